@@ -1,0 +1,78 @@
+/** What a manifest says, whatever its format. It is plain data, read without running any code. */
+export interface ExtensionDescriptor {
+  readonly id: string;
+  readonly version?: string;
+  readonly description?: string;
+  /** The name of the dialect that read the manifest, and that speaks to the process. */
+  readonly dialect: string;
+  /** Absolute. */
+  readonly folder: string;
+  readonly manifestPath: string;
+  /** Absent when the extension has nothing to run. */
+  readonly runtime?: RuntimeDescriptor;
+  /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */
+  readonly required: boolean;
+  /** In the manifest's order. */
+  readonly subscriptions: readonly Subscription[];
+  readonly slots: readonly Declared[];
+  readonly capabilities: readonly Declared[];
+  readonly provides: readonly ProvidedCapability[];
+  readonly requires: readonly Requirement[];
+  /** Globs of the files whose change restarts the extension, in place of the default set. */
+  readonly files?: readonly string[];
+  /** The old process must be gone before a new one starts: it holds a port or a database. */
+  readonly stopFirst: boolean;
+  readonly restart?: Partial<RestartOptions>;
+}
+
+/** The process, as the manifest words it. The dialect turns it into a command line. */
+export interface RuntimeDescriptor {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  /** The host's variables that it gets: all, or a minimal set and those named. */
+  readonly inheritEnv: 'all' | readonly string[];
+}
+
+/** A name from a manifest that only a host can judge, with its place for the error. */
+export interface Declared {
+  readonly name: string;
+  /** As `<file>:<line>:<column>: <field>`. */
+  readonly where: string;
+}
+
+/** A subscription to the hook point `name`. */
+export interface Subscription extends Declared {
+  /** Lower runs first. */
+  readonly priority: number;
+  /** A failure here fails the call, even if the extension as a whole is optional. */
+  readonly required?: boolean;
+  /** In place of the point's own. */
+  readonly timeoutMs?: number;
+}
+
+export interface ProvidedCapability {
+  readonly namespace: string;
+  readonly kind: string;
+  readonly id: string;
+  readonly version?: string;
+  readonly schemaHash?: string;
+}
+
+export interface Requirement extends ProvidedCapability {
+  readonly versionRange?: string;
+  readonly optional?: boolean;
+}
+
+export interface RestartOptions {
+  /** After a crash: restart at once, wait for the next reload, or stay down until changed or forced. */
+  readonly policy: 'on-failure' | 'on-reload' | 'never';
+  /** The budget: this many restarts within `windowMs`. */
+  readonly maxRestarts: number;
+  readonly windowMs: number;
+  /** The first restart in a window is immediate. The second waits this long, and each later one twice the last. */
+  readonly backoffMs: number;
+  readonly maxBackoffMs: number;
+  /** Each wait is shortened at random by up to this share, from 0 to 1. */
+  readonly jitter: number;
+}

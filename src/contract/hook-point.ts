@@ -1,0 +1,79 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+
+/** What an extension may answer besides `continue`, which every point takes. */
+export type Decision = 'replace' | 'block' | 'allow' | 'deny';
+
+/** How a `replace` answer changes the payload: it is the new one, it overwrites top-level fields, or by a rule. */
+export type Fold<Payload> = 'whole' | 'patch' | FoldRule<Payload>['fold'];
+
+// Declared as a method, so that a point with a typed rule still is a `HookPoint`.
+interface FoldRule<Payload> {
+  fold(this: void, payload: Payload, replacement: unknown): unknown;
+}
+
+/** A place where a host lets extensions in. It is data: one chain runs every point. */
+export interface HookPoint<
+  Schema extends StandardSchemaV1 = StandardSchemaV1,
+  Taken extends Decision = Decision,
+> {
+  /** Checks what the host passes, and the payload after each change. Its output must be valid input. */
+  readonly payload: Schema;
+  /** A stricter check for a payload that an extension has changed. */
+  readonly replacement?: StandardSchemaV1;
+  /** Whether subscribers are asked, one after another. Without a chain they only observe. */
+  readonly chain: boolean;
+  /** The slot whose one owner has the last word, after the chain. */
+  readonly slot?: string;
+  /** Whether subscribers and the slot's owner are told the final payload. */
+  readonly observers: boolean;
+  /** A point that takes none asks nobody, not even its slot's owner: it is only observed. */
+  readonly decisions: readonly Taken[];
+  /** For each extension asked, unless its subscription has its own. */
+  readonly timeoutMs: number;
+  /** Top-level fields that no extension may change. */
+  readonly readOnly: readonly string[];
+  readonly fold: Fold<StandardSchemaV1.InferOutput<Schema>>;
+  /** The host's own verdict on the payload that it passed. An `allow` or a `deny` overrides it. */
+  verdict?(payload: StandardSchemaV1.InferOutput<Schema>): boolean;
+}
+
+/** A host's hook points, by name. */
+export type HookPoints = Readonly<Record<string, HookPoint>>;
+
+/** The payload as extensions and results have it. */
+export type PayloadOf<Point extends HookPoint> = StandardSchemaV1.InferOutput<Point['payload']>;
+/** The payload as a host may pass it, before defaults. */
+export type PayloadInputOf<Point extends HookPoint> = StandardSchemaV1.InferInput<Point['payload']>;
+export type DecisionOf<Point extends HookPoint> = Point['decisions'][number];
+export type OutcomeOf<Point extends HookPoint> = 'continue' | Exclude<DecisionOf<Point>, 'replace'>;
+
+export interface HookPointOptions<Schema extends StandardSchemaV1, Taken extends Decision> extends Partial<
+  Omit<HookPoint<Schema, Taken>, 'payload' | 'readOnly'>
+> {
+  readonly payload: Schema;
+  readonly readOnly?: readonly (keyof StandardSchemaV1.InferOutput<Schema> & string)[];
+}
+
+/**
+ * Declares a hook point. Unless told otherwise it has a chain and observers but no slot, takes
+ * `replace` and `block`, replaces the payload whole, and gives each extension 5 seconds.
+ *
+ * @example
+ * const noteHooks = {
+ *   'note.save': defineHookPoint({ payload: z.object({ id: z.string(), body: z.string() }), readOnly: ['id'] }),
+ * };
+ */
+export function defineHookPoint<
+  Schema extends StandardSchemaV1,
+  const Taken extends Decision = 'replace' | 'block',
+>(options: HookPointOptions<Schema, Taken>): HookPoint<Schema, NoInfer<Taken>> {
+  return {
+    ...options,
+    chain: options.chain ?? true,
+    observers: options.observers ?? true,
+    decisions: options.decisions ?? (['replace', 'block'] as Taken[]),
+    timeoutMs: options.timeoutMs ?? 5_000,
+    readOnly: options.readOnly ?? [],
+    fold: options.fold ?? 'whole',
+  };
+}

@@ -1,0 +1,132 @@
+/** Every code that a `PillionError` can carry, with what it means. Programs may branch on these. */
+export const errorCodes = {
+  INVALID_OPTIONS: 'An option of the host, or a declaration handed to it, is not valid.',
+  HOST_NOT_STARTED: 'The host was used before `start()` resolved.',
+  HOST_STOPPED: 'The host was used after `stop()`, or was stopped during the work.',
+  PIN_RELEASED: 'A pin was used after its release.',
+  ABORTED: "The caller's signal aborted the work.",
+
+  MANIFEST_NOT_FOUND: 'The folder is missing or holds no manifest.',
+  MANIFEST_INVALID: 'The manifest cannot be read, or breaks a rule of its format.',
+  FILES_UNREADABLE: "The extension's files cannot be listed or read, or there are too many.",
+  DUPLICATE_EXTENSION: 'Two folders have the same extension id.',
+  SLOT_CONFLICT: 'Two extensions claim one slot.',
+  MODEL_CONFLICT: 'An extension offers a model that the host has, without owning its slot.',
+  DEPENDENCY_MISSING: 'Nothing provides a capability that the extension requires.',
+  DEPENDENCY_AMBIGUOUS: 'Several extensions provide a capability that the extension requires.',
+  DEPENDENCY_CYCLE: 'Extensions require each other in a circle.',
+  DEPENDENCY_FAILED: 'An extension that this one requires did not start.',
+
+  SPAWN_FAILED: 'The process could not be created.',
+  START_TIMEOUT: 'The extension was not ready within the start budget.',
+  HANDSHAKE_FAILED: 'The handshake was refused, malformed, or went beyond the manifest.',
+  STOP_FIRST_BUSY: 'A stop-first extension did not finish its calls in time to be replaced.',
+
+  EXTENSION_EXITED: 'The process ended, or closed its pipes.',
+  EXTENSION_UNHEALTHY: 'The extension fails its health probes, or keeps timing out.',
+  EXTENSION_DOWN: 'The extension is restarting or stopped.',
+  EXTENSION_BUSY: 'The extension does not read what the host writes.',
+  EXTENSION_ERROR: 'The extension answered with an error.',
+  EXTENSION_REPLACED: 'A reload has replaced the extension that the work needed.',
+  DRAIN_EXPIRED: 'Work on an old generation outlasted `drainMs`.',
+  PROTOCOL_VIOLATION: 'The extension sent something that the protocol does not allow.',
+  FRAME_TOO_LARGE: 'A message is over the frame limit.',
+  CALL_TIMEOUT: 'The extension did not answer in time.',
+
+  UNKNOWN_HOOK_POINT: 'The host has no such hook point.',
+  UNKNOWN_SLOT: 'The host has no such slot.',
+  UNKNOWN_CAPABILITY: 'The host has no such capability.',
+  UNKNOWN_KIND: 'The host has no such kind of contribution.',
+  UNKNOWN_MODEL: 'No extension, and not the host, offers this model.',
+  INVALID_PAYLOAD: "What the host passed in does not fit the call's schema.",
+  INVALID_REPLACEMENT: "An extension's replacement does not fit the hook point.",
+  INVALID_DECISION: 'An extension gave a decision that the hook point does not take.',
+  OBSERVATIONS_DROPPED: 'An observer fell behind, or went down, and lost observations.',
+
+  STREAM_FAILED: 'The provider refused the stream or reported a failure.',
+  STREAM_INTERRUPTED: 'The provider broke the stream off.',
+  STREAM_GAP: 'Chunks of the stream are missing, or contradict its end.',
+  STREAM_IDLE: 'The provider sent nothing for the idle timeout.',
+  STREAM_OVERFLOW: 'The provider ran further ahead of its reader than the host will buffer.',
+  STREAM_CONSUMED: 'A stream was read twice.',
+
+  UNKNOWN_SERVICE: 'The host has no such service or method.',
+  CAPABILITY_DENIED: "The extension's manifest does not declare the capability that a service needs.",
+  INVALID_PARAMS: "What an extension passed in does not fit the service's schema.",
+  SERVICE_FAILED: "The host's service failed.",
+  FENCED: 'The extension is not, or no longer, part of the active generation.',
+  NESTING_TOO_DEEP: 'Hooks and services call each other too deeply.',
+  LIMIT_EXCEEDED: 'The extension is over a stated limit.',
+  FEATURE_UNAVAILABLE: 'The other end does not have the feature that the call needs.',
+  STATE_CORRUPT: 'A state file could not be read, and was set aside.',
+  STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
+  STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',
+  WATCH_FAILED: "An extension's files cannot be watched, or it keeps triggering its own reload.",
+} as const;
+
+export type ErrorCode = keyof typeof errorCodes;
+
+/** A `PillionError` as it appears in reports, snapshots and events. */
+export interface ErrorJson {
+  readonly code: ErrorCode;
+  /** Names the cause: the field, the file and line, the exit code, the end of stderr. */
+  readonly message: string;
+  /** The next step. */
+  readonly hint: string;
+  /** The id of the extension concerned, if one is. */
+  readonly extension?: string;
+  /** The facts of the message, for programs. */
+  readonly details?: Readonly<Record<string, unknown>>;
+}
+
+export class PillionError extends Error implements ErrorJson {
+  override readonly name = 'PillionError';
+  readonly code: ErrorCode;
+  readonly hint: string;
+  readonly extension?: string;
+  readonly details?: Readonly<Record<string, unknown>>;
+
+  constructor(code: ErrorCode, facts: Omit<ErrorJson, 'code'> & { readonly cause?: unknown }) {
+    super(facts.message, facts.cause === undefined ? undefined : { cause: facts.cause });
+    this.code = code;
+    this.hint = facts.hint;
+    this.extension = facts.extension;
+    this.details = facts.details;
+  }
+
+  toJSON(): ErrorJson {
+    const { code, message, hint, extension, details } = this;
+    return {
+      code,
+      message,
+      hint,
+      ...(extension === undefined ? {} : { extension }),
+      ...(details === undefined ? {} : { details }),
+    };
+  }
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** Keeps a `PillionError` as it is, and gives anything else the code and the hint of its circumstances. */
+export function toPillionError(
+  thrown: unknown,
+  code: ErrorCode,
+  facts: { readonly doing: string; readonly hint: string; readonly extension?: string },
+): PillionError {
+  if (thrown instanceof PillionError) return thrown;
+  const { doing, ...rest } = facts;
+  return new PillionError(code, { ...rest, message: `${doing}: ${messageOf(thrown)}`, cause: thrown });
+}
+
+/** The error for an aborted signal. The runtime's own signals carry theirs as the reason. */
+export function abortError(signal: AbortSignal): PillionError {
+  if (signal.reason instanceof PillionError) return signal.reason;
+  return new PillionError('ABORTED', {
+    message: `The call was aborted: ${messageOf(signal.reason)}`,
+    hint: 'The signal passed to the call fired. Its reason is the cause of this error.',
+    cause: signal.reason,
+  });
+}

@@ -1,0 +1,24 @@
+/**
+ * Pillion's additions to the v2 wire. Plain peers decode strictly, so each is negotiated: the host
+ * lists its own in `FEATURES_VARIABLE`, and a sidecar that sees the variable names those that it
+ * takes in its initialize result.
+ */
+export const features = {
+  scope: 'Calls carry `pillion.scope` and `pillion.meta`; calls to the host name their `pillion.cause`.',
+  patch: 'A `replace` decision may give a `patch` of top-level fields in place of the whole payload.',
+  cancel: 'The host sends `pillion/cancel` when it gives up on a request.',
+  credit: 'A stream sends chunks only while it has credit, which `pillion/stream/credit` renews.',
+  points: 'The sidecar takes hook points beyond the standard 17.',
+  inline: 'Payloads travel inline up to the frame limit, never as content references.',
+  observe: 'Observations arrive as `pillion/observe` requests, answered once they are handled.',
+  config: "`extension/initialized` carries the host's `pillion.config` for this extension.",
+  health: 'The host probes with `pillion/health`.',
+  log: 'The sidecar sends structured logs as `pillion/log`.',
+  services: "The sidecar calls the host's services through `pillion/service/call`.",
+  state: 'The host asks for `pillion/state/migrate` when stored state has another schema version.',
+} as const;
+
+export type Feature = keyof typeof features;
+
+/** Holds the host's features, separated by commas. */
+export const FEATURES_VARIABLE = 'PILLION_FEATURES';

@@ -1,0 +1,41 @@
+import type { ExtensionDescriptor, RuntimeDescriptor } from '../catalog/descriptor.js';
+
+/** The static half of a dialect: from a manifest to a descriptor, and from that to a command line. */
+export interface ManifestFormat {
+  readonly name: string;
+  /** The file names that mark a folder as this dialect's. The first found is read. */
+  readonly manifests: readonly string[];
+  /** Throws `MANIFEST_INVALID`, naming the file, the line and the field. */
+  describe(manifest: ManifestText): ExtensionDescriptor;
+  /** Throws `SPAWN_FAILED` for a command that the dialect does not allow. */
+  command(
+    extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },
+    context: LaunchContext,
+  ): LaunchSpec;
+}
+
+export interface ManifestText {
+  readonly folder: string;
+  readonly path: string;
+  /** Decoded, and without a byte order mark. */
+  readonly text: string;
+}
+
+export interface LaunchContext {
+  readonly workspaceRoot: string;
+  /** The host's own environment. */
+  readonly hostEnv: Readonly<Record<string, string | undefined>>;
+  /** What the host's options give this extension. It wins over the manifest's. */
+  readonly env: Readonly<Record<string, string>>;
+}
+
+/** A process to start, with no shell. */
+export interface LaunchSpec {
+  /** The id of the extension. */
+  readonly id: string;
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly cwd: string;
+  /** The whole environment. */
+  readonly env: Readonly<Record<string, string>>;
+}
