@@ -58,6 +58,7 @@ export const errorCodes = {
   NESTING_TOO_DEEP: 'Hooks and services call each other too deeply.',
   LIMIT_EXCEEDED: 'The extension is over a stated limit.',
   FEATURE_UNAVAILABLE: 'The other end does not have the feature that the call needs.',
+  STATE_UNAVAILABLE: 'A state file is locked, has a newer format, or cannot be read or written.',
   STATE_CORRUPT: 'A state file could not be read, and was set aside.',
   STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
   STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',

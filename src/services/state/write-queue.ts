@@ -1,0 +1,93 @@
+import { tooManyWrites, unavailable } from './errors.js';
+import type { StateFile, StoredState } from './state-file.js';
+import { Draft, stateLimits } from './values.js';
+
+/** Called when a write starts to wait for another holder of the file; what it returns, when the wait ends. */
+export type Waiting = () => () => void;
+
+export interface Write<T> {
+  readonly schemaVersion: number;
+  /** Throws to refuse this write alone, and must then leave the draft as it was. May run more than once. */
+  apply(draft: Draft, storedVersion: number | undefined): T;
+  readonly waiting: Waiting | undefined;
+}
+
+interface Queued extends Write<unknown> {
+  resolve(result: unknown): void;
+  reject(reason: unknown): void;
+  endWait?: (() => void) | undefined;
+}
+
+/** Applies an extension's writes in order. All that gather while the file is busy share one write to disk. */
+export class WriteQueue {
+  readonly #extension: string;
+  readonly #file: StateFile;
+  readonly #giveUp: AbortSignal;
+  readonly #queue: Queued[] = [];
+  #blocked = false;
+  #flushing = false;
+
+  constructor(extension: string, file: StateFile, giveUp: AbortSignal) {
+    this.#extension = extension;
+    this.#file = file;
+    this.#giveUp = giveUp;
+  }
+
+  /** Resolves once the write is on disk and the lock is released. */
+  push<T>(write: Write<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      if (this.#queue.length >= stateLimits.queuedWrites) throw tooManyWrites(this.#extension);
+      this.#queue.push({ ...write, resolve, reject, endWait: this.#blocked ? write.waiting?.() : undefined });
+      if (!this.#flushing) void this.#flush();
+    });
+  }
+
+  async #flush(): Promise<void> {
+    this.#flushing = true;
+    while (this.#queue.length > 0) await this.#writeBatch();
+    this.#flushing = false;
+  }
+
+  async #writeBatch(): Promise<void> {
+    let batch: Queued[] | undefined;
+    let answers: (() => void)[] = [];
+    try {
+      await this.#file.update(
+        (stored) => {
+          batch ??= this.#queue.splice(0);
+          answers = [];
+          return this.#apply(batch, stored, answers);
+        },
+        { waitMs: stateLimits.waitMs, signal: this.#giveUp, waiting: () => this.#block(batch) },
+      );
+      for (const answer of answers) answer();
+    } catch (thrown) {
+      for (const write of batch ?? this.#queue.splice(0)) write.reject(unavailable(this.#extension, thrown));
+    }
+  }
+
+  #apply(batch: Queued[], stored: StoredState | undefined, answers: (() => void)[]): StoredState | undefined {
+    const draft = new Draft(stored?.values ?? {});
+    let schemaVersion = stored?.schemaVersion;
+    for (const write of batch) {
+      try {
+        const result = write.apply(draft, schemaVersion);
+        if (draft.changed) schemaVersion ??= write.schemaVersion;
+        answers.push(() => write.resolve(result));
+      } catch (thrown) {
+        answers.push(() => write.reject(thrown));
+      }
+    }
+    if (!draft.changed || schemaVersion === undefined) return undefined;
+    return { extension: this.#extension, schemaVersion, values: draft.toValues() };
+  }
+
+  #block(batch: Queued[] = []): () => void {
+    this.#blocked = true;
+    for (const write of [...batch, ...this.#queue]) write.endWait = write.waiting?.();
+    return () => {
+      this.#blocked = false;
+      for (const write of [...batch, ...this.#queue]) write.endWait?.();
+    };
+  }
+}

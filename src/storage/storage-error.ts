@@ -1,0 +1,22 @@
+export type StorageFailure =
+  /** Another holder kept the lock for the whole wait. */
+  | 'locked'
+  /** This holder stalled, and its lock was taken. What it had staged was not written. */
+  | 'lock-lost'
+  /** A later release wrote the file. */
+  | 'newer-format';
+
+/** A failure of storage's own. Errors of the file system pass through as they are. */
+export class StorageError extends Error {
+  override readonly name = 'StorageError';
+  readonly failure: StorageFailure;
+
+  constructor(failure: StorageFailure, message: string) {
+    super(message);
+    this.failure = failure;
+  }
+}
+
+export function hasCode(thrown: unknown, ...codes: string[]): boolean {
+  return codes.includes((thrown as NodeJS.ErrnoException | undefined)?.code ?? '');
+}

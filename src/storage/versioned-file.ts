@@ -1,0 +1,127 @@
+import { readFile } from 'node:fs/promises';
+import { lockFile, type LockOptions } from './file-lock.js';
+import { LockedFile } from './locked-file.js';
+import { hasCode, StorageError } from './storage-error.js';
+
+export interface VersionedFileOptions<T> {
+  readonly path: string;
+  /** Written as `formatVersion`. A file with a higher one is refused and left alone. */
+  readonly formatVersion: number;
+  /** Checks the fields of a file of this or an earlier format. A throw marks the file as corrupt. */
+  parse(fields: Record<string, unknown>, formatVersion: number): T;
+  /** Called once for a corrupt file, in the process that set it aside. From then on it reads as missing. */
+  onCorrupt(facts: { readonly problem: string; readonly keptAt: string }): void;
+}
+
+/** A hold on the file's lock, for a change whose last step has to be synchronous. */
+export interface Transaction<T> extends Pick<
+  LockedFile,
+  'publish' | 'publishSync' | 'syncFolder' | 'release'
+> {
+  /** What the file held when the lock was taken. */
+  readonly current: T | undefined;
+  stage(next: T): Promise<void>;
+}
+
+/** How often `update` starts over after losing its lock. */
+const maxRetries = 3;
+
+/** A JSON file that several processes may read and change. Readers take no lock, and see only whole versions. */
+export class VersionedFile<T extends object> {
+  readonly path: string;
+  readonly #options: VersionedFileOptions<T>;
+
+  constructor(options: VersionedFileOptions<T>) {
+    this.path = options.path;
+    this.#options = options;
+  }
+
+  /** Gives `undefined` for a missing file, and creates nothing. Only a corrupt file makes it take the lock. */
+  async read(options?: LockOptions): Promise<T | undefined> {
+    const found = await this.#load();
+    if ('data' in found) return found.data;
+    const transaction = await this.begin(options);
+    await transaction.release();
+    return transaction.current;
+  }
+
+  /**
+   * Durably replaces the content with what `change` returns; `undefined` leaves it as it is.
+   * `change` runs again, on fresh content, if the lock was lost before the write.
+   */
+  async update(change: (current: T | undefined) => T | undefined, options?: LockOptions): Promise<void> {
+    for (let retries = 0; ; retries++) {
+      const transaction = await this.begin(options);
+      try {
+        const next = change(transaction.current);
+        if (next === undefined) return;
+        await transaction.stage(next);
+        return await transaction.publish();
+      } catch (thrown) {
+        const lost = thrown instanceof StorageError && thrown.failure === 'lock-lost';
+        if (!lost || retries === maxRetries) throw thrown;
+      } finally {
+        await transaction.release();
+      }
+    }
+  }
+
+  /** Takes the lock and reads. The caller must release it. */
+  async begin(options?: LockOptions): Promise<Transaction<T>> {
+    const { formatVersion } = this.#options;
+    const file = new LockedFile(this.path, await lockFile(this.path, options));
+    try {
+      const found = await this.#load();
+      if ('problem' in found) {
+        this.#options.onCorrupt({ problem: found.problem, keptAt: await file.setAside(found.bytes) });
+      }
+      return {
+        current: 'data' in found ? found.data : undefined,
+        stage: (next) => file.stage(`${JSON.stringify({ formatVersion, ...next })}\n`),
+        publish: () => file.publish(),
+        publishSync: () => file.publishSync(),
+        syncFolder: () => file.syncFolder(),
+        release: () => file.release(),
+      };
+    } catch (thrown) {
+      await file.release();
+      throw thrown;
+    }
+  }
+
+  async #load(): Promise<{ data: T | undefined } | { problem: string; bytes: Uint8Array }> {
+    let bytes: Uint8Array;
+    try {
+      bytes = await readFile(this.path);
+    } catch (thrown) {
+      if (hasCode(thrown, 'ENOENT')) return { data: undefined };
+      throw thrown;
+    }
+    try {
+      return { data: this.#decode(bytes) };
+    } catch (thrown) {
+      if (thrown instanceof StorageError || !(thrown instanceof Error)) throw thrown;
+      return { problem: thrown.message, bytes };
+    }
+  }
+
+  #decode(bytes: Uint8Array): T {
+    const { formatVersion: found, ...fields } = parseJson(bytes) ?? {};
+    if (typeof found !== 'number' || !Number.isInteger(found)) throw new Error('it has no "formatVersion"');
+    const known = this.#options.formatVersion;
+    if (found > known) {
+      const message = `${this.path} has format version ${found}, and this release reads up to ${known}`;
+      throw new StorageError('newer-format', message);
+    }
+    return this.#options.parse(fields, found);
+  }
+}
+
+function parseJson(bytes: Uint8Array): Record<string, unknown> | null {
+  try {
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch {
+    // The parser's own message quotes the content, which may be secret.
+    throw new Error('it is not valid JSON');
+  }
+}
