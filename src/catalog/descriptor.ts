@@ -16,6 +16,8 @@ export interface ExtensionDescriptor {
   readonly subscriptions: readonly Subscription[];
   readonly slots: readonly Declared[];
   readonly capabilities: readonly Declared[];
+  /** Opens the host's services like `capabilities`, but comes with the dialect and is no part of the handshake. */
+  readonly implicitCapabilities?: readonly string[];
   readonly provides: readonly ProvidedCapability[];
   readonly requires: readonly Requirement[];
   /** Globs of the files whose change restarts the extension, in place of the default set. */
@@ -23,6 +25,17 @@ export interface ExtensionDescriptor {
   /** The old process must be gone before a new one starts: it holds a port or a database. */
   readonly stopFirst: boolean;
   readonly restart?: Partial<RestartOptions>;
+  /** The files and folders that it offers the host. Each exists, inside the folder. */
+  readonly assets?: readonly Asset[];
+  /** What is amiss in the manifest without making it invalid, each with its place. */
+  readonly warnings?: readonly string[];
+}
+
+export interface Asset {
+  /** As the manifest lists it: `skills`, `themes`. */
+  readonly kind: string;
+  /** Absolute. */
+  readonly path: string;
 }
 
 /** The process, as the manifest words it. The dialect turns it into a command line. */

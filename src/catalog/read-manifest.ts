@@ -1,0 +1,71 @@
+import { readdir } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { messageOf, PillionError } from '../protocol/errors.js';
+import type { ManifestFormat } from '../protocol/manifest-format.js';
+import { nearest } from '../protocol/suggest.js';
+import type { ExtensionDescriptor } from './descriptor.js';
+import { quote } from './manifest-error.js';
+import { readManifestText } from './manifest-text.js';
+
+/**
+ * Reads the first manifest that `folder` has, trying `formats` in order. A broken manifest never
+ * gives way to a later one. Throws `MANIFEST_NOT_FOUND` or `MANIFEST_INVALID`.
+ */
+export async function readManifest<F extends ManifestFormat>(
+  folder: string,
+  formats: readonly F[],
+): Promise<{ descriptor: ExtensionDescriptor; format: F }> {
+  const root = resolve(folder);
+  const names = formats.flatMap((format) => format.manifests);
+  // Going by the listing makes a name's case matter on every file system, and a dangling link count as found.
+  const entries = await readdir(root).catch((thrown: unknown) => {
+    throw unlistable(root, names, thrown);
+  });
+  for (const format of formats) {
+    const name = format.manifests.find((candidate) => entries.includes(candidate));
+    if (name === undefined) continue;
+    const path = join(root, name);
+    return {
+      descriptor: format.describe({ folder: root, path, text: await readManifestText(path) }),
+      format,
+    };
+  }
+  throw withoutManifest(root, names, entries);
+}
+
+function unlistable(folder: string, names: readonly string[], cause: unknown): PillionError {
+  switch ((cause as NodeJS.ErrnoException).code) {
+    case 'ENOENT':
+      return notFound(folder, `The folder ${folder} does not exist.`, "Check the extension's path.", cause);
+    case 'ENOTDIR': {
+      const hint = names.includes(basename(folder))
+        ? `Name the manifest's folder: ${dirname(folder)}`
+        : `Name the folder that holds the extension's ${names.join(' or ')}.`;
+      return notFound(
+        folder,
+        `${folder} is a file, or lies under one. An extension is a folder.`,
+        hint,
+        cause,
+      );
+    }
+    default: {
+      const message = `The folder ${folder} cannot be read: ${messageOf(cause)}`;
+      return notFound(folder, message, 'Check that the host may read it.', cause);
+    }
+  }
+}
+
+function withoutManifest(folder: string, names: readonly string[], entries: readonly string[]): PillionError {
+  const missing = `The folder ${folder} has no ${names.join(' or ')}.`;
+  for (const name of names) {
+    const slip = nearest(name, entries);
+    if (slip === undefined) continue;
+    const message = `${missing} It has ${quote(slip)}. Did you mean "${name}"?`;
+    return notFound(folder, message, `If that is the manifest, rename it to ${name}.`);
+  }
+  return notFound(folder, missing, 'Add a manifest, or name the folder that holds it.');
+}
+
+function notFound(folder: string, message: string, hint: string, cause?: unknown): PillionError {
+  return new PillionError('MANIFEST_NOT_FOUND', { message, hint, details: { folder }, cause });
+}

@@ -1,0 +1,108 @@
+import * as z from 'zod/mini';
+import { globProblem } from '../../catalog/file-globs.js';
+import {
+  described,
+  extensionName,
+  milliseconds,
+  notBlank,
+  optional,
+  priority,
+  processText,
+  providedFields,
+  requirementFields,
+  rule,
+  runtimeFields,
+  trimmed,
+  variableName,
+  word,
+} from './manifest-fields.js';
+
+/** A timer that is set for longer fires at once. */
+const delay = milliseconds.check(z.maximum(2 ** 31 - 1));
+
+const subscription = z.strictObject({
+  point: described('The name of the hook point.', word),
+  priority: optional("Its place in this point's chain, in place of the runtime's.", priority),
+  required: optional(
+    'A failure at this point fails the call, even if the extension is optional.',
+    z.boolean(),
+  ),
+  timeoutMillis: optional(
+    "The time for a call at this point, in place of the runtime's. 0 keeps the hook point's own.",
+    milliseconds,
+  ),
+});
+
+const policy = z.enum(['on-failure', 'on-reload', 'never']);
+const restartOptions = z.strictObject({
+  policy: optional('Restart at once, at the next reload, or only when changed or forced.', policy),
+  maxRestarts: optional('The most restarts within windowMs.', z.int().check(z.minimum(0))),
+  windowMs: optional('The time over which restarts are counted.', delay.check(z.minimum(1))),
+  backoffMs: optional('The wait before the second restart. It doubles with each later one.', delay),
+  maxBackoffMs: optional('The longest wait before a restart.', delay),
+  jitter: optional(
+    'Each wait is shortened at random by up to this share.',
+    z.number().check(z.minimum(0), z.maximum(1)),
+  ),
+});
+
+const inheritedName = variableName.check(z.regex(/^[^*]*$/, 'Name each variable: there are no wildcards.'));
+
+const runtime = z.strictObject({
+  command: described(
+    'The program, started with no shell. "node" is the host\'s own runtime, a path is relative to the extension\'s folder, and any other name is found on PATH.',
+    processText.check(z.trim(), notBlank),
+  ),
+  args: optional('Its arguments. Nothing in them is expanded.', z.array(processText.check(notBlank))),
+  inheritEnv: optional(
+    "The host's variables that it gets, besides a minimal set such as PATH and HOME.",
+    z.array(inheritedName.check(z.trim())),
+  ),
+  ...runtimeFields,
+  intercepts: optional(
+    'The hook points that it subscribes to.',
+    z.array(z.union([word, subscription], 'Expected the name of a hook point, or an object with "point".')),
+  ),
+  replaces: optional('The slots that it claims. A slot has one owner, which is required.', z.array(word)),
+  capabilities: optional(
+    'What it may offer and ask of the host, such as "providers" or "ui".',
+    z.array(word),
+  ),
+  stopFirst: optional(
+    'It holds a port or a database, so a reload stops the old process before it starts the new.',
+    z.boolean(),
+  ),
+  restart: optional(
+    "What follows a crash, in place of the host's settings.",
+    z.union([policy, restartOptions], 'Expected "on-failure", "on-reload", "never", or an object.'),
+  ),
+});
+
+export const pillionManifest = z.strictObject({
+  $schema: optional('Where an editor finds this schema.', z.string()),
+  manifestVersion: optional('The version of this format.', z.literal(1)),
+  name: described("The extension's id.", extensionName),
+  version: optional("The extension's version.", trimmed),
+  description: optional('What it does, in a line.', trimmed),
+  runtime: optional('The process to run.', runtime),
+  provides: optional('What other extensions may require of it.', z.array(z.strictObject(providedFields))),
+  requires: optional('What must be running before it starts.', z.array(z.strictObject(requirementFields))),
+  files: optional(
+    'Globs of the files whose change restarts it, in place of the default set. A leading "!" leaves files out.',
+    z.array(trimmed.check(rule(globProblem))),
+  ),
+});
+
+/** The content of schema/pillion.schema.json. */
+export function pillionJsonSchema(): object {
+  const { $schema, ...rules } = z.toJSONSchema(pillionManifest, { target: 'draft-7', io: 'input' });
+  return {
+    $schema,
+    title: 'pillion.json',
+    description: 'The manifest of a Pillion extension.',
+    // These two keep VS Code from marking what the reader accepts.
+    allowComments: true,
+    allowTrailingCommas: true,
+    ...rules,
+  };
+}

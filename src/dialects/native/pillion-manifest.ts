@@ -1,0 +1,82 @@
+import { isAbsolute, join } from 'node:path';
+import type * as z from 'zod/mini';
+import type { Declared, Subscription } from '../../catalog/descriptor.js';
+import { parseJsonSource } from '../../catalog/json-source.js';
+import { ManifestDocument } from '../../catalog/manifest-document.js';
+import type { ManifestFormat } from '../../protocol/manifest-format.js';
+import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
+import { refuseRepeats, toProvides, toTimeoutMs } from './manifest-fields.js';
+import { pillionManifest } from './pillion-manifest-schema.js';
+
+type Runtime = NonNullable<z.output<typeof pillionManifest>['runtime']>;
+
+/** `pillion.json`: a process that runs in its own folder, and gets only the variables that it asks for. */
+export const pillionFormat: ManifestFormat = {
+  name: 'pillion',
+  manifests: ['pillion.json'],
+
+  describe(text) {
+    const document = new ManifestDocument(parseJsonSource(text));
+    const manifest = document.read(pillionManifest, 'manifestVersion');
+    const { runtime } = manifest;
+    return {
+      id: manifest.name,
+      version: manifest.version || undefined,
+      description: manifest.description || undefined,
+      dialect: 'pillion',
+      folder: text.folder,
+      manifestPath: text.path,
+      runtime: runtime && {
+        command: runtime.command,
+        args: runtime.args ?? [],
+        env: runtime.env ?? {},
+        inheritEnv: runtime.inheritEnv ?? [],
+      },
+      required: runtime?.required ?? false,
+      subscriptions: runtime ? toSubscriptions(document, runtime) : [],
+      slots: declare(document, 'replaces', runtime?.replaces),
+      capabilities: declare(document, 'capabilities', runtime?.capabilities),
+      provides: toProvides(document, manifest.provides),
+      requires: manifest.requires ?? [],
+      files: manifest.files,
+      stopFirst: runtime?.stopFirst ?? false,
+      restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
+    };
+  },
+
+  command(extension, context) {
+    const { id, folder, runtime } = extension;
+    const launch = { id, args: runtime.args, cwd: folder, env: launchEnvironment(extension, context) };
+    if (runtime.command !== 'node') return { ...launch, command: resolveCommand(runtime.command, folder) };
+    // Electron's executable would start a second copy of the application.
+    if (process.versions.electron) launch.env.ELECTRON_RUN_AS_NODE = '1';
+    return { ...launch, command: process.execPath };
+  },
+};
+
+function toSubscriptions(document: ManifestDocument, runtime: Runtime): Subscription[] {
+  const entries = (runtime.intercepts ?? []).map((entry) =>
+    typeof entry === 'string' ? { point: entry } : entry,
+  );
+  refuseRepeats(
+    document,
+    entries.map(({ point }) => point),
+    ['runtime', 'intercepts'],
+  );
+  return entries.map(({ point, priority, required, timeoutMillis }, index) => ({
+    ...document.declared(point, ['runtime', 'intercepts', index]),
+    priority: priority ?? runtime.priority ?? 0,
+    ...(required === undefined ? {} : { required }),
+    ...toTimeoutMs(timeoutMillis ?? runtime.timeoutMillis),
+  }));
+}
+
+function declare(document: ManifestDocument, field: string, names: readonly string[] = []): Declared[] {
+  refuseRepeats(document, names, ['runtime', field]);
+  return names.map((name, index) => document.declared(name, ['runtime', field, index]));
+}
+
+function resolveCommand(command: string, folder: string): string {
+  const path = command.startsWith(ROOT_PLACEHOLDER) ? `./${command.slice(ROOT_PLACEHOLDER.length)}` : command;
+  return isAbsolute(path) || !/[\\/]/.test(path) ? path : join(folder, path.replaceAll('\\', '/'));
+}

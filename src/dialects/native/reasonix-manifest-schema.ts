@@ -1,0 +1,110 @@
+import * as z from 'zod/mini';
+import { quote } from '../../catalog/manifest-error.js';
+import { standardHooks } from '../../contract/standard-hooks.js';
+import { suggest } from '../../protocol/suggest.js';
+import {
+  extensionName,
+  notBlank,
+  processText,
+  providedFields,
+  requirementFields,
+  rule,
+  runtimeFields,
+  trimmed,
+} from './manifest-fields.js';
+
+const text = z.optional(trimmed);
+const flag = z.optional(z.boolean());
+const texts = z.optional(z.array(z.string()));
+const textMap = z.optional(z.record(z.string(), z.string()));
+
+const namedSlots = new Set(Object.values(standardHooks).flatMap(({ slot }) => slot ?? []));
+
+function slotProblem(slot: string): string | undefined {
+  if (namedSlots.has(slot) || /^(?:tool:\S+|provider:(?:plugin\/[^\s/]+\/)?[^\s/]+\/[^\s/]+)$/.test(slot))
+    return undefined;
+  const forms = ['tool:<name>', 'provider:<name>/<model>', 'provider:plugin/<plugin>/<name>/<model>'];
+  return `Unknown slot ${quote(slot)}. ${suggest(slot, [...namedSlots, ...forms])}`;
+}
+
+const runtime = z.strictObject({
+  command: processText.check(z.trim(), notBlank),
+  args: z.optional(z.array(processText.check(notBlank))),
+  ...runtimeFields,
+  intercepts: z.optional(z.array(z.enum(Object.keys(standardHooks)))),
+  replaces: z.optional(z.array(z.string().check(rule(slotProblem)))),
+  capabilities: z.optional(z.array(z.enum(['interceptors', 'strategies', 'providers', 'ui']))),
+});
+
+const pathList = z.optional(
+  z.union(
+    [z.string(), z.array(z.union([z.string(), z.strictObject({ path: z.string() })], 'Expected a path.'))],
+    'Expected a path, or a list of paths.',
+  ),
+);
+
+const shells = ['auto', 'bash', 'powershell', 'pwsh', 'cmd'];
+const commandHook = z.strictObject({
+  match: text,
+  command: text,
+  args: texts,
+  contextFile: text,
+  shellCommand: flag,
+  shell: z.optional(
+    trimmed.check(
+      z.toLowerCase(),
+      rule((shell) =>
+        shell === '' || shells.includes(shell)
+          ? undefined
+          : `Unknown shell ${quote(shell)}. ${suggest(shell, shells)}`,
+      ),
+    ),
+  ),
+  async: flag,
+  payloadFormat: text,
+  description: text,
+  timeout: z.optional(z.int()),
+  cwd: text,
+  env: textMap,
+});
+
+const mcpServer = z.strictObject({
+  type: text,
+  command: text,
+  args: texts,
+  env: textMap,
+  url: text,
+  headers: textMap,
+  auto_start: flag,
+  tier: text,
+  display_name: text,
+  description: text,
+  imported: flag,
+});
+
+/** Legal at the root as well as under `contributes`. */
+const contributedAnywhere = {
+  skills: pathList,
+  commands: pathList,
+  hooks: z.optional(z.record(z.string(), z.array(commandHook))),
+  mcpServers: z.optional(z.record(extensionName, mcpServer)),
+};
+
+export const reasonixManifest = z.strictObject({
+  $schema: text,
+  apiVersion: z.literal('reasonix.io/plugin/v2'),
+  name: extensionName,
+  version: text,
+  description: text,
+  homepage: text,
+  repository: text,
+  provides: z.optional(z.array(z.strictObject({ ...providedFields, versionRange: text, optional: flag }))),
+  requires: z.optional(z.array(z.strictObject(requirementFields))),
+  runtime: z.optional(runtime),
+  contributes: z.optional(
+    z.strictObject({ ...contributedAnywhere, agents: pathList, prompts: pathList, themes: pathList }),
+  ),
+  ...contributedAnywhere,
+});
+
+export type ReasonixManifest = z.output<typeof reasonixManifest>;
