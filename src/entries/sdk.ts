@@ -1,0 +1,31 @@
+export type { Service, ServiceClient } from '../contract/service.js';
+export type { StandardHooks } from '../contract/standard-hooks.js';
+export { type ErrorCode, PillionError } from '../protocol/errors.js';
+export type {
+  Chunk,
+  Message,
+  ModelRequest,
+  ToolCall,
+  ToolSchema,
+  Usage,
+} from '../protocol/schemas/provider.js';
+export type { FormField, SurfacePayload } from '../protocol/schemas/ui.js';
+export { serve } from '../sdk/serve.js';
+export type { State } from '../sdk/state.js';
+export type {
+  Action,
+  ActionHandler,
+  Answer,
+  Context,
+  Extension,
+  FormHandler,
+  Interceptor,
+  Interceptors,
+  Log,
+  Observer,
+  Observers,
+  Provider,
+  StateSchema,
+  StreamContext,
+} from '../sdk/types.js';
+export type { QuestionOptions, Ui } from '../sdk/ui.js';

@@ -1,0 +1,153 @@
+import {
+  errorFrame,
+  type Frame,
+  notificationFrame,
+  parseFrame,
+  requestFrame,
+  type RequestId,
+  resultFrame,
+} from '../protocol/envelope.js';
+import { PillionError } from '../protocol/errors.js';
+import { FrameWriter } from '../protocol/frame-writer.js';
+import { exceedsBytes, formatBytes, wireLimits } from '../protocol/limits.js';
+import { LineSplitter, LineTooLongError } from '../protocol/line-splitter.js';
+import type { NotificationMethod, ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
+import { WireError } from '../protocol/wire-errors.js';
+import type { Wire } from './stdout.js';
+
+export interface Receiver {
+  request(id: RequestId, method: string, params: object): void;
+  notification(method: string, params: object): void;
+  /** Nothing more will arrive. Without a `fault`, the host just went away. */
+  closed(fault?: string): void;
+}
+
+interface Pending {
+  resolve(result: unknown): void;
+  reject(error: Error): void;
+}
+
+/** The extension's end of the JSON-RPC connection, on stdin and stdout. */
+export class Connection {
+  readonly writer: FrameWriter;
+  /** How many requests the host has sent. */
+  requestsReceived = 0;
+
+  readonly #lines = new LineSplitter(wireLimits.frameBytes);
+  readonly #pending = new Map<RequestId, Pending>();
+  #lastId = 0;
+  #closed = false;
+
+  constructor(
+    wire: Wire,
+    private readonly receiver: Receiver,
+  ) {
+    this.writer = new FrameWriter(wire);
+    wire.onError(() => {
+      this.writer.discard();
+      this.#close();
+    });
+    process.stdin
+      .on('data', (chunk: Buffer) => this.#read(chunk))
+      .on('error', () => this.#close())
+      .on('end', () => {
+        if (!this.#closed) this.#receive(parseFrame(this.#lines.rest() ?? ''));
+        this.#close();
+      });
+  }
+
+  /** Rejects with the host's `WireError`, or with a `PillionError` if the request cannot be made. */
+  request<M extends RequestMethod>(method: M, paramsJson: string): Promise<ResultOf<M>> {
+    return new Promise((resolve, reject) => {
+      if (this.#closed) throw hostGone();
+      const id = ++this.#lastId;
+      this.send(requestFrame(id, method, paramsJson), `The request ${method}`);
+      this.#pending.set(id, { resolve, reject });
+    });
+  }
+
+  notify<M extends NotificationMethod>(method: M, params: ParamsOf<M>): void {
+    this.send(notificationFrame(method, JSON.stringify(params)), `The message ${method}`);
+  }
+
+  answer(id: RequestId, resultJson: string): void {
+    try {
+      this.send(resultFrame(id, resultJson), 'The answer');
+    } catch (tooLarge) {
+      const { message, hint } = tooLarge as PillionError;
+      this.refuse(id, WireError.of('frame_too_large', `${message} ${hint}`));
+    }
+  }
+
+  refuse(id: RequestId, error: WireError): void {
+    this.writer.write(errorFrame(id, error));
+  }
+
+  /** Throws for a frame over the limit, which would make the host end the connection. */
+  send(frame: string, what: string): void {
+    if (exceedsBytes(frame, wireLimits.frameBytes - 1)) {
+      throw new PillionError('FRAME_TOO_LARGE', {
+        message: `${what} takes ${formatBytes(Buffer.byteLength(frame))}, over the frame limit of ${formatBytes(wireLimits.frameBytes)}.`,
+        hint: 'Send less at a time, or write the data to a file and send its path.',
+      });
+    }
+    this.writer.write(frame);
+  }
+
+  #read(chunk: Buffer): void {
+    if (this.#closed) return;
+    this.#lines.push(chunk);
+    try {
+      for (let line = this.#lines.next(); line !== undefined; line = this.#lines.next()) {
+        this.#receive(parseFrame(line));
+      }
+    } catch (thrown) {
+      if (!(thrown instanceof LineTooLongError)) throw thrown;
+      this.#close(`The host sent a line over the frame limit of ${formatBytes(thrown.limit)}.`);
+    }
+    this.writer.flush();
+  }
+
+  #receive(frame: Frame | undefined): void {
+    switch (frame?.kind) {
+      case 'request':
+        this.requestsReceived++;
+        return this.receiver.request(frame.id, frame.method, frame.params);
+      case 'notification':
+        return this.receiver.notification(frame.method, frame.params);
+      case 'response': {
+        const { id, result, error } = frame;
+        const pending = this.#take(id);
+        return error
+          ? pending?.reject(new WireError(error.code, error.message, error.data))
+          : pending?.resolve(result);
+      }
+      case 'invalid':
+        if (frame.intent === 'answer') {
+          this.#take(frame.id)?.reject(WireError.of('protocol_error', frame.problem));
+        }
+        return this.refuse(frame.id, new WireError(frame.code, frame.problem));
+      case undefined:
+    }
+  }
+
+  #take(id: RequestId): Pending | undefined {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    return pending;
+  }
+
+  #close(fault?: string): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    for (const id of this.#pending.keys()) this.#take(id)?.reject(hostGone());
+    this.receiver.closed(fault);
+  }
+}
+
+function hostGone(): PillionError {
+  return new PillionError('HOST_STOPPED', {
+    message: 'The host has closed the connection.',
+    hint: 'The extension is about to exit. Save what must last as it changes, not at the end.',
+  });
+}

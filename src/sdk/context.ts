@@ -1,0 +1,58 @@
+import type { Call } from './call.js';
+import { createLog } from './log.js';
+import { createServiceClient } from './services.js';
+import { createState, type State } from './state.js';
+import type { Context, Log } from './types.js';
+import { createUi, type Ui } from './ui.js';
+
+/** The `ctx` of a handler. Each helper is made when it is first used, so a call pays only for those. */
+export class CallContext implements Context {
+  readonly #call: Call;
+  #log: Log | undefined;
+  #ui: Ui | undefined;
+  #state: State | undefined;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  get signal(): AbortSignal {
+    return this.#call.signal;
+  }
+
+  get scope(): string | undefined {
+    return this.#call.tag?.scope;
+  }
+
+  get meta(): unknown {
+    return this.#call.tag?.meta;
+  }
+
+  get config(): unknown {
+    return this.#call.host.config;
+  }
+
+  get id(): string {
+    return this.#call.host.extensionId;
+  }
+
+  get workspaceRoot(): string {
+    return this.#call.host.workspaceRoot;
+  }
+
+  get log(): Log {
+    return (this.#log ??= createLog(this.#call));
+  }
+
+  get ui(): Ui {
+    return (this.#ui ??= createUi(this.#call));
+  }
+
+  get state(): State {
+    return (this.#state ??= createState(this.#call));
+  }
+
+  get service(): Context['service'] {
+    return (definition) => createServiceClient(this.#call, definition);
+  }
+}

@@ -1,0 +1,71 @@
+import { PillionError } from '../protocol/errors.js';
+import { createRedactor } from '../protocol/redact.js';
+import { WireError } from '../protocol/wire-errors.js';
+
+const CAUSES_SHOWN = 5;
+const MESSAGE_LENGTH = 8_000;
+
+/** The environment is read each time: an extension may load its secrets after it starts. */
+export function redact(text: string): string {
+  return createRedactor(process.env)(text);
+}
+
+/** A thrown value as the host is told it: the message and its causes, redacted. */
+export function describeFailure(thrown: unknown): string {
+  const text = causeChain(thrown).map(summary).join('; caused by: ');
+  return redact(text).slice(0, MESSAGE_LENGTH);
+}
+
+/** Writes the stack of a thrown value, and those of its causes, to stderr. */
+export function printFailure(where: string, thrown: unknown): void {
+  const stacks = causeChain(thrown).map((link) => {
+    if (!(link instanceof Error)) return summary(link);
+    return `${link.stack ?? summary(link)}${link instanceof PillionError ? `\n${link.hint}` : ''}`;
+  });
+  warn(`${where} failed: ${stacks.join('\nCaused by: ')}`);
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`${redact(text)}\n`);
+}
+
+/** The error that answers a request. The SDK's own refusals are wire errors already. */
+export function toWireError(where: string, thrown: unknown): WireError {
+  if (thrown instanceof WireError) return thrown;
+  printFailure(where, thrown);
+  return WireError.of('internal', describeFailure(thrown));
+}
+
+/** Runs a callback that nobody awaits an answer from. */
+export async function runAndReport(where: string, callback: () => unknown): Promise<void> {
+  try {
+    await callback();
+  } catch (thrown) {
+    printFailure(where, thrown);
+  }
+}
+
+function causeChain(thrown: unknown): unknown[] {
+  const chain = [thrown];
+  for (let link = thrown; link instanceof Error && chain.length <= CAUSES_SHOWN; link = link.cause) {
+    if (link.cause === undefined || chain.includes(link.cause)) break;
+    chain.push(link.cause);
+  }
+  return chain;
+}
+
+function summary(link: unknown): string {
+  if (link instanceof PillionError) return `${link.message} ${link.hint}`;
+  if (link instanceof Error) return String(link.message || link.name);
+  return typeof link === 'string' && link.trim() !== '' ? link : preview(link);
+}
+
+/** Any value on one short line, for an error message. */
+export function preview(value: unknown): string {
+  return process.getBuiltinModule('node:util').inspect(value, {
+    depth: 1,
+    breakLength: Infinity,
+    maxArrayLength: 5,
+    maxStringLength: 200,
+  });
+}

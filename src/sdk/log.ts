@@ -1,0 +1,54 @@
+import { MiB } from '../protocol/limits.js';
+import type { LogLevel } from '../protocol/schemas/additions.js';
+import { isRecord } from '../protocol/envelope.js';
+import type { Call } from './call.js';
+import { describeFailure, preview, warn } from './failures.js';
+import type { Log } from './types.js';
+
+/** With this much unwritten, entries are dropped: a log must not hold up answers or fill the memory. */
+const MOST_BACKLOG = 4 * MiB;
+const ENTRY_LENGTH = 64_000;
+
+let dropped = 0;
+
+/** Logging never throws. Where the host takes no structured logs, an entry is a line on stderr. */
+export function createLog(call: Call): Log {
+  const at = (level: LogLevel) => (message: unknown, fields?: unknown) => {
+    const text = typeof message === 'string' ? message : describeFailure(message);
+    write(call, level, text.slice(0, ENTRY_LENGTH), fields === undefined ? undefined : toPlainFields(fields));
+  };
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
+
+function write(call: Call, level: LogLevel, message: string, fields?: Record<string, unknown>): void {
+  const { features, connection } = call.host;
+  const structured = features.has('log');
+  if ((structured ? connection.writer.backlog : process.stderr.writableLength) > MOST_BACKLOG) {
+    if (dropped++ === 0) void connection.writer.drained().then(reportDropped);
+  } else if (structured) {
+    connection.notify('pillion/log', { level, message, fields, pillion: call.causeTag });
+  } else {
+    warn(`${level}: ${message}${fields ? ` ${JSON.stringify(fields)}` : ''}`);
+  }
+}
+
+function reportDropped(): void {
+  warn(`${dropped} log entries were dropped: they came faster than the host read them.`);
+  dropped = 0;
+}
+
+/** Errors and big integers become text. Fields that are circular or too large become one preview. */
+function toPlainFields(fields: unknown): Record<string, unknown> {
+  try {
+    const json = JSON.stringify(fields, (_key, value: unknown) => {
+      if (value instanceof Error) return describeFailure(value);
+      return typeof value === 'bigint' ? String(value) : value;
+    });
+    const plain: unknown = json.length <= ENTRY_LENGTH ? JSON.parse(json) : preview(fields);
+    return isRecord(plain)
+      ? plain
+      : { value: typeof plain === 'string' ? plain.slice(0, ENTRY_LENGTH) : plain };
+  } catch {
+    return { value: preview(fields).slice(0, ENTRY_LENGTH) };
+  }
+}

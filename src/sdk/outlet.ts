@@ -1,0 +1,58 @@
+import { KiB } from '../protocol/limits.js';
+import type { Chunk } from '../protocol/schemas/provider.js';
+import type { Connection } from './connection.js';
+
+/** With this much unwritten on stdout, no generator is pulled. */
+const MOST_BACKLOG = 256 * KiB;
+
+/** Where the chunks of one stream go: onto the wire, numbered, one for one, and as far as its credit lasts. */
+export class Outlet {
+  /** The number of the last chunk sent, or 0. */
+  lastSeq = 0;
+  protected closed = false;
+
+  readonly #head: string;
+  #nextSeq: number;
+  #credit: number;
+  #wake: (() => void) | undefined;
+
+  constructor(
+    protected readonly connection: Connection,
+    streamId: string,
+    seqBase: number,
+    credit = Infinity,
+  ) {
+    // All of a frame up to its number is the same for every chunk.
+    this.#head = `{"jsonrpc":"2.0","method":"extension/provider/stream/chunk","params":{"streamId":${JSON.stringify(streamId)},"seq":`;
+    this.#nextSeq = seqBase > 1 ? seqBase : 1;
+    this.#credit = credit;
+  }
+
+  /** Nothing if another chunk may be put. Otherwise, when to ask again. */
+  blocked(): Promise<void> | undefined {
+    if (this.#credit <= 0) return new Promise((resolve) => (this.#wake = resolve));
+    const { writer } = this.connection;
+    return writer.backlog > MOST_BACKLOG ? writer.drained() : undefined;
+  }
+
+  put(chunk: Chunk): void {
+    const frame = `${this.#head}${this.#nextSeq},"chunk":${JSON.stringify(chunk)}}}`;
+    this.connection.send(frame, 'A chunk');
+    this.lastSeq = this.#nextSeq++;
+    this.#credit -= Buffer.byteLength(frame);
+  }
+
+  /** Resolves when all that was put is sent. */
+  async flush(): Promise<void> {}
+
+  grant(bytes: number): void {
+    this.#credit += bytes;
+    this.#wake?.();
+  }
+
+  /** Nothing more is sent, and whoever waits for credit is let go. */
+  close(): void {
+    this.closed = true;
+    this.#wake?.();
+  }
+}

@@ -1,0 +1,44 @@
+// All of the SDK that needs zod. Import this file only with `import()`: the bundle then builds the
+// schemas on first use, and most sidecars start, and many live, without them.
+import type * as z from 'zod/mini';
+import type { HookPoints } from '../contract/hook-point.js';
+import { standardHooks } from '../contract/standard-hooks.js';
+import { isRecord } from '../protocol/envelope.js';
+
+export { contentReadResult } from '../protocol/schemas/intercept.js';
+export { chunk } from '../protocol/schemas/provider.js';
+export { surfacePayloads } from '../protocol/schemas/ui.js';
+export { decode } from '../protocol/validate.js';
+
+export const standardPoints: HookPoints = standardHooks;
+
+/** A plain host leaves out every field that holds its zero value. This puts them back, and refuses nothing. */
+export function withZeroValues(point: string, payload: unknown): unknown {
+  if (!Object.hasOwn(standardHooks, point)) return payload;
+  return fill(standardHooks[point as keyof typeof standardHooks].payload, payload);
+}
+
+function fill(schema: z.core.$ZodType, value: unknown): unknown {
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  switch (def.type) {
+    case 'object': {
+      const filled = value ?? {};
+      if (!isRecord(filled)) return filled;
+      for (const [key, field] of Object.entries(def.shape)) {
+        const member = fill(field, filled[key]);
+        if (member !== undefined) filled[key] = member;
+      }
+      return filled;
+    }
+    case 'array':
+      return Array.isArray(value) ? value.map((item) => fill(def.element, item)) : (value ?? []);
+    case 'default':
+      return fill(def.innerType, value ?? def.defaultValue);
+    case 'optional':
+      return value === undefined || value === null ? value : fill(def.innerType, value);
+    case 'string':
+      return value ?? '';
+    default:
+      return value;
+  }
+}

@@ -1,0 +1,75 @@
+import type { ServiceClient } from '../contract/service.js';
+import type { stateService } from '../contract/state-service.js';
+import { PillionError } from '../protocol/errors.js';
+import type { Call } from './call.js';
+import { callService } from './services.js';
+
+/** The extension's own JSON values, kept by the host. They outlive crashes, reloads and the host itself. */
+export interface State {
+  get<Value = unknown>(this: void, key: string): Promise<Value | undefined>;
+  set(this: void, key: string, value: unknown): Promise<void>;
+  delete(this: void, key: string): Promise<void>;
+  keys(this: void): Promise<string[]>;
+  /**
+   * Stores what `change` makes of the current value, and returns it. No concurrent write is lost:
+   * after one, `change` is called again, so it must have no effects.
+   */
+  update<Value>(this: void, key: string, change: (current: Value | undefined) => Value): Promise<Value>;
+}
+
+type StateClient = ServiceClient<typeof stateService>;
+
+const UPDATE_ATTEMPTS = 32;
+
+/** The last update of each key. Updates from this process take turns, so they spend no attempts on each other. */
+const lastUpdates = new Map<string, Promise<unknown>>();
+
+export function createState(call: Call): State {
+  const ask = <M extends keyof StateClient>(method: M, params: Parameters<StateClient[M]>[0]) =>
+    callService(call, 'quick', 'state', method, params) as ReturnType<StateClient[M]>;
+
+  async function update<Value>(key: string, change: (current: Value | undefined) => Value): Promise<Value> {
+    let expected = (await ask('get', { key })).value;
+    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
+      // A copy, since `change` may well edit its argument and return it.
+      const value = change(structuredClone(expected) as Value | undefined);
+      if (value === undefined || value instanceof Promise) throw notAValue(key);
+      const { swapped, current } = await ask('swap', { key, expected, value });
+      if (swapped) return value;
+      expected = current;
+    }
+    throw new PillionError('LIMIT_EXCEEDED', {
+      message: `The state key "${key}" changed under each of ${UPDATE_ATTEMPTS} attempts to update it.`,
+      hint: 'Something else writes this key without pause. Give each writer a key of its own.',
+    });
+  }
+
+  return {
+    get: async <Value>(key: string) => (await ask('get', { key })).value as Value | undefined,
+    set: async (key, value) => {
+      await ask('set', { key, value });
+    },
+    delete: async (key) => {
+      await ask('delete', { key });
+    },
+    keys: () => ask('keys', {}),
+    update: (key, change) => inTurn(key, () => update(key, change)),
+  };
+}
+
+async function inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
+  const turn = lastUpdates.get(key)?.then(work, work) ?? work();
+  lastUpdates.set(key, turn);
+  try {
+    return await turn;
+  } finally {
+    if (lastUpdates.get(key) === turn) lastUpdates.delete(key);
+  }
+}
+
+function notAValue(key: string): PillionError {
+  return new PillionError('INVALID_PARAMS', {
+    message: `The function passed to state.update("${key}") did not return a value.`,
+    hint: 'Return the new value at once, not a promise. To remove the key, use state.delete.',
+  });
+}

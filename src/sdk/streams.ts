@@ -1,0 +1,156 @@
+import type { ParamsOf } from '../protocol/methods.js';
+import type { Chunk } from '../protocol/schemas/provider.js';
+import { suggest } from '../protocol/suggest.js';
+import { WireError } from '../protocol/wire-errors.js';
+import type { Call } from './call.js';
+import { CallContext } from './context.js';
+import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
+import type { HostLink } from './host-link.js';
+import { Outlet } from './outlet.js';
+import { isBareText, PacedOutlet, Pacer } from './paced-outlet.js';
+import type { Provider } from './types.js';
+import { nextTurn } from './waiting.js';
+
+type OpenParams = ParamsOf<'extension/provider/stream/open'>;
+type Ending = Pick<ParamsOf<'extension/provider/stream/end'>, 'error' | 'interrupted'>;
+
+/** How long a generator that never really waits may run before stdin and stdout get a turn. */
+const TURN_MS = 4;
+
+interface Stream {
+  readonly params: OpenParams;
+  readonly call: Call;
+  readonly outlet: Outlet;
+  chunks?: AsyncIterator<Chunk>;
+}
+
+/** The open streams of an extension's providers. Each is ended exactly once. */
+export class Streams {
+  readonly #open = new Map<string, Stream>();
+  readonly #cleanups = new Set<Promise<void>>();
+  readonly #pacer: Pacer;
+
+  /** @param providers By their whole ref. */
+  constructor(
+    private readonly host: HostLink,
+    private readonly providers: ReadonlyMap<string, Provider>,
+  ) {
+    this.#pacer = new Pacer(host.connection);
+  }
+
+  /** Nothing is sent before the caller has answered the request. */
+  open(params: OpenParams, call: Call): void {
+    const { streamId, providerRef, seqBase, credit } = params;
+    const provider = this.providers.get(providerRef);
+    if (!provider) {
+      const advice = suggest(providerRef, this.providers.keys());
+      throw WireError.of('provider_failed', `There is no model "${providerRef}". ${advice}`);
+    }
+    if (this.#open.has(streamId)) {
+      throw WireError.of('protocol_error', `The stream "${streamId}" is open already.`);
+    }
+    const { connection, plain } = this.host;
+    const outlet = plain
+      ? new PacedOutlet(this.#pacer, connection, streamId, seqBase)
+      : new Outlet(connection, streamId, seqBase, credit);
+    const stream = { params, call, outlet };
+    this.#open.set(streamId, stream);
+    queueMicrotask(() => void this.#run(stream, provider));
+  }
+
+  grant(streamId: string, bytes: number): void {
+    this.#open.get(streamId)?.outlet.grant(bytes);
+  }
+
+  /** False if there is no such stream. */
+  cancel(streamId: string, why: string): boolean {
+    const stream = this.#open.get(streamId);
+    if (!stream) return false;
+    this.#end(stream, { interrupted: true });
+    stream.call.abort(why);
+    this.#cleanUp(stream);
+    return true;
+  }
+
+  /** Resolves when the `finally` of every generator has run. */
+  async cancelAll(why: string): Promise<void> {
+    for (const streamId of this.#open.keys()) this.cancel(streamId, why);
+    await Promise.all(this.#cleanups);
+  }
+
+  async #run(stream: Stream, provider: Provider): Promise<void> {
+    const { call, outlet, params } = stream;
+    const failed = (thrown: unknown): Ending => {
+      // A generator that throws because it was cancelled has done as it was asked.
+      if (!call.aborted) printFailure(`The stream of "${params.providerRef}"`, thrown);
+      return { error: describeFailure(thrown) };
+    };
+    let ending = await pump(stream, provider).catch(failed);
+    ending = await outlet.flush().then(
+      () => ending,
+      (thrown) => (ending.error === undefined ? failed(thrown) : ending),
+    );
+    if (call.aborted) return;
+    this.#end(stream, ending);
+    if (ending.error === undefined) return;
+    call.abort('The stream has failed.');
+    this.#cleanUp(stream);
+  }
+
+  #end({ params: { streamId }, outlet }: Stream, ending: Ending): void {
+    this.#open.delete(streamId);
+    outlet.close();
+    const params = { streamId, lastSeq: outlet.lastSeq, ...ending };
+    this.host.connection.notify('extension/provider/stream/end', params);
+  }
+
+  #cleanUp({ chunks, params }: Stream): void {
+    const cleanup = runAndReport(`Closing the stream of "${params.providerRef}"`, () => chunks?.return?.());
+    void cleanup.then(() => this.#cleanups.delete(cleanup));
+    this.#cleanups.add(cleanup);
+  }
+}
+
+/** Pulls the generator, only while the outlet can take a chunk, until it ends or is cancelled. */
+async function pump(stream: Stream, provider: Provider): Promise<Ending> {
+  const { call, outlet, params } = stream;
+  if (call.aborted) return {};
+  const ctx = Object.assign(new CallContext(call), { model: params.model, effort: params.effort });
+  const iterable = provider.stream(params.request, ctx) as Partial<AsyncIterable<Chunk>> | undefined;
+  const chunks = (stream.chunks = iterable?.[Symbol.asyncIterator]?.());
+  if (!chunks) {
+    if (iterable instanceof Promise) iterable.catch(() => {});
+    return {
+      error: 'stream() must return an async iterable. Write it as: async *stream(request, ctx) { … }',
+    };
+  }
+
+  for (let turnEnds = performance.now() + TURN_MS; !call.aborted;) {
+    const blocked = outlet.blocked();
+    if (blocked) {
+      await blocked;
+    } else if (performance.now() > turnEnds) {
+      await nextTurn();
+      turnEnds = performance.now() + TURN_MS;
+    } else {
+      const { done, value } = await chunks.next();
+      if (done || call.aborted) break;
+      if (isBareText(value)) {
+        outlet.put(value);
+        continue;
+      }
+      const { chunk, decode } = await import('./schemas.js');
+      const decoded = decode(chunk, value, 'chunk');
+      if (decoded.problem !== undefined) {
+        return { error: redact(`The provider yielded an invalid chunk: ${decoded.problem}`) };
+      }
+      const { error } = decoded.value;
+      if (error) {
+        const interrupted = error.code === 'provider_interrupted' || undefined;
+        return { error: describeFailure(error.message), interrupted };
+      }
+      if (!call.aborted) outlet.put(decoded.value);
+    }
+  }
+  return {};
+}

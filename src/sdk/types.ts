@@ -1,0 +1,115 @@
+import type { DecisionOf, HookPoint, HookPoints, PayloadInputOf, PayloadOf } from '../contract/hook-point.js';
+import type { Service, ServiceClient } from '../contract/service.js';
+import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { LogLevel } from '../protocol/schemas/additions.js';
+import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/provider.js';
+import type { State } from './state.js';
+import type { Ui } from './ui.js';
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** An extension: what `serve` takes. `Hooks` is its host's contract. */
+export interface Extension<Hooks extends HookPoints = StandardHooks> {
+  readonly name: string;
+  readonly version: string;
+  /** The host's own hook points, in place of the standard 17. */
+  readonly hooks?: Hooks;
+  /** Asked before the host goes on. Return nothing to continue. */
+  readonly intercept?: NoInfer<Interceptors<Hooks>>;
+  /** Told the final payload afterwards, one at a time and in order. */
+  readonly observe?: NoInfer<Observers<Hooks>>;
+  /** Models, by `<provider>/<model>`. The host offers each as `plugin/<extension id>/<provider>/<model>`. */
+  readonly providers?: Readonly<Record<string, Provider>>;
+  /** Commands that a person runs as `/<extension id>:<action>`. */
+  readonly actions?: Readonly<Record<string, ActionHandler | Action>>;
+  /** What to do when a form published with `ctx.ui.form` is submitted, by the form's id. */
+  readonly forms?: Readonly<Record<string, FormHandler>>;
+  readonly state?: StateSchema;
+  /** Runs once after the handshake, beside the first calls. If it throws, the process exits with code 1. */
+  start?(ctx: Context): unknown;
+  /** Asked by the host's probes. Return `false`, or throw, to fail one. */
+  health?(): Awaitable<boolean | void>;
+  /** Runs once before the process exits, for a bounded time. */
+  shutdown?(): unknown;
+  resourcesChanged?(paths: string[], ctx: Context): unknown;
+}
+
+export type Interceptors<Hooks extends HookPoints = StandardHooks> = {
+  readonly [Name in keyof Hooks as [DecisionOf<Hooks[Name]>] extends [never] ? never : Name]?: Interceptor<
+    Hooks[Name]
+  >;
+};
+
+export type Observers<Hooks extends HookPoints = StandardHooks> = {
+  readonly [Name in keyof Hooks]?: Observer<Hooks[Name]>;
+};
+
+export type Interceptor<Point extends HookPoint> = (
+  payload: PayloadOf<Point>,
+  ctx: Context,
+) => Awaitable<Answer<Point> | void>;
+
+export type Observer<Point extends HookPoint> = (payload: PayloadOf<Point>, ctx: Context) => unknown;
+
+/** What an interceptor may return: only the decisions that its point takes. */
+export type Answer<Point extends HookPoint> =
+  | { readonly decision: 'continue' }
+  | Verdict<Exclude<DecisionOf<Point>, 'replace'>>
+  | ('replace' extends DecisionOf<Point> ? Replacement<PayloadInputOf<Point>> : never);
+
+type Verdict<Taken> = Taken extends string ? { readonly decision: Taken; readonly reason?: string } : never;
+
+type Replacement<Payload> =
+  | { readonly decision: 'replace'; readonly replacement: Payload; readonly patch?: never }
+  | { readonly decision: 'replace'; readonly patch: Partial<Payload>; readonly replacement?: never };
+
+export interface Provider extends Omit<ModelDescriptor, 'ref'> {
+  stream(request: ModelRequest, ctx: StreamContext): AsyncIterable<Chunk>;
+}
+
+/** A string that it returns is the message for the person. */
+export type ActionHandler = (args: Record<string, string>, ctx: Context) => Awaitable<string | void>;
+
+export interface Action {
+  readonly label?: string;
+  readonly run: ActionHandler;
+}
+
+/** Return `false` to refuse the values and leave the form open. */
+export type FormHandler = (values: Record<string, unknown>, ctx: Context) => Awaitable<boolean | void>;
+
+export interface StateSchema {
+  /** Raise it when the shape of the stored values changes. */
+  readonly version: number;
+  /** Turns all the values stored under version `from` into those of this version. */
+  migrate?(values: Record<string, unknown>, from: number): Awaitable<Record<string, unknown>>;
+}
+
+export type Log = {
+  readonly [Level in LogLevel]: (message: string, fields?: Readonly<Record<string, unknown>>) => void;
+};
+
+/** What a handler knows of its call, and its way to the host. It stays usable after the call has ended. */
+export interface Context {
+  /** Aborts when the host gives up on the call, or the extension shuts down. */
+  readonly signal: AbortSignal;
+  /** The user session that the call belongs to, in a host that serves several. */
+  readonly scope: string | undefined;
+  /** Whatever JSON the host passed with the call. */
+  readonly meta: unknown;
+  /** The host's configuration for this extension. */
+  readonly config: unknown;
+  /** The extension's id in this host. */
+  readonly id: string;
+  readonly workspaceRoot: string;
+  readonly log: Log;
+  readonly ui: Ui;
+  readonly state: State;
+  /** A client for one of the host's services. */
+  readonly service: <S extends Service>(definition: S) => ServiceClient<S>;
+}
+
+export interface StreamContext extends Context {
+  readonly model: string | undefined;
+  readonly effort: string | undefined;
+}

@@ -1,0 +1,111 @@
+import { PillionError } from '../protocol/errors.js';
+import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../protocol/schemas/ui.js';
+import type { Call } from './call.js';
+import { runAndReport } from './failures.js';
+
+export interface QuestionOptions<Value> {
+  readonly title?: string;
+  /** What the front end offers at first. It is not the result of a dismissed question. */
+  readonly default?: Value;
+}
+
+/**
+ * Publishing resolves to whether the host took the surface, and need not be awaited. Publishing an
+ * id again replaces that surface. A question rejects if its call is aborted.
+ */
+export interface Ui {
+  status(this: void, id: string, status: SurfacePayload<'status'>): Promise<boolean>;
+  card(this: void, id: string, card: SurfacePayload<'card'>): Promise<boolean>;
+  /** Its submits go to the handler of the same id in `forms`. */
+  form(this: void, id: string, form: SurfacePayload<'form'>): Promise<boolean>;
+  notify(this: void, notification: string | SurfacePayload<'notification'>): Promise<boolean>;
+
+  /** True only for a yes. */
+  confirm(this: void, message: string, options?: QuestionOptions<boolean>): Promise<boolean>;
+  /** This and the other questions give `undefined` when they are dismissed, or nobody is there to ask. */
+  input(this: void, message: string, options?: QuestionOptions<string>): Promise<string | undefined>;
+  select<const Choice extends string>(
+    this: void,
+    message: string,
+    choices: readonly Choice[],
+    options?: QuestionOptions<NoInfer<Choice>>,
+  ): Promise<Choice | undefined>;
+  multiselect<const Choice extends string>(
+    this: void,
+    message: string,
+    choices: readonly Choice[],
+    options?: QuestionOptions<readonly NoInfer<Choice>[]>,
+  ): Promise<Choice[] | undefined>;
+  /** Several fields at once. The answers come by key. */
+  ask(this: void, form: SurfacePayload<'form'>): Promise<Record<string, unknown> | undefined>;
+}
+
+let questionsAsked = 0;
+
+export function createUi(call: Call): Ui {
+  async function askOne<Value>(
+    kind: QuestionKind,
+    message: string,
+    options: QuestionOptions<unknown> = {},
+    choices?: readonly string[],
+  ) {
+    const field: FormField = { key: 'value', kind, label: message, default: options.default };
+    if (choices) field.options = [...choices];
+    const values = await ask(call, kind, { title: options.title, message, fields: [field] });
+    return values?.value as Value | undefined;
+  }
+
+  return {
+    status: (id, status) => publish(call, 'status', id, status),
+    card: (id, card) => publish(call, 'card', id, card),
+    form: (id, form) => publish(call, 'form', id, form),
+    notify: (note) =>
+      publish(call, 'notification', 'notification', typeof note === 'string' ? { title: note } : note),
+    confirm: async (message, options) => (await askOne('confirm', message, options)) === true,
+    input: (message, options) => askOne('input', message, options),
+    select: (message, choices, options) => askOne('select', message, options, choices),
+    multiselect: (message, choices, options) => askOne('multiselect', message, options, choices),
+    ask: (form) => ask(call, 'input', form),
+  };
+}
+
+function publish(call: Call, kind: SurfaceKind, surfaceId: string, payload: unknown): Promise<boolean> {
+  const { host, causeTag: pillion } = call;
+  const published = (async () => {
+    await checkForPlainHost(call, kind, payload);
+    const params = { surfaceId, ...host.fence, kind, payload, pillion };
+    return (await host.request('quick', 'host/ui/publish', params)).accepted;
+  })();
+  // A failure that nobody awaits is printed, instead of ending the process as an unhandled rejection.
+  void runAndReport(`Publishing the ${kind} "${surfaceId}"`, () => published);
+  return published;
+}
+
+async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form'>) {
+  const { host, signal, causeTag: pillion } = call;
+  await checkForPlainHost(call, 'form', payload);
+  const params = { surfaceId: `question-${++questionsAsked}`, ...host.fence, kind, payload, pillion };
+  const answer = await unlessAborted(signal, host.request('question', 'host/ui/request', params, signal));
+  return answer.cancelled ? undefined : (answer.values ?? {});
+}
+
+/** Pillion names the field that it refuses. A plain host does not, so its payloads are checked here. */
+async function checkForPlainHost(call: Call, kind: SurfaceKind, payload: unknown): Promise<void> {
+  if (!call.host.plain) return;
+  const { decode, surfacePayloads } = await import('./schemas.js');
+  const { problem } = decode(surfacePayloads[kind], payload, kind);
+  if (problem === undefined) return;
+  throw new PillionError('INVALID_PARAMS', {
+    message: `The ${kind} is not valid: ${problem}.`,
+    hint: 'Correct that field.',
+  });
+}
+
+function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).then(() => signal.removeEventListener('abort', abort));
+  });
+}
