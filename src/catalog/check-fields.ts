@@ -168,5 +168,8 @@ function quotingAdvice(expected: string, input: unknown): string {
   if (expected === 'string' && typeof input !== 'object') return ' Put it in double quotes.';
   if (typeof input !== 'string') return '';
   if (expected === 'array') return ' Put it in square brackets.';
-  return ['number', 'int', 'boolean'].includes(expected) ? ' Write it without quotes.' : '';
+  const literal = expected === 'boolean' ? /^(?:true|false)$/ : /^-?\d+(?:\.\d+)?$/;
+  return ['number', 'int', 'boolean'].includes(expected) && literal.test(input)
+    ? ' Write it without quotes.'
+    : '';
 }

@@ -90,7 +90,9 @@ export function parseJsonSource({ path: file, text }: ManifestText, idField = 'n
           (stack.length > 0 && offset + length >= text.length && !/[\]}]$/.test(text));
         if (unfinished) fail(at(line, column), 'The file ends before the manifest does.', UNFINISHED_HINT);
         const problem =
-          error === 'InvalidSymbol' ? symbolProblem(text.charAt(offset)) : syntaxProblems[error];
+          error === 'InvalidSymbol'
+            ? symbolProblem(text.slice(offset, offset + length))
+            : syntaxProblems[error];
         fail(at(line, column), problem ?? 'This is not valid JSON.');
       },
     },
@@ -120,7 +122,11 @@ const syntaxProblems: Partial<Record<ReturnType<typeof printParseErrorCode>, str
 };
 
 // Only the first character is shown: the rest may be a secret that lacks its quotes.
-function symbolProblem(character: string): string {
+function symbolProblem(symbol: string): string {
+  const character = symbol.charAt(0);
+  if (symbol.startsWith('```')) return 'This is a Markdown code fence. Remove it, and the one at the end.';
+  if (/^(?:NaN|Infinity|undefined)$/.test(symbol))
+    return `JSON has no ${symbol}. Give a value, or leave the field out.`;
   if (/['`‘’“”„]/.test(character)) return `JSON takes straight double quotes ("), not ${character}.`;
   if (character === '#') return 'A comment starts with //, not #.';
   if (/\w/.test(character))

@@ -1,4 +1,5 @@
 // The fields that pillion.json and reasonix-plugin.json have in common.
+import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import { capabilityKey } from '../../catalog/dependencies.js';
 import type { ProvidedCapability, Requirement } from '../../catalog/descriptor.js';
@@ -25,7 +26,18 @@ export function rule(problemOf: (value: string) => string | undefined) {
 }
 
 export const trimmed = z.string().check(z.trim());
-export const word = trimmed.check(z.regex(/^\S+$/, 'Must not be empty or contain spaces.'));
+/** Text for people. It becomes one plain line, fit for a terminal or a variable. */
+export const label = z.string().check(
+  z.overwrite((text: string) =>
+    stripVTControlCharacters(text)
+      .replace(/\p{Cc}+/gu, ' ')
+      .trim(),
+  ),
+);
+export const word = trimmed.check(
+  z.regex(/^\S+$/, 'Must not be empty or contain spaces.'),
+  rule((text) => (/(?!\s)\p{C}/u.test(text) ? `${quote(text)} has an invisible character.` : undefined)),
+);
 export const extensionName = trimmed.check(
   z.regex(
     ID_PATTERN,

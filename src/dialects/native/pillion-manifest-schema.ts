@@ -3,6 +3,7 @@ import { globProblem } from '../../catalog/file-globs.js';
 import {
   described,
   extensionName,
+  label,
   milliseconds,
   notBlank,
   optional,
@@ -82,8 +83,8 @@ export const pillionManifest = z.strictObject({
   $schema: optional('Where an editor finds this schema.', z.string()),
   manifestVersion: optional('The version of this format.', z.literal(1)),
   name: described("The extension's id.", extensionName),
-  version: optional("The extension's version.", trimmed),
-  description: optional('What it does, in a line.', trimmed),
+  version: optional("The extension's version.", label),
+  description: optional('What it does, in a line.', label),
   runtime: optional('The process to run.', runtime),
   provides: optional('What other extensions may require of it.', z.array(z.strictObject(providedFields))),
   requires: optional('What must be running before it starts.', z.array(z.strictObject(requirementFields))),

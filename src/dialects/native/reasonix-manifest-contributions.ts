@@ -1,12 +1,13 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { join, posix } from 'node:path';
+import { isAbsolute, join, posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import picomatch from 'picomatch';
 import type { Asset } from '../../catalog/descriptor.js';
 import { isWithin } from '../../catalog/list-files.js';
 import type { ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote, type FieldPath } from '../../catalog/manifest-error.js';
-import type { ReasonixManifest } from './reasonix-manifest-schema.js';
+import { suggest } from '../../protocol/suggest.js';
+import type { CommandHook, ReasonixManifest } from './reasonix-manifest-schema.js';
 
 type Contributions = NonNullable<ReasonixManifest['contributes']>;
 
@@ -23,6 +24,8 @@ interface ListedPath {
 }
 
 const ASSET_KINDS = ['skills', 'agents', 'commands', 'prompts', 'themes'] as const;
+const SHELLS = ['auto', 'bash', 'powershell', 'pwsh', 'cmd'];
+const REDEFINED = 'The top level defines this too, and differently. Keep one.';
 
 /** Checks what a manifest offers besides its runtime, and finds the files that it names. */
 export function readContributions(
@@ -34,7 +37,8 @@ export function readContributions(
     { at: [], lists: manifest },
     { at: ['contributes'], lists: manifest.contributes ?? {} },
   ];
-  refuseRedefinitions(document, manifest);
+  checkHooks(document, sections);
+  checkServers(document, manifest);
 
   const warnings = sections.flatMap(({ at, lists }) =>
     (['hooks', 'mcpServers'] as const)
@@ -51,22 +55,57 @@ export function readContributions(
   return { assets: [...assets].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, asset]) => asset), warnings };
 }
 
-function refuseRedefinitions(
-  document: ManifestDocument,
-  { hooks, mcpServers, contributes }: ReasonixManifest,
-): void {
-  const conflict = (field: FieldPath) =>
-    document.error(['contributes', ...field], 'The top level defines this too, and differently. Keep one.');
-
+function checkServers(document: ManifestDocument, { mcpServers, contributes }: ReasonixManifest): void {
   const servers = new Map(Object.entries(mcpServers ?? {}));
   for (const [name, server] of Object.entries(contributes?.mcpServers ?? {})) {
-    if (servers.has(name) && !isDeepStrictEqual(servers.get(name), server))
-      throw conflict(['mcpServers', name]);
+    if (servers.has(name) && !isDeepStrictEqual(servers.get(name), server)) {
+      throw document.error(['contributes', 'mcpServers', name], REDEFINED);
+    }
   }
-  const events = new Map(Object.entries(hooks ?? {}));
-  for (const [event, entries] of Object.entries(contributes?.hooks ?? {})) {
-    if (events.has(event) && !isDeepStrictEqual(events.get(event), entries)) throw conflict(['hooks', event]);
+}
+
+/** Two hooks are the same one when they run the same thing on the same event. */
+function checkHooks(document: ManifestDocument, sections: readonly Section[]): void {
+  const atRoot = new Map<string, unknown>();
+  for (const { at, lists } of sections) {
+    for (const [event, hooks] of Object.entries(lists.hooks ?? {})) {
+      for (const [index, hook] of hooks.entries()) {
+        if (!hook.command && !hook.contextFile) continue;
+        const field = [...at, 'hooks', event, index];
+        checkHook(document, hook, field);
+        const identity = JSON.stringify([event, hook.command || '', hook.contextFile || '']);
+        if (at.length === 0) atRoot.set(identity, hook);
+        else if (!isDeepStrictEqual(atRoot.get(identity) ?? hook, hook))
+          throw document.error(field, REDEFINED);
+      }
+    }
   }
+}
+
+function checkHook(document: ManifestDocument, hook: CommandHook, field: FieldPath): void {
+  if (hook.shell && !SHELLS.includes(hook.shell.toLowerCase())) {
+    throw document.error(
+      [...field, 'shell'],
+      `Unknown shell ${quote(hook.shell)}. ${suggest(hook.shell, SHELLS)}`,
+    );
+  }
+  const paths = {
+    command: hook.shellCommand || hook.shell ? '' : hook.command,
+    contextFile: hook.contextFile,
+    cwd: hook.cwd,
+  };
+  for (const [key, path] of Object.entries(paths)) {
+    if (path && (key === 'contextFile' || !isAbsolute(path))) cleanPath(document, path, [...field, key]);
+  }
+}
+
+function cleanPath(document: ManifestDocument, written: string, field: FieldPath): string {
+  const clean = posix.normalize(written.trim().replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
+  if (!/^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean)) return clean;
+  throw document.error(
+    field,
+    `${quote(written)} must be a relative path that stays inside the extension's folder.`,
+  );
 }
 
 function listedPaths({ at, lists }: Section): ListedPath[] {
@@ -75,7 +114,7 @@ function listedPaths({ at, lists }: Section): ListedPath[] {
     if (typeof list === 'string') return [{ kind, written: list, field: [...at, kind] }];
     return list.map((entry, index) => ({
       kind,
-      written: typeof entry === 'string' ? entry : entry.path,
+      written: typeof entry === 'string' ? entry : (entry.path ?? ''),
       field: [...at, kind, index],
     }));
   }).filter(({ written }) => written.trim() !== '');
@@ -86,13 +125,9 @@ function findPaths(
   { kind, written, field }: ListedPath,
   folder: string,
 ): string[] {
-  const clean = posix.normalize(written.trim().replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-  if (/^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean)) {
-    throw document.error(
-      field,
-      `${quote(written)} must be a relative path that stays inside the extension's folder.`,
-    );
-  }
+  const clean = cleanPath(document, written, field);
+  if (kind === 'themes' && /\[[^\]]*$/.test(clean))
+    throw document.error(field, 'This glob has a "[" with no "]".');
   return (kind === 'themes' ? expand(folder, clean) : [join(folder, clean)]).filter((path) => {
     const found = unlessMissing(() => ({ real: realpathSync(path), stats: statSync(path) }));
     if (found && !isWithin(found.real, realpathSync(folder))) {

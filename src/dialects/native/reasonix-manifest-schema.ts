@@ -4,6 +4,7 @@ import { standardHooks } from '../../contract/standard-hooks.js';
 import { suggest } from '../../protocol/suggest.js';
 import {
   extensionName,
+  label,
   notBlank,
   processText,
   providedFields,
@@ -21,7 +22,7 @@ const textMap = z.optional(z.record(z.string(), z.string()));
 const namedSlots = new Set(Object.values(standardHooks).flatMap(({ slot }) => slot ?? []));
 
 function slotProblem(slot: string): string | undefined {
-  if (namedSlots.has(slot) || /^(?:tool:\S+|provider:(?:plugin\/[^\s/]+\/)?[^\s/]+\/[^\s/]+)$/.test(slot))
+  if (namedSlots.has(slot) || /^(?:tool:\S+|provider:(?:plugin\/[^/]+\/)?[^/]+\/[^/]+)$/.test(slot))
     return undefined;
   const forms = ['tool:<name>', 'provider:<name>/<model>', 'provider:plugin/<plugin>/<name>/<model>'];
   return `Unknown slot ${quote(slot)}. ${suggest(slot, [...namedSlots, ...forms])}`;
@@ -38,28 +39,18 @@ const runtime = z.strictObject({
 
 const pathList = z.optional(
   z.union(
-    [z.string(), z.array(z.union([z.string(), z.strictObject({ path: z.string() })], 'Expected a path.'))],
+    [z.string(), z.array(z.union([z.string(), z.strictObject({ path: text })], 'Expected a path.'))],
     'Expected a path, or a list of paths.',
   ),
 );
 
-const shells = ['auto', 'bash', 'powershell', 'pwsh', 'cmd'];
 const commandHook = z.strictObject({
   match: text,
   command: text,
   args: texts,
   contextFile: text,
   shellCommand: flag,
-  shell: z.optional(
-    trimmed.check(
-      z.toLowerCase(),
-      rule((shell) =>
-        shell === '' || shells.includes(shell)
-          ? undefined
-          : `Unknown shell ${quote(shell)}. ${suggest(shell, shells)}`,
-      ),
-    ),
-  ),
+  shell: text,
   async: flag,
   payloadFormat: text,
   description: text,
@@ -86,7 +77,7 @@ const mcpServer = z.strictObject({
 const contributedAnywhere = {
   skills: pathList,
   commands: pathList,
-  hooks: z.optional(z.record(z.string(), z.array(commandHook))),
+  hooks: z.optional(z.record(z.string().check(notBlank), z.array(commandHook))),
   mcpServers: z.optional(z.record(extensionName, mcpServer)),
 };
 
@@ -94,8 +85,8 @@ export const reasonixManifest = z.strictObject({
   $schema: text,
   apiVersion: z.literal('reasonix.io/plugin/v2'),
   name: extensionName,
-  version: text,
-  description: text,
+  version: z.optional(label),
+  description: z.optional(label),
   homepage: text,
   repository: text,
   provides: z.optional(z.array(z.strictObject({ ...providedFields, versionRange: text, optional: flag }))),
@@ -107,4 +98,5 @@ export const reasonixManifest = z.strictObject({
   ...contributedAnywhere,
 });
 
+export type CommandHook = z.output<typeof commandHook>;
 export type ReasonixManifest = z.output<typeof reasonixManifest>;
