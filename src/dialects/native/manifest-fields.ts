@@ -1,11 +1,11 @@
 // The fields that pillion.json and reasonix-plugin.json have in common.
-import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import { capabilityKey } from '../../catalog/dependencies.js';
 import type { ProvidedCapability, Requirement } from '../../catalog/descriptor.js';
 import { ID_PATTERN, type ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote, type FieldPath } from '../../catalog/manifest-error.js';
 import { fromNpmRange, parseRange, parseVersion } from '../../catalog/versions.js';
+import { plainText } from '../../protocol/plain-text.js';
 
 const LONGEST_TIMEOUT_MS = 60_000;
 
@@ -29,8 +29,8 @@ export const trimmed = z.string().check(z.trim());
 /** Text for people. It becomes one plain line, fit for a terminal or a variable. */
 export const label = z.string().check(
   z.overwrite((text: string) =>
-    stripVTControlCharacters(text)
-      .replace(/\p{Cc}+/gu, ' ')
+    plainText(text)
+      .replace(/[\t\n]+/g, ' ')
       .trim(),
   ),
 );
