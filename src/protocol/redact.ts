@@ -59,7 +59,7 @@ const hidePemBlocks = (text: string) => text.replace(pemBlock, hidden);
 
 const shortestLiteral = 6;
 const secretVariable = /(?:^|_)(?:key|pass|pat|auth|credentials?|cookie|dsn|webhook(?:_url)?)$/i;
-const filePath = /^(?:~|\.\.?)?\/(?:\.?[A-Za-z][a-z]*\/|[a-z]+$)|^[A-Za-z]:\\/;
+const filePath = /^(?:(?:~|\.\.?)\/|\/\.?[A-Za-z][a-z_-]{2}[a-z_-]*(?:\/|\.[a-z]+$|$)|[A-Za-z]:\\)/;
 
 function secretLiterals(env: Readonly<Record<string, string | undefined>>): string[] {
   const values = Object.entries(env).flatMap(([name, value = '']) => {
@@ -101,12 +101,13 @@ function hideLiterals(text: string, literals: readonly string[]): string {
 
 const hideUrlCredentials = (text: string) => text.replace(/:\/\/[^\s/"<>]+@/g, `://${hidden}@`);
 
-const cookieHeader = /(\bcookie["']?[ \t]*[:=][ \t["']*)([^\n']*)/gi;
+const cookieHeader = /(\bcookie["']?[ \t]*[:=][ \t["']*)(.*)/gi;
+const cookiePair = /(^|; ?|["'], ?["']|cookie: ?)([\w.%-]+=)(?:"[^\s;",]+"|[^\s;"']+)/gi;
 const hideCookies = (text: string) =>
-  text.replace(cookieHeader, (_, header: string, rest: string) => {
-    const pair = /(^|; ?)([\w.%-]+=)(?:"[^\s;"]+"|[^\s;"]+)/g;
-    return header + rest.replace(pair, `$1$2${hidden}`);
-  });
+  text.replace(
+    cookieHeader,
+    (_, head: string, rest: string) => head + rest.replace(cookiePair, `$1$2${hidden}`),
+  );
 
 const secretWord = /(?:api|access|private)[_.-]?key|secret|token(?!i[sz])|passw(?:or)?d|passphrase|[_-]pwd/i;
 const authorization = /(?:^|[_.-])authorization$/i;
@@ -116,15 +117,16 @@ const describer =
 
 const isSecretName = (name: string) =>
   authorization.test(name) || (secretWord.test(name) && !describer.test(name));
-const isCount = (name: string, value: string) => /token.|max.?token/i.test(name) && /^[\d.]+$/.test(value);
-const noValue = /^(?:undefined|null|none|nil|true|false|missing|required|\W*)$/i;
+const isCount = (name: string, value: string) =>
+  /token.|max.?token/i.test(name) && /^\d[\d./]{0,15}[kKM]?\W{0,3}$/.test(value);
+const noValue = /^(?:undefined|null|none|nil|true|false|missing|required|expired|invalid|not)?\W{0,3}$/i;
 const variableName = /^[A-Z]+_[A-Z_]+$/;
 
 const namedValue = /(?<![\w.-])([\w.-]+)(\\?["']|\*\*)?[ \t]*(=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]*/g;
 const scheme = /(?:Bearer|Basic|Digest|Negotiate|NTLM|Token|Bot|ApiKey) +(?=[^\s"',;])/iy;
-const quotedValue =
-  /(?<open>\\?["'`])(?<value>(?:\\.|[^\\\n]){0,4096}?)(?=\k<open>|\\?$|\\?\n)|(?<opened>\\?["'`])/y;
-const bareValue = /[^\s"',;&]*/y;
+const quotedValue = /(?<open>\\?["'`])(?:(?<value>(?:\\.|[^\\\n]){0,4096}?)(?=\k<open>|\\?$|\\?\n)|)/y;
+const bareValue = /(?:[^\s"',;]*[^\s"',;)}])?/y;
+const queryValue = /[^\s"'&#)]*/y;
 
 function hideNamedValues(text: string): string {
   let result = '';
@@ -133,35 +135,39 @@ function hideNamedValues(text: string): string {
   for (let match = namedValue.exec(text); match; match = namedValue.exec(text)) {
     const [, name = '', quote, separator] = match;
     if (!isSecretName(name)) continue;
-    const { start, end, quoted } = valueAt(text, namedValue.lastIndex);
+    const before = text.slice(Math.max(0, match.index - 'unexpected '.length), match.index);
+    const [start, end] = valueAt(text, namedValue.lastIndex, /[?&]$/.test(before) ? queryValue : bareValue);
     const value = text.slice(start, end);
     namedValue.lastIndex = end;
     if (noValue.test(value) || isCount(name, value)) continue;
-    if (!quoted && /^(?:\[redacted]|[[{]\W*$)/.test(value)) continue;
-    if (separator === ':' && !quote && isProse(text[match.index - 1], name, value)) continue;
+    if (separator === ':' && !quote && isProse(before, name, value)) continue;
     result += text.slice(copied, start) + hidden;
     copied = end;
   }
   return result + text.slice(copied);
 }
 
-function valueAt(text: string, at: number): { start: number; end: number; quoted: boolean } {
+/** Where the value starts and ends, leaving out its quotes and a scheme word such as `Bearer`. */
+function valueAt(text: string, at: number, unquoted: RegExp): [start: number, end: number] {
   const read = (pattern: RegExp, from: number) => {
     pattern.lastIndex = from;
     return pattern.exec(text);
   };
-  const { open, opened, value } = read(quotedValue, at)?.groups ?? {};
-  const inside = at + (open ?? opened ?? '').length;
+  const { open = '', value } = read(quotedValue, at)?.groups ?? {};
+  const inside = at + open.length;
   const start = inside + (read(scheme, inside)?.[0].length ?? 0);
-  if (value !== undefined) return { start, end: Math.max(start, inside + value.length), quoted: true };
-  return { start, end: start + (read(bareValue, start)?.[0].length ?? 0), quoted: false };
+  if (value !== undefined) return [start, Math.max(start, inside + value.length)];
+  return [start, start + (read(unquoted, start)?.[0].length ?? 0)];
 }
 
 /** A colon also ends a path, or a phrase: "Unexpected token: foo", "Missing secret: API_KEY". */
-const isProse = (before: string | undefined, name: string, value: string) =>
-  (before === '/' && value.length < 16) ||
+const isProse = (before: string, name: string, value: string) =>
+  /^unexpected token$/i.test(before + name) ||
+  (before.endsWith('/') && value.length < 16) ||
   (variableName.test(value) && isSecretName(value)) ||
-  (/^(?:token|authorization)$/i.test(name) && before === ' ' && /^[A-Za-z][a-z]{0,11}\W?$/.test(value));
+  (/^(?:token|authorization)$/.test(name) &&
+    /[a-z] $/.test(before) &&
+    /^[A-Za-z][a-z]{0,11}\W?$/.test(value));
 
 const vendorKey =
   /(?<![A-Za-z\d])(?:[sr]k-[\w-]{12}|(?:gh[pousr]_|github_pat_)\w{20}|xox[baprs]-[\w-]{16}|A[KS]IA[A-Z\d]{16})[\w-]*/g;
@@ -179,16 +185,14 @@ const hideCuedValues = (text: string) =>
     return secret ? cue + hidden : whole;
   });
 
-/** Markdown has at most three asterisks in a row, and those not inside a word. */
+/** Such as `ab12****cd34`. Markdown and banners have their asterisks around a word, not inside it. */
+const masked = /[A-Za-z\d]\*{3}[\w*]|\*{4}[A-Za-z\d]|[A-Za-z\d][_-]\*{4}/;
+const isPartlyMasked = (run: string) => masked.test(run) && !(run.startsWith('*') && run.endsWith('*'));
 const hidePartlyMasked = (text: string) =>
-  text.includes('***')
-    ? text.replace(/[\w*-]+/g, (run) =>
-        /[A-Za-z\d]\*{3}[\w*]|\*{4}[A-Za-z\d]|[A-Za-z\d][_-]\*{4}/.test(run) ? hidden : run,
-      )
-    : text;
+  text.includes('***') ? text.replace(/[\w*-]+/g, (run) => (isPartlyMasked(run) ? hidden : run)) : text;
 
 const pathOrRun =
-  /(?<![\w+/.:-])(?:(?:file:\/\/|~|\.\.?)?\/\.?[A-Za-z][a-z]*\/|(?:file:\/{3})?[A-Za-z]:[\\/](?!\/))[^\s"'?]*|([\w+/-]{16}[\w+/-]*={0,2})/g;
+  /(?<![\w+/.:-])(?:(?:file:\/\/|~|\.\.?)?\/\.?[A-Za-z][a-z_-]*\/|(?:file:\/{3})?[A-Za-z]:[\\/](?!\/))[^\s"'?]*|([\w+/-]{16}[\w+/-]*={0,2})/g;
 const uuidOrHash =
   /(?<![a-z\d])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{64}|[\da-f]{40})(?![a-z\d])/gi;
 
@@ -210,7 +214,9 @@ function noise(run: string): number {
     const pieces = sample.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
     if (pieces.length < 4) continue;
     const unreadable = pieces.filter((piece) => !isWord(piece)).join('').length;
-    if (unreadable * 2 >= sample.length) total += unreadable;
+    const numbers = pieces.filter((piece) => /\d/.test(piece)).length;
+    const choppy = sample.length < pieces.length * (numbers === 0 ? 2.8 : 3.3);
+    if (numbers >= 2 || choppy) total += unreadable;
   }
   return total;
 }
