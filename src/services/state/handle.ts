@@ -102,10 +102,11 @@ export class Handle implements StateHandle {
     this.#phase = 'committed';
     const shared = this.#shared;
     shared.servingVersion = this.#version;
-    this.#endMigration(async ({ before, transaction }) => {
+    this.#endMigration(({ before, transaction }) => {
       transaction.publishSync();
       shared.retired = before;
-      await transaction.syncFolder();
+      // The rename has happened, so a failure here undoes nothing. The next write syncs the folder again.
+      return transaction.syncFolder().catch(() => {});
     });
   }
 
@@ -115,7 +116,7 @@ export class Handle implements StateHandle {
     });
   }
 
-  /** `finish` starts synchronously. */
+  /** Calls `finish`, and reports what it throws, before returning. The lock is released afterwards. */
   #endMigration(finish: (migration: Migration) => Promise<void>): void {
     const shared = this.#shared;
     const migration = this.#migration;
