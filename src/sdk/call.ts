@@ -6,6 +6,9 @@ type CallTag = ParamsOf<'extension/intercept'>['pillion'];
 
 /** One piece of work for the host: a request, a notification, or the extension's whole life. */
 export class Call {
+  /** For the SDK's own use, where a signal would cost too much. */
+  onAbort: (() => void) | undefined;
+
   // Made on first use: most handlers never look, and a controller costs more than the rest of a call.
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
@@ -39,5 +42,6 @@ export class Call {
   abort(why: string): void {
     this.#abortReason ??= new DOMException(why, 'AbortError');
     this.#controller?.abort(this.#abortReason);
+    this.onAbort?.();
   }
 }

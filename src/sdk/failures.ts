@@ -20,7 +20,8 @@ export function describeFailure(thrown: unknown): string {
 export function printFailure(where: string, thrown: unknown): void {
   const stacks = causeChain(thrown).map((link) => {
     if (!(link instanceof Error)) return summary(link);
-    return `${link.stack ?? summary(link)}${link instanceof PillionError ? `\n${link.hint}` : ''}`;
+    const stack = link.stack ?? summary(link);
+    return link instanceof PillionError ? `${stack}\n${link.hint}` : stack;
   });
   warn(`${where} failed: ${stacks.join('\nCaused by: ')}`);
 }

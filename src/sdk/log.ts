@@ -1,8 +1,9 @@
+import { isRecord } from '../protocol/envelope.js';
 import { MiB } from '../protocol/limits.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
-import { isRecord } from '../protocol/envelope.js';
 import type { Call } from './call.js';
 import { describeFailure, preview, warn } from './failures.js';
+import { stderrDrained } from './stdout.js';
 import type { Log } from './types.js';
 
 /** With this much unwritten, entries are dropped: a log must not hold up answers or fill the memory. */
@@ -24,7 +25,8 @@ function write(call: Call, level: LogLevel, message: string, fields?: Record<str
   const { features, connection } = call.host;
   const structured = features.has('log');
   if ((structured ? connection.writer.backlog : process.stderr.writableLength) > MOST_BACKLOG) {
-    if (dropped++ === 0) void connection.writer.drained().then(reportDropped);
+    if (dropped++ === 0)
+      void (structured ? connection.writer.drained() : stderrDrained()).then(reportDropped);
   } else if (structured) {
     connection.notify('pillion/log', { level, message, fields, pillion: call.causeTag });
   } else {

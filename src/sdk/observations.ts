@@ -50,12 +50,7 @@ export class Observations {
 
   #enqueue(handler: HookHandler, params: Params, call: Call): Promise<void> {
     this.#waiting++;
-    const handled = this.#last.then(async () => {
-      const payload = isComplete(call.host, params)
-        ? params.payload
-        : await completePayload(call.host, params);
-      await handler(payload, new CallContext(call));
-    });
+    const handled = this.#last.then(() => (call.aborted ? undefined : observe(handler, params, call)));
     this.#last = handled.then(this.#finished, this.#finished);
     return handled;
   }
@@ -65,4 +60,16 @@ export class Observations {
     warn(`The observers have caught up. ${this.#dropped} events were dropped.`);
     this.#dropped = 0;
   };
+}
+
+/** Once the host has given up on an observation, its handler no longer holds up the later ones. */
+function observe(handler: HookHandler, params: Params, call: Call): Promise<void> {
+  const run = async () => {
+    const payload = isComplete(call.host, params) ? params.payload : await completePayload(call.host, params);
+    await handler(payload, new CallContext(call));
+  };
+  return new Promise((resolve, reject) => {
+    call.onAbort = resolve;
+    run().then(resolve, reject);
+  });
 }

@@ -108,10 +108,22 @@ const extension = fields<Extension>(
 export function checkOptions(options: unknown): asserts options is Extension<HookPoints> {
   extension(options, '');
   const { hooks, intercept = {}, observe = {} } = options as Extension<HookPoints>;
-  if (!hooks) return;
-  for (const point of [...Object.keys(intercept), ...Object.keys(observe)]) {
-    if (Object.hasOwn(hooks, point)) continue;
-    throw invalidOptions(`"${point}" is not among the hooks.`, suggest(point, Object.keys(hooks)));
+  if (hooks) checkPoints(hooks, Object.keys(intercept), Object.keys(observe));
+}
+
+/** Refuses a handler that this contract would never call. */
+function checkPoints(hooks: HookPoints, intercepted: string[], observed: string[]): void {
+  const unknown = [...intercepted, ...observed].find((point) => !Object.hasOwn(hooks, point));
+  if (unknown !== undefined) {
+    throw invalidOptions(`"${unknown}" is not among the hooks.`, suggest(unknown, Object.keys(hooks)));
+  }
+  const unasked = intercepted.find((point) => hooks[point]?.decisions.length === 0);
+  if (unasked !== undefined) {
+    throw invalidOptions(`"${unasked}" takes no decisions.`, 'Move its handler to "observe".');
+  }
+  const untold = observed.find((point) => !hooks[point]?.observers);
+  if (untold !== undefined) {
+    throw invalidOptions(`"${untold}" has no observers.`, 'Move its handler to "intercept".');
   }
 }
 

@@ -10,7 +10,7 @@ import { printFailure, runAndReport, toWireError, warn } from './failures.js';
 import { Handlers, read } from './handlers.js';
 import { checkProtocol, introduce, takeFeatures } from './handshake.js';
 import { HostLink } from './host-link.js';
-import { claimStdout, ID_VARIABLE } from './stdout.js';
+import { claimStdout, ID_VARIABLE, stderrDrained } from './stdout.js';
 import type { Extension } from './types.js';
 import { within } from './waiting.js';
 
@@ -19,6 +19,7 @@ const SHUTDOWN_MS = 2_000;
 /** Of the host's time, this much goes to `shutdown`. The rest is for the answer to arrive. */
 const SHUTDOWN_SHARE = 0.9;
 const FLUSH_MS = 1_000;
+const STOPPING = 'The extension is shutting down.';
 
 /** The process's life as an extension: handshake, service, shutdown, exit. */
 export class Sidecar implements Receiver {
@@ -162,13 +163,10 @@ export class Sidecar implements Receiver {
 
   /** Timers and servers of the extension do not keep the process alive. */
   async #exit(): Promise<void> {
-    const stderrWritten = new Promise((resolve) => process.stderr.write('', resolve));
-    await within(FLUSH_MS, Promise.all([this.#connection.writer.drained(), stderrWritten]));
+    await within(FLUSH_MS, Promise.all([this.#connection.writer.drained(), stderrDrained()]));
     process.exit(this.#exitCode);
   }
 }
-
-const STOPPING = 'The extension is shutting down.';
 
 type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
 

@@ -21,6 +21,10 @@ export function claimStdout(): Wire {
   return ((process as { [WIRE]?: Wire })[WIRE] ??= divertStdout());
 }
 
+export function stderrDrained(): Promise<unknown> {
+  return new Promise((resolve) => process.stderr.write('', resolve));
+}
+
 function divertStdout(): Wire {
   const { stdout, stderr } = process;
   const wire: Wire = {
