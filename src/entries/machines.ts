@@ -1,0 +1,17 @@
+export { reloadMachine, type ReloadState } from '../machines/reload.js';
+export type {
+  Job,
+  ReloadContext,
+  ReloadEvent,
+  ReloadInput,
+  StagingPlan,
+} from '../machines/reload-context.js';
+export { sidecarMachine } from '../machines/sidecar.js';
+export type {
+  SidecarContext,
+  SidecarEvent,
+  SidecarInput,
+  SidecarState,
+  StopReason,
+} from '../machines/sidecar.js';
+export type { Ward } from '../machines/wards.js';

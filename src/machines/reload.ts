@@ -1,0 +1,307 @@
+import { assign, enqueueActions, sendParent, setup } from 'xstate';
+import { change, slot } from './building-blocks.js';
+import {
+  adoptPlan,
+  commit,
+  dismiss,
+  dismissOverdue,
+  dismissWhere,
+  rollBack,
+  setProgress,
+  type Job,
+  type ReloadContext,
+  type ReloadEvent,
+  type ReloadInput,
+} from './reload-context.js';
+import { sidecarMachine } from './sidecar.js';
+import { findKey, isStaged, keysWhere, nextToDiscard, nextToStart, nextToStop, type Ward } from './wards.js';
+
+export type ReloadState =
+  | 'idle'
+  | 'planning'
+  | 'staging'
+  | 'committing'
+  | 'rollingBack'
+  | 'stopping'
+  | 'stopped';
+
+/** The sidecar machine as a child: its news goes to the reload machine. */
+export const childSidecarMachine = sidecarMachine.provide({
+  actions: { tellParent: sendParent(({ context }, { type }) => ({ type, key: context.key })) },
+});
+
+const announce = (state: ReloadState) => ({ type: 'announce', params: { state } }) as const;
+const keyOf = (event: ReloadEvent) => ('key' in event ? event.key : 'actorId' in event ? event.actorId : '');
+const needsRecovery = (ward: Ward) => ward.role === 'active' && ward.progress === 'outdated';
+const wardTimers = ['grace.expired', 'drain.overdue', 'drain.expired'] as const;
+
+type SidecarChild = { src: 'sidecar'; logic: typeof childSidecarMachine; id: string | undefined };
+// Left to inference inside `setup`, these types would erase those of every action's params.
+const inSteps = enqueueActions<
+  ReloadContext,
+  ReloadEvent,
+  undefined,
+  ReloadEvent,
+  SidecarChild,
+  never,
+  never,
+  'grace' | 'drainWarning' | 'drain'
+>;
+
+/** The parent of all sidecars: it decides who starts when, whether a generation commits, and who stops. */
+export const reloadMachine = setup({
+  types: { input: {} as ReloadInput, context: {} as ReloadContext, events: {} as ReloadEvent },
+  actors: {
+    sidecar: childSidecarMachine,
+    /** Reads manifests and files, and compares them with what runs. */
+    plan: slot<{ job: Job | null }>(),
+    /** Makes new calls wait for these sidecars' successors, and reports when their own have ended. */
+    quiesce: slot<{ keys: readonly string[] }>(),
+    /** Swaps in the generation of these sidecars, within the tick. */
+    cutover: slot<{ keys: readonly string[] }>(),
+  },
+  guards: {
+    someLostADependency: ({ context }) => nextToDiscard(context.wards) !== undefined,
+    someMayStop: ({ context }) => nextToStop(context.wards) !== undefined,
+    someMayStart: ({ context }) => nextToStart(context.wards, context.parallelStarts) !== undefined,
+    someNeedsRecovery: ({ context }) => Object.values(context.wards).some(needsRecovery),
+    someMayJoin: ({ context }) =>
+      Object.values(context.wards).some((ward) => ward.role === 'late' && ward.progress === 'up') &&
+      nextToDiscard(context.wards) === undefined,
+    reloadIsQueued: ({ context }) => context.reloadQueued,
+    criticalFailed: ({ context }) => context.criticalFailed,
+    allAreStaged: ({ context }) => isStaged(context.wards, context.parallelStarts),
+    mustMakeRoom: ({ context }) =>
+      Object.values(context.wards).some((ward) => ward.role === 'staged' && ward.heldBack),
+    roomIsMade: ({ context }) => !context.plan?.vacate.some((key) => key in context.wards),
+    discardedAreGone: ({ context }) =>
+      !Object.values(context.wards).some((ward) => ward.role === 'discarded'),
+    allAreGone: ({ context }) => Object.keys(context.wards).length === 0,
+    isReplaced: ({ context, event }) => context.wards[keyOf(event)]?.role === 'replaced',
+    isStarting: ({ context, event }) => context.wards[keyOf(event)]?.progress === 'starting',
+  },
+  actions: {
+    announce: (_, _params: { state: ReloadState }) => {},
+    fenceOffStaged: () => {},
+    reportRollback: () => {},
+    forgetSidecarHandle: (_, _params: { key: string }) => {},
+    warnOfSlowDrain: (_, _params: { key: string }) => {},
+
+    queueReload: assign(({ context }) => change(context, (it) => (it.reloadQueued = true))),
+    beginJob: assign(({ context }, { kind }: { kind: Job['kind'] }) =>
+      change(context, (it) => {
+        it.job = kind === 'recovery' ? { kind, key: findKey(it.wards, needsRecovery) ?? '' } : { kind };
+        if (kind === 'reload') it.reloadQueued = false;
+      }),
+    ),
+    endJob: assign(({ context }) =>
+      change(context, (it) => Object.assign(it, { job: null, plan: null, criticalFailed: false })),
+    ),
+    loadPlan: inSteps(({ context, event, enqueue }) => {
+      if (event.type !== 'plan.made') return;
+      enqueue.assign(change(context, (it) => adoptPlan(it, event.plan)));
+      for (const { sidecar } of event.plan.start)
+        enqueue.spawnChild('sidecar', { id: sidecar.key, input: sidecar });
+    }),
+
+    startNext: inSteps(({ context, enqueue }) => {
+      const key = nextToStart(context.wards, context.parallelStarts) ?? '';
+      enqueue.assign(change(context, (it) => setProgress(it, key, 'starting')));
+      enqueue.sendTo(key, { type: 'start' });
+      if (context.wards[key]?.critical) return;
+      enqueue.raise({ type: 'grace.expired', key }, { delay: 'grace', id: `grace.expired ${key}` });
+    }),
+    discardNext: assign(({ context }) =>
+      change(context, (it) => dismiss(it, nextToDiscard(context.wards) ?? '', 'dependency-failed')),
+    ),
+    stopNext: inSteps(({ context, enqueue }) => {
+      const key = nextToStop(context.wards) ?? '';
+      enqueue.assign(change(context, (it) => setProgress(it, key, 'stopping')));
+      enqueue.sendTo(key, { type: 'stop', reason: context.wards[key]?.stopReason });
+    }),
+
+    noteProgress: assign(({ context, event }, { progress }: { progress: Ward['progress'] }) =>
+      change(context, (it) => setProgress(it, keyOf(event), progress)),
+    ),
+    noteLeaving: assign(({ context, event }) =>
+      change(context, (it) => {
+        dismiss(it, keyOf(event), null);
+        setProgress(it, keyOf(event), 'stopping');
+      }),
+    ),
+    // XState keeps a finished child, and its timers, until told otherwise.
+    forgetSidecar: inSteps(({ context, event, enqueue }) => {
+      const key = keyOf(event);
+      enqueue.assign(change(context, (it) => delete it.wards[key]));
+      enqueue.stopChild(key);
+      for (const type of wardTimers) enqueue.cancel(`${type} ${key}`);
+    }),
+    release: assign(({ context, event }) =>
+      change(context, (it) =>
+        dismiss(it, keyOf(event), event.type === 'drain.expired' ? 'drain-expired' : 'released'),
+      ),
+    ),
+
+    dismissOverdue: assign(({ context }) => change(context, dismissOverdue)),
+    dismissHeldBack: assign(({ context }) =>
+      change(context, (it) =>
+        dismissWhere(it, 'stop-first-busy', (ward) => ward.role === 'staged' && ward.heldBack),
+      ),
+    ),
+    dismissPredecessors: assign(({ context }) =>
+      change(context, (it) =>
+        dismissWhere(it, 'stop-first', (_, key) => context.plan?.vacate.includes(key) ?? false),
+      ),
+    ),
+    admitHeldBack: assign(({ context }) =>
+      change(context, (it) => Object.values(it.wards).forEach((ward) => (ward.heldBack = false))),
+    ),
+    dismissStaged: assign(({ context }) => change(context, rollBack)),
+    dismissAll: assign(({ context }) =>
+      change(context, (it) => dismissWhere(it, 'host-stopped', () => true)),
+    ),
+
+    swapRoles: inSteps(({ context, enqueue }) => {
+      const next = change(context, commit);
+      enqueue.assign(next);
+      for (const [key, { role }] of Object.entries(next.wards)) {
+        if (role === context.wards[key]?.role) continue;
+        if (role === 'active') enqueue.sendTo(key, { type: 'activate' });
+        if (role !== 'replaced') continue;
+        enqueue.sendTo(key, { type: 'retire' });
+        enqueue.raise({ type: 'drain.overdue', key }, { delay: 'drainWarning', id: `drain.overdue ${key}` });
+        enqueue.raise({ type: 'drain.expired', key }, { delay: 'drain', id: `drain.expired ${key}` });
+      }
+    }),
+  },
+  // A host provides its own, from its options.
+  delays: { startBudget: 30_000, grace: 2_000, drainWarning: 60_000, drain: 3_600_000 },
+}).createMachine({
+  id: 'reload',
+  context: ({ input }) => ({
+    ...input,
+    reloadQueued: false,
+    job: null,
+    plan: null,
+    criticalFailed: false,
+    wards: {},
+  }),
+  initial: 'idle',
+
+  // Sidecars start and drain beside whatever job runs, so a slow one never holds up the next reload.
+  always: [
+    { guard: 'someLostADependency', actions: 'discardNext' },
+    { guard: 'someMayStop', actions: 'stopNext' },
+    { guard: 'someMayStart', actions: 'startNext' },
+  ],
+  on: {
+    reload: { actions: 'queueReload' },
+    stop: '.stopping',
+    'sidecar.up': { actions: { type: 'noteProgress', params: { progress: 'up' } } },
+    'sidecar.outdated': { actions: { type: 'noteProgress', params: { progress: 'outdated' } } },
+    'sidecar.leaving': { actions: 'noteLeaving' },
+    'xstate.done.actor.*': {
+      actions: [
+        'noteLeaving',
+        'forgetSidecar',
+        { type: 'forgetSidecarHandle', params: ({ event }) => ({ key: keyOf(event) }) },
+      ],
+    },
+    'sidecar.released': { guard: 'isReplaced', actions: 'release' },
+    'grace.expired': { guard: 'isStarting', actions: { type: 'noteProgress', params: { progress: 'slow' } } },
+    'drain.overdue': {
+      guard: 'isReplaced',
+      actions: { type: 'warnOfSlowDrain', params: ({ event }) => ({ key: event.key }) },
+    },
+    'drain.expired': { guard: 'isReplaced', actions: 'release' },
+  },
+
+  states: {
+    idle: {
+      entry: ['endJob', announce('idle')],
+      always: [
+        {
+          guard: 'someNeedsRecovery',
+          target: 'planning',
+          actions: { type: 'beginJob', params: { kind: 'recovery' } },
+        },
+        {
+          guard: 'someMayJoin',
+          target: 'committing',
+          actions: { type: 'beginJob', params: { kind: 'join' } },
+        },
+        {
+          guard: 'reloadIsQueued',
+          target: 'planning',
+          actions: { type: 'beginJob', params: { kind: 'reload' } },
+        },
+      ],
+    },
+
+    planning: {
+      entry: announce('planning'),
+      invoke: { id: 'plan', src: 'plan', input: ({ context }) => ({ job: context.job }) },
+      after: { startBudget: 'rollingBack' },
+      on: { 'plan.made': { target: 'staging', actions: 'loadPlan' }, 'plan.refused': 'rollingBack' },
+    },
+
+    staging: {
+      entry: announce('staging'),
+      initial: 'starting',
+      states: {
+        starting: {
+          always: [
+            { guard: 'criticalFailed', target: '#reload.rollingBack' },
+            { guard: 'allAreStaged', target: 'started' },
+          ],
+          after: { startBudget: { target: 'started', actions: 'dismissOverdue' } },
+        },
+        started: {
+          always: [
+            { guard: 'criticalFailed', target: '#reload.rollingBack' },
+            { guard: 'mustMakeRoom', target: 'quiescing' },
+            { target: '#reload.committing' },
+          ],
+        },
+        // Stop-first: the old process ends its calls and goes, and only then do the rest start.
+        quiescing: {
+          invoke: {
+            id: 'quiesce',
+            src: 'quiesce',
+            input: ({ context }) => ({ keys: context.plan?.vacate ?? [] }),
+          },
+          always: { guard: 'criticalFailed', target: '#reload.rollingBack' },
+          after: { startBudget: { target: '#reload.rollingBack', actions: 'dismissHeldBack' } },
+          on: { 'calls.ended': 'vacating' },
+        },
+        vacating: {
+          entry: 'dismissPredecessors',
+          always: { guard: 'roomIsMade', target: 'starting', actions: 'admitHeldBack' },
+        },
+      },
+    },
+
+    committing: {
+      entry: [announce('committing'), 'swapRoles'],
+      invoke: {
+        id: 'cutover',
+        src: 'cutover',
+        input: ({ context }) => ({ keys: keysWhere(context.wards, (ward) => ward.role === 'active') }),
+      },
+      on: { 'cutover.done': 'idle' },
+    },
+
+    rollingBack: {
+      entry: [announce('rollingBack'), 'fenceOffStaged', 'dismissStaged'],
+      always: { guard: 'discardedAreGone', target: 'idle', actions: 'reportRollback' },
+    },
+
+    stopping: {
+      entry: [announce('stopping'), 'fenceOffStaged', 'dismissAll'],
+      on: { stop: {}, reload: {} },
+      always: { guard: 'allAreGone', target: 'stopped' },
+    },
+
+    stopped: { type: 'final', entry: announce('stopped') },
+  },
+});

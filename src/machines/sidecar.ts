@@ -1,0 +1,272 @@
+import { assign, enqueueActions, raise, setup } from 'xstate';
+import { change, slot } from './building-blocks.js';
+
+export type SidecarState = 'loaded' | 'initializing' | 'ready' | 'degraded' | 'draining' | 'stopped';
+
+/** A state as calls see it: the two ways to be degraded differ, and so does waiting for a successor. */
+export type SidecarPhase = Exclude<SidecarState, 'degraded'> | 'unhealthy' | 'restarting' | 'outdated';
+
+export type StopReason =
+  // The sidecar's own.
+  | 'nothing-to-run'
+  | 'start-failed'
+  | 'start-timeout'
+  | 'not-restartable'
+  | 'budget-spent'
+  // The reload machine's.
+  | 'released'
+  | 'drain-expired'
+  | 'stop-first'
+  | 'stop-first-busy'
+  | 'rolled-back'
+  | 'dependency-failed'
+  | 'recovery-failed'
+  | 'host-stopped';
+
+export interface SidecarInput {
+  /** The extension's id and a number that is never used again, as in `guard@3`. */
+  readonly key: string;
+  readonly runnable: boolean;
+  readonly restartsOnFailure: boolean;
+  readonly maxRestarts: number;
+  /** Restarts within the window. One that takes over after a crash inherits them. */
+  readonly recentRestarts: number;
+}
+
+export interface SidecarContext extends SidecarInput {
+  /** Only the active generation's sidecars are restarted: never a staged or a replaced one. */
+  readonly active: boolean;
+  readonly failedProbes: number;
+  readonly stopReason: StopReason | null;
+}
+
+export type SidecarEvent =
+  | { readonly type: 'start' }
+  | { readonly type: 'activate' }
+  | { readonly type: 'retire' }
+  | { readonly type: 'stop'; readonly reason: StopReason }
+  | { readonly type: 'launch.succeeded' }
+  | { readonly type: 'launch.failed' }
+  | { readonly type: 'launch.outdated' }
+  | { readonly type: 'probe.passed' }
+  | { readonly type: 'probe.failed' }
+  | { readonly type: 'calls.stalled' }
+  | { readonly type: 'process.lost' }
+  | { readonly type: 'process.gone' }
+  | { readonly type: 'shutdown.answered' }
+  | { readonly type: 'restart.forgotten' };
+
+/** What a sidecar tells the reload machine. */
+export interface SidecarNews {
+  readonly type: 'sidecar.up' | 'sidecar.outdated' | 'sidecar.leaving';
+  readonly key: string;
+}
+
+const PROBES_UNTIL_UNHEALTHY = 2;
+const PROBES_UNTIL_RESTART = 4;
+
+const keyOnly = ({ context }: { context: SidecarContext }) => ({ key: context.key });
+
+const announce = (phase: SidecarPhase) => ({ type: 'announce', params: { phase } }) as const;
+const tell = (type: SidecarNews['type']) => ({ type: 'tellParent', params: { type } }) as const;
+const because = (reason: StopReason) => ({ type: 'noteReason', params: { reason } }) as const;
+const signal = (name: 'SIGTERM' | 'SIGKILL') => ({ type: 'signalGroup', params: { name } }) as const;
+
+const restart = { target: '#sidecar.degraded.restarting', reenter: true } as const;
+
+/** Where a failure leads: to a restart while policy and budget allow one, and else to `end`. */
+const restartOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =>
+  [
+    { guard: 'mayRestart', ...restart },
+    { guard: 'isRestartable', target: end, actions: because('budget-spent') },
+    { target: end, actions: because('not-restartable') },
+  ] as const;
+const restartOrKill = restartOr('#sidecar.draining.killing');
+
+/** The life of one version of one extension, through any number of processes. */
+export const sidecarMachine = setup({
+  types: { input: {} as SidecarInput, context: {} as SidecarContext, events: {} as SidecarEvent },
+  actors: {
+    /** Spawns and shakes hands. It reports a failure only when the process is gone. */
+    launch: slot<{ key: string; restart: boolean }>(),
+    /** Reports probes, stalled calls and the loss of the process. */
+    monitor: slot<{ key: string }>(),
+    /** Delivers queued observations, then asks the process to shut down. */
+    askToStop: slot<{ key: string }>(),
+    /** Reports when no process of the group is left. */
+    reap: slot<{ key: string }>(),
+  },
+  guards: {
+    hasNothingToRun: ({ context }) => !context.runnable,
+    isRestartable: ({ context }) => context.active && context.restartsOnFailure,
+    mayRestart: ({ context }) =>
+      context.active && context.restartsOnFailure && context.recentRestarts < context.maxRestarts,
+    probesKeepFailing: ({ context }) => context.failedProbes + 1 >= PROBES_UNTIL_UNHEALTHY,
+    mayStillRecover: ({ context }) => context.failedProbes + 1 < PROBES_UNTIL_RESTART,
+  },
+  actions: {
+    announce: (_, _params: { phase: SidecarPhase }) => {},
+    tellParent: (_, _params: { type: SidecarNews['type'] }) => {},
+    closeStdin: () => {},
+    signalGroup: (_, _params: { name: 'SIGTERM' | 'SIGKILL' }) => {},
+
+    setActive: assign(({ context, event }) =>
+      change(context, (it) => (it.active = event.type === 'activate')),
+    ),
+    noteReason: assign(({ context }, { reason }: { reason: StopReason }) =>
+      change(context, (it) => (it.stopReason = reason)),
+    ),
+    noteGivenReason: assign(({ context, event }) =>
+      change(context, (it) => (it.stopReason = event.type === 'stop' ? event.reason : null)),
+    ),
+    countProbe: assign(({ context }) => change(context, (it) => it.failedProbes++)),
+    resetProbes: assign(({ context }) => change(context, (it) => (it.failedProbes = 0))),
+    spendRestart: assign(({ context }) => change(context, (it) => it.recentRestarts++)),
+    refundRestart: assign(({ context }) =>
+      change(context, (it) => (it.recentRestarts = Math.max(0, it.recentRestarts - 1))),
+    ),
+    forgetRestartLater: raise({ type: 'restart.forgotten' }, { delay: 'restartWindow' }),
+    forgetInheritedRestartsLater: enqueueActions<
+      SidecarContext,
+      SidecarEvent,
+      undefined,
+      SidecarEvent,
+      never,
+      never,
+      never,
+      'restartWindow'
+    >(({ context, enqueue }) => {
+      for (let left = context.recentRestarts; left > 0; left--) {
+        enqueue.raise({ type: 'restart.forgotten' }, { delay: 'restartWindow' });
+      }
+    }),
+  },
+  // A host provides its own, from its options.
+  delays: {
+    startBudget: 30_000,
+    backoff: 0,
+    restartWindow: 300_000,
+    shutdownWait: 5_000,
+    stdinWait: 750,
+    sigtermWait: 1_000,
+    sigkillWait: 5_000,
+  },
+}).createMachine({
+  id: 'sidecar',
+  context: ({ input }) => ({ ...input, active: false, failedProbes: 0, stopReason: null }),
+  initial: 'loaded',
+  entry: 'forgetInheritedRestartsLater',
+  on: {
+    activate: { actions: 'setActive' },
+    retire: { actions: 'setActive' },
+    'restart.forgotten': { actions: 'refundRestart' },
+  },
+  states: {
+    loaded: {
+      entry: announce('loaded'),
+      on: {
+        start: [
+          { guard: 'hasNothingToRun', target: 'stopped', actions: because('nothing-to-run') },
+          { target: 'initializing' },
+        ],
+        stop: { target: 'stopped', actions: 'noteGivenReason' },
+      },
+    },
+
+    initializing: {
+      entry: announce('initializing'),
+      invoke: { id: 'launch', src: 'launch', input: ({ context }) => ({ key: context.key, restart: false }) },
+      after: { startBudget: { target: 'draining.killing', actions: because('start-timeout') } },
+      on: {
+        'launch.succeeded': 'ready',
+        'launch.failed': { target: 'stopped', actions: because('start-failed') },
+        // Before the handshake there is nobody to ask.
+        stop: { target: 'draining.terminating', actions: 'noteGivenReason' },
+      },
+    },
+
+    ready: {
+      entry: ['resetProbes', announce('ready'), tell('sidecar.up')],
+      invoke: { id: 'monitor', src: 'monitor', input: keyOnly },
+      on: {
+        'probe.passed': { actions: 'resetProbes' },
+        'probe.failed': [
+          { guard: 'probesKeepFailing', target: 'degraded.unhealthy', actions: 'countProbe' },
+          { actions: 'countProbe' },
+        ],
+        'process.lost': restartOrKill,
+        'calls.stalled': restartOrKill,
+        stop: { target: 'draining', actions: 'noteGivenReason' },
+      },
+    },
+
+    degraded: {
+      initial: 'unhealthy',
+      states: {
+        unhealthy: {
+          entry: announce('unhealthy'),
+          invoke: { id: 'monitor', src: 'monitor', input: keyOnly },
+          on: {
+            'probe.passed': '#sidecar.ready',
+            'probe.failed': [{ guard: 'mayStillRecover', actions: 'countProbe' }, ...restartOrKill],
+            'process.lost': restartOrKill,
+            'calls.stalled': restartOrKill,
+            stop: { target: '#sidecar.draining', actions: 'noteGivenReason' },
+          },
+        },
+
+        restarting: {
+          entry: ['spendRestart', 'forgetRestartLater', announce('restarting')],
+          initial: 'killing',
+          on: {
+            retire: { target: '#sidecar.draining.killing', actions: because('not-restartable') },
+            stop: { target: '#sidecar.draining.killing', actions: 'noteGivenReason' },
+          },
+          states: {
+            killing: {
+              entry: signal('SIGKILL'),
+              invoke: { id: 'reap', src: 'reap', input: keyOnly },
+              after: { sigkillWait: { target: '#sidecar.stopped', actions: because('not-restartable') } },
+              on: { 'process.gone': 'backoff' },
+            },
+            backoff: { after: { backoff: 'launching' } },
+            launching: {
+              invoke: {
+                id: 'launch',
+                src: 'launch',
+                input: ({ context }) => ({ key: context.key, restart: true }),
+              },
+              after: { startBudget: restartOrKill },
+              on: {
+                'launch.succeeded': '#sidecar.ready',
+                'launch.failed': restartOr('#sidecar.stopped'),
+                'launch.outdated': 'outdated',
+              },
+            },
+            // New code must not run under the old generation's number, so the parent stages a successor.
+            outdated: { entry: [announce('outdated'), tell('sidecar.outdated')] },
+          },
+        },
+      },
+    },
+
+    draining: {
+      entry: [announce('draining'), tell('sidecar.leaving')],
+      invoke: { id: 'reap', src: 'reap', input: keyOnly },
+      on: { 'process.gone': 'stopped' },
+      initial: 'asking',
+      states: {
+        asking: {
+          invoke: { id: 'askToStop', src: 'askToStop', input: keyOnly },
+          after: { shutdownWait: 'closingStdin' },
+          on: { 'shutdown.answered': 'closingStdin' },
+        },
+        closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
+        terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },
+        killing: { entry: signal('SIGKILL'), after: { sigkillWait: '#sidecar.stopped' } },
+      },
+    },
+
+    stopped: { type: 'final', entry: announce('stopped') },
+  },
+});

@@ -1,0 +1,97 @@
+import type { StopReason } from './sidecar.js';
+
+/** What the reload machine knows of a sidecar in its care. */
+export interface Ward {
+  /**
+   * `staged` belongs to the reload under way; `late` missed its cutover and waits for another;
+   * `replaced` is held by an old generation; `released` and `discarded` (never active) are to be stopped.
+   */
+  readonly role: 'staged' | 'late' | 'active' | 'replaced' | 'released' | 'discarded';
+  /** `slow` is still starting, but past its grace; `outdated` crashed and needs a successor. */
+  readonly progress: 'queued' | 'starting' | 'slow' | 'up' | 'outdated' | 'stopping';
+  /** The reload waits for it, and rolls back without it. */
+  readonly critical: boolean;
+  /** The keys of sidecars that it cannot start without. */
+  readonly needs: readonly string[];
+  /** Those and its optional dependencies: it starts after them, and stops before them. */
+  readonly follows: readonly string[];
+  /** It may start only once the stop-first sidecars have made room. */
+  readonly heldBack: boolean;
+  readonly stopReason: StopReason | null;
+}
+
+/** By key. Each stands after those that it follows, so one pass sees dependencies first. */
+export type Wards = Readonly<Record<string, Ward>>;
+
+export const isNewcomer = (ward: Ward) => ward.role === 'staged' || ward.role === 'late';
+const isUnwanted = (ward: Ward) => ward.role === 'released' || ward.role === 'discarded';
+const isLost = (ward: Ward | undefined) => !ward || isUnwanted(ward) || ward.progress === 'stopping';
+const hasStarted = (ward: Ward | undefined) => ward?.progress === 'up' || ward?.progress === 'outdated';
+
+export function findKey(wards: Wards, test: (ward: Ward, key: string) => boolean): string | undefined {
+  for (const [key, ward] of Object.entries(wards)) if (test(ward, key)) return key;
+  return undefined;
+}
+
+export function keysWhere(wards: Wards, test: (ward: Ward, key: string) => boolean): string[] {
+  return Object.entries(wards).flatMap(([key, ward]) => (test(ward, key) ? [key] : []));
+}
+
+/** A newcomer that needs a sidecar which will never serve. */
+export function nextToDiscard(wards: Wards): string | undefined {
+  return findKey(wards, (ward) => isNewcomer(ward) && ward.needs.some((key) => isLost(wards[key])));
+}
+
+/** An unwanted sidecar whose unwanted dependents are gone. */
+export function nextToStop(wards: Wards): string | undefined {
+  const stillFollowed = new Set(
+    Object.values(wards).flatMap((ward) => (isUnwanted(ward) ? ward.follows : [])),
+  );
+  return findKey(
+    wards,
+    (ward, key) => isUnwanted(ward) && ward.progress !== 'stopping' && !stillFollowed.has(key),
+  );
+}
+
+/** Whose turn it is to start, if a place is free. Critical ones go first, and have places kept for them. */
+export function nextToStart(wards: Wards, places: number): string | undefined {
+  const notWorthWaitingFor = new Set<string>();
+  const eligible: [key: string, ward: Ward][] = [];
+  const starting = { staged: 0, late: 0 };
+  let criticalQueued = 0;
+
+  for (const [key, ward] of Object.entries(wards)) {
+    if (ward.role !== 'staged' && ward.role !== 'late') continue;
+    if (ward.progress === 'starting') starting[ward.role]++;
+    const behindSlowOne =
+      ward.progress === 'queued' && ward.needs.some((need) => notWorthWaitingFor.has(need));
+    if (ward.progress === 'slow' || behindSlowOne || (ward.role === 'late' && !hasStarted(ward))) {
+      notWorthWaitingFor.add(key);
+    }
+    if (ward.progress !== 'queued' || ward.heldBack) continue;
+    if (ward.critical) criticalQueued++;
+    const isSettled = (other: string) =>
+      hasStarted(wards[other]) || isLost(wards[other]) || notWorthWaitingFor.has(other);
+    if (ward.needs.every((need) => hasStarted(wards[need])) && ward.follows.every(isSettled))
+      eligible.push([key, ward]);
+  }
+
+  const critical = eligible.find(([, ward]) => ward.critical);
+  if (critical) return starting.staged < places ? critical[0] : undefined;
+  const taken = starting.staged + starting.late;
+  // With nothing starting, a queued critical one can only be waiting for an optional dependency.
+  return eligible.find(
+    ([, ward]) => taken + criticalQueued < places || (ward.role === 'staged' && starting.staged === 0),
+  )?.[0];
+}
+
+export function isCriticalPending(ward: Ward): boolean {
+  return ward.role === 'staged' && ward.critical && !ward.heldBack && ward.progress !== 'up';
+}
+
+/** Nothing is left that the reload must wait for. */
+export function isStaged(wards: Wards, places: number): boolean {
+  const isPending = (ward: Ward) =>
+    isCriticalPending(ward) || (ward.role === 'staged' && ward.progress === 'starting');
+  return !Object.values(wards).some(isPending) && !nextToDiscard(wards) && !nextToStart(wards, places);
+}
