@@ -14,7 +14,7 @@ export interface ExtensionDescriptor {
   readonly required: boolean;
   /** In the manifest's order. */
   readonly subscriptions: readonly Subscription[];
-  readonly slots: readonly Declared[];
+  readonly slots: readonly SlotClaim[];
   readonly capabilities: readonly Declared[];
   /** Opens the host's services like `capabilities`, but comes with the dialect and is no part of the handshake. */
   readonly implicitCapabilities?: readonly string[];
@@ -61,6 +61,11 @@ export interface Subscription extends Declared {
   /** A failure here fails the call, even if the extension as a whole is optional. */
   readonly required?: boolean;
   /** In place of the point's own. */
+  readonly timeoutMs?: number;
+}
+
+export interface SlotClaim extends Declared {
+  /** In place of that of the slot's hook points. */
   readonly timeoutMs?: number;
 }
 

@@ -28,6 +28,7 @@ export const errorCodes = {
   EXTENSION_BUSY: 'The extension does not read what the host writes.',
   EXTENSION_ERROR: 'The extension answered with an error.',
   EXTENSION_REPLACED: 'A reload has replaced the extension that the work needed.',
+  DRAIN_SLOW: 'Work still holds an old generation a minute after the cutover.',
   DRAIN_EXPIRED: 'Work on an old generation outlasted `drainMs`.',
   PROTOCOL_VIOLATION: 'The extension sent something that the protocol does not allow.',
   FRAME_TOO_LARGE: 'A message is over the frame limit.',

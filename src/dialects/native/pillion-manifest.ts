@@ -34,7 +34,10 @@ export const pillionFormat: ManifestFormat = {
       },
       required: runtime?.required ?? false,
       subscriptions: runtime ? toSubscriptions(document, runtime) : [],
-      slots: declare(document, 'replaces', runtime?.replaces),
+      slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({
+        ...slot,
+        ...toTimeoutMs(runtime?.timeoutMillis),
+      })),
       capabilities: declare(document, 'capabilities', runtime?.capabilities),
       provides: toProvides(document, manifest.provides),
       requires: manifest.requires ?? [],

@@ -45,7 +45,10 @@ export const reasonixFormat: ManifestFormat = {
         priority: runtime?.priority ?? 0,
         ...toTimeoutMs(runtime?.timeoutMillis),
       })),
-      slots: declare(document, 'replaces', runtime?.replaces),
+      slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({
+        ...slot,
+        ...toTimeoutMs(runtime?.timeoutMillis),
+      })),
       capabilities: declare(document, 'capabilities', runtime?.capabilities),
       implicitCapabilities: ['ui'],
       provides: toProvides(document, provides),

@@ -1,0 +1,94 @@
+import type { HookPoints } from '../contract/hook-point.js';
+import type { ServiceRequest, Session } from '../protocol/dialect.js';
+import { toPillionError } from '../protocol/errors.js';
+import { Incarnation } from './incarnation.js';
+import type { Launcher } from './launcher.js';
+import type { Sidecar, SidecarSurroundings } from './sidecar.js';
+
+export interface LaunchSurroundings extends SidecarSurroundings {
+  readonly launcher: Launcher;
+  readonly hostId: string;
+  readonly workspaceRoot: string;
+  readonly hooks: HookPoints;
+  /** The generation that a process started now would first serve. */
+  generationFor(sidecar: Sidecar): number;
+  /** The host's last word after a handshake. A rejection fails the launch. */
+  prepare(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void>;
+  callService(sidecar: Sidecar, request: ServiceRequest): Promise<unknown>;
+}
+
+export type LaunchOutcome = 'succeeded' | 'failed' | 'outdated';
+
+/**
+ * Starts a process and shakes hands. Unless it succeeds the process is gone when this resolves.
+ * Once `signal` aborts, the process is the machine's to stop and the outcome means nothing.
+ */
+export async function launch(
+  sidecar: Sidecar,
+  isRestart: boolean,
+  signal: AbortSignal,
+  surroundings: LaunchSurroundings,
+): Promise<LaunchOutcome> {
+  const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
+  let incarnation: Incarnation | undefined;
+  try {
+    if ((await isOutdated()) || signal.aborted) return 'outdated';
+    incarnation = sidecar.incarnation = spawn(sidecar, surroundings);
+    const { session } = incarnation;
+    sidecar.greeting = await session.handshake();
+    signal.throwIfAborted();
+    await Promise.all([surroundings.prepare(sidecar, session, signal), session.loadModels()]);
+
+    // An edit may have landed between the first look and the process reading its files.
+    if (await isOutdated()) {
+      await discard(incarnation);
+      return 'outdated';
+    }
+    sidecar.models = () => session.models;
+    return 'succeeded';
+  } catch (thrown) {
+    if (signal.aborted) return 'failed';
+    const error = toPillionError(thrown, incarnation ? 'HANDSHAKE_FAILED' : 'SPAWN_FAILED', {
+      extension: sidecar.id,
+      doing: `"${sidecar.id}" could not be started`,
+      hint: "Check the manifest's command, arguments and environment.",
+    });
+    if (incarnation) await discard(incarnation);
+    if (!signal.aborted) sidecar.error = incarnation?.withStderr(error) ?? error;
+    return 'failed';
+  }
+}
+
+function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation {
+  const { extension, dialect, config, env } = sidecar.spec;
+  const { clock, events, hostId, workspaceRoot, hooks } = surroundings;
+  const { runtime } = extension;
+  if (!runtime) throw new Error('its manifest has nothing to run');
+
+  const spec = dialect.command({ ...extension, runtime }, { workspaceRoot, hostEnv: process.env, env });
+  const generation = surroundings.generationFor(sidecar);
+  const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
+  return new Incarnation(
+    spec,
+    surroundings.launcher(spec),
+    (link) =>
+      dialect.connect({
+        ...link,
+        extension,
+        config,
+        clock,
+        hostId,
+        workspaceRoot,
+        hooks,
+        generation,
+        callService,
+      }),
+    events,
+    clock,
+  );
+}
+
+function discard(incarnation: Incarnation): Promise<void> {
+  incarnation.kill('SIGKILL');
+  return incarnation.gone;
+}

@@ -1,0 +1,53 @@
+import { EMPTY, map, merge, Observable } from 'rxjs';
+import type { HealthOptions } from '../host/options.js';
+import type { FullClock } from '../protocol/clock.js';
+import type { Session } from '../protocol/dialect.js';
+import type { PillionError } from '../protocol/errors.js';
+import { Call, type Work } from '../protocol/work.js';
+import type { Sidecar } from './sidecar.js';
+
+export interface Finding {
+  readonly type: 'process.lost' | 'calls.stalled' | 'probe.passed' | 'probe.failed';
+  readonly error?: PillionError;
+}
+
+/** What is found out about a running sidecar. What follows from it is for its machine to say. */
+export function monitor(sidecar: Sidecar, health: HealthOptions, clock: FullClock): Observable<Finding> {
+  const { incarnation, greeting } = sidecar;
+  if (!incarnation) return EMPTY;
+  return merge(
+    incarnation.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
+    sidecar.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
+    greeting?.answersProbes && health.intervalMs > 0
+      ? probes(sidecar, incarnation.session, health, clock)
+      : EMPTY,
+  );
+}
+
+function probes(
+  sidecar: Sidecar,
+  session: Session,
+  { intervalMs, timeoutMs }: HealthOptions,
+  clock: FullClock,
+) {
+  return new Observable<Finding>((subscriber) => {
+    let timer = clock.setTimeout(() => void probe(), intervalMs);
+    let work: Work | undefined;
+
+    async function probe(): Promise<void> {
+      work = sidecar.beginUnattended(new Call(), { what: 'a health probe', timeoutMs });
+      const finding = await session.probe(work).then(
+        (): Finding => ({ type: 'probe.passed' }),
+        (error: PillionError): Finding => ({ type: 'probe.failed', error }),
+      );
+      work.finish();
+      subscriber.next(finding);
+      if (!subscriber.closed) timer = clock.setTimeout(() => void probe(), intervalMs);
+    }
+
+    return () => {
+      clock.clearTimeout(timer);
+      work?.finish();
+    };
+  });
+}

@@ -1,0 +1,275 @@
+import { BehaviorSubject, Subject } from 'rxjs';
+import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
+import type { EventSink } from '../host/events.js';
+import type { Timeouts } from '../host/options.js';
+import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../machines/sidecar.js';
+import type { FullClock } from '../protocol/clock.js';
+import type { Dialect, Greeting, Session } from '../protocol/dialect.js';
+import { PillionError } from '../protocol/errors.js';
+import type { ModelDescriptor } from '../protocol/schemas/provider.js';
+import { nextChange, Work, type Call } from '../protocol/work.js';
+import type { Incarnation } from './incarnation.js';
+import { faultOf, withdrawalOf } from './sidecar-errors.js';
+
+/** A sidecar's place among the generations. It is the fence for what it asks of the host. */
+export type Standing = 'staged' | 'active' | 'replaced' | 'discarded';
+
+export interface SidecarSpec {
+  readonly key: string;
+  readonly extension: ExtensionDescriptor;
+  readonly dialect: Dialect;
+  readonly config: unknown;
+  readonly env: Readonly<Record<string, string>>;
+  readonly restart: RestartOptions;
+  /** The ids of the extensions that it cannot start without. */
+  readonly needs: readonly string[];
+  /** Whether the folder still holds what this sidecar was planned from. */
+  isCurrent(): Promise<boolean>;
+}
+
+export interface SidecarSurroundings {
+  readonly clock: FullClock;
+  readonly timeouts: Timeouts;
+  readonly events: EventSink;
+}
+
+/** What a call wants of a sidecar. */
+export interface Errand {
+  /** As in `"guard" did not answer <what>`. Timeouts are counted for each. */
+  readonly what: string;
+  readonly timeoutMs: number;
+  /** A call that cannot do without the sidecar waits for its restart, and tries it even when it is unhealthy. */
+  readonly required: boolean;
+}
+
+const TIMEOUTS_UNTIL_STALLED = 3;
+
+/**
+ * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
+ * machine (the process, errors, work in flight) and lets calls in or keeps them out.
+ */
+export class Sidecar {
+  readonly id: string;
+  readonly key: string;
+  phase: SidecarPhase = 'loaded';
+  stopReason: StopReason | null = null;
+  /** Since the last reload that started it. */
+  restarts = 0;
+  recentRestarts = 0;
+  incarnation: Incarnation | undefined;
+  greeting: Greeting | undefined;
+  /** Why it is degraded or stopped. */
+  error: PillionError | undefined;
+  /** What work that needs it fails with, required or not, once it was taken away. */
+  withdrawal: PillionError | undefined;
+
+  readonly standing$ = new BehaviorSubject<Standing>('staged');
+  readonly changes$ = new Subject<void>();
+  readonly stalled$ = new Subject<PillionError>();
+
+  readonly #works = new Set<Work>();
+  /** Only an answer clears a count. After a restart, one more timeout is enough. */
+  readonly #timeoutsInARow = new Map<string, number>();
+  #isOrphaned = false;
+  #downSince = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    readonly spec: SidecarSpec,
+    private readonly surroundings: SidecarSurroundings,
+  ) {
+    this.id = spec.extension.id;
+    this.key = spec.key;
+  }
+
+  get state(): SidecarState {
+    const { phase } = this;
+    return phase === 'unhealthy' || phase === 'restarting' || phase === 'outdated' ? 'degraded' : phase;
+  }
+
+  get isServing(): boolean {
+    return this.state === 'ready' || this.state === 'degraded';
+  }
+
+  /** Those of its last process that shook hands, so that a model stays listed through a restart. */
+  models: () => readonly ModelDescriptor[] = () => [];
+
+  /** Takes a phase from the machine. */
+  enter(phase: SidecarPhase, context: SidecarContext): void {
+    const wasRestarting = this.phase === 'restarting';
+    this.phase = phase;
+    this.recentRestarts = context.recentRestarts;
+    if (phase === 'ready') this.error = undefined;
+    if (phase === 'restarting') {
+      this.restarts++;
+      // Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work.
+      const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.incarnation?.failing;
+      this.#downSince = isFirstCrash ? this.surroundings.clock.now() : Number.NEGATIVE_INFINITY;
+    }
+    if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
+    if (phase === 'restarting' || phase === 'draining') {
+      for (const work of this.#works) work.abandon(this.downError());
+      this.#works.clear();
+    }
+    if (phase === 'stopped' && this.error && this.incarnation)
+      this.error = this.incarnation.withStderr(this.error);
+    if (this.stopReason && this.standing$.value === 'staged') this.standing$.next('discarded');
+
+    this.surroundings.events.emit({
+      type: 'sidecar.state',
+      extension: this.id,
+      key: this.key,
+      phase,
+      ...this.status(),
+    });
+    this.changes$.next();
+  }
+
+  /** After a rollback: it was stopped for a successor that never came. Returns false if that was known. */
+  leaveWithoutSuccessor(cause: PillionError | undefined): boolean {
+    if (this.#isOrphaned) return false;
+    this.#isOrphaned = true;
+    this.withdrawal = undefined;
+    this.error = cause ?? this.error;
+    return true;
+  }
+
+  status() {
+    const { state, restarts, error } = this;
+    const pid = this.incarnation?.pid;
+    return { state, restarts, ...(pid !== undefined && { pid }), ...(error && { error: error.toJSON() }) };
+  }
+
+  /** The session, if a call may be sent now. */
+  sessionFor(required: boolean): Session | undefined {
+    const admits = this.phase === 'ready' || (required && this.phase === 'unhealthy');
+    return admits && !this.incarnation?.failing ? this.incarnation?.session : undefined;
+  }
+
+  /** Observations are still delivered while it drains: they go out before it is asked to stop. */
+  sessionForObservations(): Session | undefined {
+    const isDraining = this.phase === 'draining' && this.greeting && !this.incarnation?.failing;
+    return isDraining ? this.incarnation?.session : this.sessionFor(true);
+  }
+
+  /** Makes text that came from it safe to show. */
+  clean(text: string): string {
+    return this.incarnation?.output.clean(text) ?? text;
+  }
+
+  /** Reports a fault of its own, at a limited rate. */
+  warn(error: PillionError): void {
+    this.incarnation?.output.warn(error);
+  }
+
+  /** Whether it is down now, and may come back or get a successor. */
+  get isReturning(): boolean {
+    return (
+      this.phase === 'restarting' ||
+      this.phase === 'outdated' ||
+      (this.isServing && !!this.incarnation?.failing)
+    );
+  }
+
+  /** For how much longer an errand that began at `since` should wait for it. */
+  patienceMs({ required, timeoutMs }: Errand, since: number): number {
+    if (!this.isReturning) return 0;
+    const { clock, timeouts } = this.surroundings;
+    const downSince = this.phase === 'restarting' || this.phase === 'outdated' ? this.#downSince : since;
+    return (
+      Math.min(since + timeoutMs, required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs) -
+      clock.now()
+    );
+  }
+
+  /** Waits for a restart as long as the errand should. Rejects if the sidecar is not up by then. */
+  async whenUp(errand: Errand, call: Call): Promise<void> {
+    const { clock } = this.surroundings;
+    const since = call.waitingSince ?? clock.now();
+    for (let ms = this.patienceMs(errand, since); ms > 0; ms = this.patienceMs(errand, since)) {
+      await nextChange(this.changes$, ms, call, clock);
+    }
+    if (!this.sessionFor(errand.required)) throw this.downError();
+  }
+
+  /** Sends one request under the errand's deadline. It is never sent twice. */
+  async ask<T>(errand: Errand, call: Call, send: (session: Session, work: Work) => Promise<T>): Promise<T> {
+    if (!this.sessionFor(errand.required)) await this.whenUp(errand, call);
+    const session = this.sessionFor(errand.required);
+    if (!session || call.failure) throw call.failure ?? this.downError();
+
+    const work = this.begin(call, errand.timeoutMs, () => this.timeoutError(errand));
+    try {
+      const answer = await send(session, work);
+      this.#timeoutsInARow.delete(errand.what);
+      return answer;
+    } catch (error) {
+      if (error instanceof PillionError && error.code === 'CALL_TIMEOUT')
+        this.#countTimeout(errand.what, error);
+      throw error;
+    } finally {
+      this.end(work);
+    }
+  }
+
+  /** Work that is abandoned if the sidecar restarts or drains before `end`. */
+  begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
+    const work = new Work(call, timeoutMs, this.surroundings.clock, timedOut);
+    this.#works.add(work);
+    return work;
+  }
+
+  /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
+  beginUnattended(call: Call, errand: Pick<Errand, 'what' | 'timeoutMs'>): Work {
+    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => this.timeoutError(errand));
+  }
+
+  end(work: Work): void {
+    work.finish();
+    this.#works.delete(work);
+  }
+
+  timeoutError({ what, timeoutMs }: Pick<Errand, 'what' | 'timeoutMs'>): PillionError {
+    return new PillionError('CALL_TIMEOUT', {
+      extension: this.id,
+      message: `"${this.id}" did not answer ${what} within ${timeoutMs} ms.`,
+      hint: "Look for a handler that never returns or blocks its process. If it only needs longer, raise the manifest's timeoutMillis.",
+      details: { timeoutMs },
+    });
+  }
+
+  downError(): PillionError {
+    if (this.withdrawal) return this.withdrawal;
+    const { id: extension, error } = this;
+    const isStopped = this.stopReason !== null;
+    const condition = isStopped ? 'stopped' : this.phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+    return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
+      extension,
+      message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
+      hint: isStopped
+        ? 'Fix the cause and reload.'
+        : 'Try again shortly. If this keeps happening, fix the cause and reload.',
+      details: error?.details,
+      cause: error,
+    });
+  }
+
+  #countTimeout(what: string, last: PillionError): void {
+    const count = (this.#timeoutsInARow.get(what) ?? 0) + 1;
+    this.#timeoutsInARow.set(what, count);
+    if (count < TIMEOUTS_UNTIL_STALLED) return;
+    const message = `"${this.id}" timed out on ${what} ${count} times in a row.`;
+    this.stalled$.next(
+      new PillionError('EXTENSION_UNHEALTHY', { extension: this.id, message, hint: last.hint }),
+    );
+  }
+
+  #noteStop(reason: StopReason): void {
+    const { restart, needs } = this.spec;
+    const { timeouts } = this.surroundings;
+    const launched = this.incarnation !== undefined;
+    const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
+    this.stopReason = reason;
+    this.error = faultOf(reason, facts);
+    this.withdrawal = withdrawalOf(reason, facts);
+  }
+}

@@ -1,0 +1,153 @@
+import { setMaxListeners } from 'node:events';
+import { Connection, type ConnectionPeer } from '../../protocol/connection.js';
+import type { Link } from '../../protocol/dialect.js';
+import type { InvalidFrame } from '../../protocol/envelope.js';
+import { PillionError } from '../../protocol/errors.js';
+import type { Feature } from '../../protocol/features.js';
+import { formatBytes, wireLimits } from '../../protocol/limits.js';
+import {
+  methods,
+  type NotificationMethod,
+  type ParamsOf,
+  type RequestMethod,
+  type ResultOf,
+} from '../../protocol/methods.js';
+import { decode } from '../../protocol/validate.js';
+import { WireError } from '../../protocol/wire-errors.js';
+import type { Call, Work } from '../../protocol/work.js';
+
+/** The host's end of the native wire, with types: it sends declared methods and decodes their answers strictly. */
+export class Channel {
+  readonly connection: Connection;
+  /** Those that the handshake agreed on. */
+  features: ReadonlySet<Feature> = new Set();
+  /** The work that the sidecar is doing, by the id of the request that began it. */
+  readonly works = new Map<number, Work>();
+  readonly #closing = new AbortController();
+  readonly extension: string;
+
+  constructor(
+    readonly link: Link,
+    inbound: Pick<ConnectionPeer, 'request' | 'notification'>,
+  ) {
+    this.extension = link.extension.id;
+    setMaxListeners(wireLimits.concurrentRequests, this.#closing.signal);
+    this.connection = new Connection(link.pipes, {
+      ...inbound,
+      extension: this.extension,
+      frameBytes: wireLimits.frameBytes,
+      invalid: (frame, line) => this.#invalid(frame, line),
+      broken: (cause) => link.broken(cause === 'frame-too-large' ? this.#frameTooLarge() : undefined),
+    });
+  }
+
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /** @param what As in `"guard" failed at <what>`. */
+  request<M extends RequestMethod>(
+    method: M,
+    params: ParamsOf<M>,
+    what: string,
+    work?: Work,
+  ): Promise<ResultOf<M>> {
+    return this.requestJson(method, JSON.stringify(params), what, work);
+  }
+
+  async requestJson<M extends RequestMethod>(
+    method: M,
+    paramsJson: string,
+    what: string,
+    work?: Work,
+  ): Promise<ResultOf<M>> {
+    const id = this.connection.nextId;
+    try {
+      const answer = this.connection.request(method, paramsJson);
+      if (work) {
+        this.works.set(id, work);
+        work.onAbandon = (error) => this.#cancel(id, error);
+      }
+      const result = decode(methods[method].result, await answer, 'result');
+      if (result.problem !== undefined)
+        throw this.violation(`its answer to ${what} is invalid: ${result.problem}`);
+      return result.value as ResultOf<M>;
+    } catch (thrown) {
+      throw thrown instanceof WireError ? this.#refusal(thrown, what) : thrown;
+    } finally {
+      if (work) this.works.delete(id);
+    }
+  }
+
+  /** For what may be lost without harm: a connection that cannot take it is failing anyway. */
+  notify<M extends NotificationMethod>(method: M, params: ParamsOf<M>): void {
+    try {
+      this.connection.notify(method, JSON.stringify(params));
+    } catch (error) {
+      if (!this.closed.aborted) this.link.warn(error as PillionError);
+    }
+  }
+
+  /** The `pillion` member for a call's params. A plain peer never sees one. */
+  tag({ scope, meta }: Call): { pillion?: { scope?: string; meta?: unknown } } {
+    return this.features.has('scope') && (scope !== undefined || meta !== undefined)
+      ? { pillion: { scope, meta } }
+      : {};
+  }
+
+  violation(
+    what: string,
+    hint = 'Correct what the sidecar sends: the protocol allows no unknown field and no null.',
+  ): PillionError {
+    const { extension } = this;
+    return new PillionError('PROTOCOL_VIOLATION', {
+      extension,
+      message: `"${extension}" broke the protocol: ${this.link.clean(what)}`,
+      hint,
+    });
+  }
+
+  close(error: PillionError): void {
+    this.connection.close(error);
+    this.#closing.abort(error);
+  }
+
+  #cancel(id: number, error: PillionError): void {
+    if (this.connection.abandon(id, error) && this.features.has('cancel'))
+      this.notify('pillion/cancel', { id });
+  }
+
+  #refusal({ code, reason, message }: WireError, what: string): PillionError {
+    const { extension } = this;
+    return new PillionError(reason === 'intercept_timeout' ? 'CALL_TIMEOUT' : 'EXTENSION_ERROR', {
+      extension,
+      message: `"${extension}" failed at ${what}: ${this.link.clean(message)}`,
+      hint: "The error is the extension's own. Its stderr may have the stack.",
+      details: { wireCode: code, ...(reason && { reason }) },
+    });
+  }
+
+  #invalid({ intent, id, problem }: InvalidFrame, line: string): void {
+    if (intent === 'stray') {
+      const hint =
+        'stdout carries the protocol. Print to stderr instead, and end every line: text without a newline spoils the next frame.';
+      return this.link.log({ source: 'stdout', level: 'warn', message: line, hint });
+    }
+    const error = this.violation(
+      `it sent an invalid frame: ${problem}`,
+      'Send JSON-RPC 2.0, one object on each line.',
+    );
+    // Whoever waits for this answer hears of it now, not at the timeout.
+    if (intent !== 'answer' || typeof id !== 'number' || !this.connection.abandon(id, error))
+      this.link.warn(error);
+  }
+
+  #frameTooLarge(): PillionError {
+    const { extension } = this;
+    return new PillionError('FRAME_TOO_LARGE', {
+      extension,
+      message: `"${extension}" sent a frame over the limit of ${formatBytes(wireLimits.frameBytes)} (${wireLimits.frameBytes} bytes).`,
+      hint: 'End every message with a newline, and send large data in parts or as a file.',
+    });
+  }
+}

@@ -1,0 +1,164 @@
+import type { ProvidedCapability } from '../../catalog/descriptor.js';
+import { standardHooks } from '../../contract/standard-hooks.js';
+import type { Link } from '../../protocol/dialect.js';
+import { PillionError } from '../../protocol/errors.js';
+import { features, type Feature } from '../../protocol/features.js';
+import type { ParamsOf, ResultOf } from '../../protocol/methods.js';
+import { PROTOCOL_ID, PROTOCOL_VERSION } from '../../protocol/schemas/lifecycle.js';
+import { nearest } from '../../protocol/suggest.js';
+import type { WireReason } from '../../protocol/wire-errors.js';
+
+export type Introduction = ResultOf<'extension/initialize'>;
+
+const names = (declared: readonly { readonly name: string }[]) => declared.map(({ name }) => name);
+const keyOf = ({ namespace, kind, id }: ProvidedCapability) => `${namespace}/${kind}/${id}`;
+
+/** The fence that a sidecar echoes in its UI calls. It stays valid for as long as its process is kept. */
+export function sessionOf({ hostId, generation }: Link) {
+  return { sessionId: hostId, generation };
+}
+
+export function initializeParams(link: Link): ParamsOf<'extension/initialize'> {
+  const { subscriptions, slots, capabilities, provides, requires } = link.extension;
+  const ofKind = (kind: string) => provides.filter((provided) => provided.kind === kind);
+  const manifest = {
+    intercepts: names(subscriptions),
+    replaces: names(slots),
+    providers: ofKind('provider').map(({ namespace, id }) => `${namespace}/${id}`),
+    uiActions: ofKind('uiaction').map(({ id }) => id),
+    capabilities: names(capabilities),
+    requires: requires.map(({ namespace, kind, id, version, schemaHash, versionRange, optional }) => ({
+      namespace,
+      kind,
+      id,
+      version,
+      schemaHash,
+      versionRange,
+      optional,
+    })),
+    provides: provides.map(({ namespace, kind, id, version, schemaHash }) => ({
+      namespace,
+      kind,
+      id,
+      version,
+      schemaHash,
+    })),
+  };
+  return {
+    protocolVersion: PROTOCOL_VERSION,
+    protocolId: PROTOCOL_ID,
+    manifest: Object.fromEntries(Object.entries(manifest).filter(([, list]) => list.length > 0)),
+    session: { ...sessionOf(link), workspaceRoot: link.workspaceRoot },
+    capabilities: {
+      contentRefs: true,
+      uiHost: 'headless',
+      protocolVersion: PROTOCOL_VERSION,
+      dependencySchemaVersion: 1,
+    },
+    dependencySchemaVersion: 1,
+  };
+}
+
+export function agreedFeatures({ pillion }: Introduction): Set<Feature> {
+  return new Set(pillion?.features.filter((name): name is Feature => Object.hasOwn(features, name)));
+}
+
+/** Whether an extension may offer a model under this ref: its own prefix, or a slot that it owns. */
+export function mayOffer({ extension }: Link, ref: string): boolean {
+  return ref.startsWith(`plugin/${extension.id}/`) || names(extension.slots).includes(`provider:${ref}`);
+}
+
+/** Throws when the sidecar speaks another version, or claims more than its manifest declares. */
+export function checkIntroduction(link: Link, introduction: Introduction): void {
+  const { id: extension, manifestPath, subscriptions, slots, capabilities, provides } = link.extension;
+  const refuse = (what: string, hint: string, reason: WireReason = 'capability_not_declared') =>
+    new PillionError('HANDSHAKE_FAILED', {
+      extension,
+      message: link.clean(`"${extension}" ${what}`),
+      hint: link.clean(hint),
+      details: { reason },
+    });
+  const undeclared = (name: string, noun: string, field: string, declared: readonly string[]) => {
+    const slip = nearest(name, declared);
+    const note = slip === undefined ? '' : ` It has "${slip}".`;
+    return refuse(
+      `uses the ${noun} "${name}", which its manifest does not declare.${note}`,
+      `Add "${name}" to ${field} in ${manifestPath}.`,
+    );
+  };
+
+  const { protocolVersion } = introduction;
+  const isInteger = /^[+-]?\d+$/.test(protocolVersion);
+  if (!isInteger || Number(protocolVersion) !== Number(PROTOCOL_VERSION)) {
+    const what = `speaks protocol version "${protocolVersion}", and this host "${PROTOCOL_VERSION}".`;
+    throw refuse(
+      what,
+      `Answer with "protocolVersion": "${PROTOCOL_VERSION}".`,
+      isInteger ? 'unsupported_version' : 'protocol_error',
+    );
+  }
+
+  const [points, claimed] = [names(subscriptions), names(slots)];
+  const ownsSlotOf = (point: string) =>
+    Object.hasOwn(link.hooks, point) && claimed.includes(link.hooks[point]?.slot ?? '');
+  const point = introduction.subscriptions?.find((name) => !points.includes(name) && !ownsSlotOf(name));
+  if (point !== undefined) throw undeclared(point, 'hook point', 'runtime.intercepts', points);
+  const slot = introduction.replaces?.find((name) => !claimed.includes(name));
+  if (slot !== undefined) throw undeclared(slot, 'slot', 'runtime.replaces', claimed);
+
+  for (const [capability, used] of [
+    ['providers', introduction.providers],
+    ['ui', introduction.uiActions],
+  ] as const) {
+    if (used?.length && !names(capabilities).includes(capability)) {
+      throw undeclared(capability, 'capability', 'runtime.capabilities', names(capabilities));
+    }
+  }
+  const foreign = introduction.providers?.find(({ ref }) => !mayOffer(link, ref));
+  if (foreign)
+    throw refuse(
+      `offers the model "${foreign.ref}", which is not its own.`,
+      `Start the ref with "plugin/${extension}/".`,
+    );
+
+  const promised = provides.map(keyOf);
+  const extra = introduction.provides
+    ?.map(keyOf)
+    .find((key) => promised.length > 0 && !promised.includes(key));
+  if (extra !== undefined) throw undeclared(extra, 'provided capability', 'provides', promised);
+
+  // A strict peer would refuse a point that it has never heard of, at every call.
+  const strange = points.find(
+    (name) =>
+      Object.hasOwn(link.hooks, name) &&
+      !Object.hasOwn(standardHooks, name) &&
+      !introduction.subscriptions?.includes(name),
+  );
+  if (strange !== undefined && !agreedFeatures(introduction).has('points')) {
+    throw refuse(
+      `subscribes to the host's own hook point "${strange}" in its manifest, but not in its handshake.`,
+      'List it in "subscriptions", or take the "points" feature.',
+    );
+  }
+}
+
+/** Handlers that this host will never call, as far as the handshake shows them. */
+export function idleHandlers(
+  { extension, hooks }: Link,
+  { subscriptions = [], pillion }: Introduction,
+): string[] {
+  const { observes } = pillion ?? {};
+  if (!observes) return [];
+  return subscriptions.flatMap((name) => {
+    const point = Object.hasOwn(hooks, name) ? hooks[name] : undefined;
+    if (!point || observes.includes(name)) return [];
+    const isAsked =
+      point.decisions.length > 0 && (point.chain || names(extension.slots).includes(point.slot ?? ''));
+    if (isAsked) return [];
+    const cure =
+      point.decisions.length > 0 && point.slot
+        ? `Claim the slot "${point.slot}" in runtime.replaces, or observe it.`
+        : 'Observe it instead.';
+    return [`Its intercept handler for "${name}" will never be called: that point has no chain. ${cure}`];
+  });
+}

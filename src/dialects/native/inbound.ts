@@ -1,0 +1,107 @@
+import type { ErrorCode, PillionError } from '../../protocol/errors.js';
+import { methods, type Method, type ParamsOf } from '../../protocol/methods.js';
+import { decode } from '../../protocol/validate.js';
+import { WireError, type WireReason } from '../../protocol/wire-errors.js';
+import type { Channel } from './channel.js';
+import type { Payloads } from './payloads.js';
+import type { Streams } from './streams.js';
+
+type CauseTag = ParamsOf<'pillion/service/call'>['pillion'];
+
+const reasons: Partial<Record<ErrorCode, WireReason>> = {
+  UNKNOWN_SERVICE: 'unknown_method',
+  INVALID_PARAMS: 'invalid_params',
+  LIMIT_EXCEEDED: 'invalid_params',
+  CAPABILITY_DENIED: 'capability_not_declared',
+  FENCED: 'stale_generation',
+  STATE_SCHEMA_CHANGED: 'schema_mismatch',
+  NESTING_TOO_DEEP: 'protocol_error',
+};
+
+/** What a sidecar sends of its own accord, mapped to streams, logs and the host's services. */
+export class Inbound {
+  constructor(
+    private readonly channel: Channel,
+    private readonly streams: Streams,
+    private readonly payloads: Payloads,
+  ) {}
+
+  /** Called as the request is read: the work that caused it may end with the very next line. */
+  request(method: string, params: object): () => Promise<unknown> {
+    try {
+      return this.#prepare(method, params);
+    } catch (error) {
+      return () => Promise.reject(error);
+    }
+  }
+
+  notification(method: string, params: object, bytes: number): boolean {
+    if (method === 'extension/provider/stream/chunk') return this.streams.chunk(params, bytes);
+    if (method === 'extension/provider/stream/end') return this.streams.end(params);
+    const { link } = this.channel;
+    try {
+      if (method !== 'pillion/log' || !this.channel.features.has('log')) throw this.#unknown(method);
+      const { pillion, ...entry } = this.#decode(method, params);
+      const { scope } = this.#causeOf(pillion);
+      link.log({ source: 'log', ...entry, ...(scope !== undefined && { scope }) });
+      return true;
+    } catch {
+      // It has been reported, and a notification gets no answer.
+      return false;
+    }
+  }
+
+  #prepare(method: string, params: object): () => Promise<unknown> {
+    if (method === 'host/content/read') {
+      const { contentRef, offset } = this.#decode(method, params);
+      const page = this.payloads.store.page(contentRef, offset);
+      if (!page)
+        throw WireError.of(
+          'content_ref_expired',
+          'the host holds no such content, or the offset is past its end',
+        );
+      return () => Promise.resolve(page);
+    }
+    if (method === 'pillion/service/call' && this.channel.features.has('services')) {
+      const call = this.#decode(method, params);
+      const serve = this.#service(call.service, call.method, call.params, call.pillion);
+      return () =>
+        serve().then(
+          (value) => ({ value }),
+          (error: PillionError) => Promise.reject(this.#refusal(error)),
+        );
+    }
+    throw this.#unknown(method);
+  }
+
+  #service(service: string, method: string, params: unknown, tag: CauseTag): () => Promise<unknown> {
+    const request = { service, method, params, ...this.#causeOf(tag), signal: this.channel.closed };
+    return () => this.channel.link.callService(request);
+  }
+
+  /** A scope is taken from the pending call where there is one, and from the sidecar's word only after its end. */
+  #causeOf(tag: CauseTag) {
+    const { features, works } = this.channel;
+    if (!features.has('scope')) return { scope: undefined, causes: [...works.values()] };
+    const cause = tag?.cause === undefined ? undefined : works.get(tag.cause);
+    return cause ? { scope: cause.call.scope, causes: [cause] } : { scope: tag?.scope, causes: [] };
+  }
+
+  #decode<M extends Method>(method: M, params: object): ParamsOf<M> {
+    const decoded = decode(methods[method].params, params, 'params');
+    if (decoded.problem === undefined) return decoded.value as ParamsOf<M>;
+    this.channel.link.warn(this.channel.violation(`its ${method} is invalid: ${decoded.problem}`));
+    throw WireError.of('invalid_params', decoded.problem);
+  }
+
+  #unknown(method: string): WireError {
+    const hint = 'Check its name. An addition to the protocol must first be agreed in the handshake.';
+    this.channel.link.warn(this.channel.violation(`it sent the unknown method "${method}"`, hint));
+    return WireError.of('unknown_method', 'the host has no such method');
+  }
+
+  #refusal({ code, message, hint }: PillionError): WireError {
+    const extra = this.channel.features.has('services') ? { pillion: { code, hint } } : undefined;
+    return WireError.of(reasons[code] ?? 'internal', message, extra);
+  }
+}

@@ -1,0 +1,223 @@
+import type {
+  Greeting,
+  Link,
+  Payload,
+  Ruling,
+  Session,
+  StreamOrder,
+  StreamSink,
+  StreamTap,
+} from '../../protocol/dialect.js';
+import { PillionError } from '../../protocol/errors.js';
+import type { ModelDescriptor } from '../../protocol/schemas/provider.js';
+import { WireError } from '../../protocol/wire-errors.js';
+import { Call, Work } from '../../protocol/work.js';
+import { Channel } from './channel.js';
+import {
+  agreedFeatures,
+  checkIntroduction,
+  idleHandlers,
+  initializeParams,
+  mayOffer,
+  type Introduction,
+} from './handshake.js';
+import { Inbound } from './inbound.js';
+import { Payloads } from './payloads.js';
+import { Streams } from './streams.js';
+
+/** A start waits only briefly for a catalog. One that comes within the longer time is still taken. */
+const CATALOG_WAIT_MS = 250;
+const CATALOG_TIMEOUT_MS = 10_000;
+
+/** The host's side of Reasonix Extension Protocol v2, with Pillion's additions where they were agreed. */
+export class NativeSession implements Session {
+  models: readonly ModelDescriptor[] = [];
+
+  readonly #channel: Channel;
+  readonly #streams: Streams;
+  readonly #payloads: Payloads;
+  /** Set once the handshake is accepted. */
+  #introduction: Introduction | undefined;
+  #seq = 0;
+
+  constructor(private readonly link: Link) {
+    this.#channel = new Channel(link, {
+      request: (method, params) =>
+        this.#introduction ? inbound.request(method, params) : this.#tooEarly(method),
+      notification: (method, params, bytes) =>
+        this.#introduction ? inbound.notification(method, params, bytes) : !this.#tooEarly(method),
+    });
+    this.#streams = new Streams(this.#channel);
+    this.#payloads = new Payloads(this.#channel);
+    const inbound = new Inbound(this.#channel, this.#streams, this.#payloads);
+  }
+
+  async handshake(): Promise<Greeting> {
+    const { link } = this;
+    const channel = this.#channel;
+    const introduction = await channel
+      .request('extension/initialize', initializeParams(link), 'the handshake')
+      .catch((error: PillionError) => {
+        const isAnswer = error.code === 'EXTENSION_ERROR' || error.code === 'PROTOCOL_VIOLATION';
+        throw isAnswer ? new PillionError('HANDSHAKE_FAILED', error) : error;
+      });
+    channel.closed.throwIfAborted();
+    checkIntroduction(link, introduction);
+
+    const features = (channel.features = agreedFeatures(introduction));
+    this.#introduction = introduction;
+    this.models = this.#cleaned(introduction.providers ?? []);
+    channel.notify(
+      'extension/initialized',
+      features.has('config') ? { pillion: { config: link.config } } : {},
+    );
+    for (const message of idleHandlers(link, introduction))
+      link.log({ source: 'log', level: 'warn', message });
+
+    const observes = introduction.pillion?.observes;
+    return {
+      stateSchemaVersion: introduction.stateSchemaVersion,
+      migratesState: features.has('state'),
+      answersProbes: features.has('health'),
+      observes: observes && new Set(observes),
+    };
+  }
+
+  async loadModels(): Promise<void> {
+    // A sidecar that knows Pillion lists all of its models in the handshake.
+    if (this.models.length === 0 || this.#introduction?.pillion) return;
+    const { clock } = this.link;
+    let timer: unknown;
+    await Promise.race([
+      this.#fetchCatalog(),
+      new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, CATALOG_WAIT_MS))),
+    ]);
+    clock.clearTimeout(timer);
+  }
+
+  async intercept(point: string, payload: Payload, work: Work): Promise<Ruling> {
+    const channel = this.#channel;
+    const { member, contentRef } = this.#payloads.pack(payload.json);
+    try {
+      const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work)}}`;
+      const result = await channel.requestJson('extension/intercept', params, `"${point}"`, work);
+      const { decision, reason, patch } = result;
+      if (decision !== 'replace')
+        return reason ? { decision, reason: this.link.clean(reason) } : { decision };
+      if (patch && !channel.features.has('patch'))
+        throw channel.violation('result.patch: needs the "patch" feature');
+      return { decision, patch, replacement: this.#payloads.replacementOf(result) };
+    } finally {
+      if (contentRef) this.#payloads.store.release(contentRef, false);
+    }
+  }
+
+  async observe(point: string, payloadJson: string, work: Work): Promise<void> {
+    const channel = this.#channel;
+    const isAcknowledged = channel.features.has('observe');
+    const { member, contentRef } = this.#payloads.pack(payloadJson);
+    const params = `{"event":${JSON.stringify(point)},${member}${this.#tagJson(work)}}`;
+    try {
+      if (isAcknowledged) {
+        await channel.requestJson('pillion/observe', params, `an observation of "${point}"`, work);
+      } else {
+        // No deadline: one that gave up would let the next be written, and the unread pile would grow.
+        channel.connection.notify('extension/event', params);
+        await channel.connection.drained();
+      }
+    } finally {
+      if (contentRef) this.#payloads.store.release(contentRef, !isAcknowledged);
+    }
+  }
+
+  openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap {
+    return this.#streams.open(order, sink, work);
+  }
+
+  async probe(work: Work): Promise<void> {
+    const { healthy, message } = await this.#channel.request('pillion/health', {}, 'a health probe', work);
+    if (healthy) return;
+    const { extension } = this.#channel;
+    throw new PillionError('EXTENSION_UNHEALTHY', {
+      extension,
+      message: `"${extension}" says that it is not healthy${message ? `: ${this.link.clean(message)}` : '.'}`,
+      hint: 'It is restarted unless it recovers.',
+    });
+  }
+
+  async migrateState(
+    values: Record<string, unknown>,
+    from: number,
+    work: Work,
+  ): Promise<Record<string, unknown>> {
+    const to = this.#introduction?.stateSchemaVersion ?? 0;
+    const what = `the migration of its state from version ${from} to ${to}`;
+    const migrated = await this.#channel
+      .request('pillion/state/migrate', { from, to, values }, what, work)
+      .catch((error: PillionError) => {
+        throw error.code === 'EXTENSION_ERROR' ? new PillionError('STATE_MIGRATION_FAILED', error) : error;
+      });
+    return migrated.values;
+  }
+
+  resourcesChanged(paths: readonly string[]): void {
+    this.#channel.notify('extension/resources/changed', { paths: [...paths] });
+  }
+
+  async shutdown(timeoutMs: number): Promise<void> {
+    await this.#channel.request('extension/shutdown', { timeoutMillis: timeoutMs }, 'shutdown');
+  }
+
+  close(error: PillionError): void {
+    this.#channel.close(error);
+    this.#streams.failAll(error);
+  }
+
+  #tagJson({ call }: Work): string {
+    const { pillion } = this.#channel.tag(call);
+    return pillion ? `,"pillion":${JSON.stringify(pillion)}` : '';
+  }
+
+  #tooEarly(method: string): () => Promise<never> {
+    const { extension } = this.#channel;
+    this.link.broken(
+      new PillionError('HANDSHAKE_FAILED', {
+        extension,
+        message: `"${extension}" sent "${this.link.clean(method)}" before the handshake was over.`,
+        hint: 'Wait for extension/initialized before calling the host.',
+        details: { reason: 'protocol_error' },
+      }),
+    );
+    return () => Promise.reject(WireError.of('protocol_error', 'the handshake is not over'));
+  }
+
+  async #fetchCatalog(): Promise<void> {
+    const channel = this.#channel;
+    const work = new Work(new Call(), CATALOG_TIMEOUT_MS, this.link.clock, () =>
+      channel.violation(
+        `it did not answer extension/provider/catalog within ${CATALOG_TIMEOUT_MS} ms`,
+        'The models of its handshake are used.',
+      ),
+    );
+    try {
+      const { providers } = await channel.request(
+        'extension/provider/catalog',
+        {},
+        'the model catalog',
+        work,
+      );
+      const listed = this.#cleaned(providers.filter(({ ref }) => mayOffer(this.link, ref)));
+      this.models = [...new Map([...this.models, ...listed].map((model) => [model.ref, model])).values()];
+    } catch (error) {
+      if (!channel.closed.aborted) this.link.warn(error as PillionError);
+    } finally {
+      work.finish();
+    }
+  }
+
+  #cleaned(models: readonly ModelDescriptor[]): ModelDescriptor[] {
+    return models.map((model) =>
+      model.displayName ? { ...model, displayName: this.link.clean(model.displayName) } : model,
+    );
+  }
+}

@@ -1,0 +1,164 @@
+import { randomBytes } from 'node:crypto';
+import type { StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
+import { PillionError } from '../../protocol/errors.js';
+import { KiB, MiB } from '../../protocol/limits.js';
+import { streamChunkParams, streamEndParams } from '../../protocol/schemas/provider.js';
+import { decode } from '../../protocol/validate.js';
+import { Call, Work } from '../../protocol/work.js';
+import type { Channel } from './channel.js';
+
+/** How far a sidecar with the `credit` feature may run ahead of its reader. */
+const CREDIT_BYTES = 256 * KiB;
+/** How far any other may, before its pipe is no longer read. */
+const PAUSE_BYTES = 1 * MiB;
+const CANCEL_WAIT_MS = 2_000;
+
+interface OpenStream {
+  readonly id: string;
+  readonly sink: StreamSink;
+  /** Bytes that have arrived and were not yet granted again. */
+  spent: number;
+  backlog: number;
+  hasEnded: boolean;
+}
+
+/** The streams of one connection, and the flow control that keeps them to their readers' pace. */
+export class Streams {
+  readonly #open = new Map<string, OpenStream>();
+
+  constructor(private readonly channel: Channel) {}
+
+  open({ model, effort, request }: StreamOrder, sink: StreamSink, work: Work): StreamTap {
+    const { channel } = this;
+    const stream = {
+      id: `es_${randomBytes(12).toString('hex')}`,
+      sink,
+      spent: 0,
+      backlog: 0,
+      hasEnded: false,
+    };
+    const requestId = channel.connection.nextId;
+    // Chunks may come before the answer.
+    this.#open.set(stream.id, stream);
+    channel.works.set(requestId, work);
+    this.#regulate();
+
+    const params = {
+      streamId: stream.id,
+      providerRef: model.ref,
+      model: model.model || undefined,
+      effort,
+      request,
+      seqBase: 1,
+      ...(channel.features.has('credit') && { credit: CREDIT_BYTES }),
+      ...channel.tag(work.call),
+    };
+    const failed = (why: string, cause?: PillionError) =>
+      new PillionError('STREAM_FAILED', {
+        extension: channel.extension,
+        message: `The stream from "${model.ref}" could not be opened: ${why}`,
+        hint: "The cause is the provider's own. See its logs.",
+        details: cause?.details,
+      });
+    channel.request('extension/provider/stream/open', params, 'stream/open').then(
+      ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
+      (error: PillionError) =>
+        sink.fail(error.code === 'EXTENSION_ERROR' ? failed(error.message, error) : error),
+    );
+
+    return {
+      setBacklog: (bytes) => {
+        const level = (backlog: number) => Math.sign(backlog) + Number(backlog > PAUSE_BYTES);
+        const matters = level(bytes) !== level(stream.backlog);
+        stream.backlog = bytes;
+        this.#grant(stream);
+        if (matters) this.#regulate();
+      },
+      close: () => {
+        if (!this.#open.delete(stream.id)) return;
+        channel.works.delete(requestId);
+        channel.connection.abandon(requestId, failed('it was closed.'));
+        if (!stream.hasEnded) this.#cancel(stream.id);
+        this.#regulate();
+      },
+    };
+  }
+
+  /** Returns whether the chunk was for a stream that is open. */
+  chunk(params: object, bytes: number): boolean {
+    const stream = this.#streamOf(params);
+    if (!stream) return false;
+    const decoded = decode(streamChunkParams, params, 'params');
+    if (decoded.problem !== undefined)
+      return this.#refuse(stream, `it sent an invalid chunk: ${decoded.problem}`);
+
+    const { seq, chunk } = decoded.value;
+    if (chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
+    stream.spent += bytes;
+    stream.sink.chunk(seq, chunk, bytes);
+    this.#grant(stream);
+    return true;
+  }
+
+  end(params: object): boolean {
+    const stream = this.#streamOf(params);
+    if (!stream) return false;
+    const decoded = decode(streamEndParams, params, 'params');
+    if (decoded.problem !== undefined)
+      return this.#refuse(stream, `it sent an invalid end: ${decoded.problem}`);
+
+    const { lastSeq, error, interrupted = false } = decoded.value;
+    const message = this.channel.link.clean(error || 'the provider gave no reason');
+    stream.hasEnded = true;
+    this.#regulate();
+    stream.sink.end(lastSeq, error || interrupted ? { message, interrupted } : undefined);
+    return true;
+  }
+
+  failAll(error: PillionError): void {
+    for (const stream of this.#open.values()) {
+      stream.hasEnded = true;
+      stream.sink.fail(error);
+    }
+  }
+
+  #streamOf({ streamId }: { streamId?: unknown }): OpenStream | undefined {
+    if (typeof streamId === 'string') return this.#open.get(streamId);
+    this.channel.link.warn(this.channel.violation('params.streamId: is missing from a chunk or an end'));
+    return undefined;
+  }
+
+  #refuse(stream: OpenStream, what: string): false {
+    const error = this.channel.violation(what);
+    this.channel.link.warn(error);
+    stream.sink.fail(error);
+    return false;
+  }
+
+  #grant(stream: OpenStream): void {
+    const bytes = stream.spent - stream.backlog;
+    if (bytes < CREDIT_BYTES / 4 || stream.hasEnded || !this.channel.features.has('credit')) return;
+    stream.spent -= bytes;
+    this.channel.notify('pillion/stream/credit', { streamId: stream.id, bytes });
+  }
+
+  /** Pausing the pipe also stops answers and other streams, so it is read on while anyone waits for those. */
+  #regulate(): void {
+    if (this.channel.features.has('credit')) return;
+    const streams = [...this.#open.values()];
+    const isAwaited = streams.some(({ backlog, hasEnded }) => backlog === 0 || hasEnded);
+    this.channel.connection.setPaused(!isAwaited && streams.some(({ backlog }) => backlog > PAUSE_BYTES));
+  }
+
+  #cancel(streamId: string): void {
+    const { channel } = this;
+    const work = new Work(new Call(), CANCEL_WAIT_MS, channel.link.clock, () =>
+      channel.violation('it did not answer a cancel'),
+    );
+    // The stream is over whatever the answer is.
+    void channel
+      .request('extension/provider/stream/cancel', { streamId }, 'stream/cancel', work)
+      .catch(() => {})
+      .finally(() => work.finish());
+  }
+}

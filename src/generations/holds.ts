@@ -1,0 +1,102 @@
+import { Subject } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar.js';
+import type { EventSink } from '../host/events.js';
+import type { PillionError } from '../protocol/errors.js';
+import type { Call } from '../protocol/work.js';
+import type { Generation } from './generation.js';
+
+/** Something that keeps a generation's sidecars running. */
+export interface Hold {
+  readonly generation: Generation;
+  readonly kind: 'call' | 'stream' | 'pin';
+  /** The hook point or the model. */
+  readonly name?: string;
+  /** The sidecars that it will use. A pin cannot say. */
+  readonly sidecars: readonly Sidecar[];
+  readonly call: Call;
+}
+
+/** Which generation is active, and who holds which. A sidecar is let go with the last generation that has it. */
+export class Holds {
+  active: Generation | undefined;
+  /** Stop-first sidecars that take no new calls, because their successors are waiting. */
+  vacating: ReadonlySet<Sidecar> = new Set();
+  /** Calls that have no generation yet. */
+  readonly waiting = new Set<Call>();
+  /** Speaks at a cutover, and when a stop-first handover is over. */
+  readonly changes$ = new Subject<void>();
+
+  readonly #holds = new Map<Generation, Set<Hold>>();
+  #onRelease: (() => void) | undefined;
+
+  constructor(
+    private readonly events: EventSink,
+    private readonly letGo: (sidecar: Sidecar) => void,
+  ) {}
+
+  /** Every generation that is active or draining, oldest first, with what holds it. */
+  get live(): ReadonlyMap<Generation, ReadonlySet<Hold>> {
+    return this.#holds;
+  }
+
+  take(hold: Hold): Hold {
+    this.#holds.get(hold.generation)?.add(hold);
+    return hold;
+  }
+
+  /** Safe to repeat. */
+  release(hold: Hold): void {
+    const holds = this.#holds.get(hold.generation);
+    if (!holds?.delete(hold)) return;
+    if (holds.size === 0 && hold.generation !== this.active) this.#drop(hold.generation);
+    this.#onRelease?.();
+  }
+
+  /** The cutover itself: one reference changes. */
+  activate(generation: Generation): void {
+    const previous = this.active;
+    this.#holds.set(generation, new Set());
+    this.active = generation;
+    this.events.emit({
+      type: 'generation.active',
+      generation: generation.number,
+      sidecars: generation.sidecars.map(({ key }) => key),
+    });
+    if (previous && this.#holds.get(previous)?.size === 0) this.#drop(previous);
+  }
+
+  /** Keeps new calls from these sidecars until `reopen`, and calls `quiet` once those in flight have ended. */
+  vacate(sidecars: readonly Sidecar[], quiet: () => void): void {
+    const vacating = (this.vacating = new Set(sidecars));
+    const isBusy = (hold: Hold) => hold.sidecars.some((sidecar) => vacating.has(sidecar));
+    this.#onRelease = () => {
+      if (this.#all().some(isBusy)) return;
+      this.#onRelease = undefined;
+      quiet();
+    };
+    this.#onRelease();
+  }
+
+  reopen(): void {
+    this.vacating = new Set();
+    this.#onRelease = undefined;
+    this.changes$.next();
+  }
+
+  abortAll(error: PillionError): void {
+    for (const hold of this.#all()) hold.call.abort(error);
+    for (const call of this.waiting) call.abort(error);
+  }
+
+  #all(): Hold[] {
+    return [...this.#holds.values()].flatMap((holds) => [...holds]);
+  }
+
+  #drop(generation: Generation): void {
+    this.#holds.delete(generation);
+    const stillHeld = new Set([...this.#holds.keys()].flatMap(({ sidecars }) => sidecars));
+    this.events.emit({ type: 'generation.drained', generation: generation.number });
+    // Dependents first, so that none is asked to stop after what it depends on.
+    for (const sidecar of generation.sidecars.toReversed()) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Sidecar } from '../actors/sidecar.js';
+import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
+import type { Dialect } from '../protocol/dialect.js';
+import type { PillionError } from '../protocol/errors.js';
+
+/** An extension as a host names it. Naming a folder is the consent to run it. */
+export interface ExtensionEntry {
+  readonly path: string;
+  /** The host does not start, and no call passes, without it. A manifest that says so cannot be overruled. */
+  readonly required?: boolean;
+  /** In place of the manifest's. Lower runs first. */
+  readonly priority?: number;
+  /** JSON that the SDK gives its handlers as `ctx.config`. */
+  readonly config?: unknown;
+  /** Added to its environment. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Over the manifest's, which is over the host's. */
+  readonly restart?: Partial<RestartOptions>;
+}
+
+/** What a folder held when it was read. A sidecar is kept for as long as this stays the same. */
+export interface Reading {
+  readonly descriptor: ExtensionDescriptor;
+  readonly dialect: Dialect;
+  readonly stamps: { readonly manifest: string; readonly config: string; readonly files: string };
+}
+
+/** A listed folder, as a survey found it: with a reading, or with the reason that there is none. */
+export interface Candidate {
+  /** The manifest's name, or the folder's path while no manifest has been readable. */
+  readonly id: string;
+  /** With an absolute path. */
+  readonly entry: ExtensionEntry;
+  readonly reading?: Reading;
+  readonly error?: PillionError;
+}
+
+/** A listed extension, running or not. The members of the active generation are what a snapshot shows. */
+export interface Member extends Candidate {
+  readonly required: boolean;
+  /** Stands for the versions of all that it depends on, directly or not. */
+  readonly dependencyStamp: string;
+  readonly sidecar?: Sidecar;
+}
+
+export function failureOf(member: Member): PillionError | undefined {
+  return member.error ?? (member.sidecar?.stopReason ? member.sidecar.error : undefined);
+}

@@ -1,0 +1,208 @@
+import type { Sidecar, SidecarSurroundings } from '../actors/sidecar.js';
+import type { Watcher } from '../actors/watcher.js';
+import type { RestartOptions } from '../catalog/descriptor.js';
+import { fileSetOf } from '../catalog/file-set.js';
+import type { Job, StagingPlan } from '../machines/reload-context.js';
+import type { Dialect } from '../protocol/dialect.js';
+import { PillionError } from '../protocol/errors.js';
+import { suggest } from '../protocol/suggest.js';
+import type { Vocabulary } from './fit.js';
+import { Generation, type GenerationParts } from './generation.js';
+import type { Holds } from './holds.js';
+import type { ExtensionEntry, Member } from './member.js';
+import { makePlan, type Plan } from './plan.js';
+import { failuresOf, type ReloadReport } from './report.js';
+import { stage, type Staging } from './staging.js';
+import { Surveyor } from './survey.js';
+
+export interface RosterSurroundings extends SidecarSurroundings, GenerationParts, Vocabulary {
+  readonly dialects: readonly Dialect[];
+  readonly restart: RestartOptions;
+  readonly holds: Holds;
+  readonly watcher?: Watcher;
+}
+
+/** What a reload was asked for. */
+export interface Wishes {
+  readonly extensions?: readonly ExtensionEntry[];
+  readonly force: true | ReadonlySet<string>;
+}
+
+/** The listed extensions and their sidecars. It carries out the steps that the reload machine orders. */
+export class Roster {
+  /** Those of the active generation. */
+  members: readonly Member[] = [];
+  /** By key: every sidecar that the machine still has. */
+  readonly sidecars = new Map<string, Sidecar>();
+
+  readonly #surveyor: Surveyor;
+  #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
+  #serial = 0;
+
+  constructor(
+    private entries: readonly ExtensionEntry[],
+    private readonly surroundings: RosterSurroundings,
+  ) {
+    this.#surveyor = new Surveyor(surroundings.dialects);
+  }
+
+  get generation(): number {
+    return this.surroundings.holds.active?.number ?? 0;
+  }
+
+  sidecar(key: string): Sidecar {
+    const sidecar = this.sidecars.get(key);
+    if (!sidecar) throw new Error(`the machine has a sidecar ${key} that was never staged`);
+    return sidecar;
+  }
+
+  /** Changes nothing, unless it is for a real reload: that also brings the watcher up to date. */
+  async plan(job: Job, wishes: Wishes, isDryRun = false): Promise<Plan> {
+    const watcher = isDryRun ? undefined : this.surroundings.watcher;
+    const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
+    const known = new Map(this.members.map((member) => [member.entry.path, member]));
+    const candidates = await Promise.all(
+      (wishes.extensions ?? this.entries).map(async (entry) => {
+        const member = known.get(entry.path);
+        if (member && recovering !== undefined && member.id !== recovering) return member;
+        const candidate = await this.#surveyor.read(entry, member?.id, async (descriptor) =>
+          watcher?.follow(
+            descriptor.id,
+            entry.path,
+            fileSetOf(descriptor),
+            JSON.stringify([descriptor.files, descriptor.runtime]),
+          ),
+        );
+        if (!candidate.reading)
+          await watcher?.followAnyway(candidate.id, entry.path, fileSetOf({ folder: entry.path }));
+        return candidate;
+      }),
+    );
+    const { force } = wishes;
+    return makePlan({
+      candidates,
+      current: this.members,
+      vocabulary: this.surroundings,
+      isStart: this.generation === 0,
+      force,
+      recovering,
+    });
+  }
+
+  /** Throws for a name that no listed extension has. */
+  checkNames(names: readonly string[]): void {
+    const ids = this.members.map(({ id }) => id);
+    const unknown = names.find((name) => !ids.includes(name));
+    if (unknown === undefined) return;
+    throw new PillionError('INVALID_OPTIONS', {
+      message: `force: there is no extension "${unknown}". ${suggest(unknown, ids)}`,
+      hint: 'Name extensions by their id, as snapshot() does.',
+    });
+  }
+
+  /** Makes the plan the draft. Returns the machine's orders, or nothing if the plan cannot succeed. */
+  adopt(plan: Plan): StagingPlan | undefined {
+    this.#draft = { plan };
+    if (!plan.viable) return undefined;
+
+    const live = [...this.sidecars.values()];
+    const nextKey = (id: string) => `${id}@${++this.#serial}`;
+    const staging = stage(plan, { ...this.surroundings, surveyor: this.#surveyor, live, nextKey });
+    this.#draft = { plan, staging };
+    for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
+    for (const { member, start, misfits } of plan.intents) if (start) this.#warnOfManifest(member, misfits);
+    return staging.orders;
+  }
+
+  /** The cutover. Without a draft it only lets in those that were late. */
+  commit(activeKeys: readonly string[]): ReloadReport {
+    const { holds } = this.surroundings;
+    const before = this.members;
+    const members = this.#draft?.staging?.members ?? before;
+    const kept = new Set(members.map(({ sidecar }) => sidecar));
+    const joining = activeKeys.flatMap((key) => this.sidecars.get(key) ?? []).filter(isStaged);
+    const leaving = (holds.active?.sidecars ?? []).filter((sidecar) => !kept.has(sidecar));
+    const isChanged =
+      !holds.active || joining.length + leaving.length > 0 || signature(members) !== signature(before);
+
+    this.members = members;
+    this.entries = members.map(({ entry }) => entry);
+    for (const sidecar of leaving) sidecar.standing$.next('replaced');
+    for (const sidecar of joining) sidecar.standing$.next('active');
+    if (isChanged) holds.activate(new Generation(this.generation + 1, members, this.surroundings));
+    this.#endDraft();
+
+    return {
+      status: isChanged ? 'committed' : 'unchanged',
+      generation: this.generation,
+      started: joining.map(({ id }) => id),
+      stopped: leaving
+        .filter(({ stopReason }) => !stopReason || stopReason === 'stop-first')
+        .map(({ id }) => id),
+      failed: failuresOf(members),
+    };
+  }
+
+  /** The first step of a rollback: from here on, nothing that was staged has any effect. */
+  fenceOffStaged(): void {
+    for (const sidecar of this.#draft?.staging?.newcomers ?? [])
+      if (isStaged(sidecar)) sidecar.standing$.next('discarded');
+  }
+
+  /** The last step of one. */
+  rollBack(): ReloadReport {
+    const { plan, staging } = this.#draft ?? {};
+    const critical = new Set(
+      plan?.intents.filter((intent) => intent.critical).map(({ member }) => member.id),
+    );
+    const drafted = staging?.members ?? plan?.listed.map(({ member }) => member) ?? [];
+    const tried = drafted.filter(
+      ({ error, sidecar }) => error ?? (sidecar && staging?.newcomers.includes(sidecar)),
+    );
+    const rank = ({ id, error }: ReloadReport['failed'][number]) =>
+      (critical.has(id) ? 0 : 2) + Number(error.code.startsWith('DEPENDENCY_'));
+    const failed = failuresOf(tried).sort((a, b) => rank(a) - rank(b));
+
+    // Those that made way for a successor, or crashed and waited for one, stay down in the active generation.
+    const orphaned = this.members.flatMap(({ sidecar }) =>
+      sidecar?.stopReason === 'recovery-failed' || sidecar?.stopReason === 'stop-first' ? [sidecar] : [],
+    );
+    const [cause] = failed;
+    const stopped = orphaned.filter((sidecar) =>
+      sidecar.leaveWithoutSuccessor(cause && new PillionError(cause.error.code, cause.error)),
+    );
+    this.#endDraft();
+    return {
+      status: 'rolled-back',
+      generation: this.generation,
+      started: [],
+      stopped: stopped.map(({ id }) => id),
+      failed,
+    };
+  }
+
+  #endDraft(): void {
+    this.#draft = undefined;
+    this.#surveyor.retain(this.entries);
+    this.surroundings.watcher?.retain(this.entries.map(({ path }) => path));
+    this.surroundings.holds.reopen();
+  }
+
+  #warnOfManifest({ id: extension, reading }: Member, misfits: readonly PillionError[]): void {
+    const { events } = this.surroundings;
+    for (const misfit of misfits) events.warn(misfit);
+    for (const message of reading?.descriptor.warnings ?? []) {
+      events.emit({ type: 'log', extension, source: 'log', level: 'warn', message });
+    }
+  }
+}
+
+function isStaged(sidecar: Sidecar): boolean {
+  return sidecar.standing$.value === 'staged';
+}
+
+function signature(members: readonly Member[]): string {
+  return JSON.stringify(
+    members.map(({ id, reading, required }) => JSON.stringify([id, reading?.stamps, required])).sort(),
+  );
+}

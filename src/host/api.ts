@@ -1,0 +1,110 @@
+import type { Observable } from 'rxjs';
+import type { HookPoint, HookPoints, OutcomeOf, PayloadInputOf, PayloadOf } from '../contract/hook-point.js';
+import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { ExtensionEntry } from '../generations/member.js';
+import type { ListedModel } from '../generations/models.js';
+import type { ReloadPlan, ReloadReport } from '../generations/report.js';
+import type { SidecarState } from '../machines/sidecar.js';
+import type { ErrorJson } from '../protocol/errors.js';
+import type { ModelRequestInput } from '../protocol/schemas/provider.js';
+import type { Skip } from '../streams/chain.js';
+import type { ModelStream } from '../streams/model-stream.js';
+import type { HostEvent } from './events.js';
+
+export interface CallOptions {
+  readonly signal?: AbortSignal;
+  /** Names the user session, for a host that serves several. Questions, surfaces and service calls inherit it. */
+  readonly scope?: string;
+  /** Any JSON, for the SDK's `ctx.meta`. */
+  readonly meta?: unknown;
+}
+
+export interface StreamOptions extends CallOptions {
+  /** One of the model's `efforts`. */
+  readonly effort?: string;
+}
+
+export interface InterceptResult<Point extends HookPoint = HookPoint> {
+  /** The verdict: false for a block, a deny, or a host's deny that no extension overrode. */
+  readonly ok: boolean;
+  readonly outcome: OutcomeOf<Point>;
+  /** After every replacement. */
+  readonly payload: PayloadOf<Point>;
+  readonly generation: number;
+  /** Optional extensions that failed, or were down. */
+  readonly skipped: readonly Skip[];
+  readonly reason?: string;
+  /** The id of the extension that decided the outcome. */
+  readonly by?: string;
+}
+
+/** What a host and a pin share. */
+export interface HostCalls<Hooks extends HookPoints = StandardHooks> {
+  /** Runs a hook point's chain. Rejects when a required extension fails. */
+  intercept<Name extends keyof Hooks & string>(
+    point: Name,
+    payload: PayloadInputOf<Hooks[Name]>,
+    options?: CallOptions,
+  ): Promise<InterceptResult<Hooks[Name]>>;
+  /** Tells a hook point's observers, and asks nobody. It never waits for them. */
+  emit<Name extends keyof Hooks & string>(
+    point: Name,
+    payload: PayloadInputOf<Hooks[Name]>,
+    options?: Omit<CallOptions, 'signal'>,
+  ): void;
+  /** Takes its generation when it is first read, and reports every failure by throwing there. */
+  stream(model: string, request: ModelRequestInput, options?: StreamOptions): ModelStream;
+  list(kind: 'models'): ListedModel[];
+}
+
+/** One generation, kept for a whole turn. */
+export interface Pin<Hooks extends HookPoints = StandardHooks> extends HostCalls<Hooks> {
+  readonly generation: number;
+  /** Aborts when the host stops. */
+  readonly signal: AbortSignal;
+  /** Calls in flight still end on the pin's generation. Safe to repeat. */
+  release(): void;
+  [Symbol.dispose](): void;
+}
+
+export interface ReloadOptions {
+  /** Restarts all extensions, or those with these ids, even if nothing has changed. */
+  readonly force?: boolean | readonly string[];
+  /** The new list. It replaces the old one only if the reload is not rolled back. */
+  readonly extensions?: readonly (string | ExtensionEntry)[];
+}
+
+export interface ExtensionSnapshot {
+  readonly id: string;
+  readonly state: SidecarState;
+  readonly pid?: number;
+  readonly restarts: number;
+  readonly error?: ErrorJson;
+}
+
+export interface HostSnapshot {
+  readonly hostId: string;
+  /** 0 before the start. */
+  readonly generation: number;
+  readonly extensions: readonly ExtensionSnapshot[];
+}
+
+export interface Host<Hooks extends HookPoints = StandardHooks> extends HostCalls<Hooks> {
+  /** Rejects, leaving no process, when a required extension fails or a folder's manifest cannot be read. */
+  start(): Promise<ReloadReport>;
+  /** Resolves at the cutover or after the rollback. A bad extension never makes it reject. */
+  reload(options?: ReloadOptions & { readonly dryRun?: false }): Promise<ReloadReport>;
+  /** Says what a reload would do, and does nothing. */
+  reload(options: ReloadOptions & { readonly dryRun: true }): Promise<ReloadPlan>;
+  pin(options?: Omit<CallOptions, 'signal'>): Pin<Hooks>;
+  /** Tells the running extensions that these files of the host's have changed. */
+  resourcesChanged(paths: readonly string[]): void;
+  snapshot(): HostSnapshot;
+  /** Completes when the host has stopped. */
+  readonly events$: Observable<HostEvent>;
+  /** Resolves when queued observations are delivered, or after `shutdownMs`. */
+  flush(): Promise<void>;
+  /** Flushes, aborts staging, calls and pins, and resolves when every process is gone. Safe to repeat. */
+  stop(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}

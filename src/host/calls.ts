@@ -1,0 +1,190 @@
+import { defer, Observable, of, switchMap, tap } from 'rxjs';
+import type { HookPoints } from '../contract/hook-point.js';
+import { admit, assertNotVacating, isClear, isVacating, type Itinerary } from '../generations/admission.js';
+import type { Generation } from '../generations/generation.js';
+import type { Hold } from '../generations/holds.js';
+import type { ListedModel } from '../generations/models.js';
+import { abortError, PillionError } from '../protocol/errors.js';
+import type { Chunk } from '../protocol/schemas/provider.js';
+import { suggest } from '../protocol/suggest.js';
+import { validate, type Validation } from '../protocol/validate.js';
+import { Call } from '../protocol/work.js';
+import { ModelStream } from '../streams/model-stream.js';
+import { observerLimits } from '../streams/observer-queue.js';
+import { invalidPayload, LazyPayload } from '../streams/ruling.js';
+import type { CallOptions, HostCalls, InterceptResult, StreamOptions } from './api.js';
+import { interceptOn, tellObservers } from './interception.js';
+import { invalidOptions, isSerializable } from './options-schema.js';
+import type { Runtime } from './runtime.js';
+import { onAbort } from './signals.js';
+import { itineraryOf, orderOf, streamOn } from './streaming.js';
+
+/** Where calls come from: the host itself, a pin, or a service handler. */
+export interface Origin {
+  readonly scope?: string;
+  readonly meta?: unknown;
+  /** Above 0, calls are part of one that is already in flight. */
+  readonly depth: number;
+  /** The generation that calls must use, if not the active one. Throws when the origin can no longer be used. */
+  generation(): Generation | undefined;
+  /** Told of the generation that a call has taken. */
+  took?(generation: Generation): void;
+}
+
+/** Gives each call one generation, and holds that until the call's end. */
+export class Calls implements HostCalls<HookPoints> {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly origin: Origin,
+  ) {}
+
+  async intercept(point: string, value: unknown, options?: CallOptions): Promise<InterceptResult> {
+    const { runtime } = this;
+    const checked = validate(this.#current().route(point).point.payload, value, 'payload');
+    const payload = payloadOf(point, checked instanceof Promise ? await checked : checked);
+    const call = this.#begin(options);
+    const unlisten = listen(call, options?.signal);
+    let hold: Hold | undefined;
+    try {
+      const taking = this.#take('call', point, call, (generation) => generation.route(point));
+      hold = taking instanceof Promise ? await taking : taking;
+      const { generation } = hold;
+      return await interceptOn(runtime, generation.route(point), payload, call, generation.number);
+    } finally {
+      unlisten?.();
+      if (hold) runtime.holds.release(hold);
+    }
+  }
+
+  emit(point: string, value: unknown, options?: CallOptions): void {
+    const { runtime } = this;
+    const generation = this.#current();
+    const route = generation.route(point);
+    const checked = validate(route.point.payload, value, 'payload');
+    const call = this.#begin(options);
+    const isPinned = this.origin.generation() !== undefined;
+    if (!(checked instanceof Promise) && (isPinned || !isVacating(runtime.holds, route.sidecars))) {
+      call.generation = generation;
+      return tellObservers(route, payloadOf(point, checked), call);
+    }
+
+    // It has to wait, for its schema or for a stop-first successor, and the host does not wait with it.
+    const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
+    if (runtime.deferredEmits.size >= observerLimits.queued)
+      return runtime.events.warn(tooManyDeferred(point));
+    const tell = async () => {
+      const payload = early ?? payloadOf(point, await checked);
+      const hold = await this.#take('call', point, call, (it) => ({
+        steps: [],
+        sidecars: it.route(point).sidecars,
+      }));
+      runtime.holds.release(hold);
+      tellObservers(hold.generation.route(point), payload, call);
+    };
+    const deferred = tell()
+      .catch((error: PillionError) => runtime.events.warn(error))
+      .finally(() => runtime.deferredEmits.delete(deferred));
+    runtime.deferredEmits.add(deferred);
+  }
+
+  stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
+    const { runtime } = this;
+    return new ModelStream(
+      (demand) =>
+        new Observable<Chunk>((subscriber) => {
+          const call = this.#begin(options);
+          const unlisten = listen(call, options?.signal);
+          subscriber.add(unlisten);
+          const taking = this.#take('stream', model, call, (it) =>
+            itineraryOf(it.models.find(model), runtime),
+          );
+          // Released even if the reader has gone by the time that it is taken.
+          const held = (hold: Hold) => (subscriber.add(() => runtime.holds.release(hold)), hold);
+          const hold$ = taking instanceof Promise ? defer(() => taking.then(held)) : of(held(taking));
+          const open = ({ generation }: Hold) => {
+            const source = generation.models.find(model);
+            return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
+          };
+          // A reader that leaves also ends any wait, and what the provider has asked of the host for it.
+          const leave = () => call.abort(cancelled(model));
+          return hold$.pipe(switchMap(open), tap({ unsubscribe: leave })).subscribe(subscriber);
+        }),
+      options?.signal,
+    );
+  }
+
+  list(kind: string): ListedModel[] {
+    const generation = this.#current();
+    this.origin.took?.(generation);
+    if (kind === 'models') return generation.models.list();
+    throw new PillionError('UNKNOWN_KIND', {
+      message: `This host has nothing to list under "${kind}". ${suggest(String(kind), ['models'])}`,
+      hint: "list('models') gives the models on offer.",
+    });
+  }
+
+  #current(): Generation {
+    const active = this.runtime.activeGeneration();
+    return this.origin.generation() ?? active;
+  }
+
+  #begin(options: CallOptions | undefined): Call {
+    const { scope = this.origin.scope, meta = this.origin.meta, signal } = options ?? {};
+    if (scope !== undefined && typeof scope !== 'string') throw invalidOptions('scope: expected a string');
+    if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
+    if (signal?.aborted) throw abortError(signal);
+    return new Call(scope, meta, this.origin.depth);
+  }
+
+  #take(
+    kind: Hold['kind'],
+    name: string,
+    call: Call,
+    itineraryIn: (generation: Generation) => Itinerary,
+  ): Hold | Promise<Hold> {
+    const { holds, settings } = this.runtime;
+    const take = (offered: Generation) => {
+      const generation = this.origin.generation() ?? offered;
+      call.generation = generation;
+      this.origin.took?.(generation);
+      return holds.take({ kind, name, generation, call, sidecars: itineraryIn(generation).sidecars });
+    };
+
+    const generation = this.#current();
+    const itinerary = itineraryIn(generation);
+    if (this.origin.generation()) {
+      if (this.origin.depth === 0) assertNotVacating(holds, itinerary);
+      return take(generation);
+    }
+    const mustWait =
+      !isClear(holds, itinerary) || (this.origin.took !== undefined && holds.vacating.size > 0);
+    if (!mustWait) return take(generation);
+    // A pin that has no generation yet waits out a whole handover: its later calls may need the successor.
+    const widened = (it: Generation) =>
+      this.origin.took ? { ...itineraryIn(it), sidecars: [...holds.vacating] } : itineraryIn(it);
+    return admit(holds, widened, call, settings.clock, take);
+  }
+}
+
+function payloadOf(point: string, checked: Validation<unknown>): LazyPayload {
+  if (checked.problem !== undefined) throw invalidPayload(point, checked.problem);
+  return new LazyPayload(point, checked.value);
+}
+
+function listen(call: Call, signal: AbortSignal | undefined): (() => void) | undefined {
+  return signal && onAbort(signal, () => call.abort(abortError(signal)));
+}
+
+function tooManyDeferred(point: string): PillionError {
+  return new PillionError('OBSERVATIONS_DROPPED', {
+    message: `An observation of "${point}" was dropped: ${observerLimits.queued} are already waiting.`,
+    hint: 'They wait for an asynchronous schema, or for the successor of a stop-first extension.',
+  });
+}
+
+function cancelled(model: string): PillionError {
+  return new PillionError('ABORTED', {
+    message: `The stream from "${model}" was cancelled.`,
+    hint: 'Its reader has stopped reading.',
+  });
+}

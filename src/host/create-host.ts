@@ -1,0 +1,105 @@
+import { hostStopped } from '../actors/sidecar-errors.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import type { StandardHooks } from '../contract/standard-hooks.js';
+import { describePlan, type ReloadPlan, type ReloadReport } from '../generations/report.js';
+import { PillionError } from '../protocol/errors.js';
+import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
+import { createIntrospection, introspection } from './introspection.js';
+import { invalidOptions } from './options-schema.js';
+import { settle, settleReload, type HostOptions } from './options.js';
+import { callsFrom, createPin } from './pin.js';
+import { Runtime } from './runtime.js';
+
+/**
+ * Creates a host for these extensions. Nothing is read or run before `start()`.
+ *
+ * @example
+ * const host = createHost({ extensions: ['./model', { path: './guard', required: true }] });
+ * await host.start();
+ * const { ok, payload } = await host.intercept('input.receive', { text: 'hi' });
+ */
+export function createHost<Hooks extends HookPoints = StandardHooks>(
+  options: HostOptions<Hooks>,
+): Host<Hooks> {
+  const runtime = new Runtime(settle(options));
+  const { roster, supervisor, holds, events, watcher, settings } = runtime;
+  let starting: Promise<ReloadReport> | undefined;
+  let stopping: Promise<void> | undefined;
+
+  async function start(): Promise<ReloadReport> {
+    const report = await supervisor.reload({ cause: 'start' });
+    if (runtime.isStopped) throw hostStopped();
+    const [failure] = report.failed;
+    if (report.status !== 'rolled-back') return report;
+    await watcher?.rest();
+    starting = undefined;
+    throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
+  }
+
+  async function reload(
+    given: ReloadOptions & { readonly dryRun?: boolean } = {},
+  ): Promise<ReloadReport | ReloadPlan> {
+    const { dryRun, extensions, force = false } = settleReload(given);
+    if (starting && !holds.active) await starting.catch(() => {});
+    if (!dryRun || runtime.isStopped) runtime.activeGeneration();
+    if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
+    if (dryRun)
+      return describePlan(
+        await roster.plan(
+          { kind: 'reload' },
+          { extensions, force: force === true || new Set(force || []) },
+          true,
+        ),
+      );
+    watcher?.forgive();
+    return supervisor.reload({ cause: 'request', extensions, force });
+  }
+
+  async function flush(): Promise<void> {
+    const { clock, timeouts } = settings;
+    let timer: unknown;
+    await Promise.race([
+      runtime.flush(),
+      new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, timeouts.shutdownMs))),
+    ]);
+    clock.clearTimeout(timer);
+  }
+
+  // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
+  async function stop(): Promise<void> {
+    if (runtime.deferredEmits.size > 0 && holds.vacating.size === 0) await flush();
+    runtime.isStopped = true;
+    const stopped = supervisor.stop();
+    holds.abortAll(hostStopped());
+    await Promise.all([stopped, watcher?.close()]);
+    await runtime.stateStore.close();
+    events.complete();
+  }
+
+  const host: Host<HookPoints> = {
+    ...callsFrom(runtime, { depth: 0, generation: () => undefined }),
+    start: () => (stopping ? Promise.reject(hostStopped()) : (starting ??= start())),
+    reload: reload as Host['reload'],
+    pin: (given) => createPin(runtime, given),
+    resourcesChanged(paths) {
+      const { sidecars } = runtime.activeGeneration();
+      if (!Array.isArray(paths) || paths.some((path) => typeof path !== 'string'))
+        throw invalidOptions('resourcesChanged: expected a list of paths');
+      for (const sidecar of sidecars) sidecar.sessionFor(true)?.resourcesChanged(paths);
+    },
+    snapshot: () => ({
+      hostId: runtime.hostId,
+      generation: roster.generation,
+      extensions: roster.members.map(({ id, sidecar, error }): ExtensionSnapshot => ({
+        id,
+        ...(sidecar?.status() ?? { state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) }),
+      })),
+    }),
+    events$: events.events$,
+    flush,
+    stop: () => (stopping ??= stop()),
+    [Symbol.asyncDispose]: () => host.stop(),
+  };
+  Object.defineProperty(host, introspection, { value: createIntrospection(runtime) });
+  return host as unknown as Host<Hooks>;
+}

@@ -1,0 +1,94 @@
+import { Subject, type Observable } from 'rxjs';
+import type { ReloadReport } from '../generations/report.js';
+import type { ReloadState } from '../machines/reload.js';
+import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
+import type { LogEntry, Ruling } from '../protocol/dialect.js';
+import type { ErrorJson, PillionError } from '../protocol/errors.js';
+
+/** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */
+export type ReloadCause = 'start' | 'request' | 'watch' | 'join' | 'recovery';
+
+/** One extension's turn in an intercept. */
+export interface StepTrace {
+  readonly extension: string;
+  readonly phase: 'chain' | 'slot';
+  readonly durationMs: number;
+  readonly decision?: Ruling['decision'];
+  /** Why it was skipped, or failed the call. */
+  readonly error?: ErrorJson;
+}
+
+interface CallFacts {
+  readonly generation: number;
+  readonly durationMs: number;
+  readonly scope?: string;
+  readonly error?: ErrorJson;
+}
+
+type EventBody =
+  | {
+      readonly type: 'sidecar.state';
+      readonly extension: string;
+      /** Tells the sidecars of one extension apart, as in `guard@3`. */
+      readonly key: string;
+      readonly state: SidecarState;
+      readonly phase: SidecarPhase;
+      readonly pid?: number;
+      readonly restarts: number;
+      readonly error?: ErrorJson;
+    }
+  | { readonly type: 'reload.state'; readonly state: ReloadState; readonly cause?: ReloadCause }
+  | { readonly type: 'reload.finished'; readonly cause: ReloadCause; readonly report: ReloadReport }
+  | { readonly type: 'generation.active'; readonly generation: number; readonly sidecars: readonly string[] }
+  | { readonly type: 'generation.drained'; readonly generation: number }
+  | (CallFacts & {
+      readonly type: 'intercept.finished';
+      readonly point: string;
+      readonly outcome: 'continue' | 'block' | 'allow' | 'deny' | 'failed';
+      readonly steps: readonly StepTrace[];
+    })
+  | (CallFacts & {
+      readonly type: 'stream.finished';
+      readonly model: string;
+      readonly extension?: string;
+      readonly outcome: 'completed' | 'cancelled' | 'failed';
+      readonly chunks: number;
+    })
+  | (CallFacts & { readonly type: 'service.finished'; readonly extension: string; readonly method: string })
+  | (LogEntry & { readonly type: 'log'; readonly extension: string })
+  | { readonly type: 'warning'; readonly extension?: string; readonly error: ErrorJson };
+
+/** All that happens in a host, as plain JSON with no payloads. The union is open: ignore a `type` that you do not know. */
+export type HostEvent = EventBody & {
+  /** Milliseconds since 1970. */
+  readonly at: number;
+};
+
+export interface EventSink {
+  /** Whether anyone listens. What is costly to report is not even collected otherwise. */
+  readonly observed: boolean;
+  emit(event: EventBody): void;
+  warn(error: PillionError): void;
+}
+
+export class Events implements EventSink {
+  readonly #subject = new Subject<HostEvent>();
+  readonly events$: Observable<HostEvent> = this.#subject.asObservable();
+
+  get observed(): boolean {
+    return this.#subject.observed;
+  }
+
+  emit(event: EventBody): void {
+    if (this.observed) this.#subject.next({ ...event, at: Date.now() });
+  }
+
+  warn(error: PillionError): void {
+    const { extension } = error;
+    this.emit({ type: 'warning', ...(extension !== undefined && { extension }), error: error.toJSON() });
+  }
+
+  complete(): void {
+    this.#subject.complete();
+  }
+}

@@ -1,0 +1,84 @@
+import type { PillionError } from '../protocol/errors.js';
+import { Call } from '../protocol/work.js';
+import { runChain, type ChainListener, type Route, type Verdict } from '../streams/chain.js';
+import type { LazyPayload } from '../streams/ruling.js';
+import type { InterceptResult } from './api.js';
+import type { StepTrace } from './events.js';
+import type { Runtime } from './runtime.js';
+
+/** One intercept on one generation: the chain, the slot's owner, then the observers. */
+export async function interceptOn(
+  runtime: Runtime,
+  route: Route,
+  payload: LazyPayload,
+  call: Call,
+  generation: number,
+): Promise<InterceptResult> {
+  const trace = runtime.events.observed ? new Trace(runtime, route, call, generation) : undefined;
+  let verdict: Verdict = { payload, outcome: 'continue', skipped: [] };
+  try {
+    if (route.steps.length > 0) verdict = await runChain(route, verdict, call, trace?.listener);
+    const isVetoed = verdict.outcome === 'block' && verdict.decider?.phase === 'slot';
+    if (route.point.observers && !isVetoed) tellObservers(route, verdict.payload, call);
+  } catch (error) {
+    trace?.finish('failed', error as PillionError);
+    throw error;
+  }
+
+  const { outcome, skipped, decider, reason } = verdict;
+  trace?.finish(outcome);
+  // The host's own verdict is read from what the host passed: a replacement cannot change it.
+  const ok = outcome === 'continue' ? (route.point.verdict?.(payload.value) ?? true) : outcome === 'allow';
+  const result = { ok, outcome, payload: verdict.payload.value, generation, skipped };
+  return decider ? { ...result, by: decider.sidecar.id, ...(reason !== undefined && { reason }) } : result;
+}
+
+export function tellObservers(
+  { name, observers }: Route,
+  payload: LazyPayload,
+  { scope, meta, depth, generation }: Call,
+): void {
+  for (const { queue, timeoutMs } of observers) {
+    if (!queue.wants(name)) continue;
+    const call = new Call(scope, meta, depth);
+    call.generation = generation;
+    queue.add({ point: name, json: payload.json, timeoutMs, call });
+  }
+}
+
+/** Collects an intercept's steps for `events$`. */
+class Trace {
+  readonly #steps: StepTrace[] = [];
+  readonly #began: number;
+  #stepBegan: number;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly route: Route,
+    private readonly call: Call,
+    private readonly generation: number,
+  ) {
+    this.#began = this.#stepBegan = runtime.settings.clock.now();
+  }
+
+  readonly listener: ChainListener = ({ sidecar, phase }, result) => {
+    const now = this.runtime.settings.clock.now();
+    const ending = typeof result === 'string' ? { decision: result } : { error: result.toJSON() };
+    this.#steps.push({ extension: sidecar.id, phase, durationMs: now - this.#stepBegan, ...ending });
+    this.#stepBegan = now;
+  };
+
+  finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError): void {
+    const { scope } = this.call;
+    this.runtime.events.emit({
+      type: 'intercept.finished',
+      point: this.route.name,
+      generation: this.generation,
+      durationMs: this.runtime.settings.clock.now() - this.#began,
+      outcome,
+      steps: this.#steps,
+      ...(scope !== undefined && { scope }),
+      ...(error && { error: error.toJSON() }),
+    });
+  }
+}

@@ -1,0 +1,135 @@
+import * as z from 'zod/mini';
+import { PillionError } from '../protocol/errors.js';
+import { suggest } from '../protocol/suggest.js';
+import { decode } from '../protocol/validate.js';
+
+/** Node's timers fire at once when asked for more. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
+const positiveMs = ms.check(z.minimum(1));
+const text = z.string().check(z.minLength(1));
+const callable = z.custom((value) => typeof value === 'function', 'expected a function');
+const schema = z.custom(
+  (value) => typeof (value as { '~standard'?: unknown })?.['~standard'] === 'object',
+  'expected a zod schema, or any Standard Schema',
+);
+
+/** Every field may be left out, and a misspelt one is named with the nearest. */
+function options<Shape extends z.core.$ZodShape>(shape: Shape) {
+  const error = (issue: { code?: string; keys?: string[] }) => {
+    const [key] = issue.code === 'unrecognized_keys' ? (issue.keys ?? []) : [];
+    return key === undefined ? undefined : `there is no option "${key}". ${suggest(key, Object.keys(shape))}`;
+  };
+  return z.strictObject(
+    Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
+    { error },
+  );
+}
+
+const restart = options({
+  policy: z.enum(['on-failure', 'on-reload', 'never']),
+  maxRestarts: z.int().check(z.minimum(0)),
+  windowMs: positiveMs,
+  backoffMs: ms,
+  maxBackoffMs: ms,
+  jitter: z.number().check(z.minimum(0), z.maximum(1)),
+});
+
+const entry = options({
+  path: text,
+  required: z.boolean(),
+  priority: z.int(),
+  config: z.custom(isSerializable, 'must be JSON'),
+  env: z.record(text, z.string()),
+  restart,
+}).check(z.refine(({ path }) => path !== undefined, { path: ['path'], message: 'is required' }));
+
+const extensions = z.array(
+  z.pipe(
+    z.transform((item) => (typeof item === 'string' ? { path: item } : item)),
+    entry as z.ZodMiniType,
+  ),
+);
+
+const hookPoint = z.looseObject({
+  payload: schema,
+  decisions: z.array(
+    z.enum(['replace', 'block', 'allow', 'deny']),
+    'is missing: declare the point with defineHookPoint',
+  ),
+  timeoutMs: positiveMs,
+});
+
+const service = z
+  .looseObject({
+    service: z.looseObject({
+      name: text,
+      methods: z.record(text, z.looseObject({ params: schema, result: schema })),
+    }),
+    handlers: z.looseObject({}),
+  })
+  .check(
+    z.superRefine(({ service: { methods }, handlers }, context) => {
+      for (const method of Object.keys(methods).filter((name) => typeof handlers[name] !== 'function')) {
+        context.addIssue({ code: 'custom', path: ['handlers', method], message: 'expected a function' });
+      }
+    }),
+  );
+
+export const hostOptionsSchema = options({
+  extensions,
+  name: z
+    .string()
+    .check(z.regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]*$/u, 'must be usable as the name of a folder')),
+  home: text,
+  workspaceRoot: text,
+  hooks: z.record(text, hookPoint),
+  providers: z.record(text, z.looseObject({ stream: callable })),
+  services: z.array(service),
+  timeouts: options({
+    startMs: positiveMs,
+    graceMs: ms,
+    drainMs: ms,
+    shutdownMs: ms,
+    streamIdleMs: positiveMs,
+  }),
+  parallelStarts: z.int().check(z.minimum(1)),
+  restart,
+  health: options({ intervalMs: ms, timeoutMs: positiveMs }),
+  watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),
+  launcher: callable,
+  clock: z.looseObject({ setTimeout: callable, clearTimeout: callable }),
+  inspect: z.unknown(),
+}).check(
+  z.refine((given) => given.extensions !== undefined, {
+    path: ['extensions'],
+    message: 'is required: a list of folders',
+  }),
+);
+
+export const reloadOptionsSchema = options({
+  extensions,
+  force: z.union([z.boolean(), z.array(text)], 'expected true, or a list of extension ids'),
+  dryRun: z.boolean(),
+});
+
+export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
+  const { problem } = decode(optionsSchema, given, 'options');
+  if (problem !== undefined) throw invalidOptions(`${caller}: ${problem}`);
+}
+
+export function invalidOptions(message: string): PillionError {
+  return new PillionError('INVALID_OPTIONS', {
+    message,
+    hint: 'Correct the option. Its type says what it takes.',
+  });
+}
+
+export function isSerializable(value: unknown): boolean {
+  try {
+    return JSON.stringify(value) !== undefined;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,129 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { createProcessLauncher, type Launcher } from '../actors/launcher.js';
+import type { RestartOptions } from '../catalog/descriptor.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
+import type { ExtensionEntry } from '../generations/member.js';
+import type { InspectionObserver } from '../generations/supervisor.js';
+import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
+import type { ServiceImplementation } from '../services/service-handlers.js';
+import type { HostProvider } from '../streams/host-provider.js';
+import type { ReloadOptions } from './api.js';
+import { checkOptions, hostOptionsSchema, invalidOptions, reloadOptionsSchema } from './options-schema.js';
+
+export interface Timeouts {
+  /** The budget of one start or reload. */
+  readonly startMs: number;
+  /** How long those wait for an optional extension that is not serving yet. */
+  readonly graceMs: number;
+  /** From a cutover until replaced processes are stopped, whatever still holds them. */
+  readonly drainMs: number;
+  /** How long a process gets to answer the request to stop. */
+  readonly shutdownMs: number;
+  /** How long a stream may stay silent while its reader waits. */
+  readonly streamIdleMs: number;
+}
+
+export interface HealthOptions {
+  /** 0 switches probes off. */
+  readonly intervalMs: number;
+  readonly timeoutMs: number;
+}
+
+export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
+  /** Folders, from the current one. Naming one is the consent to run it: nothing else is discovered. */
+  readonly extensions: readonly (string | ExtensionEntry)[];
+  /** The application's name, which keeps what it stores apart from others'. */
+  readonly name?: string;
+  /** The folder for what it stores. Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
+  readonly home?: string;
+  /** Default: the current folder. */
+  readonly workspaceRoot?: string;
+  /** In place of the standard 17. */
+  readonly hooks?: Hooks;
+  /** The host's own models, by ref. */
+  readonly providers?: Readonly<Record<string, HostProvider>>;
+  /** What extensions may ask of the host. */
+  readonly services?: readonly ServiceImplementation[];
+  readonly timeouts?: Partial<Timeouts>;
+  /** How many sidecars start at once. */
+  readonly parallelStarts?: number;
+  readonly restart?: Partial<RestartOptions>;
+  readonly health?: Partial<HealthOptions>;
+  /** Reloads when an extension's files change. */
+  readonly watch?: boolean | { readonly debounceMs?: number };
+  readonly launcher?: Launcher;
+  readonly clock?: Clock;
+  /** Any XState inspection observer. It sees the reload machine and every sidecar. */
+  readonly inspect?: InspectionObserver;
+}
+
+export const defaults = {
+  timeouts: { startMs: 30_000, graceMs: 2_000, drainMs: 3_600_000, shutdownMs: 5_000, streamIdleMs: 300_000 },
+  restart: {
+    policy: 'on-failure',
+    maxRestarts: 5,
+    windowMs: 300_000,
+    backoffMs: 200,
+    maxBackoffMs: 30_000,
+    jitter: 0.2,
+  },
+  health: { intervalMs: 10_000, timeoutMs: 5_000 },
+  parallelStarts: 4,
+  debounceMs: 100,
+} as const;
+
+export type Settings = ReturnType<typeof settle>;
+
+/** Checks the options, and fills in what they leave out. */
+export function settle(options: HostOptions<HookPoints>) {
+  checkOptions(hostOptionsSchema, options, 'createHost');
+  const { watch } = options;
+  const base = process.env.PILLION_HOME || join(homedir(), '.pillion');
+  return {
+    extensions: entriesOf(options.extensions),
+    home: resolve(options.home ?? join(base, options.name ?? 'default')),
+    workspaceRoot: resolve(options.workspaceRoot ?? '.'),
+    hooks: options.hooks ?? standardHooks,
+    providers: options.providers ?? {},
+    services: options.services ?? [],
+    timeouts: { ...defaults.timeouts, ...given(options.timeouts) } satisfies Timeouts,
+    restart: { ...defaults.restart, ...given(options.restart) } satisfies RestartOptions,
+    health: { ...defaults.health, ...given(options.health) } satisfies HealthOptions,
+    parallelStarts: options.parallelStarts ?? defaults.parallelStarts,
+    debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
+    launcher: options.launcher ?? createProcessLauncher(),
+    clock: options.clock ? fullClock(options.clock) : systemClock,
+    inspect: options.inspect,
+  };
+}
+
+export function settleReload(options: ReloadOptions & { readonly dryRun?: boolean }) {
+  checkOptions(reloadOptionsSchema, options, 'reload');
+  return { ...options, extensions: options.extensions && entriesOf(options.extensions) };
+}
+
+/** Copies, with absolute paths: neither a later `chdir` nor a change to the caller's objects reaches a running host. */
+function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry[] {
+  const entries = listed.map((item): ExtensionEntry => {
+    const entry = typeof item === 'string' ? { path: item } : item;
+    return { ...(JSON.parse(JSON.stringify(entry)) as ExtensionEntry), path: resolve(entry.path) };
+  });
+  const paths = entries.map(({ path }) => path);
+  const twice = paths.find((path, index) => paths.indexOf(path) !== index);
+  if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);
+  return entries;
+}
+
+function given<T extends object>(partial: T | undefined): T {
+  return Object.fromEntries(Object.entries(partial ?? {}).filter(([, value]) => value !== undefined)) as T;
+}
+
+function fullClock(clock: Clock): FullClock {
+  return {
+    now: () => clock.now?.() ?? systemClock.now(),
+    setTimeout: (callback, ms) => clock.setTimeout(callback, ms),
+    clearTimeout: (timer) => clock.clearTimeout(timer),
+  };
+}

@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { hostStopped } from '../actors/sidecar-errors.js';
+import { createSidecarLogic } from '../actors/sidecar-logic.js';
+import type { Sidecar } from '../actors/sidecar.js';
+import { Watcher } from '../actors/watcher.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.js';
+import type { Generation } from '../generations/generation.js';
+import { Holds } from '../generations/holds.js';
+import { checkModels } from '../generations/models.js';
+import { Roster } from '../generations/roster.js';
+import { Supervisor } from '../generations/supervisor.js';
+import { PillionError } from '../protocol/errors.js';
+import type { Call } from '../protocol/work.js';
+import { ServiceRouter } from '../services/router.js';
+import { ExtensionState } from '../services/state-service.js';
+import { StateStore } from '../services/state-store.js';
+import { ObserverQueue } from '../streams/observer-queue.js';
+import type { HostCalls } from './api.js';
+import { Events } from './events.js';
+import { invalidOptions } from './options-schema.js';
+import type { Settings } from './options.js';
+import { callsFrom } from './pin.js';
+
+/** The parts of one host, wired together. */
+export class Runtime {
+  readonly hostId = randomUUID();
+  readonly events = new Events();
+  readonly holds = new Holds(this.events, (sidecar) => this.supervisor.release(sidecar));
+  readonly roster: Roster;
+  readonly supervisor: Supervisor;
+  readonly watcher: Watcher | undefined;
+  readonly stateStore: StateStore;
+  /** Observations that are not in their queues yet. */
+  readonly deferredEmits = new Set<Promise<void>>();
+  isStopped = false;
+
+  readonly #observerQueues = new WeakMap<Sidecar, ObserverQueue>();
+
+  constructor(readonly settings: Settings) {
+    const { events, holds, hostId } = this;
+    const { clock, debounceMs } = settings;
+
+    this.stateStore = new StateStore({
+      folder: join(settings.home, 'state'),
+      report: (error) => events.warn(error),
+    });
+    const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
+    const services = [state.service, ...settings.services];
+    const names = services.map(({ service }) => service.name);
+    const taken = names.find((name, index) => names.indexOf(name) !== index);
+    if (taken !== undefined)
+      throw invalidOptions(`createHost: options.services: the name "${taken}" is taken.`);
+    const router = new ServiceRouter(services, {
+      events,
+      clock,
+      activeGeneration: () => this.roster.generation,
+      callsWithin: (parent) => this.#callsWithin(parent),
+    });
+
+    this.watcher =
+      debounceMs === undefined
+        ? undefined
+        : new Watcher({ debounceMs, clock, events, reload: () => this.#reloadForWatcher() });
+    this.roster = new Roster(settings.extensions, {
+      ...settings,
+      events,
+      holds,
+      watcher: this.watcher,
+      dialects: nativeDialects,
+      capabilities: new Set([...nativeCapabilities, ...services.map(({ service }) => service.capability)]),
+      observerQueue: (sidecar) => this.#observerQueue(sidecar),
+    });
+
+    const sidecarLogic = createSidecarLogic({
+      ...settings,
+      events,
+      hostId,
+      sidecar: (key) => this.roster.sidecar(key),
+      flush: (sidecar) => this.#observerQueue(sidecar).flush(),
+      generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
+      callService: (sidecar, request) => router.call(sidecar, request),
+      prepare: (sidecar, session, signal) => {
+        checkModels(sidecar.spec.extension, session.models, settings.providers);
+        return state.open(sidecar, session, signal);
+      },
+    });
+    this.supervisor = new Supervisor(this.roster, { ...settings, events, holds, sidecarLogic });
+  }
+
+  /** Throws unless the host is running. */
+  activeGeneration(): Generation {
+    const { active } = this.holds;
+    if (this.isStopped) throw hostStopped();
+    if (active) return active;
+    throw new PillionError('HOST_NOT_STARTED', {
+      message: 'The host has not been started.',
+      hint: 'Await host.start() first.',
+    });
+  }
+
+  /** Resolves when every observation made so far is delivered or lost. */
+  async flush(): Promise<void> {
+    await Promise.all(this.deferredEmits);
+    await Promise.all(
+      [...this.roster.sidecars.values()].map((sidecar) => this.#observerQueue(sidecar).flush()),
+    );
+  }
+
+  #observerQueue(sidecar: Sidecar): ObserverQueue {
+    const queue = this.#observerQueues.get(sidecar) ?? new ObserverQueue(sidecar);
+    this.#observerQueues.set(sidecar, queue);
+    return queue;
+  }
+
+  #callsWithin({ scope, meta, depth, generation }: Call): HostCalls<HookPoints> {
+    const isLive = () => generation !== undefined && this.holds.live.has(generation);
+    return callsFrom(this, {
+      scope,
+      meta,
+      depth: depth + 1,
+      generation: () => (isLive() ? generation : undefined),
+    });
+  }
+
+  async #reloadForWatcher(): Promise<readonly string[]> {
+    const { started, failed } = await this.supervisor.reload({ cause: 'watch' });
+    return [...started, ...failed.map(({ id }) => id)];
+  }
+}

@@ -1,0 +1,232 @@
+import type { Readable, Writable } from 'node:stream';
+import {
+  createMessageConnection,
+  ResponseError,
+  type DataCallback,
+  type Message,
+  type MessageConnection,
+  type RequestMessage,
+  type ResponseMessage,
+} from 'vscode-jsonrpc/node';
+import { errorFrame, notificationFrame, parseFrame, requestFrame, resultFrame } from './envelope.js';
+import type { Frame, InvalidFrame, RequestId } from './envelope.js';
+import { messageOf, PillionError } from './errors.js';
+import { FrameReader } from './frame-reader.js';
+import { FrameWriter } from './frame-writer.js';
+import { exceedsBytes, formatBytes, MiB, wireLimits } from './limits.js';
+import { transportCodes, WireError } from './wire-errors.js';
+
+export interface Pipes {
+  readonly stdout: Readable;
+  readonly stdin: Writable;
+}
+
+export interface ConnectionPeer {
+  /** For errors. */
+  readonly extension: string;
+  readonly frameBytes: number;
+  /** Sees each request as it is read, and returns what will serve it. A `WireError` is sent as it is. */
+  request(method: string, params: object): () => Promise<unknown>;
+  /** Returns whether the notification was of any use. */
+  notification(method: string, params: object, bytes: number): boolean;
+  invalid(frame: InvalidFrame, line: string): void;
+  /** Nothing more can be read or written. Pending requests wait for `close`, which can tell them why. */
+  broken(cause: 'stdout-closed' | 'stdin-closed' | 'frame-too-large'): void;
+}
+
+/** What a peer may leave unread before it gets no new requests; and before it gets no replies to its noise. */
+const BACKLOG_LIMIT = 128 * MiB;
+const COURTESY_BACKLOG_LIMIT = 1 * MiB;
+
+const disposable = { dispose() {} };
+const never = () => disposable;
+
+/**
+ * JSON-RPC over NDJSON. vscode-jsonrpc correlates requests and answers; the reader and writer around
+ * it check envelopes, bound its queue, and keep notifications out of it, where an answer could overtake them.
+ */
+export class Connection {
+  readonly #rpc: MessageConnection;
+  readonly #reader: FrameReader;
+  readonly #writer: FrameWriter;
+  #deliver: DataCallback = () => {};
+  /** Ours count from 1 on the wire, and from 0 in vscode-jsonrpc. */
+  readonly #pending = new Set<number>();
+  #lastId = 0;
+  /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
+  readonly #serving = new Map<number, RequestId>();
+  #lastServed = 0;
+  #pauseWanted = false;
+  #closedWith: PillionError | undefined;
+
+  constructor(
+    pipes: Pipes,
+    private readonly peer: ConnectionPeer,
+  ) {
+    pipes.stdin.on('error', () => peer.broken('stdin-closed'));
+    this.#writer = new FrameWriter(pipes.stdin);
+    const listen = (callback: DataCallback) => ((this.#deliver = callback), disposable);
+    this.#rpc = createMessageConnection(
+      { onError: never, onClose: never, onPartialMessage: never, listen, dispose() {} },
+      { onError: never, onClose: never, write: (message) => this.#write(message), end() {}, dispose() {} },
+      undefined,
+      // Unbounded, but not its default of -1, which would also send each answer through its queue.
+      { maxParallelism: Number.POSITIVE_INFINITY },
+    );
+    this.#rpc.onRequest((_method, params) => serve((params as { run: () => Promise<unknown> }).run));
+    this.#rpc.listen();
+    this.#reader = new FrameReader(pipes.stdout, peer.frameBytes, {
+      line: (text, bytes) => this.#read(text, bytes),
+      end: () => peer.broken('stdout-closed'),
+      tooLong: () => peer.broken('frame-too-large'),
+    });
+  }
+
+  /** The id that the next request gets. */
+  get nextId(): number {
+    return this.#lastId + 1;
+  }
+
+  /** Rejects with the peer's `WireError`, or with the error given to `abandon` or `close`. Throws if it cannot be sent. */
+  request(method: string, paramsJson: string): Promise<unknown> {
+    const frame = this.#sendable(requestFrame(this.nextId, method, paramsJson));
+    this.#pending.add(++this.#lastId);
+    this.#applyPause();
+    return this.#rpc.sendRequest(method, { frame }).catch(rethrowCause);
+  }
+
+  /** Throws if it cannot be sent. */
+  notify(method: string, paramsJson: string): void {
+    this.#writer.write(this.#sendable(notificationFrame(method, paramsJson)));
+  }
+
+  /** Gives up on a request; a late answer is dropped. Returns whether it was still pending. */
+  abandon(id: number, error: Error): boolean {
+    // vscode-jsonrpc forgets a request only when it is answered.
+    return this.#settle(id, { error: { code: 0, message: error.message, data: error } });
+  }
+
+  /** Stops reading, except while a request waits for its answer. */
+  setPaused(paused: boolean): void {
+    this.#pauseWanted = paused;
+    this.#applyPause();
+  }
+
+  /** Resolves when all that was sent so far has left this process. */
+  drained(): Promise<void> {
+    return this.#writer.drained();
+  }
+
+  close(error: PillionError): void {
+    if (this.#closedWith) return;
+    this.#closedWith = error;
+    for (const id of this.#pending) this.abandon(id, error);
+    this.#reader.close();
+    this.#writer.discard();
+    this.#rpc.dispose();
+  }
+
+  #sendable(frame: string): string {
+    if (this.#closedWith) throw this.#closedWith;
+    const { extension, frameBytes } = this.peer;
+    if (exceedsBytes(frame, frameBytes - 1)) {
+      throw new PillionError('FRAME_TOO_LARGE', {
+        extension,
+        message: `A message of ${formatBytes(Buffer.byteLength(frame))} for "${extension}" is over the frame limit of ${formatBytes(frameBytes)}.`,
+        hint: 'Send less at a time, or pass the path of a file.',
+      });
+    }
+    if (this.#writer.backlog > BACKLOG_LIMIT) {
+      throw new PillionError('EXTENSION_BUSY', {
+        extension,
+        message: `"${extension}" has left more than ${formatBytes(BACKLOG_LIMIT)} unread on its stdin.`,
+        hint: 'Make fewer large calls at once, and check that the extension keeps reading while it works.',
+      });
+    }
+    return frame;
+  }
+
+  #read(line: string, bytes: number): boolean {
+    const frame = parseFrame(line);
+    switch (frame?.kind) {
+      case undefined:
+        return false;
+      case 'notification':
+        return this.peer.notification(frame.method, frame.params, bytes);
+      case 'response':
+        return typeof frame.id === 'number' && this.#settle(frame.id, frame);
+      case 'request':
+        return this.#accept(frame);
+      case 'invalid':
+        this.#refuse(frame.id, frame.code, frame.problem);
+        this.peer.invalid(frame, line);
+        return false;
+    }
+  }
+
+  #settle(id: number, { result, error }: { result?: unknown; error?: ResponseMessage['error'] }): boolean {
+    if (!this.#pending.delete(id)) return false;
+    this.#deliver({ jsonrpc: '2.0', id: id - 1, result, error } as Message);
+    this.#applyPause();
+    return true;
+  }
+
+  #accept({ id, method, params }: Frame & { kind: 'request' }): boolean {
+    if (this.#serving.size >= wireLimits.concurrentRequests) {
+      this.#refuse(
+        id,
+        transportCodes.tooManyRequests,
+        `the host serves ${wireLimits.concurrentRequests} requests at a time`,
+      );
+      return false;
+    }
+    this.#serving.set(++this.#lastServed, id);
+    const run = this.peer.request(method, params);
+    this.#deliver({ jsonrpc: '2.0', id: this.#lastServed, method: 'serve', params: { run } } as Message);
+    return true;
+  }
+
+  #refuse(id: RequestId, code: number, message: string): void {
+    if (this.#writer.backlog < COURTESY_BACKLOG_LIMIT) this.#writer.write(errorFrame(id, { code, message }));
+  }
+
+  #write(message: Message): Promise<void> {
+    if ('method' in message)
+      this.#writer.write(((message as RequestMessage).params as { frame: string }).frame);
+    else this.#answer(message as ResponseMessage);
+    return Promise.resolve();
+  }
+
+  #answer({ id: served, result, error }: ResponseMessage): void {
+    const id = this.#serving.get(served as number);
+    if (id === undefined || this.#closedWith) return;
+    let frame = error ? errorFrame(id, error) : resultFrame(id, result as string);
+    if (exceedsBytes(frame, this.peer.frameBytes - 1)) {
+      const message = `the answer is over the frame limit of ${formatBytes(this.peer.frameBytes)}`;
+      frame = errorFrame(id, { code: transportCodes.internalError, message });
+    }
+    this.#writer.write(frame);
+    // A peer that asks and never reads runs out of places, not the host out of memory.
+    if (this.#writer.backlog < COURTESY_BACKLOG_LIMIT) this.#serving.delete(served as number);
+    else void this.#writer.drained().then(() => this.#serving.delete(served as number));
+  }
+
+  #applyPause(): void {
+    this.#reader.setPaused(this.#pauseWanted && this.#pending.size === 0);
+  }
+}
+
+/** Resolves to the result as JSON text. */
+async function serve(run: () => Promise<unknown>): Promise<string> {
+  try {
+    return JSON.stringify(await run()) ?? 'null';
+  } catch (thrown) {
+    const { code, message, data } =
+      thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));
+    throw new ResponseError(code, message, data);
+  }
+}
+
+function rethrowCause({ code, message, data }: ResponseError<unknown>): never {
+  throw data instanceof Error ? data : new WireError(code, message, data);
+}

@@ -1,0 +1,122 @@
+import type { ExtensionDescriptor } from '../catalog/descriptor.js';
+import type { Decision, HookPoints } from '../contract/hook-point.js';
+import type { FullClock } from './clock.js';
+import type { Pipes } from './connection.js';
+import type { PillionError } from './errors.js';
+import type { ManifestFormat } from './manifest-format.js';
+import type { LogLevel } from './schemas/additions.js';
+import type { Chunk, ModelDescriptor, ModelRequest } from './schemas/provider.js';
+import type { Work } from './work.js';
+
+/** One format of extension: its manifest, and how to talk to its process. The core never names one. */
+export interface Dialect extends ManifestFormat {
+  connect(link: Link): Session;
+}
+
+/** What the runtime gives a dialect for one process. */
+export interface Link {
+  readonly extension: ExtensionDescriptor;
+  readonly config: unknown;
+  readonly pipes: Pipes;
+  readonly clock: FullClock;
+  readonly hostId: string;
+  readonly workspaceRoot: string;
+  readonly hooks: HookPoints;
+  /** The number of the generation that the process is started for. */
+  readonly generation: number;
+  /** Makes text from this process safe to show: no secrets and no terminal escapes. */
+  clean(text: string): string;
+  /** Takes raw text. It is cleaned, and limited in size and rate. */
+  log(entry: LogEntry): void;
+  /** Reports a fault that the connection survives. It is limited in rate. */
+  warn(error: PillionError): void;
+  /** The connection is of no more use. Without an error, the runtime finds the cause from the process's exit. */
+  broken(error?: PillionError): void;
+  /** Rejects with a `PillionError`. */
+  callService(request: ServiceRequest): Promise<unknown>;
+}
+
+export interface LogEntry {
+  readonly source: 'stderr' | 'stdout' | 'log';
+  readonly level: LogLevel;
+  readonly message: string;
+  readonly hint?: string;
+  readonly fields?: Readonly<Record<string, unknown>>;
+  readonly scope?: string;
+}
+
+export interface ServiceRequest {
+  readonly service: string;
+  readonly method: string;
+  readonly params: unknown;
+  readonly scope?: string;
+  /** The work on whose behalf it is made. A peer that cannot say which has all of its pending work here. */
+  readonly causes: readonly Work[];
+  /** Aborts when the connection ends. */
+  readonly signal: AbortSignal;
+}
+
+/** A conversation with one process. Its methods fail with a `PillionError`, at once when their work is abandoned. */
+export interface Session {
+  /** Checks what the process says of itself against the manifest. */
+  handshake(): Promise<Greeting>;
+  /** Completes the list of models, if the dialect has a step for that. It never fails, and waits only briefly. */
+  loadModels(): Promise<void>;
+  readonly models: readonly ModelDescriptor[];
+  intercept(point: string, payload: Payload, work: Work): Promise<Ruling>;
+  /** Resolves when the observation is delivered, as far as the dialect can tell. */
+  observe(point: string, payloadJson: string, work: Work): Promise<void>;
+  openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap;
+  /** Only with `Greeting.answersProbes`. Rejects when the process says that it is not well. */
+  probe(work: Work): Promise<void>;
+  /** Only with `Greeting.migratesState`. */
+  migrateState(values: Record<string, unknown>, from: number, work: Work): Promise<Record<string, unknown>>;
+  resourcesChanged(paths: readonly string[]): void;
+  shutdown(timeoutMs: number): Promise<void>;
+  /** Fails all that is pending. */
+  close(error: PillionError): void;
+}
+
+export interface Greeting {
+  readonly stateSchemaVersion: number;
+  readonly migratesState: boolean;
+  readonly answersProbes: boolean;
+  /** The only points whose observations it wants, if it said. */
+  readonly observes?: ReadonlySet<string>;
+}
+
+export interface Payload {
+  readonly value: unknown;
+  /** Serialized at most once, however many sidecars get it. */
+  readonly json: string;
+}
+
+export interface Ruling {
+  readonly decision: 'continue' | Decision;
+  /** Cleaned. */
+  readonly reason?: string;
+  readonly replacement?: unknown;
+  /** Top-level fields to overwrite, whatever the point's fold. */
+  readonly patch?: Readonly<Record<string, unknown>>;
+}
+
+export interface StreamOrder {
+  readonly model: ModelDescriptor;
+  readonly effort?: string;
+  readonly request: ModelRequest;
+}
+
+/** Takes a stream as it arrives: in any order, with duplicates and gaps. Text in a failure is cleaned. */
+export interface StreamSink {
+  chunk(seq: number, chunk: Chunk, bytes: number): void;
+  end(lastSeq: number, failure?: { readonly message: string; readonly interrupted: boolean }): void;
+  fail(error: PillionError): void;
+}
+
+/** The reader's hold on the source of a stream. */
+export interface StreamTap {
+  /** The bytes that wait for the reader. The source slows down while there are many. */
+  setBacklog(bytes: number): void;
+  /** Cancels the stream, unless it has ended. */
+  close(): void;
+}

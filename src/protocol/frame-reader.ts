@@ -1,0 +1,97 @@
+import type { Readable } from 'node:stream';
+import { LineSplitter, LineTooLongError } from './line-splitter.js';
+
+export interface LineHandlers {
+  /** Returns whether the line was of any use. Noise is read more slowly than frames. */
+  line(text: string, bytes: number): boolean;
+  /** The input has ended, and every line of it was handed on. */
+  end(): void;
+  tooLong(): void;
+}
+
+// A flood from one sidecar gets this many lines per turn of the event loop, then others have theirs.
+const LINES_PER_TURN = 2048;
+const NOISE_WEIGHT = 16;
+
+/** Hands on the lines of a pipe. While it holds any back the pipe is paused, so the writer feels it. */
+export class FrameReader {
+  readonly #splitter: LineSplitter;
+  #budget = LINES_PER_TURN;
+  #resting = false;
+  #paused = false;
+  #pumping = false;
+  #ended = false;
+  #closed = false;
+
+  constructor(
+    private readonly input: Readable,
+    frameBytes: number,
+    private readonly handlers: LineHandlers,
+  ) {
+    this.#splitter = new LineSplitter(frameBytes);
+    input.on('data', (chunk: Buffer) => {
+      if (this.#closed) return;
+      this.#splitter.push(chunk);
+      this.#pump();
+    });
+    const end = () => {
+      this.#ended = true;
+      this.#pump();
+    };
+    input.on('end', end).on('close', end).on('error', end);
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused === this.#paused) return;
+    this.#paused = paused;
+    if (!paused) queueMicrotask(() => this.#pump());
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.input.destroy();
+  }
+
+  #pump(): void {
+    if (this.#pumping || this.#closed) return;
+    this.#pumping = true;
+    try {
+      if (!this.#handOn()) this.input.pause();
+      else if (this.#ended) this.#finish();
+      else if (this.input.isPaused()) this.input.resume();
+    } catch (error) {
+      if (!(error instanceof LineTooLongError)) throw error;
+      this.close();
+      this.handlers.tooLong();
+    } finally {
+      this.#pumping = false;
+    }
+  }
+
+  /** Returns whether the splitter has run dry. What is left at the end of input is bounded, and never held back. */
+  #handOn(): boolean {
+    while (!this.#closed && (this.#ended || !(this.#paused || this.#resting))) {
+      const line = this.#splitter.next();
+      if (line === undefined) return true;
+      this.#budget -= this.handlers.line(line, this.#splitter.lineBytes) ? 1 : NOISE_WEIGHT;
+      if (this.#budget <= 0 && !this.#resting) this.#rest();
+    }
+    return false;
+  }
+
+  #rest(): void {
+    this.#resting = true;
+    setImmediate(() => {
+      this.#resting = false;
+      this.#budget = LINES_PER_TURN;
+      this.#pump();
+    });
+  }
+
+  #finish(): void {
+    const last = this.#splitter.rest();
+    if (last !== undefined) this.handlers.line(last, this.#splitter.lineBytes);
+    this.#closed = true;
+    this.handlers.end();
+  }
+}

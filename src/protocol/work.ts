@@ -1,0 +1,131 @@
+import type { Observable } from 'rxjs';
+import type { Generation } from '../generations/generation.js';
+import type { FullClock } from './clock.js';
+import type { PillionError } from './errors.js';
+
+/** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
+export class Call {
+  /** Set once the call has taken one. */
+  generation: Generation | undefined;
+  /** When it began to wait for a restart, so that a later step does not wait all over again. */
+  waitingSince: number | undefined;
+  failure: PillionError | undefined;
+  /** A call does one thing at a time. That thing listens here. */
+  onAbort: ((error: PillionError) => void) | undefined;
+
+  /** @param depth How many hooks, through the services that they called, led to this call. */
+  constructor(
+    readonly scope?: string,
+    readonly meta?: unknown,
+    readonly depth = 0,
+  ) {}
+
+  abort(error: PillionError): void {
+    if (this.failure) return;
+    this.failure = error;
+    this.onAbort?.(error);
+  }
+}
+
+/** One sidecar's part in a call, under a deadline that can be paused. */
+export class Work {
+  failure: PillionError | undefined;
+  /** Whoever carries the work out stops it here. */
+  onAbandon: ((error: PillionError) => void) | undefined;
+
+  #timer: unknown;
+  #expiresAt: number;
+  #postponed = false;
+  #pauses = 0;
+  #pausedAt = 0;
+  #finished = false;
+  #controller: AbortController | undefined;
+
+  constructor(
+    readonly call: Call,
+    readonly timeoutMs: number,
+    private readonly clock: FullClock,
+    private readonly timedOut: () => PillionError,
+  ) {
+    this.#expiresAt = clock.now() + timeoutMs;
+    this.#arm(timeoutMs);
+    call.onAbort = (error) => this.abandon(error);
+  }
+
+  /** Aborts when the work is given up. It does not when the work ends well. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      if (this.failure) this.#controller.abort(this.failure);
+    }
+    return this.#controller.signal;
+  }
+
+  abandon(error: PillionError): void {
+    if (this.#finished) return;
+    this.failure = error;
+    this.finish();
+    this.onAbandon?.(error);
+    this.#controller?.abort(error);
+  }
+
+  finish(): void {
+    this.#finished = true;
+    if (this.#timer !== undefined) this.clock.clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  /** Stops the deadline until as many `resume` calls have followed. */
+  pause(): void {
+    if (this.#pauses++ === 0) this.#pausedAt = this.clock.now();
+  }
+
+  resume(): void {
+    if (--this.#pauses > 0 || this.#finished) return;
+    const now = this.clock.now();
+    this.#expiresAt += now - this.#pausedAt;
+    this.#postponed = true;
+    if (this.#timer === undefined) this.#arm(this.#expiresAt - now);
+  }
+
+  /** Gives the whole timeout again. The timer is not touched, so this is cheap enough for every chunk. */
+  renew(): void {
+    this.#expiresAt = (this.#pauses > 0 ? this.#pausedAt : this.clock.now()) + this.timeoutMs;
+    this.#postponed = true;
+  }
+
+  #arm(ms: number): void {
+    this.#postponed = false;
+    this.#timer = this.clock.setTimeout(() => this.#expire(), Math.max(0, ms));
+  }
+
+  #expire(): void {
+    this.#timer = undefined;
+    if (this.#pauses > 0) return;
+    const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
+    if (left > 0) this.#arm(left);
+    else this.abandon(this.timedOut());
+  }
+}
+
+/** Resolves at the next change, or after `ms`, and rejects if the call is aborted first. */
+export function nextChange(
+  changes$: Observable<unknown>,
+  ms: number,
+  call: Call,
+  clock: FullClock,
+): Promise<void> {
+  if (call.failure) return Promise.reject(call.failure);
+  return new Promise((resolve, reject) => {
+    const end = (error?: PillionError) => {
+      clock.clearTimeout(timer);
+      subscription.unsubscribe();
+      call.onAbort = undefined;
+      if (error) reject(error);
+      else resolve();
+    };
+    const timer = clock.setTimeout(() => end(), ms);
+    const subscription = changes$.subscribe(() => end());
+    call.onAbort = end;
+  });
+}

@@ -1,0 +1,190 @@
+import { filter, firstValueFrom } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import type { HostCalls } from '../host/api.js';
+import type { EventSink } from '../host/events.js';
+import type { FullClock } from '../protocol/clock.js';
+import type { ServiceRequest } from '../protocol/dialect.js';
+import { PillionError, toPillionError, type ErrorCode } from '../protocol/errors.js';
+import { suggest } from '../protocol/suggest.js';
+import { validate } from '../protocol/validate.js';
+import { Call } from '../protocol/work.js';
+import { Attendance } from './attendance.js';
+import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
+
+export interface RouterSurroundings {
+  readonly events: EventSink;
+  readonly clock: FullClock;
+  activeGeneration(): number;
+  /** The host's calls, as a handler makes them on behalf of `parent`. */
+  callsWithin(parent: Call): HostCalls<HookPoints>;
+}
+
+type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown;
+
+export const MAX_NESTING = 8;
+
+/** The one way from an extension to the host. It checks state, fence, capability and params, and serves concurrently. */
+export class ServiceRouter {
+  readonly #services: ReadonlyMap<string, ServiceImplementation>;
+
+  constructor(
+    services: readonly ServiceImplementation[],
+    private readonly surroundings: RouterSurroundings,
+  ) {
+    this.#services = new Map(services.map((implementation) => [implementation.service.name, implementation]));
+  }
+
+  async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
+    const { events, clock } = this.surroundings;
+    const began = clock.now();
+    const name = sidecar.clean(`${request.service}.${request.method}`);
+    let error: PillionError | undefined;
+    try {
+      return await this.#serve(sidecar, request, name);
+    } catch (thrown) {
+      error = toPillionError(thrown, 'SERVICE_FAILED', {
+        extension: sidecar.id,
+        doing: `The host's "${name}" failed`,
+        hint: "The fault is in the host's handler for this method.",
+      });
+      // Being fenced off is the normal end of a staged or replaced sidecar's effects.
+      if (error.code !== 'FENCED' && !request.signal.aborted) sidecar.warn(error);
+      throw error;
+    } finally {
+      events.emit({
+        type: 'service.finished',
+        extension: sidecar.id,
+        method: name,
+        generation: this.surroundings.activeGeneration(),
+        durationMs: clock.now() - began,
+        ...(request.scope !== undefined && { scope: request.scope }),
+        ...(error && { error: error.toJSON() }),
+      });
+    }
+  }
+
+  async #serve(sidecar: Sidecar, request: ServiceRequest, name: string): Promise<unknown> {
+    const { id: extension } = sidecar;
+    const refusal = (code: ErrorCode, message: string, hint: string) =>
+      new PillionError(code, { extension, message, hint });
+    const { implementation, method, handler } = this.#find(request, name, extension);
+
+    const checkStanding = () => {
+      const isOwnWork = request.causes.length > 0;
+      const standing = sidecar.standing$.value;
+      if (standing === 'discarded') {
+        throw refusal(
+          'FENCED',
+          `"${extension}" was rolled back, so "${name}" has no effect.`,
+          'Nothing is needed: this process is being stopped.',
+        );
+      }
+      if (standing === 'replaced' && !isOwnWork) {
+        throw refusal(
+          'FENCED',
+          `"${extension}" has been replaced, and may call "${name}" only for a call that it is still serving.`,
+          "Use a handler's own ctx, and await the call before the handler returns.",
+        );
+      }
+      if (
+        sidecar.state === 'stopped' ||
+        (sidecar.state === 'draining' && !isOwnWork && !implementation.duringShutdown)
+      ) {
+        throw refusal(
+          'FENCED',
+          `"${extension}" is shutting down, and may no longer call "${name}".`,
+          'Make the call before shutdown.',
+        );
+      }
+    };
+    checkStanding();
+
+    const { capability } = implementation.service;
+    const { capabilities, implicitCapabilities = [], manifestPath } = sidecar.spec.extension;
+    if (
+      !capabilities.some((declared) => declared.name === capability) &&
+      !implicitCapabilities.includes(capability)
+    ) {
+      throw refusal(
+        'CAPABILITY_DENIED',
+        `"${extension}" needs the capability "${capability}" to call "${name}".`,
+        `Add "${capability}" to runtime.capabilities in ${manifestPath}.`,
+      );
+    }
+
+    const params = await validate(method.params, request.params, 'params');
+    if (params.problem !== undefined) {
+      throw refusal(
+        'INVALID_PARAMS',
+        `"${extension}" called "${name}" with invalid params: ${sidecar.clean(params.problem)}`,
+        "Pass what the service's schema describes.",
+      );
+    }
+
+    // A peer that cannot name the cause is given the benefit of the doubt.
+    const cause = request.causes.reduce<Call | undefined>(
+      (least, { call }) => (least && least.depth <= call.depth ? least : call),
+      undefined,
+    );
+    if (cause && cause.depth >= MAX_NESTING) {
+      throw refusal(
+        'NESTING_TOO_DEEP',
+        `"${extension}" called "${name}" from ${MAX_NESTING} levels of hooks within services.`,
+        'Look for a hook that calls a service which fires that same hook.',
+      );
+    }
+
+    if (!method.readOnly && sidecar.standing$.value === 'staged') {
+      await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
+      checkStanding();
+    }
+
+    const attendance = new Attendance(request);
+    const parent = new Call(
+      request.scope,
+      request.causes.length === 1 ? cause?.meta : undefined,
+      cause?.depth,
+    );
+    parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
+    const { surroundings } = this;
+    try {
+      const answer = await handler(params.value, {
+        extension,
+        sidecar,
+        generation: surroundings.activeGeneration(),
+        scope: parent.scope,
+        meta: parent.meta,
+        get signal() {
+          return attendance.signal;
+        },
+        get host() {
+          return surroundings.callsWithin(parent);
+        },
+        pauseDeadline: () => attendance.pauseDeadline(),
+      });
+      const result = await validate(method.result, answer, 'result');
+      if (result.problem !== undefined) throw new Error(result.problem);
+      return result.value;
+    } finally {
+      attendance.end();
+    }
+  }
+
+  #find(request: ServiceRequest, name: string, extension: string) {
+    const implementation = this.#services.get(request.service);
+    const isKnown = implementation && Object.hasOwn(implementation.service.methods, request.method);
+    const method = isKnown ? implementation.service.methods[request.method] : undefined;
+    if (implementation && method)
+      return { implementation, method, handler: implementation.handlers[request.method] as Handler };
+
+    const known = [...this.#services.values()].flatMap(({ service }) =>
+      Object.keys(service.methods).map((key) => `${service.name}.${key}`),
+    );
+    throw new PillionError('UNKNOWN_SERVICE', {
+      extension,
+      message: `This host has no service method "${name}". ${suggest(name, known)}`,
+      hint: "Check that the extension uses this host's contract, in the same version.",
+    });
+  }
+}

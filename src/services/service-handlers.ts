@@ -1,0 +1,56 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Sidecar } from '../actors/sidecar.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import type { Service } from '../contract/service.js';
+import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { HostCalls } from '../host/api.js';
+
+/** Who calls a service, and on whose behalf. */
+export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
+  /** The id of the caller. It comes from the connection, so it cannot be forged. */
+  readonly extension: string;
+  /** The generation that is active as the call is accepted. */
+  readonly generation: number;
+  /** Inherited from the call that the extension is serving. */
+  readonly scope?: string;
+  readonly meta?: unknown;
+  /** Aborts when that call is given up, or the process is gone. */
+  readonly signal: AbortSignal;
+  /** For firing hooks in turn: on that call's generation and in its scope, within the nesting limit. */
+  readonly host: HostCalls<Hooks>;
+  /** Stops that call's deadline, as while a person is asked, until what it returns is called or the method ends. */
+  pauseDeadline(this: void): () => void;
+  /** @internal */
+  readonly sidecar: Sidecar;
+}
+
+export type ServiceHandlers<S extends Service, Hooks extends HookPoints = StandardHooks> = {
+  readonly [M in keyof S['methods']]: (
+    params: StandardSchemaV1.InferOutput<S['methods'][M]['params']>,
+    context: ServiceContext<Hooks>,
+  ) =>
+    | StandardSchemaV1.InferInput<S['methods'][M]['result']>
+    | Promise<StandardSchemaV1.InferInput<S['methods'][M]['result']>>;
+};
+
+/** A service with its handlers, as `createHost({ services })` takes it. */
+export interface ServiceImplementation {
+  readonly service: Service;
+  readonly handlers: Readonly<Record<string, (params: never, context: never) => unknown>>;
+  /** Whether an extension that is shutting down may still call it. */
+  readonly duringShutdown?: boolean;
+}
+
+/**
+ * Gives a service its handlers. To type `context.host` for a host's own hook points, pass them as `hooks`.
+ *
+ * @example
+ * createHost({ extensions, services: [implementService(notes, { count: ({ tag }) => db.count(tag) })] });
+ */
+export function implementService<S extends Service, Hooks extends HookPoints = StandardHooks>(
+  service: S,
+  handlers: ServiceHandlers<S, NoInfer<Hooks>>,
+  options: { readonly hooks?: Hooks; readonly duringShutdown?: boolean } = {},
+): ServiceImplementation {
+  return { service, handlers, duringShutdown: options.duringShutdown };
+}

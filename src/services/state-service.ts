@@ -1,0 +1,85 @@
+import { filter, take } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar.js';
+import { stateService } from '../contract/state-service.js';
+import type { Session } from '../protocol/dialect.js';
+import { PillionError } from '../protocol/errors.js';
+import { Call } from '../protocol/work.js';
+import { implementService, type ServiceContext } from './service-handlers.js';
+import type { StateHandle, StateStore } from './state-store.js';
+
+/** Extension state as a service: each sidecar gets a handle, whose migration follows the sidecar's fate. */
+export class ExtensionState {
+  readonly #handles = new WeakMap<
+    Sidecar,
+    { readonly version: number; readonly handle: Promise<StateHandle> }
+  >();
+
+  readonly service = implementService(
+    stateService,
+    {
+      get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
+      keys: async (_, context) => (await this.#handleOf(context)).keys(),
+      set: async ({ key, value }, context) => {
+        await (await this.#handleOf(context)).set(key, value, context.pauseDeadline);
+        return {};
+      },
+      delete: async ({ key }, context) => {
+        await (await this.#handleOf(context)).delete(key, context.pauseDeadline);
+        return {};
+      },
+      swap: async ({ key, expected, value }, context) =>
+        (await this.#handleOf(context)).swap(key, expected, value, context.pauseDeadline),
+    },
+    { duringShutdown: true },
+  );
+
+  constructor(
+    private readonly store: StateStore,
+    private readonly migrationTimeoutMs: number,
+  ) {}
+
+  /** Runs after each handshake. A migration happens here, on a copy that the cutover swaps in. */
+  async open(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void> {
+    const { greeting, spec } = sidecar;
+    if (!greeting || !spec.extension.capabilities.some(({ name }) => name === stateService.capability))
+      return;
+    const version = greeting.stateSchemaVersion;
+    if (this.#handles.get(sidecar)?.version === version) return;
+
+    const migrate = async (values: Record<string, unknown>, from: number) => {
+      const work = sidecar.beginUnattended(new Call(), {
+        what: 'the state migration',
+        timeoutMs: this.migrationTimeoutMs,
+      });
+      // A late migration goes to the process that runs by then.
+      return (sidecar.incarnation?.session ?? session)
+        .migrateState(values, from, work)
+        .finally(() => work.finish());
+    };
+    const opening = this.store.open(sidecar.id, version, {
+      signal,
+      migrate: greeting.migratesState ? migrate : undefined,
+    });
+    this.#handles.set(sidecar, { version, handle: opening });
+    const handle = await opening.catch((error: unknown) => {
+      this.#handles.delete(sidecar);
+      throw error;
+    });
+    sidecar.standing$
+      .pipe(
+        filter((standing) => standing !== 'staged'),
+        take(1),
+      )
+      .subscribe((standing) => (standing === 'active' ? handle.commit() : handle.rollback()));
+  }
+
+  #handleOf({ sidecar }: ServiceContext): Promise<StateHandle> {
+    const opened = this.#handles.get(sidecar);
+    if (opened) return opened.handle;
+    throw new PillionError('STATE_UNAVAILABLE', {
+      extension: sidecar.id,
+      message: `The state of "${sidecar.id}" could not be opened.`,
+      hint: "The extension's start fails with the cause.",
+    });
+  }
+}

@@ -1,0 +1,99 @@
+import { filter, firstValueFrom, mergeMap, Subject } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar.js';
+import { PillionError } from '../protocol/errors.js';
+import { formatBytes, MiB } from '../protocol/limits.js';
+import type { Call } from '../protocol/work.js';
+
+export interface Observation {
+  readonly point: string;
+  readonly json: string;
+  readonly timeoutMs: number;
+  /** Its own, with the scope of the call that it reports. */
+  readonly call: Call;
+}
+
+export const observerLimits = { queued: 4096, bytes: 16 * MiB, inFlight: 16 } as const;
+
+/** What one sidecar has yet to be told. Adding never waits: when the queue is full, the newest is dropped. */
+export class ObserverQueue {
+  readonly #observations = new Subject<Observation>();
+  /** Counts all that were accepted and have ended, well or not. */
+  readonly #ended$ = new Subject<number>();
+  #accepted = 0;
+  #ended = 0;
+  #bytes = 0;
+  #dropped = 0;
+
+  constructor(readonly sidecar: Sidecar) {
+    this.#observations
+      .pipe(mergeMap((observation) => this.#deliver(observation), observerLimits.inFlight))
+      .subscribe(({ json }) => {
+        this.#bytes -= json.length;
+        this.#ended$.next(++this.#ended);
+        if (this.#ended === this.#accepted) this.#closeTally();
+      });
+  }
+
+  wants(point: string): boolean {
+    return this.sidecar.greeting?.observes?.has(point) ?? true;
+  }
+
+  add(observation: Observation): void {
+    const { queued, bytes } = observerLimits;
+    if (this.sidecar.stopReason) return this.#drop('it has stopped');
+    if (this.#accepted - this.#ended >= queued || this.#bytes > bytes) {
+      return this.#drop(`its queue is full, at ${queued} observations or ${formatBytes(bytes)}`);
+    }
+    this.#accepted++;
+    this.#bytes += observation.json.length;
+    this.#observations.next(observation);
+  }
+
+  /** Resolves when all that is queued now has been delivered or lost. */
+  async flush(): Promise<void> {
+    const target = this.#accepted;
+    if (this.#ended < target) await firstValueFrom(this.#ended$.pipe(filter((ended) => ended >= target)));
+  }
+
+  async #deliver(observation: Observation): Promise<Observation> {
+    const { point, json, timeoutMs, call } = observation;
+    const { sidecar } = this;
+    const errand = { what: `an observation of "${point}"`, timeoutMs, required: true };
+    let session = sidecar.sessionForObservations();
+    if (!session) {
+      await sidecar.whenUp(errand, call).catch(() => {});
+      session = sidecar.sessionForObservations();
+    }
+    if (!session) {
+      this.#drop('it is down');
+      return observation;
+    }
+
+    const work = sidecar.beginUnattended(call, errand);
+    await session.observe(point, json, work).catch((error: PillionError) => sidecar.warn(error));
+    work.finish();
+    return observation;
+  }
+
+  /** The first loss is reported at once, and the number lost when the queue has caught up. */
+  #drop(why: string): void {
+    if (this.#dropped++ === 0) this.#report(`is losing observations: ${why}`);
+  }
+
+  #closeTally(): void {
+    if (this.#dropped > 1) this.#report(`has lost ${this.#dropped} observations`);
+    this.#dropped = 0;
+  }
+
+  #report(what: string): void {
+    const extension = this.sidecar.id;
+    this.sidecar.warn(
+      new PillionError('OBSERVATIONS_DROPPED', {
+        extension,
+        message: `"${extension}" ${what}.`,
+        hint: 'An observer must keep up with the host, which never waits for it. Do slow work in the background.',
+        details: { dropped: this.#dropped },
+      }),
+    );
+  }
+}

@@ -1,0 +1,105 @@
+import { Observable } from 'rxjs';
+import type { FullClock } from '../protocol/clock.js';
+import type { StreamSink, StreamTap } from '../protocol/dialect.js';
+import { PillionError, type ErrorCode } from '../protocol/errors.js';
+import { formatBytes, MiB } from '../protocol/limits.js';
+import type { Chunk } from '../protocol/schemas/provider.js';
+import type { Work } from '../protocol/work.js';
+import { Sequencer } from './sequencer.js';
+
+/** A stream that is ready to be opened, at a sidecar or at the host itself. */
+export interface StreamSource {
+  readonly model: string;
+  readonly extension?: string;
+  /** Its deadline is the idle timeout. */
+  readonly work: Work;
+  open(sink: StreamSink): StreamTap;
+}
+
+/** Links a reader's pace to the source. */
+export interface Demand {
+  /** The size of the chunk being emitted. */
+  lastBytes: number;
+  /** Says how many bytes wait for the reader. */
+  setBacklog?: (bytes: number) => void;
+}
+
+export const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
+
+/** A source's chunks, once each and in order. Whatever goes wrong is an error; unsubscribing cancels. */
+export function orderedChunks(source: StreamSource, demand: Demand, clock: FullClock): Observable<Chunk> {
+  const { model, extension, work } = source;
+  return new Observable<Chunk>((subscriber) => {
+    let ending: PillionError | 'clean' | undefined;
+    let gapTimer: unknown;
+    let backlog = 0;
+
+    const fault = (code: ErrorCode, what: string, hint: string) =>
+      new PillionError(code, { extension, message: `The stream from "${model}" ${what}`, hint });
+    const failure = (message: string, interrupted: boolean) =>
+      interrupted
+        ? fault(
+            'STREAM_INTERRUPTED',
+            `was interrupted: ${message}`,
+            'The provider broke off. A new attempt may work.',
+          )
+        : fault('STREAM_FAILED', `failed: ${message}`, "The cause is the provider's own. See its logs.");
+    const gap = (what: string) =>
+      subscriber.error(
+        fault(
+          'STREAM_GAP',
+          `is broken: ${what}.`,
+          'A provider must number its chunks from 1 without gaps, and end with the last number.',
+        ),
+      );
+
+    const sequencer = new Sequencer<Chunk>((chunk, bytes) => {
+      if (chunk.error)
+        return subscriber.error(failure(chunk.error.message, chunk.error.code === 'provider_interrupted'));
+      work.renew();
+      demand.lastBytes = bytes;
+      subscriber.next(chunk);
+    });
+    const settle = (problem: string | undefined) => {
+      if (problem !== undefined) gap(problem);
+      else if (sequencer.isComplete && ending === 'clean') subscriber.complete();
+      else if (sequencer.isComplete) subscriber.error(ending);
+    };
+
+    work.onAbandon = (error) => subscriber.error(error);
+    const tap = source.open({
+      chunk: (seq, chunk, bytes) => settle(sequencer.add(seq, chunk, bytes)),
+      end(lastSeq, reported) {
+        ending ??= reported ? failure(reported.message, reported.interrupted) : 'clean';
+        settle(sequencer.end(lastSeq));
+        if (subscriber.closed) return;
+        gapTimer ??= clock.setTimeout(
+          () => gap(`chunk ${sequencer.next} of ${lastSeq} never came`),
+          streamLimits.gapWaitMs,
+        );
+      },
+      fail: (error) => subscriber.error(error),
+    });
+
+    demand.setBacklog = (bytes) => {
+      if (subscriber.closed) return;
+      // While the reader is behind, or the source is held back for it, the source is not idle.
+      if (backlog === 0 && bytes > 0) work.pause();
+      else if (backlog > 0 && bytes === 0) work.resume();
+      backlog = bytes;
+      if (bytes <= streamLimits.backlogBytes) return tap.setBacklog(bytes);
+      subscriber.error(
+        fault(
+          'STREAM_OVERFLOW',
+          `ran more than ${formatBytes(streamLimits.backlogBytes)} ahead of its reader.`,
+          'Its pipe had to be read for another call meanwhile. Read the stream faster, or write the provider with pillion/sdk, which waits for its reader.',
+        ),
+      );
+    };
+
+    return () => {
+      if (gapTimer !== undefined) clock.clearTimeout(gapTimer);
+      tap.close();
+    };
+  });
+}

@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { HookPoint } from '../contract/hook-point.js';
+import type { Payload, Ruling } from '../protocol/dialect.js';
+import { isRecord } from '../protocol/envelope.js';
+import { messageOf, PillionError } from '../protocol/errors.js';
+import { validate, type Validation } from '../protocol/validate.js';
+
+/** A payload that is serialized when a sidecar first needs it, and not at all if none does. */
+export class LazyPayload implements Payload {
+  #json: string | undefined;
+
+  constructor(
+    readonly point: string,
+    readonly value: unknown,
+  ) {}
+
+  get json(): string {
+    try {
+      return (this.#json ??= JSON.stringify(this.value) ?? 'null');
+    } catch (cause) {
+      throw invalidPayload(this.point, `it is not JSON: ${messageOf(cause)}`);
+    }
+  }
+}
+
+export function invalidPayload(point: string, problem: string): PillionError {
+  return new PillionError('INVALID_PAYLOAD', {
+    message: `The payload for "${point}" is not valid: ${problem}`,
+    hint: "Pass what the hook point's schema describes.",
+  });
+}
+
+/** The payload after a `replace`, or what is wrong with it. */
+export function applyReplacement(
+  point: HookPoint,
+  before: unknown,
+  ruling: Ruling,
+): Validation<unknown> | Promise<Validation<unknown>> {
+  const { patch, replacement } = ruling;
+  if ((patch === undefined) === (replacement === undefined)) {
+    return { problem: 'a "replace" decision needs either a "replacement" or a "patch"' };
+  }
+  const { fold } = point;
+  let after = replacement;
+  if (patch !== undefined || fold === 'patch') {
+    const fields = patch ?? replacement;
+    if (!isRecord(before) || !isRecord(fields)) return { problem: 'only an object can patch, or be patched' };
+    after = { ...before, ...fields };
+  } else if (fold !== 'whole') {
+    after = fold(before, replacement);
+  }
+
+  const checked = validate(point.replacement ?? point.payload, after, 'replacement');
+  const guard = (result: Validation<unknown>) => guardReadOnly(point, before, result);
+  return checked instanceof Promise ? checked.then(guard) : guard(checked);
+}
+
+function guardReadOnly(point: HookPoint, before: unknown, after: Validation<unknown>): Validation<unknown> {
+  if (after.problem !== undefined) return after;
+  const field = (payload: unknown, name: string) => (isRecord(payload) ? payload[name] : undefined);
+  // The original has been through JSON on its way to the extension and back, so it is compared that way too.
+  const differs = (a: unknown, b: unknown) =>
+    !isDeepStrictEqual(a, b) && JSON.stringify(a) !== JSON.stringify(b);
+  const changed = point.readOnly.find((name) => differs(field(before, name), field(after.value, name)));
+  return changed === undefined ? after : { problem: `replacement.${changed}: is read-only` };
+}
