@@ -1,7 +1,7 @@
 // Compiles the package into dist/, then replaces the SDK's entry with a bundle: a sidecar
 // that loads one small file starts in half the time of one that resolves a module graph.
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -10,6 +10,7 @@ const typescript = dirname(createRequire(import.meta.url).resolve('typescript/pa
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, [join(typescript, 'bin', 'tsc')], { stdio: 'inherit' });
+liftSourceFolder();
 await build({
   entryPoints: ['src/entries/sdk.ts'],
   outfile: 'dist/entries/sdk.js',
@@ -19,3 +20,21 @@ await build({
   platform: 'node',
   target: 'node20',
 });
+if (existsSync('scripts/build-page.mjs')) {
+  execFileSync(process.execPath, ['scripts/build-page.mjs'], { stdio: 'inherit' });
+}
+
+/** Moves dist/src/* up beside dist/visualize, and mends the imports between the two. */
+function liftSourceFolder() {
+  for (const name of readdirSync('dist/src')) renameSync(join('dist/src', name), join('dist', name));
+  rmSync('dist/src', { recursive: true });
+  for (const name of readdirSync('dist', { recursive: true, encoding: 'utf8' })) {
+    if (!/\.[jt]s$/.test(name)) continue;
+    const file = join('dist', name);
+    const compiled = readFileSync(file, 'utf8');
+    const mended = compiled
+      .replace(/((?:from |import\()['"](?:\.\.\/)+)src\//g, '$1')
+      .replace(/((?:from |import\()['"](?:\.\.\/)+)\.\.\/visualize\//g, '$1visualize/');
+    if (mended !== compiled) writeFileSync(file, mended);
+  }
+}

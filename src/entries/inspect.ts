@@ -1,0 +1,2 @@
+export type { TraceHeader, TraceRecord } from '../../visualize/records.js';
+export { parseTrace, type Trace } from '../../visualize/trace.js';

@@ -1,0 +1,184 @@
+// All that the page receives and sends, and all that a trace file holds. Types only: a browser may import it.
+import type { AnyEventObject, StateValue } from 'xstate';
+import type { ErrorJson, HostEvent } from '../src/entries/index.js';
+import type { ChartDefinition } from './charts/definition.js';
+
+export type HostEventOf<Type extends HostEvent['type']> = Extract<HostEvent, { readonly type: Type }>;
+
+/** The first line of a trace file, and part of a live connection's `hello`. */
+export interface TraceHeader {
+  readonly format: 'pillion-trace';
+  readonly version: 1;
+  readonly hostId: string;
+  /** When the recorder was attached, in milliseconds since 1970. */
+  readonly startedAt: number;
+  /** Whether intercepts come with their payloads. */
+  readonly payloads: boolean;
+}
+
+/**
+ * One entry of the stream. A stream begins with its `chart`s and a `keyframe`, so folding it from the first
+ * record up to any other gives the state at that moment. The union is open: ignore a `type` that you do not know.
+ */
+export type TraceRecord = RecordBody & {
+  /** Rises with every record. It has gaps where the buffer has dropped old ones. */
+  readonly seq: number;
+  /** Milliseconds since 1970. It never falls. */
+  readonly at: number;
+};
+
+export type RecordOf<Type extends TraceRecord['type']> = Extract<TraceRecord, { readonly type: Type }>;
+
+export type RecordBody =
+  /** Comes before the first actor that runs it. Pillion's own have the ids `reload` and `sidecar`. */
+  | { readonly type: 'chart'; readonly id: string; readonly definition: ChartDefinition }
+  /** Replaces the lifecycle state. It comes first, and again for a reader that fell behind the buffer. */
+  | { readonly type: 'keyframe'; readonly state: LifecycleState }
+  /** A machine was created. Its first `step` follows when it starts. */
+  | { readonly type: 'actor'; readonly chart: string; readonly stately: StatelyActor }
+  /** An event was sent to a machine, which may take it later, or never. */
+  | { readonly type: 'event'; readonly stately: StatelyEvent }
+  /** A machine took an event. `transitions` are ids from its chart, in the order in which they were taken. */
+  | { readonly type: 'step'; readonly transitions: readonly string[]; readonly stately: StatelySnapshot }
+  /** An event of `host.events$`. With payload capture, an `intercept.finished` has its `payloads`. */
+  | { readonly type: 'host'; readonly event: HostEvent; readonly payloads?: CapturedPayloads }
+  /** Replaces what holds the generations. Sampled at each cutover, and ten times a second. */
+  | { readonly type: 'holds'; readonly holds: readonly HoldCount[] }
+  /** The keyframe of the UI: forget every surface, of every scope, and apply these events. */
+  | { readonly type: 'surfaces'; readonly events: readonly HostEvent[] }
+  /** Stands for calls and logs since the last batch that were over the recorded rate. */
+  | { readonly type: 'tally'; readonly tallies: readonly Tally[] }
+  /** The last record. `detached`: the inspector was closed, and the host runs on. */
+  | { readonly type: 'end'; readonly reason: 'host-stopped' | 'detached' };
+
+/** The fields that every event of `@statelyai/inspect` has. */
+interface StatelyBase {
+  /** Names the actor. */
+  readonly sessionId: string;
+  readonly rootId?: string;
+  readonly createdAt: string;
+  readonly id: string | null;
+  readonly _version: string;
+}
+
+export interface StatelyActor extends StatelyBase {
+  readonly type: '@xstate.actor';
+  /** `reload`, a sidecar's key (`guard@3`), or the name of one of the host's own actors. */
+  readonly name: string;
+  readonly parentId?: string;
+  readonly snapshot: MachineSnapshot;
+}
+
+export interface StatelyEvent extends StatelyBase {
+  readonly type: '@xstate.event';
+  readonly event: AnyEventObject;
+  readonly sourceId?: string;
+}
+
+export interface StatelySnapshot extends StatelyBase {
+  readonly type: '@xstate.snapshot';
+  readonly event: AnyEventObject;
+  readonly snapshot: MachineSnapshot;
+}
+
+export interface MachineSnapshot {
+  readonly status: 'active' | 'done' | 'error' | 'stopped';
+  /** Missing until the machine has started. */
+  readonly value?: StateValue;
+  readonly context?: unknown;
+}
+
+/** What the lifecycle records add up to. `state.ts` has the fold. */
+export interface LifecycleState {
+  /** The machines, by `sessionId`. One that has ended stays while a generation lists it, or if it has no parent. */
+  readonly actors: Readonly<Record<string, ActorState>>;
+  /** The latest news of each sidecar, by key. A stopped one stays while a generation lists it. */
+  readonly sidecars: Readonly<Record<string, HostEventOf<'sidecar.state'>>>;
+  /** Oldest first. The last is active and the others drain. A sidecar that none lists is staged, or on its way out. */
+  readonly generations: readonly GenerationState[];
+  /** Listed extensions that failed and do not serve, as of the last reload that was not rolled back. */
+  readonly failed: readonly { readonly id: string; readonly error: ErrorJson }[];
+}
+
+export interface ActorState {
+  readonly name: string;
+  /** The id of its `chart` record. */
+  readonly chart: string;
+  readonly parentId?: string;
+  readonly snapshot: MachineSnapshot;
+  /** The last step in which a transition was taken. */
+  readonly last?: { readonly at: number; readonly event: string; readonly transitions: readonly string[] };
+}
+
+export interface GenerationState {
+  readonly number: number;
+  /** Keys, as in `guard@3`. */
+  readonly sidecars: readonly string[];
+}
+
+export interface HoldCount {
+  readonly generation: number;
+  readonly kind: 'call' | 'stream' | 'pin';
+  /** The hook point or the model. */
+  readonly name?: string;
+  readonly scope?: string;
+  readonly count: number;
+}
+
+/** Redacted. A long text or list is cut, with a mark that begins with `…` in place of the rest. */
+export interface CapturedPayloads {
+  /** What the host passed in. */
+  readonly before: unknown;
+  /** What each `replace` left, with its index in the event's `steps`. */
+  readonly replacements: readonly { readonly step: number; readonly after: unknown }[];
+}
+
+export interface Tally {
+  /** The type of the events, such as `intercept.finished` or `log`. */
+  readonly type: string;
+  /** The hook point, the model, or else the extension. */
+  readonly name: string;
+  readonly count: number;
+  /** How many of them had an error. */
+  readonly failed: number;
+  /** The sum of their durations. */
+  readonly durationMs: number;
+}
+
+/** What the server sends on the WebSocket at `socket`, relative to the page's address. */
+export type ServerMessage =
+  /** First on every connection. The whole buffer follows, so forget what an earlier connection sent. */
+  | {
+      readonly type: 'hello';
+      readonly header: TraceHeader;
+      /** `trace`: a file is shown, and there is no host. */
+      readonly source: 'host' | 'trace';
+      /** Always true for a file. */
+      readonly readOnly: boolean;
+      /** What was wrong with the file, in words for a person. */
+      readonly problems: readonly string[];
+    }
+  | { readonly type: 'records'; readonly records: readonly TraceRecord[] }
+  | { readonly type: 'result'; readonly id: number; readonly ok: true; readonly value?: unknown }
+  | { readonly type: 'result'; readonly id: number; readonly ok: false; readonly error: ErrorJson };
+
+/** What the page may send. Each gets one `result` with its `id`. The trace is a plain GET of `trace.ndjson`. */
+export type Command = { readonly id: number } & (
+  | { readonly type: 'reload' }
+  /** The value of this result and of `reload`'s is the report. */
+  | { readonly type: 'restart'; readonly extension: string }
+  | {
+      readonly type: 'ui.action';
+      readonly scope?: string;
+      readonly extension: string;
+      readonly action: string;
+      readonly args?: Readonly<Record<string, string>>;
+    }
+  | {
+      readonly type: 'ui.submit';
+      readonly scope?: string;
+      readonly extension: string;
+      readonly surface: string;
+      readonly values: Readonly<Record<string, unknown>>;
+    }
+);

@@ -1,0 +1,63 @@
+// The fold from records to lifecycle state, shared by the buffer and the page. A browser may import it.
+import { produce, type Draft } from 'immer';
+import type { HostEvent } from '../src/entries/index.js';
+import type { LifecycleState, TraceRecord } from './records.js';
+
+export const emptyLifecycle: LifecycleState = { actors: {}, sidecars: {}, generations: [], failed: [] };
+
+/** The state after a record. It is the same object if the record changes nothing. */
+export function foldLifecycle(state: LifecycleState, record: TraceRecord): LifecycleState {
+  switch (record.type) {
+    case 'keyframe':
+      return record.state;
+    case 'actor': {
+      const { sessionId, name, parentId, snapshot } = record.stately;
+      const actor = { name, chart: record.chart, snapshot, ...(parentId !== undefined && { parentId }) };
+      return { ...state, actors: { ...state.actors, [sessionId]: actor } };
+    }
+    case 'step':
+      return produce(state, (draft) => {
+        const { at, transitions, stately } = record;
+        if (!Object.hasOwn(draft.actors, stately.sessionId)) return;
+        const actor = draft.actors[stately.sessionId]!;
+        actor.snapshot = stately.snapshot;
+        if (transitions.length > 0)
+          actor.last = { at, event: stately.event.type, transitions: [...transitions] };
+        if (stately.snapshot.status !== 'active') forgetEnded(draft);
+      });
+    case 'host':
+      return isLifecycleEvent(record.event)
+        ? produce(state, (draft) => foldEvent(draft, record.event))
+        : state;
+    default:
+      return state;
+  }
+}
+
+/** Whether an event tells of sidecars, reloads or generations, and not of calls, logs or the UI. */
+export function isLifecycleEvent({ type }: HostEvent): boolean {
+  return type === 'sidecar.state' || type.startsWith('reload.') || type.startsWith('generation.');
+}
+
+function foldEvent(state: Draft<LifecycleState>, event: HostEvent): void {
+  if (event.type === 'sidecar.state') {
+    state.sidecars[event.key] = event;
+  } else if (event.type === 'generation.active') {
+    state.generations.push({ number: event.generation, sidecars: [...event.sidecars] });
+  } else if (event.type === 'generation.drained') {
+    state.generations = state.generations.filter(({ number }) => number !== event.generation);
+    forgetEnded(state);
+  } else if (event.type === 'reload.finished' && event.report.status !== 'rolled-back') {
+    state.failed = [...event.report.failed];
+  }
+}
+
+function forgetEnded({ actors, sidecars, generations }: Draft<LifecycleState>): void {
+  const listed = new Set(generations.flatMap((generation) => generation.sidecars));
+  for (const [id, { name, parentId, snapshot }] of Object.entries(actors)) {
+    if (snapshot.status !== 'active' && parentId !== undefined && !listed.has(name)) delete actors[id];
+  }
+  for (const [key, { state }] of Object.entries(sidecars)) {
+    if (state === 'stopped' && !listed.has(key)) delete sidecars[key];
+  }
+}

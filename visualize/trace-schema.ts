@@ -1,0 +1,134 @@
+// What a line of a trace file must have for its readers to rely on the types. Further fields are let through.
+import * as z from 'zod/mini';
+import type { TraceRecord } from './records.js';
+
+const { looseObject: object, array, optional } = z;
+const text = z.string();
+const number = z.number();
+const texts = array(text);
+
+export const headerSchema = object({
+  format: z.literal('pillion-trace'),
+  version: z.int().check(z.minimum(1)),
+});
+
+const error = object({ code: text, message: text, hint: text });
+const failures = array(object({ id: text, error }));
+const call = { generation: number, durationMs: number, scope: optional(text), error: optional(error) };
+const sidecarState = object({
+  extension: text,
+  key: text,
+  state: text,
+  phase: text,
+  pid: optional(number),
+  restarts: number,
+  error: optional(error),
+});
+
+const eventSchemas = new Map<string, z.ZodMiniType>(
+  Object.entries({
+    'sidecar.state': sidecarState,
+    'reload.state': object({ state: text, cause: optional(text) }),
+    'reload.finished': object({
+      cause: text,
+      report: object({ status: text, generation: number, started: texts, stopped: texts, failed: failures }),
+    }),
+    'generation.active': object({ generation: number, sidecars: texts }),
+    'generation.drained': object({ generation: number }),
+    'intercept.finished': object({
+      ...call,
+      point: text,
+      outcome: text,
+      steps: array(
+        object({
+          extension: text,
+          phase: text,
+          durationMs: number,
+          decision: optional(text),
+          error: optional(error),
+        }),
+      ),
+    }),
+    'stream.finished': object({
+      ...call,
+      model: text,
+      extension: optional(text),
+      outcome: text,
+      chunks: number,
+    }),
+    'service.finished': object({ ...call, extension: text, method: text }),
+    log: object({ extension: text, source: text, level: text, message: text, hint: optional(text) }),
+    warning: object({ extension: optional(text), error }),
+  }),
+);
+
+const hostEvent = object({ type: text, at: number }).check(
+  z.refine((event) => eventSchemas.get(event.type)?.safeParse(event).success ?? true),
+);
+
+const chartState: z.ZodMiniType = object({
+  id: text,
+  key: text,
+  type: text,
+  invokes: texts,
+  states: array(z.lazy(() => chartState)),
+});
+const chartTransition = object({
+  id: text,
+  source: text,
+  targets: texts,
+  kind: text,
+  trigger: text,
+  guard: optional(text),
+  actions: texts,
+});
+
+const stateValue: z.ZodMiniType = z.union([
+  text,
+  z.record(
+    text,
+    z.lazy(() => stateValue),
+  ),
+]);
+const snapshot = object({ status: text, value: optional(stateValue) });
+const event = object({ type: text });
+
+export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
+  chart: object({
+    id: text,
+    definition: object({ id: text, root: chartState, transitions: array(chartTransition) }),
+  }),
+  keyframe: object({
+    state: object({
+      actors: z.record(
+        text,
+        object({
+          name: text,
+          chart: text,
+          snapshot,
+          last: optional(object({ at: number, event: text, transitions: texts })),
+        }),
+      ),
+      sidecars: z.record(text, sidecarState),
+      generations: array(object({ number, sidecars: texts })),
+      failed: failures,
+    }),
+  }),
+  actor: object({ chart: text, stately: object({ sessionId: text, name: text, snapshot }) }),
+  event: object({ stately: object({ sessionId: text, event }) }),
+  step: object({ transitions: texts, stately: object({ sessionId: text, event, snapshot }) }),
+  host: object({
+    event: hostEvent,
+    payloads: optional(object({ replacements: array(object({ step: number })) })),
+  }),
+  holds: object({
+    holds: array(
+      object({ generation: number, kind: text, name: optional(text), scope: optional(text), count: number }),
+    ),
+  }),
+  surfaces: object({ events: array(hostEvent) }),
+  tally: object({
+    tallies: array(object({ type: text, name: text, count: number, failed: number, durationMs: number })),
+  }),
+  end: object({ reason: text }),
+};

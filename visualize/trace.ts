@@ -1,0 +1,93 @@
+// Reads a trace file's text. A browser may import it.
+import * as z from 'zod/mini';
+import type { TraceHeader, TraceRecord } from './records.js';
+import { headerSchema, recordSchemas } from './trace-schema.js';
+
+export interface Trace {
+  /** Missing when the text is no trace. There are no records then. */
+  readonly header?: TraceHeader;
+  readonly records: readonly TraceRecord[];
+  /** What is wrong with the file, each in a sentence or two for a person. */
+  readonly problems: readonly string[];
+}
+
+export const traceVersion = 1;
+
+/** No recorder writes more, so check a file's size against this before reading it. */
+export const maxTraceBytes = 256 * 1024 * 1024;
+
+const anyRecord = z.looseObject({ type: z.string(), seq: z.number(), at: z.number() });
+
+/** Never throws: it returns what can be read, and says what cannot. */
+export function parseTrace(text: string): Trace {
+  const [first = '', ...lines] = text.replace(/^\uFEFF/, '').split('\n');
+  const head = parseJson(first);
+  if (!z.safeParse(headerSchema, head).success) return { records: [], problems: [whyNoTrace(text, first)] };
+
+  const header = head as TraceHeader & { readonly records?: unknown };
+  const problems: string[] = [];
+  const version: number = header.version;
+  if (version > traceVersion) {
+    problems.push(
+      `This trace has format version ${version}, and this Pillion reads version ${traceVersion}. What it understands is shown; upgrade Pillion for the rest.`,
+    );
+  }
+
+  const records: TraceRecord[] = [];
+  const unreadable: number[] = [];
+  let whole = 0;
+  let lastSeq = Number.NEGATIVE_INFINITY;
+  let endsMidLine = false;
+  for (const [index, line] of lines.entries()) {
+    if (line.trim() === '') continue;
+    const value = parseJson(line);
+    endsMidLine = value === undefined && index === lines.length - 1;
+    if (endsMidLine) break;
+    whole++;
+    const { data } = z.safeParse(anyRecord, value);
+    // A type that is not known here is a later addition, and no damage.
+    if (data && !Object.hasOwn(recordSchemas, data.type)) continue;
+    if (
+      data &&
+      data.seq > lastSeq &&
+      z.safeParse(recordSchemas[data.type as TraceRecord['type']], value).success
+    ) {
+      records.push(value as TraceRecord);
+      lastSeq = data.seq;
+    } else unreadable.push(index + 2);
+  }
+
+  if (unreadable.length > 0) {
+    const [line] = unreadable;
+    const which =
+      unreadable.length === 1 ? `Line ${line}` : `${unreadable.length} lines, from line ${line} on,`;
+    problems.push(`${which} could not be read. The rest is shown, and may be incomplete after that point.`);
+  }
+  const promised = typeof header.records === 'number' ? header.records : undefined;
+  if (endsMidLine || whole < (promised ?? 0)) {
+    const share = promised === undefined ? `${whole} records` : `${whole} of its ${promised} records`;
+    problems.push(`The trace is cut off after ${share}. What comes before the cut is shown.`);
+  }
+  return { header, records, problems };
+}
+
+/** A trace file's text. The header counts the records, so that a cut at the end of a line is noticed too. */
+export function formatTrace(header: TraceHeader, lines: readonly string[]): string {
+  return `${[JSON.stringify({ ...header, records: lines.length }), ...lines].join('\n')}\n`;
+}
+
+function whyNoTrace(text: string, firstLine: string): string {
+  if (text.trim() === '') return 'The file is empty.';
+  if (firstLine.includes('\0'))
+    return 'This is not a Pillion trace: it is binary, or text that is not UTF-8.';
+  if (firstLine.includes('"pillion-trace"')) return 'The trace is cut off or damaged in its first line.';
+  return 'This is not a Pillion trace: its first line does not have "format": "pillion-trace".';
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
