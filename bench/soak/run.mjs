@@ -50,6 +50,6 @@ for (const kills of [false, true]) {
   console.log(`  handles    ${series('handles').join(' ')}`);
   console.log(`  actors     ${series('actors').join(' ')}`);
   console.log(`  problems   ${problems.length}`);
-  for (const problem of [...new Set(problems)].slice(0, 10)) console.log(`    ${problem}`);
+  for (const problem of [...new Set(problems)].slice(0, 10)) console.log('   ', problem);
   if (problems.length > 0) process.exitCode = 1;
 }
