@@ -6,19 +6,23 @@ export type { ExtensionEntry } from '../generations/member.js';
 export type { ListedModel } from '../generations/models.js';
 export type { ReloadPlan, ReloadReport } from '../generations/report.js';
 export type {
+  ActionOptions,
+  ActionResult,
   CallOptions,
   ExtensionSnapshot,
   Host,
   HostCalls,
   HostSnapshot,
+  HostUi,
   InterceptResult,
   Pin,
   ReloadOptions,
   StreamOptions,
+  UiAction,
 } from '../host/api.js';
 export { createHost } from '../host/create-host.js';
 export type { HostEvent } from '../host/events.js';
-export type { HealthOptions, HostOptions, Timeouts } from '../host/options.js';
+export type { HealthOptions, HostOptions, Timeouts, UiOptions } from '../host/options.js';
 export type { SidecarState } from '../machines/sidecar.js';
 export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
@@ -36,3 +40,5 @@ export { implementService } from '../services/service-handlers.js';
 export type { ServiceContext, ServiceHandlers, ServiceImplementation } from '../services/service-handlers.js';
 export type { HostProvider, HostProviderContext } from '../streams/host-provider.js';
 export type { ModelStream } from '../streams/model-stream.js';
+export type { FormField } from '../protocol/schemas/ui.js';
+export type { FieldValues, Question, Surface, UiEvent } from '../ui/events.js';

@@ -5,11 +5,15 @@ import type { ExtensionEntry } from '../generations/member.js';
 import type { ListedModel } from '../generations/models.js';
 import type { ReloadPlan, ReloadReport } from '../generations/report.js';
 import type { SidecarState } from '../machines/sidecar.js';
+import type { ActionResult } from '../protocol/dialect.js';
 import type { ErrorJson } from '../protocol/errors.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
 import type { Skip } from '../streams/chain.js';
 import type { ModelStream } from '../streams/model-stream.js';
+import type { FieldValues, UiEvent } from '../ui/events.js';
 import type { HostEvent } from './events.js';
+
+export type { ActionResult };
 
 export interface CallOptions {
   readonly signal?: AbortSignal;
@@ -67,6 +71,39 @@ export interface Pin<Hooks extends HookPoints = StandardHooks> extends HostCalls
   [Symbol.dispose](): void;
 }
 
+export interface UiAction {
+  readonly name: `/${string}:${string}`;
+  readonly extension: string;
+  readonly action: string;
+  readonly label?: string;
+}
+
+export interface ActionOptions extends CallOptions {
+  readonly args?: Readonly<Record<string, string>>;
+}
+
+/** What a front end needs to show the UI of extensions. Their questions go to the `ui.ask` option. */
+export interface HostUi {
+  /**
+   * A reset, then what is shown now, then every change: this scope's own and the unscoped, never
+   * another scope's. Completes when the host has stopped.
+   */
+  events(this: void, scope?: string): Observable<UiEvent>;
+  /** Those of the extensions that are serving, sorted by name. */
+  actions(this: void): UiAction[];
+  /** @param name As in `/guard:status`. */
+  invoke(this: void, name: string, options?: ActionOptions): Promise<ActionResult>;
+  /** Sends values to the process that showed the form. The form closes if they are accepted. */
+  submit(
+    this: void,
+    key: string,
+    values: FieldValues,
+    options?: CallOptions,
+  ): Promise<{ readonly accepted: boolean }>;
+  /** For a scope that is over: removes its surfaces and cancels its questions. */
+  dropScope(this: void, scope: string): void;
+}
+
 export interface ReloadOptions {
   /** Restarts all extensions, or those with these ids, even if nothing has changed. */
   readonly force?: boolean | readonly string[];
@@ -100,6 +137,7 @@ export interface Host<Hooks extends HookPoints = StandardHooks> extends HostCall
   /** Tells the running extensions that these files of the host's have changed. */
   resourcesChanged(paths: readonly string[]): void;
   snapshot(): HostSnapshot;
+  readonly ui: HostUi;
   /** Completes when the host has stopped. */
   readonly events$: Observable<HostEvent>;
   /** Resolves when queued observations are delivered, or after `shutdownMs`. */

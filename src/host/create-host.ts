@@ -9,6 +9,7 @@ import { invalidOptions } from './options-schema.js';
 import { settle, settleReload, type HostOptions } from './options.js';
 import { callsFrom, createPin } from './pin.js';
 import { Runtime } from './runtime.js';
+import { createHostUi } from './ui.js';
 
 /**
  * Creates a host for these extensions. Nothing is read or run before `start()`.
@@ -73,6 +74,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
     holds.abortAll(hostStopped());
     await Promise.all([stopped, watcher?.close()]);
     await runtime.stateStore.close();
+    runtime.ui.board.close();
     events.complete();
   }
 
@@ -95,6 +97,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
         ...(sidecar?.status() ?? { state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) }),
       })),
     }),
+    ui: createHostUi(runtime),
     events$: events.events$,
     flush,
     stop: () => (stopping ??= stop()),

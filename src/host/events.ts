@@ -4,6 +4,7 @@ import type { ReloadState } from '../machines/reload.js';
 import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
 import type { LogEntry, Ruling } from '../protocol/dialect.js';
 import type { ErrorJson, PillionError } from '../protocol/errors.js';
+import type { UiEvent } from '../ui/events.js';
 
 /** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */
 export type ReloadCause = 'start' | 'request' | 'watch' | 'join' | 'recovery';
@@ -55,10 +56,11 @@ type EventBody =
       readonly chunks: number;
     })
   | (CallFacts & { readonly type: 'service.finished'; readonly extension: string; readonly method: string })
+  | UiEvent
   | (LogEntry & { readonly type: 'log'; readonly extension: string })
   | { readonly type: 'warning'; readonly extension?: string; readonly error: ErrorJson };
 
-/** All that happens in a host, as plain JSON with no payloads. The union is open: ignore a `type` that you do not know. */
+/** All that happens in a host, as plain JSON with no hook payloads and no answers. The union is open: ignore a `type` that you do not know. */
 export type HostEvent = EventBody & {
   /** Milliseconds since 1970. */
   readonly at: number;

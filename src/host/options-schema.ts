@@ -87,12 +87,14 @@ export const hostOptionsSchema = options({
   hooks: z.record(text, hookPoint),
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
+  ui: options({ ask: callable }),
   timeouts: options({
     startMs: positiveMs,
     graceMs: ms,
     drainMs: ms,
     shutdownMs: ms,
     streamIdleMs: positiveMs,
+    actionMs: positiveMs,
   }),
   parallelStarts: z.int().check(z.minimum(1)),
   restart,
@@ -113,6 +115,17 @@ export const reloadOptionsSchema = options({
   force: z.union([z.boolean(), z.array(text)], 'expected true, or a list of extension ids'),
   dryRun: z.boolean(),
 });
+
+const callOptions = {
+  scope: z.string(),
+  meta: z.custom(isSerializable, 'must be JSON'),
+  signal: z.custom(
+    (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean',
+    'expected an AbortSignal',
+  ),
+};
+export const callOptionsSchema = options(callOptions);
+export const actionOptionsSchema = options({ ...callOptions, args: z.record(z.string(), z.string()) });
 
 export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
   const { problem } = decode(optionsSchema, given, 'options');

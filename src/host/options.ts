@@ -9,6 +9,7 @@ import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { HostProvider } from '../streams/host-provider.js';
+import type { FieldValues, Question } from '../ui/events.js';
 import type { ReloadOptions } from './api.js';
 import { checkOptions, hostOptionsSchema, invalidOptions, reloadOptionsSchema } from './options-schema.js';
 
@@ -23,12 +24,26 @@ export interface Timeouts {
   readonly shutdownMs: number;
   /** How long a stream may stay silent while its reader waits. */
   readonly streamIdleMs: number;
+  /** How long a UI action or a submit may take, not counting the time that a person is being asked. */
+  readonly actionMs: number;
 }
 
 export interface HealthOptions {
   /** 0 switches probes off. */
   readonly intervalMs: number;
   readonly timeoutMs: number;
+}
+
+export interface UiOptions {
+  /**
+   * Puts an extension's question to a person. Returns the values by field key, or `undefined` to cancel.
+   * `signal` aborts when the answer is no longer wanted. Without a handler, every question is cancelled at once.
+   */
+  ask?(
+    this: void,
+    question: Question,
+    context: { readonly scope?: string; readonly signal: AbortSignal },
+  ): FieldValues | undefined | Promise<FieldValues | undefined>;
 }
 
 export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
@@ -46,6 +61,7 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
   readonly providers?: Readonly<Record<string, HostProvider>>;
   /** What extensions may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
+  readonly ui?: UiOptions;
   readonly timeouts?: Partial<Timeouts>;
   /** How many sidecars start at once. */
   readonly parallelStarts?: number;
@@ -60,7 +76,14 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
 }
 
 export const defaults = {
-  timeouts: { startMs: 30_000, graceMs: 2_000, drainMs: 3_600_000, shutdownMs: 5_000, streamIdleMs: 300_000 },
+  timeouts: {
+    startMs: 30_000,
+    graceMs: 2_000,
+    drainMs: 3_600_000,
+    shutdownMs: 5_000,
+    streamIdleMs: 300_000,
+    actionMs: 30_000,
+  },
   restart: {
     policy: 'on-failure',
     maxRestarts: 5,
@@ -88,6 +111,7 @@ export function settle(options: HostOptions<HookPoints>) {
     hooks: options.hooks ?? standardHooks,
     providers: options.providers ?? {},
     services: options.services ?? [],
+    ask: options.ui?.ask,
     timeouts: { ...defaults.timeouts, ...given(options.timeouts) } satisfies Timeouts,
     restart: { ...defaults.restart, ...given(options.restart) } satisfies RestartOptions,
     health: { ...defaults.health, ...given(options.health) } satisfies HealthOptions,

@@ -16,6 +16,7 @@ import type { Call } from '../protocol/work.js';
 import { ServiceRouter } from '../services/router.js';
 import { ExtensionState } from '../services/state-service.js';
 import { StateStore } from '../services/state-store.js';
+import { ExtensionUi } from '../services/ui-service.js';
 import { ObserverQueue } from '../streams/observer-queue.js';
 import type { HostCalls } from './api.js';
 import { Events } from './events.js';
@@ -32,6 +33,7 @@ export class Runtime {
   readonly supervisor: Supervisor;
   readonly watcher: Watcher | undefined;
   readonly stateStore: StateStore;
+  readonly ui: ExtensionUi;
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
   isStopped = false;
@@ -47,7 +49,9 @@ export class Runtime {
       report: (error) => events.warn(error),
     });
     const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
-    const services = [state.service, ...settings.services];
+    const activeGeneration = () => this.roster.generation;
+    this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
+    const services = [state.service, this.ui.service, ...settings.services];
     const names = services.map(({ service }) => service.name);
     const taken = names.find((name, index) => names.indexOf(name) !== index);
     if (taken !== undefined)
@@ -55,7 +59,7 @@ export class Runtime {
     const router = new ServiceRouter(services, {
       events,
       clock,
-      activeGeneration: () => this.roster.generation,
+      activeGeneration,
       callsWithin: (parent) => this.#callsWithin(parent),
     });
 

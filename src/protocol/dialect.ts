@@ -71,6 +71,14 @@ export interface Session {
   probe(work: Work): Promise<void>;
   /** Only with `Greeting.migratesState`. */
   migrateState(values: Record<string, unknown>, from: number, work: Work): Promise<Record<string, unknown>>;
+  /** Only for one of `Greeting.actions`. */
+  invokeAction(
+    id: string,
+    args: Readonly<Record<string, string>> | undefined,
+    work: Work,
+  ): Promise<ActionResult>;
+  /** Only for a form that this process has published. */
+  submitForm(surfaceId: string, values: Record<string, unknown>, work: Work): Promise<{ accepted: boolean }>;
   resourcesChanged(paths: readonly string[]): void;
   shutdown(timeoutMs: number): Promise<void>;
   /** Fails all that is pending. */
@@ -83,6 +91,19 @@ export interface Greeting {
   readonly answersProbes: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
+  readonly actions?: readonly ActionDescriptor[];
+}
+
+export interface ActionDescriptor {
+  readonly id: string;
+  /** Cleaned. */
+  readonly label?: string;
+}
+
+export interface ActionResult {
+  readonly accepted: boolean;
+  /** For the user. It is free of secrets and terminal escapes. */
+  readonly message?: string;
 }
 
 export interface Payload {

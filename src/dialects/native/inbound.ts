@@ -3,6 +3,7 @@ import { methods, type Method, type ParamsOf } from '../../protocol/methods.js';
 import { decode } from '../../protocol/validate.js';
 import { WireError, type WireReason } from '../../protocol/wire-errors.js';
 import type { Channel } from './channel.js';
+import { sessionOf } from './handshake.js';
 import type { Payloads } from './payloads.js';
 import type { Streams } from './streams.js';
 
@@ -62,6 +63,8 @@ export class Inbound {
         );
       return () => Promise.resolve(page);
     }
+    if (method === 'host/ui/publish') return this.#ui(method, params, 'publish', { accepted: false });
+    if (method === 'host/ui/request') return this.#ui(method, params, 'ask', { cancelled: true });
     if (method === 'pillion/service/call' && this.channel.features.has('services')) {
       const call = this.#decode(method, params);
       const serve = this.#service(call.service, call.method, call.params, call.pillion);
@@ -72,6 +75,31 @@ export class Inbound {
         );
     }
     throw this.#unknown(method);
+  }
+
+  /** @param fenced The answer for a sidecar that may not show anything: on this wire, that is no error. */
+  #ui(
+    method: 'host/ui/publish' | 'host/ui/request',
+    params: object,
+    serviceMethod: string,
+    fenced: object,
+  ): () => Promise<unknown> {
+    const { channel } = this;
+    const { sessionId, generation, pillion, ...request } = this.#decode(method, params);
+    const given = sessionOf(channel.link);
+    if (sessionId !== given.sessionId || generation !== given.generation) {
+      const field = sessionId === given.sessionId ? 'generation' : 'sessionId';
+      const what = `its ${method} is refused: params.${field} is not the one that this process was given`;
+      channel.link.warn(
+        channel.violation(what, 'Echo the session of extension/initialize, also after a reload.'),
+      );
+      return () => Promise.resolve(fenced);
+    }
+    const serve = this.#service('ui', serviceMethod, request, pillion);
+    return () =>
+      serve().catch((error: PillionError) =>
+        error.code === 'FENCED' ? fenced : Promise.reject(this.#refusal(error)),
+      );
   }
 
   #service(service: string, method: string, params: unknown, tag: CauseTag): () => Promise<unknown> {

@@ -1,4 +1,5 @@
 import type {
+  ActionResult,
   Greeting,
   Link,
   Payload,
@@ -19,11 +20,13 @@ import {
   idleHandlers,
   initializeParams,
   mayOffer,
+  sessionOf,
   type Introduction,
 } from './handshake.js';
 import { Inbound } from './inbound.js';
 import { Payloads } from './payloads.js';
 import { Streams } from './streams.js';
+import { declaredActions } from './ui-actions.js';
 
 /** A start waits only briefly for a catalog. One that comes within the longer time is still taken. */
 const CATALOG_WAIT_MS = 250;
@@ -80,6 +83,7 @@ export class NativeSession implements Session {
       migratesState: features.has('state'),
       answersProbes: features.has('health'),
       observes: observes && new Set(observes),
+      actions: declaredActions(channel, introduction),
     };
   }
 
@@ -158,6 +162,28 @@ export class NativeSession implements Session {
         throw error.code === 'EXTENSION_ERROR' ? new PillionError('STATE_MIGRATION_FAILED', error) : error;
       });
     return migrated.values;
+  }
+
+  async invokeAction(
+    actionId: string,
+    args: Readonly<Record<string, string>> | undefined,
+    work: Work,
+  ): Promise<ActionResult> {
+    const channel = this.#channel;
+    const params = { actionId, ...sessionOf(this.link), args, ...channel.tag(work.call) };
+    const { accepted, message } = await channel.request(
+      'extension/ui/action',
+      params,
+      `the action "${actionId}"`,
+      work,
+    );
+    return message ? { accepted, message: this.link.clean(message) } : { accepted };
+  }
+
+  submitForm(surfaceId: string, values: Record<string, unknown>, work: Work): Promise<{ accepted: boolean }> {
+    const channel = this.#channel;
+    const params = { surfaceId, ...sessionOf(this.link), values, ...channel.tag(work.call) };
+    return channel.request('extension/ui/submit', params, `the form "${surfaceId}"`, work);
   }
 
   resourcesChanged(paths: readonly string[]): void {

@@ -1,0 +1,63 @@
+import type { Incarnation } from '../actors/incarnation.js';
+import type { EventSink } from '../host/events.js';
+import type { UiOptions } from '../host/options.js';
+import type { FullClock } from '../protocol/clock.js';
+import type { UiEvent } from '../ui/events.js';
+import { implementService, type ServiceContext } from './service-handlers.js';
+import { Board } from './ui/board.js';
+import { uiService } from './ui/definition.js';
+import { Desk } from './ui/desk.js';
+import { Questions } from './ui/questions.js';
+
+export interface UiSurroundings {
+  readonly hostId: string;
+  readonly events: EventSink;
+  readonly clock: FullClock;
+  readonly ask: UiOptions['ask'];
+  activeGeneration(this: void): number;
+}
+
+/** The UI of extensions as a service, so that it is behind the same fence as their other effects. */
+export class ExtensionUi {
+  readonly board: Board;
+  readonly #questions: Questions;
+  readonly #desks = new WeakMap<Incarnation, Desk>();
+
+  readonly service = implementService(uiService, {
+    publish: (publication, context) => ({
+      accepted: this.#deskOf(context)?.publish(publication, context.scope) ?? false,
+    }),
+    ask: async (inquiry, context) => {
+      const desk = this.#deskOf(context);
+      const values = desk && (await this.#questions.ask(desk, inquiry, context));
+      return values ? { cancelled: false, values } : { cancelled: true };
+    },
+  });
+
+  constructor(private readonly surroundings: UiSurroundings) {
+    const { hostId, events, ask, activeGeneration } = surroundings;
+    this.board = new Board(hostId, events, activeGeneration);
+    this.#questions = new Questions(this.board, events, ask);
+  }
+
+  /** The surfaces and open questions of all scopes, as the events that showed them. */
+  current(): UiEvent[] {
+    return this.board.current();
+  }
+
+  dropScope(scope: string): void {
+    this.board.dropScope(scope);
+    this.#questions.dropScope(scope);
+  }
+
+  #deskOf({ sidecar, signal }: ServiceContext): Desk | undefined {
+    const { incarnation } = sidecar;
+    // A request that waited for the cutover may be from a process that has died since.
+    if (!incarnation || signal.aborted) return undefined;
+    const desk =
+      this.#desks.get(incarnation) ??
+      new Desk(sidecar, incarnation, { ...this.surroundings, board: this.board });
+    this.#desks.set(incarnation, desk);
+    return desk;
+  }
+}

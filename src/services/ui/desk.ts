@@ -1,0 +1,175 @@
+import { filter, merge, take } from 'rxjs';
+import type { Incarnation } from '../../actors/incarnation.js';
+import type { Sidecar } from '../../actors/sidecar.js';
+import type { FullClock } from '../../protocol/clock.js';
+import { PillionError } from '../../protocol/errors.js';
+import { formatBytes } from '../../protocol/limits.js';
+import type { Surface } from '../../ui/events.js';
+import type { Board, Posting } from './board.js';
+import type { Inquiry, Publication } from './definition.js';
+import { uiLimits } from './limits.js';
+import { Pacer } from './pacer.js';
+import { present, type Clean } from './presentation.js';
+
+export interface DeskSurroundings {
+  readonly board: Board;
+  readonly clock: FullClock;
+  activeGeneration(): number;
+}
+
+/** The UI of one process: what it may show, and for how long. Nothing that it shows outlives it. */
+export class Desk {
+  /** Its notifications that no front end has had yet. */
+  readonly unseen = new Set<Posting>();
+  /** For withdrawing each of its open questions. */
+  readonly questions = new Set<AbortController>();
+  isClosed = false;
+
+  /** In the order of their last publish. */
+  readonly #postings = new Set<Posting>();
+  readonly #countByScope = new Map<string | undefined, number>();
+  readonly #pacer: Pacer<Posting>;
+  #bytes = 0;
+
+  constructor(
+    readonly sidecar: Sidecar,
+    readonly incarnation: Incarnation,
+    private readonly surroundings: DeskSurroundings,
+  ) {
+    this.#pacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
+    // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
+    const cutover = sidecar.standing$
+      .pipe(filter((standing) => standing === 'replaced'))
+      .subscribe(() => this.#remove([...this.#postings].filter(({ form }) => !form)));
+    const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
+    this.isClosed = isLeaving();
+    merge(incarnation.lost$, sidecar.changes$.pipe(filter(isLeaving)))
+      .pipe(take(1))
+      .subscribe(() => {
+        cutover.unsubscribe();
+        this.#close();
+      });
+  }
+
+  readonly clean: Clean = (text) => this.incarnation.output.clean(text);
+
+  /** Returns whether it was accepted. Throws when it is over a limit. */
+  publish(publication: Publication, scope: string | undefined): boolean {
+    const { board } = this.surroundings;
+    const { surfaceId, kind } = publication;
+    const key = `${this.sidecar.id}:${surfaceId}`;
+    const bytes = this.measure(publication, scope);
+    const mayShow = () =>
+      kind === 'notification' || board.rivals(key, scope).every(({ desk }) => this.#mayReplace(desk));
+    if (this.isClosed || !mayShow()) return false;
+
+    const seen = kind === 'notification' ? undefined : board.find(key, scope);
+    const previous = seen?.desk === this && seen.surface.scope === scope ? seen : undefined;
+    if (kind !== 'notification' && !previous) this.#checkRoom(surfaceId, scope);
+
+    const show = () => mayShow() && this.#show(publication, key, scope, bytes);
+    const cost = Math.ceil(bytes / uiLimits.bytesPerPublish);
+    if (this.#pacer.take(cost)) show();
+    else if (previous && !previous.form && kind !== 'form') {
+      // A progress bar may skip steps, but it must not miss its last. What waits is stored too.
+      this.#pacer.postpone(previous, cost, show);
+      this.#makeRoom();
+    } else {
+      throw this.overLimit(
+        `publishes more than ${uiLimits.publishesPerSecond} times a second, so the ${kind} "${surfaceId}" is refused`,
+        `Publish less often. A publish counts once for each ${formatBytes(uiLimits.bytesPerPublish)}.`,
+      );
+    }
+    return true;
+  }
+
+  /** The size of a request. Throws when it is too large. */
+  measure({ surfaceId, kind, payload }: Publication | Inquiry, scope = ''): number {
+    const bytes = Buffer.byteLength(JSON.stringify(payload)) + Buffer.byteLength(scope);
+    if (bytes <= uiLimits.payloadBytes) return bytes;
+    throw this.overLimit(
+      `sent ${bytes} bytes as the payload of the ${kind} "${surfaceId}", and the limit is ${formatBytes(uiLimits.payloadBytes)}`,
+      'Show a summary, and put the rest in a file.',
+    );
+  }
+
+  overLimit(what: string, hint: string): PillionError {
+    const { id: extension } = this.sidecar;
+    return new PillionError('LIMIT_EXCEEDED', { extension, message: `"${extension}" ${what}.`, hint });
+  }
+
+  track(posting: Posting): void {
+    this.#postings.add(posting);
+    this.#count(posting, 1);
+  }
+
+  untrack(posting: Posting): void {
+    this.#postings.delete(posting);
+    this.#pacer.cancel(posting);
+    this.#count(posting, -1);
+  }
+
+  #count({ surface: { scope }, bytes }: Posting, sign: 1 | -1): void {
+    const count = (this.#countByScope.get(scope) ?? 0) + sign;
+    if (count === 0) this.#countByScope.delete(scope);
+    else this.#countByScope.set(scope, count);
+    this.#bytes += sign * bytes;
+  }
+
+  /** Only the active sidecar takes a key from another. */
+  #mayReplace(other: Desk): boolean {
+    return other === this || this.sidecar.standing$.value === 'active';
+  }
+
+  #show(publication: Publication, key: string, scope: string | undefined, bytes: number): void {
+    const { surfaceId, kind } = publication;
+    const { payload, form } = present(publication, this.clean);
+    const surface = {
+      key,
+      extension: this.sidecar.id,
+      surfaceId,
+      kind,
+      payload,
+      ...(scope !== undefined && { scope }),
+      generation: this.surroundings.activeGeneration(),
+    } as Surface;
+    const posting = { surface, desk: this, bytes, form };
+    if (kind === 'notification') return this.surroundings.board.notify(posting);
+    this.surroundings.board.post(posting);
+    this.#makeRoom();
+  }
+
+  #checkRoom(surfaceId: string, scope: string | undefined): void {
+    if ((this.#countByScope.get(scope) ?? 0) < uiLimits.surfacesPerScope) return;
+    throw this.overLimit(
+      `already shows ${uiLimits.surfacesPerScope} surfaces, so "${surfaceId}" is refused`,
+      'Publish under an id that is in use, which replaces that surface.',
+    );
+  }
+
+  /** Scopes come and go, and nothing says which are over. The longest quiet is the likeliest. */
+  #makeRoom(): void {
+    for (const posting of this.#postings) {
+      const bytes = this.#bytes + this.#pacer.waitingCost * uiLimits.bytesPerPublish;
+      if (this.#postings.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
+      if (posting.surface.scope === undefined) continue;
+      this.surroundings.board.remove(posting);
+      this.sidecar.warn(
+        this.overLimit(
+          `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${posting.surface.surfaceId}", was removed`,
+          'Call host.ui.dropScope(scope) when a scope is over.',
+        ),
+      );
+    }
+  }
+
+  #remove(postings: readonly Posting[]): void {
+    for (const posting of postings) this.surroundings.board.remove(posting);
+  }
+
+  #close(): void {
+    this.isClosed = true;
+    this.#remove([...this.#postings, ...this.unseen]);
+    for (const question of this.questions) question.abort(this.sidecar.downError());
+  }
+}

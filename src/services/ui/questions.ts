@@ -1,0 +1,100 @@
+import type { EventSink } from '../../host/events.js';
+import type { UiOptions } from '../../host/options.js';
+import { messageOf, PillionError } from '../../protocol/errors.js';
+import type { Question } from '../../ui/events.js';
+import type { ServiceContext } from '../service-handlers.js';
+import type { Board } from './board.js';
+import type { Inquiry } from './definition.js';
+import type { Desk } from './desk.js';
+import { uiLimits } from './limits.js';
+import { ShownForm } from './presentation.js';
+
+type Values = Record<string, unknown>;
+
+/** Puts the questions of extensions to the host's handler. */
+export class Questions {
+  /** The scope of each that is open. */
+  readonly #open = new Map<AbortController, string | undefined>();
+  #asked = 0;
+
+  constructor(
+    private readonly board: Board,
+    private readonly events: EventSink,
+    private readonly handler: UiOptions['ask'],
+  ) {}
+
+  /** Gives nothing for a question that is cancelled or withdrawn. */
+  async ask(desk: Desk, inquiry: Inquiry, context: ServiceContext): Promise<Values | undefined> {
+    const { extension, scope, signal } = context;
+    desk.measure(inquiry, scope);
+    if (!this.handler || desk.isClosed) return undefined;
+    if (desk.questions.size >= uiLimits.openQuestions) {
+      throw desk.overLimit(
+        `already has ${uiLimits.openQuestions} open questions, so "${inquiry.surfaceId}" is refused`,
+        'Wait for an answer before asking more.',
+      );
+    }
+
+    const form = new ShownForm(withFields(inquiry), desk.clean);
+    const id = String(++this.#asked);
+    const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
+    const scoped = scope === undefined ? {} : { scope };
+    const controller = new AbortController();
+    const withdrawn = new Promise<undefined>((resolve) =>
+      controller.signal.addEventListener('abort', () => resolve(undefined)),
+    );
+    signal.addEventListener('abort', () => controller.abort(signal.reason));
+    desk.questions.add(controller);
+    this.#open.set(controller, scope);
+    context.pauseDeadline();
+    this.board.openQuestion({ type: 'ui.question.opened', question, ...scoped });
+
+    // A handler that ignores its signal holds nothing up.
+    const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
+    desk.questions.delete(controller);
+    this.#open.delete(controller);
+    const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
+    this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
+    return values;
+  }
+
+  dropScope(scope: string): void {
+    const reason = new PillionError('ABORTED', {
+      message: 'The scope of the question was dropped.',
+      hint: 'Stop showing it: the extension has been told that it was cancelled.',
+    });
+    for (const [controller, itsScope] of this.#open) if (itsScope === scope) controller.abort(reason);
+  }
+
+  /**
+   * A fault of the host's cancels the question. As an error it would fail the extension's handler,
+   * and an optional guard that fails is skipped: the call would pass with nobody having agreed.
+   */
+  async #consult(question: Question, form: ShownForm, scope: string | undefined, signal: AbortSignal) {
+    const { extension } = question;
+    try {
+      const answer = await this.handler?.(question, { scope, signal });
+      if (answer === undefined || answer === null) return undefined;
+      const read = form.read(answer, { complete: false });
+      if (read.problem !== undefined) throw new Error(read.problem);
+      return Object.keys(read.value).length > 0 ? read.value : undefined;
+    } catch (thrown) {
+      if (signal.aborted) return undefined;
+      this.events.warn(
+        new PillionError('SERVICE_FAILED', {
+          extension,
+          message: `The host's ui.ask failed, so a question of "${extension}" was cancelled: ${messageOf(thrown)}`,
+          hint: "Return values by field key that fit the question's fields, or undefined to cancel.",
+          cause: thrown,
+        }),
+      );
+      return undefined;
+    }
+  }
+}
+
+/** No fields stand for one, of the question's own kind. */
+function withFields({ kind, payload }: Inquiry): Inquiry['payload'] {
+  if (payload.fields.length > 0) return payload;
+  return { ...payload, fields: [{ key: 'value', kind, label: payload.message }] };
+}
