@@ -27,6 +27,7 @@ export type { SidecarState } from '../machines/sidecar.js';
 export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 export type { LaunchSpec } from '../protocol/manifest-format.js';
+export { plainText } from '../protocol/plain-text.js';
 export type {
   Chunk,
   Message,

@@ -1,0 +1,65 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { Turn } from './turn.mjs';
+
+const FORMAT = 1;
+
+/** A conversation, kept in a file between turns. */
+export class Session {
+  messages = [];
+
+  /**
+   * @param options.path The transcript's file.
+   * @param options.maxMessages A transcript of this length is replaced by its summary.
+   */
+  constructor(host, { path, model, workspaceRoot, maxMessages = 40 }) {
+    Object.assign(this, { host, path, model, workspaceRoot, maxMessages });
+  }
+
+  async open(view = {}) {
+    const payload = { sessionPath: this.path };
+    this.host.emit('session.start', payload);
+    view.hook?.('session.start');
+    const load = await this.host.intercept('session.load', payload);
+    view.hook?.('session.load', load);
+    if (load.ok) this.messages = await readTranscript(this.path);
+  }
+
+  /**
+   * Answers one input. The pin keeps the whole turn on one generation, whatever is reloaded meanwhile.
+   * A turn that fails or is cancelled leaves the transcript as it was.
+   *
+   * @param view Is told of each `hook` passed, of the model's `text` as it comes, and of each `tool` result.
+   */
+  async turn(input, view = {}, signal) {
+    const pin = this.host.pin();
+    try {
+      const turn = new Turn(this, pin, view, signal);
+      const answer = await turn.answer(input);
+      if (turn.messages.length >= this.maxMessages && (await turn.compact())) {
+        await turn.hook('session.rotate', { sessionPath: this.path }, { mayRefuse: true });
+      }
+      this.messages = turn.messages;
+      const save = await turn.hook('session.save', { sessionPath: this.path }, { mayRefuse: true });
+      if (save.ok) await writeFile(this.path, JSON.stringify({ format: FORMAT, messages: this.messages }));
+      return { answer, generation: pin.generation };
+    } finally {
+      pin.release();
+    }
+  }
+
+  close(view = {}) {
+    this.host.emit('session.end', { sessionPath: this.path });
+    view.hook?.('session.end');
+  }
+}
+
+async function readTranscript(path) {
+  try {
+    const { format, messages } = JSON.parse(await readFile(path, 'utf8'));
+    if (format !== FORMAT) throw new Error(`${path} has format ${format}, and only ${FORMAT} is known.`);
+    return messages;
+  } catch (error) {
+    if (error.code === 'ENOENT') return [];
+    throw error;
+  }
+}

@@ -1,0 +1,106 @@
+import { toolSchemas, tools } from './tools.mjs';
+
+const MAX_REQUESTS = 8;
+const SYSTEM_PROMPT = 'You are a brief and helpful assistant. You can read and write files.';
+
+/** The agent's loop: ask the model, run the tools that it calls, and ask again. Each step passes a hook point. */
+export class Turn {
+  constructor(session, pin, view, signal) {
+    Object.assign(this, { session, pin, view, signal, messages: [...session.messages] });
+  }
+
+  async answer(input) {
+    const { model, path: sessionId, workspaceRoot } = this.session;
+    const received = await this.hook('input.receive', { text: input });
+    await this.hook('agent.before_start', { model, toolCount: tools.length, sessionId });
+    const system = await this.hook('system_prompt.build', { prompt: SYSTEM_PROMPT, workspaceRoot });
+    this.messages.push({ role: 'user', content: received.payload.text });
+
+    for (let requests = 0; requests < MAX_REQUESTS; requests++) {
+      const { text, calls } = await this.#askModel(system.payload.prompt);
+      this.messages.push({
+        role: 'assistant',
+        content: text,
+        ...(calls.length > 0 && { tool_calls: calls }),
+      });
+      if (calls.length === 0) return text;
+      for (const call of calls) {
+        const result = await this.#runTool(call);
+        this.messages.push({ role: 'tool', tool_call_id: call.id, content: result });
+        const event = { kind: 'tool_result', text: call.name, detail: result };
+        const shown = await this.hook('frontend.event', event, { mayRefuse: true });
+        if (shown.ok) this.view.tool?.(shown.payload.text, shown.payload.detail);
+      }
+    }
+    throw new Error(`The model was still calling tools after ${MAX_REQUESTS} requests.`);
+  }
+
+  /** Replaces the messages with the model's summary of them, unless an extension objects. */
+  async compact() {
+    const plan = { messages: this.messages, guidance: 'Keep names and decisions.' };
+    const prepared = await this.hook('compaction.prepare', plan, { mayRefuse: true });
+    if (!prepared.ok) return false;
+    const { messages, guidance } = prepared.payload;
+    const order = { role: 'user', content: `Summarize our conversation. ${guidance}` };
+    const { text } = await this.#read({ messages: [...messages, order] });
+    const completed = await this.hook('compaction.complete', { summary: text }, { mayRefuse: true });
+    if (completed.ok) this.messages = [{ role: 'user', content: `So far: ${completed.payload.summary}` }];
+    return completed.ok;
+  }
+
+  /** Runs a hook point. A block ends the turn, unless the caller deals with it. */
+  async hook(point, payload, { mayRefuse = false } = {}) {
+    const result = await this.pin.intercept(point, payload, { signal: this.signal });
+    this.view.hook?.(point, result);
+    if (!result.ok && !mayRefuse) throw new Error(refusal(result));
+    return result;
+  }
+
+  async #askModel(prompt) {
+    const messages = [{ role: 'system', content: prompt }, ...this.messages];
+    const context = await this.hook('context.prepare', { messages });
+    const sent = await this.hook('provider.request', { request: { ...context.payload, tools: toolSchemas } });
+    const response = await this.#read(sent.payload.request, this.view.text);
+    return (await this.hook('provider.response', response)).payload;
+  }
+
+  async #read(request, onText) {
+    const response = { text: '', calls: [] };
+    for await (const chunk of this.pin.stream(this.session.model, request, { signal: this.signal })) {
+      if (chunk.type === 'tool_call') response.calls.push(chunk.toolCall);
+      if (chunk.type === 'usage') response.usage = chunk.usage;
+      if (chunk.type === 'text' && chunk.text) {
+        response.text += chunk.text;
+        await onText?.(chunk.text);
+      }
+    }
+    return response;
+  }
+
+  /** The text for the model to read. A refusal or a failure is its to hear about, and does not end the turn. */
+  async #runTool({ name, arguments: input }) {
+    const before = await this.hook('tool.before', { name, arguments: input }, { mayRefuse: true });
+    if (!before.ok) return refusal(before);
+    const call = before.payload;
+    const tool = tools.find((candidate) => candidate.name === call.name);
+    if (!tool) return `There is no tool "${call.name}".`;
+
+    // This host refuses every write, unless an extension allows it.
+    const asked = { ...call, readOnly: tool.readOnly, hostDecision: tool.readOnly ? 'allow' : 'deny' };
+    const permission = await this.hook('permission.decision', asked, { mayRefuse: true });
+    if (!permission.ok) return refusal(permission);
+
+    let outcome;
+    try {
+      outcome = { result: await tool.run(JSON.parse(call.arguments || '{}'), this.session.workspaceRoot) };
+    } catch (error) {
+      outcome = { result: error.code === 'ENOENT' ? 'There is no such file.' : error.message, isError: true };
+    }
+    const after = await this.hook('tool.after', { ...call, ...outcome }, { mayRefuse: true });
+    return after.ok ? after.payload.result : refusal(after);
+  }
+}
+
+function refusal({ by = 'the host', reason = 'No reason was given.' }) {
+  return `Refused by ${by}: ${reason}`;
+}
