@@ -2,20 +2,20 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
 const string = { type: 'string' };
-const parameters = (properties) => ({ type: 'object', properties, required: Object.keys(properties) });
+const objectOf = (properties) => ({ type: 'object', properties, required: Object.keys(properties) });
 
 export const tools = [
   {
     name: 'read_file',
     description: 'Reads a file in the workspace.',
-    parameters: parameters({ path: string }),
+    parameters: objectOf({ path: string }),
     readOnly: true,
     run: ({ path }, workspace) => readFile(fileIn(workspace, path), 'utf8'),
   },
   {
     name: 'write_file',
     description: 'Writes a file in the workspace.',
-    parameters: parameters({ path: string, text: string }),
+    parameters: objectOf({ path: string, text: string }),
     readOnly: false,
     async run({ path, text }, workspace) {
       await writeFile(fileIn(workspace, path), text);
@@ -25,7 +25,11 @@ export const tools = [
 ];
 
 /** The tools as a model is told of them. */
-export const toolSchemas = tools.map(({ readOnly, run, ...schema }) => schema);
+export const toolSchemas = tools.map(({ name, description, parameters }) => ({
+  name,
+  description,
+  parameters,
+}));
 
 function fileIn(workspace, name) {
   if (typeof name !== 'string' || !/^(?!\.+$)[^/\\:]+$/.test(name)) {

@@ -5,11 +5,11 @@ import { standardHooks } from 'pillion';
 import { describeHook, narrateStates, showReport } from './narration.mjs';
 
 const steps = [
-  ['Start: each extension is a process', start],
-  ['One pinned turn, through every hook point', wholeTurn],
-  ['Edit the model in the middle of a stream', hotReload],
-  ['Break the guard, and reload', rollBack],
-  ['Kill the guard', crash],
+  { title: 'Start: each extension is a process', run: start },
+  { title: 'One pinned turn, through every hook point', run: wholeTurn },
+  { title: 'Edit the model in the middle of a stream', run: hotReload },
+  { title: 'Break the guard, and reload', run: rollBack },
+  { title: 'Kill the guard', run: crash },
 ];
 
 /** The scripted run. Each step checks what it tells, and throws if it came out otherwise. */
@@ -21,10 +21,10 @@ export async function tour(demo) {
   };
   const narration = narrateStates(host, terminal);
   try {
-    for (const [index, [title, step]] of steps.entries()) {
+    for (const [index, { title, run }] of steps.entries()) {
       signal.throwIfAborted();
       terminal.heading(`${index + 1}. ${title}`);
-      await step(demo);
+      await run(demo);
     }
   } finally {
     narration.unsubscribe();
@@ -88,7 +88,7 @@ async function hotReload(demo) {
   assert.equal(demo.extension('guard').pid, guard.pid, 'The guard was restarted for no reason.');
   terminal.row(
     'result',
-    `The first turn ended on generation ${old.generation}, and the next ran on ${next.generation}. Only the model was restarted.`,
+    `That turn ended on generation ${old.generation}, the next ran on ${next.generation}. Only the model restarted.`,
   );
 }
 
@@ -112,12 +112,15 @@ async function crash(demo) {
   await demo.kill('guard');
   await expectGuarded(demo);
   assert.equal(demo.extension('guard').restarts, 1, 'The guard was not restarted once.');
-  demo.terminal.row('result', 'The guard is back in a new process, and no call got past it meanwhile.');
+  demo.terminal.row('result', 'The call waited for the guard, which came back in a new process.');
 }
 
-async function expectGuarded(demo) {
-  const { answer } = await say(demo, 'read .env');
-  assert.ok(answer.includes('Refused by guard'), 'The guard did not block the call.');
+async function expectGuarded({ host, terminal, signal }) {
+  terminal.row('call', 'read_file on .env');
+  const call = { name: 'read_file', arguments: '{"path":".env"}' };
+  const result = await host.intercept('tool.before', call, { signal });
+  terminal.row('tool.before', describeHook(result), 'good');
+  assert.deepEqual([result.outcome, result.by], ['block', 'guard'], 'The guard did not block the call.');
 }
 
 function say(demo, input, { session = demo.session('aside'), hook, afterWord } = {}) {

@@ -28,7 +28,7 @@ const story = [
   'hint .*',
   'degraded \\(restarting\\)',
   'guard@\\d+ ready',
-  'Refused by guard',
+  'tool.before block by guard',
   'every process has stopped',
 ];
 

@@ -10,7 +10,7 @@ let pace = 'brisk';
 /** What to say to the last message, and which tool to call. */
 function reply(messages) {
   const { role, content } = messages.at(-1);
-  if (role === 'tool') return { text: `The tool says: ${content} ${SIGN_OFF}` };
+  if (role === 'tool') return { text: `The tool says "${content}" and that is all. ${SIGN_OFF}` };
   if (content.startsWith('Summarize')) return { text: `${messages.length - 1} messages went before.` };
 
   const [, text, target] = /\bwrite (.+) to (\S+)$/i.exec(content) ?? [];
