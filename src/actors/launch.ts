@@ -1,3 +1,4 @@
+import { firstValueFrom } from 'rxjs';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { ServiceRequest, Session } from '../protocol/dialect.js';
 import { toPillionError } from '../protocol/errors.js';
@@ -44,6 +45,8 @@ export async function launch(
       await discard(incarnation);
       return 'outdated';
     }
+    // One that has died in the meantime must not be reported as up: a reload would commit on its word.
+    if (incarnation.failing) throw await firstValueFrom(incarnation.lost$);
     sidecar.models = () => session.models;
     return 'succeeded';
   } catch (thrown) {

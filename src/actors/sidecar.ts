@@ -62,6 +62,8 @@ export class Sidecar {
   error: PillionError | undefined;
   /** What work that needs it fails with, required or not, once it was taken away. */
   withdrawal: PillionError | undefined;
+  /** The reload under way has stopped it, so that reload's report lists it. */
+  awaitsSuccessor = false;
 
   readonly standing$ = new BehaviorSubject<Standing>('staged');
   readonly changes$ = new Subject<void>();
@@ -70,7 +72,6 @@ export class Sidecar {
   readonly #works = new Set<Work>();
   /** Only an answer clears a count. After a restart, one more timeout is enough. */
   readonly #timeoutsInARow = new Map<string, number>();
-  #isOrphaned = false;
   #downSince = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -124,13 +125,11 @@ export class Sidecar {
     this.changes$.next();
   }
 
-  /** After a rollback: it was stopped for a successor that never came. Returns false if that was known. */
-  leaveWithoutSuccessor(cause: PillionError | undefined): boolean {
-    if (this.#isOrphaned) return false;
-    this.#isOrphaned = true;
+  /** After a rollback: it was stopped for a successor that never came. */
+  leaveWithoutSuccessor(cause: PillionError | undefined): void {
+    this.awaitsSuccessor = false;
     this.withdrawal = undefined;
     this.error = cause ?? this.error;
-    return true;
   }
 
   status() {
@@ -269,6 +268,7 @@ export class Sidecar {
     const launched = this.incarnation !== undefined;
     const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
     this.stopReason = reason;
+    this.awaitsSuccessor = reason === 'stop-first' || reason === 'recovery-failed';
     this.error = faultOf(reason, facts);
     this.withdrawal = withdrawalOf(reason, facts);
   }

@@ -1,10 +1,10 @@
-import { relative, sep } from 'node:path';
-import type { FSWatcher } from 'chokidar';
+import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import type { FileSet } from '../catalog/file-set.js';
 import type { EventSink } from '../host/events.js';
 import type { FullClock } from '../protocol/clock.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
-import { LoopDetector } from './loop-detector.js';
+import { FolderWatch } from './folder-watch.js';
+import { LoopDetector, type Burst } from './loop-detector.js';
 
 export interface WatcherOptions {
   /** The quiet after a change that ends a burst of them. */
@@ -15,70 +15,70 @@ export interface WatcherOptions {
   reload(): Promise<readonly string[]>;
 }
 
-interface Watch {
+interface Followed {
   id: string;
+  /** Says when the file set is another than before. */
   readonly signature: string;
-  readonly watcher: FSWatcher;
-  readonly ready: Promise<void>;
+  readonly files: FileSet;
+  readonly watch: FolderWatch;
 }
 
 /** Changes that never pause still get their reload, after this many times the debounce. */
 const LONGEST_BURST = 20;
+/** chokidar drops a file's further changes for 50 ms after one, so an earlier reload could miss the last. */
+const SHORTEST_DEBOUNCE_MS = 60;
 
 /** Reloads when a file that counts changes in a listed folder. */
 export class Watcher {
-  readonly #watches = new Map<string, Watch>();
+  readonly #followed = new Map<string, Followed>();
   readonly #closing = new Set<Promise<void>>();
   readonly #loops: LoopDetector;
-  #changes = new Map<string, Set<string>>();
+  #bursts = new Map<string, Burst>();
   #burstStart = 0;
   #timer: unknown;
+  #reloads = 0;
   #closed = false;
 
   constructor(private readonly options: WatcherOptions) {
     this.#loops = new LoopDetector(options.clock, options.events);
   }
 
-  /** Resolves when no later change can be missed. `signature` says when `files` is another set than before. */
-  async follow(id: string, folder: string, files: FileSet, signature: string): Promise<void> {
-    const { watch } = await import('chokidar');
-    const known = this.#watches.get(folder);
-    if (known) known.id = id;
-    if (this.#closed || known?.signature === signature) return known?.ready;
+  /**
+   * Resolves when no later change can be missed: to true if that took a new watch. A folder without a
+   * readable manifest is watched as before, so that the repair is seen.
+   */
+  async follow(id: string, folder: string, manifest: ExtensionDescriptor | undefined, itsFiles: FileSet) {
+    const { watch: watchFiles } = await import('chokidar');
+    if (this.#closed) return false;
+    const known = this.#followed.get(folder);
+    const { signature, files } =
+      known && !manifest
+        ? known
+        : {
+            signature: JSON.stringify([manifest?.manifestPath, manifest?.files, manifest?.runtime]),
+            files: itsFiles,
+          };
+    if (known?.signature === signature && !known.watch.isStale) {
+      known.id = id;
+      return false;
+    }
 
-    const within = (path: string) => relative(folder, path).replaceAll(sep, '/');
-    const watcher = watch(folder, {
-      ignoreInitial: true,
-      ignorePermissionErrors: true,
-      // The debounce already joins the steps of a save by rename.
-      atomic: false,
-      ignored: (path, stats) => {
-        if (!stats || within(path).startsWith('..')) return false;
-        return stats.isDirectory()
-          ? !files.enters(within(path))
-          : stats.isFile() && !files.includes(within(path));
-      },
-    });
-    const ready = new Promise<void>((resolve) => watcher.on('ready', resolve).on('error', () => resolve()));
-    const entry = { id, signature, watcher, ready };
-    const notice = (path: string) => files.includes(within(path)) && this.#notice(entry.id, within(path));
-    watcher.on('add', notice).on('change', notice).on('unlink', notice);
-    watcher.on('error', (error) => this.options.events.warn(unwatchable(entry.id, folder, error)));
-    this.#watches.set(folder, entry);
-    await ready;
     if (known) this.#close(known);
-  }
-
-  /** For a folder whose manifest cannot be read: it is watched as before, so that the repair is seen. */
-  async followAnyway(id: string, folder: string, files: FileSet): Promise<void> {
-    if (!this.#watches.has(folder)) await this.follow(id, folder, files, '');
+    const watch = new FolderWatch(watchFiles, folder, files, {
+      changed: (file) => this.#notice(followed.id, file),
+      failed: (cause) => this.options.events.warn(unwatchable(followed.id, folder, cause)),
+    });
+    const followed: Followed = { id, signature, files, watch };
+    this.#followed.set(folder, followed);
+    await watch.ready;
+    return true;
   }
 
   retain(folders: readonly string[]): void {
-    for (const [folder, watch] of this.#watches) {
+    for (const [folder, followed] of this.#followed) {
       if (folders.includes(folder)) continue;
-      this.#watches.delete(folder);
-      this.#close(watch);
+      this.#followed.delete(folder);
+      this.#close(followed);
     }
   }
 
@@ -92,6 +92,7 @@ export class Watcher {
     this.retain([]);
     if (this.#timer !== undefined) this.options.clock.clearTimeout(this.#timer);
     this.#timer = undefined;
+    this.#bursts.clear();
     await Promise.all(this.#closing);
   }
 
@@ -100,15 +101,18 @@ export class Watcher {
     return this.rest();
   }
 
-  #close({ watcher }: Watch): void {
-    const closing = watcher.close().finally(() => this.#closing.delete(closing));
+  #close({ watch }: Followed): void {
+    const closing = watch.close().finally(() => this.#closing.delete(closing));
     this.#closing.add(closing);
   }
 
   #notice(id: string, file: string): void {
-    if (this.#closed || this.#loops.ignores(id, file)) return;
-    const { clock, debounceMs } = this.options;
-    this.#changes.set(id, (this.#changes.get(id) ?? new Set<string>()).add(file));
+    if (this.#closed || !this.#loops.admits(id, file)) return;
+    const { clock } = this.options;
+    const debounceMs = Math.max(this.options.debounceMs, SHORTEST_DEBOUNCE_MS);
+    const burst = this.#bursts.get(id) ?? { files: new Set<string>(), beganDuringReload: this.#reloads > 0 };
+    burst.files.add(file);
+    this.#bursts.set(id, burst);
     if (this.#timer === undefined) this.#burstStart = clock.now();
     else if (clock.now() - this.#burstStart > debounceMs * LONGEST_BURST) return;
     else clock.clearTimeout(this.#timer);
@@ -116,11 +120,13 @@ export class Watcher {
   }
 
   async #reload(): Promise<void> {
-    const changes = this.#changes;
-    this.#changes = new Map();
+    const bursts = this.#bursts;
+    this.#bursts = new Map();
     this.#timer = undefined;
+    this.#reloads++;
     const restarted = await this.options.reload();
-    for (const [id, files] of changes) if (restarted.includes(id)) this.#loops.record(id, files);
+    this.#reloads--;
+    for (const [id, burst] of bursts) if (restarted.includes(id)) this.#loops.record(id, burst);
   }
 }
 

@@ -56,12 +56,13 @@ export async function admit<T>(
     }
 
     holds.waiting.add(call);
-    await nextChange(
-      merge(holds.changes$, ...steps.map(({ sidecar }) => sidecar.changes$)),
-      ms,
-      call,
-      clock,
-    ).finally(() => holds.waiting.delete(call));
+    const changes$ = merge(holds.changes$, ...steps.map(({ sidecar }) => sidecar.changes$));
+    // Not `.finally()`, whose extra ticks would let whoever awaits the reload get ahead of those who waited.
+    try {
+      await nextChange(changes$, ms, call, clock);
+    } finally {
+      holds.waiting.delete(call);
+    }
     if (handover) call.waitingSince = clock.now();
   }
   throw new Error('a call was admitted before the first generation');

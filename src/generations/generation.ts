@@ -19,6 +19,8 @@ type Serving = Member & { readonly sidecar: Sidecar };
 /** One consistent set of sidecars, with all that is needed to route a call through them. It never changes. */
 export class Generation {
   readonly sidecars: readonly Sidecar[];
+  /** The same, each before all that it depends on. */
+  readonly dependentsFirst: readonly Sidecar[];
   readonly models: ModelCatalog;
   readonly #routes: ReadonlyMap<string, Route>;
 
@@ -31,6 +33,7 @@ export class Generation {
       (member): member is Serving => member.sidecar?.standing$.value === 'active',
     );
     this.sidecars = serving.map(({ sidecar }) => sidecar);
+    this.dependentsFirst = serving.toSorted((a, b) => b.rank - a.rank).map(({ sidecar }) => sidecar);
     this.models = new ModelCatalog(this.sidecars, parts.providers);
     this.#routes = new Map(
       Object.entries(parts.hooks).map(([name, point]) => [name, routeOf(name, point, serving, parts)]),

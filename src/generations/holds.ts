@@ -96,7 +96,6 @@ export class Holds {
     this.#holds.delete(generation);
     const stillHeld = new Set([...this.#holds.keys()].flatMap(({ sidecars }) => sidecars));
     this.events.emit({ type: 'generation.drained', generation: generation.number });
-    // Dependents first, so that none is asked to stop after what it depends on.
-    for (const sidecar of generation.sidecars.toReversed()) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
+    for (const sidecar of generation.dependentsFirst) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
   }
 }

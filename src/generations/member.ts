@@ -40,6 +40,8 @@ export interface Member extends Candidate {
   readonly required: boolean;
   /** Stands for the versions of all that it depends on, directly or not. */
   readonly dependencyStamp: string;
+  /** Higher than that of all that it depends on. */
+  readonly rank: number;
   readonly sidecar?: Sidecar;
 }
 

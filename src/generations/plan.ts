@@ -57,7 +57,7 @@ export interface PlanRequest {
 /** Compares what is listed with what runs. It does no I/O and changes nothing. */
 export function makePlan(request: PlanRequest): Plan {
   const { current, vocabulary, isStart } = request;
-  const candidates = withoutDuplicates(request.candidates);
+  const candidates = withoutDuplicates(request.candidates, current);
   const descriptors = candidates.flatMap(({ reading, error }) =>
     reading && !error ? [reading.descriptor] : [],
   );
@@ -80,10 +80,10 @@ export function makePlan(request: PlanRequest): Plan {
     (it) => isMarkedRequired(it) || (!it.reading && !!predecessorOf(it)?.required),
   );
   const critical = spread(ordered, needsOf, (it) => {
-    const guards = it.reading?.descriptor.subscriptions.some((subscription) => subscription.required);
-    return (
-      required.has(it.id) || !!guards || !!predecessorOf(it)?.sidecar?.isServing || (isStart && !!it.error)
-    );
+    const predecessor = predecessorOf(it);
+    // A guard whose manifest cannot be read is still a guard, even while it is down.
+    const guards = (it.reading ?? predecessor?.reading)?.descriptor.subscriptions.some((its) => its.required);
+    return required.has(it.id) || !!guards || !!predecessor?.sidecar?.isServing || (isStart && !!it.error);
   });
 
   const intents = new Map<string, Intent>();
@@ -107,6 +107,7 @@ export function makePlan(request: PlanRequest): Plan {
       error,
       required: required.has(id),
       dependencyStamp: stampOf(dependencies),
+      rank: intents.size,
     };
     const start = error ? undefined : whyStart(member, predecessor, critical.has(id), dependencies, request);
     const kept =
@@ -202,14 +203,17 @@ function stampOf(dependencies: readonly Intent[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
-/** The first folder with an id has it. A later one goes by its path. */
-function withoutDuplicates(candidates: readonly Candidate[]): Candidate[] {
-  const folders = new Map<string, string>();
+/** An id stays with the folder that has it, and else goes to the first. Any other goes by its path. */
+function withoutDuplicates(candidates: readonly Candidate[], current: readonly Member[]): Candidate[] {
+  const incumbents = candidates.filter(({ id, entry }) =>
+    current.some((member) => member.id === id && member.entry.path === entry.path),
+  );
+  const folders = new Map(incumbents.map(({ id, entry }) => [id, entry.path]));
   return candidates.map((candidate) => {
     const { id, entry } = candidate;
-    const first = folders.get(id);
-    folders.set(id, first ?? entry.path);
-    if (first === undefined) return candidate;
+    const first = folders.get(id) ?? entry.path;
+    folders.set(id, first);
+    if (first === entry.path) return candidate;
     const error = new PillionError('DUPLICATE_EXTENSION', {
       extension: id,
       message: `Both ${first} and ${entry.path} are named "${id}".`,

@@ -37,6 +37,21 @@ export function failuresOf(members: readonly Member[]): Failure[] {
   });
 }
 
+/** The failures of a rollback. One that only waited, for its turn or for a dependency, is not the cause if another is. */
+export function causeFirst(members: readonly Member[], critical: ReadonlySet<string>): Failure[] {
+  const remoteness = (member: Member) => {
+    const code = failureOf(member)?.code;
+    if (code === 'DEPENDENCY_FAILED') return 2;
+    const neverLaunched = code === 'START_TIMEOUT' && !member.sidecar?.incarnation;
+    // A broken manifest makes what it provided go missing.
+    return Number(neverLaunched || code === 'DEPENDENCY_MISSING');
+  };
+  const isOptional = ({ id }: Member) => Number(!critical.has(id));
+  return failuresOf(
+    members.toSorted((a, b) => isOptional(a) - isOptional(b) || remoteness(a) - remoteness(b)),
+  );
+}
+
 export function describePlan({ listed, removed, viable }: Plan): ReloadPlan {
   const starts = (isRunning: boolean) =>
     listed.flatMap(({ member, predecessor, start }) =>

@@ -9,10 +9,10 @@ import { suggest } from '../protocol/suggest.js';
 import type { Vocabulary } from './fit.js';
 import { Generation, type GenerationParts } from './generation.js';
 import type { Holds } from './holds.js';
-import type { ExtensionEntry, Member } from './member.js';
+import type { Candidate, ExtensionEntry, Member } from './member.js';
 import { makePlan, type Plan } from './plan.js';
-import { failuresOf, type ReloadReport } from './report.js';
-import { stage, type Staging } from './staging.js';
+import { causeFirst, failuresOf, type ReloadReport } from './report.js';
+import { stage, type Staging, type StagingSurroundings } from './staging.js';
 import { Surveyor } from './survey.js';
 
 export interface RosterSurroundings extends SidecarSurroundings, GenerationParts, Vocabulary {
@@ -36,6 +36,7 @@ export class Roster {
   readonly sidecars = new Map<string, Sidecar>();
 
   readonly #surveyor: Surveyor;
+  readonly #stagingSurroundings: StagingSurroundings;
   #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
   #serial = 0;
 
@@ -43,7 +44,8 @@ export class Roster {
     private entries: readonly ExtensionEntry[],
     private readonly surroundings: RosterSurroundings,
   ) {
-    this.#surveyor = new Surveyor(surroundings.dialects);
+    const surveyor = (this.#surveyor = new Surveyor(surroundings.dialects));
+    this.#stagingSurroundings = { ...surroundings, surveyor, nextKey: (id) => `${id}@${++this.#serial}` };
   }
 
   get generation(): number {
@@ -65,17 +67,21 @@ export class Roster {
       (wishes.extensions ?? this.entries).map(async (entry) => {
         const member = known.get(entry.path);
         if (member && recovering !== undefined && member.id !== recovering) return member;
-        const candidate = await this.#surveyor.read(entry, member?.id, async (descriptor) =>
-          watcher?.follow(
-            descriptor.id,
+        const read = () => this.#surveyor.read(entry, member?.id);
+        const candidate = await read();
+        if (!watcher) return candidate;
+        const follow = ({ id, reading }: Candidate) =>
+          watcher.follow(
+            id,
             entry.path,
-            fileSetOf(descriptor),
-            JSON.stringify([descriptor.files, descriptor.runtime]),
-          ),
-        );
-        if (!candidate.reading)
-          await watcher?.followAnyway(candidate.id, entry.path, fileSetOf({ folder: entry.path }));
-        return candidate;
+            reading?.descriptor,
+            fileSetOf(reading?.descriptor ?? { folder: entry.path }),
+          );
+        // An edit made before a new watch was in place would be missed, so the folder is read again.
+        if (!(await follow(candidate))) return candidate;
+        const latest = await read();
+        await follow(latest);
+        return latest;
       }),
     );
     const { force } = wishes;
@@ -105,9 +111,7 @@ export class Roster {
     this.#draft = { plan };
     if (!plan.viable) return undefined;
 
-    const live = [...this.sidecars.values()];
-    const nextKey = (id: string) => `${id}@${++this.#serial}`;
-    const staging = stage(plan, { ...this.surroundings, surveyor: this.#surveyor, live, nextKey });
+    const staging = stage(plan, [...this.sidecars.values()], this.#stagingSurroundings);
     this.#draft = { plan, staging };
     for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
     for (const { member, start, misfits } of plan.intents) if (start) this.#warnOfManifest(member, misfits);
@@ -137,7 +141,7 @@ export class Roster {
       generation: this.generation,
       started: joining.map(({ id }) => id),
       stopped: leaving
-        .filter(({ stopReason }) => !stopReason || stopReason === 'stop-first')
+        .filter(({ stopReason, awaitsSuccessor }) => !stopReason || awaitsSuccessor)
         .map(({ id }) => id),
       failed: failuresOf(members),
     };
@@ -159,18 +163,12 @@ export class Roster {
     const tried = drafted.filter(
       ({ error, sidecar }) => error ?? (sidecar && staging?.newcomers.includes(sidecar)),
     );
-    const rank = ({ id, error }: ReloadReport['failed'][number]) =>
-      (critical.has(id) ? 0 : 2) + Number(error.code.startsWith('DEPENDENCY_'));
-    const failed = failuresOf(tried).sort((a, b) => rank(a) - rank(b));
+    const failed = causeFirst(tried, critical);
 
     // Those that made way for a successor, or crashed and waited for one, stay down in the active generation.
-    const orphaned = this.members.flatMap(({ sidecar }) =>
-      sidecar?.stopReason === 'recovery-failed' || sidecar?.stopReason === 'stop-first' ? [sidecar] : [],
-    );
-    const [cause] = failed;
-    const stopped = orphaned.filter((sidecar) =>
-      sidecar.leaveWithoutSuccessor(cause && new PillionError(cause.error.code, cause.error)),
-    );
+    const stopped = this.members.flatMap(({ sidecar }) => (sidecar?.awaitsSuccessor ? [sidecar] : []));
+    const cause = failed[0] && new PillionError(failed[0].error.code, failed[0].error);
+    for (const sidecar of stopped) sidecar.leaveWithoutSuccessor(cause);
     this.#endDraft();
     return {
       status: 'rolled-back',

@@ -8,8 +8,6 @@ import type { Surveyor } from './survey.js';
 export interface StagingSurroundings extends SidecarSurroundings {
   readonly restart: RestartOptions;
   readonly surveyor: Surveyor;
-  /** Those that have not stopped, of every generation. */
-  readonly live: readonly Sidecar[];
   nextKey(id: string): string;
 }
 
@@ -22,7 +20,8 @@ export interface Staging {
   readonly orders: StagingPlan;
 }
 
-export function stage(plan: Plan, surroundings: StagingSurroundings): Staging {
+/** @param live Those that have not stopped, of every generation. A new sidecar must keep no reference to them. */
+export function stage(plan: Plan, live: readonly Sidecar[], surroundings: StagingSurroundings): Staging {
   const sidecars = new Map<string, Sidecar>();
   const start: StagingPlan['start'][number][] = [];
   const keep: Record<string, readonly string[]> = {};
@@ -40,7 +39,7 @@ export function stage(plan: Plan, surroundings: StagingSurroundings): Staging {
       continue;
     }
 
-    const rivals = surroundings.live.filter((other) => mustNotOverlap(other, sidecar));
+    const rivals = live.filter((other) => mustNotOverlap(other, sidecar));
     for (const { key } of rivals) vacate.add(key);
     if (rivals.length > 0 || follows.some((key) => heldBack.has(key))) heldBack.add(sidecar.key);
 

@@ -41,6 +41,7 @@ export class Supervisor {
   readonly stopped: Promise<void>;
   #queued: Batch | undefined;
   #running: Batch | undefined;
+  #isStopping = false;
   /** What made the planning fail, when it was no extension's fault. */
   #planningError: PillionError | undefined;
 
@@ -56,6 +57,8 @@ export class Supervisor {
   }
 
   reload({ cause, extensions, force = false }: ReloadRequest): Promise<ReloadReport> {
+    // A change during the start waits for its outcome: after a failed one, nothing may start behind the host's back.
+    if (cause === 'watch' && this.roster.generation === 0) return this.#reloadOnceStarted();
     const batch = (this.#queued ??= createBatch(cause));
     const forced = batch.wishes.force;
     batch.wishes = {
@@ -71,10 +74,17 @@ export class Supervisor {
   }
 
   async stop(): Promise<void> {
+    this.#isStopping = true;
     this.actor.start().send({ type: 'stop' });
     await this.stopped;
     if (this.#running) this.#finish(this.roster.rollBack());
     this.#queued?.settle(this.roster.rollBack());
+  }
+
+  async #reloadOnceStarted(): Promise<ReloadReport> {
+    const start = await this.#running?.report;
+    if (start?.status === 'committed' && !this.#isStopping) return this.reload({ cause: 'watch' });
+    return { status: 'unchanged', generation: this.roster.generation, started: [], stopped: [], failed: [] };
   }
 
   #logic() {

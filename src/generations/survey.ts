@@ -1,5 +1,4 @@
 import { Fingerprinter } from '../catalog/fingerprint.js';
-import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { readManifest } from '../catalog/read-manifest.js';
 import type { Dialect } from '../protocol/dialect.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
@@ -15,18 +14,12 @@ export class Surveyor {
    * Never rejects: what cannot be read is a candidate with an error.
    *
    * @param knownId The id that this folder had, for when its manifest no longer says.
-   * @param beforeFiles Awaited between the manifest and the files, so that a watcher can start and miss no edit.
    */
-  async read(
-    entry: ExtensionEntry,
-    knownId: string | undefined,
-    beforeFiles?: (descriptor: ExtensionDescriptor) => Promise<void>,
-  ): Promise<Candidate> {
+  async read(entry: ExtensionEntry, knownId: string | undefined): Promise<Candidate> {
     let id = knownId ?? entry.path;
     try {
       const { descriptor, format: dialect } = await readManifest(entry.path, this.dialects);
       id = descriptor.id;
-      await beforeFiles?.(descriptor);
       const { required = false, priority, config, env, restart } = entry;
       const stamps = {
         manifest: JSON.stringify(descriptor),

@@ -74,8 +74,10 @@ export const reloadMachine = setup({
     mustMakeRoom: ({ context }) =>
       Object.values(context.wards).some((ward) => ward.role === 'staged' && ward.heldBack),
     roomIsMade: ({ context }) => !context.plan?.vacate.some((key) => key in context.wards),
-    discardedAreGone: ({ context }) =>
-      !Object.values(context.wards).some((ward) => ward.role === 'discarded'),
+    // After a failed recovery the crashed one goes too, and the report must be able to say so.
+    discardedAreGone: ({ context: { wards, job } }) =>
+      !Object.values(wards).some((ward) => ward.role === 'discarded') &&
+      !(job?.kind === 'recovery' && job.key in wards),
     allAreGone: ({ context }) => Object.keys(context.wards).length === 0,
     isReplaced: ({ context, event }) => context.wards[keyOf(event)]?.role === 'replaced',
     isStarting: ({ context, event }) => context.wards[keyOf(event)]?.progress === 'starting',
@@ -164,7 +166,8 @@ export const reloadMachine = setup({
     swapRoles: inSteps(({ context, enqueue }) => {
       const next = change(context, commit);
       enqueue.assign(next);
-      for (const [key, { role }] of Object.entries(next.wards)) {
+      // Dependents first, so that their drain limits also run out first.
+      for (const [key, { role }] of Object.entries(next.wards).toReversed()) {
         if (role === context.wards[key]?.role) continue;
         if (role === 'active') enqueue.sendTo(key, { type: 'activate' });
         if (role !== 'replaced') continue;

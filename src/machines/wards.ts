@@ -92,6 +92,9 @@ export function isCriticalPending(ward: Ward): boolean {
 /** Nothing is left that the reload must wait for. */
 export function isStaged(wards: Wards, places: number): boolean {
   const isPending = (ward: Ward) =>
-    isCriticalPending(ward) || (ward.role === 'staged' && ward.progress === 'starting');
+    isCriticalPending(ward) ||
+    (ward.role === 'staged' && ward.progress === 'starting') ||
+    // Until it has been told why it is left out, the report could not say so.
+    (ward.role === 'discarded' && ward.progress !== 'stopping');
   return !Object.values(wards).some(isPending) && !nextToDiscard(wards) && !nextToStart(wards, places);
 }

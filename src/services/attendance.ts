@@ -4,6 +4,8 @@ import type { ServiceRequest } from '../protocol/dialect.js';
 export class Attendance {
   #controller: AbortController | undefined;
   readonly #cleanups = new Set<() => void>();
+  /** A handler may keep its context. What it does with it later must leave nothing behind. */
+  #ended = false;
 
   constructor(private readonly request: ServiceRequest) {}
 
@@ -17,7 +19,7 @@ export class Attendance {
       else if (causes.length > 0 && causes.every(({ aborted }) => aborted))
         controller.abort(causes[0]?.reason);
     };
-    for (const signal of [connection, ...causes]) {
+    for (const signal of this.#ended ? [] : [connection, ...causes]) {
       signal.addEventListener('abort', check);
       this.#cleanups.add(() => signal.removeEventListener('abort', check));
     }
@@ -26,7 +28,7 @@ export class Attendance {
   }
 
   pauseDeadline(): () => void {
-    const { causes } = this.request;
+    const causes = this.#ended ? [] : this.request.causes;
     const resume = () => {
       if (this.#cleanups.delete(resume)) for (const work of causes) work.resume();
     };
@@ -36,6 +38,7 @@ export class Attendance {
   }
 
   end(): void {
+    this.#ended = true;
     for (const cleanup of this.#cleanups) cleanup();
     this.#cleanups.clear();
   }
