@@ -30,7 +30,7 @@ export class Chat {
 
   async run() {
     const { host, terminal, demo } = this;
-    const narration = narrateStates(host, terminal);
+    const narration = narrateStates(demo);
     try {
       terminal.line();
       for (const { error } of (await host.start()).failed) terminal.error(error);

@@ -87,8 +87,8 @@ export class Keyboard {
     cursorTo(process.stdout, 0);
     clearScreenDown(process.stdout);
     write();
-    // To redraw a long line, readline first goes up by its rows.
-    process.stdout.write('\n'.repeat(rows));
+    // Or readline would go up by as many rows again, to redraw a long line.
+    this.#readline.prevRows = 0;
     this.#showPrompt();
   }
 }

@@ -1,8 +1,9 @@
 const stateTones = { ready: 'good', degraded: 'warn' };
 
-/** Prints the state changes among a host's events. */
-export function narrateStates(host, terminal) {
+/** Prints the state changes among the host's events, until the demo is told to end. */
+export function narrateStates({ host, terminal, signal }) {
   return host.events$.subscribe((event) => {
+    if (signal.aborted) return;
     if (event.type === 'sidecar.state' && event.state !== 'loaded') {
       const { key, state, phase, pid } = event;
       const detail = state === 'ready' ? ` (pid ${pid})` : phase === state ? '' : ` (${phase})`;
@@ -13,6 +14,8 @@ export function narrateStates(host, terminal) {
       terminal.row(`generation ${event.generation}`, `active: ${event.sidecars.join(', ')}`, 'good');
     } else if (event.type === 'generation.drained') {
       terminal.row(`generation ${event.generation}`, 'drained', 'dim');
+    } else if (event.type === 'log') {
+      terminal.row(`${event.extension} ${event.level}`, event.message, 'dim');
     } else if (event.type === 'warning') {
       terminal.error(event.error);
     }

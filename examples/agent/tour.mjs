@@ -14,12 +14,12 @@ const steps = [
 
 /** The scripted run. Each step checks what it tells, and throws if it came out otherwise. */
 export async function tour(demo) {
-  const { host, terminal, signal } = demo;
+  const { terminal, signal } = demo;
   demo.ask = ({ message }) => {
     terminal.row('question', `${message} Yes (scripted)`, 'warn');
     return { value: true };
   };
-  const narration = narrateStates(host, terminal);
+  const narration = narrateStates(demo);
   try {
     for (const [index, { title, run }] of steps.entries()) {
       signal.throwIfAborted();
