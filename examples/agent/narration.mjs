@@ -1,4 +1,6 @@
 const stateTones = { ready: 'good', degraded: 'warn' };
+/** A line of a stack trace that is in Node or the SDK, and so no help to an extension's author. */
+const foreignFrame = /^\s+at .*(node:|\/sdk\.js)/;
 
 /** Prints the state changes among the host's events, until the demo is told to end. */
 export function narrateStates({ host, terminal, signal }) {
@@ -14,8 +16,8 @@ export function narrateStates({ host, terminal, signal }) {
       terminal.row(`generation ${event.generation}`, `active: ${event.sidecars.join(', ')}`, 'good');
     } else if (event.type === 'generation.drained') {
       terminal.row(`generation ${event.generation}`, 'drained', 'dim');
-    } else if (event.type === 'log') {
-      terminal.row(`${event.extension} ${event.level}`, event.message, 'dim');
+    } else if (event.type === 'log' && !foreignFrame.test(event.message)) {
+      terminal.row(`${event.extension} ${event.source}`, event.message, 'dim');
     } else if (event.type === 'warning') {
       terminal.error(event.error);
     }
