@@ -1,0 +1,6 @@
+export { SimulatedClock } from '../testing/clock.js';
+export type { FakeFrame } from '../testing/fake-peer.js';
+export type { FakeProcess } from '../testing/fake-process.js';
+export type { FakeContext, FakeProvider, FakeScript } from '../testing/fake-script.js';
+export { FakeSidecars, type FakeExtension } from '../testing/fake-sidecars.js';
+export { startTestHost, type TestHost, type TestHostOptions } from '../testing/test-host.js';

@@ -1,0 +1,170 @@
+import { messageOf, PillionError, type ErrorCode } from '../protocol/errors.js';
+import type { Feature } from '../protocol/features.js';
+import type { ParamsOf } from '../protocol/methods.js';
+import type { FakeProcess } from './fake-process.js';
+import { pointsOf, type AnyScript, type FakeContext } from './fake-script.js';
+
+/** One line of the wire. */
+export interface FakeFrame {
+  readonly id?: number;
+  readonly method?: string;
+  readonly params?: unknown;
+  readonly result?: unknown;
+  readonly error?: {
+    readonly code: number;
+    readonly message: string;
+    readonly data?: { readonly pillion?: { readonly code: ErrorCode; readonly hint: string } };
+  };
+}
+
+type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
+
+const FEATURES: readonly Feature[] = [
+  'scope',
+  'patch',
+  'cancel',
+  'points',
+  'inline',
+  'observe',
+  'health',
+  'services',
+];
+const METHOD_NOT_FOUND = -32601;
+const INTERNAL_ERROR = -32603;
+
+/** The extension's end of the wire, played from a script. */
+export class FakePeer {
+  /** What is being served, by the id of its request or its stream. */
+  readonly #work = new Map<number | string, AbortController>();
+  readonly #asked = new Map<number, (answer: FakeFrame) => void>();
+  #lastId = 0;
+
+  constructor(
+    private readonly script: AnyScript,
+    private readonly process: FakeProcess,
+    private readonly send: (frame: FakeFrame) => void,
+    private readonly leave: () => void,
+  ) {}
+
+  async receive(frame: FakeFrame): Promise<void> {
+    const { id, method, params } = frame;
+    if (method === undefined) {
+      this.#asked.get(id ?? 0)?.(frame);
+      this.#asked.delete(id ?? 0);
+    } else if (id === undefined) {
+      await this.#notice(method, params);
+    } else {
+      try {
+        const result = await this.#answer(id, method, params);
+        this.send(result ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: method } });
+      } catch (thrown) {
+        this.send({ id, error: { code: INTERNAL_ERROR, message: messageOf(thrown) } });
+      }
+      this.#work.delete(id);
+      if (method === 'extension/shutdown') this.leave();
+    }
+  }
+
+  callService(service: string, method: string, params: unknown, cause?: number): Promise<unknown> {
+    const id = ++this.#lastId;
+    const pillion = cause === undefined ? undefined : { cause };
+    return new Promise((resolve, reject) => {
+      this.#asked.set(id, ({ result, error }) => {
+        if (!error) return resolve((result as { value?: unknown }).value);
+        const { code = 'SERVICE_FAILED', hint = "See the host's warnings." } = error.data?.pillion ?? {};
+        reject(new PillionError(code, { message: error.message, hint }));
+      });
+      this.send({ id, method: 'pillion/service/call', params: { service, method, params, pillion } });
+    });
+  }
+
+  /** The process has ended. As with a real one, what it had asked of the host is never answered. */
+  close(): void {
+    for (const work of this.#work.values()) work.abort();
+  }
+
+  async #notice(method: string, params: unknown): Promise<void> {
+    if (method === 'pillion/cancel') this.#work.get((params as ParamsOf<typeof method>).id)?.abort();
+    if (method !== 'extension/initialized') return;
+    try {
+      await this.script.start?.(this.#context('life', {}));
+    } catch (thrown) {
+      this.process.crash(messageOf(thrown));
+    }
+  }
+
+  async #answer(id: number, method: string, params: unknown): Promise<object | undefined> {
+    const { script } = this;
+    switch (method) {
+      case 'extension/initialize':
+        return this.#introduction();
+      case 'extension/intercept': {
+        const call = params as ParamsOf<typeof method>;
+        const answer = await script.intercept?.[call.event]?.(call.payload, this.#context(id, call, id));
+        return answer ?? { decision: 'continue' };
+      }
+      case 'pillion/observe': {
+        const call = params as ParamsOf<typeof method>;
+        await script.observe?.[call.event]?.(call.payload, this.#context(id, call, id));
+        return {};
+      }
+      case 'pillion/health':
+        return { healthy: (await script.health?.()) !== false };
+      case 'extension/provider/stream/open':
+        void this.#stream(id, params as ParamsOf<typeof method>);
+        return { accepted: true };
+      case 'extension/provider/stream/cancel':
+        this.#work.get((params as ParamsOf<typeof method>).streamId)?.abort();
+        return { cancelled: true };
+      case 'extension/shutdown':
+        return { accepted: true };
+      default:
+        return undefined;
+    }
+  }
+
+  #introduction(): object {
+    const { name, providers = {}, observe = {} } = this.script;
+    return {
+      protocolVersion: '2',
+      name,
+      version: '1.0.0',
+      stateSchemaVersion: 0,
+      subscriptions: pointsOf(this.script),
+      providers: Object.keys(providers).map((key) => ({ ref: `plugin/${name}/${key}` })),
+      pillion: { features: FEATURES, observes: Object.keys(observe) },
+    };
+  }
+
+  async #stream(id: number, order: ParamsOf<'extension/provider/stream/open'>): Promise<void> {
+    const { streamId, providerRef, request } = order;
+    const provider = this.script.providers?.[providerRef.slice(`plugin/${this.script.name}/`.length)];
+    const context = this.#context(streamId, order, id);
+    let seq = 0;
+    let error: string | undefined;
+    try {
+      for await (const chunk of provider?.stream(request, context) ?? []) {
+        if (context.signal.aborted) break;
+        this.send({ method: 'extension/provider/stream/chunk', params: { streamId, seq: ++seq, chunk } });
+        await this.process.drained();
+      }
+    } catch (thrown) {
+      error = messageOf(thrown);
+    }
+    this.#work.delete(streamId);
+    if (context.signal.aborted) return;
+    this.send({ method: 'extension/provider/stream/end', params: { streamId, lastSeq: seq, error } });
+  }
+
+  #context(key: number | string, { pillion }: Tagged, cause?: number): FakeContext {
+    const work = new AbortController();
+    this.#work.set(key, work);
+    return {
+      process: this.process,
+      signal: work.signal,
+      scope: pillion?.scope,
+      meta: pillion?.meta,
+      callService: (service, method, params = {}) => this.callService(service, method, params, cause),
+    };
+  }
+}

@@ -1,0 +1,79 @@
+import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
+import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { Chunk, ModelRequest } from '../protocol/schemas/provider.js';
+import type { Answer, Awaitable } from '../sdk/types.js';
+import type { FakeProcess } from './fake-process.js';
+
+/** What a fake extension declares and does. Its manifest follows from it. */
+export interface FakeScript<Hooks extends HookPoints = StandardHooks> {
+  readonly name: string;
+  readonly required?: boolean;
+  /** The names of other fakes that it cannot start without. */
+  readonly needs?: readonly string[];
+  /** More fields for the manifest's `runtime`, such as `priority`, `stopFirst`, `replaces` or `capabilities`. */
+  readonly runtime?: Readonly<Record<string, unknown>> & { readonly capabilities?: readonly string[] };
+  /** A process that starts `frozen` shakes hands after its `thaw()`. One that `crashes` exits with code 1. */
+  readonly starts?: 'normally' | 'frozen' | 'crashes';
+  /** Nothing that the host does ends it, not even SIGKILL: only its `crash()`. */
+  readonly unkillable?: boolean;
+
+  readonly intercept?: {
+    readonly [Name in keyof Hooks]?: (
+      payload: PayloadOf<Hooks[Name]>,
+      ctx: FakeContext,
+    ) => Awaitable<Answer<Hooks[Name]> | void>;
+  };
+  readonly observe?: {
+    readonly [Name in keyof Hooks]?: (payload: PayloadOf<Hooks[Name]>, ctx: FakeContext) => unknown;
+  };
+  /** Models, by `<provider>/<model>`. The host offers each as `plugin/<name>/<provider>/<model>`. */
+  readonly providers?: Readonly<Record<string, FakeProvider>>;
+  /** Runs after the handshake. If it throws, the process crashes. */
+  start?(ctx: FakeContext): unknown;
+  /** Return `false` to fail a probe. */
+  health?(): Awaitable<boolean | void>;
+}
+
+export interface FakeProvider {
+  stream(request: ModelRequest, ctx: FakeContext): AsyncIterable<Chunk> | Iterable<Chunk>;
+}
+
+export interface FakeContext {
+  /** The process that runs the handler. */
+  readonly process: FakeProcess;
+  /** Aborts when the host gives up on the call, or the process ends. */
+  readonly signal: AbortSignal;
+  readonly scope: string | undefined;
+  readonly meta: unknown;
+  /** Calls a method of one of the host's services, on behalf of the call being served. */
+  callService(this: void, service: string, method: string, params?: unknown): Promise<unknown>;
+}
+
+/** A script with its hook points' types forgotten. */
+export type AnyScript = Omit<FakeScript, 'intercept' | 'observe'> & {
+  readonly [Kind in 'intercept' | 'observe']?: Readonly<
+    Record<string, ((payload: unknown, ctx: FakeContext) => unknown) | undefined>
+  >;
+};
+
+export function pointsOf({ intercept, observe }: AnyScript): string[] {
+  return Object.keys({ ...intercept, ...observe });
+}
+
+export function manifestOf(script: AnyScript): object {
+  const { name, required = false, needs = [], runtime, providers } = script;
+  const capabilityOf = (id: string) => ({ namespace: `plugin/${id}`, kind: 'fake', id, version: '1.0.0' });
+  return {
+    name,
+    version: '1.0.0',
+    provides: [capabilityOf(name)],
+    requires: needs.map(capabilityOf),
+    runtime: {
+      command: 'pillion-fake-sidecar',
+      required,
+      intercepts: pointsOf(script),
+      ...runtime,
+      capabilities: [...new Set([...(providers ? ['providers'] : []), ...(runtime?.capabilities ?? [])])],
+    },
+  };
+}
