@@ -17,8 +17,8 @@ export interface TraceHeader {
 }
 
 /**
- * One entry of the stream. A stream begins with its `chart`s and a `keyframe`, so folding it from the first
- * record up to any other gives the state at that moment. The union is open: ignore a `type` that you do not know.
+ * One entry of the stream. A stream begins with a whole state (its `chart`s and a `keyframe`), so folding it
+ * up to any later record gives the state at that moment. The union is open: ignore a `type` that you do not know.
  */
 export type TraceRecord = RecordBody & {
   /** Rises with every record. It has gaps where the buffer has dropped old ones. */
@@ -178,6 +178,7 @@ export type Command = { readonly id: number } & (
       readonly type: 'ui.submit';
       readonly scope?: string;
       readonly extension: string;
+      /** The form's `surfaceId`. */
       readonly surface: string;
       readonly values: Readonly<Record<string, unknown>>;
     }

@@ -5,6 +5,8 @@ import type { LifecycleState, TraceRecord } from './records.js';
 
 export const emptyLifecycle: LifecycleState = { actors: {}, sidecars: {}, generations: [], failed: [] };
 
+const ENDED_ROOTS_KEPT = 16;
+
 /** The state after a record. It is the same object if the record changes nothing. */
 export function foldLifecycle(state: LifecycleState, record: TraceRecord): LifecycleState {
   switch (record.type) {
@@ -54,9 +56,10 @@ function foldEvent(state: Draft<LifecycleState>, event: HostEvent): void {
 
 function forgetEnded({ actors, sidecars, generations }: Draft<LifecycleState>): void {
   const listed = new Set(generations.flatMap((generation) => generation.sidecars));
-  for (const [id, { name, parentId, snapshot }] of Object.entries(actors)) {
-    if (snapshot.status !== 'active' && parentId !== undefined && !listed.has(name)) delete actors[id];
-  }
+  const ended = Object.entries(actors).filter(([, { snapshot }]) => snapshot.status !== 'active');
+  const roots = ended.filter(([, { parentId }]) => parentId === undefined);
+  const children = ended.filter(([, { name, parentId }]) => parentId !== undefined && !listed.has(name));
+  for (const [id] of [...children, ...roots.slice(0, -ENDED_ROOTS_KEPT)]) delete actors[id];
   for (const [key, { state }] of Object.entries(sidecars)) {
     if (state === 'stopped' && !listed.has(key)) delete sidecars[key];
   }

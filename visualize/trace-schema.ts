@@ -25,6 +25,18 @@ const sidecarState = object({
   error: optional(error),
 });
 
+const scope = optional(text);
+const formFields = array(object({ key: text, kind: text, label: optional(text), options: optional(texts) }));
+const surface = (kind: string, payload: z.core.$ZodLooseShape) =>
+  object({
+    key: text,
+    extension: text,
+    surfaceId: text,
+    scope,
+    kind: z.literal(kind),
+    payload: object(payload),
+  });
+
 const eventSchemas = new Map<string, z.ZodMiniType>(
   Object.entries({
     'sidecar.state': sidecarState,
@@ -58,6 +70,23 @@ const eventSchemas = new Map<string, z.ZodMiniType>(
     }),
     'service.finished': object({ ...call, extension: text, method: text }),
     log: object({ extension: text, source: text, level: text, message: text, hint: optional(text) }),
+    'ui.publish': z.union([
+      surface('status', { label: text, detail: optional(text) }),
+      surface('notification', { title: text, body: optional(text) }),
+      surface('form', { fields: formFields }),
+      surface('card', {
+        markdown: optional(text),
+        text: optional(text),
+        fields: optional(array(object({ key: text, value: text }))),
+        actions: optional(array(object({ actionId: text, label: text }))),
+      }),
+    ]),
+    'ui.remove': object({ key: text, scope }),
+    'ui.question.opened': object({
+      question: object({ id: text, extension: text, fields: formFields }),
+      scope,
+    }),
+    'ui.question.closed': object({ id: text, scope }),
     warning: object({ extension: optional(text), error }),
   }),
 );

@@ -71,11 +71,6 @@ export function parseTrace(text: string): Trace {
   return { header, records, problems };
 }
 
-/** A trace file's text. The header counts the records, so that a cut at the end of a line is noticed too. */
-export function formatTrace(header: TraceHeader, lines: readonly string[]): string {
-  return `${[JSON.stringify({ ...header, records: lines.length }), ...lines].join('\n')}\n`;
-}
-
 function whyNoTrace(text: string, firstLine: string): string {
   if (text.trim() === '') return 'The file is empty.';
   if (firstLine.includes('\0'))

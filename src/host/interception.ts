@@ -14,7 +14,7 @@ export async function interceptOn(
   call: Call,
   generation: number,
 ): Promise<InterceptResult> {
-  const trace = runtime.events.observed ? new Trace(runtime, route, call, generation) : undefined;
+  const trace = runtime.events.observed ? new Trace(runtime, route, call, generation, payload) : undefined;
   let verdict: Verdict = { payload, outcome: 'continue', skipped: [] };
   try {
     if (route.steps.length > 0) verdict = await runChain(route, verdict, call, trace?.listener);
@@ -46,9 +46,27 @@ export function tellObservers(
   }
 }
 
+/** What the host passed in, and what each `replace` left, with the index of its step. */
+export interface KeptPayloads {
+  readonly before: LazyPayload;
+  readonly replacements: { readonly step: number; readonly after: LazyPayload }[];
+}
+
+// Events never carry payloads. While an inspector asks for them, they wait here for as long as the event lives.
+const keepers = new WeakMap<Runtime, number>();
+const kept = new WeakMap<readonly StepTrace[], KeptPayloads>();
+
+/** Until `stop()`, the payloads of an intercept can be looked up by its event's `steps`. */
+export function keepPayloads(runtime: Runtime) {
+  const count = (change: number) => void keepers.set(runtime, (keepers.get(runtime) ?? 0) + change);
+  count(1);
+  return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
+}
+
 /** Collects an intercept's steps for `events$`. */
 class Trace {
   readonly #steps: StepTrace[] = [];
+  readonly #payloads: KeptPayloads | undefined;
   readonly #began: number;
   #stepBegan: number;
 
@@ -57,11 +75,14 @@ class Trace {
     private readonly route: Route,
     private readonly call: Call,
     private readonly generation: number,
+    before: LazyPayload,
   ) {
+    if (keepers.get(runtime)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
     this.#began = this.#stepBegan = runtime.settings.clock.now();
   }
 
-  readonly listener: ChainListener = ({ sidecar, phase }, result) => {
+  readonly listener: ChainListener = ({ sidecar, phase }, result, after) => {
+    if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
     const now = this.runtime.settings.clock.now();
     const ending = typeof result === 'string' ? { decision: result } : { error: result.toJSON() };
     this.#steps.push({ extension: sidecar.id, phase, durationMs: now - this.#stepBegan, ...ending });

@@ -1,14 +1,58 @@
+import { createRedactor } from '../protocol/redact.js';
+import { keepPayloads } from './interception.js';
 import type { Runtime } from './runtime.js';
 
 /** A registered symbol, so that the inspector finds it on a host from another copy of this package too. */
 export const introspection = Symbol.for('pillion.introspection');
 
 /** What the inspector and the model tests see of a host, beyond its public API. */
-export function createIntrospection({ supervisor }: Runtime) {
+export function createIntrospection(runtime: Runtime) {
+  const { hostId, supervisor, roster, holds } = runtime;
   return {
+    hostId,
     /** The reload machine. The sidecars are its children. */
     actor: supervisor.actor,
+
+    /** What a `sidecar.state` event would say now, for every sidecar that is listed or still running. */
+    sidecars() {
+      const listed = [...holds.live.keys()].flatMap(({ sidecars }) => sidecars);
+      return [...new Set([...listed, ...roster.sidecars.values()])].map((sidecar) => ({
+        extension: sidecar.id,
+        key: sidecar.key,
+        phase: sidecar.phase,
+        ...sidecar.status(),
+      }));
+    },
+
+    /** The active and the draining generations, oldest first. */
+    generations: () =>
+      [...holds.live.keys()].map(({ number, sidecars }) => ({
+        number,
+        sidecars: sidecars.map(({ key }) => key),
+      })),
+
+    holds: () => [...holds.live.values()].flatMap((its) => [...its]),
+
+    /** The surfaces and open questions of all scopes, as the events that showed them. */
+    surfaces: () => runtime.ui.current(),
+
+    /** Knows the secrets in the host's environment, and in the `env` and `config` of the sidecars that there are now. */
+    createRedactor() {
+      const given = [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config]);
+      const named = namedTexts([process.env, given], '');
+      return createRedactor(
+        Object.fromEntries(named.map(([name, text], index) => [`${index}_${name}`, text])),
+      );
+    },
+
+    keepPayloads: () => keepPayloads(runtime),
   };
 }
 
 export type Introspection = ReturnType<typeof createIntrospection>;
+
+function namedTexts(value: unknown, name: string): [name: string, text: string][] {
+  if (typeof value === 'string') return [[name, value]];
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) => namedTexts(item, Array.isArray(value) ? name : key));
+}

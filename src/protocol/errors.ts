@@ -67,6 +67,10 @@ export const errorCodes = {
   STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
   STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',
   WATCH_FAILED: "An extension's files cannot be watched, or it keeps triggering its own reload.",
+
+  INSPECTOR_UNAVAILABLE: 'The inspector cannot listen on its address, or cannot carry out a command.',
+  INSPECTOR_READ_ONLY: 'A read-only inspector was asked to change something.',
+  TRACE_UNAVAILABLE: 'A trace file cannot be read or written, or is no trace.',
 } as const;
 
 export type ErrorCode = keyof typeof errorCodes;

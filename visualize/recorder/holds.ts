@@ -1,0 +1,23 @@
+import type { Hold } from '../../src/generations/holds.js';
+import type { HoldCount } from '../records.js';
+
+const GROUPS_WITH_SCOPE = 200;
+
+/** Groups holds that are alike. Past a bound, scopes are no longer told apart. */
+export function countHolds(holds: readonly Hold[], alias: (scope: string) => string): HoldCount[] {
+  const groups = new Map<string, HoldCount>();
+  for (const { generation, kind, name, call } of holds) {
+    const keyWith = (scope?: string) => JSON.stringify([generation.number, kind, name, scope]);
+    const scope = groups.size < GROUPS_WITH_SCOPE || groups.has(keyWith(call.scope)) ? call.scope : undefined;
+    const key = keyWith(scope);
+    const group = groups.get(key) ?? {
+      generation: generation.number,
+      kind,
+      name,
+      scope: scope && alias(scope),
+      count: 0,
+    };
+    groups.set(key, { ...group, count: group.count + 1 });
+  }
+  return [...groups.values()];
+}

@@ -1,0 +1,279 @@
+import { Subject } from 'rxjs';
+import type { AnyActorRef, AnyEventObject } from 'xstate';
+import { PillionError, type Host, type HostEvent } from '../../src/entries/index.js';
+import { sidecarMachine } from '../../src/entries/machines.js';
+import type { Introspection } from '../../src/host/introspection.js';
+import type { RecordOptions } from '../options.js';
+import type { CapturedPayloads, RecordBody, TraceHeader } from '../records.js';
+import type { Feed } from '../server/feed.js';
+import { isLifecycleEvent } from '../state.js';
+import { traceVersion } from '../trace.js';
+import { RecordBuffer, type LaneName, type Line } from './buffer.js';
+import { countHolds } from './holds.js';
+import { machineOf, MachineRecorder } from './machines.js';
+import { Sampler } from './sampler.js';
+import { Sanitizer } from './sanitizer.js';
+
+/** What the inspector needs of a host, whatever its hook points. */
+export type AnyHost = Pick<Host, 'events$' | 'snapshot' | 'reload' | 'ui'>;
+
+interface Pending {
+  readonly lane: LaneName;
+  readonly at: number;
+  readonly body: RecordBody;
+  /** JSON: what the host passed in, then each replacement with its step. */
+  readonly payloads?: { readonly before: string; readonly replacements: { step: number; after: string }[] };
+}
+
+const BATCH_MS = 100;
+const MAX_PENDING = 4096;
+const MAX_PAYLOAD_LENGTH = 256 * 1024;
+
+/** Follows a host. A call only adds to a list or a counter here; redacting and serializing wait for the batch. */
+export class Recorder implements Feed {
+  readonly header: TraceHeader;
+  readonly sanitizer: Sanitizer;
+  readonly changes$ = new Subject<void>();
+
+  readonly #inner: Introspection;
+  readonly #buffer: RecordBuffer;
+  readonly #sampler: Sampler;
+  readonly #machines = new MachineRecorder(
+    (body) => this.#add('lifecycle', body),
+    (thrown) => this.#fail(thrown),
+  );
+  readonly #kept: ReturnType<Introspection['keepPayloads']> | undefined;
+  readonly #subscriptions = new Set<{ unsubscribe(): void }>();
+  readonly #timer: NodeJS.Timeout;
+  #pending: Pending[] = [];
+  #lastHolds = '[]';
+  #lastBatch = performance.now();
+  #ownActors = 0;
+  #hasEnded = false;
+
+  constructor(
+    host: AnyHost,
+    { payloads = false, maxBytes = 32 * 1024 * 1024, callsPerSecond = 200 }: RecordOptions,
+  ) {
+    const inner = (this.#inner = introspect(host));
+    this.header = {
+      format: 'pillion-trace',
+      version: traceVersion,
+      hostId: inner.hostId,
+      startedAt: Date.now(),
+      payloads,
+    };
+    this.sanitizer = new Sanitizer(inner.createRedactor());
+    this.#buffer = new RecordBuffer(maxBytes);
+    this.#sampler = new Sampler(callsPerSecond);
+    this.#kept = payloads ? inner.keepPayloads() : undefined;
+    this.#timer = setInterval(() => this.#tick(), BATCH_MS).unref();
+
+    this.#begin(host);
+    this.#subscriptions.add(
+      host.events$.subscribe({
+        next: (event) => this.#hear(event),
+        complete: () => this.end('host-stopped'),
+      }),
+    );
+  }
+
+  after(seq: number, count?: number): Line[] {
+    return this.#buffer.after(seq, count);
+  }
+
+  all(): Line[] {
+    this.flush();
+    return this.after(0);
+  }
+
+  addActor(actor: AnyActorRef, name?: string): void {
+    const machine = machineOf(actor);
+    if (!machine || (name !== undefined && typeof name !== 'string')) {
+      throw new PillionError('INVALID_OPTIONS', {
+        message: 'addActor: expected the actor of an XState 5 machine, and perhaps a name.',
+        hint: 'Pass what createActor(machine) returned, started or not.',
+      });
+    }
+    if (this.#hasEnded) return;
+    const { sanitizer, header } = this;
+    const { actors, subscription } = this.#machines.follow({
+      root: actor,
+      name: name ?? (actor.id === actor.sessionId ? machine.id : actor.id),
+      prefix: `${++this.#ownActors}/`,
+      context: (context) => (header.payloads ? sanitizer.value(context) : undefined),
+      event: (event) => {
+        const data = header.payloads ? sanitizer.value(event) : undefined;
+        return { ...(typeof data === 'object' && data), type: event.type };
+      },
+    });
+    for (const [sessionId, state] of Object.entries(actors)) this.#machines.announce(sessionId, state);
+    this.#subscriptions.add(subscription);
+    // Its last step is reported just after its observers hear of the end.
+    const letGo = () =>
+      queueMicrotask(() => {
+        subscription.unsubscribe();
+        this.#subscriptions.delete(subscription);
+      });
+    actor.subscribe({ complete: letGo, error: letGo });
+  }
+
+  /** The scope that a surface's record calls so. */
+  scopeCalled(alias: string): string {
+    const scopes = this.#inner.surfaces().flatMap((event) => ('scope' in event && event.scope) || []);
+    return scopes.find((scope) => this.sanitizer.scope(scope) === alias) ?? alias;
+  }
+
+  /** Moves what is pending into the buffer. */
+  flush(): void {
+    const tallies = this.#sampler.takeTallies();
+    if (tallies.length > 0)
+      this.#pending.push({ lane: 'calls', at: Date.now(), body: { type: 'tally', tallies } });
+    if (this.#pending.length === 0) return;
+    const batch = this.#pending;
+    this.#pending = [];
+    try {
+      for (const pending of batch) this.#buffer.add(pending.lane, this.#sanitized(pending), pending.at);
+    } catch (thrown) {
+      this.#fail(thrown);
+    }
+    this.changes$.next();
+  }
+
+  /** Safe to repeat. The recording can still be read. */
+  end(reason: 'host-stopped' | 'detached'): void {
+    if (this.#hasEnded) return;
+    this.#hasEnded = true;
+    clearInterval(this.#timer);
+    for (const subscription of this.#subscriptions) subscription.unsubscribe();
+    this.#subscriptions.clear();
+    this.#kept?.stop();
+    this.#sampleHolds();
+    this.flush();
+    this.#add('lifecycle', { type: 'end', reason });
+    this.flush();
+  }
+
+  #begin(host: AnyHost): void {
+    const inner = this.#inner;
+    const at = Date.now();
+    // These machines hold no secret, config or payload, and a replay needs all that they do hold.
+    const { actors, subscription } = this.#machines.follow({
+      root: inner.actor,
+      name: 'reload',
+      prefix: '',
+      context: (context) => context,
+      event: (event: AnyEventObject) => event,
+    });
+    this.#subscriptions.add(subscription);
+    this.#machines.chart(sidecarMachine);
+
+    const sidecars = this.sanitizer.errorsOf(inner.sidecars());
+    const failed = host
+      .snapshot()
+      .extensions.flatMap(({ id, state, error }) => (error && state === 'stopped' ? [{ id, error }] : []));
+    const state = {
+      actors,
+      sidecars: Object.fromEntries(
+        sidecars.map((it) => [it.key, { type: 'sidecar.state' as const, ...it, at }]),
+      ),
+      generations: inner.generations(),
+      failed: this.sanitizer.errorsOf(failed),
+    };
+    this.#add('lifecycle', { type: 'keyframe', state });
+    const events = inner.surfaces().map((event) => this.sanitizer.event({ ...event, at } as HostEvent));
+    this.#add('ui', { type: 'surfaces', events });
+    this.#sampleHolds();
+    this.flush();
+  }
+
+  #hear(event: HostEvent): void {
+    const lane = laneOf(event);
+    if ((lane === 'calls' || lane === 'logs') && !this.#sampler.admits(event)) return;
+    if (event.type === 'reload.state' && event.state === 'staging') {
+      // New sidecars bring their own secrets. What is pending may hold those of sidecars that are gone.
+      this.flush();
+      this.sanitizer.redact = this.#inner.createRedactor();
+    }
+    const payloads = event.type === 'intercept.finished' ? this.#payloadsOf(event) : undefined;
+    this.#push({ lane, at: event.at, body: { type: 'host', event }, payloads });
+    if (event.type === 'generation.active' || event.type === 'generation.drained') this.#sampleHolds();
+  }
+
+  /** As text, because the host may change the objects once it has them back. */
+  #payloadsOf({ steps }: Extract<HostEvent, { type: 'intercept.finished' }>): Pending['payloads'] {
+    const kept = this.#kept?.of(steps);
+    if (!kept || !this.#sampler.admitsPayloads()) return undefined;
+    const replacements = kept.replacements.map(({ step, after }) => ({ step, after: jsonOf(after) }));
+    return { before: jsonOf(kept.before), replacements };
+  }
+
+  #sanitized({ body, payloads }: Pending): RecordBody {
+    if (body.type !== 'host') return body;
+    const event = this.sanitizer.event(body.event);
+    if (!payloads) return { type: 'host', event };
+    const read = (json: string) => this.sanitizer.value(JSON.parse(json));
+    const replacements = payloads.replacements.map(({ step, after }) => ({ step, after: read(after) }));
+    return {
+      type: 'host',
+      event,
+      payloads: { before: read(payloads.before), replacements } satisfies CapturedPayloads,
+    };
+  }
+
+  /** A fault of the recorder's ends the recording, and never the host. */
+  #fail(thrown: unknown): void {
+    process.emitWarning(`The inspector has stopped recording: ${String(thrown)}`, 'PillionWarning');
+    this.end('detached');
+  }
+
+  #tick(): void {
+    const now = performance.now();
+    this.#sampler.refill(now - this.#lastBatch);
+    this.#lastBatch = now;
+    this.#sampleHolds();
+    this.flush();
+  }
+
+  #sampleHolds(): void {
+    const holds = countHolds(this.#inner.holds(), (scope) => this.sanitizer.scope(scope));
+    const text = JSON.stringify(holds);
+    if (text !== this.#lastHolds) this.#add('calls', { type: 'holds', holds });
+    this.#lastHolds = text;
+  }
+
+  #add(lane: LaneName, body: RecordBody): void {
+    this.#push({ lane, at: Date.now(), body });
+  }
+
+  #push(pending: Pending): void {
+    if (this.#pending.push(pending) >= MAX_PENDING) this.flush();
+  }
+}
+
+function laneOf(event: HostEvent): LaneName {
+  if (event.type === 'intercept.finished') return 'calls';
+  if (isLifecycleEvent(event)) return 'lifecycle';
+  if (event.type.startsWith('ui.')) return 'ui';
+  return event.type.endsWith('.finished') ? 'calls' : 'logs';
+}
+
+function jsonOf(payload: { readonly json: string }): string {
+  try {
+    const { json } = payload;
+    return json.length <= MAX_PAYLOAD_LENGTH ? json : `"… ${json.length} characters, too many to capture"`;
+  } catch {
+    return '"… not JSON"';
+  }
+}
+
+function introspect(host: unknown): Introspection {
+  const inner = (host as Record<symbol, Introspection | undefined> | null | undefined)?.[
+    Symbol.for('pillion.introspection')
+  ];
+  if (inner) return inner;
+  throw new PillionError('INVALID_OPTIONS', {
+    message: 'The inspector was given something that is not a host.',
+    hint: 'Pass the object that createHost() returned, not a pin or a copy.',
+  });
+}

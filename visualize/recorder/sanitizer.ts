@@ -1,0 +1,139 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import type { HostEvent } from '../../src/entries/index.js';
+
+const HIDDEN = '[redacted]';
+/** How many characters of one value are kept, names included. */
+const VALUE_LENGTH = 32 * 1024;
+const TEXT_LENGTH = 16 * 1024;
+/** Text is cut after it is redacted, with this much more in view, so that a cut cannot leave half a secret. */
+const OVERLAP = 4 * 1024;
+const DEPTH = 24;
+const NAMES_REMEMBERED = 4096;
+
+/** Fields of events that hold the runtime's own words, and the names by which records refer to each other. */
+const identifiers = new Set(
+  'type extension key state phase cause sidecars point outcome model method source level'.split(' '),
+);
+
+/** Makes values fit to keep: plain JSON of bounded size, with secrets redacted. */
+export class Sanitizer {
+  readonly #secretNames = new Map<string, boolean>();
+  readonly #aliases = new Map<string, string>();
+  readonly #salt = randomBytes(16);
+  #room = 0;
+
+  constructor(public redact: (text: string) => string) {}
+
+  /** Any field that is not known to be harmless is treated as text from outside. */
+  event(event: HostEvent): HostEvent {
+    // The UI service has redacted and bounded these, and a form only works with its keys and options intact.
+    if (event.type.startsWith('ui.'))
+      return 'scope' in event && event.scope ? { ...event, scope: this.scope(event.scope) } : event;
+    const fields = Object.entries(event).map(([name, value]) => [name, this.#field(name, value)]);
+    return Object.fromEntries(fields) as HostEvent;
+  }
+
+  value(value: unknown): unknown {
+    this.#room = VALUE_LENGTH;
+    try {
+      return this.#copy(value, '', 0);
+    } catch {
+      return '… unreadable';
+    }
+  }
+
+  /** A scope that looks like a secret, as a session token does, gets an alias that still tells it from others. */
+  scope(scope: string): string {
+    return remembered(this.#aliases, scope, () => {
+      if (scope.length <= 256 && this.redact(scope) === scope) return scope;
+      return `[redacted ${createHmac('sha256', this.#salt).update(scope).digest('hex').slice(0, 12)}]`;
+    });
+  }
+
+  /** Redacts the `error` of each, and leaves their ids as they are. */
+  errorsOf<Item extends { readonly error?: unknown }>(items: readonly Item[]): Item[] {
+    return items.map((item) => (item.error ? { ...item, error: this.#error(item.error) } : item));
+  }
+
+  #field(name: string, value: unknown): unknown {
+    if (identifiers.has(name) || typeof value === 'number') return value;
+    if (name === 'scope' && typeof value === 'string') return this.scope(value);
+    if (name === 'error' && value) return this.#error(value);
+    if (name === 'steps' && Array.isArray(value)) return this.errorsOf(value);
+    if (name !== 'report') return this.value(value);
+    const report = value as { readonly failed: readonly { readonly error: unknown }[] };
+    return { ...report, failed: this.errorsOf(report.failed) };
+  }
+
+  #error(error: object): unknown {
+    const fields = Object.entries(error);
+    return Object.fromEntries(
+      fields.map(([name, value]) => [
+        name,
+        name === 'code' || name === 'extension' ? value : this.value(value),
+      ]),
+    );
+  }
+
+  /** @param secretName The name of the field that it stands in, however deeply, if that marks a secret. */
+  #copy(value: unknown, secretName: string, depth: number): unknown {
+    this.#room -= 8;
+    if (typeof value === 'string') return secretName && value ? HIDDEN : this.#text(value);
+    if (typeof value === 'number')
+      return secretName && this.#hides(secretName, String(value)) ? HIDDEN : value;
+    if (typeof value === 'bigint') return this.#copy(String(value), secretName, depth);
+    if (typeof value === 'boolean' || value === null) return value;
+    if (typeof value !== 'object') return undefined;
+    if (depth >= DEPTH) return '… nested too deeply';
+    if (ArrayBuffer.isView(value)) return `… ${value.byteLength} bytes`;
+    if ('toJSON' in value && typeof value.toJSON === 'function')
+      return this.#copy(value.toJSON(), secretName, depth + 1);
+
+    if (Array.isArray(value)) {
+      const items: unknown[] = [];
+      for (const item of value) {
+        if (this.#room <= 0) return [...items, `… ${value.length - items.length} more`];
+        items.push(this.#copy(item, secretName, depth + 1));
+      }
+      return items;
+    }
+    const all = Object.entries(value);
+    const fields: [string, unknown][] = [];
+    for (const [name, item] of all) {
+      if (this.#room <= 0)
+        return Object.fromEntries([...fields, ['…', `${all.length - fields.length} more`]]);
+      const marker = this.#isSecretName(name.slice(-128)) ? name.slice(-128) : secretName;
+      fields.push([this.#text(name), this.#copy(item, marker, depth + 1)]);
+    }
+    return Object.fromEntries(fields);
+  }
+
+  #text(text: string): string {
+    const length = Math.max(256, Math.min(TEXT_LENGTH, this.#room));
+    const safe = this.redact(text.slice(0, length + OVERLAP));
+    this.#room -= Math.min(text.length, length + OVERLAP);
+    if (text.length <= length) return safe;
+    // Redaction may have shrunk the text, and brought the edge of what it saw into view.
+    const end =
+      text.length > length + OVERLAP ? Math.max(0, Math.min(length, safe.length - OVERLAP)) : length;
+    return `${safe.slice(0, end)}… cut from ${text.length} characters`;
+  }
+
+  /** The redactor knows which names mark a secret, so it is asked. */
+  #isSecretName(name: string): boolean {
+    return remembered(this.#secretNames, name, () => this.#hides(name, '"a=b"'));
+  }
+
+  #hides(name: string, json: string): boolean {
+    return !this.redact(`"${name}": ${json}`).endsWith(json);
+  }
+}
+
+function remembered<Value>(memory: Map<string, Value>, key: string, compute: () => Value): Value {
+  const known = memory.get(key);
+  if (known !== undefined) return known;
+  if (memory.size >= NAMES_REMEMBERED) memory.clear();
+  const value = compute();
+  memory.set(key, value);
+  return value;
+}
