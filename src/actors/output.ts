@@ -57,8 +57,8 @@ export class Output {
     });
   }
 
-  clean(text: string): string {
-    return shorten(this.#redact(plainText(text.slice(0, TEXT_LENGTH + OVERLAP))));
+  clean(text: string, length = TEXT_LENGTH): string {
+    return shorten(this.#redact(plainText(text.slice(0, length + OVERLAP))), length);
   }
 
   log({ message, fields, ...entry }: LogEntry): void {
@@ -113,8 +113,8 @@ export class Output {
   }
 }
 
-function shorten(text: string): string {
-  return text.length > TEXT_LENGTH ? `${text.slice(0, TEXT_LENGTH)}…` : text;
+function shorten(text: string, length = TEXT_LENGTH): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
 }
 
 function serialize(value: unknown): string {

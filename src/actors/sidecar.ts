@@ -151,8 +151,8 @@ export class Sidecar {
   }
 
   /** Makes text that came from it safe to show. */
-  clean(text: string): string {
-    return this.incarnation?.output.clean(text) ?? text;
+  clean(text: string, length?: number): string {
+    return this.incarnation?.output.clean(text, length) ?? text;
   }
 
   /** Reports a fault of its own, at a limited rate. */
