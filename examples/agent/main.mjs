@@ -35,7 +35,8 @@ async function run({ chat: chatting, inspect: inspecting, endpoint }) {
     signal.addEventListener('abort', () => void demo.host.stop());
     if (inspecting) {
       const { inspect } = await import('pillion/inspect');
-      inspector = await inspect(demo.host);
+      // Payloads are not captured by default. The demo has no secrets in them, unless a person is typing.
+      inspector = await inspect(demo.host, { payloads: !chatting });
       terminal.line(`Inspector: ${inspector.url}`, 'bold');
     }
     signal.throwIfAborted();
