@@ -72,10 +72,13 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
     runtime.isStopped = true;
     const stopped = supervisor.stop();
     holds.abortAll(hostStopped());
-    await Promise.all([stopped, watcher?.close()]);
-    await runtime.stateStore.close();
-    runtime.ui.board.close();
-    events.complete();
+    try {
+      await Promise.all([stopped, watcher?.close()]);
+      await runtime.stateStore.close();
+    } finally {
+      runtime.ui.board.close();
+      events.complete();
+    }
   }
 
   const host: Host<HookPoints> = {

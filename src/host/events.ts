@@ -46,6 +46,8 @@ type EventBody =
       readonly type: 'intercept.finished';
       readonly point: string;
       readonly outcome: 'continue' | 'block' | 'allow' | 'deny' | 'failed';
+      /** The host's own verdict, at a point that has one. */
+      readonly hostVerdict?: boolean;
       readonly steps: readonly StepTrace[];
     })
   | (CallFacts & {

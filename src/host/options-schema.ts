@@ -65,6 +65,7 @@ const service = z
   .looseObject({
     service: z.looseObject({
       name: text,
+      capability: text,
       methods: z.record(text, z.looseObject({ params: schema, result: schema })),
     }),
     handlers: z.looseObject({}),
@@ -101,8 +102,8 @@ export const hostOptionsSchema = options({
   health: options({ intervalMs: ms, timeoutMs: positiveMs }),
   watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),
   launcher: callable,
-  clock: z.looseObject({ setTimeout: callable, clearTimeout: callable }),
-  inspect: z.unknown(),
+  clock: z.looseObject({ setTimeout: callable, clearTimeout: callable, now: z.optional(callable) }),
+  inspect: z.union([callable, z.looseObject({ next: callable })], 'expected a function or an observer'),
 }).check(
   z.refine((given) => given.extensions !== undefined, {
     path: ['extensions'],

@@ -1,4 +1,3 @@
-import * as z from 'zod/mini';
 import type { Errand, Sidecar } from '../actors/sidecar.js';
 import { admit } from '../generations/admission.js';
 import type { Generation } from '../generations/generation.js';
@@ -9,7 +8,7 @@ import { suggest } from '../protocol/suggest.js';
 import { Call, type Work } from '../protocol/work.js';
 import type { Posting } from '../services/ui/board.js';
 import type { CallOptions, HostUi, UiAction } from './api.js';
-import { actionOptionsSchema, callOptionsSchema, checkOptions } from './options-schema.js';
+import { actionOptionsSchema, callOptionsSchema, checkOptions, invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 import { onAbort } from './signals.js';
 
@@ -36,6 +35,8 @@ export function createHostUi(runtime: Runtime): HostUi {
     try {
       hold = await take(call);
       return await (hold.sidecars[0] as Sidecar).ask(errand, call, send);
+    } catch (error) {
+      throw error instanceof PillionError && error.code === 'CALL_TIMEOUT' ? timedOut(error) : error;
     } finally {
       unlisten?.();
       if (hold) holds.release(hold);
@@ -101,7 +102,7 @@ export function createHostUi(runtime: Runtime): HostUi {
     },
 
     dropScope(scope) {
-      checkOptions(z.object({ scope: z.string() }), { scope }, 'ui.dropScope');
+      if (typeof scope !== 'string') throw invalidOptions('ui.dropScope: expected a scope, as a string');
       ui.dropScope(scope);
     },
   };
@@ -129,6 +130,14 @@ function findAction({ sidecars }: Generation, name: string) {
   throw new PillionError('UNKNOWN_ACTION', {
     message: `No extension has the action "${name}". ${suggest(String(name), known)}`,
     hint: 'host.ui.actions() lists them, each as /<extension>:<action>.',
+  });
+}
+
+/** No manifest sets this timeout, so the usual hint would mislead. */
+function timedOut(error: PillionError): PillionError {
+  return new PillionError(error.code, {
+    ...error.toJSON(),
+    hint: "Return early and show the progress as a status, or raise the host's timeouts.actionMs.",
   });
 }
 

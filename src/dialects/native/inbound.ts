@@ -95,11 +95,11 @@ export class Inbound {
       );
       return () => Promise.resolve(fenced);
     }
-    const serve = this.#service('ui', serviceMethod, request, pillion);
-    return () =>
-      serve().catch((error: PillionError) =>
-        error.code === 'FENCED' ? fenced : Promise.reject(this.#refusal(error)),
-      );
+    // Begun as it is read, so that what a sidecar shows before it answers a call is there when that call ends.
+    const answer = this.#service('ui', serviceMethod, request, pillion)().catch((error: PillionError) =>
+      error.code === 'FENCED' ? fenced : this.#refusal(error),
+    );
+    return () => answer.then((result) => (result instanceof WireError ? Promise.reject(result) : result));
   }
 
   #service(service: string, method: string, params: unknown, tag: CauseTag): () => Promise<unknown> {

@@ -10,6 +10,7 @@ import type {
   StreamTap,
 } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
+import { plainText } from '../../protocol/plain-text.js';
 import type { ModelDescriptor } from '../../protocol/schemas/provider.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import { Call, Work } from '../../protocol/work.js';
@@ -241,9 +242,16 @@ export class NativeSession implements Session {
     }
   }
 
+  /** Only a display name can be cleaned. A ref or an effort must come back as it is, so escapes there cost the model its place. */
   #cleaned(models: readonly ModelDescriptor[]): ModelDescriptor[] {
-    return models.map((model) =>
-      model.displayName ? { ...model, displayName: this.link.clean(model.displayName) } : model,
-    );
+    return models.flatMap(({ displayName, ...model }) => {
+      const hasEscapes = (value: unknown) => typeof value === 'string' && plainText(value) !== value;
+      const [field] = Object.entries(model).find(([, value]) => [value].flat().some(hasEscapes)) ?? [];
+      if (field === undefined)
+        return displayName ? { ...model, displayName: this.link.clean(displayName) } : model;
+      const what = `its model "${model.ref}" is left out: "${field}" has control characters`;
+      this.link.warn(this.#channel.violation(what, 'Describe a model in plain text.'));
+      return [];
+    });
   }
 }

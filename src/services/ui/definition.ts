@@ -1,43 +1,66 @@
 import * as z from 'zod/mini';
 import { defineService } from '../../contract/service.js';
+import { isRecord } from '../../protocol/envelope.js';
 import { plainText } from '../../protocol/plain-text.js';
-import { name } from '../../protocol/schemas/primitives.js';
-import { surfacePayloads, uiRequestParams, uiRequestResult } from '../../protocol/schemas/ui.js';
+import {
+  surfacePayloads,
+  uiPublishParams,
+  uiRequestParams,
+  uiRequestResult,
+  type QuestionKind,
+  type SurfaceKind,
+  type SurfacePayload,
+} from '../../protocol/schemas/ui.js';
+import { suggest } from '../../protocol/suggest.js';
+import { decode, type Validation } from '../../protocol/validate.js';
 import { uiLimits } from './limits.js';
 
-/** An id must come back as it was sent, so it cannot be cleaned. One that would need it is refused. */
-const isPrintable = (text: string) =>
-  text.length <= uiLimits.idLength && plainText(text) === text && !text.includes('\n');
-const message = `must be one line of at most ${uiLimits.idLength} characters, with no control characters`;
+export type Publication = {
+  [Kind in SurfaceKind]: {
+    readonly surfaceId: string;
+    readonly kind: Kind;
+    readonly payload: SurfacePayload<Kind>;
+  };
+}[SurfaceKind];
 
-function printableIds<Item>(list: string, id: keyof Item & string) {
-  return z.superRefine<Record<string, unknown>>((payload, context) => {
-    const index = (payload[list] as Item[] | undefined)?.findIndex((item) => !isPrintable(String(item[id])));
-    if (index !== undefined && index >= 0)
-      context.addIssue({ code: 'custom', path: [list, index, id], message });
-  });
+/** A publish or a question whose payload has not been read yet. */
+export interface UiRequest<Kind = SurfaceKind | QuestionKind> {
+  readonly surfaceId: string;
+  readonly kind: Kind;
+  readonly payload: unknown;
 }
 
-const surfaceId = name.check(z.refine(isPrintable, message));
-const form = surfacePayloads.form.check(printableIds<{ key: string }>('fields', 'key'));
-const card = surfacePayloads.card.check(printableIds<{ actionId: string }>('actions', 'actionId'));
+const members = { surfaceId: true, kind: true, payload: true } as const;
 
-const publication = z.discriminatedUnion('kind', [
-  z.strictObject({ surfaceId, kind: z.literal('status'), payload: surfacePayloads.status }),
-  z.strictObject({ surfaceId, kind: z.literal('card'), payload: card }),
-  z.strictObject({ surfaceId, kind: z.literal('form'), payload: form }),
-  z.strictObject({ surfaceId, kind: z.literal('notification'), payload: surfacePayloads.notification }),
-]);
-export type Publication = z.infer<typeof publication>;
-
-const inquiry = z.strictObject({ surfaceId, kind: uiRequestParams.shape.kind, payload: form });
-export type Inquiry = z.infer<typeof inquiry>;
-
-/** What every dialect maps its UI requests to. */
+/** What every dialect maps its UI requests to. The payload is left to `readPayload`, which can say more about it. */
 export const uiService = defineService({
   name: 'ui',
   methods: {
-    publish: { params: publication, result: z.strictObject({ accepted: z.boolean() }) },
-    ask: { params: inquiry, result: uiRequestResult },
+    publish: { params: z.pick(uiPublishParams, members), result: z.strictObject({ accepted: z.boolean() }) },
+    ask: { params: z.pick(uiRequestParams, members), result: uiRequestResult },
   },
 });
+
+export function readPayload(kind: SurfaceKind, surfaceId: string, payload: unknown): Validation<object> {
+  const schema = surfacePayloads[kind];
+  const known = Object.keys(schema.shape);
+  const unknown = isRecord(payload) ? Object.keys(payload).find((key) => !known.includes(key)) : undefined;
+  if (unknown !== undefined) {
+    const key = unknown.slice(0, uiLimits.idLength);
+    return { problem: `payload.${key}: there is no such field. ${suggest(key, known)}` };
+  }
+  const read = decode(schema, payload, 'payload');
+  if (read.problem !== undefined) return read;
+
+  // An id must come back as it was sent, so it cannot be cleaned. One that would need it is refused.
+  const { fields = [] } = kind === 'form' ? (read.value as SurfacePayload<'form'>) : {};
+  const { actions = [] } = read.value as SurfacePayload<'card'>;
+  const unprintable = [
+    { path: 'surfaceId', id: surfaceId },
+    ...fields.map(({ key }, index) => ({ path: `payload.fields[${index}].key`, id: key })),
+    ...actions.map(({ actionId }, index) => ({ path: `payload.actions[${index}].actionId`, id: actionId })),
+  ].find(({ id }) => id.length > uiLimits.idLength || id.includes('\n') || plainText(id) !== id);
+  if (!unprintable) return read;
+  const rule = `one line of at most ${uiLimits.idLength} characters, with no control characters`;
+  return { problem: `${unprintable.path}: must be ${rule}` };
+}

@@ -4,9 +4,10 @@ import type { Sidecar } from '../../actors/sidecar.js';
 import type { FullClock } from '../../protocol/clock.js';
 import { PillionError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
+import type { SurfaceKind } from '../../protocol/schemas/ui.js';
 import type { Surface } from '../../ui/events.js';
 import type { Board, Posting } from './board.js';
-import type { Inquiry, Publication } from './definition.js';
+import { readPayload, type Publication, type UiRequest } from './definition.js';
 import { uiLimits } from './limits.js';
 import { Pacer } from './pacer.js';
 import { present, type Clean } from './presentation.js';
@@ -51,14 +52,15 @@ export class Desk {
       });
   }
 
-  readonly clean: Clean = (text) => this.incarnation.output.clean(text);
+  readonly clean: Clean = (text) => this.incarnation.output.clean(text, uiLimits.payloadBytes);
 
-  /** Returns whether it was accepted. Throws when it is over a limit. */
-  publish(publication: Publication, scope: string | undefined): boolean {
+  /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
+  publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {
     const { board } = this.surroundings;
-    const { surfaceId, kind } = publication;
+    const { surfaceId, kind } = request;
     const key = `${this.sidecar.id}:${surfaceId}`;
-    const bytes = this.measure(publication, scope);
+    const { payload, bytes } = this.read(request, kind, scope);
+    const publication = { surfaceId, kind, payload } as Publication;
     const mayShow = () =>
       kind === 'notification' || board.rivals(key, scope).every(({ desk }) => this.#mayReplace(desk));
     if (this.isClosed || !mayShow()) return false;
@@ -83,14 +85,24 @@ export class Desk {
     return true;
   }
 
-  /** The size of a request. Throws when it is too large. */
-  measure({ surfaceId, kind, payload }: Publication | Inquiry, scope = ''): number {
-    const bytes = Buffer.byteLength(JSON.stringify(payload)) + Buffer.byteLength(scope);
-    if (bytes <= uiLimits.payloadBytes) return bytes;
-    throw this.overLimit(
-      `sent ${bytes} bytes as the payload of the ${kind} "${surfaceId}", and the limit is ${formatBytes(uiLimits.payloadBytes)}`,
-      'Show a summary, and put the rest in a file.',
-    );
+  /** Throws unless the payload is within the limit, and fits its kind. A question's payload is a form. */
+  read(request: UiRequest, kind: SurfaceKind | 'question', scope = ''): { payload: object; bytes: number } {
+    const { id: extension } = this.sidecar;
+    const what = () => `${kind} "${this.sidecar.clean(request.surfaceId.slice(0, uiLimits.idLength))}"`;
+    const bytes = sizeOf(request.payload) + Buffer.byteLength(scope);
+    if (bytes > uiLimits.payloadBytes) {
+      throw this.overLimit(
+        `sent too large a payload for the ${what()}: the limit is ${formatBytes(uiLimits.payloadBytes)}`,
+        'Show a summary, and put the rest in a file.',
+      );
+    }
+    const read = readPayload(kind === 'question' ? 'form' : kind, request.surfaceId, request.payload);
+    if (read.problem === undefined) return { payload: read.value, bytes };
+    throw new PillionError('INVALID_PARAMS', {
+      extension,
+      message: `"${extension}" sent an invalid ${what()}: ${this.sidecar.clean(read.problem)}`,
+      hint: 'Correct that field. Nothing was shown.',
+    });
   }
 
   overLimit(what: string, hint: string): PillionError {
@@ -171,5 +183,14 @@ export class Desk {
     this.isClosed = true;
     this.#remove([...this.#postings, ...this.unseen]);
     for (const question of this.questions) question.abort(this.sidecar.downError());
+  }
+}
+
+function sizeOf(payload: unknown): number {
+  try {
+    return Buffer.byteLength(JSON.stringify(payload));
+  } catch {
+    // Nested more deeply than the stack allows.
+    return Number.POSITIVE_INFINITY;
   }
 }

@@ -1,14 +1,16 @@
 import type { EventSink } from '../../host/events.js';
 import type { UiOptions } from '../../host/options.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
+import type { QuestionKind, SurfacePayload } from '../../protocol/schemas/ui.js';
 import type { Question } from '../../ui/events.js';
 import type { ServiceContext } from '../service-handlers.js';
 import type { Board } from './board.js';
-import type { Inquiry } from './definition.js';
+import type { UiRequest } from './definition.js';
 import type { Desk } from './desk.js';
 import { uiLimits } from './limits.js';
 import { ShownForm } from './presentation.js';
 
+type Form = SurfacePayload<'form'>;
 type Values = Record<string, unknown>;
 
 /** Puts the questions of extensions to the host's handler. */
@@ -24,9 +26,13 @@ export class Questions {
   ) {}
 
   /** Gives nothing for a question that is cancelled or withdrawn. */
-  async ask(desk: Desk, inquiry: Inquiry, context: ServiceContext): Promise<Values | undefined> {
+  async ask(
+    desk: Desk,
+    inquiry: UiRequest<QuestionKind>,
+    context: ServiceContext,
+  ): Promise<Values | undefined> {
     const { extension, scope, signal } = context;
-    desk.measure(inquiry, scope);
+    const payload = desk.read(inquiry, 'question', scope).payload as Form;
     if (!this.handler || desk.isClosed) return undefined;
     if (desk.questions.size >= uiLimits.openQuestions) {
       throw desk.overLimit(
@@ -35,7 +41,7 @@ export class Questions {
       );
     }
 
-    const form = new ShownForm(withFields(inquiry), desk.clean);
+    const form = new ShownForm(withFields(payload, inquiry.kind), desk.clean);
     const id = String(++this.#asked);
     const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
     const scoped = scope === undefined ? {} : { scope };
@@ -94,7 +100,7 @@ export class Questions {
 }
 
 /** No fields stand for one, of the question's own kind. */
-function withFields({ kind, payload }: Inquiry): Inquiry['payload'] {
+function withFields(payload: Form, kind: QuestionKind): Form {
   if (payload.fields.length > 0) return payload;
   return { ...payload, fields: [{ key: 'value', kind, label: payload.message }] };
 }
