@@ -39,6 +39,10 @@ export function puppet(name: string, on = '', options: ExtensionOptions = {}) {
   };
 }
 
+/** A request for a puppet. */
+export const status = (surfaceId: string, label: string) =>
+  ['publish', { surfaceId, kind: 'status', payload: { label } }] as const;
+
 /** One scope's front end. */
 export function frontEnd({ ui }: { ui: HostUi }, scope?: string) {
   const store = createUiStore();
