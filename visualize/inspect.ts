@@ -11,7 +11,7 @@ import type { Trace } from './trace.js';
 
 interface Closable {
   /** Lets go of the host and of the port. Safe to repeat. */
-  close(): Promise<void>;
+  close(this: void): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }
 

@@ -16,6 +16,9 @@ export const traceVersion = 1;
 /** No recorder writes more, so check a file's size against this before reading it. */
 export const maxTraceBytes = 256 * 1024 * 1024;
 
+/** Far more than a recorder writes, and little enough for whatever walks a record. */
+const MAX_DEPTH = 128;
+
 const anyRecord = z.looseObject({ type: z.string(), seq: z.number(), at: z.number() });
 
 /** Never throws: it returns what can be read, and says what cannot. */
@@ -36,7 +39,7 @@ export function parseTrace(text: string): Trace {
   const records: TraceRecord[] = [];
   const unreadable: number[] = [];
   let whole = 0;
-  let lastSeq = Number.NEGATIVE_INFINITY;
+  let lastLine = 0;
   let endsMidLine = false;
   for (const [index, line] of lines.entries()) {
     if (line.trim() === '') continue;
@@ -47,14 +50,18 @@ export function parseTrace(text: string): Trace {
     const { data } = z.safeParse(anyRecord, value);
     // A type that is not known here is a later addition, and no damage.
     if (data && !Object.hasOwn(recordSchemas, data.type)) continue;
-    if (
-      data &&
-      data.seq > lastSeq &&
-      z.safeParse(recordSchemas[data.type as TraceRecord['type']], value).success
-    ) {
-      records.push(value as TraceRecord);
-      lastSeq = data.seq;
-    } else unreadable.push(index + 2);
+    const isValid = data && z.safeParse(recordSchemas[data.type as TraceRecord['type']], value).success;
+    const [earlier = -1, last = -1] = [records.at(-2)?.seq, records.at(-1)?.seq];
+    // One number that is too high must not put all that follows out of order.
+    if (isValid && data.seq > earlier && data.seq < last) {
+      records.pop();
+      unreadable.push(lastLine);
+    } else if (!isValid || data.seq <= last) {
+      unreadable.push(index + 2);
+      continue;
+    }
+    records.push(value as TraceRecord);
+    lastLine = index + 2;
   }
 
   if (unreadable.length > 0) {
@@ -81,8 +88,14 @@ function whyNoTrace(text: string, firstLine: string): string {
 
 function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    return nestsWithin(value, MAX_DEPTH) ? value : undefined;
   } catch {
     return undefined;
   }
+}
+
+function nestsWithin(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return true;
+  return depth > 0 && Object.values(value).every((item) => nestsWithin(item, depth - 1));
 }

@@ -26,9 +26,10 @@ export async function interceptOn(
   }
 
   const { outcome, skipped, decider, reason } = verdict;
-  trace?.finish(outcome);
   // The host's own verdict is read from what the host passed: a replacement cannot change it.
-  const ok = outcome === 'continue' ? (route.point.verdict?.(payload.value) ?? true) : outcome === 'allow';
+  const hostVerdict = route.point.verdict?.(payload.value);
+  trace?.finish(outcome, undefined, hostVerdict);
+  const ok = outcome === 'continue' ? (hostVerdict ?? true) : outcome === 'allow';
   const result = { ok, outcome, payload: verdict.payload.value, generation, skipped };
   return decider ? { ...result, by: decider.sidecar.id, ...(reason !== undefined && { reason }) } : result;
 }
@@ -89,7 +90,7 @@ class Trace {
     this.#stepBegan = now;
   };
 
-  finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError): void {
+  finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError, hostVerdict?: boolean): void {
     const { scope } = this.call;
     this.runtime.events.emit({
       type: 'intercept.finished',
@@ -98,6 +99,7 @@ class Trace {
       durationMs: this.runtime.settings.clock.now() - this.#began,
       outcome,
       steps: this.#steps,
+      ...(hostVerdict !== undefined && { hostVerdict }),
       ...(scope !== undefined && { scope }),
       ...(error && { error: error.toJSON() }),
     });

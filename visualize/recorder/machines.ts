@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import {
   type AnyActorRef,
@@ -34,6 +35,7 @@ interface Followed {
   snapshot: AnyMachineSnapshot | undefined;
   /** Since then. */
   transitions: string[];
+  hasStepped: boolean;
 }
 
 const MAX_CHARTS = 64;
@@ -61,7 +63,7 @@ export class MachineRecorder {
       if (chart === undefined) return undefined;
       const sessionId = family.prefix + actor.sessionId;
       const snapshot = snapshotOf(actor);
-      followed.set(actor, { sessionId, snapshot, transitions: [] });
+      followed.set(actor, { sessionId, snapshot, transitions: [], hasStepped: false });
       const place =
         actor === family.root
           ? { name: family.name }
@@ -113,7 +115,7 @@ export class MachineRecorder {
   }
 
   #note(inspected: InspectionEvent, known: Followed, family: Family): void {
-    const { sessionId, snapshot: before, transitions } = known;
+    const { sessionId, snapshot: before, transitions, hasStepped } = known;
     if (inspected.type === '@xstate.microstep') {
       transitions.push(...inspected._transitions.map(transitionId));
     } else if (inspected.type === '@xstate.event' && !isHeartbeat(inspected.event)) {
@@ -125,9 +127,15 @@ export class MachineRecorder {
       const snapshot = inspected.snapshot as AnyMachineSnapshot;
       known.snapshot = snapshot;
       known.transitions = [];
-      // The same snapshot: the event was ignored, or was already taken when the actor was adopted.
-      if (snapshot === before && transitions.length === 0 && event.type !== 'xstate.init') return;
-      if (isHeartbeat(event) && before?.matches(snapshot.value) && before.context === snapshot.context)
+      known.hasStepped = true;
+      // An actor that was adopted in the middle of a step may have been seen with its outcome already.
+      if (!hasStepped && snapshot === before && transitions.length === 0 && event.type !== 'xstate.init')
+        return;
+      if (
+        isHeartbeat(event) &&
+        before?.matches(snapshot.value) &&
+        isDeepStrictEqual(before.context, snapshot.context)
+      )
         return;
       this.#stately.snapshot(sessionId, plain(snapshot, family), { event: family.event(event) });
       this.record({ type: 'step', transitions, stately: this.#converted as StatelySnapshot });

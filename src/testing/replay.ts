@@ -1,0 +1,135 @@
+import {
+  createEmptyActor,
+  initialTransition,
+  transition,
+  type AnyEventObject,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+} from 'xstate';
+import type { MachineSnapshot, RecordOf } from '../../visualize/records.js';
+import { readTrace } from '../../visualize/trace-file.js';
+import type { Trace } from '../../visualize/trace.js';
+import { reloadMachine } from '../machines/reload.js';
+import { sidecarMachine } from '../machines/sidecar.js';
+import { messageOf, PillionError } from '../protocol/errors.js';
+import { firstDifference } from './replay-difference.js';
+
+export interface ReplayOptions {
+  /** In place of this version's, to see where a change would have acted differently. */
+  readonly machines?: { readonly reload?: AnyStateMachine; readonly sidecar?: AnyStateMachine };
+}
+
+export interface Divergence {
+  /** The record's. */
+  readonly seq: number;
+  readonly at: number;
+  /** `reload`, or a sidecar's key. */
+  readonly actor: string;
+  readonly event: AnyEventObject;
+  readonly recorded: MachineSnapshot;
+  /** Missing when the machine could not take the event at all. */
+  readonly replayed?: MachineSnapshot;
+  /** Names the actor, the event, and the first field that differs. */
+  readonly message: string;
+}
+
+export interface ReplayResult {
+  /** There was something to replay, and the machines did what the trace says. */
+  readonly ok: boolean;
+  /** How many steps agreed. */
+  readonly steps: number;
+  readonly divergence?: Divergence;
+  /** What is wrong with the file. Its readable part is replayed all the same. */
+  readonly problems: readonly string[];
+}
+
+interface Player {
+  readonly name: string;
+  readonly machine: AnyStateMachine;
+  /** What the trace says of it before its first step. */
+  readonly opening: MachineSnapshot;
+  snapshot?: AnyMachineSnapshot;
+}
+
+/**
+ * Sends the events that a trace's machines took to the real machines, and compares state and context after each.
+ * No process is started and no time passes. A trace that begins mid-run is taken up from its keyframe.
+ *
+ * @example
+ * const { ok, divergence } = await replayTrace('bug-report.ndjson');
+ * assert(ok, divergence?.message);
+ */
+export async function replayTrace(
+  source: string | Trace,
+  options: ReplayOptions = {},
+): Promise<ReplayResult> {
+  const { records, problems } = typeof source === 'string' ? await readTrace(source) : checked(source);
+  const { reload = reloadMachine, sidecar = sidecarMachine } = options.machines ?? {};
+  const players = new Map<string, Player>();
+  const cast = (sessionId: string, name: string, chart: string, opening: MachineSnapshot) => {
+    const machine = chart === 'reload' ? reload : chart === 'sidecar' ? sidecar : undefined;
+    // The ids of a host's own actors have a slash. What they held is not in the trace, or is redacted.
+    if (machine && !sessionId.includes('/')) players.set(sessionId, { name, machine, opening });
+  };
+
+  let steps = 0;
+  for (const record of records) {
+    if (record.type === 'keyframe') {
+      players.clear();
+      for (const [id, { name, chart, snapshot }] of Object.entries(record.state.actors))
+        cast(id, name, chart, snapshot);
+    } else if (record.type === 'actor') {
+      cast(record.stately.sessionId, record.stately.name, record.chart, record.stately.snapshot);
+    } else if (record.type === 'step') {
+      const player = players.get(record.stately.sessionId);
+      if (!player) continue;
+      const divergence = play(player, record);
+      if (divergence) return { ok: false, steps, divergence, problems };
+      steps++;
+    }
+  }
+  if (steps > 0) return { ok: true, steps, problems };
+  return {
+    ok: false,
+    steps,
+    problems: [...problems, 'The trace has no step of the reload machine or a sidecar.'],
+  };
+}
+
+function play(player: Player, { seq, at, stately }: RecordOf<'step'>): Divergence | undefined {
+  const { event, snapshot: recorded } = stately;
+  const facts = { seq, at, actor: player.name, event, recorded };
+  const where = `At record ${seq}, ${player.name} took "${event.type}"`;
+  try {
+    player.snapshot = next(player, event);
+  } catch (thrown) {
+    return { ...facts, message: `${where}, and the machine threw: ${messageOf(thrown)}` };
+  }
+  const { status, value, context } = player.snapshot;
+  const replayed = JSON.parse(JSON.stringify({ value, status, context })) as MachineSnapshot;
+  const difference = firstDifference(recorded, replayed);
+  return difference === undefined ? undefined : { ...facts, replayed, message: `${where}: ${difference}.` };
+}
+
+function next({ machine, opening, snapshot }: Player, event: AnyEventObject): AnyMachineSnapshot {
+  if (event.type === 'xstate.init') return initialTransition(machine, event.input)[0];
+  return transition(machine, snapshot ?? resume(machine, opening), event)[0];
+}
+
+/** Each sidecar is replayed from its own steps, so the reload machine only needs someone to send to. */
+function resume(
+  machine: AnyStateMachine,
+  { value = {}, status, context }: MachineSnapshot,
+): AnyMachineSnapshot {
+  const { wards = {} } = context as { wards?: object };
+  const children = Object.fromEntries(Object.keys(wards).map((key) => [key, createEmptyActor()]));
+  return { ...machine.resolveState({ value, status, context }), children };
+}
+
+function checked(trace: Trace): Trace {
+  if (trace?.header && Array.isArray(trace.records)) return trace;
+  throw new PillionError('TRACE_UNAVAILABLE', {
+    message: `There is no trace to replay. ${trace?.problems?.join(' ') ?? ''}`.trim(),
+    hint: "Pass a trace file's path, or what trace() or parseTrace() returned.",
+  });
+}
