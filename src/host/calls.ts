@@ -41,7 +41,7 @@ export class Calls implements HostCalls<HookPoints> {
   async intercept(point: string, value: unknown, options?: CallOptions): Promise<InterceptResult> {
     const { runtime } = this;
     const checked = validate(this.#current().route(point).point.payload, value, 'payload');
-    const payload = payloadOf(point, checked instanceof Promise ? await checked : checked);
+    const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin(options);
     const unlisten = listen(call, options?.signal);
     let hold: Hold | undefined;
@@ -49,6 +49,9 @@ export class Calls implements HostCalls<HookPoints> {
       const taking = this.#take('call', point, call, (generation) => generation.route(point));
       hold = taking instanceof Promise ? await taking : taking;
       const { generation } = hold;
+      // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
+      const payload = early ?? payloadOf(point, await checked);
+      if (call.failure) throw call.failure;
       return await interceptOn(runtime, generation.route(point), payload, call, generation.number);
     } finally {
       unlisten?.();
@@ -73,13 +76,15 @@ export class Calls implements HostCalls<HookPoints> {
     if (runtime.deferredEmits.size >= observerLimits.queued)
       return runtime.events.warn(tooManyDeferred(point));
     const tell = async () => {
-      const payload = early ?? payloadOf(point, await checked);
       const hold = await this.#take('call', point, call, (it) => ({
         steps: [],
         sidecars: it.route(point).sidecars,
       }));
-      runtime.holds.release(hold);
-      tellObservers(hold.generation.route(point), payload, call);
+      try {
+        tellObservers(hold.generation.route(point), early ?? payloadOf(point, await checked), call);
+      } finally {
+        runtime.holds.release(hold);
+      }
     };
     const deferred = tell()
       .catch((error: PillionError) => runtime.events.warn(error))
@@ -93,19 +98,21 @@ export class Calls implements HostCalls<HookPoints> {
       (demand) =>
         new Observable<Chunk>((subscriber) => {
           const call = this.#begin(options);
+          if (options?.effort !== undefined && typeof options.effort !== 'string')
+            throw invalidOptions('effort: expected a string');
           const unlisten = listen(call, options?.signal);
           subscriber.add(unlisten);
           const taking = this.#take('stream', model, call, (it) =>
             itineraryOf(it.models.find(model), runtime),
           );
-          // Released even if the reader has gone by the time that it is taken.
+          // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
           const held = (hold: Hold) => (subscriber.add(() => runtime.holds.release(hold)), hold);
-          const hold$ = taking instanceof Promise ? defer(() => taking.then(held)) : of(held(taking));
+          const hold$ = defer(() => (taking instanceof Promise ? taking.then(held) : of(held(taking))));
           const open = ({ generation }: Hold) => {
             const source = generation.models.find(model);
             return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
           };
-          // A reader that leaves also ends any wait, and what the provider has asked of the host for it.
+          // A reader that leaves also ends any wait.
           const leave = () => call.abort(cancelled(model));
           return hold$.pipe(switchMap(open), tap({ unsubscribe: leave })).subscribe(subscriber);
         }),
@@ -132,6 +139,8 @@ export class Calls implements HostCalls<HookPoints> {
     const { scope = this.origin.scope, meta = this.origin.meta, signal } = options ?? {};
     if (scope !== undefined && typeof scope !== 'string') throw invalidOptions('scope: expected a string');
     if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
+    if (signal !== undefined && typeof signal?.addEventListener !== 'function')
+      throw invalidOptions("signal: expected an AbortSignal, such as an AbortController's signal");
     if (signal?.aborted) throw abortError(signal);
     return new Call(scope, meta, this.origin.depth);
   }

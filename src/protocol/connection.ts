@@ -8,17 +8,19 @@ import {
   type RequestMessage,
   type ResponseMessage,
 } from 'vscode-jsonrpc/node';
-import { errorFrame, notificationFrame, parseFrame, requestFrame, resultFrame } from './envelope.js';
+import { errorFrame, notificationFrame, parseShallowFrame, requestFrame, resultFrame } from './envelope.js';
 import type { Frame, InvalidFrame, RequestId } from './envelope.js';
 import { messageOf, PillionError } from './errors.js';
 import { FrameReader } from './frame-reader.js';
 import { FrameWriter } from './frame-writer.js';
-import { exceedsBytes, formatBytes, MiB, wireLimits } from './limits.js';
+import { exceedsBytes, formatBytes, KiB, MiB, wireLimits } from './limits.js';
 import { transportCodes, WireError } from './wire-errors.js';
 
 export interface Pipes {
   readonly stdout: Readable;
   readonly stdin: Writable;
+  /** Resolves when nothing writes to `stdout` any more. */
+  readonly exited?: Promise<unknown>;
 }
 
 export interface ConnectionPeer {
@@ -34,9 +36,20 @@ export interface ConnectionPeer {
   broken(cause: 'stdout-closed' | 'stdin-closed' | 'frame-too-large'): void;
 }
 
-/** What a peer may leave unread before it gets no new requests; and before it gets no replies to its noise. */
+/** What a peer may leave unread before it gets no new requests. */
 const BACKLOG_LIMIT = 128 * MiB;
-const COURTESY_BACKLOG_LIMIT = 1 * MiB;
+/** What it may leave unread before an answer keeps the place of its request. */
+const ANSWER_BACKLOG_LIMIT = 32 * MiB;
+/** The refusals that it may leave unread before it gets no more of them. */
+const REFUSAL_BACKLOG_LIMIT = 256 * KiB;
+
+const QUOTED_ID: InvalidFrame = {
+  kind: 'invalid',
+  code: transportCodes.invalidRequest,
+  id: null,
+  problem: 'the "id" of an answer must be the number that the request had, not a string',
+  intent: 'answer',
+};
 
 const disposable = { dispose() {} };
 const never = () => disposable;
@@ -52,10 +65,15 @@ export class Connection {
   #deliver: DataCallback = () => {};
   /** Ours count from 1 on the wire, and from 0 in vscode-jsonrpc. */
   readonly #pending = new Set<number>();
+  /** Those of them for which the pipe need not be read. */
+  readonly #unhurried = new Set<number>();
   #lastId = 0;
   /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
   readonly #serving = new Map<number, RequestId>();
   #lastServed = 0;
+  /** Requests in vscode-jsonrpc's queue, which begins one in each turn of the event loop. */
+  #unbegun = 0;
+  #unreadRefusals = 0;
   #pauseWanted = false;
   #closedWith: PillionError | undefined;
 
@@ -73,13 +91,18 @@ export class Connection {
       // Unbounded, but not its default of -1, which would also send each answer through its queue.
       { maxParallelism: Number.POSITIVE_INFINITY },
     );
-    this.#rpc.onRequest((_method, params) => serve((params as { run: () => Promise<unknown> }).run));
+    this.#rpc.onRequest((_method, params) => {
+      this.#unbegun--;
+      this.#applyPause();
+      return serve((params as { run: () => Promise<unknown> }).run);
+    });
     this.#rpc.listen();
     this.#reader = new FrameReader(pipes.stdout, peer.frameBytes, {
       line: (text, bytes) => this.#read(text, bytes),
       end: () => peer.broken('stdout-closed'),
       tooLong: () => peer.broken('frame-too-large'),
     });
+    void pipes.exited?.then(() => this.#reader.hurry());
   }
 
   /** The id that the next request gets. */
@@ -104,6 +127,11 @@ export class Connection {
   abandon(id: number, error: Error): boolean {
     // vscode-jsonrpc forgets a request only when it is answered.
     return this.#settle(id, { error: { code: 0, message: error.message, data: error } });
+  }
+
+  /** Lets reading pause although this request waits for its answer. */
+  unhurry(id: number): void {
+    if (this.#pending.has(id)) this.#unhurried.add(id);
   }
 
   /** Stops reading, except while a request waits for its answer. */
@@ -147,14 +175,17 @@ export class Connection {
   }
 
   #read(line: string, bytes: number): boolean {
-    const frame = parseFrame(line);
+    const frame = parseShallowFrame(line);
     switch (frame?.kind) {
       case undefined:
         return false;
       case 'notification':
         return this.peer.notification(frame.method, frame.params, bytes);
       case 'response':
-        return typeof frame.id === 'number' && this.#settle(frame.id, frame);
+        if (typeof frame.id === 'number') return this.#settle(frame.id, frame);
+        // It answers nothing. Unreported, this slip would look like a timeout.
+        if (frame.id !== null && this.#pending.has(Number(frame.id))) this.peer.invalid(QUOTED_ID, line);
+        return false;
       case 'request':
         return this.#accept(frame);
       case 'invalid':
@@ -166,6 +197,7 @@ export class Connection {
 
   #settle(id: number, { result, error }: { result?: unknown; error?: ResponseMessage['error'] }): boolean {
     if (!this.#pending.delete(id)) return false;
+    this.#unhurried.delete(id);
     this.#deliver({ jsonrpc: '2.0', id: id - 1, result, error } as Message);
     this.#applyPause();
     return true;
@@ -182,12 +214,18 @@ export class Connection {
     }
     this.#serving.set(++this.#lastServed, id);
     const run = this.peer.request(method, params);
+    this.#unbegun++;
+    this.#applyPause();
     this.#deliver({ jsonrpc: '2.0', id: this.#lastServed, method: 'serve', params: { run } } as Message);
     return true;
   }
 
   #refuse(id: RequestId, code: number, message: string): void {
-    if (this.#writer.backlog < COURTESY_BACKLOG_LIMIT) this.#writer.write(errorFrame(id, { code, message }));
+    if (this.#unreadRefusals > REFUSAL_BACKLOG_LIMIT) return;
+    const frame = errorFrame(id, { code, message });
+    this.#unreadRefusals += frame.length;
+    this.#writer.write(frame);
+    void this.#writer.drained().then(() => (this.#unreadRefusals -= frame.length));
   }
 
   #write(message: Message): Promise<void> {
@@ -207,12 +245,14 @@ export class Connection {
     }
     this.#writer.write(frame);
     // A peer that asks and never reads runs out of places, not the host out of memory.
-    if (this.#writer.backlog < COURTESY_BACKLOG_LIMIT) this.#serving.delete(served as number);
+    if (this.#writer.backlog < ANSWER_BACKLOG_LIMIT) this.#serving.delete(served as number);
     else void this.#writer.drained().then(() => this.#serving.delete(served as number));
   }
 
   #applyPause(): void {
-    this.#reader.setPaused(this.#pauseWanted && this.#pending.size === 0);
+    // A burst is not refused for places that are taken only because the host has not got round to them.
+    const isBehind = this.#unbegun > 0 && this.#serving.size >= wireLimits.concurrentRequests;
+    this.#reader.setPaused(isBehind || (this.#pauseWanted && this.#pending.size === this.#unhurried.size));
   }
 }
 

@@ -1,3 +1,4 @@
+import { MAX_NESTING, outlineIfTooDeep } from './nesting.js';
 import { transportCodes, type WireErrorJson } from './wire-errors.js';
 
 export type RequestId = number | string | null;
@@ -21,6 +22,20 @@ export interface InvalidFrame {
   readonly problem: string;
   /** Stray output was never meant as a frame; an answer was meant for the request with this `id`. */
   readonly intent: 'stray' | 'answer' | 'call';
+}
+
+/** `parseFrame` for a peer that is not trusted to keep its values shallow. */
+export function parseShallowFrame(line: string): Frame | undefined {
+  const outline = outlineIfTooDeep(line);
+  const frame = parseFrame(outline ?? line);
+  if (outline === undefined || !frame || frame.kind === 'invalid') return frame;
+  return {
+    kind: 'invalid',
+    code: transportCodes.invalidRequest,
+    id: frame.kind === 'notification' ? null : frame.id,
+    problem: `it is nested more than ${MAX_NESTING} levels deep`,
+    intent: frame.kind === 'response' ? 'answer' : 'call',
+  };
 }
 
 /** Reads one line as a strict JSON-RPC 2.0 envelope. A blank line is nothing. */

@@ -21,6 +21,7 @@ export class FrameReader {
   #paused = false;
   #pumping = false;
   #ended = false;
+  #hurried = false;
   #closed = false;
 
   constructor(
@@ -36,7 +37,7 @@ export class FrameReader {
     });
     const end = () => {
       this.#ended = true;
-      this.#pump();
+      this.hurry();
     };
     input.on('end', end).on('close', end).on('error', end);
   }
@@ -45,6 +46,12 @@ export class FrameReader {
     if (paused === this.#paused) return;
     this.#paused = paused;
     if (!paused) queueMicrotask(() => this.#pump());
+  }
+
+  /** The writer is gone. What it left is bounded by the pipe, and is no longer held back. */
+  hurry(): void {
+    this.#hurried = true;
+    this.#pump();
   }
 
   close(): void {
@@ -68,9 +75,9 @@ export class FrameReader {
     }
   }
 
-  /** Returns whether the splitter has run dry. What is left at the end of input is bounded, and never held back. */
+  /** Returns whether the splitter has run dry. */
   #handOn(): boolean {
-    while (!this.#closed && (this.#ended || !(this.#paused || this.#resting))) {
+    while (!this.#closed && (this.#hurried || !(this.#paused || this.#resting))) {
       const line = this.#splitter.next();
       if (line === undefined) return true;
       this.#budget -= this.handlers.line(line, this.#splitter.lineBytes) ? 1 : NOISE_WEIGHT;

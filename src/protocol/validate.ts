@@ -1,6 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { config } from 'zod/mini';
+import { config, type core } from 'zod/mini';
+import { util } from 'zod/v4/core';
 import { en } from 'zod/locales';
+import { messageOf } from './errors.js';
 
 // zod/mini comes without messages. This is what importing `zod` does too, and a locale already chosen stays.
 if (!config().localeError) config(en());
@@ -11,24 +13,73 @@ export type Validation<T> =
 
 const ISSUES_SHOWN = 3;
 const PROBLEM_LENGTH = 500;
+/** Of a larger value, only the first problems are looked for: millions of them would stall the process. */
+const VALUES_CHECKED_IN_FULL = 5_000;
 
-/** Checks a value against any Standard Schema. A problem names the fields, under `root`. */
+/** zod schemas that were seen to wait, and so cannot be run in one go. */
+const waiting = new WeakSet<StandardSchemaV1>();
+
+type ValidationOf<Schema extends StandardSchemaV1> = Validation<StandardSchemaV1.InferOutput<Schema>>;
+
+/** Checks a value against any Standard Schema. A problem names the fields, under `root`. It never throws or rejects. */
 export function validate<Schema extends StandardSchemaV1>(
   schema: Schema,
   value: unknown,
   root: string,
-):
-  | Validation<StandardSchemaV1.InferOutput<Schema>>
-  | Promise<Validation<StandardSchemaV1.InferOutput<Schema>>> {
-  const result = schema['~standard'].validate(value);
-  return result instanceof Promise
-    ? result.then((late) => toValidation(late, root))
-    : toValidation(result, root);
+): ValidationOf<Schema> | Promise<ValidationOf<Schema>> {
+  const threw = (thrown: unknown) => ({ problem: `${root}: its schema threw: ${messageOf(thrown)}` });
+  try {
+    const result = runZod(schema, value) ?? schema['~standard'].validate(value);
+    return 'then' in result
+      ? Promise.resolve(result)
+          .then((late) => toValidation(late, root))
+          .catch(threw)
+      : toValidation(result, root);
+  } catch (thrown) {
+    return threw(thrown);
+  }
 }
 
 /** The same for the wire's own schemas, which never wait. */
 export function decode<Schema extends StandardSchemaV1>(schema: Schema, value: unknown, root: string) {
-  return validate(schema, value, root) as Validation<StandardSchemaV1.InferOutput<Schema>>;
+  return validate(schema, value, root) as ValidationOf<Schema>;
+}
+
+/** zod's own entry point collects every problem, and turns a throw into a promise that rejects. */
+function runZod(schema: StandardSchemaV1, value: unknown): StandardSchemaV1.Result<unknown> | undefined {
+  if (!('_zod' in schema) || waiting.has(schema)) return undefined;
+  const run = (abortEarly: boolean) => {
+    const context = { async: false, abortEarly };
+    return (schema as unknown as core.$ZodType)._zod.run({ value, issues: [] }, context);
+  };
+  try {
+    const first = run(true);
+    if (!(first instanceof Promise)) {
+      if (first.issues.length === 0) return { value: first.value };
+      const { issues } = isLarge(value) ? first : (run(false) as typeof first);
+      const worded = (issue: core.$ZodRawIssue, index: number) =>
+        index < ISSUES_SHOWN ? util.finalizeIssue(issue, undefined, config()) : UNWORDED;
+      return { issues: issues.map(worded) };
+    }
+  } catch (thrown) {
+    // The schema may come from another copy of zod, with its own error class.
+    if (!messageOf(thrown).includes('synchronous parse')) throw thrown;
+  }
+  waiting.add(schema);
+  return undefined;
+}
+
+const UNWORDED = { message: '' };
+
+function isLarge(value: unknown): boolean {
+  const found = [value];
+  for (const item of found) {
+    if (typeof item !== 'object' || item === null) continue;
+    const members: unknown[] = Array.isArray(item) ? item : Object.values(item);
+    if (found.length + members.length > VALUES_CHECKED_IN_FULL) return true;
+    found.push(...members);
+  }
+  return false;
 }
 
 function toValidation<T>(result: StandardSchemaV1.Result<T>, root: string): Validation<T> {

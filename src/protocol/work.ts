@@ -1,7 +1,9 @@
+import { setMaxListeners } from 'node:events';
 import type { Observable } from 'rxjs';
 import type { Generation } from '../generations/generation.js';
 import type { FullClock } from './clock.js';
 import type { PillionError } from './errors.js';
+import { wireLimits } from './limits.js';
 
 /** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
 export class Call {
@@ -56,6 +58,8 @@ export class Work {
   get signal(): AbortSignal {
     if (!this.#controller) {
       this.#controller = new AbortController();
+      // Each request that the sidecar makes for this work may listen.
+      setMaxListeners(wireLimits.concurrentRequests, this.#controller.signal);
       if (this.failure) this.#controller.abort(this.failure);
     }
     return this.#controller.signal;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { StreamOrder, StreamSink, StreamTap } from '../protocol/dialect.js';
-import { messageOf } from '../protocol/errors.js';
+import { messageOf, PillionError } from '../protocol/errors.js';
 import { KiB } from '../protocol/limits.js';
 import {
   chunk as chunkSchema,
@@ -44,7 +44,6 @@ export function openHostStream(
 
   async function pump(): Promise<void> {
     let seq = 0;
-    let failure;
     try {
       const context = {
         signal,
@@ -56,17 +55,29 @@ export function openHostStream(
       for await (const produced of provider.stream(order.request, context)) {
         const chunk = decode(chunkSchema, produced, 'chunk');
         if (chunk.problem !== undefined) throw new Error(chunk.problem);
-        sink.chunk(++seq, chunk.value, CHUNK_OVERHEAD_BYTES + (chunk.value.text?.length ?? 0));
+        const { text = '', toolCall } = chunk.value;
+        sink.chunk(
+          ++seq,
+          chunk.value,
+          CHUNK_OVERHEAD_BYTES + text.length + (toolCall?.arguments.length ?? 0),
+        );
         if (seq % CHUNKS_PER_TURN === 0) await nextTurn();
         if (backlog > READ_AHEAD_BYTES && !signal.aborted)
           await new Promise<void>((resolve) => (wake = resolve));
         if (signal.aborted) return;
       }
     } catch (thrown) {
-      failure = { message: messageOf(thrown), interrupted: false };
+      ended = true;
+      return sink.fail(
+        new PillionError('STREAM_FAILED', {
+          message: `The stream from "${order.model.ref}" failed: ${messageOf(thrown)}`,
+          hint: "The provider is the host's own. What it threw is the cause of this error.",
+          cause: thrown,
+        }),
+      );
     }
     ended = true;
-    sink.end(seq, failure);
+    sink.end(seq);
   }
 
   void pump();

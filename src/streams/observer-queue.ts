@@ -2,7 +2,7 @@ import { filter, firstValueFrom, mergeMap, Subject } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar.js';
 import { PillionError } from '../protocol/errors.js';
 import { formatBytes, MiB } from '../protocol/limits.js';
-import type { Call } from '../protocol/work.js';
+import type { Call, Work } from '../protocol/work.js';
 
 export interface Observation {
   readonly point: string;
@@ -19,6 +19,7 @@ export class ObserverQueue {
   readonly #observations = new Subject<Observation>();
   /** Counts all that were accepted and have ended, well or not. */
   readonly #ended$ = new Subject<number>();
+  readonly #inFlight = new Set<Work>();
   #accepted = 0;
   #ended = 0;
   #bytes = 0;
@@ -70,8 +71,12 @@ export class ObserverQueue {
     }
 
     const work = sidecar.beginUnattended(call, errand);
+    this.#inFlight.add(work);
     await session.observe(point, json, work).catch((error: PillionError) => sidecar.warn(error));
     work.finish();
+    this.#inFlight.delete(work);
+    // An observer may take them one at a time: waiting behind this one does not count against the others.
+    for (const other of this.#inFlight) other.renew();
     return observation;
   }
 

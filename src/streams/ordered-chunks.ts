@@ -100,6 +100,9 @@ export function orderedChunks(source: StreamSource, demand: Demand, clock: FullC
     return () => {
       if (gapTimer !== undefined) clock.clearTimeout(gapTimer);
       tap.close();
+      // What the provider has asked of the host for this stream, such as a question, ends with it.
+      if (!sequencer.isComplete)
+        work.abandon(fault('ABORTED', 'is over.', 'It failed, or its reader stopped reading.'));
     };
   });
 }

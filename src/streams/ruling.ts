@@ -47,7 +47,11 @@ export function applyReplacement(
     if (!isRecord(before) || !isRecord(fields)) return { problem: 'only an object can patch, or be patched' };
     after = { ...before, ...fields };
   } else if (fold !== 'whole') {
-    after = fold(before, replacement);
+    try {
+      after = fold(before, replacement);
+    } catch (thrown) {
+      return { problem: `replacement: the hook point's fold threw: ${messageOf(thrown)}` };
+    }
   }
 
   const checked = validate(point.replacement ?? point.payload, after, 'replacement');

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
+import { messageOf, PillionError } from '../../protocol/errors.js';
 import { KiB, MiB } from '../../protocol/limits.js';
 import { streamChunkParams, streamEndParams } from '../../protocol/schemas/provider.js';
 import { decode } from '../../protocol/validate.js';
@@ -37,12 +37,6 @@ export class Streams {
       backlog: 0,
       hasEnded: false,
     };
-    const requestId = channel.connection.nextId;
-    // Chunks may come before the answer.
-    this.#open.set(stream.id, stream);
-    channel.works.set(requestId, work);
-    this.#regulate();
-
     const params = {
       streamId: stream.id,
       providerRef: model.ref,
@@ -60,11 +54,21 @@ export class Streams {
         hint: "The cause is the provider's own. See its logs.",
         details: cause?.details,
       });
-    channel.request('extension/provider/stream/open', params, 'stream/open').then(
+    const requestId = channel.connection.nextId;
+    const answer = channel.requestJson('extension/provider/stream/open', serialize(params), 'stream/open');
+    void answer.then(
       ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
       (error: PillionError) =>
         sink.fail(error.code === 'EXTENSION_ERROR' ? failed(error.message, error) : error),
     );
+    // It could not be sent, so its id will be another request's.
+    if (channel.connection.nextId === requestId) return { setBacklog() {}, close() {} };
+
+    // Chunks may come before the answer, all of them even: the stream alone says when the pipe must be read.
+    channel.connection.unhurry(requestId);
+    this.#open.set(stream.id, stream);
+    channel.works.set(requestId, work);
+    this.#regulate();
 
     return {
       setBacklog: (bytes) => {
@@ -160,5 +164,16 @@ export class Streams {
       .request('extension/provider/stream/cancel', { streamId }, 'stream/cancel', work)
       .catch(() => {})
       .finally(() => work.finish());
+  }
+}
+
+function serialize(params: { readonly providerRef: string }): string {
+  try {
+    return JSON.stringify(params);
+  } catch (cause) {
+    throw new PillionError('INVALID_PAYLOAD', {
+      message: `The request for "${params.providerRef}" is not JSON: ${messageOf(cause)}`,
+      hint: "Look for a circle or a BigInt in a tool's parameters.",
+    });
   }
 }
