@@ -7,15 +7,18 @@ import { createProcessLauncher, type HostOptions } from '../../src/entries/index
 import { plainExtension, type TestExtension } from '../support/extensions.js';
 import { testHost } from '../support/hosts.js';
 
+// oxlint-disable-next-line no-explicit-any -- frames are whatever a test makes them
+export type Loose = any;
+
 export interface PuppetOptions {
   /** Joins the manifest's `runtime`. */
   readonly runtime?: object;
   /** Joins the manifest's top level. */
   readonly top?: object;
   /** Joins the initialize result. */
-  readonly hello?: Record<string, any>;
+  readonly hello?: Record<string, Loose>;
   /** By method. What a handler returns is the result, and `undefined` is no answer. */
-  readonly on?: Record<string, (params: any, frame: any) => unknown>;
+  readonly on?: Record<string, (params: Loose, frame: Loose) => unknown>;
 }
 
 /**
@@ -25,13 +28,13 @@ export interface PuppetOptions {
 export class Puppet {
   readonly extension: TestExtension;
   /** All that the host has sent. */
-  readonly frames: any[] = [];
+  readonly frames: Loose[] = [];
   readonly on: NonNullable<PuppetOptions['on']>;
   stdin = new PassThrough();
   stdout = new PassThrough();
   stderr = new PassThrough();
   exit: (code: number) => void = () => {};
-  readonly #frames$ = new ReplaySubject<any>();
+  readonly #frames$ = new ReplaySubject<Loose>();
   #lastId = 0;
 
   constructor(
@@ -57,7 +60,7 @@ export class Puppet {
   }
 
   /** Sets how it answers intercepts from now on. */
-  answers(answer: object | undefined | ((params: any, frame: any) => unknown)) {
+  answers(answer: object | undefined | ((params: Loose, frame: Loose) => unknown)) {
     this.on['extension/intercept'] = typeof answer === 'function' ? (answer as never) : () => answer;
     return this;
   }
@@ -78,7 +81,7 @@ export class Puppet {
   }
 
   /** The `index`th frame from the host, past or future, that has this method or passes this test. */
-  got(what: string | ((frame: any) => unknown), index = 0) {
+  got(what: string | ((frame: Loose) => unknown), index = 0) {
     const matches = (frame) => (typeof what === 'string' ? frame.method === what : !!what(frame));
     return firstValueFrom(this.#frames$.pipe(filter(matches), skip(index)));
   }

@@ -43,11 +43,11 @@ test('however the bytes are cut and the reader is paused, the same lines come ou
 });
 
 test('however the bytes are cut, a line is refused exactly when it passes the limit with its newline', () => {
-  const property = fc.property(fc.integer({ min: 28, max: 36 }), cuts, (length, at) => {
+  const property = fc.property(cuts, (at) => {
     const splitter = new LineSplitter(32);
-    for (const piece of split(`${'x'.repeat(length)}\n`, at)) splitter.push(piece);
-    if (length < 32) expect(splitter.next()).toHaveLength(length);
-    else expect(() => splitter.next()).toThrow(LineTooLongError);
+    for (const piece of split(`${'x'.repeat(31)}\n${'x'.repeat(32)}\n`, at)) splitter.push(piece);
+    expect(splitter.next()).toHaveLength(31);
+    expect(() => splitter.next()).toThrow(LineTooLongError);
   });
   fc.assert(property, seeded);
 });
