@@ -73,7 +73,8 @@ describe('framing', () => {
 
   test('each kind of line gets its reply, and the connection lives', async () => {
     const { repliesTo, ask, status } = await connected();
-    for (const [name, line, ...replies] of rows) expect(await repliesTo(`${line}\n`), name).toEqual(replies);
+    for (const [name, line, ...replies] of rows)
+      expect([name, await repliesTo(`${line}\n`)]).toEqual([name, replies]);
     expect((await ask()).ok).toBe(true);
     expect(status('guard')).toMatchObject({ state: 'ready', restarts: 0 });
   });

@@ -123,7 +123,7 @@ describe('the standard points', () => {
       };
       expect((await replace(payload)).payload).toEqual(payload);
       for (const fault of [...faults, { surplus: 1 }]) {
-        expect(await rejection(replace({ ...payload, ...fault })), event).toMatchObject({
+        expect(await rejection(replace({ ...payload, ...fault }))).toMatchObject({
           code: 'INVALID_REPLACEMENT',
           message: expect.stringMatching(new RegExp(`"${event}": replacement.*${Object.keys(fault)[0]}`)),
         });
@@ -173,13 +173,15 @@ test('decisions give the verdict, and say who is asked and told after them', asy
     await host.flush();
     const who = (method: string) =>
       peers.flatMap((peer) => peer.paramsOf(method).map(() => peer.name)).join(' ');
-    expect([result.ok, result.outcome, result.by, result.reason], answers).toEqual([
+    expect([answers, result.ok, result.outcome, result.by, result.reason]).toEqual([
+      answers,
       ok,
       outcome,
       by,
       by && `says ${by}`,
     ]);
-    expect([who('extension/intercept'), who('extension/event')], answers).toEqual([
+    expect([answers, who('extension/intercept'), who('extension/event')]).toEqual([
+      answers,
       asked,
       told ? 'a b owner' : '',
     ]);

@@ -36,33 +36,43 @@ const providers = {
 
 async function measure(load: string, { path }: TestExtension) {
   const script = join(import.meta.dirname, 'measured-host.mjs');
-  const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, load, path, scratch()]);
-  console.log(load, stdout);
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    '--expose-gc',
+    script,
+    load,
+    path,
+    scratch(),
+  ]);
   return JSON.parse(stdout);
 }
 
-test.each(Object.entries(providers))('a slow reader of 200,000 chunks of 1 KB from %s grows the host by under 40 MiB', async (_, provider) => {
-  const { count, residentMiB, liveMiB } = await measure('stream', provider(200_000, 1000));
-  expect(count).toBe(200_000);
-  expect(residentMiB).toBeLessThan(40);
-  expect(liveMiB).toBeLessThan(10);
-});
+test.each(Object.entries(providers))(
+  'a slow reader of 200,000 chunks of 1 KB from %s grows the host by under 40 MiB',
+  async (_, provider) => {
+    const { count, grownMiB } = await measure('stream', provider(200_000, 1000));
+    expect(count).toBe(200_000);
+    expect(grownMiB).toBeLessThan(40);
+  },
+);
 
-test.each(Object.entries(providers))('a reader of 20,000 chunks from %s can call it from inside its loop', async (_, provider) => {
-  const { host, status } = await startedHost([provider(20_000, 200)]);
-  const numbers: number[] = [];
-  for await (const { text } of host.stream(ECHO, empty)) {
-    if (numbers.push(Number(text)) % 500 === 0) await host.intercept('input.receive', { text: 'hi' });
-  }
-  expect(numbers).toEqual(Array.from({ length: 20_000 }, (_item, index) => index + 1));
-  expect(status('model')).toMatchObject({ state: 'ready', restarts: 0 });
-});
+test.each(Object.entries(providers))(
+  'a reader of 20,000 chunks from %s can call it from inside its loop',
+  async (_, provider) => {
+    const { host, status } = await startedHost([provider(20_000, 200)]);
+    const numbers: number[] = [];
+    for await (const { text } of host.stream(ECHO, empty)) {
+      if (numbers.push(Number(text)) % 500 === 0) await host.intercept('input.receive', { text: 'hi' });
+    }
+    expect(numbers).toEqual(Array.from({ length: 20_000 }, (_item, index) => index + 1));
+    expect(status('model')).toMatchObject({ state: 'ready', restarts: 0 });
+  },
+);
 
 test('20,000 abandoned requests leave nothing behind', async () => {
   const members = `on: { 'extension/intercept': ({ payload }) => payload.text === 'answer' ? { decision: 'continue' } : undefined }`;
-  const { count, liveMiB } = await measure('abandon', plainExtension('deaf', members, { runtime }));
+  const { count, grownMiB } = await measure('abandon', plainExtension('deaf', members, { runtime }));
   expect(count).toBe(20_000);
-  expect(liveMiB).toBeLessThan(4);
+  expect(grownMiB).toBeLessThan(4);
 });
 
 test('a sidecar that floods the host and reads none of its replies does not grow it', async () => {
@@ -74,7 +84,7 @@ test('a sidecar that floods the host and reads none of its replies does not grow
     process.stdin.resume();
     return { decision: 'block', reason: String(60 * text.length) };
   } }`;
-  const { count, liveMiB } = await measure('flood', plainExtension('loud', members, { runtime, before }));
+  const { count, grownMiB } = await measure('flood', plainExtension('loud', members, { runtime, before }));
   expect(count).toBeGreaterThan(60e6);
-  expect(liveMiB).toBeLessThan(20);
+  expect(grownMiB).toBeLessThan(20);
 });

@@ -22,9 +22,11 @@ export class ModelPuppet extends Puppet {
     return {
       id,
       params,
-      chunk: (seq: number, chunk: object = { type: 'text', text: String(seq) }) => tell('chunk', { seq, chunk }),
+      chunk: (seq: number, chunk: object = { type: 'text', text: String(seq) }) =>
+        tell('chunk', { seq, chunk }),
       end: (lastSeq: number, more = {}) => tell('end', { lastSeq, ...more }),
-      cancelled: () => this.got((frame) => frame.method?.endsWith('/cancel') && frame.params.streamId === streamId),
+      cancelled: () =>
+        this.got((frame) => frame.method?.endsWith('/cancel') && frame.params.streamId === streamId),
     };
   }
 }

@@ -21,10 +21,15 @@ function mirror(options) {
   };
   return peer;
 }
-const say = async (host, model: string, options = {}) => (await collect<Loose>(host.stream(model, empty, options)))[0].text;
+const say = async (host, model: string, options = {}) =>
+  (await collect<Loose>(host.stream(model, empty, options)))[0].text;
 
 test("the list has the host's models, the handshake's and the catalog's, but no foreign one", async () => {
-  const catalog = [{ ref: ECHO, contextWindow: 9 }, { ref: 'plugin/model/more/x' }, { ref: 'plugin/other/a/b' }];
+  const catalog = [
+    { ref: ECHO, contextWindow: 9 },
+    { ref: 'plugin/model/more/x' },
+    { ref: 'plugin/other/a/b' },
+  ];
   const peer = new ModelPuppet({ on: { 'extension/provider/catalog': () => ({ providers: catalog }) } });
   const { host } = await started([peer], { providers: { 'own/small': { ...own, vision: true } } });
   await peer.roundTrip();
@@ -58,21 +63,30 @@ test("the effort is the caller's, or else the model's default, and must be on of
   expect((await rejection(say(host, ECHO, { effort: 3 }))).code).toBe('INVALID_OPTIONS');
 });
 
-test.each(['own/small', 'plugin/model/own/small'])("the owner of a model's slot serves it with %s", async (ref) => {
-  const peer = mirror({ runtime: { replaces: ['provider:own/small'] }, hello: { providers: [{ ref }] } });
-  const { host } = await started([peer], { providers: { 'own/small': own, 'own/large': own } });
-  expect([await say(host, 'own/small'), await say(host, 'own/large')]).toEqual([ref, 'own']);
-  await host.reload({ extensions: [] });
-  expect(await say(host, 'own/small')).toBe('own');
-});
+test.each(['own/small', 'plugin/model/own/small'])(
+  "the owner of a model's slot serves it with %s",
+  async (ref) => {
+    const peer = mirror({ runtime: { replaces: ['provider:own/small'] }, hello: { providers: [{ ref }] } });
+    const { host } = await started([peer], { providers: { 'own/small': own, 'own/large': own } });
+    expect([await say(host, 'own/small'), await say(host, 'own/large')]).toEqual([ref, 'own']);
+    await host.reload({ extensions: [] });
+    expect(await say(host, 'own/small')).toBe('own');
+  },
+);
 
 test("offering one of the host's models without its slot is a conflict", async () => {
-  const { host } = puppetHost([new ModelPuppet({ runtime: { required: true } })], { providers: { [ECHO]: own } });
-  expect(await rejection(host.start())).toMatchObject({ code: 'MODEL_CONFLICT', hint: expect.stringContaining(`provider:${ECHO}`) });
+  const { host } = puppetHost([new ModelPuppet({ runtime: { required: true } })], {
+    providers: { [ECHO]: own },
+  });
+  expect(await rejection(host.start())).toMatchObject({
+    code: 'MODEL_CONFLICT',
+    hint: expect.stringContaining(`provider:${ECHO}`),
+  });
 });
 
 describe("a host's own provider", () => {
-  const hosting = async (stream) => (await started([], { providers: { 'own/m': { model: 'm', stream } } })).host;
+  const hosting = async (stream) =>
+    (await started([], { providers: { 'own/m': { model: 'm', stream } } })).host;
 
   test('gets the request and the context, runs only a little ahead, and is stopped with its reader', async () => {
     const seen: Loose = { produced: 0 };
@@ -84,7 +98,8 @@ describe("a host's own provider", () => {
         seen.isClosed = true;
       }
     });
-    for await (const _ of host.stream('own/m', empty, { scope: 'ada', meta: 1, effort: 'low' })) {
+    for await (const { type } of host.stream('own/m', empty, { scope: 'ada', meta: 1, effort: 'low' })) {
+      expect(type).toBe('text');
       await settle();
       break;
     }
@@ -107,6 +122,9 @@ describe("a host's own provider", () => {
     });
     const run = (maxTokens: number) => outcomeOf(host.stream('own/m', { ...empty, maxTokens }));
     expect(await run(1)).toMatchObject({ texts: ['a'], error: { code: 'STREAM_FAILED', cause } });
-    expect(await run(2)).toMatchObject({ texts: ['a'], error: { message: expect.stringContaining('chunk.type') } });
+    expect(await run(2)).toMatchObject({
+      texts: ['a'],
+      error: { message: expect.stringContaining('chunk.type') },
+    });
   });
 });

@@ -20,34 +20,110 @@ async function streaming(options = {}, hostOptions = {}) {
   return { ...made, peer, clock, released, stream: (more = {}) => made.host.stream(ECHO, empty, more) };
 }
 
-const failed = (code: string, message: RegExp) => ({ code, extension: 'model', message: expect.stringMatching(message) });
+const failed = (code: string, message: RegExp) => ({
+  code,
+  extension: 'model',
+  message: expect.stringMatching(message),
+});
 const errorChunk = (code: string) => ({ type: 'error', error: { code, message: 'overloaded' } });
 
 test.each<[string, (stream: Loose, made: Loose) => unknown, string, object?]>([
   ['is empty', ({ end }) => end(0), ''],
   ['is out of order', ({ chunk, end }) => [chunk(3), end(3), chunk(1), chunk(2)], '1 2 3'],
-  ['repeats itself', ({ chunk, end }) => [chunk(2), chunk(2, { type: 'text', text: 'again' }), end(3), end(3), chunk(1), chunk(1), chunk(3)], '1 2 3'],
-  ['goes on after "done"', ({ chunk, end }) => [chunk(1, { type: 'done', text: 'done' }), chunk(2), end(2)], 'done 2'],
+  [
+    'repeats itself',
+    ({ chunk, end }) => [
+      chunk(2),
+      chunk(2, { type: 'text', text: 'again' }),
+      end(3),
+      end(3),
+      chunk(1),
+      chunk(1),
+      chunk(3),
+    ],
+    '1 2 3',
+  ],
+  [
+    'goes on after "done"',
+    ({ chunk, end }) => [chunk(1, { type: 'done', text: 'done' }), chunk(2), end(2)],
+    'done 2',
+  ],
   [
     'has a gap',
-    async ({ chunk, end }, { peer, clock }) => [chunk(1), chunk(3), end(3), await peer.roundTrip(), clock.increment(1000)],
+    async ({ chunk, end }, { peer, clock }) => [
+      chunk(1),
+      chunk(3),
+      end(3),
+      await peer.roundTrip(),
+      clock.increment(1000),
+    ],
     '1',
     failed('STREAM_GAP', /chunk 2 of 3 never came/),
   ],
   ['runs past the window', ({ chunk }) => chunk(257), '', failed('STREAM_GAP', /chunk 1 is still missing/)],
-  ['ends before its chunks', ({ chunk, end }) => [chunk(1), chunk(3), end(2)], '1', failed('STREAM_GAP', /after sending chunk 3/)],
-  ['goes past its end', ({ chunk, end }) => [end(2), chunk(3)], '', failed('STREAM_GAP', /after the end at 2/)],
+  [
+    'ends before its chunks',
+    ({ chunk, end }) => [chunk(1), chunk(3), end(2)],
+    '1',
+    failed('STREAM_GAP', /after sending chunk 3/),
+  ],
+  [
+    'goes past its end',
+    ({ chunk, end }) => [end(2), chunk(3)],
+    '',
+    failed('STREAM_GAP', /after the end at 2/),
+  ],
   ['has two ends', ({ end }) => [end(2), end(3)], '', failed('STREAM_GAP', /ended twice/)],
-  ['ends with an error', ({ chunk, end }) => [end(1, { error: 'quota' }), chunk(1)], '1', failed('STREAM_FAILED', /quota/)],
-  ['is interrupted', ({ chunk, end }) => [chunk(1), end(1, { interrupted: true })], '1', failed('STREAM_INTERRUPTED', /no reason/)],
-  ['has an error chunk', ({ chunk }) => [chunk(2, errorChunk('provider_failed')), chunk(1), chunk(3)], '1', failed('STREAM_FAILED', /overloaded/)],
-  ['has an interrupting chunk', ({ chunk }) => chunk(1, errorChunk('provider_interrupted')), '', failed('STREAM_INTERRUPTED', /overloaded/)],
-  ['has an invalid chunk', ({ chunk }) => [chunk(1), chunk(2, { type: 'text', text: 2 })], '1', failed('PROTOCOL_VIOLATION', /params\.chunk\.text/)],
-  ['has an unknown field', ({ chunk }) => chunk(1, { type: 'text', delta: 'a' }), '', failed('PROTOCOL_VIOLATION', /"delta"/)],
-  ['lacks its usage', ({ chunk }) => chunk(1, { type: 'usage' }), '', failed('PROTOCOL_VIOLATION', /params\.chunk\.usage/)],
+  [
+    'ends with an error',
+    ({ chunk, end }) => [end(1, { error: 'quota' }), chunk(1)],
+    '1',
+    failed('STREAM_FAILED', /quota/),
+  ],
+  [
+    'is interrupted',
+    ({ chunk, end }) => [chunk(1), end(1, { interrupted: true })],
+    '1',
+    failed('STREAM_INTERRUPTED', /no reason/),
+  ],
+  [
+    'has an error chunk',
+    ({ chunk }) => [chunk(2, errorChunk('provider_failed')), chunk(1), chunk(3)],
+    '1',
+    failed('STREAM_FAILED', /overloaded/),
+  ],
+  [
+    'has an interrupting chunk',
+    ({ chunk }) => chunk(1, errorChunk('provider_interrupted')),
+    '',
+    failed('STREAM_INTERRUPTED', /overloaded/),
+  ],
+  [
+    'has an invalid chunk',
+    ({ chunk }) => [chunk(1), chunk(2, { type: 'text', text: 2 })],
+    '1',
+    failed('PROTOCOL_VIOLATION', /params\.chunk\.text/),
+  ],
+  [
+    'has an unknown field',
+    ({ chunk }) => chunk(1, { type: 'text', delta: 'a' }),
+    '',
+    failed('PROTOCOL_VIOLATION', /"delta"/),
+  ],
+  [
+    'lacks its usage',
+    ({ chunk }) => chunk(1, { type: 'usage' }),
+    '',
+    failed('PROTOCOL_VIOLATION', /params\.chunk\.usage/),
+  ],
   ['counts from 0', ({ chunk }) => chunk(0), '', failed('PROTOCOL_VIOLATION', /params\.seq/)],
   ['has an invalid end', ({ end }) => end(-1), '', failed('PROTOCOL_VIOLATION', /params\.lastSeq/)],
-  ['crashes', ({ chunk }, { peer }) => [chunk(1), chunk(2), peer.exit(9)], '1 2', failed('EXTENSION_EXITED', /code 9/)],
+  [
+    'crashes',
+    ({ chunk }, { peer }) => [chunk(1), chunk(2), peer.exit(9)],
+    '1 2',
+    failed('EXTENSION_EXITED', /code 9/),
+  ],
   [
     'falls silent',
     async ({ chunk, cancelled }, { peer, clock }) => {
@@ -58,20 +134,28 @@ test.each<[string, (stream: Loose, made: Loose) => unknown, string, object?]>([
     '1 2',
     failed('STREAM_IDLE', /nothing for 10000 ms/),
   ],
-])('a stream that %s gives what came in order, then its outcome, and lets go', async (_, script, texts, error) => {
-  const made = await streaming();
-  const outcome = outcomeOf(made.stream());
-  await script(await made.peer.opened(), made);
-  expect({ error: undefined, ...(await outcome) }).toMatchObject({ texts: texts.split(' ').filter(Boolean), error });
-  await made.released();
-});
+])(
+  'a stream that %s gives what came in order, then its outcome, and lets go',
+  async (_, script, texts, error) => {
+    const made = await streaming();
+    const outcome = outcomeOf(made.stream());
+    await script(await made.peer.opened(), made);
+    expect({ error: undefined, ...(await outcome) }).toMatchObject({
+      texts: texts.split(' ').filter(Boolean),
+      error,
+    });
+    await made.released();
+  },
+);
 
 describe('opening', () => {
   test.each([
     [{ result: { accepted: false } }, /did not accept/],
     [{ error: { code: -32000, message: 'no key' } }, /no key/],
   ])('%j fails the stream, and cancels it', async (answer, message) => {
-    const { peer, stream, released } = await streaming({ on: { 'extension/provider/stream/open': () => {} } });
+    const { peer, stream, released } = await streaming({
+      on: { 'extension/provider/stream/open': () => {} },
+    });
     const reading = rejection(collect(stream()));
     const { id, cancelled } = await peer.opened();
     peer.send({ id, ...answer });
@@ -81,7 +165,9 @@ describe('opening', () => {
   });
 
   test('a request that cannot be sent fails alone, and harms no call beside it', async () => {
-    const { host, peer, released } = await streaming({ runtime: { intercepts: ['input.receive'], required: true } });
+    const { host, peer, released } = await streaming({
+      runtime: { intercepts: ['input.receive'], required: true },
+    });
     peer.answers(async () => (await settle(), { decision: 'continue' }));
     const requests: [Loose, string][] = [
       [{ messages: [{ content: 'x'.repeat(9 * 2 ** 20) }] }, 'FRAME_TOO_LARGE'],
@@ -100,20 +186,29 @@ describe('opening', () => {
 
 describe('a reader', () => {
   const leavings: [string, (stream: (more?: object) => Loose) => () => unknown][] = [
-    ['aborts', (stream) => {
-      const controller = new AbortController();
-      const reading = rejection(collect(stream({ signal: controller.signal })));
-      return async () => (controller.abort(), expect((await reading).code).toBe('ABORTED'));
-    }],
-    ['unsubscribes', (stream) => {
-      const subscription = stream().subscribe();
-      return () => subscription.unsubscribe();
-    }],
-    ['returns while it waits', (stream) => {
-      const reader = stream()[Symbol.asyncIterator]();
-      const waiting = reader.next();
-      return () => Promise.all([reader.return(), waiting]);
-    }],
+    [
+      'aborts',
+      (stream) => {
+        const controller = new AbortController();
+        const reading = rejection(collect(stream({ signal: controller.signal })));
+        return async () => (controller.abort(), expect((await reading).code).toBe('ABORTED'));
+      },
+    ],
+    [
+      'unsubscribes',
+      (stream) => {
+        const subscription = stream().subscribe();
+        return () => subscription.unsubscribe();
+      },
+    ],
+    [
+      'returns while it waits',
+      (stream) => {
+        const reader = stream()[Symbol.asyncIterator]();
+        const waiting = reader.next();
+        return () => Promise.all([reader.return(), waiting]);
+      },
+    ],
   ];
 
   test.each(leavings)('that %s cancels the stream, and a replaced sidecar then stops', async (_, begin) => {
@@ -129,12 +224,22 @@ describe('a reader', () => {
   });
 
   test.each(leavings)('that %s ends what the provider has asked of the host', async (_, begin) => {
-    const desk = defineService({ name: 'desk', methods: { ask: { params: z.unknown(), result: z.unknown() } } });
+    const desk = defineService({
+      name: 'desk',
+      methods: { ask: { params: z.unknown(), result: z.unknown() } },
+    });
     let asked;
     const question = new Promise<AbortSignal>((resolve) => (asked = resolve));
     const { peer, stream } = await streaming(
-      { runtime: { capabilities: ['providers', 'desk'] }, hello: { pillion: { features: ['services', 'scope'] } } },
-      { services: [implementService(desk, { ask: (_params, { signal }) => new Promise(() => asked(signal)) })] },
+      {
+        runtime: { capabilities: ['providers', 'desk'] },
+        hello: { pillion: { features: ['services', 'scope'] } },
+      },
+      {
+        services: [
+          implementService(desk, { ask: (_params, { signal }) => new Promise(() => asked(signal)) }),
+        ],
+      },
     );
     const leave = begin(stream);
     const { id } = await peer.opened();
@@ -187,7 +292,13 @@ describe('a reader', () => {
     await peer.roundTrip();
     expect(peer.paramsOf('extension/provider/stream/open')).toEqual([]);
 
-    const joined = lastValueFrom(answer.pipe(map(({ text }) => text), take(2), reduce((all, text) => all + text, '')));
+    const joined = lastValueFrom(
+      answer.pipe(
+        map(({ text }) => text),
+        take(2),
+        reduce((all, text) => all + text, ''),
+      ),
+    );
     expect((await rejection(collect(answer))).code).toBe('STREAM_CONSUMED');
     expect((await rejection(firstValueFrom(answer))).code).toBe('STREAM_CONSUMED');
     const { chunk, cancelled } = await peer.opened();
