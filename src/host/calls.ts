@@ -8,13 +8,13 @@ import { abortError, PillionError } from '../protocol/errors.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate, type Validation } from '../protocol/validate.js';
-import { Call } from '../protocol/work.js';
+import { Call, type Work } from '../protocol/work.js';
 import { ModelStream } from '../streams/model-stream.js';
 import { observerLimits } from '../streams/observer-queue.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
 import type { CallOptions, HostCalls, InterceptResult, StreamOptions } from './api.js';
+import { checkCallOptions } from './call-options.js';
 import { interceptOn, tellObservers } from './interception.js';
-import { invalidOptions, isSerializable } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 import { onAbort } from './signals.js';
 import { itineraryOf, orderOf, streamOn } from './streaming.js';
@@ -25,10 +25,11 @@ export interface Origin {
   readonly meta?: unknown;
   /** Above 0, calls are part of one that is already in flight. */
   readonly depth: number;
+  readonly outer?: readonly Work[];
   /** The generation that calls must use, if not the active one. Throws when the origin can no longer be used. */
   generation(): Generation | undefined;
-  /** Told of the generation that a call has taken. */
-  took?(generation: Generation): void;
+  /** Offered the generation that a call would take. It answers with the one that it is tied to from now on. */
+  took?(generation: Generation): { readonly generation: Generation };
 }
 
 /** Gives each call one generation, and holds that until the call's end. */
@@ -98,8 +99,6 @@ export class Calls implements HostCalls<HookPoints> {
       (demand) =>
         new Observable<Chunk>((subscriber) => {
           const call = this.#begin(options);
-          if (options?.effort !== undefined && typeof options.effort !== 'string')
-            throw invalidOptions('effort: expected a string');
           const unlisten = listen(call, options?.signal);
           subscriber.add(unlisten);
           const taking = this.#take('stream', model, call, (it) =>
@@ -136,13 +135,13 @@ export class Calls implements HostCalls<HookPoints> {
   }
 
   #begin(options: CallOptions | undefined): Call {
-    const { scope = this.origin.scope, meta = this.origin.meta, signal } = options ?? {};
-    if (scope !== undefined && typeof scope !== 'string') throw invalidOptions('scope: expected a string');
-    if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
-    if (signal !== undefined && typeof signal?.addEventListener !== 'function')
-      throw invalidOptions("signal: expected an AbortSignal, such as an AbortController's signal");
+    checkCallOptions(options);
+    const { origin } = this;
+    const { scope = origin.scope, meta = origin.meta, signal } = options ?? {};
     if (signal?.aborted) throw abortError(signal);
-    return new Call(scope, meta, this.origin.depth);
+    const call = new Call(scope, meta, origin.depth);
+    if (origin.outer) call.outer = origin.outer;
+    return call;
   }
 
   #take(
@@ -153,9 +152,9 @@ export class Calls implements HostCalls<HookPoints> {
   ): Hold | Promise<Hold> {
     const { holds, settings } = this.runtime;
     const take = (offered: Generation) => {
-      const generation = this.origin.generation() ?? offered;
+      // A pin may have been released while the call waited, and the call is still its to finish.
+      const generation = this.origin.took?.(offered).generation ?? offered;
       call.generation = generation;
-      this.origin.took?.(generation);
       return holds.take({ kind, name, generation, call, sidecars: itineraryIn(generation).sidecars });
     };
 

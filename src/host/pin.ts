@@ -4,6 +4,7 @@ import type { Hold } from '../generations/holds.js';
 import { PillionError } from '../protocol/errors.js';
 import { Call } from '../protocol/work.js';
 import type { CallOptions, HostCalls, Pin } from './api.js';
+import { checkCallOptions } from './call-options.js';
 import { Calls, type Origin } from './calls.js';
 import type { Runtime } from './runtime.js';
 
@@ -18,7 +19,9 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
   };
 }
 
-export function createPin(runtime: Runtime, { scope, meta }: CallOptions = {}): Pin<HookPoints> {
+export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoints> {
+  checkCallOptions(options);
+  const { scope, meta } = options ?? {};
   const { holds } = runtime;
   const controller = new AbortController();
   const call = new Call(scope, meta);

@@ -5,6 +5,8 @@ import type { FullClock } from './clock.js';
 import type { PillionError } from './errors.js';
 import { wireLimits } from './limits.js';
 
+const NO_WORK: readonly Work[] = [];
+
 /** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
 export class Call {
   /** Set once the call has taken one. */
@@ -14,6 +16,8 @@ export class Call {
   failure: PillionError | undefined;
   /** A call does one thing at a time. That thing listens here. */
   onAbort: ((error: PillionError) => void) | undefined;
+  /** The work that waits for this call, through a service. Its deadline pauses with this one's. */
+  outer: readonly Work[] = NO_WORK;
 
   /** @param depth How many hooks, through the services that they called, led to this call. */
   constructor(
@@ -34,6 +38,8 @@ export class Work {
   failure: PillionError | undefined;
   /** Whoever carries the work out stops it here. */
   onAbandon: ((error: PillionError) => void) | undefined;
+  /** Told once, when the work ends in any way. */
+  onFinish: Set<() => void> | undefined;
 
   #timer: unknown;
   #expiresAt: number;
@@ -65,6 +71,10 @@ export class Work {
     return this.#controller.signal;
   }
 
+  get isFinished(): boolean {
+    return this.#finished;
+  }
+
   abandon(error: PillionError): void {
     if (this.#finished) return;
     this.failure = error;
@@ -74,9 +84,11 @@ export class Work {
   }
 
   finish(): void {
+    if (this.#finished) return;
     this.#finished = true;
     if (this.#timer !== undefined) this.clock.clearTimeout(this.#timer);
     this.#timer = undefined;
+    this.onFinish?.forEach((listener) => listener());
   }
 
   /** Stops the deadline until as many `resume` calls have followed. */

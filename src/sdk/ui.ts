@@ -72,7 +72,8 @@ export function createUi(call: Call): Ui {
 function publish(call: Call, kind: SurfaceKind, surfaceId: string, payload: unknown): Promise<boolean> {
   const { host, causeTag: pillion } = call;
   const published = (async () => {
-    await checkForPlainHost(call, kind, payload);
+    // With no wait, it is written before the answer of a handler that does not await it.
+    if (host.plain) await checkForPlainHost(kind, payload);
     const params = { surfaceId, ...host.fence, kind, payload, pillion };
     return (await host.request('quick', 'host/ui/publish', params)).accepted;
   })();
@@ -83,15 +84,14 @@ function publish(call: Call, kind: SurfaceKind, surfaceId: string, payload: unkn
 
 async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form'>) {
   const { host, signal, causeTag: pillion } = call;
-  await checkForPlainHost(call, 'form', payload);
+  if (host.plain) await checkForPlainHost('form', payload);
   const params = { surfaceId: `question-${++questionsAsked}`, ...host.fence, kind, payload, pillion };
   const answer = await unlessAborted(signal, host.request('question', 'host/ui/request', params, signal));
   return answer.cancelled ? undefined : (answer.values ?? {});
 }
 
 /** Pillion names the field that it refuses. A plain host does not, so its payloads are checked here. */
-async function checkForPlainHost(call: Call, kind: SurfaceKind, payload: unknown): Promise<void> {
-  if (!call.host.plain) return;
+async function checkForPlainHost(kind: SurfaceKind, payload: unknown): Promise<void> {
   const { decode, surfacePayloads } = await import('./schemas.js');
   const { problem } = decode(surfacePayloads[kind], payload, kind);
   if (problem === undefined) return;

@@ -9,7 +9,7 @@ await host.start();
 /** What the operating system sees, garbage included; and what is left after a collection. */
 const meters = {
   resident: () => process.memoryUsage.rss(),
-  live() {
+  live: () => {
     // The second waits for the buffers that the first has found to be freed.
     globalThis.gc();
     globalThis.gc();

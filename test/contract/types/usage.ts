@@ -1,0 +1,52 @@
+// Compiled, never run. Each expected error that does not come fails the compilation.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { createHost, type Chunk } from 'pillion';
+import { defineHookPoint, standardHooks } from 'pillion/contract';
+import { map, type Observable } from 'rxjs';
+import * as z from 'zod';
+
+type Same<A, B> = 0 extends 1 & A ? false : [A, B] extends [B, A] ? true : false;
+declare function typeOf<Actual>(value: Actual): { is<Expected>(proof: Same<Actual, Expected>): void };
+
+declare const counter: StandardSchemaV1<string, { n: number }>;
+const note = z.object({ id: z.string(), tags: z.array(z.string()).default([]) });
+const hooks = {
+  'note.save': defineHookPoint({ payload: note, readOnly: ['id'], fold: (before) => before.tags }),
+  'note.share': defineHookPoint({
+    payload: counter,
+    decisions: ['allow', 'deny'],
+    verdict: ({ n }) => n > 0,
+  }),
+};
+// @ts-expect-error: no such field
+defineHookPoint({ payload: note, readOnly: ['di'] });
+
+const notes = createHost({ extensions: [], hooks });
+const saved = await notes.intercept('note.save', { id: 'a' });
+typeOf(saved.payload).is<{ id: string; tags: string[] }>(true);
+typeOf(saved.outcome).is<'continue' | 'block'>(true);
+const shared = await notes.pin().intercept('note.share', '3');
+typeOf(shared.payload).is<{ n: number }>(true);
+typeOf(shared.outcome).is<'continue' | 'allow' | 'deny'>(true);
+// @ts-expect-error: not this host's
+await notes.intercept('input.receive', { text: 'hi' });
+// @ts-expect-error: a wrong type
+await notes.intercept('note.save', { id: 1 });
+// @ts-expect-error: a missing field
+notes.emit('note.save', {});
+
+const agent = createHost({ extensions: [] });
+typeOf((await agent.intercept('input.receive', { text: 'hi' })).payload).is<{ text: string }>(true);
+typeOf((await agent.intercept('session.start', {})).outcome).is<'continue'>(true);
+const permission = await agent.intercept('permission.decision', { name: 'ls', hostDecision: 'allow' });
+typeOf(permission.outcome).is<'continue' | 'block' | 'allow' | 'deny'>(true);
+// @ts-expect-error: not a standard point
+await agent.intercept('note.save', { id: 'a' });
+
+const both = createHost({ extensions: [], hooks: { ...standardHooks, ...hooks } });
+typeOf((await both.intercept('note.save', { id: 'a' })).payload.tags).is<string[]>(true);
+typeOf((await both.intercept('tool.before', { name: 'ls' })).payload.arguments).is<string>(true);
+
+const answer = agent.stream('own/model', { messages: [] });
+typeOf(answer.pipe(map(({ text }) => text))).is<Observable<string | undefined>>(true);
+for await (const chunk of answer) typeOf(chunk).is<Chunk>(true);
