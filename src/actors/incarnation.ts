@@ -12,6 +12,8 @@ const LAST_WORDS_MS = 250;
 /** The launcher reports an exit only after it has swept the group. */
 const EXIT_WAIT_MS = 750;
 const TAIL_IN_MESSAGE = 2000;
+/** What Node adds to a crash, which buries the line that matters. */
+const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d.]+$/g;
 
 export type ProcessLink = Pick<Link, 'pipes' | 'clean' | 'log' | 'warn' | 'broken'>;
 
@@ -24,6 +26,7 @@ export class Incarnation {
   readonly gone: Promise<void>;
   /** True from the first sign of trouble, before its cause is known, so that no new call is sent. */
   failing = false;
+  hasGreeted = false;
 
   readonly output: Output;
   readonly #stdoutEnded: Promise<void>;
@@ -80,7 +83,8 @@ export class Incarnation {
   withStderr(error: PillionError): PillionError {
     const stderr = this.output.tail;
     if (stderr === '' || error.details?.stderr !== undefined) return error;
-    const shown = stderr.length > TAIL_IN_MESSAGE ? `…${stderr.slice(-TAIL_IN_MESSAGE)}` : stderr;
+    const gist = stderr.replace(NODE_NOISE, '');
+    const shown = gist.length > TAIL_IN_MESSAGE ? `…${gist.slice(-TAIL_IN_MESSAGE)}` : gist;
     return new PillionError(error.code, {
       ...error.toJSON(),
       message: `${error.message}\nIts stderr ends with:\n${shown}`,
@@ -115,6 +119,14 @@ export class Incarnation {
     this.lost$.next(error);
   }
 
+  #exitHint(): string {
+    const { code } = this.#exit ?? {};
+    if (code && this.output.tail !== '') return 'Fix the error that its stderr shows, then reload.';
+    return code === 0 && !this.hasGreeted
+      ? "Check that the manifest's command runs the file that calls serve(), or that answers on stdout."
+      : 'A sidecar must stay alive, with stdin and stdout open, until it is asked to stop.';
+  }
+
   #exitError(): PillionError {
     const { id: extension, command, cwd } = this.spec;
     const { code, signal, error } = this.#exit ?? {};
@@ -137,8 +149,8 @@ export class Incarnation {
     return this.withStderr(
       new PillionError('EXTENSION_EXITED', {
         extension,
-        message: `"${extension}" ${how}.`,
-        hint: 'A sidecar must stay alive, with stdin and stdout open, until it is asked to stop. Its stderr may say why it did not.',
+        message: `"${extension}" ${how}${this.hasGreeted ? '' : ' before its handshake'}.`,
+        hint: this.#exitHint(),
         details: { exitCode: code ?? null, signal: signal ?? null },
       }),
     );

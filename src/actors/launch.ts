@@ -37,6 +37,7 @@ export async function launch(
     incarnation = sidecar.incarnation = spawn(sidecar, surroundings);
     const { session } = incarnation;
     sidecar.greeting = await session.handshake();
+    incarnation.hasGreeted = true;
     signal.throwIfAborted();
     await Promise.all([surroundings.prepare(sidecar, session, signal), session.loadModels()]);
 

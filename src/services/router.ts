@@ -118,7 +118,7 @@ export class ServiceRouter {
       throw refusal(
         'INVALID_PARAMS',
         `"${extension}" called "${name}" with invalid params: ${sidecar.clean(params.problem)}`,
-        "Pass what the service's schema describes.",
+        `Correct the named field in the extension's call. The host's contract for "${name}" has the names and types.`,
       );
     }
 

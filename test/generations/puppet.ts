@@ -37,7 +37,9 @@ export function puppet(name: string, options: PuppetOptions = {}) {
     ...extension,
     become(tag: string, { gated = false, before = '' }: PuppetOptions = {}) {
       if (gated) rmSync(join(extension.path, '.signs/open'), { force: true });
-      const gate = gated ? `console.error('waiting'); await until('.signs/open');` : '';
+      const gate = gated
+        ? `console.error('waiting'); await until('.signs/open'); if (existsSync('.signs/fail')) process.exit(3);`
+        : '';
       extension.edit(members(name, tag), `${prelude}\n${before}\n${gate}`);
     },
     /** Makes it exit with code 3 at launch. */
@@ -47,6 +49,8 @@ export function puppet(name: string, options: PuppetOptions = {}) {
     remanifest: (itsRuntime: object = {}, top: object = {}) =>
       extension.manifest({ ...runtime, ...itsRuntime }, { ...options.top, ...top }),
     open: () => extension.write('.signs/open', ''),
+    /** Opens the gate to an exit with code 3. */
+    fail: () => (extension.write('.signs/fail', ''), extension.write('.signs/open', '')),
     release: () => extension.write('.signs/release', ''),
   };
   self.become(`${name}1`, options);

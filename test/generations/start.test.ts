@@ -67,6 +67,18 @@ test('a failed start has the exit code and stderr, leaves no process, and can be
   expect(await say(host)).toContain('guard2');
 });
 
+test.each([
+  [`import './missing.mjs';`, /code 1 before its handshake[^]*Cannot find module/, 'Fix the error'],
+  ['', /code 0 before its handshake\.$/, 'calls serve()'],
+])('an entry file of "%s" gets an error that says what to do', async (source, message, hint) => {
+  const a = puppet('a', required);
+  a.write('index.mjs', source);
+  const error = await rejection(testHost([a]).host.start());
+  expect(error.message).toMatch(message);
+  expect(error.message).not.toMatch(/at .*node:internal|Node\.js v/);
+  expect(error.hint).toContain(hint);
+});
+
 test('a missing command fails a required extension, and leaves an optional one out', async () => {
   const ghost = puppet('ghost', { runtime: { command: 'pillion-no-such-program' } });
   const error = await rejection(testHost([{ path: ghost.path, required: true }]).host.start());

@@ -1,0 +1,106 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { kill, puppet, say, says } from '../generations/puppet.js';
+import { onInput, scratch, sdkExtension } from '../support/extensions.js';
+import { startedHost } from '../support/hosts.js';
+
+/** `add` counts, `big` stores too much, and any other text reads. The answer is the count, or the error's code. */
+const counting = (more = '') => `${more} intercept: { async 'input.receive'({ text }, { state }) {
+  const work = text === 'add' ? state.set('count', (await state.get('count') ?? 0) + 1).then(() => 'added')
+    : text === 'update' ? state.update('count', (count = 0) => count + 1)
+    : text === 'big' ? state.set('big', 'x'.repeat(1 << 20))
+    : state.get('count');
+  return { decision: 'replace', replacement: { text: String(await work.catch((error) => error.code)) } };
+} }`;
+const runtime = { ...onInput, required: true, capabilities: ['state'], timeoutMillis: 60_000 };
+const counter = (more = '') => sdkExtension('counter', counting(more), { runtime });
+const timesTen = `state: { version: 1, migrate: ({ count }) => ({ count: count * 10 }) },
+  async start({ state }) { console.error('staged with ' + await state.get('count')); },`;
+
+test('state outlives a crash, a reload and the host, and may be written at shutdown', async () => {
+  const home = scratch();
+  const extension = counter(
+    `start(ctx) { globalThis.life = ctx; }, shutdown: () => life.state.update('count', (it) => it + 100).catch(() => {}),`,
+  );
+  const made = await startedHost([extension], { home });
+  expect(await say(made.host, 'update')).toBe('1');
+  await kill(made, 'counter');
+  expect(await say(made.host, 'update')).toBe('2');
+  await made.host.reload({ force: true });
+  await made.seen('sidecar.state', ({ state }) => state === 'stopped');
+  // The replaced process was fenced off at its shutdown.
+  expect(await say(made.host, 'update')).toBe('3');
+  expect(await say(made.host, 'big')).toBe('LIMIT_EXCEEDED');
+  await made.host.stop();
+  expect(await say((await startedHost([extension], { home })).host)).toBe('103');
+});
+
+test('two hosts on one home, and the generations within one, lose no write', async () => {
+  const [home, extension] = [scratch(), counter()];
+  const [one, two] = await Promise.all([
+    startedHost([extension], { home }),
+    startedHost([extension], { home }),
+  ]);
+  const pin = one.host.pin();
+  await one.host.reload({ force: true });
+  const counts = await Promise.all(
+    [pin, one.host, two.host].flatMap((it) => Array.from({ length: 8 }, () => say(it, 'update'))),
+  );
+  expect(counts.map(Number).toSorted((a, b) => a - b)).toEqual(
+    Array.from({ length: 24 }, (_, index) => index + 1),
+  );
+});
+
+test.each([
+  ['committed', 'STATE_SCHEMA_CHANGED', '10'],
+  ['rolled-back', 'added', '2'],
+])('an old-schema write waits for a migration that is then %s', async (status, written, count) => {
+  const [extension, guard] = [counter(), puppet('guard', { runtime: { intercepts: [] } })];
+  const made = await startedHost([extension, guard]);
+  await say(made.host, 'add');
+  extension.edit(counting(timesTen));
+  guard.become('guard2', { gated: true });
+  const reload = made.host.reload();
+  await says(made, 'counter', 'staged with 10');
+
+  const write = say(made.host, 'add');
+  expect(await say(made.host)).toBe('1');
+  if (status === 'committed') guard.open();
+  else guard.fail();
+  expect((await reload).status).toBe(status);
+  expect(await write).toBe(written);
+  expect(await say(made.host)).toBe(count);
+});
+
+test.each([
+  ['throws', `migrate() { throw new Error('cannot'); }`],
+  ['is missing', ''],
+  ['crashes', 'migrate: () => process.exit(4)'],
+])('a migration that %s rolls back, and the state is as it was', async (_, migrate) => {
+  const extension = counter();
+  const { host } = await startedHost([extension]);
+  await say(host, 'add');
+  extension.edit(counting(`state: { version: 1, ${migrate} },`));
+  const { status, failed } = await host.reload();
+  expect(status).toBe('rolled-back');
+  expect(failed[0]?.error.code).toBe(
+    migrate.includes('exit') ? 'EXTENSION_EXITED' : 'STATE_MIGRATION_FAILED',
+  );
+  expect(await say(host, 'update')).toBe('2');
+});
+
+test('a corrupt file is set aside and reported, and the extension starts empty', async () => {
+  const [home, extension] = [scratch(), counter()];
+  const first = await startedHost([extension], { home });
+  await say(first.host, 'add');
+  await first.host.stop();
+  const [file] = readdirSync(join(home, 'state')).filter((name) => name.endsWith('.json'));
+  writeFileSync(join(home, 'state', file!), '{ "cou');
+
+  const { host, seen } = await startedHost([extension], { home });
+  expect(await say(host, 'update')).toBe('1');
+  const { error } = await seen('warning');
+  expect(error).toMatchObject({ code: 'STATE_CORRUPT', extension: 'counter' });
+  expect(readFileSync(String(error.details?.keptAt), 'utf8')).toBe('{ "cou');
+});
