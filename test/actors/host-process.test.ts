@@ -32,7 +32,7 @@ function childrenOf(parent: number) {
     .flatMap(([pid, ppid, name]) => (Number(ppid) === parent ? [{ pid: Number(pid), name }] : []));
 }
 
-const soon = <T>(check: () => T) => vi.waitFor(check, { timeout: 20_000, interval: 25 });
+const patiently = { timeout: 20_000, interval: 25 };
 
 test.each(['SIGKILL', 'SIGINT', 'SIGKILL after its watchdog'])(
   'a host ended by %s leaves no process',
@@ -53,14 +53,14 @@ test.each(['SIGKILL', 'SIGINT', 'SIGKILL after its watchdog'])(
     if (how.includes('watchdog')) {
       const [first] = watchdogs();
       process.kill(first!, 'SIGKILL');
-      await soon(() => expect(watchdogs().filter((pid) => pid !== first)).toHaveLength(1));
-      // The host answers this only after the step in which it told the new watchdog of its groups.
+      await vi.waitUntil(() => watchdogs().some((pid) => pid !== first), patiently);
+      // Once the host has restarted a sidecar, it has long told the new watchdog of the other groups.
       process.kill(sidecars[0]!, 'SIGKILL');
       sidecars.push(...(await printed()));
     }
     const all = [...sidecars, ...sleepers, ...watchdogs()];
     child.kill(how === 'SIGINT' ? 'SIGINT' : 'SIGKILL');
-    await soon(() => expect(all.filter(isRunning)).toEqual([]));
+    await vi.waitFor(() => expect(all.filter(isRunning)).toEqual([]), patiently);
   },
 );
 

@@ -71,6 +71,8 @@ test('a sidecar that closes its stdin fails the call, with its stderr, and is re
       });`,
   });
   const made = await startedHost([a]);
+  // With nothing left unread, only the next write can tell the host.
+  await say(made.host);
   process.kill(made.status('a').pid!, 'SIGUSR2');
   await says(made, 'a', 'deaf');
   const error = await rejection(say(made.host));

@@ -19,7 +19,7 @@ class Clock extends SimulatedClock {
 
   /** Lets a wait of this length pass, as soon as there is one. */
   async pass(ms: number) {
-    await vi.waitFor(() => expect(this.waits).toContain(ms), { timeout: 20_000, interval: 5 });
+    await vi.waitUntil(() => this.waits.includes(ms), { timeout: 20_000, interval: 5 });
     this.waits.length = 0;
     this.increment(ms);
   }
