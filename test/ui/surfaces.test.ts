@@ -234,6 +234,10 @@ test('a crash takes the surfaces and questions of that process, and a stop for g
 });
 
 test('what is published before the answer to a call is there when the call ends, awaited or not', async () => {
+  const sdk = uiExtension(
+    'sdk',
+    `intercept: { 'input.receive': ({ text }, { ui }) => void ui.status('s', { label: text }) }`,
+  );
   const plain = puppet(
     'plain',
     `'extension/intercept'({ payload }) {
@@ -243,10 +247,12 @@ test('what is published before the answer to a call is there when the call ends,
        return { decision: 'continue' };
      }`,
   );
-  const { host } = await startedHost([plain]);
-  const front = frontEnd(host);
-  for (const text of ['one', 'two', 'three']) {
-    await host.intercept('input.receive', { text });
-    expect(front.labels()).toEqual([text]);
+  for (const extension of [sdk, plain]) {
+    const { host } = await startedHost([extension]);
+    const front = frontEnd(host);
+    for (const text of ['one', 'two', 'three']) {
+      await host.intercept('input.receive', { text });
+      expect(front.labels()).toEqual([text]);
+    }
   }
 });
