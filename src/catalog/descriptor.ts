@@ -27,6 +27,13 @@ export interface ExtensionDescriptor {
   readonly restart?: Partial<RestartOptions>;
   /** The files and folders that it offers the host. Each exists, inside the folder. */
   readonly assets?: readonly Asset[];
+  /** What it says that it offers, for a list that is made without running it. */
+  readonly providers?: readonly DeclaredProvider[];
+  /** Of the extensions of one kind, a catalog lets one run. */
+  readonly kind?: string;
+  readonly minHostVersion?: string;
+  /** The JSON Schema of its config, and where the manifest has it. */
+  readonly configSchema?: { readonly schema: object; readonly where: string };
   /** What is amiss in the manifest without making it invalid, each with its place. */
   readonly warnings?: readonly string[];
 }
@@ -36,6 +43,15 @@ export interface Asset {
   readonly kind: string;
   /** Absolute. */
   readonly path: string;
+}
+
+export interface DeclaredProvider {
+  /** What it provides: `model`, or a word of the host's. */
+  readonly kind: string;
+  readonly name: string;
+  readonly description?: string;
+  /** A file or folder of the extension that belongs to it. Absolute. */
+  readonly path?: string;
 }
 
 /** The process, as the manifest words it. The dialect turns it into a command line. */

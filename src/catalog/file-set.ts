@@ -21,7 +21,7 @@ const WRITTEN_FILE =
 /** Only at the top: `src/cache` is a module, and what it holds may be its data. */
 const WRITTEN_PLACE =
   /^(?:data\/|var\/)?(?:(?:caches?|logs?|te?mp)\/|(?:[^/]*[._-])?(?:cache\.json|logs?\.(?:txt|jsonl|ndjson))$)/i;
-const CODE_FILE =
+export const CODE_FILE =
   /\.(?:[cm]?[jt]sx?|py|rb|php|pl|lua|sh|ps1|cmd|bat|go|rs|java|jar|wasm|node|so|dll|dylib|exe)$/i;
 
 /**

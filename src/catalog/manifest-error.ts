@@ -53,7 +53,11 @@ function formatField(path: FieldPath): string {
 
 /** Text from a manifest for a message: short, and with nothing that is invisible or that a terminal acts on. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > TEXT_SHOWN ? `${text.slice(0, TEXT_SHOWN)}…` : text).replace(
+  return quoteWhole(text.length > TEXT_SHOWN ? `${text.slice(0, TEXT_SHOWN)}…` : text);
+}
+
+export function quoteWhole(text: string): string {
+  return JSON.stringify(text).replace(
     /(?! )[\p{C}\p{Z}]/gu,
     (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`,
   );

@@ -17,6 +17,15 @@ export const errorCodes = {
   DEPENDENCY_CYCLE: 'Extensions require each other in a circle.',
   DEPENDENCY_FAILED: 'An extension that this one requires did not start.',
 
+  CONFIG_INVALID: "An extension's config does not fit the schema in its manifest.",
+  UNKNOWN_EXTENSION: 'The catalog has no such extension, or did not install it.',
+  CONSENT_REQUIRED: 'The extension is not enabled, or asks for more than was agreed to.',
+  POLICY_DENIED: "The catalog's allow or deny list keeps the extension from running.",
+  HOST_TOO_OLD: 'The extension needs a later version of the host.',
+  UNSAFE_FILES: "A path leads out of the extension's folder, or every user may write its code.",
+  INSTALL_REFUSED: 'The source of an install is malformed, unsafe or too large.',
+  INSTALL_FAILED: 'The source or its dependencies could not be fetched or written.',
+
   SPAWN_FAILED: 'The process could not be created.',
   START_TIMEOUT: 'The extension was not ready within the start budget.',
   HANDSHAKE_FAILED: 'The handshake was refused, malformed, or went beyond the manifest.',

@@ -42,7 +42,7 @@ export interface FileLock {
 export async function lockFile(file: string, options: LockOptions = {}): Promise<FileLock> {
   const { waitMs = lockLimits.waitMs, signal, waiting } = options;
   const folder = `${file}.lock`;
-  const name = [String(Date.now()).padStart(15, '0'), process.pid, pidSpace(), randomHex()].join('-');
+  const name = newOwnerName();
   const claim = join(folder, name);
   const deadline = performance.now() + waitMs;
   let endWait: (() => void) | undefined;
@@ -77,6 +77,11 @@ const claimName = /^\d+-(?<pid>\d+)-(?<space>[\da-f]+)-[\da-f]+$/;
 
 export const randomHex = () => randomBytes(6).toString('hex');
 
+/** A name for something that this process owns, from which others can tell whether it still runs. */
+export function newOwnerName(): string {
+  return [String(Date.now()).padStart(15, '0'), process.pid, pidSpace(), randomHex()].join('-');
+}
+
 function hold(claim: string): FileLock {
   const heartbeat = setInterval(() => void touch(claim), lockLimits.heartbeatMs).unref();
   return {
@@ -109,11 +114,15 @@ async function sweep(folder: string, claims: readonly string[]): Promise<string[
   return live;
 }
 
-function ownerIsGone(name: string): boolean {
-  const { pid, space } = claimName.exec(name)?.groups ?? {};
-  if (space !== pidSpace()) return false;
+/** On another machine or in another container, where its process cannot be asked. */
+export function ownerIsElsewhere(name: string): boolean {
+  return claimName.exec(name)?.groups?.['space'] !== pidSpace();
+}
+
+export function ownerIsGone(name: string): boolean {
+  if (ownerIsElsewhere(name)) return false;
   try {
-    process.kill(Number(pid), 0);
+    process.kill(Number(claimName.exec(name)?.groups?.['pid']), 0);
     return false;
   } catch (thrown) {
     return hasCode(thrown, 'ESRCH');

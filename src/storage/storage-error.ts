@@ -17,6 +17,11 @@ export class StorageError extends Error {
   }
 }
 
+/** For a file that is not to be set aside. */
+export class CorruptFileError extends Error {
+  override readonly name = 'CorruptFileError';
+}
+
 export function hasCode(thrown: unknown, ...codes: string[]): boolean {
   return codes.includes((thrown as NodeJS.ErrnoException | undefined)?.code ?? '');
 }

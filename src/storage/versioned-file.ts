@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
-import { hasCode, StorageError } from './storage-error.js';
+import { CorruptFileError, hasCode, StorageError } from './storage-error.js';
 
 export interface VersionedFileOptions<T> {
   readonly path: string;
@@ -9,8 +9,11 @@ export interface VersionedFileOptions<T> {
   readonly formatVersion: number;
   /** Checks the fields of a file of this or an earlier format. A throw marks the file as corrupt. */
   parse(fields: Record<string, unknown>, formatVersion: number): T;
-  /** Called once for a corrupt file, in the process that set it aside. From then on it reads as missing. */
-  onCorrupt(facts: { readonly problem: string; readonly keptAt: string }): void;
+  /**
+   * Called once for a corrupt file, in the process that set it aside. From then on it reads as missing.
+   * Without this, the file stays where it is, and every use throws a `CorruptFileError`.
+   */
+  onCorrupt?(facts: { readonly problem: string; readonly keptAt: string }): void;
 }
 
 /** A hold on the file's lock, for a change whose last step has to be synchronous. */
@@ -73,7 +76,7 @@ export class VersionedFile<T extends object> {
     try {
       const found = await this.#load();
       if ('problem' in found) {
-        this.#options.onCorrupt({ problem: found.problem, keptAt: await file.setAside(found.bytes) });
+        this.#options.onCorrupt?.({ problem: found.problem, keptAt: await file.setAside(found.bytes) });
       }
       return {
         current: 'data' in found ? found.data : undefined,
@@ -101,6 +104,7 @@ export class VersionedFile<T extends object> {
       return { data: this.#decode(bytes) };
     } catch (thrown) {
       if (thrown instanceof StorageError || !(thrown instanceof Error)) throw thrown;
+      if (!this.#options.onCorrupt) throw new CorruptFileError(`${this.path} is corrupt: ${thrown.message}`);
       return { problem: thrown.message, bytes };
     }
   }

@@ -1,5 +1,7 @@
 import * as z from 'zod/mini';
 import { globProblem } from '../../catalog/file-globs.js';
+import { quote } from '../../catalog/manifest-error.js';
+import { parseVersion } from '../../catalog/versions.js';
 import {
   described,
   extensionName,
@@ -79,12 +81,46 @@ const runtime = z.strictObject({
   ),
 });
 
+const path = processText.check(z.trim(), notBlank);
+const paths = (what: string) =>
+  optional(
+    `${what}, as paths in the extension's folder. A "*" stands for part of one name.`,
+    z.union([path, z.array(path)], 'Expected a path, or a list of paths.'),
+  );
+
+const assets = z.strictObject({
+  skills: paths('Its skills'),
+  agents: paths('Its agents'),
+  prompts: paths('Its prompts'),
+  commands: paths('Its commands'),
+  themes: paths('Its theme files'),
+});
+
+const provider = z.strictObject({
+  name: described('Its name, such as "fake/echo".', word),
+  kind: optional('What it provides. The default is "model".', word),
+  description: optional('What it is, in a line.', label),
+  path: optional("A file or folder that belongs to it, in the extension's folder.", path),
+});
+
+const leastVersion = trimmed.check(
+  rule((text) => (parseVersion(text) ? undefined : `${quote(text)} is not one version, such as "1.2.0".`)),
+);
+
 export const pillionManifest = z.strictObject({
   $schema: optional('Where an editor finds this schema.', z.string()),
   manifestVersion: optional('The version of this format.', z.literal(1)),
   name: described("The extension's id.", extensionName),
   version: optional("The extension's version.", label),
   description: optional('What it does, in a line.', label),
+  kind: optional('Of the extensions of one kind, such as "memory", a catalog lets one run.', word),
+  minHostVersion: optional('The oldest version of the application that it works with.', leastVersion),
+  configSchema: optional(
+    'The JSON Schema that its config must fit before it is started.',
+    z.record(z.string(), z.unknown()),
+  ),
+  assets: optional('The files that it offers the host.', assets),
+  providers: optional('What it offers, for lists that are made without running it.', z.array(provider)),
   runtime: optional('The process to run.', runtime),
   provides: optional('What other extensions may require of it.', z.array(z.strictObject(providedFields))),
   requires: optional('What must be running before it starts.', z.array(z.strictObject(requirementFields))),

@@ -1,5 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import type * as z from 'zod/mini';
+import { ASSET_KINDS, findAssets } from '../../catalog/asset-paths.js';
 import type { Declared, Subscription } from '../../catalog/descriptor.js';
 import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
@@ -8,7 +9,8 @@ import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { refuseRepeats, toProvides, toTimeoutMs } from './manifest-fields.js';
 import { pillionManifest } from './pillion-manifest-schema.js';
 
-type Runtime = NonNullable<z.output<typeof pillionManifest>['runtime']>;
+type Manifest = z.output<typeof pillionManifest>;
+type Runtime = NonNullable<Manifest['runtime']>;
 
 /** `pillion.json`: a process that runs in its own folder, and gets only the variables that it asks for. */
 export const pillionFormat: ManifestFormat = {
@@ -44,6 +46,13 @@ export const pillionFormat: ManifestFormat = {
       files: manifest.files,
       stopFirst: runtime?.stopFirst ?? false,
       restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
+      kind: manifest.kind,
+      minHostVersion: manifest.minHostVersion,
+      configSchema: manifest.configSchema && {
+        schema: JSON.parse(JSON.stringify(manifest.configSchema)) as object,
+        where: document.where(['configSchema']),
+      },
+      ...((manifest.assets ?? manifest.providers) && readOffers(document, manifest, text.folder)),
     };
   },
 
@@ -56,6 +65,27 @@ export const pillionFormat: ManifestFormat = {
     return { ...launch, command: process.execPath };
   },
 };
+
+function readOffers(document: ManifestDocument, manifest: Manifest, folder: string) {
+  const listed = ASSET_KINDS.flatMap((kind) =>
+    [manifest.assets?.[kind] ?? []]
+      .flat()
+      .map((written, index) => ({ kind, written, isGlob: true, field: ['assets', kind, index] })),
+  );
+  const { assets, warnings } = findAssets(document, listed, folder);
+  const providers = (manifest.providers ?? []).map(({ path: written, kind = 'model', ...rest }, index) => {
+    const field = ['providers', index, 'path'];
+    const found = findAssets(document, written ? [{ kind, written, isGlob: false, field }] : [], folder);
+    warnings.push(...found.warnings);
+    return { kind, ...rest, ...(found.assets[0] && { path: found.assets[0].path }) };
+  });
+  refuseRepeats(
+    document,
+    providers.map(({ kind, name }) => `${kind} ${name}`),
+    ['providers'],
+  );
+  return { assets, providers, warnings };
+}
 
 function toSubscriptions(document: ManifestDocument, runtime: Runtime): Subscription[] {
   const entries = (runtime.intercepts ?? []).map((entry) =>

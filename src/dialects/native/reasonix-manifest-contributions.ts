@@ -1,9 +1,7 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { isAbsolute, join, posix } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import picomatch from 'picomatch';
+import { ASSET_KINDS, cleanPath, findAssets, type ListedPath } from '../../catalog/asset-paths.js';
 import type { Asset } from '../../catalog/descriptor.js';
-import { isWithin } from '../../catalog/list-files.js';
 import type { ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote, type FieldPath } from '../../catalog/manifest-error.js';
 import { suggest } from '../../protocol/suggest.js';
@@ -17,13 +15,6 @@ interface Section {
   readonly lists: Contributions;
 }
 
-interface ListedPath {
-  readonly kind: string;
-  readonly written: string;
-  readonly field: FieldPath;
-}
-
-const ASSET_KINDS = ['skills', 'agents', 'commands', 'prompts', 'themes'] as const;
 const SHELLS = ['auto', 'bash', 'powershell', 'pwsh', 'cmd'];
 const REDEFINED = 'The top level defines this too, and differently. Keep one.';
 
@@ -45,14 +36,8 @@ export function readContributions(
       .filter((field) => Object.keys(lists[field] ?? {}).length > 0)
       .map((field) => `${document.where([...at, field])}: These are not run by this host.`),
   );
-  const assets = new Map<string, Asset>();
-  for (const listed of sections.flatMap(listedPaths)) {
-    const paths = findPaths(document, listed, folder);
-    if (paths.length === 0)
-      warnings.push(`${document.where(listed.field)}: Nothing is at ${quote(listed.written)}.`);
-    for (const path of paths) assets.set(`${listed.kind} ${path}`, { kind: listed.kind, path });
-  }
-  return { assets: [...assets].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, asset]) => asset), warnings };
+  const found = findAssets(document, sections.flatMap(listedPaths), folder);
+  return { assets: found.assets, warnings: [...warnings, ...found.warnings] };
 }
 
 function checkServers(document: ManifestDocument, { mcpServers, contributes }: ReasonixManifest): void {
@@ -99,68 +84,16 @@ function checkHook(document: ManifestDocument, hook: CommandHook, field: FieldPa
   }
 }
 
-function cleanPath(document: ManifestDocument, written: string, field: FieldPath): string {
-  const clean = posix.normalize(written.trim().replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-  if (!/^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean)) return clean;
-  throw document.error(
-    field,
-    `${quote(written)} must be a relative path that stays inside the extension's folder.`,
-  );
-}
-
 function listedPaths({ at, lists }: Section): ListedPath[] {
   return ASSET_KINDS.flatMap((kind): ListedPath[] => {
     const list = lists[kind] ?? [];
-    if (typeof list === 'string') return [{ kind, written: list, field: [...at, kind] }];
+    const isGlob = kind === 'themes';
+    if (typeof list === 'string') return [{ kind, isGlob, written: list, field: [...at, kind] }];
     return list.map((entry, index) => ({
       kind,
+      isGlob,
       written: typeof entry === 'string' ? entry : (entry.path ?? ''),
       field: [...at, kind, index],
     }));
   }).filter(({ written }) => written.trim() !== '');
-}
-
-function findPaths(
-  document: ManifestDocument,
-  { kind, written, field }: ListedPath,
-  folder: string,
-): string[] {
-  const clean = cleanPath(document, written, field);
-  if (kind === 'themes' && /\[[^\]]*$/.test(clean))
-    throw document.error(field, 'This glob has a "[" with no "]".');
-  return (kind === 'themes' ? expand(folder, clean) : [join(folder, clean)]).filter((path) => {
-    const found = unlessMissing(() => ({ real: realpathSync(path), stats: statSync(path) }));
-    if (found && !isWithin(found.real, realpathSync(folder))) {
-      throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
-    }
-    if (found && kind === 'themes' && !found.stats.isFile()) {
-      throw document.error(field, `A theme must be a regular file, and ${quote(path)} is not.`);
-    }
-    return found !== undefined;
-  });
-}
-
-/** A wildcard stands for part of one name, never for several folders. */
-function expand(folder: string, glob: string): string[] {
-  let paths = [folder];
-  for (const step of glob.split('/')) {
-    const matches =
-      /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
-    paths = paths.flatMap((parent) => {
-      const names = matches
-        ? (unlessMissing(() => readdirSync(parent)) ?? []).filter((name) => matches(name))
-        : [step];
-      return names.map((name) => join(parent, name));
-    });
-  }
-  return paths;
-}
-
-/** A path that the host cannot reach is as good as missing, which is only a warning. */
-function unlessMissing<T>(look: () => T): T | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,0 +1,209 @@
+import type { ErrorJson } from '../protocol/errors.js';
+import type { Asset, DeclaredProvider } from './descriptor.js';
+
+/** What could run, decided without running any of it. Every call reads the folders and the home afresh. */
+export interface Catalog {
+  /** Absolute. */
+  readonly home: string;
+  readonly workspaceRoot: string;
+  /** Rejects only when the home's `catalog.json` cannot be read. Any other failure is a record. */
+  discover(): Promise<Discovery>;
+  /** Fetches a folder, a git repository, an npm package or a tarball. Nothing of it runs. */
+  prepareInstall(source: string, options?: InstallOptions): Promise<Pending>;
+  /** Fetches an installed extension again, from where it came. */
+  prepareUpdate(id: string, options?: UpdateOptions): Promise<Pending>;
+  /** Takes an id or, to choose among copies, a folder. */
+  prepareEnable(idOrFolder: string): Promise<Pending>;
+  /** An id switches off every copy, and a folder that one. Resolves to their records. */
+  disable(idOrFolder: string): Promise<CatalogRecord[]>;
+  uninstall(id: string): Promise<Uninstalled>;
+  /** Checks the whole catalog, or only these extension folders. The worst findings come first. */
+  doctor(folders?: readonly string[]): Promise<Finding[]>;
+}
+
+export interface Policy {
+  /** When given, only these ids may run. It enables nothing. */
+  readonly allow?: readonly string[];
+  /** These ids never run. It wins over `allow`. */
+  readonly deny?: readonly string[];
+  /** By `kind`: the id of the one extension of that kind that may run, or `false` for none. */
+  readonly slots?: Readonly<Record<string, string | false>>;
+}
+
+/** From the lowest precedence to the highest. `imported` is what another application has installed. */
+export const sources = ['bundled', 'imported', 'user', 'workspace', 'configured'] as const;
+export type Source = (typeof sources)[number];
+
+export type Stage = 'preflight' | 'discover' | 'policy' | 'validate' | 'start' | 'finalize';
+
+export type RecordState =
+  /** Nothing stands in its way, and no host in this process runs it. */
+  | 'enabled'
+  | 'starting'
+  | 'running'
+  /** Never enabled, or switched off. */
+  | 'disabled'
+  /** Enabled, but it now asks for more than was agreed to. */
+  | 'needs-consent'
+  /** By the policy, or because another has its kind's slot. */
+  | 'denied'
+  | 'overridden'
+  | 'failed';
+
+/** What became of one candidate. Plain JSON. */
+export interface CatalogRecord {
+  /** The folder's path while no manifest has been readable. */
+  readonly id: string;
+  /** The real path. */
+  readonly folder: string;
+  readonly source: Source;
+  readonly version?: string;
+  readonly description?: string;
+  readonly dialect?: string;
+  /** How far it came. */
+  readonly stage: Stage;
+  readonly state: RecordState;
+  /** A sentence that says why it is in this state. */
+  readonly reason: string;
+  readonly error?: ErrorJson;
+  readonly warnings: readonly string[];
+  readonly origin?: Origin;
+  readonly trust?: Trust;
+  /** What its manifest asks for. */
+  readonly permissions?: Permissions;
+  /** Of the process that the host runs from this folder. */
+  readonly pid?: number;
+}
+
+export interface Origin {
+  readonly type: 'folder' | 'link' | 'git' | 'npm' | 'tarball';
+  /** An absolute path, a URL without its credentials, or a package with its range. */
+  readonly source: string;
+  readonly ref?: string;
+  readonly subfolder?: string;
+  /** The commit, or the package's exact version. */
+  readonly resolved?: string;
+  /** `sha256:` and the hash of the files as they were fetched. A link has none. */
+  readonly checksum?: string;
+  readonly installedAt?: string;
+}
+
+export interface Trust {
+  /** `host`: it is bundled. `import`: the application that installed it has it enabled. */
+  readonly by: 'person' | 'host' | 'import';
+  readonly at?: string;
+  /** What it asks for beyond that consent, a sentence each. */
+  readonly growth: readonly string[];
+}
+
+/** What a consent covers. The text is the manifest's own, so escape it for where it is shown. */
+export interface Permissions {
+  /** Absent when it has nothing to run. */
+  readonly command?: string;
+  readonly args: readonly string[];
+  /** The two as one line, quoted, and safe to print. */
+  readonly commandLine?: string;
+  readonly hooks: readonly string[];
+  readonly slots: readonly string[];
+  readonly capabilities: readonly string[];
+  readonly environment: {
+    /** The host's variables that it gets besides the minimal set. */
+    readonly inherits: 'all' | readonly string[];
+    readonly sets: Readonly<Record<string, string>>;
+  };
+  readonly kind?: string;
+  /** Its failure fails the host's start or calls. */
+  readonly required: boolean;
+}
+
+export interface Copy {
+  readonly source: Source;
+  readonly folder: string;
+  readonly version?: string;
+}
+
+export interface Override {
+  readonly id: string;
+  readonly winner: Copy;
+  readonly loser: Copy;
+}
+
+export interface Discovery {
+  /** By id, and then by precedence. */
+  readonly records: readonly CatalogRecord[];
+  readonly overrides: readonly Override[];
+  /** Only of the extensions that may run. */
+  readonly assets: readonly (Asset & { readonly extension: string })[];
+  readonly providers: readonly (DeclaredProvider & { readonly extension: string; readonly folder: string })[];
+}
+
+export interface Progress {
+  readonly step: 'fetch' | 'unpack' | 'check' | 'dependencies' | 'commit';
+  /** Safe to print. */
+  readonly message: string;
+}
+
+/** `signal` and `onProgress` also serve the `commit()` that follows. */
+export interface UpdateOptions {
+  /** A branch, tag or commit; for an npm package, a version, range or tag. */
+  readonly ref?: string;
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
+}
+
+export interface InstallOptions extends UpdateOptions {
+  /** Runs a folder where it is, in place of a copy. */
+  readonly link?: boolean;
+  /** Where in the source the extension lies. */
+  readonly subfolder?: string;
+}
+
+/** What a person is asked to agree to. Plain JSON. */
+export interface Preview extends Permissions {
+  readonly action: 'install' | 'update' | 'enable';
+  readonly id: string;
+  readonly version?: string;
+  readonly description?: string;
+  readonly dialect: string;
+  readonly source: Source;
+  /** Where it is, or will be. */
+  readonly folder: string;
+  readonly origin?: Origin;
+  readonly checksum?: string;
+  /** The installed version that it takes the place of. */
+  readonly replaces?: Copy;
+  /** The other enabled copies of this id, which it will hide. */
+  readonly overrides: readonly Copy[];
+  /** The packages that `commit()` has npm fetch, as `name@range`. */
+  readonly dependencies: readonly string[];
+  /** What it asks for beyond the last consent, a sentence each. Empty when there was none. */
+  readonly growth: readonly string[];
+  /** There is no consent yet, or `growth` is not empty: ask before `commit()`. */
+  readonly needsConsent: boolean;
+  /** All is already as `commit()` would leave it. */
+  readonly unchanged: boolean;
+  readonly warnings: readonly string[];
+}
+
+/** A change that waits for a yes or a no. */
+export interface Pending extends AsyncDisposable {
+  readonly preview: Preview;
+  /** The consent to exactly what the preview shows. If it rejects, nothing has changed. */
+  commit(): Promise<CatalogRecord>;
+  /** Safe to repeat, and harmless after `commit()`. */
+  discard(): Promise<void>;
+}
+
+export interface Uninstalled {
+  readonly id: string;
+  readonly folder: string;
+  /** `in-use`: a running host has them, and they go when it lets go. `linked`: they are not the catalog's. */
+  readonly files: 'removed' | 'in-use' | 'linked';
+}
+
+export interface Finding {
+  readonly level: 'error' | 'warning' | 'note';
+  readonly id?: string;
+  readonly message: string;
+  readonly hint: string;
+}

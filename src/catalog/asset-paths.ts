@@ -1,0 +1,86 @@
+import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import picomatch from 'picomatch';
+import type { Asset } from './descriptor.js';
+import { isWithin } from './list-files.js';
+import type { ManifestDocument } from './manifest-document.js';
+import { quote, type FieldPath } from './manifest-error.js';
+
+export const ASSET_KINDS = ['skills', 'agents', 'commands', 'prompts', 'themes'] as const;
+
+export interface ListedPath {
+  readonly kind: string;
+  readonly written: string;
+  readonly isGlob: boolean;
+  readonly field: FieldPath;
+}
+
+/** Finds the files that a manifest lists. A path that leaves the folder throws, and one that is missing warns. */
+export function findAssets(
+  document: ManifestDocument,
+  list: readonly ListedPath[],
+  folder: string,
+): { assets: Asset[]; warnings: string[] } {
+  const warnings: string[] = [];
+  const assets = new Map<string, Asset>();
+  for (const listed of list) {
+    const paths = findPaths(document, listed, folder);
+    if (paths.length === 0)
+      warnings.push(`${document.where(listed.field)}: Nothing is at ${quote(listed.written)}.`);
+    for (const path of paths) assets.set(`${listed.kind} ${path}`, { kind: listed.kind, path });
+  }
+  return { assets: [...assets].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, asset]) => asset), warnings };
+}
+
+export function cleanPath(document: ManifestDocument, written: string, field: FieldPath): string {
+  const clean = posix.normalize(written.trim().replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
+  if (!/^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean)) return clean;
+  throw document.error(
+    field,
+    `${quote(written)} must be a relative path that stays inside the extension's folder.`,
+  );
+}
+
+function findPaths(
+  document: ManifestDocument,
+  { kind, isGlob, written, field }: ListedPath,
+  folder: string,
+): string[] {
+  const clean = cleanPath(document, written, field);
+  if (isGlob && /\[[^\]]*$/.test(clean)) throw document.error(field, 'This glob has a "[" with no "]".');
+  return (isGlob ? expand(folder, clean) : [join(folder, clean)]).filter((path) => {
+    const found = unlessMissing(() => ({ real: realpathSync(path), stats: statSync(path) }));
+    if (found && !isWithin(found.real, realpathSync(folder))) {
+      throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
+    }
+    if (found && kind === 'themes' && !found.stats.isFile()) {
+      throw document.error(field, `A theme must be a regular file, and ${quote(path)} is not.`);
+    }
+    return found !== undefined;
+  });
+}
+
+/** A wildcard stands for part of one name, never for several folders. */
+function expand(folder: string, glob: string): string[] {
+  let paths = [folder];
+  for (const step of glob.split('/')) {
+    const matches =
+      /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
+    paths = paths.flatMap((parent) => {
+      const names = matches
+        ? (unlessMissing(() => readdirSync(parent)) ?? []).filter((name) => matches(name))
+        : [step];
+      return names.map((name) => join(parent, name));
+    });
+  }
+  return paths;
+}
+
+/** A path that the host cannot reach is as good as missing, which is only a warning. */
+function unlessMissing<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,135 @@
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { PillionError, toPillionError } from '../protocol/errors.js';
+import { hasCode } from '../storage/storage-error.js';
+import type { Source } from './api.js';
+import type { Install, LedgerContent } from './ledger.js';
+import { isWithin } from './list-files.js';
+import type { Import, Settings } from './settings.js';
+
+/** A folder that may be an extension. */
+export interface Found {
+  /** The real path. */
+  readonly folder: string;
+  readonly source: Source;
+  /** Of its choice in the ledger. */
+  readonly key: string;
+  /** What the list that names it calls it. */
+  readonly listedId?: string;
+  readonly install?: Install;
+  readonly isOnByDefault?: boolean;
+  /** Why it is not even read. */
+  readonly error?: PillionError;
+  /** It stands for a whole source that cannot be read, and that may hold something enabled. */
+  readonly hidesEnabled?: boolean;
+}
+
+const FOLDERS_PER_ROOT = 10_000;
+
+export const installedFolder = (home: string, copy = '') => join(home, 'installed', copy);
+
+export function keyOf({ id, copy, origin }: Install): string {
+  return copy === undefined ? origin.source : `installed/${id.toLowerCase()}`;
+}
+
+/** The real path, or for what is missing, that of the nearest folder above with the rest as it is. */
+export async function realPathOf(path: string): Promise<string> {
+  return realpath(path).catch(async () =>
+    dirname(path) === path ? path : join(await realPathOf(dirname(path)), basename(path)),
+  );
+}
+
+/** Each real folder once. Within a source, the earlier has precedence. */
+export async function findCandidates(settings: Settings, ledger: LedgerContent): Promise<Found[]> {
+  const scanAll = (source: keyof Settings['roots']) =>
+    settings.roots[source].map((root) => scan(root, source, settings, ledger));
+  const home = await realPathOf(settings.home);
+  const installs = ledger.installs.map((install): Found => ({
+    folder: install.copy === undefined ? install.origin.source : installedFolder(home, install.copy),
+    source: 'user',
+    key: keyOf(install),
+    listedId: install.id,
+    install,
+  }));
+  // The workspace comes last, so that a link in a repository cannot change what another folder counts as.
+  const lists = await Promise.all([
+    ...scanAll('bundled'),
+    Promise.resolve(installs),
+    ...scanAll('configured'),
+    ...scanAll('user'),
+    ...settings.imports.map(readImport),
+    ...scanAll('workspace'),
+  ]);
+  const found = new Map<string, Found>();
+  for (const each of lists.flat()) if (!found.has(each.folder)) found.set(each.folder, each);
+  return [...found.values()];
+}
+
+async function scan(
+  given: string,
+  source: Source,
+  settings: Settings,
+  ledger: LedgerContent,
+): Promise<Found[]> {
+  const root = await realPathOf(given);
+  const candidate = (folder: string, name: string): Found =>
+    source === 'bundled'
+      ? { folder, source, key: `bundled/${name}`, isOnByDefault: true }
+      : { folder, source, key: folder };
+
+  try {
+    const entries = await readdir(root, { withFileTypes: true });
+    const manifests = settings.formats.flatMap((format) => format.manifests);
+    const isExtension = root in ledger.choices || entries.some(({ name }) => manifests.includes(name));
+    if (source === 'configured' && isExtension) return [candidate(root, '')];
+    if (entries.length > FOLDERS_PER_ROOT) throw new Error(`it has more than ${FOLDERS_PER_ROOT} entries`);
+
+    const found: Found[] = [];
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+      const path = join(root, entry.name);
+      if (entry.isDirectory()) found.push(candidate(path, entry.name));
+      if (!entry.isSymbolicLink() || (await stat(path).catch(() => undefined))?.isFile()) continue;
+      const target = await realPathOf(path);
+      const leaves = source === 'workspace' && !isWithin(target, await realPathOf(settings.workspaceRoot));
+      found.push(
+        leaves ? { ...candidate(path, entry.name), error: linkLeaves(path) } : candidate(target, entry.name),
+      );
+    }
+    return found;
+  } catch (thrown) {
+    if (hasCode(thrown, 'ENOENT')) return source === 'configured' ? [candidate(root, '')] : [];
+    const hidesEnabled =
+      source === 'bundled' ||
+      Object.entries(ledger.choices).some(([key, { enabled }]) => enabled && isWithin(key, root));
+    return [unreadable(root, source, thrown, hidesEnabled)];
+  }
+}
+
+async function readImport(list: Import): Promise<Found[]> {
+  try {
+    return await Promise.all(
+      (await list.read()).map(async ({ id, enabled, folder: given }): Promise<Found> => {
+        const folder = await realPathOf(given);
+        return { folder, source: 'imported', key: folder, listedId: id, isOnByDefault: enabled };
+      }),
+    );
+  } catch (thrown) {
+    return [unreadable(list.path, 'imported', thrown, true)];
+  }
+}
+
+function unreadable(path: string, source: Source, thrown: unknown, hidesEnabled: boolean): Found {
+  const error = toPillionError(thrown, 'FILES_UNREADABLE', {
+    doing: `The ${source} extensions in ${path} cannot be listed`,
+    hint: 'Check what is at that path, and that the host may read it.',
+  });
+  return { folder: path, source, key: path, error, hidesEnabled };
+}
+
+function linkLeaves(path: string): PillionError {
+  return new PillionError('UNSAFE_FILES', {
+    message: `${path} is a link that leads out of the workspace.`,
+    hint: 'To run the folder where it is, install it as a link.',
+  });
+}

@@ -1,0 +1,48 @@
+import { PillionError } from '../protocol/errors.js';
+import type { Catalog } from './api.js';
+import { disable, prepareEnable } from './choices.js';
+import { linkToHost, type HostView, type Linkable } from './host-link.js';
+import { Ledger } from './ledger.js';
+import type { Context } from './pending.js';
+import { runPipeline } from './pipeline.js';
+import { toDiscovery, toRecord } from './records.js';
+import { Selection } from './selection.js';
+import type { Settings } from './settings.js';
+
+const installer = () => import('./install/install.js');
+
+export function openCatalog(settings: Settings): Catalog & Linkable {
+  const ledger = new Ledger(settings.home);
+  const hosts = new Set<HostView>();
+  /** Records tell of the latest host that has not stopped. */
+  const hostStatus = () => [...hosts].at(-1)?.status();
+  const context: Context = {
+    settings,
+    ledger,
+    entries: async () => runPipeline(settings, await ledger.read()),
+    async recordOf(key) {
+      const entry = (await context.entries()).find((each) => each.key === key);
+      if (entry) return toRecord(entry, settings, hostStatus());
+      throw new PillionError('UNKNOWN_EXTENSION', {
+        message: `The change was made, but ${key} has been removed since.`,
+        hint: 'Look at the list of extensions.',
+      });
+    },
+  };
+
+  return {
+    home: settings.home,
+    workspaceRoot: settings.workspaceRoot,
+    discover: async () => toDiscovery(await context.entries(), settings, hostStatus()),
+    prepareInstall: async (source, options) => (await installer()).prepareInstall(context, source, options),
+    prepareUpdate: async (id, options) => (await installer()).prepareUpdate(context, id, options),
+    prepareEnable: (idOrFolder) => prepareEnable(context, idOrFolder),
+    disable: (idOrFolder) => disable(context, idOrFolder),
+    uninstall: async (id) => (await installer()).uninstall(context, id),
+    doctor: async (folders) => (await import('./doctor.js')).doctor(context, folders),
+    [linkToHost](host) {
+      hosts.add(host);
+      return new Selection(settings, ledger, host, () => hosts.delete(host));
+    },
+  };
+}

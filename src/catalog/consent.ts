@@ -1,0 +1,87 @@
+import { createHash } from 'node:crypto';
+import { PillionError } from '../protocol/errors.js';
+import type { Permissions } from './api.js';
+import type { Declared, ExtensionDescriptor } from './descriptor.js';
+import type { Choice, Grant } from './ledger.js';
+import { quote, quoteWhole } from './manifest-error.js';
+
+export function permissionsOf(extension: ExtensionDescriptor): Permissions {
+  const { runtime, subscriptions, slots, capabilities, implicitCapabilities = [], kind } = extension;
+  const names = (declared: readonly Declared[]) => declared.map(({ name }) => name);
+  return {
+    ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
+    args: runtime?.args ?? [],
+    hooks: names(subscriptions),
+    slots: names(slots),
+    capabilities: [...new Set([...names(capabilities), ...(runtime ? implicitCapabilities : [])])],
+    environment: { inherits: runtime?.inheritEnv ?? [], sets: runtime?.env ?? {} },
+    ...(kind !== undefined && { kind }),
+    required: extension.required || slots.length > 0 || subscriptions.some(({ required }) => required),
+  };
+}
+
+export function grantFor(extension: ExtensionDescriptor): Grant {
+  const { command, args, hooks, slots, capabilities, environment, kind, required } = permissionsOf(extension);
+  const { inherits, sets } = environment;
+  const digest = (value: string) => createHash('sha256').update(value).digest('hex');
+  return {
+    at: new Date().toISOString(),
+    dialect: extension.dialect,
+    command,
+    args: [...args],
+    inherits: inherits === 'all' ? inherits : [...inherits],
+    sets: Object.fromEntries(Object.entries(sets).map(([name, value]) => [name, digest(value)])),
+    hooks: [...hooks],
+    slots: [...slots],
+    capabilities: [...capabilities],
+    kind,
+    required,
+  };
+}
+
+/** What an extension asks for beyond a consent, a sentence each. Asking for less needs no new one. */
+export function growthOf(extension: ExtensionDescriptor, choice: Choice | undefined): string[] {
+  if (!choice?.grant) return [];
+  const [before, now] = [choice.grant, grantFor(extension)];
+  const growth: string[] = [];
+  const added = (sentence: string, asked: readonly string[], agreed: readonly string[]) => {
+    const known = new Set(agreed);
+    const more = asked.filter((name) => !known.has(name));
+    if (more.length > 0) growth.push(`${sentence} ${more.map(quote).join(', ')}.`);
+  };
+
+  if (extension.id !== choice.id) growth.push(`Its id is now "${extension.id}", and was "${choice.id}".`);
+  if (now.dialect !== before.dialect)
+    growth.push(`Its format is now ${now.dialect}, and was ${before.dialect}.`);
+  const [line, agreedLine] = [commandLine(now), commandLine(before)];
+  if (line && line !== agreedLine) growth.push(`It now runs ${line}, and ran ${agreedLine || 'nothing'}.`);
+  added('It now subscribes to', now.hooks, before.hooks);
+  added('It now claims the slot', now.slots, before.slots);
+  added('It now has the capability', now.capabilities, before.capabilities);
+  if (before.inherits !== 'all') {
+    if (now.inherits === 'all') growth.push("It now reads all of the host's variables.");
+    else added('It now reads the variable', now.inherits, before.inherits);
+  }
+  const changed = Object.keys(now.sets).filter((name) => now.sets[name] !== before.sets[name]);
+  added('It sets a new value for the variable', changed, []);
+  if (now.kind !== undefined && now.kind !== before.kind) growth.push(`Its kind is now ${quote(now.kind)}.`);
+  if (now.required && !before.required) growth.push('It is now required: its failure fails the host.');
+  return growth;
+}
+
+export function consentRequired(extension: string, growth: readonly string[]): PillionError {
+  return new PillionError('CONSENT_REQUIRED', {
+    extension,
+    message: [`"${extension}" asks for more than was agreed to.`, ...growth].join(' '),
+    hint: 'Enable it again to review that and agree, or disable it.',
+    details: { growth },
+  });
+}
+
+/** Two different commands never read the same. */
+function commandLine({ command, args }: { command?: string; args: readonly string[] }): string {
+  if (command === undefined) return '';
+  return [command, ...args]
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : quoteWhole(word)))
+    .join(' ');
+}

@@ -1,0 +1,56 @@
+import { join } from 'node:path';
+import { PillionError } from '../../protocol/errors.js';
+import type { Job } from './job.js';
+import { runProgram } from './program.js';
+import { withoutCredentials, type Wanted } from './source.js';
+
+/** Inside a git hook these are set, and would point git at the user's own repository. */
+const NAMES_A_REPOSITORY =
+  /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|(?:ALTERNATE_)?OBJECT_DIRECTOR(?:Y|IES))$/;
+
+/**
+ * Fetches one commit and writes it as a tarball, which is then checked like any other. Nothing is checked out, so
+ * no hook runs and no submodule is followed. Resolves to the commit.
+ */
+export async function fetchCommit(
+  { source, ref = 'HEAD' }: Wanted,
+  tarball: string,
+  job: Job,
+): Promise<string> {
+  const repository = join(job.staging, 'repository');
+  const env = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NAMES_A_REPOSITORY.test(name))),
+    GIT_ALLOW_PROTOCOL: 'file:git:http:https:ssh',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ASKPASS: '',
+    SSH_ASKPASS_REQUIRE: 'never',
+    GCM_INTERACTIVE: 'never',
+  };
+  const run = {
+    cwd: job.staging,
+    env,
+    doing: `${ref} of ${withoutCredentials(source)} could not be fetched`,
+    hint: 'Check the URL and the ref. git may not ask for a password here: use a credential helper or an ssh agent.',
+  };
+  const config = ['-c', `core.hooksPath=${join(job.staging, 'no-hooks')}`, '-c', 'core.autocrlf=false'];
+  const git = (...args: string[]) =>
+    runProgram('git', [`--git-dir=${repository}`, ...config, ...args], run, job);
+  const fetch = (options: string[], ...refs: string[]) =>
+    git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...options, '--', source, ...refs);
+
+  await git('init', '--quiet', '--bare', '--template=');
+  let revision = 'FETCH_HEAD';
+  try {
+    await fetch(['--depth=1'], ref);
+  } catch (thrown) {
+    // A short hash can only be looked up in the history, and a plain web server has no shallow fetch.
+    const isHash = /^[\da-f]{7,64}$/i.test(ref);
+    if (!(thrown instanceof PillionError) || thrown.code !== 'INSTALL_FAILED') throw thrown;
+    if (!isHash && !thrown.message.includes('shallow')) throw thrown;
+    await fetch([], ...(isHash ? ['refs/heads/*:refs/heads/*', 'refs/tags/*:refs/tags/*'] : [ref]));
+    if (isHash) revision = ref;
+  }
+  const commit = await git('rev-parse', '--verify', `${revision}^{commit}`);
+  await git('archive', '--format=tar', '--prefix=repository/', `--output=${tarball}`, commit);
+  return commit;
+}

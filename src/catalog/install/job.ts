@@ -1,0 +1,51 @@
+import { PillionError } from '../../protocol/errors.js';
+import { MiB } from '../../protocol/limits.js';
+import { plainText } from '../../protocol/plain-text.js';
+import { createRedactor } from '../../protocol/redact.js';
+import type { Progress } from '../api.js';
+
+export const installLimits = {
+  downloadBytes: 256 * MiB,
+  unpackedBytes: 1024 * MiB,
+  entries: 100_000,
+  depth: 64,
+  /** For one download, or one run of git or npm. */
+  stepMs: 600_000,
+};
+
+/** One install's place of work, and its line to the caller. */
+export interface Job {
+  readonly staging: string;
+  readonly signal?: AbortSignal;
+  /** Begins a step. Throws if the install was aborted. */
+  report(step: Progress['step'], message: string): void;
+}
+
+/** Fit to print: sources and the output of programs can hold secrets and escape sequences. */
+export const printable = (text: string) => plainText(createRedactor(process.env)(text));
+
+/** The source is not acceptable. */
+export function refused(message: string, hint: string): PillionError {
+  return new PillionError('INSTALL_REFUSED', { message: printable(message), hint });
+}
+
+/** The source could not be had. */
+export function fetchFailed(message: string, hint: string): PillionError {
+  return new PillionError('INSTALL_FAILED', { message: printable(message), hint });
+}
+
+/** Counts what a source holds, and throws when it is too much. */
+export class Budget {
+  #entries = 0;
+  #bytes = 0;
+
+  spend(path: string, bytes: number): void {
+    const { entries, unpackedBytes, depth } = installLimits;
+    const excess =
+      (++this.#entries > entries && `more than ${entries} files and folders`) ||
+      ((this.#bytes += bytes) > unpackedBytes && `more than ${unpackedBytes / MiB} MiB`) ||
+      (path.split(/[\\/]/).length > depth && `folders more than ${depth} deep`);
+    if (excess)
+      throw refused(`The source holds ${excess}.`, 'Install only the extension, or link its folder.');
+  }
+}

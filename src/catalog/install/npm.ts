@@ -1,0 +1,119 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { isRecord } from '../../protocol/envelope.js';
+import { plainText } from '../../protocol/plain-text.js';
+import { isWithin } from '../list-files.js';
+import { readManifestText } from '../manifest-text.js';
+import { fetchFailed, refused, type Job } from './job.js';
+import { runProgram } from './program.js';
+import type { Wanted } from './source.js';
+import { remove } from './store.js';
+
+const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--no-update-notifier', '--loglevel=error'];
+const DEPENDENCY_FIELDS = ['peerDependencies', 'dependencies', 'optionalDependencies'];
+
+type Package = Record<string, unknown>;
+
+/** Downloads a package with the user's own npm, and so with their registry and credentials. */
+export async function packPackage({ source, ref = 'latest' }: Wanted, job: Job): Promise<string> {
+  const folder = join(job.staging, 'packed');
+  await mkdir(folder);
+  const doing = `The package ${source}@${ref} could not be fetched`;
+  await npm(['pack', `--pack-destination=${folder}`, '--', `${source}@${ref}`], folder, doing, job);
+  const tarball = (await readdir(folder)).find((name) => name.endsWith('.tgz'));
+  if (tarball === undefined) throw fetchFailed(`${doing}: npm wrote no tarball.`, 'Check your npm settings.');
+  return join(folder, tarball);
+}
+
+export async function readPackage(folder: string): Promise<Package> {
+  const path = join(folder, 'package.json');
+  if (!existsSync(path)) return {};
+  const text = await readManifestText(path);
+  try {
+    const value: unknown = JSON.parse(text);
+    if (isRecord(value)) return value;
+  } catch {
+    // Refused below.
+  }
+  throw refused("The extension's package.json is not a JSON object.", 'Correct it, or tell its author.');
+}
+
+/** Its production dependencies as `name@range`, or none when it has brought them along. */
+export function missingDependencies(folder: string, manifest: Package): string[] {
+  const peers = recordAt(manifest, 'peerDependenciesMeta');
+  const optional = recordAt(manifest, 'optionalDependencies');
+  const all = Object.entries(
+    Object.assign({}, ...DEPENDENCY_FIELDS.map((field) => recordAt(manifest, field))) as Package,
+  ).filter(([name]) => name in recordAt(manifest, 'dependencies') || !recordAt(peers, name).optional);
+  const isThere = ([name]: [string, unknown]) =>
+    existsSync(join(folder, 'node_modules', name in optional ? '' : name));
+  return all.every(isThere) ? [] : all.map(([name, range]) => plainText(`${name}@${String(range)}`));
+}
+
+/**
+ * npm sees a package.json with the production dependencies alone, and not the extension's `.npmrc`, which could
+ * name a program for it to run.
+ *
+ * @param origin The folder that this one is a copy of, from which its `file:` dependencies are meant.
+ */
+export async function installDependencies(
+  folder: string,
+  origin: string | undefined,
+  job: Job,
+): Promise<void> {
+  const manifest = await readPackage(folder);
+  const rebase = (range: unknown) => {
+    const path = typeof range === 'string' ? /^(?:file:|(?=\.\.?\/))(.*)/.exec(range)?.[1] : undefined;
+    if (path === undefined || isWithin(resolve(folder, path), folder)) return range;
+    if (origin !== undefined) return `file:${resolve(origin, path)}`;
+    throw refused(
+      `The dependency ${path} lies outside the extension.`,
+      'Its author has to publish or bundle it.',
+    );
+  };
+  const reduced: Package = {
+    overrides: manifest.overrides,
+    peerDependenciesMeta: manifest.peerDependenciesMeta,
+  };
+  for (const field of DEPENDENCY_FIELDS) {
+    const ranges = Object.entries(recordAt(manifest, field)).map(([name, range]) => [name, rebase(range)]);
+    reduced[field] = Object.fromEntries(ranges);
+  }
+
+  const [path, original] = [join(folder, 'package.json'), join(job.staging, 'package.json.original')];
+  await rename(path, original);
+  await writeFile(path, JSON.stringify(reduced));
+  await remove(join(folder, '.npmrc'));
+  await dropLinkedPackages(folder);
+  const args = ['install', '--omit=dev', '--no-save', '--install-links'];
+  await npm(args, folder, "The extension's dependencies could not be installed", job);
+  await rename(original, path);
+}
+
+/** npm would follow a link in `node_modules`, and a lockfile's record of one, into the folder that it points to. */
+async function dropLinkedPackages(folder: string): Promise<void> {
+  const lockfile = join(folder, 'package-lock.json');
+  if (/"link":\s*true|"file:/.test(await readFile(lockfile, 'utf8').catch(() => ''))) await remove(lockfile);
+  const modules = join(folder, 'node_modules');
+  const prune = async (parent: string) => {
+    for (const entry of await readdir(parent, { withFileTypes: true }).catch(() => [])) {
+      if (entry.isSymbolicLink()) await remove(join(parent, entry.name));
+      else if (parent === modules && entry.name.startsWith('@')) await prune(join(parent, entry.name));
+    }
+  };
+  await prune(modules);
+}
+
+function npm([verb = '', ...args]: readonly string[], cwd: string, doing: string, job: Job): Promise<string> {
+  // The prefix keeps npm from taking a folder above for the project. The others undo what `npm run` passes down.
+  const place = [`--prefix=${cwd}`, '--global=false', '--workspaces=false', '--dry-run=false'];
+  const env = { ...process.env, npm_config_ignore_scripts: 'true' };
+  const hint = 'Check the name and the version, and that npm can reach your registry.';
+  return runProgram('npm', [verb, ...QUIET, ...place, ...args], { cwd, env, doing, hint }, job);
+}
+
+function recordAt(record: Package, field: string): Package {
+  const value = record[field];
+  return isRecord(value) ? value : {};
+}

@@ -1,0 +1,120 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { PillionError, toPillionError } from '../protocol/errors.js';
+import { decode } from '../protocol/validate.js';
+import { CorruptFileError, StorageError } from '../storage/storage-error.js';
+import { VersionedFile } from '../storage/versioned-file.js';
+import { ID_PATTERN } from './manifest-document.js';
+
+const text = z.optional(z.string());
+const names = z.array(z.string());
+const id = z.string().check(z.regex(ID_PATTERN));
+/** These are joined to a path and deleted, so they are never more than one name. */
+const copyName = z.string().check(z.regex(/^[a-zA-Z0-9][\w.-]*$/));
+
+const grant = z.object({
+  at: z.string(),
+  dialect: z.string(),
+  command: text,
+  args: names,
+  inherits: z.union([z.literal('all'), names]),
+  /** By name, a hash of the value: it may be a secret. */
+  sets: z.record(z.string(), z.string()),
+  hooks: names,
+  slots: names,
+  capabilities: names,
+  kind: text,
+  required: z.boolean(),
+});
+
+const choice = z.object({
+  id: z.string(),
+  enabled: z.boolean(),
+  since: z.string(),
+  grant: z.optional(grant),
+});
+
+const install = z.object({
+  id,
+  /** Its folder in `installed`. A link has none. */
+  copy: z.optional(copyName),
+  fingerprint: text,
+  origin: z.object({
+    type: z.enum(['folder', 'link', 'git', 'npm', 'tarball']),
+    source: z.string(),
+    ref: text,
+    subfolder: text,
+    resolved: text,
+    checksum: text,
+    installedAt: text,
+  }),
+});
+
+const content = z.object({
+  installs: z.array(install),
+  /** By real path; for what moves between versions, by `installed/<id>` or `bundled/<folder name>`. */
+  choices: z.record(z.string(), choice),
+  /** Copies that were replaced or uninstalled, and wait to be deleted. */
+  retired: z.array(copyName),
+});
+
+export type Grant = z.output<typeof grant>;
+export type Choice = z.output<typeof choice>;
+export type Install = z.output<typeof install>;
+export type LedgerContent = z.output<typeof content>;
+
+export const LEDGER_FILE = 'catalog.json';
+
+const empty = (): LedgerContent => ({ installs: [], choices: {}, retired: [] });
+
+/**
+ * What is installed, enabled and agreed to. It is one file, so that a change is one rename. A corrupt one
+ * stays where it is and fails every use: read as empty, it would switch every guard off.
+ */
+export class Ledger {
+  readonly #file: VersionedFile<LedgerContent>;
+
+  constructor(home: string) {
+    this.#file = new VersionedFile({
+      path: join(home, LEDGER_FILE),
+      formatVersion: 1,
+      parse(fields) {
+        const checked = decode(content, fields, 'catalog');
+        if (checked.problem !== undefined) throw new Error(checked.problem);
+        return checked.value;
+      },
+    });
+  }
+
+  async read(): Promise<LedgerContent> {
+    return (await this.#file.read().catch((thrown: unknown) => this.#fail(thrown))) ?? empty();
+  }
+
+  /** `change` edits the latest content, under the lock. If it throws, nothing is written. */
+  async update(change: (draft: LedgerContent) => void): Promise<void> {
+    await this.#file
+      .update((draft = empty()) => {
+        change(draft);
+        return draft;
+      })
+      .catch((thrown: unknown) => this.#fail(thrown));
+  }
+
+  #fail(thrown: unknown): never {
+    const { path } = this.#file;
+    if (thrown instanceof CorruptFileError) {
+      throw new PillionError('STATE_CORRUPT', {
+        message: `${thrown.message}. It is left as it is.`,
+        hint: 'Repair or restore it. To start afresh, move it away: installed files are kept, and nothing is enabled.',
+        details: { file: path },
+      });
+    }
+    const isNewer = thrown instanceof StorageError && thrown.failure === 'newer-format';
+    throw toPillionError(thrown, 'STATE_UNAVAILABLE', {
+      doing: `${path} cannot be used`,
+      hint: isNewer
+        ? 'A newer release of the application wrote it. Update this one, or give it its own home.'
+        : 'Check the permissions and the free space of the home folder, and try again.',
+    });
+  }
+}

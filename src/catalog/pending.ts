@@ -1,0 +1,83 @@
+import { PillionError } from '../protocol/errors.js';
+import type { CatalogRecord, Pending, Preview } from './api.js';
+import { consentRequired, grantFor, growthOf, permissionsOf } from './consent.js';
+import type { ExtensionDescriptor } from './descriptor.js';
+import type { Ledger, LedgerContent } from './ledger.js';
+import { quote } from './manifest-error.js';
+import { kindOf, type Entry } from './pipeline.js';
+import { plain } from './records.js';
+import { sameId, type Settings } from './settings.js';
+
+/** What the verbs of one catalog share. */
+export interface Context {
+  readonly settings: Settings;
+  readonly ledger: Ledger;
+  entries(): Promise<Entry[]>;
+  recordOf(key: string): Promise<CatalogRecord>;
+}
+
+type Particulars = Omit<
+  Preview,
+  keyof ReturnType<typeof permissionsOf> | 'id' | 'version' | 'description' | 'dialect' | 'checksum'
+>;
+
+export function previewOf(extension: ExtensionDescriptor, particulars: Particulars): Preview {
+  const { id, version, description, dialect } = extension;
+  const checksum = particulars.origin?.checksum;
+  return plain({ id, version, description, dialect, checksum, ...permissionsOf(extension), ...particulars });
+}
+
+/** Says whom an extension will compete with for the slot of its kind. */
+export function rivalWarnings({ id, kind }: ExtensionDescriptor, entries: readonly Entry[]): string[] {
+  if (kind === undefined) return [];
+  return entries
+    .filter((entry) => entry.isWanted && kindOf(entry) === kind && !sameId(entry.id, id))
+    .map((rival) => `"${rival.id}" is of the kind ${quote(kind)} too, and only one of them will run.`);
+}
+
+/** Writes a consent. Where the preview said that none was needed, that must still hold: nobody was asked. */
+export function recordConsent(
+  draft: LedgerContent,
+  key: string,
+  extension: ExtensionDescriptor,
+  { wasAsked, enabled }: { readonly wasAsked: boolean; readonly enabled: boolean },
+): void {
+  const before = draft.choices[key];
+  if (!wasAsked) {
+    const growth = before?.grant ? growthOf(extension, before) : ['The earlier consent was withdrawn.'];
+    if (growth.length > 0) throw consentRequired(extension.id, growth);
+  }
+  const grant = grantFor(extension);
+  const since = before?.enabled && before.grant?.kind === grant.kind ? before.since : grant.at;
+  draft.choices[key] = { id: extension.id, enabled, since, grant };
+}
+
+/** `cleanUp` runs once, after the commit or in its place. */
+export function createPending(
+  preview: Preview,
+  commit: () => Promise<CatalogRecord>,
+  cleanUp: () => Promise<void> = async () => {},
+): Pending {
+  let committing: Promise<CatalogRecord> | undefined;
+  let discarding: Promise<void> | undefined;
+  const discard = () =>
+    (discarding ??= committing
+      ? committing.then(
+          () => {},
+          () => {},
+        )
+      : cleanUp());
+  return {
+    preview,
+    async commit() {
+      if (committing || !discarding) return (committing ??= commit().finally(cleanUp));
+      throw new PillionError('INVALID_OPTIONS', {
+        extension: preview.id,
+        message: `The ${preview.action} of "${preview.id}" was discarded, and cannot be committed.`,
+        hint: 'Prepare it again.',
+      });
+    },
+    discard,
+    [Symbol.asyncDispose]: discard,
+  };
+}

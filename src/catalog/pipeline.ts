@@ -1,0 +1,182 @@
+import { PillionError, toPillionError } from '../protocol/errors.js';
+import { sources, type RecordState, type Stage } from './api.js';
+import { findCandidates, type Found } from './candidates.js';
+import { checkConfig } from './config-check.js';
+import { consentRequired, growthOf } from './consent.js';
+import type { ExtensionDescriptor } from './descriptor.js';
+import type { Choice, LedgerContent } from './ledger.js';
+import { quote } from './manifest-error.js';
+import { readManifest } from './read-manifest.js';
+import { sameId, type Settings } from './settings.js';
+import { denial, validateExtension } from './validate.js';
+
+/** Where and why a candidate stopped. */
+export interface Verdict {
+  readonly stage: Stage;
+  readonly state: RecordState;
+  readonly reason: string;
+  readonly error?: PillionError;
+}
+
+/** A candidate on its way through the stages. */
+export interface Entry extends Found {
+  readonly id: string;
+  readonly descriptor?: ExtensionDescriptor;
+  readonly choice?: Choice;
+  readonly config?: unknown;
+  /** It is meant to run. With a verdict it cannot, which a host must not take for a removal. */
+  isWanted: boolean;
+  /** Absent when nothing stands in its way. */
+  verdict?: Verdict;
+  overriddenBy?: Entry;
+}
+
+const FOLDERS_AT_ONCE = 32;
+
+/**
+ * Takes every candidate from preflight to validation. The highest precedence comes first.
+ *
+ * @param knownIds By folder: the ids of what a host runs, for when a manifest no longer says.
+ */
+export async function runPipeline(
+  settings: Settings,
+  ledger: LedgerContent,
+  knownIds: ReadonlyMap<string, string> = new Map(),
+): Promise<Entry[]> {
+  const [found, configs] = await Promise.all([findCandidates(settings, ledger), settings.configs()]);
+  found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
+  const entries = await inLanes(found, async (candidate) => {
+    const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
+    return { ...entry, config: configs.get(entry.id.toLowerCase()) };
+  });
+
+  const wanted = () => entries.filter(({ isWanted }) => isWanted);
+  for (const entry of entries) applyLists(entry, settings);
+  applyPrecedence(wanted());
+  applySlots(wanted(), settings);
+  await inLanes(wanted(), async (entry) => {
+    if (entry.descriptor) entry.verdict ??= await judge(entry, entry.descriptor, settings);
+  });
+  return entries;
+}
+
+/** Whether a wanted candidate may run as `descriptor` says: its consent, its files and its config. */
+export async function judge(
+  { id, install, choice, config }: Entry,
+  descriptor: ExtensionDescriptor,
+  settings: Settings,
+): Promise<Verdict | undefined> {
+  if (install && descriptor.id !== install.id) return failed('validate', renamed(id, descriptor.id));
+  const growth = growthOf(descriptor, choice);
+  if (growth.length > 0) return { ...failed('policy', consentRequired(id, growth)), state: 'needs-consent' };
+  const denied = denial(descriptor.id, settings);
+  if (denied) return { ...failed('policy', denied), state: 'denied' };
+  try {
+    await validateExtension(descriptor, settings);
+    await checkConfig(descriptor, config);
+    return undefined;
+  } catch (thrown) {
+    return failed('validate', asError(thrown, descriptor.folder));
+  }
+}
+
+async function discover(
+  found: Found,
+  choice: Choice | undefined,
+  knownIds: ReadonlyMap<string, string>,
+  { formats }: Settings,
+): Promise<Entry> {
+  const { folder, listedId, isOnByDefault = false } = found;
+  const isWanted = choice ? choice.enabled && (isOnByDefault || !!choice.grant) : isOnByDefault;
+  // An enabled folder goes by the id that was agreed to, so that it cannot hide another by taking its name.
+  const agreedId = found.install?.id ?? (isWanted && choice?.grant ? choice.id : undefined);
+  const unread = (stage: Stage, error: PillionError): Entry => {
+    const id = agreedId ?? knownIds.get(folder) ?? error.extension ?? choice?.id ?? listedId ?? folder;
+    return { ...found, id, choice, isWanted, verdict: failed(stage, error) };
+  };
+  if (found.error) return unread('preflight', found.error);
+  try {
+    const { descriptor } = await readManifest(folder, formats);
+    return { ...found, id: agreedId ?? descriptor.id, descriptor, choice, isWanted };
+  } catch (thrown) {
+    return unread('discover', asError(thrown, folder));
+  }
+}
+
+function applyLists(entry: Entry, settings: Settings): void {
+  const denied = entry.id === entry.folder ? undefined : denial(entry.id, settings);
+  if (denied) return leaveOut(entry, 'denied', denied.message);
+  if (entry.isWanted || entry.verdict) return;
+  if (entry.choice) return leaveOut(entry, 'disabled', 'It was disabled.');
+  const reasons: Partial<Record<Entry['source'], string>> = {
+    workspace: 'It comes with the workspace, and runs only once you enable it.',
+    imported: 'The application that installed it has it disabled.',
+  };
+  leaveOut(entry, 'disabled', reasons[entry.source] ?? 'It has not been enabled.');
+}
+
+/** Only enabled copies compete: one that merely lies in a repository hides nothing. */
+function applyPrecedence(wanted: readonly Entry[]): void {
+  const winners = new Map<string, Entry>();
+  for (const entry of wanted) {
+    const winner = winners.get(entry.id.toLowerCase());
+    if (!winner) winners.set(entry.id.toLowerCase(), entry);
+    else leaveOut(entry, 'overridden', `The ${winner.source} copy in ${winner.folder} takes precedence.`);
+    entry.overriddenBy = winner;
+  }
+}
+
+/** Unless the policy names an owner, a kind stays with the first that a person enabled, and else with a default. */
+function applySlots(wanted: readonly Entry[], { policy }: Settings): void {
+  const owners = new Map(Object.entries(policy.slots ?? {}));
+  const since = ({ choice }: Entry) => (choice?.grant ? Date.parse(choice.since) : Number.MAX_SAFE_INTEGER);
+  for (const entry of wanted.filter(kindOf).sort((a, b) => since(a) - since(b))) {
+    const kind = kindOf(entry) as string;
+    const owner = owners.get(kind) ?? entry.id;
+    owners.set(kind, owner);
+    if (owner === false)
+      leaveOut(entry, 'denied', `The policy lets no extension of the kind ${quote(kind)} run.`);
+    else if (!sameId(owner, entry.id))
+      leaveOut(entry, 'denied', `One extension of the kind ${quote(kind)} may run, and that is "${owner}".`);
+  }
+}
+
+/** As it was agreed to: an edit alone neither takes a slot nor loses one. */
+export function kindOf({ choice, descriptor }: Entry): string | undefined {
+  return choice?.grant ? choice.grant.kind : descriptor?.kind;
+}
+
+function leaveOut(entry: Entry, state: RecordState, reason: string): void {
+  entry.isWanted = false;
+  entry.verdict = { stage: 'policy', state, reason };
+}
+
+function failed(stage: Stage, error: PillionError): Verdict {
+  return { stage, state: 'failed', reason: error.message, error };
+}
+
+export function asError(thrown: unknown, folder: string): PillionError {
+  return toPillionError(thrown, 'FILES_UNREADABLE', {
+    doing: `${folder} cannot be read`,
+    hint: 'Check that the host may read the folder.',
+  });
+}
+
+export function renamed(id: string, now: string): PillionError {
+  return new PillionError('INSTALL_REFUSED', {
+    extension: id,
+    message: `"${id}" now calls itself "${now}".`,
+    hint: `Uninstall "${id}", and install it under its new name.`,
+  });
+}
+
+/** `Promise.all` over a map, with a bound on the files that are open at once. */
+export async function inLanes<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  const queue = items.entries();
+  const lane = async () => {
+    for (const [index, item] of queue) results[index] = await work(item);
+  };
+  await Promise.all(Array.from({ length: FOLDERS_AT_ONCE }, lane));
+  return results;
+}

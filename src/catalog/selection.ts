@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from 'node:util';
+import { PillionError } from '../protocol/errors.js';
+import { permissionsOf } from './consent.js';
+import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
+import type { CatalogLink, HostView, Selected } from './host-link.js';
+import { collect, Lease } from './install/store.js';
+import { judge, runPipeline, type Entry } from './pipeline.js';
+import type { Settings } from './settings.js';
+
+const READ_ATTEMPTS = 10;
+
+/** Tells one host what to run, and keeps the installed files that it uses from being collected. */
+export class Selection implements CatalogLink {
+  readonly ledger: CatalogLink['ledger'];
+  readonly #lease: Lease;
+  /** The copies of the last selection: a reload may be about to start them. */
+  #selected: readonly string[] = [];
+  #turn: Promise<unknown> = Promise.resolve();
+  #isClosed = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly source: Ledger,
+    private readonly host: HostView,
+    private readonly onClose: () => void,
+  ) {
+    this.ledger = { folder: settings.home, file: LEDGER_FILE };
+    this.#lease = new Lease(settings.home);
+  }
+
+  async select(isDryRun: boolean): Promise<Selected[]> {
+    const content = await (isDryRun ? this.source.read() : this.#inTurn(() => this.#readAndHold()));
+    const hosted = [...this.host.status().extensions.values()];
+    const knownIds = new Map(hosted.map(({ folder, id }) => [folder, id]));
+    const entries = await runPipeline(this.settings, content, knownIds);
+    const blind = entries.find(({ hidesEnabled }) => hidesEnabled);
+    if (blind?.error) throw blind.error;
+
+    // A folder without a manifest is no extension, unless it is known to have been one.
+    const isStray = ({ verdict, choice, folder }: Entry) =>
+      verdict?.error?.code === 'MANIFEST_NOT_FOUND' && !choice?.grant && !knownIds.has(folder);
+    return entries
+      .filter((entry) => entry.isWanted && !isStray(entry))
+      .map((entry) => this.#toSelected(entry));
+  }
+
+  async tidy(): Promise<void> {
+    await this.#inTurn(async () => {
+      const inUse = this.#isClosed ? [] : [...this.#selected, ...this.host.foldersInUse()];
+      if (await this.#lease.keepOnly(inUse)) await collect(this.settings.home, this.source);
+    }).catch(() => {});
+  }
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    this.onClose();
+    return this.tidy();
+  }
+
+  /**
+   * A collector reads the leases after its change to the ledger, and this reads the ledger after taking its
+   * leases. So either the collector sees the lease, or this sees the change.
+   */
+  async #readAndHold(): Promise<LedgerContent> {
+    for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+      const content = await this.source.read();
+      this.#selected = content.installs.flatMap(({ copy }) => copy ?? []);
+      if (this.#isClosed || !(await this.#lease.add(this.#selected))) return content;
+    }
+    throw new PillionError('STATE_UNAVAILABLE', {
+      message: `The extensions in ${this.settings.home} changed ${READ_ATTEMPTS} times while they were being read.`,
+      hint: 'Reload when the installs have ended.',
+    });
+  }
+
+  #toSelected(entry: Entry): Selected {
+    const { id, folder, config, choice, descriptor: judged } = entry;
+    return {
+      id,
+      path: folder,
+      config,
+      isGuard: choice?.grant?.required ?? (judged && permissionsOf(judged).required),
+      refusal: entry.error,
+      admit: async (descriptor) => {
+        // The host reads the manifest for itself, and it may have changed since it was judged.
+        const isJudged = isDeepStrictEqual(descriptor, judged);
+        const verdict = isJudged ? entry.verdict : await judge(entry, descriptor, this.settings);
+        if (verdict?.error) throw verdict.error;
+      },
+    };
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+}

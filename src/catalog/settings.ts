@@ -1,0 +1,131 @@
+import { join, resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { PillionError } from '../protocol/errors.js';
+import type { ManifestFormat } from '../protocol/manifest-format.js';
+import { formatPath } from '../protocol/validate.js';
+import type { Policy } from './api.js';
+import { checkFields } from './check-fields.js';
+import type { ExtensionDescriptor } from './descriptor.js';
+import { APPLICATION_NAME, homeOf } from './home.js';
+import { parseVersion } from './versions.js';
+
+type Folders = string | readonly string[];
+type Configs = Readonly<Record<string, unknown>>;
+
+export interface CommonOptions {
+  /** The application's name, as given to `createHost`. */
+  readonly name?: string;
+  /** Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
+  readonly home?: string;
+  /** Default: the current folder. */
+  readonly workspaceRoot?: string;
+  /** The application's version, for manifests with a `minHostVersion`. */
+  readonly hostVersion?: string;
+  /** Folders that hold extension folders. An empty list switches a default off. */
+  readonly folders?: {
+    /** Shipped with the application: these run without consent. */
+    readonly bundled?: Folders;
+    /** Default: `extensions` in the home. */
+    readonly user?: Folders;
+    /** From the workspace root. Default: `.<name>/extensions`, or `.pillion/extensions` without a name. */
+    readonly workspace?: Folders;
+    /** From the user's settings. Each may also be an extension's own folder. */
+    readonly configured?: Folders;
+  };
+  readonly policy?: Policy;
+  /** By id: JSON for `ctx.config`. A function is called at each discovery, and so at each reload. */
+  readonly config?: Configs | (() => Configs | Promise<Configs>);
+}
+
+/** The list of what another application has installed. */
+export interface Import {
+  readonly path: string;
+  read(): Promise<readonly { readonly id: string; readonly folder: string; readonly enabled: boolean }[]>;
+}
+
+/** What the catalog is told of formats and of the host, since it knows neither. */
+export interface Knowledge {
+  readonly formats: readonly ManifestFormat[];
+  readonly imports: readonly Import[];
+  /** What a manifest names that the host does not have. */
+  misfits(extension: ExtensionDescriptor): readonly PillionError[];
+  /** Why these cannot run together. */
+  conflicts(extensions: readonly ExtensionDescriptor[]): readonly PillionError[];
+}
+
+export const optionalText = z.optional(z.string().check(z.minLength(1, 'Must not be empty.')));
+const texts = z.array(z.string().check(z.minLength(1, 'Must not be empty.')));
+const folders = z.optional(z.union([optionalText, texts], 'Expected a folder, or a list of folders.'));
+
+export const commonFields = {
+  name: z.optional(z.string().check(z.regex(APPLICATION_NAME, 'Must be usable as the name of a folder.'))),
+  home: optionalText,
+  workspaceRoot: optionalText,
+  hostVersion: z.optional(
+    z.string().check(z.refine((text) => !!parseVersion(text), 'Expected a version such as "1.2.0".')),
+  ),
+  folders: z.optional(
+    z.strictObject({ bundled: folders, user: folders, workspace: folders, configured: folders }),
+  ),
+  policy: z.optional(
+    z.strictObject({
+      allow: z.optional(texts),
+      deny: z.optional(texts),
+      slots: z.optional(
+        z.record(z.string(), z.union([z.string(), z.literal(false)], 'Expected an id, or false.')),
+      ),
+    }),
+  ),
+  config: z.optional(
+    z.custom<NonNullable<CommonOptions['config']>>(
+      (value) => typeof value === 'function' || (typeof value === 'object' && !Array.isArray(value)),
+      'Expected an object with a config for each id, or a function that gives one.',
+    ),
+  ),
+};
+
+/** Throws `INVALID_OPTIONS`. */
+export function readOptions<Schema extends z.ZodMiniType>(schema: Schema, given: unknown, caller: string) {
+  const checked = checkFields(schema, given);
+  if (!checked.problems) return checked.value;
+  const [{ path, problem }] = checked.problems;
+  throw new PillionError('INVALID_OPTIONS', {
+    message: `${caller}: ${formatPath(['options', ...path])}: ${problem}`,
+    hint: 'Correct the option. Its type says what it takes.',
+  });
+}
+
+export type Settings = ReturnType<typeof settle>;
+
+export function settle(options: CommonOptions, knowledge: Knowledge) {
+  const home = homeOf(options);
+  const workspaceRoot = resolve(options.workspaceRoot ?? '.');
+  const { bundled = [], user = join(home, 'extensions'), configured = [] } = options.folders ?? {};
+  const workspace = options.folders?.workspace ?? join(`.${options.name ?? 'pillion'}`, 'extensions');
+  const absolute = (given: Folders, from = '.') => [given].flat().map((folder) => resolve(from, folder));
+  const { config = {} } = options;
+  return {
+    ...knowledge,
+    home,
+    workspaceRoot,
+    hostVersion: options.hostVersion,
+    roots: {
+      bundled: absolute(bundled),
+      user: absolute(user),
+      workspace: absolute(workspace, workspaceRoot),
+      configured: absolute(configured),
+    },
+    policy: options.policy ?? {},
+    /** A copy, by id in lower case. */
+    async configs(): Promise<ReadonlyMap<string, unknown>> {
+      const given = typeof config === 'function' ? await config() : config;
+      const copy = JSON.parse(JSON.stringify(given)) as Configs;
+      return new Map(Object.entries(copy).map(([id, value]) => [id.toLowerCase(), value]));
+    },
+  };
+}
+
+/** Ids that differ only in case are one: a deny list is not got round by a capital. */
+export function sameId(a: string, b: string): boolean {
+  return a.toLowerCase() === b.toLowerCase();
+}

@@ -1,0 +1,73 @@
+import * as z from 'zod/mini';
+import type { Catalog } from '../catalog/api.js';
+import { openCatalog } from '../catalog/catalog.js';
+import { commonFields, optionalText, readOptions, settle, type CommonOptions } from '../catalog/settings.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import { standardHooks } from '../contract/standard-hooks.js';
+import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
+import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
+import { misfitsOf, slotConflicts } from '../generations/fit.js';
+import { isRecord } from '../protocol/envelope.js';
+
+export type {
+  Catalog,
+  CatalogRecord,
+  Copy,
+  Discovery,
+  Finding,
+  InstallOptions,
+  Origin,
+  Override,
+  Pending,
+  Permissions,
+  Policy,
+  Preview,
+  Progress,
+  RecordState,
+  Source,
+  Stage,
+  Trust,
+  Uninstalled,
+  UpdateOptions,
+} from '../catalog/api.js';
+export type { Asset, DeclaredProvider } from '../catalog/descriptor.js';
+export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
+
+export interface CatalogOptions extends CommonOptions {
+  /** The host's hook points, to check manifests against. Default: the standard 17. */
+  readonly hooks?: HookPoints;
+  /** The capabilities of the host's own services, for the same purpose. */
+  readonly capabilities?: readonly string[];
+  /** Also lists what Reasonix has installed: `true` for its usual home, or the path of its home or its list. */
+  readonly reasonixPackages?: boolean | string;
+}
+
+const catalogOptions = z.strictObject({
+  ...commonFields,
+  hooks: z.optional(z.custom<HookPoints>(isRecord, 'Expected hook points by name.')),
+  capabilities: z.optional(z.array(z.string())),
+  reasonixPackages: z.optional(z.union([z.boolean(), optionalText], 'Expected true, false or a path.')),
+});
+
+/**
+ * Creates a catalog. It reads nothing until it is asked, and runs no extension's code.
+ *
+ * @example
+ * const catalog = createCatalog({ name: 'my-app' });
+ * const pending = await catalog.prepareInstall('./guard');
+ * await ((await userAgrees(pending.preview)) ? pending.commit() : pending.discard());
+ * const host = createHost({ extensions: [], catalog });
+ */
+export function createCatalog(given: CatalogOptions = {}): Catalog {
+  const options = readOptions(catalogOptions, given, 'createCatalog');
+  const { hooks = standardHooks, capabilities = [], reasonixPackages: packages } = options;
+  const vocabulary = { hooks, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
+  return openCatalog(
+    settle(options, {
+      formats: manifestFormats,
+      imports: packages ? [reasonixPackages(packages === true ? undefined : packages)] : [],
+      misfits: (extension) => misfitsOf(extension, vocabulary),
+      conflicts: (extensions) => [...slotConflicts(extensions).values()],
+    }),
+  );
+}
