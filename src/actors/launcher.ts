@@ -1,8 +1,8 @@
 import { execFile, type ChildProcess } from 'node:child_process';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
-import { setTimeout as delay } from 'node:timers/promises';
 import crossSpawn from 'cross-spawn';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
+import { signalGroup, sweepGroup } from './process-group.js';
 import { Watchdog } from './watchdog.js';
 
 /** How a process is started. A host supplies its own for Electron, a sandbox or a fake. */
@@ -26,10 +26,6 @@ export interface ProcessExit {
   readonly error?: Error;
 }
 
-/** A killed group is usually gone at once. Where nobody reaps orphans, it seems to stay forever. */
-const SWEEP_POLLS = 100;
-const SWEEP_POLL_MS = 5;
-
 /** The default launcher. A launcher that only changes the command line can wrap it. */
 export function createProcessLauncher(platform: NodeJS.Platform = process.platform): Launcher {
   if (platform === 'win32') return launchOnWindows;
@@ -45,8 +41,7 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
   watchdog.add(group);
   let swept = false;
   const exited = exitOf(child).then(async (exit) => {
-    for (let poll = 0; poll < SWEEP_POLLS && signalGroup(group, 'SIGKILL'); poll++)
-      await delay(SWEEP_POLL_MS);
+    await sweepGroup(group);
     swept = true;
     await watchdog.remove(group);
     return exit;
@@ -60,15 +55,6 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
       if (!swept) signalGroup(group, signal);
     },
   };
-}
-
-/** Returns whether anything was there to get the signal. */
-function signalGroup(group: number, signal: NodeJS.Signals): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
 }
 
 /** Windows has no groups or signals. Node puts a child that is not detached in a job that ends with the host. */

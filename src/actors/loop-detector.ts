@@ -17,8 +17,11 @@ const SOURCE = /\.(?:[cm]?[jt]sx?|py|rb|go|rs|sh|md)$|^[^/]*(?:pillion|plugin|ex
 const kindOf = (file: string): Kind => (SOURCE.test(file) ? 'source' : 'data');
 
 // No system says who wrote a file. So each reload in a row adds to a suspicion, the more the less it looks like an edit.
-const CERTAIN = 250;
-const SUSPICION = { data: CERTAIN / 5, sourceDuringReload: CERTAIN / 25, source: 1 };
+const CERTAIN = 300;
+const SUSPICION = {
+  data: { duringReload: CERTAIN / 5, between: CERTAIN / 12 },
+  source: { duringReload: CERTAIN / 25, between: 1 },
+};
 /** A pause of this length ends a row. */
 const PAUSE_MS: Record<Kind, number> = { source: 2_000, data: 10_000 };
 
@@ -61,7 +64,7 @@ export class LoopDetector {
     row.lastAt = this.clock.now();
     if (row.suspicion >= CERTAIN) return;
     row.reloads++;
-    row.suspicion += SUSPICION[kind === 'source' && beganDuringReload ? 'sourceDuringReload' : kind];
+    row.suspicion += SUSPICION[kind][beganDuringReload ? 'duringReload' : 'between'];
     if (row.suspicion < CERTAIN) return;
 
     const names = plainText([...files].slice(0, 3).join(', '));

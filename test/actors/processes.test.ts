@@ -41,6 +41,12 @@ test.each(['stop', 'crash', 'reload'])('a sleeping child does not outlive its si
   expect(isRunning(child)).toBe(false);
 });
 
+test('the exit code of a sidecar that leaves a child is not lost', async () => {
+  const a = puppet('a', { before: leavesAChild(), runtime: { required: true, restart: 'never' } });
+  const { host } = await startedHost([a]);
+  expect(await rejection(say(host, 'crash a'))).toMatchObject({ details: { exitCode: 7 } });
+});
+
 test('a stubborn sidecar is asked, then gets EOF, SIGTERM and SIGKILL, each at its time', async () => {
   const clock = new SimulatedClock();
   const made = await startedHost([stubborn('a')], { clock });
