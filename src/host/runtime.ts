@@ -118,12 +118,13 @@ export class Runtime {
     return queue;
   }
 
-  #callsWithin({ scope, meta, depth, generation }: Call): HostCalls<HookPoints> {
+  #callsWithin({ scope, meta, depth, generation, outer }: Call): HostCalls<HookPoints> {
     const isLive = () => generation !== undefined && this.holds.live.has(generation);
     return callsFrom(this, {
       scope,
       meta,
       depth: depth + 1,
+      outer,
       generation: () => (isLive() ? generation : undefined),
     });
   }

@@ -12,27 +12,33 @@ export class Attendance {
   get signal(): AbortSignal {
     if (this.#controller) return this.#controller.signal;
     const controller = (this.#controller = new AbortController());
-    const connection = this.request.signal;
-    const causes = this.request.causes.map((work) => work.signal);
+    const { signal: connection, causes } = this.request;
+    // A plain peer cannot name the cause, so all that it had pending must have ended, and some of it badly.
     const check = () => {
+      const failure = causes.find((work) => work.failure)?.failure;
       if (connection.aborted) controller.abort(connection.reason);
-      else if (causes.length > 0 && causes.every(({ aborted }) => aborted))
-        controller.abort(causes[0]?.reason);
+      else if (failure && causes.every(({ isFinished }) => isFinished)) controller.abort(failure);
     };
-    for (const signal of this.#ended ? [] : [connection, ...causes]) {
-      signal.addEventListener('abort', check);
-      this.#cleanups.add(() => signal.removeEventListener('abort', check));
+    if (!this.#ended) {
+      connection.addEventListener('abort', check);
+      for (const work of causes) (work.onFinish ??= new Set()).add(check);
+      this.#cleanups.add(() => {
+        connection.removeEventListener('abort', check);
+        for (const work of causes) work.onFinish?.delete(check);
+      });
     }
     check();
     return controller.signal;
   }
 
   pauseDeadline(): () => void {
-    const causes = this.#ended ? [] : this.request.causes;
+    const waiting = new Set(this.#ended ? [] : this.request.causes);
+    // A set's iterator also visits what is added, so this reaches the outermost call.
+    for (const { call } of waiting) for (const outer of call.outer) waiting.add(outer);
     const resume = () => {
-      if (this.#cleanups.delete(resume)) for (const work of causes) work.resume();
+      if (this.#cleanups.delete(resume)) for (const work of waiting) work.resume();
     };
-    for (const work of causes) work.pause();
+    for (const work of waiting) work.pause();
     this.#cleanups.add(resume);
     return resume;
   }

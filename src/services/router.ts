@@ -10,6 +10,7 @@ import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
 import { Call } from '../protocol/work.js';
 import { Attendance } from './attendance.js';
+import { checkFence } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
 
 export interface RouterSurroundings {
@@ -70,35 +71,12 @@ export class ServiceRouter {
       new PillionError(code, { extension, message, hint });
     const { implementation, method, handler } = this.#find(request, name, extension);
 
-    const checkStanding = () => {
-      const isOwnWork = request.causes.length > 0;
-      const standing = sidecar.standing$.value;
-      if (standing === 'discarded') {
-        throw refusal(
-          'FENCED',
-          `"${extension}" was rolled back, so "${name}" has no effect.`,
-          'Nothing is needed: this process is being stopped.',
-        );
-      }
-      if (standing === 'replaced' && !isOwnWork) {
-        throw refusal(
-          'FENCED',
-          `"${extension}" has been replaced, and may call "${name}" only for a call that it is still serving.`,
-          "Use a handler's own ctx, and await the call before the handler returns.",
-        );
-      }
-      if (
-        sidecar.state === 'stopped' ||
-        (sidecar.state === 'draining' && !isOwnWork && !implementation.duringShutdown)
-      ) {
-        throw refusal(
-          'FENCED',
-          `"${extension}" is shutting down, and may no longer call "${name}".`,
-          'Make the call before shutdown.',
-        );
-      }
+    const passage = {
+      name,
+      isOwnWork: request.causes.length > 0,
+      duringShutdown: !!implementation.duringShutdown,
     };
-    checkStanding();
+    checkFence(sidecar, passage);
 
     const { capability } = implementation.service;
     const { capabilities, implicitCapabilities = [], manifestPath } = sidecar.spec.extension;
@@ -137,8 +115,9 @@ export class ServiceRouter {
 
     if (!method.readOnly && sidecar.standing$.value === 'staged') {
       await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
-      checkStanding();
     }
+    // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
+    checkFence(sidecar, passage);
 
     const attendance = new Attendance(request);
     const parent = new Call(
@@ -147,6 +126,7 @@ export class ServiceRouter {
       cause?.depth,
     );
     parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
+    parent.outer = request.causes;
     const { surroundings } = this;
     try {
       const answer = await handler(params.value, {

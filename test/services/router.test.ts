@@ -119,6 +119,20 @@ test('a replaced sidecar may finish its own calls, and nothing else', async () =
   expect((await made.next('log')).message).toBe('FENCED');
 });
 
+test('a request is fenced off by a cutover that comes while its params are checked', async () => {
+  const [checking, checked] = [deferred(), deferred<boolean>()];
+  const params = z.unknown().check(z.refine(() => (checking.resolve(), checked.promise)));
+  const slow = defineService({ name: 'notes', methods: { add: { params, result: z.string() } } });
+  const extension = client(`start: async (ctx) => console.error(await ask(ctx, 'add', {}))`);
+  const made = await startedHost([extension], { services: [implementService(slow, { add: () => 'added' })] });
+  await checking.promise;
+  made.host.pin();
+  extension.edit('');
+  await made.host.reload();
+  checked.resolve(true);
+  expect((await made.next('log')).message).toBe('FENCED');
+});
+
 test('hooks and services nest without deadlock, on one generation and in one scope, up to a limit', async () => {
   const levels = new Set<string>();
   const services = serving({
@@ -141,7 +155,7 @@ test('hooks and services nest without deadlock, on one generation and in one sco
   expect(new Set(crowd)).toEqual(new Set(['bottom']));
 });
 
-test.each(['add'])(
+test.each(['add', 'read'])(
   'the deadline stands still while a person is asked, also further in: %s',
   async (method) => {
     const [clock, asked, answer] = [new SimulatedClock(), deferred(), deferred<string>()];
