@@ -1,0 +1,49 @@
+import type { Point, Rect } from '../../charts/layout.js';
+
+/** Where the chart's top left corner is in the pane, and its scale. */
+export interface Camera extends Point {
+  readonly scale: number;
+}
+
+export type Size = Pick<Rect, 'width' | 'height'>;
+
+/** Below this, labels are too small to read. */
+const LEGIBLE = 0.78;
+
+const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
+const scaleToFit = (chart: Size, pane: Size) =>
+  Math.min(1.1, pane.width / chart.width, pane.height / chart.height);
+
+export function fit(chart: Size, pane: Size): Camera {
+  return centred(chart, pane, scaleToFit(chart, pane), { x: 0, y: 0 });
+}
+
+/** As much of the chart as can be read, around `focus`. */
+export function follow(chart: Size, pane: Size, focus: Point): Camera {
+  return centred(chart, pane, Math.max(LEGIBLE, scaleToFit(chart, pane)), focus);
+}
+
+/** What is at `anchor` in the pane stays there. */
+export function zoom(camera: Camera, factor: number, anchor: Point): Camera {
+  const scale = clamp(camera.scale * factor, 0.1, 3);
+  const moved = (axis: 'x' | 'y') => anchor[axis] - ((anchor[axis] - camera[axis]) * scale) / camera.scale;
+  return { x: moved('x'), y: moved('y'), scale };
+}
+
+export const pan = (camera: Camera, x: number, y: number): Camera => ({
+  ...camera,
+  x: camera.x + x,
+  y: camera.y + y,
+});
+
+function centred(chart: Size, pane: Size, scale: number, focus: Point): Camera {
+  const offset = (length: number, room: number, middle: number) => {
+    const spare = room - length * scale;
+    return Math.round(spare >= 0 ? spare / 2 : clamp(room / 2 - middle * scale, spare, 0));
+  };
+  return {
+    x: offset(chart.width, pane.width, focus.x),
+    y: offset(chart.height, pane.height, focus.y),
+    scale,
+  };
+}

@@ -1,0 +1,21 @@
+const pad = (value: number, length = 2) => String(value).padStart(length, '0');
+const grouped = new Intl.NumberFormat('en');
+
+/** Local time, to the second. */
+export function clock(at: number): string {
+  const date = new Date(at);
+  return `${pad(date.getHours())}:${pad(date.getMinutes())}:${pad(date.getSeconds())}`;
+}
+
+export const exactClock = (at: number) => `${clock(at)}.${pad(new Date(at).getMilliseconds(), 3)}`;
+
+export function duration(ms: number): string {
+  if (ms < 10) return `${ms.toFixed(ms < 1 ? 2 : 1)} ms`;
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 3_600_000 ? `${(ms / 60_000).toFixed(1)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export const whole = (value: number) => grouped.format(Math.round(value));
+export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
+export const percent = (part: number) => `${(Math.min(1, Math.max(0, part || 0)) * 100).toFixed(2)}%`;

@@ -1,0 +1,62 @@
+import type { ReloadContext } from '../../../src/entries/machines.js';
+import type { HoldCount, HostEventOf, LifecycleState } from '../../records.js';
+
+export type Sidecar = HostEventOf<'sidecar.state'>;
+
+export interface GenerationView {
+  readonly number: number;
+  /** Those in trouble first. For a draining generation, only those that the active one does not have. */
+  readonly sidecars: readonly Sidecar[];
+  /** How many more it shares with the active one. */
+  readonly shared: number;
+  readonly holds: readonly HoldCount[];
+}
+
+export interface Board {
+  readonly staging: readonly Sidecar[];
+  readonly active?: GenerationView;
+  readonly draining: readonly GenerationView[];
+  /** No generation lists them any more, and their processes are ending. */
+  readonly leaving: readonly Sidecar[];
+  /** Extensions that failed before they had a sidecar to show. */
+  readonly leftOut: LifecycleState['failed'];
+}
+
+export function boardOf(state: LifecycleState, holds: readonly HoldCount[]): Board {
+  const sidecars = new Map(Object.entries(state.sidecars));
+  const view = ({ number, sidecars: keys }: LifecycleState['generations'][number], without: Set<string>) => ({
+    number,
+    sidecars: keys
+      .flatMap((key) => (without.has(key) ? [] : (sidecars.get(key) ?? [])))
+      .sort((a, b) => Number(isTroubled(b)) - Number(isTroubled(a))),
+    shared: keys.filter((key) => without.has(key)).length,
+    holds: holds.filter(({ generation }) => generation === number),
+  });
+
+  const newest = state.generations.at(-1);
+  const active = newest && view(newest, new Set());
+  const listed = new Set(state.generations.flatMap((generation) => generation.sidecars));
+  const unlisted = [...sidecars.values()].filter(
+    ({ key, state: its }) => !listed.has(key) && its !== 'stopped',
+  );
+  const wards = reloadContext(state)?.wards;
+  const isLeaving = ({ key, state: its }: Sidecar) =>
+    its === 'draining' || ['replaced', 'released', 'discarded'].includes(wards?.[key]?.role ?? '');
+  return {
+    staging: unlisted.filter((sidecar) => !isLeaving(sidecar)),
+    ...(active && { active }),
+    draining: state.generations
+      .slice(0, -1)
+      .map((generation) => view(generation, new Set(newest?.sidecars)))
+      .reverse(),
+    leaving: unlisted.filter(isLeaving),
+    leftOut: state.failed.filter(({ id }) => !active?.sidecars.some(({ extension }) => extension === id)),
+  };
+}
+
+const isTroubled = ({ state, error }: Sidecar) => state === 'degraded' || (state === 'stopped' && !!error);
+
+function reloadContext({ actors }: LifecycleState) {
+  const reload = Object.values(actors).find(({ chart }) => chart === 'reload');
+  return reload?.snapshot.context as Partial<ReloadContext> | undefined;
+}

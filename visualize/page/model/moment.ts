@@ -1,0 +1,59 @@
+import type { HoldCount, LifecycleState } from '../../records.js';
+import { emptyLifecycle } from '../../state.js';
+import type { Frame, Recording } from './recording.js';
+
+/** A point in a recording. Many records share a millisecond, and `seq` tells them apart. */
+export interface Cursor {
+  readonly at: number;
+  readonly seq: number;
+}
+
+/** A recording cut off at a cursor. Panels see only this, so none can show a later time than another. */
+export interface Moment extends Pick<
+  Recording,
+  'frames' | 'intercepts' | 'streams' | 'logs' | 'ui' | 'traffic'
+> {
+  readonly at: number;
+  readonly state: LifecycleState;
+  readonly holds: readonly HoldCount[];
+}
+
+export const cursorAt = (at: number): Cursor => ({ at: Math.round(at), seq: Infinity });
+
+export function momentOf(recording: Recording, cursor: Cursor): Moment {
+  const until = <Item extends Cursor>(list: readonly Item[]) => {
+    const count = countUntil(list, cursor);
+    return count === list.length ? list : list.slice(0, count);
+  };
+  const frames = until(recording.frames);
+  return {
+    at: cursor.at,
+    state: frames.at(-1)?.state ?? emptyLifecycle,
+    holds: recording.holds[countUntil(recording.holds, cursor) - 1]?.holds ?? [],
+    frames,
+    intercepts: until(recording.intercepts),
+    streams: until(recording.streams),
+    logs: until(recording.logs),
+    ui: until(recording.ui),
+    traffic: recording.traffic,
+  };
+}
+
+/** The nearest frame before or after the cursor in which a machine took a transition. */
+export function neighbour({ frames }: Recording, cursor: Cursor, direction: 1 | -1): Frame | undefined {
+  const isStep = ({ record }: Frame) => record.type === 'step' && record.transitions.length > 0;
+  const count = countUntil(frames, cursor);
+  if (direction > 0) return frames.slice(count).find(isStep);
+  return frames.slice(0, count).findLast((frame) => frame.seq !== cursor.seq && isStep(frame));
+}
+
+function countUntil(list: readonly Cursor[], { at, seq }: Cursor): number {
+  let [low, high] = [0, list.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    const item = list[middle]!;
+    if (item.at < at || (item.at === at && item.seq <= seq)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

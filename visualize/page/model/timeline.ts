@@ -1,0 +1,90 @@
+import type { HostEventOf } from '../../records.js';
+import type { Sidecar } from './generations.js';
+import type { Cursor } from './moment.js';
+import type { Frame } from './recording.js';
+
+/** A time that a sidecar spent in one phase. */
+export interface Span extends Cursor {
+  readonly sidecar: Sidecar;
+  /** Missing while it lasts. */
+  readonly until?: number;
+}
+
+export interface Lane {
+  readonly key: string;
+  readonly extension: string;
+  readonly spans: readonly Span[];
+}
+
+/** A cutover or a rollback. */
+export interface Mark extends Cursor {
+  readonly event: HostEventOf<'reload.finished'>;
+  /** Missing if the reload began before the recording. */
+  readonly tookMs?: number;
+}
+
+export interface Timeline {
+  /** By extension, and then by age. */
+  readonly lanes: readonly Lane[];
+  readonly marks: readonly Mark[];
+}
+
+export interface TimeRange {
+  readonly from: number;
+  readonly to: number;
+}
+
+export function timelineOf(frames: readonly Frame[]): Timeline {
+  const lanes = new Map<string, Lane & { spans: Span[] }>();
+  const marks: Mark[] = [];
+  let began: number | undefined;
+
+  const end = (spans: Span[], until: number) => {
+    const last = spans.pop();
+    if (last) spans.push({ until, ...last });
+  };
+  const note = (sidecar: Sidecar, { at, seq }: Cursor) => {
+    const { key, extension } = sidecar;
+    const lane = lanes.get(key) ?? { key, extension, spans: [] };
+    lanes.set(key, lane);
+    end(lane.spans, at);
+    lane.spans.push({ at, seq, sidecar, ...(sidecar.state === 'stopped' && { until: at }) });
+  };
+
+  for (const frame of frames) {
+    const { record, state, at, seq } = frame;
+    if (frame === frames[0] || record.type === 'keyframe') {
+      for (const { spans } of lanes.values()) end(spans, at);
+      for (const sidecar of Object.values(state.sidecars)) note(sidecar, frame);
+    } else if (record.type === 'host') {
+      const { event } = record;
+      if (event.type === 'sidecar.state') note(event, frame);
+      if (event.type === 'reload.state' && event.state === 'planning') began = at;
+      if (event.type !== 'reload.finished') continue;
+      if (event.report.status !== 'unchanged') {
+        marks.push({ at, seq, event, ...(began !== undefined && { tookMs: at - began }) });
+      }
+      began = undefined;
+    }
+  }
+  const byName = new Intl.Collator('en', { numeric: true });
+  return { lanes: [...lanes.values()].sort((a, b) => byName.compare(a.extension, b.extension)), marks };
+}
+
+export const overlaps = ({ at, until = Infinity }: Span, { from, to }: TimeRange) =>
+  at <= to && until >= from;
+
+/** A window of `length` within `whole`. It moves only when the cursor leaves it, so a drag has firm ground. */
+export function windowAround(
+  whole: TimeRange,
+  length: number,
+  cursor: number,
+  before?: TimeRange,
+): TimeRange {
+  if (length >= whole.to - whole.from) return whole;
+  if (before && before.to - before.from === length && cursor >= before.from && cursor <= before.to) {
+    return before;
+  }
+  const to = Math.min(whole.to, Math.max(whole.from + length, Math.round(cursor + length / 2)));
+  return { from: to - length, to };
+}

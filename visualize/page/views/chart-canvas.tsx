@@ -1,0 +1,95 @@
+import { h, type ComponentChild } from 'preact';
+import { useMemo, useRef, useState } from 'preact/hooks';
+import { draw, type Lit, type Shape } from '../../charts/drawing.js';
+import type { Layout, Point } from '../../charts/layout.js';
+import { useSize } from '../hooks.js';
+import { fit, follow, pan, zoom, type Camera } from '../model/camera.js';
+import { IconButton } from './parts.js';
+
+const KEY_PAN = 60;
+const KEY_ZOOM = 1.25;
+
+/** A chart that follows its active state, until it is dragged or zoomed. */
+export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
+  const frame = useRef<HTMLDivElement>(null);
+  const pane = useSize(frame);
+  const [mode, setMode] = useState<'follow' | 'fit' | Camera>('follow');
+  const drawing = useMemo(() => toNode(draw(layout, lit)), [layout, lit]);
+
+  const cameraOf = (it: typeof mode) =>
+    it === 'follow' ? follow(layout, pane, focusOf(layout, lit)) : it === 'fit' ? fit(layout, pane) : it;
+  const move = (change: (camera: Camera) => Camera) => setMode((before) => change(cameraOf(before)));
+  const zoomBy = (factor: number) =>
+    move((it) => zoom(it, factor, { x: pane.width / 2, y: pane.height / 2 }));
+  const panBy = (x: number, y: number) => move((it) => pan(it, x, y));
+
+  function onKeyDown(event: KeyboardEvent) {
+    const action = {
+      ArrowLeft: () => panBy(KEY_PAN, 0),
+      ArrowRight: () => panBy(-KEY_PAN, 0),
+      ArrowUp: () => panBy(0, KEY_PAN),
+      ArrowDown: () => panBy(0, -KEY_PAN),
+      '+': () => zoomBy(KEY_ZOOM),
+      '=': () => zoomBy(KEY_ZOOM),
+      '-': () => zoomBy(1 / KEY_ZOOM),
+      '0': () => setMode('fit'),
+    }[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  function onWheel(event: WheelEvent) {
+    event.preventDefault();
+    const { left, top } = frame.current!.getBoundingClientRect();
+    // A pinch on a touchpad arrives as small turns of the wheel with the control key.
+    const factor = Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 500));
+    move((it) => zoom(it, factor, { x: event.clientX - left, y: event.clientY - top }));
+  }
+
+  const { x, y, scale } = cameraOf(mode);
+  return (
+    <div class="canvas" ref={frame}>
+      <svg
+        role="application"
+        aria-label={`State chart of ${layout.name}. Arrow keys pan, plus and minus zoom, and 0 fits.`}
+        tabindex={0}
+        onKeyDown={onKeyDown}
+        onWheel={onWheel}
+        onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+        onPointerMove={({ currentTarget, pointerId, movementX, movementY }) => {
+          if (currentTarget.hasPointerCapture(pointerId)) panBy(movementX, movementY);
+        }}
+      >
+        {pane.width > 0 && (
+          <g
+            class={typeof mode === 'string' ? 'camera gliding' : 'camera'}
+            style={{ transform: `translate(${x}px, ${y}px) scale(${scale})` }}
+          >
+            {drawing}
+          </g>
+        )}
+      </svg>
+      <div class="zoom">
+        <button aria-pressed={mode === 'follow'} onClick={() => setMode('follow')}>
+          Follow
+        </button>
+        <button aria-pressed={mode === 'fit'} onClick={() => setMode('fit')}>
+          Fit
+        </button>
+        <IconButton icon="minus" label="Zoom out" onClick={() => zoomBy(1 / KEY_ZOOM)} />
+        <IconButton icon="plus" label="Zoom in" onClick={() => zoomBy(KEY_ZOOM)} />
+      </div>
+    </div>
+  );
+}
+
+function focusOf({ boxes }: Layout, lit: Lit): Point {
+  const leaf = boxes.find(({ box }) => box.type !== 'any' && !box.children[0] && lit.states.includes(box.id));
+  // A state can be wider than the pane, and its name is on its left.
+  return leaf ? { x: leaf.x + Math.min(leaf.width / 2, 280), y: leaf.y + leaf.height / 2 } : { x: 0, y: 0 };
+}
+
+function toNode(shape: Shape | string): ComponentChild {
+  return typeof shape === 'string' ? shape : h(shape.tag, shape.attributes, shape.children.map(toNode));
+}

@@ -1,0 +1,144 @@
+import { useRef } from 'preact/hooks';
+import { useSize } from '../hooks.js';
+import { exactClock, percent } from '../model/format.js';
+import { overlaps, type Lane, type Mark, type Span, type TimeRange } from '../model/timeline.js';
+import type { Second } from '../model/traffic.js';
+import { markTitle } from './cause.js';
+import { toneOf, type PanelProps } from './parts.js';
+
+interface Scale {
+  readonly range: TimeRange;
+  /** From 0 at the left edge to 1 at the right. */
+  readonly place: (at: number) => number;
+  readonly explain: (reason: Mark | Span) => void;
+}
+
+type MarksProps = PanelProps & Scale & { readonly marks: readonly Mark[]; readonly needle: number };
+
+const MARK_WIDTH = 24;
+const within = ({ from, to }: TimeRange, marks: readonly Mark[]) =>
+  marks.filter(({ at }) => at >= from && at <= to);
+
+/** Marks that would cover each other stand side by side, and the oldest that find no room are left out. */
+export function Marks({ marks, range, place, explain, needle, charted, choose }: MarksProps) {
+  const track = useRef<HTMLDivElement>(null);
+  const { width } = useSize(track);
+  let limit = width;
+  const placed = within(range, marks)
+    .reverse()
+    .map((mark) => {
+      const left = Math.min(limit, place(mark.at) * width);
+      limit = left - MARK_WIDTH;
+      return { mark, left };
+    })
+    .filter(({ left }) => left > -MARK_WIDTH)
+    .reverse();
+  return (
+    <div class="lane">
+      <button class="name" aria-pressed={charted === 'reload'} onClick={() => choose({ name: 'reload' })}>
+        reload
+      </button>
+      <div class="track" ref={track}>
+        <span class="needle" style={{ left: percent(needle) }} />
+        {placed.map(({ mark, left }) => {
+          const { status, generation } = mark.event.report;
+          const label = `${markTitle(mark)} at ${exactClock(mark.at)}`;
+          return (
+            <button
+              key={mark.seq}
+              class={status === 'committed' ? 'mark busy' : 'mark bad'}
+              style={{ left: `${left}px` }}
+              aria-label={label}
+              title={label}
+              onClick={() => explain(mark)}
+            >
+              {status === 'committed' ? generation : '↩'}
+            </button>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
+
+export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
+  const { lanes, marks, range, place, needle, matches, charted, choose } = props;
+  return (
+    <div class="lanes">
+      {lanes.map(({ key, spans }) => {
+        const visible = matches(key) ? spans.filter((span) => overlaps(span, range)) : [];
+        return (
+          visible.length > 0 && (
+            <div key={key} class="lane" role="group" aria-label={key}>
+              <button
+                class="name"
+                title={key}
+                aria-pressed={key === charted}
+                onClick={() => choose({ name: key })}
+              >
+                {key}
+              </button>
+              <div class="track">{visible.map((span) => drawSpan(span, props))}</div>
+            </div>
+          )
+        );
+      })}
+      <div class="overlay">
+        {within(range, marks).map(({ at, event }) => (
+          <span
+            class={event.report.status === 'committed' ? 'rule busy' : 'rule bad'}
+            style={{ left: percent(place(at)) }}
+          />
+        ))}
+        <span class="needle" style={{ left: percent(needle) }} />
+      </div>
+    </div>
+  );
+}
+
+function drawSpan(span: Span, { range, place, explain }: Scale) {
+  const { key, phase, error } = span.sidecar;
+  const [start, end] = [Math.max(0, place(span.at)), Math.min(1, place(span.until ?? range.to))];
+  const isTrouble = toneOf(phase) === 'warn' || (phase === 'stopped' && !!error);
+  const label = `${key} ${phase} at ${exactClock(span.at)}`;
+  return (
+    <>
+      {phase !== 'stopped' && (
+        <span
+          class={`span ${toneOf(phase)}`}
+          style={{ left: percent(start), width: percent(end - start) }}
+          title={phase}
+        />
+      )}
+      {isTrouble && (
+        <button
+          class={`incident ${phase === 'stopped' ? 'bad' : 'warn'}`}
+          style={{ left: percent(start) }}
+          aria-label={label}
+          title={label}
+          onClick={() => explain(span)}
+        >
+          !
+        </button>
+      )}
+    </>
+  );
+}
+
+/** Intercepts in each second, with the failed ones in front. */
+export function Traffic({ seconds, range, place }: Scale & { readonly seconds: readonly Second[] }) {
+  const visible = seconds.filter(({ at }) => at + 1000 > range.from && at < range.to);
+  const peak = visible.reduce((most, { intercepts }) => Math.max(most, intercepts), 1);
+  const x = (at: number) => (place(at) * 1000).toFixed(1);
+  const bars = (count: 'intercepts' | 'failed') =>
+    visible
+      .filter((second) => second[count] > 0)
+      .map((second) => `M${x(second.at)} ${peak}v${-second[count]}H${x(second.at + 1000)}V${peak}`)
+      .join('');
+  return (
+    <svg class="traffic" viewBox={`0 0 1000 ${peak}`} preserveAspectRatio="none" aria-hidden="true">
+      <path class="busy" d={bars('intercepts')} />
+      <path class="bad" d={bars('failed')} />
+    </svg>
+  );
+}

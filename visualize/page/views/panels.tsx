@@ -1,0 +1,46 @@
+import { useState } from 'preact/hooks';
+import { Generations } from './generations.js';
+import { Intercepts } from './intercepts.js';
+import { Logs } from './logs.js';
+import { Contained, type PanelProps } from './parts.js';
+import { Streams } from './streams.js';
+import { Surfaces } from './surfaces.js';
+
+const panels = Object.entries({ Generations, Intercepts, Streams, Logs, Surfaces });
+
+export function Panels(props: PanelProps) {
+  const [current, setCurrent] = useState(0);
+  const [name, Panel] = panels[current]!;
+
+  function onKeyDown(event: KeyboardEvent) {
+    const wanted = { ArrowRight: current + 1, ArrowLeft: current - 1, Home: 0, End: -1 }[event.key];
+    if (wanted === undefined) return;
+    event.preventDefault();
+    const index = (wanted + panels.length) % panels.length;
+    setCurrent(index);
+    document.getElementById(`tab-${index}`)?.focus();
+  }
+
+  return (
+    <section class="pane panels">
+      <div class="bar tabs" role="tablist" aria-label="Panels" onKeyDown={onKeyDown}>
+        {panels.map(([label], index) => (
+          <button
+            id={`tab-${index}`}
+            role="tab"
+            aria-selected={index === current}
+            tabIndex={index === current ? 0 : -1}
+            onClick={() => setCurrent(index)}
+          >
+            {label}
+          </button>
+        ))}
+      </div>
+      <div class="panel" role="tabpanel" aria-labelledby={`tab-${current}`}>
+        <Contained key={name}>
+          <Panel {...props} />
+        </Contained>
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,136 @@
+import { useMemo, useRef, useState } from 'preact/hooks';
+import { clock, exactClock, percent } from '../model/format.js';
+import { cursorAt, neighbour, type Cursor } from '../model/moment.js';
+import type { Recording } from '../model/recording.js';
+import { timelineOf, windowAround, type Mark, type Span, type TimeRange } from '../model/timeline.js';
+import { Lanes, Marks, Traffic } from './lanes.js';
+import { Icon, IconButton, type PanelProps } from './parts.js';
+
+interface TimelineProps extends PanelProps {
+  readonly recording: Recording;
+  readonly now: number;
+  readonly cursor: Cursor;
+  readonly isPaused: boolean;
+  readonly isLive: boolean;
+  /** Without a cursor, back to the present. */
+  readonly travel: (to: Cursor | undefined, reason?: Mark | Span) => void;
+}
+
+const lengths = { All: Infinity, '10 min': 600_000, '1 min': 60_000, '10 s': 10_000, '1 s': 1_000 };
+
+export function TimelinePane(props: TimelineProps) {
+  const { recording, now, cursor, isPaused, isLive, travel } = props;
+  const { lanes, marks } = useMemo(() => timelineOf(recording.frames), [recording.frames]);
+  const [length, setLength] = useState(Infinity);
+  const shown = useRef<TimeRange | undefined>(undefined);
+  const axis = useRef<HTMLDivElement>(null);
+
+  const whole = { from: recording.frames[0]?.at ?? now, to: now };
+  const range = (shown.current = windowAround(
+    whole,
+    length,
+    cursor.at,
+    isPaused ? shown.current : undefined,
+  ));
+  const place = (at: number) => (at - range.from) / (range.to - range.from || 1);
+  const seek = (at: number) => travel(cursorAt(Math.min(whole.to, Math.max(whole.from, at))));
+
+  function step(direction: 1 | -1) {
+    const frame = neighbour(recording, cursor, direction);
+    if (frame) travel(frame);
+  }
+
+  function scrub({ clientX }: PointerEvent) {
+    const { left, width } = axis.current!.getBoundingClientRect();
+    seek(range.from + Math.min(1, Math.max(0, (clientX - left) / width)) * (range.to - range.from));
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const tenth = (range.to - range.from) / 10;
+    const action = {
+      ArrowLeft: () => step(-1),
+      ArrowRight: () => step(1),
+      PageDown: () => seek(cursor.at - tenth),
+      PageUp: () => seek(cursor.at + tenth),
+      Home: () => seek(whole.from),
+      End: () => travel(undefined),
+      ' ': () => travel(isPaused ? undefined : cursor),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+
+  const scale = { range, place, explain: (reason: Mark | Span) => travel(reason, reason) };
+  return (
+    <section class="pane timeline" aria-label="Timeline">
+      <div class="bar">
+        <h2>Timeline</h2>
+        <button
+          class={isPaused ? 'primary' : undefined}
+          onClick={() => travel(isPaused ? undefined : cursor)}
+        >
+          <Icon name={isPaused ? 'play' : 'pause'} />{' '}
+          {isPaused ? (isLive ? 'Go live' : 'To the end') : 'Pause'}
+        </button>
+        <IconButton icon="previous" label="Previous transition" onClick={() => step(-1)} />
+        <IconButton icon="next" label="Next transition" disabled={!isPaused} onClick={() => step(1)} />
+        <time class="now grow">
+          {isPaused
+            ? `Paused at ${exactClock(cursor.at)}`
+            : now > 0 && `${isLive ? 'Live' : 'Ends'} at ${clock(now)}`}
+        </time>
+        <select
+          aria-label="Time shown"
+          value={length}
+          onChange={(it) => setLength(Number(it.currentTarget.value))}
+        >
+          {Object.entries(lengths).map(([label, ms]) => (
+            <option value={ms}>{label}</option>
+          ))}
+        </select>
+      </div>
+      <div
+        class="scroller tracks"
+        onPointerDown={(event) => {
+          const target = event.target as Element;
+          if (event.button !== 0 || !target.closest('.track') || target.closest('button')) return;
+          event.currentTarget.setPointerCapture(event.pointerId);
+          scrub(event);
+        }}
+        onPointerMove={(event) => event.currentTarget.hasPointerCapture(event.pointerId) && scrub(event)}
+      >
+        <div class="ruler">
+          <div class="lane">
+            <span class="faint">calls</span>
+            <div
+              ref={axis}
+              class="track axis"
+              role="slider"
+              tabIndex={0}
+              aria-label="Moment shown"
+              aria-valuemin={0}
+              aria-valuemax={whole.to - whole.from}
+              aria-valuenow={cursor.at - whole.from}
+              aria-valuetext={exactClock(cursor.at)}
+              onKeyDown={onKeyDown}
+            >
+              <Traffic {...scale} seconds={recording.traffic} />
+              {now > 0 &&
+                [0, 1, 2, 3].map((quarter) => (
+                  <time style={{ left: percent(quarter / 4) }}>
+                    {(range.to - range.from < 8_000 ? exactClock : clock)(
+                      range.from + ((range.to - range.from) * quarter) / 4,
+                    )}
+                  </time>
+                ))}
+              <span class="needle knob" style={{ left: percent(place(cursor.at)) }} />
+            </div>
+          </div>
+          <Marks {...props} {...scale} marks={marks} needle={place(cursor.at)} />
+        </div>
+        <Lanes {...props} {...scale} lanes={lanes} marks={marks} needle={place(cursor.at)} />
+      </div>
+    </section>
+  );
+}
