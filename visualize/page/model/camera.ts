@@ -39,7 +39,9 @@ export const pan = (camera: Camera, x: number, y: number): Camera => ({
 function centred(chart: Size, pane: Size, scale: number, focus: Point): Camera {
   const offset = (length: number, room: number, middle: number) => {
     const spare = room - length * scale;
-    return Math.round(spare >= 0 ? spare / 2 : clamp(room / 2 - middle * scale, spare, 0));
+    const wanted = clamp(room / 2 - middle * scale, spare, 0);
+    // Near the chart's beginning it stays there, so that small moves do not shake the picture.
+    return Math.round(spare >= 0 ? spare / 2 : wanted > -room / 5 ? 0 : wanted);
   };
   return {
     x: offset(chart.width, pane.width, focus.x),

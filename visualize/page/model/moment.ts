@@ -47,6 +47,14 @@ export function neighbour({ frames }: Recording, cursor: Cursor, direction: 1 | 
   return frames.slice(0, count).findLast((frame) => frame.seq !== cursor.seq && isStep(frame));
 }
 
+/** A machine announces a state from within a step, and so before that step is recorded. This finds its end. */
+export function endOfStep({ frames }: Recording, cursor: Cursor, machine: string): Cursor {
+  const isItsStep = ({ record, state }: Frame, index: number) =>
+    record.type === 'step' &&
+    (frames[index - 1]?.state ?? state).actors[record.stately.sessionId]?.name === machine;
+  return frames.find((frame, index) => frame.seq > cursor.seq && isItsStep(frame, index)) ?? cursor;
+}
+
 function countUntil(list: readonly Cursor[], { at, seq }: Cursor): number {
   let [low, high] = [0, list.length];
   while (low < high) {

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { activeStateIds, flattenStates, type ChartDefinition } from '../../charts/definition.js';
 import { triggerText } from '../../charts/diagram.js';
@@ -16,11 +17,16 @@ interface ChartPaneProps {
   readonly machines: readonly Machine[];
   readonly machine: Machine | undefined;
   readonly choose: (choice: Choice) => void;
+  /** Shown below the chart. */
+  readonly children: ComponentChildren;
 }
 
-export function ChartPane({ recording, moment, machines, machine, choose }: ChartPaneProps) {
+export function ChartPane({ recording, moment, machines, machine, choose, children }: ChartPaneProps) {
   const [showsContext, setShowsContext] = useState(false);
   const chart = machine && chartOf(recording, machine.chart);
+  // Ahead of need, so that a click on a sidecar shows its chart at once. A failure is reported where it is shown.
+  const sidecarChart = chartOf(recording, 'sidecar');
+  useEffect(() => void (sidecarChart && layoutOf(sidecarChart).catch(() => {})), [sidecarChart]);
   const groups = {
     Pillion: machines.filter((it) => it.chart === 'reload'),
     Sidecars: machines.filter((it) => it.chart === 'sidecar'),
@@ -66,6 +72,7 @@ export function ChartPane({ recording, moment, machines, machine, choose }: Char
           {JSON.stringify(machine.snapshot.context, null, 2) ?? 'None was recorded.'}
         </pre>
       )}
+      {children}
     </section>
   );
 }

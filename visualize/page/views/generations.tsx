@@ -72,7 +72,7 @@ function Group({ title, note, children }: { title: string; note: string; childre
 
 function Generation(props: PanelProps & { generation: GenerationView; isActive?: boolean }) {
   const { number, sidecars, shared, holds } = props.generation;
-  const note = shared > 0 ? `shares ${counted(shared, 'sidecar')}` : counted(sidecars.length, 'sidecar');
+  const note = shared > 0 ? `${shared} shared` : counted(sidecars.length, 'sidecar');
   const holders = holds.map(describeHold).join(', ');
   return (
     <Group title={`Generation ${number}`} note={note}>
@@ -131,7 +131,7 @@ function Sidecars(props: PanelProps & { sidecars: readonly Sidecar[]; isActive?:
 function Reason({ error }: { error: { message: string; hint: string } }) {
   return (
     <p class="reason text" title={`${error.message}\n${error.hint}`}>
-      {error.message}
+      {error.message.split('\n', 1)}
     </p>
   );
 }

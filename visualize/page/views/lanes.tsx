@@ -65,6 +65,15 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
   const { lanes, marks, range, place, needle, matches, charted, choose } = props;
   return (
     <div class="lanes">
+      <div class="overlay">
+        {within(range, marks).map(({ at, event }) => (
+          <span
+            class={event.report.status === 'committed' ? 'rule busy' : 'rule bad'}
+            style={{ left: percent(place(at)) }}
+          />
+        ))}
+        <span class="needle" style={{ left: percent(needle) }} />
+      </div>
       {lanes.map(({ key, spans }) => {
         const visible = matches(key) ? spans.filter((span) => overlaps(span, range)) : [];
         return (
@@ -83,15 +92,6 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
           )
         );
       })}
-      <div class="overlay">
-        {within(range, marks).map(({ at, event }) => (
-          <span
-            class={event.report.status === 'committed' ? 'rule busy' : 'rule bad'}
-            style={{ left: percent(place(at)) }}
-          />
-        ))}
-        <span class="needle" style={{ left: percent(needle) }} />
-      </div>
     </div>
   );
 }

@@ -43,14 +43,14 @@ export function Logs({ moment, matches }: PanelProps) {
           Only warnings and errors
         </label>
         <span class="grow" />
-        <span class="faint">{tallied > 0 && `${whole(tallied)} were only counted · `}newest first</span>
+        <span class="faint">{tallied > 0 && `${whole(tallied)} were only counted`}</span>
       </div>
       {shown.length === 0 ? (
         <Empty>No such line is recorded up to this moment.</Empty>
       ) : (
-        <div class="scroller" tabIndex={0}>
+        <div class="scroller from-end" tabIndex={0}>
           <ol class="logs" aria-label="Log lines">
-            {shown.map(({ seq, at, event }) => (
+            {shown.reverse().map(({ seq, at, event }) => (
               <Line key={seq} at={at} entry={event} />
             ))}
           </ol>

@@ -42,12 +42,15 @@ export function Empty({ children }: { children: ComponentChildren }) {
 }
 
 export function Failure({ error }: { error: { code?: string; message: string; hint: string } }) {
+  // What follows the first line is a program's output, which may be long and may draw with its columns.
+  const [summary, ...output] = error.message.split('\n');
   return (
     <div class="failure">
       <p class="text">
-        {error.code && <code>{error.code}</code>} {error.message}
+        {error.code && <code>{error.code}</code>} {summary}
       </p>
       <p class="text faint">{error.hint}</p>
+      {output.length > 0 && <pre class="text">{output.join('\n')}</pre>}
     </div>
   );
 }

@@ -13,7 +13,8 @@ interface TimelineProps extends PanelProps {
   readonly isPaused: boolean;
   readonly isLive: boolean;
   /** Without a cursor, back to the present. */
-  readonly travel: (to: Cursor | undefined, reason?: Mark | Span) => void;
+  readonly travel: (to: Cursor | undefined) => void;
+  readonly explain: (reason: Mark | Span) => void;
 }
 
 const lengths = { All: Infinity, '10 min': 600_000, '1 min': 60_000, '10 s': 10_000, '1 s': 1_000 };
@@ -61,7 +62,7 @@ export function TimelinePane(props: TimelineProps) {
     action();
   }
 
-  const scale = { range, place, explain: (reason: Mark | Span) => travel(reason, reason) };
+  const scale = { range, place, explain: props.explain };
   return (
     <section class="pane timeline" aria-label="Timeline">
       <div class="bar">

@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Source } from '../connection.js';
 import { chosenMachine, machinesOf, type Choice } from '../model/machines.js';
-import { cursorAt, momentOf, type Cursor } from '../model/moment.js';
+import { cursorAt, endOfStep, momentOf, type Cursor } from '../model/moment.js';
 import type { Recording } from '../model/recording.js';
 import type { Mark, Span } from '../model/timeline.js';
 import { Cause } from './cause.js';
@@ -27,7 +27,7 @@ interface Pause {
 export function Workspace({ source, now: present, filter, ask }: WorkspaceProps) {
   const [pause, setPause] = useState<Pause>();
   const [choice, choose] = useState<Choice>({ name: 'reload' });
-  const [explained, explain] = useState<Mark | Span>();
+  const [explained, setExplained] = useState<Mark | Span>();
 
   // A file's records may still be arriving, and none of them is ever evicted.
   const kept = source.status === 'trace' ? undefined : pause;
@@ -37,10 +37,16 @@ export function Workspace({ source, now: present, filter, ask }: WorkspaceProps)
   const machines = machinesOf(moment.state);
   const machine = chosenMachine(machines, choice);
 
-  function travel(to: Cursor | undefined, reason?: Mark | Span) {
+  function travel(to: Cursor | undefined) {
     setPause(to && { recording, now, cursor: { at: to.at, seq: to.seq } });
-    explain(reason);
-    if (reason) choose({ name: 'sidecar' in reason ? reason.sidecar.key : 'reload' });
+    setExplained(undefined);
+  }
+
+  function explain(reason: Mark | Span) {
+    const name = 'sidecar' in reason ? reason.sidecar.key : 'reload';
+    travel(endOfStep(recording, reason, name));
+    choose({ name });
+    setExplained(reason);
   }
 
   const wanted = filter.trim().toLowerCase();
@@ -61,7 +67,9 @@ export function Workspace({ source, now: present, filter, ask }: WorkspaceProps)
           machines={machines}
           machine={machine}
           choose={choose}
-        />
+        >
+          {explained && <Cause of={explained} onClose={() => setExplained(undefined)} />}
+        </ChartPane>
       </Contained>
       <Panels {...panel} />
       <Contained>
@@ -73,8 +81,8 @@ export function Workspace({ source, now: present, filter, ask }: WorkspaceProps)
           isPaused={!!pause}
           isLive={source.status === 'live'}
           travel={travel}
+          explain={explain}
         />
-        {explained && <Cause of={explained} onClose={() => explain(undefined)} />}
       </Contained>
     </main>
   );
