@@ -1,12 +1,10 @@
 import type { Browser, Locator, Page } from 'playwright-core';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, expect, onTestFinished } from 'vitest';
 import { chromiumPath, launchChromium, noChromium } from '../../scripts/chromium.mjs';
 import { inspect, type InspectOptions } from '../../src/entries/inspect.js';
 
-const isSkipped = !chromiumPath && process.env.CI !== 'true';
+export const isSkipped = !chromiumPath && process.env.CI !== 'true';
 if (isSkipped) process.stderr.write(`The page's browser tests are skipped. ${noChromium}\n`);
-
-export const browserTest = test.skipIf(isSkipped);
 
 const WAIT_MS = 30_000;
 let browser: Promise<Browser> | undefined;

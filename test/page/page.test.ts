@@ -1,18 +1,17 @@
-/* oxlint-disable vitest/no-standalone-expect -- `browserTest` is a test */
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { createActor, createMachine } from 'xstate';
 import { inspect, inspectTrace, parseTrace, record } from '../../src/entries/inspect.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { collect, startedHost } from '../support/hosts.js';
 import {
-  browserTest,
   button,
   eventually,
   inspectInBrowser,
+  isSkipped,
   litStates,
   openPage,
   openPanel,
@@ -22,66 +21,69 @@ import {
 
 const tagger = () => sdkExtension('tagger', appends('!'), { runtime: onInput });
 
-browserTest('a reload, a rollback and a crash are watched, explained and scrubbed through', async () => {
-  const extension = tagger();
-  const { host, status } = await startedHost([extension]);
-  const { page } = await inspectInBrowser(host);
-  const [active, draining] = [region(page, 'Active'), region(page, 'Draining')];
-  const firstPid = status('tagger').pid;
-  await eventually(() => litStates(page)).toEqual(['reload.idle']);
-  await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid} · 0 restarts`);
+test.skipIf(isSkipped)(
+  'a reload, a rollback and a crash are watched, explained and scrubbed through',
+  async () => {
+    const extension = tagger();
+    const { host, status } = await startedHost([extension]);
+    const { page } = await inspectInBrowser(host);
+    const [active, draining] = [region(page, 'Active'), region(page, 'Draining')];
+    const firstPid = status('tagger').pid;
+    await eventually(() => litStates(page)).toEqual(['reload.idle']);
+    await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid} · 0 restarts`);
 
-  const pin = host.pin({ scope: 'alice' });
-  extension.edit(appends('?'));
-  await button(page, 'Reload').click();
-  await eventually(() => textOf(active)).toMatch(/Generation 2.*tagger@2 ready/);
-  await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 ready/);
-  await eventually(() => textOf(page.getByRole('status'))).toBe('Generation 2 is active.');
-  expect(await page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
-  pin.release();
-  await eventually(() => textOf(draining)).toContain('No old work is left');
-  await host.intercept('input.receive', { text: 'later' });
+    const pin = host.pin({ scope: 'alice' });
+    extension.edit(appends('?'));
+    await button(page, 'Reload').click();
+    await eventually(() => textOf(active)).toMatch(/Generation 2.*tagger@2 ready/);
+    await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 ready/);
+    await eventually(() => textOf(page.getByRole('status'))).toBe('Generation 2 is active.');
+    expect(await page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
+    pin.release();
+    await eventually(() => textOf(draining)).toContain('No old work is left');
+    await host.intercept('input.receive', { text: 'later' });
 
-  process.kill(status('tagger').pid!, 'SIGKILL');
-  await eventually(() => textOf(active)).toMatch(/tagger@2 ready pid \d+ · 1 restart/);
-  extension.edit(appends('?'), 'throw new Error("a bad edit");');
-  await host.reload();
+    process.kill(status('tagger').pid!, 'SIGKILL');
+    await eventually(() => textOf(active)).toMatch(/tagger@2 ready pid \d+ · 1 restart/);
+    extension.edit(appends('?'), 'throw new Error("a bad edit");');
+    await host.reload();
 
-  await button(page, /^Rollback to generation 2/).click();
-  await eventually(() => textOf(page.getByRole('dialog'))).toContain('Error: a bad edit');
-  await eventually(() => litStates(page)).toEqual(['reload.idle']);
+    await button(page, /^Rollback to generation 2/).click();
+    await eventually(() => textOf(page.getByRole('dialog'))).toContain('Error: a bad edit');
+    await eventually(() => litStates(page)).toEqual(['reload.idle']);
 
-  await button(page, /^tagger@2 restarting/).click();
-  await eventually(() => textOf(page.getByRole('dialog'))).toContain('SIGKILL');
-  await eventually(() => litStates(page)).toContain('sidecar.degraded.restarting');
-  expect(await page.locator('.line.taken').allTextContents()).toEqual(['process.lost [mayRestart]']);
-  expect(await button(page, 'Restart tagger').isDisabled()).toBe(true);
+    await button(page, /^tagger@2 restarting/).click();
+    await eventually(() => textOf(page.getByRole('dialog'))).toContain('SIGKILL');
+    await eventually(() => litStates(page)).toContain('sidecar.degraded.restarting');
+    expect(await page.locator('.line.taken').allTextContents()).toEqual(['process.lost [mayRestart]']);
+    expect(await button(page, 'Restart tagger').isDisabled()).toBe(true);
 
-  await button(page, /^Cutover to generation 2/).click();
-  await eventually(() => textOf(page.getByRole('dialog'))).toContain('A reload was asked for');
-  while (!(await textOf(page.locator('.caption'))).startsWith('staging')) {
-    await button(page, 'Previous transition').click();
-  }
-  expect(await textOf(region(page, 'Staging'))).toContain('tagger@2');
-  expect(await textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
-  const intercepts = await openPanel(page, 'Intercepts');
-  expect(await textOf(intercepts)).toContain('No such intercept');
+    await button(page, /^Cutover to generation 2/).click();
+    await eventually(() => textOf(page.getByRole('dialog'))).toContain('A reload was asked for');
+    while (!(await textOf(page.locator('.caption'))).startsWith('staging')) {
+      await button(page, 'Previous transition').click();
+    }
+    expect(await textOf(region(page, 'Staging'))).toContain('tagger@2');
+    expect(await textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
+    const intercepts = await openPanel(page, 'Intercepts');
+    expect(await textOf(intercepts)).toContain('No such intercept');
 
-  const axis = (await page.getByRole('slider').boundingBox())!;
-  await page.mouse.move(axis.x + 2, axis.y + 9);
-  await page.mouse.down();
-  await page.mouse.move(axis.x + axis.width + 9, axis.y + 9, { steps: 4 });
-  await page.mouse.up();
-  await eventually(() => textOf(intercepts)).toMatch(/input\.receive.*No payload was captured/);
+    const axis = (await page.getByRole('slider').boundingBox())!;
+    await page.mouse.move(axis.x + 2, axis.y + 9);
+    await page.mouse.down();
+    await page.mouse.move(axis.x + axis.width + 9, axis.y + 9, { steps: 4 });
+    await page.mouse.up();
+    await eventually(() => textOf(intercepts)).toMatch(/input\.receive.*No payload was captured/);
 
-  extension.edit(appends('?'));
-  await button(page, 'Go live').click();
-  await openPanel(page, 'Generations');
-  await button(page, 'Restart tagger').click();
-  await eventually(() => textOf(active)).toMatch(/Generation 3.*tagger@4 ready/);
-});
+    extension.edit(appends('?'));
+    await button(page, 'Go live').click();
+    await openPanel(page, 'Generations');
+    await button(page, 'Restart tagger').click();
+    await eventually(() => textOf(active)).toMatch(/Generation 3.*tagger@4 ready/);
+  },
+);
 
-browserTest('calls, streams, logs and surfaces are shown, with hostile text as text', async () => {
+test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostile text as text', async () => {
   const hostile = '<img src=//example.invalid/x onerror=alert(1)> **[a](javascript:alert(1))** </script>';
   const text = JSON.stringify(hostile);
   const failing = sdkExtension(
@@ -146,7 +148,7 @@ browserTest('calls, streams, logs and surfaces are shown, with hostile text as t
   await eventually(() => textOf(page.getByRole('list', { name: 'Log lines' }))).not.toContain('failing');
 });
 
-browserTest("a read-only page works by keyboard, and draws a host's own actor", async () => {
+test.skipIf(isSkipped)("a read-only page works by keyboard, and draws a host's own actor", async () => {
   const { host } = await startedHost([tagger()]);
   const { page, inspector } = await inspectInBrowser(host, { readOnly: true });
   const door = createActor(
@@ -204,39 +206,42 @@ browserTest("a read-only page works by keyboard, and draws a host's own actor", 
   expect(await cutover.evaluate((it) => it.matches(':focus'))).toBe(true);
 });
 
-browserTest('the page says when the host has gone, saves what it has, and reconnects', async () => {
-  const { host } = await startedHost([tagger()]);
-  const inspector = await inspect(host);
-  onTestFinished(() => inspector.close());
-  const line = await breakableLine(inspector.url);
-  const page = await openPage(line.url);
-  const alert = () => textOf(page.getByRole('alert'));
-  await host.intercept('input.receive', { text: 'once' });
-  const calls = (await openPanel(page, 'Intercepts')).getByRole('listbox').getByRole('option');
-  await eventually(() => calls.count()).toBe(1);
-  await eventually(() => litStates(page)).toEqual(['reload.idle']);
+test.skipIf(isSkipped)(
+  'the page says when the host has gone, saves what it has, and reconnects',
+  async () => {
+    const { host } = await startedHost([tagger()]);
+    const inspector = await inspect(host);
+    onTestFinished(() => inspector.close());
+    const line = await breakableLine(inspector.url);
+    const page = await openPage(line.url);
+    const alert = () => textOf(page.getByRole('alert'));
+    await host.intercept('input.receive', { text: 'once' });
+    const calls = (await openPanel(page, 'Intercepts')).getByRole('listbox').getByRole('option');
+    await eventually(() => calls.count()).toBe(1);
+    await eventually(() => litStates(page)).toEqual(['reload.idle']);
 
-  line.cut();
-  await eventually(alert).toContain('The host has gone');
-  expect(await button(page, 'Reload').isDisabled()).toBe(true);
-  const saved = parseTrace(await save(page));
-  expect(saved.problems).toEqual([]);
-  expect(saved.records.map((it) => (it.type === 'host' ? it.event.type : it.type))).toEqual(
-    expect.arrayContaining(['chart', 'keyframe', 'intercept.finished']),
-  );
+    line.cut();
+    await eventually(alert).toContain('The host has gone');
+    expect(await button(page, 'Reload').isDisabled()).toBe(true);
+    const saved = parseTrace(await save(page));
+    expect(saved.problems).toEqual([]);
+    expect(saved.records.map((it) => (it.type === 'host' ? it.event.type : it.type))).toEqual(
+      expect.arrayContaining(['chart', 'keyframe', 'intercept.finished']),
+    );
 
-  await host.intercept('input.receive', { text: 'meanwhile' });
-  line.mend();
-  await eventually(() => calls.count()).toBe(2);
-  expect(await alert()).toBe('');
+    await host.intercept('input.receive', { text: 'meanwhile' });
+    line.mend();
+    await eventually(() => calls.count()).toBe(2);
+    expect(await alert()).toBe('');
 
-  await host.stop();
-  await eventually(alert).toContain('The host has stopped');
-  await eventually(() => litStates(page)).toEqual(['reload.stopped']);
-  expect(parseTrace(await save(page)).records.at(-1)).toMatchObject({ type: 'end' });
-});
+    await host.stop();
+    await eventually(alert).toContain('The host has stopped');
+    await eventually(() => litStates(page)).toEqual(['reload.stopped']);
+    expect(parseTrace(await save(page)).records.at(-1)).toMatchObject({ type: 'end' });
+  },
+);
 
-browserTest('a trace opens with no host: whole, cut off, damaged or foreign', async () => {
+test.skipIf(isSkipped)('a trace opens with no host: whole, cut off, damaged or foreign', async () => {
   const { host } = await startedHost([tagger()]);
   const recording = record(host);
   await host.reload({ force: true });
