@@ -3,7 +3,6 @@ import type { Itinerary } from '../generations/admission.js';
 import type { ModelSource } from '../generations/models.js';
 import type { StreamOrder, StreamSink } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
-import { plainText } from '../protocol/plain-text.js';
 import { modelRequest, type Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
 import { decode } from '../protocol/validate.js';
@@ -30,7 +29,7 @@ export function orderOf(
   if (decoded.problem === undefined && isOffered)
     return { model, request: decoded.value, effort: effort ?? (model.defaultEffort || undefined) };
   throw new PillionError('INVALID_PAYLOAD', {
-    message: `The request for "${ref}" is not valid: ${decoded.problem ?? `it has no effort "${effort}". ${plainText(suggest(effort ?? '', model.efforts ?? []))}`}`,
+    message: `The request for "${ref}" is not valid: ${decoded.problem ?? `it has no effort "${effort}". ${suggest(effort ?? '', model.efforts ?? [])}`}`,
     hint: 'Pass { messages }, with tools, maxTokens, temperature and responseFormat as needed.',
   });
 }

@@ -3,6 +3,7 @@ import { config, type core } from 'zod/mini';
 import { util } from 'zod/v4/core';
 import { en } from 'zod/locales';
 import { messageOf } from './errors.js';
+import { nearest } from './suggest.js';
 
 // zod/mini comes without messages. This is what importing `zod` does too, and a locale already chosen stays.
 if (!config().localeError) config(en());
@@ -57,9 +58,7 @@ function runZod(schema: StandardSchemaV1, value: unknown): StandardSchemaV1.Resu
     if (!(first instanceof Promise)) {
       if (first.issues.length === 0) return { value: first.value };
       const { issues } = isLarge(value) ? first : (run(false) as typeof first);
-      const worded = (issue: core.$ZodRawIssue, index: number) =>
-        index < ISSUES_SHOWN ? util.finalizeIssue(issue, undefined, config()) : UNWORDED;
-      return { issues: issues.map(worded) };
+      return { issues: issues.map((issue, index) => (index < ISSUES_SHOWN ? worded(issue) : UNWORDED)) };
     }
   } catch (thrown) {
     // The schema may come from another copy of zod, with its own error class.
@@ -70,6 +69,15 @@ function runZod(schema: StandardSchemaV1, value: unknown): StandardSchemaV1.Resu
 }
 
 const UNWORDED = { message: '' };
+
+function worded(raw: core.$ZodRawIssue): StandardSchemaV1.Issue {
+  const issue = util.finalizeIssue(raw, undefined, config());
+  if (issue.code !== 'unrecognized_keys') return issue;
+  const { shape = {}, error } = (raw.inst as core.$ZodObject | undefined)?._zod.def ?? {};
+  // A schema with its own wording has said all that it wants to.
+  const meant = error ? undefined : nearest(issue.keys[0] ?? '', Object.keys(shape));
+  return meant === undefined ? issue : { ...issue, message: `${issue.message} (did you mean "${meant}"?)` };
+}
 
 function isLarge(value: unknown): boolean {
   const found = [value];

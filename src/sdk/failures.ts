@@ -20,10 +20,15 @@ export function describeFailure(thrown: unknown): string {
 export function printFailure(where: string, thrown: unknown): void {
   const stacks = causeChain(thrown).map((link) => {
     if (!(link instanceof Error)) return summary(link);
-    const stack = link.stack ?? summary(link);
+    const stack = link.stack?.split('\n').filter(isAuthorsLine).join('\n') ?? summary(link);
     return link instanceof PillionError ? `${stack}\n${link.hint}` : stack;
   });
   warn(`${where} failed: ${stacks.join('\nCaused by: ')}`);
+}
+
+/** The frames of the SDK and of Node say nothing about an extension's fault. */
+function isAuthorsLine(line: string): boolean {
+  return !/^\s+at .*(?:node:internal\/|[\\/]entries[\\/]sdk\.js:)/.test(line);
 }
 
 export function warn(text: string): void {
@@ -56,7 +61,7 @@ function causeChain(thrown: unknown): unknown[] {
 }
 
 function summary(link: unknown): string {
-  if (link instanceof PillionError) return `${link.message} ${link.hint}`;
+  if (link instanceof PillionError) return `${link.message.replace(/[^.?!]$/, '$&.')} ${link.hint}`;
   if (link instanceof Error) return String(link.message || link.name);
   return typeof link === 'string' && link.trim() !== '' ? link : preview(link);
 }

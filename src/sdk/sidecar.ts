@@ -172,5 +172,7 @@ type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
 
 function handlerName(method: string, params: object): string {
   const { event, actionId, surfaceId } = params as Partial<Record<string, string>>;
-  return `The handler of "${event ?? actionId ?? surfaceId ?? method}"`;
+  if (actionId !== undefined) return `The action "${actionId}"`;
+  if (surfaceId !== undefined) return `The form "${surfaceId}"`;
+  return `The handler of "${event ?? method}"`;
 }

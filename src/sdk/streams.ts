@@ -142,7 +142,7 @@ async function pump(stream: Stream, provider: Provider): Promise<Ending> {
       const { chunk, decode } = await import('./schemas.js');
       const decoded = decode(chunk, value, 'chunk');
       if (decoded.problem !== undefined) {
-        return { error: redact(`The provider yielded an invalid chunk: ${decoded.problem}`) };
+        return { error: redact(`What the provider yielded is not valid: ${decoded.problem}`) };
       }
       const { error } = decoded.value;
       if (error) {

@@ -54,17 +54,23 @@ export function applyReplacement(
     }
   }
 
-  const checked = validate(point.replacement ?? point.payload, after, 'replacement');
-  const guard = (result: Validation<unknown>) => guardReadOnly(point, before, result);
+  const root = patch === undefined ? 'replacement' : 'patch';
+  const checked = validate(point.replacement ?? point.payload, after, root);
+  const guard = (result: Validation<unknown>) => guardReadOnly(point, before, result, root);
   return checked instanceof Promise ? checked.then(guard) : guard(checked);
 }
 
-function guardReadOnly(point: HookPoint, before: unknown, after: Validation<unknown>): Validation<unknown> {
+function guardReadOnly(
+  point: HookPoint,
+  before: unknown,
+  after: Validation<unknown>,
+  root: string,
+): Validation<unknown> {
   if (after.problem !== undefined) return after;
   const field = (payload: unknown, name: string) => (isRecord(payload) ? payload[name] : undefined);
   // The original has been through JSON on its way to the extension and back, so it is compared that way too.
   const differs = (a: unknown, b: unknown) =>
     !isDeepStrictEqual(a, b) && JSON.stringify(a) !== JSON.stringify(b);
   const changed = point.readOnly.find((name) => differs(field(before, name), field(after.value, name)));
-  return changed === undefined ? after : { problem: `replacement.${changed}: is read-only` };
+  return changed === undefined ? after : { problem: `${root}.${changed}: is read-only` };
 }

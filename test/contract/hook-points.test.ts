@@ -78,7 +78,9 @@ test('a read-only field cannot be changed, by a replacement or a patch', async (
   const { replace } = await hostWith({ payload: note, readOnly: ['id'] });
   expect(await replace({ id: 'a' }, { patch: { tags: ['x'] } })).toEqual({ id: 'a', tags: ['x'] });
   for (const answer of [{ patch: { id: 'b' } }, { replacement: { id: 'b' } }])
-    expect((await rejection(replace({ id: 'a' }, answer))).message).toContain('replacement.id: is read-only');
+    expect((await rejection(replace({ id: 'a' }, answer))).message).toContain(
+      `${Object.keys(answer)[0]}.id: is read-only`,
+    );
   const both = { patch: {}, replacement: { id: 'a' } };
   expect((await rejection(replace({ id: 'a' }, both))).code).toBe('INVALID_REPLACEMENT');
 });

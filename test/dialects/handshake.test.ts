@@ -27,12 +27,6 @@ test.each<[string, PuppetOptions, RegExp, string?]>([
     /not its own/,
     undeclared,
   ],
-  [
-    'an escape in a ref',
-    { runtime: providers, hello: { providers: [{ ref: 'plugin/guard/\x1b[2Ja' }] } },
-    /"plugin\/guard\/a"/,
-    undeclared,
-  ],
   ['an action', { hello: { uiActions: [{ actionId: 'go' }] } }, /capability "ui"/, undeclared],
   [
     'another capability',

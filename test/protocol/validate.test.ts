@@ -10,6 +10,12 @@ test('a problem names the first fields, and counts the rest', () => {
   );
 });
 
+test('a misspelt key comes with the nearest', () => {
+  expect(decode(list, { items: [], itmes: [] }, 'result').problem).toBe(
+    'result: Unrecognized key: "itmes" (did you mean "items"?)',
+  );
+});
+
 test('half a million problems are answered at once with the first', () => {
   expect(decode(list, { items: Array(500_000).fill(1) }, 'result')).toEqual({
     problem: 'result.items[0]: expected string, received number',

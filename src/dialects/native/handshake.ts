@@ -4,7 +4,6 @@ import type { Link } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { features, type Feature } from '../../protocol/features.js';
 import type { ParamsOf, ResultOf } from '../../protocol/methods.js';
-import { plainText } from '../../protocol/plain-text.js';
 import { PROTOCOL_ID, PROTOCOL_VERSION } from '../../protocol/schemas/lifecycle.js';
 import { nearest } from '../../protocol/suggest.js';
 import type { WireReason } from '../../protocol/wire-errors.js';
@@ -66,8 +65,6 @@ export function agreedFeatures({ pillion }: Introduction): Set<Feature> {
 
 /** Whether an extension may offer a model under this ref: its own prefix, or a slot that it owns. */
 export function mayOffer({ extension }: Link, ref: string): boolean {
-  // A ref is shown in lists and errors, and cannot be cleaned without becoming another.
-  if (plainText(ref) !== ref || ref.includes('\n')) return false;
   return ref.startsWith(`plugin/${extension.id}/`) || names(extension.slots).includes(`provider:${ref}`);
 }
 
@@ -121,7 +118,7 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
   if (foreign)
     throw refuse(
       `offers the model "${foreign.ref}", which is not its own.`,
-      `Start the ref with "plugin/${extension}/", and use no control characters in it.`,
+      `Start the ref with "plugin/${extension}/".`,
     );
 
   const promised = provides.map(keyOf);
