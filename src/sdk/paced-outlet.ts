@@ -1,3 +1,4 @@
+import { isBareText } from '../protocol/bare-text.js';
 import { KiB } from '../protocol/limits.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import type { Connection } from './connection.js';
@@ -92,12 +93,4 @@ export class PacedOutlet extends Outlet {
     this.#waiting.length = 0;
     this.#sending = undefined;
   }
-}
-
-/** Text or reasoning, and nothing else: the chunk that nearly all of a stream is made of. */
-export function isBareText(chunk: unknown): chunk is Chunk & { text: string } {
-  const { type, text } = (chunk ?? {}) as Chunk;
-  if ((type !== 'text' && type !== 'reasoning') || typeof text !== 'string') return false;
-  for (const key in chunk as object) if (key !== 'type' && key !== 'text') return false;
-  return true;
 }

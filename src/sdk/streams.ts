@@ -1,3 +1,4 @@
+import { isBareText } from '../protocol/bare-text.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
@@ -7,7 +8,7 @@ import { CallContext } from './context.js';
 import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
 import type { HostLink } from './host-link.js';
 import { Outlet } from './outlet.js';
-import { isBareText, PacedOutlet, Pacer } from './paced-outlet.js';
+import { PacedOutlet, Pacer } from './paced-outlet.js';
 import type { Provider } from './types.js';
 import { nextTurn } from './waiting.js';
 

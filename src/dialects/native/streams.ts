@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { carriesBareText } from '../../protocol/bare-text.js';
 import type { StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
 import { KiB, MiB } from '../../protocol/limits.js';
@@ -92,7 +93,7 @@ export class Streams {
   chunk(params: object, bytes: number): boolean {
     const stream = this.#streamOf(params);
     if (!stream) return false;
-    const decoded = decode(streamChunkParams, params, 'params');
+    const decoded = carriesBareText(params) ? { value: params } : decode(streamChunkParams, params, 'params');
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent an invalid chunk: ${decoded.problem}`);
 
