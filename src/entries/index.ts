@@ -37,6 +37,8 @@ export type {
   ToolCall,
   Usage,
 } from '../protocol/schemas/provider.js';
+export type { AuditOptions } from '../services/audit-log.js';
+export type { AuditRecord } from '../services/audit-records.js';
 export { implementService } from '../services/service-handlers.js';
 export type { ServiceContext, ServiceHandlers, ServiceImplementation } from '../services/service-handlers.js';
 export type { HostProvider, HostProviderContext } from '../streams/host-provider.js';

@@ -76,6 +76,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
       await Promise.all([stopped, watcher?.close()]);
       await runtime.stateStore.close();
     } finally {
+      await runtime.audit?.flush();
       runtime.ui.board.close();
       events.complete();
     }

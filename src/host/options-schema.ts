@@ -103,6 +103,17 @@ export const hostOptionsSchema = options({
   watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),
   launcher: callable,
   clock: z.looseObject({ setTimeout: callable, clearTimeout: callable, now: z.optional(callable) }),
+  audit: z.union(
+    [
+      z.boolean(),
+      options({
+        path: text,
+        maxBytes: z.int().check(z.minimum(1)),
+        keep: z.int().check(z.minimum(1), z.maximum(1000)),
+      }),
+    ],
+    'expected true, false or { path, maxBytes, keep }',
+  ),
   inspect: z.union([callable, z.looseObject({ next: callable })], 'expected a function or an observer'),
 }).check(
   z.refine((given) => given.extensions !== undefined, {

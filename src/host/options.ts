@@ -7,6 +7,7 @@ import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
+import { auditDefaults, type AuditOptions } from '../services/audit-log.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { HostProvider } from '../streams/host-provider.js';
 import type { FieldValues, Question } from '../ui/events.js';
@@ -71,6 +72,8 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
   readonly watch?: boolean | { readonly debounceMs?: number };
   readonly launcher?: Launcher;
   readonly clock?: Clock;
+  /** Appends every call, without its payload, to a JSONL file. */
+  readonly audit?: boolean | Partial<AuditOptions>;
   /** Any XState inspection observer. It sees the reload machine and every sidecar. */
   readonly inspect?: InspectionObserver;
 }
@@ -104,9 +107,11 @@ export function settle(options: HostOptions<HookPoints>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
   const { watch } = options;
   const base = process.env.PILLION_HOME || join(homedir(), '.pillion');
+  const home = resolve(options.home ?? join(base, options.name ?? 'default'));
   return {
     extensions: entriesOf(options.extensions),
-    home: resolve(options.home ?? join(base, options.name ?? 'default')),
+    home,
+    audit: options.audit ? auditIn(home, options.audit) : undefined,
     workspaceRoot: resolve(options.workspaceRoot ?? '.'),
     hooks: options.hooks ?? standardHooks,
     providers: options.providers ?? {},
@@ -138,6 +143,11 @@ function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry
   const twice = paths.find((path, index) => paths.indexOf(path) !== index);
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);
   return entries;
+}
+
+function auditIn(home: string, audit: true | Partial<AuditOptions>): AuditOptions {
+  const { path = join(home, 'audit.jsonl'), ...bounds } = audit === true ? {} : given(audit);
+  return { ...auditDefaults, ...bounds, path: resolve(path) };
 }
 
 function given<T extends object>(partial: T | undefined): T {

@@ -13,6 +13,7 @@ import { Roster } from '../generations/roster.js';
 import { Supervisor } from '../generations/supervisor.js';
 import { PillionError } from '../protocol/errors.js';
 import type { Call } from '../protocol/work.js';
+import { AuditLog } from '../services/audit-log.js';
 import { ServiceRouter } from '../services/router.js';
 import { ExtensionState } from '../services/state-service.js';
 import { StateStore } from '../services/state-store.js';
@@ -34,6 +35,7 @@ export class Runtime {
   readonly watcher: Watcher | undefined;
   readonly stateStore: StateStore;
   readonly ui: ExtensionUi;
+  readonly audit: AuditLog | undefined;
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
   isStopped = false;
@@ -56,6 +58,15 @@ export class Runtime {
     const taken = names.find((name, index) => names.indexOf(name) !== index);
     if (taken !== undefined)
       throw invalidOptions(`createHost: options.services: the name "${taken}" is taken.`);
+    const audit =
+      settings.audit &&
+      new AuditLog(
+        settings.audit,
+        services.map(({ service }) => service),
+        (error) => events.warn(error),
+      );
+    if (audit) events.events$.subscribe((event) => audit.add(event));
+    this.audit = audit;
     const router = new ServiceRouter(services, {
       events,
       clock,

@@ -75,6 +75,7 @@ export const errorCodes = {
   STATE_CORRUPT: 'A state file could not be read, and was set aside.',
   STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
   STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',
+  AUDIT_FAILED: 'Records could not be written to the audit log.',
   WATCH_FAILED: "An extension's files cannot be watched, or it keeps triggering its own reload.",
 
   INSPECTOR_UNAVAILABLE: 'The inspector cannot listen on its address, or cannot carry out a command.',
