@@ -1,0 +1,83 @@
+import {
+  createCatalog,
+  type Catalog,
+  type CatalogRecord,
+  type Permissions,
+  type RecordState,
+} from '../entries/catalog.js';
+import type { ApplicationFlags } from './command.js';
+import { loadContract } from './inputs.js';
+import type { Span } from './terminal.js';
+
+export async function catalogFor(flags: ApplicationFlags): Promise<Catalog> {
+  const { hooks, services } = await loadContract(flags.contract);
+  const capabilities = services?.map(({ service }) => service.capability);
+  return createCatalog({
+    name: flags.app,
+    home: flags.home,
+    workspaceRoot: flags.workspace,
+    hooks,
+    capabilities,
+  });
+}
+
+const stateStyles = {
+  enabled: 'green',
+  starting: 'green',
+  running: 'green',
+  disabled: 'dim',
+  overridden: 'dim',
+  'needs-consent': 'yellow',
+  denied: 'yellow',
+  failed: 'red',
+} as const satisfies Record<RecordState, string>;
+
+export const stateOf = ({ state }: CatalogRecord): Span => [stateStyles[state], state];
+
+/** A row with a label for each of these that has a value. */
+export function fieldRows(fields: Readonly<Record<string, string | undefined>>): Span[][] {
+  return Object.entries(fields).flatMap(([label, value]): Span[][] =>
+    value ? [[['dim', `  ${label}`], value]] : [],
+  );
+}
+
+export function permissionRows({
+  commandLine,
+  hooks,
+  slots,
+  capabilities,
+  environment,
+  kind,
+  required,
+}: Permissions): Span[][] {
+  const listed = (names: readonly string[]) => names.join(', ') || 'none';
+  const { inherits, sets } = environment;
+  const inherited =
+    inherits === 'all'
+      ? "ALL of the host's variables, secrets included"
+      : ['a minimal set', ...inherits].join(', ');
+  return fieldRows({
+    command: commandLine ?? 'none: it has nothing to run',
+    hooks: listed(hooks),
+    slots: listed(slots),
+    capabilities: listed(capabilities),
+    environment: inherited,
+    sets: Object.entries(sets)
+      .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+      .join(' '),
+    kind,
+    required: required ? 'yes: the host does not start or call without it' : undefined,
+  });
+}
+
+export function originRows({ origin }: Pick<CatalogRecord, 'origin'>): Span[][] {
+  const { type, source, ref, subfolder, resolved, checksum, installedAt } = origin ?? {};
+  return fieldRows({
+    from: source && `${source} (${type})`,
+    ref,
+    subfolder,
+    resolved,
+    checksum,
+    installed: installedAt,
+  });
+}

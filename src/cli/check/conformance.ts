@@ -1,0 +1,185 @@
+import { lastValueFrom, count, take } from 'rxjs';
+import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
+import type { HookPoints } from '../../contract/hook-point.js';
+import { standardHooks } from '../../contract/standard-hooks.js';
+import type { Host } from '../../host/api.js';
+import { notificationFrame } from '../../protocol/envelope.js';
+import { PillionError, type ErrorJson } from '../../protocol/errors.js';
+import { transportCodes } from '../../protocol/wire-errors.js';
+import { enlarged, sampleRequest, standardSamples } from './samples.js';
+import { PATIENCE_MS, type Wiretap } from './wiretap.js';
+
+export interface CheckResult {
+  readonly name: string;
+  readonly status: 'passed' | 'failed' | 'skipped';
+  readonly detail?: string;
+  readonly error?: ErrorJson;
+}
+
+export interface Subject {
+  readonly host: Host<HookPoints>;
+  readonly extension: ExtensionDescriptor;
+  readonly hooks: HookPoints;
+  readonly samples: Readonly<Record<string, unknown>>;
+  readonly wiretap: Wiretap;
+  readonly streamsModels: boolean;
+}
+
+const CALLS_AT_ONCE = 8;
+const STREAM_LIMIT_MS = 60_000;
+
+/** Runs the checks one after another. After one that ends the process, the next gets a new one. */
+export async function* conformance(subject: Subject): AsyncGenerator<CheckResult> {
+  const { host, extension, wiretap } = subject;
+  const fault = (message: string, hint: string) =>
+    new PillionError('PROTOCOL_VIOLATION', { extension: extension.id, message, hint });
+
+  // What a host would only warn of fails the check during which it happens.
+  let faults: ErrorJson[] = [];
+  host.events$.subscribe((event) => {
+    if (event.type === 'warning') faults.push(event.error);
+    if (event.type === 'log' && event.source === 'stdout')
+      faults.push(fault(`It printed on stdout: ${event.message}`, event.hint ?? '').toJSON());
+    if (event.type === 'sidecar.state' && event.error && event.state === 'stopped') faults.push(event.error);
+  });
+  const isUp = () => host.snapshot().extensions[0]?.state === 'ready';
+
+  async function check(name: string, attempt: () => Promise<string | void>): Promise<CheckResult> {
+    try {
+      if (host.snapshot().generation > 0 && !isUp())
+        await host.reload({ force: true }).then(() => (faults = []));
+      const detail = await attempt();
+      const [error] = faults;
+      return error
+        ? { name, status: 'failed', error }
+        : { name, status: 'passed', ...(detail && { detail }) };
+    } catch (error) {
+      if (!(error instanceof PillionError) || error.code === 'HOST_STOPPED') throw error;
+      return { name, status: 'failed', error: error.toJSON() };
+    } finally {
+      faults = [];
+    }
+  }
+
+  yield await check('handshake', async () => {
+    await host.start();
+    if (!extension.runtime)
+      throw fault(
+        'Its manifest has no runtime, so there is nothing to check.',
+        'Use `pillion doctor` for static checks.',
+      );
+  });
+  if (host.snapshot().generation === 0 || !extension.runtime) return;
+
+  yield* checkHookPoints(subject, check);
+  yield* checkModels(subject, check);
+
+  yield await check('unknown methods', async () => {
+    wiretap.write(notificationFrame('check/unknown', '{}'));
+    const answer = await wiretap.ask('check/unknown');
+    if (typeof answer === 'object' && answer.code === transportCodes.methodNotFound) return;
+    const what =
+      answer === undefined
+        ? `no answer within ${PATIENCE_MS} ms`
+        : answer === 'result'
+          ? 'a result'
+          : `the code ${answer.code}`;
+    throw fault(
+      `A request for an unknown method got ${what}.`,
+      'Ignore an unknown notification, and answer an unknown request with the error code -32601.',
+    );
+  });
+
+  yield await check('exit when stdin closes', async () => {
+    wiretap.closeStdin();
+    const exit = await wiretap.exit();
+    if (!exit)
+      throw fault(
+        `It still ran ${PATIENCE_MS} ms after its stdin closed.`,
+        'Exit at the end of stdin: the host is gone.',
+      );
+    await stopped(host);
+    faults = [];
+  });
+  if (isUp()) await host.reload({ force: true });
+
+  yield await check('shutdown', async () => {
+    await host.stop();
+    const { code, signal } = (await wiretap.exit()) ?? {};
+    const hint =
+      'Answer extension/shutdown with { "accepted": true }, then exit with code 0, at the latest when stdin closes.';
+    if (wiretap.signals.length > 0) throw fault(`It had to be sent ${wiretap.signals.join(' and ')}.`, hint);
+    if (!wiretap.answeredShutdown) throw fault('It did not answer the request to shut down.', hint);
+    if (code !== 0) throw fault(`It ended with ${signal ?? `code ${code}`}.`, hint);
+  });
+}
+
+type Check = (name: string, attempt: () => Promise<string | void>) => Promise<CheckResult>;
+
+async function* checkHookPoints(
+  { host, extension, hooks, samples }: Subject,
+  check: Check,
+): AsyncGenerator<CheckResult> {
+  const slots = extension.slots.map(({ name }) => name);
+  const points = Object.entries(hooks).filter(
+    ([name, { slot }]) =>
+      extension.subscriptions.some((it) => it.name === name) || slots.includes(slot ?? ''),
+  );
+  const asked: [name: string, payload: unknown][] = [];
+  for (const [name, point] of points) {
+    const isStandard = point === standardHooks[name as keyof typeof standardHooks];
+    const payload =
+      samples[name] ?? (isStandard ? standardSamples[name as keyof typeof standardSamples] : undefined);
+    if (payload === undefined) {
+      yield { name, status: 'skipped', detail: 'the contract exports no payload for it in `samples`' };
+      continue;
+    }
+    const isAsked = point.decisions.length > 0 && (point.chain || slots.includes(point.slot ?? ''));
+    const result = await check(name, async () => {
+      const { outcome } = await host.intercept(name, payload);
+      await host.flush();
+      return isAsked ? outcome : 'observed';
+    });
+    if (isAsked && result.status === 'passed') asked.push([name, payload]);
+    yield result;
+  }
+
+  const [first] = asked;
+  if (!first) return;
+  yield await check(`${CALLS_AT_ONCE} calls at once`, async () => {
+    const calls = Array.from({ length: CALLS_AT_ONCE }, () => host.intercept(...first));
+    await Promise.allSettled(calls);
+    await Promise.all(calls);
+  });
+  const [name, large] =
+    asked
+      .map(([point, payload]) => [point, point in standardSamples ? enlarged(payload) : undefined] as const)
+      .find(([, it]) => it) ?? [];
+  if (name !== undefined)
+    yield await check(
+      'a payload of 340 KB',
+      async () => `${name}: ${(await host.intercept(name, large)).outcome}`,
+    );
+}
+
+async function* checkModels({ host, streamsModels }: Subject, check: Check): AsyncGenerator<CheckResult> {
+  for (const { ref } of host.list('models')) {
+    if (!streamsModels) {
+      yield { name: ref, status: 'skipped', detail: '--no-models' };
+      continue;
+    }
+    const stream = () => host.stream(ref, sampleRequest, { signal: AbortSignal.timeout(STREAM_LIMIT_MS) });
+    yield await check(ref, async () => {
+      await lastValueFrom(stream().pipe(take(1), count()));
+      return `a cancelled stream, then ${await lastValueFrom(stream().pipe(count()))} chunks`;
+    });
+  }
+}
+
+function stopped(host: Host<HookPoints>): Promise<void> {
+  return new Promise((resolve) => {
+    const look = () => host.snapshot().extensions[0]?.state === 'stopped' && resolve();
+    host.events$.subscribe({ next: look, complete: resolve });
+    look();
+  });
+}

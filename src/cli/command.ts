@@ -1,0 +1,29 @@
+import { PillionError } from '../protocol/errors.js';
+
+export const exitCodes = { ok: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
+
+/** Which application's installs, consent and state a command works on. */
+export interface ApplicationFlags {
+  readonly app?: string;
+  readonly home?: string;
+  readonly workspace?: string;
+  readonly contract?: string;
+}
+
+export interface Invocation<Flags = object> {
+  readonly args: readonly string[];
+  readonly flags: Flags & { readonly json?: boolean };
+  /** Aborts at Ctrl-C. */
+  readonly signal: AbortSignal;
+}
+
+export function usageError(message: string, hint: string): PillionError {
+  return new PillionError('INVALID_OPTIONS', { message, hint });
+}
+
+/** Resolves at Ctrl-C. */
+export function interruption(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) =>
+    signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve(), { once: true }),
+  );
+}

@@ -1,0 +1,63 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { readManifest } from '../../catalog/read-manifest.js';
+import { nativeDialects } from '../../dialects/native/dialects.js';
+import { conformance, type CheckResult } from '../check/conformance.js';
+import { Wiretap } from '../check/wiretap.js';
+import { exitCodes, type Invocation } from '../command.js';
+import { localHost, type HostFlags } from '../local-host.js';
+import { print, printJson } from '../terminal.js';
+
+const marks = { passed: ['green', 'pass'], failed: ['red', 'FAIL'], skipped: ['yellow', 'skip'] } as const;
+
+export async function run({
+  args: [path = '.'],
+  flags,
+  signal,
+}: Invocation<HostFlags & { models: boolean }>): Promise<number> {
+  const { descriptor: extension } = await readManifest(path, nativeDialects);
+  const wiretap = new Wiretap();
+  const checks: CheckResult[] = [];
+  // Its own home, so that the checks leave no state behind.
+  const home = await mkdtemp(join(tmpdir(), 'pillion-check-'));
+  try {
+    const entry = { path, required: true, restart: { policy: 'on-reload' } } as const;
+    const {
+      host,
+      hooks,
+      samples = {},
+    } = await localHost([entry], flags, signal, { home, launcher: wiretap.launcher });
+    try {
+      for await (const result of conformance({
+        host,
+        extension,
+        hooks,
+        samples,
+        wiretap,
+        streamsModels: flags.models,
+      })) {
+        signal.throwIfAborted();
+        checks.push(result);
+        if (!flags.json) printResult(result);
+      }
+    } finally {
+      await host.stop();
+    }
+  } finally {
+    await rm(home, { recursive: true, force: true });
+  }
+
+  const failed = checks.filter(({ status }) => status === 'failed').length;
+  if (flags.json) printJson({ id: extension.id, ok: failed === 0, checks });
+  else
+    print(
+      `\n"${extension.id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
+    );
+  return failed === 0 ? exitCodes.ok : exitCodes.failed;
+}
+
+function printResult({ name, status, detail, error }: CheckResult): void {
+  print(marks[status], `  ${name}`, ['dim', detail ? `  ${detail}` : '']);
+  if (error) print(`      ${error.message.replaceAll('\n', '\n      ')}\n`, ['dim', `      ${error.hint}`]);
+}

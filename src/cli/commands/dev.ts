@@ -1,0 +1,120 @@
+import { once } from 'node:events';
+import { relative, resolve, sep } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { watch } from 'chokidar';
+import type { HookPoints } from '../../contract/hook-point.js';
+import { inspect } from '../../entries/inspect.js';
+import type { Host } from '../../host/api.js';
+import type { HostEvent } from '../../host/events.js';
+import { PillionError } from '../../protocol/errors.js';
+import { exitCodes, interruption, type Invocation } from '../command.js';
+import { DevConsole } from '../dev-console.js';
+import { parsePort } from '../inputs.js';
+import { localHost, tellDiagnostics, type HostFlags } from '../local-host.js';
+import { callOnce } from '../one-call.js';
+import { terminalUi } from '../questions.js';
+import { tell, tellError } from '../terminal.js';
+
+/** For the rest of a save that takes several steps. */
+const SETTLE_MS = 100;
+
+export async function run({
+  args,
+  flags,
+  signal,
+}: Invocation<HostFlags & { inspect: boolean; port?: string }>): Promise<number> {
+  const folders = (args.length > 0 ? args : ['.']).map((folder) => resolve(folder));
+  const port = parsePort(flags.port);
+  const input = new DevConsole();
+  const ui = terminalUi((question, moot) => input.ask(question, moot));
+  const { host, hooks } = await localHost(
+    folders.map((path) => ({ path, required: true })),
+    flags,
+    signal,
+    { watch: true, ui },
+  );
+  host.events$.subscribe((event) => {
+    tellDiagnostics(event);
+    tellLifecycle(event);
+  });
+
+  let inspector: Awaited<ReturnType<typeof inspect>> | undefined;
+  try {
+    if (flags.inspect) {
+      inspector = await inspect(host, { port, payloads: true });
+      tell(['bold', 'Inspector'], ` ${inspector.url}`);
+    }
+    await startOnceRepaired(host, folders, signal);
+    tell(['dim', 'Watching for edits. To make a call, type: <hook point or model> <payload>. Ctrl-C stops.']);
+    input.onLine(async (line) => {
+      const [, target = '', payload] = /^(\S+)(?:\s+(.*))?$/.exec(line) ?? [];
+      await callOnce(host, hooks, { target, payload, json: false, signal }).catch((error: PillionError) => {
+        if (!signal.aborted) tellError(error);
+      });
+    });
+    await interruption(signal);
+    return exitCodes.ok;
+  } finally {
+    input.close();
+    await host.stop();
+    await inspector?.close();
+  }
+}
+
+/** A host that has not started watches nothing, and an author may well begin with broken code. */
+async function startOnceRepaired(
+  host: Host<HookPoints>,
+  folders: readonly string[],
+  signal: AbortSignal,
+): Promise<void> {
+  const isSkipped = (path: string) =>
+    folders.every((folder) =>
+      relative(folder, path)
+        .split(sep)
+        .some((name) => /^(?:\.|node_modules$|__pycache__$)/.test(name)),
+    );
+  const watcher = watch([...folders], { ignoreInitial: true, ignored: isSkipped });
+  try {
+    await once(watcher, 'ready', { signal });
+    for (;;) {
+      const edited = once(watcher, 'all', { signal });
+      edited.catch(() => {});
+      const failure = await host.start().then(
+        () => undefined,
+        (error: PillionError) => error,
+      );
+      if (!failure) return;
+      if (!(failure instanceof PillionError) || failure.code === 'MANIFEST_NOT_FOUND' || signal.aborted)
+        throw failure;
+      tellError(failure);
+      tell(['dim', 'Waiting for an edit.']);
+      await edited;
+      await delay(SETTLE_MS, undefined, { signal });
+    }
+  } finally {
+    await watcher.close();
+  }
+}
+
+function tellLifecycle(event: HostEvent): void {
+  if (event.type === 'sidecar.state' && event.phase !== 'outdated' && event.state === 'degraded') {
+    tell(['yellow', event.phase], ` ${event.extension}`, event.error ? `: ${event.error.message}` : '');
+  }
+  if (event.type === 'sidecar.state' && event.state === 'ready' && event.restarts > 0)
+    tell(['green', 'back'], ` ${event.extension}`);
+  if (event.type === 'sidecar.state' && event.state === 'stopped' && event.restarts > 0 && event.error)
+    tellError(event.error);
+  if (event.type === 'ui.publish')
+    tell(['dim', `${event.extension} │ `], `${event.kind} ${JSON.stringify(event.payload)}`);
+  if (event.type !== 'reload.finished') return;
+
+  const { status, generation, started, failed } = event.report;
+  if (status === 'committed')
+    tell(['green', event.cause === 'start' ? 'started' : 'reloaded'], ` ${started.join(', ')} `, [
+      'dim',
+      `(generation ${generation})`,
+    ]);
+  if (event.cause === 'start') return;
+  if (status === 'rolled-back') tell(['red', 'rolled back'], `: generation ${generation} still runs`);
+  for (const { error } of failed) tellError(error);
+}

@@ -1,0 +1,68 @@
+import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { basename, join, resolve } from 'node:path';
+import { messageOf } from '../../protocol/errors.js';
+import { exitCodes, usageError, type Invocation } from '../command.js';
+import { packageRoot } from '../package-root.js';
+import { print, printJson } from '../terminal.js';
+
+/** The name that the templates have, so that they are themselves valid extensions. */
+const PLACEHOLDER = 'my-extension';
+
+export async function run({ args: [given = ''], flags }: Invocation<{ template?: string }>): Promise<number> {
+  const { template = 'typescript' } = flags;
+  const folder = resolve(given);
+  const id = idFrom(basename(folder));
+  await makeEmptyFolder(folder);
+
+  const source = join(packageRoot, 'templates', template);
+  const files = new Map<string, string>();
+  for (const name of await readdir(source)) {
+    files.set(name, (await readFile(join(source, name), 'utf8')).replaceAll(PLACEHOLDER, id));
+  }
+  const isNode = template !== 'python';
+  files.set('.gitignore', isNode ? 'node_modules/\n' : '__pycache__/\n');
+  if (isNode) files.set('package.json', packageJson(id));
+  for (const [name, text] of files) await writeFile(join(folder, name), text, { flag: 'wx' });
+  if (isNode) {
+    // What `npm install` would make of the dependency, with no network.
+    await mkdir(join(folder, 'node_modules'));
+    await symlink(packageRoot, join(folder, 'node_modules', 'pillion'), 'junction');
+  }
+
+  const testCommand = isNode ? 'npm test' : 'python3 -m unittest';
+  if (flags.json) {
+    printJson({ id, folder, template, files: [...files.keys()].sort(), testCommand });
+  } else {
+    const path = /^[\w./@-]+$/.test(given) ? given : `'${given.replaceAll("'", String.raw`'\''`)}'`;
+    print(['green', 'Created'], ` "${id}" in ${folder}. Next:\n`);
+    print(
+      `  pillion call ${path} input.receive '{"text":"  hello  "}'\n  pillion dev ${path}\n  cd ${path} && ${testCommand}`,
+    );
+  }
+  return exitCodes.ok;
+}
+
+function idFrom(folderName: string): string {
+  const letters = folderName.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
+  return (
+    letters
+      .replace(/[^a-z0-9._-]+/g, '-')
+      .replace(/^[._-]+|[._-]+$/g, '')
+      .slice(0, 64) || PLACEHOLDER
+  );
+}
+
+async function makeEmptyFolder(folder: string): Promise<void> {
+  const hint = 'Name a new or an empty folder. Nothing was changed.';
+  const present = await mkdir(folder, { recursive: true })
+    .then(() => readdir(folder))
+    .catch((thrown: unknown) => {
+      throw usageError(`${folder} cannot be made a folder: ${messageOf(thrown)}`, hint);
+    });
+  if (present.some((name) => name !== '.git')) throw usageError(`${folder} is not empty.`, hint);
+}
+
+function packageJson(name: string): string {
+  const dependencies = { pillion: `file:${packageRoot}` };
+  return `${JSON.stringify({ name, version: '0.1.0', private: true, type: 'module', scripts: { test: 'node --test' }, dependencies }, null, 2)}\n`;
+}

@@ -1,0 +1,71 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { HookPoints } from '../contract/hook-point.js';
+import { isRecord } from '../protocol/envelope.js';
+import { messageOf } from '../protocol/errors.js';
+import type { ServiceImplementation } from '../services/service-handlers.js';
+import { usageError } from './command.js';
+
+/** What a host's contract module gives the command line. */
+export interface Contract {
+  readonly hooks?: HookPoints;
+  readonly services?: readonly ServiceImplementation[];
+  /** A payload for each hook point, for `check`. */
+  readonly samples?: Readonly<Record<string, unknown>>;
+}
+
+export function parseJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text.replace(/^\uFEFF/, ''));
+  } catch (thrown) {
+    throw usageError(
+      `${what} is not JSON: ${messageOf(thrown)}`,
+      `Put it in single quotes, with double ones inside, as in '{"text":"hi"}'.`,
+    );
+  }
+}
+
+export function parsePort(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw usageError(`--port: "${text}" is not a port.`, 'Give a number up to 65535, or leave it out.');
+}
+
+/** Imports a JavaScript or TypeScript file that the user has named. */
+export async function importFile(file: string): Promise<Record<string, unknown>> {
+  const path = resolve(file);
+  if (!existsSync(path))
+    throw usageError(`There is no file ${path}.`, 'Give the path of a JavaScript or TypeScript module.');
+  try {
+    if (!/\.[cm]?tsx?$/.test(path))
+      return (await import(pathToFileURL(path).href)) as Record<string, unknown>;
+    const { createJiti } = await import('jiti');
+    return await createJiti(import.meta.url, { interopDefault: false }).import(path);
+  } catch (thrown) {
+    throw usageError(
+      `${path} cannot be imported: ${messageOf(thrown)}`,
+      'Check that it runs, and that its own imports are installed.',
+    );
+  }
+}
+
+/** The hook points are the export `hooks`, or else the only export that is a set of them. */
+export async function loadContract(file: string | undefined): Promise<Contract> {
+  if (file === undefined) return {};
+  const module = await importFile(file);
+  const isPoint = (value: unknown) => isRecord(value) && 'payload' in value && 'decisions' in value;
+  const sets = new Set(
+    Object.values(module).filter(
+      (value) => isRecord(value) && Object.values(value).length > 0 && Object.values(value).every(isPoint),
+    ),
+  );
+  const hooks = module.hooks ?? (sets.size === 1 ? [...sets][0] : undefined);
+  if (hooks === undefined && module.services === undefined) {
+    throw usageError(
+      `${file} exports ${sets.size === 0 ? 'no' : 'several sets of'} hook points.`,
+      'Export the one to use as `hooks`.',
+    );
+  }
+  return { hooks, services: module.services, samples: module.samples } as Contract;
+}

@@ -1,0 +1,47 @@
+import type { HookPoints } from '../contract/hook-point.js';
+import { standardHooks } from '../contract/standard-hooks.js';
+import type { ExtensionEntry } from '../generations/member.js';
+import { createHost } from '../host/create-host.js';
+import type { HostEvent } from '../host/events.js';
+import type { HostOptions } from '../host/options.js';
+import type { ApplicationFlags } from './command.js';
+import { loadContract, parseJson } from './inputs.js';
+import { tell, tellError } from './terminal.js';
+
+export interface HostFlags extends ApplicationFlags {
+  readonly config?: string;
+}
+
+/** A host for folders that were named on the command line, which is the consent to run them. */
+export async function localHost(
+  entries: readonly ExtensionEntry[],
+  flags: HostFlags,
+  signal: AbortSignal,
+  options: Partial<HostOptions<HookPoints>> = {},
+) {
+  const { hooks = standardHooks, services, samples } = await loadContract(flags.contract);
+  const config = flags.config === undefined ? undefined : parseJson(flags.config, '--config');
+  const host = createHost<HookPoints>({
+    extensions: entries.map((entry) => ({ ...entry, config })),
+    name: flags.app,
+    home: flags.home,
+    workspaceRoot: flags.workspace,
+    hooks,
+    services,
+    ...options,
+  });
+  if (signal.aborted) await host.stop();
+  signal.addEventListener('abort', () => void host.stop(), { once: true });
+  return { host, hooks: hooks as HookPoints, samples };
+}
+
+/** Shows what extensions log, and the warnings about them. */
+export function tellDiagnostics(event: HostEvent): void {
+  if (event.type === 'warning') tellError(event.error, 'warning');
+  if (event.type !== 'log') return;
+  const { extension, level, message, fields, hint } = event;
+  const style = level === 'error' ? 'red' : level === 'warn' ? 'yellow' : 'dim';
+  const line = fields ? `${message} ${JSON.stringify(fields)}` : message;
+  for (const part of line.split('\n')) tell([style, `${extension} │ `], part);
+  if (hint) tell(['dim', `  ${hint}`]);
+}

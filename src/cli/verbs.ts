@@ -1,0 +1,152 @@
+import type { Invocation } from './command.js';
+
+export interface Verb {
+  /** Its name and arguments. */
+  readonly usage: string;
+  readonly summary: string;
+  readonly options: readonly Flag[];
+  readonly examples: readonly string[];
+  /** Only the verb that runs is loaded, so that `--help` and `list` never load the runtime. */
+  load(): Promise<{ run(invocation: Invocation<never>): Promise<number> }>;
+}
+
+type Flag = readonly [flags: string, description: string, choices?: readonly string[]];
+
+const json: Flag = ['--json', 'print JSON'];
+const contract: Flag = [
+  '--contract <module>',
+  "a host's module that exports its `hooks`, and perhaps `services`",
+];
+const config: Flag = ['--config <json>', "the extension's config"];
+const port: Flag = ['--port <number>', "the inspector's port (default: any free one)"];
+const application: Flag[] = [
+  ['--app <name>', 'the application whose installs and state to use'],
+  ['--home <folder>', "that application's folder itself"],
+  ['--workspace <folder>', 'the workspace (default: the current folder)'],
+  contract,
+];
+const consent: Flag[] = [
+  ['-y, --yes', 'consent without being asked'],
+  ['--dry-run', 'show the preview, and change nothing'],
+  json,
+];
+
+export const verbs: readonly Verb[] = [
+  {
+    usage: 'init <folder>',
+    summary: 'create an extension that runs at once, with a test',
+    options: [
+      [
+        '-t, --template <language>',
+        'its language (default: typescript)',
+        ['typescript', 'javascript', 'python'],
+      ],
+      json,
+    ],
+    examples: ['init my-guard --template python'],
+    load: () => import('./commands/init.js'),
+  },
+  {
+    usage: 'dev [folders...]',
+    summary: 'run extensions, reload them on every edit, and show their logs and the inspector',
+    options: [config, port, ['--no-inspect', 'do not serve the inspector'], ...application],
+    examples: ['dev my-guard'],
+    load: () => import('./commands/dev.js'),
+  },
+  {
+    usage: 'call <folder> <target> [payload]',
+    summary: 'run an extension for one call of a hook point or a model; a payload of - is read from stdin',
+    options: [json, config, ['--scope <name>', "the call's scope"], ...application],
+    examples: [
+      `call my-guard input.receive '{"text":"hi"}' --json`,
+      'call my-model plugin/my-model/fake/echo "Say hello"',
+    ],
+    load: () => import('./commands/call.js'),
+  },
+  {
+    usage: 'check [folder]',
+    summary: 'run a sidecar in any language, and check that it keeps to the protocol',
+    options: [json, contract, config, ['--no-models', 'do not send its models a short request']],
+    examples: ['check my-guard'],
+    load: () => import('./commands/check.js'),
+  },
+  {
+    usage: 'install <source>',
+    summary: 'install from a folder, a git URL, an npm package or a tarball',
+    options: [
+      ['--link', 'use the folder where it is, and do not copy it'],
+      ['--ref <ref>', 'the branch, tag or commit of a git URL'],
+      ['--subfolder <path>', "the extension's folder within the source"],
+      ...consent,
+      ...application,
+    ],
+    examples: [
+      'install ./my-guard --link',
+      'install https://example.com/tools.git --ref v1.2.0 --subfolder guard',
+    ],
+    load: () => import('./commands/install.js'),
+  },
+  {
+    usage: 'update <id>',
+    summary: 'install an extension again from where it came',
+    options: [['--ref <ref>', 'another branch, tag or commit'], ...consent, ...application],
+    examples: ['update my-guard --dry-run'],
+    load: () => import('./commands/update.js'),
+  },
+  {
+    usage: 'uninstall <id>',
+    summary: 'remove an installed extension',
+    options: [json, ...application],
+    examples: ['uninstall my-guard'],
+    load: () => import('./commands/uninstall.js'),
+  },
+  {
+    usage: 'enable <id>',
+    summary: 'consent to an extension, and let it run',
+    options: [...consent, ...application],
+    examples: ['enable my-guard'],
+    load: () => import('./commands/enable.js'),
+  },
+  {
+    usage: 'disable <id>',
+    summary: 'keep an extension from running',
+    options: [json, ...application],
+    examples: ['disable my-guard'],
+    load: () => import('./commands/disable.js'),
+  },
+  {
+    usage: 'list',
+    summary: 'list every extension that was found, and why it would run or not',
+    options: [json, ...application],
+    examples: ['list --app my-agent'],
+    load: () => import('./commands/list.js'),
+  },
+  {
+    usage: 'show <id>',
+    summary: 'show all that is known of one extension',
+    options: [json, ...application],
+    examples: ['show my-guard'],
+    load: () => import('./commands/show.js'),
+  },
+  {
+    usage: 'doctor [folders...]',
+    summary: 'check these folders, or the whole catalog, without running any code',
+    options: [json, ...application],
+    examples: ['doctor', 'doctor my-guard'],
+    load: () => import('./commands/doctor.js'),
+  },
+  {
+    usage: 'chart <machine>',
+    summary: 'print the state chart of `sidecar`, `reload`, or a module that exports an XState machine',
+    options: [['-f, --format <format>', 'the format (default: mermaid)', ['mermaid', 'svg']], json],
+    examples: ['chart reload --format svg > reload.svg'],
+    load: () => import('./commands/chart.js'),
+  },
+  {
+    usage: 'trace <file>',
+    summary: 'open a saved trace in the inspector, or replay it through the machines',
+    options: [['--replay', 'report the first divergence, and serve nothing'], port, json],
+    examples: ['trace bug.ndjson', 'trace bug.ndjson --replay'],
+    load: () => import('./commands/trace.js'),
+  },
+];

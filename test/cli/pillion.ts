@@ -1,0 +1,63 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join, resolve } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { scratch } from '../support/extensions.js';
+
+export const cli = resolve(import.meta.dirname, '../../dist/entries/cli.js');
+
+/** The `pillion` command, in a temporary folder and with a temporary home. */
+export function terminal(cwd = scratch()) {
+  const home = join(scratch(), 'home');
+
+  function start(args: string[], { node = [] as string[], env = {} } = {}) {
+    const child = spawn(process.execPath, [...node, cli, ...args], {
+      cwd,
+      env: { ...process.env, PILLION_HOME: home, ...env },
+    });
+    const output = { stdout: '', stderr: '' };
+    let unread = '';
+    for (const name of ['stdout', 'stderr'] as const) {
+      child[name].setEncoding('utf8').on('data', (text) => {
+        output[name] += text;
+        unread += text;
+        child.emit('output');
+      });
+    }
+    const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
+    onTestFinished(async () => {
+      child.kill('SIGKILL');
+      await ended;
+    });
+    return {
+      child,
+      ended,
+      /** Waits for output that matches, and reads on from its end next time. */
+      async until(this: void, pattern: RegExp) {
+        for (;;) {
+          const match = pattern.exec(unread);
+          if (match) {
+            unread = unread.slice(match.index + match[0].length);
+            return match;
+          }
+          const end = await Promise.race([once(child, 'output').then(() => undefined), ended]);
+          if (end && !pattern.test(unread))
+            throw new Error(`it ended without ${String(pattern)}:\n${unread}`);
+        }
+      },
+    };
+  }
+
+  function run(...args: string[]) {
+    const { child, ended } = start(args);
+    child.stdin.end();
+    return ended;
+  }
+
+  async function json(...args: string[]) {
+    const { code, stdout } = await run(...args, '--json');
+    return { code, ...(JSON.parse(stdout) as Record<string, never>) } as Record<string, never>;
+  }
+
+  return { cwd, home, start, run, json };
+}
