@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { SimulatedClock } from 'xstate';
 import { createProcessLauncher, type Launcher } from '../../src/entries/index.js';
 import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
 import { enters, history, linked, puppet, say, says } from './puppet.js';
@@ -40,8 +41,12 @@ test('one budget covers all starts, and the one that used it up is blamed', asyn
   const { launcher, pids } = countingLauncher();
   const waiter = puppet('waiter', { ...required, top: linked('waiter', 'silent') });
   const silent = puppet('silent', { gated: true, top: linked('silent') });
-  const { host } = testHost([waiter, silent], { launcher, timeouts: { startMs: 700 } });
-  expect(await rejection(host.start())).toMatchObject({ code: 'START_TIMEOUT', extension: 'silent' });
+  const clock = new SimulatedClock();
+  const made = testHost([waiter, silent], { launcher, clock });
+  const failure = rejection(made.host.start());
+  await says(made, 'silent', 'waiting');
+  clock.increment(30_000);
+  expect(await failure).toMatchObject({ code: 'START_TIMEOUT', extension: 'silent' });
   expect(pids).toHaveLength(1);
   expect(pids.filter(isRunning)).toEqual([]);
 });
