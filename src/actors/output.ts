@@ -102,7 +102,11 @@ export class Output {
       const text = prefix + (typeof value === 'string' ? value : serialize(value));
       if ((room -= text.length) < 0) return { ...Object.fromEntries(cleaned), truncated: true };
       const safe = this.clean(text);
-      cleaned.push(safe === text ? [name, value] : [this.clean(name), safe.slice(safe.indexOf(': ') + 2)]);
+      // In JSON text a control character is spelt out, and cleaning would not see it.
+      const isPlain = typeof value === 'string' || !/\\(?:[bfr]|u00[01])/.test(text);
+      cleaned.push(
+        safe === text && isPlain ? [name, value] : [this.clean(name), safe.slice(safe.indexOf(': ') + 2)],
+      );
     }
     return Object.fromEntries(cleaned);
   }

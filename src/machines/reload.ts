@@ -159,9 +159,12 @@ export const reloadMachine = setup({
       change(context, (it) => Object.values(it.wards).forEach((ward) => (ward.heldBack = false))),
     ),
     dismissStaged: assign(({ context }) => change(context, rollBack)),
-    dismissAll: assign(({ context }) =>
-      change(context, (it) => dismissWhere(it, 'host-stopped', () => true)),
-    ),
+    dismissAll: inSteps(({ context, enqueue }) => {
+      enqueue.assign(change(context, (it) => dismissWhere(it, 'host-stopped', () => true)));
+      // One that has to wait for its dependents to go must not be restarted meanwhile.
+      const followed = new Set(Object.values(context.wards).flatMap(({ follows }) => follows));
+      for (const key of followed) if (key in context.wards) enqueue.sendTo(key, { type: 'retire' });
+    }),
 
     swapRoles: inSteps(({ context, enqueue }) => {
       const next = change(context, commit);

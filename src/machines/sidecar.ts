@@ -74,14 +74,19 @@ const signal = (name: 'SIGTERM' | 'SIGKILL') => ({ type: 'signalGroup', params: 
 
 const restart = { target: '#sidecar.degraded.restarting', reenter: true } as const;
 
-/** Where a failure leads: to a restart while policy and budget allow one, and else to `end`. */
-const restartOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =>
+/** Where a failure leads: to a restart while policy and budget allow one. */
+const restartOrKill = [
+  { guard: 'mayRestart', ...restart },
+  { guard: 'isRestartable', target: '#sidecar.draining.killing', actions: because('budget-spent') },
+  { target: '#sidecar.draining.killing', actions: because('not-restartable') },
+] as const;
+
+/** Where a failed restart leads. The policy has allowed one, so only the budget can end them. */
+const restartAgainOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =>
   [
     { guard: 'mayRestart', ...restart },
-    { guard: 'isRestartable', target: end, actions: because('budget-spent') },
-    { target: end, actions: because('not-restartable') },
+    { target: end, actions: because('budget-spent') },
   ] as const;
-const restartOrKill = restartOr('#sidecar.draining.killing');
 
 /** The life of one version of one extension, through any number of processes. */
 export const sidecarMachine = setup({
@@ -236,10 +241,10 @@ export const sidecarMachine = setup({
                 src: 'launch',
                 input: ({ context }) => ({ key: context.key, restart: true }),
               },
-              after: { startBudget: restartOrKill },
+              after: { startBudget: restartAgainOr('#sidecar.draining.killing') },
               on: {
                 'launch.succeeded': '#sidecar.ready',
-                'launch.failed': restartOr('#sidecar.stopped'),
+                'launch.failed': restartAgainOr('#sidecar.stopped'),
                 'launch.outdated': 'outdated',
               },
             },
