@@ -66,6 +66,26 @@ test('captured payloads show each replacement, redacted, as they were at the tim
   expect(JSON.stringify([events, without.trace()])).not.toContain('say ');
 });
 
+test('a secret from its config is redacted in what an extension logs and shows', async () => {
+  const members = `intercept: { 'input.receive': async (_, { ui, log }) => {
+    log.info('using correct horse');
+    await ui.card('db', { markdown: 'using correct horse' });
+  } }`;
+  const { path } = sdkExtension('db', members, { runtime: { ...onInput, capabilities: ['ui'] } });
+  const { host, seen } = await startedHost([{ path, ...given }]);
+  const early = recorded(host);
+  await host.intercept('input.receive', { text: '' });
+  await Promise.all([seen('log'), seen('ui.publish')]);
+
+  expect(JSON.stringify(early.trace()).match(/using [^"]*/g)).toEqual([
+    'using [redacted]',
+    'using [redacted]',
+  ]);
+  expect(ofType(recorded(host).trace().records, 'surfaces')).toMatchObject([
+    { events: [{ payload: { markdown: 'using [redacted]' } }] },
+  ]);
+});
+
 test("the errors of the host's own code are redacted too", async () => {
   const stream = () => {
     throw new Error('401 for key sk-0123456789abcdefghij');

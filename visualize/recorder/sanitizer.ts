@@ -15,6 +15,9 @@ const identifiers = new Set(
   'type extension key state phase cause sidecars point outcome model method source level'.split(' '),
 );
 
+/** Fields of the UI by which a form or an action is sent back. It would not work with them changed. */
+const uiIdentifiers = new Set('type extension key id surfaceId actionId kind options'.split(' '));
+
 /** Makes values fit to keep: plain JSON of bounded size, with secrets redacted. */
 export class Sanitizer {
   readonly #secretNames = new Map<string, boolean>();
@@ -26,9 +29,7 @@ export class Sanitizer {
 
   /** Any field that is not known to be harmless is treated as text from outside. */
   event(event: HostEvent): HostEvent {
-    // The UI service has redacted and bounded these, and a form only works with its keys and options intact.
-    if (event.type.startsWith('ui.'))
-      return 'scope' in event && event.scope ? { ...event, scope: this.scope(event.scope) } : event;
+    if (event.type.startsWith('ui.')) return this.#shown(event, '') as HostEvent;
     const fields = Object.entries(event).map(([name, value]) => [name, this.#field(name, value)]);
     return Object.fromEntries(fields) as HostEvent;
   }
@@ -63,6 +64,15 @@ export class Sanitizer {
     if (name !== 'report') return this.value(value);
     const report = value as { readonly failed: readonly { readonly error: unknown }[] };
     return { ...report, failed: this.errorsOf(report.failed) };
+  }
+
+  /** The UI service has bounded it and redacted the secrets of its own process. This knows the others' too. */
+  #shown(value: unknown, name: string): unknown {
+    if (uiIdentifiers.has(name)) return value;
+    if (typeof value === 'string') return name === 'scope' ? this.scope(value) : this.redact(value);
+    if (typeof value !== 'object' || value === null) return value;
+    if (Array.isArray(value)) return value.map((item) => this.#shown(item, name));
+    return Object.fromEntries(Object.entries(value).map(([its, item]) => [its, this.#shown(item, its)]));
   }
 
   #error(error: object): unknown {
