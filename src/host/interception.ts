@@ -3,7 +3,7 @@ import { Call } from '../protocol/work.js';
 import { runChain, type ChainListener, type Route, type Verdict } from '../streams/chain.js';
 import type { LazyPayload } from '../streams/ruling.js';
 import type { InterceptResult } from './api.js';
-import type { StepTrace } from './events.js';
+import type { HostEvent, StepTrace } from './events.js';
 import type { Runtime } from './runtime.js';
 
 /** One intercept on one generation: the chain, the slot's owner, then the observers. */
@@ -64,6 +64,9 @@ export function keepPayloads(runtime: Runtime) {
   return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
 }
 
+type FinishedEvent = Extract<HostEvent, { type: 'intercept.finished' }>;
+type Finished = { -readonly [Field in keyof FinishedEvent as Exclude<Field, 'at'>]: FinishedEvent[Field] };
+
 /** Collects an intercept's steps for `events$`. */
 class Trace {
   readonly #steps: StepTrace[] = [];
@@ -85,23 +88,29 @@ class Trace {
   readonly listener: ChainListener = ({ sidecar, phase }, result, after) => {
     if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
     const now = this.runtime.settings.clock.now();
-    const ending = typeof result === 'string' ? { decision: result } : { error: result.toJSON() };
-    this.#steps.push({ extension: sidecar.id, phase, durationMs: now - this.#stepBegan, ...ending });
+    const durationMs = now - this.#stepBegan;
+    this.#steps.push(
+      typeof result === 'string'
+        ? { extension: sidecar.id, phase, durationMs, decision: result }
+        : { extension: sidecar.id, phase, durationMs, error: result.toJSON() },
+    );
     this.#stepBegan = now;
   };
 
   finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError, hostVerdict?: boolean): void {
     const { scope } = this.call;
-    this.runtime.events.emit({
+    // Spreading the optional fields in would cost every observed call more than all the rest here.
+    const event: Finished = {
       type: 'intercept.finished',
       point: this.route.name,
       generation: this.generation,
       durationMs: this.runtime.settings.clock.now() - this.#began,
       outcome,
       steps: this.#steps,
-      ...(hostVerdict !== undefined && { hostVerdict }),
-      ...(scope !== undefined && { scope }),
-      ...(error && { error: error.toJSON() }),
-    });
+    };
+    if (hostVerdict !== undefined) event.hostVerdict = hostVerdict;
+    if (scope !== undefined) event.scope = scope;
+    if (error) event.error = error.toJSON();
+    this.runtime.events.emit(event);
   }
 }
