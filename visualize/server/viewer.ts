@@ -7,7 +7,7 @@ const RECORDS_PER_MESSAGE = 500;
 const MESSAGE_LENGTH = 256 * 1024;
 const COMMANDS_IN_FLIGHT = 16;
 const HEARTBEAT_MS = 30_000;
-const FAREWELL_MS = 500;
+const FAREWELL_MS = 2_000;
 
 /**
  * One open page. It costs the host a place in the feed and one message: the next is not put together until
