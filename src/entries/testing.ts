@@ -5,3 +5,9 @@ export type { FakeContext, FakeProvider, FakeScript } from '../testing/fake-scri
 export { FakeSidecars, type FakeExtension } from '../testing/fake-sidecars.js';
 export { startTestHost, type TestHost, type TestHostOptions } from '../testing/test-host.js';
 export { replayTrace, type Divergence, type ReplayOptions, type ReplayResult } from '../testing/replay.js';
+export {
+  checkReloads,
+  type ModelContext,
+  type ModelSummary,
+  type ReloadModel,
+} from '../testing/model/check-reloads.js';

@@ -81,6 +81,7 @@ export const errorCodes = {
   INSPECTOR_UNAVAILABLE: 'The inspector cannot listen on its address, or cannot carry out a command.',
   INSPECTOR_READ_ONLY: 'A read-only inspector was asked to change something.',
   TRACE_UNAVAILABLE: 'A trace file cannot be read or written, or is no trace.',
+  MODEL_FAILED: 'A model test found steps after which a promise or an invariant does not hold.',
 } as const;
 
 export type ErrorCode = keyof typeof errorCodes;

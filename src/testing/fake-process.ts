@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ProcessExit, SidecarProcess } from '../actors/launcher.js';
 import { FakePeer, type FakeFrame } from './fake-peer.js';
 import type { AnyScript } from './fake-script.js';
+import { noteFrame } from './settle.js';
 
 /** Above the pids of Linux and macOS, and odd, which those of Windows never are: a stray `process.kill` finds nothing. */
 let lastPid = 2 ** 30 + 1;
@@ -110,6 +111,7 @@ export class FakeProcess {
 
   #act(act: () => void): void {
     if (!this.running) return;
+    noteFrame();
     if (this.#postponed) this.#postponed.push(act);
     else act();
   }

@@ -1,10 +1,17 @@
 import { setImmediate as nextTurn, setTimeout as pause } from 'node:timers/promises';
 
-/** A request and its answer cross the in-memory pipes within a turn of the event loop. This leaves room to spare. */
+/** A host answers a fake within a turn or two of the event loop. */
 const QUIET_TURNS = 4;
 const TURNS_BEFORE_PAUSING = 200;
-/** Other code in the process may never leave the disk alone. */
+/** A stream may be endless, and other code in the process may never leave the disk alone. */
 const LONGEST_MS = 10_000;
+
+let frames = 0;
+
+/** Fakes report their traffic here: while there is any, nothing has settled. */
+export function noteFrame(): void {
+  frames++;
+}
 
 const usesDisk = () => process.getActiveResourcesInfo().some((name) => /^(?:FSReq|CloseReq)/.test(name));
 
@@ -15,7 +22,8 @@ const usesDisk = () => process.getActiveResourcesInfo().some((name) => /^(?:FSRe
 export async function settle(): Promise<void> {
   const deadline = performance.now() + LONGEST_MS;
   for (let turn = 0, quiet = 0; quiet < QUIET_TURNS && performance.now() < deadline; turn++) {
+    const before = frames;
     await (turn > TURNS_BEFORE_PAUSING && quiet === 0 ? pause(1) : nextTurn());
-    quiet = usesDisk() ? 0 : quiet + 1;
+    quiet = frames !== before || usesDisk() ? 0 : quiet + 1;
   }
 }

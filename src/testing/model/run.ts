@@ -1,0 +1,159 @@
+import type { HookPoints } from '../../contract/hook-point.js';
+import type { Host, ReloadOptions } from '../../host/api.js';
+import { messageOf, PillionError } from '../../protocol/errors.js';
+import type { AnyScript } from '../fake-script.js';
+import type { ModelContext, ReloadModel } from './check-reloads.js';
+import { Simulation } from './simulation.js';
+import type { Step } from './steps.js';
+
+export interface Outcome {
+  readonly overlaps: number;
+  /** What went wrong, after the steps that had been taken by then. */
+  readonly failure?: { readonly taken: readonly string[]; readonly problems: readonly string[] };
+}
+
+type AnyModel = ReloadModel<HookPoints, unknown>;
+
+/** Enough for every restart, probe and signal that can be outstanding. */
+const TIMERS_TO_END = 1_000;
+
+/** One sequence of steps, on a fresh host. */
+export class Run {
+  readonly #simulation: Simulation;
+  readonly #context: ModelContext<HookPoints, unknown>;
+  readonly #problems: string[] = [];
+
+  constructor(
+    private readonly model: AnyModel,
+    private readonly cast: readonly AnyScript[],
+    private readonly steps: ReadonlyMap<string, Step>,
+  ) {
+    const state = model.setup?.();
+    const options = typeof model.host === 'function' ? model.host(state) : model.host;
+    const simulation = (this.#simulation = new Simulation(cast, options));
+    const host: Host<HookPoints> = {
+      ...simulation.host,
+      reload: ((given) => this.#reload(given)) as Host['reload'],
+      pin: (given) => simulation.pin(given).pin,
+      stop: () => simulation.stop(),
+    };
+    this.#context = { host, state };
+  }
+
+  async play(sequence: readonly string[]): Promise<Outcome> {
+    const simulation = this.#simulation;
+    const taken: string[] = [];
+    try {
+      await this.#start();
+      for (const name of sequence) {
+        if (!(await this.#holds())) break;
+        taken.push(name);
+        await (this.steps.get(name) ?? (() => this.#command(name)))(simulation);
+      }
+      if ((await this.#holds()) && !simulation.oracle.ledger.stopping) await this.#heal();
+      if (await this.#holds()) await this.#stop();
+      const problems = [...new Set(this.#problems)];
+      return {
+        overlaps: simulation.oracle.work.overlaps,
+        ...(problems.length > 0 && { failure: { taken, problems } }),
+      };
+    } finally {
+      await simulation.dispose();
+    }
+  }
+
+  /** A host that cannot start is a mistake in the model's options, and is thrown as it is. */
+  async #start(): Promise<void> {
+    const { fakes, clock } = this.#simulation;
+    const started = this.#simulation.reload();
+    started.catch(() => {});
+    do {
+      for (const process of fakes.running) process.thaw();
+      await clock.advance(0);
+    } while (fakes.running.some(({ frozen }) => frozen));
+    await started;
+  }
+
+  async #holds(): Promise<boolean> {
+    if (this.#problems.length > 0) return false;
+    await this.#simulation.clock.advance(0);
+    this.#problems.push(...this.#simulation.oracle.verdict(true));
+    for (const [name, invariant] of Object.entries(this.model.invariants ?? {})) {
+      try {
+        const result: unknown = invariant(this.#context);
+        if (result instanceof Promise) {
+          result.catch(() => {});
+          throw new Error('it must not be asynchronous. Make calls in a command.');
+        }
+        if (result === false) this.#problems.push(`The invariant "${name}" does not hold.`);
+      } catch (thrown) {
+        this.#problems.push(`The invariant "${name}" does not hold: ${messageOf(thrown)}`);
+      }
+    }
+    return this.#problems.length === 0;
+  }
+
+  /** It is not awaited: it may be waiting for a later step. */
+  #command(name: string): void {
+    const { work: rules } = this.#simulation.oracle;
+    const work = rules.begin('command');
+    void (async () => this.model.commands?.[name]?.(this.#context))()
+      .catch((thrown: unknown) => {
+        if (!isRefusal(thrown)) this.#problems.push(`The command "${name}" failed: ${messageOf(thrown)}`);
+      })
+      .finally(() => rules.open.delete(work));
+  }
+
+  #reload(options: (ReloadOptions & { readonly dryRun?: boolean }) | undefined): Promise<unknown> {
+    const { dryRun, extensions, force } = options ?? {};
+    if (dryRun) return this.#simulation.host.reload({ ...options, dryRun });
+    if (extensions ?? Array.isArray(force))
+      return Promise.reject(new Error('in the model, reload() takes neither extensions nor names to force.'));
+    return this.#simulation.reload(force === true);
+  }
+
+  /** Whatever has happened, sound files and one reload must bring every extension back. */
+  async #heal(): Promise<void> {
+    const simulation = this.#simulation;
+    const { host, clock, fakes, oracle, pins } = simulation;
+    for (const { name } of this.cast) simulation.edit(name);
+    simulation.finish();
+    for (const { pin } of pins.splice(0)) pin.release();
+    for (const process of fakes.running) process.thaw();
+    await clock.advance(0);
+    simulation.reload().catch(() => {});
+    await this.#until(() => !oracle.reloads.job);
+    if (oracle.ledger.stopping) return;
+    simulation.call();
+    for (const { id, state, error } of host.snapshot().extensions) {
+      const problem = `"${id}" was repaired and reloaded at the end, but is ${state}. ${error?.message ?? ''}`;
+      oracle.ledger.demand(state === 'ready', 'P5', problem);
+    }
+  }
+
+  async #stop(): Promise<void> {
+    const simulation = this.#simulation;
+    const { clock, oracle } = simulation;
+    void simulation.stop();
+    await this.#until(() => simulation.hasStopped);
+    oracle.ledger.demand(simulation.hasStopped, 'P7', 'stop() does not resolve.');
+    oracle.ledger.demand(clock.pending === 0, 'P7', `${clock.pending} timers were left after stop().`);
+    await this.#holds();
+  }
+
+  async #until(isDone: () => boolean): Promise<void> {
+    const { clock } = this.#simulation;
+    await clock.advance(0);
+    for (let fired = 0; fired < TIMERS_TO_END && !isDone(); fired++) if (!(await clock.next())) return;
+  }
+}
+
+/** The model crashes and stops things, so a command's calls may be refused. A mistake in the command is no refusal. */
+function isRefusal(thrown: unknown): boolean {
+  return (
+    thrown instanceof PillionError &&
+    /^(?:EXTENSION_(?!ERROR)|HOST_STOPPED|CALL_TIMEOUT|DRAIN_EXPIRED|STREAM_IDLE|UNKNOWN_MODEL|ABORTED)/.test(
+      thrown.code,
+    )
+  );
+}

@@ -1,0 +1,98 @@
+import { CALL_TIMEOUT_MS } from './cast.js';
+import type { Simulation } from './simulation.js';
+
+export type Step = (simulation: Simulation) => unknown;
+
+/** Some steps in a row, and how often they are drawn compared with others. */
+export interface Phrase {
+  readonly weight: number;
+  readonly choices: readonly (readonly string[])[];
+}
+
+const processesOf = ({ fakes }: Simulation, name: string) =>
+  fakes.running.filter((it) => it.extension === name);
+const isStopping = ({ oracle }: Simulation) => oracle.ledger.stopping;
+/** Starts it, and lets it overlap the steps that follow. The oracle hears how it ends. */
+const begin = (promise: Promise<unknown>) => void promise.catch(() => {});
+
+/** Every step by its name. One that has nothing to act on does nothing, so any sequence can be run. */
+export function stepsFor(names: readonly string[]): Map<string, Step> {
+  return new Map<string, Step>([
+    ['call', (it) => it.call()],
+    ['slow call', (it) => it.call(true)],
+    ['pin', (it) => isStopping(it) || it.pins.push(it.pin())],
+    ['pinned call', (it) => it.pins.forEach((pin) => it.call(false, pin))],
+    ['release', (it) => it.pins.shift()?.pin.release()],
+    ['finish', (it) => it.finish()],
+    ['traffic', callAtEveryChange],
+    ['effects', (it) => it.provokeEffects()],
+    ['reload', (it) => begin(it.reload())],
+    ['force reload', (it) => begin(it.reload(true))],
+    ['thaw', (it) => it.fakes.running.forEach((process) => process.thaw())],
+    ['wait grace', ({ clock, timeouts }) => clock.advance(timeouts.graceMs)],
+    ['wait call', ({ clock }) => clock.advance(CALL_TIMEOUT_MS)],
+    ['wait start', ({ clock, timeouts }) => clock.advance(timeouts.startMs)],
+    ['wait drain', ({ clock, timeouts }) => clock.advance(timeouts.drainMs)],
+    ['stop', (it) => begin(it.stop())],
+    ...names.flatMap((name): [string, Step][] => [
+      [`stream ${name}`, (it) => it.stream(name)],
+      [`pinned stream ${name}`, (it) => it.pins.forEach((pin) => it.stream(name, pin))],
+      [`edit ${name}`, (it) => it.edit(name)],
+      [`slow edit ${name}`, (it) => it.edit(name, 'slow')],
+      [`break ${name}`, (it) => it.edit(name, 'crashes')],
+      [`break manifest ${name}`, (it) => it.edit(name, 'manifest')],
+      [`crash ${name}`, (it) => it.crash(processesOf(it, name).at(-1))],
+      [`crash oldest ${name}`, (it) => it.crash(processesOf(it, name)[0])],
+      [`hang ${name}`, (it) => it.hang(processesOf(it, name).at(-1))],
+      [`thaw ${name}`, (it) => processesOf(it, name).forEach((process) => process.thaw())],
+    ]),
+  ]);
+}
+
+/** Edits mostly come with their reload: drawn one by one, few steps would meet a reload under way. */
+export function phrasesFor(names: readonly string[], commands: readonly string[]): Phrase[] {
+  const each = (...verbs: string[]) => verbs.flatMap((verb) => names.map((name) => `${verb} ${name}`));
+  const alone = (weight: number, steps: readonly string[]) => ({ weight, choices: steps.map((it) => [it]) });
+  const reloaded = (weight: number, steps: string[]) => ({
+    weight,
+    choices: steps.map((it) => [it, 'reload']),
+  });
+  return [
+    alone(12, ['call', 'slow call']),
+    alone(8, each('stream', 'stream', 'pinned stream')),
+    alone(12, ['pin', 'pin', 'pinned call', 'pinned call', 'release']),
+    alone(8, ['finish']),
+    alone(5, ['effects', 'traffic']),
+    alone(6, ['reload', 'reload', 'force reload']),
+    reloaded(14, each('edit', 'slow edit')),
+    { weight: 10, choices: names.flatMap(workAcrossReload) },
+    reloaded(5, each('break', 'break manifest')),
+    alone(6, each('edit', 'edit', 'slow edit', 'break', 'break manifest')),
+    alone(9, each('crash', 'crash', 'crash oldest', 'hang')),
+    alone(9, [...each('thaw'), ...names.map(() => 'thaw')]),
+    alone(7, ['wait grace', 'wait grace', 'wait call', 'wait call', 'wait start', 'wait drain']),
+    alone(1, ['stop']),
+    alone(20, commands),
+  ].filter(({ choices }) => choices.length > 0);
+}
+
+function workAcrossReload(name: string): string[][] {
+  const reload = [`edit ${name}`, 'reload'];
+  return [
+    ['slow call', ...reload, 'finish'],
+    [`stream ${name}`, ...reload, 'finish'],
+    ['pin', ...reload, 'pinned call', 'effects'],
+  ];
+}
+
+const CHANGES_WITH_TRAFFIC = 24;
+
+/** Calls that land between the host's own steps, in the middle of whatever it does next. */
+function callAtEveryChange(simulation: Simulation): void {
+  let left = CHANGES_WITH_TRAFFIC;
+  const subscription = simulation.host.events$.subscribe(({ type }) => {
+    if (type !== 'reload.state' && type !== 'sidecar.state') return;
+    queueMicrotask(() => simulation.call());
+    if (--left === 0) subscription.unsubscribe();
+  });
+}

@@ -1,0 +1,127 @@
+import type { HostEvent } from '../../host/events.js';
+import { isLeft, Ledger, named, type Process, type Surroundings } from './ledger.js';
+import { ReloadRules } from './reloads.js';
+import { WorkRules } from './work.js';
+
+/** Watches one host, and says which of P1 to P8 it has broken. */
+export class Oracle {
+  readonly ledger: Ledger;
+  readonly reloads: ReloadRules;
+  readonly work: WorkRules;
+  /** Effects that processes have asked for of their own accord, and that have not been had. */
+  readonly #owed = new Map<Process, number>();
+
+  constructor(world: Surroundings) {
+    this.ledger = new Ledger(world);
+    this.reloads = new ReloadRules(this.ledger);
+    this.work = new WorkRules(this.ledger);
+  }
+
+  hear(event: HostEvent): void {
+    if (event.type === 'reload.state' && event.cause) {
+      const begins = event.state === 'planning' || (event.state === 'committing' && event.cause === 'join');
+      if (begins) this.reloads.began(event.cause);
+    }
+    if (event.type === 'reload.finished') this.reloads.finished(event.report);
+    if (event.type === 'sidecar.state' && event.state === 'ready') this.#cameUp(event.pid);
+    this.work.excuse();
+  }
+
+  launched(process: Process): void {
+    this.reloads.launched(process);
+    this.ledger.processes.push(process);
+    if (!process.running) this.hurt(process);
+  }
+
+  hurt(process: Process): void {
+    this.ledger.hurt.add(process);
+    this.work.excuse();
+  }
+
+  askedForEffect(process: Process): void {
+    this.#owed.set(process, (this.#owed.get(process) ?? 0) + 1);
+  }
+
+  /** The host has carried out an effect that belongs to no call. */
+  hadEffect(process: Process): void {
+    const { ledger } = this;
+    const isActive = ledger.seats.has(process.extension) && ledger.isShown(process);
+    ledger.demand(isActive, 'P4', `${named(process)} had an effect from outside the active generation.`);
+    this.#owed.set(process, (this.#owed.get(process) ?? 0) - 1);
+  }
+
+  stopped(): void {
+    for (const process of this.ledger.processes)
+      this.ledger.demand(!isLeft(process), 'P7', `${named(process)} was left after stop().`);
+  }
+
+  /** The promises broken so far. With `atRest`, also those by which something should have happened by now. */
+  verdict(atRest: boolean): string[] {
+    if (atRest) {
+      this.reloads.check();
+      this.work.check();
+      this.#checkSeats();
+      this.#checkLeaks();
+    }
+    return [...new Set(this.ledger.broken)];
+  }
+
+  /** A restart takes over its seat. */
+  #cameUp(pid: number | undefined): void {
+    const { ledger } = this;
+    const process = ledger.process(pid);
+    const seat = process && ledger.isShown(process) ? ledger.seats.get(process.extension) : undefined;
+    if (!process || !seat) return;
+    ledger.demand(
+      process.revision === seat.revision,
+      'P1',
+      `a restart brought ${named(process)} into a generation that had revision ${seat.revision}.`,
+    );
+    seat.process = process;
+    seat.pids.add(process.pid);
+  }
+
+  #checkSeats(): void {
+    const { ledger } = this;
+    const { generation } = ledger.world.snapshot();
+    ledger.demand(generation === ledger.generation, 'P4', `generation ${generation} came without a reload.`);
+    for (const seat of ledger.seats.values()) {
+      const { process, yielding } = seat;
+      if (ledger.stopping || yielding || ledger.hurt.has(process)) continue;
+      ledger.demand(
+        process.running && ledger.isShown(process) && ledger.isServing(process.extension),
+        'P3',
+        `${named(process)} no longer serves, though it is sound and no reload has replaced it.`,
+      );
+      ledger.demand(
+        !this.#owed.get(process),
+        'P4',
+        `${named(process)} is active, but its effect was not had.`,
+      );
+    }
+  }
+
+  /** Every process that could leave if it were asked must have a reason to stay. */
+  #checkLeaks(): void {
+    const { ledger } = this;
+    const held = [...this.work.open].flatMap((work) => this.work.seatsOf(work));
+    const seated = ledger.generations.flatMap((seats) => [...seats.values()]);
+    const lingering = ledger.processes.filter((it) => it.frozen || (it.running && ledger.hurt.has(it)));
+    const isNeededBy = ({ extension }: Process, name: string) =>
+      ledger.world.roles.some((role) => role.name === extension && role.needs.includes(name));
+
+    for (const process of ledger.processes) {
+      if (!isLeft(process) || process.frozen) continue;
+      const isWanted =
+        ledger.isShown(process) ||
+        held.some((seat) => seat.process === process && !ledger.isOverdue(seat)) ||
+        (this.reloads.job && !seated.some(({ pids }) => pids.has(process.pid)));
+      const outlastsDependent = lingering.some((other) => isNeededBy(other, process.extension));
+      ledger.demand(
+        (isWanted && !ledger.stopping) || outlastsDependent,
+        'P7',
+        `${named(process)} still runs, though nothing holds it.`,
+      );
+    }
+  }
+}
