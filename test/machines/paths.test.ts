@@ -1,0 +1,47 @@
+import { describe, expect, test } from 'vitest';
+import type { AnyActorRef } from 'xstate';
+import { reloadMachine, sidecarMachine } from '../../src/entries/machines.js';
+import { Coverage } from './coverage.js';
+import { shortestOfEach, titled } from './explore.js';
+import { playReloadPath, reloadPaths } from './reload-paths.js';
+import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
+import { inMemory, nothingLeft } from './stage.js';
+
+const coverage = new Coverage();
+
+describe('the sidecar machine keeps P1 to P8 along', () => {
+  const paths = shortestOfEach([...sidecarPaths(false), ...sidecarPaths(true)]);
+  test.each(titled(paths))('%s', async (_, path) => {
+    expect(await playSidecarPath(path, inMemory, coverage.inspect)).toEqual(nothingLeft);
+  });
+});
+
+describe('the reload machine keeps P1 to P8 along', () => {
+  const paths = shortestOfEach(reloadPaths());
+  test.each(titled(paths))('%s', async (_, path) => {
+    expect(await playReloadPath(path, inMemory, coverage.inspect)).toEqual(nothingLeft);
+  });
+});
+
+// A host itself sends neither, but whoever runs the machine from `pillion/machines` may.
+test('a reload machine that is stopping ignores another stop, and a reload', async () => {
+  let root: AnyActorRef | undefined;
+  const stage = inMemory([{ name: 'guard' }], {
+    inspect: (event) => ((root ??= event.actorRef as AnyActorRef), coverage.inspect(event)),
+  });
+  stage.reload();
+  await stage.clock.advance(0);
+  stage.stop();
+  const stopping = root!.getSnapshot();
+  for (const type of ['stop', 'reload']) root!.send({ type });
+  expect(root!.getSnapshot()).toMatchObject({ value: 'stopping', context: stopping.context });
+  await stage.end();
+});
+
+// Last, as it sums up the tests above. For a new transition, give the machine's surroundings a way to bring it about.
+test.each([sidecarMachine, reloadMachine])(
+  'those paths took hosts through every state and transition of $id',
+  (machine) => {
+    expect(coverage.of(machine).missing).toEqual([]);
+  },
+);

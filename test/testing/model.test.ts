@@ -1,0 +1,137 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { checkReloads, type ReloadModel } from '../../src/entries/testing.js';
+import { rejection } from '../support/hosts.js';
+
+// A long run, with PILLION_MODEL_RUNS, takes as long as it takes.
+const timeout = process.env.PILLION_MODEL_RUNS ? 0 : 120_000;
+
+describe('random interleavings keep P1 to P8', { timeout }, () => {
+  test('with the default options', async () => {
+    const { runs, overlaps } = await checkReloads({ runs: 60 });
+    expect(overlaps).toBeGreaterThan(runs / 2);
+  });
+
+  test('with one start at a time, short limits and a small restart budget', async () => {
+    const { overlaps } = await checkReloads({
+      runs: 25,
+      seed: 2,
+      host: {
+        parallelStarts: 1,
+        timeouts: { startMs: 6_000, graceMs: 500, drainMs: 4_000, shutdownMs: 1_000 },
+        restart: { maxRestarts: 1 },
+        health: { intervalMs: 1_000, timeoutMs: 500 },
+      },
+    });
+    expect(overlaps).toBeGreaterThan(0);
+  });
+
+  test('with required dependencies, a required stop-first extension and no restarts', async () => {
+    const { overlaps } = await checkReloads({
+      runs: 25,
+      seed: 3,
+      host: { restart: { policy: 'on-reload' } },
+      extensions: [
+        { name: 'db', runtime: { stopFirst: true } },
+        { name: 'policy', required: true, needs: ['db'] },
+        { name: 'extra' },
+      ],
+    });
+    expect(overlaps).toBeGreaterThan(0);
+  });
+});
+
+test.each([
+  [
+    'a call outlives the release of a pin taken in a handover',
+    ['slow edit store', 'reload', 'pin', 'pinned call', 'release', 'thaw'],
+  ],
+  ['a dependency that crashes during the stop is not restarted', ['hang addon', 'stop', 'crash model']],
+])('%s', async (_, replay) => {
+  expect(await checkReloads({ replay })).toMatchObject({ runs: 1, steps: replay.length });
+});
+
+describe("a host's own model", () => {
+  afterEach(() => void vi.unstubAllEnvs());
+  const plainly = () => (vi.stubEnv('PILLION_MODEL_RUNS', ''), vi.stubEnv('PILLION_MODEL_SEED', ''));
+
+  /** A host that fills a cache once, and forgets that reloads outdate it. */
+  const staleCache: ReloadModel<Record<string, never>, { generation?: number }> = {
+    extensions: [{ name: 'only' }],
+    setup: () => ({}),
+    commands: { 'fill cache': ({ host, state }) => (state.generation ??= host.snapshot().generation) },
+    invariants: {
+      'the cache is fresh': ({ host, state }) => (state.generation ?? Infinity) >= host.snapshot().generation,
+    },
+  };
+
+  test('fails with a short sequence, which replays', async () => {
+    plainly();
+    const error = await rejection(checkReloads(staleCache));
+    expect(error).toMatchObject({ code: 'MODEL_FAILED', details: { steps: ['fill cache'], seed: 1 } });
+    expect(error.message).toContain('The invariant "the cache is fresh" does not hold.');
+    expect(error.message).toContain('replay: ["fill cache"]');
+
+    const replay = ['fill cache', 'call', 'edit only', 'reload', 'call'];
+    const replayed = await rejection(checkReloads({ ...staleCache, replay }));
+    expect(replayed.details?.steps).toEqual(replay.slice(0, -1));
+  });
+
+  test("lets the host refuse a command's call, but fails when the command itself does", async () => {
+    const model: ReloadModel = {
+      extensions: [{ name: 'guard', required: true, intercept: { 'tool.before': () => {} } }],
+      commands: {
+        async tool({ host }) {
+          using turn = host.pin();
+          await turn.intercept('tool.before', { name: 'bash' });
+        },
+        wrong: ({ host }) => host.intercept('tool.before', {} as never),
+      },
+    };
+    await checkReloads({ ...model, replay: ['hang guard', 'tool', 'edit guard', 'reload', 'wait call'] });
+    expect((await rejection(checkReloads({ ...model, replay: ['wrong'] }))).message).toContain(
+      'The command "wrong" failed',
+    );
+  });
+
+  test('takes its number of runs from the environment, and is the same for one seed', async () => {
+    plainly();
+    vi.stubEnv('PILLION_MODEL_RUNS', '3');
+    const summary = await checkReloads({ runs: 50, seed: 7 });
+    expect(summary.runs).toBe(3);
+    expect(await checkReloads({ seed: 7 })).toEqual(summary);
+  });
+
+  test.each<[ReloadModel, string]>([
+    [{ replay: ['edit gaurd'] }, '"edit guard"'],
+    [{ commands: { reload() {} } }, "one of the model's own steps"],
+    [{ runs: 0 }, 'runs: expected a whole number'],
+    [{ extensions: [{ name: 'a', needs: ['b'] }] }, '"a" needs "b"'],
+    [{ host: { parallelStarts: -1 } }, 'parallelStarts'],
+    [{ extensions: [{ name: 'a', required: true, starts: 'crashes' }] }, 'exited with code 1'],
+    [{ replay: [], invariants: { later: () => Promise.resolve(true) } }, 'must not be asynchronous'],
+  ])('names a mistake in it: %j', async (model, words) => {
+    plainly();
+    expect((await rejection(checkReloads(model))).message).toContain(words);
+  });
+});
+
+test('without fast-check, a replay still runs, and a search says what to install', async () => {
+  vi.doMock('fast-check', () => Promise.reject(new Error('not installed')));
+  vi.resetModules();
+  const fresh = await import('../../src/entries/testing.js');
+  expect((await fresh.checkReloads({ replay: ['call'] })).runs).toBe(1);
+  expect((await rejection(fresh.checkReloads())).hint).toContain('npm install --save-dev fast-check');
+  vi.doUnmock('fast-check');
+});
+
+test('the oracle shares no code with the runtime', () => {
+  const folder = join(import.meta.dirname, '../../src/testing/oracle');
+  const imported = readdirSync(folder).flatMap((file) =>
+    [...readFileSync(join(folder, file), 'utf8').matchAll(/^import (?!type )[^;]*'(.+)';/gm)].map(
+      ([, from]) => from,
+    ),
+  );
+  expect(new Set(imported)).toEqual(new Set(['./ledger.js', './reloads.js', './work.js']));
+});
