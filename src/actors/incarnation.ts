@@ -36,12 +36,13 @@ export class Incarnation {
 
   constructor(
     private readonly spec: LaunchSpec,
+    config: unknown,
     private readonly process: SidecarProcess,
     connect: (link: ProcessLink) => Session,
     events: EventSink,
     private readonly clock: FullClock,
   ) {
-    const output = (this.output = new Output(spec.id, spec.env, events, clock));
+    const output = (this.output = new Output(spec.id, [spec.env, config], events, clock));
     const stderrEnded = output.follow(process.stderr);
     this.session = connect({
       pipes: process,

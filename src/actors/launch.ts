@@ -74,6 +74,7 @@ function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation 
   const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
   return new Incarnation(
     spec,
+    config,
     surroundings.launcher(spec),
     (link) =>
       dialect.connect({

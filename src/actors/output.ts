@@ -25,11 +25,12 @@ export class Output {
 
   constructor(
     private readonly extension: string,
-    env: Readonly<Record<string, string>>,
+    /** The process's environment and config, for the secrets in them. */
+    given: unknown,
     private readonly events: EventSink,
     clock: FullClock,
   ) {
-    this.#redact = createRedactor(env);
+    this.#redact = createRedactor(given);
     this.#redactLine = createLineRedactor(this.#redact);
     this.#logs = new Allowance(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
     this.#warnings = new Allowance(WARNINGS_PER_SECOND, clock, () =>

@@ -1,7 +1,7 @@
 import { createActor, fromCallback, type Actor, type InspectionEvent, type Observer } from 'xstate';
 import type { createSidecarLogic } from '../actors/sidecar-logic.js';
 import type { Sidecar } from '../actors/sidecar.js';
-import type { ReloadCause } from '../host/events.js';
+import type { EventSink, ReloadCause } from '../host/events.js';
 import type { Job } from '../machines/reload-context.js';
 import { reloadMachine } from '../machines/reload.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
@@ -49,7 +49,8 @@ export class Supervisor {
     private readonly roster: Roster,
     private readonly surroundings: SupervisorSurroundings,
   ) {
-    const { parallelStarts, clock, inspect } = surroundings;
+    const { parallelStarts, clock, events } = surroundings;
+    const inspect = surroundings.inspect && contained(surroundings.inspect, events);
     this.actor = createActor(this.#logic(), { id: 'reload', input: { parallelStarts }, clock, inspect });
     this.stopped = new Promise((resolve, reject) =>
       this.actor.subscribe({ complete: resolve, error: reject }),
@@ -172,6 +173,24 @@ export class Supervisor {
       hint: `Release pins when a turn ends. The process is stopped ${timeouts.drainMs} ms after the cutover.`,
     });
   }
+}
+
+/** XState calls an observer in the middle of a transition, which a throw would break off. The first is reported. */
+function contained(observer: InspectionObserver, events: EventSink): InspectionObserver {
+  let hasThrown = false;
+  return (event) => {
+    try {
+      if (typeof observer === 'function') observer(event);
+      else observer.next?.(event);
+    } catch (thrown) {
+      const facts = {
+        doing: "The host's `inspect` observer threw",
+        hint: 'Catch its errors. Later ones are not reported.',
+      };
+      if (!hasThrown) events.warn(toPillionError(thrown, 'INVALID_OPTIONS', facts));
+      hasThrown = true;
+    }
+  };
 }
 
 function createBatch(cause: ReloadCause): Batch {

@@ -37,22 +37,14 @@ export function createIntrospection(runtime: Runtime) {
     surfaces: () => runtime.ui.current(),
 
     /** Knows the secrets in the host's environment, and in the `env` and `config` of the sidecars that there are now. */
-    createRedactor() {
-      const given = [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config]);
-      const named = namedTexts([process.env, given], '');
-      return createRedactor(
-        Object.fromEntries(named.map(([name, text], index) => [`${index}_${name}`, text])),
-      );
-    },
+    createRedactor: () =>
+      createRedactor(
+        process.env,
+        [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config]),
+      ),
 
     keepPayloads: () => keepPayloads(runtime),
   };
 }
 
 export type Introspection = ReturnType<typeof createIntrospection>;
-
-function namedTexts(value: unknown, name: string): [name: string, text: string][] {
-  if (typeof value === 'string') return [[name, value]];
-  if (typeof value !== 'object' || value === null) return [];
-  return Object.entries(value).flatMap(([key, item]) => namedTexts(item, Array.isArray(value) ? name : key));
-}

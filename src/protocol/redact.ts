@@ -12,13 +12,11 @@ export const maxPemLines = 256;
 
 /**
  * Returns a function that replaces secrets with `[redacted]`: those known by their shape or by the name
- * before them, and the values of secret-looking variables in `env`. It guards against accidents, not
- * against an extension that means to leak.
+ * before them, and the values with secret-looking names anywhere in `given`: environments, and JSON
+ * config. It guards against accidents, not against an extension that means to leak.
  */
-export function createRedactor(
-  env: Readonly<Record<string, string | undefined>> = {},
-): (text: string) => string {
-  const literals = secretLiterals(env);
+export function createRedactor(...given: unknown[]): (text: string) => string {
+  const literals = secretLiterals(given);
   const passes = [
     hidePemBlocks,
     (text: string) => hideLiterals(text, literals),
@@ -61,8 +59,14 @@ const shortestLiteral = 6;
 const secretVariable = /(?:^|_)(?:key|pass|pat|auth|credentials?|cookie|dsn|webhook(?:_url)?)$/i;
 const filePath = /^(?:(?:~|\.\.?)\/|\/\.?[A-Za-z][a-z_-]{2}[a-z_-]*(?:\/|\.[a-z]+$|$)|[A-Za-z]:\\)/;
 
-function secretLiterals(env: Readonly<Record<string, string | undefined>>): string[] {
-  const values = Object.entries(env).flatMap(([name, value = '']) => {
+function namedTexts(value: unknown, name: string): [name: string, text: string][] {
+  if (typeof value === 'string') return [[name, value]];
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) => namedTexts(item, Array.isArray(value) ? name : key));
+}
+
+function secretLiterals(given: readonly unknown[]): string[] {
+  const values = namedTexts(given, '').flatMap(([name, value]) => {
     const secret = isSecretName(name) || secretVariable.test(name);
     if (!secret || filePath.test(value) || isCount(name, value) || noValue.test(value)) return [];
     return [value, ...value.split('\n')].map((part) => part.trim());

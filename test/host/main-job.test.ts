@@ -55,3 +55,27 @@ test('a host intercepts, reloads under a stream, rolls back a broken edit, resta
   await host.stop();
   expect(pids().filter(isRunning)).toEqual([]);
 });
+
+test('an inspection observer that throws is reported once, and breaks nothing', async () => {
+  const inspect = ({ type }: { type: string }) => {
+    if (type !== '@xstate.actor') throw new Error('oops');
+  };
+  const { host, events } = await startedHost([sdkExtension('rewriter', appends('!'), { runtime: onInput })], {
+    inspect,
+  });
+  expect((await host.reload({ force: true })).status).toBe('committed');
+  expect(events.flatMap((event) => (event.type === 'warning' ? [event.error.message] : []))).toEqual([
+    expect.stringContaining('oops'),
+  ]);
+});
+
+test("a secret in an extension's config is redacted like one in its environment", async () => {
+  const { path } = sdkExtension(
+    'leaky',
+    'start: ({ config }) => console.error(config.db.password, config.db.user)',
+  );
+  const { seen } = await startedHost([
+    { path, config: { db: { user: 'gardener', password: 'yellow-bird-sings' } } },
+  ]);
+  expect((await seen('log')).message).toBe('[redacted] gardener');
+});
