@@ -2,7 +2,10 @@
 import * as z from 'zod/mini';
 import type { TraceRecord } from './records.js';
 
-const { looseObject: object, array, optional } = z;
+// One by one: destructuring `z` would put all of zod into the page's bundle.
+const object = z.looseObject;
+const array = z.array;
+const optional = z.optional;
 const text = z.string();
 const number = z.number();
 const texts = array(text);

@@ -118,6 +118,16 @@ describe('a recording', () => {
     ]);
   });
 
+  test('keeps fewer calls when their payloads are large', () => {
+    const before = 'x'.repeat(100_000);
+    const calls = Array.from({ length: 200 }, (_, n) => ({
+      ...call(n),
+      payloads: { before, replacements: [] },
+    }));
+    const { intercepts } = fold(calls, liveLimits);
+    expect([intercepts.length, intercepts.at(-1).at]).toEqual([159, 199]);
+  });
+
   test('that has lost its beginning is still saved with the right state', () => {
     const short = fold(story, { ...liveLimits, frames: 4 });
     const reopened = append(emptyRecording, toRecords(short));

@@ -274,10 +274,10 @@ test.skipIf(isSkipped)('a trace opens with no host: whole, cut off, damaged or f
 
   const at = Date.now();
   const event = { type: 'ui.publish', at, kind: 'card', key: 'a:b', extension: 'a', payload: { fields: 7 } };
-  await open('damaged.ndjson', `${whole}${JSON.stringify({ type: 'host', seq: 1e9, at, event })}\n`);
-  await eventually(() => textOf(page.getByRole('banner'))).toContain('damaged.ndjson');
-  const surfaces = await openPanel(page, 'Surfaces');
-  await eventually(() => textOf(surfaces)).toContain('damaged');
+  const damaged = whole.replace('"targets":["reload.planning"]', '"targets":["nowhere"]');
+  await open('damaged.ndjson', `${damaged}${JSON.stringify({ type: 'host', seq: 1e9, at, event })}\n`);
+  await eventually(() => textOf(page.getByRole('alert'))).toContain('could not be read');
+  await eventually(() => textOf(region(page, 'State chart'))).toContain('cannot be laid out');
   expect(await textOf(await openPanel(page, 'Intercepts'))).toContain('input.receive');
 });
 

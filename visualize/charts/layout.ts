@@ -17,6 +17,8 @@ export interface Layout {
   readonly name: string;
   readonly width: number;
   readonly height: number;
+  /** Where the states that are reached only from "any state" begin. Without such states, the width. */
+  readonly asideX: number;
   /** Parents before their children. */
   readonly boxes: readonly (Rect & { readonly box: Box })[];
   readonly arrows: readonly (Arrow & { readonly points: readonly Point[]; readonly label: Rect })[];
@@ -56,7 +58,7 @@ const rootOptions = {
   'elk.json.shapeCoords': 'ROOT',
   'elk.json.edgeCoords': 'ROOT',
   'elk.padding': '[top=16,left=16,bottom=16,right=16]',
-  'elk.layered.thoroughness': '30',
+
   ...levelOptions,
 };
 
@@ -91,6 +93,7 @@ export async function layOut(diagram: Diagram, engine: LayoutEngine): Promise<La
     name: diagram.name,
     width,
     height,
+    asideX: nodes.has('aside') ? toRect(nodes.get('aside')).x : width,
     boxes: boxes.map((box) => ({ box, ...toRect(nodes.get(`state ${box.id}`)) })),
     arrows: diagram.arrows.map((arrow, index) => {
       const placed = edges.get(`arrow ${index}`);

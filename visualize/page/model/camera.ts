@@ -18,8 +18,10 @@ export function fit(chart: Size, pane: Size): Camera {
   return centred(chart, pane, scaleToFit(chart, pane), { x: 0, y: 0 });
 }
 
-/** As much of the chart as can be read, around `focus`. */
-export function follow(chart: Size, pane: Size, focus: Point): Camera {
+/** As much of the chart as can be read, around `focus`. What stands aside is left out before the rest is cut. */
+export function follow(whole: Size & { readonly asideX?: number }, pane: Size, focus: Point): Camera {
+  const { asideX = whole.width } = whole;
+  const chart = scaleToFit(whole, pane) < LEGIBLE && focus.x < asideX ? { ...whole, width: asideX } : whole;
   return centred(chart, pane, Math.max(LEGIBLE, scaleToFit(chart, pane)), focus);
 }
 

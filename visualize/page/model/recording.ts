@@ -46,6 +46,8 @@ export const liveLimits = {
 };
 export type Limits = typeof liveLimits;
 
+const PAYLOAD_CHARACTERS = 16_000_000;
+
 export const emptyRecording: Recording = {
   charts: [],
   frames: [],
@@ -81,7 +83,7 @@ export function append(recording: Recording, records: readonly TraceRecord[], li
     charts: grown('charts'),
     frames: grown('frames', frames),
     holds: grown('holds'),
-    intercepts: grown('intercepts'),
+    intercepts: withinPayloadBudget(grown('intercepts'), limits ? PAYLOAD_CHARACTERS : Infinity),
     streams: grown('streams'),
     logs: grown('logs'),
     ui: appendUi(recording.ui, (added.get('ui') ?? []) as UiRecord[], limits?.ui ?? Infinity),
@@ -135,6 +137,20 @@ function listForEvent(event: HostEvent): keyof Limits {
   if (event.type === 'stream.finished') return 'streams';
   if (event.type === 'log' || event.type === 'warning') return 'logs';
   return event.type.startsWith('ui.') ? 'ui' : 'others';
+}
+
+const payloadSizes = new WeakMap<object, number>();
+
+/** Captured payloads differ so much in size that a count of calls is no bound on them. */
+function withinPayloadBudget(calls: Recording['intercepts'], budget: number): Recording['intercepts'] {
+  let left = budget;
+  const tooOld = calls.findLastIndex(({ payloads }) => {
+    if (!payloads) return false;
+    if (!payloadSizes.has(payloads)) payloadSizes.set(payloads, JSON.stringify(payloads).length);
+    left -= payloadSizes.get(payloads) ?? 0;
+    return left < 0;
+  });
+  return tooOld < 0 ? calls : calls.slice(tooOld + 1);
 }
 
 /** A surface outlives the record that published it, so the oldest records are merged, not dropped. */

@@ -40,7 +40,7 @@ export function Cause({ of, onClose }: { of: Mark | Span; onClose: () => void })
     >
       <h3>
         <span class="clipped">{title}</span>
-        <time class="faint grow">{exactClock(of.at)}</time>
+        <time class="faint">{exactClock(of.at)}</time>
         <IconButton icon="close" label="Close" onClick={onClose} />
       </h3>
       {'event' in of ? (

@@ -115,17 +115,18 @@ interface CaptionProps {
 function Caption({ chart, active, status, move }: CaptionProps) {
   const states = flattenStates(chart.root).filter(({ id }, index) => index > 0 && active.includes(id));
   const path = states.map(({ key, states: inner }) => `${key}${inner.length > 0 ? ' › ' : ', '}`).join('');
-  const steps = move?.transitions.map((it) =>
+  const steps = (move?.transitions ?? []).map((it) =>
     [it.kind === 'always' && it.guard ? '' : triggerText(it), it.guard && `[${it.guard}]`].join(' ').trim(),
   );
+  const cause = [...new Set(steps)].join(', ');
   return (
     <p class="caption">
       <strong class="clipped">{path.replace(/, $/, '') || 'not started'}</strong>
       {status !== 'active' && <span class="faint">({status})</span>}
       {move && (
         <>
-          <span class="faint clipped grow" title={steps?.join(', ')}>
-            by {steps?.join(', ')}
+          <span class="faint clipped grow" title={cause}>
+            by {cause}
           </span>
           <time class="faint">{exactClock(move.at)}</time>
         </>

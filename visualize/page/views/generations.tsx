@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import type { HoldCount } from '../../records.js';
 import { counted } from '../model/format.js';
 import { boardOf, type GenerationView, type Sidecar } from '../model/generations.js';
-import { Empty, IconButton, toneOf, type PanelProps } from './parts.js';
+import { Empty, IconButton, SidecarName, toneOf, type PanelProps } from './parts.js';
 
 export function Generations(props: PanelProps) {
   const { moment, matches } = props;
@@ -11,11 +11,11 @@ export function Generations(props: PanelProps) {
     <div class="board">
       <Column title="Staging">
         {staging.length > 0 ? (
-          <Group title="Next generation" note={counted(staging.length, 'new sidecar')}>
+          <Group title="Next generation" note={`${staging.length} new`}>
             <Sidecars {...props} sidecars={staging} />
           </Group>
         ) : (
-          <Empty>No reload is under way.</Empty>
+          <Empty>Nothing is staged.</Empty>
         )}
       </Column>
       <Column title="Active">
@@ -100,17 +100,10 @@ function Sidecars(props: PanelProps & { sidecars: readonly Sidecar[]; isActive?:
           const tone = trouble && phase === 'stopped' ? 'bad' : toneOf(phase);
           return (
             <li key={key} class={`sidecar ${tone}${trouble ? ' troubled' : ''}`}>
-              <button
-                class="name"
-                title={key}
-                aria-pressed={key === charted}
-                onClick={() => choose({ name: key })}
-              >
-                {key}
-              </button>
+              <SidecarName name={key} charted={charted} choose={choose} />
               <span class="phase">{phase}</span>
               <span class="facts clipped">
-                {pid === undefined ? 'no process' : `pid ${pid}`} · {counted(restarts, 'restart')}
+                {pid === undefined ? 'no pid' : `pid ${pid}`} · {counted(restarts, 'restart')}
               </span>
               {isActive && !readOnly && (
                 <IconButton

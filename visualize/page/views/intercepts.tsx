@@ -7,20 +7,21 @@ import { Waterfall } from './waterfall.js';
 
 type Call = HostRecord<'intercept.finished'>;
 
-const kinds: Record<string, (event: Call['event']) => boolean> = {
+const kinds: Record<string, (event: Call['event'], payloads: Call['payloads']) => boolean> = {
   'All calls': () => true,
   Replaced: ({ steps }) => steps.some(({ decision }) => decision === 'replace'),
   'Blocked or denied': ({ outcome }) => outcome === 'block' || outcome === 'deny',
   'Failed or skipped': ({ error, steps }) => !!error || steps.some((step) => step.error),
+  'With a payload': (_, payloads) => !!payloads,
 };
 
-export function Intercepts({ moment, matches }: PanelProps) {
+export function Intercepts({ moment, matches, capturesPayloads }: PanelProps) {
   const [kind, setKind] = useState('All calls');
   const [picked, pick] = useState<Call>();
   const { shown, older } = useNewest(
     moment.intercepts,
-    ({ event }) =>
-      kinds[kind]!(event) && (matches('') || event.steps.some((step) => matches(step.extension))),
+    ({ event, payloads }) =>
+      kinds[kind]!(event, payloads) && (matches('') || event.steps.some((step) => matches(step.extension))),
   );
   const selected = picked && picked.at <= moment.at ? picked : shown[0];
   const tallied = talliedUntil(moment.traffic, moment.at, 'intercept.finished');
@@ -79,7 +80,7 @@ export function Intercepts({ moment, matches }: PanelProps) {
             </ul>
             {older}
           </div>
-          <Waterfall call={selected} />
+          <Waterfall call={selected} capturesPayloads={capturesPayloads} />
         </div>
       ) : (
         <Empty>No such intercept is recorded up to this moment.</Empty>

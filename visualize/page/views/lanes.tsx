@@ -4,7 +4,7 @@ import { exactClock, percent } from '../model/format.js';
 import { overlaps, type Lane, type Mark, type Span, type TimeRange } from '../model/timeline.js';
 import type { Second } from '../model/traffic.js';
 import { markTitle } from './cause.js';
-import { toneOf, type PanelProps } from './parts.js';
+import { SidecarName, toneOf, type PanelProps } from './parts.js';
 
 interface Scale {
   readonly range: TimeRange;
@@ -79,14 +79,7 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
         return (
           visible.length > 0 && (
             <div key={key} class="lane" role="group" aria-label={key}>
-              <button
-                class="name"
-                title={key}
-                aria-pressed={key === charted}
-                onClick={() => choose({ name: key })}
-              >
-                {key}
-              </button>
+              <SidecarName name={key} charted={charted} choose={choose} />
               <div class="track">{visible.map((span) => drawSpan(span, props))}</div>
             </div>
           )

@@ -10,6 +10,7 @@ export interface PanelProps {
   /** Whether an extension, by its id or a sidecar's key, passes the filter. */
   readonly matches: (name: string) => boolean;
   readonly readOnly: boolean;
+  readonly capturesPayloads: boolean;
   /** Missing when nothing can be asked of the host: it is gone, or the page shows the past. */
   readonly ask: ((request: Request) => Promise<Result>) | undefined;
   /** The name of the machine whose chart is shown. */
@@ -35,6 +36,29 @@ export const toneOf = (word: string): Tone => tones.get(word) ?? 'quiet';
 
 export function Badge({ word, tone = toneOf(word) }: { word: string; tone?: Tone }) {
   return <span class={`badge ${tone}`}>{word}</span>;
+}
+
+/** Shows a sidecar's chart. A long name is cut before its number, which tells it from its successor. */
+export function SidecarName({
+  name,
+  charted,
+  choose,
+}: { name: string } & Pick<PanelProps, 'charted' | 'choose'>) {
+  const [extension, serial] = name.split(/(?=@\d+$)/);
+  return (
+    <button
+      class="name"
+      title={name}
+      aria-label={name}
+      aria-pressed={name === charted}
+      onClick={() => choose({ name })}
+    >
+      <span class="clipped" style={{ maxWidth: `calc(100% - ${(serial?.length ?? 0) + 1}ch)` }}>
+        {extension}
+      </span>
+      <span class="faint">{serial}</span>
+    </button>
+  );
 }
 
 export function Empty({ children }: { children: ComponentChildren }) {
@@ -66,7 +90,7 @@ export function Contained({ children }: { children: ComponentChildren }) {
   );
 }
 
-const PAGE = 100;
+const PAGE = 60;
 
 /** The newest items that pass, newest first, and a button for more. A long list is never drawn whole. */
 export function useNewest<Item>(items: readonly Item[], passes: (item: Item) => boolean) {

@@ -17,6 +17,7 @@ interface TimelineProps extends PanelProps {
   readonly explain: (reason: Mark | Span) => void;
 }
 
+const legend = { starting: 'busy', ready: 'good', degraded: 'warn', draining: 'leaving' };
 const lengths = { All: Infinity, '10 min': 600_000, '1 min': 60_000, '10 s': 10_000, '1 s': 1_000 };
 
 export function TimelinePane(props: TimelineProps) {
@@ -26,7 +27,9 @@ export function TimelinePane(props: TimelineProps) {
   const shown = useRef<TimeRange | undefined>(undefined);
   const axis = useRef<HTMLDivElement>(null);
 
-  const whole = { from: recording.frames[0]?.at ?? now, to: now };
+  // Live, the lanes move once a second, or when one of them changes: not with every batch of calls.
+  const end = isLive && !isPaused ? Math.max(now - (now % 1000), recording.frames.at(-1)?.at ?? 0) : now;
+  const whole = { from: recording.frames[0]?.at ?? end, to: end };
   const range = (shown.current = windowAround(
     whole,
     length,
@@ -76,11 +79,18 @@ export function TimelinePane(props: TimelineProps) {
         </button>
         <IconButton icon="previous" label="Previous transition" onClick={() => step(-1)} />
         <IconButton icon="next" label="Next transition" disabled={!isPaused} onClick={() => step(1)} />
-        <time class="now grow">
+        <time class="now">
           {isPaused
             ? `Paused at ${exactClock(cursor.at)}`
             : now > 0 && `${isLive ? 'Live' : 'Ends'} at ${clock(now)}`}
         </time>
+        <ul class="legend" aria-hidden="true">
+          {Object.entries(legend).map(([word, tone]) => (
+            <li>
+              <span class={`span ${tone}`} /> {word}
+            </li>
+          ))}
+        </ul>
         <select
           aria-label="Time shown"
           value={length}
@@ -112,7 +122,7 @@ export function TimelinePane(props: TimelineProps) {
               aria-label="Moment shown"
               aria-valuemin={0}
               aria-valuemax={whole.to - whole.from}
-              aria-valuenow={cursor.at - whole.from}
+              aria-valuenow={Math.min(cursor.at, whole.to) - whole.from}
               aria-valuetext={exactClock(cursor.at)}
               onKeyDown={onKeyDown}
             >

@@ -43,6 +43,6 @@ export function describeResult(request: Request, result: Result): Notice {
   }[status];
   const [failure] = failed;
   return failure
-    ? { tone: 'bad', text: `${verdict}\n${failure.error.message}` }
+    ? { tone: 'bad', text: `${verdict}\n${failure.error.message.split('\n')[0]}` }
     : { tone: toneOf(status), text: verdict };
 }

@@ -4,7 +4,12 @@ import { duration, percent } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { Badge, Failure, toneOf } from './parts.js';
 
-export function Waterfall({ call: { event, payloads } }: { call: HostRecord<'intercept.finished'> }) {
+interface WaterfallProps {
+  readonly call: HostRecord<'intercept.finished'>;
+  readonly capturesPayloads: boolean;
+}
+
+export function Waterfall({ call: { event, payloads }, capturesPayloads }: WaterfallProps) {
   const { point, outcome, generation, scope, durationMs, steps, error } = event;
   const startOf = (index: number) => steps.slice(0, index).reduce((sum, step) => sum + step.durationMs, 0);
   const total = Math.max(durationMs, startOf(steps.length));
@@ -50,6 +55,8 @@ export function Waterfall({ call: { event, payloads } }: { call: HostRecord<'int
           <summary>The payload that the host passed in</summary>
           <pre class="text">{JSON.stringify(payloads.before, null, 2)}</pre>
         </details>
+      ) : capturesPayloads ? (
+        <p class="faint">This call came too soon after others for its payload to be captured.</p>
       ) : (
         <p class="faint">
           No payload was captured. To see diffs, pass <code>payloads: true</code> to <code>inspect</code>.

@@ -54,6 +54,7 @@ export function Workspace({ source, now: present, filter, ask }: WorkspaceProps)
     moment,
     matches: (name) => name.toLowerCase().includes(wanted),
     readOnly: source.readOnly,
+    capturesPayloads: source.header?.payloads === true,
     ask: pause ? undefined : ask,
     charted: machine?.name,
     choose,
