@@ -1,4 +1,4 @@
-// Makes docs/inspector.png: a real host after a crash, a rollback and a reload whose old generation still drains.
+// Makes docs/inspector.png: a real host after a crash and a rollback, with one generation draining and one staged.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'pillion/inspect';
 import { launchChromium } from './chromium.mjs';
@@ -20,7 +20,7 @@ const browser = await launchChromium();
 const leaving = new AbortController();
 
 try {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 740 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 780 }, deviceScaleFactor: 1.5 });
   await page.goto(inspector.url);
   await host.start();
   const work = keepCalling(leaving.signal);
@@ -38,7 +38,10 @@ try {
   await host.reload();
 
   await sleep(2_000);
-  await page.locator('.state.active').waitFor();
+  write('rewriter', `${passes}, ...(await sleep(60_000))`);
+  host.reload().catch(() => {});
+  await sleep(2_000);
+  await page.locator('.state.atomic.active').waitFor();
   await page.screenshot({ path: 'docs/inspector.png' });
   leaving.abort();
   await work;

@@ -160,6 +160,11 @@ describe('an export', () => {
     expect(toMermaid(machine)).toContain('s0 --> s1 : #60;script#62;#34;#38;#10;#125;\n');
   });
 
+  test('to Mermaid does not let an event pass for a statement', () => {
+    const machine = createMachine({ initial: 'a', states: { a: { on: { 'direction LR': 'b' } }, b: {} } });
+    expect(toMermaid(machine)).toContain('s0 --> s1 : direction#32;LR');
+  });
+
   test('to Mermaid divides parallel regions, and marks initial and final states', () => {
     const lines = toMermaid(player).split('\n');
     expect(lines.map((line) => line.trim())).toEqual(

@@ -184,7 +184,7 @@ test('the camera fits, follows without leaving the chart, and zooms about a poin
     { width: 500, height: 500 },
   ];
   expect(fit(chart, pane)).toEqual({ x: 125, y: 0, scale: 0.25 });
-  const { x, y, scale } = follow(chart, pane, { x: 0, y: 2000 });
+  const { x, y, scale } = follow(chart, pane, { x: 0, y: 1950, width: 100, height: 50 });
   expect([x, y + 2000 * scale]).toEqual([0, 500]);
   expect(zoom({ x: 0, y: 0, scale: 1 }, 2, { x: 100, y: 50 })).toEqual({ x: -100, y: -50, scale: 2 });
 });

@@ -48,5 +48,8 @@ const label = (lines: readonly Line[]) => lines.map((line) => escape(lineText(li
 
 /** Whatever Mermaid could read as syntax, markup or Markdown becomes an entity. */
 function escape(text: string): string {
-  return text.replace(/[^\p{L}\p{N} .,/()[\]…]/gu, (character) => `#${character.codePointAt(0)};`);
+  return text.replace(
+    /(?<=direction) |[^\p{L}\p{N} .,/()[\]…]/giu,
+    (character) => `#${character.codePointAt(0)};`,
+  );
 }

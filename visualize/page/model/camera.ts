@@ -7,8 +7,10 @@ export interface Camera extends Point {
 
 export type Size = Pick<Rect, 'width' | 'height'>;
 
-/** Below this, labels are too small to read. */
+/** Below this scale labels are hard to read, and only a wide active state is a reason to go lower. */
 const LEGIBLE = 0.78;
+const BARELY_LEGIBLE = 0.64;
+const MARGIN = 24;
 
 const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
 const scaleToFit = (chart: Size, pane: Size) =>
@@ -19,10 +21,14 @@ export function fit(chart: Size, pane: Size): Camera {
 }
 
 /** As much of the chart as can be read, around `focus`. What stands aside is left out before the rest is cut. */
-export function follow(whole: Size & { readonly asideX?: number }, pane: Size, focus: Point): Camera {
+export function follow(whole: Size & { readonly asideX?: number }, pane: Size, focus: Rect): Camera {
   const { asideX = whole.width } = whole;
   const chart = scaleToFit(whole, pane) < LEGIBLE && focus.x < asideX ? { ...whole, width: asideX } : whole;
-  return centred(chart, pane, Math.max(LEGIBLE, scaleToFit(chart, pane)), focus);
+  const least = clamp(pane.width / (focus.width + 2 * MARGIN), BARELY_LEGIBLE, LEGIBLE);
+  const scale = Math.max(least, scaleToFit(chart, pane));
+  // A state's name is on its left, and what comes next is mostly below it.
+  const x = focus.x + Math.min(focus.width / 2, pane.width / scale / 2 - MARGIN);
+  return centred(chart, pane, scale, { x, y: focus.y + focus.height / 2 + pane.height / scale / 6 });
 }
 
 /** What is at `anchor` in the pane stays there. */
@@ -43,7 +49,7 @@ function centred(chart: Size, pane: Size, scale: number, focus: Point): Camera {
     const spare = room - length * scale;
     const wanted = clamp(room / 2 - middle * scale, spare, 0);
     // Near the chart's beginning it stays there, so that small moves do not shake the picture.
-    return Math.round(spare >= 0 ? spare / 2 : wanted > -room / 5 ? 0 : wanted);
+    return Math.round(spare >= 0 ? spare / 2 : wanted > -2 * MARGIN ? 0 : wanted);
   };
   return {
     x: offset(chart.width, pane.width, focus.x),

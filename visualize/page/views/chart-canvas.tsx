@@ -1,7 +1,7 @@
 import { h, type ComponentChild } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 import { draw, type Lit, type Shape } from '../../charts/drawing.js';
-import type { Layout, Point } from '../../charts/layout.js';
+import type { Layout, Rect } from '../../charts/layout.js';
 import { useSize } from '../hooks.js';
 import { fit, follow, pan, zoom, type Camera } from '../model/camera.js';
 import { IconButton } from './parts.js';
@@ -84,10 +84,9 @@ export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
   );
 }
 
-function focusOf({ boxes }: Layout, lit: Lit): Point {
+function focusOf({ boxes }: Layout, lit: Lit): Rect {
   const leaf = boxes.find(({ box }) => box.type !== 'any' && !box.children[0] && lit.states.includes(box.id));
-  // A state can be wider than the pane, and its name is on its left.
-  return leaf ? { x: leaf.x + Math.min(leaf.width / 2, 280), y: leaf.y + leaf.height / 2 } : { x: 0, y: 0 };
+  return leaf ?? { x: 0, y: 0, width: 0, height: 0 };
 }
 
 function toNode(shape: Shape | string): ComponentChild {

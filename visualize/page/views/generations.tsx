@@ -86,7 +86,9 @@ function Generation(props: PanelProps & { generation: GenerationView; isActive?:
 }
 
 function describeHold({ count, kind, name, scope }: HoldCount): string {
-  return [counted(count, kind), name && `of ${name}`, scope && `in ${scope}`].filter(Boolean).join(' ');
+  return [counted(count, kind).replace(' ', '\u00a0'), name && `of ${name}`, scope && `in ${scope}`]
+    .filter(Boolean)
+    .join(' ');
 }
 
 function Sidecars(props: PanelProps & { sidecars: readonly Sidecar[]; isActive?: boolean }) {
