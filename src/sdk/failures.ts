@@ -51,7 +51,7 @@ export async function runAndReport(where: string, callback: () => unknown): Prom
   }
 }
 
-function causeChain(thrown: unknown): unknown[] {
+export function causeChain(thrown: unknown): unknown[] {
   const chain = [thrown];
   for (let link = thrown; link instanceof Error && chain.length <= CAUSES_SHOWN; link = link.cause) {
     if (link.cause === undefined || chain.includes(link.cause)) break;

@@ -5,6 +5,7 @@ import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
 import { transportCodes, WireError, type WireReason } from '../protocol/wire-errors.js';
 import type { Connection } from './connection.js';
 import { type Lane, RequestQueue } from './request-queue.js';
+import { isSuperseded, outliveRefusals } from './superseded.js';
 
 /** The host as this extension knows it since the handshake, and the way to ask it for something. */
 export class HostLink {
@@ -45,7 +46,9 @@ export class HostLink {
         return this.connection.request(method, json);
       });
     } catch (thrown) {
-      throw thrown instanceof WireError ? refusal(method, thrown) : thrown;
+      const error = thrown instanceof WireError ? refusal(method, thrown) : thrown;
+      if (isSuperseded(error)) outliveRefusals();
+      throw error;
     }
   }
 }

@@ -11,6 +11,7 @@ import { Handlers, read } from './handlers.js';
 import { checkProtocol, introduce, takeFeatures } from './handshake.js';
 import { HostLink } from './host-link.js';
 import { claimStdout, ID_VARIABLE, stderrDrained } from './stdout.js';
+import { isSuperseded } from './superseded.js';
 import type { Extension } from './types.js';
 import { within } from './waiting.js';
 
@@ -132,6 +133,8 @@ export class Sidecar implements Receiver {
     } catch (thrown) {
       if (this.#stopping) return;
       printFailure('start', thrown);
+      // It may still have calls to finish.
+      if (isSuperseded(thrown)) return;
       this.#exitCode = 1;
       await this.#exit();
     }
