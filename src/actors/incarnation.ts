@@ -60,6 +60,11 @@ export class Incarnation {
     return this.#exit ? undefined : this.process.pid;
   }
 
+  /** Gives the process up, as if its connection had ended with this error. */
+  fail(error: PillionError): void {
+    this.#conclude(error);
+  }
+
   closeStdin(): void {
     this.process.stdin.end();
   }

@@ -10,6 +10,7 @@ import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { nextChange, Work, type Call } from '../protocol/work.js';
 import type { Incarnation } from './incarnation.js';
 import { faultOf, withdrawalOf } from './sidecar-errors.js';
+import { Standstill } from './standstill.js';
 
 /** A sidecar's place among the generations. It is the fence for what it asks of the host. */
 export type Standing = 'staged' | 'active' | 'replaced' | 'discarded';
@@ -70,6 +71,7 @@ export class Sidecar {
   readonly stalled$ = new Subject<PillionError>();
 
   readonly #works = new Set<Work>();
+  readonly standstill = new Standstill(this.#works);
   /** Only an answer clears a count. After a restart, one more timeout is enough. */
   readonly #timeoutsInARow = new Map<string, number>();
   #downSince = Number.NEGATIVE_INFINITY;
@@ -214,6 +216,7 @@ export class Sidecar {
   begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
     const work = new Work(call, timeoutMs, this.surroundings.clock, timedOut);
     this.#works.add(work);
+    this.standstill.add(work);
     return work;
   }
 
@@ -225,6 +228,7 @@ export class Sidecar {
   end(work: Work): void {
     work.finish();
     this.#works.delete(work);
+    this.standstill.remove(work);
   }
 
   timeoutError({ what, timeoutMs }: Pick<Errand, 'what' | 'timeoutMs'>): PillionError {

@@ -65,12 +65,16 @@ export class Holds {
     if (previous && this.#holds.get(previous)?.size === 0) this.#drop(previous);
   }
 
+  /** Whether a call in flight involves any of them. */
+  isBusy(sidecars: readonly Sidecar[]): boolean {
+    return this.#all().some((hold) => hold.sidecars.some((sidecar) => sidecars.includes(sidecar)));
+  }
+
   /** Keeps new calls from these sidecars until `reopen`, and calls `quiet` once those in flight have ended. */
   vacate(sidecars: readonly Sidecar[], quiet: () => void): void {
-    const vacating = (this.vacating = new Set(sidecars));
-    const isBusy = (hold: Hold) => hold.sidecars.some((sidecar) => vacating.has(sidecar));
+    this.vacating = new Set(sidecars);
     this.#onRelease = () => {
-      if (this.#all().some(isBusy)) return;
+      if (this.isBusy(sidecars)) return;
       this.#onRelease = undefined;
       quiet();
     };

@@ -18,6 +18,8 @@ export interface SupervisorSurroundings extends Pick<
   readonly parallelStarts: number;
   readonly inspect?: InspectionObserver;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
+  /** Lets writes to these sidecars' old state proceed. What it returns, if any had a migration, runs those again. */
+  suspendMigrations(this: void, sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
 }
 
 export interface ReloadRequest {
@@ -90,7 +92,7 @@ export class Supervisor {
 
   #logic() {
     const { roster } = this;
-    const { timeouts, events, holds, sidecarLogic } = this.surroundings;
+    const { timeouts, events, holds, sidecarLogic, suspendMigrations } = this.surroundings;
     return reloadMachine.provide({
       actors: {
         sidecar: sidecarLogic,
@@ -115,11 +117,14 @@ export class Supervisor {
           );
           return () => (isWanted = false);
         }),
-        quiesce: fromCallback(({ input: { keys }, sendBack }) => {
-          holds.vacate(
-            keys.flatMap((key) => roster.sidecars.get(key) ?? []),
-            () => sendBack({ type: 'calls.ended' }),
-          );
+        quiesce: fromCallback(({ input: { keys, staged }, sendBack }) => {
+          const sidecarsOf = (its: readonly string[]) => its.flatMap((key) => roster.sidecars.get(key) ?? []);
+          const report = () => sendBack({ type: 'calls.ended' });
+          // A call whose write waits for a staged migration would end only with this reload, which waits for it.
+          const migrateAgain = holds.isBusy(sidecarsOf(keys))
+            ? suspendMigrations(sidecarsOf(staged))
+            : undefined;
+          holds.vacate(sidecarsOf(keys), migrateAgain ? () => void migrateAgain().then(report) : report);
         }),
         cutover: fromCallback(({ input: { keys }, sendBack }) => {
           this.#finish(roster.commit(keys));

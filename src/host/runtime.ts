@@ -101,7 +101,13 @@ export class Runtime {
         return state.open(sidecar, session, signal);
       },
     });
-    this.supervisor = new Supervisor(this.roster, { ...settings, events, holds, sidecarLogic });
+    this.supervisor = new Supervisor(this.roster, {
+      ...settings,
+      events,
+      holds,
+      sidecarLogic,
+      suspendMigrations: (sidecars) => state.suspendMigrations(sidecars),
+    });
   }
 
   /** Throws unless the host is running. */

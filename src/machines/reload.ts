@@ -56,7 +56,7 @@ export const reloadMachine = setup({
     /** Reads manifests and files, and compares them with what runs. */
     plan: slot<{ job: Job | null }>(),
     /** Makes new calls wait for these sidecars' successors, and reports when their own have ended. */
-    quiesce: slot<{ keys: readonly string[] }>(),
+    quiesce: slot<{ keys: readonly string[]; staged: readonly string[] }>(),
     /** Swaps in the generation of these sidecars, within the tick. */
     cutover: slot<{ keys: readonly string[] }>(),
   },
@@ -274,7 +274,10 @@ export const reloadMachine = setup({
           invoke: {
             id: 'quiesce',
             src: 'quiesce',
-            input: ({ context }) => ({ keys: context.plan?.vacate ?? [] }),
+            input: ({ context }) => ({
+              keys: context.plan?.vacate ?? [],
+              staged: keysWhere(context.wards, (ward) => ward.role === 'staged' && ward.progress === 'up'),
+            }),
           },
           always: { guard: 'criticalFailed', target: '#reload.rollingBack' },
           after: { startBudget: { target: '#reload.rollingBack', actions: 'dismissHeldBack' } },

@@ -11,6 +11,8 @@ export const wireLimits = {
   contentObjectBytes: 8 * MiB,
   /** Requests of one sidecar that the host serves at a time. */
   concurrentRequests: 64,
+  /** How many of those the SDK spends on questions. Further ones wait in the sidecar. */
+  concurrentQuestions: 24,
 } as const;
 
 /** Whether `text` takes more than `limit` bytes as UTF-8. Most texts are settled by their length alone. */

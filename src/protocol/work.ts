@@ -124,6 +124,18 @@ export class Work {
   }
 }
 
+/** Pauses these, and all work that waits for them through a service, until what it returns is called. */
+export function pauseNested(works: readonly Work[]): () => void {
+  const paused = new Set(works);
+  // A set's iterator also visits what is added, so this reaches the outermost call.
+  for (const { call } of paused) for (const outer of call.outer) paused.add(outer);
+  for (const work of paused) work.pause();
+  return () => {
+    for (const work of paused) work.resume();
+    paused.clear();
+  };
+}
+
 /** Resolves at the next change, or after `ms`, and rejects if the call is aborted first. */
 export function nextChange(
   changes$: Observable<unknown>,

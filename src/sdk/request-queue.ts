@@ -8,7 +8,10 @@ import { wireLimits } from '../protocol/limits.js';
  */
 export type Lane = 'question' | 'service' | 'quick';
 
-const PLACES = { question: 24, service: 16, quick: 12 } as const satisfies Record<Lane, number>;
+const PLACES = { question: wireLimits.concurrentQuestions, service: 16, quick: 12 } as const satisfies Record<
+  Lane,
+  number
+>;
 /** The rest is kept for service calls that those in flight may be waiting for. */
 const RESERVE = wireLimits.concurrentRequests - PLACES.question - PLACES.service - PLACES.quick;
 const STALL_MS = 10;

@@ -1,4 +1,5 @@
 import type { ServiceRequest } from '../protocol/dialect.js';
+import { pauseNested } from '../protocol/work.js';
 
 /** Ties one service call to the work that caused it: it can pause that work's deadline, and hears when it is given up. */
 export class Attendance {
@@ -32,15 +33,12 @@ export class Attendance {
   }
 
   pauseDeadline(): () => void {
-    const waiting = new Set(this.#ended ? [] : this.request.causes);
-    // A set's iterator also visits what is added, so this reaches the outermost call.
-    for (const { call } of waiting) for (const outer of call.outer) waiting.add(outer);
-    const resume = () => {
-      if (this.#cleanups.delete(resume)) for (const work of waiting) work.resume();
-    };
-    for (const work of waiting) work.pause();
+    const resume = pauseNested(this.#ended ? [] : this.request.causes);
     this.#cleanups.add(resume);
-    return resume;
+    return () => {
+      this.#cleanups.delete(resume);
+      resume();
+    };
   }
 
   end(): void {

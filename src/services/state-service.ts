@@ -5,7 +5,7 @@ import type { Session } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import { Call } from '../protocol/work.js';
 import { implementService, type ServiceContext } from './service-handlers.js';
-import type { StateHandle, StateStore } from './state-store.js';
+import type { StateHandle, StateStore, Waiting } from './state-store.js';
 
 /** Extension state as a service: each sidecar gets a handle, whose migration follows the sidecar's fate. */
 export class ExtensionState {
@@ -14,21 +14,24 @@ export class ExtensionState {
     { readonly version: number; readonly handle: Promise<StateHandle> }
   >();
 
+  /** The same, once they are open. */
+  readonly #opened = new WeakMap<Sidecar, StateHandle>();
+
   readonly service = implementService(
     stateService,
     {
       get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
       keys: async (_, context) => (await this.#handleOf(context)).keys(),
       set: async ({ key, value }, context) => {
-        await (await this.#handleOf(context)).set(key, value, context.pauseDeadline);
+        await (await this.#handleOf(context)).set(key, value, waitingOf(context));
         return {};
       },
       delete: async ({ key }, context) => {
-        await (await this.#handleOf(context)).delete(key, context.pauseDeadline);
+        await (await this.#handleOf(context)).delete(key, waitingOf(context));
         return {};
       },
       swap: async ({ key, expected, value }, context) =>
-        (await this.#handleOf(context)).swap(key, expected, value, context.pauseDeadline),
+        (await this.#handleOf(context)).swap(key, expected, value, waitingOf(context)),
     },
     { duringShutdown: true },
   );
@@ -65,12 +68,25 @@ export class ExtensionState {
       this.#handles.delete(sidecar);
       throw error;
     });
+    this.#opened.set(sidecar, handle);
     sidecar.standing$
       .pipe(
         filter((standing) => standing !== 'staged'),
         take(1),
       )
       .subscribe((standing) => (standing === 'active' ? handle.commit() : handle.rollback()));
+  }
+
+  /**
+   * Lets the writes that wait for these sidecars' migrations proceed. What it returns migrates again,
+   * and never rejects: a sidecar whose migration fails is ended, with that error.
+   */
+  suspendMigrations(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined {
+    const renewals = sidecars.flatMap((sidecar) => {
+      const renew = this.#opened.get(sidecar)?.suspend();
+      return renew ? () => renew().catch((error: PillionError) => sidecar.incarnation?.fail(error)) : [];
+    });
+    return renewals.length > 0 ? () => Promise.all(renewals.map((renew) => renew())) : undefined;
   }
 
   #handleOf({ sidecar }: ServiceContext): Promise<StateHandle> {
@@ -82,4 +98,12 @@ export class ExtensionState {
       hint: "The extension's start fails with the cause.",
     });
   }
+}
+
+/** More calls may wait than the writer's own: the SDK queues updates of one key, and requests beyond its places. */
+function waitingOf({ sidecar, pauseDeadline }: ServiceContext): Waiting {
+  return () => {
+    const resumes = [pauseDeadline(), sidecar.standstill.begin()];
+    return () => resumes.forEach((resume) => resume());
+  };
 }

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { kill, puppet, say, says } from '../generations/puppet.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { SimulatedClock } from 'xstate';
+import { Work } from '../../src/protocol/work.js';
+import { hold, kill, puppet, say, says } from '../generations/puppet.js';
 import { onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
 
@@ -88,6 +90,78 @@ test.each([
     migrate.includes('exit') ? 'EXTENSION_EXITED' : 'STATE_MIGRATION_FAILED',
   );
   expect(await say(host, 'update')).toBe('2');
+});
+
+test('calls that queue behind a write which waits for a migration do not time out', async () => {
+  const clock = new SimulatedClock();
+  const [extension, guard] = [counter(), puppet('guard', { runtime: { intercepts: [] } })];
+  extension.manifest({ ...runtime, timeoutMillis: 5_000 });
+  const made = await startedHost([extension, guard], { clock, health: { intervalMs: 0 } });
+  await say(made.host, 'add');
+  extension.edit(counting(timesTen));
+  guard.become('guard2', { gated: true });
+  const reload = made.host.reload();
+  await says(made, 'counter', 'staged with 10');
+
+  // No event says that a write has found the file locked.
+  const paused = vi.spyOn(Work.prototype, 'pause');
+  onTestFinished(() => paused.mockRestore());
+  const updates = Promise.all([say(made.host, 'update'), say(made.host, 'update')]);
+  await vi.waitFor(() => expect(paused).toHaveBeenCalled(), { timeout: 10_000 });
+  clock.increment(20_000);
+  guard.fail();
+  expect((await reload).status).toBe('rolled-back');
+  expect(await updates).toEqual(['2', '3']);
+});
+
+test.each([
+  ['committed', 'count * 10', '20'],
+  ['rolled-back', 'count === 1 ? 10 : undefined.count', '2'],
+])('a migration beside a busy stop-first handover runs again, and is %s', async (status, to, count) => {
+  // The counter is asked after the store, and adds for the call that the store holds.
+  const adding = (more = '') => counting(more).replace("text === 'add'", "text.startsWith('hold')");
+  const extension = sdkExtension('counter', adding(), { runtime });
+  const store = puppet('store', { runtime: { stopFirst: true, priority: -1 } });
+  const made = await startedHost([extension, store]);
+  await say(made.host, 'hold');
+  const { result } = await hold(made, 'store');
+
+  extension.edit(adding(timesTen.replace('count * 10', to)));
+  const reload = made.host.reload({ force: ['store'] });
+  await says(made, 'counter', 'staged with 10');
+  const before = made.status('store').pid;
+  store.release();
+  expect((await result).payload.text).toBe('added');
+  const report = await reload;
+  expect(report.status).toBe(status);
+  expect(await say(made.host)).toBe(count);
+  if (status === 'committed') return;
+  expect(report.failed[0]).toMatchObject({ id: 'counter', error: { code: 'STATE_MIGRATION_FAILED' } });
+  expect(made.status('store').pid).toBe(before);
+});
+
+test.each([
+  [
+    'a timer',
+    `start({ state }) { setInterval(async () => { await state.set('at', 1).catch(tell); }, 20); },`,
+  ],
+  ['start', `async start({ state }) { for (;;) await state.set('at', 1).catch(tell); },`],
+])('a replaced process whose write is refused in %s still finishes its turn', async (_, start) => {
+  const extension = counter();
+  extension.edit(
+    counting(start),
+    `const tell = (error) => { setTimeout(() => console.error(error.code)); throw error; };
+     process.on('SIGUSR2', () => Promise.reject(new Error('its own fault')));`,
+  );
+  const made = await startedHost([extension]);
+  const [pin, { pid }] = [made.host.pin(), made.status('counter')];
+  await made.host.reload({ force: true });
+  await made.seen('log', ({ message }) => message === 'FENCED');
+  expect(await say(pin, 'update')).toBe('1');
+
+  process.kill(pid!, 'SIGUSR2');
+  const { error } = await made.seen('sidecar.state', ({ state }) => state === 'stopped');
+  expect(error?.message).toMatch(/code 1[^]*its own fault/);
 });
 
 test('a corrupt file is set aside and reported, and the extension starts empty', async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
+import { wireLimits } from '../../src/protocol/limits.js';
 import { collect, rejection, startedHost } from '../support/hosts.js';
 import { frontEnd, person, puppet, uiExtension } from './support.js';
 
@@ -114,6 +115,54 @@ test('the deadline of a call, a stream or an action stands still while a person 
   await seen('ui.publish');
   clock.increment(HOUR);
   expect((await hanging).skipped).toEqual([{ extension: 'guard', code: 'CALL_TIMEOUT' }]);
+});
+
+test('calls whose questions wait their turn in the SDK do not time out either', async () => {
+  const clock = new SimulatedClock();
+  const { ask, nth } = person();
+  const { host, seen } = await startedHost([guard()], { ui: { ask }, clock, health: { intervalMs: 0 } });
+  const send = (text: string) => host.intercept('input.receive', { text });
+  const open = wireLimits.concurrentQuestions;
+  const calls = Array.from({ length: open + 3 }, () => send('hi'));
+  await nth(open);
+  calls.push(send('hi'));
+  clock.increment(HOUR);
+  for (let number = 1; number <= calls.length; number++) (await nth(number)).answer({ value: false });
+  for (const result of await Promise.all(calls)) expect(result).toMatchObject({ ok: false, skipped: [] });
+
+  const hanging = send('hang');
+  (await nth(calls.length + 1)).answer({ value: true });
+  await seen('ui.publish');
+  clock.increment(HOUR);
+  expect((await hanging).skipped).toEqual([{ extension: 'guard', code: 'CALL_TIMEOUT' }]);
+});
+
+test.each(['call', 'stream'])('a question that crosses the cancel of its %s is never shown', async (kind) => {
+  // It reads no cancel between its log line and its question, and the test cancels in between.
+  const before = `import { existsSync, writeSync } from 'node:fs';
+    const ask = (ui) => { writeSync(2, 'busy\\n'); while (!existsSync('.go')); return ui.input('What?'); };`;
+  const x = uiExtension(
+    'x',
+    `intercept: { 'input.receive': (_, { ui }) => ask(ui).then(() => {}) },
+     providers: { 'fake/ask': { async *stream(_, { ui }) { yield { type: 'text', text: await ask(ui) }; } } },
+     actions: { ping: (_, { ui }) => ui.notify('pong') }`,
+    { before, runtime: { capabilities: ['ui', 'providers'], timeoutMillis: 60_000 } },
+  );
+  const { ask, asked } = person();
+  const { host, seen } = await startedHost([x], { ui: { ask } });
+  const controller = new AbortController();
+  const { signal } = controller;
+  const failure = rejection(
+    kind === 'call'
+      ? host.intercept('input.receive', { text: 'hi' }, { signal })
+      : collect(host.stream('plugin/x/fake/ask', { messages: [] }, { signal })),
+  );
+  await seen('log', ({ message }) => message === 'busy');
+  controller.abort();
+  expect((await failure).code).toBe('ABORTED');
+  x.write('.go', '');
+  await host.ui.invoke('/x:ping');
+  expect(asked).toEqual([]);
 });
 
 test("a plain peer's question pauses all of its pending calls, and no fields stand for one", async () => {

@@ -16,6 +16,8 @@ import { decode } from '../../protocol/validate.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Call, Work } from '../../protocol/work.js';
 
+const GIVEN_UP_REMEMBERED = 1024;
+
 /** The host's end of the native wire, with types: it sends declared methods and decodes their answers strictly. */
 export class Channel {
   readonly connection: Connection;
@@ -23,6 +25,8 @@ export class Channel {
   features: ReadonlySet<Feature> = new Set();
   /** The work that the sidecar is doing, by the id of the request that began it. */
   readonly works = new Map<number, Work>();
+  /** The latest requests that the host gave up on. What the sidecar sends for one may cross the cancel. */
+  readonly givenUp = new Set<number>();
   readonly #closing = new AbortController();
   readonly extension: string;
 
@@ -112,7 +116,13 @@ export class Channel {
     this.#closing.abort(error);
   }
 
+  noteGivenUp(id: number): void {
+    if (this.givenUp.add(id).size > GIVEN_UP_REMEMBERED)
+      this.givenUp.delete(this.givenUp.values().next().value as number);
+  }
+
   #cancel(id: number, error: PillionError): void {
+    this.noteGivenUp(id);
     if (this.connection.abandon(id, error) && this.features.has('cancel'))
       this.notify('pillion/cancel', { id });
   }

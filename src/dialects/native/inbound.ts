@@ -95,6 +95,9 @@ export class Inbound {
       );
       return () => Promise.resolve(fenced);
     }
+    // Nobody waits for the answer, and nothing would ever withdraw the question.
+    if (method === 'host/ui/request' && pillion?.cause !== undefined && channel.givenUp.has(pillion.cause))
+      return () => Promise.resolve(fenced);
     // Begun as it is read, so that what a sidecar shows before it answers a call is there when that call ends.
     const answer = this.#service('ui', serviceMethod, request, pillion)().catch((error: PillionError) =>
       error.code === 'FENCED' ? fenced : this.#refusal(error),

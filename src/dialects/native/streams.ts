@@ -83,7 +83,10 @@ export class Streams {
         if (!this.#open.delete(stream.id)) return;
         channel.works.delete(requestId);
         channel.connection.abandon(requestId, failed('it was closed.'));
-        if (!stream.hasEnded) this.#cancel(stream.id);
+        if (!stream.hasEnded) {
+          channel.noteGivenUp(requestId);
+          this.#cancel(stream.id);
+        }
         this.#regulate();
       },
     };

@@ -19,6 +19,11 @@ export interface StateHandle {
     value: unknown,
     waiting?: Waiting,
   ): Promise<{ swapped: boolean; current?: unknown }>;
+  /**
+   * Lets writes proceed although a migrated copy has been made. What it returns makes the copy anew, and
+   * must succeed before `commit`. Gives nothing without a migration.
+   */
+  suspend(): (() => Promise<void>) | undefined;
   /** Call at cutover. Puts a migrated copy in place. It never throws: a failure is reported, and loses nothing. */
   commit(): void;
   /** Drops a migrated copy and lets writes proceed. Does nothing without a migration, or after `commit`. */
@@ -95,6 +100,28 @@ export class Handle implements StateHandle {
       this.#put(draft, key, copy);
       return { swapped: true };
     }, waiting);
+  }
+
+  suspend(): (() => Promise<void>) | undefined {
+    const shared = this.#shared;
+    const stale = this.#migration;
+    if (!stale) return undefined;
+    const released = stale.transaction.release();
+    const renew = async () => {
+      await released;
+      if (this.#migration !== stale) return;
+      const fresh = await stageMigration(shared.file, {
+        extension: shared.extension,
+        schemaVersion: this.#version,
+        migrate: this.#migrate,
+        signal: shared.closing,
+        source: (stored = stale.before) => (stored.schemaVersion === this.#version ? undefined : stored),
+      });
+      if (this.#migration !== stale) return fresh?.transaction.release();
+      this.#migration = fresh;
+      if (!fresh) shared.migrating.delete(this);
+    };
+    return () => shared.track(renew);
   }
 
   commit(): void {

@@ -3,7 +3,7 @@ import type { Incarnation } from '../../actors/incarnation.js';
 import type { Sidecar } from '../../actors/sidecar.js';
 import type { FullClock } from '../../protocol/clock.js';
 import { PillionError } from '../../protocol/errors.js';
-import { formatBytes } from '../../protocol/limits.js';
+import { formatBytes, wireLimits } from '../../protocol/limits.js';
 import type { SurfaceKind } from '../../protocol/schemas/ui.js';
 import type { Surface } from '../../ui/events.js';
 import type { Board, Posting } from './board.js';
@@ -22,10 +22,11 @@ export interface DeskSurroundings {
 export class Desk {
   /** Its notifications that no front end has had yet. */
   readonly unseen = new Set<Posting>();
-  /** For withdrawing each of its open questions. */
-  readonly questions = new Set<AbortController>();
   isClosed = false;
 
+  /** For withdrawing each of its open questions. */
+  readonly #questions = new Set<AbortController>();
+  #endStandstill: (() => void) | undefined;
   /** In the order of their last publish. */
   readonly #postings = new Set<Posting>();
   readonly #countByScope = new Map<string | undefined, number>();
@@ -110,6 +111,26 @@ export class Desk {
     return new PillionError('LIMIT_EXCEEDED', { extension, message: `"${extension}" ${what}.`, hint });
   }
 
+  /** Throws if too many are open. */
+  openQuestion(question: AbortController, surfaceId: string): void {
+    if (this.#questions.size >= uiLimits.openQuestions) {
+      throw this.overLimit(
+        `already has ${uiLimits.openQuestions} open questions, so "${surfaceId}" is refused`,
+        'Wait for an answer before asking more.',
+      );
+    }
+    // From here on the SDK holds questions back, so any of its calls may be waiting for a person.
+    if (this.#questions.add(question).size >= wireLimits.concurrentQuestions)
+      this.#endStandstill ??= this.sidecar.standstill.begin();
+  }
+
+  closeQuestion(question: AbortController): void {
+    this.#questions.delete(question);
+    if (this.#questions.size >= wireLimits.concurrentQuestions) return;
+    this.#endStandstill?.();
+    this.#endStandstill = undefined;
+  }
+
   track(posting: Posting): void {
     this.#postings.add(posting);
     this.#count(posting, 1);
@@ -182,7 +203,7 @@ export class Desk {
   #close(): void {
     this.isClosed = true;
     this.#remove([...this.#postings, ...this.unseen]);
-    for (const question of this.questions) question.abort(this.sidecar.downError());
+    for (const question of this.#questions) question.abort(this.sidecar.downError());
   }
 }
 

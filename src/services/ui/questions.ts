@@ -7,7 +7,6 @@ import type { ServiceContext } from '../service-handlers.js';
 import type { Board } from './board.js';
 import type { UiRequest } from './definition.js';
 import type { Desk } from './desk.js';
-import { uiLimits } from './limits.js';
 import { ShownForm } from './presentation.js';
 
 type Form = SurfacePayload<'form'>;
@@ -34,30 +33,24 @@ export class Questions {
     const { extension, scope, signal } = context;
     const payload = desk.read(inquiry, 'question', scope).payload as Form;
     if (!this.handler || desk.isClosed) return undefined;
-    if (desk.questions.size >= uiLimits.openQuestions) {
-      throw desk.overLimit(
-        `already has ${uiLimits.openQuestions} open questions, so "${inquiry.surfaceId}" is refused`,
-        'Wait for an answer before asking more.',
-      );
-    }
+    const controller = new AbortController();
+    desk.openQuestion(controller, inquiry.surfaceId);
 
     const form = new ShownForm(withFields(payload, inquiry.kind), desk.clean);
     const id = String(++this.#asked);
     const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
     const scoped = scope === undefined ? {} : { scope };
-    const controller = new AbortController();
     const withdrawn = new Promise<undefined>((resolve) =>
       controller.signal.addEventListener('abort', () => resolve(undefined)),
     );
     signal.addEventListener('abort', () => controller.abort(signal.reason));
-    desk.questions.add(controller);
     this.#open.set(controller, scope);
     context.pauseDeadline();
     this.board.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 
     // A handler that ignores its signal holds nothing up.
     const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
-    desk.questions.delete(controller);
+    desk.closeQuestion(controller);
     this.#open.delete(controller);
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
     this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });

@@ -1,7 +1,7 @@
 // Compiled, never run. Each expected error that does not come fails the compilation.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { createHost, type Chunk } from 'pillion';
-import { defineHookPoint, standardHooks } from 'pillion/contract';
+import { createHost, implementService, type Chunk } from 'pillion';
+import { defineHookPoint, defineService, standardHooks, type ServiceClient } from 'pillion/contract';
 import { map, type Observable } from 'rxjs';
 import * as z from 'zod';
 
@@ -50,3 +50,24 @@ typeOf((await both.intercept('tool.before', { name: 'ls' })).payload.arguments).
 const answer = agent.stream('own/model', { messages: [] });
 typeOf(answer.pipe(map(({ text }) => text))).is<Observable<string | undefined>>(true);
 for await (const chunk of answer) typeOf(chunk).is<Chunk>(true);
+
+const shelf = defineService({ name: 'shelf', methods: { put: { params: note, result: counter } } });
+implementService(
+  shelf,
+  {
+    async put(params, { host }) {
+      typeOf(params).is<{ id: string; tags: string[] }>(true);
+      return (await host.intercept('note.save', params)).payload.id;
+    },
+  },
+  { hooks },
+);
+// @ts-expect-error: a handler gives the input of the result's schema
+implementService(shelf, { put: () => ({ n: 1 }) });
+// @ts-expect-error: a method without a handler
+implementService(shelf, {});
+
+declare const client: ServiceClient<typeof shelf>;
+typeOf(await client.put({ id: 'a' })).is<{ n: number }>(true);
+// @ts-expect-error: a missing field
+await client.put({});
