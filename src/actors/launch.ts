@@ -11,6 +11,8 @@ export interface LaunchSurroundings extends SidecarSurroundings {
   readonly hostId: string;
   readonly workspaceRoot: string;
   readonly hooks: HookPoints;
+  /** In place of all, for the formats that inherit all of the host's variables. */
+  readonly inheritEnv?: readonly string[];
   /** The generation that a process started now would first serve. */
   generationFor(sidecar: Sidecar): number;
   /** The host's last word after a handshake. A rejection fails the launch. */
@@ -69,7 +71,11 @@ function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation 
   const { runtime } = extension;
   if (!runtime) throw new Error('its manifest has nothing to run');
 
-  const spec = dialect.command({ ...extension, runtime }, { workspaceRoot, hostEnv: process.env, env });
+  const inheritEnv = runtime.inheritEnv === 'all' ? (surroundings.inheritEnv ?? 'all') : runtime.inheritEnv;
+  const spec = dialect.command(
+    { ...extension, runtime: { ...runtime, inheritEnv } },
+    { workspaceRoot, hostEnv: process.env, env },
+  );
   const generation = surroundings.generationFor(sidecar);
   const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
   return new Incarnation(

@@ -11,7 +11,7 @@ export interface Linkable {
 /** One host's use of a catalog. */
 export interface CatalogLink {
   /** The folder and the name of the file that changes with every install and choice. */
-  readonly ledger: { readonly folder: string; readonly file: string };
+  readonly ledger: { readonly folder: string; readonly file: string; createFolder(): Promise<unknown> };
   /** What is meant to run now. Rejects when that cannot be known. Unless it is a dry run, their files are held. */
   select(isDryRun: boolean): Promise<readonly Selected[]>;
   /** Lets go of the files that the host no longer uses. Never rejects. */

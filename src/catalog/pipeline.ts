@@ -1,4 +1,4 @@
-import { PillionError, toPillionError } from '../protocol/errors.js';
+import { PillionError } from '../protocol/errors.js';
 import { sources, type RecordState, type Stage } from './api.js';
 import { findCandidates, type Found } from './candidates.js';
 import { checkConfig } from './config-check.js';
@@ -6,7 +6,7 @@ import { consentRequired, growthOf } from './consent.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { Choice, LedgerContent } from './ledger.js';
 import { quote } from './manifest-error.js';
-import { readManifest } from './read-manifest.js';
+import { asError, readManifest } from './read-manifest.js';
 import { sameId, type Settings } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 
@@ -153,13 +153,6 @@ function leaveOut(entry: Entry, state: RecordState, reason: string): void {
 
 function failed(stage: Stage, error: PillionError): Verdict {
   return { stage, state: 'failed', reason: error.message, error };
-}
-
-export function asError(thrown: unknown, folder: string): PillionError {
-  return toPillionError(thrown, 'FILES_UNREADABLE', {
-    doing: `${folder} cannot be read`,
-    hint: 'Check that the host may read the folder.',
-  });
 }
 
 export function renamed(id: string, now: string): PillionError {

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { messageOf, PillionError } from '../protocol/errors.js';
+import { messageOf, PillionError, toPillionError } from '../protocol/errors.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
 import { nearest } from '../protocol/suggest.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -31,6 +31,14 @@ export async function readManifest<F extends ManifestFormat>(
     };
   }
   throw withoutManifest(root, names, entries);
+}
+
+/** For whatever else goes wrong while a folder is read. */
+export function asError(thrown: unknown, folder: string): PillionError {
+  return toPillionError(thrown, 'FILES_UNREADABLE', {
+    doing: `${folder} cannot be read`,
+    hint: 'Check that the host may read the folder.',
+  });
 }
 
 function unlistable(folder: string, names: readonly string[], cause: unknown): PillionError {

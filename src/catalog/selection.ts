@@ -1,3 +1,4 @@
+import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../protocol/errors.js';
 import { permissionsOf } from './consent.js';
@@ -24,12 +25,15 @@ export class Selection implements CatalogLink {
     private readonly host: HostView,
     private readonly onClose: () => void,
   ) {
-    this.ledger = { folder: settings.home, file: LEDGER_FILE };
+    const folder = settings.home;
+    const createFolder = () => mkdir(folder, { recursive: true, mode: 0o700 }).catch(() => {});
+    this.ledger = { folder, file: LEDGER_FILE, createFolder };
     this.#lease = new Lease(settings.home);
   }
 
   async select(isDryRun: boolean): Promise<Selected[]> {
     const content = await (isDryRun ? this.source.read() : this.#inTurn(() => this.#readAndHold()));
+    const held = this.#selected;
     const hosted = [...this.host.status().extensions.values()];
     const knownIds = new Map(hosted.map(({ folder, id }) => [folder, id]));
     const entries = await runPipeline(this.settings, content, knownIds);
@@ -39,9 +43,10 @@ export class Selection implements CatalogLink {
     // A folder without a manifest is no extension, unless it is known to have been one.
     const isStray = ({ verdict, choice, folder }: Entry) =>
       verdict?.error?.code === 'MANIFEST_NOT_FOUND' && !choice?.grant && !knownIds.has(folder);
-    return entries
-      .filter((entry) => entry.isWanted && !isStray(entry))
-      .map((entry) => this.#toSelected(entry));
+    const wanted = entries.filter((entry) => entry.isWanted && !isStray(entry));
+    // A read that outlived its reload must not undo a later one's.
+    if (this.#selected === held && !isDryRun) this.#selected = wanted.map(({ folder }) => folder);
+    return wanted.map((entry) => this.#toSelected(entry));
   }
 
   async tidy(): Promise<void> {

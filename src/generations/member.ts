@@ -1,5 +1,6 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
+import type { Selected } from '../catalog/host-link.js';
 import type { Dialect } from '../protocol/dialect.js';
 import type { PillionError } from '../protocol/errors.js';
 
@@ -18,6 +19,11 @@ export interface ExtensionEntry {
   readonly restart?: Partial<RestartOptions>;
 }
 
+export interface ListedEntry extends ExtensionEntry {
+  /** Present when a catalog selected it, in place of the host naming it. */
+  readonly selected?: Selected;
+}
+
 /** What a folder held when it was read. A sidecar is kept for as long as this stays the same. */
 export interface Reading {
   readonly descriptor: ExtensionDescriptor;
@@ -30,9 +36,11 @@ export interface Candidate {
   /** The manifest's name, or the folder's path while no manifest has been readable. */
   readonly id: string;
   /** With an absolute path. */
-  readonly entry: ExtensionEntry;
+  readonly entry: ListedEntry;
   readonly reading?: Reading;
   readonly error?: PillionError;
+  /** With an error: whether the host cannot do without it, if that is known all the same. */
+  readonly isGuard?: boolean;
 }
 
 /** A listed extension, running or not. The members of the active generation are what a snapshot shows. */

@@ -77,13 +77,14 @@ export function makePlan(request: PlanRequest): Plan {
   const required = spread(
     ordered,
     needsOf,
-    (it) => isMarkedRequired(it) || (!it.reading && !!predecessorOf(it)?.required),
+    (it) => isMarkedRequired(it) || !!it.isGuard || (!it.reading && !!predecessorOf(it)?.required),
   );
   const critical = spread(ordered, needsOf, (it) => {
     const predecessor = predecessorOf(it);
     // A guard whose manifest cannot be read is still a guard, even while it is down.
     const guards = (it.reading ?? predecessor?.reading)?.descriptor.subscriptions.some((its) => its.required);
-    return required.has(it.id) || !!guards || !!predecessor?.sidecar?.isServing || (isStart && !!it.error);
+    const mayBeGuard = isStart && !!it.error && it.isGuard === undefined;
+    return required.has(it.id) || !!guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 
   const intents = new Map<string, Intent>();

@@ -1,7 +1,7 @@
 import type { Sidecar, SidecarSurroundings } from '../actors/sidecar.js';
 import type { Watcher } from '../actors/watcher.js';
 import type { RestartOptions } from '../catalog/descriptor.js';
-import { fileSetOf } from '../catalog/file-set.js';
+import type { Linkable } from '../catalog/host-link.js';
 import type { Job, StagingPlan } from '../machines/reload-context.js';
 import type { Dialect } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
@@ -9,7 +9,8 @@ import { suggest } from '../protocol/suggest.js';
 import type { Vocabulary } from './fit.js';
 import { Generation, type GenerationParts } from './generation.js';
 import type { Holds } from './holds.js';
-import type { Candidate, ExtensionEntry, Member } from './member.js';
+import { Listing } from './listing.js';
+import type { ExtensionEntry, Member } from './member.js';
 import { makePlan, type Plan } from './plan.js';
 import { causeFirst, failuresOf, type ReloadReport } from './report.js';
 import { stage, type Staging, type StagingSurroundings } from './staging.js';
@@ -20,6 +21,7 @@ export interface RosterSurroundings extends SidecarSurroundings, GenerationParts
   readonly restart: RestartOptions;
   readonly holds: Holds;
   readonly watcher?: Watcher;
+  readonly catalog?: Linkable;
 }
 
 /** What a reload was asked for. */
@@ -34,8 +36,8 @@ export class Roster {
   members: readonly Member[] = [];
   /** By key: every sidecar that the machine still has. */
   readonly sidecars = new Map<string, Sidecar>();
+  readonly listing: Listing;
 
-  readonly #surveyor: Surveyor;
   readonly #stagingSurroundings: StagingSurroundings;
   #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
   #serial = 0;
@@ -44,7 +46,18 @@ export class Roster {
     private entries: readonly ExtensionEntry[],
     private readonly surroundings: RosterSurroundings,
   ) {
-    const surveyor = (this.#surveyor = new Surveyor(surroundings.dialects));
+    const surveyor = new Surveyor(surroundings.dialects);
+    this.listing = new Listing({
+      surveyor,
+      watcher: surroundings.watcher,
+      catalog: surroundings.catalog,
+      members: () => this.members,
+      foldersInUse: () =>
+        [
+          ...this.sidecars.values(),
+          ...[...surroundings.holds.live.keys()].flatMap(({ sidecars }) => sidecars),
+        ].map(({ spec }) => spec.extension.folder),
+    });
     this.#stagingSurroundings = { ...surroundings, surveyor, nextKey: (id) => `${id}@${++this.#serial}` };
   }
 
@@ -58,32 +71,18 @@ export class Roster {
     return sidecar;
   }
 
+  /** The machine is done with this sidecar. */
+  forget(key: string): void {
+    this.sidecars.delete(key);
+    this.listing.tidy();
+  }
+
   /** Changes nothing, unless it is for a real reload: that also brings the watcher up to date. */
   async plan(job: Job, wishes: Wishes, isDryRun = false): Promise<Plan> {
-    const watcher = isDryRun ? undefined : this.surroundings.watcher;
     const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
-    const known = new Map(this.members.map((member) => [member.entry.path, member]));
-    const candidates = await Promise.all(
-      (wishes.extensions ?? this.entries).map(async (entry) => {
-        const member = known.get(entry.path);
-        if (member && recovering !== undefined && member.id !== recovering) return member;
-        const read = () => this.#surveyor.read(entry, member?.id);
-        const candidate = await read();
-        if (!watcher) return candidate;
-        const follow = ({ id, reading }: Candidate) =>
-          watcher.follow(
-            id,
-            entry.path,
-            reading?.descriptor,
-            fileSetOf(reading?.descriptor ?? { folder: entry.path }),
-          );
-        // An edit made before a new watch was in place would be missed, so the folder is read again.
-        if (!(await follow(candidate))) return candidate;
-        const latest = await read();
-        await follow(latest);
-        return latest;
-      }),
-    );
+    const candidates = await (recovering === undefined
+      ? this.listing.all(wishes.extensions ?? this.entries, isDryRun)
+      : this.listing.forRecovery(recovering));
     const { force } = wishes;
     return makePlan({
       candidates,
@@ -130,7 +129,7 @@ export class Roster {
       !holds.active || joining.length + leaving.length > 0 || signature(members) !== signature(before);
 
     this.members = members;
-    this.entries = members.map(({ entry }) => entry);
+    this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
     for (const sidecar of leaving) sidecar.standing$.next('replaced');
     for (const sidecar of joining) sidecar.standing$.next('active');
     if (isChanged) holds.activate(new Generation(this.generation + 1, members, this.surroundings));
@@ -169,7 +168,7 @@ export class Roster {
     const stopped = this.members.flatMap(({ sidecar }) => (sidecar?.awaitsSuccessor ? [sidecar] : []));
     const cause = failed[0] && new PillionError(failed[0].error.code, failed[0].error);
     for (const sidecar of stopped) sidecar.leaveWithoutSuccessor(cause);
-    this.#endDraft();
+    this.#endDraft(failed);
     return {
       status: 'rolled-back',
       generation: this.generation,
@@ -179,10 +178,9 @@ export class Roster {
     };
   }
 
-  #endDraft(): void {
+  #endDraft(failed?: ReloadReport['failed']): void {
     this.#draft = undefined;
-    this.#surveyor.retain(this.entries);
-    this.surroundings.watcher?.retain(this.entries.map(({ path }) => path));
+    this.listing.settle(failed);
     this.surroundings.holds.reopen();
   }
 

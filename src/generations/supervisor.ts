@@ -74,6 +74,7 @@ export class Supervisor {
 
   release({ key }: Sidecar): void {
     if (this.roster.sidecars.has(key)) this.actor.send({ type: 'sidecar.released', key });
+    else this.roster.listing.tidy();
   }
 
   async stop(): Promise<void> {
@@ -143,7 +144,7 @@ export class Supervisor {
           const error = this.#planningError?.toJSON();
           this.#finish(error ? { ...report, failed: [{ id: '*', error }] } : report);
         },
-        forgetSidecarHandle: (_, { key }) => void roster.sidecars.delete(key),
+        forgetSidecarHandle: (_, { key }) => roster.forget(key),
         warnOfSlowDrain: (_, { key }) => events.warn(this.#slowDrain(roster.sidecars.get(key))),
       },
       delays: {

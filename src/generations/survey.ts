@@ -1,8 +1,10 @@
+import { checkConfig } from '../catalog/config-check.js';
+import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { Fingerprinter } from '../catalog/fingerprint.js';
-import { readManifest } from '../catalog/read-manifest.js';
+import { asError, readManifest } from '../catalog/read-manifest.js';
 import type { Dialect } from '../protocol/dialect.js';
-import { PillionError, toPillionError } from '../protocol/errors.js';
-import type { Candidate, ExtensionEntry, Reading } from './member.js';
+import { PillionError } from '../protocol/errors.js';
+import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.js';
 
 /** Reads listed folders: their manifests, and a fingerprint of their files. */
 export class Surveyor {
@@ -15,39 +17,55 @@ export class Surveyor {
    *
    * @param knownId The id that this folder had, for when its manifest no longer says.
    */
-  async read(entry: ExtensionEntry, knownId: string | undefined): Promise<Candidate> {
-    let id = knownId ?? entry.path;
+  async read(entry: ListedEntry, knownId: string | undefined): Promise<Candidate> {
+    const { path, selected } = entry;
+    let id = knownId ?? path;
     try {
-      const { descriptor, format: dialect } = await readManifest(entry.path, this.dialects);
+      if (selected?.refusal) throw selected.refusal;
+      const { descriptor, format: dialect } = await readManifest(path, this.dialects);
+      // This descriptor is the one that is launched, so it is the one that the consent must cover.
+      await selected?.admit(descriptor);
       id = descriptor.id;
-      const { required = false, priority, config, env, restart } = entry;
-      const stamps = {
-        manifest: JSON.stringify(descriptor),
-        config: JSON.stringify({ required, priority, config, env, restart }),
-        files: await this.#fingerprinter.files(descriptor),
-      };
-      return { id, entry, reading: { descriptor, dialect, stamps } };
+      const reading = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
+      try {
+        if (!selected) await checkConfig(descriptor, entry.config);
+        return { id, entry, reading };
+      } catch (thrown) {
+        return { id, entry, reading, error: asError(thrown, path), isGuard: false };
+      }
     } catch (thrown) {
-      const error = toPillionError(thrown, 'FILES_UNREADABLE', {
-        doing: `${entry.path} cannot be read`,
-        hint: 'Check that the host may read the folder.',
-      });
+      const error = asError(thrown, path);
       id = knownId ?? error.extension ?? id;
       return {
         id,
         entry,
         error: new PillionError(error.code, { ...error.toJSON(), extension: id, cause: error.cause }),
+        isGuard: selected?.isGuard,
       };
     }
   }
 
   /** Whether the folder still holds what it did. */
   async isCurrent(entry: ExtensionEntry, { stamps }: Reading): Promise<boolean> {
-    const { reading } = await this.read(entry, undefined);
-    return reading?.stamps.manifest === stamps.manifest && reading.stamps.files === stamps.files;
+    try {
+      const { descriptor } = await readManifest(entry.path, this.dialects);
+      const now = await this.#stamp(entry, descriptor);
+      return now.manifest === stamps.manifest && now.files === stamps.files;
+    } catch {
+      return false;
+    }
   }
 
   retain(entries: readonly ExtensionEntry[]): void {
     this.#fingerprinter.retain(entries.map(({ path }) => path));
+  }
+
+  async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Reading['stamps']> {
+    const { required = false, priority, config, env, restart } = entry;
+    return {
+      manifest: JSON.stringify(descriptor),
+      config: JSON.stringify({ required, priority, config, env, restart }),
+      files: await this.#fingerprinter.files(descriptor),
+    };
   }
 }

@@ -74,7 +74,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
     holds.abortAll(hostStopped());
     try {
       await Promise.all([stopped, watcher?.close()]);
-      await runtime.stateStore.close();
+      await Promise.all([runtime.stateStore.close(), roster.listing.close()]);
     } finally {
       await runtime.audit?.flush();
       runtime.ui.board.close();

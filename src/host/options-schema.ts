@@ -1,4 +1,6 @@
 import * as z from 'zod/mini';
+import { APPLICATION_NAME } from '../catalog/home.js';
+import { linkToHost, type Linkable } from '../catalog/host-link.js';
 import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { decode } from '../protocol/validate.js';
@@ -80,9 +82,12 @@ const service = z
 
 export const hostOptionsSchema = options({
   extensions,
-  name: z
-    .string()
-    .check(z.regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]*$/u, 'must be usable as the name of a folder')),
+  catalog: z.custom(
+    (value) => typeof (value as Linkable | null)?.[linkToHost] === 'function',
+    'expected what createCatalog returns',
+  ),
+  inheritEnv: z.array(text),
+  name: z.string().check(z.regex(APPLICATION_NAME, 'must be usable as the name of a folder')),
   home: text,
   workspaceRoot: text,
   hooks: z.record(text, hookPoint),

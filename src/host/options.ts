@@ -1,7 +1,9 @@
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createProcessLauncher, type Launcher } from '../actors/launcher.js';
+import type { Catalog } from '../catalog/api.js';
 import type { RestartOptions } from '../catalog/descriptor.js';
+import { homeOf } from '../catalog/home.js';
+import type { Linkable } from '../catalog/host-link.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 import type { ExtensionEntry } from '../generations/member.js';
@@ -48,8 +50,18 @@ export interface UiOptions {
 }
 
 export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
-  /** Folders, from the current one. Naming one is the consent to run it: nothing else is discovered. */
+  /** Folders, from the current one. Naming one is the consent to run it. */
   readonly extensions: readonly (string | ExtensionEntry)[];
+  /**
+   * Also runs what this catalog has enabled, asking it again at each reload. A named folder takes the place of the
+   * catalog's extension with its id. The catalog's home and workspace root become the host's defaults.
+   */
+  readonly catalog?: Catalog;
+  /**
+   * Extensions of foreign formats inherit all of the host's variables. Given this, they get only the minimal set and
+   * these, as a `pillion.json` extension gets only those that it names.
+   */
+  readonly inheritEnv?: readonly string[];
   /** The application's name, which keeps what it stores apart from others'. */
   readonly name?: string;
   /** The folder for what it stores. Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
@@ -105,14 +117,15 @@ export type Settings = ReturnType<typeof settle>;
 /** Checks the options, and fills in what they leave out. */
 export function settle(options: HostOptions<HookPoints>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
-  const { watch } = options;
-  const base = process.env.PILLION_HOME || join(homedir(), '.pillion');
-  const home = resolve(options.home ?? join(base, options.name ?? 'default'));
+  const { watch, catalog, name } = options;
+  const home = homeOf({ name, home: options.home ?? (name === undefined ? catalog?.home : undefined) });
   return {
     extensions: entriesOf(options.extensions),
+    catalog: catalog as Linkable | undefined,
+    inheritEnv: options.inheritEnv && [...options.inheritEnv],
     home,
     audit: options.audit ? auditIn(home, options.audit) : undefined,
-    workspaceRoot: resolve(options.workspaceRoot ?? '.'),
+    workspaceRoot: resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.'),
     hooks: options.hooks ?? standardHooks,
     providers: options.providers ?? {},
     services: options.services ?? [],
