@@ -52,6 +52,8 @@ export interface ServiceRequest {
   readonly scope?: string;
   /** The work on whose behalf it is made. A peer that cannot say which has all of its pending work here. */
   readonly causes: readonly Work[];
+  /** Whether the peer could not name the cause. */
+  readonly isGuess?: boolean;
   /** Aborts when the connection ends. */
   readonly signal: AbortSignal;
 }

@@ -40,6 +40,8 @@ export class Work {
   onAbandon: ((error: PillionError) => void) | undefined;
   /** Told once, when the work ends in any way. */
   onFinish: Set<() => void> | undefined;
+  /** Asked when the time is up. If the delay is not this work's own, it gets the whole timeout again. */
+  isExcused: (() => boolean) | undefined;
 
   #timer: unknown;
   #expiresAt: number;
@@ -73,6 +75,10 @@ export class Work {
 
   get isFinished(): boolean {
     return this.#finished;
+  }
+
+  get isPaused(): boolean {
+    return this.#pauses > 0;
   }
 
   abandon(error: PillionError): void {
@@ -118,6 +124,7 @@ export class Work {
   #expire(): void {
     this.#timer = undefined;
     if (this.#pauses > 0) return;
+    if (this.isExcused?.()) this.renew();
     const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
     if (left > 0) this.#arm(left);
     else this.abandon(this.timedOut());
@@ -133,6 +140,14 @@ export function pauseNested(works: readonly Work[]): () => void {
   return () => {
     for (const work of paused) work.resume();
     paused.clear();
+  };
+}
+
+/** Ends two pauses as one. */
+export function both(resume: () => void, resumeOther: () => void): () => void {
+  return () => {
+    resume();
+    resumeOther();
   };
 }
 

@@ -1,5 +1,6 @@
+import type { Standstill } from '../actors/standstill.js';
 import type { ServiceRequest } from '../protocol/dialect.js';
-import { pauseNested } from '../protocol/work.js';
+import { both, pauseNested } from '../protocol/work.js';
 
 /** Ties one service call to the work that caused it: it can pause that work's deadline, and hears when it is given up. */
 export class Attendance {
@@ -8,7 +9,10 @@ export class Attendance {
   /** A handler may keep its context. What it does with it later must leave nothing behind. */
   #ended = false;
 
-  constructor(private readonly request: ServiceRequest) {}
+  constructor(
+    private readonly request: ServiceRequest,
+    private readonly standstill: Standstill,
+  ) {}
 
   get signal(): AbortSignal {
     if (this.#controller) return this.#controller.signal;
@@ -33,7 +37,10 @@ export class Attendance {
   }
 
   pauseDeadline(): () => void {
-    const resume = pauseNested(this.#ended ? [] : this.request.causes);
+    const { causes, isGuess } = this.request;
+    if (this.#ended || causes.length === 0) return () => {};
+    // A plain peer may well serve one call at a time, so those that come meanwhile wait for the same person.
+    const resume = isGuess ? both(pauseNested(causes), this.standstill.begin()) : pauseNested(causes);
     this.#cleanups.add(resume);
     return () => {
       this.#cleanups.delete(resume);

@@ -119,7 +119,7 @@ export class ServiceRouter {
     // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
     checkFence(sidecar, passage);
 
-    const attendance = new Attendance(request);
+    const attendance = new Attendance(request, sidecar.standstill);
     const parent = new Call(
       request.scope,
       request.causes.length === 1 ? cause?.meta : undefined,

@@ -3,7 +3,7 @@ import type { Sidecar } from '../actors/sidecar.js';
 import { stateService } from '../contract/state-service.js';
 import type { Session } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
-import { Call } from '../protocol/work.js';
+import { both, Call } from '../protocol/work.js';
 import { implementService, type ServiceContext } from './service-handlers.js';
 import type { StateHandle, StateStore, Waiting } from './state-store.js';
 
@@ -102,8 +102,5 @@ export class ExtensionState {
 
 /** More calls may wait than the writer's own: the SDK queues updates of one key, and requests beyond its places. */
 function waitingOf({ sidecar, pauseDeadline }: ServiceContext): Waiting {
-  return () => {
-    const resumes = [pauseDeadline(), sidecar.standstill.begin()];
-    return () => resumes.forEach((resume) => resume());
-  };
+  return () => both(pauseDeadline(), sidecar.standstill.begin());
 }

@@ -71,6 +71,7 @@ export class ObserverQueue {
     }
 
     const work = sidecar.beginUnattended(call, errand);
+    work.isExcused = this.#isWaitingForHost;
     this.#inFlight.add(work);
     await session.observe(point, json, work).catch((error: PillionError) => sidecar.warn(error));
     work.finish();
@@ -79,6 +80,9 @@ export class ObserverQueue {
     for (const other of this.#inFlight) other.renew();
     return observation;
   }
+
+  /** For a person's answer or a migration, with the later observations behind it. */
+  readonly #isWaitingForHost = () => [...this.#inFlight].some(({ isPaused }) => isPaused);
 
   /** The first loss is reported at once, and the number lost when the queue has caught up. */
   #drop(why: string): void {

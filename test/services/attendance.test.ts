@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
+import { Standstill } from '../../src/actors/standstill.js';
 import { PillionError } from '../../src/protocol/errors.js';
 import { Call, Work } from '../../src/protocol/work.js';
 import { Attendance } from '../../src/services/attendance.js';
@@ -12,7 +13,7 @@ test.each([true, false])(
     const work = () => new Work(new Call(), 1000, new SimulatedClock(), () => givenUp);
     const [one, other] = [work(), work()];
     const request = { service: 's', method: 'm', params: {}, signal: new AbortController().signal };
-    const { signal } = new Attendance({ ...request, causes: [one, other] });
+    const { signal } = new Attendance({ ...request, causes: [one, other] }, new Standstill(new Set()));
     if (fails) one.abandon(givenUp);
     else one.finish();
     expect(signal.aborted).toBe(false);

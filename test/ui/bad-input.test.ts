@@ -177,6 +177,27 @@ test('in a flood, a status skips to its last value and a notification is refused
   expect(front.labels()).toEqual(['step 2000']);
 });
 
+test('a great many short options count as a flood: such a form is refused, and such a question waits', async () => {
+  const x = puppet('x');
+  const clock = new SimulatedClock();
+  const { ask, asked, nth } = person();
+  const { host, seen } = await startedHost([x], { ui: { ask }, clock });
+  const payload = { fields: [{ key: 'k', kind: 'select', options: times(9000, (n) => n.toString(36)) }] };
+  const form = ['publish', { surfaceId: 'f', kind: 'form', payload }] as const;
+  expect(await x.send(host, form, form)).toEqual([
+    { accepted: true },
+    { error: expect.stringContaining('more than 500 times a second') },
+  ]);
+
+  const question = ['request', { surfaceId: 'q', kind: 'select', payload }] as const;
+  const asking = x.send(host, question, question, status('after', 'both'));
+  await seen('ui.publish', ({ surfaceId }) => surfaceId === 'after');
+  expect(asked).toHaveLength(1);
+  clock.increment(1000);
+  for (const number of [1, 2]) (await nth(number)).answer(undefined);
+  expect(await asking).toEqual([{ cancelled: true }, { cancelled: true }, { accepted: true }]);
+});
+
 test('scopes that are never dropped cannot grow the host: the oldest lose their surfaces', async () => {
   const x = uiExtension(
     'x',

@@ -165,7 +165,25 @@ test.each(['call', 'stream'])('a question that crosses the cancel of its %s is n
   expect(asked).toEqual([]);
 });
 
-test("a plain peer's question pauses all of its pending calls, and no fields stand for one", async () => {
+test('observations behind one that asks a person are not lost', async () => {
+  const x = uiExtension(
+    'x',
+    `observe: { async 'tool.after'({ name }, { ui }) { if (name === 'first') await ui.confirm('Sure?'); await ui.notify(name); } }`,
+    { runtime: { intercepts: ['tool.after'] } },
+  );
+  const clock = new SimulatedClock();
+  const { ask, nth } = person();
+  const { host } = await startedHost([x], { ui: { ask }, clock, health: { intervalMs: 0 } });
+  const front = frontEnd(host);
+  for (const name of ['first', 'second']) host.emit('tool.after', { name });
+  const { answer } = await nth(1);
+  clock.increment(HOUR);
+  answer({ value: true });
+  await host.flush();
+  expect(front.state().notifications.map(({ payload }) => payload.title)).toEqual(['first', 'second']);
+});
+
+test("a plain peer's question pauses all of its calls, and no fields stand for one", async () => {
   const plain = puppet(
     'plain',
     `'extension/intercept': async ({ seq }) => {
@@ -182,9 +200,10 @@ test("a plain peer's question pauses all of its pending calls, and no fields sta
 
   const { question, scope, answer } = await nth(1);
   expect([scope, question.fields]).toEqual([undefined, [{ key: 'value', kind: 'input', label: 'Who?' }]]);
+  calls.push(host.intercept('input.receive', { text: 'meanwhile' }));
   clock.increment(HOUR);
   answer({ value: 'Ada' });
-  expect((await Promise.all(calls)).map(({ reason }) => reason)).toEqual(['Ada', 'Ada']);
+  expect((await Promise.all(calls)).map(({ reason }) => reason)).toEqual(['Ada', 'Ada', 'Ada']);
 });
 
 test('a question is withdrawn when its call is aborted or the host stops, whatever the handler does', async () => {

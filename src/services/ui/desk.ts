@@ -4,7 +4,7 @@ import type { Sidecar } from '../../actors/sidecar.js';
 import type { FullClock } from '../../protocol/clock.js';
 import { PillionError } from '../../protocol/errors.js';
 import { formatBytes, wireLimits } from '../../protocol/limits.js';
-import type { SurfaceKind } from '../../protocol/schemas/ui.js';
+import type { FormField, SurfaceKind } from '../../protocol/schemas/ui.js';
 import type { Surface } from '../../ui/events.js';
 import type { Board, Posting } from './board.js';
 import { readPayload, type Publication, type UiRequest } from './definition.js';
@@ -31,6 +31,7 @@ export class Desk {
   readonly #postings = new Set<Posting>();
   readonly #countByScope = new Map<string | undefined, number>();
   readonly #pacer: Pacer<Posting>;
+  readonly #questionPacer: Pacer<AbortController>;
   #bytes = 0;
 
   constructor(
@@ -39,6 +40,7 @@ export class Desk {
     private readonly surroundings: DeskSurroundings,
   ) {
     this.#pacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
+    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
     // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
     const cutover = sidecar.standing$
       .pipe(filter((standing) => standing === 'replaced'))
@@ -71,7 +73,7 @@ export class Desk {
     if (kind !== 'notification' && !previous) this.#checkRoom(surfaceId, scope);
 
     const show = () => mayShow() && this.#show(publication, key, scope, bytes);
-    const cost = Math.ceil(bytes / uiLimits.bytesPerPublish);
+    const cost = costOf(payload, bytes);
     if (this.#pacer.take(cost)) show();
     else if (previous && !previous.form && kind !== 'form') {
       // A progress bar may skip steps, but it must not miss its last. What waits is stored too.
@@ -80,7 +82,7 @@ export class Desk {
     } else {
       throw this.overLimit(
         `publishes more than ${uiLimits.publishesPerSecond} times a second, so the ${kind} "${surfaceId}" is refused`,
-        `Publish less often. A publish counts once for each ${formatBytes(uiLimits.bytesPerPublish)}.`,
+        `Publish less often. A publish counts once for each ${formatBytes(uiLimits.bytesPerPublish)}, and for each ${uiLimits.itemsPerPublish} fields or options.`,
       );
     }
     return true;
@@ -124,7 +126,15 @@ export class Desk {
       this.#endStandstill ??= this.sidecar.standstill.begin();
   }
 
+  /** Questions have an allowance like that of publishes. Beyond it they wait: a refusal would get an optional guard skipped. */
+  turnOf(question: AbortController, payload: object, bytes: number): Promise<void> | undefined {
+    const cost = costOf(payload, bytes);
+    if (this.#questionPacer.take(cost)) return undefined;
+    return new Promise((resolve) => this.#questionPacer.postpone(question, cost, resolve));
+  }
+
   closeQuestion(question: AbortController): void {
+    this.#questionPacer.cancel(question);
     this.#questions.delete(question);
     if (this.#questions.size >= wireLimits.concurrentQuestions) return;
     this.#endStandstill?.();
@@ -205,6 +215,18 @@ export class Desk {
     this.#remove([...this.#postings, ...this.unseen]);
     for (const question of this.#questions) question.abort(this.sidecar.downError());
   }
+}
+
+/** Never more than the allowance of one second, so that any payload can be shown. */
+function costOf(payload: object, bytes: number): number {
+  const { fields = [], actions = [] } = payload as { fields?: Partial<FormField>[]; actions?: object[] };
+  const lengthOf = (list: unknown) => (Array.isArray(list) ? list.length : 0);
+  const items = fields.reduce(
+    (sum, field) => sum + 1 + lengthOf(field.options) + lengthOf(field.default),
+    actions.length,
+  );
+  const cost = Math.ceil(bytes / uiLimits.bytesPerPublish) + Math.floor(items / uiLimits.itemsPerPublish);
+  return Math.min(cost, uiLimits.publishesPerSecond);
 }
 
 function sizeOf(payload: unknown): number {

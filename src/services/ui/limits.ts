@@ -13,6 +13,8 @@ export const uiLimits = {
   publishesPerSecond: 500,
   /** A publish counts once for each this much, since cleaning its text is what takes the time. */
   bytesPerPublish: 4 * KiB,
+  /** And once more for this many fields, options and actions: each is cleaned by itself, however short. */
+  itemsPerPublish: 32,
   /** Kept for a front end that has yet to connect. Beyond it, the oldest goes. */
   unseenNotifications: 50,
   /** More than the SDK sends at a time, and few enough to leave room for other requests. */

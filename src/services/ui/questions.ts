@@ -31,27 +31,38 @@ export class Questions {
     context: ServiceContext,
   ): Promise<Values | undefined> {
     const { extension, scope, signal } = context;
-    const payload = desk.read(inquiry, 'question', scope).payload as Form;
+    const { payload, bytes } = desk.read(inquiry, 'question', scope);
     if (!this.handler || desk.isClosed) return undefined;
+
     const controller = new AbortController();
     desk.openQuestion(controller, inquiry.surfaceId);
-
-    const form = new ShownForm(withFields(payload, inquiry.kind), desk.clean);
-    const id = String(++this.#asked);
-    const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
-    const scoped = scope === undefined ? {} : { scope };
+    this.#open.set(controller, scope);
     const withdrawn = new Promise<undefined>((resolve) =>
       controller.signal.addEventListener('abort', () => resolve(undefined)),
     );
     signal.addEventListener('abort', () => controller.abort(signal.reason));
-    this.#open.set(controller, scope);
     context.pauseDeadline();
+    const close = () => {
+      desk.closeQuestion(controller);
+      this.#open.delete(controller);
+    };
+
+    const turn = desk.turnOf(controller, payload, bytes);
+    if (turn) await Promise.race([withdrawn, turn]);
+    if (controller.signal.aborted) {
+      close();
+      return undefined;
+    }
+
+    const form = new ShownForm(withFields(payload as Form, inquiry.kind), desk.clean);
+    const id = String(++this.#asked);
+    const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
+    const scoped = scope === undefined ? {} : { scope };
     this.board.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 
     // A handler that ignores its signal holds nothing up.
     const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
-    desk.closeQuestion(controller);
-    this.#open.delete(controller);
+    close();
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
     this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
     return values;
