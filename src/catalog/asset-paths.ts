@@ -8,6 +8,10 @@ import { quote, type FieldPath } from './manifest-error.js';
 
 export const ASSET_KINDS = ['skills', 'agents', 'commands', 'prompts', 'themes'] as const;
 
+/** Manifests are read before any consent, so what their globs may cost is bounded. */
+const NAMES_MATCHED = 20_000;
+const STARS_IN_A_NAME = 3;
+
 export interface ListedPath {
   readonly kind: string;
   readonly written: string;
@@ -23,8 +27,12 @@ export function findAssets(
 ): { assets: Asset[]; warnings: string[] } {
   const warnings: string[] = [];
   const assets = new Map<string, Asset>();
+  let names = 0;
   for (const listed of list) {
-    const paths = findPaths(document, listed, folder);
+    const paths = findPaths(document, listed, folder, (more) => {
+      if ((names += more) <= NAMES_MATCHED) return;
+      throw document.error(listed.field, `The globs reach more than ${NAMES_MATCHED} names. Narrow them.`);
+    });
     if (paths.length === 0)
       warnings.push(`${document.where(listed.field)}: Nothing is at ${quote(listed.written)}.`);
     for (const path of paths) assets.set(`${listed.kind} ${path}`, { kind: listed.kind, path });
@@ -45,10 +53,13 @@ function findPaths(
   document: ManifestDocument,
   { kind, isGlob, written, field }: ListedPath,
   folder: string,
+  spend: (names: number) => void,
 ): string[] {
   const clean = cleanPath(document, written, field);
   if (isGlob && /\[[^\]]*$/.test(clean)) throw document.error(field, 'This glob has a "[" with no "]".');
-  return (isGlob ? expand(folder, clean) : [join(folder, clean)]).filter((path) => {
+  if (isGlob && clean.split('/').some((step) => step.split('*').length - 1 > STARS_IN_A_NAME))
+    throw document.error(field, `This glob has more than ${STARS_IN_A_NAME} stars in one name.`);
+  return (isGlob ? expand(folder, clean, spend) : [join(folder, clean)]).filter((path) => {
     const found = unlessMissing(() => ({ real: realpathSync(path), stats: statSync(path) }));
     if (found && !isWithin(found.real, realpathSync(folder))) {
       throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
@@ -61,16 +72,15 @@ function findPaths(
 }
 
 /** A wildcard stands for part of one name, never for several folders. */
-function expand(folder: string, glob: string): string[] {
+function expand(folder: string, glob: string, spend: (names: number) => void): string[] {
   let paths = [folder];
   for (const step of glob.split('/')) {
     const matches =
       /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
     paths = paths.flatMap((parent) => {
-      const names = matches
-        ? (unlessMissing(() => readdirSync(parent)) ?? []).filter((name) => matches(name))
-        : [step];
-      return names.map((name) => join(parent, name));
+      const names = matches ? (unlessMissing(() => readdirSync(parent)) ?? []) : [step];
+      spend(names.length);
+      return names.filter((name) => !matches || matches(name)).map((name) => join(parent, name));
     });
   }
   return paths;

@@ -53,8 +53,8 @@ export async function findCandidates(settings: Settings, ledger: LedgerContent):
   }));
   // The workspace comes last, so that a link in a repository cannot change what another folder counts as.
   const lists = await Promise.all([
-    ...scanAll('bundled'),
     Promise.resolve(installs),
+    ...scanAll('bundled'),
     ...scanAll('configured'),
     ...scanAll('user'),
     ...settings.imports.map(readImport),
@@ -76,6 +76,11 @@ async function scan(
     source === 'bundled'
       ? { folder, source, key: `bundled/${name}`, isOnByDefault: true }
       : { folder, source, key: folder };
+  // Otherwise a repository could point at a folder that was enabled for another, and have it run here.
+  const workspace = source === 'workspace' && isWithin(given, settings.workspaceRoot);
+  const bounds = workspace ? await realPathOf(settings.workspaceRoot) : undefined;
+  const leaves = (real: string) => bounds !== undefined && !isWithin(real, bounds);
+  if (leaves(root)) return [{ ...candidate(given, ''), error: linkLeaves(given) }];
 
   try {
     const entries = await readdir(root, { withFileTypes: true });
@@ -91,9 +96,10 @@ async function scan(
       if (entry.isDirectory()) found.push(candidate(path, entry.name));
       if (!entry.isSymbolicLink() || (await stat(path).catch(() => undefined))?.isFile()) continue;
       const target = await realPathOf(path);
-      const leaves = source === 'workspace' && !isWithin(target, await realPathOf(settings.workspaceRoot));
       found.push(
-        leaves ? { ...candidate(path, entry.name), error: linkLeaves(path) } : candidate(target, entry.name),
+        leaves(target)
+          ? { ...candidate(path, entry.name), error: linkLeaves(path) }
+          : candidate(target, entry.name),
       );
     }
     return found;
@@ -129,7 +135,7 @@ function unreadable(path: string, source: Source, thrown: unknown, hidesEnabled:
 
 function linkLeaves(path: string): PillionError {
   return new PillionError('UNSAFE_FILES', {
-    message: `${path} is a link that leads out of the workspace.`,
+    message: `${path} leads out of the workspace through a link.`,
     hint: 'To run the folder where it is, install it as a link.',
   });
 }

@@ -64,7 +64,9 @@ function respell(schema: Schema, value: unknown, path: FieldPath, respelling: Re
       report('This name is reserved.');
     } else if (memberSchema) {
       spellings.set(key, written);
-      if (member !== null) copy[key] = respell(memberSchema, member, [...path, key], respelling);
+      // In a value that is not ours to read, such as a JSON Schema, null has a meaning.
+      const isKept = member !== null || memberSchema._zod.def.type === 'unknown';
+      if (isKept) copy[key] = respell(memberSchema, member, [...path, key], respelling);
     } else if (def.type === 'object' && def.catchall?._zod.def.type === 'never') {
       report(`Unknown field. ${adviceFor(written, def.shape, respelling.root, path)}`);
     } else {

@@ -47,7 +47,7 @@ export async function prepareEnable(context: Context, idOrFolder: string): Promi
     warnings: [
       ...warningsOf(entry, settings),
       ...(await lint(descriptor, settings)),
-      ...rivalWarnings(descriptor, entries),
+      ...rivalWarnings(descriptor, entries, settings),
       ...above.map((winner) => `The ${winner.source} copy in ${winner.folder} takes precedence over it.`),
     ],
   });

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { delimiter, isAbsolute, join, relative, resolve } from 'node:path';
+import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { MiB } from '../protocol/limits.js';
 import { checkConfigSchema } from './config-check.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -11,7 +11,7 @@ import { quote } from './manifest-error.js';
 import type { Settings } from './settings.js';
 import { launchOf } from './validate.js';
 
-const IMPORTS_SDK = /(?:from|import|require)\s*\(?\s*['"]pillion\/sdk['"]/;
+const IMPORTS_SDK = /(?:from|import|require)[ (]{0,3}['"]pillion\/sdk['"]/;
 
 /**
  * What will probably keep an extension from starting, a sentence each. Throws for a config schema that is none.
@@ -33,21 +33,33 @@ export async function lint(
     warnings.push(`Its command ${quote(runtime.command)} is not a program that can be found.`);
   for (const arg of launch.args.filter((each) => CODE_FILE.test(each) && !/^-|\s-|:\/\//.test(each))) {
     const path = resolve(launch.cwd, arg);
-    const stats = await stat(path).catch(() => undefined);
     if (launch.cwd !== folder && !isAbsolute(arg)) {
       warnings.push(`It runs in the workspace, so ${quote(arg)} is a file of whichever workspace is open.`);
     } else if (!isWithin(path, folder)) {
       warnings.push(`It runs ${quote(path)}, which lies outside its folder.`);
-    } else if (!stats) {
-      if (!isComing(path)) warnings.push(`Its file ${quote(arg)} does not exist. Does it have to be built?`);
-    } else if (stats.isFile() && stats.size < MiB && IMPORTS_SDK.test(await readFile(path, 'utf8'))) {
-      if (coming.some((name) => name.startsWith('pillion@')) || resolvesSdk(path)) continue;
-      warnings.push(
-        `${quote(relative(folder, path))} imports pillion/sdk, which it will not find. List "pillion" under "dependencies" in its package.json.`,
-      );
+    } else if (!existsSync(path) && !isComing(path)) {
+      warnings.push(`Its file ${quote(arg)} does not exist. Does it have to be built?`);
     }
   }
+  const importer = coming.some((name) => name.startsWith('pillion@'))
+    ? undefined
+    : await missesSdk(extension);
+  if (importer !== undefined) {
+    const advice = 'List "pillion" under "dependencies" in its package.json.';
+    warnings.push(`${quote(importer)} imports pillion/sdk, which it will not find. ${advice}`);
+  }
   return warnings;
+}
+
+/** The file in its command line that imports the SDK in vain, if one does. */
+export async function missesSdk({ folder, runtime }: ExtensionDescriptor): Promise<string | undefined> {
+  for (const arg of runtime?.args.filter((each) => CODE_FILE.test(each)) ?? []) {
+    const path = resolve(folder, arg);
+    const stats = await stat(path).catch(() => undefined);
+    if (!stats?.isFile() || stats.size > MiB || resolveFrom(path, 'pillion/sdk') !== undefined) continue;
+    if (IMPORTS_SDK.test(await readFile(path, 'utf8'))) return arg;
+  }
+  return undefined;
 }
 
 function isProgram(command: string, searchPath = ''): boolean {
@@ -56,12 +68,11 @@ function isProgram(command: string, searchPath = ''): boolean {
   return places.some((place) => endings.some((ending) => existsSync(place + ending)));
 }
 
-/** Finds the file, and does not load it. */
-function resolvesSdk(from: string): boolean {
+/** The file that an import would load. Nothing is loaded. */
+export function resolveFrom(file: string, specifier: string): string | undefined {
   try {
-    createRequire(from).resolve('pillion/sdk');
-    return true;
+    return createRequire(file).resolve(specifier);
   } catch {
-    return false;
+    return undefined;
   }
 }

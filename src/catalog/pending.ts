@@ -1,4 +1,5 @@
 import { PillionError } from '../protocol/errors.js';
+import { plainText } from '../protocol/plain-text.js';
 import type { CatalogRecord, Pending, Preview } from './api.js';
 import { consentRequired, grantFor, growthOf, permissionsOf } from './consent.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -24,15 +25,32 @@ type Particulars = Omit<
 export function previewOf(extension: ExtensionDescriptor, particulars: Particulars): Preview {
   const { id, version, description, dialect } = extension;
   const checksum = particulars.origin?.checksum;
-  return plain({ id, version, description, dialect, checksum, ...permissionsOf(extension), ...particulars });
+  const warnings = particulars.warnings.map(plainText);
+  return plain({
+    id,
+    version,
+    description,
+    dialect,
+    checksum,
+    ...permissionsOf(extension),
+    ...particulars,
+    warnings,
+  });
 }
 
-/** Says whom an extension will compete with for the slot of its kind. */
-export function rivalWarnings({ id, kind }: ExtensionDescriptor, entries: readonly Entry[]): string[] {
-  if (kind === undefined) return [];
-  return entries
-    .filter((entry) => entry.isWanted && kindOf(entry) === kind && !sameId(entry.id, id))
-    .map((rival) => `"${rival.id}" is of the kind ${quote(kind)} too, and only one of them will run.`);
+/** Says whom an extension will compete with, for its kind or for a slot. */
+export function rivalWarnings(extension: ExtensionDescriptor, entries: readonly Entry[], settings: Settings) {
+  const { id, kind } = extension;
+  const others = entries.filter((entry) => entry.isWanted && !sameId(entry.id, id));
+  const conflicts = settings.conflicts([...others.flatMap(({ descriptor }) => descriptor ?? []), extension]);
+  return [
+    ...(kind === undefined ? [] : others.filter((other) => kindOf(other) === kind)).map(
+      (rival) => `"${rival.id}" is of the kind ${quote(kind ?? '')} too, and only one of them will run.`,
+    ),
+    ...conflicts
+      .filter((conflict) => conflict.extension === id)
+      .map(({ message }) => `${message} A host does not start while both are enabled.`),
+  ];
 }
 
 /** Writes a consent. Where the preview said that none was needed, that must still hold: nobody was asked. */

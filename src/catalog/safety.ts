@@ -1,10 +1,10 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
-import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { PillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
 import type { ExtensionDescriptor } from './descriptor.js';
-import { fileSetOf } from './file-set.js';
+import { CODE_FILE, fileSetOf } from './file-set.js';
 import { ignoreIfGone, isWithin } from './list-files.js';
 import { quote } from './manifest-error.js';
 
@@ -78,6 +78,6 @@ export async function checkFiles(
     if (launch.cwd !== folder && !isAbsolute(written)) continue;
     const path = resolve(folder, written);
     const isElsewhere = isAbsolute(written) && !isWithin(path, folder);
-    await checkPath(path, isElsewhere ? written : relative(folder, path), isElsewhere);
+    if (!isElsewhere || CODE_FILE.test(path)) await checkPath(path, written, isElsewhere);
   }
 }

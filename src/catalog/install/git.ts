@@ -13,7 +13,7 @@ const NAMES_A_REPOSITORY =
  * no hook runs and no submodule is followed. Resolves to the commit.
  */
 export async function fetchCommit(
-  { source, ref = 'HEAD' }: Wanted,
+  { source, ref = 'HEAD', subfolder }: Wanted,
   tarball: string,
   job: Job,
 ): Promise<string> {
@@ -21,6 +21,7 @@ export async function fetchCommit(
   const env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NAMES_A_REPOSITORY.test(name))),
     GIT_ALLOW_PROTOCOL: 'file:git:http:https:ssh',
+    GIT_LITERAL_PATHSPECS: '1',
     GIT_TERMINAL_PROMPT: '0',
     GIT_ASKPASS: '',
     SSH_ASKPASS_REQUIRE: 'never',
@@ -30,7 +31,7 @@ export async function fetchCommit(
     cwd: job.staging,
     env,
     doing: `${ref} of ${withoutCredentials(source)} could not be fetched`,
-    hint: 'Check the URL and the ref. git may not ask for a password here: use a credential helper or an ssh agent.',
+    hint: 'Check the URL, the ref and the subfolder. git may not ask for a password here: use a credential helper or an ssh agent.',
   };
   const config = ['-c', `core.hooksPath=${join(job.staging, 'no-hooks')}`, '-c', 'core.autocrlf=false'];
   const git = (...args: string[]) =>
@@ -51,6 +52,7 @@ export async function fetchCommit(
     if (isHash) revision = ref;
   }
   const commit = await git('rev-parse', '--verify', `${revision}^{commit}`);
-  await git('archive', '--format=tar', '--prefix=repository/', `--output=${tarball}`, commit);
+  const paths = subfolder === undefined ? [] : [subfolder];
+  await git('archive', '--format=tar', '--prefix=repository/', `--output=${tarball}`, commit, '--', ...paths);
   return commit;
 }

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
-import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { abortError, PillionError, toPillionError } from '../../protocol/errors.js';
 import { sources } from '../api.js';
@@ -8,21 +7,16 @@ import type { InstallOptions, Origin, Pending, Preview, Uninstalled, UpdateOptio
 import { installedFolder, keyOf, realPathOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
 import { growthOf } from '../consent.js';
-import type { ExtensionDescriptor } from '../descriptor.js';
 import type { Install, LedgerContent } from '../ledger.js';
-import { lint } from '../lint.js';
 import { createPending, previewOf, recordConsent, rivalWarnings, type Context } from '../pending.js';
 import { renamed, type Entry } from '../pipeline.js';
-import { readManifest } from '../read-manifest.js';
-import { copyOf, warningsFor } from '../records.js';
-import { optionalText, readOptions, sameId, type Settings } from '../settings.js';
-import { denial, validateExtension } from '../validate.js';
-import { fetchSource } from './fetch.js';
-import { printable, refused, type Job } from './job.js';
-import { installDependencies, missingDependencies, readPackage } from './npm.js';
+import { copyOf } from '../records.js';
+import { optionalText, readOptions, sameId } from '../settings.js';
+import { printable, type Job } from './job.js';
+import { installDependencies } from './npm.js';
 import { parseSource, withoutCredentials, withRef, type Wanted } from './source.js';
+import { stage, withoutStaging, type Staged } from './stage.js';
 import { clearStaging, collect, createStaging, fingerprintOf } from './store.js';
-import { copyTree } from './tree.js';
 
 const updateFields = {
   ref: optionalText,
@@ -40,16 +34,6 @@ const installOptions = z.strictObject({
   link: z.optional(z.boolean()),
   subfolder: optionalText,
 });
-
-/** An extension that is ready to be agreed to. */
-interface Staged {
-  readonly descriptor: ExtensionDescriptor;
-  readonly origin: Origin;
-  /** The local folder that it is a copy of. */
-  readonly copiedFrom?: string;
-  readonly dependencies: readonly string[];
-  readonly warnings: readonly string[];
-}
 
 export async function prepareInstall(context: Context, source: string, given: InstallOptions = {}) {
   const options = readOptions(installOptions, given, 'prepareInstall');
@@ -156,44 +140,6 @@ async function prepare(
   }
 }
 
-async function stage(wanted: Wanted, home: string, settings: Settings, job: Job): Promise<Staged> {
-  const fetched = await fetchSource(wanted, job);
-  const isLocal = wanted.type === 'folder' || wanted.type === 'link';
-  job.report('check', 'Checking the files');
-  // A mistake is reported where its author can mend it, and a folder that is no extension is never copied.
-  let { descriptor } = await readManifest(fetched.folder, settings.formats).catch((thrown: unknown) => {
-    if (isLocal || !(thrown instanceof PillionError) || thrown.code !== 'MANIFEST_NOT_FOUND') throw thrown;
-    const message = thrown.message.replace(`The folder ${fetched.folder}`, fetched.origin.source);
-    throw refused(message, 'If the extension lies deeper, name its subfolder.');
-  });
-  const denied = denial(descriptor.id, settings);
-  if (denied) throw denied;
-
-  let { origin } = fetched;
-  let dependencies: string[] = [];
-  const warnings: string[] = [];
-  if (wanted.type !== 'link') {
-    const files = join(job.staging, 'files');
-    const copied = await copyTree(fetched.folder, files, { keepsLinkedPackages: isLocal, except: home }, job);
-    ({ descriptor } = await readManifest(files, settings.formats));
-    origin = { ...origin, checksum: copied.checksum };
-    dependencies = missingDependencies(files, await readPackage(files));
-    warnings.push(...copied.warnings);
-  }
-  await validateExtension(descriptor, settings);
-  warnings.push(
-    ...warningsFor(descriptor, origin, settings),
-    ...(await lint(descriptor, settings, dependencies)),
-  );
-  return {
-    descriptor,
-    origin,
-    copiedFrom: isLocal ? fetched.folder : undefined,
-    dependencies,
-    warnings: warnings.map((warning) => warning.replaceAll(join(job.staging, 'files', '/'), '')),
-  };
-}
-
 async function describe(context: Context, staged: Staged, folder: string, action: Preview['action']) {
   const { descriptor, origin, dependencies } = staged;
   const entries = await context.entries();
@@ -230,7 +176,9 @@ async function describe(context: Context, staged: Staged, folder: string, action
       !needsConsent && isSame && (action === 'update' || !!previous?.choice?.enabled) && (await isIntact()),
     warnings: [
       ...staged.warnings,
-      ...rivalWarnings(descriptor, entries),
+      ...rivalWarnings(descriptor, entries, context.settings).map((text) =>
+        withoutStaging(text, descriptor.folder),
+      ),
       ...others
         .filter(isAbove)
         .map((it) => `The ${it.source} copy in ${it.folder} takes precedence over it.`),

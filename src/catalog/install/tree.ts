@@ -62,14 +62,12 @@ export async function copyTree(from: string, to: string, rules: CopyRules, job: 
     const link = join(from, path);
     const real = await realpath(link).catch(ignoreIfGone);
     const isInside = isWithin(real ?? resolve(dirname(link), await readlink(link)), from);
-    const isPackage = rules.keepsLinkedPackages && LINKED_PACKAGE.test(path);
-    if (!isInside && !isPackage) {
+    if (!isInside && !(rules.keepsLinkedPackages && path.startsWith('node_modules/'))) {
       const message = `${quote(path)} is a link that leads out of the extension's folder.`;
       throw refused(message, 'Put the file itself in its place.');
     }
     if (real === undefined) return;
-    if (!isInside)
-      warnings.push(`${quote(path)} stays a link to ${quote(real)}, and changes when that does.`);
+    if (!isInside && LINKED_PACKAGE.test(path)) warnings.push(linkWarning(path, real));
     const target = isInside ? relative(dirname(link), real) || '.' : real;
     await symlink(target, join(to, path));
     checksum.update(`l ${target}\0${path}\0`);
@@ -77,4 +75,8 @@ export async function copyTree(from: string, to: string, rules: CopyRules, job: 
 
   await copyFolder('');
   return { checksum: `sha256:${checksum.digest('hex')}`, warnings };
+}
+
+export function linkWarning(path: string, target: string): string {
+  return `${quote(path)} is a link to ${quote(target)}, and changes when that does.`;
 }

@@ -1,0 +1,311 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { Header, type HeaderData } from 'tar';
+import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { parseSource } from '../../src/catalog/install/source.js';
+import { appends, onInput } from '../support/extensions.js';
+import { rejection, startedHost } from '../support/hosts.js';
+import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';
+
+afterEach(() => void vi.unstubAllEnvs());
+
+type Entry = HeaderData & { content?: string };
+
+function tarball(entries: Entry[]) {
+  const blocks = entries.flatMap(({ content = '', ...data }) => {
+    const body = Buffer.from(content);
+    const header = Buffer.alloc(512);
+    new Header({ type: 'File', mode: 0o666, size: body.length, mtime: new Date(0), ...data }).encode(header);
+    return [header, body, Buffer.alloc(-body.length & 511)];
+  });
+  return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
+}
+
+const packed = (files: Record<string, string | object>): Entry[] =>
+  Object.entries(files).map(([name, content]) => ({
+    path: `package/${name}`,
+    content: typeof content === 'string' ? content : JSON.stringify(content),
+  }));
+const plainFiles = packed({ 'pillion.json': manifest('a'), 'index.mjs': '' });
+
+async function listen(listener: RequestListener) {
+  const server = createServer(listener).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+describe('a source', () => {
+  it.each([
+    ['github:owner/repo#v1', { type: 'git', source: 'https://github.com/owner/repo', ref: 'v1' }],
+    ['git+ssh://git@example.com/r.git', { type: 'git', source: 'ssh://git@example.com/r.git' }],
+    [
+      'git@example.com:o/r.git#feature/x',
+      { type: 'git', source: 'git@example.com:o/r.git', ref: 'feature/x' },
+    ],
+    ['https://example.com/a.tgz?sig=1', { type: 'tarball', source: 'https://example.com/a.tgz?sig=1' }],
+    ['npm:guard', { type: 'npm', source: 'guard' }],
+    ['@scope/guard@^1.2', { type: 'npm', source: '@scope/guard', ref: '^1.2' }],
+  ])('%s is understood', async (text, wanted) => {
+    expect(await parseSource(text, {})).toEqual(wanted);
+  });
+
+  it.each<[string, object, string]>([
+    ['', {}, 'is not a source'],
+    ['guard', {}, 'Nothing is at'],
+    ['--upload-pack=x', {}, 'Nothing is at'],
+    ['ext::sh -c x', {}, 'not a source that is supported'],
+    ['ssh://-oProxyCommand=x/r', {}, 'not a source that is supported'],
+    ['https://example.com/r.git', { ref: '--upload-pack=x' }, 'is not a branch'],
+    ['https://example.com/r.git', { ref: 'a:refs/heads/b' }, 'is not a branch'],
+    ['https://example.com/r.git#a', { ref: 'b' }, 'Two refs'],
+    ['https://example.com/r.git', { subfolder: 'a/../../b' }, 'not inside the source'],
+    ['https://example.com/r.git', { link: true }, 'Only a folder'],
+    ['npm:--global', {}, 'not the name of a package'],
+    ['npm:../folder', {}, 'not the name of a package'],
+    ['npm:a@github:o/r', {}, 'is not a version'],
+    ['npm:a@..', {}, 'is not a version'],
+  ])('%j with %j is refused', async (text, options, message) => {
+    expect((await rejection(parseSource(text, options))).message).toContain(message);
+  });
+});
+
+describe('a tarball', () => {
+  it('gives the same files and checksum as its folder, and none that others may write', async () => {
+    const { root, catalog, install, elsewhere } = testCatalog();
+    const link: Entry = { path: 'package/alias', type: 'SymbolicLink', linkpath: 'index.mjs' };
+    writeFileSync(join(root, 'a.tgz'), tarball([...plainFiles, link]));
+    const source = writeFiles(elsewhere('a'), {
+      'pillion.json': JSON.stringify(manifest('a')),
+      'index.mjs': '',
+    });
+    symlinkSync('index.mjs', join(source, 'alias'));
+
+    const { folder, origin } = await install(join(root, 'a.tgz'));
+    expect(origin?.checksum).toBe((await catalog.prepareInstall(source)).preview.checksum);
+    expect(statSync(join(folder, 'alias')).mode & 0o022).toBe(0);
+  });
+
+  const symlink = (path: string, linkpath: string): Entry => ({ path, type: 'SymbolicLink', linkpath });
+  it.each<[string, Entry[], string]>([
+    ['climbs', [{ path: 'package/../../../escaped' }], 'climbs out'],
+    ['climbs by backslashes', [{ path: 'package\\..\\..\\escaped' }], 'climbs out'],
+    ['is absolute', [{ path: '/escaped' }], 'climbs out'],
+    ['links out', [symlink('package/l', '../..')], 'outside its folder'],
+    ['links to the root', [symlink('package/l', '/')], 'outside its folder'],
+    ['links out of the package', [symlink('package/l', '..')], 'leads out'],
+    ['links out in two steps', [symlink('package/here', '.'), symlink('package/l', 'here/../..')], 'link'],
+    ['is written through a link', [symlink('package/l', '..'), { path: 'package/l/escaped' }], 'link'],
+    ['is a hard link out', [{ path: 'package/l', type: 'Link', linkpath: '../x' }], 'outside its folder'],
+    ['is a pipe', [{ path: 'package/p', type: 'FIFO' }], 'not a file'],
+    ['is huge', [{ path: 'package/big', size: 2 ** 31 }], 'more than 1024 MiB'],
+    ['is cut short', [{ path: 'package/cut', size: 100_000 }], 'cannot be unpacked'],
+  ])('is refused when an entry %s', async (_what, entries, message) => {
+    const { root, catalog, inHome } = testCatalog();
+    writeFileSync(join(root, 'a.tgz'), tarball([...plainFiles, ...entries]));
+    const error = await rejection(catalog.prepareInstall(join(root, 'a.tgz')));
+    expect(error).toMatchObject({ code: 'INSTALL_REFUSED', message: expect.stringContaining(message) });
+    expect([inHome('staging'), inHome('installed')]).toEqual([[], []]);
+  });
+
+  it.each([
+    ['is no archive', Buffer.from('<html>'), 'cannot be unpacked'],
+    ['is empty', Buffer.alloc(0), 'cannot be unpacked'],
+    [
+      'has a path for a name',
+      tarball(packed({ 'pillion.json': manifest('../../x') })),
+      'a.tgz/pillion.json:1:2: name',
+    ],
+    ['has no manifest', tarball(packed({ 'x.txt': '' })), 'a.tgz has no pillion.json'],
+  ])('is refused when it %s', async (_what, bytes, message) => {
+    const { root, catalog } = testCatalog();
+    writeFileSync(join(root, 'a.tgz'), bytes);
+    expect((await rejection(catalog.prepareInstall(join(root, 'a.tgz')))).message).toContain(message);
+  });
+
+  it('is downloaded, and its signature is not kept', async () => {
+    const { install, catalog } = testCatalog();
+    const url = await listen((request, response) =>
+      request.url === '/a.tgz?sig=secret' ? response.end(tarball(plainFiles)) : response.writeHead(404).end(),
+    );
+    expect(await install(`${url}/a.tgz?sig=secret`)).toMatchObject({
+      origin: { type: 'tarball', source: `${url}/a.tgz` },
+      warnings: [expect.stringContaining('neither encrypted')],
+    });
+    expect((await rejection(catalog.prepareUpdate('a'))).message).toContain('the server answered 404');
+  });
+});
+
+describe('git', () => {
+  function repository(folder: string) {
+    writeExtension(join(folder, 'packages/a'), 'a');
+    const identity = ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false'];
+    const git = (...args: string[]) =>
+      execFileSync('git', [...identity, ...args], { cwd: folder, encoding: 'utf8' }).trim();
+    const commit = () => (git('add', '-A'), git('commit', '-qm', 'Change'), git('rev-parse', 'HEAD'));
+    git('init', '-q', '-b', 'main');
+    return { git, commit, url: pathToFileURL(folder).href };
+  }
+
+  it('installs a subfolder at a ref, and updates', async () => {
+    const { elsewhere, catalog, install } = testCatalog();
+    const { git, commit, url } = repository(elsewhere('r'));
+    symlinkSync('/', join(elsewhere('r'), 'unrelated'));
+    const first = commit();
+    git('tag', '-a', 'v1', '-m', 'v1');
+    writeExtension(elsewhere('r/packages/a'), 'a', {}, { version: '2.0.0' });
+    const second = commit();
+    vi.stubEnv('GIT_DIR', elsewhere('not-this-one'));
+
+    const subfolder = 'packages/a';
+    expect(await install(`${url}#v1`, { subfolder })).toMatchObject({
+      version: '1.0.0',
+      origin: { type: 'git', source: url, ref: 'v1', subfolder, resolved: first },
+    });
+    expect((await catalog.prepareUpdate('a')).preview.unchanged).toBe(true);
+    const update = async (ref: string) =>
+      (await (await catalog.prepareUpdate('a', { ref })).commit()).origin?.resolved;
+    expect([await update('main'), await update(first.slice(0, 8))]).toEqual([second, first]);
+    expect((await rejection(catalog.prepareUpdate('a', { ref: 'nope' }))).message).toContain('nope');
+    expect((await rejection(catalog.prepareInstall(url, { subfolder: 'packages/b' }))).message).toContain(
+      'packages/b',
+    );
+  }, 30_000);
+
+  it('fails in place of asking for a password, and shows none', async () => {
+    const { catalog, root } = testCatalog();
+    vi.stubEnv('GIT_CONFIG_GLOBAL', join(root, 'none')).stubEnv('no_proxy', '127.0.0.1');
+    const url = await listen((_, response) =>
+      response.writeHead(401, { 'www-authenticate': 'Basic realm="r"' }).end(),
+    );
+    expect((await rejection(catalog.prepareInstall(`${url}/r.git`))).message).toContain('prompts disabled');
+    const error = await rejection(catalog.prepareInstall(`${url.replace('//', '//me:hunter2@')}/r.git`));
+    expect([error.code, JSON.stringify(error).includes('hunter2')]).toEqual(['INSTALL_FAILED', false]);
+  });
+
+  it('is ended by an abort, with all that it started', async () => {
+    const { catalog, inHome } = testCatalog();
+    vi.stubEnv('no_proxy', '127.0.0.1');
+    const controller = new AbortController();
+    let hungUp: Promise<unknown> | undefined;
+    const url = await listen(({ socket }) => {
+      hungUp = new Promise((resolve) => socket.on('close', resolve));
+      controller.abort();
+    });
+    expect(
+      (await rejection(catalog.prepareInstall(`${url}/r.git`, { signal: controller.signal }))).code,
+    ).toBe('ABORTED');
+    await hungUp;
+    expect(inHome('staging')).toEqual([]);
+  });
+
+  it('is named when it is missing', async () => {
+    const { catalog, root } = testCatalog();
+    vi.stubEnv('PATH', root);
+    expect((await rejection(catalog.prepareInstall(`${pathToFileURL(root).href}/r.git`))).hint).toContain(
+      'Install git',
+    );
+  });
+});
+
+describe('npm', () => {
+  /** A registry on the loopback, which is the only one that npm hears of. */
+  async function registry(root: string, packages: Record<string, Record<string, string | object>>) {
+    const asked: string[] = [];
+    const url: string = await listen((request, response) => {
+      const [, name = '', file] = request.url!.split('/');
+      const files = packages[name];
+      asked.push(name);
+      if (!files) return void response.writeHead(404).end('{}');
+      const bytes = tarball(packed(files));
+      if (file) return void response.end(bytes);
+      const integrity = `sha512-${createHash('sha512').update(bytes).digest('base64')}`;
+      const release = {
+        ...(files['package.json'] as object),
+        dist: { tarball: `${url}/${name}/it.tgz`, integrity },
+      };
+      response.end(
+        JSON.stringify({ name, 'dist-tags': { latest: '1.0.0' }, versions: { '1.0.0': release } }),
+      );
+    });
+    for (const name of Object.keys(process.env)) if (/^npm_|_proxy$/i.test(name)) vi.stubEnv(name, undefined);
+    const settings = {
+      registry: url,
+      cache: join(root, 'cache'),
+      userconfig: join(root, 'npmrc'),
+      fetch_retries: '0',
+    };
+    for (const [name, value] of Object.entries(settings)) vi.stubEnv(`npm_config_${name}`, value);
+    return asked;
+  }
+
+  function packageJson(name: string, root: string, more: object = {}) {
+    const events = ['preinstall', 'install', 'postinstall', 'prepare', 'prepack'];
+    const scripts = Object.fromEntries(
+      events.map((event) => [event, `echo ${name} ${event} >> "${root}/ran"`]),
+    );
+    return { name, version: '1.0.0', type: 'module', scripts, ...more };
+  }
+
+  it('installs a package that then runs on its own SDK, and runs no script', async () => {
+    const { root, catalog } = testCatalog();
+    const extension = {
+      'package.json': packageJson('tagger', root, {
+        dependencies: { pillion: '^1' },
+        devDependencies: { absent: '1' },
+      }),
+      'pillion.json': manifest('a', onInput),
+      'index.mjs': `import { serve } from 'pillion/sdk';\nserve({ name: 'a', version: '1', ${appends('!')} });`,
+      '.npmrc': 'ignore-scripts=false',
+    };
+    const asked = await registry(root, {
+      tagger: extension,
+      pillion: {
+        'package.json': packageJson('pillion', root, { exports: { './sdk': './sdk.js' } }),
+        'sdk.js': readFileSync('dist/entries/sdk.js', 'utf8'),
+      },
+    });
+
+    const pending = await catalog.prepareInstall('npm:tagger@^1');
+    expect(pending.preview).toMatchObject({
+      origin: { type: 'npm', source: 'tagger', ref: '^1', resolved: '1.0.0' },
+      dependencies: ['pillion@^1'],
+      warnings: [],
+    });
+    expect(asked).not.toContain('pillion');
+    const { folder } = await pending.commit();
+    expect(JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))).toEqual(extension['package.json']);
+    expect([existsSync(join(root, 'ran')), asked.includes('absent'), await catalog.doctor()]).toEqual([
+      false,
+      false,
+      [],
+    ]);
+
+    const { host } = await startedHost([], { catalog });
+    expect((await host.intercept('input.receive', { text: 'hi' })).payload.text).toBe('hi!');
+  }, 60_000);
+
+  it("copies a folder's file: dependencies, and changes nothing when one cannot be had", async () => {
+    const { root, catalog, elsewhere, install, record, inHome } = testCatalog();
+    await registry(root, {});
+    writeFiles(elsewhere('lib'), { 'package.json': packageJson('lib', root) });
+    const source = writeFiles(writeExtension(elsewhere('a'), 'a'), {
+      'package.json': packageJson('a', root, { dependencies: { lib: 'file:../lib' } }),
+    });
+    const before = await install(source);
+    expect(statSync(join(before.folder, 'node_modules/lib/package.json')).isFile()).toBe(true);
+    expect(existsSync(join(root, 'ran')) && readFileSync(join(root, 'ran'), 'utf8')).toBe(false);
+
+    writeFiles(source, { 'package.json': { dependencies: { absent: '1' } } });
+    const error = await rejection((await catalog.prepareUpdate('a')).commit());
+    expect(error).toMatchObject({ code: 'INSTALL_FAILED', message: expect.stringContaining('absent') });
+    expect([await record('a'), inHome('installed').length, inHome('staging')]).toEqual([before, 1, []]);
+  }, 60_000);
+});
