@@ -16,14 +16,20 @@ export default async function* discovery() {
       const bundled = writeExtensions(join(root, String(count)), count);
       const catalog = createCatalog({ home: join(root, 'home'), workspaceRoot: root, folders: { bundled } });
       // All are enabled, so each goes through every check.
-      const discover = async () => (await catalog.discover()).records.filter(({ state }) => state === 'enabled');
+      const discover = async () =>
+        (await catalog.discover()).records.filter(({ state }) => state === 'enabled');
       return [timed(discover, count), timed(() => parseManifests(bundled), count)];
     });
     const [first] = await jobs[2]();
     const times = await interleave(8, jobs);
     yield { work: 'Discover 500, the first time', unit: 'ms', subject: first, baseline: times[3] };
     for (const [index, count] of SIZES.entries())
-      yield { work: `Discover ${count}`, unit: 'ms', subject: times[2 * index], baseline: times[2 * index + 1] };
+      yield {
+        work: `Discover ${count}`,
+        unit: 'ms',
+        subject: times[2 * index],
+        baseline: times[2 * index + 1],
+      };
   } finally {
     rmSync(root, { recursive: true });
   }
@@ -49,9 +55,13 @@ function writeExtensions(folder, count) {
   for (let index = 0; index < count; index++) {
     const name = `extension-${index}`;
     const runtime = { command: 'node', args: ['index.mjs'], intercepts: ['input.receive', 'tool.before'] };
-    const configSchema = index % 5 === 0 ? { type: 'object', properties: { [name]: { type: 'string' } } } : undefined;
+    const configSchema =
+      index % 5 === 0 ? { type: 'object', properties: { [name]: { type: 'string' } } } : undefined;
     mkdirSync(join(folder, name, 'lib'), { recursive: true });
-    writeFileSync(join(folder, name, 'pillion.json'), JSON.stringify({ name, runtime, configSchema }, null, 2));
+    writeFileSync(
+      join(folder, name, 'pillion.json'),
+      JSON.stringify({ name, runtime, configSchema }, null, 2),
+    );
     for (const file of ['index.mjs', 'lib/more.mjs']) writeFileSync(join(folder, name, file), '');
   }
   return folder;

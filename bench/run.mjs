@@ -1,7 +1,11 @@
 // Prints medians, and their ratio to a baseline that was measured in turn with them. Name suites to run only those.
 import { availableParallelism, cpus, loadavg } from 'node:os';
 
-const suites = { calls: 'a bare NDJSON echo', inspector: 'the same host with no inspector' };
+const suites = {
+  calls: 'a bare NDJSON echo',
+  inspector: 'the same host with no inspector',
+  discovery: 'only parsing each manifest',
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(suites);
 const unknown = chosen.find((name) => !Object.hasOwn(suites, name));

@@ -36,7 +36,9 @@ describe('discovery', () => {
     expect(await winner()).toBe('bundled');
 
     for (const folder of folders) await (await catalog.prepareEnable(folder)).commit();
-    expect((await catalog.discover()).overrides.map((it) => [it.winner.source, it.loser.source])).toEqual([
+    expect(
+      (await catalog.discover()).overrides.map((each) => [each.winner.source, each.loser.source]),
+    ).toEqual([
       ['configured', 'workspace'],
       ['configured', 'user'],
       ['configured', 'bundled'],
