@@ -4,7 +4,7 @@ import type { AnyActorRef, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import type { Host } from '../../src/entries/index.js';
 import type { SimulatedClock } from '../../src/entries/testing.js';
 import type { AnyScript } from '../../src/testing/fake-script.js';
-import { Simulation, type SimulatedOptions } from '../../src/testing/model/simulation.js';
+import { Simulation, type HeldPin, type SimulatedOptions } from '../../src/testing/model/simulation.js';
 import { settle } from '../../src/testing/settle.js';
 
 export const nothingLeft = { processes: 0, timers: 0 };
@@ -30,7 +30,7 @@ export interface Stage {
   finish(): void;
   pin(): { release(): void };
   stop(): void;
-  /** Makes a call, and checks the promises. */
+  /** Makes a call, also on each pin, and checks the promises. */
   check(): Promise<void>;
   /** Stops the host, and resolves to what is left of it. */
   end(): Promise<typeof nothingLeft>;
@@ -45,6 +45,7 @@ export const inMemory: CreateStage = (cast, options) => {
   );
   onTestFinished(() => simulation.dispose());
   const { host, clock, fakes, oracle } = simulation;
+  const pins = new Set<HeldPin>();
   return {
     host,
     clock,
@@ -60,12 +61,17 @@ export const inMemory: CreateStage = (cast, options) => {
     call: () => simulation.call(),
     stream: (name) => simulation.stream(name),
     finish: () => simulation.finish(),
-    pin: () => simulation.pin().pin,
+    pin() {
+      const held = simulation.pin();
+      pins.add(held);
+      return { release: () => (pins.delete(held), held.pin.release()) };
+    },
     stop: () => void simulation.stop(),
     async check() {
       // Given up if it has to wait, so that its timeout plays no part in the path.
       const caller = new AbortController();
       if (host.snapshot().generation > 0) simulation.call(false, undefined, caller.signal);
+      for (const pin of pins) simulation.call(false, pin, caller.signal);
       simulation.provokeEffects();
       await settle();
       expect(oracle.verdict(true)).toEqual([]);
