@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { Observable } from 'rxjs';
 import type { Generation } from '../generations/generation.js';
-import type { FullClock } from './clock.js';
+import { systemClock, type FullClock } from './clock.js';
 import type { PillionError } from './errors.js';
 import { wireLimits } from './limits.js';
 
 const NO_WORK: readonly Work[] = [];
+/** A timer that fires this late shows that the host itself was blocked. */
+const HOST_STALL_MS = 50;
 
 /** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
 export class Call {
@@ -49,6 +51,7 @@ export class Work {
   #pauses = 0;
   #pausedAt = 0;
   #finished = false;
+  #metStall = false;
   #controller: AbortController | undefined;
 
   constructor(
@@ -125,9 +128,19 @@ export class Work {
     this.#timer = undefined;
     if (this.#pauses > 0) return;
     if (this.isExcused?.()) this.renew();
+    else this.#allowForStall();
     const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
     if (left > 0) this.#arm(left);
     else this.abandon(this.timedOut());
+  }
+
+  /** After a stall, timers run before pipes are read, so the answer may be there unseen. A test's clock jumps on purpose. */
+  #allowForStall(): void {
+    if (this.#metStall || this.clock !== systemClock) return;
+    const now = this.clock.now();
+    if (now - this.#expiresAt < HOST_STALL_MS) return;
+    this.#expiresAt = now + Math.min(now - this.#expiresAt, this.timeoutMs);
+    this.#metStall = this.#postponed = true;
   }
 }
 
