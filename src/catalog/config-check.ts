@@ -8,6 +8,7 @@ import type { ExtensionDescriptor } from './descriptor.js';
 import { quote } from './manifest-error.js';
 
 const CHECK_MS = 2_000;
+const SMALL_SCHEMA = 10_000;
 const PROBLEMS_SHOWN = 5;
 /** Ajv keeps all that it ever compiled, so after this many schemas it is replaced. */
 const SCHEMAS_KEPT = 2_000;
@@ -15,6 +16,7 @@ const SCHEMAS_KEPT = 2_000;
 interface Compiled {
   readonly validate: ValidateFunction;
   readonly warnings: readonly string[];
+  readonly mayRunAway: boolean;
 }
 
 const compilers = new Map<string, Promise<Ajv>>();
@@ -23,8 +25,8 @@ let logged: string[] = [];
 
 /** Throws `CONFIG_INVALID`, or `MANIFEST_INVALID` for the schema. No config counts as `{}`. Values are never quoted. */
 export async function checkConfig(extension: ExtensionDescriptor, config: unknown): Promise<void> {
-  const { validate } = (await compile(extension)) ?? {};
-  if (!validate || bounded(extension, () => validate(config ?? {}))) return;
+  const { validate, mayRunAway = false } = (await compile(extension)) ?? {};
+  if (!validate || bounded(extension, mayRunAway, () => validate(config ?? {}))) return;
   const problems = [...new Set(validate.errors?.map(describe))];
   const more = problems.length - PROBLEMS_SHOWN;
   const shown = problems.slice(0, PROBLEMS_SHOWN).join(' ') + (more > 0 ? ` And ${more} more.` : '');
@@ -54,15 +56,17 @@ async function compile(extension: ExtensionDescriptor): Promise<Compiled | undef
   if (!compilers.has(draft)) compilers.set(draft, createCompiler(draft));
   const ajv = await (compilers.get(draft) as Promise<Ajv>);
   logged = [];
-  const validate = bounded(extension, () => ajv.compile(schema));
+  const mayRunAway = text.length > SMALL_SCHEMA || /"pattern|ref"/i.test(text);
+  const validate = bounded(extension, mayRunAway, () => ajv.compile(schema));
   const keywords = Object.keys(ajv.RULES.keywords);
   const warnings = [...new Set(logged)].map((line) => {
     const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
     if (unknown === undefined) return line.replace(/^strict mode: /, '');
     return `The keyword ${quote(unknown)} is unknown, and checks nothing. ${suggest(unknown, keywords)}`;
   });
-  compiled.set(text, { validate, warnings });
-  return { validate, warnings };
+  const result = { validate, warnings, mayRunAway };
+  compiled.set(text, result);
+  return result;
 }
 
 async function createCompiler(draft: string): Promise<Ajv> {
@@ -88,17 +92,22 @@ async function createCompiler(draft: string): Promise<Ajv> {
 const runWork = new Script('work()');
 let context: Context | undefined;
 
-/** A schema is an extension's text that runs in the host, and a `pattern` can take years. */
-function bounded<T>({ id, configSchema }: ExtensionDescriptor, work: () => T): T {
-  context ??= createContext();
-  context.work = work;
+/**
+ * A schema is an extension's text that runs in the host, and patterns and references can take years. A deadline
+ * costs a thread, so a small schema with neither goes without.
+ */
+function bounded<T>({ id, configSchema }: ExtensionDescriptor, mayRunAway: boolean, work: () => T): T {
   try {
+    if (!mayRunAway) return work();
+    context = Object.assign(context ?? createContext(), { work });
     return runWork.runInContext(context, { timeout: CHECK_MS }) as T;
   } catch (thrown) {
     const isSlow = (thrown as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
     // An interrupted compiler is in no state to go on.
     if (isSlow) compilers.clear();
-    const problem = isSlow ? `it took more than ${CHECK_MS} ms` : messageOf(thrown).slice(0, 500);
+    const problem = isSlow
+      ? `it took more than ${CHECK_MS} ms`
+      : messageOf(thrown).replaceAll(' data/', ' #/').slice(0, 500);
     throw new PillionError('MANIFEST_INVALID', {
       extension: id,
       message: plainText(`${configSchema?.where}: This JSON Schema cannot be used: ${problem}`),

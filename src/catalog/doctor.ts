@@ -168,7 +168,11 @@ async function checkSettings(entries: readonly Entry[], settings: Settings): Pro
       }),
   );
   for (const [kind, owner] of Object.entries(policy.slots ?? {})) {
-    if (!owner || entries.some((it) => it.isWanted && sameId(it.id, owner) && kindOf(it) === kind)) continue;
+    if (
+      !owner ||
+      entries.some((it) => it.isWanted && sameId(it.id, owner) && kindOf(it) === kind.toLowerCase())
+    )
+      continue;
     const message = `policy.slots gives the kind ${quote(kind)} to ${quote(owner)}, which is no enabled extension of that kind.`;
     findings.push({ level: 'warning', message, hint: 'Enable it, or name another. Until then none runs.' });
   }

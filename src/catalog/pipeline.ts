@@ -128,7 +128,9 @@ function applyPrecedence(wanted: readonly Entry[]): void {
 
 /** Unless the policy names an owner, a kind stays with the first that a person enabled, and else with a default. */
 function applySlots(wanted: readonly Entry[], { policy }: Settings): void {
-  const owners = new Map(Object.entries(policy.slots ?? {}));
+  const owners = new Map(
+    Object.entries(policy.slots ?? {}).map(([kind, owner]) => [kind.toLowerCase(), owner]),
+  );
   const since = ({ choice }: Entry) => (choice?.grant ? Date.parse(choice.since) : Number.MAX_SAFE_INTEGER);
   for (const entry of wanted.filter(kindOf).sort((a, b) => since(a) - since(b))) {
     const kind = kindOf(entry) as string;

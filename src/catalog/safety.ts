@@ -39,7 +39,9 @@ export async function checkFiles(
       'Take that right away, with chmod o-w.',
     );
   };
+  const checked = new Set<string>();
   const checkPath = async (path: string, written: string, mayLieOutside = false) => {
+    if (checked.has(path)) return;
     const real = await realpath(path).catch(() => undefined);
     if (!mayLieOutside && !isWithin(real ?? path, folder)) throw escapes(written);
     if (real !== undefined) checkMode(real, await stat(real).catch(ignoreIfGone));
@@ -61,6 +63,7 @@ export async function checkFiles(
         if (enters || entry.name === 'node_modules') checkMode(path, await lstat(path).catch(ignoreIfGone));
         if (enters) await walk(`${name}/`).catch(ignoreIfGone);
       } else if (files.includes(name)) {
+        checked.add(path);
         checkMode(path, await lstat(path).catch(ignoreIfGone));
       }
     }

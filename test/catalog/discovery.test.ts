@@ -169,7 +169,7 @@ describe('policy', () => {
   it('lets one extension of a kind run', async () => {
     const { open, catalog, bundled, user, enable } = testCatalog();
     const memory = { kind: 'memory' };
-    writeExtension(bundled('core'), 'core', {}, memory);
+    writeExtension(bundled('core'), 'core', {}, { kind: 'Memory' });
     for (const name of ['z', 'a']) writeExtension(user(name), name, {}, memory);
     const running = async (slots = {}) =>
       (await open({ policy: { slots } }).discover()).records.flatMap(({ id, state }) =>

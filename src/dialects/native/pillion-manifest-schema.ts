@@ -96,9 +96,15 @@ const assets = z.strictObject({
   themes: paths('Its theme files'),
 });
 
+/** Kinds are compared, so two spellings must not make two kinds. */
+const kind = trimmed.check(
+  z.regex(/^[\w-]{1,64}$/, 'Must be one word of ASCII letters, digits, dashes or underscores.'),
+  z.toLowerCase(),
+);
+
 const provider = z.strictObject({
   name: described('Its name, such as "fake/echo".', word),
-  kind: optional('What it provides. The default is "model".', word),
+  kind: optional('What it provides. The default is "model".', kind),
   description: optional('What it is, in a line.', label),
   path: optional("A file or folder that belongs to it, in the extension's folder.", path),
 });
@@ -113,7 +119,7 @@ export const pillionManifest = z.strictObject({
   name: described("The extension's id.", extensionName),
   version: optional("The extension's version.", label),
   description: optional('What it does, in a line.', label),
-  kind: optional('Of the extensions of one kind, such as "memory", a catalog lets one run.', word),
+  kind: optional('Of the extensions of one kind, such as "memory", a catalog lets one run.', kind),
   minHostVersion: optional('The oldest version of the application that it works with.', leastVersion),
   configSchema: optional(
     'The JSON Schema that its config must fit before it is started.',
