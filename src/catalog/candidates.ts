@@ -39,10 +39,18 @@ export async function realPathOf(path: string): Promise<string> {
   );
 }
 
-/** Each real folder once. Within a source, the earlier has precedence. */
-export async function findCandidates(settings: Settings, ledger: LedgerContent): Promise<Found[]> {
+/**
+ * Each real folder once. Within a source, the earlier has precedence.
+ *
+ * @param hosted The folders that a host runs now.
+ */
+export async function findCandidates(
+  settings: Settings,
+  ledger: LedgerContent,
+  hosted: readonly string[],
+): Promise<Found[]> {
   const scanAll = (source: keyof Settings['roots']) =>
-    settings.roots[source].map((root) => scan(root, source, settings, ledger));
+    settings.roots[source].map((root) => scan(root, source, settings, ledger, hosted));
   const home = await realPathOf(settings.home);
   const installs = ledger.installs.map((install): Found => ({
     folder: install.copy === undefined ? install.origin.source : installedFolder(home, install.copy),
@@ -70,6 +78,7 @@ async function scan(
   source: Source,
   settings: Settings,
   ledger: LedgerContent,
+  hosted: readonly string[],
 ): Promise<Found[]> {
   const root = await realPathOf(given);
   const candidate = (folder: string, name: string): Found =>
@@ -80,6 +89,10 @@ async function scan(
   const workspace = source === 'workspace' && isWithin(given, settings.workspaceRoot);
   const bounds = workspace ? await realPathOf(settings.workspaceRoot) : undefined;
   const leaves = (real: string) => bounds !== undefined && !isWithin(real, bounds);
+  const isBelow = (folder: string) => folder !== root && isWithin(folder, root);
+  const holdsEnabled = () =>
+    hosted.some(isBelow) ||
+    Object.entries(ledger.choices).some(([key, { enabled }]) => enabled && isBelow(key));
   if (leaves(root)) return [{ ...candidate(given, ''), error: linkLeaves(given) }];
 
   try {
@@ -104,11 +117,12 @@ async function scan(
     }
     return found;
   } catch (thrown) {
-    if (hasCode(thrown, 'ENOENT')) return source === 'configured' ? [candidate(root, '')] : [];
-    const hidesEnabled =
-      source === 'bundled' ||
-      Object.entries(ledger.choices).some(([key, { enabled }]) => enabled && isWithin(key, root));
-    return [unreadable(root, source, thrown, hidesEnabled)];
+    if (!hasCode(thrown, 'ENOENT'))
+      return [unreadable(root, source, thrown, source === 'bundled' || holdsEnabled())];
+    // A place that the application names does not vanish on purpose: it is being upgraded, or is not mounted.
+    if ((source === 'bundled' || source === 'configured') && holdsEnabled())
+      return [unreadable(root, source, thrown, true)];
+    return source === 'configured' ? [candidate(root, '')] : [];
   }
 }
 

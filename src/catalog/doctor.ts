@@ -167,6 +167,14 @@ async function checkSettings(entries: readonly Entry[], settings: Settings): Pro
         };
       }),
   );
+  for (const root of settings.roots.bundled.filter((folder) => !existsSync(folder))) {
+    const message = `The bundled folder ${root} does not exist.`;
+    findings.push({
+      level: 'warning',
+      message,
+      hint: 'Check folders.bundled. It starts at the current folder.',
+    });
+  }
   for (const [kind, owner] of Object.entries(policy.slots ?? {})) {
     if (
       !owner ||

@@ -43,7 +43,10 @@ export async function runPipeline(
   ledger: LedgerContent,
   knownIds: ReadonlyMap<string, string> = new Map(),
 ): Promise<Entry[]> {
-  const [found, configs] = await Promise.all([findCandidates(settings, ledger), settings.configs()]);
+  const [found, configs] = await Promise.all([
+    findCandidates(settings, ledger, [...knownIds.keys()]),
+    settings.configs(),
+  ]);
   found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
   const entries = await inLanes(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);

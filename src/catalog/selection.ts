@@ -34,7 +34,7 @@ export class Selection implements CatalogLink {
   async select(isDryRun: boolean): Promise<Selected[]> {
     const content = await (isDryRun ? this.source.read() : this.#inTurn(() => this.#readAndHold()));
     const held = this.#selected;
-    const hosted = [...this.host.status().extensions.values()];
+    const hosted = [...this.host.status().extensions.values()].filter(({ isNamed }) => !isNamed);
     const knownIds = new Map(hosted.map(({ folder, id }) => [folder, id]));
     const entries = await runPipeline(this.settings, content, knownIds);
     const blind = entries.find(({ hidesEnabled }) => hidesEnabled);

@@ -34,7 +34,7 @@ function bareFolder() {
 export function testCatalog(options: CatalogOptions = {}, root = bareFolder()) {
   const home = join(root, 'home');
   const workspaceRoot = join(root, 'repo');
-  mkdirSync(workspaceRoot);
+  for (const folder of [workspaceRoot, join(root, 'bundled')]) mkdirSync(folder);
   const open = (more: CatalogOptions = {}) =>
     createCatalog({ home, workspaceRoot, folders: { bundled: join(root, 'bundled') }, ...options, ...more });
   const catalog = open();

@@ -156,6 +156,7 @@ describe('a host with a catalog', () => {
     expect([(await host.reload()).status, launched.length]).toEqual(['unchanged', 2]);
 
     rmSync(join(root, 'bundled'), { recursive: true });
+    expect((await host.reload()).status).toBe('rolled-back');
     writeFileSync(join(root, 'bundled'), '');
     expect(await host.reload()).toMatchObject({
       status: 'rolled-back',

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
@@ -30,7 +30,7 @@ export function reasonixPackages(place = reasonixHome()): Import {
   return {
     path,
     async read() {
-      if (!existsSync(path)) return [];
+      if (!statSync(path, { throwIfNoEntry: false })) return [];
       const source = parseJsonSource({ folder, path, text: await readManifestText(path) });
       const { plugins = [] } = new ManifestDocument(source).read(packages, 'version');
       return plugins.map(({ name, root, enabled = false }) => ({
