@@ -123,6 +123,8 @@ export interface HoldCount {
   readonly name?: string;
   readonly scope?: string;
   readonly count: number;
+  /** Of streams: the sums of their chunks and their times so far. It is brought up to date once a second. */
+  readonly progress?: { readonly chunks: number; readonly durationMs: number };
 }
 
 /** Redacted. A long text or list is cut, with a mark that begins with `…` in place of the rest. */

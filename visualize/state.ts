@@ -38,12 +38,14 @@ export function foldLifecycle(state: LifecycleState, record: TraceRecord): Lifec
 
 /** Whether an event tells of sidecars, reloads or generations, and not of calls, logs or the UI. */
 export function isLifecycleEvent({ type }: HostEvent): boolean {
-  return type === 'sidecar.state' || type.startsWith('reload.') || type.startsWith('generation.');
+  return ['sidecar.', 'reload.', 'generation.'].some((prefix) => type.startsWith(prefix));
 }
 
 function foldEvent(state: Draft<LifecycleState>, event: HostEvent): void {
   if (event.type === 'sidecar.state') {
     state.sidecars[event.key] = event;
+  } else if (event.type === 'sidecar.spawned' && Object.hasOwn(state.sidecars, event.key)) {
+    state.sidecars[event.key]!.pid = event.pid;
   } else if (event.type === 'generation.active') {
     state.generations.push({ number: event.generation, sidecars: [...event.sidecars] });
   } else if (event.type === 'generation.drained') {

@@ -43,6 +43,7 @@ const surface = (kind: string, payload: z.core.$ZodLooseShape) =>
 const eventSchemas = new Map<string, z.ZodMiniType>(
   Object.entries({
     'sidecar.state': sidecarState,
+    'sidecar.spawned': object({ key: text, pid: optional(number) }),
     'reload.state': object({ state: text, cause: optional(text) }),
     'reload.finished': object({
       cause: text,
@@ -155,7 +156,14 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   }),
   holds: object({
     holds: array(
-      object({ generation: number, kind: text, name: optional(text), scope: optional(text), count: number }),
+      object({
+        generation: number,
+        kind: text,
+        name: optional(text),
+        scope: optional(text),
+        count: number,
+        progress: optional(object({ chunks: number, durationMs: number })),
+      }),
     ),
   }),
   surfaces: object({ events: array(hostEvent) }),

@@ -36,7 +36,8 @@ export async function launch(
   let incarnation: Incarnation | undefined;
   try {
     if ((await isOutdated()) || signal.aborted) return 'outdated';
-    incarnation = sidecar.incarnation = spawn(sidecar, surroundings);
+    incarnation = spawn(sidecar, surroundings);
+    sidecar.adopt(incarnation);
     const { session } = incarnation;
     sidecar.greeting = await session.handshake();
     incarnation.hasGreeted = true;

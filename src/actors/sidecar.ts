@@ -127,6 +127,18 @@ export class Sidecar {
     this.changes$.next();
   }
 
+  /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
+  adopt(incarnation: Incarnation): void {
+    this.incarnation = incarnation;
+    const { pid } = incarnation;
+    this.surroundings.events.emit({
+      type: 'sidecar.spawned',
+      extension: this.id,
+      key: this.key,
+      ...(pid !== undefined && { pid }),
+    });
+  }
+
   /** After a rollback: it was stopped for a successor that never came. */
   leaveWithoutSuccessor(cause: PillionError | undefined): void {
     this.awaitsSuccessor = false;

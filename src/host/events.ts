@@ -38,6 +38,12 @@ type EventBody =
       readonly restarts: number;
       readonly error?: ErrorJson;
     }
+  | {
+      readonly type: 'sidecar.spawned';
+      readonly extension: string;
+      readonly key: string;
+      readonly pid?: number;
+    }
   | { readonly type: 'reload.state'; readonly state: ReloadState; readonly cause?: ReloadCause }
   | { readonly type: 'reload.finished'; readonly cause: ReloadCause; readonly report: ReloadReport }
   | { readonly type: 'generation.active'; readonly generation: number; readonly sidecars: readonly string[] }

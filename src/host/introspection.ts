@@ -33,6 +33,9 @@ export function createIntrospection(runtime: Runtime) {
 
     holds: () => [...holds.live.values()].flatMap((its) => [...its]),
 
+    /** The clock that a stream's `progress` goes by. */
+    now: () => runtime.settings.clock.now(),
+
     /** The surfaces and open questions of all scopes, as the events that showed them. */
     surfaces: () => runtime.ui.current(),
 

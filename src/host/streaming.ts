@@ -67,33 +67,32 @@ export function streamOn(
 
   const [step] = itineraryOf(source, runtime).steps;
   const ready$ = step?.sidecar.isReturning ? defer(() => step.sidecar.whenUp(step, call)) : of(undefined);
-  const stream$ = ready$.pipe(switchMap(() => chunks$));
-  return runtime.events.observed ? traced(stream$, runtime, source, call) : stream$;
+  return traced(ready$.pipe(switchMap(() => chunks$)), runtime, source, call);
 }
 
+/** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */
 function traced(
   stream$: Observable<Chunk>,
   { events, settings }: Runtime,
   { ref, sidecar }: ModelSource,
   call: Call,
 ) {
-  const began = settings.clock.now();
-  let chunks = 0;
+  const progress = (call.progress = { began: settings.clock.now(), chunks: 0 });
   const finish = (outcome: 'completed' | 'cancelled' | 'failed', error?: PillionError) =>
     events.emit({
       type: 'stream.finished',
       model: ref,
       generation: call.generation?.number ?? 0,
-      durationMs: settings.clock.now() - began,
+      durationMs: settings.clock.now() - progress.began,
       outcome,
-      chunks,
+      chunks: progress.chunks,
       ...(sidecar && { extension: sidecar.id }),
       ...(call.scope !== undefined && { scope: call.scope }),
       ...(error && { error: error.toJSON() }),
     });
   return stream$.pipe(
     tap({
-      next: () => chunks++,
+      next: () => progress.chunks++,
       complete: () => finish('completed'),
       unsubscribe: () => finish('cancelled'),
       error: (error: PillionError) =>

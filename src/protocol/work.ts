@@ -15,6 +15,8 @@ export class Call {
   generation: Generation | undefined;
   /** When it began to wait for a restart, so that a later step does not wait all over again. */
   waitingSince: number | undefined;
+  /** How far a stream has come. */
+  progress: { readonly began: number; chunks: number } | undefined;
   failure: PillionError | undefined;
   /** A call does one thing at a time. That thing listens here. */
   onAbort: ((error: PillionError) => void) | undefined;

@@ -2,10 +2,11 @@ import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { createHost } from '../../src/entries/index.js';
 import { inspect } from '../../src/entries/inspect.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
-import { rejection, startedHost, testHost } from '../support/hosts.js';
+import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
 import { chartsOf, connect, eventsOf, inspected, ofType, stateOf } from './support.js';
 
 const tagger = (name: string) => sdkExtension(name, appends('!'), { runtime: onInput });
@@ -64,6 +65,42 @@ test('a page follows a host from before its start, through a rollback and a cras
   const late = await connect(url);
   await late.seen('end');
   expect(late.records).toEqual(records);
+});
+
+test('a sidecar has its pid before it has shaken hands', async () => {
+  const silent = sdkExtension('silent', '', {
+    before: 'await new Promise(() => setInterval(() => {}, 1e6));',
+  });
+  const { host, seen } = testHost([silent]);
+  const page = await connect((await inspected(host)).url);
+  host.start().catch(() => {});
+  const { pid } = await seen('sidecar.spawned');
+  expect(isRunning(pid!)).toBe(true);
+  await page.seen('host', ({ event }) => event.type === 'sidecar.spawned');
+  expect(stateOf(page.records).sidecars['silent@1']).toMatchObject({ phase: 'initializing', pid });
+});
+
+test('a stream that was open before anyone listened has its progress, and then its outcome', async () => {
+  const model = sdkExtension(
+    'model',
+    `providers: { 'fake/echo': { async *stream() { for (;;) yield { type: 'text', text: 'a' }; } } }`,
+    { runtime: { capabilities: ['providers'] } },
+  );
+  const host = createHost({ home: scratch(), extensions: [{ path: model.path, required: true }] });
+  onTestFinished(() => host.stop());
+  await host.start();
+  const chunks = host.stream('plugin/model/fake/echo', { messages: [] })[Symbol.asyncIterator]();
+  await chunks.next();
+
+  const page = await connect((await inspected(host)).url);
+  const first = (await page.seen('holds')).holds[0]!.progress!;
+  expect(first.chunks).toBeGreaterThan(0);
+  for (let left = first.chunks + 1; left > 0; left--) await chunks.next();
+  const later = await page.seen('holds', ({ holds }) => holds[0]!.progress!.chunks > first.chunks);
+  expect(later.holds[0]!.progress!.durationMs).toBeGreaterThan(first.durationMs);
+
+  await chunks.return!();
+  await page.seen('host', ({ event }) => event.type === 'stream.finished' && event.outcome === 'cancelled');
 });
 
 test('attaching to a running host starts from its whole state, with what holds each generation', async () => {

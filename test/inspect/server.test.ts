@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { WebSocket } from 'ws';
-import { startedHost } from '../support/hosts.js';
-import { connect, get, inspected } from './support.js';
+import { rejection, startedHost } from '../support/hosts.js';
+import { connect, get, inspected, lacksIpv6 } from './support.js';
 
 async function served(options = {}) {
   const { host } = await startedHost([]);
@@ -38,6 +38,31 @@ test('it listens on loopback, and serves the page with a strict policy', async (
   expect((await get(url.slice(0, -1))).headers.location).toBe(`${token}/`);
   expect((await get(url, { method: 'POST' })).status).toBe(405);
 });
+
+for (const [address, name, isMissing] of [
+  ['127.0.0.2', '127.0.0.2', process.platform === 'darwin'],
+  ['::1', '[::1]', lacksIpv6],
+] as const) {
+  if (isMissing) process.stderr.write(`A test is skipped: this machine has no address ${address}.\n`);
+  test.skipIf(isMissing)(`it listens on ${address} alone when told to, behind the same gate`, async () => {
+    // The port is taken on 127.0.0.1, so listening there or on every address would fail.
+    const first = await served();
+    const { host, url, origin, token } = await served({ address, port: Number(first.port) });
+    expect(url).toBe(`http://${name}:${first.port}/${token}/`);
+    expect((await get(url)).status).toBe(200);
+    expect((await connect(url, { origin })).hello).toMatchObject({
+      header: { hostId: host.snapshot().hostId },
+    });
+
+    expect((await get(`${origin}/${first.token}/`)).status).toBe(403);
+    expect((await get(url, { headers: { Host: 'other.test' } })).status).toBe(403);
+    await expect(connect(url, { origin: first.origin })).rejects.toThrow('403');
+    expect(await rejection(inspected(host, { address, port: Number(first.port) }))).toMatchObject({
+      code: 'INSPECTOR_UNAVAILABLE',
+      message: expect.stringContaining(`${address}, port ${first.port}`),
+    });
+  });
+}
 
 test('nothing is served without the token, and nothing but the page with it', async () => {
   const { url, origin, token } = await served();

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { request, type IncomingMessage } from 'node:http';
+import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
@@ -13,6 +14,10 @@ import { emptyLifecycle, foldLifecycle } from '../../visualize/state.js';
 import { scratch } from '../support/extensions.js';
 
 type AnyHost = Parameters<typeof inspect>[0];
+
+export const lacksIpv6 = !Object.values(networkInterfaces()).some((its) =>
+  its?.some((it) => it.address === '::1'),
+);
 
 export async function inspected(host: AnyHost, options: InspectOptions = {}) {
   const pageFolder = scratch();

@@ -1,12 +1,15 @@
 import type { Browser, Locator, Page } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 import { chromiumPath, launchChromium, noChromium } from '../../scripts/chromium.mjs';
 import { inspect, type InspectOptions } from '../../src/entries/inspect.js';
 
 export const isSkipped = !chromiumPath && process.env.CI !== 'true';
 if (isSkipped) process.stderr.write(`The page's browser tests are skipped. ${noChromium}\n`);
 
-const WAIT_MS = 30_000;
+// Bounds for a hung test. A browser beside real sidecars is the first to starve on a busy machine.
+const WAIT_MS = 60_000;
+vi.setConfig({ testTimeout: 3 * WAIT_MS });
+
 let browser: Promise<Browser> | undefined;
 afterAll(async () => (await browser)?.close());
 
@@ -32,6 +35,12 @@ export async function openPage(url: string): Promise<Page> {
   await page.addInitScript(
     `addEventListener('securitypolicyviolation', (it) => console.error('violated', it.violatedDirective, it.blockedURI))`,
   );
+  await page.addInitScript(`
+    const notices = (window.notices = []);
+    new MutationObserver(() => {
+      const text = document.querySelector('[role=status]')?.textContent;
+      if (text && text !== notices.at(-1)) notices.push(text);
+    }).observe(document, { subtree: true, childList: true, characterData: true });`);
   onTestFinished(async () => {
     const seen = [...faults];
     await context.close();
@@ -53,6 +62,9 @@ export const eventually = <Value>(read: () => Promise<Value>) => expect.poll(rea
 /** The words in an element, with single spaces between them. */
 export const textOf = async (locator: Locator) =>
   (await locator.allInnerTexts()).join(' ').replace(/\s+/g, ' ');
+
+/** The last notice that was shown. Good news leaves the page by itself, perhaps before a test has looked. */
+export const lastNotice = (page: Page) => page.evaluate<string>(`notices.at(-1) ?? ''`);
 
 export const button = (page: Page, name: string | RegExp) => page.getByRole('button', { name, exact: true });
 export const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });

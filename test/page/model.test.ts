@@ -161,6 +161,22 @@ describe('the timeline', () => {
     ]);
   });
 
+  test('puts the extensions that had trouble first, and then those that were replaced', () => {
+    const ready = ['a10@1', 'a9@2', 'replaced@3', 'z@4', 'replaced@5'].map((key) => sidecar(1, key, 'ready'));
+    const { frames } = fold([
+      ...ready,
+      sidecar(2, 'z@4', 'restarting', 'degraded'),
+      sidecar(3, 'z@4', 'ready'),
+    ]);
+    expect(timelineOf(frames).lanes.map(({ key }) => key)).toEqual([
+      'z@4',
+      'replaced@3',
+      'replaced@5',
+      'a9@2',
+      'a10@1',
+    ]);
+  });
+
   test('keeps its window until the cursor leaves it', () => {
     const whole = { from: 0, to: 1000 };
     const first = windowAround(whole, 100, 1000);
@@ -187,4 +203,20 @@ test('the camera fits, follows without leaving the chart, and zooms about a poin
   const { x, y, scale } = follow(chart, pane, { x: 0, y: 1950, width: 100, height: 50 });
   expect([x, y + 2000 * scale]).toEqual([0, 500]);
   expect(zoom({ x: 0, y: 0, scale: 1 }, 2, { x: 100, y: 50 })).toEqual({ x: -100, y: -50, scale: 2 });
+});
+
+test('the camera shows a chart whole if it nearly fits, and otherwise the state that was left too', () => {
+  const pane = { width: 500, height: 500 };
+  const active = { x: 400, y: 300, width: 700, height: 80 };
+  expect(follow({ width: 600, height: 700 }, pane, active).scale).toBe(500 / 700);
+
+  const beside = follow({ width: 1000, height: 700, asideX: 600 }, pane, active);
+  expect(beside.x + 600 * beside.scale).toBeGreaterThan(pane.width);
+
+  const chart = { width: 1200, height: 1700 };
+  const leftEdge = (previous?) => {
+    const { x, scale } = follow(chart, pane, active, previous);
+    return Math.round(-x / scale / 10) * 10;
+  };
+  expect([leftEdge(), leftEdge({ x: 200, y: 200 }), leftEdge({ x: 200, y: 1500 })]).toEqual([380, 180, 380]);
 });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createActor, createMachine } from 'xstate';
 import { inspect, inspectTrace, parseTrace, record } from '../../src/entries/inspect.js';
+import { lacksIpv6 } from '../inspect/support.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { collect, startedHost } from '../support/hosts.js';
 import {
@@ -12,6 +13,7 @@ import {
   eventually,
   inspectInBrowser,
   isSkipped,
+  lastNotice,
   litStates,
   openPage,
   openPanel,
@@ -37,8 +39,8 @@ test.skipIf(isSkipped)(
     await button(page, 'Reload').click();
     await eventually(() => textOf(active)).toMatch(/Generation 2.*tagger@2 ready/);
     await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 ready/);
-    await eventually(() => textOf(page.getByRole('status'))).toBe('Generation 2 is active.');
-    expect(await page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
+    await eventually(() => lastNotice(page)).toBe('Generation 2 is active.');
+    await eventually(() => page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
     pin.release();
     await eventually(() => textOf(draining)).toContain('No old work is left');
     await host.intercept('input.receive', { text: 'later' });
@@ -55,18 +57,20 @@ test.skipIf(isSkipped)(
     await button(page, /^tagger@2 restarting/).click();
     await eventually(() => textOf(page.getByRole('dialog'))).toContain('SIGKILL');
     await eventually(() => litStates(page)).toContain('sidecar.degraded.restarting');
-    expect(await page.locator('.line.taken').allTextContents()).toEqual(['process.lost [mayRestart]']);
-    expect(await button(page, 'Restart tagger').isDisabled()).toBe(true);
+    await eventually(() => page.locator('.line.taken').allTextContents()).toEqual([
+      'process.lost [mayRestart]',
+    ]);
+    await eventually(() => button(page, 'Restart tagger').isDisabled()).toBe(true);
 
     await button(page, /^Cutover to generation 2/).click();
     await eventually(() => textOf(page.getByRole('dialog'))).toContain('A reload was asked for');
-    while (!(await textOf(page.locator('.caption'))).startsWith('staging')) {
+    for (let left = 40; left > 0 && !(await textOf(page.locator('.caption'))).startsWith('staging'); left--) {
       await button(page, 'Previous transition').click();
     }
-    expect(await textOf(region(page, 'Staging'))).toContain('tagger@2');
-    expect(await textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
+    await eventually(() => textOf(region(page, 'Staging'))).toContain('tagger@2');
+    await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
     const intercepts = await openPanel(page, 'Intercepts');
-    expect(await textOf(intercepts)).toContain('No such intercept');
+    await eventually(() => textOf(intercepts)).toContain('No intercept is recorded');
 
     const axis = (await page.getByRole('slider').boundingBox())!;
     await page.mouse.move(axis.x + 2, axis.y + 9);
@@ -128,7 +132,7 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   }
 
   await button(page, 'Wave').click();
-  await eventually(() => textOf(page.getByRole('status'))).toBe('showing: waved at alice');
+  await eventually(() => lastNotice(page)).toBe('showing: waved at alice');
   await page.getByLabel('Name').fill('Ada');
   await page.getByLabel('Level').selectOption(hostile);
   await page.getByLabel('one', { exact: true }).check();
@@ -139,10 +143,11 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   await eventually(() => button(page, 'Submit').count()).toBe(0);
 
   await openPanel(page, 'Intercepts');
-  expect(await textOf(region(page, 'Waterfall'))).toMatch(
+  await eventually(() => textOf(region(page, 'Waterfall'))).toMatch(
     /failing [\d.]+ m?s skipped EXTENSION_ERROR.* showing [\d.]+ m?s replace − text: "hi" \+ text: "<img/,
   );
-  expect(await textOf(await openPanel(page, 'Streams'))).toMatch(/plugin\/showing\/fake\/echo failed 1 1 /);
+  const streams = await openPanel(page, 'Streams');
+  await eventually(() => textOf(streams)).toMatch(/plugin\/showing\/fake\/echo failed 1 1 /);
   await openPanel(page, 'Logs');
   await page.getByLabel('Extension', { exact: true }).selectOption('showing');
   await eventually(() => textOf(page.getByRole('list', { name: 'Log lines' }))).not.toContain('failing');
@@ -203,7 +208,7 @@ test.skipIf(isSkipped)("a read-only page works by keyboard, and draws a host's o
   await page.keyboard.press('Enter');
   await page.getByRole('dialog').press('Escape');
   await eventually(() => page.getByRole('dialog').count()).toBe(0);
-  expect(await cutover.evaluate((it) => it.matches(':focus'))).toBe(true);
+  await eventually(() => cutover.evaluate((it) => it.matches(':focus'))).toBe(true);
 });
 
 test.skipIf(isSkipped)(
@@ -222,7 +227,7 @@ test.skipIf(isSkipped)(
 
     line.cut();
     await eventually(alert).toContain('The host has gone');
-    expect(await button(page, 'Reload').isDisabled()).toBe(true);
+    await eventually(() => button(page, 'Reload').isDisabled()).toBe(true);
     const saved = parseTrace(await save(page));
     expect(saved.problems).toEqual([]);
     expect(saved.records.map((it) => (it.type === 'host' ? it.event.type : it.type))).toEqual(
@@ -232,7 +237,7 @@ test.skipIf(isSkipped)(
     await host.intercept('input.receive', { text: 'meanwhile' });
     line.mend();
     await eventually(() => calls.count()).toBe(2);
-    expect(await alert()).toBe('');
+    await eventually(() => alert()).toBe('');
 
     await host.stop();
     await eventually(alert).toContain('The host has stopped');
@@ -262,15 +267,13 @@ test.skipIf(isSkipped)('a trace opens with no host: whole, cut off, damaged or f
     page.locator('[type=file]').setInputFiles({ name, mimeType: 'text/plain', buffer: Buffer.from(text) });
 
   await open('notes.txt', 'milk\neggs\n');
-  await eventually(() => textOf(page.getByRole('status'))).toMatch(
-    /^notes.txt cannot be opened.*not a Pillion trace/,
-  );
-  expect(await textOf(region(page, 'Active'))).toContain('Generation 2');
+  await eventually(() => lastNotice(page)).toMatch(/^notes.txt cannot be opened.*not a Pillion trace/);
+  await eventually(() => textOf(region(page, 'Active'))).toContain('Generation 2');
 
   await open('cut.ndjson', whole.slice(0, whole.indexOf('generation.active')));
   await eventually(() => textOf(page.getByRole('alert'))).toContain('cut off');
-  expect(await textOf(region(page, 'Active'))).toContain('Generation 1');
-  expect(await textOf(region(page, 'Staging'))).toContain('tagger@2');
+  await eventually(() => textOf(region(page, 'Active'))).toContain('Generation 1');
+  await eventually(() => textOf(region(page, 'Staging'))).toContain('tagger@2');
 
   const at = Date.now();
   const event = { type: 'ui.publish', at, kind: 'card', key: 'a:b', extension: 'a', payload: { fields: 7 } };
@@ -278,8 +281,34 @@ test.skipIf(isSkipped)('a trace opens with no host: whole, cut off, damaged or f
   await open('damaged.ndjson', `${damaged}${JSON.stringify({ type: 'host', seq: 1e9, at, event })}\n`);
   await eventually(() => textOf(page.getByRole('alert'))).toContain('could not be read');
   await eventually(() => textOf(region(page, 'State chart'))).toContain('cannot be laid out');
-  expect(await textOf(await openPanel(page, 'Intercepts'))).toContain('input.receive');
+  const intercepts = await openPanel(page, 'Intercepts');
+  await eventually(() => textOf(intercepts)).toContain('input.receive');
 });
+
+test.skipIf(isSkipped)(
+  'what is under way is shown: a stream with its rate, and a start with its pid',
+  async () => {
+    const members = `providers: { 'fake/echo': { async *stream() { yield { type: 'text', text: 'a' }; await new Promise(() => {}); } } }`;
+    const model = sdkExtension('model', members, { runtime: { capabilities: ['providers'] } });
+    const { host, next } = await startedHost([model], {
+      timeouts: { startMs: 600_000, streamIdleMs: 600_000 },
+    });
+    // Where there is IPv6, this also shows that the page and its policy work at such an address.
+    const { page } = await inspectInBrowser(host, { address: lacksIpv6 ? '127.0.0.1' : '::1' });
+    const reader = host.stream('plugin/model/fake/echo', { messages: [] }).subscribe({ error() {} });
+    onTestFinished(() => reader.unsubscribe());
+
+    model.edit(members, 'await new Promise(() => setInterval(() => {}, 1e6));');
+    const spawned = next('sidecar.spawned');
+    host.reload().catch(() => {});
+    const { pid } = await spawned;
+    await eventually(() => textOf(region(page, 'Staging'))).toContain(`model@2 initializing pid ${pid}`);
+    const streams = await openPanel(page, 'Streams');
+    await eventually(() => textOf(streams)).toMatch(
+      /1 open plugin\/model\/fake\/echo streaming 1 1 [\d.]+ \w+ [\d.,]+$/,
+    );
+  },
+);
 
 async function save(page) {
   const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Save trace').click()]);

@@ -104,7 +104,7 @@ function toward(from: Point, to: Point, length: number): Point {
 
 const distance = (a: Point, b: Point) => Math.hypot(a.x - b.x, a.y - b.y);
 const pair = ({ x, y }: Point) => `${Math.round(x * 10) / 10},${Math.round(y * 10) / 10}`;
-const isTaken = (line: Line, lit: Lit) => line.transitions.some((id) => lit.transitions.includes(id));
+export const isTaken = (line: Line, lit: Lit) => line.transitions.some((id) => lit.transitions.includes(id));
 
 function classes(always: string, flags: Record<string, boolean>): string {
   return [always, ...Object.keys(flags).filter((name) => flags[name])].join(' ');

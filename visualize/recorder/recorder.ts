@@ -26,6 +26,7 @@ interface Pending {
 }
 
 const BATCH_MS = 100;
+const PROGRESS_MS = 1_000;
 const MAX_PENDING = 4096;
 const MAX_PAYLOAD_LENGTH = 256 * 1024;
 
@@ -46,7 +47,7 @@ export class Recorder implements Feed {
   readonly #subscriptions = new Set<{ unsubscribe(): void }>();
   readonly #timer: NodeJS.Timeout;
   #pending: Pending[] = [];
-  #lastHolds = '[]';
+  #lastHolds = { text: '[]', at: 0 };
   #lastBatch = performance.now();
   #ownActors = 0;
   #hasEnded = false;
@@ -236,10 +237,14 @@ export class Recorder implements Feed {
   }
 
   #sampleHolds(): void {
-    const holds = countHolds(this.#inner.holds(), (scope) => this.sanitizer.scope(scope));
-    const text = JSON.stringify(holds);
-    if (text !== this.#lastHolds) this.#add('calls', { type: 'holds', holds });
-    this.#lastHolds = text;
+    const holds = countHolds(this.#inner.holds(), this.#inner.now(), (scope) => this.sanitizer.scope(scope));
+    // A stream's progress differs in every sample, and would crowd the calls out of the buffer.
+    const text = JSON.stringify(holds.map((it) => ({ ...it, progress: undefined })));
+    const at = performance.now();
+    const isDue = at - this.#lastHolds.at >= PROGRESS_MS && holds.some(({ progress }) => progress);
+    if (text === this.#lastHolds.text && !isDue) return;
+    this.#add('calls', { type: 'holds', holds });
+    this.#lastHolds = { text, at };
   }
 
   #add(lane: LaneName, body: RecordBody): void {

@@ -46,7 +46,8 @@ export function safetyHeaders(host?: string): Record<string, string> {
     "style-src 'self'",
     "img-src 'self'",
     "worker-src 'self'",
-    `connect-src 'self' ws://${host}`,
+    // A policy has no way to name an IPv6 address.
+    host?.startsWith('[') ? "connect-src 'self'" : `connect-src 'self' ws://${host}`,
   ];
   const policy = [
     "default-src 'none'",

@@ -7,9 +7,9 @@ export interface Camera extends Point {
 
 export type Size = Pick<Rect, 'width' | 'height'>;
 
-/** Below this scale labels are hard to read, and only a wide active state is a reason to go lower. */
+/** Below this scale labels are hard to read. Only to show a chart whole is it worth going a little lower. */
 const LEGIBLE = 0.78;
-const BARELY_LEGIBLE = 0.64;
+const BARELY_LEGIBLE = 0.68;
 const MARGIN = 24;
 
 const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
@@ -20,15 +20,29 @@ export function fit(chart: Size, pane: Size): Camera {
   return centred(chart, pane, scaleToFit(chart, pane), { x: 0, y: 0 });
 }
 
-/** As much of the chart as can be read, around `focus`. What stands aside is left out before the rest is cut. */
-export function follow(whole: Size & { readonly asideX?: number }, pane: Size, focus: Rect): Camera {
+/**
+ * As much of the chart as can be read, around the `active` state and with the name of the `previous` one if there is
+ * room. What stands aside is left out before the rest is cut.
+ */
+export function follow(
+  whole: Size & { readonly asideX?: number },
+  pane: Size,
+  active: Rect,
+  previous?: Point,
+): Camera {
   const { asideX = whole.width } = whole;
-  const chart = scaleToFit(whole, pane) < LEGIBLE && focus.x < asideX ? { ...whole, width: asideX } : whole;
-  const least = clamp(pane.width / (focus.width + 2 * MARGIN), BARELY_LEGIBLE, LEGIBLE);
-  const scale = Math.max(least, scaleToFit(chart, pane));
+  const chart = pane.width / whole.width < LEGIBLE && active.x < asideX ? { ...whole, width: asideX } : whole;
+  const scale = scaleToFit(chart, pane) < BARELY_LEGIBLE ? LEGIBLE : scaleToFit(chart, pane);
+  const [width, height] = [pane.width / scale, pane.height / scale];
   // A state's name is on its left, and what comes next is mostly below it.
-  const x = focus.x + Math.min(focus.width / 2, pane.width / scale / 2 - MARGIN);
-  return centred(chart, pane, scale, { x, y: focus.y + focus.height / 2 + pane.height / scale / 6 });
+  const isNear =
+    previous && active.x - previous.x < width / 2 && Math.abs(active.y - previous.y) < height / 2;
+  const left = isNear ? Math.min(active.x, previous.x) : active.x;
+  const x = Math.min(active.x + active.width / 2, left + width / 2 - MARGIN);
+  const camera = centred(chart, pane, scale, { x, y: active.y + active.height / 2 + height / 6 });
+  // With room to spare, no sliver of what was left out may show.
+  const hidesAside = chart.width < whole.width && chart.width <= Math.ceil(width);
+  return hidesAside ? { ...camera, x: Math.ceil(pane.width - chart.width * scale) + 1 } : camera;
 }
 
 /** What is at `anchor` in the pane stays there. */

@@ -54,7 +54,8 @@ export function boardOf(state: LifecycleState, holds: readonly HoldCount[]): Boa
   };
 }
 
-const isTroubled = ({ state, error }: Sidecar) => state === 'degraded' || (state === 'stopped' && !!error);
+export const isTroubled = ({ state, error }: Sidecar) =>
+  state === 'degraded' || (state === 'stopped' && !!error);
 
 function reloadContext({ actors }: LifecycleState) {
   const reload = Object.values(actors).find(({ chart }) => chart === 'reload');

@@ -1,5 +1,5 @@
 import type { HostEventOf } from '../../records.js';
-import type { Sidecar } from './generations.js';
+import { isTroubled, type Sidecar } from './generations.js';
 import type { Cursor } from './moment.js';
 import type { Frame } from './recording.js';
 
@@ -24,7 +24,7 @@ export interface Mark extends Cursor {
 }
 
 export interface Timeline {
-  /** By extension, and then by age. */
+  /** By extension, and then by age. Extensions that had trouble come first, and then those that were replaced. */
   readonly lanes: readonly Lane[];
   readonly marks: readonly Mark[];
 }
@@ -67,8 +67,22 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
       began = undefined;
     }
   }
+  return { lanes: inOrder([...lanes.values()]), marks };
+}
+
+/** Few of many lanes are in view, and those should be the ones where something happened. */
+function inOrder(lanes: Lane[]): Lane[] {
+  const interest = new Map<string, number>();
+  for (const { extension, spans } of lanes) {
+    const hadTrouble = spans.some(({ sidecar }) => isTroubled(sidecar));
+    const before = interest.get(extension);
+    interest.set(extension, hadTrouble ? 2 : before === undefined ? 0 : Math.max(before, 1));
+  }
   const byName = new Intl.Collator('en', { numeric: true });
-  return { lanes: [...lanes.values()].sort((a, b) => byName.compare(a.extension, b.extension)), marks };
+  return lanes.sort(
+    (a, b) =>
+      interest.get(b.extension)! - interest.get(a.extension)! || byName.compare(a.extension, b.extension),
+  );
 }
 
 export const overlaps = ({ at, until = Infinity }: Span, { from, to }: TimeRange) =>

@@ -1,6 +1,6 @@
 import { h, type ComponentChild } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { draw, type Lit, type Shape } from '../../charts/drawing.js';
+import { draw, isTaken, type Lit, type Shape } from '../../charts/drawing.js';
 import type { Layout, Rect } from '../../charts/layout.js';
 import { useSize } from '../hooks.js';
 import { fit, follow, pan, zoom, type Camera } from '../model/camera.js';
@@ -17,7 +17,7 @@ export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
   const drawing = useMemo(() => toNode(draw(layout, lit)), [layout, lit]);
 
   const cameraOf = (it: typeof mode) =>
-    it === 'follow' ? follow(layout, pane, focusOf(layout, lit)) : it === 'fit' ? fit(layout, pane) : it;
+    it === 'follow' ? follow(layout, pane, ...focusOf(layout, lit)) : it === 'fit' ? fit(layout, pane) : it;
   const move = (change: (camera: Camera) => Camera) => setMode((before) => change(cameraOf(before)));
   const zoomBy = (factor: number) =>
     move((it) => zoom(it, factor, { x: pane.width / 2, y: pane.height / 2 }));
@@ -84,9 +84,12 @@ export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
   );
 }
 
-function focusOf({ boxes }: Layout, lit: Lit): Rect {
+/** The active state, and the one that it was reached from or, if that is not recorded, may have been. */
+function focusOf({ boxes, arrows }: Layout, lit: Lit): [Rect, Rect | undefined] {
   const leaf = boxes.find(({ box }) => box.type !== 'any' && !box.children[0] && lit.states.includes(box.id));
-  return leaf ?? { x: 0, y: 0, width: 0, height: 0 };
+  const ways = arrows.filter(({ to }) => lit.states.includes(to));
+  const arrow = ways.find(({ lines }) => lines.some((line) => isTaken(line, lit))) ?? ways[0];
+  return [leaf ?? { x: 0, y: 0, width: 0, height: 0 }, boxes.find(({ box }) => box.id === arrow?.from)];
 }
 
 function toNode(shape: Shape | string): ComponentChild {

@@ -92,7 +92,7 @@ function bannerText({ status, header, recording, problems }: Source): string {
   const kept = `What was recorded until ${clock(recording.lastAt)} is still here, and can be saved.`;
   switch (status) {
     case 'lost':
-      return `The host has gone, or cannot be reached. The page keeps trying. ${header ? kept : ''}`;
+      return `The host has gone, or cannot be reached. The page keeps trying, but a host that starts again has a new URL. ${header ? kept : ''}`;
     case 'host-stopped':
       return `The host has stopped. ${kept}`;
     case 'detached':

@@ -83,7 +83,11 @@ export function Intercepts({ moment, matches, capturesPayloads }: PanelProps) {
           <Waterfall call={selected} capturesPayloads={capturesPayloads} />
         </div>
       ) : (
-        <Empty>No such intercept is recorded up to this moment.</Empty>
+        <Empty>
+          {moment.intercepts.length > 0
+            ? 'No intercept passes the filters.'
+            : 'No intercept is recorded up to this moment.'}
+        </Empty>
       )}
     </>
   );

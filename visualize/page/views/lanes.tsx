@@ -1,6 +1,7 @@
 import { useRef } from 'preact/hooks';
 import { useSize } from '../hooks.js';
 import { exactClock, percent } from '../model/format.js';
+import { isTroubled } from '../model/generations.js';
 import { overlaps, type Lane, type Mark, type Span, type TimeRange } from '../model/timeline.js';
 import type { Second } from '../model/traffic.js';
 import { markTitle } from './cause.js';
@@ -90,9 +91,8 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
 }
 
 function drawSpan(span: Span, { range, place, explain }: Scale) {
-  const { key, phase, error } = span.sidecar;
+  const { key, phase } = span.sidecar;
   const [start, end] = [Math.max(0, place(span.at)), Math.min(1, place(span.until ?? range.to))];
-  const isTrouble = toneOf(phase) === 'warn' || (phase === 'stopped' && !!error);
   const label = `${key} ${phase} at ${exactClock(span.at)}`;
   return (
     <>
@@ -103,7 +103,7 @@ function drawSpan(span: Span, { range, place, explain }: Scale) {
           title={phase}
         />
       )}
-      {isTrouble && (
+      {isTroubled(span.sidecar) && (
         <button
           class={`incident ${phase === 'stopped' ? 'bad' : 'warn'}`}
           style={{ left: percent(start) }}

@@ -46,7 +46,11 @@ export function Logs({ moment, matches }: PanelProps) {
         <span class="faint">{tallied > 0 && `${whole(tallied)} were only counted`}</span>
       </div>
       {shown.length === 0 ? (
-        <Empty>No such line is recorded up to this moment.</Empty>
+        <Empty>
+          {moment.logs.length > 0
+            ? 'No line passes the filters.'
+            : 'Nothing has been logged up to this moment.'}
+        </Empty>
       ) : (
         <div class="scroller from-end" tabIndex={0}>
           <ol class="logs" aria-label="Log lines">

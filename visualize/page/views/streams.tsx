@@ -15,13 +15,13 @@ export function Streams({ moment, matches }: PanelProps) {
             <th>Ended</th>
             <th>Model</th>
             <th>Outcome</th>
-            {['Generation', 'Chunks', 'Took', 'Chunks/s'].map((title) => (
+            {['Generation', 'Chunks', 'Time', 'Chunks/s'].map((title) => (
               <th class="number">{title}</th>
             ))}
           </tr>
         </thead>
         <tbody>
-          {open.map(({ name, generation, count, scope }) => (
+          {open.map(({ name, generation, count, scope, progress }) => (
             <tr>
               <td class="faint">{count} open</td>
               <Model name={name} scope={scope} />
@@ -29,7 +29,7 @@ export function Streams({ moment, matches }: PanelProps) {
                 <Badge word="streaming" />
               </td>
               <td class="number">{generation}</td>
-              <td colSpan={3} />
+              {progress ? <Progress {...progress} count={count} /> : <td colSpan={3} />}
             </tr>
           ))}
           {shown.map(({ at, event: { model, scope, outcome, generation, chunks, durationMs, error } }) => (
@@ -41,9 +41,7 @@ export function Streams({ moment, matches }: PanelProps) {
                   <Badge word={outcome} />
                 </td>
                 <td class="number">{generation}</td>
-                <td class="number">{whole(chunks)}</td>
-                <td class="number">{duration(durationMs)}</td>
-                <td class="number">{durationMs > 0 && whole((chunks * 1000) / durationMs)}</td>
+                <Progress chunks={chunks} durationMs={durationMs} />
               </tr>
               {error && (
                 <tr class="continued">
@@ -62,6 +60,27 @@ export function Streams({ moment, matches }: PanelProps) {
     </div>
   );
 }
+
+/** Several streams that share a row are shown by their mean. */
+function Progress({ chunks, durationMs, count = 1 }: { chunks: number; durationMs: number; count?: number }) {
+  const title = count > 1 ? `The mean of ${counted(count, 'stream')}` : undefined;
+  const cells = [
+    whole(chunks / count),
+    duration(durationMs / count),
+    durationMs > 0 && rate((chunks * 1000) / durationMs),
+  ];
+  return (
+    <>
+      {cells.map((cell) => (
+        <td class="number" title={title}>
+          {cell}
+        </td>
+      ))}
+    </>
+  );
+}
+
+const rate = (perSecond: number) => (perSecond < 10 ? perSecond.toFixed(1) : whole(perSecond));
 
 function Model({ name, scope }: { name: string | undefined; scope: string | undefined }) {
   return (
