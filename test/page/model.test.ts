@@ -19,11 +19,11 @@ const finished = (at, status, generation) =>
 const call = (at) => host(at, { type: 'intercept.finished', point: 'p', outcome: 'continue', steps: [] });
 const card = (at, key, text, scope?) =>
   host(at, { type: 'ui.publish', kind: 'card', key, payload: { text }, scope });
-const step = (at, value) => ({
+const step = (at, value, sessionId = 'x') => ({
   type: 'step',
   at,
   transitions: [`to ${value}`],
-  stately: { sessionId: 'x', event: { type: 'go' }, snapshot: { status: 'active', value } },
+  stately: { sessionId, event: { type: 'go' }, snapshot: { status: 'active', value } },
 });
 const numbered = (records) =>
   [{ type: 'keyframe', at: 0, state: emptyLifecycle }, ...records].map((it, seq) => ({ ...it, seq }));
@@ -35,6 +35,12 @@ const story = [
     at: 0,
     chart: 'reload',
     stately: { sessionId: 'x', name: 'reload', snapshot: { status: 'active' } },
+  },
+  {
+    type: 'actor',
+    at: 0,
+    chart: 'sidecar',
+    stately: { sessionId: 'y', name: 'a@3', snapshot: { status: 'active' } },
   },
   sidecar(10, 'a@1', 'ready'),
   sidecar(10, 'b@2', 'ready'),
@@ -49,6 +55,7 @@ const story = [
   cutover(200, 2, ['a@3', 'b@2']),
   finished(200, 'committed', 2),
   step(201, 'idle'),
+  step(201, 'ready', 'y'),
   { type: 'holds', at: 201, holds: [{ generation: 1, kind: 'pin', count: 1 }] },
   card(250, 'a:c', 'second'),
   host(300, { type: 'generation.drained', generation: 1 }),
@@ -87,7 +94,15 @@ describe('a moment', () => {
     expect([valueAt(planning), valueAt(staging)]).toEqual(['planning', 'staging']);
     expect(neighbour(recording, planning, 1)).toBe(staging);
     expect(neighbour(recording, planning, -1)).toBeUndefined();
-    expect(valueAt(endOfStep(recording, timelineOf(recording.frames).marks[0], 'reload'))).toBe('idle');
+  });
+
+  test('of a cutover is after the steps that it happened in', () => {
+    const recording = fold(story);
+    const { actors } = momentOf(
+      recording,
+      endOfStep(recording, timelineOf(recording.frames).marks[0], 'reload'),
+    ).state;
+    expect([actors.x.snapshot.value, actors.y.snapshot.value]).toEqual(['idle', 'ready']);
   });
 });
 

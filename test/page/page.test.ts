@@ -64,6 +64,10 @@ test.skipIf(isSkipped)(
 
     await button(page, /^Cutover to generation 2/).click();
     await eventually(() => textOf(page.getByRole('dialog'))).toContain('A reload was asked for');
+    await active.getByRole('button', { name: 'tagger@2' }).click();
+    await eventually(() => litStates(page)).toEqual(['sidecar.ready']);
+    await button(page, 'reload').click();
+    await eventually(() => litStates(page)).toEqual(['reload.idle']);
     for (let left = 40; left > 0 && !(await textOf(page.locator('.caption'))).startsWith('staging'); left--) {
       await button(page, 'Previous transition').click();
     }

@@ -47,12 +47,25 @@ export function neighbour({ frames }: Recording, cursor: Cursor, direction: 1 | 
   return frames.slice(0, count).findLast((frame) => frame.seq !== cursor.seq && isStep(frame));
 }
 
-/** A machine announces a state from within a step, and so before that step is recorded. This finds its end. */
+/**
+ * A machine announces a state from within a step, and so before that step is recorded; and a cutover happens within
+ * the step of the sidecar that came up last. This finds where all those steps have ended, so that charts and panels agree.
+ */
 export function endOfStep({ frames }: Recording, cursor: Cursor, machine: string): Cursor {
-  const isItsStep = ({ record, state }: Frame, index: number) =>
-    record.type === 'step' &&
-    (frames[index - 1]?.state ?? state).actors[record.stately.sessionId]?.name === machine;
-  return frames.find((frame, index) => frame.seq > cursor.seq && isItsStep(frame, index)) ?? cursor;
+  const midStep = new Set<string | undefined>();
+  let end = cursor;
+  for (const [index, frame] of frames.entries()) {
+    const { record, seq } = frame;
+    if (record.type === 'step') {
+      const name = (frames[index - 1] ?? frame).state.actors[record.stately.sessionId]?.name;
+      if (midStep.delete(name) && seq > cursor.seq) end = frame;
+    } else if (seq <= cursor.seq) {
+      if (record.type === 'keyframe') midStep.clear();
+      if (record.type === 'host' && record.event.type === 'sidecar.state') midStep.add(record.event.key);
+    }
+    if (seq === cursor.seq) midStep.add(machine);
+  }
+  return end;
 }
 
 function countUntil(list: readonly Cursor[], { at, seq }: Cursor): number {
