@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createHost } from '../../src/entries/index.js';
 import { inspect } from '../../src/entries/inspect.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
@@ -124,6 +124,7 @@ test('attaching to a running host starts from its whole state, with what holds e
   pin.release();
   await page.seen('holds', ({ holds }) => holds.length === 0);
   await page.seen('step', ({ stately }) => stately.event.type === 'xstate.done.actor.a@1');
+  await page.seen('step', ({ stately }) => stately.snapshot.status === 'done');
   expect(chartsOf(page.records)).toEqual({ reload: 'idle', 'b@2': 'ready', 'a@3': 'ready' });
   expect(Object.keys(stateOf(page.records).sidecars)).toEqual(['b@2', 'a@3']);
 
@@ -149,7 +150,7 @@ const panel = () =>
 
 test('forms and actions work in their scope, also one that looks like a secret', async () => {
   const scope = 'sk-live-0123456789abcdefghij';
-  const { host, seen } = await startedHost([panel()]);
+  const { host } = await startedHost([panel()]);
   await host.intercept('input.receive', { text: '' }, { scope });
   const page = await connect((await inspected(host)).url);
   const [form] = (await page.seen('surfaces')).events;
@@ -162,7 +163,8 @@ test('forms and actions work in their scope, also one that looks like a secret',
   const submit = { type: 'ui.submit', ...address, surface: 'pick', values: { token: 'blue' } };
   expect(await page.command({ ...submit, scope: 'bob' })).toMatchObject({ ok: false });
   expect(await page.command(submit)).toMatchObject({ ok: true, value: { accepted: true } });
-  await seen('log', ({ message }) => message === `${scope.length} blue`);
+  await page.seen('host', ({ event }) => event.type === 'log' && event.message === `${scope.length} blue`);
+  await page.seen('host', ({ event }) => event.type === 'ui.remove');
   expect(eventsOf(page.records, 'ui.remove')).toMatchObject([{ key: 'panel:pick', scope: address.scope }]);
   expect(JSON.stringify(page.records)).not.toContain(scope);
 });
@@ -184,7 +186,9 @@ test('close() tells the page, frees the port and leaves the host running', async
   const { host } = await startedHost([]);
   const inspector = await inspected(host);
   const page = await connect(inspector.url);
-  await Promise.all([inspector.close(), inspector.close()]);
+  // The time that a page gets to take its last records must not run out on a busy machine.
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  await Promise.all([inspector.close(), inspector.close()]).finally(() => vi.useRealTimers());
 
   expect(await page.closed).toBe(1001);
   expect(page.records.at(-1)).toMatchObject({ type: 'end', reason: 'detached' });

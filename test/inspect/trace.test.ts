@@ -45,7 +45,8 @@ test('the saved file, the download and the buffer hold the same, and the file op
     problems: [expect.stringContaining('cut off')],
   });
   expect(await page.command({ type: 'reload' })).toMatchObject({ error: { code: 'INSPECTOR_READ_ONLY' } });
-  await opened.close();
+  const last = records.at(-2)!;
+  await page.seen(last.type, ({ seq }) => seq === last.seq);
   expect(page.records).toEqual(records.slice(0, -1));
   expect(await replayTrace(path)).toMatchObject({ ok: true, problems: opened.problems });
 });

@@ -68,7 +68,7 @@ export function commanderOf(host: AnyHost, recorder: Recorder): Commander {
       const [failure] = sanitizer.errorsOf([{ error: errorJsonOf(thrown) }]);
       return { type: 'result', id, ok: false, error: failure!.error };
     } finally {
-      // The page sees what a command did before it hears that it is done.
+      // What a command did need not wait for the next batch. It may still reach the page after the result.
       recorder.flush();
     }
   };
