@@ -36,8 +36,9 @@ export function startLoad(host, callers, { versionsOf, onFailure }) {
     return version;
   }
 
-  async function turn() {
+  async function turn(attempt) {
     const pin = host.pin();
+    attempt.pinnedTo = pin.generation;
     try {
       assert.equal(await intercept(pin), pin.generation);
       assert.equal(await stream(pin), versionsOf(pin.generation)[MODEL]);
@@ -52,8 +53,8 @@ export function startLoad(host, callers, { versionsOf, onFailure }) {
   async function caller(job) {
     for (;;) {
       if (!running) return;
-      const began = performance.now();
-      await job().catch((error) => onFailure(error, began));
+      const attempt = { began: performance.now() };
+      await job(attempt).catch((error) => onFailure(error, attempt));
       await pause(THINK_MS);
     }
   }

@@ -39,7 +39,7 @@ for (const kills of [false, true]) {
   );
   if (kills)
     console.log(
-      `  killed     ${counts.killed} sidecars, failing ${counts.failedOnVictim} calls that were in flight`,
+      `  killed     ${counts.killed} sidecars, failing ${counts.failedInFlight} calls in flight, and ${counts.failedPinned} turns pinned to a victim with a successor`,
     );
   console.log(`  processes  ${counts.processes} became ready, ${left.length} left`);
   console.log(

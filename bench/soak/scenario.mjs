@@ -7,8 +7,6 @@ import { startLoad } from './load.mjs';
 const CALLERS = 32;
 const KILL_CHANCE = 0.25;
 const SAMPLES = 10;
-/** A killed process can still be written to until the system has closed its pipes. */
-const DYING_MS = 100;
 const SETTLE_LIMIT_MS = 30_000;
 
 /** One run: edits, breaks and reloads under load. Resolves to what it counted and measured. */
@@ -26,33 +24,43 @@ export async function soak({ reloads, kills, seed }) {
 
   const onDisk = Object.fromEntries(extensions.names.map((name) => [name, 0]));
   const versions = new Map();
+  const keys = new Map();
   const running = new Map();
   const everRan = new Set();
   const outages = [];
-  const result = { committed: 0, rolledBack: 0, killed: 0, failedOnVictim: 0, problems: [], samples: [] };
+  const counts = { committed: 0, rolledBack: 0, killed: 0, failedInFlight: 0, failedPinned: 0 };
+  const result = { ...counts, problems: [], samples: [] };
 
   host.events$.subscribe((event) => {
     if (event.type === 'generation.active') {
       versions.set(event.generation, { ...onDisk });
-      versions.delete(event.generation - 100);
+      keys.set(event.generation, event.sidecars);
+      for (const byGeneration of [versions, keys]) byGeneration.delete(event.generation - 100);
+      for (const outage of outages.slice(-20)) outage.isReplaced = !event.sidecars.includes(outage.key);
     }
     if (event.type !== 'sidecar.state') return;
     if (event.pid) everRan.add(event.pid);
+    const outage = outages.findLast(({ pid }) => pid === running.get(event.key)?.pid);
+    if (outage && event.state !== 'ready') outage.noticedAt = Math.min(outage.noticedAt, performance.now());
     if (event.state === 'stopped') running.delete(event.key);
     else running.set(event.key, event);
   });
 
-  // Only work that was under way when the victim died may fail, and only by naming the victim.
-  function onFailure(error, began) {
-    const isExcused = ({ name, at }) => error.extension === name && began <= at + DYING_MS;
-    if (outages.slice(-20).some(isExcused)) result.failedOnVictim++;
+  // Work may fail only by naming a victim, and only if it began before the host knew of the death,
+  // or is pinned to the victim's generation when the victim had a successor and no restart.
+  function onFailure(error, { began, pinnedTo }) {
+    const named = outages.slice(-20).filter(({ name }) => name === error.extension);
+    const isLost = ({ key, isReplaced }) => isReplaced && keys.get(pinnedTo)?.includes(key);
+    if (named.some(({ noticedAt }) => began <= noticedAt)) result.failedInFlight++;
+    else if (named.some(isLost)) result.failedPinned++;
     else result.problems.push(`${error.code}: ${error.message}`);
   }
 
   function kill() {
     const victim = pick(host.snapshot().extensions.filter(({ state, pid }) => state === 'ready' && pid));
     if (!victim) return;
-    outages.push({ name: victim.id, at: performance.now() });
+    const { key } = [...running.values()].find(({ pid }) => pid === victim.pid);
+    outages.push({ name: victim.id, key, pid: victim.pid, noticedAt: Infinity });
     process.kill(victim.pid, 'SIGKILL');
     result.killed++;
     return until(`${victim.id} is back`, () =>

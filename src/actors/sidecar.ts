@@ -260,12 +260,18 @@ export class Sidecar {
     return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
       extension,
       message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
-      hint: isStopped
-        ? 'Fix the cause and reload.'
-        : 'Try again shortly. If this keeps happening, fix the cause and reload.',
+      hint: this.#wayOut(),
       details: error?.details,
       cause: error,
     });
+  }
+
+  #wayOut(): string {
+    if (this.standing$.value === 'replaced')
+      return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
+    return this.stopReason === null
+      ? 'Try again shortly. If this keeps happening, fix the cause and reload.'
+      : 'Fix the cause and reload.';
   }
 
   #countTimeout(what: string, last: PillionError): void {

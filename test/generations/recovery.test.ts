@@ -16,7 +16,7 @@ test('a crash with changed files reloads that extension alone, under a new numbe
     generation: 2,
     payload: { text: 'hi a2 b1' },
   });
-  expect((await pinned).code).toBe('EXTENSION_DOWN');
+  expect(await pinned).toMatchObject({ code: 'EXTENSION_DOWN', hint: expect.stringContaining('a new pin') });
   expect(made.status('a')).toMatchObject({ state: 'ready', restarts: 1 });
 });
 
