@@ -1,17 +1,17 @@
 import assert from 'node:assert/strict';
 import { echoTimes, interleave, rate } from './measure.mjs';
-import { startFloor, startPillion } from './subjects.mjs';
+import { startFloor, startMcp, startPillion } from './subjects.mjs';
 
 const IN_FLIGHT = 64;
 const CALLS_EACH = 50;
 const CHUNKS = 50_000;
 
-/** Yields rows of { work, unit, subject, baseline }. */
+/** Yields rows of { work, unit, subject, baseline, mcp }. */
 export default async function* calls() {
-  const subjects = [await startPillion(), await startFloor()];
+  const subjects = [await startPillion(), await startFloor(), await startMcp()];
   const row = async (work, unit, rounds, job) => {
-    const [subject, baseline] = await interleave(rounds, subjects.map(job));
-    return { work, unit, subject, baseline };
+    const [subject, baseline, mcp] = await interleave(rounds, subjects.map(job));
+    return { work, unit, subject, baseline, mcp };
   };
   const text = 'x'.repeat(200);
   async function caller(subject) {

@@ -43,3 +43,10 @@ export function rate(units, work) {
     return [units / ((performance.now() - began) / 1000)];
   };
 }
+
+/** How long `work` takes, in milliseconds. */
+export async function time(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}

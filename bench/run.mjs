@@ -1,8 +1,15 @@
 // Prints medians, and their ratio to a baseline that was measured in turn with them. Name suites to run only those.
 import { availableParallelism, cpus, loadavg } from 'node:os';
 
+// Node reads these certificates at every start, and only some of the contestants would inherit the variable.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 const suites = {
   calls: 'a bare NDJSON echo',
+  start: 'bare Node',
+  reload: 'what each row names',
+  scale: 'the smallest size',
+  reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',
   discovery: 'only parsing each manifest',
 };
@@ -16,16 +23,20 @@ if (unknown) {
 
 const figure = (value, unit) => `${value.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`;
 const line = (work, ...cells) =>
-  console.log(work.padEnd(40) + cells.map((cell) => cell.padStart(15)).join(''));
+  console.log(work.padEnd(52) + cells.map((cell) => cell.padStart(13)).join(''));
 
 console.log(
   `Node ${process.version}, ${availableParallelism()} × ${cpus()[0]?.model}, load ${loadavg()[0].toFixed(1)}`,
 );
 for (const name of chosen) {
   console.log();
-  line(`Against ${suites[name]}`, 'Pillion', 'Baseline', 'Ratio');
   const { default: suite } = await import(`./${name}.mjs`);
-  for await (const { work, unit, subject, baseline } of suite()) {
-    line(work, figure(subject, unit), figure(baseline, unit), `${(subject / baseline).toFixed(2)}×`);
+  let isHeaded = false;
+  for await (const { work, unit, subject, baseline, mcp } of suite()) {
+    if (!isHeaded)
+      line(`Against ${suites[name]}`, 'Pillion', 'Baseline', 'Ratio', ...(mcp ? ['MCP SDK', 'Ratio'] : []));
+    isHeaded = true;
+    const against = (other) => (other ? [figure(other, unit), `${(subject / other).toFixed(2)}×`] : []);
+    line(work, figure(subject, unit), ...against(baseline), ...against(mcp));
   }
 }

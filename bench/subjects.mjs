@@ -1,7 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { createHost } from 'pillion';
+import { time } from './measure.mjs';
 import { onLines } from './sidecars/lines.mjs';
 
 const sidecar = (name) => fileURLToPath(new URL(`sidecars/${name}`, import.meta.url));
@@ -31,6 +35,7 @@ export async function startFloor() {
 
   await request('echo', {});
   return {
+    pid: child.pid,
     echo: async (text) => (await request('echo', { text })).text,
     async count(wanted) {
       chunks = 0;
@@ -50,6 +55,7 @@ export async function startPillion() {
   await host.start();
   return {
     host,
+    pid: host.snapshot().extensions[0].pid,
     echo: async (text) => (await host.intercept('input.receive', { text })).payload.text,
     async count(maxTokens) {
       let chunks = 0;
@@ -60,4 +66,38 @@ export async function startPillion() {
     },
     stop: () => host.stop(),
   };
+}
+
+/** The official MCP TypeScript SDK at both ends, over stdio. Its stream is progress notifications. */
+export async function startMcp() {
+  const client = new Client({ name: 'bench', version: '1.0.0' });
+  const transport = new StdioClientTransport({ command: process.execPath, args: [sidecar('mcp.mjs')] });
+  await client.connect(transport);
+  return {
+    pid: transport.pid,
+    echo: async (text) => (await client.callTool({ name: 'echo', arguments: { text } })).content[0].text,
+    async count(wanted) {
+      let chunks = 0;
+      await client.callTool({ name: 'count', arguments: { chunks: wanted } }, { onprogress: () => chunks++ });
+      return chunks;
+    },
+    stop: () => client.close(),
+  };
+}
+
+/** The time to the cutover. The processes that it replaced are then waited for, so that their exit slows nobody else. */
+export async function timeReload(host, reload) {
+  const before = host.snapshot().extensions.map(({ pid }) => pid);
+  const ms = await time(reload);
+  const replaced = before.filter((pid) => !host.snapshot().extensions.some((it) => it.pid === pid));
+  await Promise.all(replaced.map(exitOf));
+  return ms;
+}
+
+export async function exitOf(pid) {
+  try {
+    while (process.kill(pid, 0)) await setTimeout(2);
+  } catch {
+    // It is gone.
+  }
 }

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { installIntoReasonix, reasonixProgram } from './real-reasonix.js';
+import { installIntoReasonix, reasonixProgram } from '../support/real-reasonix.mjs';
 import { root } from './scripted-host.js';
 
 if (!reasonixProgram) console.warn('Skipped: the tests with the real Reasonix, which is not installed here.');
@@ -13,7 +13,7 @@ describe.skipIf(!reasonixProgram)('the portable example in the real Reasonix', (
   let reasonix;
   beforeAll(async () => {
     reasonix = await installIntoReasonix(
-      join(root, 'examples/extensions/portable'),
+      [join(root, 'examples/extensions/portable')],
       'plugin/portable/demo/parrot',
     );
   });

@@ -2,7 +2,7 @@ import { execFile, spawn, spawnSync } from 'node:child_process';
 import { chmod, copyFile, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
@@ -31,25 +31,15 @@ telemetry = false
 metrics = false
 `;
 
-/** Reasonix in a temporary home, with the extension of `folder` bundled and installed as the manual says. */
-export async function installIntoReasonix(folder, model) {
+/** Reasonix in a temporary home, with the extensions of `folders` bundled and installed as the manual says. */
+export async function installIntoReasonix(folders, model) {
   const home = await mkdtemp(join(tmpdir(), 'pillion-reasonix-'));
-  const [reasonixHome, workspace, shipped] = ['.reasonix', 'workspace', 'shipped'].map((name) =>
-    join(home, name),
-  );
-  await Promise.all([reasonixHome, workspace, shipped].map((path) => mkdir(path)));
+  const [reasonixHome, workspace] = ['.reasonix', 'workspace'].map((name) => join(home, name));
+  await Promise.all([reasonixHome, workspace].map((path) => mkdir(path)));
   await writeFile(join(reasonixHome, 'config.toml'), config(model));
-
-  const outfile = join(shipped, 'index.mjs');
-  await build({
-    entryPoints: [join(folder, 'index.mjs')],
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    outfile,
-  });
-  await chmod(outfile, 0o755);
-  await copyFile(join(folder, 'reasonix-plugin.json'), join(shipped, 'reasonix-plugin.json'));
+  const shipped = await Promise.all(
+    folders.map((folder) => ship(folder, join(home, 'shipped', basename(folder)))),
+  );
 
   const [command, ...prefix] = [...withoutNetwork, reasonixProgram];
   const options = {
@@ -63,7 +53,8 @@ export async function installIntoReasonix(folder, model) {
       REASONIX_CREDENTIALS_STORE: 'file',
     },
   };
-  await promisify(execFile)(command, [...prefix, 'plugin', 'install', shipped, '--yes'], options);
+  for (const folder of shipped)
+    await promisify(execFile)(command, [...prefix, 'plugin', 'install', folder, '--yes'], options);
 
   const children = [];
   function launch(...args) {
@@ -74,6 +65,7 @@ export async function installIntoReasonix(folder, model) {
 
   return {
     workspace,
+    shipped,
     launch,
     /** One turn. `meanwhile` gets the process. */
     async run(prompt, meanwhile = (_child) => {}) {
@@ -95,4 +87,18 @@ export async function installIntoReasonix(folder, model) {
       await rm(home, { recursive: true, force: true, maxRetries: 3 });
     },
   };
+}
+
+async function ship(folder, to) {
+  const outfile = join(to, 'index.mjs');
+  await build({
+    entryPoints: [join(folder, 'index.mjs')],
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    outfile,
+  });
+  await chmod(outfile, 0o755);
+  await copyFile(join(folder, 'reasonix-plugin.json'), join(to, 'reasonix-plugin.json'));
+  return to;
 }

@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { createHost } from 'pillion';
+import { copyEcho } from './copies.mjs';
+import { echoTimes, interleave, median, time } from './measure.mjs';
+import { timeReload } from './subjects.mjs';
+
+const CHAINS = [1, 2, 5, 10];
+const HOSTS = [10, 30, 100];
+const STAGES = ['Start', 'Reload, all changed', 'Reload, none changed', 'Stop'];
+
+/** Every figure is for one sidecar, so a cost is linear when its ratio stays near 1. */
+export default async function* scale() {
+  const copies = copyEcho(Math.max(...HOSTS));
+  try {
+    yield* chains(copies);
+    yield* lives(copies);
+  } finally {
+    copies.remove();
+  }
+}
+
+async function* chains({ folders }) {
+  const hosts = CHAINS.map((length) => createHost({ extensions: folders.slice(0, length) }));
+  try {
+    for (const host of hosts) await host.start();
+    const job = (host) =>
+      echoTimes(
+        { echo: async (text) => (await host.intercept('input.receive', { text })).payload.text },
+        200,
+        200,
+      );
+    const times = await interleave(40, hosts.map(job));
+    for (const [index, length] of CHAINS.entries())
+      yield {
+        work: `A chain of ${length}, each`,
+        unit: 'µs',
+        subject: times[index] / length,
+        baseline: times[0],
+      };
+  } finally {
+    await Promise.all(hosts.map((host) => host.stop()));
+  }
+}
+
+async function* lives(copies) {
+  const samples = HOSTS.map(() => []);
+  for (let round = 0; round < 3; round++) {
+    for (const [index, count] of HOSTS.entries()) samples[index].push(await life(copies, count));
+  }
+  for (const [stage, name] of STAGES.entries()) {
+    const each = HOSTS.map((count, index) => median(samples[index].map((times) => times[stage])) / count);
+    for (const [index, count] of HOSTS.entries())
+      yield { work: `${name}: ${count}, each`, unit: 'ms', subject: each[index], baseline: each[0] };
+  }
+}
+
+/** Resolves to the time of each stage. */
+async function life({ folders, edit }, count) {
+  const host = createHost({ extensions: folders.slice(0, count) });
+  const starts = (expected, begin) => async () => assert.equal((await begin()).started.length, expected);
+  try {
+    const start = await time(starts(count, () => host.start()));
+    for (let index = 0; index < count; index++) edit(index);
+    const changed = await timeReload(
+      host,
+      starts(count, () => host.reload()),
+    );
+    const unchanged = await time(starts(0, () => host.reload()));
+    return [start, changed, unchanged, await time(() => host.stop())];
+  } finally {
+    await host.stop();
+  }
+}

@@ -1,0 +1,4 @@
+#!/usr/bin/env node
+import { serveStamps } from '../stamp.mjs';
+
+serveStamps('second');
