@@ -8,6 +8,7 @@ import type { SidecarState } from '../machines/sidecar.js';
 import type { ActionResult } from '../protocol/dialect.js';
 import type { ErrorJson } from '../protocol/errors.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
+import type { Workspace } from '../services/workspace/api.js';
 import type { Skip } from '../streams/chain.js';
 import type { ModelStream } from '../streams/model-stream.js';
 import type { FieldValues, UiEvent } from '../ui/events.js';
@@ -138,6 +139,8 @@ export interface Host<Hooks extends HookPoints = StandardHooks> extends HostCall
   resourcesChanged(paths: readonly string[]): void;
   snapshot(): HostSnapshot;
   readonly ui: HostUi;
+  /** The files of `workspaceRoot`, with their write lease and checkpoints. */
+  readonly workspace: Workspace;
   /** Completes when the host has stopped. */
   readonly events$: Observable<HostEvent>;
   /** Resolves when queued observations are delivered, or after `shutdownMs`. */

@@ -102,6 +102,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
       })),
     }),
     ui: createHostUi(runtime),
+    workspace: runtime.workspace,
     events$: events.events$,
     flush,
     stop: () => (stopping ??= stop()),

@@ -18,6 +18,8 @@ import { ServiceRouter } from '../services/router.js';
 import { ExtensionState } from '../services/state-service.js';
 import { StateStore } from '../services/state-store.js';
 import { ExtensionUi } from '../services/ui-service.js';
+import type { Workspace } from '../services/workspace/api.js';
+import { createWorkspace } from '../services/workspace/workspace.js';
 import { ObserverQueue } from '../streams/observer-queue.js';
 import type { HostCalls } from './api.js';
 import { Events } from './events.js';
@@ -35,6 +37,7 @@ export class Runtime {
   readonly watcher: Watcher | undefined;
   readonly stateStore: StateStore;
   readonly ui: ExtensionUi;
+  readonly workspace: Workspace;
   readonly audit: AuditLog | undefined;
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
@@ -50,6 +53,7 @@ export class Runtime {
       folder: join(settings.home, 'state'),
       report: (error) => events.warn(error),
     });
+    this.workspace = createWorkspace(settings.workspaceRoot);
     const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
     const activeGeneration = () => this.roster.generation;
     this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
@@ -71,6 +75,7 @@ export class Runtime {
       events,
       clock,
       activeGeneration,
+      workspace: this.workspace,
       callsWithin: (parent) => this.#callsWithin(parent),
     });
 

@@ -75,6 +75,16 @@ export const errorCodes = {
   STATE_CORRUPT: 'A state file could not be read, and was set aside.',
   STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
   STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',
+  OUTSIDE_WORKSPACE: 'A path leads out of the workspace.',
+  FILE_NOT_FOUND: 'The workspace has no such file or folder.',
+  FILE_EXISTS: 'A file that was to be created exists already.',
+  WRONG_FILE_KIND: 'A path names another kind of thing than the call takes.',
+  WORKSPACE_FAILED: 'The file system refused a read or a change in the workspace.',
+  WORKSPACE_BUSY: 'Another writer kept the workspace for the whole wait.',
+  LEASE_LOST: 'The write lease was taken from this host during a run.',
+  UNKNOWN_CHECKPOINT: 'There is no such checkpoint, or it is no longer kept.',
+  CHECKPOINTS_UNAVAILABLE:
+    'Stored checkpoints are corrupt, have a newer format, or cannot be read or written.',
   AUDIT_FAILED: 'Records could not be written to the audit log.',
   WATCH_FAILED: "An extension's files cannot be watched, or it keeps triggering its own reload.",
 

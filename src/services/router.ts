@@ -12,10 +12,12 @@ import { Call } from '../protocol/work.js';
 import { Attendance } from './attendance.js';
 import { checkFence } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
+import type { ScopedWorkspace } from './workspace/api.js';
 
 export interface RouterSurroundings {
   readonly events: EventSink;
   readonly clock: FullClock;
+  readonly workspace: ScopedWorkspace;
   activeGeneration(): number;
   /** The host's calls, as a handler makes them on behalf of `parent`. */
   callsWithin(parent: Call): HostCalls<HookPoints>;
@@ -141,6 +143,7 @@ export class ServiceRouter {
         get host() {
           return surroundings.callsWithin(parent);
         },
+        workspace: surroundings.workspace,
         pauseDeadline: () => attendance.pauseDeadline(),
       });
       const result = await validate(method.result, answer, 'result');

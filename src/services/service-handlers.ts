@@ -4,6 +4,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Service } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { HostCalls } from '../host/api.js';
+import type { ScopedWorkspace } from './workspace/api.js';
 
 /** Who calls a service, and on whose behalf. */
 export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
@@ -18,6 +19,8 @@ export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
   readonly signal: AbortSignal;
   /** For firing hooks in turn: on that call's generation and in its scope, within the nesting limit. */
   readonly host: HostCalls<Hooks>;
+  /** The workspace's files, in that call's scope. Its deadline stands still while a change waits for the lease. */
+  readonly workspace: ScopedWorkspace;
   /** Stops that call's deadline, as while a person is asked, until what it returns is called or the method ends. */
   pauseDeadline(this: void): () => void;
   /** @internal */

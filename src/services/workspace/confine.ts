@@ -1,0 +1,58 @@
+import { readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { hasCode } from '../../storage/storage-error.js';
+import type { ResolvedPath } from './api.js';
+import { invalid, outside, quoted, wrongKind } from './errors.js';
+import { workspaceLimits } from './limits.js';
+
+/**
+ * Where `path` really leads, which must be within `root`. Whoever acts on it uses the real path, never the given one.
+ * With `lastLink: 'keep'`, a link at the end stands for itself.
+ */
+export async function confine(
+  root: string,
+  path: string,
+  lastLink: 'follow' | 'keep' = 'follow',
+): Promise<ResolvedPath> {
+  if (typeof path !== 'string' || path === '' || path.includes('\0')) {
+    throw invalid(
+      `${typeof path === 'string' ? quoted(path) : String(path)} is not a path.`,
+      'A path is a string that is not empty and has no NUL. The root is ".".',
+    );
+  }
+  const realRoot = await realPathOf(root);
+  const given = resolve(realRoot, path);
+  const realPath = await (
+    lastLink === 'follow'
+      ? realPathOf(given)
+      : realPathOf(dirname(given)).then((folder) => join(folder, basename(given)))
+  ).catch((thrown: unknown) => {
+    // What went wrong elsewhere on the disk is none of the caller's business.
+    if (!isWithin(realRoot, given) && !isWithin(root, given)) throw outside(path, root);
+    throw hasCode(thrown, 'ELOOP') ? wrongKind(path, 'leads through a circle of links') : thrown;
+  });
+  if (!isWithin(realRoot, realPath)) throw outside(path, root);
+  return { path: relative(realRoot, realPath).split(sep).join('/') || '.', realPath };
+}
+
+/** As `realpath`, also for what does not exist yet, and for a link to that. */
+export async function realPathOf(path: string, budget = { links: 0 }): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (thrown) {
+    if (!hasCode(thrown, 'ENOENT', 'ENOTDIR') || dirname(path) === path) throw thrown;
+  }
+  const folder = await realPathOf(dirname(path), budget);
+  const place = join(folder, basename(path));
+  const target = await readlink(place).catch(() => undefined);
+  if (target === undefined) return place;
+  if (++budget.links > workspaceLimits.links)
+    throw Object.assign(new Error('too many links'), { code: 'ELOOP' });
+  // Not normalized: a `..` in a link's target climbs from where the links before it lead.
+  return realPathOf(isAbsolute(target) ? target : `${folder}${sep}${target}`, budget);
+}
+
+function isWithin(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
