@@ -1,4 +1,4 @@
-import { mkdir, open, rename, stat } from 'node:fs/promises';
+import { mkdir, open, rename, stat, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Service } from '../contract/service.js';
 import type { HostEvent } from '../host/events.js';
@@ -36,6 +36,9 @@ export class AuditLog {
   #timer: NodeJS.Timeout | undefined;
   #writing = Promise.resolve();
   #isFailing = false;
+  #isStuck = false;
+  /** A crash or a full disk may have left half a line, which must not swallow the next record. */
+  #mayBeTorn = true;
 
   constructor(
     private readonly options: AuditOptions,
@@ -77,12 +80,20 @@ export class AuditLog {
   // Opened anew for each batch, and written in one call: other hosts append to it and rotate it too.
   async #append(text: string): Promise<void> {
     const { path, maxBytes } = this.options;
-    await mkdir(dirname(path), { recursive: true });
-    if ((await sizeOf(path)) >= maxBytes) await this.#rotate();
-    const file = await open(path, 'a', 0o600);
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    // A log that cannot be rotated grows: that is better than one with a hole.
+    if ((await sizeOf(path)) >= maxBytes)
+      await this.#rotate().then(
+        () => (this.#isStuck = false),
+        (thrown: unknown) => this.#reportStuck(thrown),
+      );
+    const file = await open(path, 'a+', 0o600);
     try {
-      for (let rest = Buffer.from(text); rest.length > 0;)
+      const opening = this.#mayBeTorn && (await endsMidLine(file)) ? '\n' : '';
+      this.#mayBeTorn = true;
+      for (let rest = Buffer.from(opening + text); rest.length > 0;)
         rest = rest.subarray((await file.write(rest)).bytesWritten);
+      this.#mayBeTorn = false;
       await file.datasync();
     } finally {
       await file.close();
@@ -102,6 +113,17 @@ export class AuditLog {
     }
   }
 
+  #reportStuck(thrown: unknown): void {
+    if (this.#isStuck) return;
+    this.#isStuck = true;
+    this.warn(
+      new PillionError('AUDIT_FAILED', {
+        message: `The audit log ${this.options.path} cannot be rotated, and grows: ${messageOf(thrown)}`,
+        hint: 'Check that its folder is writable, and that the older files in it may be replaced.',
+      }),
+    );
+  }
+
   #report(why: string): void {
     this.warn(
       new PillionError('AUDIT_FAILED', {
@@ -110,6 +132,11 @@ export class AuditLog {
       }),
     );
   }
+}
+
+async function endsMidLine(file: FileHandle): Promise<boolean> {
+  const { size } = await file.stat();
+  return size > 0 && (await file.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString() !== '\n';
 }
 
 async function sizeOf(path: string): Promise<number> {

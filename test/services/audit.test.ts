@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { AuditLog } from '../../src/services/audit-log.js';
@@ -126,4 +126,19 @@ test('a log that cannot be written is reported, and calls go on', async () => {
   const { host, seen } = await startedHost([lenient()], { audit: { path: join(file, 'audit.jsonl') } });
   expect((await seen('warning')).error.code).toBe('AUDIT_FAILED');
   expect((await host.intercept('permission.decision', { name: 'bash', hostDecision: 'deny' })).ok).toBe(true);
+});
+
+test('neither half a line nor a failed rotation costs a record', async () => {
+  const path = join(scratch(), 'audit.jsonl');
+  writeFileSync(path, '{"v":1,"ti');
+  mkdirSync(`${path}.1`);
+  const warnings: string[] = [];
+  const log = new AuditLog({ path, maxBytes: 1, keep: 1 }, [], ({ message }) => warnings.push(message));
+  for (const generation of [1, 2]) {
+    log.add(call(generation));
+    await log.flush();
+  }
+  const [, ...whole] = readFileSync(path, 'utf8').trimEnd().split('\n');
+  expect(whole.map((line) => JSON.parse(line).generation)).toEqual([1, 2]);
+  expect(warnings).toEqual([expect.stringContaining('cannot be rotated')]);
 });
