@@ -70,17 +70,18 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
       );
   });
   if (host.snapshot().generation === 0 || !extension.runtime) return;
+  // Now, since a sidecar that a check has ended lists none.
+  const models = host.list('models').map(({ ref }) => ref);
 
-  yield* checkHookPoints(subject, check);
-  yield* checkModels(subject, check);
-
+  // Early, because the checks after it wait for the sidecar with the same request.
   yield await check('unknown methods', async () => {
     wiretap.write(notificationFrame('check/unknown', '{}'));
     const answer = await wiretap.ask('check/unknown');
     if (typeof answer === 'object' && answer.code === transportCodes.methodNotFound) return;
+    if (!(await wiretap.catchUp())) await stopped(host);
     const what =
       answer === undefined
-        ? `no answer within ${PATIENCE_MS} ms`
+        ? `no answer: it ended, or took over ${PATIENCE_MS} ms`
         : answer === 'result'
           ? 'a result'
           : `the code ${answer.code}`;
@@ -89,6 +90,15 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
       'Ignore an unknown notification, and answer an unknown request with the error code -32601.',
     );
   });
+
+  const checkAlive: Check = (name, attempt) =>
+    check(name, async () => {
+      const detail = await attempt();
+      if (!(await wiretap.catchUp())) await stopped(host);
+      return detail;
+    });
+  yield* checkHookPoints(subject, checkAlive);
+  yield* checkModels(subject, models, checkAlive);
 
   yield await check('exit when stdin closes', async () => {
     wiretap.closeStdin();
@@ -162,15 +172,25 @@ async function* checkHookPoints(
     );
 }
 
-async function* checkModels({ host, streamsModels }: Subject, check: Check): AsyncGenerator<CheckResult> {
-  for (const { ref } of host.list('models')) {
+async function* checkModels(
+  { host, extension, wiretap, streamsModels }: Subject,
+  models: readonly string[],
+  check: Check,
+): AsyncGenerator<CheckResult> {
+  for (const ref of models) {
     if (!streamsModels) {
       yield { name: ref, status: 'skipped', detail: '--no-models' };
       continue;
     }
     const stream = () => host.stream(ref, sampleRequest, { signal: AbortSignal.timeout(STREAM_LIMIT_MS) });
     yield await check(ref, async () => {
-      await lastValueFrom(stream().pipe(take(1), count()));
+      if (!(await wiretap.answersCancel(() => lastValueFrom(stream().pipe(take(1), count()))))) {
+        throw new PillionError('PROTOCOL_VIOLATION', {
+          extension: extension.id,
+          message: `It did not accept a cancel within ${PATIENCE_MS} ms.`,
+          hint: 'Stop the stream at extension/provider/stream/cancel, and answer with { "cancelled": true }.',
+        });
+      }
       return `a cancelled stream, then ${await lastValueFrom(stream().pipe(count()))} chunks`;
     });
   }
@@ -178,7 +198,7 @@ async function* checkModels({ host, streamsModels }: Subject, check: Check): Asy
 
 function stopped(host: Host<HookPoints>): Promise<void> {
   return new Promise((resolve) => {
-    const look = () => host.snapshot().extensions[0]?.state === 'stopped' && resolve();
+    const look = () => (host.snapshot().extensions[0]?.state ?? 'stopped') === 'stopped' && resolve();
     host.events$.subscribe({ next: look, complete: resolve });
     look();
   });

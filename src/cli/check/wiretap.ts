@@ -1,3 +1,4 @@
+import { PassThrough } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import {
   createProcessLauncher,
@@ -13,20 +14,30 @@ import type { WireErrorJson } from '../../protocol/wire-errors.js';
 /** Far from the host's own ids. The host drops the answer, as it does any that it did not ask for. */
 const PROBE_ID = 900_000_001;
 export const PATIENCE_MS = 5_000;
+/** In place of a round trip, for a sidecar that answers no probe. */
+const SETTLE_MS = 200;
+const CANCEL = /"id":(\d+),"method":"extension\/provider\/stream\/cancel"/;
 
 /** Starts sidecars as usual, and can then do to the latest what a host never would. */
 export class Wiretap {
   #process: SidecarProcess | undefined;
+  /** What the host writes to. Probes go the same way, to keep their place in line. */
+  #stdin: PassThrough | undefined;
   #answered: ((error: WireErrorJson | 'result') => void) | undefined;
   /** The signals that the latest process had to be sent. */
   signals: string[] = [];
   /** Whether the last answer has the shape of that to `extension/shutdown`. */
   answeredShutdown = false;
+  /** Whether it has answered a probe, so that one can serve to wait for it. */
+  #answersProbes = false;
+  #cancelId: number | undefined;
+  #cancelAnswered: (() => void) | undefined;
 
   readonly #launch = createProcessLauncher();
   readonly launcher: Launcher = (spec) => {
     const child = (this.#process = this.#launch(spec));
     const signals: string[] = (this.signals = []);
+    this.answeredShutdown = false;
     const lines = new LineSplitter(wireLimits.frameBytes);
     const listen = (chunk: Buffer) => {
       try {
@@ -42,29 +53,57 @@ export class Wiretap {
       signals.push(signal);
       child.kill(signal);
     };
-    return { ...child, kill };
+    const stdin = new PassThrough().on('data', (chunk: Buffer) => {
+      const id = CANCEL.exec(chunk.toString())?.[1];
+      if (id !== undefined) this.#cancelId = Number(id);
+    });
+    stdin.pipe(child.stdin).on('error', (error) => stdin.destroy(error));
+    this.#stdin = stdin;
+    return { ...child, stdin, kill };
   };
 
   /** Resolves to the error that it answers with, or to nothing if it does not answer in time. */
   async ask(method: string): Promise<WireErrorJson | 'result' | undefined> {
     const answer = new Promise<WireErrorJson | 'result'>((resolve) => (this.#answered = resolve));
     this.write(requestFrame(PROBE_ID, method, '{}'));
-    return inTime(answer).finally(() => (this.#answered = undefined));
+    const gone = this.#process?.exited.then(() => undefined);
+    const heard = await inTime(Promise.race([answer, gone]));
+    this.#answered = undefined;
+    this.#answersProbes ||= heard !== undefined;
+    return heard;
+  }
+
+  /** Waits until it has read all that was sent, since a notification has no answer. False if it has died of that. */
+  async catchUp(): Promise<boolean> {
+    if (this.#answersProbes && (await this.ask('check/unknown')) !== undefined) return true;
+    return (await inTime(Promise.resolve(this.#process?.exited), SETTLE_MS)) === undefined;
+  }
+
+  /** Runs `cancel`, and resolves to false if that sends a cancel which is not answered in time. */
+  async answersCancel(cancel: () => Promise<unknown>): Promise<boolean> {
+    const answered = new Promise<true>((resolve) => (this.#cancelAnswered = () => resolve(true)));
+    this.#cancelId = undefined;
+    await cancel();
+    await this.catchUp();
+    return this.#cancelId === undefined || (await inTime(answered)) === true;
   }
 
   #overhear(line: string): void {
     const frame = parseFrame(line);
     if (frame?.kind !== 'response') return;
     if (frame.id === PROBE_ID) this.#answered?.(frame.error ?? 'result');
+    if (frame.id === this.#cancelId && !frame.error) this.#cancelAnswered?.();
     this.answeredShutdown = isRecord(frame.result) && typeof frame.result.accepted === 'boolean';
   }
 
+  /** A turn later, behind the frames that the host has gathered but not yet written. */
   write(line: string): void {
-    this.#process?.stdin.write(`${line}\n`);
+    const stdin = this.#stdin;
+    setImmediate(() => stdin?.writable && stdin.write(`${line}\n`));
   }
 
   closeStdin(): void {
-    this.#process?.stdin.end();
+    this.#stdin?.end();
   }
 
   /** Resolves to nothing if it does not exit in time. */
@@ -73,8 +112,8 @@ export class Wiretap {
   }
 }
 
-async function inTime<T>(promise: Promise<T>): Promise<T | undefined> {
+async function inTime<T>(promise: Promise<T>, ms = PATIENCE_MS): Promise<T | undefined> {
   const settled = new AbortController();
-  const timeout = delay(PATIENCE_MS, undefined, { signal: settled.signal }).catch(() => undefined);
+  const timeout = delay(ms, undefined, { signal: settled.signal }).catch(() => undefined);
   return Promise.race([promise, timeout]).finally(() => settled.abort());
 }
