@@ -1,3 +1,4 @@
+import { quoteWhole } from '../catalog/manifest-error.js';
 import {
   createCatalog,
   type Catalog,
@@ -63,7 +64,7 @@ export function permissionRows({
     capabilities: listed(capabilities),
     environment: inherited,
     sets: Object.entries(sets)
-      .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+      .map(([name, value]) => `${name}=${quoteWhole(value)}`)
       .join(' '),
     kind,
     required: required ? 'yes: the host does not start or call without it' : undefined,

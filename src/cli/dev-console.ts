@@ -1,22 +1,23 @@
-import { createInterface, type Interface } from 'node:readline';
+import { createInterface } from 'node:readline';
 import { plainText } from '../protocol/plain-text.js';
 
 /** stdin while `pillion dev` runs. A line answers the open question, if there is one, and is otherwise a call. */
 export class DevConsole {
-  #lines: Interface | undefined;
+  #lines: ReturnType<typeof createInterface> | undefined;
+  #call: ((line: string) => Promise<void>) | undefined;
   #answer: ((line: string) => void) | undefined;
+  #hasEnded = false;
 
   /** Calls run side by side, so that one which hangs or asks does not hold up the next. */
   onLine(call: (line: string) => Promise<void>): void {
-    // The terminal's own line editing is left on, so that logs can appear between keystrokes.
-    this.#lines = createInterface({ input: process.stdin, terminal: false }).on('line', (line) => {
-      if (this.#answer) this.#answer(line);
-      else if (line.trim() !== '') void call(line.trim());
-    });
+    this.#call = call;
+    this.#listen();
   }
 
+  /** It may be asked while the extensions start. After Ctrl-D the answer is empty. */
   ask(question: string, signal: AbortSignal): Promise<string> {
-    if (signal.aborted) return Promise.resolve('');
+    if (signal.aborted || this.#hasEnded) return Promise.resolve('');
+    this.#listen();
     process.stderr.write(plainText(question));
     return new Promise((resolve) => {
       const cancel = () => this.#answer?.('');
@@ -31,5 +32,18 @@ export class DevConsole {
 
   close(): void {
     this.#lines?.close();
+  }
+
+  // The terminal's own line editing is left on, so that logs can appear between keystrokes.
+  #listen(): void {
+    this.#lines ??= createInterface({ input: process.stdin, terminal: false })
+      .on('line', (line) => {
+        if (this.#answer) this.#answer(line);
+        else if (line.trim() !== '') void this.#call?.(line.trim());
+      })
+      .on('close', () => {
+        this.#hasEnded = true;
+        this.#answer?.('');
+      });
   }
 }

@@ -1,23 +1,20 @@
 import { Command, CommanderError, Option } from 'commander';
 import { PillionError } from '../protocol/errors.js';
-import { exitCodes, type Invocation } from './command.js';
+import { exitCodes, usageError, type Invocation } from './command.js';
 import { packageVersion } from './package-root.js';
 import { printJson, tellError } from './terminal.js';
 import { verbs, type Verb } from './verbs.js';
 
+const HELP_HINT = 'Add --help to see how.';
+
 /** Runs the `pillion` command, and resolves to its exit code. */
 export async function main(argv: readonly string[]): Promise<number> {
-  // A reader that has had enough, as in `pillion list | head -1`, is no failure.
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
-
   let exitCode: number = exitCodes.ok;
   const program = new Command('pillion')
     .description('Develop, check and install extensions for hosts that embed Pillion.')
     .version(packageVersion)
     .exitOverride()
-    .showHelpAfterError('Add --help to see how.')
+    .showHelpAfterError(HELP_HINT)
     .addHelpText('after', '\nExample:\n  pillion init my-guard && pillion dev my-guard');
 
   for (const verb of verbs) {
@@ -41,8 +38,11 @@ export async function main(argv: readonly string[]): Promise<number> {
     await program.parseAsync(argv, { from: 'user' });
     return exitCode;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.ok : exitCodes.usage;
-    throw error;
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return exitCodes.ok;
+    if (argv.includes('--json'))
+      printJson({ error: usageError(error.message.replace(/^error: /, ''), HELP_HINT) }, 0);
+    return exitCodes.usage;
   }
 }
 
@@ -59,7 +59,8 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
   } catch (error) {
     if (controller.signal.aborted) return exitCodes.interrupted;
     if (!(error instanceof PillionError)) throw error;
-    if (flags.json) printJson({ error });
+    // On one line, since it may follow the lines of a model's chunks.
+    if (flags.json) printJson({ error }, 0);
     tellError(error);
     return error.code === 'INVALID_OPTIONS' ? exitCodes.usage : exitCodes.failed;
   } finally {

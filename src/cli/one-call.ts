@@ -4,7 +4,7 @@ import type { ModelRequestInput } from '../protocol/schemas/provider.js';
 import { plainText } from '../protocol/plain-text.js';
 import { exitCodes } from './command.js';
 import { parseJson } from './inputs.js';
-import { print, printJson, tell } from './terminal.js';
+import { hasReader, print, printJson, tell } from './terminal.js';
 
 export interface CallRequest extends CallOptions {
   /** A hook point, or a model's ref. */
@@ -51,6 +51,7 @@ async function streamOnce(host: Host<HookPoints>, { target, payload = '', json, 
   };
   try {
     for await (const chunk of host.stream(target, request, options)) {
+      if (!hasReader()) break;
       if (json) {
         printJson(chunk, 0);
       } else if (chunk.type === 'text' && chunk.text) {

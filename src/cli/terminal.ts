@@ -19,6 +19,26 @@ function render(stream: NodeJS.WriteStream, spans: readonly Span[]): string {
     .join('');
 }
 
+let isReaderGone = false;
+
+/** A reader that has had enough, as in `pillion list | head -1`, is no failure. */
+export function tolerateClosedPipes(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE') throw error;
+      if (stream === process.stdout) isReaderGone = true;
+    });
+  }
+}
+
+export const hasReader = () => !isReaderGone;
+
+/** Resolves when all that was printed has left the process. */
+export async function flushOutput(): Promise<void> {
+  for (const stream of [process.stdout, process.stderr])
+    await new Promise((resolve) => stream.write('', resolve));
+}
+
 /** A line of the result, on stdout. */
 export function print(...spans: Span[]): void {
   process.stdout.write(`${render(process.stdout, spans)}\n`);
@@ -48,7 +68,10 @@ export function tellError({ code, message, hint }: ErrorJson, level: 'error' | '
 /** One line for each row, so that no cell can pose as another row. The last column is not padded. */
 export function printTable(rows: readonly (readonly Span[])[], write = print): void {
   const textOf = (span: Span) =>
-    plainText(typeof span === 'string' ? span : span[1]).replace(/\s*[\n\t]\s*/g, ' ');
+    plainText(typeof span === 'string' ? span : span[1])
+      .replace(/[\n\t]+/g, ' ')
+      // A long gap would push the rows above it off the screen.
+      .replace(/\s{20,}/g, (gap) => `[${gap.length} spaces]`);
   const widths: number[] = [];
   for (const row of rows)
     row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, textOf(cell).length)));

@@ -1,4 +1,9 @@
 #!/usr/bin/env node
 import { main } from '../cli/main.js';
+import { flushOutput, tolerateClosedPipes } from '../cli/terminal.js';
 
-process.exitCode = await main(process.argv.slice(2));
+tolerateClosedPipes();
+const exitCode = await main(process.argv.slice(2));
+await flushOutput();
+// A module that was named with --contract may hold a timer or a connection open.
+process.exit(exitCode);

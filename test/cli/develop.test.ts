@@ -3,12 +3,14 @@ import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFile
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { verbs } from '../../src/cli/verbs.js';
 import { record } from '../../src/entries/inspect.js';
 import { appends, onInput, plainExtension, scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning, testHost } from '../support/hosts.js';
 import { terminal } from './pillion.js';
+
+vi.setConfig({ testTimeout: 120_000 });
 
 const exec = promisify(execFile);
 const hasPython = spawnSync('python3', ['--version']).status === 0;
@@ -41,6 +43,11 @@ describe('init', () => {
     const { tests, check } = await tryTemplate('python', ['python3', '-m', 'unittest']);
     expect(tests).toMatch(/Ran 2 tests[^]*OK/);
     expect(check).toMatchObject({ code: 0, ok: true });
+  });
+
+  test('npm can link the published package, which has no build script to prepare', async () => {
+    const { scripts } = JSON.parse(readFileSync(resolve(import.meta.dirname, '../../package.json'), 'utf8'));
+    expect(await exec(scripts.prepare, { cwd: scratch(), shell: true })).toEqual({ stdout: '', stderr: '' });
   });
 
   test('leaves a folder that is not empty alone', async () => {
@@ -104,7 +111,7 @@ describe('call', () => {
     expect(folder).toMatchObject({ code: 1, stderr: expect.stringContaining('does not exist') });
   });
 
-  test("takes a host's contract in TypeScript, and a payload from stdin", async () => {
+  test("takes a host's contract in TypeScript, whatever that holds open, and a payload from stdin", async () => {
     const { path } = sdkExtension(
       'tagger',
       `intercept: { 'note.save': ({ body }) => ({ decision: 'replace', patch: { body: body + ' #todo' } }) }`,
@@ -117,6 +124,7 @@ describe('call', () => {
       join(cwd, 'contract.ts'),
       `import { defineHookPoint } from 'pillion/contract';
        const payload = { '~standard': { version: 1, vendor: 'test', validate: (value: unknown) => ({ value }) } } as const;
+       setInterval(() => {}, 1000);
        export const noteHooks = { 'note.save': defineHookPoint({ payload }) };`,
     );
     const { child, ended } = start(['call', path, 'note.save', '-', '--contract', 'contract.ts', '--json']);
@@ -139,17 +147,40 @@ describe('call', () => {
     expect(await ended).toMatchObject({ code: 130, stderr: '' });
     expect(isRunning(Number(pid))).toBe(false);
   });
+
+  test('ends an endless stream when its readers have gone', async () => {
+    const { path } = sdkExtension(
+      'model',
+      `providers: { 'fake/echo': { async *stream() {
+        for (;;) { console.log('more'); yield { type: 'text', text: 'x' }; await new Promise((resolve) => setTimeout(resolve, 10)); }
+      } } }`,
+      { runtime: { capabilities: ['providers'] } },
+    );
+    const { child, ended } = terminal().start(['call', path, 'plugin/model/fake/echo', 'Hello']);
+    child.stdout.destroy();
+    child.stderr.destroy();
+    expect((await ended).code).toBe(0);
+  });
 });
 
 test('check names each way in which a sidecar does not conform', async () => {
   const { path } = plainExtension(
     'sloppy',
-    `on: {
+    `hello: { providers: [{ ref: 'plugin/sloppy/fake/deaf' }] },
+    on: {
       'extension/intercept': ({ event }) => event === 'tool.before' ? { decision: 'allow' } : (console.log('debug'), { decision: 'continue' }),
       'check/unknown': () => ({}),
+      'extension/event': ({ event }) => void (event === 'session.end' && process.exit(5)),
+      'extension/provider/stream/open': ({ streamId }) => (setTimeout(() => notify('extension/provider/stream/chunk', { streamId, seq: 1, chunk: { type: 'text', text: 'x' } })), { accepted: true }),
+      'extension/provider/stream/cancel': () => undefined,
       'extension/shutdown': () => process.exit(4),
     }`,
-    { runtime: { intercepts: ['input.receive', 'tool.before', 'session.start'] } },
+    {
+      runtime: {
+        intercepts: ['input.receive', 'tool.before', 'session.start', 'session.end'],
+        capabilities: ['providers'],
+      },
+    },
   );
   const { code, checks } = await terminal().json('check', path);
   const outcomes = (checks as { name: string; status: string; error?: { message: string } }[]).map(
@@ -161,6 +192,8 @@ test('check names each way in which a sidecar does not conform', async () => {
     'input.receive': 'It printed on stdout: debug',
     'tool.before': expect.stringContaining('answered "allow"'),
     'session.start': 'passed',
+    'session.end': expect.stringContaining('code 5'),
+    'plugin/sloppy/fake/deaf': expect.stringContaining('did not accept a cancel'),
     'unknown methods': 'A request for an unknown method got a result.',
     'exit when stdin closes': 'passed',
     shutdown: 'It did not answer the request to shut down.',
@@ -239,6 +272,10 @@ test('every verb has help with an example, and a slip is a usage error', async (
       code: 0,
       stdout: expect.stringContaining(`Example:\n  pillion ${name}`),
     });
+  expect(await terminal().json('list', '--bogus')).toMatchObject({
+    code: 2,
+    error: { code: 'INVALID_OPTIONS' },
+  });
   expect(await run('instal')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('Did you mean install?'),

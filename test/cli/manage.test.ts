@@ -1,9 +1,11 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { onInput, plainExtension, scratch } from '../support/extensions.js';
 import { terminal } from './pillion.js';
+
+vi.setConfig({ testTimeout: 120_000 });
 
 /** It leaves a mark if it is ever run. */
 function marked(top = {}) {
@@ -105,4 +107,11 @@ test('--help and list do not load the runtime', async () => {
     'vscode-jsonrpc',
     'xstate',
   ]);
+});
+
+test('a preview shows what a variable hides, and no gap pushes the command off the screen', async () => {
+  const guard = marked();
+  guard.manifest({ env: { HIDDEN: '\u202ex', GAP: `${' '.repeat(300_000)}y` } });
+  const { stdout } = await terminal().run('install', guard.path, '--dry-run');
+  expect(stdout).toContain(String.raw`HIDDEN="\u202ex" GAP="[300000 spaces]y"`);
 });

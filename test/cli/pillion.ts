@@ -1,10 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join, resolve } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
+import { main } from '../../src/cli/main.js';
 import { scratch } from '../support/extensions.js';
 
 export const cli = resolve(import.meta.dirname, '../../dist/entries/cli.js');
+
+let turn: Promise<unknown> = Promise.resolve();
 
 /** The `pillion` command, in a temporary folder and with a temporary home. */
 export function terminal(cwd = scratch()) {
@@ -48,10 +51,27 @@ export function terminal(cwd = scratch()) {
     };
   }
 
+  /** In this process, which is many times cheaper. Runs take turns, since they share its streams and folder. */
   function run(...args: string[]) {
-    const { child, ended } = start(args);
-    child.stdin.end();
-    return ended;
+    const result = turn.then(async () => {
+      const output = { stdout: '', stderr: '' };
+      const spies = (['stdout', 'stderr'] as const).map((name) =>
+        vi.spyOn(process[name], 'write').mockImplementation((text) => !!(output[name] += String(text))),
+      );
+      const before = process.cwd();
+      process.chdir(cwd);
+      vi.stubEnv('PILLION_HOME', home);
+      try {
+        const code = await main(args);
+        return { code, ...output };
+      } finally {
+        vi.unstubAllEnvs();
+        process.chdir(before);
+        for (const spy of spies) spy.mockRestore();
+      }
+    });
+    turn = result.catch(() => {});
+    return result;
   }
 
   async function json(...args: string[]) {
