@@ -13,6 +13,8 @@ export function createIntrospection(runtime: Runtime) {
     /** The reload machine. The sidecars are its children. */
     actor: supervisor.actor,
 
+    serviceActors: () => runtime.services.flatMap(({ actors = [] }) => actors),
+
     /** What a `sidecar.state` event would say now, for every sidecar that is listed or still running. */
     sidecars() {
       const listed = [...holds.live.keys()].flatMap(({ sidecars }) => sidecars);

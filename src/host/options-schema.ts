@@ -71,6 +71,7 @@ const service = z
       methods: z.record(text, z.looseObject({ params: schema, result: schema })),
     }),
     handlers: z.looseObject({}),
+    actors: z.optional(z.array(z.looseObject({ getSnapshot: callable }))),
   })
   .check(
     z.superRefine(({ service: { methods }, handlers }, context) => {

@@ -15,6 +15,7 @@ import { PillionError } from '../protocol/errors.js';
 import type { Call } from '../protocol/work.js';
 import { AuditLog } from '../services/audit-log.js';
 import { ServiceRouter } from '../services/router.js';
+import type { ServiceImplementation } from '../services/service-handlers.js';
 import { ExtensionState } from '../services/state-service.js';
 import { StateStore } from '../services/state-store.js';
 import { ExtensionUi } from '../services/ui-service.js';
@@ -39,6 +40,7 @@ export class Runtime {
   readonly ui: ExtensionUi;
   readonly workspace: Workspace;
   readonly audit: AuditLog | undefined;
+  readonly services: readonly ServiceImplementation[];
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
   isStopped = false;
@@ -58,6 +60,7 @@ export class Runtime {
     const activeGeneration = () => this.roster.generation;
     this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
     const services = [state.service, this.ui.service, ...settings.services];
+    this.services = services;
     const names = services.map(({ service }) => service.name);
     const taken = names.find((name, index) => names.indexOf(name) !== index);
     if (taken !== undefined)

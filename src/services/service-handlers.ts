@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { AnyActorRef } from 'xstate';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Service } from '../contract/service.js';
@@ -42,6 +43,8 @@ export interface ServiceImplementation {
   readonly handlers: Readonly<Record<string, (params: never, context: never) => unknown>>;
   /** Whether an extension that is shutting down may still call it. */
   readonly duringShutdown?: boolean;
+  /** The XState actors behind it, for the inspector to show. The service starts and stops them. */
+  readonly actors?: readonly AnyActorRef[];
 }
 
 /**
@@ -53,7 +56,7 @@ export interface ServiceImplementation {
 export function implementService<S extends Service, Hooks extends HookPoints = StandardHooks>(
   service: S,
   handlers: ServiceHandlers<S, NoInfer<Hooks>>,
-  options: { readonly hooks?: Hooks; readonly duringShutdown?: boolean } = {},
+  options: { readonly hooks?: Hooks } & Pick<ServiceImplementation, 'duringShutdown' | 'actors'> = {},
 ): ServiceImplementation {
-  return { service, handlers, duringShutdown: options.duringShutdown };
+  return { service, handlers, duringShutdown: options.duringShutdown, actors: options.actors };
 }

@@ -3,7 +3,7 @@ import ELK from 'elkjs/lib/elk.bundled.js';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { and, createActor, createMachine, fromPromise, not, setup } from 'xstate';
-import { reloadMachine, sidecarMachine } from '../../src/entries/machines.js';
+import * as machines from '../../src/entries/machines.js';
 import {
   activeStateIds,
   describeMachine,
@@ -13,6 +13,8 @@ import {
 import { lineText, toDiagram } from '../../visualize/charts/diagram.js';
 import { toMermaid, toSvg } from '../../visualize/charts/export.js';
 import { layOut } from '../../visualize/charts/layout.js';
+
+const { reloadMachine, sidecarMachine } = machines;
 
 const player = setup({
   actors: { fetchTrack: fromPromise(() => new Promise(() => {})) },
@@ -172,7 +174,7 @@ describe('an export', () => {
     );
   });
 
-  test.for([sidecarMachine, reloadMachine])('of $id is what the docs show', async (machine) => {
+  test.for(Object.values(machines))('of $id is what the docs show', async (machine) => {
     const saved = (type) =>
       readFileSync(new URL(`../../docs/charts/${machine.id}.${type}`, import.meta.url), 'utf8');
     expect(saved('mmd'), 'run `npm run charts`').toBe(toMermaid(machine));

@@ -1,6 +1,8 @@
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import { expect, test } from 'vitest';
-import { assign, createActor, createMachine } from 'xstate';
+import { assign, createActor, createEmptyActor, createMachine } from 'xstate';
+import { defineService } from '../../src/contract/service.js';
+import { implementService } from '../../src/entries/index.js';
 import { createRedactor } from '../../src/protocol/redact.js';
 import { Sanitizer } from '../../visualize/recorder/sanitizer.js';
 import { appends, onInput, sdkExtension } from '../support/extensions.js';
@@ -175,4 +177,21 @@ test("a host's own actors are recorded with their children, and with their data 
   actor.stop();
   expect(ofType(plain.trace().records, 'step').at(-1)?.stately.snapshot.status).toBe('stopped');
   expect(() => plain.addActor(door as never)).toThrow('expected the actor of an XState 5 machine');
+});
+
+test("a service's machines are recorded unasked, and once", () => {
+  const latch = createActor(
+    createMachine({ id: 'latch', initial: 'free', states: { free: { on: { take: 'held' } }, held: {} } }),
+  ).start();
+  const serviceWith = (actors) =>
+    implementService(defineService({ name: 'door', methods: {} }), {}, { actors });
+  const recording = recorded(testHost([], { services: [serviceWith([latch, createEmptyActor()])] }).host);
+  expect(chartsOf(recording.trace().records)).toEqual({ reload: 'idle', latch: 'free' });
+
+  recording.addActor(latch);
+  latch.send({ type: 'take' });
+  expect(ofType(recording.trace().records, 'step')).toMatchObject([
+    { stately: { snapshot: { value: 'held' } } },
+  ]);
+  expect(() => testHost([], { services: [serviceWith([{}])] })).toThrow('actors');
 });

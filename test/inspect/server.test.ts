@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
+import { Gate } from '../../visualize/server/gate.js';
 import { rejection, startedHost } from '../support/hosts.js';
 import { connect, get, inspected, lacksIpv6 } from './support.js';
 
@@ -143,4 +144,31 @@ test('only eight pages are open at once', async () => {
   await Promise.all(Array.from({ length: 8 }, () => connect(url)));
   const [error] = await once(new WebSocket(new URL('socket', url)), 'error');
   expect(error.message).toContain('503');
+});
+
+test('a page that answers pings stays, and one that does not is dropped', async () => {
+  const { url } = await served();
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [awake, frozen] = [await connect(url), await connect(url, { autoPong: false })];
+  for (let round = 0; round < 3; round++) {
+    vi.advanceTimersByTime(30_000);
+    await once(awake.socket, 'ping');
+    // The result comes after the server has read the pong.
+    expect(await awake.command({ type: 'stop' })).toMatchObject({ type: 'result' });
+  }
+  expect(await frozen.closed).toBe(1006);
+});
+
+test('a request from beyond loopback needs the token, and the address that it came in on', () => {
+  const gate = new Gate([]);
+  const refusal = (host: string, token: string) =>
+    gate.admit({
+      headers: { host },
+      url: `/${token}/`,
+      socket: { localAddress: '::ffff:192.0.2.1' },
+    } as never).refusal;
+  expect(refusal('192.0.2.1:9000', gate.token)).toBeUndefined();
+  expect(refusal('192.0.2.1:9000', 'guess')).toContain('whole URL');
+  expect(refusal('192.0.2.2:9000', gate.token)).toContain('allowedHosts');
 });

@@ -45,6 +45,7 @@ export class Recorder implements Feed {
   );
   readonly #kept: ReturnType<Introspection['keepPayloads']> | undefined;
   readonly #subscriptions = new Set<{ unsubscribe(): void }>();
+  readonly #added = new WeakSet<AnyActorRef>();
   readonly #timer: NodeJS.Timeout;
   #pending: Pending[] = [];
   #lastHolds = { text: '[]', at: 0 };
@@ -71,6 +72,8 @@ export class Recorder implements Feed {
     this.#timer = setInterval(() => this.#tick(), BATCH_MS).unref();
 
     this.#begin(host);
+    // An actor that is no machine has no chart.
+    for (const actor of this.#inner.serviceActors()) if (machineOf(actor)) this.addActor(actor);
     this.#subscriptions.add(
       host.events$.subscribe({
         next: (event) => this.#hear(event),
@@ -96,7 +99,8 @@ export class Recorder implements Feed {
         hint: 'Pass what createActor(machine) returned, started or not.',
       });
     }
-    if (this.#hasEnded) return;
+    if (this.#hasEnded || this.#added.has(actor)) return;
+    this.#added.add(actor);
     const { sanitizer, header } = this;
     const { actors, subscription } = this.#machines.follow({
       root: actor,

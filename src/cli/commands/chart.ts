@@ -1,15 +1,14 @@
 import type { AnyStateMachine } from 'xstate';
 import { toMermaid, toSvg } from '../../entries/inspect.js';
-import { reloadMachine, sidecarMachine } from '../../entries/machines.js';
+import * as ourMachines from '../../entries/machines.js';
 import { suggest } from '../../protocol/suggest.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { importFile } from '../inputs.js';
 import { print, printJson } from '../terminal.js';
 
-const ours = new Map<string, AnyStateMachine>([
-  ['sidecar', sidecarMachine],
-  ['reload', reloadMachine],
-]);
+const ours = new Map<string, AnyStateMachine>(
+  Object.values(ourMachines).map((machine) => [machine.id, machine]),
+);
 
 export async function run({ args: [name = ''], flags }: Invocation<{ format?: string }>): Promise<number> {
   const { format = 'mermaid' } = flags;

@@ -30,7 +30,7 @@ export function ChartPane({ recording, moment, machines, machine, choose, childr
   const groups = {
     Pillion: machines.filter((it) => it.chart === 'reload'),
     Sidecars: machines.filter((it) => it.chart === 'sidecar'),
-    'The host’s own': machines.filter((it) => it.chart !== 'reload' && it.chart !== 'sidecar'),
+    'Other machines': machines.filter((it) => it.chart !== 'reload' && it.chart !== 'sidecar'),
   };
   return (
     <section class="pane charts" aria-label="State chart">
