@@ -2,11 +2,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { fit, follow, zoom } from '../../visualize/page/model/camera.js';
 import { diff } from '../../visualize/page/model/diff.js';
+import { aroundCarets } from '../../visualize/page/model/format.js';
 import { boardOf } from '../../visualize/page/model/generations.js';
 import { cursorAt, endOfStep, momentOf, neighbour } from '../../visualize/page/model/moment.js';
 import { append, emptyRecording, liveLimits, toRecords } from '../../visualize/page/model/recording.js';
 import { uiByScope } from '../../visualize/page/model/surfaces.js';
-import { timelineOf, windowAround } from '../../visualize/page/model/timeline.js';
+import { ticksOf, timelineOf, windowAround } from '../../visualize/page/model/timeline.js';
 import { rateAt, talliedUntil } from '../../visualize/page/model/traffic.js';
 import { emptyLifecycle } from '../../visualize/state.js';
 
@@ -192,6 +193,15 @@ describe('the timeline', () => {
     ]);
   });
 
+  test('has its ticks at round times, and fewer where it is narrow', () => {
+    const range = { from: 900, to: 11_400 };
+    expect(ticksOf(range, 560).times).toEqual([2000, 4000, 6000, 8000, 10_000]);
+    expect(ticksOf(range, 200).times).toEqual([5000]);
+    expect(ticksOf(range, 0).times).toEqual([]);
+    expect(ticksOf({ from: 0, to: 0 }, 0).times).toEqual([]);
+    expect(ticksOf({ from: 0, to: 1e15 }, 560).times).toHaveLength(6);
+  });
+
   test('keeps its window until the cursor leaves it', () => {
     const whole = { from: 0, to: 1000 };
     const first = windowAround(whole, 100, 1000);
@@ -234,4 +244,12 @@ test('the camera shows a chart whole if it nearly fits, and otherwise the state 
     return Math.round(-x / scale / 10) * 10;
   };
   expect([leftEdge(), leftEdge({ x: 200, y: 200 }), leftEdge({ x: 200, y: 1500 })]).toEqual([380, 180, 380]);
+});
+
+test('a long line is cut to the place that its carets point at', () => {
+  const short = ['index.mjs:3', 'let a b', '      ^', 'SyntaxError'];
+  expect(aroundCarets(short)).toEqual(short);
+  const [source, carets] = aroundCarets([`${'a'.repeat(90)}oops${'z'.repeat(90)}`, `${' '.repeat(90)}^^^^`]);
+  expect(source).toMatch(/^…a{24}oopsz{16}…$/);
+  expect(carets).toBe(`${' '.repeat(source!.indexOf('oops'))}^^^^`);
 });

@@ -150,6 +150,16 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   await eventually(() => textOf(region(page, 'Waterfall'))).toMatch(
     /failing [\d.]+ m?s skipped EXTENSION_ERROR.* showing [\d.]+ m?s replace − text: "hi" \+ text: "<img/,
   );
+  expect(await textOf(page.getByRole('listbox'))).toContain('input.receive replace');
+
+  await page.setViewportSize({ width: 390, height: 700 });
+  const overflowing = page.locator('.top, .bar:not(.tabs), .calls li, .calls .clipped, .step');
+  await eventually(() =>
+    overflowing.evaluateAll((all) =>
+      all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.className),
+    ),
+  ).toEqual([]);
+
   const streams = await openPanel(page, 'Streams');
   await eventually(() => textOf(streams)).toMatch(/plugin\/showing\/fake\/echo failed 1 1 /);
   await openPanel(page, 'Logs');

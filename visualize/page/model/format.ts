@@ -19,3 +19,19 @@ export function duration(ms: number): string {
 export const whole = (value: number) => grouped.format(Math.round(value));
 export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const percent = (part: number) => `${(Math.min(1, Math.max(0, part || 0)) * 100).toFixed(2)}%`;
+
+const EXCERPT = { before: 24, after: 20 };
+
+/** Cuts each line that has carets under it to the place they point at, since wrapping would part the two. */
+export function aroundCarets(lines: readonly string[]): string[] {
+  const shown = [...lines];
+  for (const [index, line] of lines.entries()) {
+    const source = lines[index - 1];
+    if (source === undefined || !/^\^+$/.test(line.trim())) continue;
+    const column = line.indexOf('^');
+    const [start, end] = [Math.max(0, column - EXCERPT.before), column + EXCERPT.after];
+    shown[index - 1] = `${start > 0 ? '…' : ''}${source.slice(start, end)}${source.length > end ? '…' : ''}`;
+    shown[index] = `${start > 0 ? ' ' : ''}${line.slice(start, end)}`;
+  }
+  return shown;
+}

@@ -102,3 +102,18 @@ export function windowAround(
   const to = Math.min(whole.to, Math.max(whole.from + length, Math.round(cursor + length / 2)));
   return { from: to - length, to };
 }
+
+const SECONDS_APART = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800];
+const HOUR_MS = 3_600_000;
+const TICK_WIDTH = 84;
+
+/** Round times for an axis of `width` pixels, each with room for its label. */
+export function ticksOf({ from, to }: TimeRange, width: number): { times: number[]; apart: number } {
+  const least = ((to - from) * TICK_WIDTH) / width;
+  const apart =
+    SECONDS_APART.map((seconds) => seconds * 1000).find((ms) => ms >= least) ??
+    Math.ceil(least / HOUR_MS) * HOUR_MS;
+  const first = Math.ceil(from / apart) * apart;
+  const count = Math.floor((to - least * 0.8 - first) / apart) + 1;
+  return { times: Array.from({ length: count > 0 ? count : 0 }, (_, index) => first + index * apart), apart };
+}

@@ -126,7 +126,7 @@ function Caption({ chart, active, status, move }: CaptionProps) {
       {move && (
         <>
           <span class="faint clipped grow" title={cause}>
-            by {cause}
+            {cause.startsWith('after ') ? cause : `by ${cause}`}
           </span>
           <time class="faint">{exactClock(move.at)}</time>
         </>

@@ -72,7 +72,7 @@ function Group({ title, note, children }: { title: string; note: string; childre
 
 function Generation(props: PanelProps & { generation: GenerationView; isActive?: boolean }) {
   const { number, sidecars, shared, holds } = props.generation;
-  const note = shared > 0 ? `${shared} shared` : counted(sidecars.length, 'sidecar');
+  const note = shared > 0 ? `${sidecars.length} own, ${shared} shared` : counted(sidecars.length, 'sidecar');
   const holders = holds.map(describeHold).join(', ');
   return (
     <Group title={`Generation ${number}`} note={note}>

@@ -2,8 +2,8 @@ import { useState } from 'preact/hooks';
 import { counted, duration, exactClock, whole } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { rateAt, talliedUntil } from '../model/traffic.js';
-import { Badge, Empty, useNewest, type PanelProps } from './parts.js';
-import { Waterfall } from './waterfall.js';
+import { Empty, useNewest, type PanelProps } from './parts.js';
+import { Outcome, Waterfall } from './waterfall.js';
 
 type Call = HostRecord<'intercept.finished'>;
 
@@ -73,7 +73,7 @@ export function Intercepts({ moment, matches, capturesPayloads }: PanelProps) {
                 >
                   <time class="faint">{exactClock(call.at)}</time>
                   <span class="clipped">{call.event.point}</span>
-                  <Badge word={call.event.outcome} />
+                  <Outcome {...call.event} />
                   <span class="number">{duration(call.event.durationMs)}</span>
                 </li>
               ))}

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useState } from 'preact/hooks';
 import type { Request, Result } from '../connection.js';
+import { aroundCarets } from '../model/format.js';
 import type { Choice } from '../model/machines.js';
 import type { Moment } from '../model/moment.js';
 
@@ -74,7 +75,7 @@ export function Failure({ error }: { error: { code?: string; message: string; hi
         {error.code && <code>{error.code}</code>} {summary}
       </p>
       <p class="text faint">{error.hint}</p>
-      {output.length > 0 && <pre class="text">{output.join('\n')}</pre>}
+      {output.length > 0 && <pre class="text">{aroundCarets(output).join('\n')}</pre>}
     </div>
   );
 }

@@ -1,8 +1,16 @@
 import { useMemo, useRef, useState } from 'preact/hooks';
+import { useSize } from '../hooks.js';
 import { clock, exactClock, percent } from '../model/format.js';
 import { cursorAt, neighbour, type Cursor } from '../model/moment.js';
 import type { Recording } from '../model/recording.js';
-import { timelineOf, windowAround, type Mark, type Span, type TimeRange } from '../model/timeline.js';
+import {
+  ticksOf,
+  timelineOf,
+  windowAround,
+  type Mark,
+  type Span,
+  type TimeRange,
+} from '../model/timeline.js';
 import { Lanes, Marks, Traffic } from './lanes.js';
 import { Icon, IconButton, type PanelProps } from './parts.js';
 
@@ -37,6 +45,7 @@ export function TimelinePane(props: TimelineProps) {
     isPaused ? shown.current : undefined,
   ));
   const place = (at: number) => (at - range.from) / (range.to - range.from || 1);
+  const ticks = ticksOf(range, useSize(axis).width);
   const seek = (at: number) => travel(cursorAt(Math.min(whole.to, Math.max(whole.from, at))));
 
   function step(direction: 1 | -1) {
@@ -127,14 +136,11 @@ export function TimelinePane(props: TimelineProps) {
               onKeyDown={onKeyDown}
             >
               <Traffic {...scale} seconds={recording.traffic} />
-              {now > 0 &&
-                [0, 1, 2, 3].map((quarter) => (
-                  <time style={{ left: percent(quarter / 4) }}>
-                    {(range.to - range.from < 8_000 ? exactClock : clock)(
-                      range.from + ((range.to - range.from) * quarter) / 4,
-                    )}
-                  </time>
-                ))}
+              {ticks.times.map((at) => (
+                <time style={{ left: percent(place(at)) }}>
+                  {(ticks.apart < 1000 ? exactClock : clock)(at)}
+                </time>
+              ))}
               <span class="needle knob" style={{ left: percent(place(cursor.at)) }} />
             </div>
           </div>

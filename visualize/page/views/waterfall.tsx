@@ -9,6 +9,12 @@ interface WaterfallProps {
   readonly capturesPayloads: boolean;
 }
 
+/** A call goes on after a replacement, but that is what a reader looks for. */
+export function Outcome({ outcome, steps }: Pick<WaterfallProps['call']['event'], 'outcome' | 'steps'>) {
+  const isReplaced = outcome === 'continue' && steps.some(({ decision }) => decision === 'replace');
+  return <Badge word={isReplaced ? 'replace' : outcome} />;
+}
+
 export function Waterfall({ call: { event, payloads }, capturesPayloads }: WaterfallProps) {
   const { point, outcome, generation, scope, durationMs, steps, error } = event;
   const startOf = (index: number) => steps.slice(0, index).reduce((sum, step) => sum + step.durationMs, 0);
@@ -17,7 +23,7 @@ export function Waterfall({ call: { event, payloads }, capturesPayloads }: Water
   return (
     <section class="scroller waterfall" aria-label="Waterfall" tabIndex={0}>
       <h3>
-        <span class="clipped">{point}</span> <Badge word={outcome} />
+        <span class="clipped">{point}</span> <Outcome outcome={outcome} steps={steps} />
       </h3>
       <p class="faint text">
         {duration(durationMs)} · generation {generation}
