@@ -1,4 +1,5 @@
-import { printParseErrorCode, visit } from 'jsonc-parser';
+// Node can load only its CommonJS build, and a bundler only its ES one. package.json gives each its own.
+import { printParseErrorCode, visit } from '#jsonc-parser';
 import type { ManifestText } from '../protocol/manifest-format.js';
 import { idIn, type ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, quote, type FieldPath, type Position } from './manifest-error.js';

@@ -223,7 +223,7 @@ describe('other processes', () => {
       }`;
     const outfile = join(root, 'installer.cjs');
     const stdin = { contents, resolveDir: process.cwd() };
-    const bundling = { bundle: true, mainFields: ['module', 'main'], external: ['ajv', 'tar'] };
+    const bundling = { bundle: true, external: ['ajv', 'tar'] };
     buildSync({ stdin, outfile, banner: { js }, ...bundling, platform: 'node' });
     return async (source: string, dieAt = 0) => {
       const child = spawn(process.execPath, [outfile, join(root, 'home'), source, String(dieAt)], {

@@ -10,11 +10,11 @@ export const cli = resolve(import.meta.dirname, '../../dist/entries/cli.js');
 let turn: Promise<unknown> = Promise.resolve();
 
 /** The `pillion` command, in a temporary folder and with a temporary home. */
-export function terminal(cwd = scratch()) {
+export function terminal(cwd = scratch(), command = cli) {
   const home = join(scratch(), 'home');
 
   function start(args: string[], { node = [] as string[], env = {} } = {}) {
-    const child = spawn(process.execPath, [...node, cli, ...args], {
+    const child = spawn(process.execPath, [...node, command, ...args], {
       cwd,
       env: { ...process.env, PILLION_HOME: home, ...env },
     });

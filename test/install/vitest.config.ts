@@ -1,0 +1,6 @@
+import { defineConfig } from 'vitest/config';
+
+// These tests need the package registry, so `npm test` leaves them out.
+export default defineConfig({
+  test: { include: ['test/install/*.test.ts'], testTimeout: 120_000, hookTimeout: 300_000 },
+});
