@@ -13,5 +13,5 @@ serve({
   name: 'typed',
   version: '1.0.0',
   // @ts-expect-error: the payload has no such field
-  intercept: { 'input.receive': ({ txt }) => void txt },
+  intercept: { 'input.receive': ({ txt }) => console.log(txt) },
 });
