@@ -1,4 +1,5 @@
 import { quoteWhole } from '../catalog/manifest-error.js';
+import { capabilitiesOf } from '../contract/service.js';
 import {
   createCatalog,
   type Catalog,
@@ -12,7 +13,7 @@ import type { Span } from './terminal.js';
 
 export async function catalogFor(flags: ApplicationFlags): Promise<Catalog> {
   const { hooks, services } = await loadContract(flags.contract);
-  const capabilities = services?.map(({ service }) => service.capability);
+  const capabilities = services?.flatMap(({ service }) => capabilitiesOf(service));
   return createCatalog({
     name: flags.app,
     home: flags.home,

@@ -11,6 +11,8 @@ export interface ServiceMethod<
    * Any other waits for that sidecar's cutover, and fails if it is rolled back.
    */
   readonly readOnly?: boolean;
+  /** In place of the service's. With `null`, any extension may call it. */
+  readonly capability?: string | null;
 }
 
 /** Something that extensions may ask of their host. The host implements it; the SDK calls it. */
@@ -23,6 +25,15 @@ export interface Service<Methods extends ServiceMethods = ServiceMethods> {
 }
 
 export type ServiceMethods = Readonly<Record<string, ServiceMethod>>;
+
+/** What a caller needs for this method of a service, if anything. */
+export function capabilityFor(service: Service, { capability = service.capability }: ServiceMethod) {
+  return capability ?? undefined;
+}
+
+export function capabilitiesOf(service: Service): string[] {
+  return Object.values(service.methods).flatMap((method) => capabilityFor(service, method) ?? []);
+}
 
 /** A service as an extension calls it. */
 export type ServiceClient<S extends Service> = {

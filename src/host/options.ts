@@ -9,7 +9,8 @@ import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
-import { auditDefaults, type AuditOptions } from '../services/audit-log.js';
+import type { AuditOptions } from '../services/audit-log.js';
+import { lineLogDefaults } from '../services/line-log.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { HostProvider } from '../streams/host-provider.js';
 import type { FieldValues, Question } from '../ui/events.js';
@@ -160,7 +161,7 @@ function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry
 
 function auditIn(home: string, audit: true | Partial<AuditOptions>): AuditOptions {
   const { path = join(home, 'audit.jsonl'), ...bounds } = audit === true ? {} : given(audit);
-  return { ...auditDefaults, ...bounds, path: resolve(path) };
+  return { ...lineLogDefaults, ...bounds, path: resolve(path) };
 }
 
 function given<T extends object>(partial: T | undefined): T {

@@ -5,6 +5,7 @@ import { createSidecarLogic } from '../actors/sidecar-logic.js';
 import type { Sidecar } from '../actors/sidecar.js';
 import { Watcher } from '../actors/watcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import { capabilitiesOf } from '../contract/service.js';
 import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.js';
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
@@ -92,7 +93,10 @@ export class Runtime {
       holds,
       watcher: this.watcher,
       dialects: nativeDialects,
-      capabilities: new Set([...nativeCapabilities, ...services.map(({ service }) => service.capability)]),
+      capabilities: new Set([
+        ...nativeCapabilities,
+        ...services.flatMap(({ service }) => capabilitiesOf(service)),
+      ]),
       observerQueue: (sidecar) => this.#observerQueue(sidecar),
     });
 

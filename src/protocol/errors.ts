@@ -79,6 +79,7 @@ export const errorCodes = {
   FILE_NOT_FOUND: 'The workspace has no such file or folder.',
   FILE_EXISTS: 'A file that was to be created exists already.',
   WRONG_FILE_KIND: 'A path names another kind of thing than the call takes.',
+  WRITE_CANCELLED: 'An extension cancelled the write from a hook.',
   WORKSPACE_FAILED: 'The file system refused a read or a change in the workspace.',
   WORKSPACE_BUSY: 'Another writer kept the workspace for the whole wait.',
   LEASE_LOST: 'The write lease was taken from this host during a run.',

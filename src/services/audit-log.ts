@@ -1,25 +1,16 @@
-import { mkdir, open, rename, stat, type FileHandle } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import type { Service } from '../contract/service.js';
 import type { HostEvent } from '../host/events.js';
-import { messageOf, PillionError } from '../protocol/errors.js';
-import { MiB } from '../protocol/limits.js';
-import { lockFile } from '../storage/file-lock.js';
-import { hasCode } from '../storage/storage-error.js';
-import { AuditRecorder } from './audit-records.js';
+import type { PillionError } from '../protocol/errors.js';
+import { AuditRecorder, type AuditRecord } from './audit-records.js';
+import { LineLog, type LineLogOptions } from './line-log.js';
 
-export interface AuditOptions {
+export interface AuditOptions extends LineLogOptions {
   /** Default: `audit.jsonl` in the host's home. */
   readonly path: string;
-  /** A file this large is renamed to `<path>.1`, and the older ones move up. */
-  readonly maxBytes: number;
-  /** How many rotated files are kept. */
-  readonly keep: number;
+  /** What is written in a record's place. `undefined` leaves it out. */
+  readonly format?: (record: AuditRecord) => object | undefined;
 }
 
-export const auditDefaults = { maxBytes: 10 * MiB, keep: 5 } as const;
-const WRITE_EVERY_MS = 200;
-const QUEUE_LIMIT = 50_000;
 const AUDITED = new Set<HostEvent['type']>([
   'generation.active',
   'intercept.finished',
@@ -28,121 +19,17 @@ const AUDITED = new Set<HostEvent['type']>([
   'sidecar.state',
 ]);
 
-/** Appends a host's calls to a JSONL file. A call only adds to a queue: the rest is done in batches. */
-export class AuditLog {
-  readonly #recorder: AuditRecorder;
-  #queue: HostEvent[] = [];
-  #dropped = 0;
-  #timer: NodeJS.Timeout | undefined;
-  #writing = Promise.resolve();
-  #isFailing = false;
-  #isStuck = false;
-  /** A crash or a full disk may have left half a line, which must not swallow the next record. */
-  #mayBeTorn = true;
-
-  constructor(
-    private readonly options: AuditOptions,
-    services: readonly Service[],
-    private readonly warn: (error: PillionError) => void,
-  ) {
-    this.#recorder = new AuditRecorder(services);
+/** Appends a host's calls to a JSONL file. */
+export class AuditLog extends LineLog<HostEvent> {
+  constructor(options: AuditOptions, services: readonly Service[], warn: (error: PillionError) => void) {
+    const recorder = new AuditRecorder(services);
+    const { format = (record) => record } = options;
+    const recordsOf = (event: HostEvent) =>
+      recorder.recordsOf(event).flatMap((record) => format(record) ?? []);
+    super('audit log', options, recordsOf, warn);
   }
 
-  add(event: HostEvent): void {
-    if (!AUDITED.has(event.type)) return;
-    if (this.#queue.length < QUEUE_LIMIT) this.#queue.push(event);
-    else this.#dropped++;
-    this.#timer ??= setTimeout(() => void this.flush(), WRITE_EVERY_MS);
+  override add(event: HostEvent): void {
+    if (AUDITED.has(event.type)) super.add(event);
   }
-
-  /** Resolves when all that was added is written, or reported as lost. It never rejects. */
-  flush(): Promise<void> {
-    clearTimeout(this.#timer);
-    return (this.#writing = this.#writing.then(() => this.#writeQueue()));
-  }
-
-  async #writeQueue(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    const records = this.#queue.splice(0).flatMap((event) => this.#recorder.recordsOf(event));
-    if (this.#dropped > 0) this.#report(`${this.#dropped} calls came faster than they could be written`);
-    this.#dropped = 0;
-    if (records.length === 0) return;
-    try {
-      await this.#append(records.map((record) => `${JSON.stringify(record)}\n`).join(''));
-      this.#isFailing = false;
-    } catch (thrown) {
-      if (!this.#isFailing) this.#report(messageOf(thrown));
-      this.#isFailing = true;
-    }
-  }
-
-  // Opened anew for each batch, and written in one call: other hosts append to it and rotate it too.
-  async #append(text: string): Promise<void> {
-    const { path, maxBytes } = this.options;
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    // A log that cannot be rotated grows: that is better than one with a hole.
-    if ((await sizeOf(path)) >= maxBytes)
-      await this.#rotate().then(
-        () => (this.#isStuck = false),
-        (thrown: unknown) => this.#reportStuck(thrown),
-      );
-    const file = await open(path, 'a+', 0o600);
-    try {
-      const opening = this.#mayBeTorn && (await endsMidLine(file)) ? '\n' : '';
-      this.#mayBeTorn = true;
-      for (let rest = Buffer.from(opening + text); rest.length > 0;)
-        rest = rest.subarray((await file.write(rest)).bytesWritten);
-      this.#mayBeTorn = false;
-      await file.datasync();
-    } finally {
-      await file.close();
-    }
-  }
-
-  async #rotate(): Promise<void> {
-    const { path, maxBytes, keep } = this.options;
-    const lock = await lockFile(path);
-    try {
-      if ((await sizeOf(path)) < maxBytes) return;
-      for (let age = keep; age > 0; age--) {
-        await rename(age === 1 ? path : `${path}.${age - 1}`, `${path}.${age}`).catch(unlessMissing);
-      }
-    } finally {
-      await lock.release();
-    }
-  }
-
-  #reportStuck(thrown: unknown): void {
-    if (this.#isStuck) return;
-    this.#isStuck = true;
-    this.warn(
-      new PillionError('AUDIT_FAILED', {
-        message: `The audit log ${this.options.path} cannot be rotated, and grows: ${messageOf(thrown)}`,
-        hint: 'Check that its folder is writable, and that the older files in it may be replaced.',
-      }),
-    );
-  }
-
-  #report(why: string): void {
-    this.warn(
-      new PillionError('AUDIT_FAILED', {
-        message: `The audit log ${this.options.path} is missing records: ${why}`,
-        hint: 'Check that its folder is writable, and its disk neither full nor slow. Calls go on meanwhile.',
-      }),
-    );
-  }
-}
-
-async function endsMidLine(file: FileHandle): Promise<boolean> {
-  const { size } = await file.stat();
-  return size > 0 && (await file.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString() !== '\n';
-}
-
-async function sizeOf(path: string): Promise<number> {
-  return (await stat(path).catch(unlessMissing))?.size ?? 0;
-}
-
-function unlessMissing(thrown: unknown): undefined {
-  if (!hasCode(thrown, 'ENOENT')) throw thrown;
 }

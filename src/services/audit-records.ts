@@ -1,4 +1,4 @@
-import type { Service } from '../contract/service.js';
+import { capabilityFor, type Service } from '../contract/service.js';
 import type { HostEvent } from '../host/events.js';
 import type { ErrorJson } from '../protocol/errors.js';
 
@@ -34,12 +34,15 @@ export class AuditRecorder {
   >();
 
   /** By the name of a service's method. A name that is not here was made up by an extension. */
-  readonly #capabilities: ReadonlyMap<string, string>;
+  readonly #capabilities: ReadonlyMap<string, string | undefined>;
 
   constructor(services: readonly Service[]) {
     this.#capabilities = new Map(
-      services.flatMap(({ name, methods, capability }) =>
-        Object.keys(methods).map((method) => [`${name}.${method}`, capability]),
+      services.flatMap((service) =>
+        Object.entries(service.methods).map(([key, method]) => [
+          `${service.name}.${key}`,
+          capabilityFor(service, method),
+        ]),
       ),
     );
   }
@@ -91,7 +94,7 @@ export class AuditRecorder {
       case 'service.finished': {
         const { extension, generation, durationMs: latencyMs, error } = event;
         const capability = this.#capabilities.get(event.method);
-        const method = capability === undefined ? 'unknown' : event.method;
+        const method = this.#capabilities.has(event.method) ? event.method : 'unknown';
         return [
           record({
             extension,

@@ -1,6 +1,7 @@
 import { filter, firstValueFrom } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import { capabilityFor } from '../contract/service.js';
 import type { HostCalls } from '../host/api.js';
 import type { EventSink } from '../host/events.js';
 import type { FullClock } from '../protocol/clock.js';
@@ -80,18 +81,7 @@ export class ServiceRouter {
     };
     checkFence(sidecar, passage);
 
-    const { capability } = implementation.service;
-    const { capabilities, implicitCapabilities = [], manifestPath } = sidecar.spec.extension;
-    if (
-      !capabilities.some((declared) => declared.name === capability) &&
-      !implicitCapabilities.includes(capability)
-    ) {
-      throw refusal(
-        'CAPABILITY_DENIED',
-        `"${extension}" needs the capability "${capability}" to call "${name}".`,
-        `Add "${capability}" to runtime.capabilities in ${manifestPath}.`,
-      );
-    }
+    checkCapability(sidecar, capabilityFor(implementation.service, method), name, request.accepted);
 
     const params = await validate(method.params, request.params, 'params');
     if (params.problem !== undefined) {
@@ -170,4 +160,25 @@ export class ServiceRouter {
       hint: "Check that the extension uses this host's contract, in the same version.",
     });
   }
+}
+
+function checkCapability(
+  { id: extension, spec }: Sidecar,
+  capability: string | undefined,
+  name: string,
+  accepted: readonly string[] | undefined,
+): void {
+  if (capability === undefined) return;
+  const { capabilities, implicitCapabilities = [], manifestPath } = spec.extension;
+  const isDeclared =
+    capabilities.some((declared) => declared.name === capability) ||
+    implicitCapabilities.includes(capability);
+  if (isDeclared && (accepted?.includes(capability) ?? true)) return;
+  throw new PillionError('CAPABILITY_DENIED', {
+    extension,
+    message: `"${extension}" needs the capability "${capability}" to call "${name}".`,
+    hint: accepted
+      ? `Declare "${capability}" in ${manifestPath}, and accept it in the handshake.`
+      : `Add "${capability}" to runtime.capabilities in ${manifestPath}.`,
+  });
 }

@@ -1,0 +1,57 @@
+import { KiB } from '../../../protocol/limits.js';
+import { PRIVATE } from './artifacts.js';
+import { memoryFileName } from './checks.js';
+import { unlessMissing, workflowFolder } from './files.js';
+import type { DefaultOperations, OperationContext, Requests } from './operations.js';
+import type { Surroundings } from './surroundings.js';
+
+/** Past these, a document should be shortened. */
+const roomFor = { workflow: { lines: 150, bytes: 12 * KiB }, task: { lines: 200, bytes: 16 * KiB } };
+
+export function memoryOperations(
+  surroundings: Surroundings,
+): Pick<DefaultOperations, 'readMemory' | 'writeMemory'> {
+  return {
+    async readMemory(request, context) {
+      const path = pathOf(request, context);
+      const stored = await context.workspace.readText(path).catch(unlessMissing);
+      const content = stored ?? '';
+      const room = path.endsWith('/MEMORY.md') ? roomFor.workflow : roomFor.task;
+      const isLong = Buffer.byteLength(content) > room.bytes || countLines(content) > room.lines;
+      return { path, content, exists: stored !== undefined, needs_compaction: isLong };
+    },
+    async writeMemory(request, context) {
+      const { workflow, task_file: taskFile, content, mode } = request;
+      const { path } = await context.workspace.resolve(pathOf(request, context));
+      const whole = await context.workspace.exclusive(async (files) => {
+        const before = mode === 'append' ? await files.readText(path).catch(unlessMissing) : undefined;
+        const after = before ? append(before, content) : content;
+        await files.write(path, after, PRIVATE);
+        return after;
+      });
+      const written = { path, bytes_written: Buffer.byteLength(whole) };
+      surroundings.publish('task.memory_updated', {
+        workflow,
+        ...(taskFile && { task_file: taskFile }),
+        mode,
+        ...written,
+      });
+      return written;
+    },
+  };
+}
+
+function pathOf({ workflow, task_file: taskFile }: Requests['readMemory'], context: OperationContext) {
+  return `${workflowFolder(workflow, context)}/memory/${memoryFileName(taskFile)}`;
+}
+
+function countLines(text: string): number {
+  return text.split('\n').length - Number(text.endsWith('\n'));
+}
+
+/** With exactly one newline between the two. */
+function append(before: string, added: string): string {
+  let end = before.length;
+  while (before[end - 1] === '\n') end--;
+  return `${before.slice(0, end)}\n${added.replace(/^\n+/, '')}`;
+}

@@ -1,0 +1,92 @@
+import { realpath } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { abortError, PillionError } from '../../../protocol/errors.js';
+import { newRunId, RUN_ID } from '../run-id.js';
+import { oneOf } from './checks.js';
+import type { Answers, ChildRun, OperationContext } from './operations.js';
+import { invalidField, tokenMissing, tooManyAncestors } from './refusals.js';
+import type { Params, Results } from './schemas.js';
+import type { Surroundings } from './surroundings.js';
+
+const MAX_ANCESTORS = 3;
+const START_MS = 30_000;
+const labels: Readonly<Record<string, string>> = {
+  'pr-review': 'reviews',
+  'prd-tasks': 'tasks',
+  exec: 'exec',
+};
+
+type Asked = Params['startRun']['runtime'];
+type Runner = (run: ChildRun, context: OperationContext) => Promise<Answers['startRun']>;
+
+/** Hands a run to the host's runner, if this run may have children. */
+export async function startRun(
+  asked: Asked,
+  context: OperationContext,
+  surroundings: Surroundings,
+  runner: Runner,
+): Promise<Results['startRun']> {
+  const { clock } = surroundings;
+  const run = await childRun(asked, surroundings);
+  const timeout = new AbortController();
+  const timer = clock.setTimeout(() => timeout.abort(startTimedOut(run.run_id)), START_MS);
+  const signal = AbortSignal.any([context.signal, timeout.signal]);
+  try {
+    if (signal.aborted) throw abortError(signal);
+    const started = await new Promise<Answers['startRun']>((done, fail) => {
+      signal.addEventListener('abort', () => fail(abortError(signal)));
+      runner(run, { ...context, signal }).then(done, fail);
+    });
+    const { run_id: id, parent_run_id: parents } = run;
+    return { run_id: started?.run_id?.trim() || id, ...(parents && { parent_run_id: parents }) };
+  } finally {
+    clock.clearTimeout(timer);
+  }
+}
+
+async function childRun(asked: Asked, { run, workspace }: Surroundings): Promise<ChildRun> {
+  const ancestors = run.parentRunId.split(',').flatMap((id) => id.trim() || []);
+  if (ancestors.length >= MAX_ANCESTORS) throw tooManyAncestors(ancestors);
+  const isDaemon = run.capabilityToken !== undefined;
+  if (run.capabilityToken?.trim() === '') throw tokenMissing();
+
+  const mode = oneOf('runtime.mode', asked.mode || 'pr-review', Object.keys(labels));
+  const format = oneOf('runtime.output_format', asked.output_format || 'text', ['text', 'json', 'raw-json']);
+  if (asked.run_id !== '' && !RUN_ID.test(asked.run_id))
+    throw invalidField('runtime.run_id', 'must be usable as the name of a folder, and have no comma');
+  const root = resolve(workspace.root, asked.workspace_root);
+  if (isDaemon && (await realpath(root).catch(() => root)) !== (await realpath(workspace.root)))
+    throw invalidField('runtime.workspace_root', "must be this run's own workspace, in a daemon's run");
+
+  const positive = (value: number, otherwise: number) => (value > 0 ? value : otherwise);
+  return {
+    ...asked,
+    workspace_root: root,
+    mode,
+    output_format: format,
+    concurrent: positive(asked.concurrent, 1),
+    batch_size: positive(asked.batch_size, 1),
+    ide: asked.ide || 'codex',
+    reasoning_effort: asked.reasoning_effort || 'medium',
+    access_mode: asked.access_mode || 'full',
+    timeout_ms: positive(asked.timeout_ms, 600_000),
+    retry_backoff_multiplier: positive(asked.retry_backoff_multiplier, 1.5),
+    persist: asked.persist || (isDaemon && mode === 'exec'),
+    run_id: asked.run_id || newRunId(`${labels[mode]}-host`),
+    parent_run_id: [...ancestors, run.runId].filter(Boolean).join(','),
+  };
+}
+
+export function noRunner(): PillionError {
+  return new PillionError('FEATURE_UNAVAILABLE', {
+    message: 'This host cannot start runs.',
+    hint: 'A host gives its runner as the option productize.operations.startRun.',
+  });
+}
+
+function startTimedOut(id: string): PillionError {
+  return new PillionError('SERVICE_FAILED', {
+    message: `The host's runner did not start the run "${id}" within ${START_MS / 1000} s.`,
+    hint: 'A runner returns once the run has begun, and does not wait for its end.',
+  });
+}

@@ -1,0 +1,107 @@
+import { PillionError } from '../../../protocol/errors.js';
+import type { HookPoints } from '../../../contract/hook-point.js';
+import type { Service } from '../../../contract/service.js';
+import {
+  implementService,
+  type ServiceContext,
+  type ServiceHandlers,
+  type ServiceImplementation,
+} from '../../../services/service-handlers.js';
+import { folderOf } from './files.js';
+import { artifactOperations } from './artifacts.js';
+import { inWorkflow, memoryAddress, memoryChange, newTask, required, taskAddress } from './checks.js';
+import { hostApi } from './contract.js';
+import { memoryOperations } from './memory.js';
+import type { Answers, DefaultOperations, OperationContext, OperationName, Requests } from './operations.js';
+import { renderPrompt } from './prompts.js';
+import { noRunner, startRun } from './runs.js';
+import type { Surroundings } from './surroundings.js';
+import type { Tasks } from './tasks.js';
+
+type Context = ServiceContext<HookPoints>;
+
+/** The Host API as services for a host's router: each method checks its params, and runs its operation. */
+export function hostApiServices(surroundings: Surroundings): ServiceImplementation[] {
+  const { operations = {}, taskTypes } = surroundings.options;
+  const defaults = defaultOperations(surroundings);
+  let subscriptions = 0;
+
+  async function run<Name extends OperationName>(
+    name: Name,
+    request: Requests[Name],
+    context: OperationContext,
+  ): Promise<Answers[Name]> {
+    const byDefault = (given: Requests[Name]) => defaults[name](given, context);
+    const replacement = operations[name];
+    return replacement ? replacement.call(operations, request, context, byDefault) : byDefault(request);
+  }
+  const served =
+    <Name extends OperationName, Given>(name: Name, check: (given: Given) => Requests[Name]) =>
+    (given: Given, context: Context) => {
+      const admitted = admit(context);
+      return run(name, check(given), admitted);
+    };
+
+  return [
+    serve(hostApi.events, {
+      subscribe({ kinds }, context) {
+        surroundings.subscribe(
+          admit(context).sidecar,
+          kinds.flatMap((kind) => kind.trim() || []),
+        );
+        return { subscription_id: `sub-${String(++subscriptions).padStart(20, '0')}` };
+      },
+      publish: served('publishEvent', (given) => required(given, 'kind')),
+    }),
+    serve(hostApi.tasks, {
+      list: served('listTasks', inWorkflow),
+      get: served('getTask', taskAddress),
+      create: served('createTask', (given) => newTask(given, taskTypes)),
+    }),
+    serve(hostApi.runs, {
+      start: ({ runtime }, context) =>
+        startRun(runtime, admit(context), surroundings, (child, within) => run('startRun', child, within)),
+    }),
+    serve(hostApi.artifacts, {
+      read: served('readArtifact', (given) => required(given, 'path')),
+      write: served('writeArtifact', (given) => required(given, 'path')),
+    }),
+    serve(hostApi.prompts, { render: served('renderPrompt', (given) => required(given, 'template')) }),
+    serve(hostApi.memory, {
+      read: served('readMemory', memoryAddress),
+      write: served('writeMemory', memoryChange),
+    }),
+  ];
+}
+
+const serve = <S extends Service>(service: S, handlers: ServiceHandlers<S, HookPoints>) =>
+  implementService<S, HookPoints>(service, handlers);
+
+/** On this wire, a process that has said that it is not well may ask nothing. */
+function admit(context: Context): OperationContext {
+  const { sidecar, extension } = context;
+  if (sidecar.phase !== 'unhealthy') return { ...context, folder: folderOf(sidecar.spec.extension) };
+  throw new PillionError('EXTENSION_UNHEALTHY', {
+    extension,
+    message: `"${extension}" fails its health checks, and may not call the host meanwhile.`,
+    hint: 'It is served again once it passes one, or has been restarted.',
+  });
+}
+
+function defaultOperations(surroundings: Surroundings): DefaultOperations {
+  let loading: Promise<Tasks> | undefined;
+  // A host that never sees a task does not load the YAML library.
+  const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(surroundings)));
+  return {
+    ...artifactOperations(surroundings),
+    ...memoryOperations(surroundings),
+    listTasks: async (request, context) => (await tasks()).list(request, context),
+    getTask: async (request, context) => (await tasks()).get(request, context),
+    createTask: async (request, context) => (await tasks()).create(request, context),
+    startRun: () => Promise.reject(noRunner()),
+    renderPrompt: ({ template, params }) => renderPrompt(template, params, surroundings.options.templates),
+    publishEvent: async (event, { extension }) => ({
+      seq: surroundings.publish('extension.event', { extension, ...event }),
+    }),
+  };
+}

@@ -1,0 +1,23 @@
+import type { Sidecar } from '../../../actors/sidecar.js';
+import type { HookPoints } from '../../../contract/hook-point.js';
+import type { FullClock } from '../../../protocol/clock.js';
+import type { Workspace } from '../../../services/workspace/api.js';
+import type { HostApiOptions } from './operations.js';
+
+/** What the Host API needs of one host. */
+export interface Surroundings {
+  readonly options: HostApiOptions;
+  readonly run: {
+    readonly runId: string;
+    /** Comma-joined, the oldest first. */
+    readonly parentRunId: string;
+    /** Only in a daemon's run. */
+    readonly capabilityToken?: string;
+  };
+  readonly hooks: HookPoints;
+  readonly clock: FullClock;
+  readonly workspace: Pick<Workspace, 'root' | 'beginRun'>;
+  /** Returns the event's number. */
+  publish(kind: string, payload: object): number;
+  subscribe(sidecar: Sidecar, kinds: readonly string[]): void;
+}

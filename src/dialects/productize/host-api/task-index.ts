@@ -1,0 +1,61 @@
+import { isSeq, type Document } from 'yaml';
+import type { NewTask } from './operations.js';
+import { splitFrontMatter, taskFileName, twoDigits } from './task-file.js';
+
+export const INDEX_FILE = '_tasks.md';
+
+const COLUMNS = ['#', 'Title', 'Status', 'Complexity', 'Dependencies'];
+const GRAPH_VERSION = 'compozy.tasks/v2';
+
+/** The index with this task in it. `index` is undefined when there is none yet. Throws if it has no place for one. */
+export function addToIndex(index: string | undefined, number: number, task: NewTask): string {
+  const text = index ?? emptyIndex(task.workflow);
+  const parts = splitFrontMatter(text, 'core');
+  if (parts?.front.errors.length === 0 && parts.front.get('schema_version') === GRAPH_VERSION)
+    return `---\n${addNode(parts.front, number, task)}---\n${parts.rest}`;
+  return addRow(text, number, task);
+}
+
+function emptyIndex(workflow: string): string {
+  const words = workflow.split(/[-_\s]+/).filter(Boolean);
+  const title = words.map((word) => word.replace(/^./u, (first) => first.toUpperCase())).join(' ');
+  return `# ${title} - Task List\n\n## Tasks\n\n${row(COLUMNS)}\n${row(COLUMNS.map(() => '---'))}\n`;
+}
+
+function addRow(text: string, number: number, { title, frontmatter }: NewTask): string {
+  const lines = text.split(/(?<=\n)/);
+  const header = lines.findIndex(isHeader);
+  if (header < 0) throw new Error(`${INDEX_FILE} has no table with the columns ${COLUMNS.join(', ')}`);
+  let end = header + 1;
+  while (lines[end]?.trimStart().startsWith('|')) end++;
+
+  const { status, complexity = '', dependencies } = frontmatter;
+  const added = row([twoDigits(number), title, status, complexity, dependencies.join(', ')].map(cell));
+  const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  const before = lines.slice(0, end).join('');
+  return before + (before.endsWith('\n') ? '' : newline) + added + newline + lines.slice(end).join('');
+}
+
+function isHeader(line: string): boolean {
+  const cells = line.split('|').map((each) => each.trim().toLowerCase());
+  return cells.join('|') === `|${COLUMNS.join('|').toLowerCase()}|`;
+}
+
+const row = (cells: readonly string[]) => `| ${cells.join(' | ')} |`;
+const cell = (text: string) => text.trim().replaceAll(/\s+/g, ' ').replaceAll('|', '\\|') || '-';
+
+function addNode(front: Document, number: number, { frontmatter }: NewTask): string {
+  const add = (list: string, item: object) => {
+    const path = ['graph', list];
+    if ((front.getIn(path) ?? null) === null) front.setIn(path, front.createNode([]));
+    const items = front.getIn(path);
+    if (!isSeq(items)) throw new Error(`${INDEX_FILE}: graph.${list} is not a list`);
+    if (items.items.length === 0) items.flow = false;
+    items.add(front.createNode(item));
+  };
+  const file = taskFileName(number);
+  const idOf = (name: string) => name.replace(/\.md$/, '');
+  add('nodes', { id: idOf(file), file });
+  for (const dependency of frontmatter.dependencies) add('edges', { from: idOf(dependency), to: idOf(file) });
+  return front.toString({ lineWidth: 0 });
+}

@@ -1,0 +1,132 @@
+import { join, posix } from 'node:path';
+import { PillionError } from '../../../protocol/errors.js';
+import type { WorkspaceFiles } from '../../../services/workspace/api.js';
+import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
+import { unlessMissing, workflowFolder } from './files.js';
+import type { NewTask, OperationContext, Requests, Task } from './operations.js';
+import type { Surroundings } from './surroundings.js';
+import { formatTask, parseTask, taskFileName, taskNumberOf } from './task-file.js';
+import { addToIndex, INDEX_FILE } from './task-index.js';
+
+/** How often a number may turn out to be taken by a writer that ignores the lease. */
+const ATTEMPTS = 5;
+
+/** The task files of one workspace. */
+export class Tasks {
+  /** Numbers that are given out, and whose files are not written yet. */
+  readonly #reserved = new Set<{ readonly folder: string; readonly number: number }>();
+
+  constructor(private readonly surroundings: Surroundings) {}
+
+  async list({ workflow }: Requests['listTasks'], context: OperationContext): Promise<Task[]> {
+    const tasks: Task[] = [];
+    for (const { path, number } of await taskFiles(workflowFolder(workflow, context), context.workspace))
+      tasks.push(parseTask({ workflow, number, path }, await context.workspace.readText(path)));
+    return tasks;
+  }
+
+  async get({ workflow, number }: Requests['getTask'], context: OperationContext): Promise<Task> {
+    const path = `${workflowFolder(workflow, context)}/${taskFileName(number)}`;
+    return parseTask({ workflow, number, path }, await context.workspace.readText(path));
+  }
+
+  async create(task: NewTask, context: OperationContext): Promise<Task> {
+    const { path: folder } = await context.workspace.resolve(workflowFolder(task.workflow, context));
+    // It keeps the lease from the choice of a number to the write, so that no other host chooses the same.
+    const run = this.surroundings.workspace.beginRun({ scope: context.scope });
+    try {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await this.#createIn(folder, task, context);
+        } catch (thrown) {
+          const isTaken = thrown instanceof PillionError && thrown.code === 'FILE_EXISTS';
+          if (!isTaken || attempt === ATTEMPTS) throw thrown;
+        }
+      }
+    } finally {
+      run.end();
+    }
+  }
+
+  /** The hook sees the file's name, and may itself create a task. So the number is reserved, and no lock is held. */
+  async #createIn(folder: string, task: NewTask, context: OperationContext): Promise<Task> {
+    const { workspace } = context;
+    const reservation = { folder, number: 0 };
+    this.#reserved.add(reservation);
+    try {
+      await workspace.exclusive(async (files) => {
+        const number = await this.#nextNumber(folder, files);
+        // An index with no place for the task fails the call before any hook hears of it.
+        await indexWith(number, task, folder, files);
+        reservation.number = number;
+      });
+      const path = `${folder}/${taskFileName(reservation.number)}`;
+      const content = Buffer.from(formatTask(reservation.number, task));
+      const draft = await beforeWrite({ path, content }, context, this.surroundings);
+      const number = taskNumberOf(posix.basename(draft.path)) || reservation.number;
+      const place = { workflow: task.workflow, number, path: draft.path };
+      const created = parseTask(place, Buffer.from(draft.content).toString());
+
+      await workspace.exclusive((files) => store(draft, number, task, folder, files));
+      afterWrite(draft, context, this.surroundings);
+      await this.#announce(created, folder, context);
+      return created;
+    } finally {
+      this.#reserved.delete(reservation);
+    }
+  }
+
+  async #nextNumber(folder: string, files: WorkspaceFiles): Promise<number> {
+    const entries = (await files.list(folder).catch(unlessMissing)) ?? [];
+    const taken = [
+      ...entries.map(({ name }) => taskNumberOf(name)),
+      ...[...this.#reserved].filter((each) => each.folder === folder).map(({ number }) => number),
+    ];
+    return taken.reduce((highest, number) => Math.max(highest, number), 0) + 1;
+  }
+
+  async #announce({ workflow, path, status }: Task, folder: string, context: OperationContext) {
+    const { surroundings } = this;
+    const { root } = surroundings.workspace;
+    const where = { tasks_dir: join(root, folder) };
+    surroundings.publish('task.file_updated', {
+      ...where,
+      task_name: posix.basename(path),
+      file_path: join(root, path),
+      new_status: status,
+    });
+    // The task is written. That another one is unreadable costs only the counts.
+    const tasks = await this.list({ workflow }, context).catch(() => undefined);
+    const completed = tasks?.filter((each) => each.status === 'completed').length ?? 0;
+    surroundings.publish('task.metadata_refreshed', {
+      ...where,
+      updated_at: new Date().toISOString(),
+      ...(tasks && { total: tasks.length, completed, pending: tasks.length - completed }),
+    });
+  }
+}
+
+async function taskFiles(folder: string, files: WorkspaceFiles) {
+  const entries = (await files.list(folder).catch(unlessMissing)) ?? [];
+  return entries
+    .filter(({ kind }) => kind === 'file')
+    .map(({ name }) => ({ path: `${folder}/${name}`, number: taskNumberOf(name) }))
+    .filter(({ number }) => number > 0)
+    .sort((a, b) => a.number - b.number);
+}
+
+async function indexWith(number: number, task: NewTask, folder: string, files: WorkspaceFiles) {
+  if (!task.update_index) return undefined;
+  return addToIndex(await files.readText(`${folder}/${INDEX_FILE}`).catch(unlessMissing), number, task);
+}
+
+/** Both files, or neither. */
+async function store(draft: Draft, number: number, task: NewTask, folder: string, files: WorkspaceFiles) {
+  const index = await indexWith(number, task, folder, files);
+  await files.create(draft.path, draft.content, PRIVATE);
+  if (index === undefined) return;
+  await files.write(`${folder}/${INDEX_FILE}`, index, PRIVATE).catch(async (thrown: unknown) => {
+    await files.remove(draft.path).catch(() => {});
+    throw thrown;
+  });
+}
