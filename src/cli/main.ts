@@ -1,6 +1,8 @@
+import { existsSync, statSync } from 'node:fs';
 import { Command, CommanderError, Option } from 'commander';
+import { APPLICATION_NAME } from '../catalog/home.js';
 import { PillionError } from '../protocol/errors.js';
-import { exitCodes, usageError, type Invocation } from './command.js';
+import { exitCodes, usageError, type ApplicationFlags, type Invocation } from './command.js';
 import { packageVersion } from './package-root.js';
 import { printJson, tellError } from './terminal.js';
 import { verbs, type Verb } from './verbs.js';
@@ -53,6 +55,7 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
     controller.signal.aborted ? process.exit(exitCodes.interrupted) : controller.abort();
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   try {
+    checkApplication(flags as ApplicationFlags);
     const module = await verb.load();
     const exitCode = await module.run({ args, flags: flags as never, signal: controller.signal });
     return controller.signal.aborted ? exitCodes.interrupted : exitCode;
@@ -66,4 +69,15 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
   } finally {
     process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
   }
+}
+
+function checkApplication({ app, workspace }: ApplicationFlags): void {
+  if (app !== undefined && !APPLICATION_NAME.test(app))
+    throw usageError(`--app: "${app}" is not the name of an application.`, 'To name its folder, use --home.');
+  if (workspace !== undefined && !isFolder(workspace))
+    throw usageError(`--workspace: "${workspace}" is not a folder.`, 'Check the path, or leave it out.');
+}
+
+function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path).isDirectory();
 }

@@ -98,9 +98,10 @@ describe('call', () => {
   test('names what is wrong with its input', async () => {
     const { path } = guard();
     const { run } = terminal();
-    const [json, point, folder] = await Promise.all([
+    const [json, point, unheard, folder] = await Promise.all([
       run('call', path, 'input.receive', '{text}'),
       run('call', path, 'input.recieve', '{}'),
+      run('call', path, 'tool.after', '{"name":"ls"}'),
       run('call', 'nowhere', 'input.receive', '{}'),
     ]);
     expect(json).toMatchObject({ code: 2, stderr: expect.stringContaining('The payload is not JSON') });
@@ -108,6 +109,7 @@ describe('call', () => {
       code: 1,
       stderr: expect.stringContaining('Did you mean "input.receive"?'),
     });
+    expect(unheard).toMatchObject({ code: 0, stderr: expect.stringContaining('does not list "tool.after"') });
     expect(folder).toMatchObject({ code: 1, stderr: expect.stringContaining('does not exist') });
   });
 
@@ -276,6 +278,11 @@ test('every verb has help with an example, and a slip is a usage error', async (
     code: 2,
     error: { code: 'INVALID_OPTIONS' },
   });
+  for (const flag of ['--app', '--workspace'])
+    expect(await run('list', flag, '../nowhere')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(flag),
+    });
   expect(await run('instal')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('Did you mean install?'),

@@ -48,7 +48,7 @@ test('install previews, needs a yes, and asks again when an update wants more', 
     code: 3,
     stdout: expect.stringMatching(/new .*DEPLOY_KEY/),
   });
-  const shown = await run('show', 'guard');
+  const shown = await run('show', 'Guard');
   expect(shown.stdout).toMatch(/checksum +sha256:/);
   expect(shown.stdout).not.toContain('DEPLOY_KEY');
 

@@ -126,15 +126,21 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
 
 type Check = (name: string, attempt: () => Promise<string | void>) => Promise<CheckResult>;
 
+/** Whether it subscribes to the hook point, or owns its slot. */
+export function takesPart(
+  { subscriptions, slots }: ExtensionDescriptor,
+  name: string,
+  { slot }: HookPoints[string],
+): boolean {
+  return subscriptions.some((it) => it.name === name) || slots.some((it) => it.name === slot);
+}
+
 async function* checkHookPoints(
   { host, extension, hooks, samples }: Subject,
   check: Check,
 ): AsyncGenerator<CheckResult> {
   const slots = extension.slots.map(({ name }) => name);
-  const points = Object.entries(hooks).filter(
-    ([name, { slot }]) =>
-      extension.subscriptions.some((it) => it.name === name) || slots.includes(slot ?? ''),
-  );
+  const points = Object.entries(hooks).filter(([name, point]) => takesPart(extension, name, point));
   const asked: [name: string, payload: unknown][] = [];
   for (const [name, point] of points) {
     const isStandard = point === standardHooks[name as keyof typeof standardHooks];

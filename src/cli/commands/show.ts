@@ -1,4 +1,6 @@
 import { resolve } from 'node:path';
+import { realPathOf } from '../../catalog/candidates.js';
+import { sameId } from '../../catalog/settings.js';
 import { PillionError } from '../../protocol/errors.js';
 import { suggest } from '../../protocol/suggest.js';
 import { catalogFor, fieldRows, originRows, permissionRows, stateOf } from '../catalog.js';
@@ -7,7 +9,8 @@ import { print, printJson, printTable } from '../terminal.js';
 
 export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlags>): Promise<number> {
   const discovery = await (await catalogFor(flags)).discover();
-  const records = discovery.records.filter((record) => record.id === id || record.folder === resolve(id));
+  const named = await realPathOf(resolve(id));
+  const records = discovery.records.filter((record) => sameId(record.id, id) || record.folder === named);
   if (records.length === 0) {
     throw new PillionError('UNKNOWN_EXTENSION', {
       message: `There is no extension "${id}". ${suggest(id, new Set(discovery.records.map((record) => record.id)))}`,
