@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -10,11 +10,13 @@ import { gzipSync } from 'node:zlib';
 import { Header, type HeaderData } from 'tar';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parseSource } from '../../src/catalog/install/source.js';
-import { appends, onInput } from '../support/extensions.js';
+import { appends, onInput, scratch } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
 import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';
 
 afterEach(() => void vi.unstubAllEnvs());
+// As if the `pillion` command were the program that installs.
+process.argv[1] = 'dist/entries/cli.js';
 
 type Entry = HeaderData & { content?: string };
 
@@ -130,6 +132,18 @@ describe('a tarball', () => {
     expect((await rejection(catalog.prepareInstall(join(root, 'a.tgz')))).message).toContain(message);
   });
 
+  it("gets our SDK in place of a path of its author's, and is refused at once for any other such path", async () => {
+    const { root, catalog, install } = testCatalog();
+    const needing = (name: string) => {
+      const files = packed({ 'package.json': { dependencies: { [name]: `file:/home/author/${name}` } } });
+      writeFileSync(join(root, 'a.tgz'), tarball([...plainFiles, ...files]));
+      return join(root, 'a.tgz');
+    };
+    const { folder } = await install(needing('pillion'));
+    expect(realpathSync(join(folder, 'node_modules/pillion'))).toBe(realpathSync('.'));
+    expect((await rejection(catalog.prepareInstall(needing('lib')))).message).toContain('lies outside');
+  });
+
   it('is downloaded, and its signature is not kept', async () => {
     const { install, catalog } = testCatalog();
     const url = await listen((request, response) =>
@@ -143,17 +157,17 @@ describe('a tarball', () => {
   });
 });
 
-describe('git', () => {
-  function repository(folder: string) {
-    writeExtension(join(folder, 'packages/a'), 'a');
-    const identity = ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false'];
-    const git = (...args: string[]) =>
-      execFileSync('git', [...identity, ...args], { cwd: folder, encoding: 'utf8' }).trim();
-    const commit = () => (git('add', '-A'), git('commit', '-qm', 'Change'), git('rev-parse', 'HEAD'));
-    git('init', '-q', '-b', 'main');
-    return { git, commit, url: pathToFileURL(folder).href };
-  }
+function repository(folder: string) {
+  writeExtension(join(folder, 'packages/a'), 'a');
+  const identity = ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false'];
+  const git = (...args: string[]) =>
+    execFileSync('git', [...identity, ...args], { cwd: folder, encoding: 'utf8' }).trim();
+  const commit = () => (git('add', '-A'), git('commit', '-qm', 'Change'), git('rev-parse', 'HEAD'));
+  git('init', '-q', '-b', 'main');
+  return { git, commit, url: pathToFileURL(folder).href };
+}
 
+describe('git', () => {
   it('installs a subfolder at a ref, and updates', async () => {
     const { elsewhere, catalog, install } = testCatalog();
     const { git, commit, url } = repository(elsewhere('r'));
@@ -292,15 +306,21 @@ describe('npm', () => {
     expect((await host.intercept('input.receive', { text: 'hi' })).payload.text).toBe('hi!');
   }, 60_000);
 
-  it("copies a folder's file: dependencies, and changes nothing when one cannot be had", async () => {
+  it("fetches a folder's file: and git dependencies with no script, and changes nothing when one cannot be had", async () => {
     const { root, catalog, elsewhere, install, record, inHome } = testCatalog();
     await registry(root, {});
     writeFiles(elsewhere('lib'), { 'package.json': packageJson('lib', root) });
+    const { commit, url } = repository(
+      writeFiles(join(scratch(), 'far'), { 'package.json': packageJson('far', root) }),
+    );
+    commit();
+    const dependencies = { lib: 'file:../lib', far: `git+${url}`, pillion: 'file:/gone/pillion' };
     const source = writeFiles(writeExtension(elsewhere('a'), 'a'), {
-      'package.json': packageJson('a', root, { dependencies: { lib: 'file:../lib' } }),
+      'package.json': packageJson('a', root, { dependencies }),
     });
     const before = await install(source);
-    expect(statSync(join(before.folder, 'node_modules/lib/package.json')).isFile()).toBe(true);
+    for (const name of Object.keys(dependencies))
+      expect(statSync(join(before.folder, 'node_modules', name, 'package.json')).isFile()).toBe(true);
     expect(existsSync(join(root, 'ran')) && readFileSync(join(root, 'ran'), 'utf8')).toBe(false);
 
     writeFiles(source, { 'package.json': { dependencies: { absent: '1' } } });

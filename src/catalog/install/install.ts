@@ -13,7 +13,6 @@ import { renamed, type Entry } from '../pipeline.js';
 import { copyOf } from '../records.js';
 import { optionalText, readOptions, sameId } from '../settings.js';
 import { printable, type Job } from './job.js';
-import { installDependencies } from './npm.js';
 import { parseSource, withoutCredentials, withRef, type Wanted } from './source.js';
 import { stage, withoutStaging, type Staged } from './stage.js';
 import { clearStaging, collect, createStaging, fingerprintOf } from './store.js';
@@ -101,7 +100,7 @@ async function prepare(
 
   try {
     const staged = await stage(wanted, home, settings, job);
-    const { descriptor, origin, dependencies } = staged;
+    const { descriptor, origin, installDependencies } = staged;
     const { id } = descriptor;
     if (updating !== undefined && id !== updating) throw renamed(updating, id);
     const copy = origin.type === 'link' ? undefined : staging.copyName(id);
@@ -112,9 +111,9 @@ async function prepare(
 
     const commit = async () => {
       if (unchanged) return;
-      if (dependencies.length > 0) {
+      if (installDependencies) {
         job.report('dependencies', `Installing the dependencies of ${id}`);
-        await installDependencies(descriptor.folder, staged.copiedFrom, job);
+        await installDependencies();
       }
       job.report('commit', `Installing ${id}`);
       const fingerprint = copy && (await fingerprintOf(descriptor));

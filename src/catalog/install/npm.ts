@@ -11,9 +11,17 @@ import type { Wanted } from './source.js';
 import { remove } from './store.js';
 
 const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--no-update-notifier', '--loglevel=error'];
+/**
+ * npm 10 runs `prepare` of a git or `file:` dependency in spite of the flag. As its shell, `true` runs
+ * nothing. The path is whole, since a script's PATH begins with the package's own programs.
+ */
+const NO_SHELL =
+  process.platform === 'win32'
+    ? {}
+    : { npm_config_script_shell: existsSync('/usr/bin/true') ? '/usr/bin/true' : '/bin/true' };
 const DEPENDENCY_FIELDS = ['peerDependencies', 'dependencies', 'optionalDependencies'];
 
-type Package = Record<string, unknown>;
+export type Package = Record<string, unknown>;
 
 /** Downloads a package with the user's own npm, and so with their registry and credentials. */
 export async function packPackage({ source, ref = 'latest' }: Wanted, job: Job): Promise<string> {
@@ -51,21 +59,33 @@ export function missingDependencies(folder: string, manifest: Package): string[]
   return all.every(isThere) ? [] : all.map(([name, range]) => plainText(`${name}@${String(range)}`));
 }
 
+/** The path that a dependency's range names, if that lies outside the folder. */
+function outsidePath(range: unknown, folder: string): string | undefined {
+  const path = typeof range === 'string' ? /^(?:file:|(?=\.\.?\/))(.*)/.exec(range)?.[1] : undefined;
+  return path === undefined || isWithin(resolve(folder, path), folder) ? undefined : path;
+}
+
+/** Without its dependency on the SDK, if that is a path on its author's machine, as `pillion init` writes it. */
+export function withoutAuthorsSdk(
+  folder: string,
+  manifest: Package,
+  origin: string | undefined,
+): Package | undefined {
+  const { pillion, ...dependencies } = recordAt(manifest, 'dependencies');
+  const path = outsidePath(pillion, folder);
+  if (path === undefined || (origin !== undefined && existsSync(resolve(origin, path)))) return undefined;
+  return { ...manifest, dependencies };
+}
+
 /**
- * npm sees a package.json with the production dependencies alone, and not the extension's `.npmrc`, which could
- * name a program for it to run.
+ * The package.json that npm gets to see, with the production dependencies alone.
  *
  * @param origin The folder that this one is a copy of, from which its `file:` dependencies are meant.
  */
-export async function installDependencies(
-  folder: string,
-  origin: string | undefined,
-  job: Job,
-): Promise<void> {
-  const manifest = await readPackage(folder);
+export function reducePackage(folder: string, manifest: Package, origin: string | undefined): Package {
   const rebase = (range: unknown) => {
-    const path = typeof range === 'string' ? /^(?:file:|(?=\.\.?\/))(.*)/.exec(range)?.[1] : undefined;
-    if (path === undefined || isWithin(resolve(folder, path), folder)) return range;
+    const path = outsidePath(range, folder);
+    if (path === undefined) return range;
     if (origin !== undefined) return `file:${resolve(origin, path)}`;
     throw refused(
       `The dependency ${path} lies outside the extension.`,
@@ -80,7 +100,11 @@ export async function installDependencies(
     const ranges = Object.entries(recordAt(manifest, field)).map(([name, range]) => [name, rebase(range)]);
     reduced[field] = Object.fromEntries(ranges);
   }
+  return reduced;
+}
 
+/** npm does not see the extension's `.npmrc`, which could name a program for it to run. */
+export async function installDependencies(folder: string, reduced: Package, job: Job): Promise<void> {
   const [path, original] = [join(folder, 'package.json'), join(job.staging, 'package.json.original')];
   await rename(path, original);
   await writeFile(path, JSON.stringify(reduced));
@@ -108,7 +132,7 @@ async function dropLinkedPackages(folder: string): Promise<void> {
 function npm([verb = '', ...args]: readonly string[], cwd: string, doing: string, job: Job): Promise<string> {
   // The prefix keeps npm from taking a folder above for the project. The others undo what `npm run` passes down.
   const place = [`--prefix=${cwd}`, '--global=false', '--workspaces=false', '--dry-run=false'];
-  const env = { ...process.env, npm_config_ignore_scripts: 'true' };
+  const env = { ...process.env, npm_config_ignore_scripts: 'true', ...NO_SHELL };
   const hint = 'Check the name and the version, and that npm can reach your registry.';
   return runProgram('npm', [verb, ...QUIET, ...place, ...args], { cwd, env, doing, hint }, job);
 }

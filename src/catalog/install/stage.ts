@@ -1,7 +1,8 @@
 import { mkdir, symlink } from 'node:fs/promises';
-import { dirname, join, sep } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { PillionError } from '../../protocol/errors.js';
 import type { Origin } from '../api.js';
+import { realPathOf } from '../candidates.js';
 import type { ExtensionDescriptor } from '../descriptor.js';
 import { lint, missesSdk, resolveFrom } from '../lint.js';
 import { readManifest } from '../read-manifest.js';
@@ -10,17 +11,24 @@ import type { Settings } from '../settings.js';
 import { denial, validateExtension } from '../validate.js';
 import { fetchSource, type Fetched } from './fetch.js';
 import type { Job } from './job.js';
-import { missingDependencies, readPackage } from './npm.js';
+import {
+  installDependencies,
+  missingDependencies,
+  readPackage,
+  reducePackage,
+  withoutAuthorsSdk,
+} from './npm.js';
 import type { Wanted } from './source.js';
+import { remove } from './store.js';
 import { copyTree, linkWarning } from './tree.js';
 
 /** An extension that is ready to be agreed to. */
 export interface Staged {
   readonly descriptor: ExtensionDescriptor;
   readonly origin: Origin;
-  /** The local folder that it is a copy of. */
-  readonly copiedFrom?: string;
   readonly dependencies: readonly string[];
+  /** Fetches those, if there are any. */
+  readonly installDependencies?: () => Promise<void>;
   readonly warnings: readonly string[];
 }
 
@@ -77,16 +85,40 @@ async function copy(
   const rules = { keepsLinkedPackages: copiedFrom !== undefined, except: home };
   const { checksum, warnings } = await copyTree(fetched.folder, files, rules, job);
   const { descriptor } = await readManifest(files, settings.formats);
-  const dependencies = missingDependencies(files, await readPackage(files));
-  const staged = { descriptor, origin: { ...fetched.origin, checksum }, copiedFrom, dependencies };
-  // npm puts packages of its own in the place of linked ones.
-  if (dependencies.length > 0) return { ...staged, warnings: [] };
+  const written = await readPackage(files);
+  const isComplete = missingDependencies(files, written).length === 0;
+  const withoutSdk = isComplete ? undefined : withoutAuthorsSdk(files, written, copiedFrom);
+  const ownSdk = withoutSdk && sdkSeenFrom(await realPathOf(resolve(process.argv[1] ?? 'index.js')));
+  const manifest = withoutSdk && ownSdk ? withoutSdk : written;
+  const dependencies = missingDependencies(files, manifest);
 
   // A folder that found the SDK in the project around it would stop working once it is copied out of that.
-  const around = copiedFrom && resolveFrom(join(copiedFrom, 'index.js'), 'pillion/package.json');
-  if (!around || !(await missesSdk(descriptor))) return { ...staged, warnings };
-  const sdk = dirname(around);
-  await mkdir(join(files, 'node_modules'), { recursive: true, mode: 0o755 });
-  await symlink(sdk, join(files, 'node_modules', 'pillion'), 'junction');
-  return { ...staged, warnings: [...warnings, linkWarning('node_modules/pillion', sdk)] };
+  const isStranded = copiedFrom && dependencies.length === 0 && (await missesSdk(descriptor));
+  const sdk = ownSdk ?? (isStranded ? sdkSeenFrom(join(copiedFrom, 'index.js')) : undefined);
+  const linkSdk = async () => {
+    if (sdk === undefined) return;
+    const link = join(files, 'node_modules', 'pillion');
+    await mkdir(dirname(link), { recursive: true, mode: 0o755 });
+    await remove(link);
+    await symlink(sdk, link, 'junction');
+  };
+  const sdkWarnings = sdk === undefined ? [] : [linkWarning('node_modules/pillion', sdk)];
+  const staged = { descriptor, origin: { ...fetched.origin, checksum }, dependencies };
+  if (dependencies.length === 0) {
+    await linkSdk();
+    return { ...staged, warnings: [...warnings, ...sdkWarnings] };
+  }
+
+  const reduced = reducePackage(files, manifest, copiedFrom);
+  return {
+    ...staged,
+    // npm puts packages of its own in the place of linked ones.
+    warnings: sdkWarnings,
+    installDependencies: () => installDependencies(files, reduced, job).then(linkSdk),
+  };
+}
+
+function sdkSeenFrom(file: string): string | undefined {
+  const found = resolveFrom(file, 'pillion/package.json');
+  return found && dirname(found);
 }
