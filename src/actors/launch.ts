@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { firstValueFrom } from 'rxjs';
 import type { HookPoints } from '../contract/hook-point.js';
-import type { ServiceRequest, Session } from '../protocol/dialect.js';
+import type { AcceptedOffer } from '../generations/offer.js';
+import type { Offer, ServiceRequest, Session } from '../protocol/dialect.js';
 import { toPillionError } from '../protocol/errors.js';
 import { Incarnation } from './incarnation.js';
 import type { Launcher } from './launcher.js';
@@ -17,6 +19,8 @@ export interface LaunchSurroundings extends SidecarSurroundings {
   generationFor(sidecar: Sidecar): number;
   /** The host's last word after a handshake. A rejection fails the launch. */
   prepare(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void>;
+  /** A rejection fails the launch. */
+  accept(sidecar: Sidecar, offer: Offer): Promise<AcceptedOffer>;
   callService(sidecar: Sidecar, request: ServiceRequest): Promise<unknown>;
 }
 
@@ -43,9 +47,13 @@ export async function launch(
     incarnation.hasGreeted = true;
     signal.throwIfAborted();
     await Promise.all([surroundings.prepare(sidecar, session, signal), session.loadModels()]);
+    const offer = await session.loadOffer?.();
+    if (offer?.observes) sidecar.greeting = { ...sidecar.greeting, observes: new Set(offer.observes) };
+    if (offer && !isRestart) sidecar.offer = await surroundings.accept(sidecar, offer);
 
-    // An edit may have landed between the first look and the process reading its files.
-    if (await isOutdated()) {
+    // An edit may have landed between the first look and the process reading its files. And a generation never
+    // changes, so a process that offers something else must come in as new code does.
+    if ((await isOutdated()) || !isDeepStrictEqual(offer, sidecar.offer?.announced)) {
       await discard(incarnation);
       return 'outdated';
     }

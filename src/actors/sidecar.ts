@@ -1,5 +1,6 @@
 import { BehaviorSubject, Subject } from 'rxjs';
-import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
+import type { ExtensionDescriptor, RestartOptions, Subscription } from '../catalog/descriptor.js';
+import type { AcceptedOffer } from '../generations/offer.js';
 import type { EventSink } from '../host/events.js';
 import type { Timeouts } from '../host/options.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../machines/sidecar.js';
@@ -59,6 +60,8 @@ export class Sidecar {
   recentRestarts = 0;
   incarnation: Incarnation | undefined;
   greeting: Greeting | undefined;
+  /** That of its first process. Generations are built on it, so it never changes. */
+  offer: AcceptedOffer | undefined;
   /** Why it is degraded or stopped. */
   error: PillionError | undefined;
   /** What work that needs it fails with, required or not, once it was taken away. */
@@ -91,6 +94,10 @@ export class Sidecar {
 
   get isServing(): boolean {
     return this.state === 'ready' || this.state === 'degraded';
+  }
+
+  get subscriptions(): readonly Subscription[] {
+    return this.offer?.announced.subscriptions ?? this.spec.extension.subscriptions;
   }
 
   /** Those of its last process that shook hands, so that a model stays listed through a restart. */

@@ -29,6 +29,12 @@ export interface ExtensionDescriptor {
   readonly assets?: readonly Asset[];
   /** What it says that it offers, for a list that is made without running it. */
   readonly providers?: readonly DeclaredProvider[];
+  /** All that it may contribute, by kind. */
+  readonly contributes?: readonly DeclaredContributions[];
+  /** A contribution that is undeclared or invalid is only left out, with a diagnostic. Otherwise it fails the start. */
+  readonly skipsRefusedContributions?: boolean;
+  /** Its format cannot list hook points, so its process may subscribe to any as it starts. */
+  readonly subscribesAtStart?: boolean;
   /** Of the extensions of one kind, a catalog lets one run. */
   readonly kind?: string;
   readonly minHostVersion?: string;
@@ -36,6 +42,15 @@ export interface ExtensionDescriptor {
   readonly configSchema?: { readonly schema: object; readonly where: string };
   /** What is amiss in the manifest without making it invalid, each with its place. */
   readonly warnings?: readonly string[];
+}
+
+/** What an extension may contribute to the kind `name`. */
+export interface DeclaredContributions extends Declared {
+  readonly ids: 'any' | readonly string[];
+  /** By id: the fields that the manifest gives. The process may add others, but change none. */
+  readonly descriptors?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+  /** In place of that of each operation. */
+  readonly timeoutMs?: number;
 }
 
 export interface Asset {

@@ -3,7 +3,9 @@ import type { Catalog } from '../catalog/api.js';
 import { openCatalog } from '../catalog/catalog.js';
 import { commonFields, optionalText, readOptions, settle, type CommonOptions } from '../catalog/settings.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import { standardHooks } from '../contract/standard-hooks.js';
+import { standardKinds } from '../contract/standard-kinds.js';
 import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
 import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
 import { misfitsOf, slotConflicts } from '../generations/fit.js';
@@ -36,6 +38,8 @@ export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors
 export interface CatalogOptions extends CommonOptions {
   /** The host's hook points, to check manifests against. Default: the standard 17. */
   readonly hooks?: HookPoints;
+  /** The host's kinds of contribution, for the same purpose. Default: the standard ones. */
+  readonly kinds?: Kinds;
   /** The capabilities of the host's own services, for the same purpose. */
   readonly capabilities?: readonly string[];
   /** Also lists what Reasonix has installed: `true` for its usual home, or the path of its home or its list. */
@@ -45,6 +49,7 @@ export interface CatalogOptions extends CommonOptions {
 const catalogOptions = z.strictObject({
   ...commonFields,
   hooks: z.optional(z.custom<HookPoints>(isRecord, 'Expected hook points by name.')),
+  kinds: z.optional(z.custom<Kinds>(isRecord, 'Expected kinds by name.')),
   capabilities: z.optional(z.array(z.string())),
   reasonixPackages: z.optional(z.union([z.boolean(), optionalText], 'Expected true, false or a path.')),
 });
@@ -60,8 +65,13 @@ const catalogOptions = z.strictObject({
  */
 export function createCatalog(given: CatalogOptions = {}): Catalog {
   const options = readOptions(catalogOptions, given, 'createCatalog');
-  const { hooks = standardHooks, capabilities = [], reasonixPackages: packages } = options;
-  const vocabulary = { hooks, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
+  const {
+    hooks = standardHooks,
+    kinds = standardKinds,
+    capabilities = [],
+    reasonixPackages: packages,
+  } = options;
+  const vocabulary = { hooks, kinds, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
   return openCatalog(
     settle(options, {
       formats: manifestFormats,

@@ -9,6 +9,18 @@ export type {
   PayloadInputOf,
   PayloadOf,
 } from '../contract/hook-point.js';
+export { defineKind } from '../contract/kind.js';
+export type {
+  ConflictRule,
+  Contribution,
+  ContributionOf,
+  Invocation,
+  Kind,
+  Kinds,
+  Operation,
+} from '../contract/kind.js';
+export type { ToolResult } from '../contract/kinds/tools.js';
 export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
+export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';

@@ -1,7 +1,10 @@
 export { createProcessLauncher } from '../actors/launcher.js';
 export type { Launcher, ProcessExit, SidecarProcess } from '../actors/launcher.js';
 export type { RestartOptions } from '../catalog/descriptor.js';
+export type { Contribution, ContributionOf } from '../contract/kind.js';
+export type { ToolResult } from '../contract/kinds/tools.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
+export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 export type { ExtensionEntry } from '../generations/member.js';
 export type { ListedModel } from '../generations/models.js';
 export type { ReloadPlan, ReloadReport } from '../generations/report.js';
@@ -15,6 +18,7 @@ export type {
   HostSnapshot,
   HostUi,
   InterceptResult,
+  InvokeOptions,
   Pin,
   ReloadOptions,
   StreamOptions,

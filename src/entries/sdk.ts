@@ -1,3 +1,4 @@
+export type { ToolResult } from '../contract/kinds/tools.js';
 export type { Service, ServiceClient } from '../contract/service.js';
 export type { StandardHooks } from '../contract/standard-hooks.js';
 export { type ErrorCode, PillionError } from '../protocol/errors.js';
@@ -10,6 +11,7 @@ export type {
   Usage,
 } from '../protocol/schemas/provider.js';
 export type { FormField, SurfacePayload } from '../protocol/schemas/ui.js';
+export { defineTool, type Tool } from '../sdk/kinds/tools.js';
 export { serve } from '../sdk/serve.js';
 export type { State } from '../sdk/state.js';
 export type {
@@ -17,6 +19,7 @@ export type {
   ActionHandler,
   Answer,
   Context,
+  Contributed,
   Extension,
   FormHandler,
   Interceptor,
@@ -25,6 +28,7 @@ export type {
   Observer,
   Observers,
   Provider,
+  Setup,
   StateSchema,
   StreamContext,
 } from '../sdk/types.js';

@@ -1,5 +1,6 @@
 import type { Declared, ExtensionDescriptor } from '../catalog/descriptor.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import { PillionError, type ErrorCode } from '../protocol/errors.js';
 import { plainText } from '../protocol/plain-text.js';
 import { suggest } from '../protocol/suggest.js';
@@ -7,6 +8,7 @@ import { suggest } from '../protocol/suggest.js';
 /** The names that a host has for manifests to use. */
 export interface Vocabulary {
   readonly hooks: HookPoints;
+  readonly kinds: Kinds;
   readonly capabilities: ReadonlySet<string>;
 }
 
@@ -16,10 +18,13 @@ const OPEN_SLOT = /^(?:tool|provider):\S+$/;
 /** What a manifest names that this host does not have. */
 export function misfitsOf(
   extension: ExtensionDescriptor,
-  { hooks, capabilities }: Vocabulary,
+  { hooks, kinds, capabilities }: Vocabulary,
 ): PillionError[] {
   const points = new Set(Object.keys(hooks));
   const slots = new Set(Object.values(hooks).flatMap(({ slot }) => slot ?? []));
+
+  const isOfKind = (slot: string) =>
+    Object.values(kinds).some(({ conflicts }) => conflicts?.slot && slot.startsWith(`${conflicts.slot}:`));
 
   const unknown = (
     declared: readonly Declared[],
@@ -40,12 +45,19 @@ export function misfitsOf(
   return [
     ...unknown(extension.subscriptions, points, 'UNKNOWN_HOOK_POINT', 'hook point'),
     ...unknown(
-      extension.slots.filter(({ name }) => !OPEN_SLOT.test(name)),
+      extension.slots.filter(({ name }) => !OPEN_SLOT.test(name) && !isOfKind(name)),
       slots,
       'UNKNOWN_SLOT',
       'slot',
     ),
     ...unknown(extension.capabilities, capabilities, 'UNKNOWN_CAPABILITY', 'capability'),
+    // A format that declares every kind on its own has not asked for this one.
+    ...unknown(
+      extension.skipsRefusedContributions ? [] : (extension.contributes ?? []),
+      new Set(Object.keys(kinds)),
+      'UNKNOWN_KIND',
+      'kind',
+    ),
   ];
 }
 

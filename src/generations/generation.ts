@@ -5,11 +5,14 @@ import { suggest } from '../protocol/suggest.js';
 import type { Route, Step } from '../streams/chain.js';
 import type { HostProvider } from '../streams/host-provider.js';
 import type { ObserverQueue } from '../streams/observer-queue.js';
+import type { Itinerary } from './admission.js';
+import { ContributionTable, type HostedKind } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
 
 export interface GenerationParts {
   readonly hooks: HookPoints;
+  readonly hostedKinds: readonly HostedKind[];
   readonly providers: Readonly<Record<string, HostProvider>>;
   observerQueue(sidecar: Sidecar): ObserverQueue;
 }
@@ -22,6 +25,11 @@ export class Generation {
   /** The same, each before all that it depends on. */
   readonly dependentsFirst: readonly Sidecar[];
   readonly models: ModelCatalog;
+  /** Why contributions were left out. */
+  readonly diagnostics: readonly PillionError[];
+  /** By kind, in the host's order of kinds. */
+  readonly tables: ReadonlyMap<string, ContributionTable>;
+  readonly #passages = new Map<string, Itinerary>();
   readonly #routes: ReadonlyMap<string, Route>;
 
   constructor(
@@ -38,6 +46,46 @@ export class Generation {
     this.#routes = new Map(
       Object.entries(parts.hooks).map(([name, point]) => [name, routeOf(name, point, serving, parts)]),
     );
+    this.tables = new Map(
+      parts.hostedKinds.map((kind) => [kind.name, new ContributionTable(kind, this.sidecars)]),
+    );
+    this.diagnostics = [...this.sidecars.map(({ offer }) => offer), ...this.tables.values()].flatMap(
+      (source) => source?.diagnostics ?? [],
+    );
+  }
+
+  contributions(kind: string): ContributionTable {
+    const table = this.tables.get(kind);
+    if (table) return table;
+    throw new PillionError('UNKNOWN_KIND', {
+      message: `This host has no kind of contribution "${kind}". ${suggest(String(kind), [...this.tables.keys(), 'models'])}`,
+      hint: "Use a name from the host's `kinds` option. Models are listed under 'models', and called with stream().",
+    });
+  }
+
+  /** Whom an invoke of this kind may use besides its contributor. */
+  passage(name: string): Itinerary {
+    const known = this.#passages.get(name);
+    if (known) return known;
+    const { kind, options } = this.contributions(name).hosted;
+    const routes = (kind.passes?.(options) ?? []).flatMap((point) => this.#routes.get(point) ?? []);
+    const passage = {
+      steps: routes.flatMap(({ steps }) => steps),
+      sidecars: routes.flatMap(({ sidecars }) => sidecars),
+    };
+    this.#passages.set(name, passage);
+    return passage;
+  }
+
+  isHeard(point: string): boolean {
+    return (this.#routes.get(point)?.sidecars.length ?? 0) > 0;
+  }
+
+  /** A hook point's route with nobody on it but the owner of a contribution's slot. */
+  ownerRoute(name: string, owner: Sidecar | undefined, slot: string): Route {
+    const { point } = this.route(name);
+    const sidecars = owner ? [owner] : [];
+    return { name, point, steps: ownerSteps(name, point, slot, sidecars), observers: [], sidecars };
   }
 
   route(name: string): Route {
@@ -54,7 +102,7 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
   const what = `"${name}"`;
   const subscribers = members
     .flatMap(({ id, entry, required, sidecar }) =>
-      sidecar.spec.extension.subscriptions
+      sidecar.subscriptions
         .filter((subscription) => subscription.name === name)
         .map((subscription) => ({
           id,
@@ -72,12 +120,12 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
     .sort((a, b) => a.priority - b.priority || Number(a.id > b.id) - Number(a.id < b.id))
     .map(({ step }): Step => step);
 
-  const owners = members.flatMap(({ sidecar }): Step[] => {
-    const claim = sidecar.spec.extension.slots.find((slot) => slot.name === point.slot);
-    return claim
-      ? [{ sidecar, what, phase: 'slot', required: true, timeoutMs: claim.timeoutMs ?? point.timeoutMs }]
-      : [];
-  });
+  const owners = ownerSteps(
+    name,
+    point,
+    point.slot,
+    members.map(({ sidecar }) => sidecar),
+  );
 
   const concerned = new Map(
     [...owners, ...subscribers].map(({ sidecar, timeoutMs }) => [sidecar, timeoutMs]),
@@ -92,4 +140,17 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
     })),
     sidecars: [...concerned.keys()],
   };
+}
+
+function ownerSteps(
+  name: string,
+  point: HookPoint,
+  slot: string | undefined,
+  sidecars: readonly Sidecar[],
+): Step[] {
+  return sidecars.flatMap((sidecar): Step[] => {
+    const claim = sidecar.spec.extension.slots.find((it) => it.name === slot);
+    const timeoutMs = claim?.timeoutMs ?? point.timeoutMs;
+    return claim ? [{ sidecar, what: `"${name}"`, phase: 'slot', required: true, timeoutMs }] : [];
+  });
 }

@@ -1,4 +1,5 @@
 import type { ErrorJson } from '../protocol/errors.js';
+import type { Generation } from './generation.js';
 import { failureOf, type Member } from './member.js';
 import type { Plan, StartReason } from './plan.js';
 
@@ -17,6 +18,8 @@ export interface ReloadReport {
   readonly stopped: readonly string[];
   /** After a rollback, its cause comes first. */
   readonly failed: readonly Failure[];
+  /** Why contributions were left out of the active generation, if any were. */
+  readonly diagnostics?: readonly ErrorJson[];
 }
 
 /** What a reload would do now. Whether new code starts is known only by starting it. */
@@ -28,6 +31,11 @@ export interface ReloadPlan {
   readonly failed: readonly Failure[];
   /** False when one of `failed` would roll the reload back. */
   readonly viable: boolean;
+}
+
+export function diagnosticsOf(generation: Generation | undefined): Pick<ReloadReport, 'diagnostics'> {
+  const diagnostics = generation?.diagnostics.map((error) => error.toJSON()) ?? [];
+  return diagnostics.length > 0 ? { diagnostics } : {};
 }
 
 export function failuresOf(members: readonly Member[]): Failure[] {

@@ -12,7 +12,7 @@ import type { Holds } from './holds.js';
 import { Listing } from './listing.js';
 import type { ExtensionEntry, Member } from './member.js';
 import { makePlan, type Plan } from './plan.js';
-import { causeFirst, failuresOf, type ReloadReport } from './report.js';
+import { causeFirst, diagnosticsOf, failuresOf, type ReloadReport } from './report.js';
 import { stage, type Staging, type StagingSurroundings } from './staging.js';
 import { Surveyor } from './survey.js';
 
@@ -132,7 +132,7 @@ export class Roster {
     this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
     for (const sidecar of leaving) sidecar.standing$.next('replaced');
     for (const sidecar of joining) sidecar.standing$.next('active');
-    if (isChanged) holds.activate(new Generation(this.generation + 1, members, this.surroundings));
+    if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.surroundings));
     this.#endDraft();
 
     return {
@@ -143,6 +143,7 @@ export class Roster {
         .filter(({ stopReason, awaitsSuccessor }) => !stopReason || awaitsSuccessor)
         .map(({ id }) => id),
       failed: failuresOf(members),
+      ...diagnosticsOf(holds.active),
     };
   }
 
@@ -176,6 +177,15 @@ export class Roster {
       stopped: stopped.map(({ id }) => id),
       failed,
     };
+  }
+
+  /** A diagnostic that the last generation had too is no news. */
+  #activate(generation: Generation): void {
+    const { holds, events } = this.surroundings;
+    const known = new Set(holds.active?.diagnostics.map(({ message }) => message));
+    holds.activate(generation);
+    for (const diagnostic of generation.diagnostics)
+      if (!known.has(diagnostic.message)) events.warn(diagnostic);
   }
 
   #endDraft(failed?: ReloadReport['failed']): void {

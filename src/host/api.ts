@@ -1,6 +1,9 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Observable } from 'rxjs';
 import type { HookPoint, HookPoints, OutcomeOf, PayloadInputOf, PayloadOf } from '../contract/hook-point.js';
+import type { ContributionOf, Kinds, Operation } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { StandardKinds } from '../contract/standard-kinds.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ListedModel } from '../generations/models.js';
 import type { ReloadPlan, ReloadReport } from '../generations/report.js';
@@ -29,6 +32,18 @@ export interface StreamOptions extends CallOptions {
   readonly effort?: string;
 }
 
+export interface InvokeOptions<Name extends string = string> extends CallOptions {
+  /** Default: the kind's default operation. */
+  readonly operation?: Name;
+  /** The time for the contribution's answer, or the longest silence of its stream, in place of the operation's. */
+  readonly timeoutMs?: number;
+}
+
+/** What `invoke` gives for an operation. */
+export type Invoked<Op extends Operation> = Op extends { readonly streams: true }
+  ? ModelStream<StandardSchemaV1.InferOutput<Op['output']>>
+  : Promise<StandardSchemaV1.InferOutput<Op['output']>>;
+
 export interface InterceptResult<Point extends HookPoint = HookPoint> {
   /** The verdict: false for a block, a deny, or a host's deny that no extension overrode. */
   readonly ok: boolean;
@@ -44,7 +59,7 @@ export interface InterceptResult<Point extends HookPoint = HookPoint> {
 }
 
 /** What a host and a pin share. */
-export interface HostCalls<Hooks extends HookPoints = StandardHooks> {
+export interface HostCalls<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds> {
   /** Runs a hook point's chain. Rejects when a required extension fails. */
   intercept<Name extends keyof Hooks & string>(
     point: Name,
@@ -60,10 +75,25 @@ export interface HostCalls<Hooks extends HookPoints = StandardHooks> {
   /** Takes its generation when it is first read, and reports every failure by throwing there. */
   stream(model: string, request: ModelRequestInput, options?: StreamOptions): ModelStream;
   list(kind: 'models'): ListedModel[];
+  /** The contributions that are in force, in the host's order of extensions. */
+  list<Name extends keyof K & string>(kind: Name): ContributionOf<K[Name]>[];
+  /** Runs an operation of a contribution. One that streams gives what `stream` gives, and any other a promise. */
+  invoke<
+    Name extends keyof K & string,
+    Op extends keyof K[Name]['operations'] & string = K[Name]['defaultOperation'],
+  >(
+    kind: Name,
+    id: string,
+    input: StandardSchemaV1.InferInput<K[Name]['operations'][NoInfer<Op>]['input']>,
+    options?: InvokeOptions<Op>,
+  ): Invoked<K[Name]['operations'][Op]>;
 }
 
 /** One generation, kept for a whole turn. */
-export interface Pin<Hooks extends HookPoints = StandardHooks> extends HostCalls<Hooks> {
+export interface Pin<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends HostCalls<Hooks, K> {
   readonly generation: number;
   /** Aborts when the host stops. */
   readonly signal: AbortSignal;
@@ -125,16 +155,21 @@ export interface HostSnapshot {
   /** 0 before the start. */
   readonly generation: number;
   readonly extensions: readonly ExtensionSnapshot[];
+  /** Why contributions were left out, if any were. */
+  readonly diagnostics?: readonly ErrorJson[];
 }
 
-export interface Host<Hooks extends HookPoints = StandardHooks> extends HostCalls<Hooks> {
+export interface Host<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends HostCalls<Hooks, K> {
   /** Rejects, leaving no process, when a required extension fails or a folder's manifest cannot be read. */
   start(): Promise<ReloadReport>;
   /** Resolves at the cutover or after the rollback. A bad extension never makes it reject. */
   reload(options?: ReloadOptions & { readonly dryRun?: false }): Promise<ReloadReport>;
   /** Says what a reload would do, and does nothing. */
   reload(options: ReloadOptions & { readonly dryRun: true }): Promise<ReloadPlan>;
-  pin(options?: Omit<CallOptions, 'signal'>): Pin<Hooks>;
+  pin(options?: Omit<CallOptions, 'signal'>): Pin<Hooks, K>;
   /** Tells the running extensions that these files of the host's have changed. */
   resourcesChanged(paths: readonly string[]): void;
   snapshot(): HostSnapshot;

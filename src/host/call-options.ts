@@ -1,14 +1,19 @@
-import type { StreamOptions } from './api.js';
-import { invalidOptions, isSerializable } from './options-schema.js';
+import type { InvokeOptions, StreamOptions } from './api.js';
+import { invalidOptions, isSerializable, LONGEST_TIMER_MS } from './options-schema.js';
 
 /** By hand, not by a schema: every call passes here. */
-export function checkCallOptions(options: StreamOptions | undefined): void {
+export function checkCallOptions(options: (StreamOptions & InvokeOptions) | undefined): void {
   if (options === undefined || options === null) return;
   if (typeof options !== 'object' || options instanceof AbortSignal)
     throw invalidOptions('options: expected an object, such as { signal } or { scope }');
-  const { scope, meta, effort, signal } = options;
+  const { scope, meta, effort, signal, timeoutMs } = options;
   if (scope !== undefined && typeof scope !== 'string') throw invalidOptions('scope: expected a string');
   if (effort !== undefined && typeof effort !== 'string') throw invalidOptions('effort: expected a string');
+  if (
+    timeoutMs !== undefined &&
+    !(Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)
+  )
+    throw invalidOptions(`timeoutMs: expected a whole number from 1 to ${LONGEST_TIMER_MS}`);
   if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
   if (signal && typeof signal.addEventListener !== 'function')
     throw invalidOptions("signal: expected an AbortSignal, such as an AbortController's signal");

@@ -1,23 +1,23 @@
 import { defer, Observable, of, switchMap, tap } from 'rxjs';
-import type { HookPoints } from '../contract/hook-point.js';
+import type { Contribution } from '../contract/kind.js';
 import { admit, assertNotVacating, isClear, isVacating, type Itinerary } from '../generations/admission.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
 import { abortError, PillionError } from '../protocol/errors.js';
-import type { Chunk } from '../protocol/schemas/provider.js';
-import { suggest } from '../protocol/suggest.js';
 import { validate, type Validation } from '../protocol/validate.js';
 import { Call, type Work } from '../protocol/work.js';
 import { ModelStream } from '../streams/model-stream.js';
 import { observerLimits } from '../streams/observer-queue.js';
+import type { Demand } from '../streams/ordered-chunks.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
-import type { CallOptions, HostCalls, InterceptResult, StreamOptions } from './api.js';
+import type { CallOptions, InterceptResult, InvokeOptions, StreamOptions } from './api.js';
 import { checkCallOptions } from './call-options.js';
 import { interceptOn, tellObservers } from './interception.js';
+import { invokeOn, Target } from './invocation.js';
 import type { Runtime } from './runtime.js';
 import { onAbort } from './signals.js';
-import { itineraryOf, orderOf, streamOn } from './streaming.js';
+import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
 export interface Origin {
@@ -33,7 +33,7 @@ export interface Origin {
 }
 
 /** Gives each call one generation, and holds that until the call's end. */
-export class Calls implements HostCalls<HookPoints> {
+export class Calls {
   constructor(
     private readonly runtime: Runtime,
     private readonly origin: Origin,
@@ -95,38 +95,88 @@ export class Calls implements HostCalls<HookPoints> {
 
   stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
     const { runtime } = this;
-    return new ModelStream(
-      (demand) =>
-        new Observable<Chunk>((subscriber) => {
-          const call = this.#begin(options);
-          const unlisten = listen(call, options?.signal);
-          subscriber.add(unlisten);
-          const taking = this.#take('stream', model, call, (it) =>
-            itineraryOf(it.models.find(model), runtime),
-          );
-          // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
-          const held = (hold: Hold) => (subscriber.add(() => runtime.holds.release(hold)), hold);
-          const hold$ = defer(() => (taking instanceof Promise ? taking.then(held) : of(held(taking))));
-          const open = ({ generation }: Hold) => {
-            const source = generation.models.find(model);
-            return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
-          };
-          // A reader that leaves also ends any wait.
-          const leave = () => call.abort(cancelled(model));
-          return hold$.pipe(switchMap(open), tap({ unsubscribe: leave })).subscribe(subscriber);
-        }),
-      options?.signal,
+    return this.#stream(
+      model,
+      options,
+      (generation) => itineraryOf(generation.models.find(model), runtime),
+      (generation, call, demand) => {
+        const source = generation.models.find(model);
+        return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
+      },
     );
   }
 
-  list(kind: string): ListedModel[] {
+  list(kind: string): ListedModel[] | Contribution[] {
     const generation = this.#current();
     this.origin.took?.(generation);
-    if (kind === 'models') return generation.models.list();
-    throw new PillionError('UNKNOWN_KIND', {
-      message: `This host has nothing to list under "${kind}". ${suggest(String(kind), ['models'])}`,
-      hint: "list('models') gives the models on offer.",
-    });
+    return kind === 'models' ? generation.models.list() : generation.contributions(kind).list();
+  }
+
+  invoke(
+    kind: string,
+    id: string,
+    input: unknown,
+    options?: InvokeOptions,
+  ): Promise<unknown> | ModelStream<unknown> {
+    const { runtime } = this;
+    const { operations, defaultOperation = '' } = runtime.settings.kinds[kind] ?? {};
+    if (!operations?.[options?.operation ?? defaultOperation]?.streams)
+      return this.#invoke(kind, id, input, options);
+    const targetIn = (generation: Generation) => new Target(runtime, generation, kind, id, options);
+    return this.#stream(`${kind}/${id}`, options, targetIn, (generation, call, demand) =>
+      invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
+    );
+  }
+
+  async #invoke(
+    kind: string,
+    id: string,
+    input: unknown,
+    options: InvokeOptions | undefined,
+  ): Promise<unknown> {
+    const { runtime } = this;
+    const call = this.#begin(options);
+    const unlisten = listen(call, options?.signal);
+    let target: Target | undefined;
+    const targetIn = (generation: Generation) =>
+      target?.generation === generation
+        ? target
+        : (target = new Target(runtime, generation, kind, id, options));
+    let hold: Hold | undefined;
+    try {
+      const taking = this.#take('call', `${kind}/${id}`, call, targetIn);
+      hold = taking instanceof Promise ? await taking : taking;
+      return await invokeOn(runtime, targetIn(hold.generation), input, call, options);
+    } finally {
+      unlisten?.();
+      if (hold) runtime.holds.release(hold);
+    }
+  }
+
+  #stream<T>(
+    name: string,
+    options: CallOptions | undefined,
+    itineraryIn: (generation: Generation) => Itinerary,
+    open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
+  ): ModelStream<T> {
+    const { holds } = this.runtime;
+    return new ModelStream(
+      (demand) =>
+        new Observable<T>((subscriber) => {
+          const call = this.#begin(options);
+          const unlisten = listen(call, options?.signal);
+          subscriber.add(unlisten);
+          const taking = this.#take('stream', name, call, itineraryIn);
+          // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
+          const held = (hold: Hold) => (subscriber.add(() => holds.release(hold)), hold);
+          const hold$ = defer(() => (taking instanceof Promise ? taking.then(held) : of(held(taking))));
+          const chunks$ = hold$.pipe(switchMap(({ generation }) => open(generation, call, demand)));
+          // A reader that leaves also ends any wait.
+          const leave = () => call.abort(cancelled(name));
+          return chunks$.pipe(tap({ unsubscribe: leave })).subscribe(subscriber);
+        }),
+      options?.signal,
+    );
   }
 
   #current(): Generation {
@@ -190,9 +240,9 @@ function tooManyDeferred(point: string): PillionError {
   });
 }
 
-function cancelled(model: string): PillionError {
+function cancelled(name: string): PillionError {
   return new PillionError('ABORTED', {
-    message: `The stream from "${model}" was cancelled.`,
+    message: `The stream from "${name}" was cancelled.`,
     hint: 'Its reader has stopped reading.',
   });
 }

@@ -1,7 +1,9 @@
 import { hostStopped } from '../actors/sidecar-errors.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
-import { describePlan, type ReloadPlan, type ReloadReport } from '../generations/report.js';
+import type { StandardKinds } from '../contract/standard-kinds.js';
+import { describePlan, diagnosticsOf, type ReloadPlan, type ReloadReport } from '../generations/report.js';
 import { PillionError } from '../protocol/errors.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
 import { createIntrospection, introspection } from './introspection.js';
@@ -19,9 +21,9 @@ import { createHostUi } from './ui.js';
  * await host.start();
  * const { ok, payload } = await host.intercept('input.receive', { text: 'hi' });
  */
-export function createHost<Hooks extends HookPoints = StandardHooks>(
-  options: HostOptions<Hooks>,
-): Host<Hooks> {
+export function createHost<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>(
+  options: HostOptions<Hooks, K>,
+): Host<Hooks, K> {
   const runtime = new Runtime(settle(options));
   const { roster, supervisor, holds, events, watcher, settings } = runtime;
   let starting: Promise<ReloadReport> | undefined;
@@ -100,6 +102,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
         id,
         ...(sidecar?.status() ?? { state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) }),
       })),
+      ...diagnosticsOf(holds.active),
     }),
     ui: createHostUi(runtime),
     workspace: runtime.workspace,
@@ -109,5 +112,5 @@ export function createHost<Hooks extends HookPoints = StandardHooks>(
     [Symbol.asyncDispose]: () => host.stop(),
   };
   Object.defineProperty(host, introspection, { value: createIntrospection(runtime) });
-  return host as unknown as Host<Hooks>;
+  return host as unknown as Host<Hooks, K>;
 }

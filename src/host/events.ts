@@ -63,6 +63,16 @@ type EventBody =
       readonly outcome: 'completed' | 'cancelled' | 'failed';
       readonly chunks: number;
     })
+  | (CallFacts & {
+      readonly type: 'invoke.finished';
+      readonly kind: string;
+      readonly id: string;
+      readonly operation: string;
+      readonly extension: string;
+      readonly outcome: 'completed' | 'cancelled' | 'failed';
+      /** Of an operation that streams. */
+      readonly chunks?: number;
+    })
   | (CallFacts & { readonly type: 'service.finished'; readonly extension: string; readonly method: string })
   | UiEvent
   | (LogEntry & { readonly type: 'log'; readonly extension: string })

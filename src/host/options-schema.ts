@@ -6,7 +6,7 @@ import { suggest } from '../protocol/suggest.js';
 import { decode } from '../protocol/validate.js';
 
 /** Node's timers fire at once when asked for more. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
 const positiveMs = ms.check(z.minimum(1));
@@ -63,6 +63,15 @@ const hookPoint = z.looseObject({
   timeoutMs: positiveMs,
 });
 
+const kind = z.looseObject({
+  descriptor: schema,
+  operations: z.record(
+    text,
+    z.looseObject({ input: schema, output: schema, timeoutMs: z.optional(positiveMs) }),
+  ),
+  options: z.optional(schema),
+});
+
 const service = z
   .looseObject({
     service: z.looseObject({
@@ -92,6 +101,8 @@ export const hostOptionsSchema = options({
   home: text,
   workspaceRoot: text,
   hooks: z.record(text, hookPoint),
+  kinds: z.record(text, kind),
+  contributions: z.record(text, z.unknown()),
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),

@@ -5,7 +5,9 @@ import type { RestartOptions } from '../catalog/descriptor.js';
 import { homeOf } from '../catalog/home.js';
 import type { Linkable } from '../catalog/host-link.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { KindOptionsOf, Kinds } from '../contract/kind.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
+import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
@@ -15,6 +17,7 @@ import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { HostProvider } from '../streams/host-provider.js';
 import type { FieldValues, Question } from '../ui/events.js';
 import type { ReloadOptions } from './api.js';
+import { hostKinds } from './kinds.js';
 import { checkOptions, hostOptionsSchema, invalidOptions, reloadOptionsSchema } from './options-schema.js';
 
 export interface Timeouts {
@@ -50,7 +53,7 @@ export interface UiOptions {
   ): FieldValues | undefined | Promise<FieldValues | undefined>;
 }
 
-export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
+export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds> {
   /** Folders, from the current one. Naming one is the consent to run it. */
   readonly extensions: readonly (string | ExtensionEntry)[];
   /**
@@ -71,6 +74,10 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks> {
   readonly workspaceRoot?: string;
   /** In place of the standard 17. */
   readonly hooks?: Hooks;
+  /** What extensions may contribute, in place of the standard kinds. */
+  readonly kinds?: K;
+  /** The options of each kind, such as `{ tools: { allow: ['deploy'] } }`. */
+  readonly contributions?: NoInfer<{ readonly [Name in keyof K]?: KindOptionsOf<K[Name]> }>;
   /** The host's own models, by ref. */
   readonly providers?: Readonly<Record<string, HostProvider>>;
   /** What extensions may ask of the host. */
@@ -116,9 +123,10 @@ export const defaults = {
 export type Settings = ReturnType<typeof settle>;
 
 /** Checks the options, and fills in what they leave out. */
-export function settle(options: HostOptions<HookPoints>) {
+export function settle(options: HostOptions<HookPoints, Kinds>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
   const { watch, catalog, name } = options;
+  const kinds: Kinds = options.kinds ?? standardKinds;
   const home = homeOf({ name, home: options.home ?? (name === undefined ? catalog?.home : undefined) });
   return {
     extensions: entriesOf(options.extensions),
@@ -128,6 +136,8 @@ export function settle(options: HostOptions<HookPoints>) {
     audit: options.audit ? auditIn(home, options.audit) : undefined,
     workspaceRoot: resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.'),
     hooks: options.hooks ?? standardHooks,
+    kinds,
+    hostedKinds: hostKinds(kinds, options.contributions),
     providers: options.providers ?? {},
     services: options.services ?? [],
     ask: options.ui?.ask,

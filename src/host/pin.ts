@@ -15,7 +15,8 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
     intercept: (point, payload, options) => calls.intercept(point, payload, options),
     emit: (point, payload, options) => calls.emit(point, payload, options),
     stream: (model, request, options) => calls.stream(model, request, options),
-    list: (kind) => calls.list(kind),
+    list: ((kind: string) => calls.list(kind)) as HostCalls['list'],
+    invoke: (kind, id, input, options) => calls.invoke(kind, id, input, options) as never,
   };
 }
 

@@ -10,6 +10,7 @@ import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
 import { checkModels } from '../generations/models.js';
+import { acceptOffer } from '../generations/offer.js';
 import { Roster } from '../generations/roster.js';
 import { Supervisor } from '../generations/supervisor.js';
 import { PillionError } from '../protocol/errors.js';
@@ -108,6 +109,7 @@ export class Runtime {
       flush: (sidecar) => this.#observerQueue(sidecar).flush(),
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
+      accept: (sidecar, offer) => acceptOffer(sidecar, offer, settings.kinds),
       prepare: (sidecar, session, signal) => {
         checkModels(sidecar.spec.extension, session.models, settings.providers);
         return state.open(sidecar, session, signal);

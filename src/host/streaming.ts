@@ -1,14 +1,18 @@
-import { defer, finalize, of, switchMap, tap, type Observable } from 'rxjs';
+import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar.js';
 import type { Itinerary } from '../generations/admission.js';
 import type { ModelSource } from '../generations/models.js';
-import type { StreamOrder, StreamSink } from '../protocol/dialect.js';
+import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import { modelRequest, type Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
-import { decode } from '../protocol/validate.js';
+import { decode, validate } from '../protocol/validate.js';
 import { Work, type Call } from '../protocol/work.js';
 import { openHostStream } from '../streams/host-provider.js';
 import { orderedChunks, type Demand } from '../streams/ordered-chunks.js';
+import type { InvokeOptions } from './api.js';
+import { asRefusal, reportInvoke, RunningInvocation, type Checked, type Target } from './invocation.js';
+import { invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
@@ -34,62 +38,128 @@ export function orderOf(
   });
 }
 
-/** One stream on one generation. */
+/** Where a stream comes from, and who hears of its end. */
+interface Spring<T> {
+  /** As in `The stream from <name>`. */
+  readonly name: string;
+  readonly sidecar: Sidecar | undefined;
+  readonly idleMs: number;
+  readonly idleHint: string;
+  open(sink: StreamSink<T>, session: Session | undefined, work: Work): StreamTap;
+}
+
+type Outcome = 'completed' | 'cancelled' | 'failed';
+
+/** One model's stream on one generation. */
 export function streamOn(
   runtime: Runtime,
-  source: ModelSource,
+  { ref, sidecar, provider }: ModelSource,
   order: StreamOrder,
   call: Call,
   demand: Demand,
 ): Observable<Chunk> {
+  const { events, settings } = runtime;
+  const spring: Spring<Chunk> = {
+    name: `"${ref}"`,
+    sidecar,
+    idleMs: settings.timeouts.streamIdleMs,
+    idleHint: 'If the model needs longer to think, raise timeouts.streamIdleMs.',
+    open: (sink, session, work) =>
+      provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
+  };
+  return traced(chunksOf(runtime, spring, call, demand), runtime, call, (outcome, began, chunks, error) =>
+    events.emit({
+      type: 'stream.finished',
+      model: ref,
+      generation: call.generation?.number ?? 0,
+      durationMs: settings.clock.now() - began,
+      outcome,
+      chunks,
+      ...(sidecar && { extension: sidecar.id }),
+      ...(call.scope !== undefined && { scope: call.scope }),
+      ...(error && { error: error.toJSON() }),
+    }),
+  );
+}
+
+/** One operation's stream on one generation. */
+export function invokeStreamOn(
+  runtime: Runtime,
+  target: Target,
+  input: unknown,
+  call: Call,
+  options: InvokeOptions | undefined,
+  demand: Demand,
+): Observable<unknown> {
+  const open = (checked: Checked) => {
+    try {
+      target.hosted.kind.authorize?.(new RunningInvocation(runtime, target, checked, call, options));
+    } catch (thrown) {
+      throw asRefusal(thrown, target);
+    }
+    const order = target.order(checked);
+    const spring: Spring<Item> = {
+      name: target.what,
+      sidecar: target.sidecar,
+      idleMs: target.timeoutMs,
+      idleHint: 'If it needs longer, pass timeoutMs.',
+      open: (sink, session, work) => session!.invokeStream!(order, sink, work),
+    };
+    return chunksOf(runtime, spring, call, demand);
+  };
+  const checkItem = ({ value }: Item) => {
+    const checked = validate(target.spec.output, value, 'item');
+    if (!(checked instanceof Promise)) return target.output(checked);
+    throw invalidOptions(`The output schema of ${target.what} must not be asynchronous: it streams.`);
+  };
+  const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));
+  return traced(items$, runtime, call, (outcome, began, _, error) =>
+    reportInvoke(runtime, target, call, began, outcome, error),
+  );
+}
+
+function chunksOf<T extends object>(
+  runtime: Runtime,
+  spring: Spring<T>,
+  call: Call,
+  demand: Demand,
+): Observable<T> {
   const { clock, timeouts } = runtime.settings;
-  const { ref: model, sidecar, provider } = source;
+  const { name, sidecar, idleMs } = spring;
   const extension = sidecar?.id;
   const idle = () =>
     new PillionError('STREAM_IDLE', {
       extension,
-      message: `The stream from "${model}" sent nothing for ${timeouts.streamIdleMs} ms.`,
-      hint: 'It was cancelled. If the model needs longer to think, raise timeouts.streamIdleMs.',
+      message: `The stream from ${name} sent nothing for ${idleMs} ms.`,
+      hint: `It was cancelled. ${spring.idleHint}`,
     });
 
   const chunks$ = defer(() => {
     if (call.failure) throw call.failure;
     const session = sidecar?.sessionFor(true);
     if (sidecar && !session) throw sidecar.downError();
-    const work =
-      sidecar?.begin(call, timeouts.streamIdleMs, idle) ?? new Work(call, timeouts.streamIdleMs, clock, idle);
-    const open = (sink: StreamSink) =>
-      provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work);
-    return orderedChunks({ model, extension, work, open }, demand, clock).pipe(
+    const work = sidecar?.begin(call, idleMs, idle) ?? new Work(call, idleMs, clock, idle);
+    const open = (sink: StreamSink<T>) => spring.open(sink, session, work);
+    return orderedChunks({ name, extension, work, open }, demand, clock).pipe(
       finalize(() => (sidecar ? sidecar.end(work) : work.finish())),
     );
   });
 
-  const [step] = itineraryOf(source, runtime).steps;
-  const ready$ = step?.sidecar.isReturning ? defer(() => step.sidecar.whenUp(step, call)) : of(undefined);
-  return traced(ready$.pipe(switchMap(() => chunks$)), runtime, source, call);
+  const errand = { what: name, timeoutMs: timeouts.startMs, required: true };
+  const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(errand, call)) : of(undefined);
+  return ready$.pipe(switchMap(() => chunks$));
 }
 
 /** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */
-function traced(
-  stream$: Observable<Chunk>,
-  { events, settings }: Runtime,
-  { ref, sidecar }: ModelSource,
+function traced<T>(
+  stream$: Observable<T>,
+  { settings }: Runtime,
   call: Call,
-) {
+  report: (outcome: Outcome, began: number, chunks: number, error?: PillionError) => void,
+): Observable<T> {
   const progress = (call.progress = { began: settings.clock.now(), chunks: 0 });
-  const finish = (outcome: 'completed' | 'cancelled' | 'failed', error?: PillionError) =>
-    events.emit({
-      type: 'stream.finished',
-      model: ref,
-      generation: call.generation?.number ?? 0,
-      durationMs: settings.clock.now() - progress.began,
-      outcome,
-      chunks: progress.chunks,
-      ...(sidecar && { extension: sidecar.id }),
-      ...(call.scope !== undefined && { scope: call.scope }),
-      ...(error && { error: error.toJSON() }),
-    });
+  const finish = (outcome: Outcome, error?: PillionError) =>
+    report(outcome, progress.began, progress.chunks, error);
   return stream$.pipe(
     tap({
       next: () => progress.chunks++,

@@ -1,10 +1,11 @@
-import type { ExtensionDescriptor } from '../catalog/descriptor.js';
+import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
 import type { FullClock } from './clock.js';
 import type { Pipes } from './connection.js';
 import type { PillionError } from './errors.js';
 import type { ManifestFormat } from './manifest-format.js';
 import type { LogLevel } from './schemas/additions.js';
+import type { Announcement } from './schemas/contributions.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from './schemas/provider.js';
 import type { Work } from './work.js';
 
@@ -71,6 +72,11 @@ export interface Session {
   /** Resolves when the observation is delivered, as far as the dialect can tell. */
   observe(point: string, payloadJson: string, work: Work): Promise<void>;
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap;
+  /** Asks what the process contributes, once the host is ready for its calls. Left out by a dialect without contributions. */
+  loadOffer?(): Promise<Offer | undefined>;
+  /** Only for what `loadOffer` announced. Resolves to the unchecked answer. */
+  invoke?(order: InvokeOrder, work: Work): Promise<unknown>;
+  invokeStream?(order: InvokeOrder, sink: StreamSink<Item>, work: Work): StreamTap;
   /** Only with `Greeting.answersProbes`. Rejects when the process says that it is not well. */
   probe(work: Work): Promise<void>;
   /** Only with `Greeting.migratesState`. */
@@ -96,6 +102,29 @@ export interface Greeting {
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
   readonly actions?: readonly ActionDescriptor[];
+}
+
+/** What a process adds to its manifest. A restart must offer the same, or it comes in as a new generation. */
+export interface Offer {
+  readonly contributions: readonly Announcement[];
+  /** In place of the manifest's. */
+  readonly subscriptions?: readonly Subscription[];
+  /** In place of the greeting's. */
+  readonly observes?: readonly string[];
+}
+
+export interface InvokeOrder {
+  readonly kind: string;
+  readonly id: string;
+  readonly operation: string;
+  readonly inputJson: string | undefined;
+  /** As in `"notes" failed at <what>`. */
+  readonly what: string;
+}
+
+/** One chunk of an operation's stream. */
+export interface Item {
+  readonly value?: unknown;
 }
 
 export interface ActionDescriptor {
@@ -132,8 +161,8 @@ export interface StreamOrder {
 }
 
 /** Takes a stream as it arrives: in any order, with duplicates and gaps. Text in a failure is cleaned. */
-export interface StreamSink {
-  chunk(seq: number, chunk: Chunk, bytes: number): void;
+export interface StreamSink<T = Chunk> {
+  chunk(seq: number, chunk: T, bytes: number): void;
   end(lastSeq: number, failure?: { readonly message: string; readonly interrupted: boolean }): void;
   fail(error: PillionError): void;
 }

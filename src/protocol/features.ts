@@ -16,6 +16,7 @@ export const features = {
   log: 'The sidecar sends structured logs as `pillion/log`.',
   services: "The sidecar calls the host's services through `pillion/service/call`.",
   state: 'The host asks for `pillion/state/migrate` when stored state has another schema version.',
+  contributions: 'The host asks for `pillion/offer` after the handshake, and invokes what that announces.',
 } as const;
 
 export type Feature = keyof typeof features;

@@ -1,6 +1,7 @@
 import type * as z from 'zod/mini';
 import type { Feature } from './features.js';
 import * as additions from './schemas/additions.js';
+import * as contributions from './schemas/contributions.js';
 import * as intercept from './schemas/intercept.js';
 import * as lifecycle from './schemas/lifecycle.js';
 import { empty } from './schemas/primitives.js';
@@ -64,6 +65,24 @@ export const methods = {
     params: additions.stateMigrateParams,
     result: additions.stateMigrateResult,
     feature: 'state',
+  },
+  'pillion/offer': {
+    sender: 'host',
+    params: empty,
+    result: contributions.offerResult,
+    feature: 'contributions',
+  },
+  'pillion/invoke': {
+    sender: 'host',
+    params: contributions.invokeParams,
+    result: contributions.invokeResult,
+    feature: 'contributions',
+  },
+  'pillion/invoke/stream': {
+    sender: 'host',
+    params: contributions.invokeStreamParams,
+    result: lifecycle.accepted,
+    feature: 'contributions',
   },
   'pillion/log': { sender: 'extension', params: additions.logParams, feature: 'log' },
   'pillion/service/call': {

@@ -91,16 +91,20 @@ function isLarge(value: unknown): boolean {
 }
 
 function toValidation<T>(result: StandardSchemaV1.Result<T>, root: string): Validation<T> {
-  if (!result.issues) return result;
-  const shown = result.issues.slice(0, ISSUES_SHOWN).map(({ path = [], message }) => {
+  return result.issues ? { problem: problemOf(result.issues, root) } : result;
+}
+
+/** The first few issues of a Standard Schema on one line, naming their fields under `root`. */
+export function problemOf(issues: readonly StandardSchemaV1.Issue[], root: string): string {
+  const shown = issues.slice(0, ISSUES_SHOWN).map(({ path = [], message }) => {
     const keys = path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
     return `${formatPath([root, ...keys])}: ${message.replace(/^Invalid input: /, '')}`.slice(
       0,
       PROBLEM_LENGTH,
     );
   });
-  const more = result.issues.length - shown.length;
-  return { problem: shown.join('; ') + (more > 0 ? `; and ${more} more` : '') };
+  const more = issues.length - shown.length;
+  return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
 }
 
 /** `['runtime', 'args', 0]` reads `runtime.args[0]`. */

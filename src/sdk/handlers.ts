@@ -5,11 +5,13 @@ import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
+import { Contributions } from './contributions.js';
 import { describeFailure, preview, runAndReport } from './failures.js';
 import { catalog, modelRef } from './handshake.js';
 import type { HostLink } from './host-link.js';
 import { type HookHandler, intercept } from './intercept.js';
 import { Observations } from './observations.js';
+import { checkSetup } from './options.js';
 import { Streams } from './streams.js';
 import type { Extension } from './types.js';
 
@@ -20,7 +22,9 @@ export type Reply = string | Promise<string>;
 export class Handlers {
   readonly streams: Streams;
   readonly observations: Observations;
-  readonly #interceptors: ReadonlyMap<string, HookHandler>;
+  readonly #interceptors: Map<string, HookHandler>;
+  readonly #observers: Map<string, HookHandler>;
+  readonly #contributions = new Contributions();
 
   constructor(
     private readonly extension: Extension<HookPoints>,
@@ -28,7 +32,8 @@ export class Handlers {
   ) {
     const providers = Object.entries(extension.providers ?? {});
     this.streams = new Streams(host, new Map(providers.map(([key, model]) => [modelRef(host, key), model])));
-    this.observations = new Observations(byPoint(extension.observe));
+    this.#observers = byPoint(extension.observe);
+    this.observations = new Observations(this.#observers);
     this.#interceptors = byPoint(extension.intercept);
   }
 
@@ -37,6 +42,19 @@ export class Handlers {
       case 'extension/intercept': {
         const asked = read(method, params, { event: 'string' });
         return intercept(this.#interceptors.get(asked.event), asked, call);
+      }
+      case 'pillion/invoke': {
+        const order = read(method, params, target);
+        const value = this.#contributions.handler(order)(order.input, new CallContext(call));
+        const waits = typeof (value as Partial<PromiseLike<unknown>> | null)?.then === 'function';
+        return waits
+          ? Promise.resolve(value).then((late) => reply(method, { value: late }))
+          : reply(method, { value });
+      }
+      case 'pillion/invoke/stream': {
+        const order = read(method, params, { ...target, streamId: 'string' });
+        this.streams.openItems(order, this.#contributions.handler(order), call);
+        return reply(method, { accepted: true });
       }
       case 'pillion/observe':
         return this.observations.request(read(method, params, { event: 'string' }), call).then(() => '{}');
@@ -79,6 +97,22 @@ export class Handlers {
     }
   }
 
+  /** Runs `setup`, and tells all that the extension contributes. */
+  async offer(life: Call): Promise<string> {
+    const found: unknown = (await this.extension.setup?.(new CallContext(life))) ?? {};
+    checkSetup(found);
+    await this.#contributions.add(this.extension);
+    await this.#contributions.add(found);
+    for (const [point, handler] of byPoint(found.intercept)) this.#interceptors.set(point, handler);
+    for (const [point, handler] of byPoint(found.observe)) this.#observers.set(point, handler);
+    const points = Object.keys({ ...found.intercept, ...found.observe });
+    return reply('pillion/offer', {
+      contributions: this.#contributions.announcements,
+      subscriptions: points.map((point) => ({ ...found.subscriptions?.[point], point })),
+      observes: [...this.#observers.keys()],
+    });
+  }
+
   async #act({ actionId, args = {}, sessionId, generation }: ParamsOf<'extension/ui/action'>, call: Call) {
     this.host.fence = { sessionId, generation };
     const action = find('action', this.extension.actions, actionId);
@@ -115,6 +149,7 @@ export class Handlers {
   }
 }
 
+const target = { kind: 'string', id: 'string', operation: 'string' } as const;
 const fence = { sessionId: 'string', generation: 'number' } as const;
 
 /** Checks the fields that the SDK relies on, and lets others pass: a newer host may send more. */
@@ -135,7 +170,7 @@ function reply<M extends RequestMethod>(_method: M, result: ResultOf<M>): string
   return JSON.stringify(result);
 }
 
-function byPoint(handlers: object = {}): ReadonlyMap<string, HookHandler> {
+function byPoint(handlers: object = {}): Map<string, HookHandler> {
   return new Map(Object.entries(handlers as Record<string, HookHandler>));
 }
 

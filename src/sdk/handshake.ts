@@ -4,6 +4,7 @@ import type { ParamsOf, ResultOf } from '../protocol/methods.js';
 import type { PROTOCOL_ID, PROTOCOL_VERSION } from '../protocol/schemas/lifecycle.js';
 import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { WireError } from '../protocol/wire-errors.js';
+import { hasOffer } from './contributions.js';
 import type { HostLink } from './host-link.js';
 import type { Extension } from './types.js';
 
@@ -18,8 +19,12 @@ export function takeFeatures(extension: Extension<HookPoints>): Feature[] | unde
   const offered = process.env[FEATURES_VARIABLE]?.split(',').map((feature) => feature.trim());
   delete process.env[FEATURES_VARIABLE];
   if (!offered) return undefined;
+  const isWanted: Partial<Record<Feature, boolean>> = {
+    state: extension.state?.migrate !== undefined,
+    contributions: hasOffer(extension),
+  };
   return (Object.keys(features) as Feature[]).filter(
-    (feature) => offered.includes(feature) && (feature !== 'state' || extension.state?.migrate !== undefined),
+    (feature) => offered.includes(feature) && (isWanted[feature] ?? true),
   );
 }
 

@@ -2,7 +2,8 @@ import type { HookPoints } from '../contract/hook-point.js';
 import { isRecord } from '../protocol/envelope.js';
 import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
-import type { Action, Extension, Provider, StateSchema } from './types.js';
+import { shapes } from './kinds/shapes.js';
+import type { Action, Extension, Provider, Setup, StateSchema } from './types.js';
 
 // Checked by hand, because building schemas would be most of what the SDK adds to a sidecar's start.
 
@@ -78,13 +79,26 @@ const provider = fields<Provider>(
 
 const labelledAction = fields<Action>({ label: text, run: handler }, 'run');
 
+const definitions = Object.fromEntries(Object.keys(shapes).map((option) => [option, each(object)]));
+
+/** Of a contribution only the outline: the host knows its kind, and names the field. */
+const parts = {
+  ...(definitions as Record<keyof typeof shapes, Check>),
+  contributes: each(each(object)),
+  intercept: each(handler),
+  observe: each(handler),
+};
+
+const setup = fields<Setup>({ ...parts, subscriptions: each(object) });
+
 const extension = fields<Extension>(
   {
     name,
     version: name,
     hooks: each(object),
-    intercept: each(handler),
-    observe: each(handler),
+    kinds: each(object),
+    ...parts,
+    setup: handler,
     providers: each(provider, {
       pattern: /^[^\s/]+\/\S+$/,
       hint: 'Name a model "<provider>/<model>", such as "fake/echo".',
@@ -109,6 +123,10 @@ export function checkOptions(options: unknown): asserts options is Extension<Hoo
   extension(options, '');
   const { hooks, intercept = {}, observe = {} } = options as Extension<HookPoints>;
   if (hooks) checkPoints(hooks, Object.keys(intercept), Object.keys(observe));
+}
+
+export function checkSetup(returned: unknown): asserts returned is Setup<HookPoints> {
+  setup(returned, 'setup()');
 }
 
 /** Refuses a handler that this contract would never call. */

@@ -1,3 +1,4 @@
+import type { Item } from '../protocol/dialect.js';
 import { KiB } from '../protocol/limits.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import type { Connection } from './connection.js';
@@ -35,7 +36,7 @@ export class Outlet {
     return writer.backlog > MOST_BACKLOG ? writer.drained() : undefined;
   }
 
-  put(chunk: Chunk): void {
+  put(chunk: Chunk | Item): void {
     const frame = `${this.#head}${this.#nextSeq},"chunk":${JSON.stringify(chunk)}}}`;
     this.connection.send(frame, 'A chunk');
     this.lastSeq = this.#nextSeq++;

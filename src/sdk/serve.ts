@@ -1,5 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { StandardKinds } from '../contract/standard-kinds.js';
 import { warn } from './failures.js';
 import { checkOptions, invalidOptions } from './options.js';
 import { Sidecar } from './sidecar.js';
@@ -22,7 +24,9 @@ let sidecar: Sidecar | undefined;
  *   intercept: { 'input.receive': ({ text }) => ({ decision: 'replace', patch: { text: text.trim() } }) },
  * });
  */
-export function serve<Hooks extends HookPoints = StandardHooks>(extension: Extension<Hooks>): void {
+export function serve<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>(
+  extension: Extension<Hooks, K>,
+): void {
   if (sidecar) {
     throw invalidOptions(
       'it was called twice.',

@@ -50,6 +50,13 @@ export class Sidecar implements Receiver {
       } else if (!session || !this.#initialized || this.#stopping) {
         const when = this.#stopping ? 'during the shutdown' : 'before extension/initialized';
         throw WireError.of('protocol_error', `A request came ${when}.`);
+      } else if (method === 'pillion/offer') {
+        const reply = session.handlers.offer(session.life);
+        this.#answerLater(id, new Call(session.host, id), reply, method, params);
+        reply.then(
+          () => this.#start(session.life),
+          () => {},
+        );
       } else {
         const call = new Call(session.host, id, (params as Tagged).pillion);
         const reply = session.handlers.request(method, params, call);
@@ -78,7 +85,7 @@ export class Sidecar implements Receiver {
       } else if (method === 'extension/initialized') {
         this.#initialized = true;
         host.config = read(method, params, {}).pillion?.config;
-        void this.#start(life);
+        if (!host.features.has('contributions')) void this.#start(life);
       }
     } catch (thrown) {
       printFailure(`The notification ${method}`, thrown);
@@ -174,7 +181,9 @@ export class Sidecar implements Receiver {
 type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
 
 function handlerName(method: string, params: object): string {
-  const { event, actionId, surfaceId } = params as Partial<Record<string, string>>;
+  const { event, actionId, surfaceId, kind, id, operation } = params as Partial<Record<string, string>>;
+  if (method === 'pillion/offer') return 'setup';
+  if (operation !== undefined) return `${kind}["${id}"].${operation}`;
   if (actionId !== undefined) return `The action "${actionId}"`;
   if (surfaceId !== undefined) return `The form "${surfaceId}"`;
   return `The handler of "${event ?? method}"`;

@@ -1,10 +1,10 @@
 import { isBareText } from '../protocol/bare-text.js';
 import type { ParamsOf } from '../protocol/methods.js';
-import type { Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
+import type { OperationHandler } from './contributions.js';
 import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
 import type { HostLink } from './host-link.js';
 import { Outlet } from './outlet.js';
@@ -18,14 +18,21 @@ type Ending = Pick<ParamsOf<'extension/provider/stream/end'>, 'error' | 'interru
 /** How long a generator that never really waits may run before stdin and stdout get a turn. */
 const TURN_MS = 4;
 
-interface Stream {
-  readonly params: OpenParams;
-  readonly call: Call;
-  readonly outlet: Outlet;
-  chunks?: AsyncIterator<Chunk>;
+interface Source {
+  readonly name: string;
+  readonly isModel: boolean;
+  begin(): unknown;
 }
 
-/** The open streams of an extension's providers. Each is ended exactly once. */
+interface Stream {
+  readonly streamId: string;
+  readonly source: Source;
+  readonly call: Call;
+  readonly outlet: Outlet;
+  chunks?: AsyncIterator<unknown>;
+}
+
+/** The open streams of an extension's providers and contributions. Each is ended exactly once. */
 export class Streams {
   readonly #open = new Map<string, Stream>();
   readonly #cleanups = new Set<Promise<void>>();
@@ -47,6 +54,23 @@ export class Streams {
       const advice = suggest(providerRef, this.providers.keys());
       throw WireError.of('provider_failed', `There is no model "${providerRef}". ${advice}`);
     }
+    const ctx = Object.assign(new CallContext(call), { model: params.model, effort: params.effort });
+    const source = { name: providerRef, begin: () => provider.stream(params.request, ctx), isModel: true };
+    this.#begin(streamId, source, call, seqBase, credit);
+  }
+
+  /** The same for an operation of a contribution, whose items the host checks. */
+  openItems(params: ParamsOf<'pillion/invoke/stream'>, handler: OperationHandler, call: Call): void {
+    const { streamId, kind, id, input, credit } = params;
+    const source = {
+      name: `${kind}/${id}`,
+      begin: () => handler(input, new CallContext(call)),
+      isModel: false,
+    };
+    this.#begin(streamId, source, call, 1, credit);
+  }
+
+  #begin(streamId: string, source: Source, call: Call, seqBase: number, credit: number | undefined): void {
     if (this.#open.has(streamId)) {
       throw WireError.of('protocol_error', `The stream "${streamId}" is open already.`);
     }
@@ -54,9 +78,9 @@ export class Streams {
     const outlet = plain
       ? new PacedOutlet(this.#pacer, connection, streamId, seqBase)
       : new Outlet(connection, streamId, seqBase, credit);
-    const stream = { params, call, outlet };
+    const stream = { streamId, source, call, outlet };
     this.#open.set(streamId, stream);
-    queueMicrotask(() => void this.#run(stream, provider));
+    queueMicrotask(() => void this.#run(stream));
   }
 
   grant(streamId: string, bytes: number): void {
@@ -79,14 +103,14 @@ export class Streams {
     await Promise.all(this.#cleanups);
   }
 
-  async #run(stream: Stream, provider: Provider): Promise<void> {
-    const { call, outlet, params } = stream;
+  async #run(stream: Stream): Promise<void> {
+    const { call, outlet, source } = stream;
     const failed = (thrown: unknown): Ending => {
       // A generator that throws because it was cancelled has done as it was asked.
-      if (!call.aborted) printFailure(`The stream of "${params.providerRef}"`, thrown);
+      if (!call.aborted) printFailure(`The stream of "${source.name}"`, thrown);
       return { error: describeFailure(thrown) };
     };
-    let ending = await pump(stream, provider).catch(failed);
+    let ending = await pump(stream).catch(failed);
     ending = await outlet.flush().then(
       () => ending,
       (thrown) => (ending.error === undefined ? failed(thrown) : ending),
@@ -98,31 +122,32 @@ export class Streams {
     this.#cleanUp(stream);
   }
 
-  #end({ params: { streamId }, outlet }: Stream, ending: Ending): void {
+  #end({ streamId, outlet }: Stream, ending: Ending): void {
     this.#open.delete(streamId);
     outlet.close();
     const params = { streamId, lastSeq: outlet.lastSeq, ...ending };
     this.host.connection.notify('extension/provider/stream/end', params);
   }
 
-  #cleanUp({ chunks, params }: Stream): void {
-    const cleanup = runAndReport(`Closing the stream of "${params.providerRef}"`, () => chunks?.return?.());
+  #cleanUp({ chunks, source }: Stream): void {
+    const cleanup = runAndReport(`Closing the stream of "${source.name}"`, () => chunks?.return?.());
     void cleanup.then(() => this.#cleanups.delete(cleanup));
     this.#cleanups.add(cleanup);
   }
 }
 
 /** Pulls the generator, only while the outlet can take a chunk, until it ends or is cancelled. */
-async function pump(stream: Stream, provider: Provider): Promise<Ending> {
-  const { call, outlet, params } = stream;
+async function pump(stream: Stream): Promise<Ending> {
+  const { call, outlet, source } = stream;
   if (call.aborted) return {};
-  const ctx = Object.assign(new CallContext(call), { model: params.model, effort: params.effort });
-  const iterable = provider.stream(params.request, ctx) as Partial<AsyncIterable<Chunk>> | undefined;
+  const iterable = source.begin() as Partial<AsyncIterable<unknown>> | undefined;
   const chunks = (stream.chunks = iterable?.[Symbol.asyncIterator]?.());
   if (!chunks) {
     if (iterable instanceof Promise) iterable.catch(() => {});
     return {
-      error: 'stream() must return an async iterable. Write it as: async *stream(request, ctx) { … }',
+      error: source.isModel
+        ? 'stream() must return an async iterable. Write it as: async *stream(request, ctx) { … }'
+        : 'The handler must return an async iterable. Write it as an async generator.',
     };
   }
 
@@ -136,6 +161,10 @@ async function pump(stream: Stream, provider: Provider): Promise<Ending> {
     } else {
       const { done, value } = await chunks.next();
       if (done || call.aborted) break;
+      if (!source.isModel) {
+        outlet.put({ value });
+        continue;
+      }
       if (isBareText(value)) {
         outlet.put(value);
         continue;

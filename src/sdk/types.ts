@@ -1,15 +1,22 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { DecisionOf, HookPoint, HookPoints, PayloadInputOf, PayloadOf } from '../contract/hook-point.js';
+import type { DescriptorInputOf, Kind, Kinds, Operation } from '../contract/kind.js';
 import type { Service, ServiceClient } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { StandardKinds } from '../contract/standard-kinds.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/provider.js';
+import type { StandardContributions } from './kinds/shapes.js';
 import type { State } from './state.js';
 import type { Ui } from './ui.js';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
-/** An extension: what `serve` takes. `Hooks` is its host's contract. */
-export interface Extension<Hooks extends HookPoints = StandardHooks> {
+/** An extension: what `serve` takes. `Hooks` and `K` are its host's contract. */
+export interface Extension<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends StandardContributions {
   readonly name: string;
   readonly version: string;
   /** The host's own hook points, in place of the standard 17. */
@@ -20,6 +27,15 @@ export interface Extension<Hooks extends HookPoints = StandardHooks> {
   readonly observe?: NoInfer<Observers<Hooks>>;
   /** Models, by `<provider>/<model>`. The host offers each as `plugin/<extension id>/<provider>/<model>`. */
   readonly providers?: Readonly<Record<string, Provider>>;
+  /** The host's own kinds. They only give `contributes` its types. */
+  readonly kinds?: K;
+  /** Contributions of any kind, by kind and id. */
+  readonly contributes?: NoInfer<Contributes<K>>;
+  /**
+   * Finds more contributions and handlers as the process starts, with `ctx.config` at hand. The start waits for it, so
+   * it must not await an effect, such as a write to state, which waits for the cutover.
+   */
+  setup?(ctx: Context): Awaitable<NoInfer<Setup<Hooks, K>> | void>;
   /** Commands that a person runs as `/<extension id>:<action>`. */
   readonly actions?: Readonly<Record<string, ActionHandler | Action>>;
   /** What to do when a form published with `ctx.ui.form` is submitted, by the form's id. */
@@ -33,6 +49,48 @@ export interface Extension<Hooks extends HookPoints = StandardHooks> {
   shutdown?(): unknown;
   resourcesChanged?(paths: string[], ctx: Context): unknown;
 }
+
+/** What `setup` may add to an extension. */
+export interface Setup<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends StandardContributions {
+  readonly contributes?: Contributes<K>;
+  readonly intercept?: Interceptors<Hooks>;
+  readonly observe?: Observers<Hooks>;
+  /** The terms at each of those points, for a format whose manifest cannot list hook points. */
+  readonly subscriptions?: {
+    readonly [Name in keyof Hooks]?: {
+      readonly priority?: number;
+      readonly required?: boolean;
+      readonly timeoutMillis?: number;
+    };
+  };
+}
+
+export type Contributes<K extends Kinds> = {
+  readonly [Name in keyof K]?: Readonly<Record<string, Contributed<K[Name]>>>;
+};
+
+/** A contribution in its general form: the fields of its descriptor, and a handler for each operation. */
+export type Contributed<K extends Kind> = Partial<DescriptorInputOf<K>> & {
+  readonly [Name in keyof K['operations'] as K['operations'][Name] extends Optional ? never : Name]: Handler<
+    K['operations'][Name]
+  >;
+} & {
+  readonly [Name in keyof K['operations'] as K['operations'][Name] extends Optional ? Name : never]?: Handler<
+    K['operations'][Name]
+  >;
+};
+
+type Optional = { readonly optional: true };
+
+type Handler<Op extends Operation> = (
+  input: StandardSchemaV1.InferOutput<Op['input']>,
+  ctx: Context,
+) => Op extends { readonly streams: true }
+  ? AsyncIterable<StandardSchemaV1.InferInput<Op['output']>>
+  : Awaitable<StandardSchemaV1.InferInput<Op['output']>>;
 
 export type Interceptors<Hooks extends HookPoints = StandardHooks> = {
   readonly [Name in keyof Hooks as [DecisionOf<Hooks[Name]>] extends [never] ? never : Name]?: Interceptor<

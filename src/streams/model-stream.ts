@@ -4,18 +4,18 @@ import type { Chunk } from '../protocol/schemas/provider.js';
 import type { Demand } from './ordered-chunks.js';
 
 /**
- * A model's answer. It starts when it is subscribed to or iterated, and has one consumer.
+ * A model's answer, or the items of an operation that streams. It starts when it is subscribed to or iterated, and has one consumer.
  * `for await` holds the provider back to the reader's pace; a subscriber gets chunks as they come.
  */
-export class ModelStream extends Observable<Chunk> implements AsyncIterable<Chunk> {
-  readonly #take: (demand: Demand) => Observable<Chunk>;
+export class ModelStream<T = Chunk> extends Observable<T> implements AsyncIterable<T> {
+  readonly #take: (demand: Demand) => Observable<T>;
   readonly #signal: AbortSignal | undefined;
 
   /** @internal */
-  constructor(open: (demand: Demand) => Observable<Chunk>, signal?: AbortSignal) {
+  constructor(open: (demand: Demand) => Observable<T>, signal?: AbortSignal) {
     let taken = false;
     const take = (demand: Demand) =>
-      new Observable<Chunk>((subscriber) => {
+      new Observable<T>((subscriber) => {
         if (taken) throw alreadyConsumed();
         taken = true;
         return open(demand).subscribe(subscriber);
@@ -25,7 +25,7 @@ export class ModelStream extends Observable<Chunk> implements AsyncIterable<Chun
     this.#signal = signal;
   }
 
-  [Symbol.asyncIterator](): AsyncIterableIterator<Chunk> {
+  [Symbol.asyncIterator](): AsyncIterableIterator<T> {
     return new ChunkIterator(this.#take, this.#signal);
   }
 }
@@ -37,22 +37,22 @@ function alreadyConsumed(): PillionError {
   });
 }
 
-type Result = IteratorResult<Chunk, undefined>;
-const DONE: Result = { done: true, value: undefined };
+type Result<T> = IteratorResult<T, undefined>;
+const DONE: Result<never> = { done: true, value: undefined };
 
 /** Not an async generator: `return()` must cancel at once, even while a `next()` is waiting. */
-class ChunkIterator implements AsyncIterableIterator<Chunk> {
+class ChunkIterator<T> implements AsyncIterableIterator<T> {
   readonly #demand: Demand = { lastBytes: 0 };
   #subscription: Subscription | undefined;
   /** Read from the end of `#outgoing`, which is refilled from `#incoming`: a queue with no shifting. */
-  #incoming: (readonly [Chunk, number])[] = [];
-  #outgoing: (readonly [Chunk, number])[] = [];
+  #incoming: (readonly [T, number])[] = [];
+  #outgoing: (readonly [T, number])[] = [];
   #backlog = 0;
-  readonly #readers: { resolve(result: Result): void; reject(error: unknown): void }[] = [];
+  readonly #readers: { resolve(result: Result<T>): void; reject(error: unknown): void }[] = [];
   #end: { readonly error?: unknown } | undefined;
 
   constructor(
-    private readonly take: (demand: Demand) => Observable<Chunk>,
+    private readonly take: (demand: Demand) => Observable<T>,
     private readonly signal: AbortSignal | undefined,
   ) {}
 
@@ -60,7 +60,7 @@ class ChunkIterator implements AsyncIterableIterator<Chunk> {
     return this;
   }
 
-  next(): Promise<Result> {
+  next(): Promise<Result<T>> {
     if (!this.#end) this.#subscription ??= this.#subscribe();
     if (this.#outgoing.length === 0 && this.#incoming.length > 0) {
       [this.#outgoing, this.#incoming] = [this.#incoming.reverse(), []];
@@ -76,7 +76,7 @@ class ChunkIterator implements AsyncIterableIterator<Chunk> {
     return this.#stop('error' in this.#end ? Promise.reject(this.#end.error) : Promise.resolve(DONE));
   }
 
-  return(): Promise<Result> {
+  return(): Promise<Result<T>> {
     return this.#stop(Promise.resolve(DONE));
   }
 
@@ -108,7 +108,7 @@ class ChunkIterator implements AsyncIterableIterator<Chunk> {
     for (const reader of this.#readers.splice(0)) reader.resolve(DONE);
   }
 
-  #stop(result: Promise<Result>): Promise<Result> {
+  #stop(result: Promise<Result<T>>): Promise<Result<T>> {
     this.#subscription?.unsubscribe();
     this.#incoming = [];
     this.#outgoing = [];

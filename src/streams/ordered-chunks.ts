@@ -8,12 +8,13 @@ import type { Work } from '../protocol/work.js';
 import { Sequencer } from './sequencer.js';
 
 /** A stream that is ready to be opened, at a sidecar or at the host itself. */
-export interface StreamSource {
-  readonly model: string;
+export interface StreamSource<T> {
+  /** As in `The stream from <name>`. */
+  readonly name: string;
   readonly extension?: string;
   /** Its deadline is the idle timeout. */
   readonly work: Work;
-  open(sink: StreamSink): StreamTap;
+  open(sink: StreamSink<T>): StreamTap;
 }
 
 /** Links a reader's pace to the source. */
@@ -27,15 +28,19 @@ export interface Demand {
 export const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
 
 /** A source's chunks, once each and in order. Whatever goes wrong is an error; unsubscribing cancels. */
-export function orderedChunks(source: StreamSource, demand: Demand, clock: FullClock): Observable<Chunk> {
-  const { model, extension, work } = source;
-  return new Observable<Chunk>((subscriber) => {
+export function orderedChunks<T extends object>(
+  source: StreamSource<T>,
+  demand: Demand,
+  clock: FullClock,
+): Observable<T> {
+  const { name, extension, work } = source;
+  return new Observable<T>((subscriber) => {
     let ending: PillionError | 'clean' | undefined;
     let gapTimer: unknown;
     let backlog = 0;
 
     const fault = (code: ErrorCode, what: string, hint: string) =>
-      new PillionError(code, { extension, message: `The stream from "${model}" ${what}`, hint });
+      new PillionError(code, { extension, message: `The stream from ${name} ${what}`, hint });
     const failure = (message: string, interrupted: boolean) =>
       interrupted
         ? fault(
@@ -53,9 +58,9 @@ export function orderedChunks(source: StreamSource, demand: Demand, clock: FullC
         ),
       );
 
-    const sequencer = new Sequencer<Chunk>((chunk, bytes) => {
-      if (chunk.error)
-        return subscriber.error(failure(chunk.error.message, chunk.error.code === 'provider_interrupted'));
+    const sequencer = new Sequencer<T>((chunk, bytes) => {
+      const { error } = chunk as Pick<Chunk, 'error'>;
+      if (error) return subscriber.error(failure(error.message, error.code === 'provider_interrupted'));
       work.renew();
       demand.lastBytes = bytes;
       subscriber.next(chunk);

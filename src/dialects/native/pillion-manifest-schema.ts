@@ -109,6 +109,11 @@ const provider = z.strictObject({
   path: optional("A file or folder that belongs to it, in the extension's folder.", path),
 });
 
+const contributed = z.union(
+  [z.literal('*'), z.array(trimmed.check(notBlank)), z.record(z.string(), z.record(z.string(), z.unknown()))],
+  'Expected a list of ids, descriptors by id, or "*" for any.',
+);
+
 const leastVersion = trimmed.check(
   rule((text) => (parseVersion(text) ? undefined : `${quote(text)} is not one version, such as "1.2.0".`)),
 );
@@ -127,6 +132,10 @@ export const pillionManifest = z.strictObject({
   ),
   assets: optional('The files that it offers the host.', assets),
   providers: optional('What it offers, for lists that are made without running it.', z.array(provider)),
+  contributes: optional(
+    'All that it may contribute, by kind, such as "tools": a list of ids, descriptors by id, or "*" for any.',
+    z.record(word, contributed),
+  ),
   runtime: optional('The process to run.', runtime),
   provides: optional('What other extensions may require of it.', z.array(z.strictObject(providedFields))),
   requires: optional('What must be running before it starts.', z.array(z.strictObject(requirementFields))),

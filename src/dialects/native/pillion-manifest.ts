@@ -1,7 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import type * as z from 'zod/mini';
 import { ASSET_KINDS, findAssets } from '../../catalog/asset-paths.js';
-import type { Declared, Subscription } from '../../catalog/descriptor.js';
+import type { Declared, DeclaredContributions, Subscription } from '../../catalog/descriptor.js';
 import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
@@ -46,6 +46,7 @@ export const pillionFormat: ManifestFormat = {
       files: manifest.files,
       stopFirst: runtime?.stopFirst ?? false,
       restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
+      ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
       kind: manifest.kind,
       minHostVersion: manifest.minHostVersion,
       configSchema: manifest.configSchema && {
@@ -85,6 +86,25 @@ function readOffers(document: ManifestDocument, manifest: Manifest, folder: stri
     ['providers'],
   );
   return { assets, providers, warnings };
+}
+
+function toContributes(
+  document: ManifestDocument,
+  { contributes = {}, runtime }: Manifest,
+): DeclaredContributions[] {
+  return Object.entries(contributes).map(([kind, written]) => {
+    const common = {
+      ...document.declared(kind, ['contributes', kind]),
+      ...toTimeoutMs(runtime?.timeoutMillis),
+    };
+    if (written === '*') return { ...common, ids: 'any' };
+    if (!Array.isArray(written)) {
+      const descriptors = JSON.parse(JSON.stringify(written)) as typeof written;
+      return { ...common, ids: Object.keys(written), descriptors };
+    }
+    refuseRepeats(document, written, ['contributes', kind]);
+    return { ...common, ids: written.includes('*') ? 'any' : written };
+  });
 }
 
 function toSubscriptions(document: ManifestDocument, runtime: Runtime): Subscription[] {

@@ -1,7 +1,10 @@
 import type {
   ActionResult,
   Greeting,
+  InvokeOrder,
+  Item,
   Link,
+  Offer,
   Payload,
   Ruling,
   Session,
@@ -25,6 +28,7 @@ import {
   type Introduction,
 } from './handshake.js';
 import { Inbound } from './inbound.js';
+import { toOffer } from './offer.js';
 import { Payloads } from './payloads.js';
 import { Streams } from './streams.js';
 import { declaredActions } from './ui-actions.js';
@@ -61,10 +65,7 @@ export class NativeSession implements Session {
     const channel = this.#channel;
     const introduction = await channel
       .request('extension/initialize', initializeParams(link), 'the handshake')
-      .catch((error: PillionError) => {
-        const isAnswer = error.code === 'EXTENSION_ERROR' || error.code === 'PROTOCOL_VIOLATION';
-        throw isAnswer ? new PillionError('HANDSHAKE_FAILED', error) : error;
-      });
+      .catch(failHandshake);
     channel.closed.throwIfAborted();
     checkIntroduction(link, introduction);
 
@@ -137,6 +138,30 @@ export class NativeSession implements Session {
 
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap {
     return this.#streams.open(order, sink, work);
+  }
+
+  async loadOffer(): Promise<Offer | undefined> {
+    const channel = this.#channel;
+    if (!channel.features.has('contributions')) return undefined;
+    const offered = await channel.request('pillion/offer', {}, 'its setup').catch(failHandshake);
+    return toOffer(this.link, offered);
+  }
+
+  async invoke(order: InvokeOrder, work: Work): Promise<unknown> {
+    const channel = this.#channel;
+    try {
+      const params = `{${orderJson(order)}${this.#tagJson(work)}}`;
+      return (await channel.requestJson('pillion/invoke', params, order.what, work)).value;
+    } catch (error) {
+      const isBadInput = (error as PillionError).details?.reason === 'invalid_params';
+      if (!isBadInput) throw error;
+      const hint = "The extension's own schema refused the input, and its handler was not called.";
+      throw new PillionError('INVALID_PAYLOAD', { ...(error as PillionError).toJSON(), hint });
+    }
+  }
+
+  invokeStream(order: InvokeOrder, sink: StreamSink<Item>, work: Work): StreamTap {
+    return this.#streams.openItems(order.what, orderJson(order), sink, work);
   }
 
   async probe(work: Work): Promise<void> {
@@ -254,4 +279,15 @@ export class NativeSession implements Session {
       return [];
     });
   }
+}
+
+function failHandshake(error: PillionError): never {
+  const isAnswer = error.code === 'EXTENSION_ERROR' || error.code === 'PROTOCOL_VIOLATION';
+  throw isAnswer ? new PillionError('HANDSHAKE_FAILED', error) : error;
+}
+
+/** The members of an invoke's params, as JSON text. */
+function orderJson({ kind, id, operation, inputJson }: InvokeOrder): string {
+  const input = inputJson === undefined ? '' : `,"input":${inputJson}`;
+  return `"kind":${JSON.stringify(kind)},"id":${JSON.stringify(id)},"operation":${JSON.stringify(operation)}${input}`;
 }

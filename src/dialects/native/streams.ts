@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { carriesBareText } from '../../protocol/bare-text.js';
-import type { StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
+import type { Item, StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
 import { KiB, MiB } from '../../protocol/limits.js';
-import { streamChunkParams, streamEndParams } from '../../protocol/schemas/provider.js';
+import { itemChunkParams } from '../../protocol/schemas/contributions.js';
+import { streamChunkParams, streamEndParams, type Chunk } from '../../protocol/schemas/provider.js';
 import { decode } from '../../protocol/validate.js';
 import { Call, Work } from '../../protocol/work.js';
 import type { Channel } from './channel.js';
@@ -14,9 +15,12 @@ const CREDIT_BYTES = 256 * KiB;
 const PAUSE_BYTES = 1 * MiB;
 const CANCEL_WAIT_MS = 2_000;
 
+type OpenMethod = 'extension/provider/stream/open' | 'pillion/invoke/stream';
+
 interface OpenStream {
   readonly id: string;
-  readonly sink: StreamSink;
+  readonly method: OpenMethod;
+  readonly sink: StreamSink<Chunk | Item>;
   /** Bytes that have arrived and were not yet granted again. */
   spent: number;
   backlog: number;
@@ -30,33 +34,41 @@ export class Streams {
   constructor(private readonly channel: Channel) {}
 
   open({ model, effort, request }: StreamOrder, sink: StreamSink, work: Work): StreamTap {
+    const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
+    const members = serialize(order).slice(1, -1);
+    return this.#begin('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
+  }
+
+  /** The stream of a contribution's operation. `members` is the order, as JSON text. */
+  openItems(what: string, members: string, sink: StreamSink<Item>, work: Work): StreamTap {
+    return this.#begin('pillion/invoke/stream', what, members, sink, work);
+  }
+
+  #begin(
+    method: OpenMethod,
+    what: string,
+    members: string,
+    sink: StreamSink<Chunk | Item>,
+    work: Work,
+  ): StreamTap {
     const { channel } = this;
-    const stream = {
-      id: `es_${randomBytes(12).toString('hex')}`,
-      sink,
-      spent: 0,
-      backlog: 0,
-      hasEnded: false,
-    };
-    const params = {
-      streamId: stream.id,
-      providerRef: model.ref,
-      model: model.model || undefined,
-      effort,
-      request,
-      seqBase: 1,
+    const id = `es_${randomBytes(12).toString('hex')}`;
+    const stream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
+    const flow = {
+      streamId: id,
       ...(channel.features.has('credit') && { credit: CREDIT_BYTES }),
       ...channel.tag(work.call),
     };
+    const params = `${JSON.stringify(flow).slice(0, -1)},${members}}`;
     const failed = (why: string, cause?: PillionError) =>
       new PillionError('STREAM_FAILED', {
         extension: channel.extension,
-        message: `The stream from "${model.ref}" could not be opened: ${why}`,
+        message: `The stream from ${what} could not be opened: ${why}`,
         hint: "The cause is the provider's own. See its logs.",
         details: cause?.details,
       });
     const requestId = channel.connection.nextId;
-    const answer = channel.requestJson('extension/provider/stream/open', serialize(params), 'stream/open');
+    const answer = channel.requestJson(method, params, 'stream/open');
     void answer.then(
       ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
       (error: PillionError) =>
@@ -96,12 +108,17 @@ export class Streams {
   chunk(params: object, bytes: number): boolean {
     const stream = this.#streamOf(params);
     if (!stream) return false;
-    const decoded = carriesBareText(params) ? { value: params } : decode(streamChunkParams, params, 'params');
+    const decoded =
+      stream.method === 'pillion/invoke/stream'
+        ? decode(itemChunkParams, params, 'params')
+        : carriesBareText(params)
+          ? { value: params }
+          : decode(streamChunkParams, params, 'params');
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent an invalid chunk: ${decoded.problem}`);
 
     const { seq, chunk } = decoded.value;
-    if (chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
+    if ('error' in chunk && chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
     stream.spent += bytes;
     stream.sink.chunk(seq, chunk, bytes);
     this.#grant(stream);

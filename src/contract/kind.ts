@@ -1,0 +1,146 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { InterceptResult, InvokeOptions } from '../host/api.js';
+
+type Input<Schema extends StandardSchemaV1> = StandardSchemaV1.InferInput<Schema>;
+type Output<Schema extends StandardSchemaV1> = StandardSchemaV1.InferOutput<Schema>;
+
+/** Something that a host may ask of a contribution. */
+export interface Operation {
+  /** Checks what the host passes, before any extension sees it. */
+  readonly input: StandardSchemaV1;
+  /** Checks the answer, or each item of a stream. For a stream it must not be asynchronous. */
+  readonly output: StandardSchemaV1;
+  readonly streams?: boolean;
+  /** The time for the answer, or the longest silence of a stream. Default: 30 s, or the host's `streamIdleMs`. */
+  readonly timeoutMs?: number;
+  /** A contribution may come without a handler for it. */
+  readonly optional?: boolean;
+  /** The descriptor's field that holds a JSON Schema, which the input must fit as well. */
+  readonly schemaField?: string;
+}
+
+export type Operations = Readonly<Record<string, Operation>>;
+
+/** A contribution as `list` gives it: its descriptor, and whose it is. */
+export type Contribution<Descriptor = unknown> = Readonly<Descriptor> & {
+  readonly id: string;
+  /** The id of the extension that contributes it. */
+  readonly extension: string;
+  /** Those that it has a handler for. */
+  readonly operations: readonly string[];
+};
+
+/** Who gets a name. Unless a rule says otherwise, the first in the host's order of extensions. Every function is pure. */
+export interface ConflictRule<Descriptor = unknown, Options = unknown> {
+  /** Names that come out alike are one name, for ids, aliases and lookups. */
+  normalize?(this: void, name: string): string;
+  /** Further names. One that is taken is left out, and the contribution stays. Any id beats any alias. */
+  aliases?(this: void, contribution: Contribution<Descriptor>): readonly string[] | undefined;
+  /** Names that are the host's own. */
+  reserved?(this: void, options: Options): readonly string[] | undefined;
+  /** Why `later` cannot stand beside `earlier`, whose id is another, as in `its path overlaps`. */
+  overlap?(
+    this: void,
+    later: Contribution<Descriptor>,
+    earlier: Contribution<Descriptor>,
+  ): string | undefined;
+  /** Only one contribution is in force. */
+  readonly exclusive?: boolean;
+  /** For an exclusive kind, the host's choice: a contribution's id or its extension's, or `false` for none. */
+  choice?(this: void, options: Options): string | false | undefined;
+  /** The owner of the slot `<slot>:<id>` gets that id before all others, and even if it is reserved. */
+  readonly slot?: string;
+}
+
+/** One `invoke`, as its kind sees it. All that it does is on one generation, in the caller's scope and under its signal. */
+export interface Invocation<Descriptor = unknown, Options = unknown> {
+  readonly contribution: Contribution<Descriptor>;
+  readonly operation: string;
+  /** It has passed the operation's schemas. */
+  readonly input: unknown;
+  /** The host's options for the kind. */
+  readonly options: Options;
+  /** What the caller passed to `invoke`, with any fields that only this kind knows. */
+  readonly callOptions: InvokeOptions & Readonly<Record<string, unknown>>;
+  readonly scope: string | undefined;
+  readonly meta: unknown;
+  /** Whether the host has this hook point, and any extension is asked or told there. */
+  isHeard(point: string): boolean;
+  /** Runs a hook point's chain. Await each before the next: a call does one thing at a time. */
+  intercept(point: string, payload: unknown): Promise<InterceptResult>;
+  /** The extension that owns this contribution's slot, unless that is the contributor itself. */
+  readonly owner: string | undefined;
+  /** Asks that extension alone, as the slot's owner at this point. */
+  askOwner(point: string, payload: unknown): Promise<InterceptResult>;
+  /** Calls the extension, and checks its answer. An input other than `input` is checked first. */
+  proceed(input: unknown): Promise<unknown>;
+}
+
+/** A family of things that extensions add to a host. It is data: one registry serves every kind. */
+export interface Kind<
+  Descriptor extends StandardSchemaV1 = StandardSchemaV1,
+  Ops extends Operations = Operations,
+  Default extends string = string,
+  Options extends StandardSchemaV1 = StandardSchemaV1,
+> {
+  /** What messages call one of them, such as `tool`. */
+  readonly noun?: string;
+  /** Checks what an extension says of a contribution. It must give an object. */
+  readonly descriptor: Descriptor;
+  /** The descriptor's field that the id is copied to, so that the schema checks it too. */
+  readonly idField?: string;
+  readonly operations: Ops;
+  /** What `invoke` runs when it is given no `operation`. */
+  readonly defaultOperation: Default;
+  /** Checks the host's `contributions.<kind>` option, which is `{}` when left out. */
+  readonly options?: Options;
+  readonly conflicts?: ConflictRule<Output<Descriptor>, Output<Options>>;
+  /** False keeps a contribution from being listed or invoked, and from taking a name. */
+  offers?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): boolean;
+  /** The names to try for what `invoke` was given, in order. Default: that alone. */
+  lookup?(this: void, asked: string): Iterable<string>;
+  /** Throws to refuse an `invoke`, streaming or not, before any extension hears of it. */
+  authorize?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): void;
+  /** Stands around every `invoke` that does not stream, and calls `proceed` at most once. */
+  around?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): Promise<unknown>;
+  /** The hook points that `around` may run. A call waits out a restart or a handover of their extensions too. */
+  passes?(this: void, options: Output<Options>): readonly string[];
+  /** Operations that the host runs by itself: `start` in order after a cutover or a restart, `stop` in reverse. */
+  readonly lifecycle?: {
+    readonly start: string;
+    readonly stop: string;
+    /** The input of both. Default: `{}`. */
+    input?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): unknown;
+  };
+}
+
+/** A host's kinds, by name. */
+export type Kinds = Readonly<Record<string, Kind>>;
+
+export type ContributionOf<K extends Kind> = Contribution<Output<K['descriptor']>>;
+/** A descriptor as an extension writes it, before defaults. */
+export type DescriptorInputOf<K extends Kind> = Input<K['descriptor']>;
+export type KindOptionsOf<K extends Kind> = Input<NonNullable<K['options']>>;
+
+/**
+ * Declares a kind of contribution. Unless told otherwise, its first operation is the default one, and the first
+ * extension to take an id keeps it.
+ *
+ * @example
+ * const exporters = defineKind({
+ *   descriptor: z.object({ label: z.string() }),
+ *   operations: { run: { input: z.object({ markdown: z.string() }), output: z.string() } },
+ * });
+ */
+export function defineKind<
+  Descriptor extends StandardSchemaV1,
+  const Ops extends Operations,
+  Default extends keyof Ops & string = keyof Ops & string,
+  Options extends StandardSchemaV1 = StandardSchemaV1<Record<string, never>>,
+>(
+  kind: Omit<Kind<Descriptor, Ops, Default, Options>, 'defaultOperation'> & {
+    readonly defaultOperation?: Default;
+  },
+): Kind<Descriptor, Ops, Default, Options> {
+  return { ...kind, defaultOperation: kind.defaultOperation ?? (Object.keys(kind.operations)[0] as Default) };
+}

@@ -1,0 +1,50 @@
+import * as z from 'zod/mini';
+import { jsonObject, optionalFlag, optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
+import { defineKind } from '../kind.js';
+
+const descriptor = z.strictObject({
+  name: z
+    .string()
+    .check(z.regex(/^[\w.-]{1,128}$/, 'must be 1 to 128 letters, digits, dots, dashes or underscores')),
+  description: z._default(z.string(), ''),
+  label: optionalText,
+  /** A JSON Schema of its arguments. */
+  parameters: z._default(jsonObject, () => ({ type: 'object' })),
+  /** It changes nothing. A permission check is told so. */
+  readOnly: optionalFlag,
+  /** It is offered only if the host's allowlist names it. */
+  optional: optionalFlag,
+});
+
+/** Loose, so that a result keeps every field, and blocks of types that only its tool and its host know. */
+const result = z.looseObject({
+  content: z.array(z.looseObject({ type: z.string(), text: optionalText })),
+  structuredContent: z.optional(z.unknown()),
+  isError: optionalFlag,
+});
+export type ToolResult = z.output<typeof result>;
+
+const options = z.strictObject({
+  /** The optional tools to offer: each a tool's name, an extension's id, or `*` for all. */
+  allow: optionalNames,
+  /** The names of the host's own tools. */
+  reserved: optionalNames,
+});
+
+export const tools = defineKind({
+  noun: 'tool',
+  descriptor,
+  idField: 'name',
+  operations: {
+    run: {
+      input: z._default(jsonObject, () => ({})),
+      output: result,
+      timeoutMs: 120_000,
+      schemaField: 'parameters',
+    },
+  },
+  options,
+  conflicts: { reserved: ({ reserved }) => reserved, slot: 'tool' },
+  offers: ({ optional, name, extension }, { allow = [] }) =>
+    !optional || allow.some((entry) => entry === name || entry === extension || entry === '*'),
+});

@@ -1,0 +1,178 @@
+import type { Sidecar } from '../actors/sidecar.js';
+import type { Contribution, Kind } from '../contract/kind.js';
+import { PillionError, toPillionError } from '../protocol/errors.js';
+import { plainText } from '../protocol/plain-text.js';
+import { suggest } from '../protocol/suggest.js';
+import type { Accepted } from './offer.js';
+
+/** A kind as one host has it. */
+export interface HostedKind {
+  readonly name: string;
+  readonly noun: string;
+  readonly kind: Kind;
+  /** The host's options for it, checked. */
+  readonly options: unknown;
+}
+
+/** A contribution that is in force. */
+export interface Entry extends Accepted {
+  readonly sidecar: Sidecar;
+  /** The owner of its slot, if that is another. */
+  readonly owner?: Sidecar;
+}
+
+/** One kind's contributions in one generation, after its conflict rule. It never changes. */
+export class ContributionTable {
+  /** In the host's order of extensions, and each extension's own. */
+  readonly entries: readonly Entry[];
+  /** Why a contribution, or an alias, was left out. */
+  readonly diagnostics: PillionError[] = [];
+  readonly #byName = new Map<string, Entry>();
+  readonly #normalize: (name: string) => string;
+
+  constructor(
+    readonly hosted: HostedKind,
+    sidecars: readonly Sidecar[],
+  ) {
+    const { name, kind, options } = hosted;
+    const { normalize = (it: string) => it, slot, aliases, reserved } = kind.conflicts ?? {};
+    this.#normalize = normalize;
+    const owners = new Map(
+      sidecars.flatMap((sidecar) =>
+        sidecar.spec.extension.slots.map((claim) => [claim.name, sidecar] as const),
+      ),
+    );
+    const ownerOf = ({ listed }: Accepted) =>
+      slot === undefined ? undefined : owners.get(`${slot}:${listed.id}`);
+    const offered = sidecars
+      .flatMap((sidecar) =>
+        (sidecar.offer?.contributions ?? [])
+          .filter((accepted) => accepted.kind === name)
+          .map((it): Entry => ({ ...it, sidecar, ...(ownerOf(it) !== sidecar && { owner: ownerOf(it) }) })),
+      )
+      .filter((entry) => this.#guarded(entry, () => kind.offers?.(entry.listed, options) ?? true));
+
+    const hostsOwn = new Set(this.#guarded(undefined, () => reserved?.(options)?.map(normalize)) || []);
+    const isOwner = (entry: Entry) => ownerOf(entry) === entry.sidecar;
+    const placed = new Set<Entry>();
+    for (const entry of this.#chosen(offered).toSorted((a, b) => Number(isOwner(b)) - Number(isOwner(a)))) {
+      const place = () =>
+        !this.#isOutdone(entry, placed) &&
+        this.#take(entry.listed.id, entry, isOwner(entry) ? undefined : hostsOwn);
+      if (this.#guarded(entry, place)) placed.add(entry);
+    }
+    this.entries = offered.filter((entry) => placed.has(entry));
+    for (const entry of aliases ? this.entries : [])
+      this.#guarded(entry, () =>
+        aliases?.(entry.listed)?.forEach((alias) => this.#take(alias, entry, hostsOwn)),
+      );
+  }
+
+  /** Those of an extension that has stopped for good are left out. */
+  list(): Contribution[] {
+    return this.entries.filter(({ sidecar }) => !sidecar.stopReason).map(({ listed }) => listed);
+  }
+
+  /** Throws `UNKNOWN_CONTRIBUTION`. */
+  find(asked: string): Entry {
+    const { name, noun, kind } = this.hosted;
+    if (typeof asked === 'string') {
+      for (const candidate of kind.lookup?.(asked) ?? [asked]) {
+        const entry = this.#byName.get(this.#normalize(candidate));
+        if (entry) return entry;
+      }
+    }
+    const ids = this.entries.map(({ listed }) => listed.id);
+    throw new PillionError('UNKNOWN_CONTRIBUTION', {
+      message: plainText(
+        `There is no ${noun} "${String(asked).slice(0, 200)}". ${suggest(String(asked), ids)}`,
+      ),
+      hint: `list('${name}') has those on offer. If one is missing there, see snapshot(), and the host's contributions.${name} option.`,
+    });
+  }
+
+  /** A host that has made its choice wants no word of the others. */
+  #chosen(offered: readonly Entry[]): readonly Entry[] {
+    const { name, noun, kind, options } = this.hosted;
+    const choice = kind.conflicts?.exclusive ? kind.conflicts.choice?.(options) : undefined;
+    if (choice === undefined) return offered;
+    if (choice === false) return [];
+    const byId = offered.filter(({ listed }) => this.#normalize(listed.id) === this.#normalize(choice));
+    const chosen = byId.length > 0 ? byId : offered.filter(({ sidecar }) => sidecar.id === choice);
+    if (chosen.length > 0) return chosen;
+    const advice = suggest(
+      choice,
+      offered.map(({ listed }) => listed.id),
+    );
+    this.diagnostics.push(
+      new PillionError('UNKNOWN_CONTRIBUTION', {
+        message: `The host has chosen the ${noun} "${choice}", which no extension contributes. ${advice}`,
+        hint: `No other takes its place. Run that extension, or correct the host's contributions.${name} option.`,
+      }),
+    );
+    return [];
+  }
+
+  #isOutdone(entry: Entry, placed: ReadonlySet<Entry>): boolean {
+    const { exclusive, overlap } = this.hosted.kind.conflicts ?? {};
+    if (!exclusive && !overlap) return false;
+    for (const rival of placed) {
+      const why = exclusive ? 'only one can be in force' : overlap?.(entry.listed, rival.listed);
+      if (why === undefined) continue;
+      this.#conflict(entry, entry.listed.id, rival, why);
+      return true;
+    }
+    return false;
+  }
+
+  #take(name: string, entry: Entry, hostsOwn: ReadonlySet<string> | undefined): boolean {
+    const key = this.#normalize(name);
+    const rival = this.#byName.get(key);
+    if (rival === entry) return true;
+    if (rival || hostsOwn?.has(key)) {
+      this.#conflict(entry, name, rival, rival ? 'the name is taken' : 'the name is reserved');
+      return false;
+    }
+    this.#byName.set(key, entry);
+    return true;
+  }
+
+  #conflict({ listed, sidecar }: Entry, name: string, rival: Entry | undefined, why: string): void {
+    const {
+      name: kind,
+      noun,
+      kind: { conflicts },
+    } = this.hosted;
+    const loser = `${name === listed.id ? 'The' : `The alias "${name}" of the`} ${noun} "${listed.id}" of "${sidecar.id}"`;
+    const winner = rival ? `the ${noun} "${rival.listed.id}" of "${rival.sidecar.id}"` : 'the host';
+    this.diagnostics.push(
+      new PillionError('CONTRIBUTION_CONFLICT', {
+        extension: sidecar.id,
+        message: plainText(`${loser} is left out in favour of ${winner}: ${why}.`),
+        hint: conflicts?.exclusive
+          ? `Run only one of them${conflicts.choice ? `, or choose with the host's contributions.${kind} option` : ''}.`
+          : rival
+            ? "Change one of them. The extension that comes first in the host's list wins."
+            : 'Give it another name.',
+        details: { kind, id: listed.id, claimants: rival ? [rival.sidecar.id, sidecar.id] : [sidecar.id] },
+      }),
+    );
+  }
+
+  /** A kind's functions run in the middle of a cutover, which nothing may break off. */
+  #guarded<T>(entry: Entry | undefined, rule: () => T): T | false {
+    try {
+      return rule();
+    } catch (thrown) {
+      const { name, noun } = this.hosted;
+      this.diagnostics.push(
+        toPillionError(thrown, 'INVALID_OPTIONS', {
+          extension: entry?.sidecar.id,
+          doing: `A rule of the kind "${name}" threw${entry ? ` on the ${noun} "${entry.listed.id}"` : ''}`,
+          hint: "The fault is in the kind's definition.",
+        }),
+      );
+      return false;
+    }
+  }
+}

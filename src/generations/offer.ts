@@ -1,0 +1,120 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Sidecar } from '../actors/sidecar.js';
+import { checkDescriptor, type CheckedDescriptor } from '../catalog/contribution-check.js';
+import type { DeclaredContributions } from '../catalog/descriptor.js';
+import type { Contribution, Kind, Kinds } from '../contract/kind.js';
+import type { Offer } from '../protocol/dialect.js';
+import { PillionError, type ErrorCode } from '../protocol/errors.js';
+import type { Announcement } from '../protocol/schemas/contributions.js';
+import { nearest, suggest } from '../protocol/suggest.js';
+
+/** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
+export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
+  readonly kind: string;
+  /** Frozen: every `list` gives this very object. */
+  readonly listed: Contribution;
+}
+
+export interface AcceptedOffer {
+  /** As the process gave it. */
+  readonly announced: Offer;
+  readonly contributions: readonly Accepted[];
+  /** Why the others were left out. */
+  readonly diagnostics: readonly PillionError[];
+}
+
+/** Throws for the first contribution that is refused, unless the extension's format only skips such. */
+export async function acceptOffer(sidecar: Sidecar, announced: Offer, kinds: Kinds): Promise<AcceptedOffer> {
+  const { contributes = [], skipsRefusedContributions } = sidecar.spec.extension;
+  const contributions: Accepted[] = [];
+  const diagnostics: PillionError[] = [];
+  for (const announcement of announced.contributions) {
+    const kind = Object.hasOwn(kinds, announcement.kind) ? kinds[announcement.kind] : undefined;
+    const declared = contributes.find(({ name }) => name === announcement.kind);
+    const outcome = !covers(declared, announcement.id)
+      ? undeclared(sidecar, announcement, declared)
+      : kind
+        ? await accept(sidecar, announcement, kind, declared?.descriptors?.[announcement.id])
+        : unknownKind(sidecar, announcement, kinds);
+    if (!(outcome instanceof PillionError)) contributions.push(outcome);
+    // As with a hook point that the host lacks, the plan has decided whether the extension may run without.
+    else if (skipsRefusedContributions || outcome.code === 'UNKNOWN_KIND') diagnostics.push(outcome);
+    else throw outcome;
+  }
+  return { announced, contributions, diagnostics };
+}
+
+function covers(declared: DeclaredContributions | undefined, id: string): boolean {
+  return declared !== undefined && (declared.ids === 'any' || declared.ids.includes(id));
+}
+
+async function accept(
+  sidecar: Sidecar,
+  { kind: kindName, id, descriptor: written, operations }: Announcement,
+  kind: Kind,
+  declared: Readonly<Record<string, unknown>> = {},
+): Promise<Accepted | PillionError> {
+  const root = `${kindName}["${id}"]`;
+  const invalid = (problem: string, hint = 'Correct that field where the extension registers it.') =>
+    refusal(sidecar, 'INVALID_CONTRIBUTION', `has an invalid contribution: ${problem}`, hint, kindName, id);
+
+  const contradicted = Object.keys(declared).find(
+    (field) => written[field] !== undefined && !isDeepStrictEqual(written[field], declared[field]),
+  );
+  if (contradicted !== undefined) {
+    return invalid(
+      `${root}.${contradicted}: is not what its manifest declares`,
+      `Give the field in one place only: the code, or ${sidecar.spec.extension.manifestPath}.`,
+    );
+  }
+  const known = Object.keys(kind.operations);
+  const strange = operations.find((name) => !known.includes(name));
+  if (strange !== undefined)
+    return invalid(`${root}.${strange}: is no operation of its kind. ${suggest(strange, known)}`);
+  const missing = known.find((name) => !kind.operations[name]?.optional && !operations.includes(name));
+  if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
+
+  const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root);
+  if (checked.problem !== undefined) return invalid(checked.problem);
+  const { descriptor, inputChecks } = checked.value;
+  const listed = frozen({ ...descriptor, id, extension: sidecar.id, operations });
+  return { kind: kindName, listed, inputChecks };
+}
+
+function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: DeclaredContributions) {
+  const { manifestPath } = sidecar.spec.extension;
+  const ids = declared && declared.ids !== 'any' ? declared.ids : [];
+  const slip = nearest(id, ids);
+  const line = `${JSON.stringify(kind)}: [${[...ids, id].map((it) => JSON.stringify(it)).join(', ')}]`;
+  return refusal(
+    sidecar,
+    'UNDECLARED_CONTRIBUTION',
+    `contributes "${id}" to ${kind}, which its manifest does not declare.${slip === undefined ? '' : ` It has "${slip}".`}`,
+    declared?.descriptors
+      ? `Add ${JSON.stringify(id)}: {} to contributes.${kind} in ${manifestPath}.`
+      : `Add "contributes": { ${line} } to ${manifestPath}.`,
+    kind,
+    id,
+  );
+}
+
+function unknownKind(sidecar: Sidecar, { kind, id }: Announcement, kinds: Kinds) {
+  const what = `contributes "${id}" to ${kind}, and this host has no such kind. ${suggest(kind, Object.keys(kinds))}`;
+  return refusal(sidecar, 'UNKNOWN_KIND', what, "Nothing is needed if the kind is another host's.", kind, id);
+}
+
+function refusal(sidecar: Sidecar, code: ErrorCode, what: string, hint: string, kind: string, id: string) {
+  return new PillionError(code, {
+    extension: sidecar.id,
+    message: sidecar.clean(`"${sidecar.id}" ${what}`),
+    hint: sidecar.clean(hint),
+    details: { kind: sidecar.clean(kind), id: sidecar.clean(id) },
+  });
+}
+
+/** Only plain data: what a kind's schema made of a field is left as it is. */
+function frozen<T>(value: T): T {
+  const isPlain = Array.isArray(value) || (value && Object.getPrototypeOf(value) === Object.prototype);
+  if (isPlain) for (const member of Object.values(Object.freeze(value) as object)) frozen(member);
+  return value;
+}

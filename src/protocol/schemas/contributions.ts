@@ -1,0 +1,48 @@
+import * as z from 'zod/mini';
+import {
+  callTag,
+  count,
+  jsonObject,
+  name,
+  optionalCount,
+  optionalFlag,
+  optionalNames,
+} from './primitives.js';
+import { streamChunkParams } from './provider.js';
+
+const MOST_CONTRIBUTIONS = 10_000;
+const value = z.optional(z.unknown());
+
+export const announcement = z.strictObject({
+  kind: z.string(),
+  id: z.string(),
+  descriptor: jsonObject,
+  /** Those that it has a handler for. */
+  operations: z.array(z.string()),
+});
+export type Announcement = z.infer<typeof announcement>;
+
+export const offerResult = z.strictObject({
+  contributions: z.array(announcement).check(z.maxLength(MOST_CONTRIBUTIONS)),
+  /** Hook points that it has found handlers for since its handshake. */
+  subscriptions: z.optional(
+    z.array(
+      z.strictObject({
+        point: name,
+        priority: z.optional(z.int()),
+        required: optionalFlag,
+        timeoutMillis: z.optional(count.check(z.maximum(2 ** 31 - 1))),
+      }),
+    ),
+  ),
+  /** In place of the handshake's. */
+  observes: optionalNames,
+});
+
+const order = { kind: name, id: name, operation: name, input: value, pillion: callTag };
+export const invokeParams = z.strictObject(order);
+export const invokeResult = z.strictObject({ value });
+
+/** Its chunks, its end, its credit and its cancel are those of a model's stream. */
+export const invokeStreamParams = z.strictObject({ ...order, streamId: name, credit: optionalCount });
+export const itemChunkParams = z.extend(streamChunkParams, { chunk: invokeResult });

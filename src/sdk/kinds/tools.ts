@@ -1,0 +1,69 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { ToolResult } from '../../contract/kinds/tools.js';
+import { isRecord } from '../../protocol/envelope.js';
+import { WireError } from '../../protocol/wire-errors.js';
+import type { Registration } from '../contributions.js';
+import { redact } from '../failures.js';
+import type { Context } from '../types.js';
+
+type JsonSchema = Readonly<Record<string, unknown>>;
+
+// oxlint-disable-next-line no-explicit-any -- a JSON Schema gives the compiler nothing to go by
+export interface Tool<Args = any> {
+  readonly description?: string;
+  readonly label?: string;
+  /** Its arguments: a JSON Schema, or any Standard Schema, whose output `run` gets. */
+  readonly input?: StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
+  /** The JSON Schema to show a model, for a Standard Schema that cannot give its own. */
+  readonly parameters?: JsonSchema;
+  /** It changes nothing. A permission check is told so. */
+  readonly readOnly?: boolean;
+  /** It is offered only if the host's allowlist names it. */
+  readonly optional?: boolean;
+  /** Return a string, a whole `{ content }` result, or any JSON, which becomes `structuredContent`. */
+  run(args: Args, ctx: Context): unknown;
+}
+
+/** Gives `run` the type of the arguments that `input` describes. */
+export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
+  return tool;
+}
+
+export async function registerTool(tool: Tool): Promise<Registration> {
+  const { input, ...fields } = tool;
+  const schema = input && '~standard' in Object(input) ? (input as StandardSchemaV1) : undefined;
+  const parameters = tool.parameters ?? (schema ? await jsonSchemaOf(schema) : input);
+  if (typeof tool.run !== 'function') return { ...fields, parameters };
+  const run = (args: unknown, ctx: Context) => {
+    const returned = schema ? parsed(schema, args).then((it) => tool.run(it, ctx)) : tool.run(args, ctx);
+    const waits = typeof (returned as Partial<PromiseLike<unknown>> | null)?.then === 'function';
+    return waits ? Promise.resolve(returned).then(toResult) : toResult(returned);
+  };
+  return { ...fields, parameters, run };
+}
+
+/** Nothing for a schema that cannot say. The host then lets any object through to the check below. */
+async function jsonSchemaOf(schema: StandardSchemaV1): Promise<JsonSchema | undefined> {
+  const target = 'draft-07';
+  const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
+  const libraryOptions = { unrepresentable: 'any' } as const;
+  if (jsonSchema) return jsonSchema.input({ target, libraryOptions });
+  if (!('_zod' in schema)) return undefined;
+  const { toJSONSchema } = await import('../schemas.js');
+  return toJSONSchema(schema as never, { target, io: 'input', ...libraryOptions }) as JsonSchema;
+}
+
+/** A JSON Schema, which the host has checked, cannot carry refinements, defaults or transforms. */
+async function parsed(schema: StandardSchemaV1, args: unknown): Promise<unknown> {
+  const result = await schema['~standard'].validate(args);
+  if (!result.issues) return result.value;
+  const { problemOf } = await import('../schemas.js');
+  throw WireError.of('invalid_params', redact(problemOf(result.issues, 'input')));
+}
+
+function toResult(returned: unknown): ToolResult {
+  if (returned === undefined) return { content: [] };
+  if (typeof returned === 'string') return { content: [{ type: 'text', text: returned }] };
+  if (isRecord(returned) && Array.isArray(returned.content)) return returned as ToolResult;
+  return { content: [{ type: 'text', text: JSON.stringify(returned) }], structuredContent: returned };
+}
