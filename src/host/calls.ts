@@ -4,6 +4,7 @@ import { admit, assertNotVacating, isClear, isVacating, type Itinerary } from '.
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
+import { compiled } from '../protocol/compiled.js';
 import { abortError, PillionError } from '../protocol/errors.js';
 import { validate, type Validation } from '../protocol/validate.js';
 import { Call, type Work } from '../protocol/work.js';
@@ -41,7 +42,7 @@ export class Calls {
 
   async intercept(point: string, value: unknown, options?: CallOptions): Promise<InterceptResult> {
     const { runtime } = this;
-    const checked = validate(this.#current().route(point).point.payload, value, 'payload');
+    const checked = validate(compiled(this.#current().route(point).point.payload), value, 'payload');
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin(options);
     const unlisten = listen(call, options?.signal);
@@ -64,7 +65,7 @@ export class Calls {
     const { runtime } = this;
     const generation = this.#current();
     const route = generation.route(point);
-    const checked = validate(route.point.payload, value, 'payload');
+    const checked = validate(compiled(route.point.payload), value, 'payload');
     const call = this.#begin(options);
     const isPinned = this.origin.generation() !== undefined;
     if (!(checked instanceof Promise) && (isPinned || !isVacating(runtime.holds, route.sidecars))) {

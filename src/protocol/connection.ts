@@ -43,6 +43,9 @@ const ANSWER_BACKLOG_LIMIT = 32 * MiB;
 /** The refusals that it may leave unread before it gets no more of them. */
 const REFUSAL_BACKLOG_LIMIT = 256 * KiB;
 
+/** Small, so that the peer works on the first of many calls while the host prepares the rest. */
+const BATCH_LENGTH = 8 * KiB;
+
 const QUOTED_ID: InvalidFrame = {
   kind: 'invalid',
   code: transportCodes.invalidRequest,
@@ -82,7 +85,7 @@ export class Connection {
     private readonly peer: ConnectionPeer,
   ) {
     pipes.stdin.on('error', () => peer.broken('stdin-closed'));
-    this.#writer = new FrameWriter(pipes.stdin);
+    this.#writer = new FrameWriter(pipes.stdin, BATCH_LENGTH);
     const listen = (callback: DataCallback) => ((this.#deliver = callback), disposable);
     this.#rpc = createMessageConnection(
       { onError: never, onClose: never, onPartialMessage: never, listen, dispose() {} },

@@ -5,9 +5,6 @@ export interface FrameSink {
   write(text: string, written: () => void): unknown;
 }
 
-/** A batch this large goes out at once: waiting would only keep the reader idle. */
-const BATCH_LENGTH = 32 * KiB;
-
 /** Writes lines, all those of one tick in one system call. Errors are left to the sink's owner. */
 export class FrameWriter {
   #batch = '';
@@ -16,7 +13,11 @@ export class FrameWriter {
   #written = 0;
   #waiters: { readonly upTo: number; readonly resolve: () => void }[] = [];
 
-  constructor(private readonly sink: FrameSink) {}
+  /** @param batchLength A batch this large goes out at once: waiting would only keep the reader idle. */
+  constructor(
+    private readonly sink: FrameSink,
+    private readonly batchLength = 32 * KiB,
+  ) {}
 
   /** Characters that the other end has not taken yet. */
   get backlog(): number {
@@ -26,7 +27,7 @@ export class FrameWriter {
   write(frame: string): void {
     this.#batch += `${frame}\n`;
     this.#queued += frame.length + 1;
-    if (this.#batch.length >= BATCH_LENGTH) {
+    if (this.#batch.length >= this.batchLength) {
       this.flush();
     } else if (!this.#scheduled) {
       this.#scheduled = true;

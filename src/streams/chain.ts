@@ -3,6 +3,7 @@ import type { Errand, Sidecar } from '../actors/sidecar.js';
 import type { HookPoint } from '../contract/hook-point.js';
 import type { Ruling } from '../protocol/dialect.js';
 import { PillionError, toPillionError, type ErrorCode } from '../protocol/errors.js';
+import type { Validation } from '../protocol/validate.js';
 import type { Call } from '../protocol/work.js';
 import type { ObserverQueue } from './observer-queue.js';
 import { applyReplacement, LazyPayload } from './ruling.js';
@@ -53,6 +54,8 @@ export function runChain(
   call: Call,
   listener?: ChainListener,
 ): Promise<Verdict> {
+  // Most points have one subscriber. There is nothing to put in order then, and a pipeline would cost a fifth of the call.
+  if (route.steps.length === 1) return take(route.steps[0] as Step, route, start, call, listener);
   const isDue = (verdict: Verdict, step: Step) => verdict.outcome === 'continue' || step.phase === 'slot';
   return lastValueFrom(
     from(route.steps).pipe(
@@ -82,9 +85,11 @@ async function take(
     const { decision, reason } = ruling;
     let next = verdict;
     if (decision !== 'continue') assertTaken(decision, step, route);
-    if (decision === 'replace')
-      next = { ...verdict, payload: await replaced(verdict.payload, ruling, step, route) };
-    else if (decision !== 'continue') next = { ...verdict, outcome: decision, decider: step, reason };
+    if (decision === 'replace') {
+      const checked = applyReplacement(route.point, verdict.payload.value, ruling);
+      const payload = replacedBy(checked instanceof Promise ? await checked : checked, step, route);
+      next = { ...verdict, payload };
+    } else if (decision !== 'continue') next = { ...verdict, outcome: decision, decider: step, reason };
     listener?.(step, decision, next.payload);
     return next;
   } catch (thrown) {
@@ -124,8 +129,7 @@ function assertTaken(
   });
 }
 
-async function replaced(payload: LazyPayload, ruling: Ruling, { sidecar }: Step, { name, point }: Route) {
-  const result = await applyReplacement(point, payload.value, ruling);
+function replacedBy(result: Validation<unknown>, { sidecar }: Step, { name }: Route): LazyPayload {
   if (result.problem === undefined) return new LazyPayload(name, result.value);
   throw new PillionError('INVALID_REPLACEMENT', {
     extension: sidecar.id,

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { HookPoint } from '../contract/hook-point.js';
+import { compiled } from '../protocol/compiled.js';
 import type { Payload, Ruling } from '../protocol/dialect.js';
 import { isRecord } from '../protocol/envelope.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
@@ -55,7 +56,7 @@ export function applyReplacement(
   }
 
   const root = patch === undefined ? 'replacement' : 'patch';
-  const checked = validate(point.replacement ?? point.payload, after, root);
+  const checked = validate(compiled(point.replacement ?? point.payload), after, root);
   const guard = (result: Validation<unknown>) => guardReadOnly(point, before, result, root);
   return checked instanceof Promise ? checked.then(guard) : guard(checked);
 }
@@ -66,7 +67,7 @@ function guardReadOnly(
   after: Validation<unknown>,
   root: string,
 ): Validation<unknown> {
-  if (after.problem !== undefined) return after;
+  if (after.problem !== undefined || point.readOnly.length === 0) return after;
   const field = (payload: unknown, name: string) => (isRecord(payload) ? payload[name] : undefined);
   // The original has been through JSON on its way to the extension and back, so it is compared that way too.
   const differs = (a: unknown, b: unknown) =>

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { compiled } from '../../protocol/compiled.js';
 import { Connection, type ConnectionPeer } from '../../protocol/connection.js';
 import type { Link } from '../../protocol/dialect.js';
 import type { InvalidFrame } from '../../protocol/envelope.js';
@@ -72,7 +73,7 @@ export class Channel {
         this.works.set(id, work);
         work.onAbandon = (error) => this.#cancel(id, error);
       }
-      const result = decode(methods[method].result, await answer, 'result');
+      const result = decode(compiled(methods[method].result), await answer, 'result');
       if (result.problem !== undefined)
         throw this.violation(`its answer to ${what} is invalid: ${result.problem}`);
       return result.value as ResultOf<M>;
