@@ -100,6 +100,7 @@ function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation 
         hostId,
         workspaceRoot,
         hooks,
+        shutdownMs: surroundings.timeouts.shutdownMs,
         generation,
         callService,
       }),

@@ -19,7 +19,12 @@ export function monitor(sidecar: Sidecar, health: HealthOptions, clock: FullCloc
     incarnation.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
     sidecar.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
     greeting?.answersProbes && health.intervalMs > 0
-      ? probes(sidecar, incarnation.session, health, clock)
+      ? probes(
+          sidecar,
+          incarnation.session,
+          { ...health, intervalMs: greeting.probeIntervalMs ?? health.intervalMs },
+          clock,
+        )
       : EMPTY,
   );
 }

@@ -20,6 +20,14 @@ const SIGTERM_WAIT_MS = 1_000;
 export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
   const { timeouts, health, clock } = surroundings;
   const of = ({ key }: { key: string }) => surroundings.sidecar(key);
+  const shutdownMsOf = ({ greeting }: Sidecar) => greeting?.shutdownMs ?? timeouts.shutdownMs;
+  const askedAt = new WeakMap<Sidecar, number>();
+
+  function stdinWaitOf(sidecar: Sidecar): number {
+    const least = Math.min(STDIN_WAIT_MS, timeouts.shutdownMs);
+    if (!sidecar.greeting?.exitsAtEndOfInput) return least;
+    return Math.max(least, (askedAt.get(sidecar) ?? 0) + shutdownMsOf(sidecar) - clock.now());
+  }
 
   return childSidecarMachine.provide({
     actors: {
@@ -48,9 +56,10 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
       }),
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
+        askedAt.set(sidecar, clock.now());
         void surroundings
           .flush(sidecar)
-          .then(() => sidecar.incarnation?.session.shutdown(timeouts.shutdownMs))
+          .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar)))
           // A refusal is an answer too, and the next step is the same.
           .catch(() => {})
           .then(() => sendBack({ type: 'shutdown.answered' }));
@@ -68,8 +77,8 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
       startBudget: timeouts.startMs,
       backoff: ({ context }) => backoffMs(context.recentRestarts, of(context).spec.restart),
       restartWindow: ({ context }) => of(context).spec.restart.windowMs,
-      shutdownWait: timeouts.shutdownMs,
-      stdinWait: Math.min(STDIN_WAIT_MS, timeouts.shutdownMs),
+      shutdownWait: ({ context }) => shutdownMsOf(of(context)),
+      stdinWait: ({ context }) => stdinWaitOf(of(context)),
       sigtermWait: Math.min(SIGTERM_WAIT_MS, timeouts.shutdownMs),
     },
   });

@@ -16,6 +16,8 @@ export interface ExtensionDescriptor {
   readonly subscriptions: readonly Subscription[];
   readonly slots: readonly SlotClaim[];
   readonly capabilities: readonly Declared[];
+  /** The capabilities are words of the dialect, which has checked them: a host need not know them. */
+  readonly hasDialectCapabilities?: boolean;
   /** Opens the host's services like `capabilities`, but comes with the dialect and is no part of the handshake. */
   readonly implicitCapabilities?: readonly string[];
   readonly provides: readonly ProvidedCapability[];
@@ -40,6 +42,8 @@ export interface ExtensionDescriptor {
   readonly minHostVersion?: string;
   /** The JSON Schema of its config, and where the manifest has it. */
   readonly configSchema?: { readonly schema: object; readonly where: string };
+  /** What only its dialect reads, as plain data. */
+  readonly details?: unknown;
   /** What is amiss in the manifest without making it invalid, each with its place. */
   readonly warnings?: readonly string[];
 }

@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf, PillionError, toPillionError } from '../protocol/errors.js';
-import type { ManifestFormat } from '../protocol/manifest-format.js';
+import type { LazyFormat, ManifestFormat } from '../protocol/manifest-format.js';
 import { nearest } from '../protocol/suggest.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { quote } from './manifest-error.js';
@@ -13,7 +13,7 @@ import { readManifestText } from './manifest-text.js';
  */
 export async function readManifest<F extends ManifestFormat>(
   folder: string,
-  formats: readonly F[],
+  formats: readonly (F | LazyFormat<F>)[],
 ): Promise<{ descriptor: ExtensionDescriptor; format: F }> {
   const root = resolve(folder);
   const names = formats.flatMap((format) => format.manifests);
@@ -21,9 +21,10 @@ export async function readManifest<F extends ManifestFormat>(
   const entries = await readdir(root).catch((thrown: unknown) => {
     throw unlistable(root, names, thrown);
   });
-  for (const format of formats) {
-    const name = format.manifests.find((candidate) => entries.includes(candidate));
+  for (const listed of formats) {
+    const name = listed.manifests.find((candidate) => entries.includes(candidate));
     if (name === undefined) continue;
+    const format = 'load' in listed ? await listed.load() : listed;
     const path = join(root, name);
     return {
       descriptor: format.describe({ folder: root, path, text: await readManifestText(path) }),

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -39,8 +40,8 @@ export async function validateExtension(extension: ExtensionDescriptor, settings
 
 /** Throws `SPAWN_FAILED` for a command that its format does not allow. */
 export function launchOf(extension: ExtensionDescriptor, settings: Settings): LaunchSpec | undefined {
-  const { runtime, dialect } = extension;
-  const format = settings.formats.find(({ name }) => name === dialect);
+  const { runtime, manifestPath } = extension;
+  const format = settings.formats.find(({ manifests }) => manifests.includes(basename(manifestPath)));
   const context = { workspaceRoot: settings.workspaceRoot, hostEnv: {}, env: {} };
   return runtime && format?.command({ ...extension, runtime }, context);
 }

@@ -33,6 +33,15 @@ export interface HookPoint<
   /** Top-level fields that no extension may change. */
   readonly readOnly: readonly string[];
   readonly fold: Fold<StandardSchemaV1.InferOutput<Schema>>;
+  /**
+   * What is wrong with `after`, given what the host passed. Unlike `readOnly`, it counts only when the chain has
+   * ended, and then fails the call even if the extension that broke it is optional.
+   */
+  invariant?(
+    this: void,
+    before: StandardSchemaV1.InferOutput<Schema>,
+    after: StandardSchemaV1.InferOutput<Schema>,
+  ): string | undefined;
   /** The host's own verdict on the payload that it passed. An `allow` or a `deny` overrides it. */
   verdict?(payload: StandardSchemaV1.InferOutput<Schema>): boolean;
 }

@@ -50,7 +50,12 @@ export function misfitsOf(
       'UNKNOWN_SLOT',
       'slot',
     ),
-    ...unknown(extension.capabilities, capabilities, 'UNKNOWN_CAPABILITY', 'capability'),
+    ...unknown(
+      extension.hasDialectCapabilities ? [] : extension.capabilities,
+      capabilities,
+      'UNKNOWN_CAPABILITY',
+      'capability',
+    ),
     // A format that declares every kind on its own has not asked for this one.
     ...unknown(
       extension.skipsRefusedContributions ? [] : (extension.contributes ?? []),

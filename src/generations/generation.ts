@@ -111,6 +111,7 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
             sidecar,
             what,
             phase: 'chain',
+            subscription,
             required: required || !!subscription.required,
             timeoutMs: subscription.timeoutMs ?? point.timeoutMs,
           } satisfies Step,

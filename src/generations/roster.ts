@@ -3,7 +3,7 @@ import type { Watcher } from '../actors/watcher.js';
 import type { RestartOptions } from '../catalog/descriptor.js';
 import type { Linkable } from '../catalog/host-link.js';
 import type { Job, StagingPlan } from '../machines/reload-context.js';
-import type { Dialect } from '../protocol/dialect.js';
+import type { Dialects } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import type { Vocabulary } from './fit.js';
@@ -17,7 +17,7 @@ import { stage, type Staging, type StagingSurroundings } from './staging.js';
 import { Surveyor } from './survey.js';
 
 export interface RosterSurroundings extends SidecarSurroundings, GenerationParts, Vocabulary {
-  readonly dialects: readonly Dialect[];
+  readonly dialects: Dialects;
   readonly restart: RestartOptions;
   readonly holds: Holds;
   readonly watcher?: Watcher;

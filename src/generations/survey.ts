@@ -2,7 +2,7 @@ import { checkConfig } from '../catalog/config-check.js';
 import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { Fingerprinter } from '../catalog/fingerprint.js';
 import { asError, readManifest } from '../catalog/read-manifest.js';
-import type { Dialect } from '../protocol/dialect.js';
+import type { Dialects } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.js';
 
@@ -10,7 +10,7 @@ import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.j
 export class Surveyor {
   readonly #fingerprinter = new Fingerprinter();
 
-  constructor(private readonly dialects: readonly Dialect[]) {}
+  constructor(private readonly dialects: Dialects) {}
 
   /**
    * Never rejects: what cannot be read is a candidate with an error.

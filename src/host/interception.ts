@@ -1,6 +1,6 @@
 import type { PillionError } from '../protocol/errors.js';
 import { Call } from '../protocol/work.js';
-import { runChain, type ChainListener, type Route, type Verdict } from '../streams/chain.js';
+import { assertInvariant, runChain, type ChainListener, type Route, type Verdict } from '../streams/chain.js';
 import type { LazyPayload } from '../streams/ruling.js';
 import type { InterceptResult } from './api.js';
 import type { HostEvent, StepTrace } from './events.js';
@@ -18,6 +18,7 @@ export async function interceptOn(
   let verdict: Verdict = { payload, outcome: 'continue', skipped: [] };
   try {
     if (route.steps.length > 0) verdict = await runChain(route, verdict, call, trace?.listener);
+    assertInvariant(route, verdict);
     const isVetoed = verdict.outcome === 'block' && verdict.decider?.phase === 'slot';
     if (route.point.observers && !isVetoed) tellObservers(route, verdict.payload, call);
   } catch (error) {

@@ -106,6 +106,18 @@ export const hostOptionsSchema = options({
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),
+  productize: options({
+    runId: z.string(),
+    parentRunId: z.string(),
+    invokingCommand: text,
+    capabilityToken: z.string(),
+    sourceOf: callable,
+    shutdownReason: callable,
+    onCall: callable,
+    operations: z.looseObject({}),
+    templates: z.record(text, callable),
+    taskTypes: z.array(text),
+  }),
   timeouts: options({
     startMs: positiveMs,
     graceMs: ms,

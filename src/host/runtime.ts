@@ -7,6 +7,7 @@ import { Watcher } from '../actors/watcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilitiesOf } from '../contract/service.js';
 import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.js';
+import { lazyProductizeDialect } from '../dialects/productize/lazy.js';
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
 import { checkModels } from '../generations/models.js';
@@ -93,7 +94,16 @@ export class Runtime {
       events,
       holds,
       watcher: this.watcher,
-      dialects: nativeDialects,
+      dialects: [
+        ...nativeDialects,
+        lazyProductizeDialect({
+          hostId,
+          clock,
+          hooks: settings.hooks,
+          workspace: this.workspace,
+          options: settings.productize,
+        }),
+      ],
       capabilities: new Set([
         ...nativeCapabilities,
         ...services.flatMap(({ service }) => capabilitiesOf(service)),

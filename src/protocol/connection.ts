@@ -9,7 +9,7 @@ import {
   type ResponseMessage,
 } from 'vscode-jsonrpc/node';
 import { errorFrame, notificationFrame, parseShallowFrame, requestFrame, resultFrame } from './envelope.js';
-import type { Frame, InvalidFrame, RequestId } from './envelope.js';
+import type { Frame, InvalidFrame, Mend, RequestId } from './envelope.js';
 import { messageOf, PillionError } from './errors.js';
 import { FrameReader } from './frame-reader.js';
 import { FrameWriter } from './frame-writer.js';
@@ -27,6 +27,8 @@ export interface ConnectionPeer {
   /** For errors. */
   readonly extension: string;
   readonly frameBytes: number;
+  /** For a wire that is laxer than JSON-RPC. On such a wire, a line that has no id gets no reply. */
+  readonly mend?: Mend;
   /** Sees each request as it is read, and returns what will serve it. A `WireError` is sent as it is. */
   request(method: string, params: object): () => Promise<unknown>;
   /** Returns whether the notification was of any use. */
@@ -71,6 +73,8 @@ export class Connection {
   /** Those of them for which the pipe need not be read. */
   readonly #unhurried = new Set<number>();
   #lastId = 0;
+  /** The requests that were made before the ids last started again. */
+  #idsSpent = 0;
   /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
   readonly #serving = new Map<number, RequestId>();
   #lastServed = 0;
@@ -111,6 +115,12 @@ export class Connection {
   /** The id that the next request gets. */
   get nextId(): number {
     return this.#lastId + 1;
+  }
+
+  /** Counts from 1 again. No request may be pending. */
+  restartIds(): void {
+    this.#idsSpent += this.#lastId;
+    this.#lastId = 0;
   }
 
   /** Rejects with the peer's `WireError`, or with the error given to `abandon` or `close`. Throws if it cannot be sent. */
@@ -178,7 +188,7 @@ export class Connection {
   }
 
   #read(line: string, bytes: number): boolean {
-    const frame = parseShallowFrame(line);
+    const frame = parseShallowFrame(line, this.peer.mend);
     switch (frame?.kind) {
       case undefined:
         return false;
@@ -192,7 +202,8 @@ export class Connection {
       case 'request':
         return this.#accept(frame);
       case 'invalid':
-        this.#refuse(frame.id, frame.code, frame.problem);
+        if (!this.peer.mend || (frame.id !== null && frame.intent === 'call'))
+          this.#refuse(frame.id, frame.code, frame.problem);
         this.peer.invalid(frame, line);
         return false;
     }
@@ -201,7 +212,7 @@ export class Connection {
   #settle(id: number, { result, error }: { result?: unknown; error?: ResponseMessage['error'] }): boolean {
     if (!this.#pending.delete(id)) return false;
     this.#unhurried.delete(id);
-    this.#deliver({ jsonrpc: '2.0', id: id - 1, result, error } as Message);
+    this.#deliver({ jsonrpc: '2.0', id: this.#idsSpent + id - 1, result, error } as Message);
     this.#applyPause();
     return true;
   }

@@ -1,9 +1,10 @@
 import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
+import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { FullClock } from './clock.js';
 import type { Pipes } from './connection.js';
 import type { PillionError } from './errors.js';
-import type { ManifestFormat } from './manifest-format.js';
+import type { LazyFormat, ManifestFormat } from './manifest-format.js';
 import type { LogLevel } from './schemas/additions.js';
 import type { Announcement } from './schemas/contributions.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from './schemas/provider.js';
@@ -12,7 +13,12 @@ import type { Work } from './work.js';
 /** One format of extension: its manifest, and how to talk to its process. The core never names one. */
 export interface Dialect extends ManifestFormat {
   connect(link: Link): Session;
+  /** What its extensions, and no others, may ask of the host. */
+  readonly services?: readonly ServiceImplementation[];
 }
+
+/** In the order in which a folder is tried. */
+export type Dialects = readonly (Dialect | LazyFormat<Dialect>)[];
 
 /** What the runtime gives a dialect for one process. */
 export interface Link {
@@ -23,6 +29,8 @@ export interface Link {
   readonly hostId: string;
   readonly workspaceRoot: string;
   readonly hooks: HookPoints;
+  /** The host's time for a shutdown. */
+  readonly shutdownMs: number;
   /** The number of the generation that the process is started for. */
   readonly generation: number;
   /** Makes text from this process safe to show: no secrets and no terminal escapes. */
@@ -68,7 +76,7 @@ export interface Session {
   /** Completes the list of models, if the dialect has a step for that. It never fails, and waits only briefly. */
   loadModels(): Promise<void>;
   readonly models: readonly ModelDescriptor[];
-  intercept(point: string, payload: Payload, work: Work): Promise<Ruling>;
+  intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling>;
   /** Resolves when the observation is delivered, as far as the dialect can tell. */
   observe(point: string, payloadJson: string, work: Work): Promise<void>;
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap;
@@ -99,6 +107,12 @@ export interface Greeting {
   readonly stateSchemaVersion: number;
   readonly migratesState: boolean;
   readonly answersProbes: boolean;
+  /** In place of the host's, unless that has switched probes off. */
+  readonly probeIntervalMs?: number;
+  /** In place of the host's. */
+  readonly shutdownMs?: number;
+  /** It begins to exit only when its stdin closes, so it gets the rest of its shutdown time for that. */
+  readonly exitsAtEndOfInput?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
   readonly actions?: readonly ActionDescriptor[];

@@ -24,10 +24,13 @@ export interface InvalidFrame {
   readonly intent: 'stray' | 'answer' | 'call';
 }
 
+/** Brings the envelope of a laxer wire into strict form, in place. */
+export type Mend = (frame: Record<string, unknown>) => void;
+
 /** `parseFrame` for a peer that is not trusted to keep its values shallow. */
-export function parseShallowFrame(line: string): Frame | undefined {
+export function parseShallowFrame(line: string, mend?: Mend): Frame | undefined {
   const outline = outlineIfTooDeep(line);
-  const frame = parseFrame(outline ?? line);
+  const frame = parseFrame(outline ?? line, mend);
   if (outline === undefined || !frame || frame.kind === 'invalid') return frame;
   return {
     kind: 'invalid',
@@ -39,7 +42,7 @@ export function parseShallowFrame(line: string): Frame | undefined {
 }
 
 /** Reads one line as a strict JSON-RPC 2.0 envelope. A blank line is nothing. */
-export function parseFrame(line: string): Frame | undefined {
+export function parseFrame(line: string, mend?: Mend): Frame | undefined {
   let value: unknown;
   try {
     value = JSON.parse(line);
@@ -47,6 +50,7 @@ export function parseFrame(line: string): Frame | undefined {
     return line.trim() === '' ? undefined : stray(transportCodes.parseError, 'the line is not JSON');
   }
   if (!isRecord(value)) return stray(transportCodes.invalidRequest, 'a frame must be one JSON object');
+  mend?.(value);
 
   const { id, method, params = {}, result, error } = value;
   const problem = envelopeProblem(value);

@@ -14,6 +14,11 @@ export interface ManifestFormat {
   ): LaunchSpec;
 }
 
+/** A format whose code is loaded when a folder first has one of its manifests. */
+export interface LazyFormat<Format extends ManifestFormat> extends Pick<ManifestFormat, 'manifests'> {
+  load(): Promise<Format>;
+}
+
 export interface ManifestText {
   readonly folder: string;
   readonly path: string;

@@ -72,7 +72,7 @@ export class ServiceRouter {
     const { id: extension } = sidecar;
     const refusal = (code: ErrorCode, message: string, hint: string) =>
       new PillionError(code, { extension, message, hint });
-    const { implementation, method, handler } = this.#find(request, name, extension);
+    const { implementation, method, handler } = this.#find(request, name, sidecar);
 
     const passage = {
       name,
@@ -144,14 +144,16 @@ export class ServiceRouter {
     }
   }
 
-  #find(request: ServiceRequest, name: string, extension: string) {
-    const implementation = this.#services.get(request.service);
+  #find(request: ServiceRequest, name: string, { id: extension, spec }: Sidecar) {
+    const { services: own = [] } = spec.dialect;
+    const implementation =
+      own.find(({ service }) => service.name === request.service) ?? this.#services.get(request.service);
     const isKnown = implementation && Object.hasOwn(implementation.service.methods, request.method);
     const method = isKnown ? implementation.service.methods[request.method] : undefined;
     if (implementation && method)
       return { implementation, method, handler: implementation.handlers[request.method] as Handler };
 
-    const known = [...this.#services.values()].flatMap(({ service }) =>
+    const known = [...own, ...this.#services.values()].flatMap(({ service }) =>
       Object.keys(service.methods).map((key) => `${service.name}.${key}`),
     );
     throw new PillionError('UNKNOWN_SERVICE', {

@@ -1,5 +1,6 @@
 import { from, lastValueFrom, mergeScan, of, takeWhile } from 'rxjs';
 import type { Errand, Sidecar } from '../actors/sidecar.js';
+import type { Subscription } from '../catalog/descriptor.js';
 import type { HookPoint } from '../contract/hook-point.js';
 import type { Ruling } from '../protocol/dialect.js';
 import { PillionError, toPillionError, type ErrorCode } from '../protocol/errors.js';
@@ -13,6 +14,7 @@ export interface Step extends Errand {
   readonly sidecar: Sidecar;
   /** The slot's owner has the last word, even after an `allow` or a `deny`. */
   readonly phase: 'chain' | 'slot';
+  readonly subscription?: Subscription;
 }
 
 /** Who is asked at a hook point, in order, and who is told. */
@@ -38,6 +40,8 @@ export interface Verdict {
   /** The step that decided the outcome. */
   readonly decider?: Step;
   readonly reason?: string;
+  /** While the payload breaks the point's invariant: how, and since whose step. */
+  readonly breach?: { readonly problem: string; readonly step: Step };
 }
 
 /** Hears of each step as it ends, with the payload that it leaves. */
@@ -55,12 +59,13 @@ export function runChain(
   listener?: ChainListener,
 ): Promise<Verdict> {
   // Most points have one subscriber. There is nothing to put in order then, and a pipeline would cost a fifth of the call.
-  if (route.steps.length === 1) return take(route.steps[0] as Step, route, start, call, listener);
+  if (route.steps.length === 1) return take(route.steps[0] as Step, route, start, start, call, listener);
   const isDue = (verdict: Verdict, step: Step) => verdict.outcome === 'continue' || step.phase === 'slot';
   return lastValueFrom(
     from(route.steps).pipe(
       mergeScan(
-        (verdict, step) => (isDue(verdict, step) ? take(step, route, verdict, call, listener) : of(verdict)),
+        (verdict, step) =>
+          isDue(verdict, step) ? take(step, route, start, verdict, call, listener) : of(verdict),
         start,
         1,
       ),
@@ -73,6 +78,7 @@ export function runChain(
 async function take(
   step: Step,
   route: Route,
+  start: Verdict,
   verdict: Verdict,
   call: Call,
   listener?: ChainListener,
@@ -80,7 +86,7 @@ async function take(
   const { sidecar } = step;
   try {
     const ruling = await sidecar.ask(step, call, (session, work) =>
-      session.intercept(route.name, verdict.payload, work),
+      session.intercept(route.name, verdict.payload, work, step.subscription),
     );
     const { decision, reason } = ruling;
     let next = verdict;
@@ -88,7 +94,10 @@ async function take(
     if (decision === 'replace') {
       const checked = applyReplacement(route.point, verdict.payload.value, ruling);
       const payload = replacedBy(checked instanceof Promise ? await checked : checked, step, route);
+      const problem = route.point.invariant?.(start.payload.value, payload.value);
       next = { ...verdict, payload };
+      if (problem !== verdict.breach?.problem)
+        next = { ...next, breach: problem ? { problem, step } : undefined };
     } else if (decision !== 'continue') next = { ...verdict, outcome: decision, decider: step, reason };
     listener?.(step, decision, next.payload);
     return next;
@@ -111,6 +120,17 @@ async function take(
     if (error.code !== 'EXTENSION_DOWN' && error.code !== 'EXTENSION_UNHEALTHY') sidecar.warn(error);
     return { ...verdict, skipped: [...verdict.skipped, { extension: sidecar.id, code: error.code }] };
   }
+}
+
+/** Throws if the chain has left the payload in a state that its point does not allow. */
+export function assertInvariant({ name }: Route, { breach }: Verdict): void {
+  if (!breach) return;
+  const { sidecar } = breach.step;
+  throw new PillionError('INVALID_REPLACEMENT', {
+    extension: sidecar.id,
+    message: `"${sidecar.id}" made a change that "${name}" does not allow: ${sidecar.clean(breach.problem)}`,
+    hint: 'Correct the named field. An object in a patch replaces the old one whole, so give back what is to stay.',
+  });
 }
 
 function assertTaken(

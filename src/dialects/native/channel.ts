@@ -2,10 +2,10 @@ import { setMaxListeners } from 'node:events';
 import { compiled } from '../../protocol/compiled.js';
 import { Connection, type ConnectionPeer } from '../../protocol/connection.js';
 import type { Link } from '../../protocol/dialect.js';
-import type { InvalidFrame } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
+import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
 import type { Feature } from '../../protocol/features.js';
-import { formatBytes, wireLimits } from '../../protocol/limits.js';
+import { wireLimits } from '../../protocol/limits.js';
 import {
   methods,
   type NotificationMethod,
@@ -41,8 +41,9 @@ export class Channel {
       ...inbound,
       extension: this.extension,
       frameBytes: wireLimits.frameBytes,
-      invalid: (frame, line) => this.#invalid(frame, line),
-      broken: (cause) => link.broken(cause === 'frame-too-large' ? this.#frameTooLarge() : undefined),
+      invalid: (frame, line) => reportInvalid(link, this.connection, frame, line),
+      broken: (cause) =>
+        link.broken(cause === 'frame-too-large' ? frameTooLarge(link, wireLimits.frameBytes) : undefined),
     });
   }
 
@@ -104,12 +105,7 @@ export class Channel {
     what: string,
     hint = 'Correct what the sidecar sends: the protocol allows no unknown field and no null.',
   ): PillionError {
-    const { extension } = this;
-    return new PillionError('PROTOCOL_VIOLATION', {
-      extension,
-      message: `"${extension}" broke the protocol: ${this.link.clean(what)}`,
-      hint,
-    });
+    return violation(this.link, what, hint);
   }
 
   close(error: PillionError): void {
@@ -135,30 +131,6 @@ export class Channel {
       message: `"${extension}" failed at ${what}: ${this.link.clean(message)}`,
       hint: "The error is the extension's own. Its stderr may have the stack.",
       details: { wireCode: code, ...(reason && { reason }) },
-    });
-  }
-
-  #invalid({ intent, id, problem }: InvalidFrame, line: string): void {
-    if (intent === 'stray') {
-      const hint =
-        'stdout carries the protocol. Print to stderr instead, and end every line: text without a newline spoils the next frame.';
-      return this.link.log({ source: 'stdout', level: 'warn', message: line, hint });
-    }
-    const error = this.violation(
-      `it sent an invalid frame: ${problem}`,
-      'Send JSON-RPC 2.0, one object on each line.',
-    );
-    // Whoever waits for this answer hears of it now, not at the timeout.
-    if (intent !== 'answer' || typeof id !== 'number' || !this.connection.abandon(id, error))
-      this.link.warn(error);
-  }
-
-  #frameTooLarge(): PillionError {
-    const { extension } = this;
-    return new PillionError('FRAME_TOO_LARGE', {
-      extension,
-      message: `"${extension}" sent a frame over the limit of ${formatBytes(wireLimits.frameBytes)} (${wireLimits.frameBytes} bytes).`,
-      hint: 'End every message with a newline, and send large data in parts or as a file.',
     });
   }
 }

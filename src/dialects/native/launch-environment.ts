@@ -34,6 +34,7 @@ const WINDOWS_BASICS = [
 export function launchEnvironment(
   extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },
   context: LaunchContext,
+  protocolVariables: Readonly<Record<string, string | undefined>> = nativeVariables(extension),
 ): Record<string, string> {
   const { inheritEnv, env } = extension.runtime;
   const windows = process.platform === 'win32';
@@ -52,9 +53,18 @@ export function launchEnvironment(
   };
   for (const name of Object.keys(context.hostEnv).filter(inherits)) set(name, context.hostEnv[name]);
   for (const [name, value] of [...Object.entries(env), ...Object.entries(context.env)]) set(name, value);
-  set('REASONIX_PLUGIN_ROOT', extension.folder);
-  set('REASONIX_PLUGIN_NAME', extension.id);
-  set('REASONIX_PLUGIN_VERSION', extension.version ?? '');
-  set(FEATURES_VARIABLE, Object.keys(features).join(','));
+  for (const [name, value] of Object.entries(protocolVariables)) {
+    variables.delete(identity(name));
+    set(name, value);
+  }
   return Object.fromEntries(variables.values());
+}
+
+function nativeVariables({ folder, id, version = '' }: ExtensionDescriptor) {
+  return {
+    REASONIX_PLUGIN_ROOT: folder,
+    REASONIX_PLUGIN_NAME: id,
+    REASONIX_PLUGIN_VERSION: version,
+    [FEATURES_VARIABLE]: Object.keys(features).join(','),
+  };
 }

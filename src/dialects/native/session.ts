@@ -13,6 +13,7 @@ import type {
   StreamTap,
 } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
+import { failHandshake, unhealthy } from '../../protocol/faults.js';
 import { plainText } from '../../protocol/plain-text.js';
 import type { ModelDescriptor } from '../../protocol/schemas/provider.js';
 import { WireError } from '../../protocol/wire-errors.js';
@@ -166,13 +167,7 @@ export class NativeSession implements Session {
 
   async probe(work: Work): Promise<void> {
     const { healthy, message } = await this.#channel.request('pillion/health', {}, 'a health probe', work);
-    if (healthy) return;
-    const { extension } = this.#channel;
-    throw new PillionError('EXTENSION_UNHEALTHY', {
-      extension,
-      message: `"${extension}" says that it is not healthy${message ? `: ${this.link.clean(message)}` : '.'}`,
-      hint: 'It is restarted unless it recovers.',
-    });
+    if (!healthy) throw unhealthy(this.link, message);
   }
 
   async migrateState(
@@ -279,11 +274,6 @@ export class NativeSession implements Session {
       return [];
     });
   }
-}
-
-function failHandshake(error: PillionError): never {
-  const isAnswer = error.code === 'EXTENSION_ERROR' || error.code === 'PROTOCOL_VIOLATION';
-  throw isAnswer ? new PillionError('HANDSHAKE_FAILED', error) : error;
 }
 
 /** The members of an invoke's params, as JSON text. */

@@ -90,3 +90,8 @@ function worded(error: PillionError, method: string, caller: Caller): WireError 
       return wireError(-32603, { method, error: message });
   }
 }
+
+/** Empty for a method that needs none, or that there is not. */
+export function capabilityOfMethod(name: string): string {
+  return methods.get(name)?.capability ?? '';
+}

@@ -1,0 +1,51 @@
+import { isAbsolute, join } from 'node:path';
+import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
+import type { ManifestFormat } from '../../protocol/manifest-format.js';
+import { launchEnvironment } from '../native/launch-environment.js';
+import { PRODUCTIZE_MANIFESTS } from './lazy.js';
+import { describe, flavors } from './manifest.js';
+import type { Run } from './options.js';
+
+export const PROTOCOL_VERSION = '1';
+
+/** A process that runs in its own folder, with the host's variables. A catalog, which starts none, has no run. */
+export function productizeFormat(run?: Run): ManifestFormat {
+  return {
+    name: 'productize',
+    manifests: PRODUCTIZE_MANIFESTS,
+    describe,
+    command(extension, context) {
+      const { id, folder, runtime } = extension;
+      const isInFolder = !isAbsolute(runtime.command) && /^\.|[\\/]/.test(runtime.command);
+      return {
+        id,
+        command: isInFolder ? join(folder, runtime.command) : runtime.command,
+        args: runtime.args,
+        cwd: folder,
+        env: launchEnvironment(
+          extension,
+          context,
+          run ? variablesOf(extension, run, context.workspaceRoot) : {},
+        ),
+      };
+    },
+  };
+}
+
+/** In both spellings. A token that the host has inherited is not this run's, so it is taken away. */
+function variablesOf(extension: ExtensionDescriptor, run: Run, workspaceRoot: string) {
+  const values = Object.entries({
+    PROTOCOL_VERSION,
+    RUN_ID: run.runId,
+    PARENT_RUN_ID: run.parentRunId,
+    WORKSPACE_ROOT: workspaceRoot,
+    EXTENSION_NAME: extension.id,
+    EXTENSION_SOURCE: run.sourceOf(extension),
+    HOST_CAPABILITY_TOKEN: run.capabilityToken,
+  });
+  return Object.fromEntries(
+    Object.keys(flavors).flatMap((flavor) =>
+      values.map(([name, value]) => [`${flavor.toUpperCase()}_${name}`, value]),
+    ),
+  );
+}

@@ -1,0 +1,96 @@
+import * as z from 'zod/mini';
+import { quote } from '../../catalog/manifest-error.js';
+import { parseVersion } from '../../catalog/versions.js';
+import {
+  extensionName,
+  label,
+  notBlank,
+  processText,
+  rule,
+  trimmed,
+  variableName,
+} from '../native/manifest-fields.js';
+import { productizeCapabilities } from './capabilities.js';
+import { productizeHooks } from './hooks.js';
+
+const version = trimmed.check(
+  rule((text) => (parseVersion(text) ? undefined : `${quote(text)} is not a version such as "1.2.0".`)),
+);
+const word = processText.check(z.trim());
+const words = z.optional(z.array(word));
+const maybeWord = z.optional(word);
+const variables = z.optional(z.record(variableName, processText));
+/** What it takes depends on the file's syntax. */
+const duration = z.optional(z.unknown());
+
+function oneOf(names: readonly string[]) {
+  return z.pipe(trimmed, z.enum(names));
+}
+
+const provider = z.strictObject({
+  name: label.check(notBlank),
+  kind: maybeWord,
+  target: maybeWord,
+  command: maybeWord,
+  display_name: z.optional(label),
+  setup_agent_name: maybeWord,
+  default_model: maybeWord,
+  supports_add_dirs: z.optional(z.boolean()),
+  uses_bootstrap_model: z.optional(z.boolean()),
+  docs_url: maybeWord,
+  install_hint: maybeWord,
+  full_access_mode_id: maybeWord,
+  fixed_args: words,
+  probe_args: words,
+  env: variables,
+  metadata: z.optional(z.record(z.string(), z.string())),
+  fallbacks: z.optional(
+    z.array(z.strictObject({ command: word.check(notBlank), fixed_args: words, probe_args: words })),
+  ),
+  bootstrap: z.optional(
+    z.strictObject({
+      model_flag: maybeWord,
+      reasoning_effort_flag: maybeWord,
+      add_dir_flag: maybeWord,
+      default_access_mode_args: words,
+      full_access_mode_args: words,
+    }),
+  ),
+});
+const providers = z.optional(z.array(provider));
+const globs = z.optional(z.array(word.check(notBlank)));
+
+export const productizeManifest = z.strictObject({
+  extension: z.strictObject({
+    name: extensionName,
+    version,
+    description: label.check(notBlank),
+    min_productize_version: z.optional(version),
+    min_compozy_version: z.optional(version),
+  }),
+  subprocess: z.optional(
+    z.strictObject({
+      command: word.check(notBlank),
+      args: words,
+      env: variables,
+      shutdown_timeout: duration,
+      health_check_period: duration,
+    }),
+  ),
+  security: z.strictObject({ capabilities: z.optional(z.array(oneOf(productizeCapabilities))) }),
+  hooks: z.optional(
+    z.array(
+      z.strictObject({
+        event: oneOf(Object.keys(productizeHooks)),
+        priority: z.optional(z.int().check(z.minimum(0), z.maximum(1000))),
+        required: z.optional(z.boolean()),
+        timeout: duration,
+      }),
+    ),
+  ),
+  resources: z.optional(z.strictObject({ skills: globs, agents: globs })),
+  providers: z.optional(z.strictObject({ ide: providers, review: providers, model: providers })),
+});
+
+export type ProductizeManifest = z.output<typeof productizeManifest>;
+export type ProviderEntry = z.output<typeof provider>;

@@ -1,0 +1,164 @@
+import * as z from 'zod/mini';
+import type { Subscription } from '../../catalog/descriptor.js';
+import { compiled } from '../../protocol/compiled.js';
+import type { Greeting, Link, Payload, Ruling, Session } from '../../protocol/dialect.js';
+import { isRecord } from '../../protocol/envelope.js';
+import { PillionError } from '../../protocol/errors.js';
+import { failHandshake, unhealthy, violation } from '../../protocol/faults.js';
+import { decode } from '../../protocol/validate.js';
+import type { Work } from '../../protocol/work.js';
+import { hookCapability } from './capabilities.js';
+import { Channel } from './channel.js';
+import { flag, maybeText, struct } from './decoding.js';
+import { checkFirstFrame, initializeParams, readIntroduction } from './handshake.js';
+import { detailsOf } from './manifest.js';
+import { answerHostCall } from './host-api/inbound.js';
+import type { Run } from './options.js';
+
+const hookResult = struct({ patch: z.optional(z.unknown()) });
+const healthResult = struct({ healthy: flag, message: maybeText });
+const CONTINUE: Ruling = { decision: 'continue' };
+
+/** Counts for all hosts of this process, so that no two invocations of a run share an id. */
+let invocations = 0;
+
+/** The host's side of the Productize extension protocol, version 1. */
+export class ProductizeSession implements Session {
+  readonly models = [];
+
+  readonly #run: Run;
+  readonly #channel: Channel;
+  readonly #shutdownMs: number;
+  /** From the handshake on, these authorize everything. */
+  #accepted: readonly string[] | undefined;
+  #hasSpoken = false;
+  #shutdownDeadlineMs: number | undefined;
+
+  constructor(
+    private readonly link: Link,
+    run: Run,
+  ) {
+    this.#run = run;
+    this.#shutdownMs = detailsOf(link.extension).shutdownMs ?? link.shutdownMs;
+    this.#channel = new Channel(link, this.#run, {
+      sees: (frame) => {
+        const error = this.#hasSpoken ? undefined : checkFirstFrame(link, frame);
+        this.#hasSpoken = true;
+        if (error) link.broken(error);
+      },
+      serve: (method, params, causes) => this.#serve(method, params, causes),
+    });
+  }
+
+  async handshake(): Promise<Greeting> {
+    const { link } = this;
+    const params = initializeParams(link, this.#run, this.#shutdownMs);
+    const answer = await this.request('initialize', params, 'the handshake').catch(failHandshake);
+    this.#channel.closed.throwIfAborted();
+    const { accepted_capabilities, supported_hook_events, supports } = readIntroduction(link, answer);
+    this.#accepted = [...new Set(accepted_capabilities)];
+    this.#channel.connection.restartIds();
+
+    const { healthMs } = detailsOf(link.extension);
+    return {
+      stateSchemaVersion: 0,
+      migratesState: false,
+      answersProbes: supports.health_check && healthMs !== undefined,
+      probeIntervalMs: healthMs,
+      shutdownMs: this.#shutdownMs,
+      exitsAtEndOfInput: true,
+      // At a point with a chain it has had its turn already.
+      observes: new Set(supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0)),
+    };
+  }
+
+  async loadModels(): Promise<void> {}
+
+  async intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling> {
+    const answer = await this.#executeHook(point, payload.json, true, work, subscription);
+    const { patch } = this.#read(hookResult, answer, `"${point}"`);
+    if (patch === undefined || (isRecord(patch) && Object.keys(patch).length === 0)) return CONTINUE;
+    // The chain refuses a patch that is no object.
+    return { decision: 'replace', patch: patch as Ruling['patch'] };
+  }
+
+  async observe(point: string, payloadJson: string, work: Work): Promise<void> {
+    for (const subscription of this.link.extension.subscriptions)
+      if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
+  }
+
+  async probe(work: Work): Promise<void> {
+    const answer = await this.request('health_check', {}, 'a health probe', work);
+    const { healthy, message } = this.#read(healthResult, answer, 'a health probe');
+    if (!healthy) throw unhealthy(this.link, message);
+  }
+
+  /** Resolves to the result, unchecked. @param what As in `"guard" failed at <what>`. */
+  request(method: string, params: object, what: string, work?: Work): Promise<unknown> {
+    return this.#channel.request(method, JSON.stringify(params), what, work);
+  }
+
+  async shutdown(timeoutMs: number): Promise<void> {
+    this.#shutdownDeadlineMs = timeoutMs;
+    const reason = this.#run.shutdownReason?.() ?? 'run_completed';
+    await this.request('shutdown', { reason, deadline_ms: timeoutMs }, 'shutdown');
+  }
+
+  close(error: PillionError): void {
+    this.#channel.close(error);
+  }
+
+  // The protocol has none of these, and its greeting offers none, so the host never asks.
+  readonly openStream = unsupported;
+  readonly migrateState = unsupported;
+  readonly invokeAction = unsupported;
+  readonly submitForm = unsupported;
+  resourcesChanged(): void {}
+
+  #executeHook(name: string, payloadJson: string, mutable: boolean, work: Work, terms?: Subscription) {
+    const capability = hookCapability(name);
+    if (!this.#accepted?.includes(capability))
+      return this.#channel.refuse('execute_hook', capability, this.#notAccepted(capability, name));
+    const id = `hook-${String(++invocations).padStart(20, '0')}`;
+    const hook = `{"name":"${name}","event":"${name}","mutable":${mutable},"required":${!!terms?.required},"priority":${terms?.priority ?? 0},"timeout_ms":${work.timeoutMs}}`;
+    const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payloadJson}}`;
+    return this.#channel.request('execute_hook', params, `"${name}"`, work, capability);
+  }
+
+  /** Runs a turn of the event loop after the request was read, so a handshake in the same read is over. */
+  #serve(method: string, params: object, causes: readonly Work[]): Promise<unknown> {
+    return answerHostCall(method, params, {
+      link: this.link,
+      accepted: this.#accepted,
+      shutdownDeadlineMs: this.#shutdownDeadlineMs,
+      causes,
+      signal: this.#channel.closed,
+    });
+  }
+
+  #read<Schema extends z.ZodMiniType>(schema: Schema, answer: unknown, what: string): z.output<Schema> {
+    const result = decode(compiled(schema), answer ?? {}, 'result');
+    if (result.problem === undefined) return result.value as z.output<Schema>;
+    throw violation(
+      this.link,
+      `its answer to ${what} is invalid: ${result.problem}`,
+      'Correct the named field.',
+    );
+  }
+
+  #notAccepted(capability: string, hook: string): PillionError {
+    const { id: extension } = this.link.extension;
+    return new PillionError('CAPABILITY_DENIED', {
+      extension,
+      message: `"${extension}" did not accept the capability "${capability}", which "${hook}" needs.`,
+      hint: 'List it in accepted_capabilities, in the answer to initialize.',
+    });
+  }
+}
+
+function unsupported(): never {
+  throw new PillionError('FEATURE_UNAVAILABLE', {
+    message: 'The Productize protocol has no streams, state or UI.',
+    hint: 'Write an extension that needs them with pillion/sdk.',
+  });
+}
