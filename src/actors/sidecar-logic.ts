@@ -9,8 +9,10 @@ import type { Sidecar } from './sidecar.js';
 export interface SidecarLogicSurroundings extends LaunchSurroundings {
   readonly health: HealthOptions;
   sidecar(key: string): Sidecar;
-  /** Resolves when its queued observations are delivered, or lost. */
-  flush(sidecar: Sidecar): Promise<void>;
+  /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
+  flush(sidecar: Sidecar): Promise<unknown>;
+  /** Some sidecar has entered a phase. */
+  changed(): void;
 }
 
 const STDIN_WAIT_MS = 750;
@@ -69,7 +71,10 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
       }),
     },
     actions: {
-      announce: ({ context }, { phase }) => of(context).enter(phase, context),
+      announce: ({ context }, { phase }) => {
+        of(context).enter(phase, context);
+        surroundings.changed();
+      },
       closeStdin: ({ context }) => of(context).incarnation?.closeStdin(),
       signalGroup: ({ context }, { name }) => of(context).incarnation?.kill(name),
     },

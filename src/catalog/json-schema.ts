@@ -80,6 +80,8 @@ async function createCompiler(draft: string): Promise<Ajv> {
     allErrors: true,
     verbose: true,
     strict: false,
+    // NaN would arrive as null.
+    strictNumbers: true,
     strictSchema: 'log',
     validateFormats: false,
     addUsedSchema: false,

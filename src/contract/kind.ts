@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { InterceptResult, InvokeOptions } from '../host/api.js';
+import type { HookPoints } from './hook-point.js';
 
 type Input<Schema extends StandardSchemaV1> = StandardSchemaV1.InferInput<Schema>;
 type Output<Schema extends StandardSchemaV1> = StandardSchemaV1.InferOutput<Schema>;
@@ -52,6 +53,8 @@ export interface ConflictRule<Descriptor = unknown, Options = unknown> {
   readonly slot?: string;
 }
 
+export type Passed = InterceptResult & { readonly isReplaced: boolean };
+
 /** One `invoke`, as its kind sees it. All that it does is on one generation, in the caller's scope and under its signal. */
 export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly contribution: Contribution<Descriptor>;
@@ -64,16 +67,17 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly callOptions: InvokeOptions & Readonly<Record<string, unknown>>;
   readonly scope: string | undefined;
   readonly meta: unknown;
-  /** Whether the host has this hook point, and any extension is asked or told there. */
-  isHeard(point: string): boolean;
+  readonly hooks: HookPoints;
+  /** Of the points that the kind `passes`, those where any extension is asked or told. */
+  readonly heard: readonly string[];
   /** Runs a hook point's chain. Await each before the next: a call does one thing at a time. */
-  intercept(point: string, payload: unknown): Promise<InterceptResult>;
+  intercept(this: void, point: string, payload: unknown): Promise<Passed>;
   /** The extension that owns this contribution's slot, unless that is the contributor itself. */
   readonly owner: string | undefined;
   /** Asks that extension alone, as the slot's owner at this point. */
-  askOwner(point: string, payload: unknown): Promise<InterceptResult>;
+  askOwner(this: void, point: string, payload: unknown): Promise<Passed>;
   /** Calls the extension, and checks its answer. An input other than `input` is checked first. */
-  proceed(input: unknown): Promise<unknown>;
+  proceed(this: void, input: unknown): Promise<unknown>;
 }
 
 /** A family of things that extensions add to a host. It is data: one registry serves every kind. */
@@ -104,7 +108,7 @@ export interface Kind<
   /** Stands around every `invoke` that does not stream, and calls `proceed` at most once. */
   around?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): Promise<unknown>;
   /** The hook points that `around` may run. A call waits out a restart or a handover of their extensions too. */
-  passes?(this: void, options: Output<Options>): readonly string[];
+  passes?(this: void, options: Output<Options>, hooks: HookPoints): readonly string[];
   /** Operations that the host runs by itself: `start` in order after a cutover or a restart, `stop` in reverse. */
   readonly lifecycle?: {
     readonly start: string;

@@ -19,6 +19,7 @@ export type {
   Kinds,
   Operation,
 } from '../contract/kind.js';
+export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-passage.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
 export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';

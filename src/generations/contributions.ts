@@ -76,17 +76,13 @@ export class ContributionTable {
   /** Throws `UNKNOWN_CONTRIBUTION`. */
   find(asked: string): Entry {
     const { name, noun, kind } = this.hosted;
-    if (typeof asked === 'string') {
-      for (const candidate of kind.lookup?.(asked) ?? [asked]) {
-        const entry = this.#byName.get(this.#normalize(candidate));
-        if (entry) return entry;
-      }
+    for (const candidate of kind.lookup?.(asked) ?? [asked]) {
+      const entry = this.#byName.get(this.#normalize(candidate));
+      if (entry) return entry;
     }
     const ids = this.entries.map(({ listed }) => listed.id);
     throw new PillionError('UNKNOWN_CONTRIBUTION', {
-      message: plainText(
-        `There is no ${noun} "${String(asked).slice(0, 200)}". ${suggest(String(asked), ids)}`,
-      ),
+      message: plainText(`There is no ${noun} "${asked.slice(0, 200)}". ${suggest(asked, ids)}`),
       hint: `list('${name}') has those on offer. If one is missing there, see snapshot(), and the host's contributions.${name} option.`,
     });
   }

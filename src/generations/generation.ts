@@ -17,6 +17,11 @@ export interface GenerationParts {
   observerQueue(sidecar: Sidecar): ObserverQueue;
 }
 
+/** Whom an invoke of some kind may use besides its contributor, and at which hook points. */
+interface Passage extends Itinerary {
+  readonly heard: readonly string[];
+}
+
 type Serving = Member & { readonly sidecar: Sidecar };
 
 /** One consistent set of sidecars, with all that is needed to route a call through them. It never changes. */
@@ -29,7 +34,9 @@ export class Generation {
   readonly diagnostics: readonly PillionError[];
   /** By kind, in the host's order of kinds. */
   readonly tables: ReadonlyMap<string, ContributionTable>;
-  readonly #passages = new Map<string, Itinerary>();
+  readonly #passages = new Map<string, Passage>();
+  readonly #ranks: ReadonlyMap<Sidecar, number>;
+  readonly #hooks: HookPoints;
   readonly #routes: ReadonlyMap<string, Route>;
 
   constructor(
@@ -42,6 +49,8 @@ export class Generation {
     );
     this.sidecars = serving.map(({ sidecar }) => sidecar);
     this.dependentsFirst = serving.toSorted((a, b) => b.rank - a.rank).map(({ sidecar }) => sidecar);
+    this.#ranks = new Map(serving.map(({ sidecar, rank }) => [sidecar, rank]));
+    this.#hooks = parts.hooks;
     this.models = new ModelCatalog(this.sidecars, parts.providers);
     this.#routes = new Map(
       Object.entries(parts.hooks).map(([name, point]) => [name, routeOf(name, point, serving, parts)]),
@@ -63,13 +72,15 @@ export class Generation {
     });
   }
 
-  /** Whom an invoke of this kind may use besides its contributor. */
-  passage(name: string): Itinerary {
+  passage(name: string): Passage {
     const known = this.#passages.get(name);
     if (known) return known;
     const { kind, options } = this.contributions(name).hosted;
-    const routes = (kind.passes?.(options) ?? []).flatMap((point) => this.#routes.get(point) ?? []);
+    const routes = (kind.passes?.(options, this.#hooks) ?? [])
+      .flatMap((point) => this.#routes.get(point) ?? [])
+      .filter(({ sidecars }) => sidecars.length > 0);
     const passage = {
+      heard: routes.map((route) => route.name),
       steps: routes.flatMap(({ steps }) => steps),
       sidecars: routes.flatMap(({ sidecars }) => sidecars),
     };
@@ -77,8 +88,9 @@ export class Generation {
     return passage;
   }
 
-  isHeard(point: string): boolean {
-    return (this.#routes.get(point)?.sidecars.length ?? 0) > 0;
+  /** Higher than that of all that it depends on. */
+  rankOf(sidecar: Sidecar): number {
+    return this.#ranks.get(sidecar) ?? 0;
   }
 
   /** A hook point's route with nobody on it but the owner of a contribution's slot. */

@@ -123,7 +123,7 @@ export class Calls {
     const { operations, defaultOperation = '' } = runtime.settings.kinds[kind] ?? {};
     if (!operations?.[options?.operation ?? defaultOperation]?.streams)
       return this.#invoke(kind, id, input, options);
-    const targetIn = (generation: Generation) => new Target(runtime, generation, kind, id, options);
+    const targetIn = (generation: Generation) => new Target(runtime, generation, kind, String(id), options);
     return this.#stream(`${kind}/${id}`, options, targetIn, (generation, call, demand) =>
       invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
     );
@@ -142,7 +142,7 @@ export class Calls {
     const targetIn = (generation: Generation) =>
       target?.generation === generation
         ? target
-        : (target = new Target(runtime, generation, kind, id, options));
+        : (target = new Target(runtime, generation, kind, String(id), options));
     let hold: Hold | undefined;
     try {
       const taking = this.#take('call', `${kind}/${id}`, call, targetIn);

@@ -25,7 +25,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   options: HostOptions<Hooks, K>,
 ): Host<Hooks, K> {
   const runtime = new Runtime(settle(options));
-  const { roster, supervisor, holds, events, watcher, settings } = runtime;
+  const { roster, supervisor, holds, events, watcher, lifecycles, settings } = runtime;
   let starting: Promise<ReloadReport> | undefined;
   let stopping: Promise<void> | undefined;
 
@@ -33,7 +33,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     const report = await supervisor.reload({ cause: 'start' });
     if (runtime.isStopped) throw hostStopped();
     const [failure] = report.failed;
-    if (report.status !== 'rolled-back') return report;
+    if (report.status !== 'rolled-back') return onceStarted(report);
     await watcher?.rest();
     starting = undefined;
     throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
@@ -55,23 +55,33 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
         ),
       );
     watcher?.forgive();
-    return supervisor.reload({ cause: 'request', extensions, force });
+    return onceStarted(await supervisor.reload({ cause: 'request', extensions, force }));
   }
 
-  async function flush(): Promise<void> {
-    const { clock, timeouts } = settings;
+  const flush = () => within(settings.timeouts.shutdownMs, runtime.flush());
+
+  async function within(ms: number, work: Promise<void>): Promise<void> {
+    const { clock } = settings;
     let timer: unknown;
-    await Promise.race([
-      runtime.flush(),
-      new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, timeouts.shutdownMs))),
-    ]);
+    await Promise.race([work, new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, ms)))]);
     clock.clearTimeout(timer);
+  }
+
+  /** Contributions with a lifecycle get the grace to start in, so that a caller usually finds them running. */
+  function onceStarted(report: ReloadReport): ReloadReport | Promise<ReloadReport> {
+    const settling = lifecycles.settle();
+    return settling ? within(settings.timeouts.graceMs, settling).then(() => report) : report;
   }
 
   // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
   async function stop(): Promise<void> {
     if (runtime.deferredEmits.size > 0 && holds.vacating.size === 0) await flush();
     runtime.isStopped = true;
+    const settling = lifecycles.settle();
+    if (settling) {
+      holds.abortAll(hostStopped());
+      await within(settings.timeouts.shutdownMs, settling);
+    }
     const stopped = supervisor.stop();
     holds.abortAll(hostStopped());
     try {

@@ -1,5 +1,5 @@
 import type { Errand, Sidecar } from '../actors/sidecar.js';
-import type { Invocation, Operation } from '../contract/kind.js';
+import type { Invocation, Operation, Passed } from '../contract/kind.js';
 import type { Itinerary } from '../generations/admission.js';
 import type { Entry, HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
@@ -11,7 +11,7 @@ import { validate, type Validation } from '../protocol/validate.js';
 import type { Call } from '../protocol/work.js';
 import type { Route } from '../streams/chain.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
-import type { InterceptResult, InvokeOptions } from './api.js';
+import type { InvokeOptions } from './api.js';
 import { interceptOn } from './interception.js';
 import type { Runtime } from './runtime.js';
 
@@ -29,6 +29,7 @@ export class Target implements Itinerary, Errand {
   readonly timeoutMs: number;
   /** A call cannot do without the contributor, and waits for its restart. */
   readonly required = true;
+  readonly heard: readonly string[];
   readonly steps: Itinerary['steps'];
   readonly sidecars: Itinerary['sidecars'];
 
@@ -37,12 +38,12 @@ export class Target implements Itinerary, Errand {
     { settings }: Runtime,
     readonly generation: Generation,
     kind: string,
-    id: string,
+    which: string | Entry,
     options: InvokeOptions | undefined,
   ) {
     const table = generation.contributions(kind);
     const hosted = (this.hosted = table.hosted);
-    const { listed, sidecar, owner } = (this.entry = table.find(id));
+    const { listed, sidecar, owner } = (this.entry = typeof which === 'string' ? table.find(which) : which);
     const operation = (this.operation = options?.operation ?? hosted.kind.defaultOperation);
     const spec = listed.operations.includes(operation) ? hosted.kind.operations[operation] : undefined;
     const name = `the ${hosted.noun} "${listed.id}"`;
@@ -57,6 +58,7 @@ export class Target implements Itinerary, Errand {
       (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
 
     const passage = generation.passage(kind);
+    this.heard = passage.heard;
     this.steps = [this, ...passage.steps];
     this.sidecars = [sidecar, ...(owner ? [owner] : []), ...passage.sidecars];
   }
@@ -165,12 +167,18 @@ export class RunningInvocation implements Invocation {
     return this.#target.entry.owner?.id;
   }
 
-  readonly isHeard = (point: string): boolean => this.#target.generation.isHeard(point);
+  get hooks() {
+    return this.#runtime.settings.hooks;
+  }
 
-  readonly intercept = async (point: string, payload: unknown): Promise<InterceptResult> =>
+  get heard() {
+    return this.#target.heard;
+  }
+
+  readonly intercept = async (point: string, payload: unknown): Promise<Passed> =>
     this.#run(this.#target.generation.route(point), payload);
 
-  readonly askOwner = async (point: string, payload: unknown): Promise<InterceptResult> => {
+  readonly askOwner = async (point: string, payload: unknown): Promise<Passed> => {
     const { generation, entry, hosted } = this.#target;
     const slot = `${hosted.kind.conflicts?.slot}:${entry.listed.id}`;
     return this.#run(generation.ownerRoute(point, entry.owner, slot), payload);
@@ -187,12 +195,14 @@ export class RunningInvocation implements Invocation {
     return target.output(checked instanceof Promise ? await checked : checked);
   };
 
-  async #run(route: Route, payload: unknown): Promise<InterceptResult> {
+  async #run(route: Route, payload: unknown): Promise<Passed> {
     const checked = await validate(route.point.payload, payload, 'payload');
     if (checked.problem !== undefined) throw invalidPayload(route.name, checked.problem);
     if (this.#call.failure) throw this.#call.failure;
     const { number } = this.#target.generation;
-    return interceptOn(this.#runtime, route, new LazyPayload(route.name, checked.value), this.#call, number);
+    const given = new LazyPayload(route.name, checked.value);
+    const result = await interceptOn(this.#runtime, route, given, this.#call, number);
+    return { ...result, isReplaced: result.payload !== given.value };
   }
 }
 

@@ -27,6 +27,7 @@ import { createWorkspace } from '../services/workspace/workspace.js';
 import { ObserverQueue } from '../streams/observer-queue.js';
 import type { HostCalls } from './api.js';
 import { Events } from './events.js';
+import { Lifecycles } from './lifecycles.js';
 import { invalidOptions } from './options-schema.js';
 import type { Settings } from './options.js';
 import { callsFrom } from './pin.js';
@@ -36,6 +37,7 @@ export class Runtime {
   readonly hostId = randomUUID();
   readonly events = new Events();
   readonly holds = new Holds(this.events, (sidecar) => this.supervisor.release(sidecar));
+  readonly lifecycles = new Lifecycles(this);
   readonly roster: Roster;
   readonly supervisor: Supervisor;
   readonly watcher: Watcher | undefined;
@@ -116,7 +118,8 @@ export class Runtime {
       events,
       hostId,
       sidecar: (key) => this.roster.sidecar(key),
-      flush: (sidecar) => this.#observerQueue(sidecar).flush(),
+      flush: (sidecar) => Promise.all([this.#observerQueue(sidecar).flush(), this.lifecycles.leave(sidecar)]),
+      changed: () => void this.lifecycles.settle(),
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
       accept: (sidecar, offer) => acceptOffer(sidecar, offer, settings.kinds),
@@ -125,6 +128,7 @@ export class Runtime {
         return state.open(sidecar, session, signal);
       },
     });
+    holds.changes$.subscribe(() => void this.lifecycles.settle());
     this.supervisor = new Supervisor(this.roster, {
       ...settings,
       events,
@@ -147,7 +151,7 @@ export class Runtime {
 
   /** Resolves when every observation made so far is delivered or lost. */
   async flush(): Promise<void> {
-    await Promise.all(this.deferredEmits);
+    await Promise.all([...this.deferredEmits, this.lifecycles.settle()]);
     await Promise.all(
       [...this.roster.sidecars.values()].map((sidecar) => this.#observerQueue(sidecar).flush()),
     );

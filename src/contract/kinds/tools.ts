@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { jsonObject, optionalFlag, optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
-import { defineKind } from '../kind.js';
+import { defineKind, type Contribution } from '../kind.js';
+import { passTool, toolPoints } from './tool-passage.js';
 
 const descriptor = z.strictObject({
   name: z
@@ -16,6 +17,8 @@ const descriptor = z.strictObject({
   optional: optionalFlag,
 });
 
+export type ToolDescriptor = z.output<typeof descriptor>;
+
 /** Loose, so that a result keeps every field, and blocks of types that only its tool and its host know. */
 const result = z.looseObject({
   content: z.array(z.looseObject({ type: z.string(), text: optionalText })),
@@ -24,12 +27,26 @@ const result = z.looseObject({
 });
 export type ToolResult = z.output<typeof result>;
 
+/** The host's own verdict on a call, after `tool.before`. Only `true` allows, and `permission.decision` may overrule it. */
+type Permit = (call: {
+  readonly tool: Contribution<ToolDescriptor>;
+  readonly args: Readonly<Record<string, unknown>>;
+  readonly scope: string | undefined;
+  readonly meta: unknown;
+  readonly signal: AbortSignal | undefined;
+}) => boolean | Promise<boolean>;
+
 const options = z.strictObject({
   /** The optional tools to offer: each a tool's name, an extension's id, or `*` for all. */
   allow: optionalNames,
   /** The names of the host's own tools. */
   reserved: optionalNames,
+  permit: z.optional(z.custom<Permit>((value) => typeof value === 'function', 'expected a function')),
 });
+export type ToolOptions = z.output<typeof options>;
+
+/** The second is how OpenClaw's allowlists say it. */
+const ALL = ['*', 'group:plugins'];
 
 export const tools = defineKind({
   noun: 'tool',
@@ -46,5 +63,7 @@ export const tools = defineKind({
   options,
   conflicts: { reserved: ({ reserved }) => reserved, slot: 'tool' },
   offers: ({ optional, name, extension }, { allow = [] }) =>
-    !optional || allow.some((entry) => entry === name || entry === extension || entry === '*'),
+    !optional || allow.some((entry) => entry === name || entry === extension || ALL.includes(entry)),
+  passes: (_, hooks) => toolPoints(hooks),
+  around: passTool,
 });

@@ -1,0 +1,225 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { InterceptResult } from '../../host/api.js';
+import { PillionError } from '../../protocol/errors.js';
+import {
+  defineHookPoint,
+  type Decision,
+  type HookPoint,
+  type HookPointOptions,
+  type HookPoints,
+} from '../hook-point.js';
+import type { Invocation } from '../kind.js';
+import type { ToolDescriptor, ToolOptions, ToolResult } from './tools.js';
+
+/** A tool call on its way through the hook points. */
+export interface ToolPassing {
+  readonly name: string;
+  readonly args: Readonly<Record<string, unknown>>;
+  readonly readOnly: boolean;
+  /** The host's own verdict, from the permission stage on. */
+  readonly permitted?: boolean;
+  /** After the tool has run. For one that failed, its text is the error's message. */
+  readonly result?: ToolResult;
+  /** The message of its failure, if it threw, hung or died. */
+  readonly error?: string;
+  readonly durationMs?: number;
+}
+
+/** How a hook point takes part in tool calls. */
+export interface ToolStage<Given = unknown, Final = unknown> {
+  readonly stage: 'before' | 'permission' | 'after';
+  payload(this: void, call: ToolPassing): Given;
+  /** What a payload that an extension has replaced changes. Without it, the point can only block and observe. */
+  apply?(
+    this: void,
+    call: ToolPassing,
+    payload: Final,
+  ): Partial<Pick<ToolPassing, 'name' | 'args' | 'result'>>;
+}
+
+/** Declares a hook point that every tool call passes, in any host that has it. */
+export function defineToolPoint<
+  Schema extends StandardSchemaV1,
+  const Taken extends Decision = 'replace' | 'block',
+>(
+  options: HookPointOptions<Schema, Taken> & {
+    readonly tool: NoInfer<
+      ToolStage<StandardSchemaV1.InferInput<Schema>, StandardSchemaV1.InferOutput<Schema>>
+    >;
+  },
+): HookPoint<Schema, NoInfer<Taken>> {
+  return defineHookPoint(options);
+}
+
+type Named = { name: string; arguments: string };
+const named = ({ name, args }: ToolPassing): Named => ({ name, arguments: JSON.stringify(args) });
+const renamed = (_: ToolPassing, payload: Named) => ({
+  name: payload.name,
+  args: JSON.parse(payload.arguments.trim() || '{}') as ToolPassing['args'],
+});
+
+const BEFORE = 'tool.before';
+const before: ToolStage<Named, Named> = { stage: 'before', payload: named, apply: renamed };
+const standardStages: Readonly<Record<string, ToolStage>> = {
+  [BEFORE]: before,
+  'permission.decision': {
+    stage: 'permission',
+    payload: (call) => ({
+      ...named(call),
+      readOnly: call.readOnly,
+      hostDecision: call.permitted ? 'allow' : 'deny',
+    }),
+    apply: renamed,
+  },
+  'tool.after': {
+    stage: 'after',
+    payload: (call) => ({ ...named(call), result: textOf(call.result), isError: !!call.result?.isError }),
+    apply: ({ result = { content: [] } }, payload: { result: string; isError: boolean }) => ({
+      result: {
+        ...withText(result, payload.result),
+        ...(payload.isError !== !!result.isError && { isError: payload.isError }),
+      },
+    }),
+  },
+};
+
+function stageOf(name: string, hooks: HookPoints): ToolStage | undefined {
+  return (
+    (hooks[name] as { tool?: ToolStage }).tool ??
+    (Object.hasOwn(standardStages, name) ? standardStages[name] : undefined)
+  );
+}
+
+export function toolPoints(hooks: HookPoints): string[] {
+  return Object.keys(hooks).filter((name) => stageOf(name, hooks));
+}
+
+type ToolInvocation = Invocation<ToolDescriptor, ToolOptions>;
+
+/** The stages before, the permission, the slot's owner, the tool itself, and the stages after. */
+export function passTool(invocation: ToolInvocation): Promise<unknown> {
+  const { heard, owner, options } = invocation;
+  const isUnwatched = heard.length === 0 && owner === undefined && !options.permit;
+  return isUnwatched ? invocation.proceed(invocation.input) : new Passage(invocation).run();
+}
+
+class Passage {
+  #call: ToolPassing;
+
+  constructor(private readonly invocation: ToolInvocation) {
+    const { name, readOnly = false } = invocation.contribution;
+    this.#call = { name, readOnly, args: invocation.input as ToolPassing['args'] };
+  }
+
+  async run(): Promise<unknown> {
+    const { invocation } = this;
+    await this.#pass('before');
+    await this.#permit();
+    if (invocation.owner !== undefined && Object.hasOwn(invocation.hooks, BEFORE))
+      await this.#ask(BEFORE, before, invocation.askOwner);
+
+    const began = performance.now();
+    let failure: PillionError | undefined;
+    const result = await invocation.proceed(this.#call.args).catch((error: PillionError) => {
+      // Nobody is told of a tool that was not run, or whose caller has left.
+      if (['INVALID_PAYLOAD', 'ABORTED', 'HOST_STOPPED'].includes(error.code)) throw error;
+      failure = error;
+      return { content: [{ type: 'text', text: error.message }], isError: true };
+    });
+    const durationMs = performance.now() - began;
+    this.#call = { ...this.#call, result: result as ToolResult, error: failure?.message, durationMs };
+    await this.#pass('after');
+    if (!failure) return this.#call.result;
+    // A hook that takes something out of results takes it out of errors too.
+    const message = textOf(this.#call.result);
+    throw message === failure.message
+      ? failure
+      : new PillionError(failure.code, { message, hint: failure.hint, extension: failure.extension });
+  }
+
+  async #permit(): Promise<void> {
+    const { contribution: tool, options, scope, meta, callOptions } = this.invocation;
+    const { args } = this.#call;
+    const permitted = options.permit
+      ? (await options.permit({ tool, args, scope, meta, signal: callOptions.signal })) === true
+      : true;
+    this.#call = { ...this.#call, permitted };
+    await this.#pass('permission');
+    if (!this.#call.permitted) throw this.#blocked({ outcome: 'deny' });
+  }
+
+  async #pass(stage: ToolStage['stage']): Promise<void> {
+    const { heard, hooks, intercept } = this.invocation;
+    for (const point of heard) {
+      const its = stageOf(point, hooks);
+      if (its?.stage === stage) await this.#ask(point, its, intercept);
+    }
+  }
+
+  async #ask(
+    point: string,
+    { stage, payload, apply }: ToolStage,
+    ask: ToolInvocation['intercept'],
+  ): Promise<void> {
+    const call = this.#call;
+    const answer = await ask(point, payload(call));
+    if (answer.outcome === 'block' || answer.outcome === 'deny') throw this.#blocked(answer, point);
+    if (answer.outcome === 'allow' && stage === 'permission') this.#call = { ...call, permitted: true };
+    if (!answer.isReplaced) return;
+    const { name = call.name, ...changes } = apply?.(call, answer.payload) ?? {};
+    if (name !== call.name) {
+      throw new PillionError('INVALID_REPLACEMENT', {
+        message: `A hook at "${point}" changed the name in a call to the tool "${call.name}".`,
+        hint: 'A hook may change the arguments or the result, or block. To take a tool over, claim the slot "tool:<name>".',
+      });
+    }
+    this.#call = { ...this.#call, ...changes };
+  }
+
+  #blocked(
+    { outcome, by, reason }: Pick<InterceptResult, 'outcome' | 'by' | 'reason'>,
+    point?: string,
+  ): PillionError {
+    const { name, result } = this.#call;
+    const who = by === undefined ? 'The host' : `"${by}"`;
+    const what = `${outcome === 'deny' ? 'denied' : 'blocked'} ${result ? 'the result of' : 'the call to'} the tool "${name}"`;
+    return new PillionError('CALL_BLOCKED', {
+      extension: by,
+      message: `${who} ${what}${point === undefined ? '' : ` at "${point}"`}${reason ? `: ${reason}` : '.'}`,
+      hint: result ? 'The tool has run, and its result is withheld.' : 'The tool has not run.',
+      details: {
+        outcome,
+        ...(point !== undefined && { point }),
+        ...(by !== undefined && { by }),
+        ...(reason !== undefined && { reason }),
+      },
+    });
+  }
+}
+
+/** The text blocks of a result, one to a line. */
+export function textOf(result: ToolResult | undefined): string {
+  return (result?.content ?? [])
+    .flatMap(({ type, text }) => (type === 'text' && text !== undefined ? text : []))
+    .join('\n');
+}
+
+/** Other blocks stay. Structured content that the text only spelt out follows the text, or else goes. */
+function withText(result: ToolResult, text: string): ToolResult {
+  const old = textOf(result);
+  if (text === old) return result;
+  const first = Math.max(
+    0,
+    result.content.findIndex(({ type }) => type === 'text'),
+  );
+  const content = result.content
+    .filter(({ type }) => type !== 'text')
+    .toSpliced(first, 0, { type: 'text', text });
+  const { structuredContent, ...rest } = result;
+  if (JSON.stringify(structuredContent) !== old) return { ...result, content };
+  try {
+    return { ...rest, content, structuredContent: JSON.parse(text) as unknown };
+  } catch {
+    return { ...rest, content };
+  }
+}

@@ -1,0 +1,292 @@
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import * as z from 'zod/mini';
+import { defineToolPoint, standardHooks } from '../../src/entries/contract.js';
+import { Puppet, started } from '../host/puppet.js';
+import { sdkExtension } from '../support/extensions.js';
+import { rejection, startedHost } from '../support/hosts.js';
+
+const anyTools = { top: { contributes: { tools: '*' } }, runtime: { required: true } };
+const numbers = {
+  type: 'object',
+  properties: { a: { type: 'number' }, b: { type: 'number' } },
+  required: ['a', 'b'],
+  additionalProperties: false,
+};
+const image = { type: 'image', data: 'iVBORw0KGgo=', mimeType: 'image/png' };
+const text = (it: string) => ({ type: 'text', text: it });
+
+test('tools take JSON Schema or a Standard Schema, and their results come whole', async () => {
+  const [classic, mini] = ['zod', 'zod/mini'].map((name) => fileURLToPath(import.meta.resolve(name)));
+  const kit = sdkExtension(
+    'kit',
+    `tools: {
+      add: { description: 'Adds', input: ${JSON.stringify(numbers)}, run: ({ a, b }) => (calls++, a + b) },
+      greet: { input: z.object({ who: z.string().refine((it) => it !== 'nobody', 'is nobody'), mark: z.string().default('!') }), run: ({ who, mark }) => (calls++, who + mark) },
+      small: { input: mini.object({ n: mini.int() }), run: () => void calls++ },
+      custom: { input: { '~standard': { version: 1, vendor: 'own', validate: (value) => value.ok ? { value } : { issues: [{ message: 'must be set', path: ['ok'] }] } } }, run: () => void calls++ },
+      draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
+      calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
+      broken: { run: () => ({ content: [{ text: 'no type' }] }) },
+    }`,
+    {
+      ...anyTools,
+      before: `import * as z from '${classic}'; import * as mini from '${mini}'; let calls = 0;`,
+    },
+  );
+  const { host, events } = await startedHost([kit]);
+  const [add, greet, small] = host.list('tools');
+  expect(add).toEqual({
+    id: 'add',
+    name: 'add',
+    extension: 'kit',
+    description: 'Adds',
+    parameters: numbers,
+    operations: ['run'],
+  });
+  expect(greet?.parameters).toMatchObject({ required: ['who'] });
+  expect(small?.parameters).toMatchObject({ properties: { n: { type: 'integer' } } });
+
+  for (const [id, input, problem] of [
+    ['add', { a: 1 }, 'input.b: Missing.'],
+    ['add', { a: 1, b: '2' }, 'input.b: Must be number.'],
+    ['add', { a: 1, b: Number.NaN }, 'input.b: Must be number.'],
+    ['add', [1, 2], 'input: expected record'],
+    ['greet', { who: 'nobody' }, 'input.who: is nobody'],
+    ['small', { n: 1.5 }, 'input.n: Must be integer.'],
+    ['custom', {}, 'input.ok: must be set'],
+    ['draw', { n: 1n }, 'not JSON'],
+  ] as const) {
+    const error = await rejection(host.invoke('tools', id, input as never));
+    expect([error.code, error.message]).toEqual(['INVALID_PAYLOAD', expect.stringContaining(problem)]);
+  }
+  const { structuredContent } = await host.invoke('tools', 'calls', undefined, {
+    scope: 'ada',
+    meta: { turn: 1 },
+  });
+  expect(structuredContent).toEqual({ calls: 0, scope: 'ada', meta: { turn: 1 } });
+  expect(events.at(-1)).toMatchObject({
+    type: 'invoke.finished',
+    kind: 'tools',
+    id: 'calls',
+    extension: 'kit',
+    outcome: 'completed',
+    scope: 'ada',
+    generation: 1,
+  });
+
+  expect(await host.invoke('tools', 'add', { a: 1, b: 2 })).toEqual({
+    content: [text('3')],
+    structuredContent: 3,
+  });
+  expect(await host.invoke('tools', 'greet', { who: 'Ada' })).toEqual({ content: [text('Ada!')] });
+  expect(await host.invoke('tools', 'draw', {})).toEqual({ content: [image], details: { width: 1 } });
+  expect(await rejection(host.invoke('tools', 'broken', {}))).toMatchObject({
+    code: 'INVALID_RESULT',
+    message: expect.stringContaining('result.content[0].type'),
+  });
+  expect((await rejection(host.invoke('tools', 'ad', {}))).message).toContain('Did you mean "add"?');
+});
+
+test('a tool that throws, hangs, is cancelled or dies gives a typed error, and is back afterwards', async () => {
+  const kit = sdkExtension(
+    'kit',
+    `tools: {
+      fail: { run() { throw new Error('no luck'); } },
+      wait: { run: (_, ctx) => new Promise(() => { ctx.signal.onabort = () => ctx.log.info('aborted'); ctx.log.info('waiting'); }) },
+      ask: { run: async (_, ctx) => String(await ctx.ui.confirm('Sure?')) },
+      die: { run: () => process.exit(3) },
+      ping: { run: () => 'pong' },
+    }`,
+    { ...anyTools, runtime: { required: true, capabilities: ['ui'] } },
+  );
+  const slowly = ({ fields }) =>
+    new Promise((resolve) => setTimeout(resolve, 1_200, { [fields[0].key]: true }));
+  const { host, next } = await startedHost([kit], { ui: { ask: slowly as never } });
+  const logged = (message: string) => next('log', (event) => event.message === message);
+
+  expect(await rejection(host.invoke('tools', 'fail', {}))).toMatchObject({
+    code: 'EXTENSION_ERROR',
+    extension: 'kit',
+    message: '"kit" failed at the tool "fail": no luck',
+  });
+
+  const controller = new AbortController();
+  const aborted = logged('aborted');
+  void logged('waiting').then(() => controller.abort());
+  expect((await rejection(host.invoke('tools', 'wait', {}, { signal: controller.signal }))).code).toBe(
+    'ABORTED',
+  );
+  await aborted;
+
+  expect((await rejection(host.invoke('tools', 'wait', {}, { timeoutMs: 20 }))).code).toBe('CALL_TIMEOUT');
+  // The person takes longer than the deadline.
+  expect((await host.invoke('tools', 'ask', {}, { timeoutMs: 1_000 })).content).toEqual([text('true')]);
+  expect(await rejection(host.invoke('tools', 'die', {}))).toMatchObject({
+    code: 'EXTENSION_EXITED',
+    details: { exitCode: 3 },
+  });
+  expect((await host.invoke('tools', 'ping', {})).content).toEqual([text('pong')]);
+});
+
+/** A sidecar in the test that has these tools, and answers each call with its arguments. */
+function toolPuppet(name: string, tools: Record<string, object>, runtime = {}) {
+  const contributions = Object.entries(tools).map(([id, descriptor]) => ({
+    kind: 'tools',
+    id,
+    descriptor,
+    operations: ['run'],
+  }));
+  return new Puppet(name, {
+    runtime,
+    top: anyTools.top,
+    hello: { pillion: { features: ['contributions'] } },
+    on: {
+      'pillion/offer': () => ({ contributions }),
+      'pillion/invoke': ({ input }) => ({
+        value: { content: [text(JSON.stringify(input))], structuredContent: input },
+      }),
+    },
+  });
+}
+
+test('an optional tool is there only when the allowlist names it, its extension or all', async () => {
+  const kit = toolPuppet('kit', { plain: {}, deploy: { optional: true }, wipe: { optional: true } });
+  const offered = async (allow?: string[]) => {
+    const { host } = await started([kit], { contributions: { tools: { allow } } });
+    const ids = host.list('tools').map(({ id }) => id);
+    const refusal = await host.invoke('tools', 'wipe', {}).then(
+      () => undefined,
+      ({ code }) => code,
+    );
+    expect(refusal).toBe(ids.includes('wipe') ? undefined : 'UNKNOWN_CONTRIBUTION');
+    await host.stop();
+    return ids.join();
+  };
+  expect(await offered()).toBe('plain');
+  expect(await offered(['deploy'])).toBe('plain,deploy');
+  for (const all of ['kit', '*', 'group:plugins']) expect(await offered([all])).toBe('plain,deploy,wipe');
+});
+
+const points = ['tool.before', 'permission.decision', 'tool.after'];
+const replace = (payload: object, changes: object) => ({
+  decision: 'replace',
+  replacement: { ...payload, ...changes },
+});
+
+test("a call passes tool.before, the permission, its slot's owner and tool.after", async () => {
+  const kit = toolPuppet('kit', { add: { parameters: numbers, readOnly: true }, other: {} });
+  const guard = new Puppet('guard', { runtime: { intercepts: points, required: true } });
+  const owner = new Puppet('owner', { runtime: { replaces: ['tool:add'] } });
+  let permitted = true;
+  const { host } = await started([kit, guard, owner], {
+    contributions: { tools: { permit: () => permitted } },
+  });
+
+  const asked: unknown[] = [];
+  let answers = {};
+  for (const puppet of [guard, owner]) {
+    puppet.answers(({ event, payload }) => {
+      const step = puppet === owner ? 'owner' : event;
+      asked.push([step, payload]);
+      return answers[step]?.(payload) ?? { decision: 'continue' };
+    });
+  }
+  const add = (given: object) => ((answers = given), host.invoke('tools', 'add', { a: 1, b: 2 }));
+
+  const result = await add({
+    'tool.before': (payload) => replace(payload, { arguments: '{"a":5,"b":2}' }),
+    owner: (payload) => replace(payload, { arguments: '{"a":5,"b":6}' }),
+    'tool.after': (payload) => replace(payload, { result: '{"a":"hidden"}' }),
+  });
+  expect(asked).toEqual([
+    ['tool.before', { name: 'add', arguments: '{"a":1,"b":2}' }],
+    [
+      'permission.decision',
+      { name: 'add', arguments: '{"a":5,"b":2}', readOnly: true, hostDecision: 'allow' },
+    ],
+    ['owner', { name: 'add', arguments: '{"a":5,"b":2}' }],
+    ['tool.after', { name: 'add', arguments: '{"a":5,"b":6}', result: '{"a":5,"b":6}', isError: false }],
+  ]);
+  expect(result).toEqual({ content: [text('{"a":"hidden"}')], structuredContent: { a: 'hidden' } });
+  await host.invoke('tools', 'other', {});
+  expect(owner.paramsOf('extension/intercept')).toHaveLength(1);
+
+  const runs = kit.paramsOf('pillion/invoke').length;
+  const block = () => ({ decision: 'block', reason: 'not today' });
+  expect(await rejection(add({ 'tool.before': block }))).toMatchObject({
+    code: 'CALL_BLOCKED',
+    message: '"guard" blocked the call to the tool "add" at "tool.before": not today',
+    details: { outcome: 'block', by: 'guard', reason: 'not today' },
+  });
+  for (const [given, code] of [
+    [{ 'permission.decision': () => ({ decision: 'deny' }) }, 'CALL_BLOCKED'],
+    [{ owner: block }, 'CALL_BLOCKED'],
+    [{ 'tool.before': (payload) => replace(payload, { arguments: '{"a":"x"}' }) }, 'INVALID_PAYLOAD'],
+    [{ 'tool.before': (payload) => replace(payload, { name: 'other' }) }, 'INVALID_REPLACEMENT'],
+    [{ 'tool.before': () => ({ decision: 'nonsense' }) }, 'PROTOCOL_VIOLATION'],
+  ] as const)
+    expect((await rejection(add(given))).code).toBe(code);
+  permitted = false;
+  expect((await rejection(add({}))).message).toBe('The host denied the call to the tool "add".');
+  expect(kit.paramsOf('pillion/invoke')).toHaveLength(runs);
+
+  const allow = { 'permission.decision': () => ({ decision: 'allow' }) };
+  expect((await add(allow)).structuredContent).toEqual({ a: 1, b: 2 });
+  expect((await rejection(add({ ...allow, 'tool.after': block }))).message).toContain('blocked the result');
+
+  const redact = {
+    ...allow,
+    'tool.after': (payload) => replace(payload, { result: `hidden ${payload.isError}` }),
+  };
+  kit.on['pillion/invoke'] = () => ({ value: { content: [image, text('one'), text('two')] } });
+  expect(await add(redact)).toEqual({ content: [image, text('hidden false')] });
+  kit.on['pillion/invoke'] = (_, { id }) =>
+    void kit.send({ id, error: { code: -32603, message: 'private' } });
+  expect(await rejection(add(redact))).toMatchObject({ code: 'EXTENSION_ERROR', message: 'hidden true' });
+});
+
+test("the owner of a tool's slot takes the name from the host and from earlier extensions", async () => {
+  const early = toolPuppet('early', { bash: {}, read: {} });
+  const owner = toolPuppet('owner', { bash: {} }, { replaces: ['tool:bash'] });
+  const { host } = await started([early, owner], {
+    contributions: { tools: { reserved: ['bash', 'read'] } },
+  });
+  expect(host.list('tools')).toMatchObject([{ id: 'bash', extension: 'owner' }]);
+  await host.invoke('tools', 'bash', {});
+  expect(owner.paramsOf('extension/intercept')).toEqual([]);
+  expect(host.snapshot().diagnostics?.map(({ message }) => message)).toEqual([
+    'The tool "bash" of "early" is left out in favour of the tool "bash" of "owner": the name is taken.',
+    'The tool "read" of "early" is left out in favour of the host: the name is reserved.',
+  ]);
+});
+
+test("a host's own point joins tool calls, and a point that the host lacks is passed over", async () => {
+  const vet = defineToolPoint({
+    payload: z.object({ tool: z.string(), params: z.record(z.string(), z.unknown()) }),
+    tool: {
+      stage: 'before',
+      payload: ({ name, args }) => ({ tool: name, params: args }),
+      apply: (_, { params }) => ({ args: params }),
+    },
+  });
+  const guard = new Puppet('guard', { runtime: { intercepts: ['vet'] }, hello: { subscriptions: ['vet'] } });
+  guard.answers(({ payload }) => replace(payload, { params: { vetted: payload.tool } }));
+  const hooks = { vet, 'input.receive': standardHooks['input.receive'] };
+  const { host } = await started([toolPuppet('kit', { echo: {} }), guard], { hooks });
+  expect((await host.invoke('tools', 'echo', {})).structuredContent).toEqual({ vetted: 'echo' });
+});
+
+test('a call that a reload overtakes ends on the generation that it began on', async () => {
+  const version = (it: string) => `tools: { which: { run: () => '${it}' } }`;
+  const kit = sdkExtension('kit', version('old'), anyTools);
+  const guard = new Puppet('guard', { runtime: { intercepts: ['tool.before'], timeoutMillis: 60_000 } });
+  const { host } = await started([kit, guard.answers(undefined)]);
+  const call = host.invoke('tools', 'which', {});
+  const { id } = await guard.got('extension/intercept');
+  kit.edit(version('new'));
+  await host.reload();
+  guard.answers({ decision: 'continue' }).send({ id, result: { decision: 'continue' } });
+  expect((await call).content).toEqual([text('old')]);
+  expect((await host.invoke('tools', 'which', {})).content).toEqual([text('new')]);
+});
