@@ -42,6 +42,8 @@ export type RecordBody =
   | { readonly type: 'step'; readonly transitions: readonly string[]; readonly stately: StatelySnapshot }
   /** An event of `host.events$`. With payload capture, an `intercept.finished` has its `payloads`. */
   | { readonly type: 'host'; readonly event: HostEvent; readonly payloads?: CapturedPayloads }
+  /** What a generation contributes. It follows its `generation.active`, unless that is nothing. */
+  | { readonly type: 'offer'; readonly generation: number; readonly offer: Offer }
   /** Replaces what holds the generations. Sampled at each cutover, and ten times a second. */
   | { readonly type: 'holds'; readonly holds: readonly HoldCount[] }
   /** The keyframe of the UI: forget every surface, of every scope, and apply these events. */
@@ -114,6 +116,18 @@ export interface GenerationState {
   readonly number: number;
   /** Keys, as in `guard@3`. */
   readonly sidecars: readonly string[];
+  readonly offer?: Offer;
+}
+
+export interface Offer {
+  readonly contributions: readonly {
+    readonly kind: string;
+    readonly id: string;
+    readonly extension: string;
+    readonly description?: string;
+  }[];
+  /** With those that were too many to record. */
+  readonly total: number;
 }
 
 export interface HoldCount {

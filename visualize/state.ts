@@ -27,6 +27,11 @@ export function foldLifecycle(state: LifecycleState, record: TraceRecord): Lifec
           actor.last = { at, event: stately.event.type, transitions: [...transitions] };
         if (stately.snapshot.status !== 'active') forgetEnded(draft);
       });
+    case 'offer': {
+      const { generation, offer } = record;
+      const generations = state.generations.map((it) => (it.number === generation ? { ...it, offer } : it));
+      return { ...state, generations };
+    }
     case 'host':
       return isLifecycleEvent(record.event)
         ? produce(state, (draft) => foldEvent(draft, record.event))

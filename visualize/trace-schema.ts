@@ -72,6 +72,7 @@ const eventSchemas = new Map<string, z.ZodMiniType>(
       outcome: text,
       chunks: number,
     }),
+    'invoke.finished': object({ ...call, kind: text, id: text, operation: text, outcome: text }),
     'service.finished': object({ ...call, extension: text, method: text }),
     log: object({ extension: text, source: text, level: text, message: text, hint: optional(text) }),
     'ui.publish': z.union([
@@ -126,6 +127,11 @@ const stateValue: z.ZodMiniType = z.union([
 const snapshot = object({ status: text, value: optional(stateValue) });
 const event = object({ type: text });
 
+const offer = object({
+  contributions: array(object({ kind: text, id: text, extension: text, description: optional(text) })),
+  total: number,
+});
+
 export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   chart: object({
     id: text,
@@ -143,7 +149,7 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
         }),
       ),
       sidecars: z.record(text, sidecarState),
-      generations: array(object({ number, sidecars: texts })),
+      generations: array(object({ number, sidecars: texts, offer: optional(offer) })),
       failed: failures,
     }),
   }),
@@ -154,6 +160,7 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
     event: hostEvent,
     payloads: optional(object({ replacements: array(object({ step: number })) })),
   }),
+  offer: object({ generation: number, offer }),
   holds: object({
     holds: array(
       object({

@@ -33,6 +33,12 @@ export function createIntrospection(runtime: Runtime) {
         sidecars: sidecars.map(({ key }) => key),
       })),
 
+    /** What a live generation has in force, by kind. */
+    contributions(generation: number) {
+      const tables = [...holds.live.keys()].find(({ number }) => number === generation)?.tables ?? [];
+      return [...tables].flatMap(([kind, { entries }]) => entries.map(({ listed }) => ({ kind, listed })));
+    },
+
     holds: () => [...holds.live.values()].flatMap((its) => [...its]),
 
     /** The clock that a stream's `progress` goes by. */

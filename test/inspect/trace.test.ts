@@ -6,8 +6,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { inspectTrace, parseTrace, readTrace } from '../../src/entries/inspect.js';
 import { replayTrace } from '../../src/entries/testing.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
-import { rejection, testHost } from '../support/hosts.js';
-import { connect, get, inspected, stateOf } from './support.js';
+import { rejection, startedHost, testHost } from '../support/hosts.js';
+import { connect, get, inspected, recorded, stateOf } from './support.js';
 
 async function saved() {
   const { host } = testHost([sdkExtension('tag', appends('é'), { runtime: onInput })]);
@@ -131,4 +131,26 @@ test('the parser and the fold need nothing of Node', async () => {
     outdir: 'unused',
   });
   expect(built.errors).toEqual([]);
+});
+
+test("each generation's contributions are in the trace, redacted", async () => {
+  const tool = (name: string) =>
+    `tools: { ${name}: { description: 'Uses correct horse', input: { type: 'object' }, run: () => 1 } }`;
+  const extension = sdkExtension('math', tool('add'), { top: { contributes: { tools: ['add', 'sum'] } } });
+  const { host } = await startedHost([{ path: extension.path, config: { password: 'correct horse' } }]);
+  const recording = recorded(host);
+  host.pin();
+  extension.edit(tool('sum'));
+  await host.reload();
+
+  const path = join(scratch(), 'trace.ndjson');
+  await recording.saveTrace(path);
+  const { records, problems } = await readTrace(path);
+  expect(problems).toEqual([]);
+  expect(stateOf(records).generations.map(({ offer }) => offer)).toEqual(
+    ['add', 'sum'].map((id) => ({
+      contributions: [{ kind: 'tools', id, extension: 'math', description: 'Uses [redacted]' }],
+      total: 1,
+    })),
+  );
 });

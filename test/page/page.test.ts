@@ -113,17 +113,21 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
          { key: 'spare', kind: 'select', label: 'Spare', options: ['unused'] } ] });
        return { decision: 'replace', replacement: { text: ${text} } };
      } },
+     tools: { shout: { description: ${text}, input: { type: 'object' }, run: () => 'HEY' } },
      actions: { wave: (_, ctx) => 'waved at ' + ctx.scope },
      forms: { form: async (values, { ui }) => void (await ui.card('got', { text: JSON.stringify(values) })) },
      providers: { 'fake/echo': { async *stream() { yield { type: 'text', text: 'a' }; throw new Error(${text}); } } }`,
-    { runtime: { ...onInput, capabilities: ['ui', 'providers'] } },
+    {
+      runtime: { ...onInput, capabilities: ['ui', 'providers'] },
+      top: { contributes: { tools: ['shout'] } },
+    },
   );
   const { host } = await startedHost([failing, showing]);
   const { page } = await inspectInBrowser(host, { payloads: true });
   await host.intercept('input.receive', { text: 'hi' }, { scope: 'alice' });
   await collect(host.stream('plugin/showing/fake/echo', { messages: [] })).catch(() => {});
 
-  for (const name of ['Intercepts', 'Streams', 'Logs', 'Surfaces']) {
+  for (const name of ['Contributions', 'Intercepts', 'Streams', 'Logs', 'Surfaces']) {
     const panel = await openPanel(page, name);
     await eventually(() => textOf(panel)).toContain(hostile);
     expect(await panel.locator('img, a, script, strong').count()).toBe(0);
@@ -145,6 +149,10 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   const got = await page.getByRole('article', { name: 'showing:got' }).locator('p.text').innerText();
   expect(JSON.parse(got)).toEqual({ name: 'Ada', level: hostile, parts: ['one', 'two'], sure: true });
   await eventually(() => button(page, 'Submit').count()).toBe(0);
+
+  await host.invoke('tools', 'shout', {});
+  const contributions = await openPanel(page, 'Contributions');
+  await eventually(() => textOf(contributions)).toMatch(/tools shout <img.* showing completed [\d.]+ m?s/);
 
   await openPanel(page, 'Intercepts');
   await eventually(() => textOf(region(page, 'Waterfall'))).toMatch(

@@ -9,7 +9,9 @@ import type { Feed } from '../server/feed.js';
 import { isLifecycleEvent } from '../state.js';
 import { traceVersion } from '../trace.js';
 import { RecordBuffer, type LaneName, type Line } from './buffer.js';
+import { offerOf } from './contributions.js';
 import { countHolds } from './holds.js';
+import { introspect } from './introspect.js';
 import { machineOf, MachineRecorder } from './machines.js';
 import { Sampler } from './sampler.js';
 import { Sanitizer } from './sanitizer.js';
@@ -186,6 +188,7 @@ export class Recorder implements Feed {
       failed: this.sanitizer.errorsOf(failed),
     };
     this.#add('lifecycle', { type: 'keyframe', state });
+    for (const { number } of state.generations) this.#addOffer(number);
     const events = inner.surfaces().map((event) => this.sanitizer.event({ ...event, at } as HostEvent));
     this.#add('ui', { type: 'surfaces', events });
     this.#sampleHolds();
@@ -202,6 +205,7 @@ export class Recorder implements Feed {
     }
     const payloads = event.type === 'intercept.finished' ? this.#payloadsOf(event) : undefined;
     this.#push({ lane, at: event.at, body: { type: 'host', event }, payloads });
+    if (event.type === 'generation.active') this.#addOffer(event.generation);
     if (event.type === 'generation.active' || event.type === 'generation.drained') this.#sampleHolds();
   }
 
@@ -240,6 +244,11 @@ export class Recorder implements Feed {
     this.flush();
   }
 
+  #addOffer(generation: number): void {
+    const offer = offerOf(this.#inner.contributions(generation), this.sanitizer.redact);
+    if (offer.total > 0) this.#add('lifecycle', { type: 'offer', generation, offer });
+  }
+
   #sampleHolds(): void {
     const holds = countHolds(this.#inner.holds(), this.#inner.now(), (scope) => this.sanitizer.scope(scope));
     // A stream's progress differs in every sample, and would crowd the calls out of the buffer.
@@ -274,15 +283,4 @@ function jsonOf(payload: { readonly json: string }): string {
   } catch {
     return '"… not JSON"';
   }
-}
-
-function introspect(host: unknown): Introspection {
-  const inner = (host as Record<symbol, Introspection | undefined> | null | undefined)?.[
-    Symbol.for('pillion.introspection')
-  ];
-  if (inner) return inner;
-  throw new PillionError('INVALID_OPTIONS', {
-    message: 'The inspector was given something that is not a host.',
-    hint: 'Pass the object that createHost() returned, not a pin or a copy.',
-  });
 }

@@ -11,7 +11,7 @@ export interface Cursor {
 /** A recording cut off at a cursor. Panels see only this, so none can show a later time than another. */
 export interface Moment extends Pick<
   Recording,
-  'frames' | 'intercepts' | 'streams' | 'logs' | 'ui' | 'traffic'
+  'frames' | 'intercepts' | 'streams' | 'invokes' | 'logs' | 'ui' | 'traffic'
 > {
   readonly at: number;
   readonly state: LifecycleState;
@@ -33,6 +33,7 @@ export function momentOf(recording: Recording, cursor: Cursor): Moment {
     frames,
     intercepts: until(recording.intercepts),
     streams: until(recording.streams),
+    invokes: until(recording.invokes),
     logs: until(recording.logs),
     ui: until(recording.ui),
     traffic: recording.traffic,

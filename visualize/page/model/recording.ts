@@ -24,6 +24,7 @@ export interface Recording {
   readonly holds: readonly RecordOf<'holds'>[];
   readonly intercepts: readonly HostRecord<'intercept.finished'>[];
   readonly streams: readonly HostRecord<'stream.finished'>[];
+  readonly invokes: readonly HostRecord<'invoke.finished'>[];
   readonly logs: readonly HostRecord<'log' | 'warning'>[];
   readonly ui: readonly UiRecord[];
   readonly traffic: readonly Second[];
@@ -39,6 +40,7 @@ export const liveLimits = {
   holds: 5_000,
   intercepts: 5_000,
   streams: 2_000,
+  invokes: 2_000,
   logs: 5_000,
   ui: 2_000,
   traffic: 3_600,
@@ -54,6 +56,7 @@ export const emptyRecording: Recording = {
   holds: [],
   intercepts: [],
   streams: [],
+  invokes: [],
   logs: [],
   ui: [],
   traffic: [],
@@ -85,6 +88,7 @@ export function append(recording: Recording, records: readonly TraceRecord[], li
     holds: grown('holds'),
     intercepts: withinPayloadBudget(grown('intercepts'), limits ? PAYLOAD_CHARACTERS : Infinity),
     streams: grown('streams'),
+    invokes: grown('invokes'),
     logs: grown('logs'),
     ui: appendUi(recording.ui, (added.get('ui') ?? []) as UiRecord[], limits?.ui ?? Infinity),
     traffic: countTraffic(recording.traffic, records).slice(-(limits?.traffic ?? Infinity)),
@@ -100,10 +104,19 @@ export function chartOf({ charts }: Recording, id: string): ChartDefinition | un
 
 /** The recording as a stream again, which begins with its charts and a keyframe. */
 export function toRecords(recording: Recording): TraceRecord[] {
-  const { charts, frames, holds, intercepts, streams, logs, ui, others } = recording;
+  const { charts, frames, holds, intercepts, streams, invokes, logs, ui, others } = recording;
   const [first, ...later] = frames;
   if (!first) return [];
-  const rest = [later.map(({ record }) => record), holds, intercepts, streams, logs, ui, others].flat();
+  const rest = [
+    later.map(({ record }) => record),
+    holds,
+    intercepts,
+    streams,
+    invokes,
+    logs,
+    ui,
+    others,
+  ].flat();
   const keyframe: TraceRecord = { type: 'keyframe', seq: first.seq, at: first.at, state: first.state };
   return [...charts, keyframe, ...rest.sort((a, b) => a.seq - b.seq)].map((record, index) => ({
     ...record,
@@ -119,6 +132,7 @@ function listFor(record: TraceRecord): keyof Limits {
     case 'keyframe':
     case 'actor':
     case 'step':
+    case 'offer':
       return 'frames';
     case 'holds':
       return 'holds';
@@ -135,6 +149,7 @@ function listForEvent(event: HostEvent): keyof Limits {
   if (isLifecycleEvent(event)) return 'frames';
   if (event.type === 'intercept.finished') return 'intercepts';
   if (event.type === 'stream.finished') return 'streams';
+  if (event.type === 'invoke.finished') return 'invokes';
   if (event.type === 'log' || event.type === 'warning') return 'logs';
   return event.type.startsWith('ui.') ? 'ui' : 'others';
 }

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { Contributions } from './contributions.js';
 import { Generations } from './generations.js';
 import { Intercepts } from './intercepts.js';
 import { Logs } from './logs.js';
@@ -6,7 +7,7 @@ import { Contained, type PanelProps } from './parts.js';
 import { Streams } from './streams.js';
 import { Surfaces } from './surfaces.js';
 
-const panels = Object.entries({ Generations, Intercepts, Streams, Logs, Surfaces });
+const panels = Object.entries({ Generations, Contributions, Intercepts, Streams, Logs, Surfaces });
 
 export function Panels(props: PanelProps) {
   const [current, setCurrent] = useState(0);

@@ -1,0 +1,79 @@
+import { useMemo } from 'preact/hooks';
+import { counted, duration, exactClock } from '../model/format.js';
+import type { HostRecord } from '../model/recording.js';
+import { Badge, Empty, Failure, type PanelProps } from './parts.js';
+
+const MAX_ROWS = 200;
+const keyOf = ({ kind, id }: { kind: string; id: string }) => `${kind} ${id}`;
+
+/** What the active generation offers, of whatever kind, each with the last call of it. */
+export function Contributions({ moment, matches }: PanelProps) {
+  const lastCalls = useMemo(
+    () => new Map(moment.invokes.map((it) => [keyOf(it.event), it])),
+    [moment.invokes],
+  );
+  const offer = moment.state.generations.at(-1)?.offer;
+  if (!offer) return <Empty>No extension contributes anything at this moment.</Empty>;
+  const passing = offer.contributions.filter((it) => matches(it.extension) || matches(keyOf(it)));
+  const unshown = Math.max(0, passing.length - MAX_ROWS);
+  const unrecorded = offer.total - offer.contributions.length;
+  if (passing.length + unrecorded === 0) return <Empty>No contribution passes the filter.</Empty>;
+  return (
+    <div class="scroller" tabIndex={0}>
+      <table class="contributions">
+        <thead>
+          <tr>
+            {['Kind', 'Name', 'Extension', 'Last call'].map((title) => (
+              <th>{title}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {passing.slice(0, MAX_ROWS).map(({ kind, id, extension, description }) => {
+            const call = lastCalls.get(keyOf({ kind, id }));
+            return (
+              <>
+                <tr>
+                  <td class="faint clipped" title={kind}>
+                    {kind}
+                  </td>
+                  <td class="clipped" title={[id, description].join('\n')}>
+                    <b>
+                      <bdi>{id}</bdi>
+                    </b>{' '}
+                    <bdi class="faint">{description}</bdi>
+                  </td>
+                  <td class="clipped" title={extension}>
+                    {extension}
+                  </td>
+                  <td class="clipped">{call && <LastCall {...call} />}</td>
+                </tr>
+                {call?.event.error && (
+                  <tr class="continued">
+                    <td />
+                    <td colSpan={3}>
+                      <Failure error={call.event.error} />
+                    </td>
+                  </tr>
+                )}
+              </>
+            );
+          })}
+        </tbody>
+      </table>
+      {unshown > 0 && <Empty>Use the filter to find {counted(unshown, 'more contribution')}.</Empty>}
+      {unrecorded > 0 && <Empty>{counted(unrecorded, 'contribution')} over the limit: only counted.</Empty>}
+    </div>
+  );
+}
+
+function LastCall({
+  at,
+  event: { operation, outcome, generation, durationMs },
+}: HostRecord<'invoke.finished'>) {
+  return (
+    <span title={`${operation} at ${exactClock(at)}, in generation ${generation}`}>
+      <Badge word={outcome} /> {duration(durationMs)}
+    </span>
+  );
+}
