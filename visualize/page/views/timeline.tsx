@@ -122,7 +122,7 @@ export function TimelinePane(props: TimelineProps) {
       >
         <div class="ruler">
           <div class="lane">
-            <span class="faint">calls</span>
+            <span class="faint">intercepts</span>
             <div
               ref={axis}
               class="track axis"
