@@ -20,6 +20,16 @@ await build({
   platform: 'node',
   target: 'node20',
 });
+await build({
+  entryPoints: ['src/adapters/openclaw/main.ts'],
+  outfile: 'dist/adapters/openclaw.js',
+  external: ['jiti', 'commander'],
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+});
+rmSync('dist/adapters/openclaw', { recursive: true });
 if (existsSync('scripts/build-page.mjs')) {
   execFileSync(process.execPath, ['scripts/build-page.mjs'], { stdio: 'inherit' });
 }

@@ -89,7 +89,7 @@ function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation 
   const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
   return new Incarnation(
     spec,
-    config,
+    [config, dialect.secrets],
     surroundings.launcher(spec),
     (link) =>
       dialect.connect({

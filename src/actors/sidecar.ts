@@ -20,6 +20,7 @@ export interface SidecarSpec {
   readonly key: string;
   readonly extension: ExtensionDescriptor;
   readonly dialect: Dialect;
+  readonly required: boolean;
   readonly config: unknown;
   readonly env: Readonly<Record<string, string>>;
   readonly restart: RestartOptions;

@@ -11,7 +11,7 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
   return {
     ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
     args: runtime?.args ?? [],
-    hooks: names(subscriptions),
+    hooks: extension.subscribesAtStart ? ['*'] : names(subscriptions),
     slots: names(slots),
     capabilities: [...new Set([...names(capabilities), ...(runtime ? implicitCapabilities : [])])],
     environment: { inherits: runtime?.inheritEnv ?? [], sets: runtime?.env ?? {} },

@@ -1,6 +1,8 @@
 /** What a manifest says, whatever its format. It is plain data, read without running any code. */
 export interface ExtensionDescriptor {
   readonly id: string;
+  /** Its name for people, if that is not its id. */
+  readonly title?: string;
   readonly version?: string;
   readonly description?: string;
   /** The name of the dialect that read the manifest, and that speaks to the process. */
@@ -97,6 +99,10 @@ export interface Subscription extends Declared {
   readonly required?: boolean;
   /** In place of the point's own. */
   readonly timeoutMs?: number;
+  /** What its process calls it, where one process may have several at a point. These tie in the order of their listing. */
+  readonly handler?: string;
+  /** It is asked about the payload as the host passed it. Its answer is still folded into the changed one. */
+  readonly getsOriginal?: boolean;
 }
 
 export interface SlotClaim extends Declared {

@@ -21,15 +21,18 @@ export async function readManifest<F extends ManifestFormat>(
   const entries = await readdir(root).catch((thrown: unknown) => {
     throw unlistable(root, names, thrown);
   });
+  const read = async (name: string) => {
+    const path = join(root, name);
+    return { folder: root, path, text: await readManifestText(path) };
+  };
   for (const listed of formats) {
     const name = listed.manifests.find((candidate) => entries.includes(candidate));
     if (name === undefined) continue;
     const format = 'load' in listed ? await listed.load() : listed;
-    const path = join(root, name);
-    return {
-      descriptor: format.describe({ folder: root, path, text: await readManifestText(path) }),
-      format,
-    };
+    const manifest = await read(name);
+    const second = entries.find((entry) => entry === format.companion);
+    const companion = second === undefined ? undefined : await read(second);
+    return { descriptor: format.describe({ ...manifest, companion }), format };
   }
   throw withoutManifest(root, names, entries);
 }

@@ -117,7 +117,7 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
       sidecar.subscriptions
         .filter((subscription) => subscription.name === name)
         .map((subscription) => ({
-          id,
+          id: subscription.handler === undefined ? id : '',
           priority: entry.priority ?? subscription.priority,
           step: {
             sidecar,

@@ -7,6 +7,7 @@ import type { Offer } from '../protocol/dialect.js';
 import { PillionError, type ErrorCode } from '../protocol/errors.js';
 import type { Announcement } from '../protocol/schemas/contributions.js';
 import { nearest, suggest } from '../protocol/suggest.js';
+import { misfitsOf, type Vocabulary } from './fit.js';
 
 /** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
 export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
@@ -24,10 +25,21 @@ export interface AcceptedOffer {
 }
 
 /** Throws for the first contribution that is refused, unless the extension's format only skips such. */
-export async function acceptOffer(sidecar: Sidecar, announced: Offer, kinds: Kinds): Promise<AcceptedOffer> {
-  const { contributes = [], skipsRefusedContributions } = sidecar.spec.extension;
+export async function acceptOffer(
+  sidecar: Sidecar,
+  announced: Offer,
+  { hooks, kinds }: Omit<Vocabulary, 'capabilities'>,
+): Promise<AcceptedOffer> {
+  const { extension, required } = sidecar.spec;
+  const { contributes = [], skipsRefusedContributions } = extension;
   const contributions: Accepted[] = [];
-  const diagnostics: PillionError[] = [];
+  // The plan could not judge the hook points that only the process names.
+  const subscriptions = extension.subscribesAtStart ? (announced.subscriptions ?? []) : [];
+  const diagnostics = misfitsOf(
+    { ...extension, subscriptions, slots: [], capabilities: [], contributes: [] },
+    { hooks, kinds, capabilities: new Set() },
+  );
+  if (required && diagnostics[0]) throw diagnostics[0];
   for (const announcement of announced.contributions) {
     const kind = Object.hasOwn(kinds, announcement.kind) ? kinds[announcement.kind] : undefined;
     const declared = contributes.find(({ name }) => name === announcement.kind);

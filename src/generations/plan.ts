@@ -82,9 +82,12 @@ export function makePlan(request: PlanRequest): Plan {
   const critical = spread(ordered, needsOf, (it) => {
     const predecessor = predecessorOf(it);
     // A guard whose manifest cannot be read is still a guard, even while it is down.
-    const guards = (it.reading ?? predecessor?.reading)?.descriptor.subscriptions.some((its) => its.required);
+    const declared = (it.reading ?? predecessor?.reading)?.descriptor.subscriptions ?? [];
+    const guards = [...declared, ...(predecessor?.sidecar?.offer?.announced.subscriptions ?? [])].some(
+      (its) => its.required,
+    );
     const mayBeGuard = isStart && !!it.error && it.isGuard === undefined;
-    return required.has(it.id) || !!guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
+    return required.has(it.id) || guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 
   const intents = new Map<string, Intent>();

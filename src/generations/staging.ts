@@ -82,6 +82,7 @@ function createSidecar({ member, predecessor, start, needs }: Intent, surroundin
       key: surroundings.nextKey(id),
       extension: reading.descriptor,
       dialect: reading.dialect,
+      required: member.required,
       config: entry.config,
       env: entry.env ?? {},
       restart: { ...surroundings.restart, ...reading.descriptor.restart, ...entry.restart },

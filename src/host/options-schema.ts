@@ -106,6 +106,11 @@ export const hostOptionsSchema = options({
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),
+  openclaw: options({
+    config: z.looseObject({}).check(z.refine(isSerializable, 'must be JSON')),
+    allowPromptInjection: z.boolean(),
+    adapter: text,
+  }),
   productize: options({
     runId: z.string(),
     parentRunId: z.string(),

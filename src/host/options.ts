@@ -8,6 +8,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { KindOptionsOf, Kinds } from '../contract/kind.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
+import type { OpenClawOptions } from '../dialects/openclaw/options.js';
 import type { ProductizeOptions } from '../dialects/productize/options.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
@@ -84,6 +85,8 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends
   /** What extensions may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
   readonly ui?: UiOptions;
+  /** For OpenClaw plugins: the host config that they see, and what they may do to the prompt. */
+  readonly openclaw?: OpenClawOptions;
   /** For extensions in the Productize or Compozy format: their run, and what stands behind their Host API. */
   readonly productize?: ProductizeOptions;
   readonly timeouts?: Partial<Timeouts>;
@@ -144,6 +147,7 @@ export function settle(options: HostOptions<HookPoints, Kinds>) {
     providers: options.providers ?? {},
     services: options.services ?? [],
     ask: options.ui?.ask,
+    openclaw: options.openclaw,
     productize: options.productize && { ...options.productize },
     timeouts: { ...defaults.timeouts, ...given(options.timeouts) } satisfies Timeouts,
     restart: { ...defaults.restart, ...given(options.restart) } satisfies RestartOptions,

@@ -7,6 +7,7 @@ import { Watcher } from '../actors/watcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilitiesOf } from '../contract/service.js';
 import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.js';
+import { lazyOpenClawDialect } from '../dialects/openclaw/lazy.js';
 import { lazyProductizeDialect } from '../dialects/productize/lazy.js';
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
@@ -105,6 +106,7 @@ export class Runtime {
           workspace: this.workspace,
           options: settings.productize,
         }),
+        lazyOpenClawDialect(settings.home, settings.openclaw),
       ],
       capabilities: new Set([
         ...nativeCapabilities,
@@ -122,7 +124,7 @@ export class Runtime {
       changed: () => void this.lifecycles.settle(),
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
-      accept: (sidecar, offer) => acceptOffer(sidecar, offer, settings.kinds),
+      accept: (sidecar, offer) => acceptOffer(sidecar, offer, settings),
       prepare: (sidecar, session, signal) => {
         checkModels(sidecar.spec.extension, session.models, settings.providers);
         return state.open(sidecar, session, signal);

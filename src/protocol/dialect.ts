@@ -12,6 +12,8 @@ import type { Work } from './work.js';
 
 /** One format of extension: its manifest, and how to talk to its process. The core never names one. */
 export interface Dialect extends ManifestFormat {
+  /** What it tells every process, and no log may show. */
+  readonly secrets?: unknown;
   connect(link: Link): Session;
   /** What its extensions, and no others, may ask of the host. */
   readonly services?: readonly ServiceImplementation[];

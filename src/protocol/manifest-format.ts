@@ -5,6 +5,8 @@ export interface ManifestFormat {
   readonly name: string;
   /** The file names that mark a folder as this dialect's. The first found is read. */
   readonly manifests: readonly string[];
+  /** A second file that is read with the manifest, if the folder has it. */
+  readonly companion?: string;
   /** Throws `MANIFEST_INVALID`, naming the file, the line and the field. */
   describe(manifest: ManifestText): ExtensionDescriptor;
   /** Throws `SPAWN_FAILED` for a command that the dialect does not allow. */
@@ -24,6 +26,7 @@ export interface ManifestText {
   readonly path: string;
   /** Decoded, and without a byte order mark. */
   readonly text: string;
+  readonly companion?: ManifestText;
 }
 
 export interface LaunchContext {

@@ -86,7 +86,12 @@ async function take(
   const { sidecar } = step;
   try {
     const ruling = await sidecar.ask(step, call, (session, work) =>
-      session.intercept(route.name, verdict.payload, work, step.subscription),
+      session.intercept(
+        route.name,
+        (step.subscription?.getsOriginal ? start : verdict).payload,
+        work,
+        step.subscription,
+      ),
     );
     const { decision, reason } = ruling;
     let next = verdict;

@@ -1,0 +1,18 @@
+import type { Logger, Surroundings } from './surroundings.js';
+import { withUnsupported } from './unsupported.js';
+
+/** The release whose surface this is. */
+const OPENCLAW_VERSION = '2026.3.13';
+
+/** `api.runtime`: the few members that need no live function of the host. Any other throws, naming itself. */
+export function runtimeOf({ config, logger, resolveStateDir }: Surroundings): object {
+  const part = (name: string, members: object) => ({
+    [name]: withUnsupported(`api.runtime.${name}`, members),
+  });
+  return withUnsupported('api.runtime', {
+    version: OPENCLAW_VERSION,
+    ...part('config', { loadConfig: () => structuredClone(config) }),
+    ...part('state', { resolveStateDir }),
+    ...part('logging', { shouldLogVerbose: () => false, getChildLogger: (): Logger => logger }),
+  });
+}

@@ -1,0 +1,44 @@
+import { mkdirSync } from 'node:fs';
+import { format } from 'node:util';
+import type { Setup } from '../../dialects/openclaw/setup.js';
+import type { Context, Log } from '../../sdk/types.js';
+
+export type Fields = Readonly<Record<string, unknown>>;
+export type Logger = Record<keyof Log, (...parts: unknown[]) => void>;
+
+/** What every part of the adapter gives a plugin of its host. */
+export interface Surroundings extends Setup {
+  readonly logger: Logger;
+  /** Makes the folder, too. */
+  resolveStateDir(this: void): string;
+}
+
+export function surroundingsOf(setup: Setup, log: Log): Surroundings {
+  const at =
+    (level: keyof Log) =>
+    (...parts: unknown[]) =>
+      log[level](format(...parts));
+  return {
+    ...setup,
+    logger: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
+    resolveStateDir() {
+      mkdirSync(setup.stateDir, { recursive: true, mode: 0o700 });
+      return setup.stateDir;
+    },
+  };
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Those of the named fields that have a value. */
+export function pick<Source extends object, Name extends keyof Source>(source: Source, ...names: Name[]) {
+  const present = names.filter((name) => source[name] !== undefined && source[name] !== null);
+  return Object.fromEntries(present.map((name) => [name, source[name]])) as Pick<Source, Name>;
+}
+
+/** Who is calling, as OpenClaw words it: the fields of the call's `meta`, and its scope as the session's key. */
+export function callerOf({ scope, meta }: Context): Fields {
+  return { ...(scope !== undefined && { sessionKey: scope }), ...(isFields(meta) && meta) };
+}

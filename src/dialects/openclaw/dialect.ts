@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Dialect, Link } from '../../protocol/dialect.js';
+import { isRecord } from '../../protocol/envelope.js';
+import { PillionError } from '../../protocol/errors.js';
+import { openclawHooks } from './hooks.js';
+import { openclawFormat } from './manifest.js';
+import type { OpenClawOptions } from './options.js';
+import { OpenClawSession } from './session.js';
+import type { Setup } from './setup.js';
+
+const ADAPTER = 'pillion/openclaw/adapter';
+
+export function openclawDialect(home: string, options: OpenClawOptions): Dialect {
+  const { config = {}, allowPromptInjection, adapter } = options;
+  const named = adapter && resolve(adapter);
+  return {
+    ...openclawFormat,
+    secrets: config,
+    command(extension, context) {
+      const spec = openclawFormat.command(extension, context);
+      return { ...spec, args: [findAdapter(named, extension.id), ...spec.args] };
+    },
+    connect(link) {
+      const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
+        (value: unknown, key) => (isRecord(value) ? value[key] : undefined),
+        config,
+      );
+      const mayInject = allowPromptInjection !== false && own !== false;
+      return new OpenClawSession(link, setupOf(link, home, config), mayInject);
+    },
+  };
+}
+
+function setupOf(
+  { extension, config: own, hooks, workspaceRoot }: Link,
+  home: string,
+  config: Setup['config'],
+): Setup {
+  const { id, title, version, description, kind } = extension;
+  const typed = (isAsked: boolean) =>
+    Object.entries(openclawHooks).flatMap(([name, { chain }]) => (chain === isAsked ? [name] : []));
+  return {
+    version: 1,
+    id,
+    name: title ?? id,
+    pluginVersion: version,
+    description,
+    kind,
+    config,
+    pluginConfig: own ?? {},
+    workspaceDir: workspaceRoot,
+    stateDir: join(home, 'openclaw', 'state', id),
+    cacheDir: join(home, 'openclaw', 'cache'),
+    hooks: { asked: typed(true), told: typed(false) },
+    hostPoints: Object.keys(hooks),
+  };
+}
+
+function findAdapter(named: string | undefined, extension: string): string {
+  const file = named ?? ownAdapter();
+  if (file !== undefined && existsSync(file)) return file;
+  throw new PillionError('SPAWN_FAILED', {
+    extension,
+    message: `"${extension}" is an OpenClaw plugin, and the adapter that runs it ${named ? `is not at ${named}` : 'cannot be found from a bundled host'}.`,
+    hint: `Set the host's option openclaw.adapter to the file of "${ADAPTER}".`,
+  });
+}
+
+/** The package's own copy or, from a bundle, an installed one. A CommonJS bundle has no `import.meta.url`. */
+function ownAdapter(): string | undefined {
+  const here: string | undefined = import.meta.url;
+  const from = here?.startsWith('file:') ? fileURLToPath(here) : process.argv[1];
+  try {
+    return from && createRequire(from).resolve(ADAPTER);
+  } catch {
+    return undefined;
+  }
+}

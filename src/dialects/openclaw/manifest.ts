@@ -1,0 +1,127 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { cleanPath, findAssets } from '../../catalog/asset-paths.js';
+import { parseJsonSource } from '../../catalog/json-source.js';
+import { ManifestDocument } from '../../catalog/manifest-document.js';
+import { quote } from '../../catalog/manifest-error.js';
+import type { StandardKinds } from '../../contract/standard-kinds.js';
+import type { ManifestFormat, ManifestText } from '../../protocol/manifest-format.js';
+import { suggest } from '../../protocol/suggest.js';
+import { launchEnvironment } from '../native/launch-environment.js';
+import { extensionName, label, notBlank, processText, trimmed } from '../native/manifest-fields.js';
+import { OPENCLAW_MANIFESTS } from './lazy.js';
+
+const INDEX_FILES = ['index.ts', 'index.js', 'index.mjs', 'index.cjs'] as const;
+const KINDS = ['memory', 'context-engine'];
+
+/** A plugin declares none of what it registers. */
+const CONTRIBUTED: readonly (keyof StandardKinds)[] = ['tools'];
+
+const names = z.optional(z.array(trimmed.check(notBlank)));
+const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));
+const about = { name: z.optional(label), description: z.optional(label), version: z.optional(label) };
+
+// Both are open: OpenClaw ignores other keys, and its later releases have added many.
+const pluginManifest = z.looseObject({
+  id: extensionName,
+  configSchema: z.record(z.string(), z.unknown()),
+  ...about,
+  kind: z.optional(trimmed.check(z.toLowerCase())),
+  channels: names,
+  providers: names,
+  skills: paths,
+});
+const packageManifest = z.looseObject({
+  ...about,
+  openclaw: z.optional(z.looseObject({ extensions: paths })),
+});
+
+/** `openclaw.plugin.json`: a module for OpenClaw's own process, which our adapter runs in one of its own. */
+export const openclawFormat: ManifestFormat = {
+  name: 'openclaw',
+  manifests: OPENCLAW_MANIFESTS,
+  companion: 'package.json',
+
+  describe(text) {
+    const { folder } = text;
+    const document = new ManifestDocument(parseJsonSource(text, 'id'));
+    const manifest = document.read(pluginManifest);
+    const { id, kind, channels = [], providers = [], skills = [] } = manifest;
+    const pack = text.companion && readPackage(text.companion, id);
+    const { assets, warnings } = findAssets(
+      document,
+      skills.map((written, index) => ({ kind: 'skills', written, isGlob: false, field: ['skills', index] })),
+      folder,
+    );
+    const isKind = kind !== undefined && KINDS.includes(kind);
+    if (kind && !isKind)
+      warnings.push(`${document.where(['kind'])}: ${quote(kind)} is ignored. ${suggest(kind, KINDS)}`);
+    return {
+      id,
+      title: manifest.name || pack?.name || undefined,
+      version: manifest.version || pack?.version || undefined,
+      description: manifest.description || pack?.description || undefined,
+      dialect: 'openclaw',
+      folder,
+      manifestPath: text.path,
+      runtime: {
+        command: 'openclaw-adapter',
+        args: pack?.entries.length ? pack.entries : [findIndex(document, folder)],
+        env: {},
+        inheritEnv: 'all',
+      },
+      required: false,
+      subscriptions: [],
+      subscribesAtStart: true,
+      contributes: CONTRIBUTED.map((name) => ({ name, where: text.path, ids: 'any' })),
+      skipsRefusedContributions: true,
+      slots: [],
+      capabilities: [],
+      provides: [],
+      requires: [],
+      stopFirst: false,
+      kind: isKind ? kind : undefined,
+      configSchema: {
+        schema: JSON.parse(JSON.stringify(manifest.configSchema)) as object,
+        where: document.where(['configSchema']),
+      },
+      assets,
+      providers: [
+        ...[...new Set(channels)].map((name) => ({ kind: 'channel', name })),
+        ...[...new Set(providers)].map((name) => ({ kind: 'provider', name })),
+      ],
+      warnings,
+    };
+  },
+
+  /** All but the adapter, whose file only a host knows. */
+  command(extension, context) {
+    const { id, folder, runtime } = extension;
+    const env = launchEnvironment(extension, context);
+    if (process.versions.electron) env.ELECTRON_RUN_AS_NODE = '1';
+    const args = runtime.args.map((entry) => join(folder, entry));
+    return { id, command: process.execPath, args, cwd: context.workspaceRoot, env };
+  },
+};
+
+function readPackage(text: ManifestText, id: string) {
+  const document = new ManifestDocument({ ...parseJsonSource(text, 'id'), id });
+  const { name, description, version, openclaw } = document.read(packageManifest);
+  const listed = (openclaw?.extensions ?? []).map((written, index) => ({
+    kind: 'entry',
+    written,
+    isGlob: false,
+    field: ['openclaw', 'extensions', index],
+  }));
+  // It refuses an entry that leads out of the folder. A missing one may be still to be built.
+  findAssets(document, listed, text.folder);
+  const entries = listed.map(({ written, field }) => cleanPath(document, written, field));
+  return { name, description, version, entries: [...new Set(entries)] };
+}
+
+function findIndex(document: ManifestDocument, folder: string): string {
+  const written = INDEX_FILES.find((name) => existsSync(join(folder, name))) ?? INDEX_FILES[0];
+  findAssets(document, [{ kind: 'entry', written, isGlob: false, field: [] }], folder);
+  return written;
+}

@@ -1,0 +1,12 @@
+/** The host's option `openclaw`: what holds for all of its OpenClaw plugins. */
+export interface OpenClawOptions {
+  /** JSON that every plugin gets as `api.config`. A plugin's own config is that of its entry in `extensions`. */
+  readonly config?: Readonly<Record<string, unknown>>;
+  /**
+   * `false` keeps the text of every plugin out of the prompt. For one plugin, set
+   * `config.plugins.entries.<id>.hooks.allowPromptInjection` to `false`.
+   */
+  readonly allowPromptInjection?: boolean;
+  /** The file of `pillion/openclaw/adapter`, for a host that is bundled and so cannot find it. */
+  readonly adapter?: string;
+}

@@ -1,0 +1,100 @@
+import type { Subscription } from '../../catalog/descriptor.js';
+import type { Link, Offer, Payload, Ruling } from '../../protocol/dialect.js';
+import { isRecord } from '../../protocol/envelope.js';
+import { PillionError } from '../../protocol/errors.js';
+import type { Work } from '../../protocol/work.js';
+import { NativeSession } from '../native/session.js';
+import { guardFields, promptFields, relayedPoints } from './hooks.js';
+import type { Setup } from './setup.js';
+
+/**
+ * The native wire to the adapter, which hands on a handler's result as it is. What a result means, and
+ * what a plugin may do to the prompt, is decided here: the plugin's code cannot reach this process.
+ */
+export class OpenClawSession extends NativeSession {
+  readonly #link: Link;
+  #hasWithheld = false;
+
+  constructor(
+    link: Link,
+    setup: Setup,
+    private readonly mayInjectPrompt: boolean,
+  ) {
+    super({ ...link, config: setup });
+    this.#link = link;
+  }
+
+  override async loadOffer(): Promise<Offer | undefined> {
+    const offer = await super.loadOffer();
+    if (!offer?.subscriptions) return offer;
+    const all = offer.subscriptions.map((subscription): Subscription => {
+      const name = pointOf(subscription.name);
+      return {
+        ...subscription,
+        name,
+        handler: subscription.name,
+        // A guard that hangs or dies must not be passed over.
+        required: guardFields.has(name),
+        getsOriginal: !relayedPoints.has(name),
+      };
+    });
+    const subscriptions = all.filter(({ name }) => this.mayInjectPrompt || name !== 'before_prompt_build');
+    if (subscriptions.length < all.length)
+      this.#reportPolicy('its before_prompt_build handler is never called');
+    return { ...offer, subscriptions };
+  }
+
+  override async intercept(
+    point: string,
+    payload: Payload,
+    work: Work,
+    subscription?: Subscription,
+  ): Promise<Ruling> {
+    const guardField = guardFields.get(point);
+    let ruling: Ruling;
+    try {
+      ruling = await super.intercept(subscription?.handler ?? point, payload, work);
+    } catch (error) {
+      if (!guardField || !(error instanceof PillionError) || error.code !== 'EXTENSION_ERROR') throw error;
+      this.#link.warn(error);
+      return { decision: 'block', reason: error.message };
+    }
+
+    const result = ruling.replacement;
+    if (!isRecord(result)) return { decision: 'continue' };
+    if (guardField && result[guardField]) {
+      const { blockReason } = result;
+      return {
+        decision: 'block',
+        ...(typeof blockReason === 'string' && { reason: this.#link.clean(blockReason) }),
+      };
+    }
+    return {
+      decision: 'replace',
+      replacement: this.mayInjectPrompt ? result : this.#withoutPrompt(point, result),
+    };
+  }
+
+  #withoutPrompt(point: string, result: Record<string, unknown>): Record<string, unknown> {
+    if (!promptFields.some((field) => field in result)) return result;
+    if (!this.#hasWithheld) this.#reportPolicy(`the prompt text in its ${point} result is dropped`);
+    this.#hasWithheld = true;
+    return Object.fromEntries(Object.entries(result).filter(([field]) => !promptFields.includes(field)));
+  }
+
+  #reportPolicy(consequence: string): void {
+    const extension = this.#link.extension.id;
+    this.#link.warn(
+      new PillionError('POLICY_DENIED', {
+        extension,
+        message: `allowPromptInjection is false for "${extension}", so ${consequence}.`,
+        hint: "If the plugin may write to the prompt, allow it in the host's option `openclaw`.",
+      }),
+    );
+  }
+}
+
+/** Each handler has its own place in the chain, so the adapter offers it as `<point>#<number>`. */
+function pointOf(handler: string): string {
+  return handler.replace(/#\d+$/, '');
+}

@@ -1,0 +1,2 @@
+export { openclawHooks, type OpenClawHooks } from '../dialects/openclaw/hooks.js';
+export type { OpenClawOptions } from '../dialects/openclaw/options.js';

@@ -1,0 +1,182 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { openclawHooks } from '../../src/entries/openclaw.js';
+import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
+import { logsOf, plugin, pluginFolder, tool, warningsOf } from './plugins.js';
+
+const names = (list: readonly { id: string }[]) => list.map(({ id }) => id);
+
+test('every form of entry loads, with the stand-in for the SDK', async () => {
+  const forms = pluginFolder('forms', {
+    'package.json': { type: 'module', openclaw: { extensions: ['a.ts', 'b.js', 'c.cjs', 'd.mjs'] } },
+    'a.ts': `
+      import { definePluginEntry } from 'openclaw/plugin-sdk/plugin-entry';
+      import { emptyPluginConfigSchema, OpenClawPluginApi } from 'openclaw/plugin-sdk';
+      import type { Anything } from 'openclaw/internal';
+      import { Level } from './level.js';
+      const schema = emptyPluginConfigSchema();
+      export default definePluginEntry({ id: 'forms', configSchema: schema, register(api: OpenClawPluginApi) {
+        ${tool('ts', '[Level.High, schema.safeParse({}).success, schema.safeParse({ a: 1 }).success]')}
+      } });`,
+    'level.ts': 'export enum Level { Low, High }',
+    'b.js': `import * as sdk from 'openclaw/plugin-sdk/core';
+      export function register(api) { ${tool('esm', "sdk.toFormUrlEncoded({ a: 'b&c' })")} }`,
+    'c.cjs': `module.exports = { word: 'own', activate(api) {
+      ${tool('cjs', "[this.word, require('openclaw/plugin-sdk').generatePkceVerifierChallenge().verifier.length]")} } };`,
+    'd.mjs': `const late = await Promise.resolve('late'); export default (api) => { ${tool('awaits', 'late')} };`,
+  });
+  const { host, report } = await startedHost([forms.path]);
+  expect(report).toMatchObject({ started: ['forms'], failed: [] });
+  const details = async (name: string) => (await host.invoke('tools', name, {})).details;
+  expect(await Promise.all(['ts', 'esm', 'cjs', 'awaits'].map(details))).toEqual([
+    [1, true, false],
+    'a=b%26c',
+    ['own', 43],
+    'late',
+  ]);
+});
+
+test('the api says who the plugin is, and what is unsupported fails by name', async () => {
+  const { path } = plugin(
+    'curious',
+    `api.logger.info('hello from %s', api.id);
+     console.log('printed');
+     api.on('before_install', () => {});
+     api.on('before_tool_call', () => {});
+     const { id, name, version, source, config, pluginConfig, runtime } = api;
+     ${tool('who', "{ id, name, version, source, config, pluginConfig, loaded: runtime.config.loadConfig(), state: runtime.state.resolveStateDir(), path: api.resolvePath('a.txt') }")}
+     ${tool('deep', 'runtime.channel.slack.sendMessage()')}
+     ${tool('write', 'runtime.config.writeConfigFile({})')}
+     ${tool('newer', 'api.registerWebSearch({})')}
+     ${tool('late', "api.registerTool({ name: 'more' })")}
+     ${tool('export', "require('openclaw/plugin-sdk').onDiagnosticEvent")}
+     ${tool('module', "require('openclaw/gateway')")}
+     ${tool('leaks', 'console.error(config.talk.apiKey)')}`,
+    { name: 'Curious', version: '1.2.3' },
+  );
+  const config = { talk: { apiKey: 'canary-0123456789' } };
+  const { host, events, seen } = await startedHost([{ path, config: { size: 1 } }], { openclaw: { config } });
+  const { details } = await host.invoke('tools', 'who', {});
+  expect(details).toEqual({
+    id: 'curious',
+    name: 'Curious',
+    version: '1.2.3',
+    source: join(path, 'index.cjs'),
+    config,
+    pluginConfig: { size: 1 },
+    loaded: config,
+    state: expect.toSatisfy((folder: string) => folder.endsWith('curious') && existsSync(folder)),
+    path: join(process.cwd(), 'a.txt'),
+  });
+  for (const [name, named] of Object.entries({
+    deep: 'api.runtime.channel.slack.sendMessage() is not supported',
+    write: 'api.runtime.config.writeConfigFile() is not supported',
+    newer: 'api.registerWebSearch is not a function',
+    late: 'api.registerTool was called after register had ended',
+    export: 'onDiagnosticEvent from "openclaw/plugin-sdk" is not supported',
+    module: '"openclaw/gateway" is not supported',
+  }))
+    expect((await rejection(host.invoke('tools', name, {}))).message).toContain(named);
+
+  await host.invoke('tools', 'leaks', {});
+  await seen('log', ({ message }) => /redacted/i.test(message));
+  expect(logsOf(events)).toEqual(
+    expect.arrayContaining([
+      'hello from curious',
+      'printed',
+      expect.stringContaining('api.on("before_install") is ignored'),
+    ]),
+  );
+  expect(warningsOf(events)).toMatchObject([
+    { code: 'UNKNOWN_HOOK_POINT', message: expect.stringContaining('before_tool_call') },
+  ]);
+});
+
+test('a plugin that cannot load is named with its cause, and leaves nothing', async () => {
+  const broken = {
+    halfway: plugin(
+      'halfway',
+      `${tool('half', '1')} api.on('before_tool_call', () => ({ block: true })); throw new Error('no licence key');`,
+    ),
+    imports: pluginFolder('imports', {
+      'index.ts': `import { onDiagnosticEvent } from 'openclaw/plugin-sdk/otel'; export default () => () => onDiagnosticEvent();`,
+    }),
+    other: pluginFolder('other', { 'index.cjs': `module.exports = { id: 'another', register() {} };` }),
+    empty: pluginFolder('empty', { 'index.cjs': 'module.exports = {};' }),
+    unbuilt: pluginFolder('unbuilt', { 'package.json': { openclaw: { extensions: ['dist/index.js'] } } }),
+  };
+  const paths = [...Object.values(broken), plugin('fine', tool('whole', '1'))].map(({ path }) => path);
+  const { host, report, pids, status } = await startedHost(paths, { hooks: openclawHooks });
+  expect(Object.fromEntries(report.failed.map(({ id, error }) => [id, error.message]))).toEqual({
+    halfway: expect.stringContaining('no licence key'),
+    imports: expect.stringContaining('onDiagnosticEvent from "openclaw/plugin-sdk/otel" is not supported'),
+    other: expect.stringContaining('exports the id "another", and its manifest says "other"'),
+    empty: expect.stringContaining('must export a function, or an object with a register function'),
+    unbuilt: expect.stringContaining('index.js does not exist'),
+  });
+  expect(names(host.list('tools'))).toEqual(['whole']);
+  expect((await host.intercept('before_tool_call', { toolName: 'x' })).outcome).toBe('continue');
+  expect(pids().filter(isRunning)).toEqual([status('fine').pid]);
+});
+
+test('config is validated before any of the code runs', async () => {
+  const configSchema = { type: 'object', properties: { size: { type: 'number' } } };
+  const { path } = pluginFolder(
+    'strict',
+    { 'index.cjs': `require('fs').writeFileSync(__dirname + '/ran', ''); module.exports = () => {};` },
+    { configSchema },
+  );
+  const { report, pids } = await startedHost([{ path, config: { size: 'large' } }]);
+  expect(report.failed).toMatchObject([
+    { id: 'strict', error: { code: 'CONFIG_INVALID', message: expect.stringContaining('config.size') } },
+  ]);
+  expect([pids(), existsSync(join(path, 'ran'))]).toEqual([[], false]);
+});
+
+test('a plugin is isolated, restarted, reloaded and rolled back', async () => {
+  const tools = (version: number) =>
+    `${tool('version', `[${version}, process.pid]`)} ${tool('die', 'process.exit(3)')}`;
+  const { path, rewrite } = plugin('fragile', tools(1));
+  const { host, status, next } = await startedHost([path]);
+  const version = async (on: Pick<typeof host, 'invoke'> = host) =>
+    (await on.invoke('tools', 'version', {})).details;
+  const first = status('fragile').pid;
+  expect(await version()).toEqual([1, first]);
+
+  const isBack = next('sidecar.state', ({ state }) => state === 'ready');
+  expect((await rejection(host.invoke('tools', 'die', {}))).code).toBe('EXTENSION_EXITED');
+  await isBack;
+  const second = status('fragile').pid;
+  expect([await version(), second === first]).toEqual([[1, second], false]);
+
+  const turn = host.pin();
+  rewrite(tools(2));
+  expect((await host.reload()).status).toBe('committed');
+  expect([await version(), await version(turn)]).toEqual([
+    [2, status('fragile').pid],
+    [1, second],
+  ]);
+  turn.release();
+
+  rewrite(`${tool('extra', '0')} throw new Error('half an edit');`);
+  expect((await host.reload()).status).toBe('rolled-back');
+  expect([await version(), names(host.list('tools'))]).toEqual([
+    [2, status('fragile').pid],
+    ['version', 'die'],
+  ]);
+});
+
+test('a host may say where the adapter is, and is told when it is not there', async () => {
+  const { path } = plugin('a', tool('adapter', 'process.argv[1]'));
+  const own = pluginFolder('app', { 'adapter.mjs': `import 'pillion/openclaw/adapter';` });
+  const adapter = join(own.path, 'adapter.mjs');
+  const { host } = await startedHost([path], { openclaw: { adapter } });
+  expect((await host.invoke('tools', 'adapter', {})).details).toBe(adapter);
+
+  const lost = testHost([{ path, required: true }], { openclaw: { adapter: `${adapter}.gone` } });
+  expect(await rejection(lost.host.start())).toMatchObject({
+    code: 'SPAWN_FAILED',
+    hint: expect.stringContaining('openclaw.adapter'),
+  });
+});
