@@ -173,6 +173,10 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   await openPanel(page, 'Logs');
   await page.getByLabel('Extension', { exact: true }).selectOption('showing');
   await eventually(() => textOf(page.getByRole('list', { name: 'Log lines' }))).not.toContain('failing');
+
+  await host.stop();
+  await openPanel(page, 'Contributions');
+  await eventually(() => textOf(contributions)).not.toContain('shout');
 });
 
 test.skipIf(isSkipped)("a read-only page works by keyboard, and draws a host's own actor", async () => {

@@ -12,12 +12,18 @@ export function Contributions({ moment, matches }: PanelProps) {
     () => new Map(moment.invokes.map((it) => [keyOf(it.event), it])),
     [moment.invokes],
   );
-  const offer = moment.state.generations.at(-1)?.offer;
+  const { offer, sidecars = [] } = moment.state.generations.at(-1) ?? {};
   if (!offer) return <Empty>No extension contributes anything at this moment.</Empty>;
-  const passing = offer.contributions.filter((it) => matches(it.extension) || matches(keyOf(it)));
+  // As in the host's own `list`, an extension that has stopped for good offers nothing.
+  const stopped = new Set(
+    sidecars.map((key) => moment.state.sidecars[key]).map((it) => it?.state === 'stopped' && it.extension),
+  );
+  const passing = offer.contributions.filter(
+    (it) => !stopped.has(it.extension) && (matches(it.extension) || matches(keyOf(it))),
+  );
   const unshown = Math.max(0, passing.length - MAX_ROWS);
   const unrecorded = offer.total - offer.contributions.length;
-  if (passing.length + unrecorded === 0) return <Empty>No contribution passes the filter.</Empty>;
+  if (passing.length + unrecorded === 0) return <Empty>None that is in force passes the filter.</Empty>;
   return (
     <div class="scroller" tabIndex={0}>
       <table class="contributions">
