@@ -20,6 +20,7 @@ const layers = {
   services: { folders: ['protocol', 'storage', 'contract', 'machines', 'ui'] },
   dialects: { folders: core },
   host: { folders: [...core, 'dialects'] },
+  mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
   adapters: { folders: ['sdk'] },
 };

@@ -45,6 +45,8 @@ export interface ConflictRule<Descriptor = unknown, Options = unknown> {
     later: Contribution<Descriptor>,
     earlier: Contribution<Descriptor>,
   ): string | undefined;
+  /** Several extensions may use one id, which then names the first. `<extension>/<id>` names each. */
+  readonly shared?: boolean;
   /** Only one contribution is in force. */
   readonly exclusive?: boolean;
   /** For an exclusive kind, the host's choice: a contribution's id or its extension's, or `false` for none. */

@@ -1,8 +1,18 @@
+import { services } from './kinds/background-services.js';
+import { cliCommands } from './kinds/cli-commands.js';
+import { commands } from './kinds/commands.js';
+import { gatewayMethods } from './kinds/gateway-methods.js';
+import { httpRoutes } from './kinds/http-routes.js';
 import { tools } from './kinds/tools.js';
 
 /** The kinds that a host has unless it names others. */
 export const standardKinds = {
   tools,
+  commands,
+  cliCommands,
+  services,
+  httpRoutes,
+  gatewayMethods,
 };
 
 export type StandardKinds = typeof standardKinds;

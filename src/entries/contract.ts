@@ -21,6 +21,11 @@ export type {
 } from '../contract/kind.js';
 export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-passage.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
+export type { ServiceStatus } from '../contract/kinds/background-services.js';
+export type { CliInput, CliResult } from '../contract/kinds/cli-commands.js';
+export { reservedCommands, type CommandInput, type CommandReply } from '../contract/kinds/commands.js';
+export type { GatewayAnswer } from '../contract/kinds/gateway-methods.js';
+export type { HttpInput, HttpResult } from '../contract/kinds/http-routes.js';
 export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';

@@ -12,6 +12,11 @@ export type {
 } from '../protocol/schemas/provider.js';
 export type { FormField, SurfacePayload } from '../protocol/schemas/ui.js';
 export { defineTool, type Tool } from '../sdk/kinds/tools.js';
+export type { BackgroundService } from '../sdk/kinds/background-services.js';
+export type { CliCommand, CliContext } from '../sdk/kinds/cli-commands.js';
+export type { Command } from '../sdk/kinds/commands.js';
+export { GatewayError, type GatewayContext, type GatewayMethod } from '../sdk/kinds/gateway-methods.js';
+export type { HttpRoute } from '../sdk/kinds/http-routes.js';
 export { serve } from '../sdk/serve.js';
 export type { State } from '../sdk/state.js';
 export type {

@@ -57,8 +57,7 @@ export class ContributionTable {
     const placed = new Set<Entry>();
     for (const entry of this.#chosen(offered).toSorted((a, b) => Number(isOwner(b)) - Number(isOwner(a)))) {
       const place = () =>
-        !this.#isOutdone(entry, placed) &&
-        this.#take(entry.listed.id, entry, isOwner(entry) ? undefined : hostsOwn);
+        !this.#isOutdone(entry, placed) && this.#takeId(entry, isOwner(entry) ? undefined : hostsOwn);
       if (this.#guarded(entry, place)) placed.add(entry);
     }
     this.entries = offered.filter((entry) => placed.has(entry));
@@ -73,13 +72,20 @@ export class ContributionTable {
     return this.entries.filter(({ sidecar }) => !sidecar.stopReason).map(({ listed }) => listed);
   }
 
-  /** Throws `UNKNOWN_CONTRIBUTION`. */
-  find(asked: string): Entry {
-    const { name, noun, kind } = this.hosted;
-    for (const candidate of kind.lookup?.(asked) ?? [asked]) {
+  get(asked: string): Entry | undefined {
+    if (typeof asked !== 'string') return undefined;
+    for (const candidate of this.hosted.kind.lookup?.(asked) ?? [asked]) {
       const entry = this.#byName.get(this.#normalize(candidate));
       if (entry) return entry;
     }
+    return undefined;
+  }
+
+  /** Throws `UNKNOWN_CONTRIBUTION`. */
+  find(asked: string): Entry {
+    const entry = this.get(asked);
+    if (entry) return entry;
+    const { name, noun } = this.hosted;
     const ids = this.entries.map(({ listed }) => listed.id);
     throw new PillionError('UNKNOWN_CONTRIBUTION', {
       message: plainText(`There is no ${noun} "${asked.slice(0, 200)}". ${suggest(asked, ids)}`),
@@ -119,6 +125,13 @@ export class ContributionTable {
       return true;
     }
     return false;
+  }
+
+  #takeId(entry: Entry, hostsOwn: ReadonlySet<string> | undefined): boolean {
+    const { id, extension } = entry.listed;
+    if (!this.hosted.kind.conflicts?.shared) return this.#take(id, entry, hostsOwn);
+    const isAvailable = this.#byName.has(this.#normalize(id)) || this.#take(id, entry, hostsOwn);
+    return isAvailable && this.#take(`${extension}/${id}`, entry, hostsOwn);
   }
 
   #take(name: string, entry: Entry, hostsOwn: ReadonlySet<string> | undefined): boolean {

@@ -77,6 +77,8 @@ export interface HostCalls<Hooks extends HookPoints = StandardHooks, K extends K
   list(kind: 'models'): ListedModel[];
   /** The contributions that are in force, in the host's order of extensions. */
   list<Name extends keyof K & string>(kind: Name): ContributionOf<K[Name]>[];
+  /** The contribution that `invoke` would reach by this name, if any. Its cost does not grow with their number. */
+  find<Name extends keyof K & string>(kind: Name, id: string): ContributionOf<K[Name]> | undefined;
   /** Runs an operation of a contribution. One that streams gives what `stream` gives, and any other a promise. */
   invoke<
     Name extends keyof K & string,

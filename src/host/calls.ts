@@ -113,6 +113,12 @@ export class Calls {
     return kind === 'models' ? generation.models.list() : generation.contributions(kind).list();
   }
 
+  find(kind: string, id: string): Contribution | undefined {
+    const generation = this.#current();
+    this.origin.took?.(generation);
+    return generation.contributions(kind).get(id)?.listed;
+  }
+
   invoke(
     kind: string,
     id: string,

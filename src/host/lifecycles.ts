@@ -119,7 +119,7 @@ export class Lifecycles {
     const { kind, id, sidecar, generation } = life;
     const { hosted, entries } = generation.contributions(kind);
     const lifecycle = hosted.kind.lifecycle!;
-    const entry = entries.find(({ listed }) => listed.id === id)!;
+    const entry = entries.find((it) => it.sidecar === sidecar && it.listed.id === id)!;
     if (!entry.listed.operations.includes(lifecycle[step])) return undefined;
 
     call.generation = generation;

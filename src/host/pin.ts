@@ -16,6 +16,7 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
     emit: (point, payload, options) => calls.emit(point, payload, options),
     stream: (model, request, options) => calls.stream(model, request, options),
     list: ((kind: string) => calls.list(kind)) as HostCalls['list'],
+    find: ((kind: string, id: string) => calls.find(kind, id)) as HostCalls['find'],
     invoke: (kind, id, input, options) => calls.invoke(kind, id, input, options) as never,
   };
 }

@@ -59,6 +59,8 @@ export const errorCodes = {
   UNDECLARED_CONTRIBUTION: 'The extension contributes something that its manifest does not declare.',
   INVALID_CONTRIBUTION: 'A contribution does not fit its kind.',
   CONTRIBUTION_CONFLICT: "A contribution or an alias was left out by its kind's conflict rule.",
+  NOT_AUTHORIZED: 'The contribution is only for callers whom the host has authorized.',
+  METHOD_REFUSED: 'A gateway method refused, with a code of its own.',
   CALL_BLOCKED: 'A hook, or the host, did not let an invoke through.',
   INVALID_RESULT: "A contribution's answer does not fit its operation's schema.",
   OBSERVATIONS_DROPPED: 'An observer fell behind, or went down, and lost observations.',

@@ -1,11 +1,26 @@
 import type { Registration } from '../contributions.js';
 import type { Awaitable } from '../types.js';
+import { registerBackgroundService, type BackgroundService } from './background-services.js';
+import { registerCliCommand, type CliCommand } from './cli-commands.js';
+import { registerCommand, type Command } from './commands.js';
+import { registerGatewayMethod, type GatewayMethod } from './gateway-methods.js';
+import { registerHttpRoute, type HttpRoute } from './http-routes.js';
 import { registerTool, type Tool } from './tools.js';
 
 /** The options of `serve` for the standard kinds. Each holds definitions by id. */
 export interface StandardContributions {
   /** Functions that the host, or its model, calls with checked arguments. */
   readonly tools?: Readonly<Record<string, Tool>>;
+  /** Slash commands, which a person types as `/<name>`. */
+  readonly commands?: Readonly<Record<string, Command>>;
+  /** Commands of the host's command line. */
+  readonly cliCommands?: Readonly<Record<string, CliCommand>>;
+  /** Background work, which the host starts in this order after the cutover, and stops in reverse. */
+  readonly services?: Readonly<Record<string, BackgroundService>>;
+  /** By path, such as `/hook`. One that ends in `/*` also serves all below it. */
+  readonly httpRoutes?: Readonly<Record<string, HttpRoute>>;
+  /** Methods that the host offers to its own remote clients. */
+  readonly gatewayMethods?: Readonly<Record<string, GatewayMethod>>;
 }
 
 interface Shape<Definition> {
@@ -20,4 +35,9 @@ export const shapes: {
   >;
 } = {
   tools: { kind: 'tools', register: registerTool },
+  commands: { kind: 'commands', register: registerCommand },
+  cliCommands: { kind: 'cliCommands', register: registerCliCommand },
+  services: { kind: 'services', register: registerBackgroundService },
+  httpRoutes: { kind: 'httpRoutes', register: registerHttpRoute },
+  gatewayMethods: { kind: 'gatewayMethods', register: registerGatewayMethod },
 };

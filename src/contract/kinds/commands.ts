@@ -1,0 +1,72 @@
+import * as z from 'zod/mini';
+import { PillionError } from '../../protocol/errors.js';
+import { plainText } from '../../protocol/plain-text.js';
+import { optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
+import { defineKind } from '../kind.js';
+import { authorized, requireAuthorized } from './authorization.js';
+import { description, shownText } from './shown-text.js';
+
+/** The slash commands that a host keeps for itself, unless its `reserved` option names others. */
+export const reservedCommands: readonly string[] = Object.freeze(
+  `activation allowlist bash btw commands compact config context debug elevated exec help kill model models new
+  queue reasoning reset restart send skill status steer stop subagents tell think usage verbose whoami`.split(
+    /\s+/,
+  ),
+);
+
+const TYPED_LENGTH = 4_096;
+
+export const commandName = z
+  .string()
+  .check(
+    z.regex(/^[a-z][\w-]{0,63}$/i, 'must be a letter, then up to 63 letters, digits, dashes or underscores'),
+  );
+
+/** What a person typed. The cut leaves no half of a character. */
+const typed = z
+  .string()
+  .check(z.overwrite((text) => plainText(text.slice(0, TYPED_LENGTH).replace(/[\ud800-\udbff]$/, ''))));
+
+/** Loose, so that a host can pass its own routing ids. */
+const input = z.looseObject({
+  /** All that follows the name, as one text. Nothing splits or expands it. */
+  args: z._default(typed, ''),
+  /** The whole line, if there was one. */
+  line: z.optional(typed),
+  authorized,
+  senderId: optionalText,
+  channel: optionalText,
+});
+export type CommandInput = z.output<typeof input>;
+
+const reply = z.looseObject({ text: z.optional(shownText) });
+export type CommandReply = z.output<typeof reply>;
+
+export const commands = defineKind({
+  noun: 'command',
+  descriptor: z.strictObject({
+    name: commandName,
+    description,
+    aliases: z._default(z.array(commandName), () => []),
+    acceptsArgs: z._default(z.boolean(), false),
+    requireAuth: z._default(z.boolean(), true),
+    /** By chat platform: the name to register in that platform's own menu. */
+    nativeNames: z.optional(z.record(z.string(), commandName)),
+  }),
+  idField: 'name',
+  operations: { run: { input: z.prefault(input, {}), output: reply } },
+  options: z.strictObject({ reserved: optionalNames }),
+  conflicts: {
+    normalize: (name) => name.toLowerCase(),
+    aliases: ({ aliases }) => aliases,
+    reserved: ({ reserved = reservedCommands }) => reserved,
+  },
+  authorize({ contribution, input: given }) {
+    if (contribution.requireAuth) requireAuthorized('command', contribution, given);
+    if (contribution.acceptsArgs || (given as CommandInput).args === '') return;
+    throw new PillionError('INVALID_PAYLOAD', {
+      message: `The command "${contribution.id}" takes no arguments.`,
+      hint: 'Leave input.args out, or give the command acceptsArgs: true. The extension was not called.',
+    });
+  },
+});
