@@ -13,4 +13,12 @@ export const manifestFormats: readonly ManifestFormat[] = [
 ];
 
 /** What a manifest may declare on any host. */
-export const builtInCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'state'];
+export const builtInCapabilities = [
+  'interceptors',
+  'strategies',
+  'providers',
+  'ui',
+  'state',
+  'events.read',
+  'events.publish',
+];

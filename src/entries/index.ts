@@ -34,6 +34,7 @@ export { createHttpHandler, type HttpHandler, type HttpHandlerOptions } from '..
 export { toNodeListener, type NodeListener } from '../mounts/node-listener.js';
 export { matchCommand, runCommand } from '../mounts/slash-commands.js';
 export type { CommandMatch, CommandOutcome, CommandSender } from '../mounts/slash-commands.js';
+export type { BusEvent } from '../protocol/bus-event.js';
 export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 export type { LaunchSpec } from '../protocol/manifest-format.js';

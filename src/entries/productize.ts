@@ -2,3 +2,4 @@ export { productizeCapabilities, type ProductizeCapability } from '../dialects/p
 export { productizeHooks, type ProductizeHooks } from '../dialects/productize/hooks.js';
 export type { CallRecord, ProductizeOptions } from '../dialects/productize/options.js';
 export type { Batch, Issue, Job, RunConfig } from '../dialects/productize/shapes.js';
+export { toWireEvent, type ProductizeEvent } from '../dialects/productize/events.js';

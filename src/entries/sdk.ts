@@ -38,3 +38,5 @@ export type {
   StreamContext,
 } from '../sdk/types.js';
 export type { QuestionOptions, Ui } from '../sdk/ui.js';
+export type { BusEvent } from '../protocol/bus-event.js';
+export type { EventHandler } from '../sdk/types.js';

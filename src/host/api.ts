@@ -8,6 +8,7 @@ import type { ExtensionEntry } from '../generations/member.js';
 import type { ListedModel } from '../generations/models.js';
 import type { ReloadPlan, ReloadReport } from '../generations/report.js';
 import type { SidecarState } from '../machines/sidecar.js';
+import type { BusEvent } from '../protocol/bus-event.js';
 import type { ActionResult } from '../protocol/dialect.js';
 import type { ErrorJson } from '../protocol/errors.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
@@ -72,6 +73,8 @@ export interface HostCalls<Hooks extends HookPoints = StandardHooks, K extends K
     payload: PayloadInputOf<Hooks[Name]>,
     options?: Omit<CallOptions, 'signal'>,
   ): void;
+  /** Puts an event on the bus, for the host's listeners and the extensions that want it. Returns its number, and never waits. */
+  publish(kind: string, payload?: unknown, options?: Omit<CallOptions, 'signal'>): number;
   /** Takes its generation when it is first read, and reports every failure by throwing there. */
   stream(model: string, request: ModelRequestInput, options?: StreamOptions): ModelStream;
   list(kind: 'models'): ListedModel[];
@@ -180,7 +183,16 @@ export interface Host<
   readonly workspace: Workspace;
   /** Completes when the host has stopped. */
   readonly events$: Observable<HostEvent>;
-  /** Resolves when queued observations are delivered, or after `shutdownMs`. */
+  /**
+   * Listens to the bus until what it returns is called. `kinds` takes patterns such as `note.*` and `*`.
+   * With a scope, it hears that scope's events and the unscoped; without one, all.
+   */
+  subscribe(
+    kinds: string | readonly string[],
+    listener: (event: BusEvent) => unknown,
+    options?: Pick<CallOptions, 'scope'>,
+  ): () => void;
+  /** Resolves when queued observations and events are delivered, or after `shutdownMs`. */
   flush(): Promise<void>;
   /** Flushes, aborts staging, calls and pins, and resolves when every process is gone. Safe to repeat. */
   stop(): Promise<void>;

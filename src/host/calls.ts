@@ -16,6 +16,7 @@ import type { CallOptions, InterceptResult, InvokeOptions, StreamOptions } from 
 import { checkCallOptions } from './call-options.js';
 import { interceptOn, tellObservers } from './interception.js';
 import { invokeOn, Target } from './invocation.js';
+import { publishOn } from './publishing.js';
 import type { Runtime } from './runtime.js';
 import { onAbort } from './signals.js';
 import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
@@ -92,6 +93,12 @@ export class Calls {
       .catch((error: PillionError) => runtime.events.warn(error))
       .finally(() => runtime.deferredEmits.delete(deferred));
     runtime.deferredEmits.add(deferred);
+  }
+
+  publish(kind: string, payload: unknown, options?: CallOptions): number {
+    // A released pin throws here.
+    this.origin.generation();
+    return publishOn(this.runtime, kind, payload, this.#begin(options));
   }
 
   stream(model: string, request: unknown, options?: StreamOptions): ModelStream {

@@ -10,6 +10,7 @@ import { createIntrospection, introspection } from './introspection.js';
 import { invalidOptions } from './options-schema.js';
 import { settle, settleReload, type HostOptions } from './options.js';
 import { callsFrom, createPin } from './pin.js';
+import { subscribeOn } from './publishing.js';
 import { Runtime } from './runtime.js';
 import { createHostUi } from './ui.js';
 
@@ -90,6 +91,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     } finally {
       await runtime.audit?.flush();
       runtime.ui.board.close();
+      runtime.bus.close();
       events.complete();
     }
   }
@@ -117,6 +119,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     ui: createHostUi(runtime),
     workspace: runtime.workspace,
     events$: events.events$,
+    subscribe: (kinds, listener, given) => subscribeOn(runtime, kinds, listener, given),
     flush,
     stop: () => (stopping ??= stop()),
     [Symbol.asyncDispose]: () => host.stop(),

@@ -14,6 +14,7 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
   return {
     intercept: (point, payload, options) => calls.intercept(point, payload, options),
     emit: (point, payload, options) => calls.emit(point, payload, options),
+    publish: (kind, payload, options) => calls.publish(kind, payload, options),
     stream: (model, request, options) => calls.stream(model, request, options),
     list: ((kind: string) => calls.list(kind)) as HostCalls['list'],
     find: ((kind: string, id: string) => calls.find(kind, id)) as HostCalls['find'],

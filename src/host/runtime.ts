@@ -16,8 +16,9 @@ import { acceptOffer } from '../generations/offer.js';
 import { Roster } from '../generations/roster.js';
 import { Supervisor } from '../generations/supervisor.js';
 import { PillionError } from '../protocol/errors.js';
-import type { Call } from '../protocol/work.js';
+import { Call } from '../protocol/work.js';
 import { AuditLog } from '../services/audit-log.js';
+import { eventService } from '../services/event-service.js';
 import { ServiceRouter } from '../services/router.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import { ExtensionState } from '../services/state-service.js';
@@ -25,13 +26,15 @@ import { StateStore } from '../services/state-store.js';
 import { ExtensionUi } from '../services/ui-service.js';
 import type { Workspace } from '../services/workspace/api.js';
 import { createWorkspace } from '../services/workspace/workspace.js';
-import { ObserverQueue } from '../streams/observer-queue.js';
+import { EventBus, eventLane, type QueuedEvent } from '../streams/event-bus.js';
+import { observationLane, ObserverQueue } from '../streams/observer-queue.js';
 import type { HostCalls } from './api.js';
 import { Events } from './events.js';
 import { Lifecycles } from './lifecycles.js';
 import { invalidOptions } from './options-schema.js';
 import type { Settings } from './options.js';
 import { callsFrom } from './pin.js';
+import { publishOn } from './publishing.js';
 
 /** The parts of one host, wired together. */
 export class Runtime {
@@ -39,6 +42,7 @@ export class Runtime {
   readonly events = new Events();
   readonly holds = new Holds(this.events, (sidecar) => this.supervisor.release(sidecar));
   readonly lifecycles = new Lifecycles(this);
+  readonly bus = new EventBus((error) => this.events.warn(error));
   readonly roster: Roster;
   readonly supervisor: Supervisor;
   readonly watcher: Watcher | undefined;
@@ -52,6 +56,7 @@ export class Runtime {
   isStopped = false;
 
   readonly #observerQueues = new WeakMap<Sidecar, ObserverQueue>();
+  readonly #eventQueues = new WeakMap<Sidecar, ObserverQueue<QueuedEvent>>();
 
   constructor(readonly settings: Settings) {
     const { events, holds, hostId } = this;
@@ -65,7 +70,7 @@ export class Runtime {
     const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
     const activeGeneration = () => this.roster.generation;
     this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
-    const services = [state.service, this.ui.service, ...settings.services];
+    const services = [state.service, this.ui.service, eventService, ...settings.services];
     this.services = services;
     const names = services.map(({ service }) => service.name);
     const taken = names.find((name, index) => names.indexOf(name) !== index);
@@ -86,6 +91,8 @@ export class Runtime {
       activeGeneration,
       workspace: this.workspace,
       callsWithin: (parent) => this.#callsWithin(parent),
+      publish: (extension, kind, payload, { scope, meta, depth }) =>
+        publishOn(this, kind, payload, new Call(scope, meta, depth + 1), extension),
     });
 
     this.watcher =
@@ -120,7 +127,7 @@ export class Runtime {
       events,
       hostId,
       sidecar: (key) => this.roster.sidecar(key),
-      flush: (sidecar) => Promise.all([this.#observerQueue(sidecar).flush(), this.lifecycles.leave(sidecar)]),
+      flush: (sidecar) => Promise.all([this.#flushQueues(sidecar), this.lifecycles.leave(sidecar)]),
       changed: () => void this.lifecycles.settle(),
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
@@ -151,16 +158,24 @@ export class Runtime {
     });
   }
 
-  /** Resolves when every observation made so far is delivered or lost. */
+  /** Resolves when every observation and event made so far is delivered or lost. */
   async flush(): Promise<void> {
     await Promise.all([...this.deferredEmits, this.lifecycles.settle()]);
-    await Promise.all(
-      [...this.roster.sidecars.values()].map((sidecar) => this.#observerQueue(sidecar).flush()),
-    );
+    await Promise.all([...this.roster.sidecars.values()].map((sidecar) => this.#flushQueues(sidecar)));
+  }
+
+  eventQueue(sidecar: Sidecar): ObserverQueue<QueuedEvent> {
+    const queue = this.#eventQueues.get(sidecar) ?? new ObserverQueue(sidecar, eventLane);
+    this.#eventQueues.set(sidecar, queue);
+    return queue;
+  }
+
+  async #flushQueues(sidecar: Sidecar): Promise<void> {
+    await Promise.all([this.#observerQueue(sidecar).flush(), this.#eventQueues.get(sidecar)?.flush()]);
   }
 
   #observerQueue(sidecar: Sidecar): ObserverQueue {
-    const queue = this.#observerQueues.get(sidecar) ?? new ObserverQueue(sidecar);
+    const queue = this.#observerQueues.get(sidecar) ?? new ObserverQueue(sidecar, observationLane);
     this.#observerQueues.set(sidecar, queue);
     return queue;
   }

@@ -1,6 +1,7 @@
 import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
+import type { EventHeader } from './bus-event.js';
 import type { FullClock } from './clock.js';
 import type { Pipes } from './connection.js';
 import type { PillionError } from './errors.js';
@@ -81,6 +82,8 @@ export interface Session {
   intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling>;
   /** Resolves when the observation is delivered, as far as the dialect can tell. */
   observe(point: string, payloadJson: string, work: Work): Promise<void>;
+  /** Only for what `Greeting.wantsEvent` wants. Resolves when the event is handled. */
+  deliverEvent?(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void>;
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap;
   /** Asks what the process contributes, once the host is ready for its calls. Left out by a dialect without contributions. */
   loadOffer?(): Promise<Offer | undefined>;
@@ -117,6 +120,8 @@ export interface Greeting {
   readonly exitsAtEndOfInput?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
+  /** Its filter on the bus. Without one, it gets no events. */
+  readonly wantsEvent?: (event: EventHeader) => boolean;
   readonly actions?: readonly ActionDescriptor[];
 }
 

@@ -64,6 +64,8 @@ export const errorCodes = {
   CALL_BLOCKED: 'A hook, or the host, did not let an invoke through.',
   INVALID_RESULT: "A contribution's answer does not fit its operation's schema.",
   OBSERVATIONS_DROPPED: 'An observer fell behind, or went down, and lost observations.',
+  EVENTS_DROPPED: 'An extension fell behind, or went down, and lost events of the bus.',
+  LISTENER_FAILED: "One of the host's own event listeners threw.",
 
   STREAM_FAILED: 'The provider refused the stream or reported a failure.',
   STREAM_INTERRUPTED: 'The provider broke the stream off.',

@@ -17,6 +17,7 @@ export const features = {
   services: "The sidecar calls the host's services through `pillion/service/call`.",
   state: 'The host asks for `pillion/state/migrate` when stored state has another schema version.',
   contributions: 'The host asks for `pillion/offer` after the handshake, and invokes what that announces.',
+  events: 'Events of the bus arrive as `pillion/event` requests, for the kinds that the handshake lists.',
 } as const;
 
 export type Feature = keyof typeof features;

@@ -59,6 +59,7 @@ export const methods = {
   'pillion/cancel': { sender: 'host', params: additions.cancelParams, feature: 'cancel' },
   'pillion/stream/credit': { sender: 'host', params: additions.streamCreditParams, feature: 'credit' },
   'pillion/observe': { sender: 'host', params: intercept.eventParams, result: empty, feature: 'observe' },
+  'pillion/event': { sender: 'host', params: additions.busEventParams, result: empty, feature: 'events' },
   'pillion/health': { sender: 'host', params: empty, result: additions.healthResult, feature: 'health' },
   'pillion/state/migrate': {
     sender: 'host',

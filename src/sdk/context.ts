@@ -1,6 +1,6 @@
 import type { Call } from './call.js';
 import { createLog } from './log.js';
-import { createServiceClient } from './services.js';
+import { callService, createServiceClient } from './services.js';
 import { createState, type State } from './state.js';
 import type { Context, Log } from './types.js';
 import { createUi, type Ui } from './ui.js';
@@ -50,6 +50,11 @@ export class CallContext implements Context {
 
   get state(): State {
     return (this.#state ??= createState(this.#call));
+  }
+
+  get publish(): Context['publish'] {
+    return async (kind, payload) =>
+      ((await callService(this.#call, 'quick', 'bus', 'publish', { kind, payload })) as { seq: number }).seq;
   }
 
   get service(): Context['service'] {

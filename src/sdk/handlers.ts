@@ -6,6 +6,7 @@ import { WireError } from '../protocol/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import { Contributions } from './contributions.js';
+import { handleEvent } from './events.js';
 import { describeFailure, preview, runAndReport } from './failures.js';
 import { catalog, modelRef } from './handshake.js';
 import type { HostLink } from './host-link.js';
@@ -58,6 +59,10 @@ export class Handlers {
       }
       case 'pillion/observe':
         return this.observations.request(read(method, params, { event: 'string' }), call).then(() => '{}');
+      case 'pillion/event': {
+        const { pillion: _, payload, ...header } = read(method, params, { kind: 'string' });
+        return handleEvent(this.extension.events ?? {}, { ...header, payload }, call).then(() => '{}');
+      }
       case 'extension/provider/catalog':
         return reply(method, { providers: catalog(this.extension, this.host) });
       case 'extension/provider/stream/open':

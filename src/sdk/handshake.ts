@@ -69,7 +69,13 @@ export async function introduce(
     replaces: unlessEmpty(manifest.replaces ?? []),
     providers: unlessEmpty(catalog(extension, host)),
     uiActions: unlessEmpty(uiActions),
-    pillion: host.plain ? undefined : { features: [...host.features], observes: Object.keys(observe) },
+    pillion: host.plain
+      ? undefined
+      : {
+          features: [...host.features],
+          observes: Object.keys(observe),
+          events: unlessEmpty(Object.keys(extension.events ?? {})),
+        },
   };
 }
 

@@ -99,6 +99,10 @@ const extension = fields<Extension>(
     kinds: each(object),
     ...parts,
     setup: handler,
+    events: each(handler, {
+      pattern: /^(?:[^*]+\*?|\*)$/,
+      hint: 'Name a kind, such as "note.saved". A "*" may stand only at the end.',
+    }),
     providers: each(provider, {
       pattern: /^[^\s/]+\/\S+$/,
       hint: 'Name a model "<provider>/<model>", such as "fake/echo".',

@@ -184,6 +184,7 @@ function handlerName(method: string, params: object): string {
   const { event, actionId, surfaceId, kind, id, operation } = params as Partial<Record<string, string>>;
   if (method === 'pillion/offer') return 'setup';
   if (operation !== undefined) return `${kind}["${id}"].${operation}`;
+  if (method === 'pillion/event') return `The handler of the event "${(params as { kind: string }).kind}"`;
   if (actionId !== undefined) return `The action "${actionId}"`;
   if (surfaceId !== undefined) return `The form "${surfaceId}"`;
   return `The handler of "${event ?? method}"`;

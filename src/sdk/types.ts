@@ -4,6 +4,7 @@ import type { DescriptorInputOf, Kind, Kinds, Operation } from '../contract/kind
 import type { Service, ServiceClient } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
+import type { BusEvent } from '../protocol/bus-event.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/provider.js';
 import type { StandardContributions } from './kinds/shapes.js';
@@ -25,6 +26,11 @@ export interface Extension<
   readonly intercept?: NoInfer<Interceptors<Hooks>>;
   /** Told the final payload afterwards, one at a time and in order. */
   readonly observe?: NoInfer<Observers<Hooks>>;
+  /**
+   * Handlers for events of the bus, by kind or by a pattern such as `note.*`. They run one at a time, in order.
+   * The manifest needs the capability `events.read`.
+   */
+  readonly events?: Readonly<Record<string, EventHandler>>;
   /** Models, by `<provider>/<model>`. The host offers each as `plugin/<extension id>/<provider>/<model>`. */
   readonly providers?: Readonly<Record<string, Provider>>;
   /** The host's own kinds. They only give `contributes` its types. */
@@ -109,6 +115,8 @@ export type Interceptor<Point extends HookPoint> = (
 
 export type Observer<Point extends HookPoint> = (payload: PayloadOf<Point>, ctx: Context) => unknown;
 
+export type EventHandler = (event: BusEvent, ctx: Context) => unknown;
+
 /** What an interceptor may return: only the decisions that its point takes. */
 export type Answer<Point extends HookPoint> =
   | { readonly decision: 'continue' }
@@ -163,6 +171,8 @@ export interface Context {
   readonly log: Log;
   readonly ui: Ui;
   readonly state: State;
+  /** Puts an event on the bus, and resolves to its number. The manifest needs the capability `events.publish`. */
+  readonly publish: (kind: string, payload?: unknown) => Promise<number>;
   /** A client for one of the host's services. */
   readonly service: <S extends Service>(definition: S) => ServiceClient<S>;
 }

@@ -22,6 +22,7 @@ export interface RouterSurroundings {
   activeGeneration(): number;
   /** The host's calls, as a handler makes them on behalf of `parent`. */
   callsWithin(parent: Call): HostCalls<HookPoints>;
+  publish(extension: string, kind: string, payload: unknown, parent: Call): number;
 }
 
 type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown;
@@ -134,6 +135,7 @@ export class ServiceRouter {
           return surroundings.callsWithin(parent);
         },
         workspace: surroundings.workspace,
+        publishAsCaller: (kind, payload) => surroundings.publish(extension, kind, payload, parent),
         pauseDeadline: () => attendance.pauseDeadline(),
       });
       const result = await validate(method.result, answer, 'result');

@@ -24,6 +24,8 @@ export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
   readonly workspace: ScopedWorkspace;
   /** Stops that call's deadline, as while a person is asked, until what it returns is called or the method ends. */
   pauseDeadline(this: void): () => void;
+  /** Publishes an event in the caller's name, where `host.publish` does so in the host's. Returns its number. */
+  publishAsCaller(this: void, kind: string, payload?: unknown): number;
   /** @internal */
   readonly sidecar: Sidecar;
 }

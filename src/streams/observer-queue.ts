@@ -1,6 +1,7 @@
 import { filter, firstValueFrom, mergeMap, Subject } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar.js';
-import { PillionError } from '../protocol/errors.js';
+import type { Session } from '../protocol/dialect.js';
+import { PillionError, type ErrorCode } from '../protocol/errors.js';
 import { formatBytes, MiB } from '../protocol/limits.js';
 import type { Call, Work } from '../protocol/work.js';
 
@@ -14,9 +15,29 @@ export interface Observation {
 
 export const observerLimits = { queued: 4096, bytes: 16 * MiB, inFlight: 16 } as const;
 
+/** What a queue carries, and how. */
+export interface Lane<Item extends Observation> {
+  /** In the plural. */
+  readonly noun: string;
+  /** For the report of a loss. */
+  readonly code: ErrorCode;
+  readonly inFlight: number;
+  /** As in `"guard" did not answer <what>`. */
+  what(point: string): string;
+  send(session: Session, item: Item, work: Work): Promise<void>;
+}
+
+export const observationLane: Lane<Observation> = {
+  noun: 'observations',
+  code: 'OBSERVATIONS_DROPPED',
+  inFlight: observerLimits.inFlight,
+  what: (point) => `an observation of "${point}"`,
+  send: (session, { point, json }, work) => session.observe(point, json, work),
+};
+
 /** What one sidecar has yet to be told. Adding never waits: when the queue is full, the newest is dropped. */
-export class ObserverQueue {
-  readonly #observations = new Subject<Observation>();
+export class ObserverQueue<Item extends Observation = Observation> {
+  readonly #observations = new Subject<Item>();
   /** Counts all that were accepted and have ended, well or not. */
   readonly #ended$ = new Subject<number>();
   readonly #inFlight = new Set<Work>();
@@ -25,9 +46,12 @@ export class ObserverQueue {
   #bytes = 0;
   #dropped = 0;
 
-  constructor(readonly sidecar: Sidecar) {
+  constructor(
+    readonly sidecar: Sidecar,
+    private readonly lane: Lane<Item>,
+  ) {
     this.#observations
-      .pipe(mergeMap((observation) => this.#deliver(observation), observerLimits.inFlight))
+      .pipe(mergeMap((observation) => this.#deliver(observation), lane.inFlight))
       .subscribe(({ json }) => {
         this.#bytes -= json.length;
         this.#ended$.next(++this.#ended);
@@ -39,11 +63,11 @@ export class ObserverQueue {
     return this.sidecar.greeting?.observes?.has(point) ?? true;
   }
 
-  add(observation: Observation): void {
+  add(observation: Item): void {
     const { queued, bytes } = observerLimits;
     if (this.sidecar.stopReason) return this.#drop('it has stopped');
     if (this.#accepted - this.#ended >= queued || this.#bytes > bytes) {
-      return this.#drop(`its queue is full, at ${queued} observations or ${formatBytes(bytes)}`);
+      return this.#drop(`its queue is full, at ${queued} ${this.lane.noun} or ${formatBytes(bytes)}`);
     }
     this.#accepted++;
     this.#bytes += observation.json.length;
@@ -56,10 +80,10 @@ export class ObserverQueue {
     if (this.#ended < target) await firstValueFrom(this.#ended$.pipe(filter((ended) => ended >= target)));
   }
 
-  async #deliver(observation: Observation): Promise<Observation> {
-    const { point, json, timeoutMs, call } = observation;
-    const { sidecar } = this;
-    const errand = { what: `an observation of "${point}"`, timeoutMs, required: true };
+  async #deliver(observation: Item): Promise<Item> {
+    const { point, timeoutMs, call } = observation;
+    const { sidecar, lane } = this;
+    const errand = { what: lane.what(point), timeoutMs, required: true };
     let session = sidecar.sessionForObservations();
     if (!session) {
       await sidecar.whenUp(errand, call).catch(() => {});
@@ -73,7 +97,7 @@ export class ObserverQueue {
     const work = sidecar.beginUnattended(call, errand);
     work.isExcused = this.#isWaitingForHost;
     this.#inFlight.add(work);
-    await session.observe(point, json, work).catch((error: PillionError) => sidecar.warn(error));
+    await lane.send(session, observation, work).catch((error: PillionError) => sidecar.warn(error));
     work.finish();
     this.#inFlight.delete(work);
     // An observer may take them one at a time: waiting behind this one does not count against the others.
@@ -86,18 +110,18 @@ export class ObserverQueue {
 
   /** The first loss is reported at once, and the number lost when the queue has caught up. */
   #drop(why: string): void {
-    if (this.#dropped++ === 0) this.#report(`is losing observations: ${why}`);
+    if (this.#dropped++ === 0) this.#report(`is losing ${this.lane.noun}: ${why}`);
   }
 
   #closeTally(): void {
-    if (this.#dropped > 1) this.#report(`has lost ${this.#dropped} observations`);
+    if (this.#dropped > 1) this.#report(`has lost ${this.#dropped} ${this.lane.noun}`);
     this.#dropped = 0;
   }
 
   #report(what: string): void {
     const extension = this.sidecar.id;
     this.sidecar.warn(
-      new PillionError('OBSERVATIONS_DROPPED', {
+      new PillionError(this.lane.code, {
         extension,
         message: `"${extension}" ${what}.`,
         hint: 'An observer must keep up with the host, which never waits for it. Do slow work in the background.',

@@ -12,4 +12,4 @@ export const nativeDialects: readonly Dialect[] = [
 ];
 
 /** What a v2 manifest may declare, whether or not a service stands behind it. */
-export const nativeCapabilities = ['interceptors', 'strategies', 'providers', 'ui'];
+export const nativeCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'events.read'];

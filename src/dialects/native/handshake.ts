@@ -109,6 +109,7 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
   for (const [capability, used] of [
     ['providers', introduction.providers],
     ['ui', introduction.uiActions],
+    ['events.read', introduction.pillion?.events],
   ] as const) {
     if (used?.length && !names(capabilities).includes(capability)) {
       throw undeclared(capability, 'capability', 'runtime.capabilities', names(capabilities));

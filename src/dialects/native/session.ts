@@ -1,3 +1,4 @@
+import { matchesKind, type EventHeader } from '../../protocol/bus-event.js';
 import type {
   ActionResult,
   Greeting,
@@ -81,11 +82,13 @@ export class NativeSession implements Session {
       link.log({ source: 'log', level: 'warn', message });
 
     const observes = introduction.pillion?.observes;
+    const events = features.has('events') ? introduction.pillion?.events : undefined;
     return {
       stateSchemaVersion: introduction.stateSchemaVersion,
       migratesState: features.has('state'),
       answersProbes: features.has('health'),
       observes: observes && new Set(observes),
+      wantsEvent: events && (({ kind }) => events.some((pattern) => matchesKind(pattern, kind))),
       actions: declaredActions(channel, introduction),
     };
   }
@@ -135,6 +138,12 @@ export class NativeSession implements Session {
     } finally {
       if (contentRef) this.#payloads.store.release(contentRef, !isAcknowledged);
     }
+  }
+
+  async deliverEvent(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void> {
+    const payload = payloadJson === undefined ? '' : `,"payload":${payloadJson}`;
+    const params = `${JSON.stringify(header).slice(0, -1)}${payload}${this.#tagJson(work)}}`;
+    await this.#channel.requestJson('pillion/event', params, `the event "${header.kind}"`, work);
   }
 
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap {

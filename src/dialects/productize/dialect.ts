@@ -16,6 +16,9 @@ export function productizeDialect({ hostId, options = {}, ...host }: ProductizeS
   return {
     ...productizeFormat(run),
     connect: (link) => new ProductizeSession(link, run),
-    services: hostApiServices({ ...host, options, run, publish: () => 0, subscribe() {} }),
+    services: hostApiServices({ ...host, options, run, subscribe }),
   };
 }
+
+const subscribe: Surroundings['subscribe'] = ({ incarnation }, kinds) =>
+  (incarnation?.session as ProductizeSession | undefined)?.subscribe(kinds);

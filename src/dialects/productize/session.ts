@@ -1,5 +1,7 @@
+import { firstValueFrom, race, ReplaySubject, timer } from 'rxjs';
 import * as z from 'zod/mini';
 import type { Subscription } from '../../catalog/descriptor.js';
+import type { EventHeader } from '../../protocol/bus-event.js';
 import { compiled } from '../../protocol/compiled.js';
 import type { Greeting, Link, Payload, Ruling, Session } from '../../protocol/dialect.js';
 import { isRecord } from '../../protocol/envelope.js';
@@ -10,6 +12,7 @@ import type { Work } from '../../protocol/work.js';
 import { hookCapability } from './capabilities.js';
 import { Channel } from './channel.js';
 import { flag, maybeText, struct } from './decoding.js';
+import { toWireEvent, wireKindOf } from './events.js';
 import { checkFirstFrame, initializeParams, readIntroduction } from './handshake.js';
 import { detailsOf } from './manifest.js';
 import { answerHostCall } from './host-api/inbound.js';
@@ -17,6 +20,7 @@ import type { Run } from './options.js';
 
 const hookResult = struct({ patch: z.optional(z.unknown()) });
 const healthResult = struct({ healthy: flag, message: maybeText });
+const SUBSCRIPTION_WAIT_MS = 100;
 const CONTINUE: Ruling = { decision: 'continue' };
 
 /** Counts for all hosts of this process, so that no two invocations of a run share an id. */
@@ -31,6 +35,8 @@ export class ProductizeSession implements Session {
   readonly #shutdownMs: number;
   /** From the handshake on, these authorize everything. */
   #accepted: readonly string[] | undefined;
+  #kinds: ReadonlySet<string> = new Set();
+  readonly #subscribed$ = new ReplaySubject<void>(1);
   #hasSpoken = false;
   #shutdownDeadlineMs: number | undefined;
 
@@ -67,12 +73,34 @@ export class ProductizeSession implements Session {
       probeIntervalMs: healthMs,
       shutdownMs: this.#shutdownMs,
       exitsAtEndOfInput: true,
+      wantsEvent: this.#accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
       // At a point with a chain it has had its turn already.
       observes: new Set(supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0)),
     };
   }
 
+  /** An SDK subscribes right after its handshake. Until then it would get events that it does not want. */
+  async loadOffer(): Promise<undefined> {
+    if (!this.#accepted?.includes('events.read')) return;
+    // On the system's clock: the wait is for a pipe, and a test's clock may never move.
+    await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
+  }
+
   async loadModels(): Promise<void> {}
+
+  /** Replaces the filter. Kinds match exactly, and none means all. */
+  subscribe(kinds: readonly string[]): void {
+    this.#kinds = new Set(kinds);
+    this.#subscribed$.next();
+  }
+
+  async deliverEvent(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void> {
+    // It may have been queued under an earlier filter.
+    if (!this.#wants(header)) return;
+    const payload: unknown = payloadJson && JSON.parse(payloadJson);
+    const event = toWireEvent({ ...header, payload }, this.#run.runId);
+    await this.request('on_event', { event }, `the event "${event.kind}"`, work);
+  }
 
   async intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling> {
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
@@ -114,6 +142,10 @@ export class ProductizeSession implements Session {
   readonly invokeAction = unsupported;
   readonly submitForm = unsupported;
   resourcesChanged(): void {}
+
+  #wants(event: EventHeader): boolean {
+    return this.#kinds.size === 0 || this.#kinds.has(wireKindOf(event));
+  }
 
   #executeHook(name: string, payloadJson: string, mutable: boolean, work: Work, terms?: Subscription) {
     const capability = hookCapability(name);

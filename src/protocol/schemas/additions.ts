@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { causeTag, count, jsonObject, name, optionalText } from './primitives.js';
+import { callTag, causeTag, count, jsonObject, name, optionalText } from './primitives.js';
 
 /** `id` is that of the host's request. */
 export const cancelParams = z.strictObject({ id: z.int() });
@@ -28,3 +28,14 @@ export const serviceCallResult = z.strictObject({ value: z.optional(z.unknown())
 
 export const stateMigrateParams = z.strictObject({ from: count, to: count, values: jsonObject });
 export const stateMigrateResult = z.strictObject({ values: jsonObject });
+
+export const busEventParams = z.strictObject({
+  kind: name,
+  seq: count,
+  at: count,
+  generation: count,
+  extension: optionalText,
+  scope: optionalText,
+  payload: z.optional(z.unknown()),
+  pillion: callTag,
+});

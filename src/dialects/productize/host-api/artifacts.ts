@@ -24,7 +24,7 @@ export function artifactOperations(
       await context.workspace.write(draft.path, draft.content, PRIVATE);
       afterWrite(draft, context, surroundings);
       const written = { path: draft.path, bytes_written: draft.content.length };
-      surroundings.publish('artifact.updated', written);
+      context.host.publish('artifact.updated', written);
       return written;
     },
   };

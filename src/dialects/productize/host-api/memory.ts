@@ -3,14 +3,11 @@ import { PRIVATE } from './artifacts.js';
 import { memoryFileName } from './checks.js';
 import { unlessMissing, workflowFolder } from './files.js';
 import type { DefaultOperations, OperationContext, Requests } from './operations.js';
-import type { Surroundings } from './surroundings.js';
 
 /** Past these, a document should be shortened. */
 const roomFor = { workflow: { lines: 150, bytes: 12 * KiB }, task: { lines: 200, bytes: 16 * KiB } };
 
-export function memoryOperations(
-  surroundings: Surroundings,
-): Pick<DefaultOperations, 'readMemory' | 'writeMemory'> {
+export function memoryOperations(): Pick<DefaultOperations, 'readMemory' | 'writeMemory'> {
   return {
     async readMemory(request, context) {
       const path = pathOf(request, context);
@@ -30,7 +27,7 @@ export function memoryOperations(
         return after;
       });
       const written = { path, bytes_written: Buffer.byteLength(whole) };
-      surroundings.publish('task.memory_updated', {
+      context.host.publish('task.memory_updated', {
         workflow,
         ...(taskFile && { task_file: taskFile }),
         mode,

@@ -94,14 +94,12 @@ function defaultOperations(surroundings: Surroundings): DefaultOperations {
   const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(surroundings)));
   return {
     ...artifactOperations(surroundings),
-    ...memoryOperations(surroundings),
+    ...memoryOperations(),
     listTasks: async (request, context) => (await tasks()).list(request, context),
     getTask: async (request, context) => (await tasks()).get(request, context),
     createTask: async (request, context) => (await tasks()).create(request, context),
     startRun: () => Promise.reject(noRunner()),
     renderPrompt: ({ template, params }) => renderPrompt(template, params, surroundings.options.templates),
-    publishEvent: async (event, { extension }) => ({
-      seq: surroundings.publish('extension.event', { extension, ...event }),
-    }),
+    publishEvent: async ({ kind, payload }, { publishAsCaller }) => ({ seq: publishAsCaller(kind, payload) }),
   };
 }

@@ -17,7 +17,5 @@ export interface Surroundings {
   readonly hooks: HookPoints;
   readonly clock: FullClock;
   readonly workspace: Pick<Workspace, 'root' | 'beginRun'>;
-  /** Returns the event's number. */
-  publish(kind: string, payload: object): number;
   subscribe(sidecar: Sidecar, kinds: readonly string[]): void;
 }

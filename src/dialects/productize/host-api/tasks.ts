@@ -89,7 +89,7 @@ export class Tasks {
     const { surroundings } = this;
     const { root } = surroundings.workspace;
     const where = { tasks_dir: join(root, folder) };
-    surroundings.publish('task.file_updated', {
+    context.host.publish('task.file_updated', {
       ...where,
       task_name: posix.basename(path),
       file_path: join(root, path),
@@ -98,7 +98,7 @@ export class Tasks {
     // The task is written. That another one is unreadable costs only the counts.
     const tasks = await this.list({ workflow }, context).catch(() => undefined);
     const completed = tasks?.filter((each) => each.status === 'completed').length ?? 0;
-    surroundings.publish('task.metadata_refreshed', {
+    context.host.publish('task.metadata_refreshed', {
       ...where,
       updated_at: new Date().toISOString(),
       ...(tasks && { total: tasks.length, completed, pending: tasks.length - completed }),
