@@ -18,7 +18,7 @@ const layers = {
   generations: { folders: foundations },
   ui: { folders: [], packages: /^immer$/ },
   services: { folders: ['protocol', 'storage', 'contract', 'machines', 'ui'] },
-  dialects: { folders: core },
+  dialects: { folders: [...core, 'mounts'] },
   host: { folders: [...core, 'dialects'] },
   mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },

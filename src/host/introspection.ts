@@ -51,7 +51,7 @@ export function createIntrospection(runtime: Runtime) {
     createRedactor: () =>
       createRedactor(
         process.env,
-        [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config]),
+        [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config, spec.dialect.secrets]),
       ),
 
     keepPayloads: () => keepPayloads(runtime),

@@ -149,7 +149,7 @@ test.each([
   expect(warningsOf(events).filter(({ code }) => code === 'POLICY_DENIED')).toHaveLength(warnings);
 });
 
-test('observers are told, and older events reach their handlers', async () => {
+test('observers are told, tool calls pass the hooks, and older events reach their handlers', async () => {
   const told = Object.keys(openclawHooks).slice(9);
   const { path } = plugin(
     'watcher',
@@ -181,5 +181,19 @@ test('observers are told, and older events reach their handlers', async () => {
   ]);
   await seen('log', ({ message }) => message.includes('one observer broke'));
 
+  expect((await host.invoke('tools', 'echo', { word: 'hi' })).details).toBe('hi!');
+  expect((await heard()).at(-1)).toMatchObject({
+    point: 'after_tool_call',
+    event: {
+      toolName: 'echo',
+      params: { word: 'hi!' },
+      result: { details: 'hi!' },
+      durationMs: expect.any(Number),
+    },
+  });
+  expect(await rejection(host.invoke('tools', 'echo', { word: 'no' }))).toMatchObject({
+    code: 'CALL_BLOCKED',
+    message: expect.stringContaining('rude'),
+  });
   expect([warningsOf(events), logsOf(events).filter((line) => line.includes('ignored'))]).toEqual([[], []]);
 });

@@ -1,22 +1,34 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import type { StandardKinds } from '../../contract/standard-kinds.js';
 import type { Registration } from '../../sdk/contributions.js';
+import { describeFailure } from '../../sdk/failures.js';
 import type { Awaitable } from '../../sdk/types.js';
+import { cliCommandsOf } from './cli-commands.js';
+import { commandsOf } from './commands.js';
+import { gatewayMethodsOf } from './gateway-methods.js';
 import { Hooks } from './hooks.js';
+import { httpRoutesOf } from './http-routes.js';
 import type { Definition } from './import-plugin.js';
 import { runtimeOf } from './runtime.js';
-import type { Surroundings } from './surroundings.js';
+import { servicesOf } from './services.js';
+import type { Contributed, Surroundings } from './surroundings.js';
 import { toolsOf } from './tools.js';
 import { PROBED } from './unsupported.js';
 
-type Contributed = readonly (readonly [id: string, registration: Registration])[];
+interface Mapping {
+  readonly kind: keyof StandardKinds;
+  map(this: void, surroundings: Surroundings, ...args: never[]): Awaitable<readonly Contributed[]>;
+}
 
 /** Each call that contributes: the kind that it adds to, and how its arguments become contributions. */
-const calls: Record<
-  string,
-  { kind: string; map(this: void, surroundings: Surroundings, ...args: never[]): Awaitable<Contributed> }
-> = {
+const mappings: Record<string, Mapping> = {
   registerTool: { kind: 'tools', map: toolsOf },
+  registerCommand: { kind: 'commands', map: commandsOf },
+  registerCli: { kind: 'cliCommands', map: cliCommandsOf },
+  registerService: { kind: 'services', map: servicesOf },
+  registerHttpRoute: { kind: 'httpRoutes', map: httpRoutesOf },
+  registerGatewayMethod: { kind: 'gatewayMethods', map: gatewayMethodsOf },
 };
 
 /** Collects what a plugin registers through its `api`. */
@@ -47,12 +59,19 @@ export class Registrations {
     this.#isClosed = true;
     const kinds = new Map<string, Map<string, Registration>>();
     for (const { call, args } of this.#made) {
-      const { kind, map } = calls[call] as (typeof calls)[string];
+      const { kind, map } = mappings[call] as Mapping;
       const ofKind = kinds.get(kind) ?? new Map<string, Registration>();
       kinds.set(kind, ofKind);
-      for (const [id, registration] of await map(this.surroundings, ...args)) {
-        if (!ofKind.has(id)) ofKind.set(id, registration);
-        else this.surroundings.logger.error(`api.${call} was called twice for "${id}". The first stands.`);
+      // As in OpenClaw, a refused registration leaves the rest of the plugin loaded.
+      const refuse = (why: string) =>
+        this.surroundings.logger.error(`A call of api.${call} is left out: ${why}`);
+      try {
+        for (const { id, registration, replaces } of await map(this.surroundings, ...args)) {
+          if (replaces || !ofKind.has(id)) ofKind.set(id, registration);
+          else refuse(`the plugin has registered "${id}" before.`);
+        }
+      } catch (thrown) {
+        refuse(describeFailure(thrown));
       }
     }
     const contributes = Object.fromEntries(
@@ -87,7 +106,7 @@ export class Registrations {
       on: whileOpen('on', this.#hooks.on.bind(this.#hooks)),
       registerHook: whileOpen('registerHook', this.#hooks.register.bind(this.#hooks)),
       ...Object.fromEntries(
-        Object.keys(calls).map((call) => [
+        Object.keys(mappings).map((call) => [
           call,
           whileOpen(call, (...args: never[]) => this.#made.push({ call, args })),
         ]),

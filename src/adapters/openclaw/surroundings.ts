@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { format } from 'node:util';
 import type { Setup } from '../../dialects/openclaw/setup.js';
+import type { Registration } from '../../sdk/contributions.js';
 import type { Context, Log } from '../../sdk/types.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -11,6 +12,14 @@ export interface Surroundings extends Setup {
   readonly logger: Logger;
   /** Makes the folder, too. */
   resolveStateDir(this: void): string;
+}
+
+/** One thing that a `register…` call adds to its kind. */
+export interface Contributed {
+  readonly id: string;
+  readonly registration: Registration;
+  /** It takes the place of an earlier one of the same plugin. */
+  readonly replaces?: boolean;
 }
 
 export function surroundingsOf(setup: Setup, log: Log): Surroundings {
@@ -30,6 +39,11 @@ export function surroundingsOf(setup: Setup, log: Log): Surroundings {
 
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Our handler, if the plugin has given the function behind it. Without one, the host refuses the contribution by name. */
+export function backedBy<Handler>(given: unknown, handler: Handler): Handler {
+  return (typeof given === 'function' ? handler : undefined) as Handler;
 }
 
 /** Those of the named fields that have a value. */

@@ -4,8 +4,8 @@ import { Writable } from 'node:stream';
 
 /** Where the output of one command goes, and how it ends itself. */
 export interface Terminal {
-  stdout(text: string): void;
-  stderr(text: string): void;
+  stdout(text: string): unknown;
+  stderr(text: string): unknown;
   exit(code: number): never;
 }
 

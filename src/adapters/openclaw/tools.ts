@@ -1,19 +1,25 @@
 import { randomUUID } from 'node:crypto';
-import type { Registration } from '../../sdk/contributions.js';
 import { registerTool } from '../../sdk/kinds/tools.js';
 import type { Context } from '../../sdk/types.js';
-import { callerOf, pick, type Fields, type Surroundings } from './surroundings.js';
+import {
+  backedBy,
+  callerOf,
+  pick,
+  type Contributed,
+  type Fields,
+  type Surroundings,
+} from './surroundings.js';
 
-export interface PluginTool {
+interface PluginTool {
   readonly name: string;
   readonly label?: string;
   readonly description?: string;
   readonly parameters?: Fields;
   readonly ownerOnly?: boolean;
-  execute(callId: string, params: unknown, signal: AbortSignal): unknown;
+  readonly execute: (callId: string, params: unknown, signal: AbortSignal) => unknown;
 }
-export type ToolFactory = (context: Fields) => PluginTool | readonly PluginTool[] | null | undefined;
-export interface ToolOptions {
+type ToolFactory = (context: Fields) => PluginTool | readonly PluginTool[] | null | undefined;
+interface ToolOptions {
   readonly name?: string;
   readonly names?: readonly string[];
   readonly optional?: boolean;
@@ -41,17 +47,9 @@ export async function toolsOf(
   surroundings: Surroundings,
   given: PluginTool | ToolFactory,
   options?: ToolOptions,
-): Promise<[string, Registration][]> {
+): Promise<Contributed[]> {
   const madeFor = typeof given === 'function' ? remembering(given, surroundings) : () => [given];
-  let listed: readonly PluginTool[];
-  try {
-    listed = madeFor({});
-  } catch (thrown) {
-    surroundings.logger.error(
-      `The tool factory${namesIn(options)} threw, and is left out: ${String(thrown)}`,
-    );
-    return [];
-  }
+  const listed = madeFor({});
   if (listed.length === 0) surroundings.logger.warn(`The tool factory${namesIn(options)} made no tool.`);
 
   const runnerOf = (name: string) => (params: unknown, ctx: Context) => {
@@ -67,15 +65,14 @@ export async function toolsOf(
     );
   };
   return Promise.all(
-    listed.map(async (tool): Promise<[string, Registration]> => [
-      tool.name,
-      await registerTool({
+    listed.map(async (tool) => ({
+      id: String(tool.name ?? ''),
+      registration: await registerTool({
         ...pick(tool, 'label', 'description', 'parameters'),
         ...pick(options ?? {}, 'optional'),
-        // Without it the host refuses the tool by name.
-        run: (typeof tool.execute === 'function' ? runnerOf(tool.name) : undefined) as never,
+        run: backedBy(tool.execute, runnerOf(tool.name)),
       }),
-    ]),
+    })),
   );
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { defineHookPoint } from '../../contract/hook-point.js';
+import { defineToolPoint } from '../../contract/kinds/tool-passage.js';
 import { isRecord } from '../../protocol/envelope.js';
 
 // An event is open, so that a host may pass more than is listed, and only its main fields are required.
@@ -114,7 +115,15 @@ export const openclawHooks = {
     { prompt: z.string(), messages: z.optional(z.array(z.unknown())), ...prompt, ...model },
     { ...promptRules, ...modelRules },
   ),
-  before_tool_call: asked(['replace', 'block'], toolCall, { params: last }),
+  before_tool_call: defineToolPoint({
+    ...asked(['replace', 'block'], toolCall, { params: last }),
+    readOnly: ['toolName', 'runId', 'toolCallId'],
+    tool: {
+      stage: 'before',
+      payload: ({ name, args }) => ({ toolName: name, params: args }),
+      apply: (_, { params }) => ({ args: params }),
+    },
+  }),
   message_sending: asked(
     ['replace', 'block'],
     { to: z.string(), content: z.string(), metadata: z.optional(fields) },
@@ -181,7 +190,19 @@ export const openclawHooks = {
     metadata: z.optional(fields),
   }),
   message_sent: told({ to: text, content: z.string(), success: flag, error: text }),
-  after_tool_call: told({ ...toolCall, result: anything, error: text, durationMs: amount }),
+  after_tool_call: defineToolPoint({
+    ...told({ ...toolCall, result: anything, error: text, durationMs: amount }),
+    readOnly: [],
+    tool: {
+      stage: 'after',
+      payload: ({ name, args, result, error, durationMs }) => ({
+        toolName: name,
+        params: args,
+        ...(error === undefined ? { result } : { error }),
+        durationMs,
+      }),
+    },
+  }),
   session_start: told({ ...session, resumedFrom: text }),
   session_end: told({ ...session, messageCount: amount, durationMs: amount }),
   subagent_spawned: told({ ...subagent, runId: text }),

@@ -16,7 +16,14 @@ const INDEX_FILES = ['index.ts', 'index.js', 'index.mjs', 'index.cjs'] as const;
 const KINDS = ['memory', 'context-engine'];
 
 /** A plugin declares none of what it registers. */
-const CONTRIBUTED: readonly (keyof StandardKinds)[] = ['tools'];
+const CONTRIBUTED: readonly (keyof StandardKinds)[] = [
+  'tools',
+  'commands',
+  'cliCommands',
+  'services',
+  'httpRoutes',
+  'gatewayMethods',
+];
 
 const names = z.optional(z.array(trimmed.check(notBlank)));
 const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));

@@ -1,0 +1,235 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { callGatewayMethod, createHttpHandler, runCommand, toNodeListener } from '../../src/entries/index.js';
+import { legacyViews } from '../../src/entries/openclaw.js';
+import { scratch } from '../support/extensions.js';
+import { rejection, startedHost } from '../support/hosts.js';
+import { logsOf, plugin, tool } from './plugins.js';
+
+async function listening(listener: RequestListener) {
+  const server = createServer(listener).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(server, 'listening');
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+test('tools: schemas, factories, the allowlist, cancellation and refusals', async () => {
+  const { path } = plugin(
+    'kit',
+    `const parameters = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
+     const image = { type: 'image', data: 'AA==', mimeType: 'image/png' };
+     api.registerTool({ name: 'draw', label: 'Draw', parameters, execute: async (id, { n }) => ({ content: [image], details: { id, n } }) });
+     api.registerTool((ctx) => {
+       let calls = 0;
+       return ctx.sandboxed ? null : [{ name: 'count', execute: () => ({ content: [], details: [ctx.sessionKey, ++calls] }) }];
+     });
+     api.registerTool({ name: 'waits', execute: (id, params, signal) => new Promise(() => {
+       signal.onabort = () => api.logger.info('cancelled');
+       api.logger.info('waiting');
+     }) });
+     api.registerTool({ name: 'owners', ownerOnly: true, execute: () => 'mine' });
+     api.registerTool({ name: 'allowed', execute() {} }, { optional: true });
+     api.registerTool({ name: 'hidden', execute() {} }, { optional: true });
+     api.registerTool(() => { throw new Error('no factory today'); });
+     api.registerTool({ name: 'idle' });
+     api.registerTool({ name: 'two words', execute() {} });
+     ${tool('draw', "'the second'")}`,
+  );
+  const { host, report, events, seen } = await startedHost([path], {
+    contributions: { tools: { allow: ['allowed'] } },
+  });
+  expect(host.list('tools').map(({ id }) => id)).toEqual(['draw', 'count', 'waits', 'owners', 'allowed']);
+  expect(report.diagnostics?.map(({ message }) => message)).toEqual([
+    expect.stringContaining('tools["idle"].run'),
+    expect.stringContaining('tools["two words"].name'),
+  ]);
+  expect(logsOf(events)).toEqual([
+    expect.stringContaining('no factory today'),
+    expect.stringContaining('registered "draw" before'),
+  ]);
+
+  expect(await legacyViews(host).tools[0]?.factory().execute('call-1', { n: 2 })).toEqual({
+    content: [{ type: 'image', data: 'AA==', mimeType: 'image/png' }],
+    details: { id: 'call-1', n: 2 },
+  });
+  expect((await rejection(host.invoke('tools', 'draw', { n: 'two' }))).code).toBe('INVALID_PAYLOAD');
+
+  const counts = [];
+  for (const scope of ['ada', 'ada', 'bob'])
+    counts.push((await host.invoke('tools', 'count', {}, { scope })).details);
+  expect(counts).toEqual([
+    ['ada', 1],
+    ['ada', 2],
+    ['bob', 1],
+  ]);
+  expect(
+    (await rejection(host.invoke('tools', 'count', {}, { meta: { sandboxed: true } }))).message,
+  ).toContain('does not offer "count"');
+  expect((await rejection(host.invoke('tools', 'owners', {}))).message).toContain('for the owner only');
+  expect(await host.invoke('tools', 'owners', {}, { meta: { senderIsOwner: true } })).toMatchObject({
+    content: [{ text: 'mine' }],
+  });
+
+  const controller = new AbortController();
+  const waiting = rejection(host.invoke('tools', 'waits', {}, { signal: controller.signal }));
+  await seen('log', ({ message }) => message === 'waiting');
+  controller.abort();
+  expect((await waiting).code).toBe('ABORTED');
+  await seen('log', ({ message }) => message === 'cancelled');
+});
+
+test('commands, CLI commands, gateway methods and services, and their legacy views', async () => {
+  const { path } = plugin(
+    'ops',
+    `api.registerCommand({ name: 'deploy', description: 'Ships', acceptsArgs: true, handler: (ctx) => ({ text: 'ok', ctx }) });
+     api.registerCommand({ name: 'help', description: 'Reserved', handler: () => ({}) });
+     api.registerCli(({ program }) => {
+       const ops = program.command('ops').description('Operations');
+       ops.command('greet <name>').option('--loud').action(async (name, { loud }) => {
+         await new Promise(setImmediate);
+         console.log(loud ? name.toUpperCase() : name);
+         console.error('done');
+       });
+       ops.command('quit').action(() => { process.exit(4); });
+       ops.command('fail').action(() => { process.exitCode = 3; });
+       program.command('other').action(() => {});
+     }, { commands: ['ops', 'other'] });
+     api.registerGatewayMethod('ops.echo', ({ params, client, req, respond }) => void setImmediate(respond, true, [params, client, req.method]));
+     api.registerGatewayMethod('ops.no', ({ respond }) => respond(false, { error: 'not now' }));
+     api.registerGatewayMethod('ops.deep', ({ context }) => context.broadcast('x'));
+     for (const id of ['first', 'second']) {
+       const note = (what) => ({ stateDir }) => require('fs').appendFileSync(stateDir + '/notes', what + ' ' + id + ', ');
+       api.registerService({ id, start: note('start'), stop: note('stop') });
+     }`,
+  );
+  const home = join(scratch(), 'home');
+  const { host, report } = await startedHost([path], { home });
+  const views = legacyViews(host);
+  expect(report.diagnostics).toMatchObject([{ message: expect.stringContaining('"help"') }]);
+
+  const ctx = {
+    senderId: 'ada',
+    channel: 'irc',
+    from: '#ops',
+    isAuthorizedSender: true,
+    args: 'prod',
+    commandBody: '/deploy prod',
+    config: {},
+  };
+  const sender = { authorized: true, senderId: 'ada', channel: 'irc', from: '#ops' };
+  expect((await runCommand(host, '/deploy prod', sender))?.reply).toEqual({ text: 'ok', ctx });
+  expect(await views.commands[0]?.command.handler(ctx)).toEqual({ text: 'ok', ctx });
+  expect((await runCommand(host, '/deploy prod'))?.ok).toBe(false);
+
+  const cli = (...argv: string[]) => host.invoke('cliCommands', 'ops', { argv });
+  expect(await Promise.all([cli('greet', 'ada', '--loud'), cli('greet', 'bob')])).toEqual([
+    { stdout: 'ADA\n', stderr: 'done\n', exitCode: 0 },
+    { stdout: 'bob\n', stderr: 'done\n', exitCode: 0 },
+  ]);
+  expect(await cli('--help')).toMatchObject({
+    stdout: expect.stringContaining('greet [options] <name>'),
+    exitCode: 0,
+  });
+  expect(await cli('greet')).toMatchObject({
+    stderr: expect.stringContaining("missing required argument 'name'"),
+    exitCode: 1,
+  });
+  expect([
+    (await cli('quit')).exitCode,
+    (await cli('fail')).exitCode,
+    (await cli('greet', 'x')).exitCode,
+  ]).toEqual([4, 3, 0]);
+  let printed = '';
+  const program = new Command().configureOutput({ writeOut: (text) => (printed += text), writeErr() {} });
+  for (const { register } of views.cliRegistrars) register({ program });
+  await program.parseAsync(['ops', 'greet', 'eve'], { from: 'user' });
+  expect([printed, program.commands.map((command) => command.name())]).toEqual(['eve\n', ['ops', 'other']]);
+
+  const respond = vi.fn();
+  await views.gatewayHandlers['ops.echo']?.({ params: { a: 1 }, client: { id: 'c' }, respond });
+  expect(respond.mock.calls).toEqual([[true, [{ a: 1 }, { id: 'c' }, 'ops.echo']]]);
+  expect(await callGatewayMethod(host, 'ops.no')).toMatchObject({ ok: false, error: { message: 'not now' } });
+  expect((await rejection(host.invoke('gatewayMethods', 'ops.deep', {}))).message).toContain(
+    'context.broadcast() is not supported',
+  );
+
+  expect(views.services).toMatchObject([
+    { pluginId: 'ops', service: { id: 'first' } },
+    { service: { id: 'second' } },
+  ]);
+  expect(() => (views.commands as unknown[]).pop()).toThrow(TypeError);
+  expect(() => Object.assign(views, { commands: [] })).toThrow(TypeError);
+  const turn = host.pin();
+  await host.reload({ extensions: [] });
+  expect([views.commands, views.gatewayHandlers, legacyViews(turn).commands.length]).toEqual([[], {}, 1]);
+  turn.release();
+  await host.stop();
+  expect(readFileSync(join(home, 'openclaw/state/ops/notes'), 'utf8')).toBe(
+    'start first, start second, stop second, stop first, ',
+  );
+});
+
+test("HTTP routes get Node's own request and response", async () => {
+  const { path } = plugin(
+    'web',
+    `const route = (path, handler, more) => api.registerHttpRoute({ path, auth: 'plugin', handler, ...more });
+     route('/echo', (req, res) => res.end('replaced'));
+     route('echo/', (req, res) => {
+       res.writeHead(201, { 'x-seen': [req.method, req.url, req.headers['x-sent']].join(' ') });
+       req.pipe(res);
+     }, { replaceExisting: true });
+     route('/echo', (req, res) => res.end('not asked to replace'));
+     route('/files', (req, res) => !req.url.endsWith('.txt') ? false : res.end('text'), { match: 'prefix' });
+     route('/files/empty', (req, res) => { res.statusCode = 204; res.end(); });
+     route('/throws', () => { throw new Error('inner detail'); });
+     route('/endless', (req, res) => { res.write('first'); res.on('close', () => api.logger.info('left')); });
+     route('/private', (req, res) => res.end('private'), { auth: 'gateway' });
+     route('/open', () => {}, { auth: undefined });`,
+  );
+  const { host, report, seen } = await startedHost([path]);
+  expect(report.diagnostics).toMatchObject([
+    { message: expect.stringContaining('httpRoutes["/open"].auth') },
+  ]);
+  const origin = await listening(toNodeListener(createHttpHandler(host)));
+
+  const bytes = Buffer.alloc(300_000, Buffer.from([0, 255, 128]));
+  const echo = await fetch(`${origin}/echo?q=1`, {
+    method: 'POST',
+    body: bytes,
+    headers: { 'x-sent': 'yes' },
+  });
+  expect([echo.status, echo.headers.get('x-seen')]).toEqual([201, 'POST /echo?q=1 yes']);
+  expect(bytes.equals(Buffer.from(await echo.arrayBuffer()))).toBe(true);
+
+  const get = (url: string) =>
+    fetch(url).then(async (response) => `${response.status} ${(await response.text()).trim()}`);
+  const paths = ['/files/a.txt', '/files/a.png', '/files/empty', '/throws', '/private'];
+  expect(await Promise.all(paths.map((it) => get(origin + it)))).toEqual([
+    '200 text',
+    '404 Not Found',
+    '204 ',
+    '500 Internal Server Error',
+    '401 Unauthorized',
+  ]);
+
+  const reader = (await fetch(`${origin}/endless`)).body!.getReader();
+  expect(Buffer.from((await reader.read()).value).toString()).toBe('first');
+  await reader.cancel();
+  await seen('log', ({ message }) => message === 'left');
+
+  const files = legacyViews(host).httpRoutes.find((route) => route.path === '/files')!;
+  const legacy = await listening(
+    (req, res) => void files.handler(req, res).then((isHandled) => isHandled || res.end('passed')),
+  );
+  expect([
+    files.match,
+    await get(`${legacy}/files/a.txt`),
+    await get(`${legacy}/files/a.png`),
+    await get(`${legacy}/private`),
+  ]).toEqual(['prefix', '200 text', '200 passed', '401 Unauthorized']);
+});
