@@ -13,7 +13,7 @@ import { logsOf, plugin, tool } from './plugins.js';
 
 async function listening(listener: RequestListener) {
   const server = createServer(listener).listen(0, '127.0.0.1');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, 'listening');
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
