@@ -6,6 +6,7 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 
 const suites = {
   calls: 'a bare NDJSON echo',
+  contributions: 'what each row names',
   start: 'bare Node',
   reload: 'what each row names',
   scale: 'the smallest size',

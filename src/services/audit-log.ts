@@ -15,6 +15,7 @@ const AUDITED = new Set<HostEvent['type']>([
   'generation.active',
   'intercept.finished',
   'stream.finished',
+  'invoke.finished',
   'service.finished',
   'sidecar.state',
 ]);

@@ -10,9 +10,9 @@ export interface AuditRecord {
   readonly extension: string;
   readonly generation: number;
   readonly direction: 'to-extension' | 'to-host';
-  /** `start`, `stop`, `intercept`, `stream`, or a service's method. */
+  /** `start`, `stop`, `intercept`, `stream`, `invoke`, or a service's method. */
   readonly method: string;
-  /** The hook point, or the model. */
+  /** The hook point, the model, or a contribution as `<kind>/<id>#<operation>`. */
   readonly hook?: string;
   readonly capability?: string;
   readonly latencyMs: number;
@@ -90,6 +90,12 @@ export class AuditRecorder {
             result,
           }),
         ];
+      }
+      case 'invoke.finished': {
+        const { extension, generation, kind, id, operation, durationMs: latencyMs, outcome, error } = event;
+        const result = resultOf(error, outcome === 'cancelled' ? outcome : 'ok');
+        const hook = `${kind}/${id}#${operation}`;
+        return [record({ extension, generation, direction, method: 'invoke', hook, latencyMs, result })];
       }
       case 'service.finished': {
         const { extension, generation, durationMs: latencyMs, error } = event;
