@@ -18,17 +18,21 @@ async function startTools(count) {
 /** Yields rows of { work, unit, subject, baseline }. */
 export default async function* contributions() {
   const [few, many] = [await startTools(10), await startTools(1_000)];
-  const intercept = { echo: async (text) => (await few.host.intercept('input.receive', { text })).payload.text };
+  const intercept = {
+    echo: async (text) => (await few.host.intercept('input.receive', { text })).payload.text,
+  };
   const row = async (work, unit, rounds, jobs) => {
     const [subject, baseline] = await interleave(rounds, jobs);
     return { work, unit, subject, baseline };
   };
   const echoes = (subjects, bytes) => subjects.map((subject) => echoTimes(subject, bytes, 200));
-  const lookups = ({ host, id }) => () => {
-    const began = performance.now();
-    for (let turn = 0; turn < LOOKUPS; turn++) assert.ok(host.find('tools', id));
-    return [((performance.now() - began) * 1e6) / LOOKUPS];
-  };
+  const lookups =
+    ({ host, id }) =>
+    () => {
+      const began = performance.now();
+      for (let turn = 0; turn < LOOKUPS; turn++) assert.ok(host.find('tools', id));
+      return [((performance.now() - began) * 1e6) / LOOKUPS];
+    };
 
   try {
     yield await row('Tool call, 200 B, against an intercept', 'µs', 120, echoes([few, intercept], 200));

@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
+const loadedOnDemand = '../sdk/zod-json-schema.js';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, [join(typescript, 'bin', 'tsc')], { stdio: 'inherit' });
@@ -15,6 +16,7 @@ await build({
   entryPoints: ['src/entries/sdk.ts'],
   outfile: 'dist/entries/sdk.js',
   allowOverwrite: true,
+  external: [loadedOnDemand],
   bundle: true,
   format: 'esm',
   platform: 'node',
@@ -23,7 +25,7 @@ await build({
 await build({
   entryPoints: ['src/adapters/openclaw/main.ts'],
   outfile: 'dist/adapters/openclaw.js',
-  external: ['jiti', 'commander'],
+  external: ['jiti', 'commander', loadedOnDemand],
   bundle: true,
   format: 'esm',
   platform: 'node',

@@ -43,6 +43,8 @@ export interface Errand {
   readonly timeoutMs: number;
   /** A call that cannot do without the sidecar waits for its restart, and tries it even when it is unhealthy. */
   readonly required: boolean;
+  /** The caller has set the deadline, so missing it says nothing of the sidecar's health. */
+  readonly isCallersDeadline?: boolean;
 }
 
 const TIMEOUTS_UNTIL_STALLED = 3;
@@ -224,7 +226,7 @@ export class Sidecar {
       this.#timeoutsInARow.delete(errand.what);
       return answer;
     } catch (error) {
-      if (error instanceof PillionError && error.code === 'CALL_TIMEOUT')
+      if (error instanceof PillionError && error.code === 'CALL_TIMEOUT' && !errand.isCallersDeadline)
         this.#countTimeout(errand.what, error);
       throw error;
     } finally {
@@ -251,11 +253,11 @@ export class Sidecar {
     this.standstill.remove(work);
   }
 
-  timeoutError({ what, timeoutMs }: Pick<Errand, 'what' | 'timeoutMs'>): PillionError {
+  timeoutError({ what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>): PillionError {
     return new PillionError('CALL_TIMEOUT', {
       extension: this.id,
       message: `"${this.id}" did not answer ${what} within ${timeoutMs} ms.`,
-      hint: "Look for a handler that never returns or blocks its process. If it only needs longer, raise the manifest's timeoutMillis.",
+      hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : "the manifest's timeoutMillis"}.`,
       details: { timeoutMs },
     });
   }

@@ -85,9 +85,18 @@ async function createCompiler(draft: string): Promise<Ajv> {
     strictSchema: 'log',
     validateFormats: false,
     addUsedSchema: false,
-    code: { optimize: false },
+    code: { optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
     logger: { log: note, warn: note, error: note },
   });
+}
+
+/** A pattern that comes from a JavaScript literal may have escapes that are errors in Unicode mode. */
+function toRegExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
 }
 
 const runWork = new Script('work()');

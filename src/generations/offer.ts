@@ -40,7 +40,15 @@ export async function acceptOffer(
     { hooks, kinds, capabilities: new Set() },
   );
   if (required && diagnostics[0]) throw diagnostics[0];
+  const seen = new Set<string>();
   for (const announcement of announced.contributions) {
+    // A call names only kind and id, so it would reach the first one's handlers, even if that one is refused.
+    const key = JSON.stringify([announcement.kind, announcement.id]);
+    if (seen.has(key)) {
+      diagnostics.push(repeated(sidecar, announcement));
+      continue;
+    }
+    seen.add(key);
     const kind = Object.hasOwn(kinds, announcement.kind) ? kinds[announcement.kind] : undefined;
     const declared = contributes.find(({ name }) => name === announcement.kind);
     const outcome = !covers(declared, announcement.id)
@@ -108,6 +116,11 @@ function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: Dec
     kind,
     id,
   );
+}
+
+function repeated(sidecar: Sidecar, { kind, id }: Announcement) {
+  const what = `contributes "${id}" to ${kind} twice, and the second is left out.`;
+  return refusal(sidecar, 'CONTRIBUTION_CONFLICT', what, 'Give each its own id.', kind, id);
 }
 
 function unknownKind(sidecar: Sidecar, { kind, id }: Announcement, kinds: Kinds) {

@@ -29,6 +29,7 @@ export class Target implements Itinerary, Errand {
   readonly timeoutMs: number;
   /** A call cannot do without the contributor, and waits for its restart. */
   readonly required = true;
+  readonly isCallersDeadline: boolean;
   readonly heard: readonly string[];
   readonly steps: Itinerary['steps'];
   readonly sidecars: Itinerary['sidecars'];
@@ -51,6 +52,7 @@ export class Target implements Itinerary, Errand {
     this.sidecar = sidecar;
     this.spec = spec;
     this.what = operation === hosted.kind.defaultOperation ? name : `"${operation}" of ${name}`;
+    this.isCallersDeadline = options?.timeoutMs !== undefined;
     this.timeoutMs =
       options?.timeoutMs ??
       sidecar.spec.extension.contributes?.find((declared) => declared.name === kind)?.timeoutMs ??

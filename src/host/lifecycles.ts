@@ -1,5 +1,7 @@
-import type { Sidecar } from '../actors/sidecar.js';
 import type { Incarnation } from '../actors/incarnation.js';
+import type { Sidecar } from '../actors/sidecar.js';
+import type { Contribution } from '../contract/kind.js';
+import type { Entry } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { PillionError } from '../protocol/errors.js';
 import { validate } from '../protocol/validate.js';
@@ -9,9 +11,7 @@ import type { Runtime } from './runtime.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
 interface Life {
-  readonly kind: string;
-  readonly id: string;
-  readonly sidecar: Sidecar;
+  readonly entry: Entry;
   readonly incarnation: Incarnation | undefined;
   readonly generation: Generation;
 }
@@ -23,8 +23,9 @@ interface Life {
 export class Lifecycles {
   /** In the order of their starts. */
   readonly #running: Life[] = [];
-  /** These are not tried again in the same process. */
-  #failed: Life[] = [];
+  /** The process in which each was last started, well or not. It is not started twice in one. */
+  readonly #tried = new WeakMap<Contribution, Incarnation | undefined>();
+  #wanted = new Map<Contribution, Life>();
   #starting: { readonly life: Life; readonly call: Call } | undefined;
   #working: Promise<void> | undefined;
   readonly #waiters = new Set<() => void>();
@@ -33,8 +34,9 @@ export class Lifecycles {
 
   /** Call it whenever a generation or a sidecar has changed. Resolves when there is nothing left to do. */
   settle(): Promise<void> | undefined {
+    this.#wanted = new Map(livesOf(this.runtime).map((life) => [life.entry.listed, life]));
     const starting = this.#starting;
-    if (starting && !has(this.#wanted(), starting.life)) starting.call.abort(noLongerWanted());
+    if (starting && !this.#isWanted(starting.life)) starting.call.abort(noLongerWanted());
     if (!this.#working && this.#next()) this.#working = this.#work();
     return this.#working;
   }
@@ -42,9 +44,9 @@ export class Lifecycles {
   /** Resolves when nothing of this draining sidecar's is running any more. */
   async leave(sidecar: Sidecar): Promise<void> {
     void this.settle();
-    const isBusy = () =>
-      this.#starting?.life.sidecar === sidecar || this.#running.some((life) => life.sidecar === sidecar);
-    while (isBusy()) await new Promise<void>((resolve) => this.#waiters.add(resolve));
+    const isIts = (life: Life | undefined) => life?.entry.sidecar === sidecar;
+    while (isIts(this.#starting?.life) || this.#running.some(isIts))
+      await new Promise<void>((resolve) => this.#waiters.add(resolve));
   }
 
   async #work(): Promise<void> {
@@ -59,79 +61,57 @@ export class Lifecycles {
   }
 
   #next(): (() => Promise<void>) | undefined {
-    const wanted = this.#wanted();
-    this.#failed = this.#failed.filter((life) => has(wanted, life));
-    const unwanted = this.#running.findLast((life) => !has(wanted, life));
+    const unwanted = this.#running.findLast((life) => !this.#isWanted(life));
     if (unwanted) return () => this.#stop(unwanted);
-    const due = wanted.find(
-      (life) => life.sidecar.sessionFor(true) && !has(this.#running, life) && !has(this.#failed, life),
-    );
-    return due && (() => this.#start(due));
+    for (const [listed, life] of this.#wanted) {
+      const isDue = this.#tried.get(listed) !== life.incarnation && life.entry.sidecar.sessionFor(true);
+      if (isDue) return () => this.#start(life);
+    }
+    return undefined;
   }
 
-  #wanted(): Life[] {
-    const { holds, isStopped } = this.runtime;
-    const generation = holds.active;
-    if (!generation || isStopped) return [];
-    const lives = [...generation.tables]
-      .filter(([, { hosted }]) => hosted.kind.lifecycle)
-      .flatMap(([kind, { entries, hosted }]) =>
-        entries
-          .filter(
-            ({ sidecar, listed }) =>
-              sidecar.isServing && listed.operations.includes(hosted.kind.lifecycle!.start),
-          )
-          .map(({ sidecar, listed: { id } }) => ({
-            kind,
-            id,
-            sidecar,
-            incarnation: sidecar.incarnation,
-            generation,
-          })),
-      );
-    // What an extension depends on starts before it.
-    return lives.length < 2
-      ? lives
-      : lives.toSorted((a, b) => generation.rankOf(a.sidecar) - generation.rankOf(b.sidecar));
+  #isWanted({ entry, incarnation }: Life): boolean {
+    return this.#wanted.get(entry.listed)?.incarnation === incarnation;
   }
 
   async #start(life: Life): Promise<void> {
     const call = new Call();
     this.#starting = { life, call };
+    this.#tried.set(life.entry.listed, life.incarnation);
     const error = await this.#run(life, 'start', call);
-    this.#starting = undefined;
     // One that was given up in the middle of its start may have begun something.
-    const isGivenUp = error && (error === call.failure || error.code === 'CALL_TIMEOUT');
-    if (!error || isGivenUp) this.#running.push(life);
-    if (error?.code === 'CALL_TIMEOUT') await this.#stop(life);
-    if (error) this.#failed.push(life);
+    if (error?.code === 'CALL_TIMEOUT') await this.#run(life, 'stop', new Call());
+    else if (!error || error === call.failure) this.#running.push(life);
+    this.#starting = undefined;
   }
 
   async #stop(life: Life): Promise<void> {
-    const isAlive = life.sidecar.incarnation === life.incarnation && life.sidecar.sessionForObservations();
-    if (isAlive) await this.#run(life, 'stop', new Call());
+    await this.#run(life, 'stop', new Call());
     this.#running.splice(this.#running.indexOf(life), 1);
+    // It may have lost its name to another, and get it back.
+    this.#tried.delete(life.entry.listed);
   }
 
   /** Unlike a call, it reaches a sidecar that has begun to drain, and never waits for a restart. */
-  async #run(life: Life, step: 'start' | 'stop', call: Call): Promise<PillionError | undefined> {
+  async #run(
+    { entry, incarnation, generation }: Life,
+    step: 'start' | 'stop',
+    call: Call,
+  ): Promise<PillionError | undefined> {
     const { runtime } = this;
-    const { kind, id, sidecar, generation } = life;
-    const { hosted, entries } = generation.contributions(kind);
+    const { kind, sidecar, listed } = entry;
+    const { hosted } = generation.contributions(kind);
     const lifecycle = hosted.kind.lifecycle!;
-    const entry = entries.find((it) => it.sidecar === sidecar && it.listed.id === id)!;
-    if (!entry.listed.operations.includes(lifecycle[step])) return undefined;
+    const session = sidecar.incarnation === incarnation ? sidecar.sessionForObservations() : undefined;
+    if (!session || !listed.operations.includes(lifecycle[step])) return undefined;
 
     call.generation = generation;
     const target = new Target(runtime, generation, kind, entry, { operation: lifecycle[step] });
     const began = runtime.settings.clock.now();
     const work = sidecar.beginUnattended(call, target);
     try {
-      const order = target.order(
-        await target.checkInput(lifecycle.input?.(entry.listed, hosted.options) ?? {}),
-      );
-      const session = sidecar.sessionForObservations();
-      if (!session || work.failure) throw work.failure ?? sidecar.downError();
+      const order = target.order(await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {}));
+      if (work.failure) throw work.failure;
       target.output(await validate(target.spec.output, await session.invoke!(order, work), 'result'));
       reportInvoke(runtime, target, call, began, 'completed');
       return undefined;
@@ -147,8 +127,25 @@ export class Lifecycles {
   }
 }
 
-function has(lives: readonly Life[], { kind, id, incarnation }: Life): boolean {
-  return lives.some((life) => life.incarnation === incarnation && life.id === id && life.kind === kind);
+/** Those that should be running, in order: what an extension depends on starts before it. */
+function livesOf({ holds: { active: generation }, isStopped }: Runtime): Life[] {
+  if (!generation || isStopped) return [];
+  return [...generation.tables.values()]
+    .flatMap(
+      ({
+        entries,
+        hosted: {
+          kind: { lifecycle },
+        },
+      }) =>
+        lifecycle
+          ? entries.filter(
+              ({ sidecar, listed }) => sidecar.isServing && listed.operations.includes(lifecycle.start),
+            )
+          : [],
+    )
+    .sort((a, b) => generation.rankOf(a.sidecar) - generation.rankOf(b.sidecar))
+    .map((entry) => ({ entry, incarnation: entry.sidecar.incarnation, generation }));
 }
 
 function noLongerWanted(): PillionError {

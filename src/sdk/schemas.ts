@@ -9,7 +9,6 @@ export { contentReadResult } from '../protocol/schemas/intercept.js';
 export { chunk } from '../protocol/schemas/provider.js';
 export { surfacePayloads } from '../protocol/schemas/ui.js';
 export { decode, problemOf } from '../protocol/validate.js';
-export { toJSONSchema } from 'zod/mini';
 
 export const standardPoints: HookPoints = standardHooks;
 

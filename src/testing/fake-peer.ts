@@ -1,8 +1,10 @@
 import { messageOf, PillionError, type ErrorCode } from '../protocol/errors.js';
 import type { Feature } from '../protocol/features.js';
 import type { ParamsOf } from '../protocol/methods.js';
+import { WireError } from '../protocol/wire-errors.js';
+import { Contributions } from '../sdk/contributions.js';
 import type { FakeProcess } from './fake-process.js';
-import { pointsOf, type AnyScript, type FakeContext } from './fake-script.js';
+import { kindsOf, pointsOf, type AnyScript, type FakeContext } from './fake-script.js';
 
 /** One line of the wire. */
 export interface FakeFrame {
@@ -17,6 +19,7 @@ export interface FakeFrame {
   };
 }
 
+type Items = AsyncIterable<unknown> | Iterable<unknown>;
 type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
 
 const FEATURES: readonly Feature[] = [
@@ -37,6 +40,7 @@ export class FakePeer {
   /** What is being served, by the id of its request or its stream. */
   readonly #work = new Map<number | string, AbortController>();
   readonly #asked = new Map<number, (answer: FakeFrame) => void>();
+  readonly #contributions = new Contributions();
   #lastId = 0;
 
   constructor(
@@ -58,7 +62,8 @@ export class FakePeer {
         const result = await this.#answer(id, method, params);
         this.send(result ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: method } });
       } catch (thrown) {
-        this.send({ id, error: { code: INTERNAL_ERROR, message: messageOf(thrown) } });
+        const { code = INTERNAL_ERROR, data = undefined } = thrown instanceof WireError ? thrown : {};
+        this.send({ id, error: { code, message: messageOf(thrown), ...(data ? { data } : {}) } });
       }
       this.#work.delete(id);
       if (method === 'extension/shutdown') this.leave();
@@ -108,11 +113,27 @@ export class FakePeer {
         await script.observe?.[call.event]?.(call.payload, this.#context(id, call, id));
         return {};
       }
+      case 'pillion/offer':
+        await this.#contributions.add(script);
+        return { contributions: this.#contributions.announcements };
+      case 'pillion/invoke': {
+        const order = params as ParamsOf<typeof method>;
+        return { value: await this.#invoke(order, this.#context(id, order, id)) };
+      }
+      case 'pillion/invoke/stream': {
+        const order = params as ParamsOf<typeof method>;
+        const items = (context: FakeContext) => this.#invoke(order, context) as Items;
+        void this.#stream(id, order, items, (value) => ({ value }));
+        return { accepted: true };
+      }
       case 'pillion/health':
         return { healthy: (await script.health?.()) !== false };
-      case 'extension/provider/stream/open':
-        void this.#stream(id, params as ParamsOf<typeof method>);
+      case 'extension/provider/stream/open': {
+        const order = params as ParamsOf<typeof method>;
+        const provider = script.providers?.[order.providerRef.slice(`plugin/${script.name}/`.length)];
+        void this.#stream(id, order, (context) => provider?.stream(order.request, context) ?? []);
         return { accepted: true };
+      }
       case 'extension/provider/stream/cancel':
         this.#work.get((params as ParamsOf<typeof method>).streamId)?.abort();
         return { cancelled: true };
@@ -132,19 +153,31 @@ export class FakePeer {
       stateSchemaVersion: 0,
       subscriptions: pointsOf(this.script),
       providers: Object.keys(providers).map((key) => ({ ref: `plugin/${name}/${key}` })),
-      pillion: { features: FEATURES, observes: Object.keys(observe) },
+      pillion: {
+        features: kindsOf(this.script).length > 0 ? [...FEATURES, 'contributions'] : FEATURES,
+        observes: Object.keys(observe),
+      },
     };
   }
 
-  async #stream(id: number, order: ParamsOf<'extension/provider/stream/open'>): Promise<void> {
-    const { streamId, providerRef, request } = order;
-    const provider = this.script.providers?.[providerRef.slice(`plugin/${this.script.name}/`.length)];
+  #invoke(order: ParamsOf<'pillion/invoke'>, context: FakeContext): unknown {
+    return this.#contributions.handler(order)(order.input, context as never);
+  }
+
+  async #stream(
+    id: number,
+    order: Tagged & { readonly streamId: string },
+    itemsOf: (context: FakeContext) => Items,
+    toChunk = (item: unknown) => item,
+  ): Promise<void> {
+    const { streamId } = order;
     const context = this.#context(streamId, order, id);
     let seq = 0;
     let error: string | undefined;
     try {
-      for await (const chunk of provider?.stream(request, context) ?? []) {
+      for await (const item of itemsOf(context)) {
         if (context.signal.aborted) break;
+        const chunk = toChunk(item);
         this.send({ method: 'extension/provider/stream/chunk', params: { streamId, seq: ++seq, chunk } });
         await this.process.drained();
       }

@@ -1,6 +1,8 @@
 import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { Chunk, ModelRequest } from '../protocol/schemas/provider.js';
+import { shapes } from '../sdk/kinds/shapes.js';
+import type { Tool } from '../sdk/kinds/tools.js';
 import type { Answer, Awaitable } from '../sdk/types.js';
 import type { FakeProcess } from './fake-process.js';
 
@@ -28,11 +30,23 @@ export interface FakeScript<Hooks extends HookPoints = StandardHooks> {
   };
   /** Models, by `<provider>/<model>`. The host offers each as `plugin/<name>/<provider>/<model>`. */
   readonly providers?: Readonly<Record<string, FakeProvider>>;
+  readonly tools?: Readonly<Record<string, FakeTool>>;
+  /** By kind and id: the fields of a descriptor, and a handler for each operation. */
+  readonly contributes?: Readonly<Record<string, Readonly<Record<string, FakeContribution>>>>;
   /** Runs after the handshake. If it throws, the process crashes. */
   start?(ctx: FakeContext): unknown;
   /** Return `false` to fail a probe. */
   health?(): Awaitable<boolean | void>;
 }
+
+export interface FakeTool extends Omit<Tool, 'run'> {
+  run(args: Parameters<Tool['run']>[0], ctx: FakeContext): unknown;
+}
+
+// oxlint-disable-next-line no-explicit-any -- the host's kind has the types, and a script does not know it
+export type FakeContribution = Readonly<
+  Record<string, ((input: any, ctx: FakeContext) => unknown) | {} | null>
+>;
 
 export interface FakeProvider {
   stream(request: ModelRequest, ctx: FakeContext): AsyncIterable<Chunk> | Iterable<Chunk>;
@@ -60,6 +74,12 @@ export function pointsOf({ intercept, observe }: AnyScript): string[] {
   return Object.keys({ ...intercept, ...observe });
 }
 
+/** The kinds that it contributes to. */
+export function kindsOf(script: AnyScript): string[] {
+  const standard = Object.entries(shapes).flatMap(([option, { kind }]) => (option in script ? kind : []));
+  return [...standard, ...Object.keys(script.contributes ?? {})];
+}
+
 export function manifestOf(script: AnyScript): object {
   const { name, required = false, needs = [], runtime, providers } = script;
   const capabilityOf = (id: string) => ({ namespace: `plugin/${id}`, kind: 'fake', id, version: '1.0.0' });
@@ -68,6 +88,7 @@ export function manifestOf(script: AnyScript): object {
     version: '1.0.0',
     provides: [capabilityOf(name)],
     requires: needs.map(capabilityOf),
+    contributes: Object.fromEntries(kindsOf(script).map((kind) => [kind, '*'])),
     runtime: {
       command: 'pillion-fake-sidecar',
       required,

@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import { createProcessLauncher, type SidecarProcess } from '../actors/launcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { StandardKinds } from '../contract/standard-kinds.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ExtensionSnapshot, Host } from '../host/api.js';
 import { createHost } from '../host/create-host.js';
@@ -15,15 +17,18 @@ import { EventLog } from './event-log.js';
 import type { FakeScript } from './fake-script.js';
 import { FakeSidecars, type FakeExtension } from './fake-sidecars.js';
 
-export interface TestHostOptions<Hooks extends HookPoints = StandardHooks> extends Omit<
-  HostOptions<Hooks>,
-  'extensions'
-> {
+export interface TestHostOptions<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends Omit<HostOptions<Hooks, K>, 'extensions'> {
   /** Folders, entries and the scripts of fakes. A bare folder is required, so that its faults fail the test. */
   readonly extensions: readonly (string | ExtensionEntry | FakeScript<NoInfer<Hooks>>)[];
 }
 
-export interface TestHost<Hooks extends HookPoints = StandardHooks> extends Host<Hooks> {
+export interface TestHost<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends Host<Hooks, K> {
   /** What has happened since before the start. */
   readonly events: readonly HostEvent[];
   /** The first such event that no earlier `waitFor` has returned, whether it is past or still to come. */
@@ -43,13 +48,14 @@ export interface TestHost<Hooks extends HookPoints = StandardHooks> extends Host
  * await using host = await startTestHost({ extensions: ['./my-extension'] });
  * const { ok } = await host.intercept('tool.before', { name: 'bash', arguments: '{}' });
  */
-export async function startTestHost<Hooks extends HookPoints = StandardHooks>(
-  options: TestHostOptions<Hooks>,
-): Promise<TestHost<Hooks>> {
+export async function startTestHost<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+>(options: TestHostOptions<Hooks, K>): Promise<TestHost<Hooks, K>> {
   if (!Array.isArray(options?.extensions))
     throw invalidOptions('startTestHost: options.extensions: expected a list of folders and fakes');
   const fakes = new FakeSidecars<Hooks>(options.launcher ?? createProcessLauncher());
-  let host: TestHost<Hooks> | undefined;
+  let host: TestHost<Hooks, K> | undefined;
   try {
     host = createTestHost(options, fakes);
     await host.start();
@@ -61,12 +67,12 @@ export async function startTestHost<Hooks extends HookPoints = StandardHooks>(
   }
 }
 
-function createTestHost<Hooks extends HookPoints>(
-  options: TestHostOptions<Hooks>,
+function createTestHost<Hooks extends HookPoints, K extends Kinds>(
+  options: TestHostOptions<Hooks, K>,
   fakes: FakeSidecars<Hooks>,
 ) {
   const processes = new Map<number | undefined, SidecarProcess>();
-  const host = createHost<Hooks>({
+  const host = createHost<Hooks, K>({
     home: join(fakes.folder, '.home'),
     ...options,
     extensions: options.extensions.map((item) => {

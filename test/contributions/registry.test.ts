@@ -1,9 +1,12 @@
-import { expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod/mini';
 import { defineKind, standardKinds } from '../../src/entries/contract.js';
 import { createHost } from '../../src/entries/index.js';
+import { startTestHost } from '../../src/entries/testing.js';
 import { Puppet, puppetHost, started, type Loose } from '../host/puppet.js';
-import { sdkExtension } from '../support/extensions.js';
+import { scratch, sdkExtension } from '../support/extensions.js';
 import { collect, rejection, startedHost } from '../support/hosts.js';
 
 const text = { input: z.string(), output: z.string() };
@@ -29,20 +32,31 @@ const kinds = { exporters };
 const declared = { top: { contributes: { exporters: '*' } } };
 
 /** A sidecar in the test, which answers every operation with its own name. */
-function offering(name: string, descriptors: Record<string, object>, top: object = declared.top, kind = 'exporters') {
+function offering(
+  name: string,
+  descriptors: Record<string, object>,
+  top: object = declared.top,
+  kind = 'exporters',
+) {
   const puppet = new Puppet(name, {
     top,
     hello: { pillion: { features: ['contributions'] } },
     on: { 'pillion/invoke': () => ({ value: name }) },
   });
   const offers = (its: Record<string, Loose>) => {
-    const contributions = Object.entries(its).map(([id, { operations = ['run'], ...descriptor }]) => ({ kind, id, descriptor, operations }));
+    const contributions = Object.entries(its).map(([id, { operations = ['run'], ...descriptor }]) => ({
+      kind,
+      id,
+      descriptor,
+      operations,
+    }));
     puppet.on['pillion/offer'] = () => ({ contributions });
   };
   offers(descriptors);
   return Object.assign(puppet, { offers });
 }
-const hostOf = (puppets: Puppet[], options = {}): Promise<Loose> => started(puppets, { kinds, ...options } as never);
+const hostOf = (puppets: Puppet[], options = {}): Promise<Loose> =>
+  started(puppets, { kinds, ...options } as never);
 const ids = (calls, kind = 'exporters') => calls.list(kind).map(({ id, extension }) => `${extension}:${id}`);
 const messages = (errors) => errors?.map(({ message }) => message);
 
@@ -70,7 +84,10 @@ test("a host's own kind works through the SDK: operations, streams, and what set
     start() { hasStarted = true; }`,
     { ...declared, runtime: { intercepts: ['input.receive'] }, before: 'let made = 0, hasStarted = false;' },
   );
-  const { host, next, events }: Loose = await startedHost([{ path: pdf.path, required: true, config: { format: 'html' } }], { kinds } as never);
+  const { host, next, events }: Loose = await startedHost(
+    [{ path: pdf.path, required: true, config: { format: 'html' } }],
+    { kinds } as never,
+  );
   expect(host.list('exporters')).toEqual([
     { id: 'pdf', extension: 'pdf', label: 'PDF', operations: ['run', 'check', 'pages'] },
     { id: 'html', extension: 'pdf', label: '', operations: ['run'] },
@@ -79,7 +96,8 @@ test("a host's own kind works through the SDK: operations, streams, and what set
   expect(await host.invoke('exporters', 'html', '')).toBe('started: true');
   expect((await host.intercept('input.receive', { text: 'hi' })).outcome).toBe('block');
 
-  const pages = (count, options?) => host.invoke('exporters', 'pdf', count, { operation: 'pages', ...options });
+  const pages = (count, options?) =>
+    host.invoke('exporters', 'pdf', count, { operation: 'pages', ...options });
   expect(await collect(pages(2_000))).toHaveLength(2_000);
   expect(events.at(-1)).toMatchObject({ type: 'invoke.finished', operation: 'pages', chunks: 2_000 });
   for (const [call, code] of [
@@ -109,7 +127,8 @@ test("a host's own kind works through the SDK: operations, streams, and what set
 });
 
 test('contributions change at the cutover, a pin keeps its own, and a failed start leaves none', async () => {
-  const version = (id: string, more = '') => `contributes: { exporters: { ${id}: { run: () => '${id}' } } }, ${more}`;
+  const version = (id: string, more = '') =>
+    `contributes: { exporters: { ${id}: { run: () => '${id}' } } }, ${more}`;
   const office = sdkExtension('office', version('doc'), declared);
   const { host }: Loose = await startedHost([office], { kinds } as never);
   const pin = host.pin();
@@ -140,7 +159,10 @@ test('a restart that offers the same stays in its generation, and one that offer
   const recovered = next('reload.finished');
   moody.offers({ b: {} });
   moody.exit(1);
-  expect(await recovered).toMatchObject({ cause: 'recovery', report: { status: 'committed', generation: 2 } });
+  expect(await recovered).toMatchObject({
+    cause: 'recovery',
+    report: { status: 'committed', generation: 2 },
+  });
   expect(ids(host)).toEqual(['moody:b']);
   expect((await rejection(pin.invoke('exporters', 'b', ''))).code).toBe('UNKNOWN_CONTRIBUTION');
 });
@@ -148,9 +170,14 @@ test('a restart that offers the same stays in its generation, and one that offer
 test('the first wins a name, any id beats an alias, and each loser is reported once with both sides', async () => {
   const first = offering('first', { pdf: { aliases: ['print', 'html', 'raw'] } });
   const second = offering('second', { PDF: {}, html: {}, Raw: {} });
-  const { host, warnings } = await hostOf([first, second], { contributions: { exporters: { reserved: ['RAW'] } } });
+  const { host, warnings } = await hostOf([first, second], {
+    contributions: { exporters: { reserved: ['RAW'] } },
+  });
   expect(ids(host)).toEqual(['first:pdf', 'second:html']);
-  expect(await Promise.all(['Print', 'html'].map((id) => host.invoke('exporters', id, '')))).toEqual(['first', 'second']);
+  expect(await Promise.all(['Print', 'html'].map((id) => host.invoke('exporters', id, '')))).toEqual([
+    'first',
+    'second',
+  ]);
   const expected = [
     'The exporter "PDF" of "second" is left out in favour of the exporter "pdf" of "first": the name is taken.',
     'The exporter "Raw" of "second" is left out in favour of the host: the name is reserved.',
@@ -158,8 +185,13 @@ test('the first wins a name, any id beats an alias, and each loser is reported o
     'The alias "raw" of the exporter "pdf" of "first" is left out in favour of the host: the name is reserved.',
   ];
   const report = await host.reload({ force: true });
-  for (const diagnostics of [report.diagnostics, host.snapshot().diagnostics, warnings()]) expect(messages(diagnostics)).toEqual(expected);
-  expect(report.diagnostics[0]).toMatchObject({ code: 'CONTRIBUTION_CONFLICT', extension: 'second', details: { claimants: ['first', 'second'] } });
+  for (const diagnostics of [report.diagnostics, host.snapshot().diagnostics, warnings()])
+    expect(messages(diagnostics)).toEqual(expected);
+  expect(report.diagnostics[0]).toMatchObject({
+    code: 'CONTRIBUTION_CONFLICT',
+    extension: 'second',
+    details: { claimants: ['first', 'second'] },
+  });
 
   // The loser needs no restart to get the name.
   const { started: restarted } = await host.reload({ extensions: [second.extension.path] });
@@ -170,12 +202,17 @@ test('a rule may compare pairs, and one that throws costs only that contribution
   const paths = defineKind({
     descriptor: z.object({}),
     operations: { run: text },
-    conflicts: { overlap: (later, earlier) => (later.id.startsWith(earlier.id) ? 'it lies under that' : undefined) },
+    conflicts: {
+      overlap: (later, earlier) => (later.id.startsWith(earlier.id) ? 'it lies under that' : undefined),
+    },
     offers: ({ id }) => id !== '/boom' || JSON.parse('{'),
     lookup: (asked) => [asked, asked.slice(0, 2)],
   });
   const top = { contributes: { paths: '*' } };
-  const puppets = [offering('one', { '/a': {}, '/boom': {} }, top, 'paths'), offering('two', { '/a/b': {}, '/c': {} }, top, 'paths')];
+  const puppets = [
+    offering('one', { '/a': {}, '/boom': {} }, top, 'paths'),
+    offering('two', { '/a/b': {}, '/c': {} }, top, 'paths'),
+  ];
   const { host } = await hostOf(puppets, { kinds: { paths } });
   expect(ids(host, 'paths')).toEqual(['one:/a', 'two:/c']);
   expect(await host.invoke('paths', '/c/d', '')).toBe('two');
@@ -192,7 +229,11 @@ test.each([
   [false, [], /^$/],
   ['c', [], /has chosen .* "c", which no extension contributes/],
 ])('an exclusive kind with the choice %s', async (use, inForce, diagnostic) => {
-  const only = { ...exporters, options: z.any(), conflicts: { exclusive: true, choice: (options) => options.use } };
+  const only = {
+    ...exporters,
+    options: z.any(),
+    conflicts: { exclusive: true, choice: (options) => options.use },
+  };
   const options = { kinds: { exporters: only }, contributions: { exporters: { use } } };
   const { host } = await hostOf([offering('one', { a: {} }), offering('two', { b: {} })], options);
   expect(ids(host)).toEqual(inForce);
@@ -207,23 +248,49 @@ test('what goes beyond the manifest or does not fit its kind fails the start, na
     [{ pdf: {} }, manifest({ doc: {} }), 'UNDECLARED_CONTRIBUTION', 'Add "pdf": {} to contributes.exporters'],
     [{ pdf: { label: 7 } }, manifest('*'), 'INVALID_CONTRIBUTION', 'exporters["pdf"].label: expected string'],
     [{ pdf: { lable: '' } }, manifest('*'), 'INVALID_CONTRIBUTION', 'did you mean "label"?'],
-    [{ pdf: { operations: [] } }, manifest('*'), 'INVALID_CONTRIBUTION', 'exporters["pdf"].run: must be a function'],
+    [
+      { pdf: { operations: [] } },
+      manifest('*'),
+      'INVALID_CONTRIBUTION',
+      'exporters["pdf"].run: must be a function',
+    ],
     [{ pdf: { operations: ['rnu'] } }, manifest('*'), 'INVALID_CONTRIBUTION', 'Did you mean "run"?'],
     [{ 'p\u001b[2Jdf': {} }, manifest('*'), 'INVALID_CONTRIBUTION', 'an id must be'],
-    [{ pdf: { label: 'A' } }, manifest({ pdf: { label: 'B' } }), 'INVALID_CONTRIBUTION', 'label: is not what its manifest declares'],
+    [
+      { pdf: { label: 'A' } },
+      manifest({ pdf: { label: 'B' } }),
+      'INVALID_CONTRIBUTION',
+      'label: is not what its manifest declares',
+    ],
   ] as const;
   const bad = cases.map(([descriptors, top], index) => offering(`bad${index}`, descriptors, top));
-  const good = offering('good', { pdf: { aliases: ['print'] } }, manifest({ pdf: { label: 'From the manifest' } }));
+  const good = offering(
+    'good',
+    { pdf: { aliases: ['print'] } },
+    manifest({ pdf: { label: 'From the manifest' } }),
+  );
   const foreign = offering('foreign', { x: {} }, { contributes: { themes: '*' } }, 'themes');
-  const schema = offering('schema', { add: { parameters: { type: 'objetc' } } }, { contributes: { tools: '*' } }, 'tools');
-  const { host }: Loose = puppetHost([...bad, schema, good, foreign], { kinds: { ...standardKinds, exporters } } as never);
+  const schema = offering(
+    'schema',
+    { add: { parameters: { type: 'objetc' } } },
+    { contributes: { tools: '*' } },
+    'tools',
+  );
+  const { host }: Loose = puppetHost([...bad, schema, good, foreign], {
+    kinds: { ...standardKinds, exporters },
+  } as never);
   const { failed, diagnostics } = await host.start();
   expect(failed.map(({ error }) => [error.code, `${error.message} ${error.hint}`])).toEqual([
     ...cases.map(([, , code, words]) => [code, expect.stringContaining(words)]),
-    ['INVALID_CONTRIBUTION', expect.stringContaining('tools["add"].parameters: This JSON Schema cannot be used')],
+    [
+      'INVALID_CONTRIBUTION',
+      expect.stringContaining('tools["add"].parameters: This JSON Schema cannot be used'),
+    ],
   ]);
   expect(JSON.stringify(failed)).not.toContain('\\u001b');
-  expect(host.list('exporters')).toMatchObject([{ extension: 'good', label: 'From the manifest', aliases: ['print'] }]);
+  expect(host.list('exporters')).toMatchObject([
+    { extension: 'good', label: 'From the manifest', aliases: ['print'] },
+  ]);
   expect(diagnostics).toMatchObject([{ code: 'UNKNOWN_KIND', extension: 'foreign' }]);
   expect(() => host.list('exporters')[0].aliases.push('mine')).toThrow(TypeError);
 });
@@ -240,7 +307,60 @@ test.each([
   [{ contributions: { tools: { allow: 'add' } } }, 'options.contributions.tools.allow: expected array'],
   [{ kinds: { models: exporters } }, 'options.kinds.models'],
   [{ kinds: { x: { operations: {} } } }, 'options.kinds.x.descriptor'],
-  [{ kinds: { x: { ...exporters, lifecycle: { start: 'run', stop: 'halt' } } } }, 'options.kinds.x.lifecycle'],
+  [
+    { kinds: { x: { ...exporters, lifecycle: { start: 'run', stop: 'halt' } } } },
+    'options.kinds.x.lifecycle',
+  ],
 ])('createHost refuses %#', (options, problem) => {
   expect(() => createHost({ extensions: [], ...options } as never)).toThrow(problem);
+});
+
+test('of two with one id in one extension, the second is left out', async () => {
+  const twice = offering('twice', {});
+  const announce = (label: string) => ({
+    kind: 'exporters',
+    id: 'a',
+    descriptor: { label },
+    operations: ['run'],
+  });
+  twice.on['pillion/offer'] = () => ({ contributions: [announce('first'), announce('second')] });
+  const { host } = await hostOf([twice]);
+  expect(host.list('exporters')).toMatchObject([{ label: 'first' }]);
+  expect(messages(host.snapshot().diagnostics)).toEqual([expect.stringContaining('"a" to exporters twice')]);
+});
+
+test('fakes contribute, and their calls are audited without their input', async () => {
+  const audit = { path: join(scratch(), 'audit.jsonl') };
+  const host = await startTestHost({
+    kinds: { ...standardKinds, exporters },
+    audit,
+    extensions: [
+      {
+        name: 'fake',
+        tools: {
+          shout: {
+            input: z.object({ word: z.string().check(z.refine((it) => it !== '')) }),
+            run: ({ word }) => word,
+          },
+        },
+        contributes: {
+          exporters: { txt: { label: 'Text', run: () => '', pages: (count) => 'abc'.slice(0, count) } },
+        },
+      },
+    ],
+  });
+  onTestFinished(() => host.stop());
+  expect((await host.invoke('tools', 'shout', { word: 'private' })).content[0]?.text).toBe('private');
+  expect((await rejection(host.invoke('tools', 'shout', { word: '' }))).code).toBe('INVALID_PAYLOAD');
+  expect(await collect(host.invoke('exporters', 'txt', 2, { operation: 'pages' }))).toEqual(['a', 'b']);
+  await host.stop();
+  const log = readFileSync(audit.path, 'utf8');
+  expect(
+    [...log.matchAll(/"method":"invoke","hook":"(.*?)".*"result":"(.*?)"/g)].map(([, ...fields]) => fields),
+  ).toEqual([
+    ['tools/shout#run', 'ok'],
+    ['tools/shout#run', 'INVALID_PAYLOAD'],
+    ['exporters/txt#pages', 'ok'],
+  ]);
+  expect(log).not.toContain('private');
 });

@@ -23,7 +23,7 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
     `tools: {
       add: { description: 'Adds', input: ${JSON.stringify(numbers)}, run: ({ a, b }) => (calls++, a + b) },
       greet: { input: z.object({ who: z.string().refine((it) => it !== 'nobody', 'is nobody'), mark: z.string().default('!') }), run: ({ who, mark }) => (calls++, who + mark) },
-      small: { input: mini.object({ n: mini.int() }), run: () => void calls++ },
+      small: { parameters: mini.object({ n: mini.int(), tag: mini.optional(mini.string().check(mini.regex(/^\\#/))) }), run: () => void calls++ },
       custom: { input: { '~standard': { version: 1, vendor: 'own', validate: (value) => value.ok ? { value } : { issues: [{ message: 'must be set', path: ['ok'] }] } } }, run: () => void calls++ },
       draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
       calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
@@ -102,7 +102,7 @@ test('a tool that throws, hangs, is cancelled or dies gives a typed error, and i
   );
   const slowly = ({ fields }) =>
     new Promise((resolve) => setTimeout(resolve, 1_200, { [fields[0].key]: true }));
-  const { host, next } = await startedHost([kit], { ui: { ask: slowly as never } });
+  const { host, next, status } = await startedHost([kit], { ui: { ask: slowly as never } });
   const logged = (message: string) => next('log', (event) => event.message === message);
 
   expect(await rejection(host.invoke('tools', 'fail', {}))).toMatchObject({
@@ -119,7 +119,9 @@ test('a tool that throws, hangs, is cancelled or dies gives a typed error, and i
   );
   await aborted;
 
-  expect((await rejection(host.invoke('tools', 'wait', {}, { timeoutMs: 20 }))).code).toBe('CALL_TIMEOUT');
+  for (let round = 0; round < 3; round++)
+    expect((await rejection(host.invoke('tools', 'wait', {}, { timeoutMs: 20 }))).code).toBe('CALL_TIMEOUT');
+  expect(status('kit')).toMatchObject({ state: 'ready', restarts: 0 });
   // The person takes longer than the deadline.
   expect((await host.invoke('tools', 'ask', {}, { timeoutMs: 1_000 })).content).toEqual([text('true')]);
   expect(await rejection(host.invoke('tools', 'die', {}))).toMatchObject({
@@ -177,7 +179,10 @@ const replace = (payload: object, changes: object) => ({
 test("a call passes tool.before, the permission, its slot's owner and tool.after", async () => {
   const kit = toolPuppet('kit', { add: { parameters: numbers, readOnly: true }, other: {} });
   const guard = new Puppet('guard', { runtime: { intercepts: points, required: true } });
-  const owner = new Puppet('owner', { runtime: { replaces: ['tool:add'] } });
+  const owner = new Puppet('owner', {
+    runtime: { replaces: ['tool:add'] },
+    hello: { subscriptions: ['tool.before'] },
+  });
   let permitted = true;
   const { host } = await started([kit, guard, owner], {
     contributions: { tools: { permit: () => permitted } },

@@ -100,7 +100,8 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
 
   const [points, claimed] = [names(subscriptions), names(slots)];
   const ownsSlotOf = (point: string) =>
-    Object.hasOwn(link.hooks, point) && claimed.includes(link.hooks[point]?.slot ?? '');
+    (Object.hasOwn(link.hooks, point) && claimed.includes(link.hooks[point]?.slot ?? '')) ||
+    (point === 'tool.before' && claimed.some((slot) => slot.startsWith('tool:')));
   const point = introduction.subscriptions?.find((name) => !points.includes(name) && !ownsSlotOf(name));
   if (point !== undefined) throw undeclared(point, 'hook point', 'runtime.intercepts', points);
   const slot = introduction.replaces?.find((name) => !claimed.includes(name));

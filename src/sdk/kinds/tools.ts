@@ -1,21 +1,22 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ToolResult } from '../../contract/kinds/tools.js';
 import { isRecord } from '../../protocol/envelope.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { redact } from '../failures.js';
+import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';
 import type { Context } from '../types.js';
 
-type JsonSchema = Readonly<Record<string, unknown>>;
+type ArgsSchema<Args> = StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
 
 // oxlint-disable-next-line no-explicit-any -- a JSON Schema gives the compiler nothing to go by
 export interface Tool<Args = any> {
   readonly description?: string;
   readonly label?: string;
   /** Its arguments: a JSON Schema, or any Standard Schema, whose output `run` gets. */
-  readonly input?: StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
-  /** The JSON Schema to show a model, for a Standard Schema that cannot give its own. */
-  readonly parameters?: JsonSchema;
+  readonly input?: ArgsSchema<Args>;
+  /** In place of `input`. Or beside it, as the JSON Schema of a Standard Schema that cannot give its own. */
+  readonly parameters?: ArgsSchema<Args>;
   /** It changes nothing. A permission check is told so. */
   readonly readOnly?: boolean;
   /** It is offered only if the host's allowlist names it. */
@@ -30,9 +31,10 @@ export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
 }
 
 export async function registerTool(tool: Tool): Promise<Registration> {
-  const { input, ...fields } = tool;
-  const schema = input && '~standard' in Object(input) ? (input as StandardSchemaV1) : undefined;
-  const parameters = tool.parameters ?? (schema ? await jsonSchemaOf(schema) : input);
+  const { input, parameters: shown = input, ...fields } = tool;
+  const schema = [input, shown].find(isStandardSchema);
+  // Without one, the host lets any object through to the schema's own check.
+  const parameters = isStandardSchema(shown) ? await jsonSchemaOf(shown) : shown;
   if (typeof tool.run !== 'function') return { ...fields, parameters };
   const run = (args: unknown, ctx: Context) => {
     const returned = schema ? parsed(schema, args).then((it) => tool.run(it, ctx)) : tool.run(args, ctx);
@@ -40,17 +42,6 @@ export async function registerTool(tool: Tool): Promise<Registration> {
     return waits ? Promise.resolve(returned).then(toResult) : toResult(returned);
   };
   return { ...fields, parameters, run };
-}
-
-/** Nothing for a schema that cannot say. The host then lets any object through to the check below. */
-async function jsonSchemaOf(schema: StandardSchemaV1): Promise<JsonSchema | undefined> {
-  const target = 'draft-07';
-  const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
-  const libraryOptions = { unrepresentable: 'any' } as const;
-  if (jsonSchema) return jsonSchema.input({ target, libraryOptions });
-  if (!('_zod' in schema)) return undefined;
-  const { toJSONSchema } = await import('../schemas.js');
-  return toJSONSchema(schema as never, { target, io: 'input', ...libraryOptions }) as JsonSchema;
 }
 
 /** A JSON Schema, which the host has checked, cannot carry refinements, defaults or transforms. */

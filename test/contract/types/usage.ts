@@ -1,7 +1,15 @@
 // Compiled, never run. Each expected error that does not come fails the compilation.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { createHost, implementService, type Chunk } from 'pillion';
-import { defineHookPoint, defineService, standardHooks, type ServiceClient } from 'pillion/contract';
+import {
+  defineHookPoint,
+  defineKind,
+  defineService,
+  standardHooks,
+  standardKinds,
+  type ServiceClient,
+} from 'pillion/contract';
+import { defineTool, serve } from 'pillion/sdk';
 import { map, type Observable } from 'rxjs';
 import * as z from 'zod';
 
@@ -71,3 +79,57 @@ declare const client: ServiceClient<typeof shelf>;
 typeOf(await client.put({ id: 'a' })).is<{ n: number }>(true);
 // @ts-expect-error: a missing field
 await client.put({});
+
+const exporters = defineKind({
+  descriptor: z.object({ label: z.string() }),
+  operations: {
+    run: { input: z.object({ markdown: z.string() }), output: z.string() },
+    pages: { input: z.number(), output: z.object({ page: z.number() }), streams: true, optional: true },
+  },
+  defaultOperation: 'run',
+  options: z.object({ hide: z.array(z.string()).default([]) }),
+  offers: ({ label }, { hide }) => !hide.includes(label),
+});
+const kinds = { ...standardKinds, exporters };
+const office = createHost({
+  extensions: [],
+  kinds,
+  contributions: { exporters: { hide: ['PDF'] }, tools: { allow: ['*'] } },
+});
+typeOf(office.list('exporters')[0]!.label).is<string>(true);
+typeOf(await office.invoke('exporters', 'pdf', { markdown: '' })).is<string>(true);
+for await (const { page } of office.pin().invoke('exporters', 'pdf', 3, { operation: 'pages' }))
+  typeOf(page).is<number>(true);
+typeOf((await notes.invoke('tools', 'add', { a: 1, b: 2 })).isError).is<boolean | undefined>(true);
+// @ts-expect-error: the other operation's input
+void office.invoke('exporters', 'pdf', 3);
+// @ts-expect-error: not this host's kind
+notes.list('exporters');
+// @ts-expect-error: no such option
+createHost({ extensions: [], contributions: { tools: { alow: [] } } });
+
+serve({
+  name: 'office',
+  version: '1.0.0',
+  kinds,
+  tools: {
+    plain: { input: { type: 'object' }, run: ({ anything }) => anything },
+    typed: defineTool({
+      input: z.object({ n: z.number().default(1) }),
+      run: ({ n }) => typeOf(n).is<number>(true),
+    }),
+  },
+  contributes: {
+    exporters: {
+      pdf: {
+        label: 'PDF',
+        run: ({ markdown }) => markdown,
+        async *pages(page) {
+          yield { page };
+        },
+      },
+      // @ts-expect-error: not what the operation gives
+      doc: { label: 'Doc', run: () => 7 },
+    },
+  },
+});
