@@ -78,6 +78,8 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly owner: string | undefined;
   /** Asks that extension alone, as the slot's owner at this point. */
   askOwner(this: void, point: string, payload: unknown): Promise<Passed>;
+  /** Waits for the host's own work, such as a question to a person, but rejects as soon as the call is aborted. */
+  waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T>;
   /** Calls the extension, and checks its answer. An input other than `input` is checked first. */
   proceed(this: void, input: unknown): Promise<unknown>;
 }

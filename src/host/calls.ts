@@ -15,11 +15,12 @@ import { invalidPayload, LazyPayload } from '../streams/ruling.js';
 import type { CallOptions, InterceptResult, InvokeOptions, StreamOptions } from './api.js';
 import { checkCallOptions } from './call-options.js';
 import { interceptOn, tellObservers } from './interception.js';
-import { invokeOn, Target } from './invocation.js';
+import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { Runtime } from './runtime.js';
 import { onAbort } from './signals.js';
 import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
+import { Target } from './target.js';
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
 export interface Origin {
@@ -136,7 +137,7 @@ export class Calls {
     const { operations, defaultOperation = '' } = runtime.settings.kinds[kind] ?? {};
     if (!operations?.[options?.operation ?? defaultOperation]?.streams)
       return this.#invoke(kind, id, input, options);
-    const targetIn = (generation: Generation) => new Target(runtime, generation, kind, String(id), options);
+    const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
     return this.#stream(`${kind}/${id}`, options, targetIn, (generation, call, demand) =>
       invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
     );
@@ -151,11 +152,7 @@ export class Calls {
     const { runtime } = this;
     const call = this.#begin(options);
     const unlisten = listen(call, options?.signal);
-    let target: Target | undefined;
-    const targetIn = (generation: Generation) =>
-      target?.generation === generation
-        ? target
-        : (target = new Target(runtime, generation, kind, String(id), options));
+    const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
     let hold: Hold | undefined;
     try {
       const taking = this.#take('call', `${kind}/${id}`, call, targetIn);

@@ -4,10 +4,10 @@ import type { Contribution } from '../contract/kind.js';
 import type { Entry } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { PillionError } from '../protocol/errors.js';
-import { validate } from '../protocol/validate.js';
 import { Call } from '../protocol/work.js';
-import { asRefusal, reportInvoke, Target } from './invocation.js';
+import { asRefusal, reportInvoke } from './invocation.js';
 import type { Runtime } from './runtime.js';
+import { Target } from './target.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
 interface Life {
@@ -106,13 +106,13 @@ export class Lifecycles {
     if (!session || !listed.operations.includes(lifecycle[step])) return undefined;
 
     call.generation = generation;
-    const target = new Target(runtime, generation, kind, entry, { operation: lifecycle[step] });
+    const target = new Target(runtime, generation, entry, { operation: lifecycle[step] });
     const began = runtime.settings.clock.now();
     const work = sidecar.beginUnattended(call, target);
     try {
-      const order = target.order(await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {}));
+      const { order } = await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {});
       if (work.failure) throw work.failure;
-      target.output(await validate(target.spec.output, await session.invoke!(order, work), 'result'));
+      await target.checkOutput(await session.invoke!(order, work));
       reportInvoke(runtime, target, call, began, 'completed');
       return undefined;
     } catch (thrown) {

@@ -6,14 +6,15 @@ import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../proto
 import { PillionError } from '../protocol/errors.js';
 import { modelRequest, type Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
-import { decode, validate } from '../protocol/validate.js';
+import { decode } from '../protocol/validate.js';
 import { Work, type Call } from '../protocol/work.js';
 import { openHostStream } from '../streams/host-provider.js';
 import { orderedChunks, type Demand } from '../streams/ordered-chunks.js';
 import type { InvokeOptions } from './api.js';
-import { asRefusal, reportInvoke, RunningInvocation, type Checked, type Target } from './invocation.js';
+import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
 import { invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
+import type { Checked, Target } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
 export function itineraryOf({ sidecar, ref }: ModelSource, { settings }: Runtime): Itinerary {
@@ -97,19 +98,19 @@ export function invokeStreamOn(
     } catch (thrown) {
       throw asRefusal(thrown, target);
     }
-    const order = target.order(checked);
     const spring: Spring<Item> = {
       name: target.what,
       sidecar: target.sidecar,
       idleMs: target.timeoutMs,
       idleHint: 'If it needs longer, pass timeoutMs.',
-      open: (sink, session, work) => session!.invokeStream!(order, sink, work),
+      open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
     };
     return chunksOf(runtime, spring, call, demand);
   };
   const checkItem = ({ value }: Item) => {
-    const checked = validate(target.spec.output, value, 'item');
-    if (!(checked instanceof Promise)) return target.output(checked);
+    const item = target.checkOutput(value, 'item');
+    if (!(item instanceof Promise)) return item;
+    item.catch(() => {});
     throw invalidOptions(`The output schema of ${target.what} must not be asynchronous: it streams.`);
   };
   const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));

@@ -62,7 +62,8 @@ export class FakePeer {
         const result = await this.#answer(id, method, params);
         this.send(result ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: method } });
       } catch (thrown) {
-        const { code = INTERNAL_ERROR, data = undefined } = thrown instanceof WireError ? thrown : {};
+        const { code, data } =
+          thrown instanceof WireError ? thrown : { code: INTERNAL_ERROR, data: undefined };
         this.send({ id, error: { code, message: messageOf(thrown), ...(data ? { data } : {}) } });
       }
       this.#work.delete(id);

@@ -44,9 +44,8 @@ export interface FakeTool extends Omit<Tool, 'run'> {
 }
 
 // oxlint-disable-next-line no-explicit-any -- the host's kind has the types, and a script does not know it
-export type FakeContribution = Readonly<
-  Record<string, ((input: any, ctx: FakeContext) => unknown) | {} | null>
->;
+type FakeHandler = (input: any, ctx: FakeContext) => unknown;
+type FakeContribution = Readonly<Record<string, FakeHandler | {} | null>>;
 
 export interface FakeProvider {
   stream(request: ModelRequest, ctx: FakeContext): AsyncIterable<Chunk> | Iterable<Chunk>;

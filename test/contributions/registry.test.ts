@@ -241,7 +241,7 @@ test.each([
 });
 
 test('what goes beyond the manifest or does not fit its kind fails the start, naming the cure', async () => {
-  const manifest = (exporters: unknown) => ({ contributes: { exporters } });
+  const manifest = (written: unknown) => ({ contributes: { exporters: written } });
   const cases = [
     [{ pdf: {} }, {}, 'UNDECLARED_CONTRIBUTION', 'Add "contributes": { "exporters": ["pdf"] } to'],
     [{ pdf: {} }, manifest(['pfd']), 'UNDECLARED_CONTRIBUTION', '"exporters": ["pfd", "pdf"]'],

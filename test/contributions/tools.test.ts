@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { firstValueFrom, Subject } from 'rxjs';
 import { expect, test } from 'vitest';
 import * as z from 'zod/mini';
 import { defineToolPoint, standardHooks } from '../../src/entries/contract.js';
@@ -294,4 +295,23 @@ test('a call that a reload overtakes ends on the generation that it began on', a
   guard.answers({ decision: 'continue' }).send({ id, result: { decision: 'continue' } });
   expect((await call).content).toEqual([text('old')]);
   expect((await host.invoke('tools', 'which', {})).content).toEqual([text('new')]);
+});
+
+test("a call that waits for the host's permission ends with its signal, or with the host", async () => {
+  const asked = new Subject<AbortSignal>();
+  const permit = ({ signal }) => new Promise<boolean>(() => asked.next(signal));
+  const { host } = await started([toolPuppet('kit', { echo: {} })], { contributions: { tools: { permit } } });
+  const controller = new AbortController();
+  for (const [end, code] of [
+    [() => controller.abort(), 'ABORTED'],
+    [() => host.stop(), 'HOST_STOPPED'],
+  ] as const) {
+    const question = firstValueFrom(asked);
+    const call = rejection(
+      host.invoke('tools', 'echo', {}, code === 'ABORTED' ? { signal: controller.signal } : {}),
+    );
+    const signal = await question;
+    await end();
+    expect([(await call).code, signal.aborted]).toEqual([code, true]);
+  }
 });

@@ -138,11 +138,16 @@ class Passage {
   }
 
   async #permit(): Promise<void> {
-    const { contribution: tool, options, scope, meta, callOptions } = this.invocation;
+    const { invocation } = this;
+    const {
+      contribution: tool,
+      options: { permit },
+      scope,
+      meta,
+    } = invocation;
     const { args } = this.#call;
-    const permitted = options.permit
-      ? (await options.permit({ tool, args, scope, meta, signal: callOptions.signal })) === true
-      : true;
+    const permitted =
+      !permit || (await invocation.waitFor((signal) => permit({ tool, args, scope, meta, signal }))) === true;
     this.#call = { ...this.#call, permitted };
     await this.#pass('permission');
     if (!this.#call.permitted) throw this.#blocked({ outcome: 'deny' });

@@ -33,7 +33,7 @@ type Permit = (call: {
   readonly args: Readonly<Record<string, unknown>>;
   readonly scope: string | undefined;
   readonly meta: unknown;
-  readonly signal: AbortSignal | undefined;
+  readonly signal: AbortSignal;
 }) => boolean | Promise<boolean>;
 
 const options = z.strictObject({

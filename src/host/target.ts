@@ -1,0 +1,145 @@
+import type { Errand, Sidecar } from '../actors/sidecar.js';
+import type { Operation } from '../contract/kind.js';
+import type { Itinerary } from '../generations/admission.js';
+import type { Entry, HostedKind } from '../generations/contributions.js';
+import type { Generation } from '../generations/generation.js';
+import { compiled } from '../protocol/compiled.js';
+import type { InvokeOrder } from '../protocol/dialect.js';
+import { messageOf, PillionError, toPillionError } from '../protocol/errors.js';
+import { plainText } from '../protocol/plain-text.js';
+import { suggest } from '../protocol/suggest.js';
+import { validate, type Validation } from '../protocol/validate.js';
+import type { InvokeOptions } from './api.js';
+import type { Runtime } from './runtime.js';
+
+const ANSWER_MS = 30_000;
+/** Those of the default operation. An entry belongs to one generation. */
+const usualTargets = new WeakMap<Entry, Target>();
+
+/** One operation of one contribution in one generation: all that is known before the input is. */
+export class Target implements Itinerary, Errand {
+  readonly hosted: HostedKind;
+  readonly sidecar: Sidecar;
+  readonly operation: string;
+  readonly spec: Operation;
+  readonly what: string;
+  readonly timeoutMs: number;
+  /** A call cannot do without the contributor, and waits for its restart. */
+  readonly required = true;
+  readonly isCallersDeadline: boolean;
+  readonly heard: readonly string[];
+  readonly steps: Itinerary['steps'];
+  readonly sidecars: Itinerary['sidecars'];
+
+  /** Throws for a kind, an id or an operation that there is not. */
+  static find(
+    runtime: Runtime,
+    generation: Generation,
+    kind: string,
+    id: string,
+    options?: InvokeOptions,
+  ): Target {
+    const entry = generation.contributions(kind).find(String(id));
+    if (options?.operation !== undefined || options?.timeoutMs !== undefined)
+      return new Target(runtime, generation, entry, options);
+    let target = usualTargets.get(entry);
+    if (!target) usualTargets.set(entry, (target = new Target(runtime, generation, entry, undefined)));
+    return target;
+  }
+
+  constructor(
+    { settings }: Runtime,
+    readonly generation: Generation,
+    readonly entry: Entry,
+    options: InvokeOptions | undefined,
+  ) {
+    const { kind, listed, sidecar, owner } = entry;
+    const hosted = (this.hosted = generation.contributions(kind).hosted);
+    const operation = (this.operation = options?.operation ?? hosted.kind.defaultOperation);
+    const spec = listed.operations.includes(operation) ? hosted.kind.operations[operation] : undefined;
+    const name = `the ${hosted.noun} "${listed.id}"`;
+    if (!spec) throw unknownOperation(name, operation, entry);
+    this.sidecar = sidecar;
+    this.spec = spec;
+    this.what = operation === hosted.kind.defaultOperation ? name : `"${operation}" of ${name}`;
+    this.isCallersDeadline = options?.timeoutMs !== undefined;
+    this.timeoutMs =
+      options?.timeoutMs ??
+      sidecar.spec.extension.contributes?.find((declared) => declared.name === kind)?.timeoutMs ??
+      spec.timeoutMs ??
+      (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
+
+    const passage = generation.passage(kind);
+    this.heard = passage.heard;
+    this.steps = [this, ...passage.steps];
+    this.sidecars = [sidecar, ...(owner ? [owner] : []), ...passage.sidecars];
+  }
+
+  /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
+  checkInput(input: unknown): Checked | Promise<Checked> {
+    const checked = validate(compiled(this.spec.input), input, 'input');
+    return checked instanceof Promise ? checked.then((late) => this.#input(late)) : this.#input(checked);
+  }
+
+  /** The answer as the caller gets it, or a promise of that. Throws `INVALID_RESULT`. */
+  checkOutput(answer: unknown, root = 'result'): unknown {
+    const checked = validate(compiled(this.spec.output), answer, root);
+    return checked instanceof Promise ? checked.then((late) => this.#output(late)) : this.#output(checked);
+  }
+
+  #output(checked: Validation<unknown>): unknown {
+    if (checked.problem === undefined) return checked.value;
+    const { sidecar } = this;
+    throw new PillionError('INVALID_RESULT', {
+      extension: sidecar.id,
+      message: `"${sidecar.id}" gave an invalid result for ${this.what}: ${sidecar.clean(checked.problem)}`,
+      hint: "Return what the operation's output schema describes.",
+    });
+  }
+
+  #input(checked: Validation<unknown>): Checked {
+    if (checked.problem !== undefined) throw this.#invalidInput(checked.problem);
+    let problem: string | undefined;
+    try {
+      problem = this.entry.inputChecks.get(this.operation)?.problemOf(checked.value, 'input');
+    } catch (thrown) {
+      throw toPillionError(thrown, 'INVALID_CONTRIBUTION', {
+        extension: this.sidecar.id,
+        doing: `The input for ${this.what} could not be checked`,
+        hint: 'Look for a "pattern" that backtracks.',
+      });
+    }
+    if (problem !== undefined) throw this.#invalidInput(problem);
+    const { hosted, entry, operation, what } = this;
+    const { value } = checked;
+    try {
+      return {
+        value,
+        order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson: JSON.stringify(value) },
+      };
+    } catch (cause) {
+      throw this.#invalidInput(`it is not JSON: ${messageOf(cause)}`);
+    }
+  }
+
+  #invalidInput(problem: string): PillionError {
+    return new PillionError('INVALID_PAYLOAD', {
+      message: plainText(`The input for ${this.what} is not valid: ${problem}`),
+      hint: 'Pass what its schema describes. The extension was not called.',
+    });
+  }
+}
+
+/** An input that has passed. It is serialized at once, so that no later change to it goes unchecked. */
+export interface Checked {
+  readonly value: unknown;
+  readonly order: InvokeOrder;
+}
+
+function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {
+  return new PillionError('UNKNOWN_OPERATION', {
+    extension: listed.extension,
+    message: `There is no operation "${operation}" of ${name}. ${suggest(String(operation), listed.operations)}`,
+    hint: "A listed contribution's `operations` are those that it has.",
+  });
+}
