@@ -60,7 +60,7 @@ export function permissionRows({
       : ['a minimal set', ...inherits].join(', ');
   return fieldRows({
     command: commandLine ?? 'none: it has nothing to run',
-    hooks: listed(hooks),
+    hooks: hooks.includes('*') ? 'ANY: its code chooses them as it starts' : listed(hooks),
     slots: listed(slots),
     capabilities: listed(capabilities),
     environment: inherited,

@@ -1,10 +1,13 @@
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import type { ExtensionEntry } from '../generations/member.js';
+import type { Host } from '../host/api.js';
 import { createHost } from '../host/create-host.js';
 import type { HostEvent } from '../host/events.js';
+import { introspection, type Introspection } from '../host/introspection.js';
 import type { HostOptions } from '../host/options.js';
 import type { ApplicationFlags } from './command.js';
+import { contractOfFormats } from './format-contracts.js';
 import { loadContract, parseJson } from './inputs.js';
 import { tell, tellError } from './terminal.js';
 
@@ -19,7 +22,13 @@ export async function localHost(
   signal: AbortSignal,
   options: Partial<HostOptions<HookPoints>> = {},
 ) {
-  const { hooks = standardHooks, services, samples } = await loadContract(flags.contract);
+  const {
+    hooks = standardHooks,
+    services,
+    samples,
+  } = flags.contract === undefined
+    ? contractOfFormats(entries.map(({ path }) => path))
+    : await loadContract(flags.contract);
   const config = flags.config === undefined ? undefined : parseJson(flags.config, '--config');
   const host = createHost<HookPoints>({
     extensions: entries.map((entry) => ({ ...entry, config })),
@@ -33,6 +42,11 @@ export async function localHost(
   if (signal.aborted) await host.stop();
   signal.addEventListener('abort', () => void host.stop(), { once: true });
   return { host, hooks: hooks as HookPoints, samples };
+}
+
+/** Whether any extension of a started host subscribes to the hook point, or owns its slot. */
+export function isHeard(host: Host<HookPoints>, point: string): boolean {
+  return (host as unknown as { [introspection]: Introspection })[introspection].isHeard(point);
 }
 
 /** Shows what extensions log, and the warnings about them. */

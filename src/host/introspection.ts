@@ -39,6 +39,8 @@ export function createIntrospection(runtime: Runtime) {
       return [...tables].flatMap(([kind, { entries }]) => entries.map(({ listed }) => ({ kind, listed })));
     },
 
+    isHeard: (point: string) => runtime.activeGeneration().route(point).sidecars.length > 0,
+
     holds: () => [...holds.live.values()].flatMap((its) => [...its]),
 
     /** The clock that a stream's `progress` goes by. */

@@ -6,6 +6,7 @@ import type { Host } from '../../host/api.js';
 import { notificationFrame } from '../../protocol/envelope.js';
 import { PillionError, type ErrorJson } from '../../protocol/errors.js';
 import { transportCodes } from '../../protocol/wire-errors.js';
+import { isHeard } from '../local-host.js';
 import { enlarged, sampleRequest, standardSamples } from './samples.js';
 import { PATIENCE_MS, type Wiretap } from './wiretap.js';
 
@@ -126,21 +127,12 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
 
 type Check = (name: string, attempt: () => Promise<string | void>) => Promise<CheckResult>;
 
-/** Whether it subscribes to the hook point, or owns its slot. */
-export function takesPart(
-  { subscriptions, slots }: ExtensionDescriptor,
-  name: string,
-  { slot }: HookPoints[string],
-): boolean {
-  return subscriptions.some((it) => it.name === name) || slots.some((it) => it.name === slot);
-}
-
 async function* checkHookPoints(
   { host, extension, hooks, samples }: Subject,
   check: Check,
 ): AsyncGenerator<CheckResult> {
   const slots = extension.slots.map(({ name }) => name);
-  const points = Object.entries(hooks).filter(([name, point]) => takesPart(extension, name, point));
+  const points = Object.entries(hooks).filter(([name]) => isHeard(host, name));
   const asked: [name: string, payload: unknown][] = [];
   for (const [name, point] of points) {
     const isStandard = point === standardHooks[name as keyof typeof standardHooks];

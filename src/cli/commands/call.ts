@@ -1,11 +1,9 @@
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { readManifest } from '../../catalog/read-manifest.js';
 import type { HookPoints } from '../../contract/hook-point.js';
-import { nativeDialects } from '../../dialects/native/dialects.js';
-import { takesPart } from '../check/conformance.js';
+import type { Host } from '../../host/api.js';
 import type { Invocation } from '../command.js';
-import { localHost, tellDiagnostics, type HostFlags } from '../local-host.js';
+import { isHeard, localHost, tellDiagnostics, type HostFlags } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
 import { tell } from '../terminal.js';
@@ -22,7 +20,7 @@ export async function run({
   host.events$.subscribe(tellDiagnostics);
   try {
     await host.start();
-    await warnIfUnheard(path, hooks, target);
+    warnIfUnheard(host, hooks, target);
     return await callOnce(host, hooks, { target, payload, json: !!flags.json, scope: flags.scope, signal });
   } finally {
     await host.stop();
@@ -30,11 +28,8 @@ export async function run({
 }
 
 /** Such a call goes through unchanged, which looks just like a handler that let it. */
-async function warnIfUnheard(path: string, hooks: HookPoints, target: string): Promise<void> {
-  const point = Object.hasOwn(hooks, target) ? hooks[target] : undefined;
-  if (!point) return;
-  // Other formats name their hooks in their own way.
-  const { descriptor } = (await readManifest(path, nativeDialects).catch(() => undefined)) ?? {};
-  if (descriptor && !takesPart(descriptor, target, point))
-    tell(['yellow', 'warning'], ` "${descriptor.id}" is not asked: its manifest does not list "${target}".`);
+function warnIfUnheard(host: Host<HookPoints>, hooks: HookPoints, target: string): void {
+  if (!Object.hasOwn(hooks, target) || isHeard(host, target)) return;
+  const id = host.snapshot().extensions[0]?.id;
+  tell(['yellow', 'warning'], ` "${id}" is not asked: it does not list "${target}" among its hook points.`);
 }

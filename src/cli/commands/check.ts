@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readManifest } from '../../catalog/read-manifest.js';
 import { nativeDialects } from '../../dialects/native/dialects.js';
+import { openclawFormat } from '../../dialects/openclaw/manifest.js';
 import { conformance, type CheckResult } from '../check/conformance.js';
 import { Wiretap } from '../check/wiretap.js';
 import { exitCodes, type Invocation } from '../command.js';
@@ -16,7 +17,7 @@ export async function run({
   flags,
   signal,
 }: Invocation<HostFlags & { models: boolean }>): Promise<number> {
-  const { descriptor: extension } = await readManifest(path, nativeDialects);
+  const { descriptor: extension } = await readManifest(path, [...nativeDialects, openclawFormat]);
   const wiretap = new Wiretap();
   const checks: CheckResult[] = [];
   // Its own home, so that the checks leave no state behind.
