@@ -5,7 +5,7 @@ import { hasCode } from '../storage/storage-error.js';
 import type { Source } from './api.js';
 import type { Install, LedgerContent } from './ledger.js';
 import { isWithin } from './list-files.js';
-import type { Import, Settings } from './settings.js';
+import type { Import, Imported, Settings } from './settings.js';
 
 /** A folder that may be an extension. */
 export interface Found {
@@ -17,6 +17,8 @@ export interface Found {
   /** What the list that names it calls it. */
   readonly listedId?: string;
   readonly install?: Install;
+  /** What the application that installed it says of it. */
+  readonly imported?: Imported;
   readonly isOnByDefault?: boolean;
   /** Why it is not even read. */
   readonly error?: PillionError;
@@ -127,15 +129,16 @@ async function scan(
 }
 
 async function readImport(list: Import): Promise<Found[]> {
+  const { path, source = 'imported' } = list;
   try {
     return await Promise.all(
-      (await list.read()).map(async ({ id, enabled, folder: given }): Promise<Found> => {
-        const folder = await realPathOf(given);
-        return { folder, source: 'imported', key: folder, listedId: id, isOnByDefault: enabled };
+      (await list.read()).map(async (imported): Promise<Found> => {
+        const folder = await realPathOf(imported.folder);
+        return { folder, source, key: folder, listedId: imported.id, imported, isOnByDefault: imported.enabled };
       }),
     );
   } catch (thrown) {
-    return [unreadable(list.path, 'imported', thrown, true)];
+    return [unreadable(path, source, thrown, true)];
   }
 }
 

@@ -39,7 +39,7 @@ export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): C
     ...outcome,
     reason: plainText(outcome.reason),
     warnings: warningsOf(entry, settings),
-    origin: install?.origin,
+    origin: install?.origin ?? entry.imported?.origin,
     trust: trustOf(entry),
     permissions: descriptor && permissionsOf(descriptor),
   });
@@ -54,11 +54,12 @@ export function plain<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }
 
-export function warningsOf({ source, install, descriptor }: Entry, settings: Settings): string[] {
+export function warningsOf({ source, install, imported, descriptor }: Entry, settings: Settings): string[] {
   if (!descriptor) return [];
-  const isUntracked = source === 'user' && !install;
+  const isUntracked = source === 'user' && !install && !imported;
   return [
     ...(isUntracked ? ['It was not installed, so nothing records where it came from.'] : []),
+    ...(imported?.warnings ?? []).map(plainText),
     ...warningsFor(descriptor, install?.origin, settings),
   ];
 }

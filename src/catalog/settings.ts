@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { PillionError } from '../protocol/errors.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
 import { formatPath } from '../protocol/validate.js';
-import type { Policy } from './api.js';
+import type { Origin, Policy, Source } from './api.js';
 import { checkFields } from './check-fields.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { APPLICATION_NAME, homeOf } from './home.js';
@@ -40,7 +40,17 @@ export interface CommonOptions {
 /** The list of what another application has installed. */
 export interface Import {
   readonly path: string;
-  read(): Promise<readonly { readonly id: string; readonly folder: string; readonly enabled: boolean }[]>;
+  /** What its extensions count as. Default: `imported`. */
+  readonly source?: Source;
+  read(): Promise<readonly Imported[]>;
+}
+
+export interface Imported {
+  readonly id?: string;
+  readonly folder: string;
+  readonly enabled: boolean;
+  readonly origin?: Origin;
+  readonly warnings?: readonly string[];
 }
 
 /** What the catalog is told of formats and of the host, since it knows neither. */

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import * as z from 'zod/mini';
 import type { Catalog } from '../catalog/api.js';
 import { openCatalog } from '../catalog/catalog.js';
@@ -8,6 +9,8 @@ import { standardHooks } from '../contract/standard-hooks.js';
 import { standardKinds } from '../contract/standard-kinds.js';
 import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
 import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
+import { productizeImports } from '../dialects/productize/discovery/imports.js';
+import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
 import { misfitsOf, slotConflicts } from '../generations/fit.js';
 import { isRecord } from '../protocol/envelope.js';
 
@@ -44,6 +47,11 @@ export interface CatalogOptions extends CommonOptions {
   readonly capabilities?: readonly string[];
   /** Also lists what Reasonix has installed: `true` for its usual home, or the path of its home or its list. */
   readonly reasonixPackages?: boolean | string;
+  /**
+   * Also lists the extensions in `.productize` and `.compozy` folders, the user's and the workspace's. The workspace
+   * root then defaults to the nearest folder that has one.
+   */
+  readonly productize?: boolean | ProductizeHomes;
 }
 
 const catalogOptions = z.strictObject({
@@ -52,6 +60,12 @@ const catalogOptions = z.strictObject({
   kinds: z.optional(z.custom<Kinds>(isRecord, 'Expected kinds by name.')),
   capabilities: z.optional(z.array(z.string())),
   reasonixPackages: z.optional(z.union([z.boolean(), optionalText], 'Expected true, false or a path.')),
+  productize: z.optional(
+    z.union(
+      [z.boolean(), z.strictObject({ home: optionalText, compozyHome: optionalText })],
+      'Expected true, false or { home, compozyHome }.',
+    ),
+  ),
 });
 
 /**
@@ -72,10 +86,15 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
     reasonixPackages: packages,
   } = options;
   const vocabulary = { hooks, kinds, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
+  const homes = options.productize === true ? {} : options.productize;
+  const workspaceRoot = resolve(options.workspaceRoot ?? (homes ? findWorkspaceRoot('.', homes) : '.'));
   return openCatalog(
-    settle(options, {
+    settle({ ...options, workspaceRoot }, {
       formats: manifestFormats,
-      imports: packages ? [reasonixPackages(packages === true ? undefined : packages)] : [],
+      imports: [
+        ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
+        ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
+      ],
       misfits: (extension) => misfitsOf(extension, vocabulary),
       conflicts: (extensions) => [...slotConflicts(extensions).values()],
     }),

@@ -144,7 +144,6 @@ export const hostOptionsSchema = options({
         path: text,
         maxBytes: z.int().check(z.minimum(1)),
         keep: z.int().check(z.minimum(1), z.maximum(1000)),
-        format: callable,
       }),
     ],
     'expected true, false or { path, maxBytes, keep }',

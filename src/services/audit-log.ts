@@ -1,14 +1,12 @@
 import type { Service } from '../contract/service.js';
 import type { HostEvent } from '../host/events.js';
 import type { PillionError } from '../protocol/errors.js';
-import { AuditRecorder, type AuditRecord } from './audit-records.js';
+import { AuditRecorder } from './audit-records.js';
 import { LineLog, type LineLogOptions } from './line-log.js';
 
 export interface AuditOptions extends LineLogOptions {
   /** Default: `audit.jsonl` in the host's home. */
   readonly path: string;
-  /** What is written in a record's place. `undefined` leaves it out. */
-  readonly format?: (record: AuditRecord) => object | undefined;
 }
 
 const AUDITED = new Set<HostEvent['type']>([
@@ -24,10 +22,7 @@ const AUDITED = new Set<HostEvent['type']>([
 export class AuditLog extends LineLog<HostEvent> {
   constructor(options: AuditOptions, services: readonly Service[], warn: (error: PillionError) => void) {
     const recorder = new AuditRecorder(services);
-    const { format = (record) => record } = options;
-    const recordsOf = (event: HostEvent) =>
-      recorder.recordsOf(event).flatMap((record) => format(record) ?? []);
-    super('audit log', options, recordsOf, warn);
+    super('audit log', options, (event) => recorder.recordsOf(event), warn);
   }
 
   override add(event: HostEvent): void {
