@@ -3,6 +3,7 @@ import { cliCommands } from './kinds/cli-commands.js';
 import { commands } from './kinds/commands.js';
 import { gatewayMethods } from './kinds/gateway-methods.js';
 import { httpRoutes } from './kinds/http-routes.js';
+import { reviewProviders } from './kinds/review-providers.js';
 import { tools } from './kinds/tools.js';
 
 /** The kinds that a host has unless it names others. */
@@ -13,6 +14,7 @@ export const standardKinds = {
   services,
   httpRoutes,
   gatewayMethods,
+  reviewProviders,
 };
 
 export type StandardKinds = typeof standardKinds;

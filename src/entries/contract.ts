@@ -20,6 +20,7 @@ export type {
   Operation,
 } from '../contract/kind.js';
 export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-passage.js';
+export type { ReviewComment } from '../contract/kinds/review-providers.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
 export type { ServiceStatus } from '../contract/kinds/background-services.js';
 export type { CliInput, CliResult } from '../contract/kinds/cli-commands.js';

@@ -2,6 +2,7 @@ export { createProcessLauncher } from '../actors/launcher.js';
 export type { Launcher, ProcessExit, SidecarProcess } from '../actors/launcher.js';
 export type { RestartOptions } from '../catalog/descriptor.js';
 export type { Contribution, ContributionOf } from '../contract/kind.js';
+export type { ReviewComment } from '../contract/kinds/review-providers.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';

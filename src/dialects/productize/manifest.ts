@@ -19,6 +19,9 @@ export const flavors = { productize: '0.3.0', compozy: '0.2.15' } as const;
 /** A descriptor has it as its `dialect`. */
 export type Flavor = keyof typeof flavors;
 
+/** The kind of contribution that a review provider is. */
+export const REVIEW_KIND = 'reviewProviders';
+
 const PROVIDER_KINDS = ['ide', 'review', 'model'] as const;
 const RESOURCE_KINDS = ['skills', 'agents'] as const;
 const DEFAULT_PRIORITY = 500;
@@ -58,6 +61,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   const ms = (written: unknown, ...field: FieldPath) => readDuration(document, written, field, isToml);
   const shutdownMs = ms(subprocess?.shutdown_timeout, 'subprocess', 'shutdown_timeout');
   const providers = { ide: [], review: [], model: [], ...manifest.providers };
+  const reviewIds = providers.review.filter(isExecutable).map(({ name }) => name);
   const resources = { skills: [], agents: [], ...manifest.resources };
   const { assets, warnings } = findAssets(
     document,
@@ -102,6 +106,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     providers: PROVIDER_KINDS.flatMap((kind) =>
       providers[kind].map(({ name, display_name }) => ({ kind, name, description: display_name })),
     ),
+    contributes: reviewIds.length > 0 ? [{ ...document.declared(REVIEW_KIND, ['providers', 'review']), ids: reviewIds }] : [],
     warnings,
     details: {
       shutdownMs: shutdownMs && Math.min(shutdownMs, LONGEST_SHUTDOWN_MS),

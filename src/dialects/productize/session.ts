@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import type { Subscription } from '../../catalog/descriptor.js';
 import type { EventHeader } from '../../protocol/bus-event.js';
 import { compiled } from '../../protocol/compiled.js';
-import type { Greeting, Link, Payload, Ruling, Session } from '../../protocol/dialect.js';
+import type { Greeting, InvokeOrder, Link, Offer, Payload, Ruling, Session } from '../../protocol/dialect.js';
 import { isRecord } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
 import { failHandshake, unhealthy, violation } from '../../protocol/faults.js';
@@ -17,6 +17,7 @@ import { checkFirstFrame, initializeParams, readIntroduction } from './handshake
 import { detailsOf } from './manifest.js';
 import { answerHostCall } from './host-api/inbound.js';
 import type { Run } from './options.js';
+import { invokeReview, reviewOffer } from './reviews/wire.js';
 
 const hookResult = struct({ patch: z.optional(z.unknown()) });
 const healthResult = struct({ healthy: flag, message: maybeText });
@@ -113,6 +114,14 @@ export class ProductizeSession implements Session {
   async observe(point: string, payloadJson: string, work: Work): Promise<void> {
     for (const subscription of this.link.extension.subscriptions)
       if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
+  }
+
+  async loadOffer(): Promise<Offer | undefined> {
+    return reviewOffer(this.link.extension);
+  }
+
+  invoke(order: InvokeOrder, work: Work): Promise<unknown> {
+    return invokeReview(order, (method, params) => this.request(method, params, order.what, work));
   }
 
   async probe(work: Work): Promise<void> {

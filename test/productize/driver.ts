@@ -1,0 +1,69 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { productizeCapabilities } from '../../src/entries/productize.js';
+import type { Loose } from '../host/puppet.js';
+import { scratch } from '../support/extensions.js';
+import { productizeExtension, startedProductizeHost, type PeerOptions } from './peer.js';
+
+export interface DriverOptions extends PeerOptions {
+  readonly name?: string;
+  /** The source of a function from the params of any other hook to its answer. */
+  readonly onHook?: string;
+  readonly members?: string;
+}
+
+/** An extension that makes the calls which a prompt lists, all at once, and answers with what the host said. */
+export function driver({ name = 'driver', onHook = '() => ({})', members = '', ...options }: DriverOptions = {}) {
+  return productizeExtension(
+    name,
+    `async execute_hook(params) {
+      if (params.hook.name !== 'prompt.post_build') return (${onHook})(params);
+      const answers = await Promise.all(JSON.parse(params.payload.prompt_text).map((it) => call(...it)));
+      return { patch: { prompt_text: JSON.stringify(answers) } };
+    }, ${members}`,
+    {
+      capabilities: productizeCapabilities,
+      ...options,
+      hooks: [{ event: 'prompt.post_build', required: true, timeout: '1m' }, ...(options.hooks ?? [])],
+    },
+  );
+}
+
+export function callsThrough(host: Loose) {
+  /** Each call's result, or its error. */
+  const all = async (calls: unknown[][]): Promise<Loose[]> => {
+    const { payload } = await host.intercept('prompt.post_build', { prompt_text: JSON.stringify(calls) });
+    return JSON.parse(payload.prompt_text).map((frame: Loose) => frame.error ?? frame.result);
+  };
+  return { all, call: async (...call: [method: string, params?: unknown]) => (await all([call]))[0] };
+}
+
+export function folder(root = join(scratch(), 'workspace')) {
+  mkdirSync(root, { recursive: true });
+  return {
+    root,
+    read: (path: string) => readFileSync(join(root, path), 'utf8'),
+    write(path: string, text: string | object) {
+      mkdirSync(dirname(join(root, path)), { recursive: true });
+      writeFileSync(join(root, path), typeof text === 'string' ? text : JSON.stringify(text));
+    },
+    tree: () => readdirSync(root, { recursive: true, encoding: 'utf8' }).sort(),
+  };
+}
+
+/** A started host on a new workspace, with a driver. */
+export async function driven(options: DriverOptions = {}, hostOptions: Loose = {}) {
+  const workspace = folder();
+  const extension = driver(options);
+  const made = await startedProductizeHost([extension], { workspaceRoot: workspace.root, ...hostOptions });
+  return { ...made, ...workspace, ...callsThrough(made.host), extension };
+}
+
+export const base64 = (text: string) => Buffer.from(text).toString('base64');
+export const aTask = (title: string, more: object = {}) => ({
+  workflow: 'demo',
+  title,
+  body: 'Do it.',
+  frontmatter: { type: 'docs' },
+  ...more,
+});
