@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { stringify } from 'smol-toml';
 import { productizeCapabilities } from '../../src/entries/productize.js';
 import type { Loose } from '../host/puppet.js';
 import { scratch } from '../support/extensions.js';
@@ -67,3 +68,38 @@ export const aTask = (title: string, more: object = {}) => ({
   frontmatter: { type: 'docs' },
   ...more,
 });
+
+/** A review provider whose one comment has its process's id as its body. */
+export function forge() {
+  return productizeExtension(
+    'forge',
+    `hello: { registered_review_providers: ['Forge'] },
+    fetch_reviews({ provider, pr }) {
+      if (pr === 'crash') process.exit(1);
+      if (pr === 'none') return null;
+      return pr === 'bad' ? [{ line: 'one' }] : [{ title: provider, body: String(process.pid), author: null }];
+    },
+    resolve_issues: () => ({})`,
+    {
+      capabilities: ['providers.register'],
+      top: { providers: { review: [{ name: 'Forge', kind: 'extension' }, { name: 'short', target: 'forge' }] } },
+    },
+  );
+}
+
+/** The manifest of an extension with no process. */
+export function manifest(name: string, top: object = {}, flavor = 'productize') {
+  return stringify({
+    extension: { name, version: '1.0.0', description: 'For a test', [`min_${flavor}_version`]: '0.1.10' },
+    security: { capabilities: ['providers.register', 'skills.ship', 'agents.ship'] },
+    ...top,
+  });
+}
+
+/** The folder of an extension that has only aliases of review providers. */
+export function aliases(targets: Record<string, string>) {
+  const { root, write } = folder();
+  const review = Object.entries(targets).map(([name, target]) => ({ name, target }));
+  write('extension.toml', manifest('aliases', { providers: { review } }));
+  return root;
+}

@@ -129,13 +129,10 @@ describe('refusals', () => {
   });
 
   test('nor may one that has said that it is not well', async () => {
-    const { extension, seen, tree } = await driven({
+    const { extension, seen } = await driven({
       subprocess: { health_check_period: '20ms' },
-      before: 'let probes = 0;',
       members: `async health_check() {
-        if (++probes === 1) return { healthy: false };
-        const { error } = await call('host.memory.write', { workflow: 'demo', content: 'a' });
-        if (error) console.error('refused');
+        if ((await call('host.memory.read', { workflow: 'demo' })).error) console.error('refused');
         return { healthy: false };
       }`,
     });
@@ -145,7 +142,6 @@ describe('refusals', () => {
       message: 'Not initialized',
       data: { allowed_methods: ['initialize'] },
     });
-    expect(tree()).toEqual([]);
   });
 });
 

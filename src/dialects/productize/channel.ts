@@ -14,10 +14,13 @@ const FRAME_BYTES = 10 * MiB;
 /** Of the `data` of an extension's error, more than this is not kept. */
 const DATA_LENGTH = 2000;
 
+/** Takes the place of absent params, which this wire tells from empty ones. */
+const NO_PARAMS = {};
+
 export interface ChannelPeer {
   /** Sees every frame that has a method or an id, before anything is done about it. */
   sees(frame: Readonly<Record<string, unknown>>): void;
-  serve(method: string, params: object, causes: readonly Work[]): Promise<unknown>;
+  serve(method: string, params: object | undefined, causes: readonly Work[]): Promise<unknown>;
 }
 
 /** The host's end of the Productize wire, which has requests in both directions and nothing else. */
@@ -36,7 +39,8 @@ export class Channel {
       extension: link.extension.id,
       frameBytes: FRAME_BYTES,
       mend: (frame) => this.#mend(frame),
-      request: (method, params) => {
+      request: (method, given) => {
+        const params = given === NO_PARAMS ? undefined : given;
         // Taken as the request is read: the work that caused it may end with the very next line.
         const causes = [...this.#works];
         return () =>
@@ -117,6 +121,7 @@ export class Channel {
     for (const member of ['method', 'params', 'error']) if (frame[member] === null) frame[member] = undefined;
     const isAnswer = frame.method === undefined;
     if (isAnswer && frame.id === undefined) return;
+    if (!isAnswer) frame.params ??= NO_PARAMS;
     frame.jsonrpc = '2.0';
     if (isAnswer && frame.error === undefined) frame.result ??= null;
     else frame.result = undefined;

@@ -167,7 +167,7 @@ export class ProductizeSession implements Session {
   }
 
   /** Runs a turn of the event loop after the request was read, so a handshake in the same read is over. */
-  #serve(method: string, params: object, causes: readonly Work[]): Promise<unknown> {
+  #serve(method: string, params: unknown, causes: readonly Work[]): Promise<unknown> {
     return answerHostCall(method, params, {
       link: this.link,
       accepted: this.#accepted,
