@@ -134,7 +134,14 @@ async function readImport(list: Import): Promise<Found[]> {
     return await Promise.all(
       (await list.read()).map(async (imported): Promise<Found> => {
         const folder = await realPathOf(imported.folder);
-        return { folder, source, key: folder, listedId: imported.id, imported, isOnByDefault: imported.enabled };
+        return {
+          folder,
+          source,
+          key: folder,
+          listedId: imported.id,
+          imported,
+          isOnByDefault: imported.enabled,
+        };
       }),
     );
   } catch (thrown) {

@@ -89,14 +89,17 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
   const homes = options.productize === true ? {} : options.productize;
   const workspaceRoot = resolve(options.workspaceRoot ?? (homes ? findWorkspaceRoot('.', homes) : '.'));
   return openCatalog(
-    settle({ ...options, workspaceRoot }, {
-      formats: manifestFormats,
-      imports: [
-        ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
-        ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
-      ],
-      misfits: (extension) => misfitsOf(extension, vocabulary),
-      conflicts: (extensions) => [...slotConflicts(extensions).values()],
-    }),
+    settle(
+      { ...options, workspaceRoot },
+      {
+        formats: manifestFormats,
+        imports: [
+          ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
+          ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
+        ],
+        misfits: (extension) => misfitsOf(extension, vocabulary),
+        conflicts: (extensions) => [...slotConflicts(extensions).values()],
+      },
+    ),
   );
 }

@@ -1,4 +1,8 @@
-import { reviewBridge, type ReviewBridge, type ReviewBridgeOptions } from '../dialects/productize/reviews/bridge.js';
+import {
+  reviewBridge,
+  type ReviewBridge,
+  type ReviewBridgeOptions,
+} from '../dialects/productize/reviews/bridge.js';
 import { createHost } from '../host/create-host.js';
 
 export { productizeCapabilities, type ProductizeCapability } from '../dialects/productize/capabilities.js';
@@ -8,8 +12,22 @@ export type { Batch, Issue, Job, RunConfig } from '../dialects/productize/shapes
 export { toWireEvent, type ProductizeEvent } from '../dialects/productize/events.js';
 export type { ReviewComment } from '../contract/kinds/review-providers.js';
 export { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
-export type { ChildRun, HostOperations, NewTask, OperationContext, PromptBatch, PromptTemplates, Task } from '../dialects/productize/host-api/operations.js';
-export type { FetchReviews, ResolveIssues, ReviewBridge, ReviewBridgeOptions, ReviewProvider } from '../dialects/productize/reviews/bridge.js';
+export type {
+  ChildRun,
+  HostOperations,
+  NewTask,
+  OperationContext,
+  PromptBatch,
+  PromptTemplates,
+  Task,
+} from '../dialects/productize/host-api/operations.js';
+export type {
+  FetchReviews,
+  ResolveIssues,
+  ReviewBridge,
+  ReviewBridgeOptions,
+  ReviewProvider,
+} from '../dialects/productize/reviews/bridge.js';
 
 /**
  * Gives access to the review providers of these extensions, by name or alias. It starts a process only for a

@@ -11,12 +11,20 @@ function machine() {
   const { root, write, tree } = folder(scratch());
   const workspaceRoot = folder(join(root, 'repo')).root;
   const homes = { home: join(root, '.productize'), compozyHome: join(root, '.compozy') };
-  const catalog = createCatalog({ home: join(root, 'app'), workspaceRoot, hooks: productizeHooks, productize: homes });
+  const catalog = createCatalog({
+    home: join(root, 'app'),
+    workspaceRoot,
+    hooks: productizeHooks,
+    productize: homes,
+  });
   return {
     ...{ root, write, tree, workspaceRoot, homes, catalog },
     enableHere: (names: object, dot = '.productize') =>
-      write(`${dot}/state/workspace-extensions.json`, { workspaces: { [workspaceRoot]: names, '/other': { off: true } } }),
-    states: async () => (await catalog.discover()).records.map(({ id, source, state }) => `${id} ${source} ${state}`),
+      write(`${dot}/state/workspace-extensions.json`, {
+        workspaces: { [workspaceRoot]: names, '/other': { off: true } },
+      }),
+    states: async () =>
+      (await catalog.discover()).records.map(({ id, source, state }) => `${id} ${source} ${state}`),
   };
 }
 
@@ -54,7 +62,9 @@ test('both families of folders are found, and run only as the records in the hom
 
   await (await catalog.prepareEnable('off')).commit();
   await catalog.disable('compozy-user');
-  expect(await states()).toEqual(expect.arrayContaining(['off workspace enabled', 'compozy-user user disabled']));
+  expect(await states()).toEqual(
+    expect.arrayContaining(['off workspace enabled', 'compozy-user user disabled']),
+  );
 
   rmSync(join(root, 'repo/.compozy/extensions'), { recursive: true });
   write('shelf/x/extension.toml', manifest('linked'));
@@ -70,21 +80,37 @@ test('origins, providers, skills and agents are listed', async () => {
     review: [{ name: 'forge', target: 'other' }],
     model: [{ name: 'quick', target: 'model-1' }],
   };
-  write(`${pack}/extension.toml`, manifest('pack', { providers, resources: { skills: ['skills/*'], agents: ['agents/*'] } }));
+  write(
+    `${pack}/extension.toml`,
+    manifest('pack', { providers, resources: { skills: ['skills/*'], agents: ['agents/*'] } }),
+  );
   write(`${pack}/skills/plan/SKILL.md`, '');
   write(`${pack}/agents/critic/AGENT.md`, '');
   write(`${pack}/.productize-state.json`, { enabled: true });
   const at = '2025-01-31T12:00:00Z';
-  write(`${pack}/.productize-origin.json`, { remote: 'github', ref: 'v1', resolved_source: 'a/b@v1', installed_at: at });
+  write(`${pack}/.productize-origin.json`, {
+    remote: 'github',
+    ref: 'v1',
+    resolved_source: 'a/b@v1',
+    installed_at: at,
+  });
 
   const found = await catalog.discover();
   expect(found.records).toMatchObject([
-    { origin: { type: 'git', source: 'a/b@v1', ref: 'v1', installedAt: at }, trust: { by: 'import' }, warnings: [] },
+    {
+      origin: { type: 'git', source: 'a/b@v1', ref: 'v1', installedAt: at },
+      trust: { by: 'import' },
+      warnings: [],
+    },
   ]);
-  expect(found.providers.map(({ kind, name }) => `${kind} ${name}`)).toEqual(['ide editor', 'review forge', 'model quick']);
+  expect(found.providers.map(({ kind, name }) => `${kind} ${name}`)).toEqual([
+    'ide editor',
+    'review forge',
+    'model quick',
+  ]);
   expect(found.assets).toEqual([
-    { extension: 'pack', kind: 'skills', path: join(root, pack, 'skills/plan') },
     { extension: 'pack', kind: 'agents', path: join(root, pack, 'agents/critic') },
+    { extension: 'pack', kind: 'skills', path: join(root, pack, 'skills/plan') },
   ]);
 
   write(`${pack}/.productize-origin.json`, '{');
@@ -109,7 +135,10 @@ test('a host runs what is enabled, and takes neither a broken manifest nor a bro
   restore();
   write('.productize/state/workspace-extensions.json', '{"workspaces": 1}');
   const { status: outcome, failed } = await host.reload();
-  expect([outcome, failed[0].error.message]).toEqual(['rolled-back', expect.stringContaining('workspace-extensions.json')]);
+  expect([outcome, failed[0].error.message]).toEqual([
+    'rolled-back',
+    expect.stringContaining('workspace-extensions.json'),
+  ]);
   expect(status('guard').pid).toBe(pid);
 
   enableHere({ guard: false });

@@ -14,7 +14,12 @@ export interface DriverOptions extends PeerOptions {
 }
 
 /** An extension that makes the calls which a prompt lists, all at once, and answers with what the host said. */
-export function driver({ name = 'driver', onHook = '() => ({})', members = '', ...options }: DriverOptions = {}) {
+export function driver({
+  name = 'driver',
+  onHook = '() => ({})',
+  members = '',
+  ...options
+}: DriverOptions = {}) {
   return productizeExtension(
     name,
     `async execute_hook(params) {
@@ -44,7 +49,7 @@ export function folder(root = join(scratch(), 'workspace')) {
   return {
     root,
     read: (path: string) => readFileSync(join(root, path), 'utf8'),
-    write(path: string, text: string | object) {
+    write: (path: string, text: string | object) => {
       mkdirSync(dirname(join(root, path)), { recursive: true });
       writeFileSync(join(root, path), typeof text === 'string' ? text : JSON.stringify(text));
     },
@@ -82,7 +87,14 @@ export function forge() {
     resolve_issues: () => ({})`,
     {
       capabilities: ['providers.register'],
-      top: { providers: { review: [{ name: 'Forge', kind: 'extension' }, { name: 'short', target: 'forge' }] } },
+      top: {
+        providers: {
+          review: [
+            { name: 'Forge', kind: 'extension' },
+            { name: 'short', target: 'forge' },
+          ],
+        },
+      },
     },
   );
 }

@@ -84,7 +84,10 @@ describe('refusals', () => {
     expect((await call('host.tasks.create', task({ type: '' }))).data.allowed_types).toHaveLength(8);
     for (const workflow of ['', '..', 'a/b', 'a\\b', '.hidden', '_archived']) {
       const { code, data } = await call('host.memory.write', { workflow, content: 'a' });
-      expect({ code, data }).toEqual({ code: -32602, data: { field: 'workflow', error: expect.any(String) } });
+      expect({ code, data }).toEqual({
+        code: -32602,
+        data: { field: 'workflow', error: expect.any(String) },
+      });
     }
     expect(await call('host.memory.write', { workflow: 'demo', mode: 'add' })).toMatchObject(internal('add'));
     expect(await call('host.tasks.get', { workflow: 'demo', number: 1 })).toMatchObject(internal('task_01'));
@@ -104,7 +107,10 @@ describe('refusals', () => {
 
     const reason = 'path_out_of_scope';
     for (const path of ['../outside/secret', 'out/secret', 'dangling', join(outside.root, 'secret')]) {
-      for (const [method, more] of [['host.artifacts.read'], ['host.artifacts.write', { content: '' }]] as const) {
+      for (const [method, more] of [
+        ['host.artifacts.read'],
+        ['host.artifacts.write', { content: '' }],
+      ] as const) {
         expect(await call(method, { path, ...more })).toEqual({
           code: -32001,
           message: 'Capability denied',
@@ -118,12 +124,19 @@ describe('refusals', () => {
   });
 
   test('a process that was told to shut down may ask nothing more', async () => {
-    const calls = JSON.stringify([...Object.entries(valid).map(([name, [, it]]) => [name, it]), ['host.a.b', {}]]);
+    const calls = JSON.stringify([
+      ...Object.entries(valid).map(([name, [, it]]) => [name, it]),
+      ['host.a.b', {}],
+    ]);
     const { host, extension, tree } = await driven({
       members: `async shutdown() { for (const it of ${calls}) await call(...it); return {}; }`,
     });
     await host.stop();
-    const refusal = { code: -32004, message: 'Shutdown in progress', data: { deadline_ms: expect.any(Number) } };
+    const refusal = {
+      code: -32004,
+      message: 'Shutdown in progress',
+      data: { deadline_ms: expect.any(Number) },
+    };
     expect(extension.frames().flatMap(({ error }) => error ?? [])).toEqual(Array(11).fill(refusal));
     expect(tree()).toEqual([]);
   });
@@ -186,13 +199,23 @@ describe('tasks', () => {
 
   test("people's own files are read as they are, and kept as they are", async () => {
     const { call, read, write, tree } = await driven({}, { productize: { taskTypes: ['docs', 'spike'] } });
-    write(`${DEMO}/task_100.md`, '\uFEFF---\r\nstatus: completed\r\ntitle: 1.10\r\ndependencies:\r\n---\r\n\r\nText');
+    write(
+      `${DEMO}/task_100.md`,
+      '\uFEFF---\r\nstatus: completed\r\ntitle: 1.10\r\ndependencies:\r\n---\r\n\r\nText',
+    );
     write(`${DEMO}/task_09.md`, '---\nstatus: blocked\nowner: { name: me }\n---');
     write(`${DEMO}/task_00.md`, 'not a task');
     write(`${DEMO}/task_05.md/file`, 'nor is a folder');
     expect(await call('host.tasks.list', { workflow: 'demo' })).toEqual([
       { workflow: 'demo', number: 9, path: `${DEMO}/task_09.md`, status: 'blocked' },
-      { workflow: 'demo', number: 100, path: `${DEMO}/task_100.md`, status: 'completed', title: '1.10', body: 'Text' },
+      {
+        workflow: 'demo',
+        number: 100,
+        path: `${DEMO}/task_100.md`,
+        status: 'completed',
+        title: '1.10',
+        body: 'Text',
+      },
     ]);
 
     const spike = aTask('Try', { frontmatter: { type: 'spike' }, update_index: true });
@@ -201,12 +224,18 @@ describe('tasks', () => {
     expect(await call('host.tasks.create', spike)).toMatchObject(internal('_tasks.md has no table'));
     expect(tree()).toEqual(before);
 
-    const table = 'Intro\r\n\r\n|#|Title|Status|Complexity|Dependencies|\r\n|-|-|-|-|-|\r\n|09|Old|blocked|-|-|\r\n';
+    const table =
+      'Intro\r\n\r\n|#|Title|Status|Complexity|Dependencies|\r\n|-|-|-|-|-|\r\n|09|Old|blocked|-|-|\r\n';
     write(`${DEMO}/_tasks.md`, `${table}\r\nNotes`);
     expect((await call('host.tasks.create', spike)).number).toBe(101);
     expect(read(`${DEMO}/_tasks.md`)).toBe(`${table}| 101 | Try | pending | - | - |\r\n\r\nNotes`);
 
-    for (const text of ['No front matter', '---\ntitle: A\n---\n', '---\nstatus: [\n---\n', '---\n- a\n---\n']) {
+    for (const text of [
+      'No front matter',
+      '---\ntitle: A\n---\n',
+      '---\nstatus: [\n---\n',
+      '---\n- a\n---\n',
+    ]) {
       write(`${DEMO}/task_02.md`, text);
       expect(await call('host.tasks.list', { workflow: 'demo' })).toMatchObject(internal('task_02.md'));
     }
@@ -246,7 +275,13 @@ describe('tasks', () => {
     );
     const run = async (me: string, other: string) => {
       const calls = [1, 2, 3, 4].map((n) => ['host.tasks.create', aTask(me + n, { update_index: true })]);
-      const args = ['host.mjs', driver({ hooks: ['artifact.pre_write'] }).path, me, other, JSON.stringify(calls)];
+      const args = [
+        'host.mjs',
+        driver({ hooks: ['artifact.pre_write'] }).path,
+        me,
+        other,
+        JSON.stringify(calls),
+      ];
       const env = { ...process.env, PILLION_HOME: join(script.root, 'home') };
       const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: script.root, env });
       return JSON.parse(stdout).map((frame: Loose) => frame.result ?? frame.error);
@@ -269,7 +304,9 @@ describe('artifacts', () => {
     const events = heard(host);
     const content = Buffer.from([0, 255, 254, 10]).toString('base64');
     const written = { path: 'a/b.bin', bytes_written: 4 };
-    expect(await call('host.artifacts.write', { path: join(root, 'a/c/../b.bin'), content })).toEqual(written);
+    expect(await call('host.artifacts.write', { path: join(root, 'a/c/../b.bin'), content })).toEqual(
+      written,
+    );
     expect(await call('host.artifacts.read', { path: './a/b.bin' })).toEqual({ path: 'a/b.bin', content });
     await host.flush();
     expect(events).toEqual([{ kind: 'artifact.updated', payload: written }]);
@@ -290,7 +327,8 @@ describe('artifacts', () => {
       },
       { productize: { runId: 'run-1' } },
     );
-    const write = (path: string) => call('host.artifacts.write', { path, content: base64(`a${'é'.repeat(200)}`) });
+    const write = (path: string) =>
+      call('host.artifacts.write', { path, content: base64(`a${'é'.repeat(200)}`) });
     expect(await write('veto')).toEqual({
       code: -32603,
       message: 'Internal error',
@@ -310,7 +348,11 @@ describe('artifacts', () => {
     const payloadsOf = (name: string) =>
       extension.paramsOf('execute_hook').flatMap(({ hook, payload }) => (hook.name === name ? payload : []));
     const preview = `a${'é'.repeat(127)}`;
-    expect(payloadsOf('artifact.pre_write')[0]).toEqual({ run_id: 'run-1', path: 'veto', content_preview: preview });
+    expect(payloadsOf('artifact.pre_write')[0]).toEqual({
+      run_id: 'run-1',
+      path: 'veto',
+      content_preview: preview,
+    });
     expect(payloadsOf('artifact.post_write').map(({ path }) => path)).toEqual([
       'moved',
       `${DEMO}/task_02.md`,
@@ -334,7 +376,8 @@ test('memory is replaced or appended to, loses no concurrent append, and says wh
   const { host, call, all, read } = await driven();
   const events = heard(host);
   const path = `${DEMO}/memory/MEMORY.md`;
-  const write = (content: string, more?: object) => call('host.memory.write', { workflow: 'demo', content, ...more });
+  const write = (content: string, more?: object) =>
+    call('host.memory.write', { workflow: 'demo', content, ...more });
   const recall = (task_file?: string) => call('host.memory.read', { workflow: 'demo', task_file });
   expect(await recall()).toEqual({ path, content: '', exists: false, needs_compaction: false });
 
@@ -346,7 +389,9 @@ test('memory is replaced or appended to, loses no concurrent append, and says wh
     kind: 'task.memory_updated',
     payload: { workflow: 'demo', path, mode: 'append', bytes_written: 4 },
   });
-  await all(['c', 'd', 'e'].map((content) => ['host.memory.write', { workflow: 'demo', content, mode: 'append' }]));
+  await all(
+    ['c', 'd', 'e'].map((content) => ['host.memory.write', { workflow: 'demo', content, mode: 'append' }]),
+  );
   expect(read(path).split('\n').sort()).toEqual(['b', 'c', 'd', 'e', 'é']);
 
   for (const [task_file, lines, bytes] of [
@@ -391,7 +436,10 @@ describe('runs', () => {
 
   test("the host's runner gets the defaults, the chain of ancestors, and ids that differ", async () => {
     const { runs, start, all, root } = await runner({ parentRunId: 'a,b' });
-    expect(await start({ run_id: 'child', mode: 'exec' })).toEqual({ run_id: 'child', parent_run_id: 'a,b,me' });
+    expect(await start({ run_id: 'child', mode: 'exec' })).toEqual({
+      run_id: 'child',
+      parent_run_id: 'a,b,me',
+    });
     expect(runs[0]).toMatchObject({
       ...{ workspace_root: root, parent_run_id: 'a,b,me', concurrent: 1, batch_size: 1, ide: 'codex' },
       ...{ reasoning_effort: 'medium', access_mode: 'full', output_format: 'text', persist: false },
@@ -407,7 +455,12 @@ describe('runs', () => {
     expect(await start({})).toEqual({
       code: -32001,
       message: 'Capability denied',
-      data: { method: 'host.runs.start', reason: 'recursion_depth_exceeded', parent_run_id: 'a,b,c', depth: 3 },
+      data: {
+        method: 'host.runs.start',
+        reason: 'recursion_depth_exceeded',
+        parent_run_id: 'a,b,c',
+        depth: 3,
+      },
     });
     expect(runs).toEqual([]);
   });
@@ -428,8 +481,11 @@ describe('runs', () => {
 
 test('a host replaces one operation, wraps another, and keeps the rest', async () => {
   const operations = {
-    listTasks: ({ workflow }: Loose, { extension }: Loose) => [{ workflow, number: 7, path: extension, status: 'a' }],
-    writeMemory: (request: Loose, _: Loose, byDefault: Loose) => byDefault({ ...request, content: 'wrapped' }),
+    listTasks: ({ workflow }: Loose, { extension }: Loose) => [
+      { workflow, number: 7, path: extension, status: 'a' },
+    ],
+    writeMemory: (request: Loose, _: Loose, byDefault: Loose) =>
+      byDefault({ ...request, content: 'wrapped' }),
     readArtifact: () => ({ path: 'a', content: 'not bytes' }),
     getTask: () => Promise.reject(new Error('the database is down')),
   };

@@ -17,13 +17,21 @@ test('a host lists and invokes review providers, and a bridge uses its process',
   const extension = forge();
   const { host, status } = await startedProductizeHost([extension]);
   const { pid } = status('forge');
-  expect(host.list('reviewProviders')).toMatchObject([{ id: 'Forge', extension: 'forge', aliases: ['short'] }]);
+  expect(host.list('reviewProviders')).toMatchObject([
+    { id: 'Forge', extension: 'forge', aliases: ['short'] },
+  ]);
   expect(await host.invoke('reviewProviders', 'SHORT', { pr: '1', include_nitpicks: true })).toEqual([
     { title: 'Forge', file: '', body: String(pid) },
   ]);
   expect(await host.invoke('reviewProviders', 'forge', { pr: 'none' })).toEqual([]);
-  expect((await rejection(host.invoke('reviewProviders', 'forge', { pr: 'bad' }))).code).toBe('INVALID_RESULT');
-  expect(extension.paramsOf('fetch_reviews')[0]).toEqual({ provider: 'Forge', pr: '1', include_nitpicks: true });
+  expect((await rejection(host.invoke('reviewProviders', 'forge', { pr: 'bad' }))).code).toBe(
+    'INVALID_RESULT',
+  );
+  expect(extension.paramsOf('fetch_reviews')[0]).toEqual({
+    provider: 'Forge',
+    pr: '1',
+    include_nitpicks: true,
+  });
 
   for (const extensions of [[extension.path], []]) {
     const reviews = bridge({ host, extensions });
@@ -62,7 +70,9 @@ test('a bridge starts one process at its first use, replaces it when it is dead,
   await reviews.resolveIssues({ provider: 'far', pr: '1', issues });
   expect(extension.paramsOf('resolve_issues')).toEqual([{ provider: 'Forge', pr: '1', issues }]);
 
-  expect((await rejection(reviews.fetchReviews({ provider: 'forge', pr: 'crash' }))).code).toBe('EXTENSION_EXITED');
+  expect((await rejection(reviews.fetchReviews({ provider: 'forge', pr: 'crash' }))).code).toBe(
+    'EXTENSION_EXITED',
+  );
   const second = await reviews.pidOf('forge');
   expect(second).not.toBe(first);
   await reviews.close();

@@ -106,7 +106,10 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     providers: PROVIDER_KINDS.flatMap((kind) =>
       providers[kind].map(({ name, display_name }) => ({ kind, name, description: display_name })),
     ),
-    contributes: reviewIds.length > 0 ? [{ ...document.declared(REVIEW_KIND, ['providers', 'review']), ids: reviewIds }] : [],
+    contributes:
+      reviewIds.length > 0
+        ? [{ ...document.declared(REVIEW_KIND, ['providers', 'review']), ids: reviewIds }]
+        : [],
     warnings,
     details: {
       shutdownMs: shutdownMs && Math.min(shutdownMs, LONGEST_SHUTDOWN_MS),

@@ -19,7 +19,10 @@ export interface Place {
 export function placesOf({ home, compozyHome }: ProductizeHomes = {}): Place[] {
   return [
     { dot: '.productize', home: resolve(home ?? join(homedir(), '.productize')) },
-    { dot: '.compozy', home: resolve(compozyHome ?? (process.env['COMPOZY_HOME'] || join(homedir(), '.compozy'))) },
+    {
+      dot: '.compozy',
+      home: resolve(compozyHome ?? (process.env['COMPOZY_HOME'] || join(homedir(), '.compozy'))),
+    },
   ];
 }
 

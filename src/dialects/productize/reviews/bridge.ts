@@ -69,7 +69,8 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
     if (closing) throw hostStopped();
     const end = followAliases(asked, names);
     const declared = end === undefined ? undefined : names.get(end);
-    if (declared) return { name: declared.name, provider: through(liveHost(declared) ?? (await ownHost(declared))) };
+    if (declared)
+      return { name: declared.name, provider: through(liveHost(declared) ?? (await ownHost(declared))) };
 
     const [name, provider] = Object.entries(builtIn).find(([each]) => keyOf(each) === end) ?? [];
     if (name !== undefined && provider) return { name, provider };
@@ -125,7 +126,9 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
 }
 
 function isUp(host: ReviewHost, id: string): boolean {
-  return host.snapshot().extensions.some((it) => it.id === id && (it.state === 'ready' || it.state === 'degraded'));
+  return host
+    .snapshot()
+    .extensions.some((it) => it.id === id && (it.state === 'ready' || it.state === 'degraded'));
 }
 
 function through(host: ReviewHost): ReviewProvider {

@@ -11,7 +11,9 @@ export function reviewOffer(extension: ExtensionDescriptor): Offer | undefined {
   const contributions = all
     .filter(({ target }) => target === undefined)
     .map(({ name: id, label }) => {
-      const aliases = all.flatMap(({ name }) => (name !== id && followAliases(name, names) === keyOf(id) ? name : []));
+      const aliases = all.flatMap(({ name }) =>
+        name !== id && followAliases(name, names) === keyOf(id) ? name : [],
+      );
       const descriptor = { ...(label && { label }), ...(aliases.length > 0 && { aliases }) };
       return { kind: REVIEW_KIND, id, descriptor, operations: ['fetch', 'resolve'] };
     });
