@@ -1,8 +1,11 @@
+import type { HookPoints } from '../contract/hook-point.js';
+import type { ProductizeHooks } from '../dialects/productize/hooks.js';
 import {
   reviewBridge,
   type ReviewBridge,
   type ReviewBridgeOptions,
 } from '../dialects/productize/reviews/bridge.js';
+import { openRunScope, type RunOptions, type RunScope } from '../dialects/productize/run/run-scope.js';
 import { createHost } from '../host/create-host.js';
 
 export { productizeCapabilities, type ProductizeCapability } from '../dialects/productize/capabilities.js';
@@ -28,6 +31,18 @@ export type {
   ReviewBridgeOptions,
   ReviewProvider,
 } from '../dialects/productize/reviews/bridge.js';
+export type { RunOptions, RunScope } from '../dialects/productize/run/run-scope.js';
+
+/**
+ * Opens a run: its journal, its audit log and a started host. If that fails, it closes what it has opened.
+ *
+ * @example
+ * await using run = await openRun({ extensions: ['./planner'] });
+ * await run.host.intercept('plan.pre_discover', { run_id: run.id, workflow: 'search' });
+ */
+export function openRun<Hooks extends HookPoints = ProductizeHooks>(options: RunOptions<Hooks>): Promise<RunScope<Hooks>> {
+  return openRunScope(createHost, options);
+}
 
 /**
  * Gives access to the review providers of these extensions, by name or alias. It starts a process only for a

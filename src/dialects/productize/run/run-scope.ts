@@ -1,0 +1,122 @@
+import { randomBytes } from 'node:crypto';
+import { join, resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { homeOf } from '../../../catalog/home.js';
+import { optionalText, readOptions } from '../../../catalog/settings.js';
+import type { HookPoints } from '../../../contract/hook-point.js';
+import type { ReloadReport } from '../../../generations/report.js';
+import type { Host } from '../../../host/api.js';
+import type { createHost } from '../../../host/create-host.js';
+import type { HostEvent } from '../../../host/events.js';
+import type { HostOptions } from '../../../host/options.js';
+import { PillionError } from '../../../protocol/errors.js';
+import { toWireEvent } from '../events.js';
+import { productizeHooks, type ProductizeHooks } from '../hooks.js';
+import type { ShutdownReason } from '../options.js';
+import { newRunId, RUN_ID } from '../run-id.js';
+import { lifecycleReporter } from './lifecycle-events.js';
+import { RunLogs } from './logs.js';
+import { openRuns } from './open-runs.js';
+
+/** A host's options, and these. `hooks` defaults to Productize's, and `productize.runId` to a new id. */
+export interface RunOptions<Hooks extends HookPoints = ProductizeHooks> extends HostOptions<Hooks> {
+  /** It holds a folder for each run. Default: `runs` in the host's home. */
+  readonly runsFolder?: string;
+  /** The run belongs to a daemon, and gets a capability token of its own. */
+  readonly daemon?: boolean;
+  /** Hears all of `host.events$`, the start included, and the warnings about the run's logs. */
+  onEvent?(this: void, event: HostEvent): void;
+}
+
+export interface RunScope<Hooks extends HookPoints = ProductizeHooks> extends AsyncDisposable {
+  readonly id: string;
+  readonly folder: string;
+  /** Every event of the host's bus. */
+  readonly journalPath: string;
+  readonly auditPath: string;
+  /** It has started. */
+  readonly host: Host<Hooks>;
+  /** Of that start. */
+  readonly report: ReloadReport;
+  /** Stops the host, giving its extensions this reason, and then completes the logs. Safe to repeat. */
+  close(this: void, reason?: ShutdownReason): Promise<void>;
+}
+
+const ownOptions = z.looseObject({
+  runsFolder: optionalText,
+  daemon: z.optional(z.boolean()),
+  onEvent: z.optional(z.custom((value) => typeof value === 'function', 'Expected a function.')),
+  productize: z.optional(
+    z.looseObject({
+      runId: z.optional(z.string().check(z.regex(RUN_ID, 'Must be usable as the name of a folder, and have no comma.'))),
+    }),
+  ),
+});
+
+export async function openRunScope<Hooks extends HookPoints>(
+  create: typeof createHost,
+  options: RunOptions<Hooks>,
+): Promise<RunScope<Hooks>> {
+  readOptions(ownOptions, options, 'openRun');
+  const { runsFolder, daemon, onEvent, productize: given = {}, ...hostOptions } = options;
+  const { runId: id = newRunId('run') } = given;
+  let reason: ShutdownReason = 'run_completed';
+
+  // It touches nothing yet, so a wrong option leaves nothing behind.
+  const host = create<Hooks>({
+    ...hostOptions,
+    hooks: options.hooks ?? (productizeHooks as HookPoints as Hooks),
+    productize: {
+      ...given,
+      runId: id,
+      capabilityToken: given.capabilityToken ?? (daemon ? randomBytes(16).toString('hex') : undefined),
+      shutdownReason: given.shutdownReason ?? (() => reason),
+      onCall(record) {
+        logs.addCall(record);
+        given.onCall?.(record);
+      },
+    },
+  });
+  const { name, catalog, home = name === undefined ? catalog?.home : undefined } = options;
+  const folder = resolve(runsFolder ?? join(homeOf({ name, home }), 'runs'), id);
+  const logs = new RunLogs(folder, (error) =>
+    onEvent ? onEvent({ type: 'warning', at: Date.now(), error: error.toJSON() }) : process.emitWarning(error),
+  );
+  if (openRuns.has(folder)) throw alreadyOpen(id);
+  openRuns.set(folder, { workspaceRoot: host.workspace.root, host });
+
+  let closing: Promise<void> | undefined;
+  async function closeInOrder(why: ShutdownReason): Promise<void> {
+    reason = why;
+    try {
+      // Extensions may call the host and publish to the last, so the logs outlast them.
+      await host.stop();
+    } finally {
+      await logs.flush();
+      openRuns.delete(folder);
+    }
+  }
+  const close = (why: ShutdownReason = 'run_completed') => (closing ??= closeInOrder(why));
+
+  try {
+    await logs.open();
+    host.subscribe('*', (event) => logs.addEvent(toWireEvent(event, id)));
+    host.events$.subscribe(lifecycleReporter((kind, payload) => host.publish(kind, payload)));
+    if (onEvent) host.events$.subscribe(onEvent);
+    // From its first write, the workspace is this run's. The host's stop ends that.
+    host.workspace.beginRun();
+    const report = await host.start();
+    const { journalPath, auditPath } = logs;
+    return { id, folder, journalPath, auditPath, host, report, close, [Symbol.asyncDispose]: () => close() };
+  } catch (thrown) {
+    await close('manager_error').catch(() => {});
+    throw thrown;
+  }
+}
+
+function alreadyOpen(id: string): PillionError {
+  return new PillionError('INVALID_OPTIONS', {
+    message: `openRun: the run "${id}" is open already.`,
+    hint: 'Close it first, or leave productize.runId out to get a new id.',
+  });
+}

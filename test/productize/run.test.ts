@@ -1,0 +1,141 @@
+import { mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { filter, firstValueFrom } from 'rxjs';
+import { expect, onTestFinished, test } from 'vitest';
+import { createReviewBridge, openRun } from '../../src/entries/productize.js';
+import type { Loose } from '../host/puppet.js';
+import { scratch } from '../support/extensions.js';
+import { isRunning, rejection } from '../support/hosts.js';
+import { callsThrough, driver, folder, forge } from './driver.js';
+import { productizeExtension } from './peer.js';
+
+const linesOf = (path: string): Loose[] =>
+  readFileSync(path, 'utf8')
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+async function opened(listed: { path: string }[], options: Loose = {}) {
+  const extensions = listed.map(({ path }) => ({ path, required: true }));
+  const run = await openRun({ extensions, home: scratch(), workspaceRoot: scratch(), ...options });
+  onTestFinished(() => run.close());
+  return { ...run, ...callsThrough(run.host), pid: () => run.host.snapshot().extensions[0].pid! };
+}
+
+test('a run journals every event and audits every call, to the last', async () => {
+  const extension = driver({
+    hooks: ['run.post_shutdown'],
+    onHook: `async () => (await call('host.events.publish', { kind: 'bye', payload: { secret: 'canary' } }), {})`,
+    before: 'console.error(process.env.PRODUCTIZE_HOST_CAPABILITY_TOKEN.length);',
+  });
+  const events: Loose[] = [];
+  const run = await opened([extension], { daemon: true, onEvent: (event: Loose) => events.push(event) });
+  const pid = run.pid();
+  expect(run.id).toMatch(/^run-\d{8}-\d{6}-\d{9}$/);
+  expect(await run.call('host.events.subscribe', { kinds: ['run.completed'] })).toEqual({
+    subscription_id: 'sub-00000000000000000001',
+  });
+  const { seq } = await run.call('host.events.publish', { kind: 'hello' });
+  await run.call('host.tasks.get', { workflow: 'demo', number: 1 });
+  run.host.publish('run.completed', { jobs: 1 });
+  run.host.emit('run.post_shutdown', {});
+  await Promise.all([run.close('run_canceled'), run.close()]);
+
+  expect(isRunning(pid)).toBe(false);
+  expect(events).toContainEqual(expect.objectContaining({ type: 'log', message: '32' }));
+  expect(extension.paramsOf('shutdown')).toMatchObject([{ reason: 'run_canceled' }]);
+  const journal = linesOf(run.journalPath);
+  expect(journal.map(({ seq: number, kind, payload }) => [number, kind, payload])).toEqual([
+    [1, 'extension.loaded', { extension: 'driver' }],
+    [2, 'extension.ready', { extension: 'driver' }],
+    [seq, 'extension.event', { extension: 'driver', kind: 'hello' }],
+    [4, 'run.completed', { jobs: 1 }],
+    [5, 'extension.event', { extension: 'driver', kind: 'bye', payload: { secret: 'canary' } }],
+  ]);
+  expect(extension.paramsOf('on_event')).toEqual([{ event: journal[3] }]);
+  expect(journal[0]).toMatchObject({ schema_version: '1.0', run_id: run.id });
+
+  const audit = linesOf(run.auditPath);
+  expect(audit.map(({ direction, method, capability, result }) => `${direction} ${method} ${capability} ${result}`)).toEqual([
+    'host→ext initialize  ok',
+    'ext→host host.events.subscribe events.read ok',
+    'host→ext execute_hook prompt.mutate ok',
+    'ext→host host.events.publish events.publish ok',
+    'host→ext execute_hook prompt.mutate ok',
+    'ext→host host.tasks.get tasks.read error',
+    'host→ext execute_hook prompt.mutate ok',
+    'ext→host host.events.publish events.publish ok',
+    'host→ext execute_hook run.mutate ok',
+    'host→ext shutdown  ok',
+  ]);
+  expect(Object.keys(audit[5]).join()).toBe('ts,extension,direction,method,capability,latency_ms,result,error');
+  expect(JSON.stringify(audit)).not.toContain('canary');
+  expect([run.auditPath, run.journalPath].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600]);
+});
+
+test('a run that fails to open closes what it had opened, and can be opened again', async () => {
+  const { root: runsFolder, write, tree } = folder();
+  const sound = productizeExtension('sound', '', { hooks: ['run.post_start'] });
+  const broken = productizeExtension('broken', "hello: { protocol_version: '9' }", { hooks: ['run.post_start'] });
+  const pids: number[] = [];
+  const onEvent = (event: Loose) => event.type === 'sidecar.spawned' && pids.push(event.pid);
+  const options = { runsFolder, productize: { runId: 'one' }, parallelStarts: 1, onEvent };
+
+  for (const wrong of [{ productize: { runId: '../one' } }, { daemon: 1 }, { timeouts: { startMs: -1 } }])
+    expect((await rejection(opened([sound], { ...options, ...wrong }))).code).toBe('INVALID_OPTIONS');
+  expect(tree()).toEqual([]);
+
+  write('one/extensions.jsonl/in-the-way', '');
+  expect((await rejection(opened([sound], options))).code).toBe('AUDIT_FAILED');
+  expect(pids).toEqual([]);
+  rmSync(join(runsFolder, 'one'), { recursive: true });
+
+  expect((await rejection(opened([sound, broken], options))).code).toBe('HANDSHAKE_FAILED');
+  expect([pids.length > 0, pids.filter(isRunning)]).toEqual([true, []]);
+  const failure = { kind: 'extension.failed', payload: { extension: 'broken', phase: 'initialize' } };
+  const failures = () => linesOf(join(runsFolder, 'one/events.jsonl')).filter(({ kind }) => kind === failure.kind);
+  expect(failures()).toMatchObject([failure]);
+  expect(sound.paramsOf('shutdown')).toMatchObject([{ reason: 'manager_error' }]);
+
+  const run = await opened([], options);
+  expect((await rejection(opened([], options))).message).toContain('open already');
+  await run.close();
+  expect([linesOf(run.auditPath), failures()]).toMatchObject([[], [failure]]);
+});
+
+test('a log that can no longer be written is reported, and the run goes on', async () => {
+  const events: Loose[] = [];
+  const run = await opened([], { onEvent: (event: Loose) => events.push(event) });
+  rmSync(run.journalPath);
+  mkdirSync(run.journalPath);
+  run.host.publish('run.started');
+  await run.close();
+  expect(events.at(-1)).toMatchObject({ type: 'warning', error: { code: 'AUDIT_FAILED' } });
+});
+
+test('a bridge uses the process of the one open run in its workspace, and else its own', async () => {
+  const extension = forge();
+  const places = { home: scratch(), workspaceRoot: scratch() };
+  const reviews = createReviewBridge({ ...places, extensions: [extension.path] });
+  onTestFinished(() => reviews.close());
+  const served = async () => Number((await reviews.fetchReviews({ provider: 'short', pr: '1' }))[0].body);
+
+  const first = await opened([extension], places);
+  expect(await served()).toBe(first.pid());
+
+  const back = firstValueFrom(first.host.events$.pipe(filter((it: Loose) => it.phase === 'ready')));
+  process.kill(first.pid(), 'SIGKILL');
+  await back;
+  expect(await served()).toBe(first.pid());
+
+  const second = await opened([extension], places);
+  expect([first.pid(), second.pid()]).not.toContain(await served());
+  await first.close();
+  expect(await served()).toBe(second.pid());
+  expect(linesOf(first.journalPath).map(({ kind, payload }) => `${kind} ${payload.phase ?? ''}`.trim())).toEqual([
+    'extension.loaded',
+    'extension.ready',
+    'extension.failed transport',
+    'extension.ready',
+  ]);
+});
