@@ -11,13 +11,19 @@ await mkdir(workspaceRoot);
 const run = await openRun({
   home: join(temporary, 'home'),
   workspaceRoot,
-  extensions: ['planner', 'house-style'].map((name) => ({ path: join(import.meta.dirname, name), required: true })),
+  extensions: ['planner', 'house-style'].map((name) => ({
+    path: join(import.meta.dirname, name),
+    required: true,
+  })),
 });
 try {
   await run.host.intercept('plan.pre_discover', { run_id: run.id, workflow: 'search', mode: 'prd-tasks' });
   console.log(await readFile(join(workspaceRoot, '.productize/tasks/search/_tasks.md'), 'utf8'));
 
-  const { payload } = await run.host.intercept('prompt.post_build', { run_id: run.id, prompt_text: 'Do task 01.' });
+  const { payload } = await run.host.intercept('prompt.post_build', {
+    run_id: run.id,
+    prompt_text: 'Do task 01.',
+  });
   console.log(`Prompt: ${payload.prompt_text}\n`);
 
   await run.close();

@@ -40,7 +40,9 @@ export type { RunOptions, RunScope } from '../dialects/productize/run/run-scope.
  * await using run = await openRun({ extensions: ['./planner'] });
  * await run.host.intercept('plan.pre_discover', { run_id: run.id, workflow: 'search' });
  */
-export function openRun<Hooks extends HookPoints = ProductizeHooks>(options: RunOptions<Hooks>): Promise<RunScope<Hooks>> {
+export function openRun<Hooks extends HookPoints = ProductizeHooks>(
+  options: RunOptions<Hooks>,
+): Promise<RunScope<Hooks>> {
   return openRunScope(createHost, options);
 }
 

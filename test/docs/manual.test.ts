@@ -26,11 +26,13 @@ test("the README's host and extension run as they stand", async () => {
   expect(stdout).toBe('guard says: not that\n');
 });
 
-test("the embedding page's examples compile against the built package", async () => {
+test('the examples for hosts compile against the built package', async () => {
   const folder = scratch();
   for (const name of ['zod', '@types'])
     symlinkSync(join(repository, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
-  const examples = blocksOf('docs/embedding.md').filter(({ language }) => language === 'ts');
+  const examples = ['docs/embedding.md', 'docs/productize-host.md']
+    .flatMap(blocksOf)
+    .filter(({ language }) => language === 'ts');
   const files = examples.map(({ code }, index) => {
     const given = code.includes('createHost') ? '' : "declare const host: import('pillion').Host;\n";
     writeFileSync(join(folder, `${index}.mts`), `${given}${code}export {};\n`);

@@ -56,7 +56,11 @@ test('a run journals every event and audits every call, to the last', async () =
   expect(journal[0]).toMatchObject({ schema_version: '1.0', run_id: run.id });
 
   const audit = linesOf(run.auditPath);
-  expect(audit.map(({ direction, method, capability, result }) => `${direction} ${method} ${capability} ${result}`)).toEqual([
+  expect(
+    audit.map(
+      ({ direction, method, capability, result }) => `${direction} ${method} ${capability} ${result}`,
+    ),
+  ).toEqual([
     'host→ext initialize  ok',
     'ext→host host.events.subscribe events.read ok',
     'host→ext execute_hook prompt.mutate ok',
@@ -68,7 +72,9 @@ test('a run journals every event and audits every call, to the last', async () =
     'host→ext execute_hook run.mutate ok',
     'host→ext shutdown  ok',
   ]);
-  expect(Object.keys(audit[5]).join()).toBe('ts,extension,direction,method,capability,latency_ms,result,error');
+  expect(Object.keys(audit[5]).join()).toBe(
+    'ts,extension,direction,method,capability,latency_ms,result,error',
+  );
   expect(JSON.stringify(audit)).not.toContain('canary');
   expect([run.auditPath, run.journalPath].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600]);
 });
@@ -76,7 +82,9 @@ test('a run journals every event and audits every call, to the last', async () =
 test('a run that fails to open closes what it had opened, and can be opened again', async () => {
   const { root: runsFolder, write, tree } = folder();
   const sound = productizeExtension('sound', '', { hooks: ['run.post_start'] });
-  const broken = productizeExtension('broken', "hello: { protocol_version: '9' }", { hooks: ['run.post_start'] });
+  const broken = productizeExtension('broken', "hello: { protocol_version: '9' }", {
+    hooks: ['run.post_start'],
+  });
   const pids: number[] = [];
   const onEvent = (event: Loose) => event.type === 'sidecar.spawned' && pids.push(event.pid);
   const options = { runsFolder, productize: { runId: 'one' }, parallelStarts: 1, onEvent };
@@ -93,7 +101,8 @@ test('a run that fails to open closes what it had opened, and can be opened agai
   expect((await rejection(opened([sound, broken], options))).code).toBe('HANDSHAKE_FAILED');
   expect([pids.length > 0, pids.filter(isRunning)]).toEqual([true, []]);
   const failure = { kind: 'extension.failed', payload: { extension: 'broken', phase: 'initialize' } };
-  const failures = () => linesOf(join(runsFolder, 'one/events.jsonl')).filter(({ kind }) => kind === failure.kind);
+  const failures = () =>
+    linesOf(join(runsFolder, 'one/events.jsonl')).filter(({ kind }) => kind === failure.kind);
   expect(failures()).toMatchObject([failure]);
   expect(sound.paramsOf('shutdown')).toMatchObject([{ reason: 'manager_error' }]);
 
@@ -132,10 +141,7 @@ test('a bridge uses the process of the one open run in its workspace, and else i
   expect([first.pid(), second.pid()]).not.toContain(await served());
   await first.close();
   expect(await served()).toBe(second.pid());
-  expect(linesOf(first.journalPath).map(({ kind, payload }) => `${kind} ${payload.phase ?? ''}`.trim())).toEqual([
-    'extension.loaded',
-    'extension.ready',
-    'extension.failed transport',
-    'extension.ready',
-  ]);
+  expect(
+    linesOf(first.journalPath).map(({ kind, payload }) => `${kind} ${payload.phase ?? ''}`.trim()),
+  ).toEqual(['extension.loaded', 'extension.ready', 'extension.failed transport', 'extension.ready']);
 });

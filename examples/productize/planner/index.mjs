@@ -39,7 +39,7 @@ async function callHost(method, params) {
   return result;
 }
 
-createInterface({ input: process.stdin }).on('line', async (line) => {
+async function receive(line) {
   const { id, method, params, ...answer } = JSON.parse(line);
   if (!method) return waiting.get(id)?.(answer);
   try {
@@ -47,4 +47,6 @@ createInterface({ input: process.stdin }).on('line', async (line) => {
   } catch (error) {
     send({ id, error: { code: -32603, message: 'Internal error', data: { error: error.message } } });
   }
-});
+}
+
+createInterface({ input: process.stdin }).on('line', (line) => void receive(line));

@@ -81,10 +81,10 @@ export class ProductizeSession implements Session {
   }
 
   /** An SDK subscribes right after its handshake. Until then it would get events that it does not want. */
-  async loadOffer(): Promise<undefined> {
-    if (!this.#accepted?.includes('events.read')) return;
+  async loadOffer(): Promise<Offer | undefined> {
     // On the system's clock: the wait is for a pipe, and a test's clock may never move.
-    await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
+    if (this.#accepted?.includes('events.read')) await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
+    return reviewOffer(this.link.extension);
   }
 
   async loadModels(): Promise<void> {}
@@ -114,10 +114,6 @@ export class ProductizeSession implements Session {
   async observe(point: string, payloadJson: string, work: Work): Promise<void> {
     for (const subscription of this.link.extension.subscriptions)
       if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
-  }
-
-  async loadOffer(): Promise<Offer | undefined> {
-    return reviewOffer(this.link.extension);
   }
 
   invoke(order: InvokeOrder, work: Work): Promise<unknown> {

@@ -48,7 +48,9 @@ const ownOptions = z.looseObject({
   onEvent: z.optional(z.custom((value) => typeof value === 'function', 'Expected a function.')),
   productize: z.optional(
     z.looseObject({
-      runId: z.optional(z.string().check(z.regex(RUN_ID, 'Must be usable as the name of a folder, and have no comma.'))),
+      runId: z.optional(
+        z.string().check(z.regex(RUN_ID, 'Must be usable as the name of a folder, and have no comma.')),
+      ),
     }),
   ),
 });
@@ -60,7 +62,8 @@ export async function openRunScope<Hooks extends HookPoints>(
   readOptions(ownOptions, options, 'openRun');
   const { runsFolder, daemon, onEvent, productize: given = {}, ...hostOptions } = options;
   const { runId: id = newRunId('run') } = given;
-  let reason: ShutdownReason = 'run_completed';
+  // A start that fails stops its processes by itself.
+  let reason: ShutdownReason = 'manager_error';
 
   // It touches nothing yet, so a wrong option leaves nothing behind.
   const host = create<Hooks>({
@@ -80,7 +83,9 @@ export async function openRunScope<Hooks extends HookPoints>(
   const { name, catalog, home = name === undefined ? catalog?.home : undefined } = options;
   const folder = resolve(runsFolder ?? join(homeOf({ name, home }), 'runs'), id);
   const logs = new RunLogs(folder, (error) =>
-    onEvent ? onEvent({ type: 'warning', at: Date.now(), error: error.toJSON() }) : process.emitWarning(error),
+    onEvent
+      ? onEvent({ type: 'warning', at: Date.now(), error: error.toJSON() })
+      : process.emitWarning(error),
   );
   if (openRuns.has(folder)) throw alreadyOpen(id);
   openRuns.set(folder, { workspaceRoot: host.workspace.root, host });
@@ -106,6 +111,7 @@ export async function openRunScope<Hooks extends HookPoints>(
     // From its first write, the workspace is this run's. The host's stop ends that.
     host.workspace.beginRun();
     const report = await host.start();
+    reason = 'run_completed';
     const { journalPath, auditPath } = logs;
     return { id, folder, journalPath, auditPath, host, report, close, [Symbol.asyncDispose]: () => close() };
   } catch (thrown) {
