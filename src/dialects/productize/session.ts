@@ -83,7 +83,8 @@ export class ProductizeSession implements Session {
   /** An SDK subscribes right after its handshake. Until then it would get events that it does not want. */
   async loadOffer(): Promise<Offer | undefined> {
     // On the system's clock: the wait is for a pipe, and a test's clock may never move.
-    if (this.#accepted?.includes('events.read')) await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
+    if (this.#accepted?.includes('events.read'))
+      await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
     return reviewOffer(this.link.extension);
   }
 
