@@ -16,7 +16,7 @@ const WARNINGS_PER_SECOND = 50;
 
 /** All that one process says besides its frames: made safe to show, bounded, and reported. */
 export class Output {
-  readonly #redact: (text: string) => string;
+  #redact: (text: string) => string;
   readonly #redactLine: (line: string) => string;
   readonly #logs: Allowance;
   readonly #warnings: Allowance;
@@ -26,16 +26,21 @@ export class Output {
   constructor(
     private readonly extension: string,
     /** The process's environment and config, for the secrets in them. */
-    given: unknown,
+    private readonly given: unknown,
     private readonly events: EventSink,
     clock: FullClock,
   ) {
     this.#redact = createRedactor(given);
-    this.#redactLine = createLineRedactor(this.#redact);
+    this.#redactLine = createLineRedactor((text) => this.#redact(text));
     this.#logs = new Allowance(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
     this.#warnings = new Allowance(WARNINGS_PER_SECOND, clock, () =>
       this.#reportFlood('faults', WARNINGS_PER_SECOND),
     );
+  }
+
+  /** Hides these too, in place of those of an earlier call. */
+  conceal(secrets: Iterable<string>): void {
+    this.#redact = createRedactor(this.given, { secret: [...secrets] });
   }
 
   /** The end of stderr, cleaned. */

@@ -7,6 +7,7 @@ import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../
 import type { FullClock } from '../protocol/clock.js';
 import type { Dialect, Greeting, Session } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
+import { secretsIn } from '../protocol/redact.js';
 import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { nextChange, Work, type Call } from '../protocol/work.js';
 import type { Incarnation } from './incarnation.js';
@@ -48,6 +49,8 @@ export interface Errand {
 }
 
 const TIMEOUTS_UNTIL_STALLED = 3;
+const MOST_SECRETS = 512;
+const LONGEST_SECRET = 16_384;
 
 /**
  * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
@@ -80,6 +83,8 @@ export class Sidecar {
   readonly standstill = new Standstill(this.#works);
   /** Only an answer clears a count. After a restart, one more timeout is enough. */
   readonly #timeoutsInARow = new Map<string, number>();
+  /** Those that it came by while it ran, the latest last. */
+  readonly #secrets = new Set<string>();
   #downSince = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -140,6 +145,7 @@ export class Sidecar {
   /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
   adopt(incarnation: Incarnation): void {
     this.incarnation = incarnation;
+    if (this.#secrets.size > 0) incarnation.output.conceal(this.#secrets);
     const { pid } = incarnation;
     this.surroundings.events.emit({
       type: 'sidecar.spawned',
@@ -177,6 +183,19 @@ export class Sidecar {
   /** Makes text that came from it safe to show. */
   clean(text: string, length?: number): string {
     return this.incarnation?.output.clean(text, length) ?? text;
+  }
+
+  /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
+  conceal(json: unknown): void {
+    const found = secretsIn(json);
+    if (found.length === 0) return;
+    const secrets = this.#secrets;
+    for (const secret of found) {
+      secrets.delete(secret);
+      if (secret.length <= LONGEST_SECRET) secrets.add(secret);
+    }
+    for (const oldest of secrets) if (secrets.size > MOST_SECRETS) secrets.delete(oldest);
+    this.incarnation?.output.conceal(secrets);
   }
 
   /** Reports a fault of its own, at a limited rate. */

@@ -82,6 +82,27 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T>;
   /** Calls the extension, and checks its answer. An input other than `input` is checked first. */
   proceed(this: void, input: unknown): Promise<unknown>;
+  /** From now on, keeps the values with secret-looking names in this JSON out of all that is shown of the extension. */
+  conceal(this: void, json: unknown): void;
+}
+
+/** Something that a contribution may ask of the host, as long as it is in force. */
+export interface Callback<Descriptor = unknown, Options = unknown> {
+  readonly input: StandardSchemaV1;
+  answer(this: void, input: unknown, context: CallbackContext<Descriptor, Options>): unknown;
+  /** Inputs with one key are answered once, across restarts and reloads too, unless that answer fails. */
+  keyOf?(this: void, input: unknown): string | undefined;
+  /** A replaced sidecar may still call it, for a call that it is finishing. */
+  readonly outlastsCutover?: boolean;
+}
+
+export interface CallbackContext<Descriptor = unknown, Options = unknown> {
+  readonly contribution: Contribution<Descriptor>;
+  /** The host's options for the kind. */
+  readonly options: Options;
+  /** Inherited from the call that the extension is serving. */
+  readonly scope: string | undefined;
+  readonly host: { invoke(kind: string, id: string, input: unknown, options?: InvokeOptions): unknown };
 }
 
 /** A family of things that extensions add to a host. It is data: one registry serves every kind. */
@@ -113,6 +134,7 @@ export interface Kind<
   around?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): Promise<unknown>;
   /** The hook points that `around` may run. A call waits out a restart or a handover of their extensions too. */
   passes?(this: void, options: Output<Options>, hooks: HookPoints): readonly string[];
+  readonly callbacks?: Readonly<Record<string, Callback<Output<Descriptor>, Output<Options>>>>;
   /** Operations that the host runs by itself: `start` in order after a cutover or a restart, `stop` in reverse. */
   readonly lifecycle?: {
     readonly start: string;

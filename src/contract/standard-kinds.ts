@@ -1,8 +1,12 @@
 import { services } from './kinds/background-services.js';
+import { channels } from './kinds/channels.js';
 import { cliCommands } from './kinds/cli-commands.js';
 import { commands } from './kinds/commands.js';
+import { contextEngines } from './kinds/context-engines.js';
 import { gatewayMethods } from './kinds/gateway-methods.js';
 import { httpRoutes } from './kinds/http-routes.js';
+import { memory } from './kinds/memory.js';
+import { providerSetup } from './kinds/provider-setup.js';
 import { reviewProviders } from './kinds/review-providers.js';
 import { tools } from './kinds/tools.js';
 
@@ -15,6 +19,10 @@ export const standardKinds = {
   httpRoutes,
   gatewayMethods,
   reviewProviders,
+  channels,
+  providerSetup,
+  memory,
+  contextEngines,
 };
 
 export type StandardKinds = typeof standardKinds;

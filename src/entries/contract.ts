@@ -11,6 +11,8 @@ export type {
 } from '../contract/hook-point.js';
 export { defineKind } from '../contract/kind.js';
 export type {
+  Callback,
+  CallbackContext,
   ConflictRule,
   Contribution,
   ContributionOf,
@@ -31,3 +33,5 @@ export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
+export { callbackService } from '../contract/callback-service.js';
+export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';

@@ -3,6 +3,15 @@ export type { Launcher, ProcessExit, SidecarProcess } from '../actors/launcher.j
 export type { RestartOptions } from '../catalog/descriptor.js';
 export type { Contribution, ContributionOf } from '../contract/kind.js';
 export type { ReviewComment } from '../contract/kinds/review-providers.js';
+export type {
+  InboundContext,
+  InboundMessage,
+  OutboundMessage,
+  SendReceipt,
+} from '../contract/kinds/channels.js';
+export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';
+export type { Recollection } from '../contract/kinds/memory.js';
+export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
@@ -30,6 +39,20 @@ export type { HostEvent } from '../host/events.js';
 export type { HealthOptions, HostOptions, Timeouts, UiOptions } from '../host/options.js';
 export type { SidecarState } from '../machines/sidecar.js';
 export { mountCliCommands, type CliMount, type CliMountOptions } from '../mounts/commander.js';
+export { mergeConfigPatch, withDefaultModel } from '../mounts/config-patch.js';
+export { inForce, type InForce } from '../mounts/in-force.js';
+export {
+  authenticateProvider,
+  discoverProviders,
+  notifyModelSelected,
+  providerChoices,
+} from '../mounts/provider-setup.js';
+export type {
+  DiscoveryOptions,
+  DiscoveryOutcome,
+  ProviderAuthOutcome,
+  ProviderChoice,
+} from '../mounts/provider-setup.js';
 export { callGatewayMethod, type GatewayCallOptions } from '../mounts/gateway.js';
 export { createHttpHandler, type HttpHandler, type HttpHandlerOptions } from '../mounts/http-handler.js';
 export { toNodeListener, type NodeListener } from '../mounts/node-listener.js';

@@ -40,3 +40,9 @@ export type {
 export type { QuestionOptions, Ui } from '../sdk/ui.js';
 export type { BusEvent } from '../protocol/bus-event.js';
 export type { EventHandler } from '../sdk/types.js';
+export type { OutboundMessage, SendReceipt } from '../contract/kinds/channels.js';
+export type { Recollection } from '../contract/kinds/memory.js';
+export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
+export type { Channel, ChannelContext } from '../sdk/kinds/channels.js';
+export type { ContextEngine, Memory } from '../sdk/kinds/exclusive.js';
+export type { AuthContext, AuthMethod, ProviderSetup } from '../sdk/kinds/provider-setup.js';

@@ -93,7 +93,7 @@ export class ContributionTable {
     });
   }
 
-  /** A host that has made its choice wants no word of the others. */
+  /** The host's choice comes first, and so outdoes the others. */
   #chosen(offered: readonly Entry[]): readonly Entry[] {
     const { name, noun, kind, options } = this.hosted;
     const choice = kind.conflicts?.exclusive ? kind.conflicts.choice?.(options) : undefined;
@@ -101,7 +101,7 @@ export class ContributionTable {
     if (choice === false) return [];
     const byId = offered.filter(({ listed }) => this.#normalize(listed.id) === this.#normalize(choice));
     const chosen = byId.length > 0 ? byId : offered.filter(({ sidecar }) => sidecar.id === choice);
-    if (chosen.length > 0) return chosen;
+    if (chosen.length > 0) return [...new Set([...chosen, ...offered])];
     const advice = suggest(
       choice,
       offered.map(({ listed }) => listed.id),

@@ -79,6 +79,10 @@ export class RunningInvocation implements Invocation {
     return this.#run(generation.ownerRoute(point, entry.owner, slot), payload);
   };
 
+  get conceal() {
+    return (json: unknown) => this.#target.sidecar.conceal(json);
+  }
+
   readonly proceed = async (input: unknown): Promise<unknown> => {
     const target = this.#target;
     const { order } = input === this.input ? this.#checked : await target.checkInput(input);

@@ -29,6 +29,7 @@ import { createWorkspace } from '../services/workspace/workspace.js';
 import { EventBus, eventLane, type QueuedEvent } from '../streams/event-bus.js';
 import { observationLane, ObserverQueue } from '../streams/observer-queue.js';
 import type { HostCalls } from './api.js';
+import { implementCallbacks } from './callbacks.js';
 import { Events } from './events.js';
 import { Lifecycles } from './lifecycles.js';
 import { invalidOptions } from './options-schema.js';
@@ -70,7 +71,13 @@ export class Runtime {
     const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
     const activeGeneration = () => this.roster.generation;
     this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
-    const services = [state.service, this.ui.service, eventService, ...settings.services];
+    const services = [
+      state.service,
+      this.ui.service,
+      implementCallbacks(this),
+      eventService,
+      ...settings.services,
+    ];
     this.services = services;
     const names = services.map(({ service }) => service.name);
     const taken = names.find((name, index) => names.indexOf(name) !== index);

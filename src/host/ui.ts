@@ -7,6 +7,7 @@ import { abortError, PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { Call, type Work } from '../protocol/work.js';
 import type { Posting } from '../services/ui/board.js';
+import { secretsOf } from '../services/ui/presentation.js';
 import type { CallOptions, HostUi, UiAction } from './api.js';
 import { actionOptionsSchema, callOptionsSchema, checkOptions, invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
@@ -87,6 +88,7 @@ export function createHostUi(runtime: Runtime): HostUi {
       // Only the process that showed the form knows what it is about: not a successor, nor a restarted one.
       const generation = [...holds.live.keys()].findLast(({ sidecars }) => sidecars.includes(sidecar));
       if (!generation) throw unknownForm(key);
+      sidecar.conceal(secretsOf(posting.form.payload, read.value));
       submitting.add(posting);
       const result = await perform(
         options,

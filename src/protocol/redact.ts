@@ -65,13 +65,17 @@ function namedTexts(value: unknown, name: string): [name: string, text: string][
   return Object.entries(value).flatMap(([key, item]) => namedTexts(item, Array.isArray(value) ? name : key));
 }
 
-function secretLiterals(given: readonly unknown[]): string[] {
-  const values = namedTexts(given, '').flatMap(([name, value]) => {
+/** The values with secret-looking names, anywhere in `given`. */
+export function secretsIn(given: unknown): string[] {
+  return namedTexts(given, '').flatMap(([name, value]) => {
     const secret = isSecretName(name) || secretVariable.test(name);
     if (!secret || filePath.test(value) || isCount(name, value) || noValue.test(value)) return [];
     return [value, ...value.split('\n')].map((part) => part.trim());
   });
-  const forms = values
+}
+
+function secretLiterals(given: readonly unknown[]): string[] {
+  const forms = secretsIn(given)
     .filter(
       (value) => value.length >= shortestLiteral && !hidden.includes(value) && !value.startsWith('-----'),
     )

@@ -7,6 +7,8 @@ export interface QuestionOptions<Value> {
   readonly title?: string;
   /** What the front end offers at first. It is not the result of a dismissed question. */
   readonly default?: Value;
+  /** For a key or a password: the front end masks it, and the host keeps it out of logs and errors. */
+  readonly secret?: boolean;
 }
 
 /**
@@ -50,6 +52,7 @@ export function createUi(call: Call): Ui {
     choices?: readonly string[],
   ) {
     const field: FormField = { key: 'value', kind, label: message, default: options.default };
+    if (options.secret !== undefined) field.secret = options.secret;
     if (choices) field.options = [...choices];
     const values = await ask(call, kind, { title: options.title, message, fields: [field] });
     return values?.value as Value | undefined;
@@ -73,7 +76,7 @@ function publish(call: Call, kind: SurfaceKind, surfaceId: string, payload: unkn
   const { host, causeTag: pillion } = call;
   const published = (async () => {
     // With no wait, it is written before the answer of a handler that does not await it.
-    if (host.plain) await checkForPlainHost(kind, payload);
+    if (host.plain) payload = await forPlainHost(kind, payload);
     const params = { surfaceId, ...host.fence, kind, payload, pillion };
     return (await host.request('quick', 'host/ui/publish', params)).accepted;
   })();
@@ -84,21 +87,27 @@ function publish(call: Call, kind: SurfaceKind, surfaceId: string, payload: unkn
 
 async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form'>) {
   const { host, signal, causeTag: pillion } = call;
-  if (host.plain) await checkForPlainHost('form', payload);
+  if (host.plain) payload = await forPlainHost('form', payload);
   const params = { surfaceId: `question-${++questionsAsked}`, ...host.fence, kind, payload, pillion };
   const answer = await unlessAborted(signal, host.request('question', 'host/ui/request', params, signal));
   return answer.cancelled ? undefined : (answer.values ?? {});
 }
 
 /** Pillion names the field that it refuses. A plain host does not, so its payloads are checked here. */
-async function checkForPlainHost(kind: SurfaceKind, payload: unknown): Promise<void> {
+async function forPlainHost<Payload>(kind: SurfaceKind, payload: Payload): Promise<Payload> {
   const { decode, surfacePayloads } = await import('./schemas.js');
   const { problem } = decode(surfacePayloads[kind], payload, kind);
-  if (problem === undefined) return;
+  if (problem === undefined)
+    return kind === 'form' ? (withoutSecretFlags(payload as SurfacePayload<'form'>) as Payload) : payload;
   throw new PillionError('INVALID_PARAMS', {
     message: `The ${kind} is not valid: ${problem}.`,
     hint: 'Correct that field.',
   });
+}
+
+/** The flag is an addition of Pillion's, which a plain host would refuse. */
+function withoutSecretFlags(form: SurfacePayload<'form'>): SurfacePayload<'form'> {
+  return { ...form, fields: form.fields.map(({ secret: _secret, ...field }) => field) };
 }
 
 function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {

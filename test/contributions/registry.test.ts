@@ -224,8 +224,8 @@ test('a rule may compare pairs, and one that throws costs only that contribution
 
 test.each([
   [undefined, ['one:a'], /"b" of "two".*only one can be in force/],
-  ['b', ['two:b'], /^$/],
-  ['two', ['two:b'], /^$/],
+  ['b', ['two:b'], /"a" of "one".*in favour of .*"b" of "two"/],
+  ['two', ['two:b'], /"a" of "one".*in favour of .*"b" of "two"/],
   [false, [], /^$/],
   ['c', [], /has chosen .* "c", which no extension contributes/],
 ])('an exclusive kind with the choice %s', async (use, inForce, diagnostic) => {

@@ -5,3 +5,10 @@ import { plainText } from '../../protocol/plain-text.js';
 export const shownText = z.string().check(z.overwrite(plainText));
 
 export const description = z._default(shownText, '');
+
+export const optionalShownText = z.optional(shownText);
+
+/** An id that a person reads and types. */
+export const identifier = z
+  .string()
+  .check(z.regex(/^[^\s\p{C}]{1,128}$/u, 'must be 1 to 128 characters, with no space or control character'));

@@ -1,10 +1,13 @@
 import type { Registration } from '../contributions.js';
 import type { Awaitable } from '../types.js';
 import { registerBackgroundService, type BackgroundService } from './background-services.js';
+import { registerChannel, type Channel } from './channels.js';
 import { registerCliCommand, type CliCommand } from './cli-commands.js';
 import { registerCommand, type Command } from './commands.js';
+import { registerContextEngine, registerMemory, type ContextEngine, type Memory } from './exclusive.js';
 import { registerGatewayMethod, type GatewayMethod } from './gateway-methods.js';
 import { registerHttpRoute, type HttpRoute } from './http-routes.js';
+import { registerProviderSetup, type ProviderSetup } from './provider-setup.js';
 import { registerTool, type Tool } from './tools.js';
 
 /** The options of `serve` for the standard kinds. Each holds definitions by id. */
@@ -21,6 +24,14 @@ export interface StandardContributions {
   readonly httpRoutes?: Readonly<Record<string, HttpRoute>>;
   /** Methods that the host offers to its own remote clients. */
   readonly gatewayMethods?: Readonly<Record<string, GatewayMethod>>;
+  /** Ties to chat networks, which bring messages to the host and send its own. */
+  readonly channels?: Readonly<Record<string, Channel>>;
+  /** How a person signs in to a provider of models, and how the host finds it. */
+  readonly providerSetup?: Readonly<Record<string, ProviderSetup>>;
+  /** A long-term memory. A host has one in force. */
+  readonly memory?: Readonly<Record<string, Memory>>;
+  /** What decides which messages a model sees. A host has one in force. */
+  readonly contextEngines?: Readonly<Record<string, ContextEngine>>;
 }
 
 interface Shape<Definition> {
@@ -40,4 +51,8 @@ export const shapes: {
   services: { kind: 'services', register: registerBackgroundService },
   httpRoutes: { kind: 'httpRoutes', register: registerHttpRoute },
   gatewayMethods: { kind: 'gatewayMethods', register: registerGatewayMethod },
+  channels: { kind: 'channels', register: registerChannel },
+  providerSetup: { kind: 'providerSetup', register: registerProviderSetup },
+  memory: { kind: 'memory', register: registerMemory },
+  contextEngines: { kind: 'contextEngines', register: registerContextEngine },
 };

@@ -10,7 +10,7 @@ import type { Board, Posting } from './board.js';
 import { readPayload, type Publication, type UiRequest } from './definition.js';
 import { uiLimits } from './limits.js';
 import { Pacer } from './pacer.js';
-import { present, type Clean } from './presentation.js';
+import { present, secretsOf, type Clean } from './presentation.js';
 
 export interface DeskSurroundings {
   readonly board: Board;
@@ -166,6 +166,7 @@ export class Desk {
 
   #show(publication: Publication, key: string, scope: string | undefined, bytes: number): void {
     const { surfaceId, kind } = publication;
+    if (publication.kind === 'form') this.sidecar.conceal(secretsOf(publication.payload));
     const { payload, form } = present(publication, this.clean);
     const surface = {
       key,

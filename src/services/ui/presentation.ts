@@ -4,6 +4,11 @@ import { isRecord } from '../../protocol/envelope.js';
 import { suggest } from '../../protocol/suggest.js';
 import type { Publication } from './definition.js';
 
+/** The defaults of a form's secret fields, and any values for them, as `Sidecar.conceal` takes them. */
+export function secretsOf({ fields }: SurfacePayload<'form'>, values: Record<string, unknown> = {}) {
+  return { secret: fields.flatMap((field) => (field.secret ? [field.default, values[field.key]] : [])) };
+}
+
 export type Clean = (text: string) => string;
 
 /** A form as a person sees it, with the way back from what they enter to what the extension sent. */

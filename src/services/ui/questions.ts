@@ -7,7 +7,7 @@ import type { ServiceContext } from '../service-handlers.js';
 import type { Board } from './board.js';
 import type { UiRequest } from './definition.js';
 import type { Desk } from './desk.js';
-import { ShownForm } from './presentation.js';
+import { secretsOf, ShownForm } from './presentation.js';
 
 type Form = SurfacePayload<'form'>;
 type Values = Record<string, unknown>;
@@ -54,6 +54,7 @@ export class Questions {
       return undefined;
     }
 
+    desk.sidecar.conceal(secretsOf(payload as Form));
     const form = new ShownForm(withFields(payload as Form, inquiry.kind), desk.clean);
     const id = String(++this.#asked);
     const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
@@ -63,6 +64,7 @@ export class Questions {
     // A handler that ignores its signal holds nothing up.
     const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
     close();
+    desk.sidecar.conceal(secretsOf(payload as Form, values));
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
     this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
     return values;

@@ -1,0 +1,15 @@
+/**
+ * A definition as a plain object. Its methods stay bound to it. An instance of a class gives its methods
+ * and fields only by the `names` given, since the rest is its own state.
+ */
+export function membersOf<T extends object>(
+  definition: T,
+  names: readonly (keyof T & string)[],
+): { [Name in keyof T]: OmitThisParameter<T[Name]> } {
+  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(definition));
+  const members = (isPlain ? (Object.keys(definition) as (keyof T)[]) : names).map((name) => {
+    const member = definition[name];
+    return [name, typeof member === 'function' ? member.bind(definition) : member];
+  });
+  return Object.fromEntries(members.filter(([, member]) => member !== undefined));
+}
