@@ -3,8 +3,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { bannerFor, noticesFor } from './licences.mjs';
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
 const loadedOnDemand = '../sdk/zod-json-schema.js';
@@ -12,28 +13,46 @@ const loadedOnDemand = '../sdk/zod-json-schema.js';
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, [join(typescript, 'bin', 'tsc')], { stdio: 'inherit' });
 liftSourceFolder();
-await build({
+await bundle({
   entryPoints: ['src/entries/sdk.ts'],
   outfile: 'dist/entries/sdk.js',
   allowOverwrite: true,
   external: [loadedOnDemand],
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
 });
-await build({
+await bundle({
   entryPoints: ['src/adapters/openclaw/main.ts'],
   outfile: 'dist/adapters/openclaw.js',
   external: ['jiti', 'commander', loadedOnDemand],
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
 });
 rmSync('dist/adapters/openclaw', { recursive: true });
 if (existsSync('scripts/build-page.mjs')) {
   execFileSync(process.execPath, ['scripts/build-page.mjs'], { stdio: 'inherit' });
+}
+
+/** Bundles for Node, and puts the licences of what is inside beside the bundle. */
+async function bundle(options) {
+  const notices = options.outfile.replace(/\.js$/, '.LICENSES.txt');
+  const { metafile } = await build({
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    banner: bannerFor(basename(notices)),
+    metafile: true,
+    plugins: [
+      {
+        name: 'no-doc-comments',
+        setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, withoutDocComments),
+      },
+    ],
+    ...options,
+  });
+  writeFileSync(notices, noticesFor(metafile));
+}
+
+/** esbuild keeps the comments on an object's fields, which are there for the reference. */
+function withoutDocComments({ path }) {
+  return { contents: readFileSync(path, 'utf8').replace(/^ +\/\*\*[^]*?\*\//gm, ''), loader: 'ts' };
 }
 
 /** Moves dist/src/* up beside dist/visualize, and mends the imports between the two. */

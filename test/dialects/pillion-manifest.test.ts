@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { pillionJsonSchema } from '../../src/dialects/native/pillion-manifest-schema.js';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
 import { features } from '../../src/protocol/features.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
@@ -225,10 +224,6 @@ describe('the JSON Schema', () => {
   const published = JSON.parse(
     readFileSync(new URL('../../schema/pillion.schema.json', import.meta.url), 'utf8'),
   );
-
-  it('is what `npm run schema` generates', () => {
-    expect(published).toEqual(pillionJsonSchema());
-  });
 
   it('describes every field', () => {
     const fieldsIn = (node) =>

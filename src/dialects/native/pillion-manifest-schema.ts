@@ -53,7 +53,7 @@ const inheritedName = variableName.check(z.regex(/^[^*]*$/, 'Name each variable:
 
 const runtime = z.strictObject({
   command: described(
-    'The program, started with no shell. "node" is the host\'s own runtime, a path is relative to the extension\'s folder, and any other name is found on PATH.',
+    'The program, started with no shell. "node" is the host\'s own runtime, under Electron too; a path is relative to the extension\'s folder; any other name is found on PATH.',
     processText.check(z.trim(), notBlank),
   ),
   args: optional('Its arguments. Nothing in them is expanded.', z.array(processText.check(notBlank))),
@@ -66,7 +66,10 @@ const runtime = z.strictObject({
     'The hook points that it subscribes to.',
     z.array(z.union([word, subscription], 'Expected the name of a hook point, or an object with "point".')),
   ),
-  replaces: optional('The slots that it claims. A slot has one owner, which is required.', z.array(word)),
+  replaces: optional(
+    'The slots that it claims. A slot has one owner, so claiming one makes the extension required.',
+    z.array(word),
+  ),
   capabilities: optional(
     'What it may offer and ask of the host, such as "providers" or "ui".',
     z.array(word),
@@ -122,10 +125,16 @@ export const pillionManifest = z.strictObject({
   $schema: optional('Where an editor finds this schema.', z.string()),
   manifestVersion: optional('The version of this format.', z.literal(1)),
   name: described("The extension's id.", extensionName),
-  version: optional("The extension's version.", label),
-  description: optional('What it does, in a line.', label),
-  kind: optional('Of the extensions of one kind, such as "memory", a catalog lets one run.', kind),
-  minHostVersion: optional('The oldest version of the application that it works with.', leastVersion),
+  version: optional("The extension's version: any text, kept as one plain line.", label),
+  description: optional('What it does: any text, kept as one plain line.', label),
+  kind: optional(
+    'Of the extensions of one kind, such as "memory", a catalog lets one run. Letter case does not count.',
+    kind,
+  ),
+  minHostVersion: optional(
+    'The oldest version of the application that it works with, such as "2.1". A catalog checks it.',
+    leastVersion,
+  ),
   configSchema: optional(
     'The JSON Schema that its config must fit before it is started.',
     z.record(z.string(), z.unknown()),
@@ -136,7 +145,7 @@ export const pillionManifest = z.strictObject({
     'All that it may contribute, by kind, such as "tools": a list of ids, descriptors by id, or "*" for any.',
     z.record(word, contributed),
   ),
-  runtime: optional('The process to run.', runtime),
+  runtime: optional('The process to run. Without it, nothing runs.', runtime),
   provides: optional('What other extensions may require of it.', z.array(z.strictObject(providedFields))),
   requires: optional('What must be running before it starts.', z.array(z.strictObject(requirementFields))),
   files: optional(

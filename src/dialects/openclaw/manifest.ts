@@ -30,7 +30,7 @@ const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));
 const about = { name: z.optional(label), description: z.optional(label), version: z.optional(label) };
 
 // Both are open: OpenClaw ignores other keys, and its later releases have added many.
-const pluginManifest = z.looseObject({
+export const pluginManifest = z.looseObject({
   id: extensionName,
   configSchema: z.record(z.string(), z.unknown()),
   ...about,
@@ -39,7 +39,7 @@ const pluginManifest = z.looseObject({
   providers: names,
   skills: paths,
 });
-const packageManifest = z.looseObject({
+export const packageManifest = z.looseObject({
   ...about,
   openclaw: z.optional(z.looseObject({ extensions: paths })),
 });

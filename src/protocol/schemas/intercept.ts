@@ -21,8 +21,10 @@ export type ContentDescriptor = z.infer<typeof contentDescriptor>;
 const externalized = z.optional(z.array(contentDescriptor));
 
 export const interceptParams = z.strictObject({
+  /** The hook point. */
   event: name,
   seq: z.int().check(z.minimum(1)),
+  /** `null` when it is in `externalized`. */
   payload: opaque,
   timeoutMillis: count,
   externalized,
@@ -32,9 +34,10 @@ export const interceptParams = z.strictObject({
 export const interceptResult = z.strictObject({
   decision: z.enum(['continue', 'block', 'replace', 'allow', 'deny']),
   reason: optionalText,
+  /** The whole new payload, for `replace`. */
   replacement: z.optional(z.unknown()),
   externalized,
-  /** With the `patch` feature. */
+  /** With the `patch` feature: top-level fields to overwrite, in place of `replacement`. */
   patch: z.optional(jsonObject),
 });
 
@@ -46,6 +49,7 @@ export const contentReadResult = z.strictObject({
   contentRef: name,
   offset: count,
   dataBase64: z.string(),
+  /** Absent on the last page. */
   nextOffset: optionalCount,
   totalBytes: count,
   sha256,

@@ -31,6 +31,7 @@ export const initializeParams = z.strictObject({
     requires: z.optional(z.array(requirement)),
     provides: z.optional(z.array(capability)),
   }),
+  /** UI calls echo its `sessionId` and `generation`. */
   session: z.strictObject({ sessionId: name, workspaceRoot: name, generation: count, epoch: optionalText }),
   capabilities: z.strictObject({
     contentRefs: z.boolean(),
@@ -42,20 +43,31 @@ export const initializeParams = z.strictObject({
 });
 
 export const initializeResult = z.strictObject({
+  /** It must be `"2"`. */
   protocolVersion: name,
+  /** Neither this nor `version` is compared with the manifest. */
   name,
   version: name,
+  /** 0, unless it [migrates its state](../services.md#migration). */
   stateSchemaVersion: count,
+  /** Not used. */
   componentId: optionalText,
+  /** Points in `runtime.intercepts`, or of a slot that it owns. */
   subscriptions: optionalNames,
+  /** Slots in `runtime.replaces`. */
   replaces: optionalNames,
+  /** Its models. Needs the capability `providers`. */
   providers: z.optional(z.array(modelDescriptor)),
+  /** Needs the capability `ui`. */
   uiActions: z.optional(z.array(z.strictObject({ actionId: name, label: optionalText }))),
+  /** Not used. */
   requires: z.optional(z.array(requirement)),
+  /** Among the manifest's `provides`, if that has any. */
   provides: z.optional(z.array(capability)),
   // Not strict: a newer sidecar may say more here than this host knows.
   pillion: z.optional(
     z.object({
+      /** Those that it takes. Unknown ones are ignored. */
       features: z.array(z.string()),
       /** The only points whose observations the sidecar wants. Without it: all that it subscribes to. */
       observes: optionalNames,
@@ -66,7 +78,12 @@ export const initializeResult = z.strictObject({
 });
 
 export const initializedParams = z.strictObject({
-  pillion: z.optional(z.object({ config: z.optional(z.unknown()) })),
+  pillion: z.optional(
+    z.object({
+      /** With the `config` feature: the host's configuration for this extension. */
+      config: z.optional(z.unknown()),
+    }),
+  ),
 });
 
 export const shutdownParams = z.strictObject({ timeoutMillis: count });

@@ -24,7 +24,24 @@ export function optionalEnum<const Values extends readonly string[]>(values: Val
 }
 
 /** What the `scope` feature adds to a call from the host. */
-export const callTag = z.optional(z.object({ scope: optionalText, meta: z.optional(z.unknown()) }));
+export const callTag = z.optional(
+  z.object({
+    /** With the `scope` feature: the scope that the host made the call in. */
+    scope: optionalText,
+    /** What the host passed as the call's `meta`. */
+    meta: z.optional(z.unknown()),
+  }),
+);
 
 /** What it adds to a call to the host: the id of the host's request on whose behalf it is made. */
-export const causeTag = z.optional(z.object({ cause: z.optional(z.int()), scope: optionalText }));
+export const causeTag = z.optional(
+  z.object({
+    /**
+     * With the `scope` feature: the id of the host's request that this call serves. It gives the call that request's
+     * scope, and a question pauses that request's deadline.
+     */
+    cause: z.optional(z.int()),
+    /** Counts once that request is over. */
+    scope: optionalText,
+  }),
+);

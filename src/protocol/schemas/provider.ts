@@ -14,6 +14,7 @@ import {
 const price = z.optional(z.number().check(z.minimum(0)));
 
 export const modelDescriptor = z.strictObject({
+  /** `plugin/<extension id>/<provider>/<model>`. */
   ref: name,
   displayName: optionalText,
   model: optionalText,
@@ -84,6 +85,7 @@ export type Usage = z.infer<typeof usage>;
 
 export const chunk = z
   .strictObject({
+    /** `done` has no fields, and does not end the stream. */
     type: z.enum([
       'text',
       'reasoning',
@@ -94,9 +96,13 @@ export const chunk = z
       'done',
       'error',
     ]),
+    /** For `text` and `reasoning`. */
     text: optionalText,
+    /** For `text` and `reasoning`. */
     signature: optionalText,
+    /** For the three `tool_call` types. */
     toolCall: z.optional(toolCall),
+    /** For the three `tool_call` types. */
     argChars: optionalCount,
     usage: z.optional(usage),
     error: z.optional(
@@ -138,6 +144,7 @@ export const streamCancelResult = z.strictObject({ cancelled: z.boolean() });
 
 export const streamChunkParams = z.strictObject({
   streamId: name,
+  /** Chunks are numbered from 1. */
   seq: z.int().check(z.minimum(1)),
   chunk,
   generation: optionalCount,
@@ -146,6 +153,7 @@ export const streamChunkParams = z.strictObject({
 
 export const streamEndParams = z.strictObject({
   streamId: name,
+  /** The last chunk's number, or 0. */
   lastSeq: count,
   error: optionalText,
   interrupted: optionalFlag,

@@ -1,0 +1,21 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+
+const dist = join(import.meta.dirname, '../../dist');
+
+test('each bundle points to a file that has the licence of every package inside it', () => {
+  const bundles = readdirSync(dist, { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.js'))
+    .map((name) => ({ name, code: readFileSync(join(dist, name), 'utf8') }))
+    .filter(({ code }) => code.includes('\n// node_modules/'));
+  expect(bundles.map(({ name }) => name)).toContain(join('entries', 'sdk.js'));
+  for (const { name, code } of bundles) {
+    const [, file] = /see (\S+) beside this file/.exec(code) ?? [];
+    expect(file, `${name} names no licences.`).toBeDefined();
+    const notices = readFileSync(join(dist, dirname(name), file), 'utf8');
+    const inside = new Set(code.match(/(?<=^\/\/ node_modules\/)(?:@[^/]+\/)?[^/]+/gm));
+    expect([...inside].filter((id) => !new RegExp(`^${id} \\d`, 'm').test(notices))).toEqual([]);
+    expect(notices).toContain('Copyright');
+  }
+});
