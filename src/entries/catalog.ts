@@ -11,6 +11,7 @@ import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
 import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
 import { productizeImports } from '../dialects/productize/discovery/imports.js';
 import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
+import { productizeHooks } from '../dialects/productize/hooks.js';
 import { misfitsOf, slotConflicts } from '../generations/fit.js';
 import { isRecord } from '../protocol/envelope.js';
 
@@ -39,7 +40,7 @@ export type { Asset, DeclaredProvider } from '../catalog/descriptor.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 
 export interface CatalogOptions extends CommonOptions {
-  /** The host's hook points, to check manifests against. Default: the standard 17. */
+  /** The host's hook points, to check manifests against. Default: the standard 17, and with `productize` its 33. */
   readonly hooks?: HookPoints;
   /** The host's kinds of contribution, for the same purpose. Default: the standard ones. */
   readonly kinds?: Kinds;
@@ -80,7 +81,7 @@ const catalogOptions = z.strictObject({
 export function createCatalog(given: CatalogOptions = {}): Catalog {
   const options = readOptions(catalogOptions, given, 'createCatalog');
   const {
-    hooks = standardHooks,
+    hooks = options.productize ? { ...standardHooks, ...productizeHooks } : standardHooks,
     kinds = standardKinds,
     capabilities = [],
     reasonixPackages: packages,

@@ -76,7 +76,10 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
 
   // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
   async function stop(): Promise<void> {
-    if (runtime.deferredEmits.size > 0 && holds.vacating.size === 0) await flush();
+    const flushesFirst =
+      runtime.deferredEmits.size > 0 ||
+      holds.active?.sidecars.some(({ greeting }) => greeting?.observersCauseHooks);
+    if (flushesFirst && holds.vacating.size === 0) await flush();
     runtime.isStopped = true;
     const settling = lifecycles.settle();
     if (settling) {

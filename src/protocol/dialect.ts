@@ -118,6 +118,8 @@ export interface Greeting {
   readonly shutdownMs?: number;
   /** It begins to exit only when its stdin closes, so it gets the rest of its shutdown time for that. */
   readonly exitsAtEndOfInput?: boolean;
+  /** Its observers may cause hooks, which a stopping host refuses. So the host flushes before it begins to stop. */
+  readonly observersCauseHooks?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
   /** Its filter on the bus. Without one, it gets no events. */

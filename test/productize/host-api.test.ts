@@ -235,10 +235,14 @@ describe('tasks', () => {
       '---\ntitle: A\n---\n',
       '---\nstatus: [\n---\n',
       '---\n- a\n---\n',
+      `---\nstatus: ${'a'.repeat(64 * 1024)}\n---\n`,
     ]) {
       write(`${DEMO}/task_02.md`, text);
       expect(await call('host.tasks.list', { workflow: 'demo' })).toMatchObject(internal('task_02.md'));
     }
+    for (const number of [2, 3, 4])
+      write(`${DEMO}/task_0${number}.md`, '---\nstatus: a\n---\n'.padEnd(3 << 20));
+    expect((await call('host.tasks.list', { workflow: 'demo' })).data.reason).toBe('message_too_large');
   });
 
   test('a Compozy extension works in .compozy, where the index may be a graph', async () => {
@@ -360,6 +364,18 @@ describe('artifacts', () => {
     ]);
   });
 
+  test('an observer may still write when the host is stopped right after telling it', async () => {
+    const { host, read } = await driven({
+      hooks: ['run.post_shutdown', 'artifact.pre_write'],
+      onHook: `async ({ hook }) => hook.mutable
+        ? { patch: { content: 'checked' } }
+        : (await call('host.artifacts.write', { path: 'report' }), {})`,
+    });
+    host.emit('run.post_shutdown', {});
+    await host.stop();
+    expect(read('report')).toBe('checked');
+  });
+
   test('a hook that writes on every write comes to an end', async () => {
     const { call, read } = await driven({
       hooks: [{ event: 'artifact.pre_write', timeout: '1m' }],
@@ -448,6 +464,26 @@ describe('runs', () => {
     const ids = (await all(Array(20).fill(['host.runs.start', {}]))).map(({ run_id }) => run_id);
     expect(new Set(ids).size).toBe(20);
     for (const id of ids) expect(id).toMatch(/^reviews-host-\d{8}-\d{6}-\d{9}$/);
+  });
+
+  test('a runner that does not return is given up after 30 seconds, and told so', async () => {
+    const timers = new Map<unknown, () => void>();
+    const clock = {
+      setTimeout(callback: () => void, ms: number) {
+        timers.set(ms, callback);
+        return setTimeout(callback, ms);
+      },
+      clearTimeout,
+    };
+    let aborted: Loose;
+    const startRun = (_: Loose, { signal }: Loose) => {
+      timers.get(30_000)!();
+      aborted = signal.aborted;
+      return new Promise(() => {});
+    };
+    const { call } = await driven({}, { clock, productize: { operations: { startRun } } });
+    expect(await call('host.runs.start', {})).toMatchObject(internal('within 30 s'));
+    expect(aborted).toBe(true);
   });
 
   test('a run with three ancestors starts no other', async () => {

@@ -10,8 +10,8 @@ export type Struct<S extends Shape> = z.ZodMiniType<
   z.input<z.ZodMiniObject<S>>
 >;
 
-/** An object whose keys match in any letter case. Unknown keys vanish, and `null` counts as absent. */
-export function struct<S extends Shape>(shape: S): Struct<S> {
+/** An object whose keys match in any letter case. Unknown keys vanish unless refused, and `null` counts as absent. */
+export function struct<S extends Shape>(shape: S, unknownKeys?: 'refuse'): Struct<S> {
   const keys = new Map(Object.keys(shape).map((key) => [key.toLowerCase(), key]));
   const isCanonical = (value: Record<string, unknown>) => {
     for (const key in value) if (value[key] === null || !Object.hasOwn(shape, key)) return false;
@@ -25,10 +25,14 @@ export function struct<S extends Shape>(shape: S): Struct<S> {
       const key = keys.get(written.toLowerCase());
       if (key !== undefined && member !== null) copy[key] = member;
       else if (key !== undefined) delete copy[key];
+      else if (unknownKeys) Object.defineProperty(copy, written, { enumerable: true });
     }
     return copy;
   };
-  return z.pipe(z.transform(respell), z.object(shape) as Schema) as Struct<S>;
+  return z.pipe(
+    z.transform(respell),
+    (unknownKeys ? z.strictObject(shape) : z.object(shape)) as Schema,
+  ) as Struct<S>;
 }
 
 // A field that is always present has its zero value when it is not given.

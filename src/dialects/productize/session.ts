@@ -74,6 +74,9 @@ export class ProductizeSession implements Session {
       probeIntervalMs: healthMs,
       shutdownMs: this.#shutdownMs,
       exitsAtEndOfInput: true,
+      observersCauseHooks: this.#accepted.some(
+        (name) => name === 'artifacts.write' || name === 'tasks.create',
+      ),
       wantsEvent: this.#accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
       // At a point with a chain it has had its turn already.
       observes: new Set(supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0)),

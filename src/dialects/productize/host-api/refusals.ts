@@ -1,5 +1,6 @@
 // Errors of the Host API that its wire words in a way of their own. `details.wire` holds that wording.
 import { PillionError, type ErrorCode } from '../../../protocol/errors.js';
+import { formatBytes } from '../../../protocol/limits.js';
 import { suggest } from '../../../protocol/suggest.js';
 
 export interface Wording {
@@ -43,6 +44,15 @@ export function writeCancelled(path: string): PillionError {
     `An extension cancelled the write of ${path} at "artifact.pre_write".`,
     'Look at the extensions that subscribe to that hook.',
     { code: -32603, data: { path, reason: 'canceled_by_extension' } },
+  );
+}
+
+export function listTooLarge(workflow: string, limit: number): PillionError {
+  return refusal(
+    'LIMIT_EXCEEDED',
+    `The tasks of "${workflow}" have more than ${formatBytes(limit)} together.`,
+    'Ask for them one by one, with host.tasks.get.',
+    { code: -32603, data: { reason: 'message_too_large' } },
   );
 }
 

@@ -1,27 +1,11 @@
 // Params are read as Productize's host reads them: an unknown key is refused, a key's case does not matter,
 // and what is null or missing is its type's zero. Whether a zero will do is checked afterwards, by field.
 import * as z from 'zod/mini';
-import { isRecord } from '../../../protocol/envelope.js';
+import { flag, nested, struct as anyKeys, text, whole } from '../decoding.js';
 
-function struct<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
-  const fold = (value: unknown) =>
-    isRecord(value)
-      ? Object.fromEntries(
-          Object.entries(value).flatMap(([key, member]) => {
-            const known = Object.hasOwn(shape, key.toLowerCase());
-            return known && member === null ? [] : [[known ? key.toLowerCase() : key, member]];
-          }),
-        )
-      : value;
-  return z.pipe(z.transform(fold), z.strictObject(shape));
-}
-
-const text = z._default(z.string(), '');
+const struct = <Shape extends z.core.$ZodShape>(shape: Shape) => anyKeys(shape, 'refuse');
 const word = z._default(z.string().check(z.trim()), '');
-const flag = z._default(z.boolean(), false);
-const whole = z._default(z.int(), 0);
 const texts = z._default(z.array(z.string()), () => []);
-const orEmpty = <Schema extends z.ZodMiniType>(schema: Schema) => z.prefault(schema, {} as never);
 
 const bytes = z.pipe(
   z
@@ -111,13 +95,13 @@ export const params = {
     workflow: word,
     title: word,
     body: word,
-    frontmatter: orEmpty(struct({ status: word, type: word, complexity: word, dependencies: texts })),
+    frontmatter: nested(struct({ status: word, type: word, complexity: word, dependencies: texts })),
     update_index: flag,
   }),
-  startRun: struct({ runtime: orEmpty(struct(runFields)) }),
+  startRun: struct({ runtime: nested(struct(runFields)) }),
   readArtifact: struct({ path: word }),
   writeArtifact: struct({ path: word, content: bytes }),
-  renderPrompt: struct({ template: word, params: orEmpty(batch) }),
+  renderPrompt: struct({ template: word, params: nested(batch) }),
   readMemory: struct({ workflow: word, task_file: word }),
   writeMemory: struct({ workflow: word, task_file: word, content: text, mode: word }),
 };

@@ -1,9 +1,12 @@
 import { parseDocument, stringify, type Document } from 'yaml';
 import * as z from 'zod/mini';
+import { formatBytes, KiB } from '../../../protocol/limits.js';
 import { decode } from '../../../protocol/validate.js';
 import type { NewTask, Task } from './operations.js';
 
 const FRONT_MATTER = /^\uFEFF?---[ \t]*\r?\n(?<yaml>(?:[^\n]*\n)*?)---[ \t]*(?:\r?\n|$)/;
+/** Parsing holds up the host. */
+const FRONT_MATTER_LENGTH = 64 * KiB;
 
 export const twoDigits = (number: number) => String(number).padStart(2, '0');
 export const taskFileName = (number: number) => `task_${twoDigits(number)}.md`;
@@ -20,14 +23,18 @@ export function formatTask(number: number, { title, body, frontmatter }: NewTask
   return `---\n${yaml}---\n\n# Task ${twoDigits(number)}: ${title}\n\n${body}\n`;
 }
 
-/** Undefined for a text that has none. With the `failsafe` schema, every scalar is the text that was written. */
+/** Undefined for a text that has none within the limit. With the `failsafe` schema, every scalar is the text that was written. */
 export function splitFrontMatter(
   text: string,
   schema: 'core' | 'failsafe',
 ): { front: Document; rest: string } | undefined {
-  const match = FRONT_MATTER.exec(text);
+  const match = FRONT_MATTER.exec(text.slice(0, FRONT_MATTER_LENGTH));
   if (!match) return undefined;
-  const front = parseDocument(match.groups?.['yaml'] ?? '', { schema, customTags: ['null'] });
+  const front = parseDocument(match.groups?.['yaml'] ?? '', {
+    schema,
+    customTags: ['null'],
+    uniqueKeys: false,
+  });
   return { front, rest: text.slice(match[0].length) };
 }
 
@@ -44,7 +51,10 @@ const fields = z.object({
 export function parseTask(place: Pick<Task, 'workflow' | 'number' | 'path'>, text: string): Task {
   const fault = (what: string) => new Error(`${place.path}: ${what}`);
   const parts = splitFrontMatter(text, 'failsafe');
-  if (!parts) throw fault('it does not begin with front matter between two "---" lines');
+  if (!parts)
+    throw fault(
+      `it does not begin with front matter, of at most ${formatBytes(FRONT_MATTER_LENGTH)}, between two "---" lines`,
+    );
   const [error] = parts.front.errors;
   if (error) throw fault(`its front matter is not YAML: ${error.message.split(':\n')[0]}`);
   const checked = decode(fields, parts.front.toJS() ?? {}, 'front matter');

@@ -1,15 +1,19 @@
 import { join, posix } from 'node:path';
 import { PillionError } from '../../../protocol/errors.js';
+import { MiB } from '../../../protocol/limits.js';
 import type { WorkspaceFiles } from '../../../services/workspace/api.js';
 import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
 import { unlessMissing, workflowFolder } from './files.js';
 import type { NewTask, OperationContext, Requests, Task } from './operations.js';
+import { listTooLarge } from './refusals.js';
 import type { Surroundings } from './surroundings.js';
 import { formatTask, parseTask, taskFileName, taskNumberOf } from './task-file.js';
 import { addToIndex, INDEX_FILE } from './task-index.js';
 
 /** How often a number may turn out to be taken by a writer that ignores the lease. */
 const ATTEMPTS = 5;
+/** A list has to fit in one frame. */
+const LIST_LENGTH = 8 * MiB;
 
 /** The task files of one workspace. */
 export class Tasks {
@@ -20,8 +24,12 @@ export class Tasks {
 
   async list({ workflow }: Requests['listTasks'], context: OperationContext): Promise<Task[]> {
     const tasks: Task[] = [];
-    for (const { path, number } of await taskFiles(workflowFolder(workflow, context), context.workspace))
-      tasks.push(parseTask({ workflow, number, path }, await context.workspace.readText(path)));
+    let length = 0;
+    for (const { path, number } of await taskFiles(workflowFolder(workflow, context), context.workspace)) {
+      const text = await context.workspace.readText(path);
+      if ((length += text.length) > LIST_LENGTH) throw listTooLarge(workflow, LIST_LENGTH);
+      tasks.push(parseTask({ workflow, number, path }, text));
+    }
     return tasks;
   }
 
