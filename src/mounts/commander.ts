@@ -1,5 +1,6 @@
 import type { Command, Option } from 'commander';
-import { isRequired, type CliInput, type CliOption, type CliSyntax } from '../contract/kinds/cli-commands.js';
+import type { CliInput } from '../contract/kinds/cli-commands.js';
+import { isRequired, type CliOption, type CliSyntax } from '../contract/kinds/cli-syntax.js';
 import { PillionError, type ErrorJson } from '../protocol/errors.js';
 import { plainText } from '../protocol/plain-text.js';
 import type { HostWith, MountCallOptions } from './host-with.js';

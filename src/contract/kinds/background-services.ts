@@ -16,7 +16,7 @@ export const services = defineKind({
   descriptor: z.strictObject({ description }),
   operations: {
     status: { input: nothing, output: status, optional: true },
-    start: { input: nothing, output: z.unknown() },
+    start: { input: nothing, output: z.unknown(), timeoutMs: 10_000 },
     stop: { input: nothing, output: z.unknown() },
   },
   defaultOperation: 'status',

@@ -1,4 +1,5 @@
-import type { CliInput, CliResult, WrittenCliSyntax } from '../../contract/kinds/cli-commands.js';
+import type { CliInput, CliResult } from '../../contract/kinds/cli-commands.js';
+import type { WrittenCliSyntax } from '../../contract/kinds/cli-syntax.js';
 import { isRecord } from '../../protocol/envelope.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
