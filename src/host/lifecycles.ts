@@ -17,8 +17,9 @@ interface Life {
 }
 
 /**
- * Keeps the contributions that have a lifecycle running as the active generation has them. It does one thing at a
- * time: first it stops what is no longer wanted, last started first, and then it starts what is, in order.
+ * Keeps the contributions that have a lifecycle running as the active generation has them. It stops what is no longer
+ * wanted, last started first, and only then starts what is, in order. A stop does not wait for another's slow start:
+ * its process has only so long.
  */
 export class Lifecycles {
   /** In the order of their starts. */
@@ -27,7 +28,7 @@ export class Lifecycles {
   readonly #tried = new WeakMap<Contribution, Incarnation | undefined>();
   #wanted = new Map<Contribution, Life>();
   #starting: { readonly life: Life; readonly call: Call } | undefined;
-  #working: Promise<void> | undefined;
+  #isStopping = false;
   readonly #waiters = new Set<() => void>();
 
   constructor(private readonly runtime: Runtime) {}
@@ -35,37 +36,40 @@ export class Lifecycles {
   /** Call it whenever a generation or a sidecar has changed. Resolves when there is nothing left to do. */
   settle(): Promise<void> | undefined {
     this.#wanted = new Map(livesOf(this.runtime).map((life) => [life.entry.listed, life]));
-    const starting = this.#starting;
-    if (starting && !this.#isWanted(starting.life)) starting.call.abort(noLongerWanted());
-    if (!this.#working && this.#next()) this.#working = this.#work();
-    return this.#working;
+    this.#advance();
+    const isBusy = () => this.#isStopping || this.#starting !== undefined;
+    return isBusy() ? this.#waitWhile(isBusy) : undefined;
   }
 
   /** Resolves when nothing of this draining sidecar's is running any more. */
-  async leave(sidecar: Sidecar): Promise<void> {
+  leave(sidecar: Sidecar): Promise<void> {
     void this.settle();
     const isIts = (life: Life | undefined) => life?.entry.sidecar === sidecar;
-    while (isIts(this.#starting?.life) || this.#running.some(isIts))
-      await new Promise<void>((resolve) => this.#waiters.add(resolve));
+    return this.#waitWhile(() => isIts(this.#starting?.life) || this.#running.some(isIts));
   }
 
-  async #work(): Promise<void> {
-    // Not in the middle of the transition that has called.
-    await Promise.resolve();
-    for (let step = this.#next(); step; step = this.#next()) {
-      await step();
+  async #waitWhile(isBusy: () => boolean): Promise<void> {
+    while (isBusy()) await new Promise<void>((resolve) => this.#waiters.add(resolve));
+  }
+
+  #advance(): void {
+    const starting = this.#starting;
+    if (starting && !this.#isWanted(starting.life)) return starting.call.abort(noLongerWanted());
+    void this.#beginStep()?.then(() => {
+      this.#advance();
       for (const wake of this.#waiters) wake();
       this.#waiters.clear();
-    }
-    this.#working = undefined;
+    });
   }
 
-  #next(): (() => Promise<void>) | undefined {
+  #beginStep(): Promise<void> | undefined {
+    if (this.#isStopping) return undefined;
     const unwanted = this.#running.findLast((life) => !this.#isWanted(life));
-    if (unwanted) return () => this.#stop(unwanted);
+    if (unwanted) return this.#stop(unwanted);
+    if (this.#starting) return undefined;
     for (const [listed, life] of this.#wanted) {
       const isDue = this.#tried.get(listed) !== life.incarnation && life.entry.sidecar.sessionFor(true);
-      if (isDue) return () => this.#start(life);
+      if (isDue) return this.#start(life);
     }
     return undefined;
   }
@@ -86,7 +90,9 @@ export class Lifecycles {
   }
 
   async #stop(life: Life): Promise<void> {
+    this.#isStopping = true;
     await this.#run(life, 'stop', new Call());
+    this.#isStopping = false;
     this.#running.splice(this.#running.indexOf(life), 1);
     // It may have lost its name to another, and get it back.
     this.#tried.delete(life.entry.listed);
@@ -98,6 +104,8 @@ export class Lifecycles {
     step: 'start' | 'stop',
     call: Call,
   ): Promise<PillionError | undefined> {
+    // Not in the middle of the transition that has called.
+    await Promise.resolve();
     const { runtime } = this;
     const { kind, sidecar, listed } = entry;
     const { hosted } = generation.contributions(kind);
@@ -108,10 +116,16 @@ export class Lifecycles {
     call.generation = generation;
     const target = new Target(runtime, generation, entry, { operation: lifecycle[step] });
     const began = runtime.settings.clock.now();
-    const work = sidecar.beginUnattended(call, target);
+    // A process has `shutdownMs` to leave in, and one stop that hangs must not use up the others' time.
+    const longest = step === 'stop' ? Math.ceil(runtime.settings.timeouts.shutdownMs / 2) : Infinity;
+    const work = sidecar.beginUnattended(call, {
+      what: target.what,
+      timeoutMs: Math.min(target.timeoutMs, longest),
+    });
     try {
       const { order } = await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {});
-      if (work.failure) throw work.failure;
+      const failure = call.failure ?? work.failure;
+      if (failure) throw failure;
       await target.checkOutput(await session.invoke!(order, work));
       reportInvoke(runtime, target, call, began, 'completed');
       return undefined;

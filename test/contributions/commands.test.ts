@@ -29,7 +29,11 @@ test('slash commands are matched in a line, authorized, and given their argument
   ]);
 
   for (const line of ['ping', 'say /ping', '/ping now', '/pings', '/ping/x', '/', '/help'])
-    expect([line, matchCommand(host, line), await runCommand(host, line)]).toEqual([line, undefined, undefined]);
+    expect([line, matchCommand(host, line), await runCommand(host, line)]).toEqual([
+      line,
+      undefined,
+      undefined,
+    ]);
   expect(await runCommand(host, ' /PING ')).toMatchObject({ ok: true, reply: { text: 'pong' } });
   expect(await host.invoke('commands', 'ping', undefined)).toEqual({ text: 'pong' });
   expect((await rejection(host.invoke('commands', 'ping', { args: 'now' }))).code).toBe('INVALID_PAYLOAD');
@@ -91,7 +95,10 @@ test('CLI commands mount on a commander program, beside its own', async () => {
       writeOut: (text) => (result.stdout += text) === 'waiting' && interrupt.abort(),
       writeErr: (text) => (result.stderr += text),
     });
-    program.command('build').alias('b').action(() => void Object.assign(result, { stdout: 'the host' }));
+    program
+      .command('build')
+      .alias('b')
+      .action(() => void Object.assign(result, { stdout: 'the host' }));
     mountCliCommands(host, program, { signal: interrupt.signal, onExit: (code) => (result.exitCode = code) });
     await program.parseAsync(argv, { from: 'user' }).catch(({ exitCode }) => (result.exitCode = exitCode));
     return result;
@@ -104,20 +111,32 @@ test('CLI commands mount on a commander program, beside its own', async () => {
   });
   const plain = await host.invoke('cliCommands', 'notes', { command: ['add'], args: { title: 't' } });
   expect(plain).toEqual(await run('notes', 'add', 't'));
-  expect(JSON.parse(plain.stdout)).toEqual({ args: { title: 't', words: [] }, options: { tag: [], book: 'inbox' } });
+  expect(JSON.parse(plain.stdout)).toEqual({
+    args: { title: 't', words: [] },
+    options: { tag: [], book: 'inbox' },
+  });
   for (const argv of [['a', '--help', '-x'], ['a', '--', '-x'], ['-x', '--', 'a', '--'], ['--'], []])
     expect(await printed('git', ...argv)).toEqual(argv);
 
   const noisy = { stdout: `one\n${'😀'.repeat(40000)}`, stderr: 'two', exitCode: 3 };
   expect(await run('noisy')).toEqual(noisy);
   expect(await host.invoke('cliCommands', 'noisy', {})).toEqual(noisy);
-  expect(await run('broken')).toEqual({ stdout: 'so far', stderr: expect.stringContaining('no disk'), exitCode: 1 });
+  expect(await run('broken')).toEqual({
+    stdout: 'so far',
+    stderr: expect.stringContaining('no disk'),
+    exitCode: 1,
+  });
   expect(await run('waits')).toEqual({ stdout: 'waiting', stderr: '', exitCode: 130 });
   await seen('log', ({ message }) => message === 'interrupted');
 
   expect((await run('--help')).stdout).toMatch(/notes\|n \[options\] +Keeps notes/);
-  expect((await run('notes', 'add', '--help')).stdout).toMatch(/<title> \[words\.\.\.\][^]*Its first line[^]*--tag/);
-  expect(await run('notes')).toMatchObject({ stderr: expect.stringContaining('Usage: app notes'), exitCode: 1 });
+  expect((await run('notes', 'add', '--help')).stdout).toMatch(
+    /<title> \[words\.\.\.\][^]*Its first line[^]*--tag/,
+  );
+  expect(await run('notes')).toMatchObject({
+    stderr: expect.stringContaining('Usage: app notes'),
+    exitCode: 1,
+  });
   expect((await run('notes', 'add')).stderr).toContain("missing required argument 'title'");
   expect((await run('notes', 'add', 't', '-t', 'c')).stderr).toContain('Allowed choices are a, b');
   for (const name of ['build', 'b']) expect((await run(name)).stdout).toBe('the host');
@@ -164,11 +183,15 @@ test('gateway methods answer with a payload, their own refusal, or an error that
     }`,
     { before: "import { GatewayError } from 'pillion/sdk';" },
   );
-  const { host, report } = await startedHost([methods], { contributions: { gatewayMethods: { reserved: ['health'] } } });
+  const { host, report } = await startedHost([methods], {
+    contributions: { gatewayMethods: { reserved: ['health'] } },
+  });
   expect(conflictsOf(report)).toEqual([expect.stringMatching(/"health" of "methods".*reserved/)]);
 
   expect(await host.invoke('gatewayMethods', 'notes.get', { id: 1 })).toEqual({ id: 1 });
-  expect(await callGatewayMethod(host, 'notes.get', { id: 1 }, { client: { role: 'admin' }, scope: 's' })).toEqual({
+  expect(
+    await callGatewayMethod(host, 'notes.get', { id: 1 }, { client: { role: 'admin' }, scope: 's' }),
+  ).toEqual({
     ok: true,
     payload: { id: 1, client: { role: 'admin' }, scope: 's' },
   });
@@ -186,5 +209,8 @@ test('gateway methods answer with a payload, their own refusal, or an error that
     ['hangs', 'TIMEOUT', 'The method did not answer in time.', 20],
     ['dies', 'UNAVAILABLE', 'The method is not available now.'],
   ])
-    expect(await callGatewayMethod(host, name, {}, { timeoutMs })).toEqual({ ok: false, error: { code, message } });
+    expect(await callGatewayMethod(host, name, {}, { timeoutMs })).toEqual({
+      ok: false,
+      error: { code, message },
+    });
 });

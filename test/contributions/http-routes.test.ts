@@ -24,7 +24,8 @@ async function served(listener) {
     server.close().closeAllConnections();
   });
   const { port } = server.address() as AddressInfo;
-  const begin = (path: string, options: RequestOptions = {}) => request({ host: '127.0.0.1', port, path, ...options });
+  const begin = (path: string, options: RequestOptions = {}) =>
+    request({ host: '127.0.0.1', port, path, ...options });
   const responseTo = async (sent) => (await once(sent, 'response'))[0] as IncomingMessage;
   const open = (path: string, options?: RequestOptions, body?) => responseTo(begin(path, options).end(body));
   const ask = async (path: string, options?: RequestOptions, body?) => {
@@ -43,16 +44,27 @@ test('the best route serves, and no spelling of a path gets past its auth', asyn
      '/admin/*': says('admin', 'gateway'), '/who': shows('gateway'), '/hook': shows('plugin'),
      ...Object.fromEntries(Array.from({ length: 1000 }, (_, n) => ['/many/' + n + '/*', says(String(n))]))`,
   );
-  const second = routes('second', `'/FILES': says('second'), '/admin/open': says('open'), '/*': says('all'), '/admin2': says('two')`);
+  const second = routes(
+    'second',
+    `'/FILES': says('second'), '/admin/open': says('open'), '/*': says('all'), '/admin2': says('two')`,
+  );
   const { host, report } = await startedHost([first, second]);
   expect(report.diagnostics?.map(({ message }) => message)).toEqual([
     expect.stringMatching(/"\/FILES" of "second".*"\/files" of "first".*taken/),
     expect.stringMatching(/"\/admin\/open" of "second".*"\/admin\/\*" of "first".*auth differs/),
     expect.stringMatching(/"\/\*" of "second".*auth differs/),
   ]);
-  expect(host.find('httpRoutes', '/files/a')).toMatchObject({ id: '/files/*', path: '/files', match: 'prefix' });
+  expect(host.find('httpRoutes', '/files/a')).toMatchObject({
+    id: '/files/*',
+    path: '/files',
+    match: 'prefix',
+  });
 
-  const handler = createHttpHandler(host, { authenticate, credentialHeaders: ['X-Api-Key'], scope: () => 'session' });
+  const handler = createHttpHandler(host, {
+    authenticate,
+    credentialHeaders: ['X-Api-Key'],
+    scope: () => 'session',
+  });
   const listener = toNodeListener(handler);
   const { ask } = await served((incoming, outgoing) =>
     listener(incoming, outgoing, () => void text(incoming).then((body) => outgoing.end(`own ${body}`))),
@@ -72,30 +84,64 @@ test('the best route serves, and no spelling of a path gets past its auth', asyn
     expect([path, await ask(path)]).toEqual([path, answer]);
   expect(await ask('/elsewhere', { method: 'POST' }, 'unread')).toBe('200 own unread');
 
-  for (const path of ['/admin/open', '/ADMIN', '//admin', '/%61dmin', '/%2561dmin/x', '/admin%2Fx', '/admin\\x', '/files/../admin', '/files/%2e%2E/admin'])
+  for (const path of [
+    '/admin/open',
+    '/ADMIN',
+    '//admin',
+    '/%61dmin',
+    '/%2561dmin/x',
+    '/admin%2Fx',
+    '/admin\\x',
+    '/files/../admin',
+    '/files/%2e%2E/admin',
+  ])
     expect([path, await ask(path), await ask(path, asHost)]).toEqual([path, '401 Unauthorized', '200 admin']);
-  for (const path of ['/files/..%2Fadmin', '/files/%252e%252e/admin', '/files/..%5Cadmin', '/files/..;/admin', '/files/%00', '/files/%c0%ae', '/files/%2525252e'])
+  for (const path of [
+    '/files/..%2Fadmin',
+    '/files/%252e%252e/admin',
+    '/files/..%5Cadmin',
+    '/files/..;/admin',
+    '/files/%00',
+    '/files/%c0%ae',
+    '/files/%2525252e',
+  ])
     expect([path, await ask(path)]).toEqual([path, '200 own']);
   expect(await ask('/admin', { headers: { host: 'localhost/files/?' } })).toBe('401 Unauthorized');
 
   const admin = () => new Request('http://localhost/admin', asHost);
   expect((await createHttpHandler(host)(admin())).status).toBe(401);
   expect((await createHttpHandler(host, { authenticate: () => 'yes' as never })(admin())).status).toBe(401);
-  expect((await createHttpHandler(host, { authenticate: () => Promise.reject(new Error()) })(admin())).status).toBe(500);
+  expect(
+    (await createHttpHandler(host, { authenticate: () => Promise.reject(new Error()) })(admin())).status,
+  ).toBe(500);
   expect((await handler(new Request('http://localhost/nothing'))).status).toBe(404);
   expect((await rejection(host.invoke('httpRoutes', '/admin/x', {}))).code).toBe('NOT_AUTHORIZED');
-  expect(await host.invoke('httpRoutes', '/admin/x', { authorized: true })).toMatchObject({ status: 200, body: 'admin' });
+  expect(await host.invoke('httpRoutes', '/admin/x', { authorized: true })).toMatchObject({
+    status: 200,
+    body: 'admin',
+  });
 
   const seenAt = async (path: string, authorization: string) => {
-    const headers = { host: 'app.test', authorization, cookie: 'session=1', 'x-api-key': 'key', 'x-note': '$(a); b' };
+    const headers = {
+      host: 'app.test',
+      authorization,
+      cookie: 'session=1',
+      'x-api-key': 'key',
+      'x-note': '$(a); b',
+    };
     return JSON.parse((await ask(path, { headers })).slice(4));
   };
   const harmless = { host: 'app.test', 'x-note': '$(a); b', scope: 'session' };
-  expect(await seenAt('/who?a=%20', 'Bearer host')).toEqual({ ...harmless, url: 'http://app.test/who?a=%20' });
+  expect(await seenAt('/who?a=%20', 'Bearer host')).toEqual({
+    ...harmless,
+    url: 'http://app.test/who?a=%20',
+  });
   const hook = { ...harmless, url: 'http://app.test/hook' };
   expect(await seenAt('/hook', 'Bearer host')).toEqual(hook);
   expect(await seenAt('/hook', 'Bearer its-own')).toEqual({ ...hook, authorization: 'Bearer its-own' });
-  const shared = await createHttpHandler(host, { shareCookies: true })(new Request(hook.url, { headers: { cookie: 'a=1' } }));
+  const shared = await createHttpHandler(host, { shareCookies: true })(
+    new Request(hook.url, { headers: { cookie: 'a=1' } }),
+  );
   expect(await shared.json()).toMatchObject({ cookie: 'a=1' });
 });
 
@@ -132,10 +178,16 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
   expect([echoed.statusCode, echoed.headers['set-cookie']]).toEqual([201, ['a=1', 'b=2']]);
   expect((await buffer(echoed)).equals(bytes)).toBe(true);
   const binary = { body: '/wA=', encoding: 'base64' } as const;
-  expect(await host.invoke('httpRoutes', '/echo', { ...post, ...binary })).toMatchObject({ status: 201, ...binary });
+  expect(await host.invoke('httpRoutes', '/echo', { ...post, ...binary })).toMatchObject({
+    status: 201,
+    ...binary,
+  });
   expect((await buffer(await open('/large'))).equals(Buffer.alloc(9 << 20, 255))).toBe(true);
   expect([await ask('/empty'), await ask('/large', { method: 'HEAD' })]).toEqual(['204 ', '200 ']);
-  expect([await ask('/nothing'), await ask('*', { method: 'OPTIONS' })]).toEqual(['404 Not Found', '400 Bad Request']);
+  expect([await ask('/nothing'), await ask('*', { method: 'OPTIONS' })]).toEqual([
+    '404 Not Found',
+    '400 Bad Request',
+  ]);
 
   expect(await ask('/echo', post, Buffer.alloc((1 << 20) + 1))).toMatch(/^413 /);
   const chunked = begin('/echo', post);
@@ -148,19 +200,31 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
   expect(String(await once(events, 'data'))).toBe('first');
   events.destroy();
   await logged('body cancelled');
-  const waiting = begin('/waits').on('error', () => {}).end();
+  const waiting = begin('/waits')
+    .on('error', () => {})
+    .end();
   await logged('waiting');
   waiting.destroy();
   await logged('request aborted');
   expect(errors).toEqual([]);
 
   await expect(ask('/breaks')).rejects.toMatchObject({ code: 'ECONNRESET' });
-  for (const path of ['/throws', '/forgets', '/header']) expect(await ask(path)).toBe('500 Internal Server Error');
-  const late = await createHttpHandler(host, { timeoutMs: 20, onError })(new Request('http://localhost/waits'));
+  for (const path of ['/throws', '/forgets', '/header'])
+    expect(await ask(path)).toBe('500 Internal Server Error');
+  const late = await createHttpHandler(host, { timeoutMs: 20, onError })(
+    new Request('http://localhost/waits'),
+  );
   expect([late.status, await late.text()]).toEqual([504, 'Gateway Timeout\n']);
   expect(await ask('/dies')).toBe('503 Service Unavailable');
   expect(await ask('/empty')).toBe('204 ');
-  expect(errors).toEqual(['STREAM_FAILED', 'STREAM_FAILED', 'STREAM_FAILED', 'INVALID_RESULT', 'STREAM_IDLE', 'EXTENSION_EXITED']);
+  expect(errors).toEqual([
+    'STREAM_FAILED',
+    'STREAM_FAILED',
+    'STREAM_FAILED',
+    'INVALID_RESULT',
+    'STREAM_IDLE',
+    'EXTENSION_EXITED',
+  ]);
   await host.stop();
   expect(await ask('/empty')).toBe('503 Service Unavailable');
 });

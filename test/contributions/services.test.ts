@@ -67,9 +67,12 @@ test('a start or a stop that fails or hangs is reported, and the others still ge
     rude: { start() {}, stop() { throw new Error('still busy'); } },
     late: { start: (ctx) => new Promise((resolve) => { ctx.signal.onabort = resolve; ctx.log.info('starting'); }), stop: () => note('stop late') },
   }`;
-  const { host, events, seen } = await startedHost([contributor('mixed', members, { before, runtime: { required: true } })], {
-    timeouts: { graceMs: 1, shutdownMs: 4_000 },
-  });
+  const { host, events, seen } = await startedHost(
+    [contributor('mixed', members, { before, runtime: { required: true } })],
+    {
+      timeouts: { graceMs: 1, shutdownMs: 4_000 },
+    },
+  );
   await seen('log', ({ message }) => message === 'starting');
   expect(await host.invoke('services', 'bad', {})).toEqual({ state: 'failed', error: 'no port' });
   expect(await host.invoke('services', 'late', {})).toEqual({ state: 'starting' });
@@ -87,7 +90,11 @@ test("a replaced extension's service is stopped while another's is still startin
   const { before, news } = journal();
   const options = { before, runtime: { required: true } };
   const quick = contributor('quick', `services: { old: noted('old') }`, options);
-  const slow = contributor('slow', `services: { slow: { start: (ctx) => new Promise((resolve) => { ctx.signal.onabort = resolve; ctx.log.info('starting'); }) } }`, options);
+  const slow = contributor(
+    'slow',
+    `services: { slow: { start: (ctx) => new Promise((resolve) => { ctx.signal.onabort = resolve; ctx.log.info('starting'); }) } }`,
+    options,
+  );
   const { host, seen } = await startedHost([quick, slow], { timeouts: { graceMs: 1 } });
   await seen('log', ({ message }) => message === 'starting');
 

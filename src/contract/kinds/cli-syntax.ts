@@ -74,9 +74,13 @@ const without = (problemsOf: (syntax: CliSyntax) => Iterable<Problem>) =>
   z.superRefine((syntax: CliSyntax, context) => {
     for (const [path, message] of problemsOf(syntax)) context.addIssue({ code: 'custom', path, message });
   });
-const subcommand: z.ZodMiniType<CliSyntax, WrittenCliSyntax> = z.strictObject(fields).check(without(contradictionsOf));
+const subcommand: z.ZodMiniType<CliSyntax, WrittenCliSyntax> = z
+  .strictObject(fields)
+  .check(without(contradictionsOf));
 
-export const cliDescriptor = z.strictObject({ name: commandName, ...fields }).check(without(contradictionsOf), without(repeatedFlagsOf));
+export const cliDescriptor = z
+  .strictObject({ name: commandName, ...fields })
+  .check(without(contradictionsOf), without(repeatedFlagsOf));
 
 function* contradictionsOf(syntax: CliSyntax): Generator<Problem> {
   const options = Object.entries(syntax.options);
@@ -113,7 +117,11 @@ function* contradictionsOf(syntax: CliSyntax): Generator<Problem> {
 }
 
 /** A command's options hold in its subcommands too. To a parser, `dry-run` and `dryRun` are one. */
-function* repeatedFlagsOf(syntax: CliSyntax, path: Path = [], above: readonly string[] = []): Generator<Problem> {
+function* repeatedFlagsOf(
+  syntax: CliSyntax,
+  path: Path = [],
+  above: readonly string[] = [],
+): Generator<Problem> {
   const flags = [...above];
   for (const [name, { short }] of Object.entries(syntax.options)) {
     const long = `--${name.replace(/-+(.?)/g, (_, first: string) => first.toUpperCase())}`;
@@ -121,7 +129,8 @@ function* repeatedFlagsOf(syntax: CliSyntax, path: Path = [], above: readonly st
     if (short && flags.includes(short)) yield [[...path, 'options', name, 'short'], 'is repeated'];
     flags.push(long, ...(short ? [short] : []));
   }
-  for (const [name, it] of Object.entries(syntax.commands)) yield* repeatedFlagsOf(it, [...path, 'commands', name], flags);
+  for (const [name, it] of Object.entries(syntax.commands))
+    yield* repeatedFlagsOf(it, [...path, 'commands', name], flags);
 }
 
 function badDefault(path: Path, it: CliArgument | CliOption): Problem[] {
@@ -135,4 +144,3 @@ function badName(field: string, name: string): Problem[] {
 }
 
 export const isRequired = (it: CliArgument) => !it.optional && it.default === undefined;
-
