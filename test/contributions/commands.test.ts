@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { reservedCommands } from '../../src/entries/contract.js';
 import { callGatewayMethod, matchCommand, mountCliCommands, runCommand } from '../../src/entries/index.js';
-import { rejection, startedHost } from '../support/hosts.js';
+import { collect, rejection, startedHost } from '../support/hosts.js';
 import { contributor } from './contributor.js';
 
 const conflictsOf = ({ diagnostics = [] }) => diagnostics.map(({ message }) => message);
@@ -81,6 +81,7 @@ const cli = `cliCommands: {
   noisy: { async run(_, ctx) { void ctx.stdout('one\\x1b[2J\\r'); void ctx.stderr('two'); return { stdout: '😀'.repeat(40000), exitCode: 3 }; } },
   broken: { run(_, ctx) { void ctx.stdout('so far'); throw new Error('no \\x1b[31mdisk'); } },
   waits: { run: (_, ctx) => new Promise(() => { ctx.signal.onabort = () => ctx.log.info('interrupted'); void ctx.stdout('waiting'); }) },
+  lines: { run(_, ctx) { for (let n = 0; n < 1000; n++) void ctx.stdout('line\\n'); } },
   git: { raw: true, run: ({ argv }) => JSON.stringify(argv) },
   build: { run: () => 'not the host' },
 }`;
@@ -121,6 +122,10 @@ test('CLI commands mount on a commander program, beside its own', async () => {
   const noisy = { stdout: `one\n${'😀'.repeat(40000)}`, stderr: 'two', exitCode: 3 };
   expect(await run('noisy')).toEqual(noisy);
   expect(await host.invoke('cliCommands', 'noisy', {})).toEqual(noisy);
+  expect(await collect(host.invoke('cliCommands', 'lines', {}, { operation: 'stream' }))).toEqual([
+    { stdout: 'line\n'.repeat(1000) },
+    { exitCode: 0 },
+  ]);
   expect(await run('broken')).toEqual({
     stdout: 'so far',
     stderr: expect.stringContaining('no disk'),

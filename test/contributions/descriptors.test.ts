@@ -12,7 +12,8 @@ test.for([
   ['cliCommands', 'go', { group: true }, 'run: must be a function'],
   ['cliCommands', 'go', { raw: true, options: { a: {} } }, 'raw: a raw command'],
   ['cliCommands', 'go', { options: { '--loud': {} } }, 'options.--loud: must be a letter'],
-  ['cliCommands', 'go', { options: { help: {} } }, 'options.help: "help" is reserved'],
+  ['cliCommands', 'go', { options: { help: {} } }, 'options.help: is a reserved name'],
+  ['cliCommands', 'go', { options: { constructor: {} } }, 'options.constructor: is a reserved name'],
   [
     'cliCommands',
     'go',

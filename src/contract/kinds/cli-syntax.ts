@@ -3,7 +3,8 @@ import { optionalFlag } from '../../protocol/schemas/primitives.js';
 import { commandName } from './commands.js';
 import { description, shownText } from './shown-text.js';
 
-const ownName = commandName.check(z.refine((name) => name !== 'help', '"help" is reserved'));
+/** Parsers keep values in plain objects, where `constructor` and its like are always present. */
+const ownName = commandName.check(z.refine((name) => name !== 'help' && !(name in {}), 'is a reserved name'));
 const choices = z.optional(z.array(shownText).check(z.minLength(1)));
 
 const argument = z.strictObject({

@@ -4,6 +4,7 @@ import { isRecord } from '../../protocol/envelope.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
 import type { Awaitable, Context } from '../types.js';
+import { CliOutput } from './cli-output.js';
 
 export interface CliContext extends Context {
   /** Writes the text as it is, with no line ending. Await it to keep to the reader's pace. */
@@ -18,9 +19,6 @@ export interface CliCommand extends Omit<WrittenCliSyntax, 'commands' | 'group'>
 }
 
 type Part = Partial<CliResult>;
-
-/** Far below the frame limit, and never half of a character. */
-const PIECES = /[^]{1,32768}/gu;
 
 export function registerCliCommand(command: CliCommand): Registration {
   const stream = (input: CliInput, ctx: Context) => partsOf(command, input, ctx);
@@ -50,29 +48,23 @@ function syntaxOf(command: CliCommand): object {
 }
 
 async function* partsOf(root: CliCommand, input: CliInput, ctx: Context): AsyncGenerator<Part> {
-  const { readable, writable } = new TransformStream<Part, Part>();
-  const writer = writable.getWriter();
-  // Once the reader has gone, `ctx.signal` says so, and what is still written is dropped.
-  const put = (part: Part) => writer.write(part).catch(() => {});
-  const writeTo = (name: 'stdout' | 'stderr') => async (text: string) => {
-    await Promise.all((String(text).match(PIECES) ?? []).map((piece) => put({ [name]: piece })));
+  const output = new CliOutput();
+  const writers: Pick<CliContext, 'stdout' | 'stderr'> = {
+    stdout: (text) => output.write('stdout', text),
+    stderr: (text) => output.write('stderr', text),
   };
-  const output = { stdout: writeTo('stdout'), stderr: writeTo('stderr') };
-
-  const finished = (async () => {
+  const run = async () => {
     const [command, filled] = resolve(root, input);
-    const {
-      stdout = '',
-      stderr = '',
-      exitCode = 0,
-    } = toPart(await command.run?.(filled, Object.assign(ctx, output)));
-    await output.stdout(stdout);
-    await output.stderr(stderr);
+    const returned = await command.run?.(filled, Object.assign(ctx, writers));
+    const { stdout = '', stderr = '', exitCode = 0 } = toPart(returned);
+    await Promise.all([writers.stdout(stdout), writers.stderr(stderr)]);
     return exitCode;
-  })();
-  // Closed, not aborted: what was written before a failure is still delivered.
-  void finished.finally(() => writer.close()).catch(() => {});
-  yield* readable;
+  };
+  ctx.signal.addEventListener('abort', () => output.close());
+  const finished = run();
+  // What was written before a failure is delivered first.
+  finished.finally(() => output.close()).catch(() => {});
+  yield* output;
   yield { exitCode: await finished };
 }
 
