@@ -1,6 +1,7 @@
 export const code = (text) => `\`${text}\``;
 export const codes = (names) => names.map(code).join(', ');
 export const seconds = (ms) => `${ms / 1000} s`;
+export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 /** A link to the heading of this page that has this text. */
 export function linkToHeading(text) {

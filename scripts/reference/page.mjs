@@ -1,5 +1,5 @@
 // Lays out one page of the reference: a table for each schema, and each shared shape once, at the end.
-import { code, linkToHeading, table } from './markdown.mjs';
+import { code, linkToHeading, sentence, table } from './markdown.mjs';
 import { limitsOf, objectsIn, typeOf, unwrap } from './schema-facts.mjs';
 import { commentOn } from './sources.mjs';
 
@@ -9,18 +9,20 @@ const NOTICE =
 /** A part of a page that lists a schema's fields, after a label such as `Params`. `name` serves if it is shared. */
 export const fields = (schema, label, name) => ({ schema, label, name });
 
-/** `parts` are Markdown or `fields`. `exported` has the names that the source gives to objects. */
-export function page(title, parts, exported) {
+/** `parts` are Markdown or `fields`. `sourceNames` has the names of the source's objects. */
+export function page(title, parts, sourceNames) {
   const names = sharedShapes(
     parts.filter((part) => part?.schema),
-    exported,
+    sourceNames,
   );
   const linkTo = (object) => (names.has(object) ? linkToHeading(names.get(object)) : undefined);
 
   function rowsOf(object, prefix) {
     const { shape } = object._zod.def;
     return Object.entries(shape).flatMap(([key, schema]) => {
-      const { isRequired, fallback, description } = unwrap(schema);
+      const { core, isRequired, fallback, description } = unwrap(schema);
+      // Such a field is there only to refuse a mistake by name.
+      if (core._zod.def.type === 'never') return [];
       const row = {
         Field: code(prefix + key),
         Type: typeOf(schema, linkTo),
@@ -48,8 +50,10 @@ export function page(title, parts, exported) {
     const type = typeOf(schema, linkTo);
     const isEmpty = rows.length === 0 && def.type === 'object' && !isOpen(def);
     const named = type === 'object' ? isEmpty && '`{}`' : type;
-    const facts = [named, limitsOf(schema), type === 'object' && openness(def, rows)].filter(Boolean);
-    const opening = [label && `**${label}**`, facts.join('; ')].filter(Boolean).join(': ');
+    const facts = [named, limitsOf(schema), type === 'object' && openness(def, rows)]
+      .filter(Boolean)
+      .join('; ');
+    const opening = label ? [`**${label}**`, facts].filter(Boolean).join(': ') : sentence(facts);
     return [opening, rows.length > 0 && table(rows)];
   }
 
@@ -66,18 +70,18 @@ function isOpen({ type, catchall }) {
 }
 
 function openness(def, rows) {
-  return isOpen(def) && (rows.length > 0 ? 'it may have other fields too' : 'any object');
+  return isOpen(def) && (rows.length > 0 ? 'other fields are allowed too' : 'any object');
 }
 
-/** Names each object of several fields that is used twice, or that the source names and another holds. */
-function sharedShapes(roots, exported) {
+/** Names each object of several fields that is used twice, or that the source exports and another holds. */
+function sharedShapes(roots, { exported, unexported }) {
   const names = new Map();
   const seen = new Set();
   const visit = (schema, key, fallback) => {
     for (const { object } of objectsIn(schema)) {
       const members = Object.entries(object._zod.def.shape);
       const isShared = seen.has(object) || (key && exported.has(object));
-      const name = exported.get(object) ?? key ?? fallback;
+      const name = exported.get(object) ?? fallback ?? unexported.get(object) ?? key;
       if (isShared && name && members.length > 1 && !names.has(object))
         names.set(object, unused(name, names));
       if (seen.has(object)) continue;

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { code, codes, linkToHeading, seconds, table } from './markdown.mjs';
 import { fields, page } from './page.mjs';
-import { limitsOf, objectsIn } from './schema-facts.mjs';
+import { limitsOf, objectsIn, unwrap } from './schema-facts.mjs';
 import { commentOn, loadSources, repository } from './sources.mjs';
 
 const PILLION = 'dialects/native/pillion-manifest-schema.ts';
@@ -29,13 +29,11 @@ const FIELDS =
 export async function generatedFiles() {
   const sources = await loadSources(sourcePaths());
   const all = Object.assign({}, ...Object.values(sources));
-  const exported = new Map(
-    Object.values(sources)
-      .flatMap((source) => Object.entries(source))
-      .filter(([, value]) => value?._zod)
-      .flatMap(([name, schema]) => objectsIn(schema).map(({ object, path }) => [object, name, path]))
-      .filter(([, , path]) => path === ''),
-  );
+  const modules = Object.values(sources);
+  const sourceNames = {
+    exported: objectNames(modules),
+    unexported: objectNames(modules.map(({ unexported = {} }) => unexported)),
+  };
   const hookSets = Object.entries(all).filter(([name]) => name.endsWith('Hooks'));
   const pages = {
     manifests: manifestsPage(sources, all.manifestFormats),
@@ -58,10 +56,18 @@ export async function generatedFiles() {
     ...Object.fromEntries(
       Object.entries(pages).map(([name, { title, parts }]) => [
         `docs/reference/${name}.md`,
-        page(title, parts, exported),
+        page(title, parts, sourceNames),
       ]),
     ),
   };
+}
+
+/** The first name that each object schema has in these modules. */
+function objectNames(modules) {
+  const named = modules
+    .flatMap((module) => Object.entries(module))
+    .filter(([, value]) => value?._zod && unwrap(value).core._zod.def.type === 'object');
+  return new Map(named.map(([name, schema]) => [objectsIn(schema)[0].object, name]).reverse());
 }
 
 function sourcePaths() {
@@ -87,7 +93,10 @@ function manifestsPage(sources, formats) {
     if (!MANIFESTS[name])
       throw new Error(`Add the format "${name}" to MANIFESTS in ${import.meta.filename}.`);
     const [path, schemas] = MANIFESTS[name];
-    return Object.entries(schemas).map(([file, schema]) => [file, sources[path][schema]]);
+    return Object.entries(schemas).map(([file, schema]) => [
+      file,
+      sources[path][schema] ?? sources[path].unexported[schema],
+    ]);
   });
   return {
     title: 'Manifest fields',

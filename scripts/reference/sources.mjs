@@ -14,12 +14,15 @@ export function commentOn(object, key) {
   return object[Symbol.for(`comment:${key}`)];
 }
 
-function keepComments(source) {
+/** Turns each comment into a symbol's value beside its key, and exports the module's own constants as `unexported`. */
+function opened(source) {
   if (!source.includes("from 'zod/mini'")) return source;
-  return source.replace(COMMENTED_KEY, (member, comment, bare, quoted) => {
+  const constants = source.match(/(?<=^const )\w+/gm) ?? [];
+  const commented = source.replace(COMMENTED_KEY, (member, comment, bare, quoted) => {
     const text = comment.replace(/\s*\n\s*\*?\s*/g, ' ').trim();
     return `[Symbol.for('comment:${bare ?? quoted}')]: ${JSON.stringify(text)},\n${member}`;
   });
+  return `${commented}export const unexported = { ${constants.join(', ')} };\n`;
 }
 
 /** The exports of these files of src/, by their paths. */
@@ -28,7 +31,7 @@ export async function loadSources(paths) {
   mkdirSync(cache, { recursive: true });
   const folder = mkdtempSync(join(cache, 'reference-'));
   const outfile = join(folder, 'sources.cjs');
-  const load = ({ path }) => ({ contents: keepComments(readFileSync(path, 'utf8')), loader: 'ts' });
+  const load = ({ path }) => ({ contents: opened(readFileSync(path, 'utf8')), loader: 'ts' });
   try {
     await build({
       stdin: {

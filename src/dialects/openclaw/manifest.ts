@@ -30,18 +30,26 @@ const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));
 const about = { name: z.optional(label), description: z.optional(label), version: z.optional(label) };
 
 // Both are open: OpenClaw ignores other keys, and its later releases have added many.
-export const pluginManifest = z.looseObject({
+const pluginManifest = z.looseObject({
   id: extensionName,
+  /** The JSON Schema that its config must fit. */
   configSchema: z.record(z.string(), z.unknown()),
   ...about,
+  /** `memory` or `context-engine`. Any other is ignored, with a warning. */
   kind: z.optional(trimmed.check(z.toLowerCase())),
   channels: names,
   providers: names,
+  /** Paths in the plugin's folder. */
   skills: paths,
 });
-export const packageManifest = z.looseObject({
+const packageManifest = z.looseObject({
   ...about,
-  openclaw: z.optional(z.looseObject({ extensions: paths })),
+  openclaw: z.optional(
+    z.looseObject({
+      /** The modules to load. Default: the folder's `index` file. */
+      extensions: paths,
+    }),
+  ),
 });
 
 /** `openclaw.plugin.json`: a module for OpenClaw's own process, which our adapter runs in one of its own. */

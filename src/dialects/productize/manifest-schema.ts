@@ -62,18 +62,23 @@ const globs = z.optional(z.array(word.check(notBlank)));
 
 export const productizeManifest = z.strictObject({
   extension: z.strictObject({
+    /** The extension's id. */
     name: extensionName,
     version,
     description: label.check(notBlank),
+    /** Give either this or `min_compozy_version`. */
     min_productize_version: z.optional(version),
     min_compozy_version: z.optional(version),
   }),
+  /** The process. Hooks need it, and so do review providers of the kind `extension`. */
   subprocess: z.optional(
     z.strictObject({
       command: word.check(notBlank),
       args: words,
       env: variables,
+      /** A duration such as `"10s"`. More than a minute counts as one. */
       shutdown_timeout: duration,
+      /** A duration such as `"30s"`. */
       health_check_period: duration,
     }),
   ),
@@ -82,13 +87,17 @@ export const productizeManifest = z.strictObject({
     z.array(
       z.strictObject({
         event: oneOf(Object.keys(productizeHooks)),
+        /** Its place in the chain. The default is 500. */
         priority: z.optional(z.int().check(z.minimum(0), z.maximum(1000))),
         required: z.optional(z.boolean()),
+        /** A duration such as `"1m30s"`. */
         timeout: duration,
       }),
     ),
   ),
+  /** Globs. They need the capabilities `skills.ship` and `agents.ship`. */
   resources: z.optional(z.strictObject({ skills: globs, agents: globs })),
+  /** They need the capability `providers.register`. */
   providers: z.optional(z.strictObject({ ide: providers, review: providers, model: providers })),
 });
 
