@@ -12,6 +12,7 @@ const suites = {
   scale: 'the smallest size',
   reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',
+  dialects: 'a native SDK extension',
   discovery: 'only parsing each manifest',
 };
 

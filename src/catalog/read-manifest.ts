@@ -37,6 +37,11 @@ export async function readManifest<F extends ManifestFormat>(
   throw withoutManifest(root, names, entries);
 }
 
+/** The format that has read this descriptor. */
+export function formatOf(extension: ExtensionDescriptor, formats: readonly ManifestFormat[]) {
+  return formats.find(({ manifests }) => manifests.includes(basename(extension.manifestPath)));
+}
+
 /** For whatever else goes wrong while a folder is read. */
 export function asError(thrown: unknown, folder: string): PillionError {
   return toPillionError(thrown, 'FILES_UNREADABLE', {

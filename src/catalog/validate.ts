@@ -1,7 +1,7 @@
-import { basename } from 'node:path';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
 import type { ExtensionDescriptor } from './descriptor.js';
+import { formatOf } from './read-manifest.js';
 import { checkFiles } from './safety.js';
 import { sameId, type Settings } from './settings.js';
 import { parseVersion } from './versions.js';
@@ -40,8 +40,8 @@ export async function validateExtension(extension: ExtensionDescriptor, settings
 
 /** Throws `SPAWN_FAILED` for a command that its format does not allow. */
 export function launchOf(extension: ExtensionDescriptor, settings: Settings): LaunchSpec | undefined {
-  const { runtime, manifestPath } = extension;
-  const format = settings.formats.find(({ manifests }) => manifests.includes(basename(manifestPath)));
+  const { runtime } = extension;
+  const format = formatOf(extension, settings.formats);
   const context = { workspaceRoot: settings.workspaceRoot, hostEnv: {}, env: {} };
   return runtime && format?.command({ ...extension, runtime }, context);
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import { manifestFormats } from '../dialects/formats.js';
 import { openclawHooks } from '../dialects/openclaw/hooks.js';
@@ -16,12 +17,26 @@ const openclawEvent = {
   message: { role: 'user', content: 'Say hello.' },
 };
 
+/** Each point takes the fields that it knows, and fills in the rest. */
+const productizePayload = {
+  run_id: 'check',
+  job_id: 'check',
+  workflow: 'check',
+  mode: 'prd-tasks',
+  prompt_text: 'Say hello.',
+  path: 'check.txt',
+  remote: 'origin',
+  branch: 'check',
+};
+
+const sampledWith = (hooks: HookPoints, payload: object): Contract => ({
+  hooks,
+  samples: Object.fromEntries(Object.keys(hooks).map((point) => [point, payload])),
+});
+
 const contracts: Readonly<Record<string, Contract>> = {
-  productize: { hooks: productizeHooks },
-  openclaw: {
-    hooks: openclawHooks,
-    samples: Object.fromEntries(Object.keys(openclawHooks).map((point) => [point, openclawEvent])),
-  },
+  productize: sampledWith(productizeHooks, productizePayload),
+  openclaw: sampledWith(openclawHooks, openclawEvent),
 };
 
 /** Without `--contract`: the standard hook points, and those of each folder's format. */

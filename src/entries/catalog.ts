@@ -5,6 +5,7 @@ import { openCatalog } from '../catalog/catalog.js';
 import { commonFields, optionalText, readOptions, settle, type CommonOptions } from '../catalog/settings.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
+import { formatOf } from '../catalog/read-manifest.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import { standardKinds } from '../contract/standard-kinds.js';
 import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
@@ -98,7 +99,11 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
           ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
           ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
         ],
-        misfits: (extension) => misfitsOf(extension, vocabulary),
+        misfits: (extension) =>
+          misfitsOf(extension, {
+            ...vocabulary,
+            hooks: options.hooks ?? { ...hooks, ...formatOf(extension, manifestFormats)?.hooks },
+          }),
         conflicts: (extensions) => [...slotConflicts(extensions).values()],
       },
     ),

@@ -39,7 +39,7 @@ export function misfitsOf(
           new PillionError(code, {
             extension: extension.id,
             message: plainText(`${where}: this host has no ${noun} "${name}". ${suggest(name, known)}`),
-            hint: `Correct the name, or take it out if the ${noun} is another host's.`,
+            hint: `Correct the name, or take it out if the ${noun} is another host's.${code === 'UNKNOWN_HOOK_POINT' ? ' A host gets the points of a foreign format in its `hooks` option.' : ''}`,
           }),
       );
   return [

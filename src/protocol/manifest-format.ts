@@ -1,4 +1,5 @@
 import type { ExtensionDescriptor, RuntimeDescriptor } from '../catalog/descriptor.js';
+import type { HookPoints } from '../contract/hook-point.js';
 
 /** The static half of a dialect: from a manifest to a descriptor, and from that to a command line. */
 export interface ManifestFormat {
@@ -7,6 +8,8 @@ export interface ManifestFormat {
   readonly manifests: readonly string[];
   /** A second file that is read with the manifest, if the folder has it. */
   readonly companion?: string;
+  /** The points that its extensions are written for, if not the standard ones: for a tool that has no host to ask. */
+  readonly hooks?: HookPoints;
   /** Throws `MANIFEST_INVALID`, naming the file, the line and the field. */
   describe(manifest: ManifestText): ExtensionDescriptor;
   /** Throws `SPAWN_FAILED` for a command that the dialect does not allow. */

@@ -45,6 +45,8 @@ export function peer({ hooks = [], hello, greeted, ...handlers }) {
       send({ id, result });
       return greeted?.();
     }
+    if (id === undefined) return undefined;
+    if (!methods[method]) return send({ id, error: { code: -32601, message: 'Method not found' } });
     try {
       send({ id, result: await methods[method](params, frame) });
     } catch (error) {

@@ -118,7 +118,7 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
     await host.stop();
     const { code, signal } = (await wiretap.exit()) ?? {};
     const hint =
-      'Answer extension/shutdown with { "accepted": true }, then exit with code 0, at the latest when stdin closes.';
+      'Answer the request with { "accepted": true } ({ "acknowledged": true } in the Productize format), then exit with code 0, at the latest when stdin closes.';
     if (wiretap.signals.length > 0) throw fault(`It had to be sent ${wiretap.signals.join(' and ')}.`, hint);
     if (!wiretap.answeredShutdown) throw fault('It did not answer the request to shut down.', hint);
     if (code !== 0) throw fault(`It ended with ${signal ?? `code ${code}`}.`, hint);

@@ -26,7 +26,7 @@ export class Wiretap {
   #answered: ((error: WireErrorJson | 'result') => void) | undefined;
   /** The signals that the latest process had to be sent. */
   signals: string[] = [];
-  /** Whether the last answer has the shape of that to `extension/shutdown`. */
+  /** Whether the last answer has the shape of that to a shutdown. */
   answeredShutdown = false;
   /** Whether it has answered a probe, so that one can serve to wait for it. */
   #answersProbes = false;
@@ -93,7 +93,8 @@ export class Wiretap {
     if (frame?.kind !== 'response') return;
     if (frame.id === PROBE_ID) this.#answered?.(frame.error ?? 'result');
     if (frame.id === this.#cancelId && !frame.error) this.#cancelAnswered?.();
-    this.answeredShutdown = isRecord(frame.result) && typeof frame.result.accepted === 'boolean';
+    this.answeredShutdown =
+      isRecord(frame.result) && typeof (frame.result.accepted ?? frame.result.acknowledged) === 'boolean';
   }
 
   /** A turn later, behind the frames that the host has gathered but not yet written. */

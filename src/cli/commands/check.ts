@@ -2,8 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readManifest } from '../../catalog/read-manifest.js';
-import { nativeDialects } from '../../dialects/native/dialects.js';
-import { openclawFormat } from '../../dialects/openclaw/manifest.js';
+import { manifestFormats } from '../../dialects/formats.js';
 import { conformance, type CheckResult } from '../check/conformance.js';
 import { Wiretap } from '../check/wiretap.js';
 import { exitCodes, type Invocation } from '../command.js';
@@ -17,7 +16,7 @@ export async function run({
   flags,
   signal,
 }: Invocation<HostFlags & { models: boolean }>): Promise<number> {
-  const { descriptor: extension } = await readManifest(path, [...nativeDialects, openclawFormat]);
+  const { descriptor: extension, format } = await readManifest(path, manifestFormats);
   const wiretap = new Wiretap();
   const checks: CheckResult[] = [];
   // Its own home, so that the checks leave no state behind.
@@ -28,7 +27,12 @@ export async function run({
       host,
       hooks,
       samples = {},
-    } = await localHost([entry], flags, signal, { home, launcher: wiretap.launcher });
+    } = await localHost([entry], flags, signal, {
+      home,
+      launcher: wiretap.launcher,
+      // Its hooks may write tasks and artifacts.
+      ...(format.name === 'productize' && { workspaceRoot: flags.workspace ?? home }),
+    });
     try {
       for await (const result of conformance({
         host,

@@ -2,6 +2,7 @@ import { isAbsolute, join } from 'node:path';
 import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
 import { launchEnvironment } from '../native/launch-environment.js';
+import { productizeHooks } from './hooks.js';
 import { PRODUCTIZE_MANIFESTS } from './lazy.js';
 import { describe, flavors } from './manifest.js';
 import type { Run } from './options.js';
@@ -13,6 +14,7 @@ export function productizeFormat(run?: Run): ManifestFormat {
   return {
     name: 'productize',
     manifests: PRODUCTIZE_MANIFESTS,
+    hooks: productizeHooks,
     describe,
     command(extension, context) {
       const { id, folder, runtime } = extension;
