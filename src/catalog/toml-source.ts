@@ -9,7 +9,9 @@ import { FILE_START, manifestError, type FieldPath, type Position } from './mani
 const TOKEN = /#.*|"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|[\w-]+|[^ \t\r]/g;
 
 /** Parses TOML, and can tell the place of every field. The id is for the caller to find. */
-export function parseTomlSource({ path: file, text }: ManifestText): Omit<ManifestSource, 'id'> {
+export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit<ManifestSource, 'id'> {
+  // TOML has no lone carriage return, so one can only be meant as the end of a line.
+  const text = saved.replace(/\r(?!\n)/g, '\n');
   if (text.trim() === '') {
     const hint = 'Finish the manifest and save it.';
     throw manifestError(file, [{ ...FILE_START, path: [], problem: 'The file is empty.' }], { hint });

@@ -67,6 +67,7 @@ test('TOML and JSON give the same descriptor', () => {
     providers: [{ kind: 'model', name: 'fast' }],
   };
   expect(describe(toml)).toMatchObject(expected);
+  for (const end of ['\r\n', '\r']) expect(describe(toml.replaceAll('\n', end))).toEqual(describe(toml));
   const json = JSON.stringify(parse(toml));
   expect(describe(json, 'extension.json')).toMatchObject(expected);
   expect(describe(json.replace('"1.5s"', '1500000000'), 'extension.json')).toMatchObject(expected);

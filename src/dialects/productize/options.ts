@@ -43,11 +43,13 @@ export interface ProductizeOptions extends HostApiOptions {
 /** The options, with their defaults. */
 export function runOf(options: ProductizeOptions, hostId: string) {
   const { env } = process;
+  let invocations = 0;
   return {
     ...options,
     runId: options.runId ?? hostId,
     parentRunId: options.parentRunId ?? env.PRODUCTIZE_PARENT_RUN_ID ?? env.COMPOZY_PARENT_RUN_ID ?? '',
     invokingCommand: options.invokingCommand ?? 'tasks run',
+    nextInvocationId: () => `hook-${String(++invocations).padStart(20, '0')}`,
     sourceOf: options.sourceOf ?? sourceByFolder,
   };
 }

@@ -24,9 +24,6 @@ const healthResult = struct({ healthy: flag, message: maybeText });
 const SUBSCRIPTION_WAIT_MS = 100;
 const CONTINUE: Ruling = { decision: 'continue' };
 
-/** Counts for all hosts of this process, so that no two invocations of a run share an id. */
-let invocations = 0;
-
 /** The host's side of the Productize extension protocol, version 1. */
 export class ProductizeSession implements Session {
   readonly models = [];
@@ -160,7 +157,7 @@ export class ProductizeSession implements Session {
     const capability = hookCapability(name);
     if (!this.#accepted?.includes(capability))
       return this.#channel.refuse('execute_hook', capability, this.#notAccepted(capability, name));
-    const id = `hook-${String(++invocations).padStart(20, '0')}`;
+    const id = this.#run.nextInvocationId();
     const hook = `{"name":"${name}","event":"${name}","mutable":${mutable},"required":${!!terms?.required},"priority":${terms?.priority ?? 0},"timeout_ms":${work.timeoutMs}}`;
     const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payloadJson}}`;
     return this.#channel.request('execute_hook', params, `"${name}"`, work, capability);
