@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { bannerFor, noticesFor } from './licences.mjs';
+import { quietLockfile } from './quiet-lockfile.mjs';
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
 const loadedOnDemand = '../sdk/zod-json-schema.js';
@@ -25,6 +26,11 @@ await bundle({
   external: ['jiti', 'commander', loadedOnDemand],
 });
 rmSync('dist/adapters/openclaw', { recursive: true });
+await bundle({
+  entryPoints: ['src/storage/lock-library.ts'],
+  outfile: 'dist/storage/lock-library.js',
+  plugins: [quietLockfile],
+});
 if (existsSync('scripts/build-page.mjs')) {
   execFileSync(process.execPath, ['scripts/build-page.mjs'], { stdio: 'inherit' });
 }

@@ -19,6 +19,7 @@ export const builtInCapabilities = [
   'providers',
   'ui',
   'state',
+  'workspace',
   'events.read',
   'events.publish',
 ];

@@ -36,7 +36,7 @@ export type {
 } from '../host/api.js';
 export { createHost } from '../host/create-host.js';
 export type { HostEvent } from '../host/events.js';
-export type { HealthOptions, HostOptions, Timeouts, UiOptions } from '../host/options.js';
+export type { HealthOptions, HostOptions, Timeouts, UiOptions, WorkspaceOptions } from '../host/options.js';
 export type { SidecarState } from '../machines/sidecar.js';
 export { mountCliCommands, type CliMount, type CliMountOptions } from '../mounts/commander.js';
 export { mergeConfigPatch, withDefaultModel } from '../mounts/config-patch.js';
@@ -76,6 +76,20 @@ export type { AuditOptions } from '../services/audit-log.js';
 export type { AuditRecord } from '../services/audit-records.js';
 export { implementService } from '../services/service-handlers.js';
 export type { ServiceContext, ServiceHandlers, ServiceImplementation } from '../services/service-handlers.js';
+export type {
+  ChangeOptions,
+  Checkpoint,
+  FileInfo,
+  FolderEntry,
+  RewindConflict,
+  RewindOptions,
+  RewindReport,
+  ScopedWorkspace,
+  Workspace,
+  WorkspaceFiles,
+  WorkspaceRun,
+  WriteOptions,
+} from '../services/workspace/api.js';
 export type { HostProvider, HostProviderContext } from '../streams/host-provider.js';
 export type { ModelStream } from '../streams/model-stream.js';
 export type { FormField } from '../protocol/schemas/ui.js';

@@ -1,3 +1,5 @@
+export { leaseMachine } from '../machines/lease.js';
+export type { LeaseContext, LeaseEvent, LeaseState } from '../machines/lease.js';
 export { reloadMachine, type ReloadState } from '../machines/reload.js';
 export type {
   Job,

@@ -46,3 +46,5 @@ export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/prov
 export type { Channel, ChannelContext } from '../sdk/kinds/channels.js';
 export type { ContextEngine, Memory } from '../sdk/kinds/exclusive.js';
 export type { AuthContext, AuthMethod, ProviderSetup } from '../sdk/kinds/provider-setup.js';
+export type { Workspace } from '../sdk/workspace.js';
+export type { FileInfo, FolderEntry } from '../services/workspace/api.js';

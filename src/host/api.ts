@@ -12,7 +12,7 @@ import type { BusEvent } from '../protocol/bus-event.js';
 import type { ActionResult } from '../protocol/dialect.js';
 import type { ErrorJson } from '../protocol/errors.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
-import type { Workspace } from '../services/workspace/api.js';
+import type { ScopedWorkspace, Workspace } from '../services/workspace/api.js';
 import type { Skip } from '../streams/chain.js';
 import type { ModelStream } from '../streams/model-stream.js';
 import type { FieldValues, UiEvent } from '../ui/events.js';
@@ -102,6 +102,8 @@ export interface Pin<
   readonly generation: number;
   /** Aborts when the host stops. */
   readonly signal: AbortSignal;
+  /** In the pin's scope. From its first write until its release, the pin keeps the write lease. */
+  readonly workspace: ScopedWorkspace;
   /** Calls in flight still end on the pin's generation. Safe to repeat. */
   release(): void;
   [Symbol.dispose](): void;

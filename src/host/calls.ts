@@ -18,7 +18,7 @@ import { interceptOn, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { Runtime } from './runtime.js';
-import { onAbort } from './signals.js';
+import { onAbort } from '../protocol/signals.js';
 import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 

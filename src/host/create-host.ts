@@ -90,6 +90,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     holds.abortAll(hostStopped());
     try {
       await Promise.all([stopped, watcher?.close()]);
+      await runtime.workspace.close();
       await Promise.all([runtime.stateStore.close(), roster.listing.close()]);
     } finally {
       await runtime.audit?.flush();
@@ -120,7 +121,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
       ...diagnosticsOf(holds.active),
     }),
     ui: createHostUi(runtime),
-    workspace: runtime.workspace,
+    workspace: runtime.workspace.forHost(),
     events$: events.events$,
     subscribe: (kinds, listener, given) => subscribeOn(runtime, kinds, listener, given),
     flush,

@@ -1,9 +1,11 @@
 import { Subject, type Observable } from 'rxjs';
 import type { ReloadReport } from '../generations/report.js';
+import type { LeaseState } from '../machines/lease.js';
 import type { ReloadState } from '../machines/reload.js';
 import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
 import type { LogEntry, Ruling } from '../protocol/dialect.js';
 import type { ErrorJson, PillionError } from '../protocol/errors.js';
+import type { RewindReport } from '../services/workspace/api.js';
 import type { UiEvent } from '../ui/events.js';
 
 /** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */
@@ -74,6 +76,16 @@ type EventBody =
       readonly chunks?: number;
     })
   | (CallFacts & { readonly type: 'service.finished'; readonly extension: string; readonly method: string })
+  | { readonly type: 'lease.state'; readonly state: LeaseState }
+  | { readonly type: 'lease.waiting'; readonly workspace: string; readonly holderPid?: number }
+  | {
+      readonly type: 'workspace.changed';
+      readonly path: string;
+      readonly change: 'created' | 'changed' | 'removed';
+      readonly extension?: string;
+      readonly scope?: string;
+    }
+  | { readonly type: 'workspace.rewound'; readonly report: RewindReport; readonly scope?: string }
   | UiEvent
   | (LogEntry & { readonly type: 'log'; readonly extension: string })
   | { readonly type: 'warning'; readonly extension?: string; readonly error: ErrorJson };

@@ -100,6 +100,11 @@ export const hostOptionsSchema = options({
   name: z.string().check(z.regex(APPLICATION_NAME, 'must be usable as the name of a folder')),
   home: text,
   workspaceRoot: text,
+  workspace: options({
+    waitMs: ms,
+    leaseFolder: text,
+    checkpoints: options({ keep: z.int().check(z.minimum(1)), maxBytes: z.int().check(z.minimum(1)) }),
+  }),
   hooks: z.record(text, hookPoint),
   kinds: z.record(text, kind),
   contributions: z.record(text, z.unknown()),
@@ -183,6 +188,21 @@ const callOptions = {
 };
 export const callOptionsSchema = options(callOptions);
 export const actionOptionsSchema = options({ ...callOptions, args: z.record(z.string(), z.string()) });
+
+const scoped = { scope: callOptions.scope };
+const changing = { ...scoped, signal: callOptions.signal };
+const writing = options({ ...changing, mode: z.int().check(z.minimum(0), z.maximum(0o777)) });
+export const workspaceCallSchemas = {
+  write: writing,
+  create: writing,
+  remove: options(changing),
+  exclusive: options(changing),
+  checkpoint: options({ ...changing, label: z.string().check(z.maxLength(1024)) }),
+  rewind: options({ ...changing, dryRun: z.boolean() }),
+  beginRun: options(scoped),
+  checkpoints: options(scoped),
+  dropCheckpoints: options(scoped),
+};
 
 export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
   const { problem } = decode(optionsSchema, given, 'options');

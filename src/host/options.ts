@@ -13,6 +13,7 @@ import type { ProductizeOptions } from '../dialects/productize/options.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
+import { MiB } from '../protocol/limits.js';
 import type { AuditOptions } from '../services/audit-log.js';
 import { lineLogDefaults } from '../services/line-log.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
@@ -41,6 +42,15 @@ export interface HealthOptions {
   /** 0 switches probes off. */
   readonly intervalMs: number;
   readonly timeoutMs: number;
+}
+
+export interface WorkspaceOptions {
+  /** How long a change waits for the write lease, and for earlier changes. */
+  readonly waitMs?: number;
+  /** Where hosts meet to take the lease. Default: one folder for each user of the machine. */
+  readonly leaseFolder?: string;
+  /** How many checkpoints each scope keeps, and how many bytes of replaced content all of them do. */
+  readonly checkpoints?: { readonly keep?: number; readonly maxBytes?: number };
 }
 
 export interface UiOptions {
@@ -74,6 +84,7 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends
   readonly home?: string;
   /** Default: the current folder. */
   readonly workspaceRoot?: string;
+  readonly workspace?: WorkspaceOptions;
   /** In place of the standard 17. */
   readonly hooks?: Hooks;
   /** What extensions may contribute, in place of the standard kinds. */
@@ -122,6 +133,7 @@ export const defaults = {
     jitter: 0.2,
   },
   health: { intervalMs: 10_000, timeoutMs: 5_000 },
+  workspace: { waitMs: 600_000, checkpoints: { keep: 100, maxBytes: 256 * MiB } },
   parallelStarts: 4,
   debounceMs: 100,
 } as const;
@@ -131,7 +143,7 @@ export type Settings = ReturnType<typeof settle>;
 /** Checks the options, and fills in what they leave out. */
 export function settle(options: HostOptions<HookPoints, Kinds>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
-  const { watch, catalog, name } = options;
+  const { watch, catalog, name, workspace } = options;
   const kinds: Kinds = options.kinds ?? standardKinds;
   const home = homeOf({ name, home: options.home ?? (name === undefined ? catalog?.home : undefined) });
   return {
@@ -141,6 +153,11 @@ export function settle(options: HostOptions<HookPoints, Kinds>) {
     home,
     audit: options.audit ? auditIn(home, options.audit) : undefined,
     workspaceRoot: resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.'),
+    workspace: {
+      waitMs: workspace?.waitMs ?? defaults.workspace.waitMs,
+      leaseFolder: workspace?.leaseFolder && resolve(workspace.leaseFolder),
+      retention: { ...defaults.workspace.checkpoints, ...given(workspace?.checkpoints) },
+    },
     hooks: options.hooks ?? standardHooks,
     kinds,
     hostedKinds: hostKinds(kinds, options.contributions),

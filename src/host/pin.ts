@@ -40,6 +40,7 @@ export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoin
   };
   const release = () => {
     isReleased = true;
+    run.end();
     holds.waiting.delete(call);
     if (hold) holds.release(hold);
   };
@@ -48,6 +49,7 @@ export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoin
   const active = runtime.activeGeneration();
   if (holds.vacating.size === 0) pinTo(active);
   else holds.waiting.add(call);
+  const run = runtime.workspace.lease.beginRun(scope);
 
   const generation = () => {
     if (isReleased) throw released();
@@ -57,6 +59,12 @@ export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoin
     ...callsFrom(runtime, { scope, meta, depth: 0, generation, took: pinTo }),
     get generation() {
       return pinTo(holds.active ?? active).generation.number;
+    },
+    get workspace() {
+      return runtime.workspace.boundTo(() => {
+        if (isReleased) throw released();
+        return { scope, signals: [] };
+      });
     },
     signal: controller.signal,
     release,

@@ -19,15 +19,16 @@ import { PillionError } from '../protocol/errors.js';
 import { Call } from '../protocol/work.js';
 import { AuditLog } from '../services/audit-log.js';
 import { eventService } from '../services/event-service.js';
+import { recordState } from '../services/checkpoints/state-changes.js';
 import { ServiceRouter } from '../services/router.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import { ExtensionState } from '../services/state-service.js';
 import { StateStore } from '../services/state-store.js';
 import { ExtensionUi } from '../services/ui-service.js';
-import type { Workspace } from '../services/workspace/api.js';
-import { createWorkspace } from '../services/workspace/workspace.js';
 import { EventBus, eventLane, type QueuedEvent } from '../streams/event-bus.js';
 import { observationLane, ObserverQueue } from '../streams/observer-queue.js';
+import { implementWorkspace } from '../services/workspace-service.js';
+import type { HostWorkspace } from '../services/workspace/workspace.js';
 import type { HostCalls } from './api.js';
 import { implementCallbacks } from './callbacks.js';
 import { Events } from './events.js';
@@ -36,6 +37,7 @@ import { invalidOptions } from './options-schema.js';
 import type { Settings } from './options.js';
 import { callsFrom } from './pin.js';
 import { publishOn } from './publishing.js';
+import { createWorkspace } from './workspace.js';
 
 /** The parts of one host, wired together. */
 export class Runtime {
@@ -49,7 +51,7 @@ export class Runtime {
   readonly watcher: Watcher | undefined;
   readonly stateStore: StateStore;
   readonly ui: ExtensionUi;
-  readonly workspace: Workspace;
+  readonly workspace: HostWorkspace;
   readonly audit: AuditLog | undefined;
   readonly services: readonly ServiceImplementation[];
   /** Observations that are not in their queues yet. */
@@ -66,8 +68,9 @@ export class Runtime {
     this.stateStore = new StateStore({
       folder: join(settings.home, 'state'),
       report: (error) => events.warn(error),
+      beforeWrite: (changes) => recordState(this.workspace.journal, changes),
     });
-    this.workspace = createWorkspace(settings.workspaceRoot);
+    this.workspace = createWorkspace(settings, events, this.stateStore);
     const state = new ExtensionState(this.stateStore, settings.timeouts.startMs);
     const activeGeneration = () => this.roster.generation;
     this.ui = new ExtensionUi({ hostId, events, clock, ask: settings.ask, activeGeneration });
@@ -76,6 +79,7 @@ export class Runtime {
       this.ui.service,
       implementCallbacks(this),
       eventService,
+      implementWorkspace(this.workspace.lease.actor),
       ...settings.services,
     ];
     this.services = services;
@@ -117,7 +121,7 @@ export class Runtime {
           hostId,
           clock,
           hooks: settings.hooks,
-          workspace: this.workspace,
+          workspace: this.workspace.forHost(),
           options: settings.productize,
         }),
         lazyOpenClawDialect(settings.home, settings.openclaw),

@@ -11,7 +11,7 @@ import { secretsOf } from '../services/ui/presentation.js';
 import type { CallOptions, HostUi, UiAction } from './api.js';
 import { actionOptionsSchema, callOptionsSchema, checkOptions, invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
-import { onAbort } from './signals.js';
+import { onAbort } from '../protocol/signals.js';
 
 /** The front end's side of the UI. An action or a submit is a call like any other: it holds a generation to its end. */
 export function createHostUi(runtime: Runtime): HostUi {

@@ -9,6 +9,8 @@ export const wireLimits = {
   inlinePayloadBytes: 64 * KiB,
   contentPageBytes: 256 * KiB,
   contentObjectBytes: 8 * MiB,
+  /** A workspace file that is read or written. In base64 it still fits a frame. */
+  fileBytes: 4 * MiB,
   /** Requests of one sidecar that the host serves at a time. */
   concurrentRequests: 64,
   /** How many of those the SDK spends on questions. Further ones wait in the sidecar. */

@@ -4,6 +4,7 @@ import { callService, createServiceClient } from './services.js';
 import { createState, type State } from './state.js';
 import type { Context, Log } from './types.js';
 import { createUi, type Ui } from './ui.js';
+import { createWorkspace, type Workspace } from './workspace.js';
 
 /** The `ctx` of a handler. Each helper is made when it is first used, so a call pays only for those. */
 export class CallContext implements Context {
@@ -11,6 +12,7 @@ export class CallContext implements Context {
   #log: Log | undefined;
   #ui: Ui | undefined;
   #state: State | undefined;
+  #workspace: Workspace | undefined;
 
   constructor(call: Call) {
     this.#call = call;
@@ -55,6 +57,10 @@ export class CallContext implements Context {
   get publish(): Context['publish'] {
     return async (kind, payload) =>
       ((await callService(this.#call, 'quick', 'bus', 'publish', { kind, payload })) as { seq: number }).seq;
+  }
+
+  get workspace(): Workspace {
+    return (this.#workspace ??= createWorkspace(this.#call));
   }
 
   get service(): Context['service'] {

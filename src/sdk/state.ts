@@ -3,6 +3,7 @@ import type { stateService } from '../contract/state-service.js';
 import { PillionError } from '../protocol/errors.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
+import { inTurn, UPDATE_ATTEMPTS } from './updates.js';
 
 /** The extension's own JSON values, kept by the host. They outlive crashes, reloads and the host itself. */
 export interface State {
@@ -18,11 +19,6 @@ export interface State {
 }
 
 type StateClient = ServiceClient<typeof stateService>;
-
-const UPDATE_ATTEMPTS = 32;
-
-/** The last update of each key. Updates from this process take turns, so they spend no attempts on each other. */
-const lastUpdates = new Map<string, Promise<unknown>>();
 
 export function createState(call: Call): State {
   const ask = <M extends keyof StateClient>(method: M, params: Parameters<StateClient[M]>[0]) =>
@@ -53,18 +49,8 @@ export function createState(call: Call): State {
       await ask('delete', { key });
     },
     keys: () => ask('keys', {}),
-    update: (key, change) => inTurn(key, () => update(key, change)),
+    update: (key, change) => inTurn(`state ${key}`, () => update(key, change)),
   };
-}
-
-async function inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
-  const turn = lastUpdates.get(key)?.then(work, work) ?? work();
-  lastUpdates.set(key, turn);
-  try {
-    return await turn;
-  } finally {
-    if (lastUpdates.get(key) === turn) lastUpdates.delete(key);
-  }
 }
 
 function notAValue(key: string): PillionError {

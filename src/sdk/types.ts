@@ -10,6 +10,7 @@ import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/p
 import type { StandardContributions } from './kinds/shapes.js';
 import type { State } from './state.js';
 import type { Ui } from './ui.js';
+import type { Workspace } from './workspace.js';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
@@ -173,6 +174,7 @@ export interface Context {
   readonly state: State;
   /** Puts an event on the bus, and resolves to its number. The manifest needs the capability `events.publish`. */
   readonly publish: (kind: string, payload?: unknown) => Promise<number>;
+  readonly workspace: Workspace;
   /** A client for one of the host's services. */
   readonly service: <S extends Service>(definition: S) => ServiceClient<S>;
 }

@@ -13,12 +13,13 @@ import { Call } from '../protocol/work.js';
 import { Attendance } from './attendance.js';
 import { checkFence } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
-import type { ScopedWorkspace } from './workspace/api.js';
+import { waitingOf } from './state-service.js';
+import type { HostWorkspace } from './workspace/workspace.js';
 
 export interface RouterSurroundings {
   readonly events: EventSink;
   readonly clock: FullClock;
-  readonly workspace: ScopedWorkspace;
+  readonly workspace: HostWorkspace;
   activeGeneration(): number;
   /** The host's calls, as a handler makes them on behalf of `parent`. */
   callsWithin(parent: Call): HostCalls<HookPoints>;
@@ -26,6 +27,9 @@ export interface RouterSurroundings {
 }
 
 type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown;
+
+/** No warning is due: being fenced off is the normal end of a staged or replaced sidecar's effects, and the others are answers. */
+const ORDINARY_REFUSALS = new Set<ErrorCode>(['FENCED', 'FILE_NOT_FOUND', 'FILE_EXISTS']);
 
 export const MAX_NESTING = 8;
 
@@ -53,8 +57,7 @@ export class ServiceRouter {
         doing: `The host's "${name}" failed`,
         hint: "The fault is in the host's handler for this method.",
       });
-      // Being fenced off is the normal end of a staged or replaced sidecar's effects.
-      if (error.code !== 'FENCED' && !request.signal.aborted) sidecar.warn(error);
+      if (!ORDINARY_REFUSALS.has(error.code) && !request.signal.aborted) sidecar.warn(error);
       throw error;
     } finally {
       events.emit({
@@ -134,8 +137,17 @@ export class ServiceRouter {
         get host() {
           return surroundings.callsWithin(parent);
         },
-        workspace: surroundings.workspace,
         publishAsCaller: (kind, payload) => surroundings.publish(extension, kind, payload, parent),
+        get workspace() {
+          const waiting = waitingOf({ sidecar, pauseDeadline: () => attendance.pauseDeadline() });
+          const scope = request.scope ?? commonScope(request.causes);
+          return surroundings.workspace.boundTo(() => ({
+            extension,
+            scope,
+            waiting,
+            signals: [attendance.signal],
+          }));
+        },
         pauseDeadline: () => attendance.pauseDeadline(),
       });
       const result = await validate(method.result, answer, 'result');
@@ -185,4 +197,10 @@ function checkCapability(
       ? `Declare "${capability}" in ${manifestPath}, and accept it in the handshake.`
       : `Add "${capability}" to runtime.capabilities in ${manifestPath}.`,
   });
+}
+
+/** A plain peer is told no scope. Its changes are still a session's own if all that it is serving is that session's. */
+function commonScope([first, ...others]: ServiceRequest['causes']): string | undefined {
+  const scope = first?.call.scope;
+  return others.every(({ call }) => call.scope === scope) ? scope : undefined;
 }

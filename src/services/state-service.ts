@@ -23,15 +23,15 @@ export class ExtensionState {
       get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
       keys: async (_, context) => (await this.#handleOf(context)).keys(),
       set: async ({ key, value }, context) => {
-        await (await this.#handleOf(context)).set(key, value, waitingOf(context));
+        await (await this.#handleOf(context)).set(key, value, waitingOf(context), context.scope);
         return {};
       },
       delete: async ({ key }, context) => {
-        await (await this.#handleOf(context)).delete(key, waitingOf(context));
+        await (await this.#handleOf(context)).delete(key, waitingOf(context), context.scope);
         return {};
       },
       swap: async ({ key, expected, value }, context) =>
-        (await this.#handleOf(context)).swap(key, expected, value, waitingOf(context)),
+        (await this.#handleOf(context)).swap(key, expected, value, waitingOf(context), context.scope),
     },
     { duringShutdown: true },
   );
@@ -101,6 +101,9 @@ export class ExtensionState {
 }
 
 /** More calls may wait than the writer's own: the SDK queues updates of one key, and requests beyond its places. */
-function waitingOf({ sidecar, pauseDeadline }: ServiceContext): Waiting {
+export function waitingOf({
+  sidecar,
+  pauseDeadline,
+}: Pick<ServiceContext, 'sidecar' | 'pauseDeadline'>): Waiting {
   return () => both(pauseDeadline(), sidecar.standstill.begin());
 }

@@ -2,9 +2,9 @@ import { abortError, type PillionError } from '../protocol/errors.js';
 import { closed, unavailable } from './state/errors.js';
 import { Handle, type SharedState, type StateHandle } from './state/handle.js';
 import { type Migrate, stageMigration } from './state/migration.js';
-import { stateFile, type StoredState } from './state/state-file.js';
+import { stateFile, type StateFile, type StoredState } from './state/state-file.js';
 import { stateLimits } from './state/values.js';
-import { WriteQueue } from './state/write-queue.js';
+import { type BeforeWrite, WriteQueue } from './state/write-queue.js';
 
 export type { StateHandle } from './state/handle.js';
 export type { Waiting } from './state/write-queue.js';
@@ -13,6 +13,7 @@ export interface StateStoreOptions {
   readonly folder: string;
   /** Hears what has no caller to fail: a corrupt file, a commit that did not take. */
   report(error: PillionError): void;
+  readonly beforeWrite?: BeforeWrite;
 }
 
 export interface OpenOptions {
@@ -60,6 +61,20 @@ export class StateStore {
     });
   }
 
+  /** All of an extension's state, whether or not it runs. */
+  read(extension: string): Promise<StoredState | undefined> {
+    return this.#track(extension, () => this.#file(extension).read({ signal: this.#closing.signal }));
+  }
+
+  /** Replaces all of it, under its lock. `undefined` leaves it as it is. */
+  replace(
+    extension: string,
+    change: (stored: StoredState | undefined) => Promise<StoredState | undefined>,
+  ): Promise<void> {
+    const options = { waitMs: stateLimits.waitMs, signal: this.#giveUp.signal };
+    return this.#track(extension, () => this.#file(extension).update(change, options));
+  }
+
   /** Rolls back open migrations, and waits for writes under way. Safe to repeat. */
   async close(): Promise<void> {
     for (const { migrating } of this.#extensions.values()) for (const handle of migrating) handle.rollback();
@@ -73,11 +88,11 @@ export class StateStore {
     const known = this.#extensions.get(extension);
     if (known) return known;
     const report = (error: PillionError) => this.#options.report(error);
-    const file = stateFile(this.#options.folder, extension, report);
+    const file = this.#file(extension);
     const shared: SharedState = {
       extension,
       file,
-      writes: new WriteQueue(extension, file, this.#giveUp.signal),
+      writes: new WriteQueue(extension, file, this.#giveUp.signal, this.#options.beforeWrite),
       closing: this.#closing.signal,
       migrating: new Set(),
       servingVersion: schemaVersion,
@@ -86,6 +101,10 @@ export class StateStore {
     };
     this.#extensions.set(extension, shared);
     return shared;
+  }
+
+  #file(extension: string): StateFile {
+    return stateFile(this.#options.folder, extension, (error) => this.#options.report(error));
   }
 
   async #track<T>(extension: string, work: () => Promise<T>): Promise<T> {

@@ -1,21 +1,17 @@
-// A lock between processes that stays safe when a holder is wrongly given up for dead.
-//
-// Each contender makes a folder, its claim, in `<file>.lock/`, and holds the lock once it finds its claim
-// alone there. Younger claims withdraw for older ones, so nobody starves. A holder prepares its writes
-// inside its claim: when the claim is swept away, they go with it, and its rename fails.
-//
-// proper-lockfile has no such fence (two waiters can both take over one stale lock), and importing it
-// installs signal handlers.
-import { createHash, randomBytes } from 'node:crypto';
-import { readlinkSync } from 'node:fs';
-import { mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
-import { hostname } from 'node:os';
+// The one lock between processes. proper-lockfile takes it, keeps it fresh, breaks a stale one and notices its loss.
+// Waiters queue by age, so nobody starves. A holder prepares its writes inside its claim: when it is wrongly given up
+// for dead, they go with the claim, and its rename fails.
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Claim, isAbandoned, removeTree } from './claim.js';
+import { lock } from './lock-library.js';
+import { isOwnerName, pidOf } from './owner.js';
 import { hasCode, StorageError } from './storage-error.js';
 
 export const lockLimits = {
-  /** A claim whose process is gone is swept at once; any other, after this long without a sign of life. */
+  /** A lock whose process is gone is broken at once; any other, after this long without a sign of life. */
   staleMs: 10_000,
   heartbeatMs: 2_000,
   longestPollMs: 50,
@@ -28,128 +24,91 @@ export interface LockOptions {
   /** Ends the wait by throwing its reason. A lock that is free is still taken. */
   readonly signal?: AbortSignal;
   /** Called when the lock proves to be taken. What it returns is called when the wait ends. */
-  readonly waiting?: () => () => void;
+  readonly waiting?: (holderPid: number | undefined) => () => void;
+  /** Called when a heartbeat finds the lock taken away. */
+  readonly onLost?: () => void;
 }
 
 export interface FileLock {
   /** The holder's own folder. It exists for as long as the lock is held. */
   readonly claim: string;
+  /** Asks the disk, without waiting for the next heartbeat. */
+  isHeld(): boolean;
   /** Removes the claim with all in it. Safe to repeat, and never rejects: a claim left behind goes stale. */
   release(): Promise<void>;
 }
 
 /** Takes the lock of `file`, creating its folder if need be. It is not reentrant. */
 export async function lockFile(file: string, options: LockOptions = {}): Promise<FileLock> {
-  const { waitMs = lockLimits.waitMs, signal, waiting } = options;
+  const { waitMs = lockLimits.waitMs, signal, waiting, onLost } = options;
   const folder = `${file}.lock`;
-  const name = newOwnerName();
-  const claim = join(folder, name);
+  const claim = new Claim(folder, lockLimits.staleMs);
   const deadline = performance.now() + waitMs;
   let endWait: (() => void) | undefined;
-  let olderRival = false;
   try {
     for (let attempt = 0; ; attempt++) {
-      if (!olderRival) await mkdir(claim, { recursive: true, mode: 0o700 });
-      const claims = (await readdir(folder)).filter((entry) => claimName.test(entry));
-      if (claims.length === 1 && claims[0] === name) return hold(claim);
+      await mkdir(join(claim.ticket, claim.name), { recursive: true, mode: 0o700 });
+      if (attempt > 0) await utimes(claim.ticket, new Date(), new Date()).catch(() => {});
+      const { ahead, holder } = await surveyQueue(folder, claim);
+      const taken = ahead === undefined ? await tryLock(claim, onLost) : undefined;
+      if (taken) return taken;
 
-      const rivals = await sweep(
-        folder,
-        claims.filter((entry) => entry !== name),
-      );
-      olderRival = rivals.some((rival) => rival < name);
-      await (olderRival ? withdraw(claim) : touch(claim));
-      if (performance.now() > deadline) throw stillLocked(file, rivals, waitMs);
-      if (rivals.length === 0) continue;
+      const pid = pidOf(holder ?? ahead ?? claim.holder ?? '') || undefined;
+      if (performance.now() > deadline) throw stillLocked(file, pid, waitMs);
       signal?.throwIfAborted();
-      endWait ??= waiting?.();
+      endWait ??= waiting?.(pid);
       await sleep(Math.min(1 + attempt, lockLimits.longestPollMs));
     }
   } catch (thrown) {
-    await withdraw(claim);
+    await claim.withdraw();
     throw thrown;
   } finally {
     endWait?.();
   }
 }
 
-const claimName = /^\d+-(?<pid>\d+)-(?<space>[\da-f]+)-[\da-f]+$/;
-
-export const randomHex = () => randomBytes(6).toString('hex');
-
-/** A name for something that this process owns, from which others can tell whether it still runs. */
-export function newOwnerName(): string {
-  return [String(Date.now()).padStart(15, '0'), process.pid, pidSpace(), randomHex()].join('-');
-}
-
-function hold(claim: string): FileLock {
-  const heartbeat = setInterval(() => void touch(claim), lockLimits.heartbeatMs).unref();
-  return {
-    claim,
-    release() {
-      clearInterval(heartbeat);
-      return withdraw(claim);
-    },
-  };
-}
-
-const remove = (claim: string) => rm(claim, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });
-const withdraw = (claim: string) => remove(claim).catch(() => {});
-const touch = (claim: string) => utimes(claim, new Date(), new Date()).catch(() => {});
-
-/** Removes the abandoned claims, and returns the others. */
-async function sweep(folder: string, claims: readonly string[]): Promise<string[]> {
-  const live: string[] = [];
-  for (const name of claims) {
-    const claim = join(folder, name);
-    try {
-      // A time in the future counts too: the clock may have been set back.
-      const silentMs = Math.abs((await stat(claim)).mtimeMs - Date.now());
-      if (silentMs > lockLimits.staleMs || ownerIsGone(name)) await remove(claim);
-      else live.push(name);
-    } catch (thrown) {
-      if (!hasCode(thrown, 'ENOENT')) throw thrown;
-    }
-  }
-  return live;
-}
-
-/** On another machine or in another container, where its process cannot be asked. */
-export function ownerIsElsewhere(name: string): boolean {
-  return claimName.exec(name)?.groups?.['space'] !== pidSpace();
-}
-
-export function ownerIsGone(name: string): boolean {
-  if (ownerIsElsewhere(name)) return false;
+async function tryLock(claim: Claim, onLost: (() => void) | undefined): Promise<FileLock | undefined> {
+  let isLost = false;
+  let releasing: Promise<void> | undefined;
   try {
-    process.kill(Number(claimName.exec(name)?.groups?.['pid']), 0);
-    return false;
+    // The library keeps its locks by this first name, and two in one process must not share an entry.
+    const releaseLock = await lock(claim.path, {
+      lockfilePath: claim.lockPath,
+      realpath: false,
+      fs: claim.fs,
+      stale: lockLimits.staleMs,
+      update: lockLimits.heartbeatMs,
+      onCompromised() {
+        isLost = true;
+        if (!releasing) onLost?.();
+      },
+    });
+    return {
+      claim: claim.path,
+      isHeld: () => !isLost && !releasing && existsSync(claim.path),
+      release: () => (releasing ??= claim.withdraw(releaseLock)),
+    };
   } catch (thrown) {
-    return hasCode(thrown, 'ESRCH');
+    // Without its ticket, a contender was given up for dead itself, and queues again.
+    if (!hasCode(thrown, 'ELOCKED', 'ENOENT')) throw thrown;
+    if (claim.holder === claim.name) claim.holder = undefined;
+    return undefined;
   }
 }
 
-let ownPidSpace: string | undefined;
-
-/** Names the machine and container in which this process's id means something. */
-function pidSpace(): string {
-  return (ownPidSpace ??= createHash('sha256')
-    .update(hostname())
-    .update(pidNamespace())
-    .digest('hex')
-    .slice(0, 8));
-}
-
-function pidNamespace(): string {
-  try {
-    return readlinkSync('/proc/self/ns/pid');
-  } catch {
-    return '';
+/** Removes abandoned tickets. If an older one waits, names it, and the holder. */
+async function surveyQueue(folder: string, claim: Claim): Promise<{ ahead?: string; holder?: string }> {
+  const older = (await readdir(folder)).filter((name) => isOwnerName(name) && name < claim.name);
+  for (const ahead of older) {
+    const stats = await stat(join(folder, ahead)).catch(() => undefined);
+    if (!stats) continue;
+    if (isAbandoned(ahead, stats, lockLimits.staleMs)) await removeTree(join(folder, ahead));
+    else return { ahead, holder: (await readdir(claim.lockPath).catch(() => [])).find(isOwnerName) };
   }
+  return {};
 }
 
-function stillLocked(file: string, rivals: readonly string[], waitMs: number): StorageError {
-  const pids = rivals.map((rival) => claimName.exec(rival)?.groups?.['pid']);
-  const by = pids.length > 0 ? ` by process ${[...new Set(pids)].join(', ')}` : '';
+function stillLocked(file: string, pid: number | undefined, waitMs: number): StorageError {
+  const by = pid === undefined ? '' : ` by process ${pid}`;
   return new StorageError('locked', `${file} was still locked${by} after ${waitMs} ms`);
 }

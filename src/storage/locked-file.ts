@@ -2,7 +2,8 @@ import { existsSync, renameSync } from 'node:fs';
 import { open, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type FileLock, randomHex } from './file-lock.js';
+import type { FileLock } from './file-lock.js';
+import { randomHex } from './owner.js';
 import { hasCode, StorageError } from './storage-error.js';
 
 /** The ways to change a file under its lock. Each is atomic, and fails if the lock has been taken away. */
@@ -43,24 +44,21 @@ export class LockedFile {
     }
   }
 
-  async syncFolder(): Promise<void> {
-    if (process.platform === 'win32') return;
-    const folder = await open(dirname(this.#path), 'r');
-    try {
-      await folder.sync();
-    } catch (thrown) {
-      if (!hasCode(thrown, 'EINVAL', 'ENOTSUP')) throw thrown;
-    } finally {
-      await folder.close();
-    }
+  syncFolder(): Promise<void> {
+    return syncFolder(dirname(this.#path));
+  }
+
+  /** Writes another file that this lock guards, on the same file system. It drops what was staged. */
+  async putBeside(path: string, content: Uint8Array): Promise<void> {
+    await this.stage(content);
+    await this.#move(this.#draft, path);
   }
 
   /** Keeps `content` under a new name beside the file, removes the file, and returns that name. */
   async setAside(content: Uint8Array): Promise<string> {
     const keptAt = `${this.#path}.corrupt-${new Date().toISOString().slice(0, 10)}-${randomHex()}`;
     // Both steps pass through the claim. A plain rename by a holder that lost its lock could take a sound file.
-    await this.stage(content);
-    await this.#move(this.#draft, keptAt);
+    await this.putBeside(keptAt, content);
     await this.#move(this.#path, this.#draft);
     return keptAt;
   }
@@ -70,20 +68,37 @@ export class LockedFile {
     return this.#lock.release();
   }
 
-  async #move(from: string, to: string): Promise<void> {
-    // Windows refuses for as long as a reader or a virus scanner has the file open.
-    for (let triesLeft = process.platform === 'win32' ? 40 : 0; ; triesLeft--) {
-      try {
-        return await rename(from, to);
-      } catch (thrown) {
-        if (triesLeft === 0 || !hasCode(thrown, 'EPERM', 'EACCES', 'EBUSY')) this.#fail(thrown);
-        await sleep(25);
-      }
-    }
+  #move(from: string, to: string): Promise<void> {
+    return patiently(() => rename(from, to)).catch((thrown) => this.#fail(thrown));
   }
 
   #fail(thrown: unknown): never {
     if (!hasCode(thrown, 'ENOENT') || existsSync(this.#draft)) throw thrown;
     throw new StorageError('lock-lost', `the lock on ${this.#path} was taken away before the write`);
+  }
+}
+
+/** Makes a rename or a removal in this folder outlast a power cut. */
+export async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const folder = await open(path, 'r');
+  try {
+    await folder.sync();
+  } catch (thrown) {
+    if (!hasCode(thrown, 'EINVAL', 'ENOTSUP')) throw thrown;
+  } finally {
+    await folder.close();
+  }
+}
+
+/** Windows refuses to replace or remove a file for as long as a reader or a virus scanner has it open. */
+export async function patiently(change: () => void | Promise<void>): Promise<void> {
+  for (let triesLeft = process.platform === 'win32' ? 40 : 0; ; triesLeft--) {
+    try {
+      return await change();
+    } catch (thrown) {
+      if (triesLeft === 0 || !hasCode(thrown, 'EPERM', 'EACCES', 'EBUSY')) throw thrown;
+      await sleep(25);
+    }
   }
 }

@@ -19,7 +19,7 @@ export interface VersionedFileOptions<T> {
 /** A hold on the file's lock, for a change whose last step has to be synchronous. */
 export interface Transaction<T> extends Pick<
   LockedFile,
-  'publish' | 'publishSync' | 'syncFolder' | 'release'
+  'publish' | 'publishSync' | 'syncFolder' | 'putBeside' | 'release'
 > {
   /** What the file held when the lock was taken. */
   readonly current: T | undefined;
@@ -52,11 +52,14 @@ export class VersionedFile<T extends object> {
    * Durably replaces the content with what `change` returns; `undefined` leaves it as it is.
    * `change` runs again, on fresh content, if the lock was lost before the write.
    */
-  async update(change: (current: T | undefined) => T | undefined, options?: LockOptions): Promise<void> {
+  async update(
+    change: (current: T | undefined) => T | undefined | Promise<T | undefined>,
+    options?: LockOptions,
+  ): Promise<void> {
     for (let retries = 0; ; retries++) {
       const transaction = await this.begin(options);
       try {
-        const next = change(transaction.current);
+        const next = await change(transaction.current);
         if (next === undefined) return;
         await transaction.stage(next);
         return await transaction.publish();
@@ -84,6 +87,7 @@ export class VersionedFile<T extends object> {
         publish: () => file.publish(),
         publishSync: () => file.publishSync(),
         syncFolder: () => file.syncFolder(),
+        putBeside: (path, content) => file.putBeside(path, content),
         release: () => file.release(),
       };
     } catch (thrown) {

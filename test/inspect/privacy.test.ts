@@ -166,7 +166,12 @@ test("a host's own actors are recorded with their children, and with their data 
   detailed.addActor(actor, 'front door');
   actor.send({ type: 'knock', guest: 'Morgiana' });
 
-  expect(chartsOf(plain.trace().records)).toEqual({ reload: 'idle', door: 'open', chime: 'quiet' });
+  expect(chartsOf(plain.trace().records)).toEqual({
+    reload: 'idle',
+    lease: 'free',
+    door: 'open',
+    chime: 'quiet',
+  });
   expect(chartsOf(detailed.trace().records)).toMatchObject({ 'front door': 'open' });
   expect(JSON.stringify(plain.trace())).not.toMatch(/Morgiana|sesame/);
   expect(ofType(detailed.trace().records, 'step').at(-1)?.stately).toMatchObject({
@@ -186,7 +191,7 @@ test("a service's machines are recorded unasked, and once", () => {
   const serviceWith = (actors) =>
     implementService(defineService({ name: 'door', methods: {} }), {}, { actors });
   const recording = recorded(testHost([], { services: [serviceWith([latch, createEmptyActor()])] }).host);
-  expect(chartsOf(recording.trace().records)).toEqual({ reload: 'idle', latch: 'free' });
+  expect(chartsOf(recording.trace().records)).toEqual({ reload: 'idle', lease: 'free', latch: 'free' });
 
   recording.addActor(latch);
   latch.send({ type: 'take' });

@@ -86,7 +86,7 @@ it('keeps the migration of a host that dies right after commit', async () => {
 it('takes the lock from a frozen host, whose commit then overwrites nothing', async () => {
   const { state, other, outcome } = await duringMigration();
   other.child.kill('SIGSTOP');
-  const [frozen] = claims().filter((claim) => claim.includes(`-${other.child.pid}-`));
+  const [frozen] = claims().filter((claim) => claim.endsWith('held'));
   utimesSync(frozen, 0, 0);
   expect(await outcome).toBe('written');
   other.child.kill('SIGCONT');

@@ -26,11 +26,12 @@ const counter = (onCorrupt = vi.fn()) =>
   });
 const increment = (current) => ({ count: (current?.count ?? 0) + 1 });
 
+const held = () => join(`${path}.lock`, 'held');
+
 /** The claim of a process on another machine, whose id says nothing here. */
 function foreignClaim(silentMs) {
-  const claim = join(`${path}.lock`, '000000000000001-4194303-0-0');
-  mkdirSync(claim, { recursive: true });
-  utimesSync(claim, new Date(), new Date(Date.now() - silentMs));
+  mkdirSync(join(held(), '000000000000001-4194303-0-0'), { recursive: true });
+  utimesSync(held(), new Date(), new Date(Date.now() - silentMs));
 }
 
 describe('the lock', () => {
@@ -53,13 +54,40 @@ describe('the lock', () => {
   );
 
   it('is kept fresh by its holder', async () => {
-    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     const lock = await lockFile(path);
-    utimesSync(lock.claim, 0, 0);
+    const taken = statSync(held()).mtimeMs;
     vi.advanceTimersByTime(lockLimits.heartbeatMs);
-    await expect.poll(() => statSync(lock.claim).mtimeMs, { timeout: 30_000 }).toBeGreaterThan(0);
+    await expect.poll(() => statSync(held()).mtimeMs, { timeout: 30_000 }).not.toBe(taken);
     await lock.release();
     expect(vi.getTimerCount()).toBe(0);
+  });
+
+  it('tells its holder of its loss at the next heartbeat', async () => {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    const onLost = vi.fn();
+    const lock = await lockFile(path, { onLost });
+    rmSync(held(), { recursive: true });
+    expect(lock.isHeld()).toBe(false);
+    vi.advanceTimersByTime(lockLimits.heartbeatMs);
+    await expect.poll(() => onLost.mock.calls, { timeout: 30_000 }).toHaveLength(1);
+    await lock.release();
+  });
+
+  it('goes to a waiter before a holder that comes straight back', async () => {
+    const first = await lockFile(path);
+    const order: string[] = [];
+    const take = async (name, options?) => {
+      const lock = await lockFile(path, options);
+      order.push(name);
+      await lock.release();
+    };
+    const waiting = vi.fn(() => () => {});
+    const waiter = take('waiter', { waiting });
+    await expect.poll(() => waiting.mock.calls, { timeout: 30_000 }).toEqual([[process.pid]]);
+    await first.release();
+    await Promise.all([take('holder'), waiter]);
+    expect(order).toEqual(['waiter', 'holder']);
   });
 
   it('ignores stray files', async () => {

@@ -5,7 +5,7 @@
 //   leases/<owner>@<copy>   an empty file: a running host uses this copy
 import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { newOwnerName, ownerIsElsewhere, ownerIsGone } from '../../storage/file-lock.js';
+import { newOwnerName, ownerIsElsewhere, ownerIsGone } from '../../storage/owner.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { installedFolder } from '../candidates.js';
 import type { ExtensionDescriptor } from '../descriptor.js';

@@ -71,7 +71,7 @@ const runtime = z.strictObject({
     z.array(word),
   ),
   capabilities: optional(
-    'What it may offer and ask of the host, such as "providers" or "ui".',
+    'What it may offer and ask of the host, such as "providers", "ui", "state" or "workspace".',
     z.array(word),
   ),
   stopFirst: optional(

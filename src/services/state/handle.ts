@@ -10,14 +10,15 @@ import type { Waiting, WriteQueue } from './write-queue.js';
 export interface StateHandle {
   get(key: string): Promise<unknown>;
   keys(): Promise<string[]>;
-  set(key: string, value: unknown, waiting?: Waiting): Promise<void>;
-  delete(key: string, waiting?: Waiting): Promise<void>;
+  set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void>;
+  delete(key: string, waiting?: Waiting, scope?: string): Promise<void>;
   /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
   swap(
     key: string,
     expected: unknown,
     value: unknown,
     waiting?: Waiting,
+    scope?: string,
   ): Promise<{ swapped: boolean; current?: unknown }>;
   /**
    * Lets writes proceed although a migrated copy has been made. What it returns makes the copy anew, and
@@ -81,25 +82,29 @@ export class Handle implements StateHandle {
     return this.#shared.track(async () => Object.keys(await this.#read()));
   }
 
-  async set(key: string, value: unknown, waiting?: Waiting): Promise<void> {
+  async set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void> {
     const copy = this.#copy(key, value);
-    await this.#write((draft) => this.#put(draft, key, copy), waiting);
+    await this.#write((draft) => this.#put(draft, key, copy), waiting, scope);
   }
 
-  delete(key: string, waiting?: Waiting): Promise<void> {
-    return this.#write((draft) => draft.set(key, undefined), waiting);
+  delete(key: string, waiting?: Waiting, scope?: string): Promise<void> {
+    return this.#write((draft) => draft.set(key, undefined), waiting, scope);
   }
 
-  async swap(key: string, expected: unknown, value: unknown, waiting?: Waiting) {
+  async swap(key: string, expected: unknown, value: unknown, waiting?: Waiting, scope?: string) {
     const wanted = expected === undefined ? undefined : this.#copy(key, expected);
     const copy = this.#copy(key, value);
-    return this.#write((draft): { swapped: boolean; current?: unknown } => {
-      const current = draft.get(key);
-      if (!isDeepStrictEqual(current, wanted))
-        return { swapped: false, ...(current !== undefined && { current }) };
-      this.#put(draft, key, copy);
-      return { swapped: true };
-    }, waiting);
+    return this.#write(
+      (draft): { swapped: boolean; current?: unknown } => {
+        const current = draft.get(key);
+        if (!isDeepStrictEqual(current, wanted))
+          return { swapped: false, ...(current !== undefined && { current }) };
+        this.#put(draft, key, copy);
+        return { swapped: true };
+      },
+      waiting,
+      scope,
+    );
   }
 
   suspend(): (() => Promise<void>) | undefined {
@@ -184,7 +189,11 @@ export class Handle implements StateHandle {
     throw schemaChanged(shared.extension, this.#version, stored.schemaVersion);
   }
 
-  #write<T>(change: (draft: Draft) => T, waiting: Waiting | undefined): Promise<T> {
+  #write<T>(
+    change: (draft: Draft) => T,
+    waiting: Waiting | undefined,
+    scope: string | undefined,
+  ): Promise<T> {
     const shared = this.#shared;
     let behind = false;
     const apply = (draft: Draft, storedVersion: number | undefined) => {
@@ -195,7 +204,7 @@ export class Handle implements StateHandle {
       if (storedVersion !== undefined) this.#metOwnVersion = true;
       return change(draft);
     };
-    const push = () => shared.writes.push({ schemaVersion: this.#version, apply, waiting });
+    const push = () => shared.writes.push({ schemaVersion: this.#version, apply, waiting, scope });
     return shared.track(async () => {
       try {
         return await push();

@@ -30,7 +30,8 @@ export function jsonCopy(value: unknown): unknown {
 
 /** Values being changed by a batch of writes. It keeps count of their size, so a write costs only its own. */
 export class Draft {
-  changed = false;
+  /** Every `set` that changed something, in order. */
+  readonly changes: { readonly key: string; readonly before: unknown; readonly after: unknown }[] = [];
   readonly #entries: Map<string, unknown>;
   /** The opening brace, and each entry with the comma or brace after it. */
   #bytes: number;
@@ -52,10 +53,10 @@ export class Draft {
   /** `undefined` removes the key. */
   set(key: string, value: unknown): void {
     if (value === undefined && !this.#entries.has(key)) return;
+    this.changes.push({ key, before: this.get(key), after: value });
     this.#bytes = this.bytesWith(key, value);
     if (value === undefined) this.#entries.delete(key);
     else this.#entries.set(key, value);
-    this.changed = true;
   }
 
   toValues(): Values {

@@ -5,7 +5,21 @@ import { Draft, stateLimits } from './values.js';
 /** Called when a write starts to wait for another holder of the file; what it returns, when the wait ends. */
 export type Waiting = () => () => void;
 
+/** One key's change, on behalf of a scope. `undefined` stands for no value. */
+export interface KeyChange {
+  readonly extension: string;
+  readonly schemaVersion: number;
+  readonly key: string;
+  readonly scope: string | undefined;
+  readonly before: unknown;
+  readonly after: unknown;
+}
+
+/** Hears changes under the file's lock, before they are written. A throw refuses them. */
+export type BeforeWrite = (changes: readonly KeyChange[]) => Promise<void>;
+
 export interface Write<T> {
+  readonly scope: string | undefined;
   readonly schemaVersion: number;
   /** Throws to refuse this write alone, and must then leave the draft as it was. May run more than once. */
   apply(draft: Draft, storedVersion: number | undefined): T;
@@ -23,11 +37,13 @@ export class WriteQueue {
   readonly #extension: string;
   readonly #file: StateFile;
   readonly #giveUp: AbortSignal;
+  readonly #beforeWrite: BeforeWrite | undefined;
   readonly #queue: Queued[] = [];
   #blocked = false;
   #flushing = false;
 
-  constructor(extension: string, file: StateFile, giveUp: AbortSignal) {
+  constructor(extension: string, file: StateFile, giveUp: AbortSignal, beforeWrite?: BeforeWrite) {
+    this.#beforeWrite = beforeWrite;
     this.#extension = extension;
     this.#file = file;
     this.#giveUp = giveUp;
@@ -66,20 +82,30 @@ export class WriteQueue {
     }
   }
 
-  #apply(batch: Queued[], stored: StoredState | undefined, answers: (() => void)[]): StoredState | undefined {
+  async #apply(
+    batch: Queued[],
+    stored: StoredState | undefined,
+    answers: (() => void)[],
+  ): Promise<StoredState | undefined> {
+    const extension = this.#extension;
+    const changes: KeyChange[] = [];
     const draft = new Draft(stored?.values ?? {});
     let schemaVersion = stored?.schemaVersion;
     for (const write of batch) {
       try {
         const result = write.apply(draft, schemaVersion);
-        if (draft.changed) schemaVersion ??= write.schemaVersion;
+        for (const change of draft.changes.splice(0)) {
+          schemaVersion ??= write.schemaVersion;
+          changes.push({ ...change, extension, schemaVersion, scope: write.scope });
+        }
         answers.push(() => write.resolve(result));
       } catch (thrown) {
         answers.push(() => write.reject(thrown));
       }
     }
-    if (!draft.changed || schemaVersion === undefined) return undefined;
-    return { extension: this.#extension, schemaVersion, values: draft.toValues() };
+    if (changes.length === 0 || schemaVersion === undefined) return undefined;
+    await this.#beforeWrite?.(changes);
+    return { extension, schemaVersion, values: draft.toValues() };
   }
 
   #block(batch: Queued[] = []): () => void {

@@ -35,6 +35,42 @@ export interface WriteOptions extends ChangeOptions {
   readonly mode?: number;
 }
 
+export interface Checkpoint {
+  readonly id: string;
+  /** Milliseconds since 1970. */
+  readonly createdAt: number;
+  readonly scope?: string;
+  readonly label?: string;
+  /** A rewind to it is under way, failed midway, or lost its host. Rewinding again ends it. */
+  readonly unfinishedRewind?: true;
+}
+
+export interface StateKey {
+  readonly extension: string;
+  readonly key: string;
+}
+
+/** What a rewind left as it is. `migrated`: the state has another schema now. `full`: it would be over its limit. */
+export type RewindConflict =
+  | { readonly path: string; readonly reason: 'changed' }
+  | (StateKey & { readonly reason: 'changed' | 'migrated' | 'full' });
+
+export interface RewindReport {
+  readonly checkpoint: string;
+  readonly files: readonly { readonly path: string; readonly action: 'restored' | 'removed' }[];
+  readonly state: readonly StateKey[];
+  readonly conflicts: readonly RewindConflict[];
+}
+
+export interface RewindOptions {
+  /** Refuses a checkpoint of any other scope. */
+  readonly scope?: string;
+  /** Ends the wait for the lease. A rewind that has begun runs to its end. */
+  readonly signal?: AbortSignal;
+  /** Reports what it would do, and does nothing. */
+  readonly dryRun?: boolean;
+}
+
 /** A path is relative to the workspace's root, or absolute. Its real path must lie within the workspace. */
 export interface WorkspaceFiles {
   /** Where a path really leads, whether or not anything is there. */
@@ -60,7 +96,13 @@ export interface ScopedWorkspace extends WorkspaceFiles {
    * Runs a read-modify-write under the lease, with no other change of this or any host in between. Write through
    * `files`: a change by any other way waits for `work` to end. A throw does not undo what was written.
    */
-  exclusive<T>(this: void, work: (files: WorkspaceFiles) => Promise<T>, options?: ChangeOptions): Promise<T>;
+  exclusive<T>(
+    this: void,
+    work: (files: WorkspaceFiles) => T | Promise<T>,
+    options?: ChangeOptions,
+  ): Promise<T>;
+  /** Marks a point that `rewind` can go back to. With a scope it covers that scope's changes; without, all. */
+  checkpoint(this: void, options?: ChangeOptions & { readonly label?: string }): Promise<Checkpoint>;
 }
 
 /** From its scope's first write until `end()`, a run keeps the lease. */
@@ -75,4 +117,10 @@ export interface Workspace extends ScopedWorkspace {
   readonly root: string;
   /** For work that spans turns. A pin is a run already. */
   beginRun(this: void, options?: { readonly scope?: string }): WorkspaceRun;
+  /** Oldest first: those of one scope, or all. */
+  checkpoints(this: void, options?: { readonly scope?: string }): Promise<Checkpoint[]>;
+  /** Undoes what was changed through the host's services since the checkpoint, but nothing that another has touched. */
+  rewind(this: void, checkpoint: string | Checkpoint, options?: RewindOptions): Promise<RewindReport>;
+  /** Forgets those of one scope, or all, with what they kept. */
+  dropCheckpoints(this: void, options?: { readonly scope?: string }): Promise<void>;
 }

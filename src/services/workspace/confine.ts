@@ -1,16 +1,17 @@
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { quoted, wrongKind } from '../../protocol/file-content.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { ResolvedPath } from './api.js';
-import { invalid, outside, quoted, wrongKind } from './errors.js';
+import { invalid, outside } from './errors.js';
 import { workspaceLimits } from './limits.js';
 
 /**
- * Where `path` really leads, which must be within `root`. Whoever acts on it uses the real path, never the given one.
+ * Where `path` really leads, which must be within `realRoot`. Whoever acts on it uses the real path, never the given one.
  * With `lastLink: 'keep'`, a link at the end stands for itself.
  */
 export async function confine(
-  root: string,
+  realRoot: string,
   path: string,
   lastLink: 'follow' | 'keep' = 'follow',
 ): Promise<ResolvedPath> {
@@ -20,7 +21,6 @@ export async function confine(
       'A path is a string that is not empty and has no NUL. The root is ".".',
     );
   }
-  const realRoot = await realPathOf(root);
   const given = resolve(realRoot, path);
   const realPath = await (
     lastLink === 'follow'
@@ -28,10 +28,10 @@ export async function confine(
       : realPathOf(dirname(given)).then((folder) => join(folder, basename(given)))
   ).catch((thrown: unknown) => {
     // What went wrong elsewhere on the disk is none of the caller's business.
-    if (!isWithin(realRoot, given) && !isWithin(root, given)) throw outside(path, root);
+    if (!isWithin(realRoot, given)) throw outside(path, realRoot);
     throw hasCode(thrown, 'ELOOP') ? wrongKind(path, 'leads through a circle of links') : thrown;
   });
-  if (!isWithin(realRoot, realPath)) throw outside(path, root);
+  if (!isWithin(realRoot, realPath)) throw outside(path, realRoot);
   return { path: relative(realRoot, realPath).split(sep).join('/') || '.', realPath };
 }
 

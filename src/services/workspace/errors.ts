@@ -1,9 +1,8 @@
 import { PillionError, toPillionError } from '../../protocol/errors.js';
+import { quoted, wrongKind } from '../../protocol/file-content.js';
 import { formatBytes } from '../../protocol/limits.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { workspaceLimits } from './limits.js';
-
-export const quoted = (path: string) => JSON.stringify(path.length > 200 ? `${path.slice(0, 200)}…` : path);
 
 export const outside = (path: string, root: string) =>
   new PillionError('OUTSIDE_WORKSPACE', {
@@ -29,20 +28,6 @@ export const exists = (path: string) =>
     details: { path },
   });
 
-export const wrongKind = (path: string, problem: string) =>
-  new PillionError('WRONG_FILE_KIND', {
-    message: `${quoted(path)} ${problem}.`,
-    hint: 'Nothing was changed. stat() and list() tell what is there.',
-    details: { path },
-  });
-
-export const tooLarge = (path: string, bytes: number) =>
-  new PillionError('LIMIT_EXCEEDED', {
-    message: `${quoted(path)} has ${bytes} bytes, over the limit of ${formatBytes(workspaceLimits.fileBytes)}.`,
-    hint: 'Nothing was changed. Split the content over several files.',
-    details: { path, bytes, limit: workspaceLimits.fileBytes },
-  });
-
 export const tooManyEntries = (path: string) =>
   new PillionError('LIMIT_EXCEEDED', {
     message: `${quoted(path)} has more than ${workspaceLimits.folderEntries} entries.`,
@@ -60,3 +45,47 @@ export function failed(doing: string, path: string, thrown: unknown): PillionErr
     hint: "Check the name, the permissions and the free space of the workspace and of the host's home.",
   });
 }
+
+export const tooLargeToKeep = (path: string, bytes: number) =>
+  new PillionError('LIMIT_EXCEEDED', {
+    message: `${quoted(path)} has ${bytes} bytes, and a checkpoint keeps files of up to ${formatBytes(workspaceLimits.keptFileBytes)}.`,
+    hint: 'Nothing was changed, since it could not be rewound. Change this file by other means.',
+    details: { path, bytes, limit: workspaceLimits.keptFileBytes },
+  });
+
+export const queueFull = () =>
+  new PillionError('LIMIT_EXCEEDED', {
+    message: `The workspace already has ${workspaceLimits.queuedChanges} changes, or ${formatBytes(workspaceLimits.queuedBytes)} of them, waiting.`,
+    hint: 'Wait for earlier changes before making more.',
+  });
+
+export const busy = (root: string, holderPid: number | undefined, waitMs: number) =>
+  new PillionError('WORKSPACE_BUSY', {
+    message: `After ${waitMs} ms, ${holderPid === undefined ? 'an earlier writer' : `process ${holderPid}`} still had the workspace ${root}.`,
+    hint: 'Nothing was changed. Try again when its run has ended. Within exclusive(), write through the files that it hands you.',
+    ...(holderPid !== undefined && { details: { holderPid } }),
+  });
+
+export const leaseLost = (root: string) =>
+  new PillionError('LEASE_LOST', {
+    message: `The write lease of ${root} was taken from this host, so another may have written there.`,
+    hint: 'The host stalled, or its lock was removed. End the run, and read the files again in a new one.',
+  });
+
+export const leaseRefused = (root: string, thrown: unknown) =>
+  toPillionError(thrown, 'WORKSPACE_FAILED', {
+    doing: `The write lease of ${root} could not be taken`,
+    hint: 'Make that folder writable, or name another in the option workspace.leaseFolder.',
+  });
+
+export const stopped = () =>
+  new PillionError('HOST_STOPPED', {
+    message: 'The workspace was to be changed while or after the host stopped.',
+    hint: 'Nothing was changed. Await every change before host.stop().',
+  });
+
+export const sectionOver = () =>
+  invalid(
+    'The files of exclusive() were used after its work had ended.',
+    'Await every change within the work.',
+  );

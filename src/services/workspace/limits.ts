@@ -1,8 +1,8 @@
 import { MiB } from '../../protocol/limits.js';
 
 export const workspaceLimits = {
-  /** What is read or written in one call. In base64 it still fits a frame. */
-  fileBytes: 4 * MiB,
+  /** The largest file that can be replaced or removed while a checkpoint has to keep it. */
+  keptFileBytes: 32 * MiB,
   folderEntries: 20_000,
   /** Links followed for one path. */
   links: 40,

@@ -1,9 +1,11 @@
 import { constants, type Dirent, type Stats } from 'node:fs';
 import { lstat, open, opendir } from 'node:fs/promises';
+import { textOf, tooLarge, wrongKind } from '../../protocol/file-content.js';
+import { wireLimits } from '../../protocol/limits.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { EntryKind, FolderEntry, ResolvedPath, WorkspaceFiles } from './api.js';
 import { confine } from './confine.js';
-import { failed, notFound, tooLarge, tooManyEntries, wrongKind } from './errors.js';
+import { failed, notFound, tooManyEntries } from './errors.js';
 import { workspaceLimits } from './limits.js';
 
 export type Reading = Pick<WorkspaceFiles, 'resolve' | 'read' | 'readText' | 'stat' | 'list'>;
@@ -12,10 +14,10 @@ export type Reading = Pick<WorkspaceFiles, 'resolve' | 'read' | 'readText' | 'st
 export const draftName = /^\.pillion-[\da-f]{12}\.tmp$/;
 
 /** Readers take no lease: each write is one rename, so they see whole files. */
-export function createReading(root: string): Reading {
+export function createReading(realRoot: () => Promise<string>): Reading {
   const at = async <T>(path: string, look: (place: ResolvedPath) => T | Promise<T>) => {
     try {
-      return await look(await confine(root, path));
+      return await look(await confine(await realRoot(), path));
     } catch (thrown) {
       throw hasCode(thrown, 'ENOENT') ? notFound(path) : failed('read', path, thrown);
     }
@@ -54,18 +56,10 @@ async function readBytes({ path, realPath }: ResolvedPath): Promise<Uint8Array> 
   try {
     const stats = await file.stat();
     if (!stats.isFile()) throw wrongKind(path, 'is not a file');
-    if (stats.size > workspaceLimits.fileBytes) throw tooLarge(path, stats.size);
+    if (stats.size > wireLimits.fileBytes) throw tooLarge(path, stats.size);
     return await file.readFile();
   } finally {
     await file.close();
-  }
-}
-
-function textOf(path: string, bytes: Uint8Array): string {
-  try {
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    throw wrongKind(path, 'is not UTF-8 text, and can be read only as bytes');
   }
 }
 

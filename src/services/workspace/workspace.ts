@@ -1,68 +1,157 @@
-import { link, mkdir, open, rename, rm, rmdir, unlink } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { randomHex } from '../../storage/file-lock.js';
-import type { ScopedWorkspace, Workspace, WorkspaceFiles, WriteOptions } from './api.js';
-import { confine } from './confine.js';
-import { exists, failed, tooLarge, wrongKind } from './errors.js';
-import { workspaceLimits } from './limits.js';
-import { createReading, statIfThere } from './reading.js';
+import { join } from 'node:path';
+import { bytesOf } from '../../protocol/file-content.js';
+import { Journal, type Retention } from '../checkpoints/journal.js';
+import { Rewinding } from '../checkpoints/rewind.js';
+import type { StateStore } from '../state-store.js';
+import { Admission, type AdmissionOptions, type Caller, type Wish } from './admission.js';
+import type { ChangeOptions, ScopedWorkspace, Workspace, WorkspaceFiles, WriteOptions } from './api.js';
+import { realPathOf } from './confine.js';
+import { Disk } from './disk.js';
+import { sectionOver, stopped } from './errors.js';
+import { Lease, type LeaseSurroundings } from './lease.js';
+import { WorkspaceLock, workspaceKey } from './lock.js';
+import { createReading, type Reading } from './reading.js';
+import { Turns } from './turns.js';
+import { Writing, type FileWrite } from './writing.js';
 
-/** The files of one workspace, changed one at a time. */
-export function createWorkspace(root: string): Workspace {
-  let last: Promise<unknown> = Promise.resolve();
-  const put = async (path: string, content: string | Uint8Array, isNew: boolean, options?: WriteOptions) => {
-    const { realPath } = await confine(root, path);
-    const bytes = Buffer.byteLength(content);
-    if (bytes > workspaceLimits.fileBytes) throw tooLarge(path, bytes);
-    const before = await statIfThere(realPath);
-    if (before && isNew) throw exists(path);
-    if (before && !before.isFile()) throw wrongKind(path, 'is not a file');
-    const draft = join(dirname(realPath), `.pillion-${randomHex()}.tmp`);
+/** The methods that take options. */
+export type CheckedMethod = Exclude<keyof Workspace, keyof Reading | 'root'>;
+
+export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptions {
+  readonly home: string;
+  readonly leaseFolder: string | undefined;
+  readonly retention: Retention;
+  readonly stateStore: StateStore;
+  /** Throws for options that this method of the workspace does not take. */
+  checkOptions(this: void, method: CheckedMethod, given: unknown): void;
+}
+
+/** Whom a handle is bound to. It is asked at each change, and throws when the handle is no longer to be used. */
+export type Binding = () => Caller;
+
+type Enter = <T>(caller: Caller, wish: Wish, work: () => Promise<T>) => Promise<T>;
+
+const NEVER = new AbortController().signal;
+
+/** One host's workspace: its files, its lease and its checkpoints, and the handles that reach them. */
+export class HostWorkspace {
+  readonly lease: Lease;
+  readonly journal: Journal;
+  readonly #admission: Admission;
+  readonly #reading: Reading;
+  readonly #writing: Writing;
+  readonly #rewinding: Rewinding;
+  #isClosed = false;
+
+  constructor(private readonly surroundings: WorkspaceSurroundings) {
+    const { root, home, events, leaseFolder, retention, stateStore } = surroundings;
+    // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
+    let resolved: string | undefined;
+    const realRoot = async () => (resolved ??= await realPathOf(root));
+    const journalFolder = async () => join(home, 'checkpoints', workspaceKey(await realRoot()));
+    const lock = new WorkspaceLock(realRoot, leaseFolder);
+    this.lease = new Lease(lock, surroundings);
+    this.journal = new Journal(journalFolder, retention, (error) => events.warn(error));
+    const disk = new Disk(this.lease, lock);
+    this.#admission = new Admission(this.lease, surroundings);
+    this.#reading = createReading(realRoot);
+    this.#writing = new Writing(realRoot, disk, this.journal, events);
+    this.#rewinding = new Rewinding({ realRoot, disk, journal: this.journal, stateStore, events });
+  }
+
+  /** For a pin or a service handler. */
+  boundTo(binding: Binding): ScopedWorkspace {
+    const admission = this.#admission;
+    return {
+      ...this.#files(binding, (caller, wish, work) => admission.write(caller, wish, work)),
+      exclusive: async (work, options) => {
+        const caller = this.#caller(binding, 'exclusive', options);
+        return admission.write(caller, {}, () => this.#section(caller, work));
+      },
+      checkpoint: async (options) => {
+        const caller = this.#caller(binding, 'checkpoint', options);
+        return admission.between(caller, () => this.journal.mark(caller.scope, options?.label));
+      },
+    };
+  }
+
+  forHost(): Workspace {
+    const { root, checkOptions } = this.surroundings;
+    const binding = () => ({ signals: [] });
+    return {
+      ...this.boundTo(binding),
+      root,
+      beginRun: (options) => {
+        checkOptions('beginRun', options);
+        return this.lease.beginRun(options?.scope);
+      },
+      checkpoints: async (options) => {
+        checkOptions('checkpoints', options);
+        return this.journal.list(options?.scope);
+      },
+      dropCheckpoints: async (options) => {
+        const caller = this.#caller(binding, 'dropCheckpoints', options);
+        return this.#admission.between(caller, () => this.journal.drop(caller.scope));
+      },
+      rewind: async (checkpoint, options) => {
+        const caller = this.#caller(binding, 'rewind', options);
+        const id = typeof checkpoint === 'string' ? checkpoint : String(checkpoint?.id);
+        const check = () => this.journal.find(id, caller.scope);
+        if (options?.dryRun) return check().then(() => this.#rewinding.preview(id));
+        // Nothing is awaited before this, so it has its place among the writes in the order of the calls.
+        return this.#admission.write(caller, { check }, () => check().then(() => this.#rewinding.rewind(id)));
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#admission.close();
+    this.#isClosed = true;
+  }
+
+  #files(binding: Binding, enter: Enter): WorkspaceFiles {
+    const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
+      const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
+      const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
+      const wish = { bytes: write.bytes.length, check: () => this.#reading.resolve(path) };
+      return enter(caller, wish, () => this.#writing.write(write, caller));
+    };
+    return {
+      ...this.#reading,
+      write: (path, content, options) => put(false, path, content, options),
+      create: (path, content, options) => put(true, path, content, options),
+      remove: async (path, options) => {
+        const caller = this.#caller(binding, 'remove', options);
+        return enter(caller, { check: () => this.#writing.placeToRemove(path) }, () =>
+          this.#writing.remove(path, caller),
+        );
+      },
+    };
+  }
+
+  /** Its changes have the lease and the turn already. They still go one by one, and it ends only when they have. */
+  async #section<T>(caller: Caller, work: (files: WorkspaceFiles) => T | Promise<T>): Promise<T> {
+    const turns = new Turns();
+    const inTurn = <R>(step: () => Promise<R>) => turns.take(NEVER, () => {}, step);
+    let isOver = false;
+    const enter: Enter = (_, __, change) => {
+      if (this.#isClosed) throw stopped();
+      if (isOver) throw sectionOver();
+      return inTurn(change);
+    };
+    this.lease.assertHeld();
     try {
-      await mkdir(dirname(realPath), { recursive: true });
-      const file = await open(draft, 'wx');
-      try {
-        const mode = options?.mode ?? before?.mode;
-        if (mode !== undefined) await file.chmod(mode & 0o777);
-        await file.writeFile(content);
-        await file.sync();
-      } finally {
-        await file.close();
-      }
-      await (isNew ? link : rename)(draft, realPath);
-    } catch (thrown) {
-      throw failed('write', path, thrown);
+      return await work(this.#files(() => caller, enter));
     } finally {
-      await rm(draft, { force: true }).catch(() => {});
+      isOver = true;
+      await inTurn(async () => {});
     }
-  };
-  const files: WorkspaceFiles = {
-    ...createReading(root),
-    write: (path, content, options) => put(path, content, false, options),
-    create: (path, content, options) => put(path, content, true, options),
-    async remove(path) {
-      const place = await confine(root, path, 'keep');
-      if (place.path === '.') throw wrongKind(path, "is the workspace's root");
-      const before = await statIfThere(place.realPath);
-      if (!before) return false;
-      await (before.isDirectory() ? rmdir : unlink)(place.realPath).catch((thrown: unknown) => {
-        throw failed('remove', path, thrown);
-      });
-      return true;
-    },
-  };
-  const exclusive: ScopedWorkspace['exclusive'] = (work) => {
-    const turn = last.then(() => work(files));
-    last = turn.catch(() => {});
-    return turn;
-  };
-  return {
-    ...files,
-    root,
-    exclusive,
-    write: (...given) => exclusive(() => files.write(...given)),
-    create: (...given) => exclusive(() => files.create(...given)),
-    remove: (...given) => exclusive(() => files.remove(...given)),
-    beginRun: () => ({ end() {}, [Symbol.dispose]() {} }),
-  };
+  }
+
+  #caller(binding: Binding, method: CheckedMethod, options: ChangeOptions | undefined): Caller {
+    this.surroundings.checkOptions(method, options);
+    const bound = binding();
+    const { scope = bound.scope, signal } = options ?? {};
+    return { ...bound, scope, signals: signal ? [...bound.signals, signal] : bound.signals };
+  }
 }

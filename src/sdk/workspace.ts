@@ -1,0 +1,82 @@
+import type { ServiceClient } from '../contract/service.js';
+import type { workspaceService } from '../contract/workspace-service.js';
+import { PillionError } from '../protocol/errors.js';
+import { bytesOf, quoted, textOf } from '../protocol/file-content.js';
+import type { FileInfo, FolderEntry } from '../services/workspace/api.js';
+import type { Call } from './call.js';
+import { callService } from './services.js';
+import { inTurn, UPDATE_ATTEMPTS } from './updates.js';
+
+type Content = string | Uint8Array;
+
+/**
+ * The workspace's files, through the host. Paths start at its root and cannot leave it. Changes are atomic, and the
+ * host can rewind them. It needs the capability `workspace`.
+ */
+export interface Workspace {
+  read(this: void, path: string): Promise<Uint8Array>;
+  /** Rejects for a file that is not UTF-8. */
+  readText(this: void, path: string): Promise<string>;
+  /** `undefined` if nothing is there. */
+  stat(this: void, path: string): Promise<FileInfo | undefined>;
+  /** Sorted by name. */
+  list(this: void, path?: string): Promise<FolderEntry[]>;
+  /** Replaces or creates a file, with the folders above it. Without a mode, a file keeps its own. */
+  write(this: void, path: string, content: Content, options?: { readonly mode?: number }): Promise<void>;
+  /** As `write`, but rejects with `FILE_EXISTS` if anything is there. */
+  create(this: void, path: string, content: Content, options?: { readonly mode?: number }): Promise<void>;
+  /** Removes a file, a link or an empty folder. False if nothing was there. */
+  remove(this: void, path: string): Promise<boolean>;
+  /**
+   * Writes what `change` makes of the file's text, and returns it. No concurrent write is lost:
+   * after one, `change` is called again, so it must have no effects.
+   */
+  update(this: void, path: string, change: (current: string | undefined) => string): Promise<string>;
+}
+
+type Client = ServiceClient<typeof workspaceService>;
+
+const READS = new Set<keyof Client>(['read', 'stat', 'list']);
+
+export function createWorkspace(call: Call): Workspace {
+  // A change may wait for the lease, and must not hold up reads meanwhile.
+  const ask = <M extends keyof Client>(method: M, params: Parameters<Client[M]>[0]) =>
+    callService(call, READS.has(method) ? 'quick' : 'service', 'workspace', method, params) as ReturnType<
+      Client[M]
+    >;
+  const encoded = (path: string, content: Content) => ({
+    path,
+    base64: bytesOf(path, content).toString('base64'),
+  });
+  const read = async (path: string) => Buffer.from((await ask('read', { path })).base64, 'base64');
+
+  async function update(path: string, change: (current: string | undefined) => string): Promise<string> {
+    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
+      const found = await ask('read', { path }).catch((error: PillionError) => {
+        if (error.code !== 'FILE_NOT_FOUND') throw error;
+      });
+      const text = change(found ? textOf(path, Buffer.from(found.base64, 'base64')) : undefined);
+      if ((await ask('swap', { ...encoded(path, text), expected: found ? found.digest : null })).swapped)
+        return text;
+    }
+    throw new PillionError('LIMIT_EXCEEDED', {
+      message: `${quoted(path)} changed under each of ${UPDATE_ATTEMPTS} attempts to update it.`,
+      hint: 'Something else writes this file without pause. Give each writer a file of its own.',
+    });
+  }
+
+  return {
+    read,
+    readText: async (path) => textOf(path, await read(path)),
+    stat: async (path) => (await ask('stat', { path })).info,
+    list: (path = '.') => ask('list', { path }),
+    write: async (path, content, options) => {
+      await ask('write', { ...encoded(path, content), mode: options?.mode });
+    },
+    create: async (path, content, options) => {
+      await ask('create', { ...encoded(path, content), mode: options?.mode });
+    },
+    remove: async (path) => (await ask('remove', { path })).removed,
+    update: (path, change) => inTurn(`file ${path}`, () => update(path, change)),
+  };
+}

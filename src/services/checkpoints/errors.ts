@@ -1,0 +1,48 @@
+import { PillionError, toPillionError } from '../../protocol/errors.js';
+import { quoted } from '../../protocol/file-content.js';
+import { CorruptFileError, StorageError } from '../../storage/storage-error.js';
+import type { Mark } from './format.js';
+
+export const isNewer = (thrown: unknown) =>
+  thrown instanceof StorageError && thrown.failure === 'newer-format';
+
+function hintFor(thrown: unknown): string {
+  if (isNewer(thrown))
+    return 'A newer release of the application wrote it. Update this one, or give it its own home.';
+  return thrown instanceof CorruptFileError
+    ? 'Changes go on unrecorded. The next checkpoint sets the file aside, and starts afresh.'
+    : "Check the permissions and the free space of the host's home folder, and try again.";
+}
+
+export const unavailable = (thrown: unknown) =>
+  toPillionError(thrown, 'CHECKPOINTS_UNAVAILABLE', {
+    doing: 'The checkpoints are not available',
+    hint: hintFor(thrown),
+  });
+
+export const setAside = (facts: { readonly problem: string; readonly keptAt: string }) =>
+  new PillionError('CHECKPOINTS_UNAVAILABLE', {
+    message: `The journal of checkpoints is corrupt: ${facts.problem}. It is kept as ${facts.keptAt}.`,
+    hint: 'New checkpoints work. To have the earlier ones in their place, repair that file and cut its name after ".json".',
+    details: facts,
+  });
+
+export const damaged = (path: string, problem: string) =>
+  new PillionError('CHECKPOINTS_UNAVAILABLE', {
+    message: `${path}, which this checkpoint needs, ${problem}.`,
+    hint: 'Restore that file from a backup, or rewind to a later checkpoint.',
+    details: { path },
+  });
+
+export const unknownCheckpoint = (id: string) =>
+  new PillionError('UNKNOWN_CHECKPOINT', {
+    message: `There is no checkpoint ${quoted(id)}.`,
+    hint: 'checkpoints() lists those that are kept. They belong to one workspace, one home, and their scope.',
+  });
+
+export const evicted = ({ id, scope }: Mark) =>
+  new PillionError('LIMIT_EXCEEDED', {
+    message: `The checkpoint ${id}, the last${scope === undefined ? '' : ` of the scope ${quoted(scope)}`}, was dropped to keep the journal within its bounds.`,
+    hint: 'Raise workspace.checkpoints.maxBytes, or drop the checkpoints of sessions that are over.',
+    details: { id },
+  });

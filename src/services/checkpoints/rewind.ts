@@ -1,0 +1,80 @@
+import type { EventSink } from '../../host/events.js';
+import type { StateStore } from '../state-store.js';
+import type { RewindReport } from '../workspace/api.js';
+import type { Disk } from '../workspace/disk.js';
+import { unavailable } from './errors.js';
+import type { Journal } from './journal.js';
+import { FileRewind, type FileOutcome } from './rewind-files.js';
+import { extensionsOn, planState, recordState, type StateOutcome } from './state-changes.js';
+
+export interface RewindSurroundings {
+  readonly realRoot: () => Promise<string>;
+  readonly disk: Disk;
+  readonly journal: Journal;
+  readonly stateStore: StateStore;
+  readonly events: EventSink;
+}
+
+/** Takes files and state back to a checkpoint. Each step is atomic, and a second attempt ends what a first began. */
+export class Rewinding {
+  constructor(private readonly surroundings: RewindSurroundings) {}
+
+  async preview(id: string): Promise<RewindReport> {
+    const { files, states } = await this.#plan(id);
+    return reportOf(id, files.outcome, [...states.values()]);
+  }
+
+  /** The caller has the lease and the turn. */
+  async rewind(id: string): Promise<RewindReport> {
+    const { disk, journal, events } = this.surroundings;
+    const { files, states, scope } = await this.#plan(id);
+    await journal.whileRewinding(id, async () => {
+      await files.apply(disk, journal);
+      for (const extension of states.keys()) states.set(extension, await this.#rewindState(id, extension));
+    });
+    const report = reportOf(id, files.outcome, [...states.values()]);
+    events.emit({ type: 'workspace.rewound', report, ...(scope !== undefined && { scope }) });
+    return report;
+  }
+
+  /** Reads all that the rewind needs, so that damaged data stops it before its first change. */
+  async #plan(id: string) {
+    const { realRoot, journal, stateStore } = this.surroundings;
+    try {
+      const route = await journal.routeTo(id);
+      const files = await FileRewind.plan(await realRoot(), route);
+      const states = new Map<string, StateOutcome>();
+      for (const extension of extensionsOn(route))
+        states.set(extension, (await planState(route, extension, await stateStore.read(extension))).outcome);
+      return { files, states, scope: route.mark.scope };
+    } catch (thrown) {
+      throw unavailable(thrown);
+    }
+  }
+
+  /** Planned anew under the state's lock: a write is either before it, and undone, or after it, and stands. */
+  async #rewindState(id: string, extension: string): Promise<StateOutcome> {
+    const { journal, stateStore } = this.surroundings;
+    let outcome: StateOutcome = { state: [], conflicts: [] };
+    await stateStore.replace(extension, async (stored) => {
+      const plan = await planState(await journal.routeTo(id), extension, stored);
+      await recordState(journal, plan.changes);
+      outcome = plan.outcome;
+      return plan.next;
+    });
+    return outcome;
+  }
+}
+
+function reportOf(
+  checkpoint: string,
+  { files, conflicts }: FileOutcome,
+  states: StateOutcome[],
+): RewindReport {
+  return {
+    checkpoint,
+    files,
+    state: states.flatMap(({ state }) => state),
+    conflicts: [...conflicts, ...states.flatMap((it) => it.conflicts)],
+  };
+}
