@@ -27,10 +27,11 @@ export default async function* contributions() {
   };
   const echoes = (subjects, bytes) => subjects.map((subject) => echoTimes(subject, bytes, 200));
   const lookups =
+    (kind, nameOf = (id) => id) =>
     ({ host, id }) =>
     () => {
       const began = performance.now();
-      for (let turn = 0; turn < LOOKUPS; turn++) assert.ok(host.find('tools', id));
+      for (let turn = 0; turn < LOOKUPS; turn++) assert.ok(host.find(kind, nameOf(id)));
       return [((performance.now() - began) * 1e6) / LOOKUPS];
     };
 
@@ -38,7 +39,9 @@ export default async function* contributions() {
     yield await row('Tool call, 200 B, against an intercept', 'µs', 120, echoes([few, intercept], 200));
     yield await row('Tool call, 16 KiB, against an intercept', 'µs', 32, echoes([few, intercept], 16 * 1024));
     yield await row('Tool call among 1,000, against 10', 'µs', 80, echoes([many, few], 200));
-    yield await row('Lookup among 1,000, against 10', 'ns', 80, [many, few].map(lookups));
+    yield await row('Lookup among 1,000, against 10', 'ns', 80, [many, few].map(lookups('tools')));
+    const routeLookups = lookups('httpRoutes', (id) => `/${id}/a/b`);
+    yield await row('Route lookup among 1,000, against 10', 'ns', 40, [many, few].map(routeLookups));
   } finally {
     await Promise.all([few.host.stop(), many.host.stop()]);
   }

@@ -4,6 +4,7 @@ const echo = {
   input: { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] },
   run: ({ text }) => text,
 };
+const route = { auth: 'plugin', handle: () => new Response() };
 
 serve({
   name: 'tools',
@@ -11,5 +12,8 @@ serve({
   intercept: { 'input.receive': (payload) => ({ decision: 'replace', replacement: payload }) },
   setup: ({ config: { count } }) => ({
     tools: Object.fromEntries(Array.from({ length: count }, (_, index) => [`echo${index + 1}`, echo])),
+    httpRoutes: Object.fromEntries(
+      Array.from({ length: count }, (_, index) => [`/echo${index + 1}/*`, route]),
+    ),
   }),
 });
