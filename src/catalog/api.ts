@@ -1,5 +1,5 @@
 import type { ErrorJson } from '../protocol/errors.js';
-import type { Asset, DeclaredProvider } from './descriptor.js';
+import type { Asset, DeclaredProvider, UiHint } from './descriptor.js';
 
 /** What could run, decided without running any of it. Every call reads the folders and the home afresh. */
 export interface Catalog {
@@ -71,8 +71,22 @@ export interface CatalogRecord {
   readonly trust?: Trust;
   /** What its manifest asks for. */
   readonly permissions?: Permissions;
+  /** The JSON Schema of its config. */
+  readonly configSchema?: object;
+  /** By the path of a config field. */
+  readonly uiHints?: Readonly<Record<string, UiHint>>;
+  /** What its manifest declares, if anything. What is in force is in a host's `list`. */
+  readonly contributions?: readonly DeclaredContribution[];
   /** Of the process that the host runs from this folder. */
   readonly pid?: number;
+}
+
+export interface DeclaredContribution {
+  readonly kind: string;
+  /** `*` for any of this kind. */
+  readonly id: string;
+  /** The fields that the manifest gives. Their text is its own, so escape it for where it is shown. */
+  readonly descriptor?: Readonly<Record<string, unknown>>;
 }
 
 export interface Origin {
@@ -106,6 +120,8 @@ export interface Permissions {
   readonly hooks: readonly string[];
   readonly slots: readonly string[];
   readonly capabilities: readonly string[];
+  /** Each as `<kind>/<id>`, or `<kind>/*` for any. Absent when it contributes nothing. */
+  readonly contributes?: readonly string[];
   readonly environment: {
     /** The host's variables that it gets besides the minimal set. */
     readonly inherits: 'all' | readonly string[];

@@ -1,19 +1,31 @@
 import { createHash } from 'node:crypto';
 import { PillionError } from '../protocol/errors.js';
-import type { Permissions } from './api.js';
+import type { DeclaredContribution, Permissions } from './api.js';
 import type { Declared, ExtensionDescriptor } from './descriptor.js';
 import type { Choice, Grant } from './ledger.js';
 import { quote, quoteWhole } from './manifest-error.js';
 
+export function declaredContributions({ contributes = [] }: ExtensionDescriptor): DeclaredContribution[] {
+  return contributes.flatMap(({ name: kind, ids, descriptors }) =>
+    (ids === 'any' ? ['*'] : ids).map((id) => ({
+      kind,
+      id,
+      ...(descriptors && { descriptor: descriptors[id] }),
+    })),
+  );
+}
+
 export function permissionsOf(extension: ExtensionDescriptor): Permissions {
   const { runtime, subscriptions, slots, capabilities, implicitCapabilities = [], kind } = extension;
   const names = (declared: readonly Declared[]) => declared.map(({ name }) => name);
+  const contributes = declaredContributions(extension).map((it) => `${it.kind}/${it.id}`);
   return {
     ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
     args: runtime?.args ?? [],
     hooks: extension.subscribesAtStart ? ['*'] : names(subscriptions),
     slots: names(slots),
     capabilities: [...new Set([...names(capabilities), ...(runtime ? implicitCapabilities : [])])],
+    ...(contributes.length > 0 && { contributes }),
     environment: { inherits: runtime?.inheritEnv ?? [], sets: runtime?.env ?? {} },
     ...(kind !== undefined && { kind }),
     required: extension.required || slots.length > 0 || subscriptions.some(({ required }) => required),
@@ -21,7 +33,8 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
 }
 
 export function grantFor(extension: ExtensionDescriptor): Grant {
-  const { command, args, hooks, slots, capabilities, environment, kind, required } = permissionsOf(extension);
+  const { command, args, hooks, slots, capabilities, contributes, environment, kind, required } =
+    permissionsOf(extension);
   const { inherits, sets } = environment;
   const digest = (value: string) => createHash('sha256').update(value).digest('hex');
   return {
@@ -34,6 +47,7 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
     hooks: [...hooks],
     slots: [...slots],
     capabilities: [...capabilities],
+    ...(contributes && { contributes: [...contributes] }),
     kind,
     required,
   };
@@ -58,6 +72,9 @@ export function growthOf(extension: ExtensionDescriptor, choice: Choice | undefi
   added('It now subscribes to', now.hooks, before.hooks);
   added('It now claims the slot', now.slots, before.slots);
   added('It now has the capability', now.capabilities, before.capabilities);
+  const { contributes: agreed = [] } = before;
+  const isOpen = (name: string) => agreed.includes(`${name.slice(0, name.indexOf('/'))}/*`);
+  added('It now contributes', now.contributes?.filter((name) => !isOpen(name)) ?? [], agreed);
   if (before.inherits !== 'all') {
     if (now.inherits === 'all') growth.push("It now reads all of the host's variables.");
     else added('It now reads the variable', now.inherits, before.inherits);

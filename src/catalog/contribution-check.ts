@@ -1,6 +1,9 @@
-import type { Kind } from '../contract/kind.js';
+import type { Kind, Kinds } from '../contract/kind.js';
 import { isRecord } from '../protocol/envelope.js';
+import { PillionError } from '../protocol/errors.js';
+import { plainText } from '../protocol/plain-text.js';
 import { validate, type Validation } from '../protocol/validate.js';
+import type { ExtensionDescriptor } from './descriptor.js';
 import { compileJsonSchema, UnusableSchema, type JsonSchemaCheck } from './json-schema.js';
 
 export interface CheckedDescriptor {
@@ -38,4 +41,24 @@ export async function checkDescriptor(
     }
   }
   return { value: { descriptor, inputChecks } };
+}
+
+/** Throws `MANIFEST_INVALID` for a descriptor in the manifest that does not fit its kind. One with no field only declares an id. */
+export async function checkDeclaredContributions(
+  { id: extension, contributes = [] }: ExtensionDescriptor,
+  kinds: Kinds,
+): Promise<void> {
+  for (const { name, where, descriptors = {} } of contributes) {
+    const kind = Object.hasOwn(kinds, name) ? kinds[name] : undefined;
+    for (const [id, fields] of Object.entries(descriptors)) {
+      if (!kind || Object.keys(fields).length === 0) continue;
+      const { problem } = await checkDescriptor(kind, id, fields, `${name}["${id}"]`);
+      if (problem === undefined) continue;
+      throw new PillionError('MANIFEST_INVALID', {
+        extension,
+        message: plainText(`${where}: ${problem}`),
+        hint: 'Correct that field. A descriptor in a manifest must be valid by itself, or else be {}.',
+      });
+    }
+  }
 }

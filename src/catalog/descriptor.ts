@@ -46,6 +46,8 @@ export interface ExtensionDescriptor {
   readonly configSchema?: { readonly schema: object; readonly where: string };
   /** What only its dialect reads, as plain data. */
   readonly details?: unknown;
+  /** By the path of a config field, as in `auth.token`. */
+  readonly uiHints?: Readonly<Record<string, UiHint>>;
   /** What is amiss in the manifest without making it invalid, each with its place. */
   readonly warnings?: readonly string[];
 }
@@ -57,6 +59,16 @@ export interface DeclaredContributions extends Declared {
   readonly descriptors?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** In place of that of each operation. */
   readonly timeoutMs?: number;
+}
+
+/** How a settings page should show a field of the config. The text is plain, and on one line. */
+export interface UiHint {
+  readonly label?: string;
+  readonly help?: string;
+  readonly placeholder?: string;
+  readonly tags?: readonly string[];
+  readonly advanced?: boolean;
+  readonly sensitive?: boolean;
 }
 
 export interface Asset {

@@ -23,6 +23,7 @@ const grant = z.object({
   hooks: names,
   slots: names,
   capabilities: names,
+  contributes: z.optional(names),
   kind: text,
   required: z.boolean(),
 });

@@ -1,6 +1,6 @@
 import { plainText } from '../protocol/plain-text.js';
 import type { CatalogRecord, Copy, Discovery, Origin, Trust } from './api.js';
-import { growthOf, permissionsOf } from './consent.js';
+import { declaredContributions, growthOf, permissionsOf } from './consent.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { HostedExtension, HostStatus } from './host-link.js';
 import type { Entry } from './pipeline.js';
@@ -42,6 +42,9 @@ export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): C
     origin: install?.origin ?? entry.imported?.origin,
     trust: trustOf(entry),
     permissions: descriptor && permissionsOf(descriptor),
+    configSchema: descriptor?.configSchema?.schema,
+    uiHints: descriptor?.uiHints,
+    contributions: descriptor?.contributes && declaredContributions(descriptor),
   });
 }
 

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod/mini';
+import type { Kinds } from '../contract/kind.js';
 import { PillionError } from '../protocol/errors.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
 import { formatPath } from '../protocol/validate.js';
@@ -57,6 +58,7 @@ export interface Imported {
 export interface Knowledge {
   readonly formats: readonly ManifestFormat[];
   readonly imports: readonly Import[];
+  readonly kinds: Kinds;
   /** What a manifest names that the host does not have. */
   misfits(extension: ExtensionDescriptor): readonly PillionError[];
   /** Why these cannot run together. */

@@ -1,5 +1,6 @@
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
+import { checkDeclaredContributions } from './contribution-check.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { formatOf } from './read-manifest.js';
 import { checkFiles } from './safety.js';
@@ -29,6 +30,7 @@ export async function validateExtension(extension: ExtensionDescriptor, settings
       hint: 'Update the application, or use an older version of the extension.',
     });
   }
+  await checkDeclaredContributions(extension, settings.kinds);
   await checkFiles(extension, launchOf(extension, settings)).catch((thrown: unknown) => {
     throw toPillionError(thrown, 'FILES_UNREADABLE', {
       extension: id,

@@ -11,14 +11,17 @@ import type { ApplicationFlags } from './command.js';
 import { loadContract } from './inputs.js';
 import type { Span } from './terminal.js';
 
-export async function catalogFor(flags: ApplicationFlags): Promise<Catalog> {
-  const { hooks, services } = await loadContract(flags.contract);
+/** @param configured Folders to list besides the application's own. */
+export async function catalogFor(flags: ApplicationFlags, configured?: string): Promise<Catalog> {
+  const { hooks, kinds, services } = await loadContract(flags.contract);
   const capabilities = services?.flatMap(({ service }) => capabilitiesOf(service));
   return createCatalog({
     name: flags.app,
     home: flags.home,
     workspaceRoot: flags.workspace,
+    folders: { configured },
     hooks,
+    kinds,
     capabilities,
   });
 }
@@ -48,6 +51,7 @@ export function permissionRows({
   hooks,
   slots,
   capabilities,
+  contributes,
   environment,
   kind,
   required,
@@ -63,6 +67,7 @@ export function permissionRows({
     hooks: hooks.includes('*') ? 'ANY: its code chooses them as it starts' : listed(hooks),
     slots: listed(slots),
     capabilities: listed(capabilities),
+    contributes: contributes?.join(', '),
     environment: inherited,
     sets: Object.entries(sets)
       .map(([name, value]) => `${name}=${quoteWhole(value)}`)

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import { isRecord } from '../protocol/envelope.js';
 import { messageOf } from '../protocol/errors.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
@@ -10,6 +11,7 @@ import { usageError } from './command.js';
 /** What a host's contract module gives the command line. */
 export interface Contract {
   readonly hooks?: HookPoints;
+  readonly kinds?: Kinds;
   readonly services?: readonly ServiceImplementation[];
   /** A payload for each hook point, for `check`. */
   readonly samples?: Readonly<Record<string, unknown>>;
@@ -61,11 +63,11 @@ export async function loadContract(file: string | undefined): Promise<Contract> 
     ),
   );
   const hooks = module.hooks ?? (sets.size === 1 ? [...sets][0] : undefined);
-  if (hooks === undefined && module.services === undefined) {
+  if (hooks === undefined && module.services === undefined && module.kinds === undefined) {
     throw usageError(
       `${file} exports ${sets.size === 0 ? 'no' : 'several sets of'} hook points.`,
       'Export the one to use as `hooks`.',
     );
   }
-  return { hooks, services: module.services, samples: module.samples } as Contract;
+  return { hooks, kinds: module.kinds, services: module.services, samples: module.samples } as Contract;
 }

@@ -1,5 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
+import type { Kinds } from '../contract/kind.js';
 import { standardHooks } from '../contract/standard-hooks.js';
+import { standardKinds } from '../contract/standard-kinds.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { Host } from '../host/api.js';
 import { createHost } from '../host/create-host.js';
@@ -15,37 +17,43 @@ export interface HostFlags extends ApplicationFlags {
   readonly config?: string;
 }
 
+export type LocalHost = Host<HookPoints, Kinds>;
+
 /** A host for folders that were named on the command line, which is the consent to run them. */
 export async function localHost(
   entries: readonly ExtensionEntry[],
   flags: HostFlags,
   signal: AbortSignal,
-  options: Partial<HostOptions<HookPoints>> = {},
+  options: Partial<HostOptions<HookPoints, Kinds>> = {},
 ) {
   const {
     hooks = standardHooks,
+    kinds = standardKinds as Kinds,
     services,
     samples,
   } = flags.contract === undefined
     ? contractOfFormats(entries.map(({ path }) => path))
     : await loadContract(flags.contract);
   const config = flags.config === undefined ? undefined : parseJson(flags.config, '--config');
-  const host = createHost<HookPoints>({
+  const host = createHost<HookPoints, Kinds>({
     extensions: entries.map((entry) => ({ ...entry, config })),
     name: flags.app,
     home: flags.home,
     workspaceRoot: flags.workspace,
     hooks,
+    kinds,
+    // An author wants to try the optional ones too.
+    contributions: kinds.tools === standardKinds.tools ? { tools: { allow: ['*'] } } : {},
     services,
     ...options,
   });
   if (signal.aborted) await host.stop();
   signal.addEventListener('abort', () => void host.stop(), { once: true });
-  return { host, hooks: hooks as HookPoints, samples };
+  return { host, hooks: hooks as HookPoints, kinds, samples };
 }
 
 /** Whether any extension of a started host subscribes to the hook point, or owns its slot. */
-export function isHeard(host: Host<HookPoints>, point: string): boolean {
+export function isHeard(host: LocalHost, point: string): boolean {
   return (host as unknown as { [introspection]: Introspection })[introspection].isHeard(point);
 }
 

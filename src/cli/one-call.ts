@@ -1,28 +1,65 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import type { CallOptions, Host } from '../host/api.js';
+import type { Kinds } from '../contract/kind.js';
+import type { CallOptions } from '../host/api.js';
+import { PillionError } from '../protocol/errors.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
 import { plainText } from '../protocol/plain-text.js';
+import { ModelStream } from '../streams/model-stream.js';
 import { exitCodes } from './command.js';
 import { parseJson } from './inputs.js';
-import { hasReader, print, printJson, tell } from './terminal.js';
+import type { LocalHost } from './local-host.js';
+import { hasReader, print, printJson, tell, tellError } from './terminal.js';
 
 export interface CallRequest extends CallOptions {
-  /** A hook point, or a model's ref. */
+  /** A hook point, a model's ref, or a contribution as `<kind>/<id>`, with `#<operation>` if need be. */
   readonly target: string;
   readonly payload: string | undefined;
   readonly json: boolean;
 }
 
 /** Makes one call, prints what came of it, and resolves to the exit code for that. */
-export function callOnce(host: Host<HookPoints>, hooks: HookPoints, request: CallRequest): Promise<number> {
-  const isModel = request.target.includes('/') && !Object.hasOwn(hooks, request.target);
-  return isModel ? streamOnce(host, request) : interceptOnce(host, request);
+export function callOnce(
+  host: LocalHost,
+  { hooks, kinds }: { readonly hooks: HookPoints; readonly kinds: Kinds },
+  request: CallRequest,
+): Promise<number> {
+  const { target } = request;
+  if (!target.includes('/') || Object.hasOwn(hooks, target)) return interceptOnce(host, request);
+  const [, kind = '', id = '', operation] = /^(.*?)\/(.*?)(?:#(\w+))?$/s.exec(target) ?? [];
+  return Object.hasOwn(kinds, kind)
+    ? invokeOnce(host, { kind, id, operation }, request)
+    : streamOnce(host, request);
 }
 
-async function interceptOnce(
-  host: Host<HookPoints>,
-  { target, payload = '{}', json, ...options }: CallRequest,
+async function invokeOnce(
+  host: LocalHost,
+  { kind, id, operation }: { kind: string; id: string; operation: string | undefined },
+  { payload = '{}', json, signal, scope }: CallRequest,
 ) {
+  const invoked: unknown = host.invoke(kind, id, parseJson(payload, 'The input'), {
+    operation,
+    signal,
+    scope,
+  });
+  try {
+    if (invoked instanceof ModelStream) {
+      for await (const item of invoked) {
+        if (!hasReader()) break;
+        printJson(item ?? null, 0);
+      }
+    } else {
+      printJson((await invoked) ?? null);
+    }
+    return exitCodes.ok;
+  } catch (error) {
+    if (!(error instanceof PillionError) || error.code !== 'CALL_BLOCKED') throw error;
+    if (json) printJson({ error });
+    else tellError(error);
+    return exitCodes.refused;
+  }
+}
+
+async function interceptOnce(host: LocalHost, { target, payload = '{}', json, ...options }: CallRequest) {
   const result = await host.intercept(target, parseJson(payload, 'The payload'), options);
   await host.flush();
   if (json) {
@@ -40,7 +77,7 @@ async function interceptOnce(
   return result.ok ? exitCodes.ok : exitCodes.refused;
 }
 
-async function streamOnce(host: Host<HookPoints>, { target, payload = '', json, ...options }: CallRequest) {
+async function streamOnce(host: LocalHost, { target, payload = '', json, ...options }: CallRequest) {
   const request = payload.trimStart().startsWith('{')
     ? (parseJson(payload, 'The request') as ModelRequestInput)
     : { messages: [{ role: 'user' as const, content: payload }] };

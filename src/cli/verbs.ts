@@ -55,10 +55,12 @@ export const verbs: readonly Verb[] = [
   },
   {
     usage: 'call <folder> <target> [payload]',
-    summary: 'run an extension for one call of a hook point or a model; a payload of - is read from stdin',
+    summary:
+      'run an extension for one call of a hook point, a model or a contribution; a payload of - is read from stdin',
     options: [json, config, ['--scope <name>', "the call's scope"], ...application],
     examples: [
       `call my-guard input.receive '{"text":"hi"}' --json`,
+      `call my-math tools/add '{"a":1,"b":2}'`,
       'call my-model plugin/my-model/fake/echo "Say hello"',
     ],
     load: () => import('./commands/call.js'),

@@ -20,6 +20,7 @@ export type {
   Catalog,
   CatalogRecord,
   Copy,
+  DeclaredContribution,
   Discovery,
   Finding,
   InstallOptions,
@@ -37,7 +38,7 @@ export type {
   Uninstalled,
   UpdateOptions,
 } from '../catalog/api.js';
-export type { Asset, DeclaredProvider } from '../catalog/descriptor.js';
+export type { Asset, DeclaredProvider, UiHint } from '../catalog/descriptor.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 
 export interface CatalogOptions extends CommonOptions {
@@ -99,6 +100,7 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
           ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
           ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
         ],
+        kinds,
         misfits: (extension) =>
           misfitsOf(extension, {
             ...vocabulary,

@@ -46,7 +46,7 @@ export class Roster {
     private entries: readonly ExtensionEntry[],
     private readonly surroundings: RosterSurroundings,
   ) {
-    const surveyor = new Surveyor(surroundings.dialects);
+    const surveyor = new Surveyor(surroundings.dialects, surroundings.kinds);
     this.listing = new Listing({
       surveyor,
       watcher: surroundings.watcher,

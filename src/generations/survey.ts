@@ -1,4 +1,6 @@
 import { checkConfig } from '../catalog/config-check.js';
+import { checkDeclaredContributions } from '../catalog/contribution-check.js';
+import type { Kinds } from '../contract/kind.js';
 import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { Fingerprinter } from '../catalog/fingerprint.js';
 import { asError, readManifest } from '../catalog/read-manifest.js';
@@ -10,7 +12,10 @@ import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.j
 export class Surveyor {
   readonly #fingerprinter = new Fingerprinter();
 
-  constructor(private readonly dialects: Dialects) {}
+  constructor(
+    private readonly dialects: Dialects,
+    private readonly kinds: Kinds,
+  ) {}
 
   /**
    * Never rejects: what cannot be read is a candidate with an error.
@@ -29,6 +34,7 @@ export class Surveyor {
       const reading = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
       try {
         if (!selected) await checkConfig(descriptor, entry.config);
+        await checkDeclaredContributions(descriptor, this.kinds);
         return { id, entry, reading };
       } catch (thrown) {
         return { id, entry, reading, error: asError(thrown, path), isGuard: false };

@@ -100,7 +100,7 @@ export const methods = {
     result: contributions.offerResult,
     feature: 'contributions',
   },
-  /** Runs an operation of a contribution. */
+  /** Runs an operation of a contribution. Refuse with `invalid_params` an input that no handler was given. */
   'pillion/invoke': {
     sender: 'host',
     params: contributions.invokeParams,

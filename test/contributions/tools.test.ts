@@ -315,3 +315,27 @@ test("a call that waits for the host's permission ends with its signal, or with 
     expect([(await call).code, signal.aborted]).toEqual([code, true]);
   }
 });
+
+test('no call passes a required guard that is down, and none fails while a stop-first tool is handed over', async () => {
+  const kit = toolPuppet('kit', { echo: {} }, { stopFirst: true });
+  const guard = new Puppet('guard', {
+    runtime: { intercepts: ['tool.before'], required: true, restart: 'never' },
+  });
+  const { host, next } = await started([kit, guard]);
+
+  const leaving = next('sidecar.state', ({ state }) => state === 'draining');
+  const reloaded = host.reload({ force: ['kit'] });
+  await leaving;
+  const finished = next('invoke.finished');
+  await Promise.all([host.invoke('tools', 'echo', {}), reloaded]);
+  expect(await finished).toMatchObject({ outcome: 'completed', generation: 2 });
+
+  const down = next('sidecar.state', ({ extension, state }) => extension === 'guard' && state === 'stopped');
+  guard.exit(1);
+  await down;
+  expect(await rejection(host.invoke('tools', 'echo', {}))).toMatchObject({
+    code: 'EXTENSION_DOWN',
+    extension: 'guard',
+  });
+  expect(kit.paramsOf('pillion/invoke')).toHaveLength(1);
+});

@@ -1,12 +1,13 @@
 import { lastValueFrom, count, take } from 'rxjs';
 import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
 import type { HookPoints } from '../../contract/hook-point.js';
+import type { Kinds } from '../../contract/kind.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import type { Host } from '../../host/api.js';
 import { notificationFrame } from '../../protocol/envelope.js';
 import { PillionError, type ErrorJson } from '../../protocol/errors.js';
+import { plainText } from '../../protocol/plain-text.js';
 import { transportCodes } from '../../protocol/wire-errors.js';
-import { isHeard } from '../local-host.js';
+import { isHeard, type LocalHost } from '../local-host.js';
 import { enlarged, sampleRequest, standardSamples } from './samples.js';
 import { PATIENCE_MS, type Wiretap } from './wiretap.js';
 
@@ -18,9 +19,10 @@ export interface CheckResult {
 }
 
 export interface Subject {
-  readonly host: Host<HookPoints>;
+  readonly host: LocalHost;
   readonly extension: ExtensionDescriptor;
   readonly hooks: HookPoints;
+  readonly kinds: Kinds;
   readonly samples: Readonly<Record<string, unknown>>;
   readonly wiretap: Wiretap;
   readonly streamsModels: boolean;
@@ -74,6 +76,8 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
   // Now, since a sidecar that a check has ended lists none.
   const models = host.list('models').map(({ ref }) => ref);
 
+  if (extension.contributes) yield await check('contributions', async () => checkContributions(subject));
+
   // Early, because the checks after it wait for the sidecar with the same request.
   yield await check('unknown methods', async () => {
     wiretap.write(notificationFrame('check/unknown', '{}'));
@@ -126,6 +130,21 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
 }
 
 type Check = (name: string, attempt: () => Promise<string | void>) => Promise<CheckResult>;
+
+/** None is invoked: a tool may do anything. */
+function checkContributions({ host, extension, kinds }: Subject): string {
+  const offered = Object.keys(kinds).flatMap((kind) => host.list(kind).map(({ id }) => `${kind}/${id}`));
+  for (const { name: kind, ids, where } of extension.contributes ?? []) {
+    const missing = ids === 'any' ? undefined : ids.find((id) => !offered.includes(`${kind}/${id}`));
+    if (missing === undefined || !Object.hasOwn(kinds, kind)) continue;
+    throw new PillionError('UNKNOWN_CONTRIBUTION', {
+      extension: extension.id,
+      message: plainText(`${where}: "${missing}" is declared, but is not on offer.`),
+      hint: 'Register it, or take it out of the manifest.',
+    });
+  }
+  return offered.join(', ') || 'none';
+}
 
 async function* checkHookPoints(
   { host, extension, hooks, samples }: Subject,
@@ -194,7 +213,7 @@ async function* checkModels(
   }
 }
 
-function stopped(host: Host<HookPoints>): Promise<void> {
+function stopped(host: LocalHost): Promise<void> {
   return new Promise((resolve) => {
     const look = () => (host.snapshot().extensions[0]?.state ?? 'stopped') === 'stopped' && resolve();
     host.events$.subscribe({ next: look, complete: resolve });

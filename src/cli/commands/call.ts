@@ -1,9 +1,8 @@
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { HookPoints } from '../../contract/hook-point.js';
-import type { Host } from '../../host/api.js';
 import type { Invocation } from '../command.js';
-import { isHeard, localHost, tellDiagnostics, type HostFlags } from '../local-host.js';
+import { isHeard, localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
 import { tell } from '../terminal.js';
@@ -16,19 +15,25 @@ export async function run({
   const [path = '', target = '', given] = args;
   const payload = given === '-' ? await text(addAbortSignal(signal, process.stdin)) : given;
   // Required, so that its failure is the call's and is not passed over.
-  const { host, hooks } = await localHost([{ path, required: true }], flags, signal, { ui: terminalUi() });
+  const { host, hooks, kinds } = await localHost([{ path, required: true }], flags, signal, {
+    ui: terminalUi(),
+  });
   host.events$.subscribe(tellDiagnostics);
   try {
     await host.start();
     warnIfUnheard(host, hooks, target);
-    return await callOnce(host, hooks, { target, payload, json: !!flags.json, scope: flags.scope, signal });
+    return await callOnce(
+      host,
+      { hooks, kinds },
+      { target, payload, json: !!flags.json, scope: flags.scope, signal },
+    );
   } finally {
     await host.stop();
   }
 }
 
 /** Such a call goes through unchanged, which looks just like a handler that let it. */
-function warnIfUnheard(host: Host<HookPoints>, hooks: HookPoints, target: string): void {
+function warnIfUnheard(host: LocalHost, hooks: HookPoints, target: string): void {
   if (!Object.hasOwn(hooks, target) || isHeard(host, target)) return;
   const id = host.snapshot().extensions[0]?.id;
   tell(['yellow', 'warning'], ` "${id}" is not asked: it does not list "${target}" among its hook points.`);

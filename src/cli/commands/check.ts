@@ -26,6 +26,7 @@ export async function run({
     const {
       host,
       hooks,
+      kinds,
       samples = {},
     } = await localHost([entry], flags, signal, {
       home,
@@ -38,6 +39,7 @@ export async function run({
         host,
         extension,
         hooks,
+        kinds,
         samples,
         wiretap,
         streamsModels: flags.models,

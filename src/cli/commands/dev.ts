@@ -2,15 +2,13 @@ import { once } from 'node:events';
 import { relative, resolve, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { watch } from 'chokidar';
-import type { HookPoints } from '../../contract/hook-point.js';
 import { inspect } from '../../entries/inspect.js';
-import type { Host } from '../../host/api.js';
 import type { HostEvent } from '../../host/events.js';
 import { PillionError } from '../../protocol/errors.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';
 import { DevConsole } from '../dev-console.js';
 import { parsePort } from '../inputs.js';
-import { localHost, tellDiagnostics, type HostFlags } from '../local-host.js';
+import { localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
 import { tell, tellError } from '../terminal.js';
@@ -27,7 +25,7 @@ export async function run({
   const port = parsePort(flags.port);
   const input = new DevConsole();
   const ui = terminalUi((question, moot) => input.ask(question, moot));
-  const { host, hooks } = await localHost(
+  const { host, hooks, kinds } = await localHost(
     folders.map((path) => ({ path, required: true })),
     flags,
     signal,
@@ -45,12 +43,17 @@ export async function run({
       tell(['bold', 'Inspector'], ` ${inspector.url}`);
     }
     await startOnceRepaired(host, folders, signal);
-    tell(['dim', 'Watching for edits. To make a call, type: <hook point or model> <payload>. Ctrl-C stops.']);
+    tell([
+      'dim',
+      'Watching for edits. To make a call, type: <hook point, model or tools/name> <payload>. Ctrl-C stops.',
+    ]);
     input.onLine(async (line) => {
       const [, target = '', payload] = /^(\S+)(?:\s+(.*))?$/.exec(line) ?? [];
-      await callOnce(host, hooks, { target, payload, json: false, signal }).catch((error: PillionError) => {
-        if (!signal.aborted) tellError(error);
-      });
+      await callOnce(host, { hooks, kinds }, { target, payload, json: false, signal }).catch(
+        (error: PillionError) => {
+          if (!signal.aborted) tellError(error);
+        },
+      );
     });
     await interruption(signal);
     return exitCodes.ok;
@@ -63,7 +66,7 @@ export async function run({
 
 /** A host that has not started watches nothing, and an author may well begin with broken code. */
 async function startOnceRepaired(
-  host: Host<HookPoints>,
+  host: LocalHost,
   folders: readonly string[],
   signal: AbortSignal,
 ): Promise<void> {

@@ -1,16 +1,23 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { CatalogRecord } from '../../catalog/api.js';
 import { realPathOf } from '../../catalog/candidates.js';
 import { sameId } from '../../catalog/settings.js';
+import { isRecord } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
 import { suggest } from '../../protocol/suggest.js';
 import { catalogFor, fieldRows, originRows, permissionRows, stateOf } from '../catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from '../command.js';
-import { print, printJson, printTable } from '../terminal.js';
+import { print, printJson, printTable, type Span } from '../terminal.js';
 
 export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlags>): Promise<number> {
-  const discovery = await (await catalogFor(flags)).discover();
   const named = await realPathOf(resolve(id));
-  const records = discovery.records.filter((record) => sameId(record.id, id) || record.folder === named);
+  const isMeant = (record: CatalogRecord) => sameId(record.id, id) || record.folder === named;
+  let discovery = await (await catalogFor(flags)).discover();
+  // A folder that the application does not know can be looked at too.
+  if (!discovery.records.some(isMeant) && existsSync(named))
+    discovery = await (await catalogFor(flags, named)).discover();
+  const records = discovery.records.filter(isMeant);
   if (records.length === 0) {
     throw new PillionError('UNKNOWN_EXTENSION', {
       message: `There is no extension "${id}". ${suggest(id, new Set(discovery.records.map((record) => record.id)))}`,
@@ -44,6 +51,7 @@ export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlag
           `by ${trust.by === 'person' ? 'you' : `its ${trust.by}`}${trust.at ? `, ${trust.at}` : ''}`,
       }),
       ...(permissions ? permissionRows(permissions) : []),
+      ...staticRows(record),
       ...warnings.flatMap((warning) => fieldRows({ warning })),
       ...(record.state === 'enabled' ? assets : []).flatMap(({ kind, path }) => fieldRows({ [kind]: path })),
       ...(record.state === 'enabled' ? providers : []).flatMap(
@@ -58,4 +66,23 @@ export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlag
     if (record !== records.at(-1)) print();
   }
   return exitCodes.ok;
+}
+
+/** Each config field with its hint, and each contribution that the manifest describes. */
+function staticRows({ configSchema, uiHints = {}, contributions = [] }: CatalogRecord): Span[][] {
+  const { properties } = (configSchema ?? {}) as { properties?: unknown };
+  const fields = new Set([...Object.keys(isRecord(properties) ? properties : {}), ...Object.keys(uiHints)]);
+  return [
+    ...[...fields].flatMap((field) => {
+      const { label, help, sensitive } = uiHints[field] ?? {};
+      return fieldRows({
+        config: [field + (sensitive ? ' (sensitive)' : ''), label, help].filter(Boolean).join(': '),
+      });
+    }),
+    ...contributions.flatMap(({ kind, id, descriptor: { description } = {} }) =>
+      typeof description === 'string'
+        ? fieldRows({ [kind]: `${id}: ${description.replace(/\s+/g, ' ')}` })
+        : [],
+    ),
+  ];
 }

@@ -7,7 +7,9 @@ const descriptor = z.strictObject({
   name: z
     .string()
     .check(z.regex(/^[\w.-]{1,128}$/, 'must be 1 to 128 letters, digits, dots, dashes or underscores')),
+  /** For the model. */
   description: z._default(z.string(), ''),
+  /** For people. */
   label: optionalText,
   /** A JSON Schema of its arguments. */
   parameters: z._default(jsonObject, () => ({ type: 'object' })),
@@ -53,6 +55,7 @@ export const tools = defineKind({
   descriptor,
   idField: 'name',
   operations: {
+    /** Its input is the arguments, which must fit `parameters`. */
     run: {
       input: z._default(jsonObject, () => ({})),
       output: result,

@@ -57,6 +57,15 @@ export const variableName = processText.check(
   z.regex(/^[^=]*$/, 'A variable\'s name must not contain "=".'),
 );
 
+export const uiHintFields = {
+  label: optional("The field's name, for people.", label),
+  help: optional('What it does, in a line.', label),
+  placeholder: optional('An example of its value.', label),
+  tags: optional('Words to group or find it by.', z.array(label)),
+  advanced: optional('Most people do not need it.', z.boolean()),
+  sensitive: optional('Its value should be masked.', z.boolean()),
+};
+
 export const runtimeFields = {
   env: optional(
     'Variables for the process. Nothing in them is expanded.',
@@ -68,7 +77,7 @@ export const runtimeFields = {
   ),
   priority: optional('Its place in each chain. Lower runs first; the default is 0.', priority),
   timeoutMillis: optional(
-    "The time for each hook call, in place of the hook point's own, which 0 keeps. More than 60000 counts as 60000.",
+    "The time for each hook call and each invoke, in place of the hook point's or the operation's own, which 0 keeps. More than 60000 counts as 60000.",
     milliseconds,
   ),
 };

@@ -16,6 +16,7 @@ import {
   rule,
   runtimeFields,
   trimmed,
+  uiHintFields,
   variableName,
   word,
 } from './manifest-fields.js';
@@ -138,6 +139,10 @@ export const pillionManifest = z.strictObject({
   configSchema: optional(
     'The JSON Schema that its config must fit before it is started.',
     z.record(z.string(), z.unknown()),
+  ),
+  uiHints: optional(
+    'How a settings page should show the fields of its config, by path.',
+    z.record(word, z.strictObject(uiHintFields)),
   ),
   assets: optional('The files that it offers the host.', assets),
   providers: optional('What it offers, for lists that are made without running it.', z.array(provider)),

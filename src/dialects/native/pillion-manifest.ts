@@ -47,6 +47,7 @@ export const pillionFormat: ManifestFormat = {
       stopFirst: runtime?.stopFirst ?? false,
       restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
       ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
+      ...(manifest.uiHints && { uiHints: manifest.uiHints }),
       kind: manifest.kind,
       minHostVersion: manifest.minHostVersion,
       configSchema: manifest.configSchema && {
@@ -99,6 +100,11 @@ function toContributes(
     };
     if (written === '*') return { ...common, ids: 'any' };
     if (!Array.isArray(written)) {
+      if (Object.hasOwn(written, '*'))
+        throw document.error(
+          ['contributes', kind, '*'],
+          'For any id, write "*" in place of this whole object.',
+        );
       const descriptors = JSON.parse(JSON.stringify(written)) as typeof written;
       return { ...common, ids: Object.keys(written), descriptors };
     }

@@ -9,7 +9,14 @@ import type { StandardKinds } from '../../contract/standard-kinds.js';
 import type { ManifestFormat, ManifestText } from '../../protocol/manifest-format.js';
 import { suggest } from '../../protocol/suggest.js';
 import { launchEnvironment } from '../native/launch-environment.js';
-import { extensionName, label, notBlank, processText, trimmed } from '../native/manifest-fields.js';
+import {
+  extensionName,
+  label,
+  notBlank,
+  processText,
+  trimmed,
+  uiHintFields,
+} from '../native/manifest-fields.js';
 import { OPENCLAW_MANIFESTS } from './lazy.js';
 
 const INDEX_FILES = ['index.ts', 'index.js', 'index.mjs', 'index.cjs'] as const;
@@ -41,6 +48,8 @@ const pluginManifest = z.looseObject({
   providers: names,
   /** Paths in the plugin's folder. */
   skills: paths,
+  // OpenClaw does not check these, so a faulty one costs only itself.
+  uiHints: z.optional(z.catch(z.record(z.string(), z.catch(z.object(uiHintFields), {})), {})),
 });
 const packageManifest = z.looseObject({
   ...about,
@@ -101,6 +110,7 @@ export const openclawFormat: ManifestFormat = {
         schema: JSON.parse(JSON.stringify(manifest.configSchema)) as object,
         where: document.where(['configSchema']),
       },
+      ...(manifest.uiHints && { uiHints: manifest.uiHints }),
       assets,
       providers: [
         ...[...new Set(channels)].map((name) => ({ kind: 'channel', name })),

@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { testCatalog, writeExtension, writeFiles } from '../catalog/catalogs.js';
+import { testHost } from '../support/hosts.js';
+
+const configSchema = { type: 'object', properties: { token: { type: 'string' } } };
+const uiHints = { token: { label: 'Token', sensitive: true } };
+
+test('a record has the config schema, the hints and the declared contributions, in every format that has them', async () => {
+  const { root, catalog } = testCatalog();
+  const contributes = { tools: { add: { description: 'Adds' }, sub: {} }, commands: ['hi'], services: '*' };
+  writeExtension(join(root, 'bundled/math'), 'math', {}, { configSchema, uiHints, contributes });
+  writeFiles(join(root, 'bundled/plugin'), {
+    'openclaw.plugin.json': {
+      id: 'plugin',
+      configSchema,
+      uiHints: { token: { ...uiHints.token, order: 1 }, bad: 7 },
+    },
+    'index.js': '',
+  });
+  const [math, plugin] = (await catalog.discover()).records;
+  expect(math).toMatchObject({ state: 'enabled', configSchema, uiHints });
+  expect(math?.contributions).toEqual([
+    { kind: 'tools', id: 'add', descriptor: { description: 'Adds' } },
+    { kind: 'tools', id: 'sub', descriptor: {} },
+    { kind: 'commands', id: 'hi' },
+    { kind: 'services', id: '*' },
+  ]);
+  expect(plugin).toMatchObject({ state: 'enabled', configSchema });
+  expect(plugin?.uiHints).toEqual({ ...uiHints, bad: {} });
+});
+
+test.each([
+  [
+    { tools: { add: { description: 7 } } },
+    'error',
+    /contributes\.tools: tools\["add"\]\.description: expected string/,
+  ],
+  [
+    { tools: { add: { parameters: { type: 'objetc' } } } },
+    'error',
+    /parameters: This JSON Schema cannot be used/,
+  ],
+  [{ tools: { '*': {} } }, 'error', /in place of this whole object/],
+  [{ tools: ['add', 'add'] }, 'error', /contributes\.tools\[1\]/],
+  [{ tools: 'add' }, 'error', /Expected.*"\*"/],
+  [['add'], 'error', /contributes: Expected an object/],
+  [{ tool: ['add'] }, 'warning', /no kind "tool". Did you mean "tools"\?/],
+])('%j is found without running anything', async (contributes, level, message) => {
+  const { root, catalog } = testCatalog();
+  const path = writeExtension(join(root, 'bundled/math'), 'math', {}, { contributes });
+  expect(await catalog.doctor([path])).toMatchObject([{ level, message: expect.stringMatching(message) }]);
+  const { host, events } = testHost([{ path, required: true }]);
+  await expect(host.start()).rejects.toThrow(message);
+  expect(events.filter(({ type }) => type === 'sidecar.spawned')).toEqual([]);
+});
+
+test('a new contribution needs a new consent, unless any of its kind was agreed to', async () => {
+  const { home, catalog, records } = testCatalog();
+  const declare = (contributes: object) =>
+    writeExtension(join(home, 'extensions/math'), 'math', {}, { contributes });
+  declare({ tools: ['add'], commands: '*' });
+  const pending = await catalog.prepareEnable('math');
+  expect(pending.preview.contributes).toEqual(['tools/add', 'commands/*']);
+  await pending.commit();
+
+  declare({ commands: ['hi'] });
+  expect(await records()).toMatchObject([{ state: 'enabled' }]);
+  declare({ tools: '*', httpRoutes: ['/hook'] });
+  expect(await records()).toMatchObject([
+    { state: 'needs-consent', trust: { growth: ['It now contributes "tools/*", "httpRoutes//hook".'] } },
+  ]);
+});
