@@ -22,7 +22,7 @@ await bundle({
 });
 await bundle({
   entryPoints: ['src/adapters/openclaw/main.ts'],
-  outfile: 'dist/adapters/openclaw.js',
+  outfile: 'dist/adapters/openclaw.mjs',
   external: ['jiti', 'commander', loadedOnDemand],
 });
 rmSync('dist/adapters/openclaw', { recursive: true });

@@ -26,9 +26,11 @@ export function printFailure(where: string, thrown: unknown): void {
   warn(`${where} failed: ${stacks.join('\nCaused by: ')}`);
 }
 
-/** The frames of the SDK and of Node say nothing about an extension's fault. */
+/** The frames of the SDK, an adapter, its compiler and Node say nothing about an extension's fault. */
 function isAuthorsLine(line: string): boolean {
-  return !/^\s+at .*(?:node:internal\/|[\\/]entries[\\/]sdk\.js:)/.test(line);
+  return !/^\s+at .*(?:node:internal\/|[\\/](?:entries[\\/]sdk\.js|dist[\\/]adapters[\\/]\w+\.mjs|jiti\.cjs):)/.test(
+    line,
+  );
 }
 
 export function warn(text: string): void {

@@ -110,7 +110,9 @@ test('a plugin that cannot load is named with its cause, and leaves nothing', as
   const { host, report, pids, status } = await startedHost(paths, { hooks: openclawHooks });
   expect(Object.fromEntries(report.failed.map(({ id, error }) => [id, error.message]))).toEqual({
     halfway: expect.stringContaining('no licence key'),
-    imports: expect.stringContaining('onDiagnosticEvent from "openclaw/plugin-sdk/otel" is not supported'),
+    imports: expect.stringMatching(
+      /onDiagnosticEvent from "openclaw\/plugin-sdk\/otel" is not supported[^]*index\.ts:1:/,
+    ),
     other: expect.stringContaining('exports the id "another", and its manifest says "other"'),
     empty: expect.stringContaining('must export a function, or an object with a register function'),
     unbuilt: expect.stringContaining('index.js does not exist'),

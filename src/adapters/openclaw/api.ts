@@ -4,12 +4,15 @@ import type { StandardKinds } from '../../contract/standard-kinds.js';
 import type { Registration } from '../../sdk/contributions.js';
 import { describeFailure } from '../../sdk/failures.js';
 import type { Awaitable } from '../../sdk/types.js';
+import { channelsOf } from './channels.js';
 import { cliCommandsOf } from './cli-commands.js';
 import { commandsOf } from './commands.js';
+import { contextEnginesOf } from './context-engines.js';
 import { gatewayMethodsOf } from './gateway-methods.js';
 import { Hooks } from './hooks.js';
 import { httpRoutesOf } from './http-routes.js';
 import type { Definition } from './import-plugin.js';
+import { providersOf } from './providers.js';
 import { runtimeOf } from './runtime.js';
 import { servicesOf } from './services.js';
 import type { Contributed, Surroundings } from './surroundings.js';
@@ -29,6 +32,9 @@ const mappings: Record<string, Mapping> = {
   registerService: { kind: 'services', map: servicesOf },
   registerHttpRoute: { kind: 'httpRoutes', map: httpRoutesOf },
   registerGatewayMethod: { kind: 'gatewayMethods', map: gatewayMethodsOf },
+  registerChannel: { kind: 'channels', map: channelsOf },
+  registerProvider: { kind: 'providerSetup', map: providersOf },
+  registerContextEngine: { kind: 'contextEngines', map: contextEnginesOf },
 };
 
 /** Collects what a plugin registers through its `api`. */
@@ -58,6 +64,8 @@ export class Registrations {
   async close() {
     this.#isClosed = true;
     const kinds = new Map<string, Map<string, Registration>>();
+    // A memory plugin works through its tools and hooks. This only takes the one place that there is.
+    if (this.surroundings.kind === 'memory') kinds.set('memory', new Map([[this.surroundings.id, {}]]));
     for (const { call, args } of this.#made) {
       const { kind, map } = mappings[call] as Mapping;
       const ofKind = kinds.get(kind) ?? new Map<string, Registration>();

@@ -60,6 +60,7 @@ function definitionOf(module: unknown, file: string): Definition {
 
 interface ImportPath {
   readonly node: {
+    readonly loc?: { readonly start: object };
     readonly source: { readonly value: string };
     readonly specifiers: readonly {
       readonly imported?: { readonly name?: string; readonly value?: string };
@@ -68,12 +69,17 @@ interface ImportPath {
 }
 
 /** Runs after imports of types are gone. So a missing export fails the start, and not some later call. */
-function checkDeclaration(standIn: StandIn, { node: { source, specifiers } }: ImportPath): void {
+function checkDeclaration(standIn: StandIn, { node: { source, specifiers, loc } }: ImportPath): void {
   if (!isOpenClawModule(source.value)) return;
-  standIn.check(
-    source.value,
-    specifiers.flatMap(({ imported }) => imported?.name ?? imported?.value ?? []),
-  );
+  try {
+    standIn.check(
+      source.value,
+      specifiers.flatMap(({ imported }) => imported?.name ?? imported?.value ?? []),
+    );
+  } catch (error) {
+    // jiti words its own error from these.
+    throw Object.assign(error as Error, { code: 'ImportError', loc: loc?.start });
+  }
 }
 
 /** jiti leaves CommonJS to Node. */

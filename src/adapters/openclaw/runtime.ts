@@ -16,3 +16,8 @@ export function runtimeOf({ config, logger, resolveStateDir }: Surroundings): ob
     ...part('logging', { shouldLogVerbose: () => false, getChildLogger: (): Logger => logger }),
   });
 }
+
+/** The `runtime` in the context of an auth method or a channel's account. */
+export function processEnvironmentOf({ logger }: Surroundings): object {
+  return withUnsupported('ctx.runtime', { log: logger.info, error: logger.error });
+}

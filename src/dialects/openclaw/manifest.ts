@@ -30,18 +30,25 @@ const CONTRIBUTED: readonly (keyof StandardKinds)[] = [
   'services',
   'httpRoutes',
   'gatewayMethods',
+  'channels',
+  'providerSetup',
+  'memory',
+  'contextEngines',
 ];
 
 const names = z.optional(z.array(trimmed.check(notBlank)));
 const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));
-const about = { name: z.optional(label), description: z.optional(label), version: z.optional(label) };
+/** A flaw in what package.json only fills in is no reason to refuse a plugin. */
+const fallback = z.catch(z.optional(label), undefined);
 
 // Both are open: OpenClaw ignores other keys, and its later releases have added many.
 const pluginManifest = z.looseObject({
   id: extensionName,
   /** The JSON Schema that its config must fit. */
   configSchema: z.record(z.string(), z.unknown()),
-  ...about,
+  name: z.optional(label),
+  description: z.optional(label),
+  version: z.optional(label),
   /** `memory` or `context-engine`. Any other is ignored, with a warning. */
   kind: z.optional(trimmed.check(z.toLowerCase())),
   channels: names,
@@ -52,7 +59,9 @@ const pluginManifest = z.looseObject({
   uiHints: z.optional(z.catch(z.record(z.string(), z.catch(z.object(uiHintFields), {})), {})),
 });
 const packageManifest = z.looseObject({
-  ...about,
+  name: fallback,
+  description: fallback,
+  version: fallback,
   openclaw: z.optional(
     z.looseObject({
       /** The modules to load. Default: the folder's `index` file. */
@@ -102,6 +111,8 @@ export const openclawFormat: ManifestFormat = {
       skipsRefusedContributions: true,
       slots: [],
       capabilities: [],
+      // For the questions of a provider's setup.
+      implicitCapabilities: ['ui'],
       provides: [],
       requires: [],
       stopFirst: false,

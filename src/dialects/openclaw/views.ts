@@ -37,6 +37,13 @@ export function legacyViews(host: Registry) {
         factory: (context: Fields = {}) => toTool(host, tool, context),
       }));
     },
+    get channels() {
+      return project('channels', (channel) => ({ plugin: toChannel(host, channel) }));
+    },
+    /** A setup asks its questions through the host's own UI, so it is run with `authenticateProvider`. */
+    get providers() {
+      return project('providerSetup', (provider) => ({ provider }));
+    },
     get commands() {
       return project('commands', (command) => ({ command: toCommand(host, command) }));
     },
@@ -75,6 +82,21 @@ function toTool(
   const execute = (toolCallId: string, params: Fields, signal?: AbortSignal) =>
     host.invoke('tools', name, params, { signal, meta: { ...caller, toolCallId } });
   return { name, label, description, parameters, execute };
+}
+
+function toChannel(host: Registry, { id, meta, capabilities }: Listed<'channels'>) {
+  const send = ({
+    cfg: _config,
+    replyToId,
+    ...message
+  }: Fields & { readonly to: string; readonly replyToId?: string }) =>
+    host.invoke('channels', id, { ...message, replyTo: replyToId });
+  return Object.freeze({
+    id,
+    meta,
+    capabilities,
+    outbound: Object.freeze({ sendText: send, sendMedia: send }),
+  });
 }
 
 interface CommandContext extends Fields {
