@@ -37,7 +37,7 @@ if (existsSync('scripts/build-page.mjs')) {
 
 /** Bundles for Node, and puts the licences of what is inside beside the bundle. */
 async function bundle(options) {
-  const notices = options.outfile.replace(/\.js$/, '.LICENSES.txt');
+  const notices = options.outfile.replace(/\.m?js$/, '.LICENSES.txt');
   const { metafile } = await build({
     bundle: true,
     format: 'esm',

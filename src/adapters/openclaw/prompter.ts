@@ -22,7 +22,7 @@ const ASKS_FOR_SECRET = /key|token|secret|password/i;
 
 /** OpenClaw's wizard, on the host's own UI. */
 export function prompterOf(ui: Ui) {
-  const tell = async (title: string, body?: string) => void (await ui.notify({ title, body }));
+  const tell = (title: string, body?: string) => ui.notify({ title, body });
   return {
     intro: tell,
     outro: tell,
