@@ -2,7 +2,7 @@ import type { UiOptions } from '../host/options.js';
 import type { FormField } from '../protocol/schemas/ui.js';
 import { prompt, tell } from './terminal.js';
 
-type ReadLine = (question: string, signal: AbortSignal) => Promise<string>;
+type ReadLine = (question: string, signal: AbortSignal, isSecret?: boolean) => Promise<string>;
 
 const ATTEMPTS = 3;
 
@@ -39,7 +39,7 @@ export function terminalUi(readLine: ReadLine = prompt): UiOptions {
 }
 
 async function askField(
-  { kind, options = [] }: FormField,
+  { kind, options = [], secret }: FormField,
   label: string,
   readLine: ReadLine,
   signal: AbortSignal,
@@ -47,7 +47,7 @@ async function askField(
   options.forEach((option, index) => tell(`  ${index + 1}. ${option}`));
   const form = { confirm: '[y/n]', input: '>', select: '[number]', multiselect: '[numbers]' }[kind];
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const line = (await readLine(`  ${`${label} ${form}`.trim()} `, signal)).trim();
+    const line = (await readLine(`  ${`${label} ${form}`.trim()} `, signal, secret)).trim();
     if (line === '') return undefined;
     if (kind === 'input') return line;
     if (kind === 'confirm' && /^(?:y|yes|no?)$/i.test(line)) return /^y/i.test(line);

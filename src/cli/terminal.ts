@@ -87,13 +87,19 @@ export function printTable(rows: readonly (readonly Span[])[], write = print): v
 }
 
 /** Asks on the terminal. Ctrl-C and Ctrl-D both give an empty answer, and Ctrl-C also interrupts the command. */
-export async function prompt(question: string, signal: AbortSignal): Promise<string> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
+export async function prompt(question: string, signal: AbortSignal, isSecret = false): Promise<string> {
+  // With no output, the keys are read and nothing is echoed.
+  const lines = createInterface({
+    input: process.stdin,
+    ...(isSecret ? { terminal: true } : { output: process.stderr }),
+  });
+  if (isSecret) process.stderr.write(plainText(question));
   lines.on('SIGINT', () => process.emit('SIGINT', 'SIGINT'));
   try {
     const closed = new Promise<string>((resolve) => lines.on('close', () => resolve('')));
     return await Promise.race([lines.question(plainText(question), { signal }).catch(() => ''), closed]);
   } finally {
     lines.close();
+    if (isSecret) process.stderr.write('\n');
   }
 }

@@ -6,10 +6,11 @@ import { PillionError, toPillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
 import { implementService, type ServiceImplementation } from '../services/service-handlers.js';
+import { callsFrom } from './pin.js';
 import type { Runtime } from './runtime.js';
 
 /** For each callback of each contribution. */
-export const REMEMBERED_ANSWERS = 4_096;
+const REMEMBERED_ANSWERS = 4_096;
 
 /** Serves the callbacks of every kind, to those contributions alone that are in force. */
 export function implementCallbacks(runtime: Runtime): ServiceImplementation {
@@ -49,7 +50,11 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
         });
       }
       const answer = async () => {
-        const { scope, host } = context;
+        const { scope } = context;
+        // Only a callback that is part of a call stays on that call's generation.
+        const host = callback.outlastsCutover
+          ? context.host
+          : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
         try {
           return await callback.answer(checked.value, {
             contribution,

@@ -17,7 +17,8 @@ const before = `
     ctx.service({ name: 'contributions', methods: { callBack: {} } }).callBack({ kind: 'channels', id, callback, input });
   const outcome = (promise) => promise.then(() => 'taken', (error) => error.code + ': ' + error.message);`;
 const chat = (name, members = puppet()) => sdkExtension(name, members, { top: declared, before });
-const run = async (calls, script: string) => (await calls.invoke('channels', 'chat', { to: 'x', script })).value;
+const run = async (calls, script: string) =>
+  (await calls.invoke('channels', 'chat', { to: 'x', script })).value;
 
 function inbox(handle = (_message, _context): unknown => {}) {
   const texts: string[] = [];
@@ -46,7 +47,10 @@ test('messages come in order and one at a time, and are answered, refused or hel
   });
   const { host, seen: event } = await startedHost([chat('net')], options);
 
-  await run(host, `receive({ id: '7', from: 'ann', conversation: 'room', text: 'hi', channel: 'forged', mood: 1 })`);
+  await run(
+    host,
+    `receive({ id: '7', from: 'ann', conversation: 'room', text: 'hi', channel: 'forged', mood: 1 })`,
+  );
   await run(host, `Promise.all([1, 2, 3, 4].map((n) => receive({ from: 'ann', text: 'm' + n })))`);
   expect(texts).toEqual(['hi', 'm1', 'm2', 'm3', 'm4']);
   expect(seen).toEqual([
@@ -61,10 +65,14 @@ test('messages come in order and one at a time, and are answered, refused or hel
   texts.length = 0;
   await run(host, `receive({ id: '7', from: 'ann', conversation: 'room', text: 'again' })`);
   await run(host, `receive({ id: '7', from: 'bob', text: 'other' })`);
-  expect(await run(host, `outcome(receive({ id: '8', from: 'ann', text: 'bad' }))`)).toMatch(/^SERVICE_FAILED.*no room/);
+  expect(await run(host, `outcome(receive({ id: '8', from: 'ann', text: 'bad' }))`)).toMatch(
+    /^SERVICE_FAILED.*no room/,
+  );
   await run(host, `receive({ id: '8', from: 'ann', text: 'retried' })`);
   expect(await run(host, `outcome(receive({ text: 'nameless' }))`)).toMatch(/^INVALID_PARAMS.*input\.from/);
-  expect(await run(host, `outcome(raw(ctx, {}, 'chat', 'recieve'))`)).toMatch(/^UNKNOWN_OPERATION.*"receive"/);
+  expect(await run(host, `outcome(raw(ctx, {}, 'chat', 'recieve'))`)).toMatch(
+    /^UNKNOWN_OPERATION.*"receive"/,
+  );
   expect(texts).toEqual(['other', 'bad', 'retried']);
 
   // A listener that never waits is stopped at the bound, and that is reported.
@@ -75,7 +83,7 @@ test('messages come in order and one at a time, and are answered, refused or hel
      outcome(receive({ from: 'a', text: 'too many' }))`,
   );
   expect(overflow).toMatch(/^LIMIT_EXCEEDED/);
-  await event('log', ({ message }) => message.includes('1000 messages'));
+  await event('log', ({ message }) => message.includes('is 1000 messages'));
   expect(texts).not.toContain('flood');
   release();
   await run(host, 'last');
@@ -95,6 +103,7 @@ test('across a reload, a message that the network offers again comes once, and n
   await got('3');
   expect(await host.reload({ force: true })).toMatchObject({ status: 'committed' });
   await seen('log', ({ message }) => message.startsWith('last: FENCED'));
+  await seen('log', ({ message }) => message.startsWith('2 messages of the channel "chat" did not reach'));
   expect(texts).toEqual(['1', '2', '3']);
   release();
   await seen('log', ({ message }) => message === 'last: taken');
@@ -115,7 +124,9 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
   expect(events.filter(({ type, message }) => type === 'log' && /^start/.test(message))).toMatchObject([
     { extension: 'first' },
   ]);
-  expect(await host.invoke('channels', ' im', { to: 'ann', text: 'hi' })).toEqual({ message: { to: 'ann', text: 'hi' } });
+  expect(await host.invoke('channels', ' im', { to: 'ann', text: 'hi' })).toEqual({
+    message: { to: 'ann', text: 'hi' },
+  });
 
   const turn = host.pin();
   await host.reload({ force: ['first'] });
@@ -156,4 +167,34 @@ test('a channel stops and starts on request and after a crash, and its faults ar
   const { pid: restarted } = status('net');
   await host.stop();
   await seen('log', ({ message }) => message === `stop ${restarted}`);
+});
+
+test('no send fails for a reload: a stop waits for those under way, and new ones for the start', async () => {
+  const socket = `channels: { chat: {
+    async start(ctx) { globalThis.isOpen = true; await ctx.receive({ from: 'ann', text: 'up' }); },
+    stop() { globalThis.isOpen = false; },
+    async send({ text }, ctx) {
+      if (text === 'slow') await ctx.ui.confirm('Finish?');
+      return { isOpen: globalThis.isOpen, pid: process.pid };
+    },
+  } }`;
+  const replies = [];
+  const { options } = inbox(async (_, { reply }) => replies.push(await reply('seen')));
+  let finish;
+  const ask = () => new Promise((resolve) => (finish = resolve));
+  const net = sdkExtension('net', socket, { top: declared, runtime: { capabilities: ['ui'] } });
+  const { host, seen, status } = await startedHost([net], { ...options, ui: { ask } });
+  const { pid } = status('net');
+  const slow = host.invoke('channels', 'chat', { to: 'ann', text: 'slow' });
+  await seen('ui.question.opened');
+
+  const reloading = host.reload({ force: true });
+  await seen('generation.active', ({ generation }) => generation === 2);
+  const early = host.invoke('channels', 'chat', { to: 'ann' });
+  await host.invoke('channels', 'chat', {}, { operation: 'status' });
+  finish({ value: true });
+  await reloading;
+  const [old, successor] = [pid, status('net').pid].map((its) => ({ isOpen: true, pid: its }));
+  expect([await slow, await early]).toEqual([old, successor]);
+  expect(replies).toEqual([old, successor]);
 });

@@ -33,12 +33,16 @@ test("the first is in force, or the host's choice, and the other is a diagnostic
     expect.stringMatching(/memory "two-memory" of "two" is left out in favour of .*"one-memory" of "one"/),
     expect.stringMatching(/engine "one-engine" of "one" is left out in favour of .*"two-engine" of "two"/),
   ]);
-  expect((await rejection(host.invoke('memory', 'two-memory', { query: '' }))).code).toBe('UNKNOWN_CONTRIBUTION');
+  expect((await rejection(host.invoke('memory', 'two-memory', { query: '' }))).code).toBe(
+    'UNKNOWN_CONTRIBUTION',
+  );
 
   const turn = host.pin();
   const memory = inForce(turn, 'memory');
   expect(await memory.store({ text: 'likes tea' })).toEqual({ id: 'n1' });
-  expect(await host.invoke('memory', 'one-memory', { query: 'tea' })).toEqual([{ id: 'n1', text: 'likes tea', limit: 10 }]);
+  expect(await host.invoke('memory', 'one-memory', { query: 'tea' })).toEqual([
+    { id: 'n1', text: 'likes tea', limit: 10 },
+  ]);
   expect((await rejection(memory.get({ id: 'n1' }))).code).toBe('UNKNOWN_OPERATION');
 
   // The other takes over at the cutover, and the turn keeps its own.
@@ -55,7 +59,8 @@ test('an engine may be an instance of a class, whose preparations can be rolled 
   expect(engine.info).toEqual({ name: 'Window', ownsCompaction: true });
   const sessionId = 's';
   await engine.ingest({ sessionId, message: { role: 'user' } });
-  for (const childSessionKey of ['a', 'b']) await engine.prepareSubagentSpawn({ parentSessionKey: 'p', childSessionKey });
+  for (const childSessionKey of ['a', 'b'])
+    await engine.prepareSubagentSpawn({ parentSessionKey: 'p', childSessionKey });
   await engine.onSubagentEnded({ childSessionKey: 'b', reason: 'completed' });
   for (const childSessionKey of ['a', 'a', 'b']) await engine.rollbackSubagentSpawn({ childSessionKey });
   expect(await host.invoke('contextEngines', engine.id, { sessionId, messages: ['last'] })).toEqual({
@@ -75,5 +80,7 @@ test('an engine that lacks an operation, and a choice that is no id, are refused
   });
   const { report } = await startedHost([partial]);
   expect(report.failed[0].error.message).toContain('contextEngines["half"].compact: must be a function');
-  expect(() => testHost([], { contributions: { memory: { use: true } } })).toThrow('contributions.memory.use');
+  expect(() => testHost([], { contributions: { memory: { use: true } } })).toThrow(
+    'contributions.memory.use',
+  );
 });

@@ -73,7 +73,12 @@ test("auth methods ask through the host's UI, and no secret shows in an event or
 
   answer = { value: 'wrong horse' };
   expect((await rejection(host.invoke('providerSetup', 'acme', {}))).message).toContain('refused [redacted]');
-  await authenticateProvider(host, 'acme', { method: 'web', url: 'https://acme.invalid/in' }, { scope: 's1' });
+  await authenticateProvider(
+    host,
+    'acme',
+    { method: 'web', url: 'https://acme.invalid/in' },
+    { scope: 's1' },
+  );
   const credential = { type: 'oauth', access: 'quiet river', refresh: 'amber stone' };
   const operate = (operation) => host.invoke('providerSetup', 'acme', { credential }, { operation });
   expect(await operate('formatApiKey')).toBe('Key quiet river');
@@ -81,7 +86,12 @@ test("auth methods ask through the host's UI, and no secret shows in an event or
   await host.stop();
 
   const shown = JSON.stringify(events);
-  for (const text of ['heard [redacted]', 'printed [redacted]', 'using [redacted]', 'https://acme.invalid/in'])
+  for (const text of [
+    'heard [redacted]',
+    'printed [redacted]',
+    'using [redacted]',
+    'https://acme.invalid/in',
+  ])
     expect(shown).toContain(text);
   expect(shown).not.toMatch(/purple monkey|wrong horse|earlier words|gentle breeze|amber stone/);
 });
@@ -96,19 +106,34 @@ test('a sign-in outlasts a reload, opens only web pages, and is picked by id or 
   const signIn = (request) => authenticateProvider(host, 'acme', request, { scope: 's1' });
   expect((await signIn({ method: 'Browser', url: SIGN_IN })).profiles).toHaveLength(1);
   expect(host.snapshot().generation).toBe(2);
-  expect((await rejection(signIn({ method: 'web', url: 'file:///notes.txt' }))).message).toContain('http or https');
+  expect((await rejection(signIn({ method: 'web', url: 'file:///notes.txt' }))).message).toContain(
+    'http or https',
+  );
   expect(opened).toEqual([{ url: SIGN_IN, extension: 'cloud', scope: 's1' }]);
 
   expect((await signIn({ nonInteractive: { model: 'small' } })).defaultModel).toBe('acme/small');
-  expect((await rejection(signIn({ method: 'web', nonInteractive: {} }))).message).toContain('needs a person');
+  expect((await rejection(signIn({ method: 'web', nonInteractive: {} }))).message).toContain(
+    'needs a person',
+  );
   const unknown = await rejection(signIn({ method: 'wep' }));
-  expect([unknown.code, unknown.message]).toEqual(['INVALID_PAYLOAD', expect.stringMatching(/input\.method.*"web"/)]);
+  expect([unknown.code, unknown.message]).toEqual([
+    'INVALID_PAYLOAD',
+    expect.stringMatching(/input\.method.*"web"/),
+  ]);
 
   expect(providerChoices(host, 'onboarding')).toMatchObject([
-    { id: 'acme:key', label: 'API key', provider: 'acme', method: 'key', group: { id: 'acme', label: 'Clouds' } },
+    {
+      id: 'acme:key',
+      label: 'API key',
+      provider: 'acme',
+      method: 'key',
+      group: { id: 'acme', label: 'Clouds' },
+    },
     { id: 'acme:web', label: 'Browser', method: 'web' },
   ]);
-  expect(providerChoices(host, 'modelPicker')).toMatchObject([{ label: 'Acme', hint: 'hosted', method: 'web' }]);
+  expect(providerChoices(host, 'modelPicker')).toMatchObject([
+    { label: 'Acme', hint: 'hosted', method: 'web' },
+  ]);
 });
 
 test('discovery goes by phase and label past failures, and a selected model reaches its provider alone', async () => {
@@ -123,7 +148,12 @@ test('discovery goes by phase and label past failures, and a selected model reac
       provider('throws', 'b', 'profile', `() => { throw new Error('no daemon'); }`),
       provider('odd', 'C', 'profile', `() => ({ provider: 7 })`),
       provider('none', 'A', 'profile', '() => {}'),
-      provider('Bedrock', 'Z', 'simple', `({ apiKey, config }) => ({ provider: { apiKey, config }, providers: { zai: {} } })`),
+      provider(
+        'Bedrock',
+        'Z',
+        'simple',
+        `({ apiKey, config }) => ({ provider: { apiKey, config }, providers: { zai: {} } })`,
+      ),
     ].join(),
   );
   const rival = providers('rival', provider('aws-bedrock', 'R', 'simple', '() => {}'));
@@ -131,10 +161,17 @@ test('discovery goes by phase and label past failures, and a selected model reac
   expect(host.snapshot().diagnostics).toMatchObject([{ details: { claimants: ['local', 'rival'] } }]);
 
   const apiKeyOf = (id) => `key of ${id}`;
-  const { providers: found, failed } = await discoverProviders(host, { config: { a: 1 }, apiKeyOf, timeoutMs: 1500 });
+  const { providers: found, failed } = await discoverProviders(host, {
+    config: { a: 1 },
+    apiKeyOf,
+    timeoutMs: 1500,
+  });
   const order = events.filter(({ type }) => type === 'invoke.finished').map(({ id }) => id);
   expect(order).toEqual(['Bedrock', 'none', 'throws', 'odd', 'hangs', 'last']);
-  expect(found).toEqual({ 'amazon-bedrock': { apiKey: 'key of amazon-bedrock', config: { a: 1 } }, zai: { by: 'last' } });
+  expect(found).toEqual({
+    'amazon-bedrock': { apiKey: 'key of amazon-bedrock', config: { a: 1 } },
+    zai: { by: 'last' },
+  });
   expect(failed.map(({ id, error }) => `${id} ${error.code}`)).toEqual([
     'throws EXTENSION_ERROR',
     'odd INVALID_RESULT',
@@ -171,7 +208,9 @@ test('a patch reaches no prototype and changes no argument, and a default model 
   const patch = JSON.parse(
     '{"a":{"list":[{"__proto__":{"x":1}}],"constructor":{"prototype":{"x":1}}},"b":null,"toString":{"__proto__":{"x":1}}}',
   );
-  expect(JSON.stringify(mergeConfigPatch(config, patch))).toBe('{"a":{"list":[{}],"kept":1},"b":null,"toString":{}}');
+  expect(JSON.stringify(mergeConfigPatch(config, patch))).toBe(
+    '{"a":{"list":[{}],"kept":1},"b":null,"toString":{}}',
+  );
   expect(mergeConfigPatch(config, patch).toString.x).toBeUndefined();
 
   const model = { primary: 'a/old', fallbacks: ['b/x'] };
@@ -183,6 +222,10 @@ test('a patch reaches no prototype and changes no argument, and a default model 
 });
 
 test('a model ref is split at its first slash', () => {
-  expect(parseModelRef(' Z.AI / Org/GLM ')).toEqual({ provider: 'zai', model: 'Org/GLM', ref: 'zai/Org/GLM' });
+  expect(parseModelRef(' Z.AI / Org/GLM ')).toEqual({
+    provider: 'zai',
+    model: 'Org/GLM',
+    ref: 'zai/Org/GLM',
+  });
   expect(['', 'bare', '/m', 'p/'].map((ref) => parseModelRef(ref))).toEqual(Array(4).fill(undefined));
 });

@@ -245,7 +245,7 @@ describe('UI', () => {
   const questions = doing(`const { ui } = ctx;
     return [
       await ui.confirm('Sure?'),
-      await ui.input('Name?', { title: 'Hello', default: 'Ada' }),
+      await ui.input('Name?', { title: 'Hello', default: 'Ada', secret: true }),
       await ui.select('Colour?', ['red', 'blue']),
       await ui.multiselect('Colours?', ['red', 'blue']),
       await ui.ask({ fields: [{ key: 'value', kind: 'input' }] }),
@@ -259,6 +259,7 @@ describe('UI', () => {
     expect(await host.blockedWith('p', {})).toEqual([true, 'Bob', 'red', ['blue'], { value: 'Bob' }]);
     const [, input, select] = host.sent('host/ui/request').map(({ params }) => params.payload);
     expect(input).toMatchObject({ title: 'Hello', fields: [{ label: 'Name?', default: 'Ada' }] });
+    expect(input.fields[0]).not.toHaveProperty('secret');
     expect(select.fields).toEqual([
       { key: 'value', kind: 'select', label: 'Colour?', options: ['red', 'blue'] },
     ]);

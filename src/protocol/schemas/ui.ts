@@ -24,7 +24,7 @@ const formField = z.strictObject({
   options: optionalNames,
   default: z.optional(z.unknown().check(z.refine((value) => value !== null, 'must not be null'))),
   required: optionalFlag,
-  /** A front end masks the input, and the host keeps it out of all that it shows of the extension. */
+  /** Pillion's own. A front end masks the input, and the host keeps it out of all that it shows of the extension. */
   secret: optionalFlag,
 });
 export type FormField = z.infer<typeof formField>;

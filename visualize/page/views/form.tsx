@@ -92,6 +92,7 @@ function Field({
       ) : (
         <input
           id={id}
+          type={field.secret ? 'password' : 'text'}
           autocomplete="off"
           required={required}
           value={value}
