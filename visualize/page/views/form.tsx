@@ -92,7 +92,7 @@ function Field({
       ) : (
         <input
           id={id}
-          type={field.secret ? 'password' : 'text'}
+          {...(field.secret ? ({ type: 'password' } as const) : ({ type: 'text' } as const))}
           autocomplete="off"
           required={required}
           value={value}
