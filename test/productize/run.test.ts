@@ -6,7 +6,7 @@ import { createReviewBridge, openRun } from '../../src/entries/productize.js';
 import type { Loose } from '../host/puppet.js';
 import { scratch } from '../support/extensions.js';
 import { isRunning, rejection } from '../support/hosts.js';
-import { callsThrough, driver, folder, forge } from './driver.js';
+import { aTask, base64, callsThrough, driver, folder, forge } from './driver.js';
 import { productizeExtension } from './peer.js';
 
 const linesOf = (path: string): Loose[] =>
@@ -110,6 +110,28 @@ test('a run that fails to open closes what it had opened, and can be opened agai
   expect((await rejection(opened([], options))).message).toContain('open already');
   await run.close();
   expect([linesOf(run.auditPath), failures()]).toMatchObject([[], [failure]]);
+});
+
+test('what the Host API writes can be rewound, and keeps the workspace for the run until it is closed', async () => {
+  const { root: workspaceRoot, tree, read } = folder();
+  const run = await opened([driver()], { workspaceRoot });
+  const checkpoint = await run.host.workspace.checkpoint();
+  await run.all([
+    ['host.tasks.create', aTask('One', { update_index: true })],
+    ['host.memory.write', { workflow: 'demo', content: 'a' }],
+    ['host.artifacts.write', { path: 'a.md', content: base64('a') }],
+  ]);
+  expect(tree().filter((path) => path.endsWith('.md'))).toHaveLength(4);
+  await run.host.workspace.rewind(checkpoint);
+  expect(tree()).toEqual([]);
+
+  const { host: other } = await opened([], { workspaceRoot });
+  const waits = firstValueFrom(other.events$.pipe(filter(({ type }) => type === 'lease.waiting')));
+  const written = other.workspace.write('b.md', 'b');
+  await waits;
+  await run.close();
+  await written;
+  expect(read('b.md')).toBe('b');
 });
 
 test('a log that can no longer be written is reported, and the run goes on', async () => {
