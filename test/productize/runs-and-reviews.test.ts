@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { filter, firstValueFrom } from 'rxjs';
 import { expect, onTestFinished, test } from 'vitest';
 import { createReviewBridge, openRun } from '../../src/entries/productize.js';
+import { runExample } from '../examples/run.js';
 import type { Loose } from '../host/puppet.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning, rejection } from '../support/hosts.js';
@@ -216,12 +217,13 @@ test('a bridge starts one process at its first use, replaces it when it is dead,
   expect(await reviews.fetchReviews({ provider: 'own', pr: '1' })).toEqual([{ title: 'built-in' }]);
   for (const [provider, words] of [
     ['forg', 'Did you mean "forge"'],
+    [undefined, 'no review provider'],
     ['lost', 'stands for "gone"'],
     ['a', 'circle'],
     ['self', 'circle'],
   ]) {
-    const error = await rejection(reviews.pidOf(provider));
-    expect(error).toMatchObject({ code: 'UNKNOWN_CONTRIBUTION', message: expect.stringContaining(words) });
+    const error = await rejection(reviews.pidOf(provider!));
+    expect(error).toMatchObject({ code: 'UNKNOWN_CONTRIBUTION', message: expect.stringContaining(words!) });
   }
   expect(extension.frames()).toEqual([]);
 
@@ -247,4 +249,13 @@ test('a native extension may be a review provider too', async () => {
   const { path } = sdkExtension('native', members, { top: { contributes: { reviewProviders: ['native'] } } });
   const reviews = bridge({ extensions: [path, aliases({ other: 'native' })] });
   expect(await reviews.fetchReviews({ provider: 'other', pr: '7' })).toMatchObject([{ title: '7' }]);
+});
+
+test('in the example, a Productize extension creates a task, and shares a chain with a native one', async () => {
+  const run = runExample('productize/main.mjs');
+  expect([await run.closed, run.output.stderr]).toEqual([0, '']);
+  expect(run.words()).toContain('| 01 | Write the documentation | pending | - | - |');
+  expect(run.words()).toContain('Prompt: Do task 01. Run the tests first. Keep it short.');
+  expect(run.words()).toContain('planner ext→host host.tasks.create: ok');
+  expect(run.leftovers()).toEqual([]);
 });

@@ -64,7 +64,8 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
     return new Map(names.map((each) => [keyOf(each.name), each]));
   }
 
-  async function providerFor(asked: string): Promise<{ name: string; provider: ReviewProvider }> {
+  async function providerFor(wanted: unknown): Promise<{ name: string; provider: ReviewProvider }> {
+    const asked = String(wanted);
     const names = await declaredNames();
     if (closing) throw hostStopped();
     const end = followAliases(asked, names);
