@@ -100,7 +100,7 @@ test('bad input gets its error, and changes nothing', async () => {
     LIMIT_EXCEEDED: () => [read('large'), write('x', large)],
     INVALID_PARAMS: () => [read(''), write('a\0b', ''), write(undefined, ''), write('x', { a: 1 })],
     INVALID_OPTIONS: () => [write('x', '', { mode: 0o4755 }), remove('sub/a', { recursive: true })],
-    WORKSPACE_FAILED: () => [write('x'.repeat(300), '')],
+    WORKSPACE_FAILED: () => [write('x'.repeat(300), ''), write(`new/folder/${'x'.repeat(300)}`, '')],
   };
   for (const [code, calls] of Object.entries(cases)) {
     const codes = await Promise.all(calls().map(codeOf));

@@ -19,6 +19,9 @@ export async function run({
   const { descriptor: extension, format } = await readManifest(path, manifestFormats);
   const wiretap = new Wiretap();
   const checks: CheckResult[] = [];
+  // The samples must not make its hooks write to the current folder.
+  const mayWrite =
+    format.name === 'productize' || extension.capabilities.some(({ name }) => name === 'workspace');
   // Its own home, so that the checks leave no state behind.
   const home = await mkdtemp(join(tmpdir(), 'pillion-check-'));
   try {
@@ -31,8 +34,7 @@ export async function run({
     } = await localHost([entry], flags, signal, {
       home,
       launcher: wiretap.launcher,
-      // Its hooks may write tasks and artifacts.
-      ...(format.name === 'productize' && { workspaceRoot: flags.workspace ?? home }),
+      ...(mayWrite && { workspaceRoot: flags.workspace ?? home }),
     });
     try {
       for await (const result of conformance({

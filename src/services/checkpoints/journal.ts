@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { PillionError } from '../../protocol/errors.js';
 import { randomHex } from '../../storage/owner.js';
@@ -35,6 +36,8 @@ export class Journal {
   /** While a rewind of this host runs, what it records must not push its checkpoint out. */
   #rewinds = 0;
   #hasWarned = false;
+  /** The file as this host last wrote it. While that is still the one on disk, it need not be checked again. */
+  #written: { readonly stamp: string; readonly marks: readonly Mark[] } | undefined;
 
   constructor(
     private readonly folder: () => Promise<string>,
@@ -81,7 +84,8 @@ export class Journal {
   /** Whether any of these scopes has a checkpoint to go back to. A journal that is past reading has none. */
   async covers(...scopes: (string | undefined)[]): Promise<boolean> {
     try {
-      const { marks = [] } = (await (await this.#file()).read()) ?? {};
+      const file = await this.#file();
+      const { marks = [] } = this.#ifUnchanged(file.path) ?? (await file.read()) ?? {};
       return marks.some((mark) => scopes.some((scope) => isFor(mark, scope)));
     } catch (thrown) {
       if (!(thrown instanceof CorruptFileError || isNewer(thrown))) throw unavailable(thrown);
@@ -128,12 +132,17 @@ export class Journal {
   }
 
   async #file(ifCorrupt?: 'afresh'): Promise<VersionedFile<JournalData>> {
+    const path = join(await this.folder(), 'journal.json');
     return new VersionedFile({
-      path: join(await this.folder(), 'journal.json'),
+      path,
       formatVersion: FORMAT_VERSION,
-      parse: parseJournal,
+      parse: (fields) => (this.#ifUnchanged(path) ? (fields as JournalData) : parseJournal(fields)),
       onCorrupt: ifCorrupt && ((facts) => this.warn(setAside(facts))),
     });
+  }
+
+  #ifUnchanged(path: string) {
+    return this.#written && this.#written.stamp === stampOf(path) ? this.#written : undefined;
   }
 
   async #read(): Promise<JournalData | undefined> {
@@ -146,7 +155,8 @@ export class Journal {
 
   async #update(change: (journal: JournalData, keep: Keep) => void | Promise<void>, ifCorrupt?: 'afresh') {
     try {
-      const transaction = await (await this.#file(ifCorrupt)).begin();
+      const file = await this.#file(ifCorrupt);
+      const transaction = await file.begin();
       try {
         const journal = transaction.current ?? { store: randomHex(), lastNumber: 0, marks: [], changes: [] };
         const contents = new Contents(join(await this.folder(), journal.store));
@@ -158,6 +168,7 @@ export class Journal {
         const dropped = this.#rewinds > 0 ? [] : prune(journal, this.retention);
         await transaction.stage(journal);
         await transaction.publish();
+        this.#written = { stamp: stampOf(file.path), marks: journal.marks };
         const needed = contentsOf(journal);
         // A new mark also sweeps what a host left that died between a content and its entry.
         if (ifCorrupt || needed.size < stored.size) await contents.sweep(needed);
@@ -170,6 +181,11 @@ export class Journal {
       throw unavailable(thrown);
     }
   }
+}
+
+function stampOf(path: string): string {
+  const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.size} ${stats.ctimeNs}` : 'missing';
 }
 
 /** With no mark and no other writer in between, one entry serves both: only the first `before` can be gone back to. */

@@ -39,7 +39,12 @@ export class Writing {
         const after = { kind: 'file', mode: given, bytes } as const;
         await this.#record(caller, [{ target: { path: place.path }, before: await contentAt(place), after }]);
       };
-      await this.disk.putFile(place, bytes, mode, { isNew, beforeRename: isCovered ? record : undefined });
+      try {
+        await this.disk.putFile(place, bytes, mode, { isNew, beforeRename: isCovered ? record : undefined });
+      } catch (thrown) {
+        for (const folder of folders.toReversed()) await this.disk.remove(folder).catch(() => {});
+        throw thrown;
+      }
       this.#announce(place, old ? 'changed' : 'created', caller);
     } catch (thrown) {
       throw failed('write', path, thrown);
@@ -94,22 +99,22 @@ export class Writing {
   }
 }
 
-const madeFolder = (path: string): Observed => ({
+const madeFolder = ({ path }: ResolvedPath): Observed => ({
   target: { path },
   before: null,
   after: { kind: 'folder', mode: 0o755, bytes: NO_BYTES },
 });
 
 /** Those between the root and the place. */
-async function missingFolders(place: ResolvedPath): Promise<string[]> {
-  const missing: string[] = [];
+async function missingFolders(place: ResolvedPath): Promise<ResolvedPath[]> {
+  const missing: ResolvedPath[] = [];
   let { path, realPath } = place;
   while ((path = posix.dirname(path)) !== '.') {
     realPath = dirname(realPath);
     const stats = await statIfThere(realPath);
     if (stats?.isDirectory()) break;
     if (stats) throw wrongKind(place.path, 'needs a folder where there is a file');
-    missing.unshift(path);
+    missing.unshift({ path, realPath });
   }
   return missing;
 }
