@@ -143,7 +143,7 @@ describe('discovery', () => {
     for (const file of loaded)
       for (const { path, kind } of inputs[file]?.imports ?? [])
         if (kind !== 'dynamic-import') loaded.add(path);
-    expect(loaded).toContain('jsonc-parser');
+    expect(loaded).toContain('zod/mini');
     expect(
       [...loaded].filter((name) => /^(?:xstate|rxjs|vscode-jsonrpc|ajv|tar|cross-spawn|chokidar)/.test(name)),
     ).toEqual([]);
