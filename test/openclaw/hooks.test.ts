@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { defineHookPoint, standardHooks } from '../../src/entries/contract.js';
 import { openclawHooks } from '../../src/entries/openclaw.js';
-import { rejection, startedHost } from '../support/hosts.js';
+import { rejection, startedHost, testHost } from '../support/hosts.js';
 import { logsOf, plugin, tool, warningsOf } from './plugins.js';
 
 /** Answers at every asked point with what the call's meta has under its name. */
@@ -196,4 +196,28 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
     message: expect.stringContaining('rude'),
   });
   expect([warningsOf(events), logsOf(events).filter((line) => line.includes('ignored'))]).toEqual([[], []]);
+});
+
+test('a guard that hangs fails the call, and one that is down still guards after a broken edit', async () => {
+  const { path, rewrite } = plugin(
+    'guard',
+    `api.on('before_tool_call', ({ toolName }) => (toolName === 'die' ? process.exit(1) : new Promise(() => {})));`,
+  );
+  const hooks = { before_tool_call: { ...openclawHooks.before_tool_call, timeoutMs: 200 } };
+  const { host, seen } = await startedHost([{ path, restart: { policy: 'on-reload' } }], { hooks });
+  const failure = async (toolName: string) =>
+    (await rejection(host.intercept('before_tool_call', { toolName }))).code;
+  expect(await failure('hang')).toBe('CALL_TIMEOUT');
+
+  await failure('die');
+  await seen('sidecar.state', ({ state }) => state === 'stopped');
+  rewrite(`throw new Error('half an edit');`);
+  expect([(await host.reload()).status, await failure('any')]).toEqual(['rolled-back', 'EXTENSION_DOWN']);
+});
+
+test('a required guard does not start in a host that would never ask it', async () => {
+  const { path } = plugin('guard', `api.on('before_tool_call', () => {});`);
+  expect((await rejection(testHost([{ path, required: true }]).host.start())).code).toBe(
+    'UNKNOWN_HOOK_POINT',
+  );
 });

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { createCatalog } from '../../src/entries/catalog.js';
 import { openclawHooks } from '../../src/entries/openclaw.js';
+import { terminal } from '../cli/pillion.js';
 import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
 import { logsOf, plugin, pluginFolder, tool, warningsOf } from './plugins.js';
 
@@ -180,5 +182,29 @@ test('a host may say where the adapter is, and is told when it is not there', as
   expect(await rejection(lost.host.start())).toMatchObject({
     code: 'SPAWN_FAILED',
     hint: expect.stringContaining('openclaw.adapter'),
+  });
+});
+
+test('the pillion command installs a plugin that a catalog then runs, and shows, calls and checks it', async () => {
+  const { path } = plugin(
+    'bouncer',
+    `api.on('before_tool_call', ({ toolName }) => ({ block: toolName === 'rm' }));`,
+  );
+  const { run, home } = terminal();
+  expect(await run('install', path, '--yes', '--home', home)).toMatchObject({ code: 0 });
+  const { stdout: shown } = await run('show', 'bouncer', '--home', home);
+  expect(shown).toMatch(/bouncer +enabled[^]*format +openclaw[^]*hooks +ANY/);
+  expect(shown).not.toContain('warning');
+
+  const { host } = await startedHost([], { home, catalog: createCatalog({ home }), hooks: openclawHooks });
+  expect((await host.intercept('before_tool_call', { toolName: 'rm' })).by).toBe('bouncer');
+
+  expect(await run('call', path, 'before_tool_call', '{"toolName":"rm"}')).toMatchObject({
+    stdout: expect.stringContaining('block by bouncer'),
+    stderr: '',
+  });
+  expect(await run('check', path)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('pass  before_tool_call'),
   });
 });

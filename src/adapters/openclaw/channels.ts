@@ -25,17 +25,7 @@ interface PluginChannel {
   readonly gateway?: { startAccount?(context: Fields): unknown; stopAccount?(context: Fields): unknown };
 }
 
-/** OpenClaw calls these itself, and no host here does. */
-const IDLE_ADAPTERS = [
-  'pairing',
-  'security',
-  'groups',
-  'mentions',
-  'status',
-  'threading',
-  'actions',
-  'agentTools',
-];
+const USED_MEMBERS = ['id', 'meta', 'capabilities', 'config', 'outbound', 'gateway'];
 
 export function channelsOf(
   surroundings: Surroundings,
@@ -43,7 +33,7 @@ export function channelsOf(
 ): Contributed[] {
   const channel = 'plugin' in given ? given.plugin : given;
   const id = String(channel.id ?? '').trim();
-  const idle = IDLE_ADAPTERS.filter((name) => name in channel);
+  const idle = Object.keys(channel).filter((name) => !USED_MEMBERS.includes(name));
   if (idle.length > 0)
     surroundings.logger.warn(
       `These adapters of the channel "${id}" are not supported, and never called: ${idle.join(', ')}.`,

@@ -14,6 +14,7 @@ export async function cliCommandsOf(
   registrar: Registrar,
 ): Promise<Contributed[]> {
   const { commands } = await programOf(surroundings, registrar);
+  if (commands.length === 0) throw new Error('The registrar added no command.');
   return commands.map((command) => ({
     id: command.name(),
     registration: registerCliCommand({

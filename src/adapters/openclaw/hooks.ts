@@ -37,9 +37,12 @@ export class Hooks {
       // With none, the host reports the name as one that it lacks.
       for (const point of points.length > 0 ? points : [name]) {
         const [type, action = ''] = point.split(':');
-        this.#tell(point, 0, (context, ctx) => {
+        this.#tell(point, 0, async (context, ctx) => {
           const { sessionKey = '' } = callerOf(ctx);
-          return handler({ type, action, sessionKey, context, timestamp: new Date(), messages: [] });
+          const messages: unknown[] = [];
+          await handler({ type, action, sessionKey, context, timestamp: new Date(), messages });
+          if (messages.length > 0)
+            ctx.log.warn(`The messages that the "${point}" handler added reach nobody.`);
         });
       }
     }

@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
-import Module from 'node:module';
-import { createJiti } from 'jiti';
+import Module, { createRequire } from 'node:module';
 import { isOpenClawModule, StandIn } from './plugin-sdk.js';
 import type { Surroundings } from './surroundings.js';
+
+// An `import` would first scan all of jiti for its exports, which takes twice as long as to run it.
+const { createJiti } = createRequire(import.meta.url)('jiti') as typeof import('jiti');
 
 /** What an entry file exports, in the one form. */
 export interface Definition {
@@ -38,8 +40,8 @@ export function createImporter(surroundings: Surroundings): (file: string) => Pr
       // Not `jiti.import`, which leaves ES modules to Node, where the stand-in is not.
       exported = jiti(file);
     } catch (thrown) {
-      if (!(thrown instanceof SyntaxError && /\bawait\b|Unexpected|missing \)/.test(thrown.message)))
-        throw thrown;
+      // What the compiler took and the engine then refuses has a top-level `await`.
+      if (!(thrown instanceof SyntaxError && thrown.stack?.includes('new Script'))) throw thrown;
       exported = await jiti.import(file);
     }
     return definitionOf(exported, file);
