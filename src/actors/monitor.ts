@@ -17,7 +17,7 @@ export function monitor(sidecar: Sidecar, health: HealthOptions, clock: FullCloc
   if (!incarnation) return EMPTY;
   return merge(
     incarnation.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
-    sidecar.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
+    sidecar.stalls.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
     greeting?.answersProbes && health.intervalMs > 0
       ? probes(
           sidecar,

@@ -2,6 +2,7 @@ import type { RestartOptions } from '../catalog/descriptor.js';
 import type { Timeouts } from '../host/options.js';
 import type { StopReason } from '../machines/sidecar.js';
 import { PillionError, type ErrorCode } from '../protocol/errors.js';
+import type { Errand, Sidecar } from './sidecar.js';
 
 export interface StopFacts {
   readonly extension: string;
@@ -94,4 +95,37 @@ export function replacedFirst(extension: string): PillionError {
     message: `"${extension}" is stop-first, and a reload has replaced the process that this pin's generation had.`,
     hint: 'Release the pin and take a new one.',
   });
+}
+
+export function timeoutError(
+  extension: string,
+  { what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>,
+): PillionError {
+  return new PillionError('CALL_TIMEOUT', {
+    extension,
+    message: `"${extension}" did not answer ${what} within ${timeoutMs} ms.`,
+    hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : "the manifest's timeoutMillis"}.`,
+    details: { timeoutMs },
+  });
+}
+
+/** Why a sidecar that has failed by itself takes no call now. */
+export function downError(sidecar: Sidecar): PillionError {
+  const { id: extension, error, phase, stopReason } = sidecar;
+  const condition = stopReason ? 'stopped' : phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+  return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
+    extension,
+    message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
+    hint: wayOut(sidecar),
+    details: error?.details,
+    cause: error,
+  });
+}
+
+function wayOut({ standing$, stopReason }: Sidecar): string {
+  if (standing$.value === 'replaced')
+    return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
+  return stopReason
+    ? 'Fix the cause and reload.'
+    : 'Try again shortly. If this keeps happening, fix the cause and reload.';
 }

@@ -6,12 +6,13 @@ import type { Timeouts } from '../host/options.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../machines/sidecar.js';
 import type { FullClock } from '../protocol/clock.js';
 import type { Dialect, Greeting, Session } from '../protocol/dialect.js';
-import { PillionError } from '../protocol/errors.js';
-import { secretsIn } from '../protocol/redact.js';
+import type { PillionError } from '../protocol/errors.js';
 import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { nextChange, Work, type Call } from '../protocol/work.js';
 import type { Incarnation } from './incarnation.js';
-import { faultOf, withdrawalOf } from './sidecar-errors.js';
+import { LearnedSecrets } from './learned-secrets.js';
+import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
+import { StallDetector } from './stall-detector.js';
 import { Standstill } from './standstill.js';
 
 /** A sidecar's place among the generations. It is the fence for what it asks of the host. */
@@ -48,10 +49,6 @@ export interface Errand {
   readonly isCallersDeadline?: boolean;
 }
 
-const TIMEOUTS_UNTIL_STALLED = 3;
-const MOST_SECRETS = 512;
-const LONGEST_SECRET = 16_384;
-
 /**
  * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
  * machine (the process, errors, work in flight) and lets calls in or keeps them out.
@@ -77,14 +74,11 @@ export class Sidecar {
 
   readonly standing$ = new BehaviorSubject<Standing>('staged');
   readonly changes$ = new Subject<void>();
-  readonly stalled$ = new Subject<PillionError>();
+  readonly stalls = new StallDetector();
 
   readonly #works = new Set<Work>();
   readonly standstill = new Standstill(this.#works);
-  /** Only an answer clears a count. After a restart, one more timeout is enough. */
-  readonly #timeoutsInARow = new Map<string, number>();
-  /** Those that it came by while it ran, the latest last. */
-  readonly #secrets = new Set<string>();
+  readonly #secrets = new LearnedSecrets();
   #downSince = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -145,7 +139,7 @@ export class Sidecar {
   /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
   adopt(incarnation: Incarnation): void {
     this.incarnation = incarnation;
-    if (this.#secrets.size > 0) incarnation.output.conceal(this.#secrets);
+    this.#secrets.concealIn(incarnation);
     const { pid } = incarnation;
     this.surroundings.events.emit({
       type: 'sidecar.spawned',
@@ -187,15 +181,7 @@ export class Sidecar {
 
   /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
   conceal(json: unknown): void {
-    const found = secretsIn(json);
-    if (found.length === 0) return;
-    const secrets = this.#secrets;
-    for (const secret of found) {
-      secrets.delete(secret);
-      if (secret.length <= LONGEST_SECRET) secrets.add(secret);
-    }
-    for (const oldest of secrets) if (secrets.size > MOST_SECRETS) secrets.delete(oldest);
-    this.incarnation?.output.conceal(secrets);
+    if (this.#secrets.learn(json)) this.#secrets.concealIn(this.incarnation);
   }
 
   /** Reports a fault of its own, at a limited rate. */
@@ -239,14 +225,13 @@ export class Sidecar {
     const session = this.sessionFor(errand.required);
     if (!session || call.failure) throw call.failure ?? this.downError();
 
-    const work = this.begin(call, errand.timeoutMs, () => this.timeoutError(errand));
+    const work = this.begin(call, errand.timeoutMs, () => timeoutError(this.id, errand));
     try {
       const answer = await send(session, work);
-      this.#timeoutsInARow.delete(errand.what);
+      this.stalls.noteAnswer(errand);
       return answer;
     } catch (error) {
-      if (error instanceof PillionError && error.code === 'CALL_TIMEOUT' && !errand.isCallersDeadline)
-        this.#countTimeout(errand.what, error);
+      this.stalls.noteFailure(this.id, errand, error);
       throw error;
     } finally {
       this.end(work);
@@ -263,7 +248,7 @@ export class Sidecar {
 
   /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
   beginUnattended(call: Call, errand: Pick<Errand, 'what' | 'timeoutMs'>): Work {
-    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => this.timeoutError(errand));
+    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => timeoutError(this.id, errand));
   }
 
   end(work: Work): void {
@@ -272,45 +257,8 @@ export class Sidecar {
     this.standstill.remove(work);
   }
 
-  timeoutError({ what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>): PillionError {
-    return new PillionError('CALL_TIMEOUT', {
-      extension: this.id,
-      message: `"${this.id}" did not answer ${what} within ${timeoutMs} ms.`,
-      hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : "the manifest's timeoutMillis"}.`,
-      details: { timeoutMs },
-    });
-  }
-
   downError(): PillionError {
-    if (this.withdrawal) return this.withdrawal;
-    const { id: extension, error } = this;
-    const isStopped = this.stopReason !== null;
-    const condition = isStopped ? 'stopped' : this.phase === 'unhealthy' ? 'unhealthy' : 'restarting';
-    return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
-      extension,
-      message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
-      hint: this.#wayOut(),
-      details: error?.details,
-      cause: error,
-    });
-  }
-
-  #wayOut(): string {
-    if (this.standing$.value === 'replaced')
-      return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
-    return this.stopReason === null
-      ? 'Try again shortly. If this keeps happening, fix the cause and reload.'
-      : 'Fix the cause and reload.';
-  }
-
-  #countTimeout(what: string, last: PillionError): void {
-    const count = (this.#timeoutsInARow.get(what) ?? 0) + 1;
-    this.#timeoutsInARow.set(what, count);
-    if (count < TIMEOUTS_UNTIL_STALLED) return;
-    const message = `"${this.id}" timed out on ${what} ${count} times in a row.`;
-    this.stalled$.next(
-      new PillionError('EXTENSION_UNHEALTHY', { extension: this.id, message, hint: last.hint }),
-    );
+    return this.withdrawal ?? downError(this);
   }
 
   #noteStop(reason: StopReason): void {
