@@ -194,7 +194,7 @@ export interface Host<
     listener: (event: BusEvent) => unknown,
     options?: Pick<CallOptions, 'scope'>,
   ): () => void;
-  /** Resolves when queued observations and events are delivered, or after `shutdownMs`. */
+  /** Resolves when queued observations and events are delivered and services have stopped or started, or after `shutdownMs`. */
   flush(): Promise<void>;
   /** Flushes, aborts staging, calls and pins, and resolves when every process is gone. Safe to repeat. */
   stop(): Promise<void>;

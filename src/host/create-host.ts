@@ -34,7 +34,12 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     const report = await supervisor.reload({ cause: 'start' });
     if (runtime.isStopped) throw hostStopped();
     const [failure] = report.failed;
-    if (report.status !== 'rolled-back') return onceStarted(report);
+    if (report.status !== 'rolled-back') {
+      // Contributions with a lifecycle get the grace to start in, so that the application usually finds them running.
+      const settling = lifecycles.settle();
+      if (settling) await within(settings.timeouts.graceMs, settling);
+      return report;
+    }
     await watcher?.rest();
     starting = undefined;
     throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
@@ -56,7 +61,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
         ),
       );
     watcher?.forgive();
-    return onceStarted(await supervisor.reload({ cause: 'request', extensions, force }));
+    return supervisor.reload({ cause: 'request', extensions, force });
   }
 
   const flush = () => within(settings.timeouts.shutdownMs, runtime.flush());
@@ -66,12 +71,6 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     let timer: unknown;
     await Promise.race([work, new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, ms)))]);
     clock.clearTimeout(timer);
-  }
-
-  /** Contributions with a lifecycle get the grace to start in, so that a caller usually finds them running. */
-  function onceStarted(report: ReloadReport): ReloadReport | Promise<ReloadReport> {
-    const settling = lifecycles.settle();
-    return settling ? within(settings.timeouts.graceMs, settling).then(() => report) : report;
   }
 
   // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.

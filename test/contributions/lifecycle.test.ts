@@ -43,6 +43,7 @@ test('they start in order and stop in reverse, around a reload, a crash and the 
   const pin = host.pin();
   first.edit(members({ a: '', d: '' }));
   await host.reload();
+  await host.flush();
   expect(steps()).toEqual(['stop b', 'stop a', 'start a', 'start d']);
   pin.release();
 
@@ -63,6 +64,7 @@ test('a rollback starts and stops nothing, and a stop-first extension is stopped
 
   port.edit(`${members({ listen: '' })}, health() {}`);
   await host.reload();
+  await host.flush();
   expect(steps()).toEqual(['stop listen', 'start listen']);
 
   other.edit(members({ tick: '' }), 'throw new Error("broken");');

@@ -44,6 +44,8 @@ test('services run only in the active generation, never twice at once, and two e
   second.edit(`services: { sync: noted('c') }`, before);
   using pin = host.pin();
   expect((await host.reload()).started).toEqual(['first']);
+  expect(news()).toEqual([]);
+  await host.flush();
   expect(news()).toEqual(['abort b1', 'stop b1', 'abort a1', 'stop a1', 'start a2']);
   expect(await pin.invoke('services', 'sync', {})).toEqual({ state: 'stopped' });
 

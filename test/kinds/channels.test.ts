@@ -196,5 +196,6 @@ test('no send fails for a reload: a stop waits for those under way, and new ones
   await reloading;
   const [old, successor] = [pid, status('net').pid].map((its) => ({ isOpen: true, pid: its }));
   expect([await slow, await early]).toEqual([old, successor]);
+  await host.flush();
   expect(replies).toEqual([old, successor]);
 });
