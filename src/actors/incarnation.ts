@@ -1,6 +1,6 @@
 import { ReplaySubject } from 'rxjs';
 import type { EventSink } from '../host/events.js';
-import type { FullClock } from '../protocol/clock.js';
+import { within, type FullClock } from '../protocol/clock.js';
 import type { Link, Session } from '../protocol/dialect.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
@@ -107,12 +107,7 @@ export class Incarnation {
   async #hearOut(exit: ProcessExit, stderrEnded: Promise<void>): Promise<void> {
     this.#exit = exit;
     this.failing = true;
-    let timer: unknown;
-    await Promise.race([
-      Promise.all([this.#stdoutEnded, stderrEnded]),
-      new Promise<void>((resolve) => (timer = this.clock.setTimeout(resolve, LAST_WORDS_MS))),
-    ]);
-    this.clock.clearTimeout(timer);
+    await within(LAST_WORDS_MS, Promise.all([this.#stdoutEnded, stderrEnded]), this.clock);
     this.#conclude(this.#exitError());
     for (const pipe of [this.process.stdin, this.process.stdout, this.process.stderr]) pipe.destroy();
   }

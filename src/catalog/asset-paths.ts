@@ -1,6 +1,7 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import picomatch from 'picomatch';
+import { byCodeUnit } from '../protocol/collections.js';
 import type { Asset } from './descriptor.js';
 import { isWithin } from './list-files.js';
 import type { ManifestDocument } from './manifest-document.js';
@@ -37,7 +38,7 @@ export function findAssets(
       warnings.push(`${document.where(listed.field)}: Nothing is at ${quote(listed.written)}.`);
     for (const path of paths) assets.set(`${listed.kind} ${path}`, { kind: listed.kind, path });
   }
-  return { assets: [...assets].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, asset]) => asset), warnings };
+  return { assets: [...assets].sort(([a], [b]) => byCodeUnit(a, b)).map(([, asset]) => asset), warnings };
 }
 
 export function cleanPath(document: ManifestDocument, written: string, field: FieldPath): string {

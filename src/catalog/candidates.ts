@@ -1,5 +1,6 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { byCodeUnit } from '../protocol/collections.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import { hasCode } from '../storage/storage-error.js';
 import type { Source } from './api.js';
@@ -105,7 +106,7 @@ async function scan(
     if (entries.length > FOLDERS_PER_ROOT) throw new Error(`it has more than ${FOLDERS_PER_ROOT} entries`);
 
     const found: Found[] = [];
-    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    for (const entry of entries.sort((a, b) => byCodeUnit(a.name, b.name))) {
       if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
       const path = join(root, entry.name);
       if (entry.isDirectory()) found.push(candidate(path, entry.name));

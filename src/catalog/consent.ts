@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { PillionError } from '../protocol/errors.js';
 import type { DeclaredContribution, Permissions } from './api.js';
 import type { Declared, ExtensionDescriptor } from './descriptor.js';
@@ -36,14 +36,13 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
   const { command, args, hooks, slots, capabilities, contributes, environment, kind, required } =
     permissionsOf(extension);
   const { inherits, sets } = environment;
-  const digest = (value: string) => createHash('sha256').update(value).digest('hex');
   return {
     at: new Date().toISOString(),
     dialect: extension.dialect,
     command,
     args: [...args],
     inherits: inherits === 'all' ? inherits : [...inherits],
-    sets: Object.fromEntries(Object.entries(sets).map(([name, value]) => [name, digest(value)])),
+    sets: Object.fromEntries(Object.entries(sets).map(([name, value]) => [name, hash('sha256', value)])),
     hooks: [...hooks],
     slots: [...slots],
     capabilities: [...capabilities],

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -68,7 +68,7 @@ export class Fingerprinter {
       }),
     );
     cache.known = known;
-    return createHash('sha256').update(lines.join('')).digest('hex');
+    return hash('sha256', lines.join(''));
   }
 
   #inTurn(read: () => Promise<string>): Promise<string | undefined> {
@@ -94,15 +94,15 @@ async function hashFile(path: string, size: number): Promise<string> {
   // Without O_NONBLOCK, a named pipe put in the file's place would make this wait for a writer.
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const hash = createHash('sha256');
+    const content = createHash('sha256');
     const buffer = Buffer.allocUnsafe(Math.min(size, READ_BYTES));
     for (let left = size; left > 0;) {
       const { bytesRead } = await file.read(buffer, 0, Math.min(left, buffer.length));
       if (bytesRead === 0) break;
-      hash.update(buffer.subarray(0, bytesRead));
+      content.update(buffer.subarray(0, bytesRead));
       left -= bytesRead;
     }
-    return hash.digest('hex');
+    return content.digest('hex');
   } finally {
     await file.close();
   }

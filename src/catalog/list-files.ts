@@ -1,6 +1,7 @@
 import type { Dirent, Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
+import { byCodeUnit } from '../protocol/collections.js';
 import type { FileSet } from './file-set.js';
 
 export interface ListedFile {
@@ -56,7 +57,7 @@ export async function listFiles(root: string, set: FileSet, limits: ListingLimit
   } finally {
     ended = true;
   }
-  return files.sort((a, b) => (a.path < b.path ? -1 : 1));
+  return files.sort((a, b) => byCodeUnit(a.path, b.path));
 }
 
 /** Rethrows, unless the file has vanished, turned into a folder, or is a link that leads nowhere. */

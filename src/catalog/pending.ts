@@ -1,4 +1,5 @@
 import { PillionError } from '../protocol/errors.js';
+import { jsonCopy } from '../protocol/json.js';
 import { plainText } from '../protocol/plain-text.js';
 import type { CatalogRecord, Pending, Preview } from './api.js';
 import { consentRequired, grantFor, growthOf, permissionsOf } from './consent.js';
@@ -6,7 +7,6 @@ import type { ExtensionDescriptor } from './descriptor.js';
 import type { Ledger, LedgerContent } from './ledger.js';
 import { quote } from './manifest-error.js';
 import { kindOf, type Entry } from './pipeline.js';
-import { plain } from './records.js';
 import { sameId, type Settings } from './settings.js';
 
 /** What the verbs of one catalog share. */
@@ -26,7 +26,7 @@ export function previewOf(extension: ExtensionDescriptor, particulars: Particula
   const { id, version, description, dialect } = extension;
   const checksum = particulars.origin?.checksum;
   const warnings = particulars.warnings.map(plainText);
-  return plain({
+  return jsonCopy({
     id,
     version,
     description,

@@ -1,3 +1,5 @@
+import { byCodeUnit } from '../protocol/collections.js';
+import { jsonCopy } from '../protocol/json.js';
 import { plainText } from '../protocol/plain-text.js';
 import type { CatalogRecord, Copy, Discovery, Origin, Trust } from './api.js';
 import { declaredContributions, growthOf, permissionsOf } from './consent.js';
@@ -9,7 +11,7 @@ import { sameId, type Settings } from './settings.js';
 type Outcome = Pick<CatalogRecord, 'stage' | 'state' | 'reason' | 'error' | 'pid'>;
 
 export function toDiscovery(entries: readonly Entry[], settings: Settings, host?: HostStatus): Discovery {
-  const sorted = entries.toSorted((a, b) => compare(a.id.toLowerCase(), b.id.toLowerCase()));
+  const sorted = entries.toSorted((a, b) => byCodeUnit(a.id.toLowerCase(), b.id.toLowerCase()));
   const records = sorted.map((entry) => toRecord(entry, settings, host));
   const active = sorted.flatMap(({ descriptor, verdict }, index) =>
     descriptor && !verdict && records[index]?.state !== 'overridden' ? [descriptor] : [],
@@ -29,7 +31,7 @@ export function toDiscovery(entries: readonly Entry[], settings: Settings, host?
 export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): CatalogRecord {
   const { id, folder, source, descriptor, install } = entry;
   const outcome = host ? outcomeIn(host, entry) : staticOutcome(entry);
-  return plain({
+  return jsonCopy({
     id: plainText(id),
     folder,
     source,
@@ -49,12 +51,7 @@ export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): C
 }
 
 export function copyOf({ source, folder, descriptor }: Entry): Copy {
-  return plain({ source, folder, version: descriptor?.version });
-}
-
-/** A copy that shares nothing, and has no member that is `undefined`. */
-export function plain<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value)) as T;
+  return jsonCopy({ source, folder, version: descriptor?.version });
 }
 
 export function warningsOf({ source, install, imported, descriptor }: Entry, settings: Settings): string[] {
@@ -143,5 +140,3 @@ function hostedOutcome({ state, pid, error }: HostedExtension): Outcome {
       return { stage: 'start', state: 'failed', reason: error?.message ?? 'Its process has stopped.', error };
   }
 }
-
-const compare = (a: string, b: string) => Number(a > b) - Number(a < b);

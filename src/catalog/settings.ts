@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import type { Kinds } from '../contract/kind.js';
 import { PillionError } from '../protocol/errors.js';
+import { jsonCopy } from '../protocol/json.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
 import { formatPath } from '../protocol/validate.js';
 import type { Origin, Policy, Source } from './api.js';
@@ -131,7 +132,7 @@ export function settle(options: CommonOptions, knowledge: Knowledge) {
     /** A copy, by id in lower case. */
     async configs(): Promise<ReadonlyMap<string, unknown>> {
       const given = typeof config === 'function' ? await config() : config;
-      const copy = JSON.parse(JSON.stringify(given)) as Configs;
+      const copy = jsonCopy(given);
       return new Map(Object.entries(copy).map(([id, value]) => [id.toLowerCase(), value]));
     },
   };

@@ -1,5 +1,6 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import type { HookPoint, HookPoints } from '../contract/hook-point.js';
+import { byCodeUnit } from '../protocol/collections.js';
 import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import type { Route, Step } from '../streams/chain.js';
@@ -129,8 +130,7 @@ function routeOf(name: string, point: HookPoint, members: readonly Serving[], pa
           } satisfies Step,
         })),
     )
-    // By code unit, so that the order is the same in every locale.
-    .sort((a, b) => a.priority - b.priority || Number(a.id > b.id) - Number(a.id < b.id))
+    .sort((a, b) => a.priority - b.priority || byCodeUnit(a.id, b.id))
     .map(({ step }): Step => step);
 
   const owners = ownerSteps(

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { resolveDependencies } from '../catalog/dependencies.js';
 import { PillionError } from '../protocol/errors.js';
 import { misfitsOf, slotConflicts, type Vocabulary } from './fit.js';
@@ -204,7 +204,7 @@ function dependenciesFirst(
 function stampOf(dependencies: readonly Intent[]): string {
   if (dependencies.length === 0) return '';
   const parts = dependencies.map(({ member }) => [member.id, member.reading?.stamps, member.dependencyStamp]);
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+  return hash('sha256', JSON.stringify(parts));
 }
 
 /** An id stays with the folder that has it, and else goes to the first. Any other goes by its path. */

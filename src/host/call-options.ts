@@ -1,5 +1,10 @@
+import { LONGEST_TIMER_MS } from '../protocol/clock.js';
+import { abortError } from '../protocol/errors.js';
+import { isSerializable } from '../protocol/json.js';
+import { onAbort } from '../protocol/signals.js';
+import type { Call } from '../protocol/work.js';
 import type { InvokeOptions, StreamOptions } from './api.js';
-import { invalidOptions, isSerializable, LONGEST_TIMER_MS } from './options-schema.js';
+import { invalidOptions } from './options-schema.js';
 
 /** By hand, not by a schema: every call passes here. */
 export function checkCallOptions(options: (StreamOptions & InvokeOptions) | undefined): void {
@@ -17,4 +22,9 @@ export function checkCallOptions(options: (StreamOptions & InvokeOptions) | unde
   if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
   if (signal && typeof signal.addEventListener !== 'function')
     throw invalidOptions("signal: expected an AbortSignal, such as an AbortController's signal");
+}
+
+/** Lets the caller's signal abort the call, until what it returns is called. */
+export function abortOn(call: Call, signal: AbortSignal | undefined): (() => void) | undefined {
+  return signal && onAbort(signal, () => call.abort(abortError(signal)));
 }

@@ -1,7 +1,8 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Sidecar } from '../actors/sidecar.js';
 import { callbackService } from '../contract/callback-service.js';
 import type { Generation } from '../generations/generation.js';
+import { keepLatest } from '../protocol/collections.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
@@ -92,14 +93,13 @@ class Answers {
   readonly #byDigest = new Map<string, Promise<unknown>>();
 
   once(key: string, answer: () => Promise<unknown>): Promise<unknown> {
-    const digest = createHash('sha256').update(key).digest('base64');
+    const digest = hash('sha256', key, 'base64');
     const known = this.#byDigest.get(digest);
     if (known) return known;
     const answering = answer();
     this.#byDigest.set(digest, answering);
     answering.catch(() => this.#byDigest.delete(digest));
-    const [oldest] = this.#byDigest.keys();
-    if (this.#byDigest.size > REMEMBERED_ANSWERS) this.#byDigest.delete(oldest as string);
+    keepLatest(this.#byDigest, REMEMBERED_ANSWERS);
     return answering;
   }
 }

@@ -13,12 +13,11 @@ import { observerLimits } from '../streams/observer-queue.js';
 import type { Demand } from '../streams/ordered-chunks.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
 import type { CallOptions, InterceptResult, InvokeOptions, StreamOptions } from './api.js';
-import { checkCallOptions } from './call-options.js';
+import { abortOn, checkCallOptions } from './call-options.js';
 import { interceptOn, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { Runtime } from './runtime.js';
-import { onAbort } from '../protocol/signals.js';
 import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 
@@ -47,7 +46,7 @@ export class Calls {
     const checked = validate(compiled(this.#current().route(point).point.payload), value, 'payload');
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin(options);
-    const unlisten = listen(call, options?.signal);
+    const unlisten = abortOn(call, options?.signal);
     let hold: Hold | undefined;
     try {
       const taking = this.#take('call', point, call, (generation) => generation.route(point));
@@ -151,7 +150,7 @@ export class Calls {
   ): Promise<unknown> {
     const { runtime } = this;
     const call = this.#begin(options);
-    const unlisten = listen(call, options?.signal);
+    const unlisten = abortOn(call, options?.signal);
     const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
     let hold: Hold | undefined;
     try {
@@ -175,7 +174,7 @@ export class Calls {
       (demand) =>
         new Observable<T>((subscriber) => {
           const call = this.#begin(options);
-          const unlisten = listen(call, options?.signal);
+          const unlisten = abortOn(call, options?.signal);
           subscriber.add(unlisten);
           const taking = this.#take('stream', name, call, itineraryIn);
           // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
@@ -238,10 +237,6 @@ export class Calls {
 function payloadOf(point: string, checked: Validation<unknown>): LazyPayload {
   if (checked.problem !== undefined) throw invalidPayload(point, checked.problem);
   return new LazyPayload(point, checked.value);
-}
-
-function listen(call: Call, signal: AbortSignal | undefined): (() => void) | undefined {
-  return signal && onAbort(signal, () => call.abort(abortError(signal)));
 }
 
 function tooManyDeferred(point: string): PillionError {

@@ -1,12 +1,11 @@
 import * as z from 'zod/mini';
 import { APPLICATION_NAME } from '../catalog/home.js';
 import { linkToHost, type Linkable } from '../catalog/host-link.js';
+import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import { PillionError } from '../protocol/errors.js';
+import { isSerializable } from '../protocol/json.js';
 import { suggest } from '../protocol/suggest.js';
 import { decode } from '../protocol/validate.js';
-
-/** Node's timers fire at once when asked for more. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
 const positiveMs = ms.check(z.minimum(1));
@@ -214,12 +213,4 @@ export function invalidOptions(message: string): PillionError {
     message,
     hint: 'Correct the option. Its type says what it takes.',
   });
-}
-
-export function isSerializable(value: unknown): boolean {
-  try {
-    return JSON.stringify(value) !== undefined;
-  } catch {
-    return false;
-  }
 }

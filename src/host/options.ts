@@ -13,6 +13,8 @@ import type { ProductizeOptions } from '../dialects/productize/options.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
+import { firstRepeat } from '../protocol/collections.js';
+import { jsonCopy } from '../protocol/json.js';
 import { MiB } from '../protocol/limits.js';
 import type { AuditOptions } from '../services/audit-log.js';
 import { lineLogDefaults } from '../services/line-log.js';
@@ -186,10 +188,9 @@ export function settleReload(options: ReloadOptions & { readonly dryRun?: boolea
 function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry[] {
   const entries = listed.map((item): ExtensionEntry => {
     const entry = typeof item === 'string' ? { path: item } : item;
-    return { ...(JSON.parse(JSON.stringify(entry)) as ExtensionEntry), path: resolve(entry.path) };
+    return { ...jsonCopy(entry), path: resolve(entry.path) };
   });
-  const paths = entries.map(({ path }) => path);
-  const twice = paths.find((path, index) => paths.indexOf(path) !== index);
+  const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);
   return entries;
 }

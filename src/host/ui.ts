@@ -2,6 +2,7 @@ import type { Errand, Sidecar } from '../actors/sidecar.js';
 import { admit } from '../generations/admission.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
+import { byCodeUnit } from '../protocol/collections.js';
 import type { Session } from '../protocol/dialect.js';
 import { abortError, PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
@@ -9,9 +10,9 @@ import { Call, type Work } from '../protocol/work.js';
 import type { Posting } from '../services/ui/board.js';
 import { secretsOf } from '../services/ui/presentation.js';
 import type { CallOptions, HostUi, UiAction } from './api.js';
+import { abortOn } from './call-options.js';
 import { actionOptionsSchema, callOptionsSchema, checkOptions, invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
-import { onAbort } from '../protocol/signals.js';
 
 /** The front end's side of the UI. An action or a submit is a call like any other: it holds a generation to its end. */
 export function createHostUi(runtime: Runtime): HostUi {
@@ -31,7 +32,7 @@ export function createHostUi(runtime: Runtime): HostUi {
   ): Promise<T> {
     if (signal?.aborted) throw abortError(signal);
     const call = new Call(scope, meta);
-    const unlisten = signal && onAbort(signal, () => call.abort(abortError(signal)));
+    const unlisten = abortOn(call, signal);
     let hold: Hold | undefined;
     try {
       hold = await take(call);
@@ -120,7 +121,7 @@ function actionsOf(sidecars: readonly Sidecar[]): UiAction[] {
         ...(label !== undefined && { label }),
       })),
     )
-    .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+    .sort((a, b) => byCodeUnit(a.name, b.name));
 }
 
 function findAction({ sidecars }: Generation, name: string) {

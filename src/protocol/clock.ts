@@ -14,3 +14,18 @@ export const systemClock: FullClock = {
   setTimeout: (callback, ms) => setTimeout(callback, ms),
   clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
 };
+
+/** Node's timers fire at once when asked for more. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Waits until `work` settles either way, but no longer than `ms`. False if the time ran out. */
+export function within(ms: number, work: Promise<unknown>, clock: Clock = systemClock): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = clock.setTimeout(() => resolve(false), ms);
+    const settled = () => {
+      clock.clearTimeout(timer);
+      resolve(true);
+    };
+    work.then(settled, settled);
+  });
+}

@@ -1,4 +1,5 @@
 import { isRecord } from '../protocol/envelope.js';
+import { jsonCopy } from '../protocol/json.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
@@ -54,7 +55,7 @@ function encode(answer: unknown, point: string, payload: unknown, call: Call): s
   const { patch, reason } = answer as { patch?: object; reason?: string };
   if (patch === undefined || call.host.features.has('patch')) return JSON.stringify(answer);
   // Through JSON, so that a field set to `undefined` is left alone, as it is when the host merges.
-  const replacement = { ...(payload as object), ...(JSON.parse(JSON.stringify(patch)) as object) };
+  const replacement = { ...(payload as object), ...jsonCopy(patch) };
   return JSON.stringify({ decision: 'replace', reason, replacement });
 }
 

@@ -1,9 +1,10 @@
 import { isBareText } from '../protocol/bare-text.js';
+import { within } from '../protocol/clock.js';
 import { KiB } from '../protocol/limits.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import type { Connection } from './connection.js';
 import { Outlet } from './outlet.js';
-import { nextTurn, sleep, within } from './waiting.js';
+import { nextTurn, sleep } from './waiting.js';
 
 const BURST_FRAMES = 24;
 const BURST_INTERVAL_MS = 12;

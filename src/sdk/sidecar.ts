@@ -1,4 +1,5 @@
 import type { HookPoints } from '../contract/hook-point.js';
+import { within } from '../protocol/clock.js';
 import type { RequestId } from '../protocol/envelope.js';
 import type { Feature } from '../protocol/features.js';
 import type { ParamsOf } from '../protocol/methods.js';
@@ -13,7 +14,6 @@ import { HostLink } from './host-link.js';
 import { claimStdout, ID_VARIABLE, stderrDrained } from './stdout.js';
 import { isSuperseded } from './superseded.js';
 import type { Extension } from './types.js';
-import { within } from './waiting.js';
 
 /** The time for `shutdown` when the host states none, or is gone. */
 const SHUTDOWN_MS = 2_000;

@@ -1,5 +1,6 @@
 import { PillionError } from '../protocol/errors.js';
 import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../protocol/schemas/ui.js';
+import { unlessAborted } from '../protocol/signals.js';
 import type { Call } from './call.js';
 import { runAndReport } from './failures.js';
 
@@ -89,7 +90,8 @@ async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form
   const { host, signal, causeTag: pillion } = call;
   if (host.plain) payload = await forPlainHost('form', payload);
   const params = { surfaceId: `question-${++questionsAsked}`, ...host.fence, kind, payload, pillion };
-  const answer = await unlessAborted(signal, host.request('question', 'host/ui/request', params, signal));
+  const request = () => host.request('question', 'host/ui/request', params, signal);
+  const answer = await unlessAborted(signal, request, ({ reason }) => reason);
   return answer.cancelled ? undefined : (answer.values ?? {});
 }
 
@@ -108,13 +110,4 @@ async function forPlainHost<Payload>(kind: SurfaceKind, payload: Payload): Promi
 /** The flag is an addition of Pillion's, which a plain host would refuse. */
 function withoutSecretFlags(form: SurfacePayload<'form'>): SurfacePayload<'form'> {
   return { ...form, fields: form.fields.map(({ secret: _secret, ...field }) => field) };
-}
-
-function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    void work.then(resolve, reject).then(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { MiB, wireLimits } from '../protocol/limits.js';
 import type { ResultOf } from '../protocol/methods.js';
 
@@ -29,7 +29,7 @@ export class ContentStore {
   put(bytes: Buffer): StoredContent | undefined {
     if (this.#neededBytes + bytes.length > contentLimits.neededBytes) return undefined;
     const contentRef = `content_${randomBytes(12).toString('hex')}`;
-    const sha256 = createHash('sha256').update(bytes).digest('hex');
+    const sha256 = hash('sha256', bytes);
     this.#contents.set(contentRef, { bytes, sha256, needed: true });
     this.#neededBytes += bytes.length;
     return { contentRef, totalBytes: bytes.length, sha256 };

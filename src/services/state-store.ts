@@ -1,4 +1,5 @@
 import { abortError, type PillionError } from '../protocol/errors.js';
+import { onAbort } from '../protocol/signals.js';
 import { closed, unavailable } from './state/errors.js';
 import { Handle, type SharedState, type StateHandle } from './state/handle.js';
 import { type Migrate, stageMigration } from './state/migration.js';
@@ -48,14 +49,13 @@ export class StateStore {
     return shared.track(async () => {
       // Not `AbortSignal.any`, which on Node 20 leaves a trace of each use on the long-lived signal.
       const opening = new AbortController();
-      const abort = () => opening.abort(abortError(options.signal));
       if (options.signal.aborted) throw abortError(options.signal);
-      options.signal.addEventListener('abort', abort);
+      const unlisten = onAbort(options.signal, () => opening.abort(abortError(options.signal)));
       this.#openings.add(opening);
       try {
         return await openHandle(shared, schemaVersion, { ...options, signal: opening.signal });
       } finally {
-        options.signal.removeEventListener('abort', abort);
+        unlisten();
         this.#openings.delete(opening);
       }
     });

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { hasCode } from './storage-error.js';
@@ -35,11 +35,7 @@ let ownPidSpace: string | undefined;
 
 /** Names the machine and container in which this process's id means something. */
 function pidSpace(): string {
-  return (ownPidSpace ??= createHash('sha256')
-    .update(hostname())
-    .update(pidNamespace())
-    .digest('hex')
-    .slice(0, 8));
+  return (ownPidSpace ??= hash('sha256', hostname() + pidNamespace()).slice(0, 8));
 }
 
 function pidNamespace(): string {

@@ -12,6 +12,7 @@ import type { Trace } from '../../visualize/trace.js';
 import { reloadMachine } from '../machines/reload.js';
 import { sidecarMachine } from '../machines/sidecar.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
+import { jsonCopy } from '../protocol/json.js';
 import { firstDifference } from './replay-difference.js';
 
 export interface ReplayOptions {
@@ -106,7 +107,7 @@ function play(player: Player, { seq, at, stately }: RecordOf<'step'>): Divergenc
     return { ...facts, message: `${where}, and the machine threw: ${messageOf(thrown)}` };
   }
   const { status, value, context } = player.snapshot;
-  const replayed = JSON.parse(JSON.stringify({ value, status, context })) as MachineSnapshot;
+  const replayed = jsonCopy<MachineSnapshot>({ value, status, context });
   const difference = firstDifference(recorded, replayed);
   return difference === undefined ? undefined : { ...facts, replayed, message: `${where}: ${difference}.` };
 }

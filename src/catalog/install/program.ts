@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import spawn from 'cross-spawn';
 import { abortError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
+import { onAbort } from '../../protocol/signals.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { fetchFailed, installLimits, type Job } from './job.js';
 
@@ -59,7 +60,6 @@ export async function runProgram(
     child.stderr?.destroy();
   };
   const { stepMs, unpackedBytes } = installLimits;
-  const onAbort = () => stop(abortError(signal as AbortSignal));
   const deadline = setTimeout(
     () => stop(failure(`${program} did not finish in ${stepMs / 1000} s.`)),
     stepMs,
@@ -70,7 +70,7 @@ export async function runProgram(
     if (!hasEnded) meter.refresh();
   };
   const meter = setTimeout(() => void checkSize(), SIZE_CHECK_MS);
-  signal?.addEventListener('abort', onAbort);
+  const unlisten = signal && onAbort(signal, () => stop(abortError(signal)));
 
   try {
     const code = await new Promise<number | null>((resolve, reject) =>
@@ -87,7 +87,7 @@ export async function runProgram(
     hasEnded = true;
     clearTimeout(deadline);
     clearTimeout(meter);
-    signal?.removeEventListener('abort', onAbort);
+    unlisten?.();
   }
 }
 

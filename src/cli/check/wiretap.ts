@@ -1,11 +1,11 @@
 import { PassThrough } from 'node:stream';
-import { setTimeout as delay } from 'node:timers/promises';
 import {
   createProcessLauncher,
   type Launcher,
   type ProcessExit,
   type SidecarProcess,
 } from '../../actors/launcher.js';
+import { within } from '../../protocol/clock.js';
 import { isRecord, parseFrame, requestFrame } from '../../protocol/envelope.js';
 import { wireLimits } from '../../protocol/limits.js';
 import { LineSplitter } from '../../protocol/line-splitter.js';
@@ -114,7 +114,5 @@ export class Wiretap {
 }
 
 async function inTime<T>(promise: Promise<T>, ms = PATIENCE_MS): Promise<T | undefined> {
-  const settled = new AbortController();
-  const timeout = delay(ms, undefined, { signal: settled.signal }).catch(() => undefined);
-  return Promise.race([promise, timeout]).finally(() => settled.abort());
+  return (await within(ms, promise)) ? promise : undefined;
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { keepLatest } from '../../protocol/collections.js';
 import { compiled } from '../../protocol/compiled.js';
 import { Connection, type ConnectionPeer } from '../../protocol/connection.js';
 import type { Link } from '../../protocol/dialect.js';
@@ -114,8 +115,7 @@ export class Channel {
   }
 
   noteGivenUp(id: number): void {
-    if (this.givenUp.add(id).size > GIVEN_UP_REMEMBERED)
-      this.givenUp.delete(this.givenUp.values().next().value as number);
+    keepLatest(this.givenUp.add(id), GIVEN_UP_REMEMBERED);
   }
 
   #cancel(id: number, error: PillionError): void {

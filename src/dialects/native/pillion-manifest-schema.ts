@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { globProblem } from '../../catalog/file-globs.js';
 import { quote } from '../../catalog/manifest-error.js';
 import { parseVersion } from '../../catalog/versions.js';
+import { LONGEST_TIMER_MS } from '../../protocol/clock.js';
 import {
   described,
   extensionName,
@@ -21,8 +22,7 @@ import {
   word,
 } from './manifest-fields.js';
 
-/** A timer that is set for longer fires at once. */
-const delay = milliseconds.check(z.maximum(2 ** 31 - 1));
+const delay = milliseconds.check(z.maximum(LONGEST_TIMER_MS));
 
 const subscription = z.strictObject({
   point: described('The name of the hook point.', word),

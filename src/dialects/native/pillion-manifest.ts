@@ -4,6 +4,7 @@ import { ASSET_KINDS, findAssets } from '../../catalog/asset-paths.js';
 import type { Declared, DeclaredContributions, Subscription } from '../../catalog/descriptor.js';
 import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
+import { jsonCopy } from '../../protocol/json.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
 import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { refuseRepeats, toProvides, toTimeoutMs } from './manifest-fields.js';
@@ -51,7 +52,7 @@ export const pillionFormat: ManifestFormat = {
       kind: manifest.kind,
       minHostVersion: manifest.minHostVersion,
       configSchema: manifest.configSchema && {
-        schema: JSON.parse(JSON.stringify(manifest.configSchema)) as object,
+        schema: jsonCopy(manifest.configSchema),
         where: document.where(['configSchema']),
       },
       ...((manifest.assets ?? manifest.providers) && readOffers(document, manifest, text.folder)),
@@ -105,7 +106,7 @@ function toContributes(
           ['contributes', kind, '*'],
           'For any id, write "*" in place of this whole object.',
         );
-      const descriptors = JSON.parse(JSON.stringify(written)) as typeof written;
+      const descriptors = jsonCopy(written);
       return { ...common, ids: Object.keys(written), descriptors };
     }
     refuseRepeats(document, written, ['contributes', kind]);

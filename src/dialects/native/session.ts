@@ -1,4 +1,5 @@
 import { matchesKind, type EventHeader } from '../../protocol/bus-event.js';
+import { within } from '../../protocol/clock.js';
 import type {
   ActionResult,
   Greeting,
@@ -96,13 +97,7 @@ export class NativeSession implements Session {
   async loadModels(): Promise<void> {
     // A sidecar that knows Pillion lists all of its models in the handshake.
     if (this.models.length === 0 || this.#introduction?.pillion) return;
-    const { clock } = this.link;
-    let timer: unknown;
-    await Promise.race([
-      this.#fetchCatalog(),
-      new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, CATALOG_WAIT_MS))),
-    ]);
-    clock.clearTimeout(timer);
+    await within(CATALOG_WAIT_MS, this.#fetchCatalog(), this.link.clock);
   }
 
   async intercept(point: string, payload: Payload, work: Work): Promise<Ruling> {

@@ -6,6 +6,7 @@ import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote } from '../../catalog/manifest-error.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
+import { jsonCopy } from '../../protocol/json.js';
 import type { ManifestFormat, ManifestText } from '../../protocol/manifest-format.js';
 import { suggest } from '../../protocol/suggest.js';
 import { launchEnvironment } from '../native/launch-environment.js';
@@ -118,7 +119,7 @@ export const openclawFormat: ManifestFormat = {
       stopFirst: false,
       kind: isKind ? kind : undefined,
       configSchema: {
-        schema: JSON.parse(JSON.stringify(manifest.configSchema)) as object,
+        schema: jsonCopy(manifest.configSchema),
         where: document.where(['configSchema']),
       },
       ...(manifest.uiHints && { uiHints: manifest.uiHints }),

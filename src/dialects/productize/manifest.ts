@@ -8,6 +8,7 @@ import { idIn, ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote, type FieldPath } from '../../catalog/manifest-error.js';
 import { parseTomlSource } from '../../catalog/toml-source.js';
 import { parseVersion } from '../../catalog/versions.js';
+import { LONGEST_TIMER_MS } from '../../protocol/clock.js';
 import { isRecord } from '../../protocol/envelope.js';
 import type { ManifestText } from '../../protocol/manifest-format.js';
 import { hookCapability } from './capabilities.js';
@@ -25,8 +26,6 @@ export const REVIEW_KIND = 'reviewProviders';
 const PROVIDER_KINDS = ['ide', 'review', 'model'] as const;
 const RESOURCE_KINDS = ['skills', 'agents'] as const;
 const DEFAULT_PRIORITY = 500;
-/** Node's timers fire at once when asked for more. */
-const LONGEST_MS = 2 ** 31 - 1;
 /** A host's `stop()` waits for it. */
 const LONGEST_SHUTDOWN_MS = 60_000;
 
@@ -170,7 +169,8 @@ function readDuration(document: ManifestDocument, written: unknown, field: Field
   if (written === undefined || written === null || written === 0) return undefined;
   const nanoseconds = !isToml && Number.isInteger(written) ? (written as number) / 1e6 : undefined;
   const ms = typeof written === 'string' ? parseDuration(written) : nanoseconds;
-  if (ms !== undefined) return ms > 0 ? Math.min(Math.ceil(Number(ms.toFixed(6))), LONGEST_MS) : undefined;
+  if (ms !== undefined)
+    return ms > 0 ? Math.min(Math.ceil(Number(ms.toFixed(6))), LONGEST_TIMER_MS) : undefined;
   const found = typeof written === 'string' ? quote(written) : 'This';
   throw document.error(field, `${found} is not a duration such as "500ms", "5s" or "1m30s".`);
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { LONGEST_TIMER_MS } from '../clock.js';
 import {
   callTag,
   count,
@@ -31,7 +32,7 @@ export const offerResult = z.strictObject({
         point: name,
         priority: z.optional(z.int()),
         required: optionalFlag,
-        timeoutMillis: z.optional(count.check(z.maximum(2 ** 31 - 1))),
+        timeoutMillis: z.optional(count.check(z.maximum(LONGEST_TIMER_MS))),
       }),
     ),
   ),

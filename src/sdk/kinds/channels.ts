@@ -1,7 +1,7 @@
 import type { InboundMessageInput, OutboundMessage, SendReceipt } from '../../contract/kinds/channels.js';
+import { within } from '../../protocol/clock.js';
 import type { OperationHandler, Registration } from '../contributions.js';
 import type { Awaitable, Context } from '../types.js';
-import { within } from '../waiting.js';
 import { registerBackgroundService } from './background-services.js';
 import { Inbox } from './channel-inbox.js';
 import { membersOf } from './members.js';

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Change, Target, Version } from './format.js';
 
 /** A file, a link, a folder, or the JSON of a state value. */
@@ -8,7 +8,7 @@ export interface Snapshot {
   readonly bytes: Uint8Array;
 }
 
-export const digestOf = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex');
+export const digestOf = (bytes: Uint8Array) => hash('sha256', bytes);
 
 export const versionOf = (snapshot: Snapshot | null): Version | null =>
   snapshot && {

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../../protocol/errors.js';
+import { jsonCopy } from '../../protocol/json.js';
 import { commitFailed, notJson, rolledBack, schemaChanged, tooLarge } from './errors.js';
 import { type Migrate, type Migration, stageMigration } from './migration.js';
 import type { StateFile, StoredState } from './state-file.js';
-import { type Draft, jsonCopy, stateLimits, valueAt, type Values } from './values.js';
+import { type Draft, stateLimits, valueAt, type Values } from './values.js';
 import type { Waiting, WriteQueue } from './write-queue.js';
 
 /** One process's view of its extension's state. A write resolves once it is on disk. */

@@ -1,8 +1,9 @@
-import { abortError } from '../../protocol/errors.js';
+import { jsonCopy } from '../../protocol/json.js';
+import { unlessAborted } from '../../protocol/signals.js';
 import type { Transaction } from '../../storage/versioned-file.js';
 import { migrationFailed, overLimit } from './errors.js';
 import type { StateFile, StoredState } from './state-file.js';
-import { isValues, jsonBytes, jsonCopy, stateLimits, type Values } from './values.js';
+import { isValues, jsonBytes, stateLimits, type Values } from './values.js';
 
 export type Migrate = (values: Values, from: number) => Promise<Values>;
 
@@ -29,7 +30,7 @@ export async function stageMigration(file: StateFile, plan: MigrationPlan): Prom
   try {
     const before = plan.source(transaction.current);
     if (!before) return undefined;
-    const values = transaction.current ? await untilAborted(signal, () => migrateValues(before, plan)) : {};
+    const values = transaction.current ? await unlessAborted(signal, () => migrateValues(before, plan)) : {};
     const after = { extension, schemaVersion, values };
     await transaction.stage(after);
     return (migration = { before, after, transaction });
@@ -50,15 +51,4 @@ async function migrateValues(before: StoredState, plan: MigrationPlan): Promise<
   } catch (thrown) {
     throw migrationFailed(plan.extension, before.schemaVersion, plan.schemaVersion, thrown);
   }
-}
-
-function untilAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(abortError(signal));
-    if (signal.aborted) return abort();
-    signal.addEventListener('abort', abort, { once: true });
-    work()
-      .finally(() => signal.removeEventListener('abort', abort))
-      .then(resolve, reject);
-  });
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import type { PillionError } from '../../protocol/errors.js';
 import { VersionedFile } from '../../storage/versioned-file.js';
@@ -20,10 +20,10 @@ export function stateFile(
   report: (error: PillionError) => void,
 ): StateFile {
   // The hash keeps ids apart that differ only in case, or in characters that a file name cannot hold.
-  const hash = createHash('sha256').update(extension).digest('hex').slice(0, 16);
+  const digest = hash('sha256', extension).slice(0, 16);
   const readable = extension.replace(/[^\w-]/g, '_').slice(-48);
   return new VersionedFile({
-    path: join(folder, `${readable}-${hash}.json`),
+    path: join(folder, `${readable}-${digest}.json`),
     formatVersion: 1,
     parse({ schemaVersion, values }) {
       if (typeof schemaVersion !== 'number') throw new Error('"schemaVersion" is not a number');

@@ -21,13 +21,6 @@ export const valueAt = (values: Values, key: string): unknown =>
 
 export const jsonBytes = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
 
-/** The value as it would be read back from a file. Throws for what JSON cannot hold. */
-export function jsonCopy(value: unknown): unknown {
-  const text: string | undefined = JSON.stringify(value);
-  if (text === undefined) throw new TypeError(`${typeof value} is not a JSON value`);
-  return JSON.parse(text);
-}
-
 /** Values being changed by a batch of writes. It keeps count of their size, so a write costs only its own. */
 export class Draft {
   /** Every `set` that changed something, in order. */

@@ -1,4 +1,4 @@
-import type { FullClock } from '../../protocol/clock.js';
+import { within, type FullClock } from '../../protocol/clock.js';
 import { abortError } from '../../protocol/errors.js';
 import { onAbort } from '../../protocol/signals.js';
 import { busy, queueFull, stopped } from './errors.js';
@@ -63,12 +63,7 @@ export class Admission {
     const { clock, shutdownMs } = this.options;
     this.#isClosed = true;
     for (const wait of this.#underWay.keys()) wait.abort(stopped());
-    if (this.#underWay.size > 0) {
-      let timer: unknown;
-      const patience = new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, shutdownMs)));
-      await Promise.race([Promise.allSettled(this.#underWay.values()), patience]);
-      clock.clearTimeout(timer);
-    }
+    if (this.#underWay.size > 0) await within(shutdownMs, Promise.allSettled(this.#underWay.values()), clock);
     await this.lease.close();
   }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { lstat, mkdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -6,8 +6,7 @@ import type { LeaseLock } from '../../actors/lease-lock.js';
 import { lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
 import { draftName } from './reading.js';
 
-export const workspaceKey = (realRoot: string) =>
-  createHash('sha256').update(realRoot).digest('hex').slice(0, 32);
+export const workspaceKey = (realRoot: string) => hash('sha256', realRoot).slice(0, 32);
 
 /** The lock behind the lease. It lies outside the workspace and outside every host's home, so that all hosts meet there. */
 export class WorkspaceLock implements LeaseLock {

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { toPillionError, type PillionError } from '../../../protocol/errors.js';
+import { jsonCopy } from '../../../protocol/json.js';
 import { LineLog, lineLogDefaults } from '../../../services/line-log.js';
 import type { ProductizeEvent } from '../events.js';
 import type { CallRecord } from '../options.js';
@@ -44,7 +45,7 @@ export class RunLogs {
 
   addEvent(event: ProductizeEvent): void {
     // A copy: the publisher may change its payload before the batch is written.
-    this.#journal.add(JSON.parse(JSON.stringify(event)) as object);
+    this.#journal.add(jsonCopy(event));
   }
 
   addCall({ extension, direction, method, capability, latencyMs, error }: CallRecord): void {
