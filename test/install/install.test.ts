@@ -57,6 +57,12 @@ test('publint and arethetypeswrong have no complaint', async () => {
   expect(await run(repository, tool('attw'), tarball)).toContain('"pillion/sdk"');
 });
 
+test('a linked package, whose warnings esbuild does not hide, is bundled as CommonJS without any', async () => {
+  const entryPoints = [join(import.meta.dirname, 'project/bundled-host.mjs')];
+  const { warnings } = await build({ entryPoints, bundle: true, platform: 'node', write: false });
+  expect(warnings).toEqual([]);
+});
+
 describe.each([
   ['a tarball', tarball],
   ['a git URL', `git+${pathToFileURL(origin).href}`],
@@ -116,7 +122,7 @@ describe.each([
       'host.mjs',
       "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     ],
-  ])('a host bundled as %s runs far from any node_modules', async (format, file, js) => {
+  ])('a host bundled as %s runs far from its project', async (format, file, js) => {
     const shipped = join(outside, `${name}, bundled as ${format}`);
     const entryPoints = [join(project, 'bundled-host.mjs')];
     const outfile = join(shipped, file);
@@ -129,11 +135,13 @@ describe.each([
       platform: 'node',
       logLevel: 'error',
     });
-    cpSync(join(project, 'node_modules/pillion/dist/inspector-page'), join(shipped, 'page'), {
-      recursive: true,
-    });
+    const ship = (from, to) =>
+      cpSync(join(project, 'node_modules', from), join(shipped, to), { recursive: true });
+    ship('pillion/dist/inspector-page', 'page');
+    ship('pillion/dist/adapters/openclaw.mjs', 'openclaw.mjs');
+    for (const needed of ['jiti', 'commander']) ship(needed, `node_modules/${needed}`);
 
     const answer = await run(shipped, process.execPath, file, project);
-    expect(JSON.parse(answer)).toEqual({ text: 'HI', page: 200 });
+    expect(JSON.parse(answer)).toEqual({ text: 'HI', outcome: 'block', stdout: 'rm\n', page: 200 });
   });
 });

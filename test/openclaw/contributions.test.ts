@@ -159,6 +159,7 @@ test('commands, CLI commands, gateway methods and services, and their legacy vie
   expect([printed, program.commands.map((command) => command.name())]).toEqual(['eve\n', ['ops', 'other']]);
 
   const respond = vi.fn();
+  expect('constructor' in views.gatewayHandlers).toBe(false);
   await views.gatewayHandlers['ops.echo']?.({ params: { a: 1 }, client: { id: 'c' }, respond });
   expect(respond.mock.calls).toEqual([[true, [{ a: 1 }, { id: 'c' }, 'ops.echo']]]);
   expect(await callGatewayMethod(host, 'ops.no')).toMatchObject({ ok: false, error: { message: 'not now' } });

@@ -32,7 +32,7 @@ test('there are 24 points, of which 9 are asked', () => {
   expect([points.length, points.filter((point) => point.chain).length]).toEqual([24, 9]);
 });
 
-test('results are merged by the rule of each point', async () => {
+test('results are merged by the rule of each point; a block is final, and no guard is passed over', async () => {
   const { host } = await chain();
   const merged = async (point: keyof typeof openclawHooks, event: object, meta: object) =>
     (await host.intercept(point, event as never, { meta })).payload;
@@ -60,6 +60,9 @@ test('results are merged by the rule of each point', async () => {
     toolName: 'ls',
     params: { own: 1, c: 'ls' },
   });
+  expect(
+    await merged('before_tool_call', { toolName: 'ls' }, { b: 'void (event.params.inPlace = true)' }),
+  ).toEqual({ toolName: 'ls', params: { inPlace: true } });
   expect(
     await merged('message_sending', { to: 'x', content: '' }, { a: { content: 'a' }, b: { cancel: false } }),
   ).toEqual({ to: 'x', content: 'a' });
@@ -91,10 +94,7 @@ test('results are merged by the rule of each point', async () => {
     payload: { systemPrompt: 'C' },
     skipped: [{ code: 'EXTENSION_ERROR' }, { code: 'INVALID_REPLACEMENT' }],
   });
-});
 
-test('a block is final, a guard that throws blocks, and one that dies fails the call', async () => {
-  const { host } = await chain();
   const call = { toolName: 'rm' };
   const undone = { a: { block: true, blockReason: 'not rm' }, c: { block: false }, d: 'die' };
   expect(await host.intercept('before_tool_call', call, { meta: undone })).toMatchObject({
@@ -157,6 +157,7 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
      api.on('session_start', () => { throw new Error('one observer broke'); }, { priority: 1 });
      for (const point of ${JSON.stringify(told)}) api.on(point, (event, ctx) => heard.push({ point, event, key: ctx.sessionKey }));
      api.registerHook('command', ({ type, action, context }) => heard.push({ point: type + ':' + action, event: context }), { name: 'old' });
+     api.registerHook('agent:bootstrap', () => {}, { name: 'idle' });
      api.on('before_tool_call', ({ toolName, params }) =>
        toolName !== 'echo' ? undefined : params.word === 'no' ? { block: true, blockReason: 'rude' } : { params: { word: params.word + '!' } });
      ${tool('echo', 'params.word')} ${tool('heard', 'heard.splice(0)')}`,
@@ -166,7 +167,10 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
     ...openclawHooks,
     'command:new': defineHookPoint({ payload: z.object({ by: z.string() }) }),
   };
-  const { host, events, seen } = await startedHost([path], { hooks });
+  const { host, events, seen } = await startedHost([{ path, required: true }], {
+    hooks,
+    contributions: { tools: { permit: ({ args }) => args.word !== 'secret!' } },
+  });
   const heard = async () => {
     await host.flush();
     return (await host.invoke('tools', 'heard', {})).details as { point: string }[];
@@ -195,7 +199,12 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
     code: 'CALL_BLOCKED',
     message: expect.stringContaining('rude'),
   });
-  expect([warningsOf(events), logsOf(events).filter((line) => line.includes('ignored'))]).toEqual([[], []]);
+  // The host's own check has the last word, on the arguments as the hooks left them.
+  expect((await rejection(host.invoke('tools', 'echo', { word: 'secret' }))).message).toContain('denied');
+  expect(logsOf(events).filter((line) => line.includes('ignored'))).toEqual([]);
+  expect(warningsOf(events)).toMatchObject([
+    { code: 'UNKNOWN_HOOK_POINT', message: expect.stringContaining('agent:bootstrap') },
+  ]);
 });
 
 test('a guard that hangs fails the call, and one that is down still guards after a broken edit', async () => {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
@@ -17,26 +17,47 @@ test('every form of entry loads, with the stand-in for the SDK', async () => {
       import { emptyPluginConfigSchema, OpenClawPluginApi } from 'openclaw/plugin-sdk';
       import type { Anything } from 'openclaw/internal';
       import { Level } from './level.js';
+      import 'dependency';
       const schema = emptyPluginConfigSchema();
       export default definePluginEntry({ id: 'forms', configSchema: schema, register(api: OpenClawPluginApi) {
         ${tool('ts', '[Level.High, schema.safeParse({}).success, schema.safeParse({ a: 1 }).success]')}
       } });`,
     'level.ts': 'export enum Level { Low, High }',
+    'node_modules/dependency/package.json': { type: 'module', main: 'index.js' },
+    'node_modules/dependency/index.js': `export { definePluginEntry } from 'openclaw/plugin-sdk';`,
+    'node_modules/openclaw/package.json': { exports: {} },
     'b.js': `import * as sdk from 'openclaw/plugin-sdk/core';
-      export function register(api) { ${tool('esm', "sdk.toFormUrlEncoded({ a: 'b&c' })")} }`,
+      export function register(api) {
+        ${tool('esm', "[sdk.toFormUrlEncoded({ a: 'b&c' }), require('path').basename(__filename)]")}
+        ${tool('namespace', 'sdk.DEFAULT_ACCOUNT_ID')}
+        ${tool('dynamic', "(await import('openclaw/plugin-sdk')).DEFAULT_ACCOUNT_ID")}
+      }`,
     'c.cjs': `module.exports = { word: 'own', activate(api) {
       ${tool('cjs', "[this.word, require('openclaw/plugin-sdk').generatePkceVerifierChallenge().verifier.length]")} } };`,
-    'd.mjs': `const late = await Promise.resolve('late'); export default (api) => { ${tool('awaits', 'late')} };`,
+    'd.mjs': `import { Level } from './level';
+      const late = await Promise.resolve(Level.High); export default (api) => { ${tool('awaits', 'late')} };`,
   });
-  const { host, report } = await startedHost([forms.path]);
+  const home = join(forms.path, 'home');
+  const { host, report, next } = await startedHost([forms.path], { home, watch: true });
   expect(report).toMatchObject({ started: ['forms'], failed: [] });
   const details = async (name: string) => (await host.invoke('tools', name, {})).details;
   expect(await Promise.all(['ts', 'esm', 'cjs', 'awaits'].map(details))).toEqual([
     [1, true, false],
-    'a=b%26c',
+    ['a=b%26c', 'b.js'],
     ['own', 43],
-    'late',
+    1,
   ]);
+  for (const name of ['namespace', 'dynamic'])
+    expect((await rejection(details(name))).message).toContain('The import of DEFAULT_ACCOUNT_ID from');
+
+  // Only what Node cannot run was compiled. That is no edit, and it does not outlast one.
+  const compiled = readdirSync(join(home, 'openclaw/.cache/forms')).map((file) => /-(\w+)\./.exec(file)?.[1]);
+  expect(new Set(compiled)).toEqual(new Set(['a', 'd', 'level']));
+  expect((await host.reload()).status).toBe('unchanged');
+  const isLive = next('generation.active');
+  forms.write('level.ts', 'export enum Level { High, Low }');
+  await isLive;
+  expect(await details('ts')).toEqual([0, true, false]);
 });
 
 test('the api says who the plugin is, and what is unsupported fails by name', async () => {
@@ -54,6 +75,7 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
      ${tool('late', "api.registerTool({ name: 'more' })")}
      ${tool('export', "require('openclaw/plugin-sdk').onDiagnosticEvent")}
      ${tool('module', "require('openclaw/gateway')")}
+     ${tool('imported', "await import('openclaw/config')")}
      ${tool('leaks', 'console.error(config.talk.apiKey)')}`,
     { name: 'Curious', version: '1.2.3' },
   );
@@ -78,6 +100,7 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
     late: 'api.registerTool was called after register had ended',
     export: 'onDiagnosticEvent from "openclaw/plugin-sdk" is not supported',
     module: '"openclaw/gateway" is not supported',
+    imported: '"openclaw/config" is not supported',
   }))
     expect((await rejection(host.invoke('tools', name, {}))).message).toContain(named);
 

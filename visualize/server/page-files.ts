@@ -42,11 +42,15 @@ export async function listPageFiles(pageFolder: string | undefined): Promise<Map
   });
 }
 
-/** As seen from the package and from its source. A CommonJS bundle has no `import.meta.url`. */
+/** As seen from the package and from its source. */
 function ownFolders(): string[] {
-  const here: string | undefined = import.meta.url;
-  if (!here?.startsWith('file:')) return [];
-  return ['../../inspector-page', '../../dist/inspector-page'].map((path) =>
-    fileURLToPath(new URL(path, here)),
-  );
+  try {
+    const here = import.meta.url;
+    return ['../../inspector-page', '../../dist/inspector-page'].map((path) =>
+      fileURLToPath(new URL(path, here)),
+    );
+  } catch {
+    // A CommonJS bundle has no `import.meta.url`. Outside a `try`, esbuild warns of that.
+    return [];
+  }
 }

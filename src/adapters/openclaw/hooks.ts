@@ -52,8 +52,13 @@ export class Hooks {
   offer() {
     const asked = byPriority(this.#asked).map((it, index) => ({ ...it, key: `${it.point}#${index}` }));
     const ask = (handler: Handler) => async (event: Fields, ctx: Context) => {
-      const result = await handler(event, this.#contextOf(event, ctx));
-      return isFields(result) ? { decision: 'replace', replacement: result } : undefined;
+      const params = JSON.stringify(event.params);
+      const returned = await handler(event, this.#contextOf(event, ctx));
+      let result = isFields(returned) ? returned : undefined;
+      // In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place.
+      if (JSON.stringify(event.params) !== params)
+        result = { ...result, params: result?.params ?? event.params };
+      return result && { decision: 'replace', replacement: result };
     };
     const tell = (point: string, all: readonly { observer: Observer }[]) => (event: Fields, ctx: Context) =>
       Promise.all(

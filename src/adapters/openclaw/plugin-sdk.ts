@@ -75,6 +75,10 @@ export class StandIn {
     this.#helpers = helpersFor(surroundings);
   }
 
+  get names(): string[] {
+    return Object.keys(this.#helpers);
+  }
+
   /** Throws unless it is that module and has those exports. */
   check(specifier: string, names: readonly string[] = []): void {
     if (!SDK.test(specifier)) throw unsupported(`The import of "${specifier}"`);

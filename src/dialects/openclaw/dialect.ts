@@ -12,6 +12,8 @@ import { OpenClawSession } from './session.js';
 import type { Setup } from './setup.js';
 
 const ADAPTER = 'pillion/openclaw/adapter';
+/** OpenClaw takes an ES module whatever its package's `type`. So does Node, but with four lines of warning. */
+const QUIET = '--disable-warning=MODULE_TYPELESS_PACKAGE_JSON';
 
 export function openclawDialect(home: string, options: OpenClawOptions): Dialect {
   const { config = {}, allowPromptInjection, adapter } = options;
@@ -21,7 +23,7 @@ export function openclawDialect(home: string, options: OpenClawOptions): Dialect
     secrets: config,
     command(extension, context) {
       const spec = openclawFormat.command(extension, context);
-      return { ...spec, args: [findAdapter(named, extension.id), ...spec.args] };
+      return { ...spec, args: [QUIET, findAdapter(named, extension.id), ...spec.args] };
     },
     connect(link) {
       const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
@@ -53,7 +55,8 @@ function setupOf(
     pluginConfig: own ?? {},
     workspaceDir: workspaceRoot,
     stateDir: join(home, 'openclaw', 'state', id),
-    cacheDir: join(home, 'openclaw', 'cache'),
+    // A dot folder counts as no edit, should the home lie in an extension's folder.
+    cacheDir: join(home, 'openclaw', '.cache', id),
     hooks: { asked: typed(true), told: typed(false) },
     hostPoints: Object.keys(hooks),
   };
@@ -71,9 +74,10 @@ function findAdapter(named: string | undefined, extension: string): string {
 
 /** The package's own copy or, from a bundle, an installed one. A CommonJS bundle has no `import.meta.url`. */
 function ownAdapter(): string | undefined {
-  const here: string | undefined = import.meta.url;
-  const from = here?.startsWith('file:') ? fileURLToPath(here) : process.argv[1];
   try {
+    // Outside a `try`, esbuild warns of that.
+    const here: string | undefined = import.meta.url;
+    const from = here?.startsWith('file:') ? fileURLToPath(here) : process.argv[1];
     return from && createRequire(from).resolve(ADAPTER);
   } catch {
     return undefined;

@@ -4,7 +4,7 @@ import { isRecord } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
 import type { Work } from '../../protocol/work.js';
 import { NativeSession } from '../native/session.js';
-import { guardFields, promptFields, relayedPoints } from './hooks.js';
+import { guardFields, openclawHooks, promptFields, relayedPoints } from './hooks.js';
 import type { Setup } from './setup.js';
 
 /**
@@ -38,10 +38,25 @@ export class OpenClawSession extends NativeSession {
         getsOriginal: !relayedPoints.has(name),
       };
     });
-    const subscriptions = all.filter(({ name }) => this.mayInjectPrompt || name !== 'before_prompt_build');
-    if (subscriptions.length < all.length)
+    const live = all.filter(({ name }) => !this.#isIdleEvent(name));
+    const subscriptions = live.filter(({ name }) => this.mayInjectPrompt || name !== 'before_prompt_build');
+    if (subscriptions.length < live.length)
       this.#reportPolicy('its before_prompt_build handler is never called');
     return { ...offer, subscriptions };
+  }
+
+  /** OpenClaw's older events are off by default, and only observed. So to lack one fails no plugin, even a required one. */
+  #isIdleEvent(name: string): boolean {
+    const { extension, hooks } = this.#link;
+    if (Object.hasOwn(openclawHooks, name) || Object.hasOwn(hooks, name)) return false;
+    this.#link.warn(
+      new PillionError('UNKNOWN_HOOK_POINT', {
+        extension: extension.id,
+        message: `"${extension.id}" called api.registerHook for "${this.#link.clean(name)}", which this host never emits.`,
+        hint: "To have the handler called, add a hook point of that name to the host's option `hooks`.",
+      }),
+    );
+    return true;
   }
 
   override async intercept(

@@ -12,7 +12,7 @@ export interface Setup {
   readonly workspaceDir: string;
   /** The plugin's own. It may not exist yet. */
   readonly stateDir: string;
-  /** For compiled TypeScript. */
+  /** For its compiled TypeScript. */
   readonly cacheDir: string;
   /** The typed hooks whose handlers give a result, and those whose handlers are only told. */
   readonly hooks: { readonly asked: readonly string[]; readonly told: readonly string[] };

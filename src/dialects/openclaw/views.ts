@@ -67,7 +67,8 @@ export function legacyViews(host: Registry) {
     },
     get gatewayHandlers() {
       const handlers = host.list('gatewayMethods').map(({ id }) => [id, toGatewayHandler(host, id)] as const);
-      return Object.freeze(Object.fromEntries(handlers));
+      // Without a prototype, since a client names the method, and may name `constructor`.
+      return Object.freeze(Object.assign(Object.create(null) as object, Object.fromEntries(handlers)));
     },
   });
 }
