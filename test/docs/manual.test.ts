@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { errorCodes } from '../../src/protocol/errors.js';
@@ -7,6 +7,20 @@ import { pages, read, repository } from './pages.js';
 test('the errors page has every code, with its meaning', () => {
   const rows = [...read('docs/errors.md').matchAll(/^\| `([A-Z_]+)` +\| (.*?) +\|$/gm)];
   expect(Object.fromEntries(rows.map(([, code, meaning]) => [code, meaning]))).toEqual(errorCodes);
+});
+
+test('the README leads to every page', () => {
+  const topics = pages.filter((page) => dirname(page) === 'docs');
+  expect(topics).toContain('docs/limits.md');
+  expect(topics.filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
+});
+
+test('the architecture page has a row for each folder of the source, and names no file that is gone', () => {
+  const page = read('docs/architecture.md');
+  const rows = [...page.matchAll(/^\| `src\/(\w+)`/gm)].map(([, folder]) => folder);
+  expect(new Set(rows)).toEqual(new Set(readdirSync(join(repository, 'src'))));
+  const paths = [...page.matchAll(/`((?:src|visualize|test)\/[^`]+)`/g)].map(([, path]) => path);
+  expect(paths.filter((path) => !existsSync(join(repository, path)))).toEqual([]);
 });
 
 test('every link within the manual leads to a file, and to a heading that it has', () => {
