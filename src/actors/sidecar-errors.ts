@@ -98,13 +98,14 @@ export function replacedFirst(extension: string): PillionError {
 }
 
 export function timeoutError(
-  extension: string,
+  { id: extension, spec }: Sidecar,
   { what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>,
 ): PillionError {
+  const { timeoutSetting = "the manifest's timeoutMillis" } = spec.dialect;
   return new PillionError('CALL_TIMEOUT', {
     extension,
     message: `"${extension}" did not answer ${what} within ${timeoutMs} ms.`,
-    hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : "the manifest's timeoutMillis"}.`,
+    hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : timeoutSetting}.`,
     details: { timeoutMs },
   });
 }

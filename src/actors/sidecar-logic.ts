@@ -61,7 +61,7 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
         askedAt.set(sidecar, clock.now());
         void surroundings
           .flush(sidecar)
-          .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar)))
+          .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar), sidecar.stopReason))
           // A refusal is an answer too, and the next step is the same.
           .catch(() => {})
           .then(() => sendBack({ type: 'shutdown.answered' }));

@@ -133,6 +133,7 @@ export class Sidecar {
       phase,
       ...this.status(),
     });
+    this.spec.dialect.reporter?.changed(this);
     this.changes$.next();
   }
 
@@ -225,7 +226,7 @@ export class Sidecar {
     const session = this.sessionFor(errand.required);
     if (!session || call.failure) throw call.failure ?? this.downError();
 
-    const work = this.begin(call, errand.timeoutMs, () => timeoutError(this.id, errand));
+    const work = this.begin(call, errand.timeoutMs, () => timeoutError(this, errand));
     try {
       const answer = await send(session, work);
       this.stalls.noteAnswer(errand);
@@ -248,7 +249,7 @@ export class Sidecar {
 
   /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
   beginUnattended(call: Call, errand: Pick<Errand, 'what' | 'timeoutMs'>): Work {
-    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => timeoutError(this.id, errand));
+    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => timeoutError(this, errand));
   }
 
   end(work: Work): void {

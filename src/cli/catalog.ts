@@ -20,6 +20,7 @@ export async function catalogFor(flags: ApplicationFlags, configured?: string): 
     home: flags.home,
     workspaceRoot: flags.workspace,
     folders: { configured },
+    productize: flags.productize,
     hooks,
     kinds,
     capabilities,

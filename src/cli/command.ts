@@ -8,6 +8,7 @@ export interface ApplicationFlags {
   readonly home?: string;
   readonly workspace?: string;
   readonly contract?: string;
+  readonly productize?: boolean;
 }
 
 export interface Invocation<Flags = object> {

@@ -25,6 +25,10 @@ const application: Flag[] = [
   ['--workspace <folder>', 'the workspace (default: the current folder)'],
   contract,
 ];
+const discovery: Flag[] = [
+  ...application,
+  ['--productize', "also look in .productize and .compozy, the user's and the workspace's"],
+];
 const consent: Flag[] = [
   ['-y, --yes', 'consent without being asked'],
   ['--dry-run', 'show the preview, and change nothing'],
@@ -105,35 +109,35 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'enable <id>',
     summary: 'consent to an extension, and let it run',
-    options: [...consent, ...application],
+    options: [...consent, ...discovery],
     examples: ['enable my-guard'],
     load: () => import('./commands/enable.js'),
   },
   {
     usage: 'disable <id>',
     summary: 'keep an extension from running',
-    options: [json, ...application],
+    options: [json, ...discovery],
     examples: ['disable my-guard'],
     load: () => import('./commands/disable.js'),
   },
   {
     usage: 'list',
     summary: 'list every extension that was found, and why it would run or not',
-    options: [json, ...application],
+    options: [json, ...discovery],
     examples: ['list --app my-agent'],
     load: () => import('./commands/list.js'),
   },
   {
     usage: 'show <id>',
     summary: 'show all that is known of one extension',
-    options: [json, ...application],
+    options: [json, ...discovery],
     examples: ['show my-guard'],
     load: () => import('./commands/show.js'),
   },
   {
     usage: 'doctor [folders...]',
     summary: 'check these folders, or the whole catalog, without running any code',
-    options: [json, ...application],
+    options: [json, ...discovery],
     examples: ['doctor', 'doctor my-guard'],
     load: () => import('./commands/doctor.js'),
   },

@@ -40,6 +40,15 @@ export function publishOn(runtime: Runtime, kind: string, payload: unknown, from
   return header.seq;
 }
 
+/** For what the runtime itself has to tell, from places that must not throw. */
+export function announceOn(runtime: Runtime, kind: string, payload: object): void {
+  try {
+    if (!runtime.bus.isClosed) publishOn(runtime, kind, payload, new Call());
+  } catch (error) {
+    runtime.events.warn(error as PillionError);
+  }
+}
+
 /** During a stop-first handover, the extension has no process that could take an event. */
 function keepForSuccessor(
   runtime: Runtime,

@@ -36,7 +36,7 @@ import { Lifecycles } from './lifecycles.js';
 import { invalidOptions } from './options-schema.js';
 import type { Settings } from './options.js';
 import { callsFrom } from './pin.js';
-import { publishOn } from './publishing.js';
+import { announceOn, publishOn } from './publishing.js';
 import { createWorkspace } from './workspace.js';
 
 /** The parts of one host, wired together. */
@@ -123,6 +123,7 @@ export class Runtime {
           hooks: settings.hooks,
           workspace: this.workspace.forHost(),
           options: settings.productize,
+          publish: (kind, payload) => announceOn(this, kind, payload),
         }),
         lazyOpenClawDialect(settings.home, settings.openclaw),
       ],

@@ -29,6 +29,8 @@ export interface ConnectionPeer {
   readonly frameBytes: number;
   /** For a wire that is laxer than JSON-RPC. On such a wire, a line that has no id gets no reply. */
   readonly mend?: Mend;
+  /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
+  readonly requestPlaces?: number;
   /** Sees each request as it is read, and returns what will serve it. A `WireError` is sent as it is. */
   request(method: string, params: object): () => Promise<unknown>;
   /** Returns whether the notification was of any use. */
@@ -42,6 +44,8 @@ export interface ConnectionPeer {
 const BACKLOG_LIMIT = 128 * MiB;
 /** What it may leave unread before an answer keeps the place of its request. */
 const ANSWER_BACKLOG_LIMIT = 32 * MiB;
+/** Requests beyond the usual number get a place only while all together are smaller than this. */
+const QUEUED_REQUESTS_LIMIT = 32 * MiB;
 /** The refusals that it may leave unread before it gets no more of them. */
 const REFUSAL_BACKLOG_LIMIT = 256 * KiB;
 
@@ -76,7 +80,8 @@ export class Connection {
   /** The requests that were made before the ids last started again. */
   #idsSpent = 0;
   /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
-  readonly #serving = new Map<number, RequestId>();
+  readonly #serving = new Map<number, { readonly id: RequestId; readonly bytes: number }>();
+  #servingBytes = 0;
   #lastServed = 0;
   /** Requests in vscode-jsonrpc's queue, which begins one in each turn of the event loop. */
   #unbegun = 0;
@@ -200,7 +205,7 @@ export class Connection {
         if (frame.id !== null && this.#pending.has(Number(frame.id))) this.peer.invalid(QUOTED_ID, line);
         return false;
       case 'request':
-        return this.#accept(frame);
+        return this.#accept(frame, bytes);
       case 'invalid':
         if (!this.peer.mend || (frame.id !== null && frame.intent === 'call'))
           this.#refuse(frame.id, frame.code, frame.problem);
@@ -217,16 +222,13 @@ export class Connection {
     return true;
   }
 
-  #accept({ id, method, params }: Frame & { kind: 'request' }): boolean {
-    if (this.#serving.size >= wireLimits.concurrentRequests) {
-      this.#refuse(
-        id,
-        transportCodes.tooManyRequests,
-        `the host serves ${wireLimits.concurrentRequests} requests at a time`,
-      );
+  #accept({ id, method, params }: Frame & { kind: 'request' }, bytes: number): boolean {
+    if (this.#serving.size >= this.#places) {
+      this.#refuse(id, transportCodes.tooManyRequests, `the host serves ${this.#places} requests at a time`);
       return false;
     }
-    this.#serving.set(++this.#lastServed, id);
+    this.#serving.set(++this.#lastServed, { id, bytes });
+    this.#servingBytes += bytes;
     const run = this.peer.request(method, params);
     this.#unbegun++;
     this.#applyPause();
@@ -250,8 +252,13 @@ export class Connection {
   }
 
   #answer({ id: served, result, error }: ResponseMessage): void {
-    const id = this.#serving.get(served as number);
-    if (id === undefined || this.#closedWith) return;
+    const request = this.#serving.get(served as number);
+    if (!request || this.#closedWith) return;
+    const { id, bytes } = request;
+    const vacate = () => {
+      this.#serving.delete(served as number);
+      this.#servingBytes -= bytes;
+    };
     let frame = error ? errorFrame(id, error) : resultFrame(id, result as string);
     if (exceedsBytes(frame, this.peer.frameBytes - 1)) {
       const message = `the answer is over the frame limit of ${formatBytes(this.peer.frameBytes)}`;
@@ -259,13 +266,18 @@ export class Connection {
     }
     this.#writer.write(frame);
     // A peer that asks and never reads runs out of places, not the host out of memory.
-    if (this.#writer.backlog < ANSWER_BACKLOG_LIMIT) this.#serving.delete(served as number);
-    else void this.#writer.drained().then(() => this.#serving.delete(served as number));
+    if (this.#writer.backlog < ANSWER_BACKLOG_LIMIT) vacate();
+    else void this.#writer.drained().then(vacate);
+  }
+
+  get #places(): number {
+    const usual = wireLimits.concurrentRequests;
+    return this.#servingBytes < QUEUED_REQUESTS_LIMIT ? (this.peer.requestPlaces ?? usual) : usual;
   }
 
   #applyPause(): void {
     // A burst is not refused for places that are taken only because the host has not got round to them.
-    const isBehind = this.#unbegun > 0 && this.#serving.size >= wireLimits.concurrentRequests;
+    const isBehind = this.#unbegun > 0 && this.#serving.size >= this.#places;
     this.#reader.setPaused(isBehind || (this.#pauseWanted && this.#pending.size === this.#unhurried.size));
   }
 }

@@ -1,5 +1,7 @@
+import type { Sidecar } from '../actors/sidecar.js';
 import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
+import type { StopReason } from '../machines/sidecar.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { EventHeader } from './bus-event.js';
 import type { FullClock } from './clock.js';
@@ -18,6 +20,17 @@ export interface Dialect extends ManifestFormat {
   connect(link: Link): Session;
   /** What its extensions, and no others, may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
+  readonly reporter?: Reporter;
+  /** Where an author gives a handler more time, as in `raise <timeoutSetting>`. */
+  readonly timeoutSetting?: string;
+}
+
+/** For a format that has events of its own for what becomes of its sidecars. It must not throw. */
+export interface Reporter {
+  /** It has entered a phase. */
+  changed(sidecar: Sidecar): void;
+  /** Its queue had no room for this event. */
+  lostEvent(sidecar: Sidecar, event: EventHeader): void;
 }
 
 /** In the order in which a folder is tried. */
@@ -103,7 +116,7 @@ export interface Session {
   /** Only for a form that this process has published. */
   submitForm(surfaceId: string, values: Record<string, unknown>, work: Work): Promise<{ accepted: boolean }>;
   resourcesChanged(paths: readonly string[]): void;
-  shutdown(timeoutMs: number): Promise<void>;
+  shutdown(timeoutMs: number, reason?: StopReason | null): Promise<void>;
   /** Fails all that is pending. */
   close(error: PillionError): void;
 }

@@ -1,6 +1,9 @@
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 
+/** How many hooks or events may lead one to the next. */
+export const MAX_CASCADE = 8;
+
 /** The limits that both ends of the native wire rely on. */
 export const wireLimits = {
   /** One line in either direction, its line ending included. */

@@ -7,6 +7,7 @@ import type { EventSink } from '../host/events.js';
 import type { FullClock } from '../protocol/clock.js';
 import type { ServiceRequest } from '../protocol/dialect.js';
 import { PillionError, toPillionError, type ErrorCode } from '../protocol/errors.js';
+import { MAX_CASCADE } from '../protocol/limits.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
 import { Call } from '../protocol/work.js';
@@ -30,8 +31,6 @@ type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown
 
 /** No warning is due: being fenced off is the normal end of a staged or replaced sidecar's effects, and the others are answers. */
 const ORDINARY_REFUSALS = new Set<ErrorCode>(['FENCED', 'FILE_NOT_FOUND', 'FILE_EXISTS']);
-
-export const MAX_NESTING = 8;
 
 /** The one way from an extension to the host. It checks state, fence, capability and params, and serves concurrently. */
 export class ServiceRouter {
@@ -101,10 +100,10 @@ export class ServiceRouter {
       (least, { call }) => (least && least.depth <= call.depth ? least : call),
       undefined,
     );
-    if (cause && cause.depth >= MAX_NESTING) {
+    if (cause && cause.depth >= MAX_CASCADE) {
       throw refusal(
         'NESTING_TOO_DEEP',
-        `"${extension}" called "${name}" from ${MAX_NESTING} levels of hooks within services.`,
+        `"${extension}" called "${name}" from ${MAX_CASCADE} levels of hooks within services.`,
         'Look for a hook that calls a service which fires that same hook.',
       );
     }

@@ -6,6 +6,7 @@ import {
   type EventHeader,
 } from '../protocol/bus-event.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
+import { MAX_CASCADE } from '../protocol/limits.js';
 import type { Lane, Observation } from './observer-queue.js';
 
 export type EventListener = (event: BusEvent) => unknown;
@@ -22,6 +23,7 @@ export const eventLane: Lane<QueuedEvent> = {
   inFlight: 1,
   what: (kind) => `the event "${kind}"`,
   send: async (session, { header, json }, work) => session.deliverEvent?.(header, json || undefined, work),
+  overflowed: (sidecar, { header }) => sidecar.spec.dialect.reporter?.lostEvent(sidecar, header),
 };
 
 interface Subscriber {
@@ -34,7 +36,9 @@ interface Subscriber {
 export class EventBus {
   readonly #subscribers = new Set<Subscriber>();
   /** What a listener publishes waits here, so that every listener hears the same order. */
-  readonly #untold: BusEvent[] = [];
+  readonly #untold: { readonly event: BusEvent; readonly depth: number }[] = [];
+  /** How many events, through the listeners that heard them, have led to one that is published now. */
+  #depth = 0;
   #seq = 0;
   isClosed = false;
 
@@ -43,6 +47,7 @@ export class EventBus {
   /** Throws, and spends no number, for what is not an event. */
   stamp(kind: string, payload: unknown, origin: Pick<BusEvent, 'generation' | 'extension' | 'scope'>) {
     if (!isEventKind(kind)) throw invalidEvent(`kind: ${KIND_RULE}`);
+    if (this.#depth >= MAX_CASCADE) throw endlessEcho(kind);
     const json = payload === undefined ? '' : serialize(payload);
     const { generation, extension, scope } = origin;
     const header: EventHeader = {
@@ -57,15 +62,17 @@ export class EventBus {
   }
 
   tell(header: EventHeader, payload: unknown): void {
-    if (this.#subscribers.size === 0 || this.#untold.push({ ...header, payload }) > 1) return;
-    for (const event of this.#untold) {
+    if (this.#subscribers.size === 0) return;
+    if (this.#untold.push({ event: { ...header, payload }, depth: this.#depth }) > 1) return;
+    for (const { event, depth } of this.#untold) {
+      this.#depth = depth + 1;
       for (const { patterns, scope, listener } of this.#subscribers) {
         const isInScope = scope === undefined || event.scope === undefined || scope === event.scope;
         if (isInScope && patterns.some((pattern) => matchesKind(pattern, event.kind)))
           void this.#call(listener, event);
       }
     }
-    this.#untold.length = 0;
+    this.#untold.length = this.#depth = 0;
   }
 
   subscribe(subscriber: Subscriber): () => void {
@@ -102,6 +109,13 @@ function serialize(payload: unknown): string {
   }
   if (json === undefined) throw invalidEvent('payload: it is not JSON');
   return json;
+}
+
+function endlessEcho(kind: string): PillionError {
+  return new PillionError('NESTING_TOO_DEEP', {
+    message: `The event "${kind}" was published from ${MAX_CASCADE} levels of listeners.`,
+    hint: 'Look for a listener that publishes a kind which it hears itself.',
+  });
 }
 
 function invalidEvent(problem: string): PillionError {

@@ -25,6 +25,8 @@ export interface Lane<Item extends Observation> {
   /** As in `"guard" did not answer <what>`. */
   what(point: string): string;
   send(session: Session, item: Item, work: Work): Promise<void>;
+  /** Hears of each item for which there was no room. */
+  overflowed?(sidecar: Sidecar, item: Item): void;
 }
 
 export const observationLane: Lane<Observation> = {
@@ -67,6 +69,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
     const { queued, bytes } = observerLimits;
     if (this.sidecar.stopReason) return this.#drop('it has stopped');
     if (this.#accepted - this.#ended >= queued || this.#bytes > bytes) {
+      this.lane.overflowed?.(this.sidecar, observation);
       return this.#drop(`its queue is full, at ${queued} ${this.lane.noun} or ${formatBytes(bytes)}`);
     }
     this.#accepted++;

@@ -75,7 +75,14 @@ test('extensions of both formats hear each other and the host, each through its 
   ]);
   const [first, ...others] = foreign.paramsOf('on_event').map(({ event }) => event);
   const ts = expect.stringMatching(/^\d{4}-\d\d-\d\dT.*Z$/);
-  expect(first).toEqual({ schema_version: '1.0', run_id: 'run-1', seq: 2, ts, kind: 'go', payload: {} });
+  expect(first).toEqual({
+    schema_version: '1.0',
+    run_id: 'run-1',
+    seq: expect.any(Number),
+    ts,
+    kind: 'go',
+    payload: {},
+  });
   expect(others).toMatchObject([
     { kind: 'extension.event', payload: { extension: 'foreign', kind: 'note.made', payload: 7 } },
     { kind: 'extension.event', payload: { extension: 'native', kind: 'heard' } },
@@ -128,6 +135,16 @@ test("a staged process's event waits for the cutover, and is never heard after a
   expect((await reloading).status).toBe('rolled-back');
   await seen('service.finished', ({ error }) => error?.code === 'FENCED');
   expect(payloads(heard)).toEqual([1]);
+});
+
+test('a listener of the host that feeds itself is stopped, and the bus goes on', () => {
+  const { host, events } = testHost([]);
+  const heard = listen(host, '*');
+  host.subscribe('echo', () => host.publish('echo'));
+  host.publish('echo');
+  expect(host.publish('other')).toBe(9);
+  expect(heard).toHaveLength(9);
+  expect(events).toMatchObject([{ error: { message: expect.stringContaining('8 levels of listeners') } }]);
 });
 
 test('a reader that falls behind loses the newest events, holds up nobody, and the loss is counted', async () => {

@@ -1,8 +1,9 @@
 import { cpSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
 import { findWorkspaceRoot, productizeHooks } from '../../src/entries/productize.js';
+import { terminal } from '../cli/pillion.js';
 import { scratch } from '../support/extensions.js';
 import { folder, manifest } from './driver.js';
 import { productizeExtension, startedProductizeHost } from './peer.js';
@@ -150,4 +151,15 @@ test("the workspace is the nearest folder with a .productize or .compozy that is
   for (const path of ['.productize/a', 'repo/.compozy/a', 'repo/src/.productize', 'loose/a']) write(path, '');
   expect(findWorkspaceRoot(join(root, 'repo/src'), homes)).toBe(join(root, 'repo'));
   expect(findWorkspaceRoot(join(root, 'loose'), homes)).toBe(join(root, 'loose'));
+});
+
+test('the command finds them with --productize, and enables one', async () => {
+  const { root, write, workspaceRoot } = machine();
+  write('repo/.compozy/extensions/x/extension.toml', manifest('found', {}, 'compozy'));
+  const { json } = terminal(workspaceRoot);
+  const withHome = (...args: string[]) => (vi.stubEnv('HOME', root), json(...args));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect((await withHome('list')).records).toEqual([]);
+  expect(await withHome('enable', 'found', '--productize', '--yes')).toMatchObject({ code: 0 });
+  expect((await withHome('list', '--productize')).records).toMatchObject([{ id: 'found', state: 'enabled' }]);
 });

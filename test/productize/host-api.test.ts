@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { standardHooks } from '../../src/entries/contract.js';
 import { productizeHooks } from '../../src/entries/productize.js';
+import { wireLimits } from '../../src/protocol/limits.js';
 import type { Loose } from '../host/puppet.js';
 import { aTask, base64, driven, driver, folder } from './driver.js';
 
@@ -258,6 +259,21 @@ describe('tasks', () => {
       `${head}${node('task_01')}${node('task_02')}  edges:\n    - from: task_01\n      to: task_02\n---\n\n# Tasks\n`,
     );
     expect((await call('host.artifacts.read', { path: '..' })).data.allowed_roots[0]).toBe('.compozy/');
+  });
+
+  test('a task whose row cannot be written is taken back', async () => {
+    const { call, write, read, tree, host } = await driven();
+    const events = heard(host);
+    const table = '| # | Title | Status | Complexity | Dependencies |\n';
+    // It can be read, and with one more row it is too large to be written.
+    const index = table.padStart(wireLimits.fileBytes, `${'-'.repeat(1023)}\n`).replace('-|', '\n|');
+    write(`${DEMO}/_tasks.md`, index);
+    const before = tree();
+    expect(await call('host.tasks.create', aTask('One', { update_index: true }))).toMatchObject(
+      internal('4 MiB'),
+    );
+    expect([tree(), read(`${DEMO}/_tasks.md`) === index, events]).toEqual([before, true, []]);
+    expect(await call('host.tasks.create', aTask('Two'))).toMatchObject({ number: 1 });
   });
 
   test('tasks created at once, by two host processes, each get a number and a row', async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ProductizeSession } from '../../src/dialects/productize/session.js';
 import type { Loose } from '../host/puppet.js';
 import { folder } from './driver.js';
 import { productizeExtension, startedProductizeHost } from './peer.js';
@@ -28,76 +29,80 @@ const withoutCounters = (frames: unknown) =>
 
 test
   .skipIf(!fixtures)
-  .each(['ts-host-api', 'go-qa-workflow', 'go-sdk-extension', 'ts-review-provider', 'go-review-provider'])(
-  'the host sends what the recorded one did in %s',
-  async (name) => {
-    const { root, write } = folder();
-    const text = readFileSync(join(fixtures!, `${name}.ndjson`), 'utf8').replaceAll(
-      '"/workspace',
-      `"${root}`,
-    );
-    const lines = withoutUnaskable(
-      text
-        .trim()
-        .split('\n')
-        .map((line) => JSON.parse(line)),
-    );
-    const recorded = lines.flatMap(({ from, frame }) => (from === 'host' ? frame : []));
-    const requests = recorded.filter(({ method }) => method);
-    const { extension: identity, granted_capabilities: capabilities, runtime } = requests[0].params;
-    const providers = lines[1].frame.result.registered_review_providers ?? [];
-
-    const extension = productizeExtension(identity.name, '', {
-      capabilities,
-      hooks: requests.flatMap(({ params: { hook } }) =>
-        hook ? { event: hook.event, required: hook.required } : [],
-      ),
-      top: {
-        extension: { ...identity, source: undefined, description: name, min_productize_version: '0.1.10' },
-        providers: { review: providers.map((it: string) => ({ name: it, kind: 'extension' })) },
-      },
-      subprocess: { shutdown_timeout: '10s' },
-    });
-    extension.write('index.mjs', player(lines));
-    if (name.startsWith('go-')) {
-      const front = '---\nstatus: pending\ntitle: Build the API\ntype: backend\ndependencies: []\n---\n';
-      write('.productize/tasks/demo/task_01.md', `${front}\n# Task 01: Build the API\n\nAdd the endpoint.\n`);
-    }
-    const productize = {
-      runId: 'run-1',
-      parentRunId: '',
-      invokingCommand: runtime.invoking_command,
-      operations: { startRun() {} },
-    };
-    const { host, warnings } = await startedProductizeHost([extension], { workspaceRoot: root, productize });
-
-    for (const { id, method, params } of requests.slice(1, -1)) {
-      const { hook, payload, provider, ...input } = params;
-      const { result } = lines.findLast(
-        ({ from, frame }) => from === 'extension' && frame.id === id && !frame.method,
-      ).frame;
-      const operation = method === 'fetch_reviews' ? 'fetch' : 'resolve';
-      const answer = hook
-        ? (await host.intercept(hook.name, payload)).payload
-        : await host.invoke('reviewProviders', provider, input, { operation });
-      expect(answer).toMatchObject(hook ? (result.patch ?? {}) : result);
-      await host.flush();
-    }
-    await host.stop();
-
-    expect(withoutCounters(extension.frames())).toEqual(withoutCounters(recorded));
-    expect(warnings().filter(({ code }) => code !== 'OUTSIDE_WORKSPACE')).toEqual([]);
-  },
-);
-
-/** This host probes only by its manifest's period, and asks for no provider that the extension does not have. */
-function withoutUnaskable(lines: Loose[]): Loose[] {
-  const at = lines.findIndex(
-    ({ frame }) => frame.method === 'health_check' || frame.params?.provider === 'other',
+  .each([
+    'ts-host-api',
+    'go-qa-workflow',
+    'go-sdk-extension',
+    'ts-review-provider',
+    'go-review-provider',
+    'ts-errors',
+    'go-errors',
+  ])('the host sends what the recorded one did in %s', async (name) => {
+  const { root, write } = folder();
+  const text = readFileSync(join(fixtures!, `${name}.ndjson`), 'utf8').replaceAll('"/workspace', `"${root}`);
+  const lines = handshakeFirst(
+    text
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
   );
-  if (at < 0) return lines;
-  const renumbered = lines
-    .slice(at + 2)
-    .map(({ from, frame }) => ({ from, frame: { ...frame, id: frame.id - 1 } }));
-  return [...lines.slice(0, at), ...renumbered];
+  const recorded = lines.flatMap(({ from, frame }) => (from === 'host' ? frame : []));
+  const requests = recorded.filter(({ method }) => method);
+  const { extension: identity, granted_capabilities: capabilities, runtime } = requests[0].params;
+  const { registered_review_providers: providers = [], supported_hook_events: hooks = [] } =
+    lines[1].frame.result;
+
+  const extension = productizeExtension(identity.name, '', {
+    capabilities,
+    hooks: hooks.map((event: string) => ({
+      event,
+      required: requests.some(({ params: { hook } }) => hook?.event === event && hook.required),
+    })),
+    top: {
+      extension: { ...identity, source: undefined, description: name, min_productize_version: '0.1.10' },
+      providers: { review: providers.map((it: string) => ({ name: it, kind: 'extension' })) },
+    },
+    subprocess: { shutdown_timeout: '10s' },
+  });
+  extension.write('index.mjs', player(lines));
+  if (name.startsWith('go-')) {
+    const front = '---\nstatus: pending\ntitle: Build the API\ntype: backend\ndependencies: []\n---\n';
+    write('.productize/tasks/demo/task_01.md', `${front}\n# Task 01: Build the API\n\nAdd the endpoint.\n`);
+  }
+  const productize = {
+    runId: 'run-1',
+    parentRunId: '',
+    invokingCommand: runtime.invoking_command,
+    operations: { startRun() {} },
+  };
+  const handshake = vi.spyOn(ProductizeSession.prototype, 'handshake');
+  onTestFinished(() => handshake.mockRestore());
+  const { host, warnings } = await startedProductizeHost([extension], { workspaceRoot: root, productize });
+
+  for (const { id, method, params } of requests.slice(1, -1)) {
+    const { hook, payload, provider, ...input } = params;
+    const { result, error } = lines.findLast(
+      ({ from, frame }) => from === 'extension' && frame.id === id && !frame.method,
+    ).frame;
+    const ask = async () => {
+      if (hooks.includes(hook?.event)) return { patch: (await host.intercept(hook.name, payload)).payload };
+      const operation = method === 'fetch_reviews' ? 'fetch' : 'resolve';
+      if (providers.includes(provider)) return host.invoke('reviewProviders', provider, input, { operation });
+      // What is wrong on purpose, or a probe out of turn, has no call on a host. It goes through the host's session.
+      const session = handshake.mock.contexts[0] as ProductizeSession;
+      return session.request(method, params, method).catch(({ details }) => details);
+    };
+    expect(await ask()).toMatchObject(error ? { wireCode: error.code, data: error.data } : result);
+    await host.flush();
+  }
+  await host.stop();
+
+  expect(withoutCounters(extension.frames())).toEqual(withoutCounters(recorded));
+  expect(warnings().filter(({ code }) => code !== 'OUTSIDE_WORKSPACE')).toEqual([]);
+});
+
+/** Two recordings probe before the handshake, under the id that is the first after it. There that exchange goes. */
+function handshakeFirst(lines: Loose[]): Loose[] {
+  const at = lines.findIndex(({ frame }) => frame.method === 'initialize');
+  return [...lines.slice(at, at + 2), ...lines.slice(0, at), ...lines.slice(at + 2)];
 }

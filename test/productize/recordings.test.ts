@@ -43,7 +43,7 @@ function replay(name: string) {
     before: `const recorded = ${JSON.stringify(Object.fromEntries(answers))};`,
   });
   const made = productizeHost([{ ...extension, required: true }], { productize: { runId: 'run-1' } });
-  return { ...made, extension, exchanges, first, hooks };
+  return { ...made, extension, exchanges, first };
 }
 
 test
@@ -98,26 +98,3 @@ test.skipIf(!folder).each(['ts-initialize-denied', 'ts-initialize-bad-version'])
     });
   },
 );
-
-// Their requests are wrong on purpose, and this host sends none like them. So one of the errors answers a right one.
-test.skipIf(!folder).each(['ts-errors', 'go-errors'])('the errors in %s reach the caller', async (name) => {
-  const { host, exchanges, hooks } = replay(name);
-  await host.start();
-  const errors = exchanges
-    .filter(({ method }) => method === 'execute_hook')
-    .map(({ answer }) => answer.error);
-  expect(errors.length).toBeGreaterThan(0);
-  for (const { code, data } of errors) {
-    expect(
-      await rejection(
-        (host as Loose).intercept(
-          hooks.find((it) => it.includes('prompt')),
-          {},
-        ),
-      ),
-    ).toMatchObject({
-      code: 'EXTENSION_ERROR',
-      details: { wireCode: code, data },
-    });
-  }
-});

@@ -47,8 +47,8 @@ test('a run journals every event and audits every call, to the last', async () =
   expect(extension.paramsOf('shutdown')).toMatchObject([{ reason: 'run_canceled' }]);
   const journal = linesOf(run.journalPath);
   expect(journal.map(({ seq: number, kind, payload }) => [number, kind, payload])).toEqual([
-    [1, 'extension.loaded', { extension: 'driver' }],
-    [2, 'extension.ready', { extension: 'driver' }],
+    [1, 'extension.loaded', expect.objectContaining({ extension: 'driver' })],
+    [2, 'extension.ready', expect.objectContaining({ extension: 'driver' })],
     [seq, 'extension.event', { extension: 'driver', kind: 'hello' }],
     [4, 'run.completed', { jobs: 1 }],
     [5, 'extension.event', { extension: 'driver', kind: 'bye', payload: { secret: 'canary' } }],
@@ -133,6 +133,46 @@ test('what the Host API writes can be rewound, and keeps the workspace for the r
   await run.close();
   await written;
   expect(read('b.md')).toBe('b');
+});
+
+test('a run shares the lease with a child, however that was started, and whichever writes first', async () => {
+  const { root: workspaceRoot, tree } = folder();
+  const places = { workspaceRoot, workspace: { waitMs: 5000 } };
+  // As a child in another process is: no open run of this one.
+  async function startRun() {
+    const { host } = await startedProductizeHost([], places);
+    await host.workspace.write('b', '');
+  }
+  const parent = await opened([driver()], { ...places, productize: { operations: { startRun } } });
+  await parent.host.workspace.write('a', '');
+  expect(await parent.call('host.runs.start', { runtime: {} })).toMatchObject({ parent_run_id: parent.id });
+
+  const other = await opened([], places);
+  await other.host.workspace.write('c', '');
+  const child = await opened([], { ...places, productize: { parentRunId: other.id } });
+  for (const [at, run] of [child, other, child, parent].entries())
+    await run.host.workspace.write(`d${at}`, '');
+  expect(tree()).toHaveLength(7);
+});
+
+test('a run waits for an optional extension that is slow to start, and tells it the run and nothing of a failing onCall', async () => {
+  const slow = productizeExtension(
+    'slow',
+    'execute_hook: ({ payload }) => ({ patch: { ...payload, nitpicks: true } })',
+    {
+      hooks: ['review.watch_pre_round'],
+      before: 'await new Promise((resolve) => setTimeout(resolve, 2100));',
+    },
+  );
+  const codes = new Set();
+  const run = await opened([], {
+    extensions: [slow.path],
+    productize: { onCall: () => JSON.parse('') },
+    onEvent: ({ type, error }: Loose) => type === 'warning' && codes.add(error.code),
+  });
+  expect((await run.host.intercept('review.watch_pre_round', {})).payload.nitpicks).toBe(true);
+  expect(slow.paramsOf('execute_hook')).toMatchObject([{ payload: { run_id: run.id } }]);
+  expect([...codes]).toEqual(['LISTENER_FAILED']);
 });
 
 test('a log that can no longer be written is reported, and the run goes on', async () => {

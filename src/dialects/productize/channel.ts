@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { Connection } from '../../protocol/connection.js';
 import type { Link } from '../../protocol/dialect.js';
 import { isRecord } from '../../protocol/envelope.js';
@@ -7,14 +8,17 @@ import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.j
 import { MiB, wireLimits } from '../../protocol/limits.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Work } from '../../protocol/work.js';
+import { CallOrder } from './call-order.js';
 import { capabilityOfMethod } from './host-api/inbound.js';
 import type { CallRecord, Run } from './options.js';
 
 const FRAME_BYTES = 10 * MiB;
+/** The calls of one process that may wait for their turn. */
+const WAITING_CALLS = 4096;
 /** Of the `data` of an extension's error, more than this is not kept. */
 const DATA_LENGTH = 2000;
 
-/** Takes the place of absent params, which this wire tells from empty ones. */
+/** Takes the place of params that are absent or no object, which this wire tells from empty ones. */
 const NO_PARAMS = {};
 
 export interface ChannelPeer {
@@ -26,6 +30,13 @@ export interface ChannelPeer {
 /** The host's end of the Productize wire, which has requests in both directions and nothing else. */
 export class Channel {
   readonly connection: Connection;
+  readonly order = new CallOrder(async () => {
+    // A handshake that was in the same read is over by then.
+    await setImmediate();
+    // A process that asks and never reads must not fill the host's memory with answers.
+    await this.connection.drained();
+    this.closed.throwIfAborted();
+  });
   readonly #works = new Set<Work>();
   readonly #closing = new AbortController();
 
@@ -38,13 +49,17 @@ export class Channel {
     this.connection = new Connection(link.pipes, {
       extension: link.extension.id,
       frameBytes: FRAME_BYTES,
+      requestPlaces: WAITING_CALLS,
       mend: (frame) => this.#mend(frame),
       request: (method, given) => {
         const params = given === NO_PARAMS ? undefined : given;
         // Taken as the request is read: the work that caused it may end with the very next line.
         const causes = [...this.#works];
-        return () =>
-          this.#recorded('ext→host', method, capabilityOfMethod(method), peer.serve(method, params, causes));
+        const served = this.order.take(() => peer.serve(method, params, causes));
+        const answer = this.#recorded('ext→host', method, capabilityOfMethod(method), served);
+        // A connection that closes first never asks for it.
+        answer.catch(() => {});
+        return () => answer;
       },
       notification: (method) => {
         const hint = 'Give it an id: this protocol has no notifications.';
@@ -98,7 +113,7 @@ export class Channel {
     if (!onCall) return call;
     const { link } = this;
     const began = link.clock.now();
-    const record = (error?: string) =>
+    const tell = async (error?: string) =>
       onCall({
         extension: link.extension.id,
         direction,
@@ -107,6 +122,7 @@ export class Channel {
         latencyMs: Math.max(0, Math.round(link.clock.now() - began)),
         ...(error !== undefined && { error: link.clean(error) }),
       });
+    const record = (error?: string) => void tell(error).catch((cause) => link.warn(listenerFailed(cause)));
     return call.then(
       (result) => (record(), result),
       (thrown: unknown) => {
@@ -121,7 +137,7 @@ export class Channel {
     for (const member of ['method', 'params', 'error']) if (frame[member] === null) frame[member] = undefined;
     const isAnswer = frame.method === undefined;
     if (isAnswer && frame.id === undefined) return;
-    if (!isAnswer) frame.params ??= NO_PARAMS;
+    if (!isAnswer && typeof frame.params !== 'object') frame.params = NO_PARAMS;
     frame.jsonrpc = '2.0';
     if (isAnswer && frame.error === undefined) frame.result ??= null;
     else frame.result = undefined;
@@ -145,6 +161,14 @@ export class Channel {
     const clean = (_: string, value: unknown) => (typeof value === 'string' ? this.link.clean(value) : value);
     return { data: JSON.parse(json, clean) as unknown };
   }
+}
+
+function listenerFailed(cause: unknown): PillionError {
+  return new PillionError('LISTENER_FAILED', {
+    message: `The host's productize.onCall failed: ${messageOf(cause)}`,
+    hint: 'The fault is in that function. The call that it was told of is not affected.',
+    cause,
+  });
 }
 
 /** The protocol fixes an error's message by its code, so all that is of use stands in `data`. */

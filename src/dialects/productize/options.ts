@@ -35,7 +35,7 @@ export interface ProductizeOptions extends HostApiOptions {
   readonly capabilityToken?: string;
   /** Default: `user` for a folder in `~/.productize` or `~/.compozy`, and else `workspace`. */
   sourceOf?(this: void, extension: ExtensionDescriptor): ExtensionSource;
-  /** Asked as each process is told to stop. Default: `run_completed`. */
+  /** Asked as each process is told to stop. Default: `run_completed`. One that is rolled back gets `manager_error`. */
   shutdownReason?(this: void): ShutdownReason;
   onCall?(this: void, record: CallRecord): void;
 }

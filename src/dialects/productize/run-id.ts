@@ -3,6 +3,8 @@ import { randomInt } from 'node:crypto';
 /** A run's id names its folder, and is one link in a comma-joined chain. */
 export const RUN_ID = /^[^./\\,\s\p{Cc}][^/\\,\p{Cc}]{0,199}$/u;
 
+export const ancestorsIn = (parentRunId: string) => parentRunId.split(',').flatMap((id) => id.trim() || []);
+
 const SUFFIXES = 1e9;
 let suffix = randomInt(SUFFIXES);
 

@@ -1,6 +1,7 @@
 import { firstValueFrom, race, ReplaySubject, timer } from 'rxjs';
 import * as z from 'zod/mini';
 import type { Subscription } from '../../catalog/descriptor.js';
+import type { StopReason } from '../../machines/sidecar.js';
 import type { EventHeader } from '../../protocol/bus-event.js';
 import { compiled } from '../../protocol/compiled.js';
 import type { Greeting, InvokeOrder, Link, Offer, Payload, Ruling, Session } from '../../protocol/dialect.js';
@@ -12,7 +13,7 @@ import type { Work } from '../../protocol/work.js';
 import { hookCapability } from './capabilities.js';
 import { Channel } from './channel.js';
 import { flag, maybeText, struct } from './decoding.js';
-import { toWireEvent, wireKindOf } from './events.js';
+import { DELIVERY_DROPPED, isAboutOwnLife, toWireEvent, wireKindOf } from './events.js';
 import { checkFirstFrame, initializeParams, readIntroduction } from './handshake.js';
 import { detailsOf } from './manifest.js';
 import { answerHostCall } from './host-api/inbound.js';
@@ -22,17 +23,20 @@ import { invokeReview, reviewOffer } from './reviews/wire.js';
 const hookResult = struct({ patch: z.optional(z.unknown()) });
 const healthResult = struct({ healthy: flag, message: maybeText });
 const SUBSCRIPTION_WAIT_MS = 100;
+/** How a hook's payload begins when the host has named no run. */
+const NO_RUN = '{"run_id":""';
 const CONTINUE: Ruling = { decision: 'continue' };
 
 /** The host's side of the Productize extension protocol, version 1. */
 export class ProductizeSession implements Session {
   readonly models = [];
+  // From the handshake on, these authorize everything.
+  accepted: readonly string[] | undefined;
+  hooks: readonly string[] = [];
 
   readonly #run: Run;
   readonly #channel: Channel;
   readonly #shutdownMs: number;
-  /** From the handshake on, these authorize everything. */
-  #accepted: readonly string[] | undefined;
   #kinds: ReadonlySet<string> = new Set();
   readonly #subscribed$ = new ReplaySubject<void>(1);
   #hasSpoken = false;
@@ -60,7 +64,8 @@ export class ProductizeSession implements Session {
     const answer = await this.request('initialize', params, 'the handshake').catch(failHandshake);
     this.#channel.closed.throwIfAborted();
     const { accepted_capabilities, supported_hook_events, supports } = readIntroduction(link, answer);
-    this.#accepted = [...new Set(accepted_capabilities)];
+    this.accepted = [...new Set(accepted_capabilities)];
+    this.hooks = supported_hook_events;
     this.#channel.connection.restartIds();
 
     const { healthMs } = detailsOf(link.extension);
@@ -71,10 +76,10 @@ export class ProductizeSession implements Session {
       probeIntervalMs: healthMs,
       shutdownMs: this.#shutdownMs,
       exitsAtEndOfInput: true,
-      observersCauseHooks: this.#accepted.some(
+      observersCauseHooks: this.accepted.some(
         (name) => name === 'artifacts.write' || name === 'tasks.create',
       ),
-      wantsEvent: this.#accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
+      wantsEvent: this.accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
       // At a point with a chain it has had its turn already.
       observes: new Set(supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0)),
     };
@@ -83,7 +88,7 @@ export class ProductizeSession implements Session {
   /** An SDK subscribes right after its handshake. Until then it would get events that it does not want. */
   async loadOffer(): Promise<Offer | undefined> {
     // On the system's clock: the wait is for a pipe, and a test's clock may never move.
-    if (this.#accepted?.includes('events.read'))
+    if (this.accepted?.includes('events.read'))
       await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
     return reviewOffer(this.link.extension);
   }
@@ -101,12 +106,18 @@ export class ProductizeSession implements Session {
     if (!this.#wants(header)) return;
     const payload: unknown = payloadJson && JSON.parse(payloadJson);
     const event = toWireEvent({ ...header, payload }, this.#run.runId);
+    if (isAboutOwnLife(event, this.link.extension.id)) return;
     await this.request('on_event', { event }, `the event "${event.kind}"`, work);
+    await this.#channel.order.clear;
   }
 
   async intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling> {
+    if (work.call.depth > 0) this.#channel.order.stepAside();
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
     const { patch } = this.#read(hookResult, answer, `"${point}"`);
+    // To give back the id that was filled in for it changes nothing.
+    if (isRecord(patch) && patch.run_id === this.#run.runId && payload.json.startsWith(NO_RUN))
+      delete patch.run_id;
     if (patch === undefined || (isRecord(patch) && Object.keys(patch).length === 0)) return CONTINUE;
     // The chain refuses a patch that is no object.
     return { decision: 'replace', patch: patch as Ruling['patch'] };
@@ -115,6 +126,8 @@ export class ProductizeSession implements Session {
   async observe(point: string, payloadJson: string, work: Work): Promise<void> {
     for (const subscription of this.link.extension.subscriptions)
       if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
+    // It need not have awaited its calls, and a flush is to cover them.
+    await this.#channel.order.clear;
   }
 
   invoke(order: InvokeOrder, work: Work): Promise<unknown> {
@@ -132,9 +145,12 @@ export class ProductizeSession implements Session {
     return this.#channel.request(method, JSON.stringify(params), what, work);
   }
 
-  async shutdown(timeoutMs: number): Promise<void> {
+  async shutdown(timeoutMs: number, why?: StopReason | null): Promise<void> {
+    // A handler need not have awaited its calls, and one SDK exits as soon as it has answered this.
+    await this.#channel.order.clear;
     this.#shutdownDeadlineMs = timeoutMs;
-    const reason = this.#run.shutdownReason?.() ?? 'run_completed';
+    const reason =
+      why === 'rolled-back' ? 'manager_error' : (this.#run.shutdownReason?.() ?? 'run_completed');
     await this.request('shutdown', { reason, deadline_ms: timeoutMs }, 'shutdown');
   }
 
@@ -150,24 +166,27 @@ export class ProductizeSession implements Session {
   resourcesChanged(): void {}
 
   #wants(event: EventHeader): boolean {
+    if (event.kind === DELIVERY_DROPPED) return false;
     return this.#kinds.size === 0 || this.#kinds.has(wireKindOf(event));
   }
 
   #executeHook(name: string, payloadJson: string, mutable: boolean, work: Work, terms?: Subscription) {
     const capability = hookCapability(name);
-    if (!this.#accepted?.includes(capability))
+    if (!this.accepted?.includes(capability))
       return this.#channel.refuse('execute_hook', capability, this.#notAccepted(capability, name));
     const id = this.#run.nextInvocationId();
     const hook = `{"name":"${name}","event":"${name}","mutable":${mutable},"required":${!!terms?.required},"priority":${terms?.priority ?? 0},"timeout_ms":${work.timeoutMs}}`;
-    const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payloadJson}}`;
+    const payload = payloadJson.startsWith(NO_RUN)
+      ? `{"run_id":${JSON.stringify(this.#run.runId)}${payloadJson.slice(NO_RUN.length)}`
+      : payloadJson;
+    const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payload}}`;
     return this.#channel.request('execute_hook', params, `"${name}"`, work, capability);
   }
 
-  /** Runs a turn of the event loop after the request was read, so a handshake in the same read is over. */
   #serve(method: string, params: unknown, causes: readonly Work[]): Promise<unknown> {
     return answerHostCall(method, params, {
       link: this.link,
-      accepted: this.#accepted,
+      accepted: this.accepted,
       shutdownDeadlineMs: this.#shutdownDeadlineMs,
       causes,
       signal: this.#channel.closed,

@@ -1,7 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { abortError, PillionError } from '../../../protocol/errors.js';
-import { newRunId, RUN_ID } from '../run-id.js';
+import { ancestorsIn, newRunId, RUN_ID } from '../run-id.js';
+import { makeRoomForChild } from '../run/open-runs.js';
 import { oneOf } from './checks.js';
 import type { Answers, ChildRun, OperationContext } from './operations.js';
 import { invalidField, tokenMissing, tooManyAncestors } from './refusals.js';
@@ -28,6 +29,7 @@ export async function startRun(
 ): Promise<Results['startRun']> {
   const { clock } = surroundings;
   const run = await childRun(asked, surroundings);
+  makeRoomForChild(run.parent_run_id, run.workspace_root);
   const timeout = new AbortController();
   const timer = clock.setTimeout(() => timeout.abort(startTimedOut(run.run_id)), START_MS);
   const signal = AbortSignal.any([context.signal, timeout.signal]);
@@ -45,7 +47,7 @@ export async function startRun(
 }
 
 async function childRun(asked: Asked, { run, workspace }: Surroundings): Promise<ChildRun> {
-  const ancestors = run.parentRunId.split(',').flatMap((id) => id.trim() || []);
+  const ancestors = ancestorsIn(run.parentRunId);
   if (ancestors.length >= MAX_ANCESTORS) throw tooManyAncestors(ancestors);
   const isDaemon = run.capabilityToken !== undefined;
   if (run.capabilityToken?.trim() === '') throw tokenMissing();

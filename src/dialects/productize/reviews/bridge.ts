@@ -8,7 +8,7 @@ import type { HostOptions } from '../../../host/options.js';
 import { manifestFormats } from '../../formats.js';
 import { productizeHooks } from '../hooks.js';
 import { REVIEW_KIND } from '../manifest.js';
-import { hostsOfRunsIn } from '../run/open-runs.js';
+import { runsIn } from '../run/open-runs.js';
 import { followAliases, keyOf, reviewNamesOf, unresolved, type ReviewName } from './names.js';
 
 export interface FetchReviews {
@@ -89,7 +89,9 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
       isUp(host, extension.id) &&
       host.list(REVIEW_KIND).some((listed) => listed.id === name && listed.extension === extension.id);
     if (given && serves(given)) return given;
-    const [only, ...others] = hostsOfRunsIn(workspaceRoot).filter(serves);
+    const [only, ...others] = runsIn(workspaceRoot)
+      .map(({ host }) => host)
+      .filter(serves);
     return others.length === 0 ? only : undefined;
   }
 

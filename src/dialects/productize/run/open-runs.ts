@@ -1,13 +1,26 @@
 import { realpathSync } from 'node:fs';
 import type { ReviewHost } from '../reviews/bridge.js';
+import { ancestorsIn } from '../run-id.js';
+
+interface OpenRun {
+  readonly id: string;
+  readonly workspaceRoot: string;
+  readonly host: ReviewHost;
+  /** From now on it holds the workspace's lease only while it writes. */
+  shareLease(): void;
+}
 
 /** The runs that this process has open, by their folders. */
-export const openRuns = new Map<string, { readonly workspaceRoot: string; readonly host: ReviewHost }>();
+export const openRuns = new Map<string, OpenRun>();
 
-export function hostsOfRunsIn(workspaceRoot: string): ReviewHost[] {
-  return [...openRuns.values()]
-    .filter((run) => realPath(run.workspaceRoot) === realPath(workspaceRoot))
-    .map(({ host }) => host);
+export function runsIn(workspaceRoot: string): OpenRun[] {
+  return [...openRuns.values()].filter((run) => realPath(run.workspaceRoot) === realPath(workspaceRoot));
+}
+
+/** A run that keeps the lease may wait for its child, which would wait for the lease. */
+export function makeRoomForChild(parentRunId: string, workspaceRoot: string): void {
+  const ancestors = ancestorsIn(parentRunId);
+  for (const run of runsIn(workspaceRoot)) if (ancestors.includes(run.id)) run.shareLease();
 }
 
 function realPath(path: string): string {

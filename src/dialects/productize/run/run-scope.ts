@@ -12,11 +12,10 @@ import type { HostOptions } from '../../../host/options.js';
 import { PillionError } from '../../../protocol/errors.js';
 import { toWireEvent } from '../events.js';
 import { productizeHooks, type ProductizeHooks } from '../hooks.js';
-import type { ShutdownReason } from '../options.js';
+import { runOf, type ShutdownReason } from '../options.js';
 import { newRunId, RUN_ID } from '../run-id.js';
-import { lifecycleReporter } from './lifecycle-events.js';
 import { RunLogs } from './logs.js';
-import { openRuns } from './open-runs.js';
+import { makeRoomForChild, openRuns } from './open-runs.js';
 
 /** A host's options, and these. `hooks` defaults to Productize's, and `productize.runId` to a new id. */
 export interface RunOptions<Hooks extends HookPoints = ProductizeHooks> extends HostOptions<Hooks> {
@@ -42,8 +41,11 @@ export interface RunScope<Hooks extends HookPoints = ProductizeHooks> extends As
   close(this: void, reason?: ShutdownReason): Promise<void>;
 }
 
+const START_GRACE_MS = 30_000;
+
 const ownOptions = z.looseObject({
   runsFolder: optionalText,
+  timeouts: z.optional(z.looseObject({})),
   daemon: z.optional(z.boolean()),
   onEvent: z.optional(z.custom((value) => typeof value === 'function', 'Expected a function.')),
   productize: z.optional(
@@ -62,12 +64,13 @@ export async function openRunScope<Hooks extends HookPoints>(
   readOptions(ownOptions, options, 'openRun');
   const { runsFolder, daemon, onEvent, productize: given = {}, ...hostOptions } = options;
   const { runId: id = newRunId('run') } = given;
-  // A start that fails stops its processes by itself.
-  let reason: ShutdownReason = 'manager_error';
+  let reason: ShutdownReason = 'run_completed';
 
   // It touches nothing yet, so a wrong option leaves nothing behind.
   const host = create<Hooks>({
     ...hostOptions,
+    // A run's first hooks come once, so it waits for its optional extensions too: `go run` has to compile.
+    timeouts: { graceMs: options.timeouts?.startMs ?? START_GRACE_MS, ...options.timeouts },
     hooks: options.hooks ?? (productizeHooks as HookPoints as Hooks),
     productize: {
       ...given,
@@ -76,7 +79,7 @@ export async function openRunScope<Hooks extends HookPoints>(
       shutdownReason: given.shutdownReason ?? (() => reason),
       onCall(record) {
         logs.addCall(record);
-        given.onCall?.(record);
+        return given.onCall?.(record);
       },
     },
   });
@@ -88,7 +91,12 @@ export async function openRunScope<Hooks extends HookPoints>(
       : process.emitWarning(error),
   );
   if (openRuns.has(folder)) throw alreadyOpen(id);
-  openRuns.set(folder, { workspaceRoot: host.workspace.root, host });
+  const { root: workspaceRoot } = host.workspace;
+  const { parentRunId } = runOf(given, id);
+  // From its first write until the host stops, the workspace is this run's, unless it has a parent to share it with.
+  const tenure = parentRunId === '' ? host.workspace.beginRun() : undefined;
+  openRuns.set(folder, { id, workspaceRoot, host, shareLease: () => tenure?.end() });
+  makeRoomForChild(parentRunId, workspaceRoot);
 
   let closing: Promise<void> | undefined;
   async function closeInOrder(why: ShutdownReason): Promise<void> {
@@ -106,12 +114,8 @@ export async function openRunScope<Hooks extends HookPoints>(
   try {
     await logs.open();
     host.subscribe('*', (event) => logs.addEvent(toWireEvent(event, id)));
-    host.events$.subscribe(lifecycleReporter((kind, payload) => host.publish(kind, payload)));
     if (onEvent) host.events$.subscribe(onEvent);
-    // From its first write, the workspace is this run's. The host's stop ends that.
-    host.workspace.beginRun();
     const report = await host.start();
-    reason = 'run_completed';
     const { journalPath, auditPath } = logs;
     return { id, folder, journalPath, auditPath, host, report, close, [Symbol.asyncDispose]: () => close() };
   } catch (thrown) {
