@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { messageOf, PillionError } from '../protocol/errors.js';
 import { MiB } from '../protocol/limits.js';
 import { lockFile } from '../storage/file-lock.js';
-import { hasCode } from '../storage/storage-error.js';
+import { unlessMissing } from '../storage/storage-error.js';
 
 export interface LineLogOptions {
   readonly path: string;
@@ -129,8 +129,4 @@ async function endsMidLine(file: FileHandle): Promise<boolean> {
 
 async function sizeOf(path: string): Promise<number> {
   return (await stat(path).catch(unlessMissing))?.size ?? 0;
-}
-
-function unlessMissing(thrown: unknown): undefined {
-  if (!hasCode(thrown, 'ENOENT')) throw thrown;
 }

@@ -1,4 +1,4 @@
-import { existsSync, renameSync } from 'node:fs';
+import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { open, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,7 +6,7 @@ import type { FileLock } from './file-lock.js';
 import { randomHex } from './owner.js';
 import { hasCode, StorageError } from './storage-error.js';
 
-/** The ways to change a file under its lock. Each is atomic, and fails if the lock has been taken away. */
+/** The ways to change a file under its lock. All but `append` are atomic, and each fails if the lock has been taken away. */
 export class LockedFile {
   readonly #path: string;
   readonly #lock: FileLock;
@@ -48,6 +48,25 @@ export class LockedFile {
     return syncFolder(dirname(this.#path));
   }
 
+  /** Adds to the file's end, durably. A crash or a full disk may leave a part of `text` there. */
+  async append(text: string): Promise<void> {
+    const file = await open(this.#path, 'a', 0o600);
+    try {
+      if (!this.#lock.isHeld()) throw this.#lost();
+      writeFileSync(file.fd, text);
+      await file.datasync();
+    } finally {
+      await file.close();
+    }
+    // A successor may have replaced the file with one that lacks this.
+    if (!this.#lock.isHeld()) throw this.#lost();
+  }
+
+  /** Takes no room on the disk. */
+  remove(): Promise<void> {
+    return this.#move(this.#path, this.#draft);
+  }
+
   /** Writes another file that this lock guards, on the same file system. It drops what was staged. */
   async putBeside(path: string, content: Uint8Array): Promise<void> {
     await this.stage(content);
@@ -59,7 +78,7 @@ export class LockedFile {
     const keptAt = `${this.#path}.corrupt-${new Date().toISOString().slice(0, 10)}-${randomHex()}`;
     // Both steps pass through the claim. A plain rename by a holder that lost its lock could take a sound file.
     await this.putBeside(keptAt, content);
-    await this.#move(this.#path, this.#draft);
+    await this.remove();
     return keptAt;
   }
 
@@ -74,7 +93,11 @@ export class LockedFile {
 
   #fail(thrown: unknown): never {
     if (!hasCode(thrown, 'ENOENT') || existsSync(this.#draft)) throw thrown;
-    throw new StorageError('lock-lost', `the lock on ${this.#path} was taken away before the write`);
+    throw this.#lost();
+  }
+
+  #lost(): StorageError {
+    return new StorageError('lock-lost', `the lock on ${this.#path} was taken away before the write`);
   }
 }
 

@@ -25,3 +25,8 @@ export class CorruptFileError extends Error {
 export function hasCode(thrown: unknown, ...codes: string[]): boolean {
   return codes.includes((thrown as NodeJS.ErrnoException | undefined)?.code ?? '');
 }
+
+/** For a `catch`: what is missing counts as `undefined`. */
+export function unlessMissing(thrown: unknown): undefined {
+  if (!hasCode(thrown, 'ENOENT')) throw thrown;
+}

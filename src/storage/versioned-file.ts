@@ -19,7 +19,7 @@ export interface VersionedFileOptions<T> {
 /** A hold on the file's lock, for a change whose last step has to be synchronous. */
 export interface Transaction<T> extends Pick<
   LockedFile,
-  'publish' | 'publishSync' | 'syncFolder' | 'putBeside' | 'release'
+  'publish' | 'publishSync' | 'syncFolder' | 'release'
 > {
   /** What the file held when the lock was taken. */
   readonly current: T | undefined;
@@ -87,7 +87,6 @@ export class VersionedFile<T extends object> {
         publish: () => file.publish(),
         publishSync: () => file.publishSync(),
         syncFolder: () => file.syncFolder(),
-        putBeside: (path, content) => file.putBeside(path, content),
         release: () => file.release(),
       };
     } catch (thrown) {
@@ -105,27 +104,29 @@ export class VersionedFile<T extends object> {
       throw thrown;
     }
     try {
-      return { data: this.#decode(bytes) };
+      const { fields, formatVersion } = decodeVersioned(this.path, bytes, this.#options.formatVersion);
+      return { data: this.#options.parse(fields, formatVersion) };
     } catch (thrown) {
       if (thrown instanceof StorageError || !(thrown instanceof Error)) throw thrown;
       if (!this.#options.onCorrupt) throw new CorruptFileError(`${this.path} is corrupt: ${thrown.message}`);
       return { problem: thrown.message, bytes };
     }
   }
-
-  #decode(bytes: Uint8Array): T {
-    const { formatVersion: found, ...fields } = parseJson(bytes) ?? {};
-    if (typeof found !== 'number' || !Number.isInteger(found)) throw new Error('it has no "formatVersion"');
-    const known = this.#options.formatVersion;
-    if (found > known) {
-      const message = `${this.path} has format version ${found}, and this release reads up to ${known}`;
-      throw new StorageError('newer-format', message);
-    }
-    return this.#options.parse(fields, found);
-  }
 }
 
-function parseJson(bytes: Uint8Array): Record<string, unknown> | null {
+/** Throws a `StorageError` for a format later than `known`, and a plain error for what is corrupt. */
+export function decodeVersioned(path: string, bytes: Uint8Array, known: number) {
+  const { formatVersion, ...fields } = parseJson(bytes) ?? {};
+  if (typeof formatVersion !== 'number' || !Number.isInteger(formatVersion))
+    throw new Error('it has no "formatVersion"');
+  if (formatVersion > known) {
+    const message = `${path} has format version ${formatVersion}, and this release reads up to ${known}`;
+    throw new StorageError('newer-format', message);
+  }
+  return { fields, formatVersion };
+}
+
+export function parseJson(bytes: Uint8Array): Record<string, unknown> | null {
   try {
     return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
   } catch {

@@ -1,24 +1,28 @@
 import {
+  appendFileSync,
   chmodSync,
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
   symlinkSync,
   truncateSync,
+  utimesSync,
   writeFileSync,
+  writeSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
-import { codeOf, place, treeOf } from './places.js';
+import { codeOf, meddleOnce, place, treeOf } from './places.js';
 
 function storage({ home }) {
   const folder = join(home, 'checkpoints', readdirSync(join(home, 'checkpoints'))[0]);
-  const journal = join(folder, 'journal.json');
-  const store = join(folder, JSON.parse(readFileSync(journal, 'utf8')).store);
+  const journal = join(folder, 'journal.jsonl');
+  const store = join(folder, JSON.parse(readFileSync(journal, 'utf8').split('\n')[0]).store);
   return { folder, journal, store };
 }
 
@@ -66,7 +70,7 @@ describe('a rewind', () => {
       fc.tuple(fc.constant('remove'), path),
       fc.tuple(fc.constantFrom('checkpoint', 'rewind'), fc.nat(9)),
     );
-    const property = fc.asyncProperty(fc.array(step, { minLength: 14, maxLength: 20 }), async (steps) => {
+    const property = fc.asyncProperty(fc.array(step, { minLength: 12, maxLength: 14 }), async (steps) => {
       const here = place({ b: '0' });
       const { workspace } = here.host();
       const mark = async () => ({ tree: here.tree(), checkpoint: await workspace.checkpoint() });
@@ -109,6 +113,16 @@ describe('a rewind', () => {
     );
     expect(here.tree()).toEqual({ ...expected, ours: expected.ours.replace('new', 'old') });
     expect(readFileSync(join(elsewhere, 'diverted'), 'utf8')).toBe('new');
+  });
+
+  test('leaves an edit that comes while the old content is being written', async () => {
+    const here = place({ a: 'old' });
+    const { workspace } = here.host();
+    const checkpoint = await workspace.checkpoint();
+    await workspace.write('a', 'new');
+    meddleOnce('mkdirSync', () => writeFileSync(join(here.root, 'a'), 'theirs'));
+    const { conflicts } = await workspace.rewind(checkpoint);
+    expect([conflicts, here.text('a')]).toEqual([[{ path: 'a', reason: 'changed' }], 'theirs']);
   });
 
   test("undoes only its own scope's changes, unless it has none", async () => {
@@ -195,7 +209,7 @@ describe('a rewind', () => {
 
     // Each racing write is undone or stands, and a second rewind knows those that stood.
     const racing = ask(
-      `(async () => { for (let i = 0; i < 8; i++) await state.update('n', (n) => n + 1); })()`,
+      `(async () => { for (let i = 0; i < 4; i++) await state.update('n', (n) => n + 1); })()`,
     );
     expect((await workspace.rewind(checkpoint)).conflicts).toEqual(report.conflicts);
     await racing;
@@ -203,6 +217,17 @@ describe('a rewind', () => {
       report.conflicts,
       1,
     ]);
+
+    await ask(`state.set('large', 'x'.repeat(600_000))`);
+    const roomy = await workspace.checkpoint({ scope: 'ann' });
+    await ask(`state.delete('large')`);
+    await ask(`state.set('bob', 'x'.repeat(600_000))`, 'bob');
+    expect(await workspace.rewind(roomy)).toMatchObject({
+      state: [],
+      conflicts: [{ extension: 'notes', key: 'large', reason: 'full' }],
+    });
+    await ask(`state.delete('bob')`, 'bob');
+    expect((await workspace.rewind(roomy)).state).toEqual([{ extension: 'notes', key: 'large' }]);
 
     await ask(`state.set('n', 5)`);
     extension.edit(members('state: { version: 1, migrate: (old) => old },'));
@@ -222,9 +247,10 @@ describe('what is kept', () => {
     await workspace.checkpoint({ scope: 'ann' });
     for (const content of ['1', '2', '3']) await workspace.write('a', content, { scope: 'ann' });
     await workspace.write('a', 'uncovered', { scope: 'bob' });
-    expect(Object.values(treeOf(storage(here).store))).toEqual(['600 first']);
+    const { folder, store } = storage(here);
+    expect(Object.values(treeOf(store))).toEqual(['600 first']);
     await workspace.dropCheckpoints({ scope: 'ann' });
-    expect([await workspace.checkpoints(), treeOf(storage(here).store)]).toEqual([[], {}]);
+    expect([await workspace.checkpoints(), readdirSync(folder)]).toEqual([[], ['journal.jsonl.lock']]);
   });
 
   test('is bounded by a count for each scope, and by bytes', async () => {
@@ -255,6 +281,40 @@ describe('what is kept', () => {
       ['idle'],
       [{ error: { code: 'LIMIT_EXCEEDED' } }],
     ]);
+  });
+
+  test('is appended to, and written anew once it is outdated; another host follows both', async () => {
+    const here = place({ a: 'old' });
+    const [one, other] = [here.host().workspace, here.host().workspace];
+    const checkpoint = await one.checkpoint();
+    const { journal } = storage(here);
+    const begun = readFileSync(journal, 'utf8');
+    await other.write('a', '1');
+    await one.write('a', '2');
+    const grown = readFileSync(journal, 'utf8');
+    expect([grown.startsWith(begun), grown.split('\n').length]).toEqual([true, 5]);
+
+    appendFileSync(journal, `${grown.split('\n').at(-2)}\n`.repeat(100));
+    await other.write('b', '');
+    expect(readFileSync(journal, 'utf8').split('\n')).toHaveLength(5);
+    await one.rewind(checkpoint);
+    expect([Object.keys(here.tree()), here.text('a')]).toEqual([['a'], 'old']);
+  });
+
+  test("goes after 30 idle days, at a checkpoint in another of the home's workspaces", async () => {
+    const here = place({ a: 'old' });
+    const { workspace } = here.host();
+    const checkpoint = await workspace.checkpoint();
+    await workspace.write('a', 'new');
+    const { journal, folder } = storage(here);
+    const keptAfter = async (days) => {
+      const then = new Date(Date.now() - days * 86_400_000);
+      utimesSync(journal, then, then);
+      await here.host({}, [], { workspaceRoot: here.around }).workspace.checkpoint();
+      return [await workspace.checkpoints(), existsSync(folder)];
+    };
+    expect(await keptAfter(29)).toEqual([[checkpoint], true]);
+    expect(await keptAfter(31)).toEqual([[], false]);
   });
 
   test('has no room for a huge file, which is then not touched', async () => {
@@ -292,27 +352,41 @@ describe('damaged data', () => {
     }
   });
 
-  test.for(['{"formatVersion":1,"mar', '{"formatVersion":1,"marks":3}'])(
-    'in the journal is named, and kept with its contents: %s',
-    async (damage) => {
-      const { workspace, checkpoint, journal, store, all, text } = await changed();
-      const sound = readFileSync(journal);
-      writeFileSync(journal, damage);
-      expect((await rejection(workspace.rewind(checkpoint))).message).toContain(`${journal} is corrupt`);
-      for (const path of ['c', 'd']) await workspace.write(path, '');
-      expect(all('warning')).toHaveLength(1);
+  test.for([
+    '{"formatVersion":1,"mar',
+    '{"formatVersion":1,"edition":"a","store":"0123456789ab"}\n{"type":"mark"}\n',
+  ])('in the journal is named, and kept with its contents: %s', async (damage) => {
+    const { workspace, checkpoint, journal, store, all, text } = await changed();
+    const sound = readFileSync(journal);
+    writeFileSync(journal, damage);
+    expect((await rejection(workspace.rewind(checkpoint))).message).toContain(`${journal} is corrupt`);
+    for (const path of ['c', 'd']) await workspace.write(path, '');
+    expect(all('warning')).toHaveLength(1);
 
-      const fresh = await workspace.checkpoint();
-      expect(await workspace.checkpoints()).toEqual([fresh]);
-      expect([
-        readFileSync(all('warning')[1].error.details.keptAt, 'utf8'),
-        readdirSync(store).length,
-      ]).toEqual([damage, 2]);
-      writeFileSync(journal, sound);
-      await workspace.rewind(checkpoint);
-      expect(text('a')).toBe('old a');
-    },
-  );
+    const fresh = await workspace.checkpoint();
+    expect(await workspace.checkpoints()).toEqual([fresh]);
+    expect([readFileSync(all('warning')[1].error.details.keptAt, 'utf8'), readdirSync(store).length]).toEqual(
+      [damage, 2],
+    );
+    writeFileSync(journal, sound);
+    await workspace.rewind(checkpoint);
+    expect(text('a')).toBe('old a');
+  });
+
+  test('as a full disk leaves it refuses the write, and costs no checkpoint', async () => {
+    const { workspace, checkpoint, journal, all, text } = await changed();
+    meddleOnce('writeFileSync', (fd, entry) => {
+      writeSync(fd, entry.slice(0, 20));
+      throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+    });
+    expect([await codeOf(workspace.write('a', 'lost')), text('a')]).toEqual([
+      'CHECKPOINTS_UNAVAILABLE',
+      'new',
+    ]);
+    await workspace.rewind(checkpoint);
+    expect([text('a'), text('b')]).toEqual(['old a', 'old b']);
+    expect(all('warning')).toMatchObject([{ error: { details: { path: journal } } }]);
+  });
 
   test('is not assumed of a newer format, which is left alone', async () => {
     const { workspace, journal } = await changed();

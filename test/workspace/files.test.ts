@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { puppet } from '../generations/puppet.js';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
-import { codeOf, place, treeOf } from './places.js';
+import { codeOf, meddleOnce, place, treeOf } from './places.js';
 
 test('no path leads out of the workspace, for any method', async () => {
   const { root, around, host, tree } = place({ 'sub/a': 'a' });
@@ -45,6 +45,18 @@ test('no path leads out of the workspace, for any method', async () => {
 
   expect(await workspace.remove('file')).toBe(true);
   expect(treeOf(other)).toEqual(before[1]);
+});
+
+test('nor does a link that takes the place of a folder during a write', async () => {
+  const { root, around, host } = place({ 'sub/a': 'a' });
+  const { workspace } = host();
+  const moved = join(around, 'moved');
+  const before = treeOf(join(root, 'sub'));
+  meddleOnce('mkdirSync', () => {
+    renameSync(join(root, 'sub'), moved);
+    symlinkSync(moved, join(root, 'sub'));
+  });
+  expect([await codeOf(workspace.write('sub/a', 'b')), treeOf(moved)]).toEqual(['OUTSIDE_WORKSPACE', before]);
 });
 
 test('links, absolute paths and dots work within it, also when its root is a link', async () => {

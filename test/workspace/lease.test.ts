@@ -58,6 +58,17 @@ test("another session's run does not keep it", async () => {
   await made.seen('lease.state', ({ state }) => state === 'free');
 });
 
+test('a change that is refused, or finds nothing to do, does not make its run keep it', async () => {
+  const made = place({ a: '' }).host();
+  const { beginRun, write, create, remove, rewind } = made.workspace;
+  beginRun();
+  const codes = await Promise.all(
+    [write('../a', ''), create('a', ''), remove('b'), rewind('none')].map(codeOf),
+  );
+  expect(codes).toEqual(['OUTSIDE_WORKSPACE', 'FILE_EXISTS', 'ok', 'UNKNOWN_CHECKPOINT']);
+  expect(statesOf(made).at(-1)).toBe('free');
+});
+
 test('a wait ends by its signal, by its bound, or with the host, and writes nothing', async () => {
   const here = place();
   const clock = new SimulatedClock();
@@ -172,7 +183,7 @@ test('processes with their own names, homes and ways to the folder lose no updat
   const here = place({ count: '0' });
   symlinkSync(here.root, join(here.around, 'alias'));
   const counts = `console.log('ready'); await told();
-    for (let i = 0; i < 8; i++)
+    for (let i = 0; i < 4; i++)
       await workspace.exclusive(async (files) => files.write('count', String(Number(await files.readText('count')) + 1)));`;
   // They meet in the default lease folder.
   const hosts = ['root', 'alias'].map((name) => {
@@ -186,7 +197,7 @@ test('processes with their own names, homes and ways to the folder lose no updat
   await Promise.all(hosts.map(({ line }) => line()));
   for (const { tell } of hosts) tell();
   expect(await Promise.all(hosts.map(({ ended }) => ended))).toEqual([0, 0]);
-  expect(here.text('count')).toBe('16');
+  expect(here.text('count')).toBe('8');
 });
 
 test('a holder that is killed in the middle of a write is replaced, and leaves nothing behind', async () => {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import fs, { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { onTestFinished } from 'vitest';
@@ -93,6 +94,17 @@ function hostProcess(cwd: string, code: string, options: object, env: object) {
     line: async () => (await lines.next()).value,
     tell: () => child.stdin.write('\n'),
   };
+}
+
+/** Runs `meddle` just before the next call of that function of `node:fs`, with its arguments. */
+export function meddleOnce(name: string, meddle: (...args) => void) {
+  const real = fs[name];
+  const use = (it) => {
+    fs[name] = it;
+    syncBuiltinESMExports();
+  };
+  onTestFinished(() => use(real));
+  use((...args) => (use(real), meddle(...args), real(...args)));
 }
 
 export const codeOf = (work: Promise<unknown>) =>

@@ -1,19 +1,18 @@
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncFolder } from '../../storage/locked-file.js';
+import { syncFolder, type LockedFile } from '../../storage/locked-file.js';
 import { hasCode } from '../../storage/storage-error.js';
-import type { Transaction } from '../../storage/versioned-file.js';
 import { damaged } from './errors.js';
-import type { JournalData, Version } from './format.js';
+import type { Version } from './format.js';
 import { digestOf } from './versions.js';
 
 /** What changes replaced, one file for each digest. It is added to and swept only under the journal's lock. */
 export class Contents {
   constructor(private readonly folder: string) {}
 
-  async add(digest: string, bytes: Uint8Array, transaction: Transaction<JournalData>): Promise<void> {
+  async add(digest: string, bytes: Uint8Array, journal: LockedFile): Promise<void> {
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    await transaction.putBeside(join(this.folder, digest), bytes);
+    await journal.putBeside(join(this.folder, digest), bytes);
     await syncFolder(this.folder);
   }
 
@@ -27,8 +26,10 @@ export class Contents {
   }
 
   /** What cannot be removed now is tried again the next time. */
-  async sweep(needed: ReadonlyMap<string, unknown>): Promise<void> {
-    for (const name of await readdir(this.folder).catch(() => []))
-      if (!needed.has(name)) await rm(join(this.folder, name), { force: true }).catch(() => {});
+  async sweep(isNeeded: (digest: string) => boolean): Promise<void> {
+    const names = await readdir(this.folder).catch(() => []);
+    const spare = names.filter((name) => !isNeeded(name));
+    for (const name of spare) await rm(join(this.folder, name), { force: true }).catch(() => {});
+    if (spare.length === names.length) await rmdir(this.folder).catch(() => {});
   }
 }

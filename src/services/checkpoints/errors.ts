@@ -23,8 +23,15 @@ export const unavailable = (thrown: unknown) =>
 export const setAside = (facts: { readonly problem: string; readonly keptAt: string }) =>
   new PillionError('CHECKPOINTS_UNAVAILABLE', {
     message: `The journal of checkpoints is corrupt: ${facts.problem}. It is kept as ${facts.keptAt}.`,
-    hint: 'New checkpoints work. To have the earlier ones in their place, repair that file and cut its name after ".json".',
+    hint: 'New checkpoints work. To have the earlier ones in their place, repair that file and cut its name after ".jsonl".',
     details: facts,
+  });
+
+export const torn = (path: string) =>
+  new PillionError('CHECKPOINTS_UNAVAILABLE', {
+    message: `${path} ended in half an entry, which was left out.`,
+    hint: 'After a crash or a full disk, nothing is lost. If something else cut the file, a rewind misses the changes that were cut off.',
+    details: { path },
   });
 
 export const damaged = (path: string, problem: string) =>

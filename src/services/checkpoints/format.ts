@@ -1,7 +1,9 @@
 // The checkpoints of one workspace in one home:
 //
-//   journal.json        the marks, and the changes since the oldest of them
+//   journal.jsonl       a header, then one entry a line
 //   <store>/<digest>    what each change replaced
+//
+// An entry for a mark or a change replaces an earlier one with the same id, and keeps its place in the order.
 import * as z from 'zod/mini';
 import { decode } from '../../protocol/validate.js';
 
@@ -20,6 +22,7 @@ const target = z.union([
 ]);
 
 const change = z.object({
+  id: z.string(),
   target,
   scope: z.optional(z.string()),
   /** The number of the latest mark before it. */
@@ -40,28 +43,36 @@ const mark = z.object({
   rewinding: z.optional(z.boolean()),
 });
 
-const journal = z.object({
+const header = z.object({
+  /** New each time the file is written anew. While it stays, the file only grows. */
+  edition: z.string(),
   /** New for each journal, so that one that was set aside keeps its contents. */
   store: z.string().check(z.regex(/^[\da-f]{12}$/)),
-  lastNumber: z.int(),
-  marks: z.array(mark),
-  changes: z.array(change),
 });
+
+const entry = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('mark'), mark }),
+  z.object({ type: z.literal('change'), change }),
+  /** With the mark go the changes that no other covers. */
+  z.object({ type: z.literal('drop'), id: z.string() }),
+]);
 
 export type Version = z.infer<typeof version>;
 export type Target = z.infer<typeof target>;
 export type Change = z.infer<typeof change>;
 export type Mark = z.infer<typeof mark>;
-export type JournalData = z.infer<typeof journal>;
+export type Entry = z.infer<typeof entry>;
 
-export function parseJournal(fields: unknown): JournalData {
-  const decoded = decode(journal, fields, 'journal');
-  if (decoded.problem !== undefined) throw new Error(decoded.problem);
-  return decoded.value;
-}
+const parserOf =
+  <T>(schema: z.ZodMiniType<T>, name: string) =>
+  (fields: unknown): T => {
+    const decoded = decode(schema, fields, name);
+    if (decoded.problem !== undefined) throw new Error(decoded.problem);
+    return decoded.value;
+  };
+
+export const parseHeader = parserOf(header, 'header');
+export const parseEntry = parserOf(entry, 'entry');
 
 /** A mark without a scope is for the whole host. */
 export const isFor = ({ scope: its }: Mark, scope: string | undefined) => its === undefined || its === scope;
-
-export const changesSince = ({ changes }: JournalData, since: Mark) =>
-  changes.filter((it) => it.since >= since.number && isFor(since, it.scope));

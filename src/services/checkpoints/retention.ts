@@ -1,4 +1,9 @@
-import type { JournalData, Mark } from './format.js';
+import { readdir, rmdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { removeTree } from '../../storage/claim.js';
+import type { Mark } from './format.js';
+import { JournalFile } from './journal-file.js';
+import type { Ledger } from './ledger.js';
 
 export interface Retention {
   /** For each scope. */
@@ -7,40 +12,64 @@ export interface Retention {
   readonly maxBytes: number;
 }
 
-export const journalLimits = { marks: 2_000, changes: 10_000 } as const;
-
-/** By digest, the size of each content that a rewind may need. */
-export const contentsOf = ({ changes }: Pick<JournalData, 'changes'>) =>
-  new Map(changes.flatMap(({ before }) => (before ? [[before.digest, before.size] as const] : [])));
+export const journalLimits = { marks: 2_000, changes: 10_000, idleDays: 30 } as const;
+export const DAY_MS = 86_400_000;
 
 /** Drops the oldest marks until the journal is within its bounds. Returns those that were the last of their scope. */
-export function prune(journal: JournalData, { keep, maxBytes }: Retention): Mark[] {
+export function prune(ledger: Ledger, { keep, maxBytes }: Retention): Mark[] {
   const later = new Map<string | undefined, number>();
-  const isKept = ({ scope }: Mark) => {
+  const isSurplus = ({ scope }: Mark) => {
     later.set(scope, (later.get(scope) ?? 0) + 1);
-    return (later.get(scope) ?? 0) <= keep;
+    return (later.get(scope) ?? 0) > keep;
   };
-  journal.marks = journal.marks.toReversed().filter(isKept).toReversed();
+  ledger.drop(ledger.marks.toReversed().filter(isSurplus));
 
   const dropped: Mark[] = [];
   for (;;) {
-    dropUncoveredChanges(journal);
-    const bytes = [...contentsOf(journal).values()].reduce((sum, size) => sum + size, 0);
-    const isTooLarge = bytes > maxBytes || journal.changes.length > journalLimits.changes;
-    if (!isTooLarge && journal.marks.length <= journalLimits.marks) break;
-    // Dropping a mark that no change follows would free nothing.
-    const scopes = new Map(journal.changes.map(({ scope, since }) => [scope, since]));
-    const isCostly = ({ scope, number }: Mark) => scope === undefined || (scopes.get(scope) ?? -1) >= number;
-    dropped.push(...journal.marks.splice(isTooLarge ? journal.marks.findIndex(isCostly) : 0, 1));
+    const { marks, changes, bytes } = ledger.size;
+    const isTooLarge = bytes > maxBytes || changes > journalLimits.changes;
+    const oldest = isTooLarge ? oldestCostly(ledger) : marks > journalLimits.marks && ledger.marks[0];
+    if (!oldest) break;
+    ledger.drop([oldest]);
+    dropped.push(oldest);
   }
-  const left = new Set(journal.marks.map(({ scope }) => scope));
+  const left = new Set(ledger.marks.map(({ scope }) => scope));
   return [...new Map(dropped.filter(({ scope }) => !left.has(scope)).map((it) => [it.scope, it])).values()];
 }
 
-function dropUncoveredChanges(journal: JournalData): void {
-  const oldest = new Map(journal.marks.toReversed().map(({ scope, number }) => [scope, number]));
-  const covers = (scope: string | undefined, since: number) => since >= (oldest.get(scope) ?? Infinity);
-  journal.changes = journal.changes.filter(
-    ({ scope, since }) => covers(scope, since) || covers(undefined, since),
+/** Dropping a mark that no change follows would free nothing. */
+function oldestCostly({ marks, changes }: Ledger): Mark | undefined {
+  const latest = new Map(changes.map(({ scope, since }) => [scope, since]));
+  return marks.find(({ scope, number }) => scope === undefined || (latest.get(scope) ?? -1) >= number);
+}
+
+/**
+ * Forgets the checkpoints of each workspace in `all` that has long been idle. It never rejects: a journal that is in
+ * use, corrupt or of a later format stays as it is.
+ */
+export async function forgetIdleWorkspaces(all: string): Promise<void> {
+  for (const name of await readdir(all).catch(() => [])) await forgetIfIdle(join(all, name)).catch(() => {});
+}
+
+async function forgetIfIdle(folder: string): Promise<void> {
+  const file = new JournalFile(folder);
+  const isIdle = async () => {
+    const { mtimeMs } = await stat(file.path).catch(() => stat(folder));
+    return Date.now() - mtimeMs > journalLimits.idleDays * DAY_MS;
+  };
+  if (!(await isIdle())) return;
+  const lock = `${file.path}.lock`;
+  await file.update(
+    async (ledger) => {
+      if (ledger.size.marks > 0 && !(await isIdle())) return;
+      ledger.drop(ledger.marks);
+      // Journals that were set aside go too, with their contents.
+      for (const path of (await readdir(folder)).map((name) => join(folder, name)))
+        if (path !== file.path && path !== lock) await removeTree(path);
+    },
+    { waitMs: 0 },
   );
+  // Both stay if a host has come meanwhile.
+  await rmdir(lock);
+  await rmdir(folder);
 }

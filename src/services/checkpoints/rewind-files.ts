@@ -21,6 +21,9 @@ interface Sighting {
   readonly content?: Content | null;
 }
 
+/** Someone else changed a path while the rewind was under way. */
+class Overtaken extends Error {}
+
 export type FileOutcome = Pick<RewindReport, 'files' | 'conflicts'>;
 
 /** The files' part of one rewind. */
@@ -68,8 +71,8 @@ export class FileRewind {
     for (const step of this.#steps) {
       const original = await this.#original(step);
       if (original)
-        await this.#attempt(step, cleared.has(step) ? null : step.current, (place) =>
-          disk.put(place, original),
+        await this.#attempt(step, cleared.has(step) ? null : step.current, (place, check) =>
+          disk.put(place, original, check),
         );
     }
   }
@@ -96,12 +99,20 @@ export class FileRewind {
   }
 
   /** An editor takes no lease, so each path is looked at once more just before it is changed. */
-  async #attempt(step: Step, expected: Version | null, change: (place: ResolvedPath) => Promise<void>) {
-    const { place, content } = await this.#look(step.path);
-    if (!place || !isVersion(content, expected)) return this.#giveUp(step);
+  async #attempt(
+    step: Step,
+    expected: Version | null,
+    change: (place: ResolvedPath, check: () => Promise<unknown>) => Promise<void>,
+  ) {
+    const placeAsExpected = async () => {
+      const { place, content } = await this.#look(step.path);
+      if (!place || !isVersion(content, expected)) throw new Overtaken();
+      return place;
+    };
     try {
-      await change(place);
+      await change(await placeAsExpected(), placeAsExpected);
     } catch (thrown) {
+      if (thrown instanceof Overtaken || hasCode(thrown, 'OUTSIDE_WORKSPACE')) return this.#giveUp(step);
       if (!hasCode(thrown, 'ENOTEMPTY', 'ENOTDIR', 'EEXIST')) throw failed('rewind', step.path, thrown);
       // A new folder that holds something of another's simply stays.
       if (step.history.original) this.#giveUp(step);

@@ -24,11 +24,12 @@ export class Rewinding {
     return reportOf(id, files.outcome, [...states.values()]);
   }
 
-  /** The caller has the lease and the turn. */
-  async rewind(id: string): Promise<RewindReport> {
+  /** The caller has the lease and the turn. `began` is called when nothing is left that would refuse it. */
+  async rewind(id: string, began: () => void): Promise<RewindReport> {
     const { disk, journal, events } = this.surroundings;
     const { files, states, scope } = await this.#plan(id);
     await journal.whileRewinding(id, async () => {
+      began();
       await files.apply(disk, journal);
       for (const extension of states.keys()) states.set(extension, await this.#rewindState(id, extension));
     });

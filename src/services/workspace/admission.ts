@@ -49,7 +49,7 @@ export class Admission {
         blocked();
         check?.().catch((error: unknown) => wait.abort(error));
       };
-      return this.lease.hold({ scope: caller.scope, signal: wait.signal, blocked: elsewhere }, turn);
+      return this.lease.hold({ signal: wait.signal, blocked: elsewhere }, turn);
     });
   }
 

@@ -1,9 +1,10 @@
+import { realpathSync } from 'node:fs';
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { quoted, wrongKind } from '../../protocol/file-content.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { ResolvedPath } from './api.js';
-import { invalid, outside } from './errors.js';
+import { diverted, invalid, outside } from './errors.js';
 import { workspaceLimits } from './limits.js';
 
 /**
@@ -50,6 +51,22 @@ export async function realPathOf(path: string, budget = { links: 0 }): Promise<s
     throw Object.assign(new Error('too many links'), { code: 'ELOOP' });
   // Not normalized: a `..` in a link's target climbs from where the links before it lead.
   return realPathOf(isAbsolute(target) ? target : `${folder}${sep}${target}`, budget);
+}
+
+/**
+ * Throws if a link has come into the folders above `place` since it was confined. Node cannot act relative to an open
+ * folder, so the most that it can do is to look again right beside each system call.
+ */
+export function assertUndiverted({ path, realPath }: ResolvedPath): void {
+  for (let folder = dirname(realPath); ; folder = dirname(folder)) {
+    try {
+      if (realpathSync.native(folder) === folder) return;
+    } catch (thrown) {
+      if (hasCode(thrown, 'ENOENT', 'ENOTDIR') && dirname(folder) !== folder) continue;
+      throw thrown;
+    }
+    throw diverted(path);
+  }
 }
 
 function isWithin(folder: string, path: string): boolean {

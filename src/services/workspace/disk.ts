@@ -1,11 +1,21 @@
-import { linkSync, lstatSync, mkdirSync, renameSync, rmdirSync, unlinkSync, type Stats } from 'node:fs';
-import { chmod, open, readFile, readlink, rm, symlink } from 'node:fs/promises';
+import {
+  chmodSync,
+  linkSync,
+  lstatSync,
+  mkdirSync,
+  renameSync,
+  rmdirSync,
+  unlinkSync,
+  type Stats,
+} from 'node:fs';
+import { open, readFile, readlink, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { wrongKind } from '../../protocol/file-content.js';
 import { patiently, syncFolder } from '../../storage/locked-file.js';
 import { randomHex } from '../../storage/owner.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { ResolvedPath } from './api.js';
+import { assertUndiverted } from './confine.js';
 import { exists, tooLargeToKeep } from './errors.js';
 import type { Lease } from './lease.js';
 import { workspaceLimits } from './limits.js';
@@ -38,10 +48,10 @@ export interface Placing {
   /** Fails if anything is there. */
   readonly isNew?: boolean;
   /** Runs when the draft is whole, with the mode that it got. A throw leaves the place as it was. */
-  readonly beforeRename?: (mode: number) => Promise<void>;
+  readonly beforeRename?: (mode: number) => Promise<unknown>;
 }
 
-/** The only code that changes the workspace. Each change is one system call, made right after a look at the lease. */
+/** The only code that changes the workspace. Each change is made right after a look at the lease and at the way to it. */
 export class Disk {
   constructor(
     private readonly lease: Lease,
@@ -52,27 +62,30 @@ export class Disk {
   async putFile(place: ResolvedPath, bytes: Uint8Array, mode: number | undefined, placing: Placing = {}) {
     const old = await statIfThere(place.realPath);
     await this.#viaDraft(place, placing, (draft) =>
-      writeDraft(draft, bytes, mode, old?.isFile() ? old : undefined),
+      writeDraft(draft, place, bytes, mode, old?.isFile() ? old : undefined),
     );
   }
 
-  async put(place: ResolvedPath, { kind, mode, bytes }: Content): Promise<void> {
-    if (kind === 'file') return this.putFile(place, bytes, mode);
+  /** `check` runs just before a file or a link is replaced. */
+  async put(
+    place: ResolvedPath,
+    { kind, mode, bytes }: Content,
+    check: () => Promise<unknown>,
+  ): Promise<void> {
+    const placing = { beforeRename: check };
+    if (kind === 'file') return this.putFile(place, bytes, mode, placing);
     if (kind === 'link')
-      return this.#viaDraft(place, {}, (draft) => symlink(Buffer.from(bytes), draft).then(() => 0));
-    this.makeFolder(place.realPath);
-    await chmod(place.realPath, mode);
+      return this.#viaDraft(place, placing, (draft) => symlink(Buffer.from(bytes), draft).then(() => 0));
+    this.#assertMayChange(place);
+    mkdirSync(dirname(place.realPath), { recursive: true });
+    mkdirSync(place.realPath);
+    chmodSync(place.realPath, mode);
   }
 
-  /** With those above it. */
-  makeFolder(realPath: string): void {
-    this.lease.assertHeld();
-    mkdirSync(realPath, { recursive: true });
-  }
-
-  async remove({ realPath }: ResolvedPath): Promise<void> {
+  async remove(place: ResolvedPath): Promise<void> {
+    const { realPath } = place;
     await patiently(() => {
-      this.lease.assertHeld();
+      this.#assertMayChange(place);
       (lstatSync(realPath).isDirectory() ? rmdirSync : unlinkSync)(realPath);
     });
     await syncFolder(dirname(realPath));
@@ -85,13 +98,15 @@ export class Disk {
   ): Promise<void> {
     const folder = dirname(place.realPath);
     const draft = join(folder, `.pillion-${randomHex()}.tmp`);
-    this.makeFolder(folder);
+    this.lease.assertHeld();
     await this.lock.noteDraft(draft);
+    this.#assertMayChange(place);
+    mkdirSync(folder, { recursive: true });
     try {
       const mode = await write(draft);
       await placing.beforeRename?.(mode);
       await patiently(() => {
-        this.lease.assertHeld();
+        this.#assertMayChange(place);
         if (placing.isNew) claimName(draft, place);
         else renameSync(draft, place.realPath);
       });
@@ -104,10 +119,16 @@ export class Disk {
     }
     await syncFolder(folder);
   }
+
+  #assertMayChange(place: ResolvedPath): void {
+    this.lease.assertHeld();
+    assertUndiverted(place);
+  }
 }
 
 async function writeDraft(
   draft: string,
+  place: ResolvedPath,
   bytes: Uint8Array,
   mode: number | undefined,
   old: Stats | undefined,
@@ -115,6 +136,7 @@ async function writeDraft(
   const wanted = mode ?? (old && old.mode & 0o777);
   const file = await open(draft, 'wx', wanted ?? 0o666);
   try {
+    assertUndiverted(place);
     // Only some users may give a file away. For the others it becomes their own, as with any editor.
     if (old) await file.chown(old.uid, old.gid).catch(() => {});
     if (wanted !== undefined) await file.chmod(wanted);

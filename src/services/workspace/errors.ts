@@ -11,6 +11,13 @@ export const outside = (path: string, root: string) =>
     details: { path },
   });
 
+export const diverted = (path: string) =>
+  new PillionError('OUTSIDE_WORKSPACE', {
+    message: `A folder above ${quoted(path)} was replaced by a link while the path was in use.`,
+    hint: 'Nothing was read or changed. Try again: the path then counts as the place that it leads to.',
+    details: { path },
+  });
+
 export const invalid = (message: string, hint: string) =>
   new PillionError('INVALID_PARAMS', { message, hint });
 
@@ -75,7 +82,7 @@ export const leaseLost = (root: string) =>
 export const leaseRefused = (root: string, thrown: unknown) =>
   toPillionError(thrown, 'WORKSPACE_FAILED', {
     doing: `The write lease of ${root} could not be taken`,
-    hint: 'Make that folder writable, or name another in the option workspace.leaseFolder.',
+    hint: 'Make that folder writable for this user alone, or name another in the option workspace.leaseFolder.',
   });
 
 export const stopped = () =>

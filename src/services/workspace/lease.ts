@@ -49,13 +49,12 @@ export class Lease {
 
   /** Runs `work` under the lease. `blocked` is called if another process has it. */
   async hold<T>(
-    { scope, signal, blocked }: { scope: string | undefined; signal: AbortSignal; blocked: () => void },
+    { signal, blocked }: { signal: AbortSignal; blocked: () => void },
     work: () => Promise<T>,
   ): Promise<T> {
     this.actor.send({ type: 'write.began' });
     try {
       await this.#held(signal, blocked);
-      this.#keepFor(scope);
       return await work();
     } finally {
       this.actor.send({ type: 'write.ended' });
@@ -83,6 +82,18 @@ export class Lease {
     return { end, [Symbol.dispose]: end };
   }
 
+  /**
+   * Call it within `hold`, for a change that was made. What has no scope may belong to any. Other sessions' runs do not
+   * keep the lease, or a busy host never would let go.
+   */
+  keepFor(scope: string | undefined): void {
+    for (const [its, runs] of this.#runs) {
+      if (runs.keepLease || (scope !== undefined && its !== undefined && its !== scope)) continue;
+      runs.keepLease = true;
+      this.actor.send({ type: 'run.joined' });
+    }
+  }
+
   /** Ends every run, and releases the lock even from work that never ends. */
   async close(): Promise<void> {
     for (const [scope, runs] of this.#runs) this.#endRuns(scope, runs);
@@ -94,15 +105,6 @@ export class Lease {
     if (this.#runs.get(scope) !== runs) return;
     this.#runs.delete(scope);
     if (runs.keepLease) this.actor.send({ type: 'run.ended' });
-  }
-
-  /** What has no scope may belong to any. Other sessions' runs do not keep the lease, or a busy host never would let go. */
-  #keepFor(scope: string | undefined): void {
-    for (const [its, runs] of this.#runs) {
-      if (runs.keepLease || (scope !== undefined && its !== undefined && its !== scope)) continue;
-      runs.keepLease = true;
-      this.actor.send({ type: 'run.joined' });
-    }
   }
 
   #held(signal: AbortSignal, blocked: () => void): Promise<void> {

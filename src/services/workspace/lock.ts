@@ -67,5 +67,7 @@ async function usersFolder(): Promise<string> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const stats = await lstat(folder);
   if (!stats.isDirectory() || stats.uid !== uid) throw new Error(`${folder} is not this user's own folder`);
+  // Whoever can write there can take the lease away, or plant a link in place of a note.
+  if (stats.mode & 0o022) throw new Error(`other users may write to ${folder}`);
   return folder;
 }

@@ -4,7 +4,7 @@ import { textOf, tooLarge, wrongKind } from '../../protocol/file-content.js';
 import { wireLimits } from '../../protocol/limits.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { EntryKind, FolderEntry, ResolvedPath, WorkspaceFiles } from './api.js';
-import { confine } from './confine.js';
+import { assertUndiverted, confine } from './confine.js';
 import { failed, notFound, tooManyEntries } from './errors.js';
 import { workspaceLimits } from './limits.js';
 
@@ -17,7 +17,10 @@ export const draftName = /^\.pillion-[\da-f]{12}\.tmp$/;
 export function createReading(realRoot: () => Promise<string>): Reading {
   const at = async <T>(path: string, look: (place: ResolvedPath) => T | Promise<T>) => {
     try {
-      return await look(await confine(await realRoot(), path));
+      const place = await confine(await realRoot(), path);
+      const seen = await look(place);
+      assertUndiverted(place);
+      return seen;
     } catch (thrown) {
       throw hasCode(thrown, 'ENOENT') ? notFound(path) : failed('read', path, thrown);
     }

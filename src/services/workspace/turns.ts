@@ -5,6 +5,10 @@ export class Turns {
   readonly #waiting = new Set<() => void>();
   #isBusy = false;
 
+  run<T>(work: () => Promise<T>): Promise<T> {
+    return this.take(new AbortController().signal, () => {}, work);
+  }
+
   /** `signal` ends only the wait. `blocked` is called if there is one. */
   async take<T>(signal: AbortSignal, blocked: () => void, work: () => Promise<T>): Promise<T> {
     if (signal.aborted) throw abortError(signal);

@@ -31,8 +31,6 @@ export type Binding = () => Caller;
 
 type Enter = <T>(caller: Caller, wish: Wish, work: () => Promise<T>) => Promise<T>;
 
-const NEVER = new AbortController().signal;
-
 /** One host's workspace: its files, its lease and its checkpoints, and the handles that reach them. */
 export class HostWorkspace {
   readonly lease: Lease;
@@ -55,7 +53,7 @@ export class HostWorkspace {
     const disk = new Disk(this.lease, lock);
     this.#admission = new Admission(this.lease, surroundings);
     this.#reading = createReading(realRoot);
-    this.#writing = new Writing(realRoot, disk, this.journal, events);
+    this.#writing = new Writing(realRoot, this.lease, disk, this.journal, events);
     this.#rewinding = new Rewinding({ realRoot, disk, journal: this.journal, stateStore, events });
   }
 
@@ -99,7 +97,10 @@ export class HostWorkspace {
         const check = () => this.journal.find(id, caller.scope);
         if (options?.dryRun) return check().then(() => this.#rewinding.preview(id));
         // Nothing is awaited before this, so it has its place among the writes in the order of the calls.
-        return this.#admission.write(caller, { check }, () => check().then(() => this.#rewinding.rewind(id)));
+        return this.#admission.write(caller, { check }, async () => {
+          await check();
+          return this.#rewinding.rewind(id, () => this.lease.keepFor(caller.scope));
+        });
       },
     };
   }
@@ -132,19 +133,18 @@ export class HostWorkspace {
   /** Its changes have the lease and the turn already. They still go one by one, and it ends only when they have. */
   async #section<T>(caller: Caller, work: (files: WorkspaceFiles) => T | Promise<T>): Promise<T> {
     const turns = new Turns();
-    const inTurn = <R>(step: () => Promise<R>) => turns.take(NEVER, () => {}, step);
     let isOver = false;
     const enter: Enter = (_, __, change) => {
       if (this.#isClosed) throw stopped();
       if (isOver) throw sectionOver();
-      return inTurn(change);
+      return turns.run(change);
     };
     this.lease.assertHeld();
     try {
       return await work(this.#files(() => caller, enter));
     } finally {
       isOver = true;
-      await inTurn(async () => {});
+      await turns.run(async () => {});
     }
   }
 

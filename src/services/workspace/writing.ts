@@ -8,6 +8,7 @@ import type { ResolvedPath } from './api.js';
 import { confine } from './confine.js';
 import { contentAt, NO_BYTES, type Disk } from './disk.js';
 import { exists, failed } from './errors.js';
+import type { Lease } from './lease.js';
 import { statIfThere } from './reading.js';
 
 export interface FileWrite {
@@ -21,6 +22,7 @@ export interface FileWrite {
 export class Writing {
   constructor(
     private readonly realRoot: () => Promise<string>,
+    private readonly lease: Lease,
     private readonly disk: Disk,
     private readonly journal: Journal,
     private readonly events: EventSink,
@@ -45,7 +47,7 @@ export class Writing {
         for (const folder of folders.toReversed()) await this.disk.remove(folder).catch(() => {});
         throw thrown;
       }
-      this.#announce(place, old ? 'changed' : 'created', caller);
+      this.#made(place, old ? 'changed' : 'created', caller);
     } catch (thrown) {
       throw failed('write', path, thrown);
     }
@@ -63,7 +65,7 @@ export class Writing {
           { target: { path: place.path }, before: await contentAt(place), after: null },
         ]);
       await this.disk.remove(place);
-      this.#announce(place, 'removed', caller);
+      this.#made(place, 'removed', caller);
       return true;
     } catch (thrown) {
       throw failed('remove', path, thrown);
@@ -84,11 +86,12 @@ export class Writing {
     return this.journal.record(changes.map((change) => ({ ...change, scope })));
   }
 
-  #announce(
+  #made(
     { path }: ResolvedPath,
     change: 'created' | 'changed' | 'removed',
     { extension, scope }: Caller,
   ): void {
+    this.lease.keepFor(scope);
     this.events.emit({
       type: 'workspace.changed',
       path,

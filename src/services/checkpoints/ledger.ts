@@ -1,0 +1,114 @@
+import { isFor, type Change, type Entry, type Mark, type Target } from './format.js';
+import { nameOf } from './versions.js';
+
+/** What a journal's entries add up to. Adding a change costs the same however many there are. */
+export class Ledger {
+  /** Both by id, oldest first. */
+  readonly #marks = new Map<string, Mark>();
+  readonly #changes = new Map<string, Change>();
+  readonly #latest = new Map<string, Change>();
+  /** By digest, how many changes need each content. */
+  readonly #uses = new Map<string, number>();
+  readonly #unsaved: Entry[] = [];
+  #bytes = 0;
+  #lastNumber = 0;
+
+  constructor(readonly store: string) {}
+
+  get marks(): Mark[] {
+    return [...this.#marks.values()];
+  }
+
+  get changes(): Change[] {
+    return [...this.#changes.values()];
+  }
+
+  /** `bytes` are those of the contents that a rewind may need. */
+  get size() {
+    return { marks: this.#marks.size, changes: this.#changes.size, bytes: this.#bytes };
+  }
+
+  /** A mark made now has to have a higher number. */
+  get lastNumber(): number {
+    return this.#lastNumber;
+  }
+
+  covers(scope: string | undefined): boolean {
+    return this.marks.some((mark) => isFor(mark, scope));
+  }
+
+  needs(digest: string): boolean {
+    return this.#uses.has(digest);
+  }
+
+  latestOf(target: Target): Change | undefined {
+    return this.#latest.get(nameOf(target));
+  }
+
+  changesSince(mark: Mark): Change[] {
+    return this.changes.filter(({ since, scope }) => since >= mark.number && isFor(mark, scope));
+  }
+
+  /** Takes in entries that are on disk already. */
+  replay(entries: readonly Entry[]): void {
+    for (const entry of entries) this.#apply(entry);
+    if (entries.some(({ type }) => type === 'drop')) this.#forgetUncovered();
+  }
+
+  add(...entries: Entry[]): void {
+    this.replay(entries);
+    this.#unsaved.push(...entries);
+  }
+
+  drop(marks: readonly Mark[]): void {
+    this.add(...marks.map(({ id }) => ({ type: 'drop', id }) as const));
+  }
+
+  /** What was added since the last call. */
+  takeUnsaved(): Entry[] {
+    return this.#unsaved.splice(0);
+  }
+
+  /** The fewest entries that add up to the same. */
+  compacted(): Entry[] {
+    return [
+      ...this.marks.map((mark) => ({ type: 'mark', mark }) as const),
+      ...this.changes.map((change) => ({ type: 'change', change }) as const),
+    ];
+  }
+
+  #apply(entry: Entry): void {
+    if (entry.type === 'drop') this.#marks.delete(entry.id);
+    else if (entry.type === 'mark') {
+      this.#marks.set(entry.mark.id, entry.mark);
+      this.#lastNumber = Math.max(this.#lastNumber, entry.mark.number);
+    } else {
+      const { change } = entry;
+      const replaced = this.#changes.get(change.id);
+      if (replaced) this.#count(replaced, -1);
+      this.#count(change, 1);
+      this.#changes.set(change.id, change);
+      this.#latest.set(nameOf(change.target), change);
+      this.#lastNumber = Math.max(this.#lastNumber, change.since);
+    }
+  }
+
+  #forgetUncovered(): void {
+    const oldest = new Map(this.marks.toReversed().map(({ scope, number }) => [scope, number]));
+    const covers = (scope: string | undefined, since: number) => since >= (oldest.get(scope) ?? Infinity);
+    for (const change of this.#changes.values()) {
+      if (covers(change.scope, change.since) || covers(undefined, change.since)) continue;
+      this.#changes.delete(change.id);
+      this.#count(change, -1);
+      if (this.latestOf(change.target) === change) this.#latest.delete(nameOf(change.target));
+    }
+  }
+
+  #count({ before }: Change, by: 1 | -1): void {
+    if (!before) return;
+    const had = this.#uses.get(before.digest) ?? 0;
+    if (had + by === 0) this.#uses.delete(before.digest);
+    else this.#uses.set(before.digest, had + by);
+    if (had === 0 || had + by === 0) this.#bytes += by * before.size;
+  }
+}
