@@ -1,8 +1,9 @@
-import { readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
 import { record } from '../../src/entries/inspect.js';
+import { privateFolder } from '../../src/services/workspace/lock.js';
 import { stateOf } from '../inspect/support.js';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
@@ -140,6 +141,16 @@ test('a lease that cannot be taken says why, and is tried again', async () => {
   });
   rmSync(here.leaseFolder);
   await workspace.write('a', '');
+});
+
+test("its folder is refused if it is a link, another user's, or open to others", async () => {
+  const { leaseFolder, around } = place();
+  const uid = process.getuid();
+  symlinkSync(await privateFolder(leaseFolder, uid), join(around, 'link'));
+  await expect(privateFolder(join(around, 'link'), uid)).rejects.toThrow("not this user's own");
+  await expect(privateFolder(leaseFolder, uid + 1)).rejects.toThrow("not this user's own");
+  chmodSync(leaseFolder, 0o770);
+  await expect(privateFolder(leaseFolder, uid)).rejects.toThrow('other users may write');
 });
 
 test('a run that lost it writes no more, even once it is free again; the next run does', async () => {

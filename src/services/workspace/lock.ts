@@ -63,7 +63,11 @@ async function removeNotedDraft(note: string): Promise<void> {
 async function usersFolder(): Promise<string> {
   const uid = process.getuid?.();
   if (uid === undefined) return join(tmpdir(), 'pillion-leases');
-  const folder = `/tmp/pillion-leases-${uid}`;
+  return privateFolder(`/tmp/pillion-leases-${uid}`, uid);
+}
+
+/** Makes it if it is missing. In a place that all users share, another may have been there first. */
+export async function privateFolder(folder: string, uid: number): Promise<string> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const stats = await lstat(folder);
   if (!stats.isDirectory() || stats.uid !== uid) throw new Error(`${folder} is not this user's own folder`);
