@@ -2,8 +2,8 @@ import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import picomatch from 'picomatch';
 import { byCodeUnit } from '../protocol/collections.js';
+import { isWithin } from '../storage/paths.js';
 import type { Asset } from './descriptor.js';
-import { isWithin } from './list-files.js';
 import type { ManifestDocument } from './manifest-document.js';
 import { quote, type FieldPath } from './manifest-error.js';
 
@@ -41,9 +41,15 @@ export function findAssets(
   return { assets: [...assets].sort(([a], [b]) => byCodeUnit(a, b)).map(([, asset]) => asset), warnings };
 }
 
+/** A relative path in its one spelling, or nothing if it leaves its folder. */
+export function innerPath(written: string): string | undefined {
+  const clean = posix.normalize(written.replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
+  return /^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean) ? undefined : clean;
+}
+
 export function cleanPath(document: ManifestDocument, written: string, field: FieldPath): string {
-  const clean = posix.normalize(written.trim().replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-  if (!/^(?:\/|[a-z]:|\.\.(?:\/|$))/i.test(clean)) return clean;
+  const clean = innerPath(written.trim());
+  if (clean !== undefined) return clean;
   throw document.error(
     field,
     `${quote(written)} must be a relative path that stays inside the extension's folder.`,
@@ -61,7 +67,7 @@ function findPaths(
   if (isGlob && clean.split('/').some((step) => step.split('*').length - 1 > STARS_IN_A_NAME))
     throw document.error(field, `This glob has more than ${STARS_IN_A_NAME} stars in one name.`);
   return (isGlob ? expand(folder, clean, spend) : [join(folder, clean)]).filter((path) => {
-    const found = unlessMissing(() => ({ real: realpathSync(path), stats: statSync(path) }));
+    const found = unlessUnreachable(() => ({ real: realpathSync(path), stats: statSync(path) }));
     if (found && !isWithin(found.real, realpathSync(folder))) {
       throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
     }
@@ -79,7 +85,7 @@ function expand(folder: string, glob: string, spend: (names: number) => void): s
     const matches =
       /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
     paths = paths.flatMap((parent) => {
-      const names = matches ? (unlessMissing(() => readdirSync(parent)) ?? []) : [step];
+      const names = matches ? (unlessUnreachable(() => readdirSync(parent)) ?? []) : [step];
       spend(names.length);
       return names.filter((name) => !matches || matches(name)).map((name) => join(parent, name));
     });
@@ -88,7 +94,7 @@ function expand(folder: string, glob: string, spend: (names: number) => void): s
 }
 
 /** A path that the host cannot reach is as good as missing, which is only a warning. */
-function unlessMissing<T>(look: () => T): T | undefined {
+function unlessUnreachable<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch {

@@ -1,11 +1,11 @@
-import { readdir, realpath, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { byCodeUnit } from '../protocol/collections.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
+import { isWithin, realPathOf } from '../storage/paths.js';
 import { hasCode } from '../storage/storage-error.js';
 import type { Source } from './api.js';
 import type { Install, LedgerContent } from './ledger.js';
-import { isWithin } from './list-files.js';
 import type { Import, Imported, Settings } from './settings.js';
 
 /** A folder that may be an extension. */
@@ -27,19 +27,12 @@ export interface Found {
   readonly hidesEnabled?: boolean;
 }
 
-const FOLDERS_PER_ROOT = 10_000;
+export const FOLDERS_PER_ROOT = 10_000;
 
 export const installedFolder = (home: string, copy = '') => join(home, 'installed', copy);
 
 export function keyOf({ id, copy, origin }: Install): string {
   return copy === undefined ? origin.source : `installed/${id.toLowerCase()}`;
-}
-
-/** The real path, or for what is missing, that of the nearest folder above with the rest as it is. */
-export async function realPathOf(path: string): Promise<string> {
-  return realpath(path).catch(async () =>
-    dirname(path) === path ? path : join(await realPathOf(dirname(path)), basename(path)),
-  );
 }
 
 /**

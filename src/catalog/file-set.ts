@@ -1,4 +1,5 @@
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { relative, resolve, sep } from 'node:path';
+import { isWithin } from '../storage/paths.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { compileGlob, type FileGlob } from './file-globs.js';
 
@@ -32,9 +33,9 @@ export function fileSetOf(extension: FileOwner): FileSet {
   const chosen = extension.files ? globSet(extension.files.map(compileGlob)) : defaultSet;
   const always = [extension.manifestPath ?? [], extension.files ? [] : entryFiles(extension)]
     .flat()
-    .map((path) => relative(extension.folder, resolve(extension.folder, path)))
-    .filter((path) => !isAbsolute(path) && !path.startsWith(`..${sep}`))
-    .map((path) => path.replaceAll(sep, '/'));
+    .map((path) => resolve(extension.folder, path))
+    .filter((path) => isWithin(path, extension.folder))
+    .map((path) => relative(extension.folder, path).replaceAll(sep, '/'));
   return {
     includes: (path) => always.includes(path) || chosen.includes(path),
     enters: (folder) =>

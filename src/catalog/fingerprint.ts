@@ -4,9 +4,10 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { toPillionError } from '../protocol/errors.js';
 import { KiB } from '../protocol/limits.js';
+import { ignoreIfGone } from '../storage/paths.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { fileSetOf } from './file-set.js';
-import { ignoreIfGone, listFiles, type ListingLimits } from './list-files.js';
+import { listFiles, type ListingLimits } from './list-files.js';
 
 const DEFAULT_LIMITS: ListingLimits = { files: 20_000, entries: 200_000 };
 /** For all the extensions of one fingerprinter together. */

@@ -3,8 +3,16 @@ import { join, resolve } from 'node:path';
 
 export const APPLICATION_NAME = /^[\p{L}\p{N}][\p{L}\p{N} ._-]*$/u;
 
+interface HomeOptions {
+  readonly name?: string;
+  readonly home?: string;
+  /** Its home serves where neither is given. */
+  readonly catalog?: { readonly home: string };
+}
+
 /** Where an application keeps what it stores. A host and a catalog with the same options agree on it. */
-export function homeOf({ name, home }: { readonly name?: string; readonly home?: string }): string {
+export function homeOf({ name, home, catalog }: HomeOptions): string {
   const base = process.env.PILLION_HOME || join(homedir(), '.pillion');
-  return resolve(home ?? join(base, name ?? 'default'));
+  const ofCatalog = name === undefined ? catalog?.home : undefined;
+  return resolve(home ?? ofCatalog ?? join(base, name ?? 'default'));
 }

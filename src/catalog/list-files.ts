@@ -1,7 +1,8 @@
 import type { Dirent, Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
 import { byCodeUnit } from '../protocol/collections.js';
+import { ignoreIfGone, isWithin } from '../storage/paths.js';
 import type { FileSet } from './file-set.js';
 
 export interface ListedFile {
@@ -58,16 +59,4 @@ export async function listFiles(root: string, set: FileSet, limits: ListingLimit
     ended = true;
   }
   return files.sort((a, b) => byCodeUnit(a.path, b.path));
-}
-
-/** Rethrows, unless the file has vanished, turned into a folder, or is a link that leads nowhere. */
-export function ignoreIfGone(thrown: unknown): undefined {
-  const { code = '' } = thrown as NodeJS.ErrnoException;
-  if (['ENOENT', 'ENOTDIR', 'EISDIR', 'ELOOP'].includes(code)) return undefined;
-  throw thrown;
-}
-
-/** Whether `path` is `folder` or lies below it. Both are absolute and normalized. */
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }

@@ -3,9 +3,9 @@ import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { PillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
+import { ignoreIfGone, isWithin } from '../storage/paths.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { CODE_FILE, fileSetOf } from './file-set.js';
-import { ignoreIfGone, isWithin } from './list-files.js';
 import { quote } from './manifest-error.js';
 
 const MOST_ENTRIES = 200_000;

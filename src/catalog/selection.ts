@@ -4,7 +4,7 @@ import { PillionError } from '../protocol/errors.js';
 import { permissionsOf } from './consent.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
 import type { CatalogLink, HostView, Selected } from './host-link.js';
-import { collect, Lease } from './install/store.js';
+import { collect, HeldCopies } from './install/store.js';
 import { judge, runPipeline, type Entry } from './pipeline.js';
 import type { Settings } from './settings.js';
 
@@ -13,7 +13,7 @@ const READ_ATTEMPTS = 10;
 /** Tells one host what to run, and keeps the installed files that it uses from being collected. */
 export class Selection implements CatalogLink {
   readonly ledger: CatalogLink['ledger'];
-  readonly #lease: Lease;
+  readonly #held: HeldCopies;
   /** The copies of the last selection: a reload may be about to start them. */
   #selected: readonly string[] = [];
   #turn: Promise<unknown> = Promise.resolve();
@@ -28,7 +28,7 @@ export class Selection implements CatalogLink {
     const folder = settings.home;
     const createFolder = () => mkdir(folder, { recursive: true, mode: 0o700 }).catch(() => {});
     this.ledger = { folder, file: LEDGER_FILE, createFolder };
-    this.#lease = new Lease(settings.home);
+    this.#held = new HeldCopies(settings.home);
   }
 
   async select(isDryRun: boolean): Promise<Selected[]> {
@@ -52,7 +52,7 @@ export class Selection implements CatalogLink {
   async tidy(): Promise<void> {
     await this.#inTurn(async () => {
       const inUse = this.#isClosed ? [] : [...this.#selected, ...this.host.foldersInUse()];
-      if (await this.#lease.keepOnly(inUse)) await collect(this.settings.home, this.source);
+      if (await this.#held.keepOnly(inUse)) await collect(this.settings.home, this.source);
     }).catch(() => {});
   }
 
@@ -70,7 +70,7 @@ export class Selection implements CatalogLink {
     for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
       const content = await this.source.read();
       this.#selected = content.installs.flatMap(({ copy }) => copy ?? []);
-      if (this.#isClosed || !(await this.#lease.add(this.#selected))) return content;
+      if (this.#isClosed || !(await this.#held.add(this.#selected))) return content;
     }
     throw new PillionError('STATE_UNAVAILABLE', {
       message: `The extensions in ${this.settings.home} changed ${READ_ATTEMPTS} times while they were being read.`,

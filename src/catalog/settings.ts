@@ -108,9 +108,9 @@ export function readOptions<Schema extends z.ZodMiniType>(schema: Schema, given:
   });
 }
 
-export type Settings = ReturnType<typeof settle>;
+export type Settings = ReturnType<typeof settingsOf>;
 
-export function settle(options: CommonOptions, knowledge: Knowledge) {
+export function settingsOf(options: CommonOptions, knowledge: Knowledge) {
   const home = homeOf(options);
   const workspaceRoot = resolve(options.workspaceRoot ?? '.');
   const { bundled = [], user = join(home, 'extensions'), configured = [] } = options.folders ?? {};

@@ -14,7 +14,10 @@ export function tellProgress({ message }: Progress): void {
 }
 
 /** Shows a pending change, and commits it only on a yes. */
-export async function settle(pending: Pending, { flags, signal }: Invocation<ConsentFlags>): Promise<number> {
+export async function commitIfAgreed(
+  pending: Pending,
+  { flags, signal }: Invocation<ConsentFlags>,
+): Promise<number> {
   const { preview } = pending;
   const { json, yes, dryRun } = flags;
   const finish = (status: string, line: Span[], more?: object) =>

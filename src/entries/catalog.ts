@@ -2,7 +2,13 @@ import { resolve } from 'node:path';
 import * as z from 'zod/mini';
 import type { Catalog } from '../catalog/api.js';
 import { openCatalog } from '../catalog/catalog.js';
-import { commonFields, optionalText, readOptions, settle, type CommonOptions } from '../catalog/settings.js';
+import {
+  commonFields,
+  optionalText,
+  readOptions,
+  settingsOf,
+  type CommonOptions,
+} from '../catalog/settings.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import { formatOf } from '../catalog/read-manifest.js';
@@ -92,7 +98,7 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
   const homes = options.productize === true ? {} : options.productize;
   const workspaceRoot = resolve(options.workspaceRoot ?? (homes ? findWorkspaceRoot('.', homes) : '.'));
   return openCatalog(
-    settle(
+    settingsOf(
       { ...options, workspaceRoot },
       {
         formats: manifestFormats,

@@ -1,3 +1,4 @@
+export { callbackService } from '../contract/callback-service.js';
 export { defineHookPoint } from '../contract/hook-point.js';
 export type {
   Decision,
@@ -21,17 +22,24 @@ export type {
   Kinds,
   Operation,
 } from '../contract/kind.js';
-export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-passage.js';
-export type { ReviewComment } from '../contract/kinds/review-providers.js';
-export type { ToolResult } from '../contract/kinds/tools.js';
 export type { ServiceStatus } from '../contract/kinds/background-services.js';
+export type {
+  InboundContext,
+  InboundMessage,
+  InboundMessageInput,
+  OutboundMessage,
+  SendReceipt,
+} from '../contract/kinds/channels.js';
 export type { CliInput, CliResult } from '../contract/kinds/cli-commands.js';
 export { reservedCommands, type CommandInput, type CommandReply } from '../contract/kinds/commands.js';
 export type { GatewayAnswer } from '../contract/kinds/gateway-methods.js';
 export type { HttpInput, HttpResult } from '../contract/kinds/http-routes.js';
+export type { Recollection } from '../contract/kinds/memory.js';
+export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
+export type { ReviewComment } from '../contract/kinds/review-providers.js';
+export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-passage.js';
+export type { ToolResult } from '../contract/kinds/tools.js';
 export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
-export { callbackService } from '../contract/callback-service.js';
-export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';

@@ -1,18 +1,7 @@
 export { createProcessLauncher } from '../actors/launcher.js';
 export type { Launcher, ProcessExit, SidecarProcess } from '../actors/launcher.js';
 export type { RestartOptions } from '../catalog/descriptor.js';
-export type { Contribution, ContributionOf } from '../contract/kind.js';
-export type { ReviewComment } from '../contract/kinds/review-providers.js';
-export type {
-  InboundContext,
-  InboundMessage,
-  OutboundMessage,
-  SendReceipt,
-} from '../contract/kinds/channels.js';
 export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';
-export type { Recollection } from '../contract/kinds/memory.js';
-export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
-export type { ToolResult } from '../contract/kinds/tools.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 export type { ExtensionEntry } from '../generations/member.js';

@@ -8,12 +8,15 @@ import {
 import { openRunScope, type RunOptions, type RunScope } from '../dialects/productize/run/run-scope.js';
 import { createHost } from '../host/create-host.js';
 
-export { productizeCapabilities, type ProductizeCapability } from '../dialects/productize/capabilities.js';
 export { productizeHooks, type ProductizeHooks } from '../dialects/productize/hooks.js';
-export type { CallRecord, ProductizeOptions } from '../dialects/productize/options.js';
+export type {
+  CallRecord,
+  ExtensionSource,
+  ProductizeOptions,
+  ShutdownReason,
+} from '../dialects/productize/options.js';
 export type { Batch, Issue, Job, RunConfig } from '../dialects/productize/shapes.js';
-export { toWireEvent, type ProductizeEvent } from '../dialects/productize/events.js';
-export type { ReviewComment } from '../contract/kinds/review-providers.js';
+export type { ProductizeEvent } from '../dialects/productize/events.js';
 export { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
 export type {
   ChildRun,

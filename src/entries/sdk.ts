@@ -1,6 +1,5 @@
-export type { ToolResult } from '../contract/kinds/tools.js';
-export type { Service, ServiceClient } from '../contract/service.js';
 export type { StandardHooks } from '../contract/standard-hooks.js';
+export type { BusEvent } from '../protocol/bus-event.js';
 export { type ErrorCode, PillionError } from '../protocol/errors.js';
 export type {
   Chunk,
@@ -11,12 +10,15 @@ export type {
   Usage,
 } from '../protocol/schemas/provider.js';
 export type { FormField, SurfacePayload } from '../protocol/schemas/ui.js';
-export { defineTool, type Tool } from '../sdk/kinds/tools.js';
 export type { BackgroundService } from '../sdk/kinds/background-services.js';
+export type { Channel, ChannelContext } from '../sdk/kinds/channels.js';
 export type { CliCommand, CliContext } from '../sdk/kinds/cli-commands.js';
 export type { Command } from '../sdk/kinds/commands.js';
+export type { ContextEngine, Memory } from '../sdk/kinds/exclusive.js';
 export { GatewayError, type GatewayContext, type GatewayMethod } from '../sdk/kinds/gateway-methods.js';
 export type { HttpRoute } from '../sdk/kinds/http-routes.js';
+export type { AuthContext, AuthMethod, ProviderSetup } from '../sdk/kinds/provider-setup.js';
+export { defineTool, type Tool } from '../sdk/kinds/tools.js';
 export { serve } from '../sdk/serve.js';
 export type { State } from '../sdk/state.js';
 export type {
@@ -25,6 +27,7 @@ export type {
   Answer,
   Context,
   Contributed,
+  EventHandler,
   Extension,
   FormHandler,
   Interceptor,
@@ -38,13 +41,5 @@ export type {
   StreamContext,
 } from '../sdk/types.js';
 export type { QuestionOptions, Ui } from '../sdk/ui.js';
-export type { BusEvent } from '../protocol/bus-event.js';
-export type { EventHandler } from '../sdk/types.js';
-export type { OutboundMessage, SendReceipt } from '../contract/kinds/channels.js';
-export type { Recollection } from '../contract/kinds/memory.js';
-export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
-export type { Channel, ChannelContext } from '../sdk/kinds/channels.js';
-export type { ContextEngine, Memory } from '../sdk/kinds/exclusive.js';
-export type { AuthContext, AuthMethod, ProviderSetup } from '../sdk/kinds/provider-setup.js';
 export type { Workspace } from '../sdk/workspace.js';
 export type { FileInfo, FolderEntry } from '../services/workspace/api.js';

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { resolveDependencies } from '../catalog/dependencies.js';
+import { resolveDependencies, type Need } from '../catalog/dependencies.js';
 import { PillionError } from '../protocol/errors.js';
 import { misfitsOf, slotConflicts, type Vocabulary } from './fit.js';
 import type { Candidate, Member } from './member.js';
@@ -26,11 +26,6 @@ export interface Intent {
   readonly needs: readonly Need[];
   /** What its manifest names in vain. An optional extension runs all the same. */
   readonly misfits: readonly PillionError[];
-}
-
-interface Need {
-  readonly id: string;
-  readonly optional: boolean;
 }
 
 export interface Plan {

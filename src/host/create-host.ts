@@ -4,11 +4,12 @@ import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
 import { describePlan, diagnosticsOf, type ReloadPlan, type ReloadReport } from '../generations/report.js';
+import { within } from '../protocol/clock.js';
 import { PillionError } from '../protocol/errors.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { invalidOptions } from './options-schema.js';
-import { settle, settleReload, type HostOptions } from './options.js';
+import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
 import { callsFrom, createPin } from './pin.js';
 import { subscribeOn } from './publishing.js';
 import { Runtime } from './runtime.js';
@@ -25,7 +26,7 @@ import { createHostUi } from './ui.js';
 export function createHost<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>(
   options: HostOptions<Hooks, K>,
 ): Host<Hooks, K> {
-  const runtime = new Runtime(settle(options));
+  const runtime = new Runtime(settingsOf(options));
   const { roster, supervisor, holds, events, watcher, lifecycles, settings } = runtime;
   let starting: Promise<ReloadReport> | undefined;
   let stopping: Promise<void> | undefined;
@@ -37,7 +38,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     if (report.status !== 'rolled-back') {
       // Contributions with a lifecycle get the grace to start in, so that the application usually finds them running.
       const settling = lifecycles.settle();
-      if (settling) await within(settings.timeouts.graceMs, settling);
+      if (settling) await within(settings.timeouts.graceMs, settling, settings.clock);
       return report;
     }
     await watcher?.rest();
@@ -48,7 +49,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   async function reload(
     given: ReloadOptions & { readonly dryRun?: boolean } = {},
   ): Promise<ReloadReport | ReloadPlan> {
-    const { dryRun, extensions, force = false } = settleReload(given);
+    const { dryRun, extensions, force = false } = readReloadOptions(given);
     if (starting && !holds.active) await starting.catch(() => {});
     if (!dryRun || runtime.isStopped) runtime.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
@@ -64,13 +65,8 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     return supervisor.reload({ cause: 'request', extensions, force });
   }
 
-  const flush = () => within(settings.timeouts.shutdownMs, runtime.flush());
-
-  async function within(ms: number, work: Promise<void>): Promise<void> {
-    const { clock } = settings;
-    let timer: unknown;
-    await Promise.race([work, new Promise<void>((resolve) => (timer = clock.setTimeout(resolve, ms)))]);
-    clock.clearTimeout(timer);
+  async function flush(): Promise<void> {
+    await within(settings.timeouts.shutdownMs, runtime.flush(), settings.clock);
   }
 
   // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
@@ -83,7 +79,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     const settling = lifecycles.settle();
     if (settling) {
       holds.abortAll(hostStopped());
-      await within(settings.timeouts.shutdownMs, settling);
+      await within(settings.timeouts.shutdownMs, settling, settings.clock);
     }
     const stopped = supervisor.stop();
     holds.abortAll(hostStopped());

@@ -140,14 +140,14 @@ export const defaults = {
   debounceMs: 100,
 } as const;
 
-export type Settings = ReturnType<typeof settle>;
+export type Settings = ReturnType<typeof settingsOf>;
 
 /** Checks the options, and fills in what they leave out. */
-export function settle(options: HostOptions<HookPoints, Kinds>) {
+export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
-  const { watch, catalog, name, workspace } = options;
+  const { watch, catalog, workspace } = options;
   const kinds: Kinds = options.kinds ?? standardKinds;
-  const home = homeOf({ name, home: options.home ?? (name === undefined ? catalog?.home : undefined) });
+  const home = homeOf(options);
   return {
     extensions: entriesOf(options.extensions),
     catalog: catalog as Linkable | undefined,
@@ -158,7 +158,7 @@ export function settle(options: HostOptions<HookPoints, Kinds>) {
     workspace: {
       waitMs: workspace?.waitMs ?? defaults.workspace.waitMs,
       leaseFolder: workspace?.leaseFolder && resolve(workspace.leaseFolder),
-      retention: { ...defaults.workspace.checkpoints, ...given(workspace?.checkpoints) },
+      retention: { ...defaults.workspace.checkpoints, ...definedFields(workspace?.checkpoints) },
     },
     hooks: options.hooks ?? standardHooks,
     kinds,
@@ -168,9 +168,9 @@ export function settle(options: HostOptions<HookPoints, Kinds>) {
     ask: options.ui?.ask,
     openclaw: options.openclaw,
     productize: options.productize && { ...options.productize },
-    timeouts: { ...defaults.timeouts, ...given(options.timeouts) } satisfies Timeouts,
-    restart: { ...defaults.restart, ...given(options.restart) } satisfies RestartOptions,
-    health: { ...defaults.health, ...given(options.health) } satisfies HealthOptions,
+    timeouts: { ...defaults.timeouts, ...definedFields(options.timeouts) } satisfies Timeouts,
+    restart: { ...defaults.restart, ...definedFields(options.restart) } satisfies RestartOptions,
+    health: { ...defaults.health, ...definedFields(options.health) } satisfies HealthOptions,
     parallelStarts: options.parallelStarts ?? defaults.parallelStarts,
     debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
     launcher: options.launcher ?? createProcessLauncher(),
@@ -179,7 +179,7 @@ export function settle(options: HostOptions<HookPoints, Kinds>) {
   };
 }
 
-export function settleReload(options: ReloadOptions & { readonly dryRun?: boolean }) {
+export function readReloadOptions(options: ReloadOptions & { readonly dryRun?: boolean }) {
   checkOptions(reloadOptionsSchema, options, 'reload');
   return { ...options, extensions: options.extensions && entriesOf(options.extensions) };
 }
@@ -196,11 +196,11 @@ function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry
 }
 
 function auditIn(home: string, audit: true | Partial<AuditOptions>): AuditOptions {
-  const { path = join(home, 'audit.jsonl'), ...bounds } = audit === true ? {} : given(audit);
+  const { path = join(home, 'audit.jsonl'), ...bounds } = audit === true ? {} : definedFields(audit);
   return { ...lineLogDefaults, ...bounds, path: resolve(path) };
 }
 
-function given<T extends object>(partial: T | undefined): T {
+function definedFields<T extends object>(partial: T | undefined): T {
   return Object.fromEntries(Object.entries(partial ?? {}).filter(([, value]) => value !== undefined)) as T;
 }
 

@@ -40,7 +40,7 @@ export function orderOf(
 }
 
 /** Where a stream comes from, and who hears of its end. */
-interface Spring<T> {
+interface Supplier<T> {
   /** As in `The stream from <name>`. */
   readonly name: string;
   readonly sidecar: Sidecar | undefined;
@@ -60,7 +60,7 @@ export function streamOn(
   demand: Demand,
 ): Observable<Chunk> {
   const { events, settings } = runtime;
-  const spring: Spring<Chunk> = {
+  const supplier: Supplier<Chunk> = {
     name: `"${ref}"`,
     sidecar,
     idleMs: settings.timeouts.streamIdleMs,
@@ -68,7 +68,7 @@ export function streamOn(
     open: (sink, session, work) =>
       provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
   };
-  return traced(chunksOf(runtime, spring, call, demand), runtime, call, (outcome, began, chunks, error) =>
+  return traced(chunksOf(runtime, supplier, call, demand), runtime, call, (outcome, began, chunks, error) =>
     events.emit({
       type: 'stream.finished',
       model: ref,
@@ -98,14 +98,14 @@ export function invokeStreamOn(
     } catch (thrown) {
       throw asRefusal(thrown, target);
     }
-    const spring: Spring<Item> = {
+    const supplier: Supplier<Item> = {
       name: target.what,
       sidecar: target.sidecar,
       idleMs: target.timeoutMs,
       idleHint: 'If it needs longer, pass timeoutMs.',
       open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
     };
-    return chunksOf(runtime, spring, call, demand);
+    return chunksOf(runtime, supplier, call, demand);
   };
   const checkItem = ({ value }: Item) => {
     const item = target.checkOutput(value, 'item');
@@ -121,18 +121,18 @@ export function invokeStreamOn(
 
 function chunksOf<T extends object>(
   runtime: Runtime,
-  spring: Spring<T>,
+  supplier: Supplier<T>,
   call: Call,
   demand: Demand,
 ): Observable<T> {
   const { clock, timeouts } = runtime.settings;
-  const { name, sidecar, idleMs } = spring;
+  const { name, sidecar, idleMs } = supplier;
   const extension = sidecar?.id;
   const idle = () =>
     new PillionError('STREAM_IDLE', {
       extension,
       message: `The stream from ${name} sent nothing for ${idleMs} ms.`,
-      hint: `It was cancelled. ${spring.idleHint}`,
+      hint: `It was cancelled. ${supplier.idleHint}`,
     });
 
   const chunks$ = defer(() => {
@@ -140,7 +140,7 @@ function chunksOf<T extends object>(
     const session = sidecar?.sessionFor(true);
     if (sidecar && !session) throw sidecar.downError();
     const work = sidecar?.begin(call, idleMs, idle) ?? new Work(call, idleMs, clock, idle);
-    const open = (sink: StreamSink<T>) => spring.open(sink, session, work);
+    const open = (sink: StreamSink<T>) => supplier.open(sink, session, work);
     return orderedChunks({ name, extension, work, open }, demand, clock).pipe(
       finalize(() => (sidecar ? sidecar.end(work) : work.finish())),
     );

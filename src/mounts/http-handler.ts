@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { ContributionOf } from '../contract/kind.js';
 import type { HttpInput, HttpResult, httpRoutes } from '../contract/kinds/http-routes.js';
 import { PillionError } from '../protocol/errors.js';
-import { bytesOf, encodeBytes, fieldsOf, headersOf } from '../protocol/http-message.js';
+import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../protocol/http-message.js';
 import { formatBytes, MiB } from '../protocol/limits.js';
 import type { HostWith } from './host-with.js';
 import { troubleOf } from './trouble.js';
@@ -151,7 +151,7 @@ async function responseOf(
   if (!hasBody) return new Response(null, { status: head.status, headers });
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
-      if (head.body) controller.enqueue(bytesOf(head));
+      if (head.body) controller.enqueue(decodeBytes(head));
     },
     async pull(controller) {
       const { done, value } = await parts.next().catch((error: unknown) => {
@@ -159,7 +159,7 @@ async function responseOf(
         throw new Error('The response broke off.');
       });
       if (done) controller.close();
-      else controller.enqueue(bytesOf(value));
+      else controller.enqueue(decodeBytes(value));
     },
     async cancel() {
       await parts.return?.();

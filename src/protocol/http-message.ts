@@ -27,6 +27,6 @@ export function encodeBytes(bytes: Uint8Array): EncodedBody {
   };
 }
 
-export function bytesOf({ body, encoding }: EncodedBody): Buffer<ArrayBuffer> {
+export function decodeBytes({ body, encoding }: EncodedBody): Buffer<ArrayBuffer> {
   return Buffer.from(body, encoding);
 }

@@ -2,14 +2,12 @@
 // lock, or releases a lost one, may remove its successor. Through the library's `fs` option, ours holds a folder with
 // its owner's name, and only that name is ever removed.
 import { existsSync, type Stats, utimes } from 'node:fs';
-import { readdir, rename, rm, rmdir, stat } from 'node:fs/promises';
+import { readdir, rename, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { callbackify } from 'node:util';
 import { isOwnerName, newOwnerName, ownerIsGone } from './owner.js';
+import { removeTree } from './paths.js';
 import { hasCode } from './storage-error.js';
-
-export const removeTree = (path: string) =>
-  rm(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });
 
 /** A time in the future counts too: the clock may have been set back. */
 export const isAbandoned = (owner: string, { mtimeMs }: Stats, staleMs: number) =>

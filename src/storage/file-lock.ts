@@ -5,9 +5,10 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Claim, isAbandoned, removeTree } from './claim.js';
+import { Claim, isAbandoned } from './claim.js';
 import { lock } from './lock-library.js';
 import { isOwnerName, pidOf } from './owner.js';
+import { removeTree } from './paths.js';
 import { hasCode, StorageError } from './storage-error.js';
 
 export const lockLimits = {

@@ -25,7 +25,7 @@ export interface Demand {
   setBacklog?: (bytes: number) => void;
 }
 
-export const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
+const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
 
 /** A source's chunks, once each and in order. Whatever goes wrong is an error; unsubscribing cancels. */
 export function orderedChunks<T extends object>(

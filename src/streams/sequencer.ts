@@ -1,6 +1,6 @@
 import { MiB } from '../protocol/limits.js';
 
-export const sequencerLimits = { window: 256, heldBytes: 16 * MiB } as const;
+const sequencerLimits = { window: 256, heldBytes: 16 * MiB } as const;
 
 /** Puts numbered items in order, from 1. Of two with one number, the first counts. */
 export class Sequencer<Item> {

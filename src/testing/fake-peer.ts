@@ -1,7 +1,7 @@
 import { messageOf, PillionError, type ErrorCode } from '../protocol/errors.js';
 import type { Feature } from '../protocol/features.js';
 import type { ParamsOf } from '../protocol/methods.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { transportCodes, WireError } from '../protocol/wire-errors.js';
 import { Contributions } from '../sdk/contributions.js';
 import type { FakeProcess } from './fake-process.js';
 import { kindsOf, pointsOf, type AnyScript, type FakeContext } from './fake-script.js';
@@ -32,8 +32,6 @@ const FEATURES: readonly Feature[] = [
   'health',
   'services',
 ];
-const METHOD_NOT_FOUND = -32601;
-const INTERNAL_ERROR = -32603;
 
 /** The extension's end of the wire, played from a script. */
 export class FakePeer {
@@ -60,10 +58,12 @@ export class FakePeer {
     } else {
       try {
         const result = await this.#answer(id, method, params);
-        this.send(result ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: method } });
+        this.send(
+          result ? { id, result } : { id, error: { code: transportCodes.methodNotFound, message: method } },
+        );
       } catch (thrown) {
         const { code, data } =
-          thrown instanceof WireError ? thrown : { code: INTERNAL_ERROR, data: undefined };
+          thrown instanceof WireError ? thrown : { code: transportCodes.internalError, data: undefined };
         this.send({ id, error: { code, message: messageOf(thrown), ...(data ? { data } : {}) } });
       }
       this.#work.delete(id);

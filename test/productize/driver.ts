@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { stringify } from 'smol-toml';
-import { productizeCapabilities } from '../../src/entries/productize.js';
+import { productizeCapabilities } from '../../src/dialects/productize/capabilities.js';
 import type { Loose } from '../host/puppet.js';
 import { scratch } from '../support/extensions.js';
 import { productizeExtension, startedProductizeHost, type PeerOptions } from './peer.js';

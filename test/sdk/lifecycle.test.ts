@@ -33,7 +33,8 @@ describe('the handshake', () => {
     const host = await pillionHost(
       `state: { version: 1 }, intercept: { 'input.receive': () => block('PILLION_FEATURES' in process.env) }`,
     );
-    expect(host.introduction.pillion.features).toEqual(everyFeature.filter((feature) => feature !== 'state'));
+    const unused = ['state', 'contributions'];
+    expect(host.introduction.pillion.features).toEqual(everyFeature.filter((it) => !unused.includes(it)));
     expect(await host.blockedWith('input.receive', { text: '' })).toBe(false);
   });
 

@@ -7,7 +7,7 @@ export const LINE_SIZE = 13;
 export const LINE_HEIGHT = 16;
 export const TITLE_HEIGHT = 32;
 export const BOX_PADDING = 11;
-export const LABEL_PADDING = 3;
+const LABEL_PADDING = 3;
 
 const BOLD = 1.1;
 const emWidths: readonly [RegExp, number][] = [

@@ -3,7 +3,7 @@ import { PillionError } from '../../src/entries/index.js';
 import type { AnyHost, Recorder } from '../recorder/recorder.js';
 import type { ServerMessage } from '../records.js';
 
-export type Result = Extract<ServerMessage, { type: 'result' }>;
+type Result = Extract<ServerMessage, { type: 'result' }>;
 
 /** Carries out a command from the page. It never rejects. */
 export type Commander = (message: { readonly id: number }) => Promise<Result>;

@@ -1,8 +1,8 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { suggest } from '../../protocol/suggest.js';
+import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
-import { ignoreIfGone, isWithin } from '../list-files.js';
 import { quote } from '../manifest-error.js';
 import { fetchFailed, refused, type Job } from './job.js';
 import { fetchCommit } from './git.js';

@@ -3,12 +3,11 @@ import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { isRecord } from '../../protocol/envelope.js';
 import { plainText } from '../../protocol/plain-text.js';
-import { isWithin } from '../list-files.js';
+import { isWithin, removeTree } from '../../storage/paths.js';
 import { readManifestText } from '../manifest-text.js';
 import { fetchFailed, refused, type Job } from './job.js';
 import { runProgram } from './program.js';
 import type { Wanted } from './source.js';
-import { remove } from './store.js';
 
 const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--no-update-notifier', '--loglevel=error'];
 /**
@@ -108,7 +107,7 @@ export async function installDependencies(folder: string, reduced: Package, job:
   const [path, original] = [join(folder, 'package.json'), join(job.staging, 'package.json.original')];
   await rename(path, original);
   await writeFile(path, JSON.stringify(reduced));
-  await remove(join(folder, '.npmrc'));
+  await removeTree(join(folder, '.npmrc'));
   await dropLinkedPackages(folder);
   const args = ['install', '--omit=dev', '--no-save', '--install-links'];
   await npm(args, folder, "The extension's dependencies could not be installed", job);
@@ -118,11 +117,12 @@ export async function installDependencies(folder: string, reduced: Package, job:
 /** npm would follow a link in `node_modules`, and a lockfile's record of one, into the folder that it points to. */
 async function dropLinkedPackages(folder: string): Promise<void> {
   const lockfile = join(folder, 'package-lock.json');
-  if (/"link":\s*true|"file:/.test(await readFile(lockfile, 'utf8').catch(() => ''))) await remove(lockfile);
+  if (/"link":\s*true|"file:/.test(await readFile(lockfile, 'utf8').catch(() => '')))
+    await removeTree(lockfile);
   const modules = join(folder, 'node_modules');
   const prune = async (parent: string) => {
     for (const entry of await readdir(parent, { withFileTypes: true }).catch(() => [])) {
-      if (entry.isSymbolicLink()) await remove(join(parent, entry.name));
+      if (entry.isSymbolicLink()) await removeTree(join(parent, entry.name));
       else if (parent === modules && entry.name.startsWith('@')) await prune(join(parent, entry.name));
     }
   };

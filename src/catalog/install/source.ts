@@ -1,9 +1,10 @@
 import { stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { posix, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Origin } from '../api.js';
-import { realPathOf } from '../candidates.js';
+import { innerPath } from '../asset-paths.js';
 import { quote } from '../manifest-error.js';
 import { fetchFailed, refused } from './job.js';
 
@@ -88,8 +89,8 @@ function npmPackage(spec: string): Wanted {
 }
 
 function cleanSubfolder(written: string): string | undefined {
-  const clean = posix.normalize(written.replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-  if (!/^(?:\/|[a-z]:|\.\.(?:\/|$))|\p{Cc}/iu.test(clean)) return clean === '.' ? undefined : clean;
+  const clean = innerPath(written);
+  if (clean !== undefined && !/\p{Cc}/u.test(clean)) return clean === '.' ? undefined : clean;
   throw refused(
     `The subfolder ${quote(written)} is not inside the source.`,
     'Give a relative path without "..".',

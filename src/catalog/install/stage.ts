@@ -1,8 +1,8 @@
 import { mkdir, symlink } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
 import { PillionError } from '../../protocol/errors.js';
+import { realPathOf, removeTree } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
-import { realPathOf } from '../candidates.js';
 import type { ExtensionDescriptor } from '../descriptor.js';
 import { lint, missesSdk, resolveFrom } from '../lint.js';
 import { readManifest } from '../read-manifest.js';
@@ -19,7 +19,6 @@ import {
   withoutAuthorsSdk,
 } from './npm.js';
 import type { Wanted } from './source.js';
-import { remove } from './store.js';
 import { copyTree, linkWarning } from './tree.js';
 
 /** An extension that is ready to be agreed to. */
@@ -99,7 +98,7 @@ async function copy(
     if (sdk === undefined) return;
     const link = join(files, 'node_modules', 'pillion');
     await mkdir(dirname(link), { recursive: true, mode: 0o755 });
-    await remove(link);
+    await removeTree(link);
     await symlink(sdk, link, 'junction');
   };
   const sdkWarnings = sdk === undefined ? [] : [linkWarning('node_modules/pillion', sdk)];

@@ -3,22 +3,21 @@
 //   installed/<id>-<tag>/   one version of one extension, never changed
 //   staging/<owner>/        an install in progress; the owner's name ends in the tag
 //   leases/<owner>@<copy>   an empty file: a running host uses this copy
-import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { newOwnerName, ownerIsElsewhere, ownerIsGone } from '../../storage/owner.js';
+import { ignoreIfGone, removeTree } from '../../storage/paths.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { installedFolder } from '../candidates.js';
 import type { ExtensionDescriptor } from '../descriptor.js';
 import { Fingerprinter } from '../fingerprint.js';
 import type { Ledger, LedgerContent } from '../ledger.js';
-import { ignoreIfGone } from '../list-files.js';
 
 /** For an owner on another machine or in another container, whose process cannot be asked. */
 const ABANDONED_MS = 30 * 24 * 3_600_000;
 
 const tagOf = (name: string) => name.slice(name.lastIndexOf('-') + 1);
 const list = async (folder: string) => (await readdir(folder).catch(ignoreIfGone)) ?? [];
-export const remove = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
 
 /** The place where one install works. While it exists, its copy counts as unfinished unless the ledger has it. */
 export async function createStaging(home: string) {
@@ -33,8 +32,8 @@ export async function createStaging(home: string) {
 export async function clearStaging(home: string, ledger: Ledger, staging: string): Promise<void> {
   const copy = (await list(installedFolder(home))).find((name) => tagOf(name) === tagOf(basename(staging)));
   if (copy !== undefined && !copiesIn(await ledger.read()).has(copy))
-    await remove(installedFolder(home, copy));
-  await remove(staging);
+    await removeTree(installedFolder(home, copy));
+  await removeTree(staging);
 }
 
 /** Deletes the retired copies that no host uses, and what dead installs left. What fails is tried the next time. */
@@ -48,7 +47,7 @@ export async function collect(home: string, ledger: Ledger): Promise<void> {
     const leased = await leasedCopies(home);
     const unused = retired.filter((copy) => !leased.has(copy));
     if (unused.length === 0) return;
-    for (const copy of unused) await remove(installedFolder(home, copy));
+    for (const copy of unused) await removeTree(installedFolder(home, copy));
     await ledger.update((draft) => void (draft.retired = draft.retired.filter((it) => !unused.includes(it))));
   } catch {
     // The change that came before has succeeded, and must not be reported as failed.
@@ -69,7 +68,7 @@ export function fingerprintOf(extension: ExtensionDescriptor): Promise<string | 
 }
 
 /** The copies that one host uses. */
-export class Lease {
+export class HeldCopies {
   readonly #owner = newOwnerName();
   readonly #copies = new Set<string>();
   readonly #folder: string;
@@ -100,7 +99,7 @@ export class Lease {
     const dropped = [...this.#copies].filter((copy) => !kept.has(copy));
     for (const copy of dropped) {
       this.#copies.delete(copy);
-      await remove(this.#file(copy));
+      await removeTree(this.#file(copy));
     }
     return dropped.length > 0;
   }
@@ -115,7 +114,7 @@ async function leasedCopies(home: string): Promise<Set<string>> {
   for (const name of await list(join(home, 'leases'))) {
     const [owner = '', copy = ''] = name.split('@');
     const file = join(home, 'leases', name);
-    if (await isAbandoned(file, owner)) await remove(file);
+    if (await isAbandoned(file, owner)) await removeTree(file);
     else leased.add(copy);
   }
   return leased;

@@ -3,7 +3,7 @@ import { createReadStream, createWriteStream } from 'node:fs';
 import { lstat, mkdir, readdir, readlink, realpath, symlink } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { ignoreIfGone, isWithin } from '../list-files.js';
+import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { quote } from '../manifest-error.js';
 import { Budget, refused, type Job } from './job.js';
 

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { CatalogRecord } from '../../catalog/api.js';
-import { realPathOf } from '../../catalog/candidates.js';
 import { sameId } from '../../catalog/settings.js';
 import { isRecord } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
 import { suggest } from '../../protocol/suggest.js';
+import { realPathOf } from '../../storage/paths.js';
 import { catalogFor, fieldRows, originRows, permissionRows, stateOf } from '../catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from '../command.js';
 import { print, printJson, printTable, type Span } from '../terminal.js';

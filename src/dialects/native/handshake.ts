@@ -1,4 +1,4 @@
-import type { ProvidedCapability } from '../../catalog/descriptor.js';
+import { capabilityKey } from '../../catalog/dependencies.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
 import type { Link } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
@@ -11,7 +11,6 @@ import type { WireReason } from '../../protocol/wire-errors.js';
 export type Introduction = ResultOf<'extension/initialize'>;
 
 const names = (declared: readonly { readonly name: string }[]) => declared.map(({ name }) => name);
-const keyOf = ({ namespace, kind, id }: ProvidedCapability) => `${namespace}/${kind}/${id}`;
 
 /** The fence that a sidecar echoes in its UI calls. It stays valid for as long as its process is kept. */
 export function sessionOf({ hostId, generation }: Link) {
@@ -123,9 +122,9 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
       `Start the ref with "plugin/${extension}/".`,
     );
 
-  const promised = provides.map(keyOf);
+  const promised = provides.map(capabilityKey);
   const extra = introduction.provides
-    ?.map(keyOf)
+    ?.map(capabilityKey)
     .find((key) => promised.length > 0 && !promised.includes(key));
   if (extra !== undefined) throw undeclared(extra, 'provided capability', 'provides', promised);
 

@@ -22,8 +22,6 @@ export const productizeCapabilities = [
   'network.egress',
 ] as const;
 
-export type ProductizeCapability = (typeof productizeCapabilities)[number];
-
 /** It follows from the first word of the hook's name, for observers too. */
 export function hookCapability(hook: string): string {
   const family = hook.slice(0, hook.indexOf('.'));

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
-import { isWithin } from '../../catalog/list-files.js';
+import { isWithin } from '../../storage/paths.js';
 import type { HostApiOptions } from './host-api/operations.js';
 
 export type ExtensionSource = 'bundled' | 'user' | 'workspace';

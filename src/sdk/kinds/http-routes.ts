@@ -1,5 +1,5 @@
 import type { HttpInput, HttpResult } from '../../contract/kinds/http-routes.js';
-import { bytesOf, encodeBytes, fieldsOf, headersOf } from '../../protocol/http-message.js';
+import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../../protocol/http-message.js';
 import { KiB } from '../../protocol/limits.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
@@ -53,7 +53,7 @@ function requestOf(input: HttpInput, id: string, signal: AbortSignal): Request {
   return new Request(url.startsWith('/') ? `http://localhost${url}` : url, {
     method,
     headers: headersOf(input.headers),
-    body: input.body === '' ? null : bytesOf(input),
+    body: input.body === '' ? null : decodeBytes(input),
     signal,
   });
 }

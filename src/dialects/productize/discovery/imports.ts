@@ -1,16 +1,14 @@
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { realPathOf } from '../../../catalog/candidates.js';
-import { isWithin } from '../../../catalog/list-files.js';
+import { FOLDERS_PER_ROOT } from '../../../catalog/candidates.js';
 import { asError, readManifest } from '../../../catalog/read-manifest.js';
 import type { Import, Imported } from '../../../catalog/settings.js';
 import { messageOf } from '../../../protocol/errors.js';
 import type { ManifestFormat } from '../../../protocol/manifest-format.js';
+import { isWithin, realPathOf } from '../../../storage/paths.js';
 import { hasCode } from '../../../storage/storage-error.js';
 import { placesOf, type Place, type ProductizeHomes } from './places.js';
 import { enabledInWorkspace, isEnabledForUser, readOrigin } from './records.js';
-
-const FOLDERS_PER_ROOT = 10_000;
 
 /** The user's and the workspace's extensions of both applications, as lists for the catalog. */
 export function productizeImports(

@@ -1,0 +1,24 @@
+import { realpath, rm } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { hasCode } from './storage-error.js';
+
+/** Whether `path` is absolute, and is `folder` or lies below it. Links are not followed. */
+export function isWithin(path: string, folder: string): boolean {
+  const way = relative(folder, path);
+  return isAbsolute(path) && way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+/** The real path, or for what is missing, that of the nearest folder above with the rest as it is. */
+export async function realPathOf(path: string): Promise<string> {
+  return realpath(path).catch(async () =>
+    dirname(path) === path ? path : join(await realPathOf(dirname(path)), basename(path)),
+  );
+}
+
+/** For a `catch`. Rethrows, unless the file has vanished, turned into a folder, or is a link that leads nowhere. */
+export function ignoreIfGone(thrown: unknown): undefined {
+  if (!hasCode(thrown, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ELOOP')) throw thrown;
+}
+
+export const removeTree = (path: string) =>
+  rm(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });
