@@ -5,7 +5,7 @@ import type { LogEntry } from '../protocol/dialect.js';
 import type { PillionError } from '../protocol/errors.js';
 import { KiB } from '../protocol/limits.js';
 import { plainText } from '../protocol/plain-text.js';
-import { createLineRedactor, createRedactor } from '../protocol/redact.js';
+import { createLineRedactor, createRedactor, holdsSecret } from '../protocol/redact.js';
 
 const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
@@ -13,6 +13,7 @@ const TEXT_LENGTH = 8 * KiB;
 const OVERLAP = 4 * KiB;
 const LOGS_PER_SECOND = 500;
 const WARNINGS_PER_SECOND = 50;
+const MOST_REVEALED = 32;
 
 /** All that one process says besides its frames: made safe to show, bounded, and reported. */
 export class Output {
@@ -20,6 +21,8 @@ export class Output {
   readonly #redactLine: (line: string) => string;
   readonly #logs: Allowance;
   readonly #warnings: Allowance;
+  #concealed: unknown;
+  #revealed: string[] = [];
   #tail = '';
   #openLine = '';
 
@@ -40,7 +43,15 @@ export class Output {
 
   /** Hides these too, in place of those of an earlier call. */
   conceal(secrets: Iterable<string>): void {
-    this.#redact = createRedactor(this.given, { secret: [...secrets] });
+    this.#concealed = { secret: [...secrets] };
+    this.#redact = createRedactor(this.given, this.#concealed);
+  }
+
+  /** Spares a text that only looks like a secret, as a sign-in address does. False if it holds one, or is too long to show. */
+  reveal(text: string): boolean {
+    if (text.length > TEXT_LENGTH || holdsSecret(text, this.given, this.#concealed)) return false;
+    this.#revealed = [...this.#revealed, text].slice(-MOST_REVEALED);
+    return true;
   }
 
   /** The end of stderr, cleaned. */
@@ -64,6 +75,7 @@ export class Output {
   }
 
   clean(text: string, length = TEXT_LENGTH): string {
+    if (this.#revealed.includes(text)) return shorten(plainText(text), length);
     return shorten(this.#redact(plainText(text.slice(0, length + OVERLAP))), length);
   }
 

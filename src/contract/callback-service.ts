@@ -11,6 +11,8 @@ export const callbackService = defineService({
         id: z.string(),
         callback: z.string(),
         input: z.optional(z.unknown()),
+        /** For a callback that is `inOrder`: the caller is leaving, and only waits until the input is queued. */
+        handOver: z.optional(z.boolean()),
       }),
       result: z.strictObject({ value: z.optional(z.unknown()) }),
       capability: null,

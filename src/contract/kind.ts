@@ -86,12 +86,14 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   conceal(this: void, json: unknown): void;
 }
 
-/** Something that a contribution may ask of the host, as long as it is in force. */
+/** Something that a contribution may ask of the host, as long as it is in force or its lifecycle has yet to stop. */
 export interface Callback<Descriptor = unknown, Options = unknown> {
   readonly input: StandardSchemaV1;
   answer(this: void, input: unknown, context: CallbackContext<Descriptor, Options>): unknown;
   /** Inputs with one key are answered once, across restarts and reloads too, unless that answer fails. */
   keyOf?(this: void, input: unknown): string | undefined;
+  /** A contribution's inputs are answered one at a time, as they came, across restarts and reloads too. */
+  readonly inOrder?: boolean;
   /** A replaced sidecar may still call it, for a call that it is finishing. */
   readonly outlastsCutover?: boolean;
 }
@@ -103,6 +105,8 @@ export interface CallbackContext<Descriptor = unknown, Options = unknown> {
   /** Inherited from the call that the extension is serving. */
   readonly scope: string | undefined;
   readonly host: { invoke(kind: string, id: string, input: unknown, options?: InvokeOptions): unknown };
+  /** Lets the extension show this very text unredacted. False if it holds one of the extension's known secrets. */
+  reveal(this: void, text: string): boolean;
 }
 
 /** A family of things that extensions add to a host. It is data: one registry serves every kind. */
@@ -139,6 +143,8 @@ export interface Kind<
   readonly lifecycle?: {
     readonly start: string;
     readonly stop: string;
+    /** Operations that need it running. Once a reload has stopped a pin's own, they reach its successor. */
+    readonly whileRunning?: readonly string[];
     /** The input of both. Default: `{}`. */
     input?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): unknown;
   };

@@ -1,25 +1,23 @@
-import { hash } from 'node:crypto';
 import type { Sidecar } from '../actors/sidecar.js';
 import { callbackService } from '../contract/callback-service.js';
-import type { Generation } from '../generations/generation.js';
-import { keepLatest } from '../protocol/collections.js';
+import type { Callback, Contribution } from '../contract/kind.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
+import { formatBytes } from '../protocol/limits.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
 import { implementService, type ServiceImplementation } from '../services/service-handlers.js';
+import { CallbackLedger, ledgerLimits } from './callback-ledger.js';
 import { callsFrom } from './pin.js';
 import type { Runtime } from './runtime.js';
 
-/** For each callback of each contribution. */
-const REMEMBERED_ANSWERS = 4_096;
-
-/** Serves the callbacks of every kind, to those contributions alone that are in force. */
+/** Serves the callbacks of every kind, to those contributions alone that are in force or have yet to stop. */
 export function implementCallbacks(runtime: Runtime): ServiceImplementation {
-  const memories = new Map<string, Answers>();
+  const ledgers = new Map<string, CallbackLedger>();
 
-  return implementService(callbackService, {
-    async callBack({ kind, id, callback: name, input }, context) {
-      const { sidecar, extension } = context;
+  const implementation = implementService(callbackService, {
+    async callBack({ kind, id, callback: name, input, handOver }, context) {
+      const { sidecar, extension, scope } = context;
+      if (runtime.isStopped) throw fenced(extension, 'the host, which is stopping');
       const { hosted } = runtime.activeGeneration().contributions(kind);
       const { callbacks = {} } = hosted.kind;
       const what = sidecar.clean(`"${name}" of the ${hosted.noun} "${id}"`);
@@ -40,29 +38,18 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
         });
       }
 
-      // From this check to the answer's start nothing is awaited, so no cutover comes between them.
-      const generations = callback.outlastsCutover ? runtime.holds.live.keys() : [];
-      const contribution = findOwn([runtime.activeGeneration(), ...generations], kind, id, sidecar);
-      if (!contribution) {
-        throw new PillionError('FENCED', {
-          extension,
-          message: `"${extension}" may not call ${what}, which is not in force.`,
-          hint: 'A reload has replaced it, or it has lost a conflict. The host has not taken the call.',
-        });
-      }
+      // From this check until the input has its place nothing is awaited, so no successor gets ahead of it.
+      const contribution = findOwn(runtime, callback, kind, id, sidecar);
+      if (!contribution) throw fenced(extension, `${what}, which is not in force`);
       const answer = async () => {
-        const { scope } = context;
         // Only a callback that is part of a call stays on that call's generation.
         const host = callback.outlastsCutover
           ? context.host
           : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
+        const reveal = (text: string) => sidecar.incarnation?.output.reveal(text) ?? false;
         try {
-          return await callback.answer(checked.value, {
-            contribution,
-            options: hosted.options,
-            scope,
-            host,
-          });
+          const { options } = hosted;
+          return await callback.answer(checked.value, { contribution, options, scope, host, reveal });
         } catch (thrown) {
           throw toPillionError(thrown, 'SERVICE_FAILED', {
             extension,
@@ -72,34 +59,50 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
         }
       };
 
-      const key = callback.keyOf?.(checked.value);
-      if (key === undefined) return { value: await answer() };
       const address = JSON.stringify([kind, id, name]);
-      const answers = memories.get(address) ?? new Answers();
-      memories.set(address, answers);
-      return { value: await answers.once(key, answer) };
+      const ledger = ledgers.get(address) ?? new CallbackLedger();
+      ledgers.set(address, ledger);
+      const answering = ledger.once(callback.keyOf?.(checked.value), () => {
+        if (!callback.inOrder) return answer();
+        const queued = ledger.inTurn(Buffer.byteLength(JSON.stringify(input ?? null)), answer);
+        if (queued) return queued;
+        throw tooFarAhead(extension, what);
+      });
+      if (!(handOver && callback.inOrder)) return { value: await answering };
+      answering.catch((error: PillionError) => runtime.events.warn(error));
+      return {};
     },
+  });
+  return { ...implementation, isFinishing: (sidecar) => runtime.lifecycles.runningIn(sidecar).length > 0 };
+}
+
+function findOwn(
+  runtime: Runtime,
+  { outlastsCutover }: Callback,
+  kind: string,
+  id: string,
+  sidecar: Sidecar,
+): Contribution | undefined {
+  const generations = [runtime.activeGeneration(), ...(outlastsCutover ? runtime.holds.live.keys() : [])];
+  return [
+    ...generations.flatMap((it) => it.contributions(kind).entries),
+    ...runtime.lifecycles.runningIn(sidecar),
+  ].find((entry) => entry.sidecar === sidecar && entry.kind === kind && entry.listed.id === id)?.listed;
+}
+
+function fenced(extension: string, what: string): PillionError {
+  return new PillionError('FENCED', {
+    extension,
+    message: `"${extension}" may not call ${what}.`,
+    hint: 'It has been stopped or replaced, or it has lost a conflict. The host has not taken the call.',
   });
 }
 
-function findOwn(generations: readonly Generation[], kind: string, id: string, sidecar: Sidecar) {
-  return generations
-    .flatMap((generation) => generation.contributions(kind).entries)
-    .find((entry) => entry.sidecar === sidecar && entry.listed.id === id)?.listed;
-}
-
-/** The latest answers, given or under way. They outlast the process that asked, whose successor may ask again. */
-class Answers {
-  readonly #byDigest = new Map<string, Promise<unknown>>();
-
-  once(key: string, answer: () => Promise<unknown>): Promise<unknown> {
-    const digest = hash('sha256', key, 'base64');
-    const known = this.#byDigest.get(digest);
-    if (known) return known;
-    const answering = answer();
-    this.#byDigest.set(digest, answering);
-    answering.catch(() => this.#byDigest.delete(digest));
-    keepLatest(this.#byDigest, REMEMBERED_ANSWERS);
-    return answering;
-  }
+function tooFarAhead(extension: string, what: string): PillionError {
+  const { waiting, waitingBytes } = ledgerLimits;
+  return new PillionError('LIMIT_EXCEEDED', {
+    extension,
+    message: `${waiting} inputs, or ${formatBytes(waitingBytes)}, are waiting for ${what}, so the host has not taken this one.`,
+    hint: "Look for a handler of the host's that is slow or never returns.",
+  });
 }

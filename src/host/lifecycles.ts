@@ -29,6 +29,8 @@ export class Lifecycles {
   #wanted = new Map<Contribution, Life>();
   #starting: { readonly life: Life; readonly call: Call } | undefined;
   #isStopping = false;
+  /** When each draining sidecar's time to shut down is over. */
+  readonly #deadlines = new WeakMap<Sidecar, number>();
   readonly #waiters = new Set<() => void>();
 
   constructor(private readonly runtime: Runtime) {}
@@ -43,9 +45,24 @@ export class Lifecycles {
 
   /** Resolves when nothing of this draining sidecar's is running any more. */
   leave(sidecar: Sidecar): Promise<void> {
+    const { clock, timeouts } = this.runtime.settings;
+    this.#deadlines.set(sidecar, clock.now() + timeouts.shutdownMs);
     void this.settle();
-    const isIts = (life: Life | undefined) => life?.entry.sidecar === sidecar;
-    return this.#waitWhile(() => isIts(this.#starting?.life) || this.#running.some(isIts));
+    return this.#waitWhile(() => this.runningIn(sidecar).length > 0);
+  }
+
+  /** Its contributions whose start has begun, and whose stop has not ended. */
+  runningIn(sidecar: Sidecar): Entry[] {
+    const lives = this.#starting ? [...this.#running, this.#starting.life] : this.#running;
+    return lives.map(({ entry }) => entry).filter((entry) => entry.sidecar === sidecar);
+  }
+
+  /** Whether a contribution that an older generation has started runs in another process by now. */
+  hasMoved(generation: Generation, kind: string, id: string): boolean {
+    const table = generation.contributions(kind);
+    const own = table.get(id)?.listed;
+    const current = this.runtime.activeGeneration().contributions(kind).get(id)?.listed;
+    return !!current && current !== own && !!own?.operations.includes(table.hosted.kind.lifecycle!.start);
   }
 
   async #waitWhile(isBusy: () => boolean): Promise<void> {
@@ -98,6 +115,13 @@ export class Lifecycles {
     this.#tried.delete(life.entry.listed);
   }
 
+  /** Half of what is left to the process that must leave first, so that however many hang, the next has its turn. */
+  #timeToStop(): number {
+    const { clock, timeouts } = this.runtime.settings;
+    const left = this.#running.map(({ entry }) => (this.#deadlines.get(entry.sidecar) ?? 0) - clock.now());
+    return Math.ceil(Math.min(timeouts.shutdownMs, ...left.filter((ms) => ms > 0)) / 2);
+  }
+
   /** Unlike a call, it reaches a sidecar that has begun to drain, and never waits for a restart. */
   async #run(
     { entry, incarnation, generation }: Life,
@@ -116,8 +140,7 @@ export class Lifecycles {
     call.generation = generation;
     const target = new Target(runtime, generation, entry, { operation: lifecycle[step] });
     const began = runtime.settings.clock.now();
-    // A process has `shutdownMs` to leave in, and one stop that hangs must not use up the others' time.
-    const longest = step === 'stop' ? Math.ceil(runtime.settings.timeouts.shutdownMs / 2) : Infinity;
+    const longest = step === 'stop' ? this.#timeToStop() : Infinity;
     const work = sidecar.beginUnattended(call, {
       what: target.what,
       timeoutMs: Math.min(target.timeoutMs, longest),

@@ -12,7 +12,7 @@ export interface HttpHandlerOptions {
   authenticate?(this: void, request: Request): boolean | Promise<boolean>;
   /** The headers besides `authorization` and `cookie` that hold the host's credentials. No extension sees them. */
   readonly credentialHeaders?: readonly string[];
-  /** Lets extensions read cookies: for a host that has none of its own on this origin. */
+  /** Lets extensions read and set cookies: for a host that has none of its own on this origin. */
   readonly shareCookies?: boolean;
   /** Of a request. Default: 1 MiB. At most 5 MiB, so that it fits one frame. */
   readonly maxBodyBytes?: number;
@@ -44,6 +44,9 @@ const hopByHop = [
   'upgrade',
 ];
 
+/** With these an extension could replace or end the host's own sessions. */
+const cookieWriters = ['set-cookie', 'clear-site-data'];
+
 /** The 404s that mean "no extension serves this". */
 export const unrouted = new WeakSet<Response>();
 
@@ -68,6 +71,7 @@ export function createHttpHandler(
     });
   }
   const withheld = [...hopByHop, ...(shareCookies ? [] : ['cookie'])].concat(credentialHeaders);
+  const dropped = [...hopByHop, ...(shareCookies ? [] : cookieWriters)];
   const report = (error: unknown, request: Request) => {
     if (!request.signal.aborted) onError?.(error, request);
   };
@@ -96,7 +100,7 @@ export function createHttpHandler(
     // Looked up anew: a reload may have come while the body arrived.
     for (let route = host.find('httpRoutes', pathname); route; route = after(route)) {
       const parts = host.invoke('httpRoutes', route.id, input, callOptions)[Symbol.asyncIterator]();
-      const response = await responseOf(parts, route, request, (error) => report(error, request));
+      const response = await responseOf(parts, route, request, dropped, (error) => report(error, request));
       if (response) return response;
     }
     return notFound();
@@ -133,6 +137,7 @@ async function responseOf(
   parts: Parts,
   route: Route,
   { method }: Request,
+  dropped: readonly string[],
   report: (error: unknown) => void,
 ): Promise<Response | undefined> {
   const first = await parts.next();
@@ -146,7 +151,7 @@ async function responseOf(
   // A length that is not the body's would make a client read the next response as part of this one.
   const headers = without(
     headersOf(head.headers),
-    method === 'HEAD' ? hopByHop : [...hopByHop, 'content-length'],
+    method === 'HEAD' ? dropped : [...dropped, 'content-length'],
   );
   if (!hasBody) return new Response(null, { status: head.status, headers });
   const body = new ReadableStream<Uint8Array>({

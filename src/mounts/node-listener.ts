@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { fieldsOf, headersOf, type HeaderFields } from '../protocol/http-message.js';
 import { plainResponse, unrouted, type HttpHandler } from './http-handler.js';
+import { Upload } from './upload.js';
 
 export type NodeListener = (incoming: IncomingMessage, outgoing: ServerResponse, next?: () => void) => void;
 
@@ -19,15 +20,19 @@ async function serve(
   next?: () => void,
 ) {
   const controller = new AbortController();
-  const request = requestOf(incoming, controller.signal);
+  const upload = new Upload(incoming);
+  const request = requestOf(incoming, upload, controller.signal);
   // It also keeps the request alive: one that is collected no longer follows its signal.
   outgoing.once('close', () => request && !outgoing.writableFinished && controller.abort());
   const response = request ? await handler(request) : plainResponse(400);
-  if (next && (!request || unrouted.has(response))) return next();
+  if (next && (!request || unrouted.has(response))) {
+    upload.putBack();
+    return next();
+  }
 
   outgoing.writeHead(response.status, fieldsOf(response.headers));
   // What is left of the upload is read and dropped, within the server's `requestTimeout`: a reset could lose the answer.
-  incoming.resume();
+  upload.discard();
   if (!response.body) return void outgoing.end();
   outgoing.flushHeaders();
   await pipeline(response.body, outgoing).catch((error: unknown) => {
@@ -37,7 +42,7 @@ async function serve(
 }
 
 /** Nothing for what Fetch cannot express, such as `OPTIONS *`, TRACE or a malformed `host`. */
-function requestOf(incoming: IncomingMessage, signal: AbortSignal): Request | undefined {
+function requestOf(incoming: IncomingMessage, upload: Upload, signal: AbortSignal): Request | undefined {
   const { method = 'GET', url = '/', socket, headers } = incoming;
   try {
     // Joined as text, and from the origin alone: neither `//a/b` nor a `host` with a slash may change the path.
@@ -47,7 +52,7 @@ function requestOf(incoming: IncomingMessage, signal: AbortSignal): Request | un
     const init = {
       method,
       headers: headersOf(headers as HeaderFields),
-      body: method === 'GET' || method === 'HEAD' ? null : bodyOf(incoming),
+      body: method === 'GET' || method === 'HEAD' ? null : upload.body(),
       duplex: 'half',
       signal,
     } as const;
@@ -55,22 +60,4 @@ function requestOf(incoming: IncomingMessage, signal: AbortSignal): Request | un
   } catch {
     return undefined;
   }
-}
-
-/** Reads only when asked, so that the body is still there for `next`, and leaves the socket open when cancelled. */
-function bodyOf(incoming: IncomingMessage): ReadableStream<Uint8Array> {
-  let pieces: AsyncIterator<Uint8Array> | undefined;
-  return new ReadableStream(
-    {
-      async pull(controller) {
-        const { done, value } = await (pieces ??= incoming.iterator({ destroyOnReturn: false })).next();
-        if (done) controller.close();
-        else controller.enqueue(value);
-      },
-      async cancel() {
-        await pieces?.return?.();
-      },
-    },
-    { highWaterMark: 0 },
-  );
 }

@@ -74,6 +74,11 @@ export function secretsIn(given: unknown): string[] {
   });
 }
 
+/** Whether the text has one of those values in it. Its own shape does not count. */
+export function holdsSecret(text: string, ...given: unknown[]): boolean {
+  return secretLiterals(given).some((literal) => text.includes(literal));
+}
+
 function secretLiterals(given: readonly unknown[]): string[] {
   const forms = secretsIn(given)
     .filter(

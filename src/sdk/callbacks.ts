@@ -7,7 +7,12 @@ const names = { name: 'contributions', methods: { callBack: {} } } as typeof cal
 /** Calls one of a kind's callbacks, for a contribution of this extension. */
 export async function callBack(
   ctx: Context,
-  address: { readonly kind: string; readonly id: string; readonly callback: string },
+  address: {
+    readonly kind: string;
+    readonly id: string;
+    readonly callback: string;
+    readonly handOver?: boolean;
+  },
   input: unknown,
 ): Promise<unknown> {
   return (await ctx.service(names).callBack({ ...address, input })).value;

@@ -79,7 +79,7 @@ export class ServiceRouter {
 
     const passage = {
       name,
-      isOwnWork: request.causes.length > 0,
+      isOwnWork: request.causes.length > 0 || !!implementation.isFinishing?.(sidecar),
       duringShutdown: !!implementation.duringShutdown,
     };
     checkFence(sidecar, passage);

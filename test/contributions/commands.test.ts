@@ -82,6 +82,7 @@ const cli = `cliCommands: {
   broken: { run(_, ctx) { void ctx.stdout('so far'); throw new Error('no \\x1b[31mdisk'); } },
   waits: { run: (_, ctx) => new Promise(() => { ctx.signal.onabort = () => ctx.log.info('interrupted'); void ctx.stdout('waiting'); }) },
   lines: { run(_, ctx) { for (let n = 0; n < 1000; n++) void ctx.stdout('line\\n'); } },
+  floods: { run(_, ctx) { for (let n = 0; n < 99; n++) void ctx.stdout('x'.repeat(1 << 20)); } },
   git: { raw: true, run: ({ argv }) => JSON.stringify(argv) },
   build: { run: () => 'not the host' },
 }`;
@@ -126,6 +127,10 @@ test('CLI commands mount on a commander program, beside its own', async () => {
     { stdout: 'line\n'.repeat(1000) },
     { exitCode: 0 },
   ]);
+  const flood = await run('floods');
+  expect([flood.stdout.length >> 20, flood.exitCode]).toEqual([16, 1]);
+  expect(flood.stderr).toMatch(/16 MiB ahead of its reader.*Await/);
+  expect((await rejection(host.invoke('cliCommands', 'floods', {}))).message).toMatch(/8 MiB.*'stream'/);
   expect(await run('broken')).toEqual({
     stdout: 'so far',
     stderr: expect.stringContaining('no disk'),

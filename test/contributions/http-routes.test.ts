@@ -67,7 +67,11 @@ test('the best route serves, and no spelling of a path gets past its auth', asyn
   });
   const listener = toNodeListener(handler);
   const { ask } = await served((incoming, outgoing) =>
-    listener(incoming, outgoing, () => void text(incoming).then((body) => outgoing.end(`own ${body}`))),
+    listener(incoming, outgoing, () => {
+      // As a body parser reads it: it would wait for ever for an end that has passed.
+      let body = 'own ';
+      incoming.on('data', (piece) => (body += piece)).on('end', () => outgoing.end(body));
+    }),
   );
   for (const [path, answer] of Object.entries({
     '/files': '200 index',
@@ -83,6 +87,10 @@ test('the best route serves, and no spelling of a path gets past its auth', asyn
   }))
     expect([path, await ask(path)]).toEqual([path, answer]);
   expect(await ask('/elsewhere', { method: 'POST' }, 'unread')).toBe('200 own unread');
+  for (const body of ['', 'put back', randomBytes(300_000).toString('hex')]) {
+    for (const headers of [{}, { 'transfer-encoding': 'chunked' }])
+      expect(await ask('/none/x', { method: 'POST', headers }, body)).toBe(`200 own ${body}`.trim());
+  }
 
   for (const path of [
     '/admin/open',
@@ -154,8 +162,9 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
   const extension = routes(
     'web',
     `...Object.fromEntries(Object.entries({
-      '/echo': (request) => new Response(request.body, { status: 201, headers: [['set-cookie', 'a=1'], ['set-cookie', 'b=2'], ['content-length', '1']] }),
+      '/echo': (request) => new Response(request.body, { status: 201, headers: [['set-cookie', 'a=1'], ['set-cookie', 'b=2'], ['clear-site-data', '"*"'], ['content-length', '1']] }),
       '/large': () => new Response(Buffer.alloc(9 << 20, 255)),
+      '/endless': (_, ctx) => new Response(new ReadableStream({ pull: (c) => c.enqueue(Buffer.alloc(1 << 20)), cancel: () => ctx.log.info('cut off') })),
       '/empty': () => new Response(null, { status: 204 }),
       '/events': (_, ctx) => new Response(new ReadableStream({ start: (c) => c.enqueue('first'), cancel: () => ctx.log.info('body cancelled') })),
       '/waits': (request, ctx) => new Promise(() => { request.signal.onabort = () => ctx.log.info('request aborted'); ctx.log.info('waiting'); }),
@@ -169,7 +178,9 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
   const { host, seen } = await startedHost([extension]);
   const errors: string[] = [];
   const onError = (error) => void errors.push(error.code);
-  const { ask, open, begin, responseTo } = await served(toNodeListener(createHttpHandler(host, { onError })));
+  const { ask, open, begin, responseTo } = await served(
+    toNodeListener(createHttpHandler(host, { onError, shareCookies: true })),
+  );
   const logged = (line: string) => seen('log', ({ message }) => message === line);
   const post = { method: 'POST' };
 
@@ -177,12 +188,16 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
   const echoed = await open('/echo', post, bytes);
   expect([echoed.statusCode, echoed.headers['set-cookie']]).toEqual([201, ['a=1', 'b=2']]);
   expect((await buffer(echoed)).equals(bytes)).toBe(true);
+  const unshared = await createHttpHandler(host)(new Request('http://localhost/echo'));
+  expect([...unshared.headers.keys()]).toEqual([]);
   const binary = { body: '/wA=', encoding: 'base64' } as const;
   expect(await host.invoke('httpRoutes', '/echo', { ...post, ...binary })).toMatchObject({
     status: 201,
     ...binary,
   });
   expect((await buffer(await open('/large'))).equals(Buffer.alloc(9 << 20, 255))).toBe(true);
+  expect((await rejection(host.invoke('httpRoutes', '/endless', {}))).message).toMatch(/8 MiB.*'stream'/);
+  await logged('cut off');
   expect([await ask('/empty'), await ask('/large', { method: 'HEAD' })]).toEqual(['204 ', '200 ']);
   expect([await ask('/nothing'), await ask('*', { method: 'OPTIONS' })]).toEqual([
     '404 Not Found',

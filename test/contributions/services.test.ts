@@ -66,6 +66,7 @@ test('a start or a stop that fails or hangs is reported, and the others still ge
     good: noted('good'),
     bad: { start() { throw new Error('no port'); }, stop: () => note('stop bad') },
     stuck: { start() {}, stop: () => new Promise(() => {}) },
+    jammed: { start() {}, stop: () => new Promise(() => {}) },
     rude: { start() {}, stop() { throw new Error('still busy'); } },
     late: { start: (ctx) => new Promise((resolve) => { ctx.signal.onabort = resolve; ctx.log.info('starting'); }), stop: () => note('stop late') },
   }`;
@@ -84,6 +85,7 @@ test('a start or a stop that fails or hangs is reported, and the others still ge
   expect(events.flatMap((event) => (event.type === 'warning' ? event.error.message : []))).toEqual([
     expect.stringMatching(/"start".*"bad".*no port/),
     expect.stringMatching(/"stop".*"rude".*still busy/),
+    expect.stringMatching(/did not answer "stop".*"jammed"/),
     expect.stringMatching(/did not answer "stop".*"stuck"/),
   ]);
 });

@@ -1,13 +1,15 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { CallbackLedger, ledgerLimits } from '../../src/host/callback-ledger.js';
+import { registerChannel } from '../../src/sdk/kinds/channels.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
 
-const declared = { contributes: { channels: '*' } };
+const declared = { contributes: { channels: '*', gatewayMethods: '*' } };
 
 /** Its `send` runs the host's script in the sidecar, with `receive` at hand, and `raw` to go round the SDK's queue. */
-const puppet = (fields = '') => `channels: { chat: { ${fields}
+const puppet = (fields = '', others = '') => `channels: { ${others} chat: { ${fields}
   start(ctx) { globalThis.receive = ctx.receive; ctx.log.info('start ' + process.pid); },
   stop(ctx) { ctx.log.info('stop ' + process.pid); },
   send: async (message, ctx) => ({ message, value: await eval(message.script ?? '') }),
@@ -49,7 +51,7 @@ test('messages come in order and one at a time, and are answered, refused or hel
 
   await run(
     host,
-    `receive({ id: '7', from: 'ann', conversation: 'room', text: 'hi', channel: 'forged', mood: 1 })`,
+    `receive({ id: '7', from: 'ann', conversation: 'room', text: 'hi', channel: 'forged', authorized: true, mood: 1 })`,
   );
   await run(host, `Promise.all([1, 2, 3, 4].map((n) => receive({ from: 'ann', text: 'm' + n })))`);
   expect(texts).toEqual(['hi', 'm1', 'm2', 'm3', 'm4']);
@@ -88,33 +90,63 @@ test('messages come in order and one at a time, and are answered, refused or hel
   release();
   await run(host, 'last');
   expect(texts.filter((text) => text === 'flood')).toHaveLength(999);
+
+  const large = `const big = () => outcome(receive({ from: 'a', text: 'big', file: 'x'.repeat(6 << 20) }));
+    Promise.all([big(), big(), big()])`;
+  expect(await run(host, large)).toEqual([
+    'taken',
+    'taken',
+    expect.stringMatching(/^LIMIT_EXCEEDED.*16 MiB/),
+  ]);
 });
 
-test('across a reload, a message that the network offers again comes once, and none is lost', async () => {
-  // Each process is offered all five, as if no acknowledgement had reached the network.
-  const replaying = `channels: { chat: { start(ctx) {
-    const all = ['1', '2', '3', '4', '5'].map((id) => outcome(ctx.receive({ id, from: 'ann', text: id })));
-    all[4].then((last) => ctx.log.info('last: ' + last));
-  } } }`;
+test('a reload loses no message that is waiting, keeps their order, and takes none twice', async () => {
+  // The network offers those with an id to each process, as if no acknowledgement had reached it. It forgets the others.
+  const network = (name) => `channels: { chat: {
+    start(ctx) {
+      globalThis.say = (text, id) => outcome(ctx.receive({ id, from: 'ann', text }));
+      const all = [say('1', '1'), say('2', '2'), say('${name} a'), say('${name} bad'), say('${name} b')];
+      all[4].then((last) => ctx.log.info('${name}: ' + last));
+      ctx.log.info('${name} is up');
+    },
+    stop: () => void say('${name} closing'),
+  } }`;
   let release;
   const gate = new Promise((resolve) => (release = resolve));
-  const { texts, got, options } = inbox(({ text }) => text === '3' && gate);
-  const { host, seen } = await startedHost([chat('net', replaying)], options);
-  await got('3');
-  expect(await host.reload({ force: true })).toMatchObject({ status: 'committed' });
-  await seen('log', ({ message }) => message.startsWith('last: FENCED'));
-  await seen('log', ({ message }) => message.startsWith('2 messages of the channel "chat" did not reach'));
-  expect(texts).toEqual(['1', '2', '3']);
+  const { texts, got, options } = inbox(({ text }) => {
+    if (text === 'old bad') throw new Error('no room');
+    return text === '2' && gate;
+  });
+  const net = chat('net', network('old'));
+  const { host, seen } = await startedHost([net], options);
+  await got('2');
+  net.edit(network('new'), before);
+  expect(await host.reload()).toMatchObject({ status: 'committed' });
+  await seen('log', ({ message }) => message === 'old: taken');
+  await seen('sidecar.state', ({ key, state }) => key === 'net@1' && state === 'stopped');
+  await seen('log', ({ message }) => message === 'new is up');
+  expect(texts).toEqual(['1', '2']);
+
   release();
-  await seen('log', ({ message }) => message === 'last: taken');
-  expect(texts).toEqual(['1', '2', '3', '4', '5']);
+  await seen('log', ({ message }) => message === 'new: taken');
+  expect(texts).toEqual(['1', '2', 'old a', 'old bad', 'old b', 'old closing', 'new a', 'new bad', 'new b']);
+  await seen('warning', ({ error }) => error.message.includes('no room'));
+
+  // A host that is stopping takes no more, and the network keeps them.
+  await host.stop();
+  await seen('log', ({ message }) => /did not reach the host.*stopping/.test(message));
+  expect(texts).not.toContain('new closing');
 });
 
 test('a loser, a replaced sidecar and one that is rolled back cannot bring a message', async () => {
   const intruder = (text) =>
     `${puppet()}, start: async (ctx) => ctx.log.info(await outcome(raw(ctx, { from: 'x', text: '${text}' })))`;
   const { texts, options } = inbox();
-  const first = chat('first', puppet(`aliases: ['IM'],`));
+  const first = chat(
+    'first',
+    `${puppet(`aliases: ['IM'],`, 'mail: { send: () => ({ pid: process.pid }) },')},
+    gatewayMethods: { run: { run: ({ script }, ctx) => eval(script) } }`,
+  );
   const second = chat('second', intruder('loser'));
   const { host, seen, events } = await startedHost([first, second], options);
   await seen('log', ({ extension, message }) => extension === 'second' && message.startsWith('FENCED'));
@@ -130,9 +162,17 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
 
   const turn = host.pin();
   await host.reload({ force: ['first'] });
-  expect(await run(turn, `outcome(raw(ctx, { from: 'x', text: 'replaced' }))`)).toMatch(/^FENCED/);
-  expect(await run(turn, `outcome(receive({ from: 'x', text: 'stopped' }))`)).toMatch(/^FENCED/);
+  const inOld = (script) => turn.invoke('gatewayMethods', 'run', { script });
+  expect(await inOld(`outcome(raw(ctx, { from: 'x', text: 'replaced' }))`)).toMatch(/^FENCED/);
+  expect(await inOld(`outcome(receive({ from: 'x', text: 'stopped' }))`)).toMatch(/^FENCED/);
+
+  // Its own channel is stopped, so a pin sends through the one that runs. One that needs no start stays its own.
+  const [oldPid, newPid] = [await inOld('process.pid'), await run(host, 'process.pid')];
+  expect(newPid).not.toBe(oldPid);
+  expect(await run(turn, 'process.pid')).toBe(newPid);
+  expect(await turn.invoke('channels', 'mail', { to: 'ann' })).toEqual({ pid: oldPid });
   turn.release();
+  expect((await rejection(run(turn, ''))).code).toBe('PIN_RELEASED');
 
   first.edit(
     `${puppet()}, setup(ctx) { void outcome(raw(ctx, { from: 'x', text: 'staged' })); return { channels: { 'a b': {} } }; }`,
@@ -198,4 +238,35 @@ test('no send fails for a reload: a stop waits for those under way, and new ones
   expect([await slow, await early]).toEqual([old, successor]);
   await host.flush();
   expect(replies).toEqual([old, successor]);
+});
+
+test('a send waits only so long for the start, and a stop for a send', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const [send, stop] = [vi.fn(() => new Promise<void>(() => {})), vi.fn()];
+  const channel = registerChannel({ start() {}, send, stop }, 'chat');
+  const call = (operation) => channel[operation]({}, { signal: new AbortController().signal });
+
+  void call('send');
+  await vi.advanceTimersByTimeAsync(4_999);
+  expect(send).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(1);
+  expect(send).toHaveBeenCalledOnce();
+
+  await call('start');
+  void call('stop');
+  await vi.advanceTimersByTimeAsync(1_999);
+  expect(stop).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(1);
+  expect(stop).toHaveBeenCalledOnce();
+});
+
+test("the host's queue has a bound in inputs and in bytes, and room again when it is worked off", async () => {
+  const ledger = new CallbackLedger();
+  const add = (bytes) => ledger.inTurn(bytes, async () => {});
+  const large = add(ledgerLimits.waitingBytes);
+  expect(add(1)).toBeUndefined();
+  await large;
+  const many = Array.from({ length: ledgerLimits.waiting + 1 }, () => add(1));
+  expect(many.indexOf(undefined)).toBe(ledgerLimits.waiting);
 });

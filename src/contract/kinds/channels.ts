@@ -80,7 +80,9 @@ async function receive(
       ...content,
     }) as Promise<SendReceipt>;
   };
-  await onMessage({ ...message, channel }, { extension, reply });
+  // It is the host's word, and a host may well pass a message on to a command as its sender.
+  const { authorized: _claimed, ...fields } = message;
+  await onMessage({ ...fields, channel }, { extension, reply });
 }
 
 const { status, start, stop } = services.operations;
@@ -98,11 +100,12 @@ export const channels = defineKind({
   defaultOperation: 'send',
   options,
   conflicts: { normalize: (id) => id.trim().toLowerCase(), aliases: ({ aliases }) => aliases },
-  lifecycle: { start: 'start', stop: 'stop' },
+  lifecycle: { start: 'start', stop: 'stop', whileRunning: ['send'] },
   callbacks: {
     receive: {
       input: inbound,
       answer: receive,
+      inOrder: true,
       // Some networks number the messages of each conversation apart.
       keyOf: ({ id, accountId, from, conversation = from }: z.output<typeof inbound>) =>
         id && JSON.stringify([accountId, conversation, id]),

@@ -160,9 +160,17 @@ export const providerSetup = defineKind({
     openUrl: {
       input: webAddress,
       outlastsCutover: true,
-      async answer(url: string, { contribution: { extension }, options: { openUrl }, scope }) {
+      /** Gives the address, if the extension is to show it. */
+      async answer(url: string, { contribution: { extension }, options: { openUrl }, scope, reveal }) {
         await openUrl?.(url, { extension, scope });
-        return openUrl !== undefined;
+        if (openUrl) return undefined;
+        if (reveal(url)) return url;
+        throw new PillionError('FEATURE_UNAVAILABLE', {
+          extension,
+          message:
+            'The sign-in address cannot be shown as a notification: it holds a secret, or is too long.',
+          hint: 'Give the host a contributions.providerSetup.openUrl option.',
+        });
       },
     },
   },

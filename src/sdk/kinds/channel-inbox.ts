@@ -15,17 +15,28 @@ export class Inbox {
   #waiting = 0;
   #waitingBytes = 0;
   #refused = 0;
-  /** Rejects each message that waits for its turn. */
-  readonly #queued = new Set<(error: Error) => void>();
+  #count = 0;
+  /** The messages up to this number go without waiting for the host to finish the one before. */
+  #handedOver = 0;
+  #stopWaiting: (() => void) | undefined;
+  #isClosed = false;
 
   constructor(
     private readonly id: string,
     private readonly ctx: Context,
-  ) {
-    ctx.signal.addEventListener('abort', () => {
-      for (const refuse of this.#queued) refuse(this.#stopped());
-      this.#queued.clear();
-    });
+  ) {}
+
+  /** Moves the messages that are waiting to the host's queue, which outlasts this process. */
+  handOver(): Promise<void> {
+    this.#handedOver = this.#count;
+    this.#stopWaiting?.();
+    return this.#last;
+  }
+
+  /** Hands over what is left, and refuses any more. */
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.handOver();
   }
 
   receive(message: InboundMessageInput): Promise<void> {
@@ -46,7 +57,7 @@ export class Inbox {
   }
 
   async #enqueue(message: InboundMessageInput): Promise<void> {
-    if (this.ctx.signal.aborted) throw this.#stopped();
+    if (this.#isClosed) throw this.#stopped();
     // Serialized now: the caller may change the message while it waits.
     const json = JSON.stringify(message) ?? 'null';
     const bytes = Buffer.byteLength(json);
@@ -55,12 +66,14 @@ export class Inbox {
     this.#waitingBytes += bytes;
     try {
       await new Promise((resolve, reject) => {
-        this.#queued.add(reject);
-        const address = { kind: 'channels', id: this.id, callback: 'receive' };
-        this.#last = this.#last.then(async () => {
-          if (this.#queued.delete(reject))
-            await callBack(this.ctx, address, JSON.parse(json)).then(resolve, reject);
+        const number = ++this.#count;
+        this.#last = this.#last.then(() => {
+          const handOver = number <= this.#handedOver;
+          const address = { kind: 'channels', id: this.id, callback: 'receive', handOver };
+          const sent = callBack(this.ctx, address, JSON.parse(json)).then(resolve, reject);
+          return handOver ? sent : new Promise((next) => void sent.then((this.#stopWaiting = next)));
         });
+        if (this.ctx.signal.aborted) void this.handOver();
       });
     } finally {
       this.#waiting--;

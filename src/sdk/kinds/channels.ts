@@ -10,6 +10,7 @@ export interface ChannelContext extends Context {
   /**
    * Hands a message to the host, after those before it. It resolves when the host has taken the message, so that is
    * the time to acknowledge it to the network. If it rejects, the host has not taken it.
+   * When the channel stops, those that are waiting move to the host's queue, and resolve then.
    */
   receive(this: void, message: InboundMessageInput): Promise<void>;
 }
@@ -25,40 +26,55 @@ export interface Channel {
   send?(message: OutboundMessage, ctx: Context): Awaitable<SendReceipt | void>;
 }
 
-/** How long a send waits for the first start, and a stop for the sends under way. */
-const HANDOVER_MS = 5_000;
+/** How long a send waits for the first start. */
+const START_WAIT_MS = 5_000;
+/** How long a stop waits for the sends under way. By default the host gives the whole stop 2.5 s. */
+const SENDS_WAIT_MS = 2_000;
 
 export function registerChannel(channel: Channel, id: string): Registration {
   const members = membersOf(channel, ['label', 'aliases', 'meta', 'capabilities', 'start', 'stop', 'send']);
   const { start = () => {}, stop, send } = members;
-  if (typeof start !== 'function' || !(members.start ?? stop)) return members;
+  const isWellFormed = typeof start === 'function' && (stop === undefined || typeof stop === 'function');
+  if (!isWellFormed || !(members.start ?? stop)) return members;
 
   // Calls come from the cutover on, and the start only after the predecessor's stop.
   let markUp = () => {};
   let starting: Promise<void> | undefined = new Promise((resolve) => {
     markUp = () => resolve((starting = undefined));
   });
+  let inbox: Inbox | undefined;
   const life = registerBackgroundService({
     async start(ctx) {
-      const inbox = new Inbox(id, ctx);
+      const its = (inbox = new Inbox(id, ctx));
       // One that hears messages is connected, and its start may be waiting for the host's reply to them.
-      const receive: ChannelContext['receive'] = (message) => (markUp(), inbox.receive(message));
+      const receive: ChannelContext['receive'] = (message) => (markUp(), its.receive(message));
       try {
         await start(Object.assign(ctx, { receive }));
+      } catch (thrown) {
+        void its.close();
+        throw thrown;
       } finally {
         markUp();
       }
     },
-    stop,
+    async stop(ctx) {
+      // First, so that they can still be acknowledged. A connection may bring more while it closes.
+      await inbox?.handOver();
+      try {
+        await stop?.(ctx);
+      } finally {
+        await inbox?.close();
+      }
+    },
   });
-  if (typeof send !== 'function' || !life.stop) return { ...members, ...life };
+  if (typeof send !== 'function') return { ...members, ...life };
 
   const sending = new Set<Promise<unknown>>();
   return {
     ...members,
     ...life,
     async send(message: OutboundMessage, ctx: Context) {
-      if (starting) await within(HANDOVER_MS, starting);
+      if (starting) await within(START_WAIT_MS, starting);
       ctx.signal.throwIfAborted();
       const sent = Promise.resolve(send(message, ctx));
       const ended: Promise<unknown> = new Promise((resolve) => {
@@ -69,7 +85,8 @@ export function registerChannel(channel: Channel, id: string): Registration {
       return sent;
     },
     async stop(input: unknown, ctx: Context) {
-      if (sending.size > 0) await within(HANDOVER_MS, Promise.all(sending));
+      void inbox?.handOver();
+      if (sending.size > 0) await within(SENDS_WAIT_MS, Promise.all(sending));
       return (life.stop as OperationHandler)(input, ctx);
     },
   };

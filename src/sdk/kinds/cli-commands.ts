@@ -5,6 +5,7 @@ import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
 import type { Awaitable, Context } from '../types.js';
 import { CliOutput } from './cli-output.js';
+import { checkWholeAnswer } from './whole-answer.js';
 
 export interface CliContext extends Context {
   /** Writes the text as it is, with no line ending. Await it to keep to the reader's pace. */
@@ -28,6 +29,7 @@ export function registerCliCommand(command: CliCommand): Registration {
       result.stdout += stdout;
       result.stderr += stderr;
       result.exitCode = exitCode;
+      checkWholeAnswer(result.stdout.length + result.stderr.length);
     }
     return result;
   };
@@ -57,7 +59,8 @@ async function* partsOf(root: CliCommand, input: CliInput, ctx: Context): AsyncG
     const [command, filled] = resolve(root, input);
     const returned = await command.run?.(filled, Object.assign(ctx, writers));
     const { stdout = '', stderr = '', exitCode = 0 } = toPart(returned);
-    await Promise.all([writers.stdout(stdout), writers.stderr(stderr)]);
+    if (stdout) await writers.stdout(stdout);
+    if (stderr) await writers.stderr(stderr);
     return exitCode;
   };
   ctx.signal.addEventListener('abort', () => output.close());

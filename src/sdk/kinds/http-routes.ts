@@ -4,6 +4,7 @@ import { KiB } from '../../protocol/limits.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
 import type { Awaitable, Context } from '../types.js';
+import { checkWholeAnswer } from './whole-answer.js';
 
 export interface HttpRoute {
   /** `gateway`: the host checks the caller. `plugin`: anyone gets through, and the handler does its own checking. */
@@ -31,7 +32,11 @@ export function registerHttpRoute(route: HttpRoute, id: string): Registration {
     const response = await respond(input, ctx);
     if (!response) return PASSED;
     const pieces: Uint8Array[] = [];
-    for await (const piece of piecesOf(response, ctx.signal)) pieces.push(piece);
+    let size = 0;
+    for await (const piece of piecesOf(response, ctx.signal)) {
+      checkWholeAnswer((size += piece.length));
+      pieces.push(piece);
+    }
     const bytes = Buffer.concat(pieces);
     const isText = process.getBuiltinModule('node:buffer').isUtf8(bytes);
     return { ...headOf(response), ...(isText ? { body: bytes.toString() } : encodeBytes(bytes)) };
@@ -70,11 +75,15 @@ function piecesOf({ body }: Response, signal: AbortSignal): AsyncIterable<Uint8A
   else signal.addEventListener('abort', cancel);
 
   return (async function* () {
-    for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
-      const bytes = typeof read.value === 'string' ? Buffer.from(read.value) : read.value;
-      if (!(bytes instanceof Uint8Array))
-        throw new TypeError(`A body gave ${preview(bytes)}. Enqueue bytes or text.`);
-      for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+    try {
+      for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+        const bytes = typeof read.value === 'string' ? Buffer.from(read.value) : read.value;
+        if (!(bytes instanceof Uint8Array))
+          throw new TypeError(`A body gave ${preview(bytes)}. Enqueue bytes or text.`);
+        for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+      }
+    } finally {
+      cancel();
     }
   })();
 }

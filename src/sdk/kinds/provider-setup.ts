@@ -118,8 +118,8 @@ function toAuthContext(ctx: Context, id: string, { kind }: AuthMethod): AuthCont
   if (kind !== 'custom') Object.defineProperty(ctx, 'ui', { value: secretive });
   return Object.assign(ctx, {
     async openUrl(url: string) {
-      const isOpened = await callBack(ctx, { kind: 'providerSetup', id, callback: 'openUrl' }, url);
-      if (!isOpened) await ui.notify({ title: 'Open this address to sign in', body: url });
+      const body = await callBack(ctx, { kind: 'providerSetup', id, callback: 'openUrl' }, url);
+      if (typeof body === 'string') await ui.notify({ title: 'Open this address to sign in', body });
     },
   });
 }
