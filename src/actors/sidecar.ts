@@ -78,7 +78,7 @@ export class Sidecar {
 
   readonly #works = new Set<Work>();
   readonly standstill = new Standstill(this.#works);
-  readonly #secrets = new LearnedSecrets();
+  readonly secrets = new LearnedSecrets();
   #downSince = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -140,7 +140,7 @@ export class Sidecar {
   /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
   adopt(incarnation: Incarnation): void {
     this.incarnation = incarnation;
-    this.#secrets.concealIn(incarnation);
+    this.secrets.concealIn(incarnation);
     const { pid } = incarnation;
     this.surroundings.events.emit({
       type: 'sidecar.spawned',
@@ -182,7 +182,7 @@ export class Sidecar {
 
   /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
   conceal(json: unknown): void {
-    if (this.#secrets.learn(json)) this.#secrets.concealIn(this.incarnation);
+    if (this.secrets.learn(json)) this.secrets.concealIn(this.incarnation);
   }
 
   /** Reports a fault of its own, at a limited rate. */

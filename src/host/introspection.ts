@@ -1,3 +1,4 @@
+import type { Sidecar } from '../actors/sidecar.js';
 import { createRedactor } from '../protocol/redact.js';
 import { keepPayloads } from './interception.js';
 import type { Runtime } from './runtime.js';
@@ -49,15 +50,24 @@ export function createIntrospection(runtime: Runtime) {
     /** The surfaces and open questions of all scopes, as the events that showed them. */
     surfaces: () => runtime.ui.current(),
 
-    /** Knows the secrets in the host's environment, and in the `env` and `config` of the sidecars that there are now. */
-    createRedactor: () =>
-      createRedactor(
-        process.env,
-        [...roster.sidecars.values()].map(({ spec }) => [spec.env, spec.config, spec.dialect.secrets]),
-      ),
+    /** Knows the secrets in the host's environment, and those that the sidecars that there are now have or come by. */
+    createRedactor: () => redactorOf([...roster.sidecars.values()]),
 
     keepPayloads: () => keepPayloads(runtime),
   };
 }
 
 export type Introspection = ReturnType<typeof createIntrospection>;
+
+function redactorOf(sidecars: readonly Sidecar[]): (text: string) => string {
+  const given = [process.env, sidecars.map(({ spec }) => [spec.env, spec.config, spec.dialect.secrets])];
+  let known: ReadonlySet<string>[] = [];
+  let redact = createRedactor(given);
+  return (text) => {
+    if (sidecars.some(({ secrets }, index) => secrets.known !== known[index])) {
+      known = sidecars.map(({ secrets }) => secrets.known);
+      redact = createRedactor(given, { secret: known.flatMap((its) => [...its]) });
+    }
+    return redact(text);
+  };
+}

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { PillionError } from '../protocol/errors.js';
 
 /** A request's body, read only when asked and in such a way that it can be put back for the next middleware. */
 export class Upload {
@@ -14,6 +15,7 @@ export class Upload {
       {
         pull: async (controller) => {
           while (incoming.readableLength === 0) {
+            if (incoming.readableDidRead && this.#taken.length === 0) throw readElsewhere();
             if (incoming.complete) return controller.close();
             if (incoming.destroyed) throw new Error('The request broke off.');
             await this.#change();
@@ -47,4 +49,11 @@ export class Upload {
       incoming.on('readable', changed).on('close', changed);
     });
   }
+}
+
+function readElsewhere(): PillionError {
+  return new PillionError('INVALID_OPTIONS', {
+    message: "The request's body has been read already, so a route would get an empty one.",
+    hint: 'Put the listener before any body parser.',
+  });
 }

@@ -224,6 +224,32 @@ test('dev waits out a broken start, reloads edits, rolls back, takes calls and s
   expect(isRunning(Number(pid))).toBe(false);
 });
 
+test.skipIf(!hasPython)(
+  'dev does not show a secret as it is typed, and takes calls again after it',
+  async () => {
+    const asks = `intercept: { 'input.receive': async ({ text }, ctx) => {
+    const answer = await ctx.ui.input('Key?', { secret: text === 'secret' });
+    return { decision: 'replace', replacement: { text: 'length ' + answer.length } };
+  } }`;
+    const { path } = sdkExtension('asker', asks, { runtime: { ...onInput, capabilities: ['ui'] } });
+    const wrapper = ['python3', '-c', 'import pty, sys; pty.spawn(sys.argv[1:])'];
+    const { child, until, ended } = terminal().start(['dev', path, '--no-inspect'], { wrapper });
+    await until(/Watching for edits/);
+    for (const [kind, typed, length] of [
+      ['secret', 'hushed!\x7f', 6],
+      ['plain', 'aloud', 5],
+    ]) {
+      child.stdin.write(`input.receive {"text": "${kind}"}\r`);
+      await until(/Key\?[^]*> /);
+      child.stdin.write(`${typed}\r`);
+      await until(new RegExp(`length ${length}`));
+    }
+    child.stdin.write('\x03');
+    const { stdout } = await ended;
+    expect(stdout.match(/hushed|aloud/g)).toEqual(['aloud']);
+  },
+);
+
 test("chart prints our machines and a module's", async () => {
   const { run, cwd } = terminal();
   const xstate = JSON.stringify(

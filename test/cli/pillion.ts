@@ -13,8 +13,9 @@ let turn: Promise<unknown> = Promise.resolve();
 export function terminal(cwd = scratch(), command = cli) {
   const home = join(scratch(), 'home');
 
-  function start(args: string[], { node = [] as string[], env = {} } = {}) {
-    const child = spawn(process.execPath, [...node, command, ...args], {
+  function start(args: string[], { node = [] as string[], env = {}, wrapper = [] as string[] } = {}) {
+    const [program, ...rest] = [...wrapper, process.execPath, ...node, command, ...args];
+    const child = spawn(program, rest, {
       cwd,
       env: { ...process.env, PILLION_HOME: home, ...env },
     });

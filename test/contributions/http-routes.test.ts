@@ -240,6 +240,15 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
     'STREAM_IDLE',
     'EXTENSION_EXITED',
   ]);
+  const listener = toNodeListener(createHttpHandler(host, { onError }));
+  const parsed = await served(
+    (incoming, outgoing) => void text(incoming).then(() => listener(incoming, outgoing)),
+  );
+  expect([await parsed.ask('/echo', post), await parsed.ask('/echo', post, 'gone'), errors.at(-1)]).toEqual([
+    '201 ',
+    '500 Internal Server Error',
+    'INVALID_OPTIONS',
+  ]);
   await host.stop();
   expect(await ask('/empty')).toBe('503 Service Unavailable');
 });

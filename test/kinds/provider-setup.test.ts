@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import {
   authenticateProvider,
@@ -10,13 +12,14 @@ import {
   withDefaultModel,
 } from '../../src/entries/index.js';
 import { checkDescriptor } from '../../src/catalog/contribution-check.js';
-import { sdkExtension } from '../support/extensions.js';
+import { connect, inspected } from '../inspect/support.js';
+import { scratch, sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
 
 const providers = (name, members) =>
-  sdkExtension(name, `providerSetup: { ${members} }`, {
+  sdkExtension(name, `providerSetup: { ${members} }, intercept: { 'input.receive'() {} }`, {
     top: { contributes: { providerSetup: '*' } },
-    runtime: { capabilities: ['ui'] },
+    runtime: { capabilities: ['ui'], intercepts: ['input.receive'] },
   });
 
 const SIGN_IN = 'https://acme.invalid/auth?state=Zk3x9Qp7Lm2Vb8Nw4Rt6Yh1Jc5Gd0Fs';
@@ -31,6 +34,7 @@ const acme = `Acme: {
         ctx.log.info('heard ' + key);
         console.error('printed ' + key);
         await ctx.ui.notify('using ' + key);
+        await ctx.ui.form('keys', { title: 'Saved ' + key, fields: [{ key: 'spare', kind: 'input', secret: true, default: 'spare phrase' }] });
         if (key.startsWith('wrong')) throw new Error('refused ' + key);
         return { profiles: [{ profileId: 'acme:default', credential: { type: 'api_key', key } }],
           configPatch: JSON.parse('{"models":{"acme":{"list":["b"]}},"__proto__":{"polluted":1}}'),
@@ -50,11 +54,13 @@ const acme = `Acme: {
   refreshOAuth({ credential }) { throw new Error('stale: ' + credential.refresh + ', gentle breeze'); },
 }`;
 
-test("auth methods ask through the host's UI, and no secret shows in an event or an error", async () => {
+test("auth methods ask through the host's UI, and no secret shows in an event, an error or the inspector", async () => {
   let answer;
   const asked = [];
   const ask = (question, { scope }) => (asked.push({ ...question.fields[0], scope }), answer);
   const { host, events, seen } = await startedHost([providers('cloud', acme)], { ui: { ask } });
+  const inspector = await inspected(host, { payloads: true });
+  const page = await connect(inspector.url);
   expect(host.list('providerSetup')[0].auth.map(({ id }) => id)).toEqual(['key', 'web']);
   await seen('log', ({ message }) => message.includes('auth[1].id: is repeated'));
   await seen('log', ({ message }) => message.includes('auth[2].id: is missing'));
@@ -73,16 +79,15 @@ test("auth methods ask through the host's UI, and no secret shows in an event or
 
   answer = { value: 'wrong horse' };
   expect((await rejection(host.invoke('providerSetup', 'acme', {}))).message).toContain('refused [redacted]');
-  await authenticateProvider(
-    host,
-    'acme',
-    { method: 'web', url: 'https://acme.invalid/in' },
-    { scope: 's1' },
-  );
+  await authenticateProvider(host, 'acme', { method: 'web', url: SIGN_IN }, { scope: 's1' });
+  const telling = { method: 'web', url: 'https://acme.invalid/in?k=purple+monkey' };
+  expect((await rejection(authenticateProvider(host, 'acme', telling))).message).toContain('holds a secret');
   const credential = { type: 'oauth', access: 'quiet river', refresh: 'amber stone' };
   const operate = (operation) => host.invoke('providerSetup', 'acme', { credential }, { operation });
   expect(await operate('formatApiKey')).toBe('Key quiet river');
   expect((await rejection(operate('refreshOAuth'))).message).toContain('stale: [redacted], [redacted]');
+  await host.intercept('input.receive', { text: 'the host sends purple monkey' });
+  await page.seen('host', ({ event }) => event.type === 'intercept.finished');
   await host.stop();
 
   const shown = JSON.stringify(events);
@@ -90,10 +95,18 @@ test("auth methods ask through the host's UI, and no secret shows in an event or
     'heard [redacted]',
     'printed [redacted]',
     'using [redacted]',
-    'https://acme.invalid/in',
+    'Saved [redacted]',
+    SIGN_IN,
   ])
     expect(shown).toContain(text);
-  expect(shown).not.toMatch(/purple monkey|wrong horse|earlier words|gentle breeze|amber stone/);
+  const file = join(scratch(), 'trace.ndjson');
+  await inspector.saveTrace(file);
+  const recordings = [readFileSync(file, 'utf8'), JSON.stringify(page.records)];
+  for (const text of recordings) expect(text).toMatch(/Saved \[redacted\][^]*the host sends \[redacted\]/);
+  for (const text of [shown, ...recordings])
+    expect(text).not.toMatch(
+      /purple.monkey|wrong horse|earlier words|gentle breeze|amber stone|spare phrase/,
+    );
 });
 
 test('a sign-in outlasts a reload, opens only web pages, and is picked by id or label', async () => {

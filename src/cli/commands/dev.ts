@@ -24,7 +24,7 @@ export async function run({
   const folders = (args.length > 0 ? args : ['.']).map((folder) => resolve(folder));
   const port = parsePort(flags.port);
   const input = new DevConsole();
-  const ui = terminalUi((question, moot) => input.ask(question, moot));
+  const ui = terminalUi((question, moot, isSecret) => input.ask(question, moot, isSecret));
   const { host, hooks, kinds } = await localHost(
     folders.map((path) => ({ path, required: true })),
     flags,
