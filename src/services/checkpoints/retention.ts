@@ -1,6 +1,6 @@
 import { readdir, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { removeTree } from '../../storage/claim.js';
+import { removeTree } from '../../storage/paths.js';
 import type { Mark } from './format.js';
 import { JournalFile } from './journal-file.js';
 import type { Ledger } from './ledger.js';
