@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { importCompiled } from './compiler.js';
 import { standInForNode } from './module-hooks.js';
@@ -33,7 +34,8 @@ export function createImporter(surroundings: Surroundings): (file: string) => Pr
     } catch (thrown) {
       if (!mayCompile(thrown)) throw thrown;
     }
-    beforeImport();
+    // The compiler takes over each module that Node cannot link, so here hooks are needed only to hide the real package.
+    if (hasRealOpenClaw(file)) beforeImport();
     return importCompiled(file, standIn, surroundings.cacheDir);
   }
 
@@ -53,6 +55,11 @@ function mayCompile(thrown: unknown): boolean {
     thrown instanceof ReferenceError ||
     LOADER_CODE.test(String((thrown as { code?: unknown } | null)?.code))
   );
+}
+
+function hasRealOpenClaw(file: string): boolean {
+  const folders = createRequire(file).resolve.paths('openclaw') ?? [];
+  return folders.some((folder) => existsSync(join(folder, 'openclaw')));
 }
 
 function definitionOf(module: unknown, file: string): Definition {

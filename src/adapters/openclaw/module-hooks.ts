@@ -5,14 +5,14 @@ type Next<Output> = (name: string, context: object) => Output | Promise<Output>;
 
 interface Loader {
   _load(id: string, ...rest: unknown[]): unknown;
-  readonly prototype: { _compile: (source: string, ...rest: unknown[]) => unknown };
+  readonly prototype: { _compile: (source: string, file: string, ...rest: unknown[]) => unknown };
   /** From Node 22.15 on. */
   registerHooks?(hooks: object): unknown;
 }
 
 /**
  * Makes Node's own `require` and `import` find the stand-in, even where a real `openclaw` is installed. Call the result
- * before an `import`: an older Node runs hooks in a thread, which a plugin that is all CommonJS is spared.
+ * before an `import`: an older Node runs hooks in a thread, which slows every import, and so starts only on demand.
  */
 export function standInForNode(standIn: StandIn): () => void {
   const loader = Module as unknown as Loader;
@@ -31,9 +31,10 @@ export function standInForNode(standIn: StandIn): () => void {
     Module.register(`data:text/javascript,${encodeURIComponent(`export const { resolve, load } = ${call}`)}`);
   };
   const compile = loader.prototype._compile;
-  loader.prototype._compile = function (source, ...rest) {
-    if (!hasThread && /\bimport\s*\(/.test(source)) startThread();
-    return compile.call(this, source, ...rest);
+  loader.prototype._compile = function (source, file, ...rest) {
+    const isConcerned = !file.includes('node_modules') || source.includes('openclaw');
+    if (isConcerned && /\bimport\s*\(/.test(source)) startThread();
+    return compile.call(this, source, file, ...rest);
   };
   return startThread;
 }
