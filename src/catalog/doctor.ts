@@ -14,7 +14,7 @@ import { fingerprintOf, strayCopies } from './install/store.js';
 import { lint } from './lint.js';
 import { quote } from './manifest-error.js';
 import type { Context } from './pending.js';
-import { inLanes, kindOf, type Entry } from './pipeline.js';
+import { mapInTurns, kindOf, type Entry } from './pipeline.js';
 import { asError, readManifest } from './read-manifest.js';
 import { warningsFor, warningsOf } from './records.js';
 import { sameId, type Settings } from './settings.js';
@@ -64,7 +64,7 @@ async function checkCatalog(context: Context): Promise<Finding[]> {
       hint: 'Install it again from that folder if you want it, and then delete the folder.',
     }));
     return [
-      ...(await inLanes(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
+      ...(await mapInTurns(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
       ...checkTogether(active, 'error', settings),
       ...(await checkSettings(entries, settings)),
       ...strays,

@@ -4,6 +4,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { toPillionError } from '../protocol/errors.js';
 import { KiB } from '../protocol/limits.js';
+import { Turns } from '../protocol/turns.js';
 import { ignoreIfGone } from '../storage/paths.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { fileSetOf } from './file-set.js';
@@ -22,9 +23,7 @@ interface KnownFile {
 /** Tells whether an extension's files have changed, reading only those that may have. */
 export class Fingerprinter {
   readonly #folders = new Map<string, { known: ReadonlyMap<string, KnownFile> }>();
-  /** Reads take turns in these lanes, each of which has one file open at a time. */
-  readonly #lanes: Promise<unknown>[] = [];
-  #nextLane = 0;
+  readonly #reads = new Turns(OPEN_FILES);
 
   constructor(private readonly limits: ListingLimits = DEFAULT_LIMITS) {}
 
@@ -62,7 +61,7 @@ export class Fingerprinter {
         const digest =
           before?.stamp === stamp
             ? before.digest
-            : await this.#inTurn(() => hashFile(join(folder, path), stats.size));
+            : await this.#reads.run(() => hashFile(join(folder, path), stats.size)).catch(ignoreIfGone);
         if (digest === undefined) return '';
         if (isSettled(stats, startedAt)) known.set(path, { stamp, digest });
         return `${digest} ${stats.mode & 0o111 ? 'x' : '-'} ${path}\0`;
@@ -70,14 +69,6 @@ export class Fingerprinter {
     );
     cache.known = known;
     return hash('sha256', lines.join(''));
-  }
-
-  #inTurn(read: () => Promise<string>): Promise<string | undefined> {
-    const lane = this.#nextLane;
-    this.#nextLane = (lane + 1) % OPEN_FILES;
-    const result = (this.#lanes[lane] ?? Promise.resolve()).then(read, read).catch(ignoreIfGone);
-    this.#lanes[lane] = result;
-    return result;
   }
 }
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import { decode } from '../protocol/validate.js';
-import { CorruptFileError, StorageError } from '../storage/storage-error.js';
+import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../storage/storage-error.js';
 import { VersionedFile } from '../storage/versioned-file.js';
 import { ID_PATTERN } from './manifest-document.js';
 
@@ -110,11 +110,11 @@ export class Ledger {
         details: { file: path },
       });
     }
-    const isNewer = thrown instanceof StorageError && thrown.failure === 'newer-format';
+
     throw toPillionError(thrown, 'STATE_UNAVAILABLE', {
       doing: `${path} cannot be used`,
-      hint: isNewer
-        ? 'A newer release of the application wrote it. Update this one, or give it its own home.'
+      hint: isNewerFormat(thrown)
+        ? NEWER_FORMAT_HINT
         : 'Check the permissions and the free space of the home folder, and try again.',
     });
   }

@@ -1,4 +1,5 @@
 import { PillionError } from '../protocol/errors.js';
+import { Turns } from '../protocol/turns.js';
 import { sources, type RecordState, type Stage } from './api.js';
 import { findCandidates, type Found } from './candidates.js';
 import { checkConfig } from './config-check.js';
@@ -48,7 +49,7 @@ export async function runPipeline(
     settings.configs(),
   ]);
   found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
-  const entries = await inLanes(found, async (candidate) => {
+  const entries = await mapInTurns(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
     return { ...entry, config: configs.get(entry.id.toLowerCase()) };
   });
@@ -57,7 +58,7 @@ export async function runPipeline(
   for (const entry of entries) applyLists(entry, settings);
   applyPrecedence(wanted());
   applySlots(wanted(), settings);
-  await inLanes(wanted(), async (entry) => {
+  await mapInTurns(wanted(), async (entry) => {
     if (entry.descriptor) entry.verdict ??= await judge(entry, entry.descriptor, settings);
   });
   return entries;
@@ -169,12 +170,7 @@ export function renamed(id: string, now: string): PillionError {
 }
 
 /** `Promise.all` over a map, with a bound on the files that are open at once. */
-export async function inLanes<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const results: R[] = [];
-  const queue = items.entries();
-  const lane = async () => {
-    for (const [index, item] of queue) results[index] = await work(item);
-  };
-  await Promise.all(Array.from({ length: FOLDERS_AT_ONCE }, lane));
-  return results;
+export function mapInTurns<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const turns = new Turns(FOLDERS_AT_ONCE);
+  return Promise.all(items.map((item) => turns.run(() => work(item))));
 }

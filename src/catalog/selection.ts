@@ -1,6 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../protocol/errors.js';
+import { Turns } from '../protocol/turns.js';
 import { permissionsOf } from './consent.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
 import type { CatalogLink, HostView, Selected } from './host-link.js';
@@ -16,7 +17,7 @@ export class Selection implements CatalogLink {
   readonly #held: HeldCopies;
   /** The copies of the last selection: a reload may be about to start them. */
   #selected: readonly string[] = [];
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #isClosed = false;
 
   constructor(
@@ -32,7 +33,7 @@ export class Selection implements CatalogLink {
   }
 
   async select(isDryRun: boolean): Promise<Selected[]> {
-    const content = await (isDryRun ? this.source.read() : this.#inTurn(() => this.#readAndHold()));
+    const content = await (isDryRun ? this.source.read() : this.#turns.run(() => this.#readAndHold()));
     const held = this.#selected;
     const hosted = [...this.host.status().extensions.values()].filter(({ isNamed }) => !isNamed);
     const knownIds = new Map(hosted.map(({ folder, id }) => [folder, id]));
@@ -50,10 +51,12 @@ export class Selection implements CatalogLink {
   }
 
   async tidy(): Promise<void> {
-    await this.#inTurn(async () => {
-      const inUse = this.#isClosed ? [] : [...this.#selected, ...this.host.foldersInUse()];
-      if (await this.#held.keepOnly(inUse)) await collect(this.settings.home, this.source);
-    }).catch(() => {});
+    await this.#turns
+      .run(async () => {
+        const inUse = this.#isClosed ? [] : [...this.#selected, ...this.host.foldersInUse()];
+        if (await this.#held.keepOnly(inUse)) await collect(this.settings.home, this.source);
+      })
+      .catch(() => {});
   }
 
   close(): Promise<void> {
@@ -93,11 +96,5 @@ export class Selection implements CatalogLink {
         if (verdict?.error) throw verdict.error;
       },
     };
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => {});
-    return result;
   }
 }

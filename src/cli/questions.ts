@@ -1,5 +1,6 @@
 import type { UiOptions } from '../host/options.js';
 import type { FormField } from '../protocol/schemas/ui.js';
+import { Turns } from '../protocol/turns.js';
 import { prompt, tell } from './terminal.js';
 
 type ReadLine = (question: string, signal: AbortSignal, isSecret?: boolean) => Promise<string>;
@@ -8,7 +9,7 @@ const ATTEMPTS = 3;
 
 /** Puts extensions' questions to the person at the terminal, one at a time. An empty line cancels, as does having no terminal. */
 export function terminalUi(readLine: ReadLine = prompt): UiOptions {
-  let turn: Promise<unknown> = Promise.resolve();
+  const turns = new Turns();
   return {
     ask({ extension, title, message, fields }, { signal }) {
       const ask = async () => {
@@ -31,9 +32,7 @@ export function terminalUi(readLine: ReadLine = prompt): UiOptions {
         }
         return Object.fromEntries(values);
       };
-      const answer = turn.then(ask);
-      turn = answer;
-      return answer;
+      return turns.run(ask);
     },
   };
 }

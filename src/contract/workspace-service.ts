@@ -1,14 +1,12 @@
 import * as z from 'zod/mini';
+import { isBase64 } from '../protocol/base64.js';
 import { defineService } from './service.js';
 
 const path = z.string().check(z.minLength(1), z.maxLength(4096));
 const kind = z.enum(['file', 'folder', 'link', 'other']);
 const mode = z.int().check(z.minimum(0), z.maximum(0o777));
 const nothing = z.strictObject({});
-// Not by a pattern with groups, which overflows the stack on megabytes.
-const base64 = z
-  .string()
-  .check(z.refine((text) => text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text), 'expected base64'));
+const base64 = z.string().check(z.refine(isBase64, 'expected base64'));
 const file = z.strictObject({ path, base64, mode: z.optional(mode) });
 
 /** The files of the workspace. Changes are atomic, made under the write lease, and can be rewound. */

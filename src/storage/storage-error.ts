@@ -17,6 +17,12 @@ export class StorageError extends Error {
   }
 }
 
+export const isNewerFormat = (thrown: unknown) =>
+  thrown instanceof StorageError && thrown.failure === 'newer-format';
+
+export const NEWER_FORMAT_HINT =
+  'A newer release of the application wrote it. Update this one, or give it its own home.';
+
 /** For a file that is not to be set aside. */
 export class CorruptFileError extends Error {
   override readonly name = 'CorruptFileError';

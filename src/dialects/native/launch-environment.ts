@@ -1,6 +1,6 @@
 import type { ExtensionDescriptor, RuntimeDescriptor } from '../../catalog/descriptor.js';
 import { features, FEATURES_VARIABLE } from '../../protocol/features.js';
-import type { LaunchContext } from '../../protocol/manifest-format.js';
+import { type LaunchContext, type LaunchSpec } from '../../protocol/manifest-format.js';
 
 /** At the start of a command, it stands for the extension's folder. */
 export const ROOT_PLACEHOLDER = '${REASONIX_PLUGIN_ROOT}';
@@ -66,5 +66,13 @@ function nativeVariables({ folder, id, version = '' }: ExtensionDescriptor) {
     REASONIX_PLUGIN_NAME: id,
     REASONIX_PLUGIN_VERSION: version,
     [FEATURES_VARIABLE]: Object.keys(features).join(','),
+  };
+}
+
+/** The host's own runtime as a sidecar's command. Untold, Electron would start a second copy of the application. */
+export function ownRuntime(env: LaunchSpec['env']): Pick<LaunchSpec, 'command' | 'env'> {
+  return {
+    command: process.execPath,
+    env: process.versions.electron ? { ...env, ELECTRON_RUN_AS_NODE: '1' } : env,
   };
 }

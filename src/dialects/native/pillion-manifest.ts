@@ -6,7 +6,7 @@ import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
 import { jsonCopy } from '../../protocol/json.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
-import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
+import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { refuseRepeats, toProvides, toTimeoutMs } from './manifest-fields.js';
 import { pillionManifest } from './pillion-manifest-schema.js';
 
@@ -63,9 +63,7 @@ export const pillionFormat: ManifestFormat = {
     const { id, folder, runtime } = extension;
     const launch = { id, args: runtime.args, cwd: folder, env: launchEnvironment(extension, context) };
     if (runtime.command !== 'node') return { ...launch, command: resolveCommand(runtime.command, folder) };
-    // Electron's executable would start a second copy of the application.
-    if (process.versions.electron) launch.env.ELECTRON_RUN_AS_NODE = '1';
-    return { ...launch, command: process.execPath };
+    return { ...launch, ...ownRuntime(launch.env) };
   },
 };
 

@@ -9,7 +9,7 @@ import type { StandardKinds } from '../../contract/standard-kinds.js';
 import { jsonCopy } from '../../protocol/json.js';
 import type { ManifestFormat, ManifestText } from '../../protocol/manifest-format.js';
 import { suggest } from '../../protocol/suggest.js';
-import { launchEnvironment } from '../native/launch-environment.js';
+import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
 import {
   extensionName,
   label,
@@ -136,9 +136,8 @@ export const openclawFormat: ManifestFormat = {
   command(extension, context) {
     const { id, folder, runtime } = extension;
     const env = launchEnvironment(extension, context);
-    if (process.versions.electron) env.ELECTRON_RUN_AS_NODE = '1';
     const args = runtime.args.map((entry) => join(folder, entry));
-    return { id, command: process.execPath, args, cwd: context.workspaceRoot, env };
+    return { id, args, cwd: context.workspaceRoot, ...ownRuntime(env) };
   },
 };
 

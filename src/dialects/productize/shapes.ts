@@ -1,6 +1,7 @@
 // What hook payloads are made of. The PascalCase shapes travel with all of their keys; those that only
 // Compozy has are optional.
 import * as z from 'zod/mini';
+import { isBase64 } from '../../protocol/base64.js';
 import {
   flag,
   maybeFlag,
@@ -17,9 +18,7 @@ import {
 
 /** Nanoseconds pass the largest safe integer after 104 days. */
 const nanoseconds = z.number().check(z.refine(Number.isInteger, 'expected whole nanoseconds'));
-const base64 = z
-  .string()
-  .check(z.refine((it) => it.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(it), 'expected base64'));
+const base64 = z.string().check(z.refine(isBase64, 'expected base64'));
 
 export const issue = struct({ Name: text, AbsPath: text, Content: text, CodeFile: text });
 export const issues = z.array(issue);

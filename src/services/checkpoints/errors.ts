@@ -1,14 +1,10 @@
 import { PillionError, toPillionError } from '../../protocol/errors.js';
 import { quoted } from '../../protocol/file-content.js';
-import { CorruptFileError, StorageError } from '../../storage/storage-error.js';
+import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../../storage/storage-error.js';
 import type { Mark } from './format.js';
 
-export const isNewer = (thrown: unknown) =>
-  thrown instanceof StorageError && thrown.failure === 'newer-format';
-
 function hintFor(thrown: unknown): string {
-  if (isNewer(thrown))
-    return 'A newer release of the application wrote it. Update this one, or give it its own home.';
+  if (isNewerFormat(thrown)) return NEWER_FORMAT_HINT;
   return thrown instanceof CorruptFileError
     ? 'Changes go on unrecorded. The next checkpoint sets the file aside, and starts afresh.'
     : "Check the permissions and the free space of the host's home folder, and try again.";

@@ -1,10 +1,10 @@
 import { dirname } from 'node:path';
 import type { PillionError } from '../../protocol/errors.js';
 import { randomHex } from '../../storage/owner.js';
-import { CorruptFileError } from '../../storage/storage-error.js';
+import { CorruptFileError, isNewerFormat } from '../../storage/storage-error.js';
 import type { Checkpoint } from '../workspace/api.js';
 import type { Contents } from './contents.js';
-import { evicted, isNewer, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
+import { evicted, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
 import type { Change, Mark, Target } from './format.js';
 import { JournalFile, type Keep, type UpdateOptions } from './journal-file.js';
 import type { Ledger } from './ledger.js';
@@ -84,7 +84,7 @@ export class Journal {
     try {
       return await (await this.#open()).read((ledger) => scopes.some((scope) => ledger.covers(scope)));
     } catch (thrown) {
-      if (!(thrown instanceof CorruptFileError || isNewer(thrown))) throw unavailable(thrown);
+      if (!(thrown instanceof CorruptFileError || isNewerFormat(thrown))) throw unavailable(thrown);
       if (!this.#hasWarned) this.warn(unavailable(thrown));
       this.#hasWarned = true;
       return false;

@@ -1,3 +1,4 @@
+import { byCodeUnit } from '../../protocol/collections.js';
 import { PillionError } from '../../protocol/errors.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { ResolvedPath, RewindReport } from '../workspace/api.js';
@@ -44,7 +45,7 @@ export class FileRewind {
       const { target } = history.changes[0];
       return 'path' in target ? [{ path: target.path, history }] : [];
     });
-    for (const { path, history } of paths.sort((one, other) => (one.path < other.path ? -1 : 1)))
+    for (const { path, history } of paths.sort((one, other) => byCodeUnit(one.path, other.path)))
       await rewind.#consider(path, history);
     return rewind;
   }

@@ -1,13 +1,12 @@
 import { messageOf, PillionError, toPillionError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
-import { StorageError, type StorageFailure } from '../../storage/storage-error.js';
+import { NEWER_FORMAT_HINT, StorageError, type StorageFailure } from '../../storage/storage-error.js';
 import { stateLimits } from './values.js';
 
 const storageHints: Record<StorageFailure, string> = {
   locked: 'A host on the same home is migrating this state. Try again when its reload has ended.',
   'lock-lost': 'The host stalled while another was waiting. Nothing was changed: try again.',
-  'newer-format':
-    'A newer release of the application wrote the file. Update this one, or give it its own home.',
+  'newer-format': NEWER_FORMAT_HINT,
 };
 
 export const unavailable = (extension: string, thrown: unknown) =>

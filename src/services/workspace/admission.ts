@@ -1,10 +1,10 @@
 import { within, type FullClock } from '../../protocol/clock.js';
 import { abortError } from '../../protocol/errors.js';
 import { onAbort } from '../../protocol/signals.js';
+import { Turns } from '../../protocol/turns.js';
 import { busy, queueFull, stopped } from './errors.js';
 import type { Lease } from './lease.js';
 import { workspaceLimits } from './limits.js';
-import { Turns } from './turns.js';
 
 /** On whose behalf the workspace is used. */
 export interface Caller {

@@ -2,6 +2,7 @@ import { realpathSync } from 'node:fs';
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { quoted, wrongKind } from '../../protocol/file-content.js';
+import { isWithin } from '../../storage/paths.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { ResolvedPath } from './api.js';
 import { diverted, invalid, outside } from './errors.js';
@@ -25,32 +26,32 @@ export async function confine(
   const given = resolve(realRoot, path);
   const realPath = await (
     lastLink === 'follow'
-      ? realPathOf(given)
-      : realPathOf(dirname(given)).then((folder) => join(folder, basename(given)))
+      ? destinationOf(given)
+      : destinationOf(dirname(given)).then((folder) => join(folder, basename(given)))
   ).catch((thrown: unknown) => {
     // What went wrong elsewhere on the disk is none of the caller's business.
-    if (!isWithin(realRoot, given)) throw outside(path, realRoot);
+    if (!isWithin(given, realRoot)) throw outside(path, realRoot);
     throw hasCode(thrown, 'ELOOP') ? wrongKind(path, 'leads through a circle of links') : thrown;
   });
-  if (!isWithin(realRoot, realPath)) throw outside(path, realRoot);
+  if (!isWithin(realPath, realRoot)) throw outside(path, realRoot);
   return { path: relative(realRoot, realPath).split(sep).join('/') || '.', realPath };
 }
 
 /** As `realpath`, also for what does not exist yet, and for a link to that. */
-export async function realPathOf(path: string, budget = { links: 0 }): Promise<string> {
+export async function destinationOf(path: string, budget = { links: 0 }): Promise<string> {
   try {
     return await realpath(path);
   } catch (thrown) {
     if (!hasCode(thrown, 'ENOENT', 'ENOTDIR') || dirname(path) === path) throw thrown;
   }
-  const folder = await realPathOf(dirname(path), budget);
+  const folder = await destinationOf(dirname(path), budget);
   const place = join(folder, basename(path));
   const target = await readlink(place).catch(() => undefined);
   if (target === undefined) return place;
   if (++budget.links > workspaceLimits.links)
     throw Object.assign(new Error('too many links'), { code: 'ELOOP' });
   // Not normalized: a `..` in a link's target climbs from where the links before it lead.
-  return realPathOf(isAbsolute(target) ? target : `${folder}${sep}${target}`, budget);
+  return destinationOf(isAbsolute(target) ? target : `${folder}${sep}${target}`, budget);
 }
 
 /**
@@ -67,9 +68,4 @@ export function assertUndiverted({ path, realPath }: ResolvedPath): void {
     }
     throw diverted(path);
   }
-}
-
-function isWithin(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }

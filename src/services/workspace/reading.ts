@@ -1,5 +1,6 @@
 import { constants, type Dirent, type Stats } from 'node:fs';
 import { lstat, open, opendir } from 'node:fs/promises';
+import { byCodeUnit } from '../../protocol/collections.js';
 import { textOf, tooLarge, wrongKind } from '../../protocol/file-content.js';
 import { wireLimits } from '../../protocol/limits.js';
 import { hasCode } from '../../storage/storage-error.js';
@@ -72,5 +73,5 @@ async function listFolder({ path, realPath }: ResolvedPath): Promise<FolderEntry
     if (entries.length === workspaceLimits.folderEntries) throw tooManyEntries(path);
     if (!draftName.test(entry.name)) entries.push({ name: entry.name, kind: kindOf(entry) });
   }
-  return entries.sort((one, other) => (one.name < other.name ? -1 : 1));
+  return entries.sort((one, other) => byCodeUnit(one.name, other.name));
 }

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
 import { bytesOf } from '../../protocol/file-content.js';
+import { Turns } from '../../protocol/turns.js';
 import { Journal, type Retention } from '../checkpoints/journal.js';
 import { Rewinding } from '../checkpoints/rewind.js';
 import type { StateStore } from '../state-store.js';
 import { Admission, type AdmissionOptions, type Caller, type Wish } from './admission.js';
 import type { ChangeOptions, ScopedWorkspace, Workspace, WorkspaceFiles, WriteOptions } from './api.js';
-import { realPathOf } from './confine.js';
+import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
 import { sectionOver, stopped } from './errors.js';
 import { Lease, type LeaseSurroundings } from './lease.js';
 import { WorkspaceLock, workspaceKey } from './lock.js';
 import { createReading, type Reading } from './reading.js';
-import { Turns } from './turns.js';
 import { Writing, type FileWrite } from './writing.js';
 
 /** The methods that take options. */
@@ -45,7 +45,7 @@ export class HostWorkspace {
     const { root, home, events, leaseFolder, retention, stateStore } = surroundings;
     // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
     let resolved: string | undefined;
-    const realRoot = async () => (resolved ??= await realPathOf(root));
+    const realRoot = async () => (resolved ??= await destinationOf(root));
     const journalFolder = async () => join(home, 'checkpoints', workspaceKey(await realRoot()));
     const lock = new WorkspaceLock(realRoot, leaseFolder);
     this.lease = new Lease(lock, surroundings);

@@ -1,6 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { abortError, PillionError } from '../../../protocol/errors.js';
+import { PillionError } from '../../../protocol/errors.js';
+import { unlessAborted } from '../../../protocol/signals.js';
 import { ancestorsIn, newRunId, RUN_ID } from '../run-id.js';
 import { makeRoomForChild } from '../run/open-runs.js';
 import { oneOf } from './checks.js';
@@ -34,11 +35,7 @@ export async function startRun(
   const timer = clock.setTimeout(() => timeout.abort(startTimedOut(run.run_id)), START_MS);
   const signal = AbortSignal.any([context.signal, timeout.signal]);
   try {
-    if (signal.aborted) throw abortError(signal);
-    const started = await new Promise<Answers['startRun']>((done, fail) => {
-      signal.addEventListener('abort', () => fail(abortError(signal)));
-      runner(run, { ...context, signal }).then(done, fail);
-    });
+    const started = await unlessAborted(signal, () => runner(run, { ...context, signal }));
     const { run_id: id, parent_run_id: parents } = run;
     return { run_id: started?.run_id?.trim() || id, ...(parents && { parent_run_id: parents }) };
   } finally {

@@ -1,6 +1,7 @@
 // Params are read as Productize's host reads them: an unknown key is refused, a key's case does not matter,
 // and what is null or missing is its type's zero. Whether a zero will do is checked afterwards, by field.
 import * as z from 'zod/mini';
+import { isBase64 } from '../../../protocol/base64.js';
 import { flag, nested, struct as anyKeys, text, whole } from '../decoding.js';
 
 const struct = <Shape extends z.core.$ZodShape>(shape: Shape) => anyKeys(shape, 'refuse');
@@ -14,12 +15,7 @@ const bytes = z.pipe(
       // Tools that write base64 wrap it into lines.
       z.transform((encoded) => encoded.replaceAll(/[\r\n]/g, '')),
     )
-    .check(
-      z.refine(
-        (encoded) => encoded.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(encoded),
-        'Expected base64, in the standard alphabet and padded.',
-      ),
-    ),
+    .check(z.refine(isBase64, 'Expected base64, in the standard alphabet and padded.')),
   z.transform((encoded): Uint8Array => Buffer.from(encoded, 'base64')),
 );
 

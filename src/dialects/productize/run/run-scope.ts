@@ -83,8 +83,8 @@ export async function openRunScope<Hooks extends HookPoints>(
       },
     },
   });
-  const { name, catalog, home = name === undefined ? catalog?.home : undefined } = options;
-  const folder = resolve(runsFolder ?? join(homeOf({ name, home }), 'runs'), id);
+
+  const folder = resolve(runsFolder ?? join(homeOf(options), 'runs'), id);
   const logs = new RunLogs(folder, (error) =>
     onEvent
       ? onEvent({ type: 'warning', at: Date.now(), error: error.toJSON() })
