@@ -6,11 +6,11 @@ import { CHUNKS, MODEL, STAMPERS } from './extensions.mjs';
 const THINK_MS = 20;
 
 /**
- * Keeps callers busy with intercepts, streams and pinned turns, and checks every answer against
- * `versionsOf(generation)`: the versions that the soak knows that generation to have.
+ * Keeps callers busy with intercepts, tool calls, streams and pinned turns, and checks every answer
+ * against `versionsOf(generation)`: the versions that the soak knows that generation to have.
  */
 export function startLoad(host, callers, { versionsOf, onFailure }) {
-  const tally = { intercepts: 0, streams: 0, turns: 0 };
+  const tally = { intercepts: 0, tools: 0, streams: 0, turns: 0 };
   let running = true;
 
   async function intercept(calls) {
@@ -22,11 +22,26 @@ export function startLoad(host, callers, { versionsOf, onFailure }) {
     return generation;
   }
 
+  /** Every step, before the tool and after it, must be of one generation that was active during the call. */
+  async function tool(calls) {
+    const current = () => calls.generation ?? host.snapshot().generation;
+    const first = current();
+    const [{ text }] = (await calls.invoke('tools', 'stamp', { text: 'in' })).content;
+    const possible = Array.from({ length: current() - first + 1 }, (_, index) => {
+      const versions = versionsOf(first + index);
+      return `in ${[...STAMPERS, MODEL, ...STAMPERS].map((name) => `${name}:${versions[name]}`).join(' ')}`;
+    });
+    assert.ok(possible.includes(text), `a tool call mixed generations: ${text}`);
+    tally.tools++;
+  }
+
+  const model = (calls) => stream(calls.stream(`plugin/${MODEL}/fake/stamp`, { messages: [] }));
+  const operation = (calls) => stream(calls.invoke('counters', 'stamp', {}));
+
   /** Resolves to the one version that all its chunks came from. */
-  async function stream(calls) {
+  async function stream(chunks) {
     const texts = [];
-    for await (const { text } of calls.stream(`plugin/${MODEL}/fake/stamp`, { messages: [] }))
-      texts.push(text);
+    for await (const { text } of chunks) texts.push(text);
     const version = Number(texts[0]?.split(':')[1]);
     assert.deepEqual(
       texts,
@@ -41,7 +56,9 @@ export function startLoad(host, callers, { versionsOf, onFailure }) {
     attempt.pinnedTo = pin.generation;
     try {
       assert.equal(await intercept(pin), pin.generation);
-      assert.equal(await stream(pin), versionsOf(pin.generation)[MODEL]);
+      for (const streamed of [model, operation])
+        assert.equal(await streamed(pin), versionsOf(pin.generation)[MODEL]);
+      await tool(pin);
       assert.equal(await intercept(pin), pin.generation);
       tally.turns++;
     } finally {
@@ -49,7 +66,7 @@ export function startLoad(host, callers, { versionsOf, onFailure }) {
     }
   }
 
-  const jobs = [() => intercept(host), () => stream(host), () => intercept(host), turn];
+  const jobs = [...[intercept, model, tool, operation].map((job) => () => job(host)), turn];
   async function caller(job) {
     for (;;) {
       if (!running) return;

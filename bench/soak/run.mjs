@@ -35,7 +35,7 @@ for (const kills of [false, true]) {
     `  reloads    ${counts.committed} committed, ${counts.rolledBack} rolled back, in ${((performance.now() - began) / 1000).toFixed(0)} s`,
   );
   console.log(
-    `  checked    ${tally.intercepts} intercepts, ${tally.streams} streams, ${tally.turns} pinned turns`,
+    `  checked    ${tally.intercepts} intercepts, ${tally.tools} tool calls, ${tally.streams} streams, ${tally.turns} pinned turns`,
   );
   if (kills)
     console.log(

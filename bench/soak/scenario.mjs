@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { createHost } from 'pillion';
-import { BREAKAGES, createExtensions } from './extensions.mjs';
+import { BREAKAGES, createExtensions, kinds } from './extensions.mjs';
 import { startLoad } from './load.mjs';
 
 const CALLERS = 32;
@@ -17,6 +17,7 @@ export async function soak({ reloads, kills, seed }) {
   const actors = new Set();
   const host = createHost({
     extensions: extensions.folders,
+    kinds,
     home: join(extensions.root, 'home'),
     restart: { maxRestarts: 1000, backoffMs: 1, maxBackoffMs: 1 },
     inspect: ({ type, actorRef }) => type === '@xstate.actor' && actors.add(new WeakRef(actorRef)),
