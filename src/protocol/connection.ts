@@ -122,6 +122,11 @@ export class Connection {
     return this.#lastId + 1;
   }
 
+  /** False from the moment that its answer is read. */
+  isPending(id: number): boolean {
+    return this.#pending.has(id);
+  }
+
   /** Counts from 1 again. No request may be pending. */
   restartIds(): void {
     this.#idsSpent += this.#lastId;

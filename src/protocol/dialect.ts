@@ -79,6 +79,8 @@ export interface ServiceRequest {
   readonly causes: readonly Work[];
   /** Whether the peer could not name the cause. */
   readonly isGuess?: boolean;
+  /** Whether the host was still waiting for the process's offer. */
+  readonly isDuringSetup?: boolean;
   /** The manifest's capabilities that the process took up in its handshake, if it may take up fewer than all. */
   readonly accepted?: readonly string[];
   /** Aborts when the connection ends. */

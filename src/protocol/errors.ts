@@ -79,6 +79,7 @@ export const errorCodes = {
   INVALID_PARAMS: "What an extension passed in does not fit the service's schema.",
   SERVICE_FAILED: "The host's service failed.",
   FENCED: 'The extension is not, or no longer, part of the active generation.',
+  EFFECT_IN_SETUP: 'An extension wrote, showed or asked something before its setup had ended.',
   NESTING_TOO_DEEP: 'Hooks and services call each other too deeply.',
   LIMIT_EXCEEDED: 'The extension is over a stated limit.',
   FEATURE_UNAVAILABLE: 'The other end does not have the feature that the call needs.',

@@ -30,3 +30,12 @@ export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }
   if (state === 'stopped' || (state === 'draining' && !isOwnWork && !duringShutdown))
     throw fenced(`is shutting down, and may no longer call "${name}"`, 'Make the call before shutdown.');
 }
+
+/** The effect would wait for the cutover, which waits for the setup. */
+export function effectInSetup({ id: extension }: Sidecar, name: string): PillionError {
+  return new PillionError('EFFECT_IN_SETUP', {
+    extension,
+    message: `"${extension}" called "${name}" during its setup, which may only read: effects and questions wait for the cutover.`,
+    hint: 'Move the call from setup() to start().',
+  });
+}

@@ -12,7 +12,7 @@ import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
 import { Call } from '../protocol/work.js';
 import { Attendance } from './attendance.js';
-import { checkFence } from './fence.js';
+import { checkFence, effectInSetup } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
 import { waitingOf } from './state-service.js';
 import type { HostWorkspace } from './workspace/workspace.js';
@@ -109,6 +109,7 @@ export class ServiceRouter {
     }
 
     if (!method.readOnly && sidecar.standing$.value === 'staged') {
+      if (request.isDuringSetup) throw effectInSetup(sidecar, name);
       await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
     }
     // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.

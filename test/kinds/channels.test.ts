@@ -175,7 +175,7 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
   expect((await rejection(run(turn, ''))).code).toBe('PIN_RELEASED');
 
   first.edit(
-    `${puppet()}, setup(ctx) { void outcome(raw(ctx, { from: 'x', text: 'staged' })); return { channels: { 'a b': {} } }; }`,
+    `${puppet()}, start(ctx) { void outcome(raw(ctx, { from: 'x', text: 'staged' })); }, setup: () => ({ channels: { 'a b': {} } })`,
     before,
   );
   const { status, failed } = await host.reload();

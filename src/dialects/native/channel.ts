@@ -29,6 +29,8 @@ export class Channel {
   readonly works = new Map<number, Work>();
   /** The latest requests that the host gave up on. What the sidecar sends for one may cross the cancel. */
   readonly givenUp = new Set<number>();
+  /** The id of the request for its offer, which it answers at the end of its setup. */
+  offerId = 0;
   readonly #closing = new AbortController();
   readonly extension: string;
 

@@ -106,8 +106,10 @@ export class Inbound {
   }
 
   #service(service: string, method: string, params: unknown, tag: CauseTag): () => Promise<unknown> {
-    const request = { service, method, params, ...this.#causeOf(tag), signal: this.channel.closed };
-    return () => this.channel.link.callService(request);
+    const { connection, offerId, closed, link } = this.channel;
+    const isDuringSetup = connection.isPending(offerId);
+    const request = { service, method, params, ...this.#causeOf(tag), isDuringSetup, signal: closed };
+    return () => link.callService(request);
   }
 
   /** A scope is taken from the pending call where there is one, and from the sidecar's word only after its end. */

@@ -148,6 +148,7 @@ export class NativeSession implements Session {
   async loadOffer(): Promise<Offer | undefined> {
     const channel = this.#channel;
     if (!channel.features.has('contributions')) return undefined;
+    channel.offerId = channel.connection.nextId;
     const offered = await channel.request('pillion/offer', {}, 'its setup').catch(failHandshake);
     return toOffer(this.link, offered);
   }
