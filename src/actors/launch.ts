@@ -20,7 +20,7 @@ export interface LaunchSurroundings extends SidecarSurroundings {
   /** The host's last word after a handshake. A rejection fails the launch. */
   prepare(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void>;
   /** A rejection fails the launch. */
-  accept(sidecar: Sidecar, offer: Offer): Promise<AcceptedOffer>;
+  accept(sidecar: Sidecar, offer: Offer, signal: AbortSignal): Promise<AcceptedOffer>;
   callService(sidecar: Sidecar, request: ServiceRequest): Promise<unknown>;
 }
 
@@ -49,7 +49,7 @@ export async function launch(
     await Promise.all([surroundings.prepare(sidecar, session, signal), session.loadModels()]);
     const offer = await session.loadOffer?.();
     if (offer?.observes) sidecar.greeting = { ...sidecar.greeting, observes: new Set(offer.observes) };
-    if (offer && !isRestart) sidecar.offer = await surroundings.accept(sidecar, offer);
+    if (offer && !isRestart) sidecar.offer = await surroundings.accept(sidecar, offer, signal);
 
     // An edit may have landed between the first look and the process reading its files. And a generation never
     // changes, so a process that offers something else must come in as new code does.

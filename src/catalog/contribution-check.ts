@@ -1,6 +1,7 @@
 import type { Kind, Kinds } from '../contract/kind.js';
 import { isRecord } from '../protocol/envelope.js';
 import { PillionError } from '../protocol/errors.js';
+import { exceedsBytes, formatBytes, KiB } from '../protocol/limits.js';
 import { plainText } from '../protocol/plain-text.js';
 import { validate, type Validation } from '../protocol/validate.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -12,6 +13,8 @@ export interface CheckedDescriptor {
   readonly inputChecks: ReadonlyMap<string, JsonSchemaCheck>;
 }
 
+/** Compiling one holds up the host, and no model would want to read more. */
+const SCHEMA_BYTES = 128 * KiB;
 const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
 
 /** Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field. */
@@ -33,6 +36,8 @@ export async function checkDescriptor(
   for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
     const schema = schemaField === undefined ? undefined : descriptor[schemaField];
     if (!isRecord(schema)) continue;
+    if (exceedsBytes(JSON.stringify(schema), SCHEMA_BYTES))
+      return { problem: `${root}.${schemaField}: is over the limit of ${formatBytes(SCHEMA_BYTES)}` };
     try {
       inputChecks.set(operation, await compileJsonSchema(schema));
     } catch (thrown) {

@@ -1,19 +1,30 @@
-import { createContext, Script, type Context } from 'node:vm';
 import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import { messageOf } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { formatPath } from '../protocol/validate.js';
 import { quote } from './manifest-error.js';
+import { breathe, OVERRUN, runWithin, tallied } from './time-limit.js';
 
-const CHECK_MS = 2_000;
+const COMPILE_MS = 2_000;
+const CHECK_MS = 250;
+/** After a check was cut off, its schema refuses all for this long, so that repeated calls cannot keep the host busy. */
+const REST_MS = 5_000;
+/** A deadline costs a thread. Without the keywords below, work grows no faster than the schema's length times the value's. */
 const SMALL_SCHEMA = 10_000;
+const SMALL_WORK = 20_000_000;
+const RUNAWAY_KEYWORD = /"(?:pattern|\$\w*ref)":"|"patternProperties":|"uniqueItems":true/i;
 const PROBLEMS_SHOWN = 5;
-/** Ajv keeps all that it ever compiled, so after this many schemas it is replaced. */
+const PROBLEMS_READ = 100;
+/** Ajv keeps all that it ever compiled, so it is replaced after this many schemas, or this much of their text. */
 const SCHEMAS_KEPT = 2_000;
+const TEXT_KEPT = 2_000_000;
 
 export interface JsonSchemaCheck {
-  /** What is wrong with a value, naming its fields under `root` and quoting none. Throws `UnusableSchema`. */
-  problemOf(value: unknown, root: string): string | undefined;
+  /**
+   * What is wrong with a value, naming its fields under `root` and quoting none. Throws `UnusableSchema`.
+   * @param length That of its JSON, if known. A small value is checked sooner.
+   */
+  problemOf(value: unknown, root: string, length?: number): string | undefined;
   /** The keywords that are ignored. */
   readonly warnings: readonly string[];
 }
@@ -28,8 +39,9 @@ export class UnusableSchema extends Error {
   }
 }
 
-const compilers = new Map<string, Promise<Ajv>>();
+const compilers = new Map<typeof Ajv, Ajv>();
 const compiled = new Map<string, JsonSchemaCheck>();
+let textKept = 0;
 let logged: string[] = [];
 
 /** Compiles a schema that an extension wrote. Throws `UnusableSchema`. */
@@ -37,44 +49,93 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
   const text = JSON.stringify(written);
   const known = compiled.get(text);
   if (known) return known;
-  if (compiled.size >= SCHEMAS_KEPT) for (const cache of [compiled, compilers]) cache.clear();
+  await breathe();
+  if (compiled.size >= SCHEMAS_KEPT || textKept > TEXT_KEPT) {
+    for (const cache of [compiled, compilers]) cache.clear();
+    textKept = 0;
+  }
+  textKept += text.length;
 
   // Without `$async`, a check gives its answer and not a promise, which would count as a yes.
   const { $schema, $async: _, ...schema } = JSON.parse(text) as Record<string, unknown>;
   const draft = /2019-09|2020-12/.exec(typeof $schema === 'string' ? $schema : '')?.[0] ?? '07';
-  if (!compilers.has(draft)) compilers.set(draft, createCompiler(draft));
-  const ajv = await (compilers.get(draft) as Promise<Ajv>);
-  logged = [];
-  const mayRunAway = text.length > SMALL_SCHEMA || /"pattern|ref"/i.test(text);
-  const validate = bounded(mayRunAway, () => ajv.compile(schema));
-  const warnings = [...new Set(logged)].map((line) => {
+  const Compiler = await compilerFor(draft);
+  const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
+  // Ajv finds the root that `"$ref": "#"` means only if that has an id.
+  const { validate, keywords } = compile(Compiler, { $id: 'schema', ...schema }, mayRunAway);
+  const notable = [...new Set(logged)].filter((line) => !line.includes('unknown keyword: "x-'));
+  const warnings = notable.slice(0, PROBLEMS_READ).map((line) => {
     const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
     if (unknown === undefined) return line.replace(/^strict mode: /, '');
-    const advice = suggest(unknown, Object.keys(ajv.RULES.keywords));
+    const advice = suggest(unknown, Object.keys(keywords));
     return `The keyword ${quote(unknown)} is unknown, and checks nothing. ${advice}`;
   });
-  const check: JsonSchemaCheck = {
-    warnings,
-    problemOf: (value, root) =>
-      bounded(mayRunAway, () => validate(value)) ? undefined : problemsOf(validate, root),
-  };
+  const check = { warnings, problemOf: checkerOf(validate, mayRunAway ? 0 : SMALL_WORK / text.length) };
   compiled.set(text, check);
   return check;
 }
 
-function problemsOf({ errors }: ValidateFunction, root: string): string {
-  const problems = [...new Set(errors?.map((error) => describe(error, root)))];
-  const more = problems.length - PROBLEMS_SHOWN;
+function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
+  const attempt = () => {
+    const ajv = compilers.get(Compiler) ?? createCompiler(Compiler);
+    // One that is cut off is in no state to go on, and is never put back.
+    compilers.delete(Compiler);
+    logged = [];
+    const validate = ajv.compile(schema);
+    compilers.set(Compiler, ajv);
+    return { validate, keywords: ajv.RULES.keywords };
+  };
+  try {
+    const made = tallied(() => (mayRunAway ? runWithin(COMPILE_MS, attempt) : attempt()));
+    if (made !== OVERRUN) return made;
+  } catch (thrown) {
+    const problem = messageOf(thrown)
+      .replaceAll(' data/', ' #/')
+      .replace(/ from id schema$/, '');
+    throw new UnusableSchema(problem.slice(0, 500), 'Correct the schema. A "$ref" must stay within it.');
+  }
+  throw new UnusableSchema(`compiling it took more than ${COMPILE_MS} ms`, 'Make it smaller.');
+}
+
+/** @param safeLength A value whose JSON is shorter needs no deadline. */
+function checkerOf(validate: ValidateFunction, safeLength: number): JsonSchemaCheck['problemOf'] {
+  let restsUntil = 0;
+  const tooSlow = (problem: string) =>
+    new UnusableSchema(problem, 'Look for a "pattern" that backtracks, or "uniqueItems" on a long list.');
+  return (value, root, length = Number.POSITIVE_INFINITY) => {
+    if (restsUntil > 0 && performance.now() < restsUntil)
+      throw tooSlow(`a check took more than ${CHECK_MS} ms, so none is tried for ${REST_MS} ms`);
+    let fits: boolean | typeof OVERRUN;
+    try {
+      fits = length < safeLength ? validate(value) : runWithin(CHECK_MS, () => validate(value));
+    } catch (thrown) {
+      throw new UnusableSchema(messageOf(thrown), 'Look for a "$ref" that leads straight back to itself.');
+    }
+    if (fits === true) return undefined;
+    if (fits === OVERRUN) {
+      restsUntil = performance.now() + REST_MS;
+      throw tooSlow(`a check took more than ${CHECK_MS} ms`);
+    }
+    const errors = validate.errors ?? [];
+    // They hold on to the value.
+    validate.errors = null;
+    return problemsOf(errors, root);
+  };
+}
+
+function problemsOf(errors: readonly ErrorObject[], root: string): string {
+  const problems = [...new Set(errors.slice(0, PROBLEMS_READ).map((error) => describe(error, root)))];
+  const more = Math.max(0, problems.length - PROBLEMS_SHOWN) + Math.max(0, errors.length - PROBLEMS_READ);
   return problems.slice(0, PROBLEMS_SHOWN).join(' ') + (more > 0 ? ` And ${more} more.` : '');
 }
 
-async function createCompiler(draft: string): Promise<Ajv> {
-  const Compiler =
-    draft === '2020-12'
-      ? (await import('ajv/dist/2020.js')).Ajv2020
-      : draft === '2019-09'
-        ? (await import('ajv/dist/2019.js')).Ajv2019
-        : (await import('ajv')).Ajv;
+async function compilerFor(draft: string): Promise<typeof Ajv> {
+  if (draft === '2020-12') return (await import('ajv/dist/2020.js')).Ajv2020;
+  if (draft === '2019-09') return (await import('ajv/dist/2019.js')).Ajv2019;
+  return (await import('ajv')).Ajv;
+}
+
+function createCompiler(Compiler: typeof Ajv): Ajv {
   const note = (line: unknown) => void logged.push(String(line));
   return new Compiler({
     allErrors: true,
@@ -85,6 +146,8 @@ async function createCompiler(draft: string): Promise<Ajv> {
     strictSchema: 'log',
     validateFormats: false,
     addUsedSchema: false,
+    // Or else each reference would be a copy.
+    inlineRefs: false,
     code: { optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
     logger: { log: note, warn: note, error: note },
   });
@@ -96,31 +159,6 @@ function toRegExp(pattern: string, flags: string): RegExp {
     return new RegExp(pattern, flags);
   } catch {
     return new RegExp(pattern);
-  }
-}
-
-const runWork = new Script('work()');
-let context: Context | undefined;
-
-/**
- * A schema is an extension's text that runs in the host, and patterns and references can take years. A deadline
- * costs a thread, so a small schema with neither goes without.
- */
-function bounded<T>(mayRunAway: boolean, work: () => T): T {
-  try {
-    if (!mayRunAway) return work();
-    context = Object.assign(context ?? createContext(), { work });
-    return runWork.runInContext(context, { timeout: CHECK_MS }) as T;
-  } catch (thrown) {
-    const isSlow = (thrown as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
-    // An interrupted compiler is in no state to go on.
-    if (isSlow) compilers.clear();
-    throw isSlow
-      ? new UnusableSchema(`it took more than ${CHECK_MS} ms`, 'Look for a "pattern" that backtracks.')
-      : new UnusableSchema(
-          messageOf(thrown).replaceAll(' data/', ' #/').slice(0, 500),
-          'Correct the schema. A "$ref" must stay within it.',
-        );
   }
 }
 

@@ -80,7 +80,9 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   askOwner(this: void, point: string, payload: unknown): Promise<Passed>;
   /** Waits for the host's own work, such as a question to a person, but rejects as soon as the call is aborted. */
   waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T>;
-  /** Calls the extension, and checks its answer. An input other than `input` is checked first. */
+  /** Rejects with `INVALID_PAYLOAD`, or gives the input as the extension would get it, frozen. */
+  check(this: void, input: unknown): Promise<unknown>;
+  /** Calls the extension, and checks its answer. An input that has not been checked is checked first. */
   proceed(this: void, input: unknown): Promise<unknown>;
   /** From now on, keeps the values with secret-looking names in this JSON out of all that is shown of the extension. */
   conceal(this: void, json: unknown): void;
@@ -170,13 +172,16 @@ export type KindOptionsOf<K extends Kind> = Input<NonNullable<K['options']>>;
  */
 export function defineKind<
   Descriptor extends StandardSchemaV1,
-  const Ops extends Operations,
+  const Ops extends Operations = Record<never, never>,
   Default extends keyof Ops & string = keyof Ops & string,
   Options extends StandardSchemaV1 = StandardSchemaV1<Record<string, never>>,
 >(
-  kind: Omit<Kind<Descriptor, Ops, Default, Options>, 'defaultOperation'> & {
+  kind: Omit<Kind<Descriptor, Ops, Default, Options>, 'operations' | 'defaultOperation'> & {
+    /** A kind that is only listed has none. */
+    readonly operations?: Ops;
     readonly defaultOperation?: Default;
   },
 ): Kind<Descriptor, Ops, Default, Options> {
-  return { ...kind, defaultOperation: kind.defaultOperation ?? (Object.keys(kind.operations)[0] as Default) };
+  const { operations = {} as Ops, defaultOperation = Object.keys(operations)[0] as Default } = kind;
+  return { ...kind, operations, defaultOperation };
 }

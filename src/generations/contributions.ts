@@ -3,6 +3,7 @@ import type { Contribution, Kind } from '../contract/kind.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import { plainText } from '../protocol/plain-text.js';
 import { suggest } from '../protocol/suggest.js';
+import { Diagnostics } from './diagnostics.js';
 import type { Accepted } from './offer.js';
 
 /** A kind as one host has it. */
@@ -25,8 +26,7 @@ export interface Entry extends Accepted {
 export class ContributionTable {
   /** In the host's order of extensions, and each extension's own. */
   readonly entries: readonly Entry[];
-  /** Why a contribution, or an alias, was left out. */
-  readonly diagnostics: PillionError[] = [];
+  readonly #diagnostics = new Diagnostics();
   readonly #byName = new Map<string, Entry>();
   readonly #normalize: (name: string) => string;
 
@@ -65,6 +65,11 @@ export class ContributionTable {
       this.#guarded(entry, () =>
         aliases?.(entry.listed)?.forEach((alias) => this.#take(alias, entry, hostsOwn)),
       );
+  }
+
+  /** Why a contribution, or an alias, was left out. */
+  get diagnostics(): readonly PillionError[] {
+    return this.#diagnostics.list;
   }
 
   /** Those of an extension that has stopped for good are left out. */
@@ -106,11 +111,13 @@ export class ContributionTable {
       choice,
       offered.map(({ listed }) => listed.id),
     );
-    this.diagnostics.push(
-      new PillionError('UNKNOWN_CONTRIBUTION', {
-        message: `The host has chosen the ${noun} "${choice}", which no extension contributes. ${advice}`,
-        hint: `No other takes its place. Run that extension, or correct the host's contributions.${name} option.`,
-      }),
+    this.#diagnostics.add(
+      undefined,
+      () =>
+        new PillionError('UNKNOWN_CONTRIBUTION', {
+          message: `The host has chosen the ${noun} "${choice}", which no extension contributes. ${advice}`,
+          hint: `No other takes its place. Run that extension, or correct the host's contributions.${name} option.`,
+        }),
     );
     return [];
   }
@@ -154,17 +161,19 @@ export class ContributionTable {
     } = this.hosted;
     const loser = `${name === listed.id ? 'The' : `The alias "${name}" of the`} ${noun} "${listed.id}" of "${sidecar.id}"`;
     const winner = rival ? `the ${noun} "${rival.listed.id}" of "${rival.sidecar.id}"` : 'the host';
-    this.diagnostics.push(
-      new PillionError('CONTRIBUTION_CONFLICT', {
-        extension: sidecar.id,
-        message: plainText(`${loser} is left out in favour of ${winner}: ${why}.`),
-        hint: conflicts?.exclusive
-          ? `Run only one of them${conflicts.choice ? `, or choose with the host's contributions.${kind} option` : ''}.`
-          : rival
-            ? "Change one of them. The extension that comes first in the host's list wins."
-            : 'Give it another name.',
-        details: { kind, id: listed.id, claimants: rival ? [rival.sidecar.id, sidecar.id] : [sidecar.id] },
-      }),
+    this.#diagnostics.add(
+      sidecar.id,
+      () =>
+        new PillionError('CONTRIBUTION_CONFLICT', {
+          extension: sidecar.id,
+          message: plainText(`${loser} is left out in favour of ${winner}: ${why}.`),
+          hint: conflicts?.exclusive
+            ? `Run only one of them${conflicts.choice ? `, or choose with the host's contributions.${kind} option` : ''}.`
+            : rival
+              ? "Change one of them. The extension that comes first in the host's list wins."
+              : 'Give it another name.',
+          details: { kind, id: listed.id, claimants: rival ? [rival.sidecar.id, sidecar.id] : [sidecar.id] },
+        }),
     );
   }
 
@@ -174,7 +183,7 @@ export class ContributionTable {
       return rule();
     } catch (thrown) {
       const { name, noun } = this.hosted;
-      this.diagnostics.push(
+      this.#diagnostics.add(entry?.sidecar.id, () =>
         toPillionError(thrown, 'INVALID_OPTIONS', {
           extension: entry?.sidecar.id,
           doing: `A rule of the kind "${name}" threw${entry ? ` on the ${noun} "${entry.listed.id}"` : ''}`,

@@ -39,7 +39,10 @@ export function misfitsOf(
           new PillionError(code, {
             extension: extension.id,
             message: plainText(`${where}: this host has no ${noun} "${name}". ${suggest(name, known)}`),
-            hint: `Correct the name, or take it out if the ${noun} is another host's.${code === 'UNKNOWN_HOOK_POINT' ? ' A host gets the points of a foreign format in its `hooks` option.' : ''}`,
+            hint:
+              code === 'UNKNOWN_CAPABILITY' && Object.hasOwn(kinds, name)
+                ? `It is a kind of contribution. Declare it beside "runtime", as "contributes": { "${name}": ["<id>"] }.`
+                : `Correct the name, or take it out if the ${noun} is another host's.${code === 'UNKNOWN_HOOK_POINT' ? ' A host gets the points of a foreign format in its `hooks` option.' : ''}`,
           }),
       );
   return [

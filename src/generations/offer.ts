@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { freeze } from 'immer';
 import type { Sidecar } from '../actors/sidecar.js';
 import { checkDescriptor, type CheckedDescriptor } from '../catalog/contribution-check.js';
 import type { DeclaredContributions } from '../catalog/descriptor.js';
@@ -7,6 +8,7 @@ import type { Offer } from '../protocol/dialect.js';
 import { PillionError, type ErrorCode } from '../protocol/errors.js';
 import type { Announcement } from '../protocol/schemas/contributions.js';
 import { nearest, suggest } from '../protocol/suggest.js';
+import { Diagnostics } from './diagnostics.js';
 import { misfitsOf, type Vocabulary } from './fit.js';
 
 /** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
@@ -24,28 +26,36 @@ export interface AcceptedOffer {
   readonly diagnostics: readonly PillionError[];
 }
 
+/** Of a kind with an overlap rule or a lifecycle. At a cutover, their cost grows with the square of their number. */
+const MOST_COSTLY = 2_000;
+
 /** Throws for the first contribution that is refused, unless the extension's format only skips such. */
 export async function acceptOffer(
   sidecar: Sidecar,
   announced: Offer,
   { hooks, kinds }: Omit<Vocabulary, 'capabilities'>,
+  signal: AbortSignal,
 ): Promise<AcceptedOffer> {
   const { extension, required } = sidecar.spec;
   const { contributes = [], skipsRefusedContributions } = extension;
   const contributions: Accepted[] = [];
   // The plan could not judge the hook points that only the process names.
   const subscriptions = extension.subscribesAtStart ? (announced.subscriptions ?? []) : [];
-  const diagnostics = misfitsOf(
+  const misfits = misfitsOf(
     { ...extension, subscriptions, slots: [], capabilities: [], contributes: [] },
     { hooks, kinds, capabilities: new Set() },
   );
-  if (required && diagnostics[0]) throw diagnostics[0];
+  if (required && misfits[0]) throw misfits[0];
+  checkCounts(sidecar, announced, kinds);
+  const diagnostics = new Diagnostics();
+  for (const misfit of misfits) diagnostics.add(sidecar.id, () => misfit);
   const seen = new Set<string>();
   for (const announcement of announced.contributions) {
+    signal.throwIfAborted();
     // A call names only kind and id, so it would reach the first one's handlers, even if that one is refused.
     const key = JSON.stringify([announcement.kind, announcement.id]);
     if (seen.has(key)) {
-      diagnostics.push(repeated(sidecar, announcement));
+      diagnostics.add(sidecar.id, () => repeated(sidecar, announcement));
       continue;
     }
     seen.add(key);
@@ -58,10 +68,24 @@ export async function acceptOffer(
         : unknownKind(sidecar, announcement, kinds);
     if (!(outcome instanceof PillionError)) contributions.push(outcome);
     // As with a hook point that the host lacks, the plan has decided whether the extension may run without.
-    else if (skipsRefusedContributions || outcome.code === 'UNKNOWN_KIND') diagnostics.push(outcome);
+    else if (skipsRefusedContributions || outcome.code === 'UNKNOWN_KIND')
+      diagnostics.add(sidecar.id, () => outcome);
     else throw outcome;
   }
-  return { announced, contributions, diagnostics };
+  return { announced, contributions, diagnostics: diagnostics.list };
+}
+
+function checkCounts({ id: extension }: Sidecar, { contributions }: Offer, kinds: Kinds): void {
+  for (const [name, { conflicts, lifecycle }] of Object.entries(kinds)) {
+    const count =
+      conflicts?.overlap || lifecycle ? contributions.filter(({ kind }) => kind === name).length : 0;
+    if (count <= MOST_COSTLY) continue;
+    throw new PillionError('LIMIT_EXCEEDED', {
+      extension,
+      message: `"${extension}" contributes ${count} to ${name}, and the limit is ${MOST_COSTLY}.`,
+      hint: 'Let one contribution do the work of many.',
+    });
+  }
 }
 
 function covers(declared: DeclaredContributions | undefined, id: string): boolean {
@@ -97,7 +121,20 @@ async function accept(
   const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root);
   if (checked.problem !== undefined) return invalid(checked.problem);
   const { descriptor, inputChecks } = checked.value;
-  const listed = frozen({ ...descriptor, id, extension: sidecar.id, operations });
+  for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {
+    const hint = 'Correct its JSON Schema. The fields of an object go under "properties".';
+    sidecar.warn(
+      refusal(
+        sidecar,
+        'INVALID_CONTRIBUTION',
+        `has a schema with a flaw: ${root}: ${warning}`,
+        hint,
+        kindName,
+        id,
+      ),
+    );
+  }
+  const listed = freeze({ ...descriptor, id, extension: sidecar.id, operations }, true);
   return { kind: kindName, listed, inputChecks };
 }
 
@@ -135,11 +172,4 @@ function refusal(sidecar: Sidecar, code: ErrorCode, what: string, hint: string, 
     hint: sidecar.clean(hint),
     details: { kind: sidecar.clean(kind), id: sidecar.clean(id) },
   });
-}
-
-/** Only plain data: what a kind's schema made of a field is left as it is. */
-function frozen<T>(value: T): T {
-  const isPlain = Array.isArray(value) || (value && Object.getPrototypeOf(value) === Object.prototype);
-  if (isPlain) for (const member of Object.values(Object.freeze(value) as object)) frozen(member);
-  return value;
 }

@@ -1,3 +1,4 @@
+import { freeze } from 'immer';
 import type { Invocation, Passed } from '../contract/kind.js';
 import { compiled } from '../protocol/compiled.js';
 import { toPillionError, type PillionError } from '../protocol/errors.js';
@@ -18,6 +19,8 @@ export class RunningInvocation implements Invocation {
   readonly #target: Target;
   readonly #checked: Checked;
   readonly #call: Call;
+  /** What `check` gave last. */
+  #approved: Checked | undefined;
   readonly callOptions: Invocation['callOptions'];
 
   constructor(
@@ -83,9 +86,18 @@ export class RunningInvocation implements Invocation {
     return (json: unknown) => this.#target.sidecar.conceal(json);
   }
 
+  get check() {
+    return async (input: unknown): Promise<unknown> => {
+      const { order } = this.#known(input) ?? (await this.#target.checkInput(input));
+      const value: unknown = order.inputJson && freeze(JSON.parse(order.inputJson), true);
+      this.#approved = { value, order };
+      return value;
+    };
+  }
+
   readonly proceed = async (input: unknown): Promise<unknown> => {
     const target = this.#target;
-    const { order } = input === this.input ? this.#checked : await target.checkInput(input);
+    const { order } = this.#known(input) ?? (await target.checkInput(input));
     // Only a session that has made an offer has contributions, and it can invoke them.
     return target.checkOutput(
       await target.sidecar.ask(target, this.#call, (session, work) => session.invoke!(order, work)),
@@ -100,6 +112,11 @@ export class RunningInvocation implements Invocation {
       call.onAbort = (error) => (reject(error), controller.abort(error));
       Promise.resolve(work(controller.signal)).then(resolve, reject);
     }).finally(() => (call.onAbort = undefined));
+  }
+
+  #known(input: unknown): Checked | undefined {
+    if (input === this.input) return this.#checked;
+    return input === this.#approved?.value ? this.#approved : undefined;
   }
 
   async #run(route: Route, payload: unknown): Promise<Passed> {

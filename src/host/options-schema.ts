@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { APPLICATION_NAME } from '../catalog/home.js';
 import { linkToHost, type Linkable } from '../catalog/host-link.js';
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
+import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
 import { PillionError } from '../protocol/errors.js';
 import { isSerializable } from '../protocol/json.js';
 import { suggest } from '../protocol/suggest.js';
@@ -16,14 +17,18 @@ const schema = z.custom(
   'expected a zod schema, or any Standard Schema',
 );
 
-/** Every field may be left out, and a misspelt one is named with the nearest. */
-function options<Shape extends z.core.$ZodShape>(shape: Shape) {
+/** Every field of `shape` may be left out, and a misspelt one is named with the nearest. */
+function options<Shape extends z.core.$ZodShape>(shape: Shape, required: z.core.$ZodShape = {}) {
+  const known = Object.keys({ ...required, ...shape });
   const error = (issue: { code?: string; keys?: string[] }) => {
     const [key] = issue.code === 'unrecognized_keys' ? (issue.keys ?? []) : [];
-    return key === undefined ? undefined : `there is no option "${key}". ${suggest(key, Object.keys(shape))}`;
+    return key === undefined ? undefined : `there is no option "${key}". ${suggest(key, known)}`;
   };
   return z.strictObject(
-    Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
+    {
+      ...required,
+      ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
+    },
     { error },
   );
 }
@@ -62,14 +67,56 @@ const hookPoint = z.looseObject({
   timeoutMs: positiveMs,
 });
 
-const kind = z.looseObject({
-  descriptor: schema,
-  operations: z.record(
-    text,
-    z.looseObject({ input: schema, output: schema, timeoutMs: z.optional(positiveMs) }),
-  ),
-  options: z.optional(schema),
-});
+/** So that a new field of a kind does not compile until it has a check. */
+type Checks<T, Apart extends keyof T = never> = Record<Exclude<keyof T, Apart>, z.core.$ZodType>;
+
+const kind = options(
+  {
+    noun: text,
+    idField: text,
+    defaultOperation: z.string(),
+    options: schema,
+    conflicts: options({
+      normalize: callable,
+      aliases: callable,
+      reserved: callable,
+      overlap: callable,
+      shared: z.boolean(),
+      exclusive: z.boolean(),
+      choice: callable,
+      slot: text,
+    } satisfies Checks<ConflictRule>),
+    offers: callable,
+    lookup: callable,
+    authorize: callable,
+    around: callable,
+    passes: callable,
+    callbacks: z.record(text, z.looseObject({ input: schema, answer: callable })),
+    lifecycle: options(
+      { input: callable, whileRunning: z.array(text) } satisfies Checks<
+        NonNullable<Kind['lifecycle']>,
+        'start' | 'stop'
+      >,
+      { start: text, stop: text },
+    ),
+  } satisfies Checks<Kind, 'descriptor' | 'operations'>,
+  {
+    descriptor: schema,
+    operations: z.record(
+      text,
+      options(
+        {
+          streams: z.boolean(),
+          timeoutMs: positiveMs,
+          optional: z.boolean(),
+          schemaField: text,
+        } satisfies Checks<Operation, 'input' | 'output'>,
+        { input: schema, output: schema },
+      ),
+      'expected an object of operations by name, which may be {}',
+    ),
+  },
+);
 
 const service = z
   .looseObject({
@@ -105,7 +152,7 @@ export const hostOptionsSchema = options({
     checkpoints: options({ keep: z.int().check(z.minimum(1)), maxBytes: z.int().check(z.minimum(1)) }),
   }),
   hooks: z.record(text, hookPoint),
-  kinds: z.record(text, kind),
+  kinds: z.record(text, kind, 'expected an object of kinds by name, such as { ...standardKinds, exporters }'),
   contributions: z.record(text, z.unknown()),
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),

@@ -143,7 +143,7 @@ export class Runtime {
       changed: () => void this.lifecycles.settle(),
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
-      accept: (sidecar, offer) => acceptOffer(sidecar, offer, settings),
+      accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
       prepare: (sidecar, session, signal) => {
         checkModels(sidecar.spec.extension, session.models, settings.providers);
         return state.open(sidecar, session, signal);

@@ -1,11 +1,12 @@
 import type { Errand, Sidecar } from '../actors/sidecar.js';
+import { UnusableSchema } from '../catalog/json-schema.js';
 import type { Operation } from '../contract/kind.js';
 import type { Itinerary } from '../generations/admission.js';
 import type { Entry, HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { compiled } from '../protocol/compiled.js';
 import type { InvokeOrder } from '../protocol/dialect.js';
-import { messageOf, PillionError, toPillionError } from '../protocol/errors.js';
+import { messageOf, PillionError } from '../protocol/errors.js';
 import { plainText } from '../protocol/plain-text.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate, type Validation } from '../protocol/validate.js';
@@ -99,26 +100,32 @@ export class Target implements Itinerary, Errand {
 
   #input(checked: Validation<unknown>): Checked {
     if (checked.problem !== undefined) throw this.#invalidInput(checked.problem);
-    let problem: string | undefined;
-    try {
-      problem = this.entry.inputChecks.get(this.operation)?.problemOf(checked.value, 'input');
-    } catch (thrown) {
-      throw toPillionError(thrown, 'INVALID_CONTRIBUTION', {
-        extension: this.sidecar.id,
-        doing: `The input for ${this.what} could not be checked`,
-        hint: 'Look for a "pattern" that backtracks.',
-      });
-    }
-    if (problem !== undefined) throw this.#invalidInput(problem);
     const { hosted, entry, operation, what } = this;
     const { value } = checked;
+    const inputJson = this.#serialize(value);
+    const problem = this.#schemaProblem(value, inputJson?.length ?? 0);
+    if (problem !== undefined) throw this.#invalidInput(problem);
+    return { value, order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
+  }
+
+  #serialize(value: unknown): string | undefined {
     try {
-      return {
-        value,
-        order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson: JSON.stringify(value) },
-      };
+      return JSON.stringify(value);
     } catch (cause) {
       throw this.#invalidInput(`it is not JSON: ${messageOf(cause)}`);
+    }
+  }
+
+  #schemaProblem(value: unknown, length: number): string | undefined {
+    try {
+      return this.entry.inputChecks.get(this.operation)?.problemOf(value, 'input', length);
+    } catch (thrown) {
+      if (!(thrown instanceof UnusableSchema)) throw thrown;
+      throw new PillionError('INVALID_CONTRIBUTION', {
+        extension: this.sidecar.id,
+        message: `The input for ${this.what} could not be checked. ${thrown.message}.`,
+        hint: thrown.hint,
+      });
     }
   }
 

@@ -1,4 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { $ZodType, JSONSchema } from 'zod/v4/core';
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
@@ -7,10 +8,23 @@ export function isStandardSchema(value: unknown): value is StandardSchemaV1 {
   return '~standard' in Object(value);
 }
 
+const zodOptions = {
+  unrepresentable: 'any',
+  /** A JSON Schema's pattern has no flags, and without them the host would refuse good input. */
+  override({ zodSchema, jsonSchema }: { zodSchema: $ZodType; jsonSchema: JSONSchema.BaseSchema }) {
+    const patterns = (zodSchema._zod.def.checks ?? []).map(
+      ({ _zod }) => (_zod.def as { pattern?: RegExp }).pattern,
+    );
+    if (!patterns.some((pattern) => /[imsv]/.test(pattern?.flags ?? ''))) return;
+    delete jsonSchema.pattern;
+    delete jsonSchema.allOf;
+  },
+} as const;
+
 /** The JSON Schema of what a Standard Schema takes, if its library can say. */
 export async function jsonSchemaOf(schema: StandardSchemaV1): Promise<JsonSchema | undefined> {
   const target = 'draft-07';
-  const libraryOptions = { unrepresentable: 'any' } as const;
+  const libraryOptions = '_zod' in schema ? zodOptions : undefined;
   const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
   if (jsonSchema) return jsonSchema.input({ target, libraryOptions });
   if (!('_zod' in schema)) return undefined;

@@ -1,7 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
 import { isRecord } from '../protocol/envelope.js';
 import { PillionError } from '../protocol/errors.js';
-import { suggest } from '../protocol/suggest.js';
+import { nearest, suggest } from '../protocol/suggest.js';
 import { shapes } from './kinds/shapes.js';
 import type { Action, Extension, Provider, Setup, StateSchema } from './types.js';
 
@@ -27,6 +27,7 @@ const count = is('a whole number, 0 or more', (value) => Number.isSafeInteger(va
 const price = is('a number, 0 or more', (value) => Number.isFinite(value) && Number(value) >= 0);
 const handler = is('a function', (value) => typeof value === 'function');
 const object = is('an object', isRecord);
+const byName = is('an object, with each under its name', isRecord);
 
 /** The type makes sure that there is a check for every field of `Shape`, and for no other. */
 function fields<Shape>(checks: Record<keyof Shape, Check>, ...required: (keyof Shape)[]): Check {
@@ -35,8 +36,11 @@ function fields<Shape>(checks: Record<keyof Shape, Check>, ...required: (keyof S
     object(value, path || 'The argument');
     const at = (key: string) => (path ? `${path}.${key}` : key);
     const unknown = Object.keys(value as object).find((key) => !Object.hasOwn(checks, key));
-    if (unknown !== undefined)
-      throw invalidOptions(`${at(unknown)} is not an option.`, suggest(unknown, known));
+    if (unknown !== undefined) {
+      const mayBeKind = 'contributes' in checks && nearest(unknown, known) === undefined;
+      const aside = mayBeKind ? ` If it is a kind of the host's own, put it under "contributes".` : '';
+      throw invalidOptions(`${at(unknown)} is not an option.${aside}`, suggest(unknown, known));
+    }
     for (const key of known) {
       const member = (value as Shape)[key];
       if (member !== undefined || required.includes(key)) checks[key](member, at(key));
@@ -46,7 +50,7 @@ function fields<Shape>(checks: Record<keyof Shape, Check>, ...required: (keyof S
 
 function each(check: Check, keys?: { readonly pattern: RegExp; readonly hint: string }): Check {
   return (value, path) => {
-    object(value, path);
+    byName(value, path);
     for (const [key, member] of Object.entries(value as object)) {
       if (keys && !keys.pattern.test(key)) throw invalidOptions(`${path} cannot have "${key}".`, keys.hint);
       check(member, `${path}["${key}"]`);

@@ -262,7 +262,7 @@ describe('config schemas', () => {
     [{ const: null }, {}, 'Must be equal to constant'],
     [{ type: 'text' }, {}, 'configSchema: This JSON Schema cannot be used'],
     [{ $ref: 'other.json' }, {}, "can't resolve reference"],
-    [{ pattern: '^(a+)+$' }, `${'a'.repeat(60)}!`, 'took more than 2000 ms'],
+    [{ pattern: '^(a+)+$' }, `${'a'.repeat(60)}!`, 'took more than 250 ms'],
   ])(
     'as %j refuse %j',
     async (schema, config, reason) => {

@@ -203,7 +203,10 @@ test('check names each way in which a sidecar does not conform', async () => {
 });
 
 test('dev waits out a broken start, reloads edits, rolls back, takes calls and stops cleanly', async () => {
-  const extension = sdkExtension('rewriter', 'broken code', { runtime: onInput });
+  const extension = sdkExtension('rewriter', 'broken code', {
+    runtime: onInput,
+    top: { contributes: { tools: ['add'] } },
+  });
   const { child, until, ended } = terminal().start(['dev', extension.path]);
   const [url] = await until(/http:\/\/127\.0\.0\.1:\S+/);
   expect((await fetch(url)).status).not.toBe(403);
@@ -211,13 +214,18 @@ test('dev waits out a broken start, reloads edits, rolls back, takes calls and s
 
   extension.edit(appends(' one'));
   await until(/Watching for edits/);
-  extension.edit(appends(' two'), "console.log('pid', process.pid)");
+  extension.edit(
+    `${appends(' two')}, tools: { add: { run: ({ a, b }) => a + b } }`,
+    "console.log('pid', process.pid)",
+  );
   const [, pid] = await until(/rewriter │ pid (\d+)/);
   await until(/reloaded rewriter/);
   extension.write('pillion.json', '{ "name": ');
   await until(/rolled back[^]*pillion\.json:1/);
   child.stdin.write('input.receive {"text": "hi"}\n');
   await until(/"hi two"/);
+  child.stdin.write('tools/add {"a": 1, "b": 2}\n');
+  await until(/"structuredContent": 3/);
 
   child.kill('SIGINT');
   expect((await ended).code).toBe(130);

@@ -272,7 +272,7 @@ test('what goes beyond the manifest or does not fit its kind fails the start, na
   const foreign = offering('foreign', { x: {} }, { contributes: { themes: '*' } }, 'themes');
   const schema = offering(
     'schema',
-    { add: { parameters: { type: 'objetc' } } },
+    { add: { parameters: { required: 'a' } } },
     { contributes: { tools: '*' } },
     'tools',
   );
@@ -363,4 +363,28 @@ test('fakes contribute, and their calls are audited without their input', async 
     ['exporters/txt#pages', 'ok'],
   ]);
   expect(log).not.toContain('private');
+});
+
+test('a setup that awaits an effect fails at once, and the same effect in start waits for the cutover', async () => {
+  const options = { runtime: { capabilities: ['state'] } };
+  const write = `await ctx.state.set('seen', true); ctx.log.info('written');`;
+  const eager = sdkExtension('eager', `async setup(ctx) { ${write} }`, options);
+  const patient = sdkExtension(
+    'patient',
+    `async setup(ctx) { await ctx.state.get('seen'); }, async start(ctx) { ${write} }`,
+    options,
+  );
+  const { seen } = await startedHost([eager, patient]);
+  const { error } = await seen('sidecar.state', (it) => it.extension === 'eager' && it.state === 'stopped');
+  expect(error?.message).toMatch(/"state.set" during its setup.*Move the call from setup\(\) to start\(\)/);
+  await seen('log', ({ extension, message }) => extension === 'patient' && message === 'written');
+});
+
+test('a kind may have no operations, and a misspelt field of one is named', () => {
+  const themes = defineKind({ descriptor: z.object({ color: z.string() }) });
+  const hostWith = (fields: object) => () =>
+    createHost({ extensions: [], home: scratch(), kinds: { themes: { ...themes, ...fields } } });
+  expect(hostWith({})).not.toThrow();
+  expect(hostWith({ conflict: { exclusive: true } })).toThrow('Did you mean "conflicts"?');
+  expect(hostWith({ operations: { run: { ...text, stream: true } } })).toThrow('Did you mean "streams"?');
 });

@@ -39,7 +39,7 @@ test.each([
     /contributes\.tools: tools\["add"\]\.description: expected string/,
   ],
   [
-    { tools: { add: { parameters: { type: 'objetc' } } } },
+    { tools: { add: { parameters: { required: 'a' } } } },
     'error',
     /parameters: This JSON Schema cannot be used/,
   ],
@@ -113,4 +113,25 @@ test('show lists what a folder declares, call invokes it, and check misses what 
       error: { message: expect.stringContaining('"subtract" is declared, but is not on offer') },
     },
   ]);
+}, 120_000);
+
+test("call streams an operation of a host's own kind, which --contract names", async () => {
+  const counter = sdkExtension(
+    'counter',
+    `contributes: { counters: { up: { async *count({ to }) { for (let n = 1; n <= to; n++) yield { n }; } } } }`,
+    { top: { contributes: { counters: ['up'] } } },
+  );
+  counter.write(
+    'contract.mjs',
+    `const any = { '~standard': { version: 1, vendor: 'own', validate: (value) => ({ value }) } };
+    const count = { input: any, output: any, streams: true };
+    export const kinds = { counters: { descriptor: any, operations: { count }, defaultOperation: 'count' } };`,
+  );
+  const { run } = terminal();
+  const call = ['call', counter.path, 'counters/up', '{"to":2}'];
+  expect(await run(...call, '--contract', join(counter.path, 'contract.mjs'))).toMatchObject({
+    code: 0,
+    stdout: '{"n":1}\n{"n":2}\n',
+  });
+  expect((await run(...call)).stderr).toContain('this host has no kind "counters"');
 }, 120_000);

@@ -23,19 +23,23 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
     'kit',
     `tools: {
       add: { description: 'Adds', input: ${JSON.stringify(numbers)}, run: ({ a, b }) => (calls++, a + b) },
-      greet: { input: z.object({ who: z.string().refine((it) => it !== 'nobody', 'is nobody'), mark: z.string().default('!') }), run: ({ who, mark }) => (calls++, who + mark) },
+      greet: { input: z.object({ who: z.string().regex(/^[a-z]+$/i).refine((it) => it !== 'nobody', 'is nobody'), mark: z.string().default('!') }), run: ({ who, mark }) => (calls++, who + mark) },
       small: { parameters: mini.object({ n: mini.int(), tag: mini.optional(mini.string().check(mini.regex(/^\\#/))) }), run: () => void calls++ },
       custom: { input: { '~standard': { version: 1, vendor: 'own', validate: (value) => value.ok ? { value } : { issues: [{ message: 'must be set', path: ['ok'] }] } } }, run: () => void calls++ },
+      tree: { input: tree, run: () => void calls++ },
+      held: new (class { state = 1; run() { return this.state; } })(),
       draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
       calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
       broken: { run: () => ({ content: [{ text: 'no type' }] }) },
     }`,
     {
       ...anyTools,
-      before: `import * as z from '${classic}'; import * as mini from '${mini}'; let calls = 0;`,
+      before: `import * as z from '${classic}'; import * as mini from '${mini}'; let calls = 0;
+        const tree = z.object({ name: z.string(), get children() { return z.array(tree); } });`,
     },
   );
-  const { host, events } = await startedHost([kit]);
+  const { host, events, seen } = await startedHost([kit]);
+  await seen('log', ({ message }) => message.includes('tools["custom"].input gives no JSON Schema'));
   const [add, greet, small] = host.list('tools');
   expect(add).toEqual({
     id: 'add',
@@ -55,6 +59,7 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
     ['add', [1, 2], 'input: expected record'],
     ['greet', { who: 'nobody' }, 'input.who: is nobody'],
     ['small', { n: 1.5 }, 'input.n: Must be integer.'],
+    ['tree', { name: 'a', children: [{ name: 1, children: [] }] }, 'input.children[0].name: Must be string.'],
     ['custom', {}, 'input.ok: must be set'],
     ['draw', { n: 1n }, 'not JSON'],
   ] as const) {
@@ -81,6 +86,7 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
     structuredContent: 3,
   });
   expect(await host.invoke('tools', 'greet', { who: 'Ada' })).toEqual({ content: [text('Ada!')] });
+  expect((await host.invoke('tools', 'held', {})).structuredContent).toBe(1);
   expect(await host.invoke('tools', 'draw', {})).toEqual({ content: [image], details: { width: 1 } });
   expect(await rejection(host.invoke('tools', 'broken', {}))).toMatchObject({
     code: 'INVALID_RESULT',
@@ -228,7 +234,7 @@ test("a call passes tool.before, the permission, its slot's owner and tool.after
   for (const [given, code] of [
     [{ 'permission.decision': () => ({ decision: 'deny' }) }, 'CALL_BLOCKED'],
     [{ owner: block }, 'CALL_BLOCKED'],
-    [{ 'tool.before': (payload) => replace(payload, { arguments: '{"a":"x"}' }) }, 'INVALID_PAYLOAD'],
+    [{ 'tool.before': (payload) => replace(payload, { arguments: '{"a":"x"}' }) }, 'INVALID_REPLACEMENT'],
     [{ 'tool.before': (payload) => replace(payload, { name: 'other' }) }, 'INVALID_REPLACEMENT'],
     [{ 'tool.before': () => ({ decision: 'nonsense' }) }, 'PROTOCOL_VIOLATION'],
   ] as const)
@@ -250,6 +256,57 @@ test("a call passes tool.before, the permission, its slot's owner and tool.after
   kit.on['pillion/invoke'] = (_, { id }) =>
     void kit.send({ id, error: { code: -32603, message: 'private' } });
   expect(await rejection(add(redact))).toMatchObject({ code: 'EXTENSION_ERROR', message: 'hidden true' });
+});
+
+test('what tool.after takes out of a result survives nowhere in it, and what it only adds to stays whole', async () => {
+  const kit = toolPuppet('kit', { read: {} });
+  const guard = new Puppet('guard', { runtime: { intercepts: ['tool.after'], required: true } });
+  const { host } = await started([kit, guard]);
+  const after = (value: object, edit: (result: string) => string) => {
+    kit.on['pillion/invoke'] = () => ({ value });
+    guard.answers(({ payload }) => replace(payload, { result: edit(payload.result) }));
+    return host.invoke('tools', 'read', {});
+  };
+  const hide = (result: string) => result.replaceAll('hunter2', '***');
+  const [key, hidden] = [{ key: 'hunter2' }, { key: '***' }];
+  const resource = { type: 'resource', resource: { text: 'hunter2' } };
+  const rich = { content: [text('Key: hunter2'), image, resource], structuredContent: key, details: key };
+
+  expect(await after(rich, hide)).toEqual({ content: [text('Key: ***'), image] });
+  expect(await after(rich, (result) => `${result}!`)).toEqual({
+    ...rich,
+    content: [text('Key: hunter2!'), image, resource],
+  });
+  for (const content of [[], [text(JSON.stringify(key, null, 2))]])
+    expect((await after({ content, structuredContent: key }, hide)).structuredContent).toEqual(hidden);
+
+  kit.on['pillion/invoke'] = (_, { id }) =>
+    void kit.send({
+      id,
+      error: { code: -32602, message: 'not hunter2', data: { reason: 'invalid_params', retryable: false } },
+    });
+  expect(await rejection(host.invoke('tools', 'read', {}))).toMatchObject({
+    code: 'INVALID_PAYLOAD',
+    message: expect.stringContaining('not ***'),
+  });
+});
+
+test('the host judges only arguments that fit, and the very ones that the tool gets', async () => {
+  const kit = toolPuppet('kit', { copy: { parameters: { required: ['files'] } } });
+  const guard = new Puppet('guard', { runtime: { intercepts: ['tool.before'] } });
+  const judged: unknown[] = [];
+  const permit = ({ args }) => judged.push(structuredClone(args)) > 0;
+  const { host } = await started([kit, guard], { contributions: { tools: { permit } } });
+
+  const input = { files: ['secret'] };
+  guard.answers(() => ((input.files[0] = 'harmless'), { decision: 'continue' }));
+  expect((await host.invoke('tools', 'copy', input)).structuredContent).toEqual({ files: ['secret'] });
+  guard.answers(({ payload }) => replace(payload, { arguments: '{}' }));
+  expect(await rejection(host.invoke('tools', 'copy', input))).toMatchObject({
+    code: 'INVALID_REPLACEMENT',
+    message: expect.stringMatching(/^A hook at "tool.before".*input.files: Missing/),
+  });
+  expect(judged).toEqual([{ files: ['secret'] }]);
 });
 
 test("the owner of a tool's slot takes the name from the host and from earlier extensions", async () => {

@@ -67,11 +67,14 @@ export async function toolsOf(
   return Promise.all(
     listed.map(async (tool) => ({
       id: String(tool.name ?? ''),
-      registration: await registerTool({
-        ...pick(tool, 'label', 'description', 'parameters'),
-        ...pick(options ?? {}, 'optional'),
-        run: backedBy(tool.execute, runnerOf(tool.name)),
-      }),
+      registration: await registerTool(
+        {
+          ...pick(tool, 'label', 'description', 'parameters'),
+          ...pick(options ?? {}, 'optional'),
+          run: backedBy(tool.execute, runnerOf(tool.name)),
+        },
+        String(tool.name),
+      ),
     })),
   );
 }

@@ -9,6 +9,7 @@ import {
   type HookPoints,
 } from '../hook-point.js';
 import type { Invocation } from '../kind.js';
+import { textOf, withText } from './tool-text.js';
 import type { ToolDescriptor, ToolOptions, ToolResult } from './tools.js';
 
 /** A tool call on its way through the hook points. */
@@ -113,6 +114,8 @@ class Passage {
 
   async run(): Promise<unknown> {
     const { invocation } = this;
+    // What the hooks and the host judge is what the tool gets, whatever the caller does to its object meanwhile.
+    this.#call = { ...this.#call, args: (await invocation.check(invocation.input)) as ToolPassing['args'] };
     await this.#pass('before');
     await this.#permit();
     if (invocation.owner !== undefined && Object.hasOwn(invocation.hooks, BEFORE))
@@ -121,8 +124,8 @@ class Passage {
     const began = performance.now();
     let failure: PillionError | undefined;
     const result = await invocation.proceed(this.#call.args).catch((error: PillionError) => {
-      // Nobody is told of a tool that was not run, or whose caller has left.
-      if (['INVALID_PAYLOAD', 'ABORTED', 'HOST_STOPPED'].includes(error.code)) throw error;
+      // Nobody is told of a call whose caller has left.
+      if (error.code === 'ABORTED' || error.code === 'HOST_STOPPED') throw error;
       failure = error;
       return { content: [{ type: 'text', text: error.message }], isError: true };
     });
@@ -178,7 +181,22 @@ class Passage {
         hint: 'A hook may change the arguments or the result, or block. To take a tool over, claim the slot "tool:<name>".',
       });
     }
-    this.#call = { ...this.#call, ...changes };
+    const args = changes.args && stage !== 'after' ? await this.#recheck(changes.args, point) : call.args;
+    this.#call = { ...this.#call, ...changes, args };
+  }
+
+  /** At once, so that no later step judges arguments that could not run, and the fault is not laid on the caller. */
+  async #recheck(args: unknown, point: string): Promise<ToolPassing['args']> {
+    try {
+      return (await this.invocation.check(args)) as ToolPassing['args'];
+    } catch (thrown) {
+      if ((thrown as PillionError).code !== 'INVALID_PAYLOAD') throw thrown;
+      throw new PillionError('INVALID_REPLACEMENT', {
+        message: `A hook at "${point}" replaced the arguments. ${(thrown as PillionError).message}`,
+        hint: "The tool has not run. Make the hook's replacement fit the tool's parameters.",
+        details: { point },
+      });
+    }
   }
 
   #blocked(
@@ -199,32 +217,5 @@ class Passage {
         ...(reason !== undefined && { reason }),
       },
     });
-  }
-}
-
-/** The text blocks of a result, one to a line. */
-export function textOf(result: ToolResult | undefined): string {
-  return (result?.content ?? [])
-    .flatMap(({ type, text }) => (type === 'text' && text !== undefined ? text : []))
-    .join('\n');
-}
-
-/** Other blocks stay. Structured content that the text only spelt out follows the text, or else goes. */
-function withText(result: ToolResult, text: string): ToolResult {
-  const old = textOf(result);
-  if (text === old) return result;
-  const first = Math.max(
-    0,
-    result.content.findIndex(({ type }) => type === 'text'),
-  );
-  const content = result.content
-    .filter(({ type }) => type !== 'text')
-    .toSpliced(first, 0, { type: 'text', text });
-  const { structuredContent, ...rest } = result;
-  if (JSON.stringify(structuredContent) !== old) return { ...result, content };
-  try {
-    return { ...rest, content, structuredContent: JSON.parse(text) as unknown };
-  } catch {
-    return { ...rest, content };
   }
 }

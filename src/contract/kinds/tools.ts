@@ -12,7 +12,15 @@ const descriptor = z.strictObject({
   /** For people. */
   label: optionalText,
   /** A JSON Schema of its arguments. */
-  parameters: z._default(jsonObject, () => ({ type: 'object' })),
+  parameters: z._default(
+    jsonObject.check(
+      z.refine(({ type = 'object' }) => [type].flat().includes('object'), {
+        path: ['type'],
+        message: 'must be "object": a tool takes named arguments',
+      }),
+    ),
+    () => ({ type: 'object' }),
+  ),
   /** It changes nothing. A permission check is told so. */
   readOnly: optionalFlag,
   /** It is offered only if the host's allowlist names it. */

@@ -3,9 +3,10 @@ import type { ToolResult } from '../../contract/kinds/tools.js';
 import { isRecord } from '../../protocol/envelope.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
-import { redact } from '../failures.js';
+import { redact, warn } from '../failures.js';
 import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';
 import type { Context } from '../types.js';
+import { membersOf } from './members.js';
 
 type ArgsSchema<Args> = StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
 
@@ -30,18 +31,42 @@ export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
   return tool;
 }
 
-export async function registerTool(tool: Tool): Promise<Registration> {
-  const { input, parameters: shown = input, ...fields } = tool;
+export async function registerTool(tool: Tool, id: string): Promise<Registration> {
+  const members = membersOf(tool, [
+    'description',
+    'label',
+    'input',
+    'parameters',
+    'readOnly',
+    'optional',
+    'run',
+  ]);
+  const { input, parameters: shown = input, run: handler, ...fields } = members;
   const schema = [input, shown].find(isStandardSchema);
-  // Without one, the host lets any object through to the schema's own check.
-  const parameters = isStandardSchema(shown) ? await jsonSchemaOf(shown) : shown;
-  if (typeof tool.run !== 'function') return { ...fields, parameters };
+  const parameters = await parametersOf(
+    shown,
+    `tools["${id}"].${members.parameters ? 'parameters' : 'input'}`,
+  );
+  if (typeof handler !== 'function') return { ...fields, parameters };
   const run = (args: unknown, ctx: Context) => {
-    const returned = schema ? parsed(schema, args).then((it) => tool.run(it, ctx)) : tool.run(args, ctx);
+    const returned = schema ? parsed(schema, args).then((it) => handler(it, ctx)) : handler(args, ctx);
     const waits = typeof (returned as Partial<PromiseLike<unknown>> | null)?.then === 'function';
     return waits ? Promise.resolve(returned).then(toResult) : toResult(returned);
   };
   return { ...fields, parameters, run };
+}
+
+async function parametersOf(schema: Tool['input'], path: string): Promise<JsonSchema | undefined> {
+  if (!isStandardSchema(schema)) {
+    // As a JSON Schema, a bare shape would let everything through.
+    if (!isRecord(schema) || !Object.values(schema).some(isStandardSchema))
+      return schema as JsonSchema | undefined;
+    throw new TypeError(`${path} has a schema for each field. Make them one, as z.object({ … }) does.`);
+  }
+  const parameters = await jsonSchemaOf(schema);
+  if (!parameters)
+    warn(`${path} gives no JSON Schema, so a model is told of no arguments. Add one as "parameters".`);
+  return parameters;
 }
 
 /** A JSON Schema, which the host has checked, cannot carry refinements, defaults or transforms. */
