@@ -71,6 +71,8 @@ export class Sidecar {
   withdrawal: PillionError | undefined;
   /** The reload under way has stopped it, so that reload's report lists it. */
   awaitsSuccessor = false;
+  /** If it came up after its own reload's cutover, the generation that let it in. Otherwise 0. */
+  joinedLateIn = 0;
 
   readonly standing$ = new BehaviorSubject<Standing>('staged');
   readonly changes$ = new Subject<void>();

@@ -55,13 +55,15 @@ export class ContributionTable {
     const hostsOwn = new Set(this.#guarded(undefined, () => reserved?.(options)?.map(normalize)) || []);
     const isOwner = (entry: Entry) => ownerOf(entry) === entry.sidecar;
     const placed = new Set<Entry>();
-    for (const entry of this.#chosen(offered).toSorted((a, b) => Number(isOwner(b)) - Number(isOwner(a)))) {
+    // One that joined late takes nothing from those that were serving.
+    const ranked = offered.toSorted((a, b) => a.sidecar.joinedLateIn - b.sidecar.joinedLateIn);
+    for (const entry of this.#chosen(ranked).toSorted((a, b) => Number(isOwner(b)) - Number(isOwner(a)))) {
       const place = () =>
         !this.#isOutdone(entry, placed) && this.#takeId(entry, isOwner(entry) ? undefined : hostsOwn);
       if (this.#guarded(entry, place)) placed.add(entry);
     }
     this.entries = offered.filter((entry) => placed.has(entry));
-    for (const entry of aliases ? this.entries : [])
+    for (const entry of aliases ? placed : [])
       this.#guarded(entry, () =>
         aliases?.(entry.listed)?.forEach((alias) => this.#take(alias, entry, hostsOwn)),
       );
@@ -170,7 +172,7 @@ export class ContributionTable {
           hint: conflicts?.exclusive
             ? `Run only one of them${conflicts.choice ? `, or choose with the host's contributions.${kind} option` : ''}.`
             : rival
-              ? "Change one of them. The extension that comes first in the host's list wins."
+              ? "Change one of them. The extension that comes first in the host's list wins, unless it started too late."
               : 'Give it another name.',
           details: { kind, id: listed.id, claimants: rival ? [rival.sidecar.id, sidecar.id] : [sidecar.id] },
         }),

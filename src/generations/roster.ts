@@ -131,7 +131,10 @@ export class Roster {
     this.members = members;
     this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
     for (const sidecar of leaving) sidecar.standing$.next('replaced');
-    for (const sidecar of joining) sidecar.standing$.next('active');
+    for (const sidecar of joining) {
+      if (!this.#draft?.staging?.newcomers.includes(sidecar)) sidecar.joinedLateIn = this.generation + 1;
+      sidecar.standing$.next('active');
+    }
     if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.surroundings));
     this.#endDraft();
 

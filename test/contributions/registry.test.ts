@@ -388,3 +388,23 @@ test('a kind may have no operations, and a misspelt field of one is named', () =
   expect(hostWith({ conflict: { exclusive: true } })).toThrow('Did you mean "conflicts"?');
   expect(hostWith({ operations: { run: { ...text, stream: true } } })).toThrow('Did you mean "streams"?');
 });
+
+test('one that joins late takes no name from one that is serving, until it starts in time', async () => {
+  const slow = offering('slow', { pdf: {}, odt: {} });
+  const offer = slow.on['pillion/offer'];
+  slow.on['pillion/offer'] = () => undefined;
+  const quick = offering('quick', { pdf: {} });
+  const { host, next } = await hostOf([slow, quick], { timeouts: { graceMs: 1 } });
+  const { id } = await slow.got('pillion/offer');
+  await expect.poll(() => ids(host)).toEqual(['quick:pdf']);
+
+  const joined = next('generation.active');
+  slow.send({ id, result: offer() });
+  await joined;
+  expect(ids(host)).toEqual(['slow:odt', 'quick:pdf']);
+  expect(host.snapshot().diagnostics).toMatchObject([{ code: 'CONTRIBUTION_CONFLICT', extension: 'slow' }]);
+
+  slow.on['pillion/offer'] = offer;
+  await host.reload({ force: ['slow'] });
+  expect(ids(host)).toEqual(['slow:pdf', 'slow:odt']);
+});

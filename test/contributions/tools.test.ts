@@ -28,6 +28,8 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
       custom: { input: { '~standard': { version: 1, vendor: 'own', validate: (value) => value.ok ? { value } : { issues: [{ message: 'must be set', path: ['ok'] }] } } }, run: () => void calls++ },
       tree: { input: tree, run: () => void calls++ },
       held: new (class { state = 1; run() { return this.state; } })(),
+      page: { run: () => ({ title: 'Notes', content: ['a line'] }) },
+      lines: { async *run() { yield 'a line'; } },
       draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
       calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
       broken: { run: () => ({ content: [{ text: 'no type' }] }) },
@@ -87,6 +89,11 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
   });
   expect(await host.invoke('tools', 'greet', { who: 'Ada' })).toEqual({ content: [text('Ada!')] });
   expect((await host.invoke('tools', 'held', {})).structuredContent).toBe(1);
+  expect((await host.invoke('tools', 'page', {})).structuredContent).toEqual({
+    title: 'Notes',
+    content: ['a line'],
+  });
+  expect((await rejection(host.invoke('tools', 'lines', {}))).message).toContain('does not stream');
   expect(await host.invoke('tools', 'draw', {})).toEqual({ content: [image], details: { width: 1 } });
   expect(await rejection(host.invoke('tools', 'broken', {}))).toMatchObject({
     code: 'INVALID_RESULT',

@@ -3,7 +3,7 @@ import type { ToolResult } from '../../contract/kinds/tools.js';
 import { isRecord } from '../../protocol/envelope.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
-import { redact, warn } from '../failures.js';
+import { preview, redact, warn } from '../failures.js';
 import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';
 import type { Context } from '../types.js';
 import { membersOf } from './members.js';
@@ -80,6 +80,12 @@ async function parsed(schema: StandardSchemaV1, args: unknown): Promise<unknown>
 function toResult(returned: unknown): ToolResult {
   if (returned === undefined) return { content: [] };
   if (typeof returned === 'string') return { content: [{ type: 'text', text: returned }] };
-  if (isRecord(returned) && Array.isArray(returned.content)) return returned as ToolResult;
-  return { content: [{ type: 'text', text: JSON.stringify(returned) }], structuredContent: returned };
+  if (isRecord(returned) && Array.isArray(returned.content) && returned.content.every(isRecord))
+    return returned as ToolResult;
+  const text = JSON.stringify(returned);
+  if (text === undefined || Symbol.asyncIterator in Object(returned))
+    throw new TypeError(
+      `It returned ${preview(returned)}. A tool returns one string or JSON value, and does not stream.`,
+    );
+  return { content: [{ type: 'text', text }], structuredContent: returned };
 }
