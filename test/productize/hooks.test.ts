@@ -225,6 +225,7 @@ test('an error, a timeout and a capability that was not accepted each skip an op
     ['CALL_TIMEOUT', expect.stringContaining('within 21 ms')],
     ['CAPABILITY_DENIED', expect.stringContaining('"plan.mutate"')],
   ]);
+  expect(warnings()[1]!.hint).toContain("the hook's timeout");
   await host.stop();
   expect(faulty.paramsOf('execute_hook')).toHaveLength(2);
 });
