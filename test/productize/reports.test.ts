@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { observerLimits } from '../../src/streams/observer-queue.js';
-import { toWireEvent } from '../../src/entries/productize.js';
+import { toWireEvent } from '../../src/dialects/productize/events.js';
 import type { Loose } from '../host/puppet.js';
 import { aliases } from './driver.js';
 import { productizeExtension, productizeHost, startedProductizeHost } from './peer.js';
