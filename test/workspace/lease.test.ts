@@ -193,21 +193,29 @@ test("a hook's deadline stands still while its write waits", async () => {
 test('processes with their own names, homes and ways to the folder lose no update', async () => {
   const here = place({ count: '0' });
   symlinkSync(here.root, join(here.around, 'alias'));
-  const counts = `console.log('ready'); await told();
-    for (let i = 0; i < 4; i++)
-      await workspace.exclusive(async (files) => files.write('count', String(Number(await files.readText('count')) + 1)));`;
+  const own = join(here.around, 'other-home');
   // They meet in the default lease folder.
-  const hosts = ['root', 'alias'].map((name) => {
-    const own = join(here.around, `home-of-${name}`);
-    return here.process(
-      counts,
-      { name, home: own, workspaceRoot: name, workspace: {} },
-      { HOME: own, TMPDIR: own },
-    );
+  const { workspace } = here.host({ leaseFolder: undefined });
+  const other = here.process(
+    `const add = async (files) => files.write('count', String(Number(await files.readText('count')) + 1));
+    host.events$.subscribe(({ type, holderPid }) => type === 'lease.waiting' && console.log('waits for ' + holderPid));
+    console.log('ready'); await told();
+    for (let i = 0; i < 4; i++) await workspace.exclusive(add);`,
+    { name: 'other', home: own, workspaceRoot: 'alias', workspace: {} },
+    { HOME: own, TMPDIR: own },
+  );
+  await other.line();
+  await workspace.exclusive(async (files) => {
+    const count = Number(await files.readText('count'));
+    other.tell();
+    expect(await other.line()).toBe(`waits for ${process.pid}`);
+    await files.write('count', String(count + 1));
   });
-  await Promise.all(hosts.map(({ line }) => line()));
-  for (const { tell } of hosts) tell();
-  expect(await Promise.all(hosts.map(({ ended }) => ended))).toEqual([0, 0]);
+  for (let i = 0; i < 3; i++)
+    await workspace.exclusive(async (files) =>
+      files.write('count', String(Number(await files.readText('count')) + 1)),
+    );
+  expect(await other.ended).toBe(0);
   expect(here.text('count')).toBe('8');
 });
 
