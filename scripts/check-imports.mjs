@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 const foundations = ['protocol', 'storage', 'contract', 'machines', 'actors', 'streams', 'catalog'];
 const core = [...foundations, 'generations', 'ui', 'services'];
 
-/** `folders` is what a layer may import from the tree; `packages`, where given, is all it may import besides. */
+/** `folders` and `files` are what a layer may import from the tree; `packages`, where given, is all it may import besides. */
 const layers = {
   protocol: { folders: [] },
   storage: { folders: [] },
@@ -19,7 +19,7 @@ const layers = {
   ui: { folders: [], packages: /^immer$/ },
   services: { folders: ['protocol', 'storage', 'contract', 'machines', 'ui'] },
   dialects: { folders: [...core, 'mounts'] },
-  host: { folders: [...core, 'dialects'] },
+  host: { folders: core, files: ['src/dialects/dialects.js'] },
   mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
   adapters: { folders: ['sdk'] },
@@ -38,7 +38,9 @@ function violation(file, specifier) {
       ? undefined
       : `${layer} may not import ${specifier}`;
   }
-  const target = layerOf(posix.join(posix.dirname(file), specifier));
+  const path = posix.join(posix.dirname(file), specifier);
+  if (rule.files?.includes(path)) return undefined;
+  const target = layerOf(path);
   return target === layer || rule.folders.includes(target) ? undefined : `${layer} may not import ${target}`;
 }
 

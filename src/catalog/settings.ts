@@ -4,6 +4,7 @@ import type { Kinds } from '../contract/kind.js';
 import { PillionError } from '../protocol/errors.js';
 import { jsonCopy } from '../protocol/json.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
+import { invalidOptions } from '../protocol/options.js';
 import { formatPath } from '../protocol/validate.js';
 import type { Origin, Policy, Source } from './api.js';
 import { checkFields } from './check-fields.js';
@@ -102,10 +103,7 @@ export function readOptions<Schema extends z.ZodMiniType>(schema: Schema, given:
   const checked = checkFields(schema, given);
   if (!checked.problems) return checked.value;
   const [{ path, problem }] = checked.problems;
-  throw new PillionError('INVALID_OPTIONS', {
-    message: `${caller}: ${formatPath(['options', ...path])}: ${problem}`,
-    hint: 'Correct the option. Its type says what it takes.',
-  });
+  throw invalidOptions(`${caller}: ${formatPath(['options', ...path])}: ${problem}`);
 }
 
 export type Settings = ReturnType<typeof settingsOf>;

@@ -1,10 +1,10 @@
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import { abortError } from '../protocol/errors.js';
 import { isSerializable } from '../protocol/json.js';
+import { invalidOptions } from '../protocol/options.js';
 import { onAbort } from '../protocol/signals.js';
 import type { Call } from '../protocol/work.js';
 import type { InvokeOptions, StreamOptions } from './api.js';
-import { invalidOptions } from './options-schema.js';
 
 /** By hand, not by a schema: every call passes here. */
 export function checkCallOptions(options: (StreamOptions & InvokeOptions) | undefined): void {

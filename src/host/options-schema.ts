@@ -1,37 +1,18 @@
 import * as z from 'zod/mini';
 import { APPLICATION_NAME } from '../catalog/home.js';
 import { linkToHost, type Linkable } from '../catalog/host-link.js';
+import { dialectOptionSchemas } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
-import { PillionError } from '../protocol/errors.js';
 import { isSerializable } from '../protocol/json.js';
-import { suggest } from '../protocol/suggest.js';
-import { decode } from '../protocol/validate.js';
+import { callable, options, text } from '../protocol/options.js';
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
 const positiveMs = ms.check(z.minimum(1));
-const text = z.string().check(z.minLength(1));
-const callable = z.custom((value) => typeof value === 'function', 'expected a function');
 const schema = z.custom(
   (value) => typeof (value as { '~standard'?: unknown })?.['~standard'] === 'object',
   'expected a zod schema, or any Standard Schema',
 );
-
-/** Every field of `shape` may be left out, and a misspelt one is named with the nearest. */
-function options<Shape extends z.core.$ZodShape>(shape: Shape, required: z.core.$ZodShape = {}) {
-  const known = Object.keys({ ...required, ...shape });
-  const error = (issue: { code?: string; keys?: string[] }) => {
-    const [key] = issue.code === 'unrecognized_keys' ? (issue.keys ?? []) : [];
-    return key === undefined ? undefined : `there is no option "${key}". ${suggest(key, known)}`;
-  };
-  return z.strictObject(
-    {
-      ...required,
-      ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
-    },
-    { error },
-  );
-}
 
 const restart = options({
   policy: z.enum(['on-failure', 'on-reload', 'never']),
@@ -157,34 +138,7 @@ export const hostOptionsSchema = options({
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),
-  openclaw: options({
-    config: z.looseObject({}).check(z.refine(isSerializable, 'must be JSON')),
-    allowPromptInjection: z.boolean(),
-    adapter: text,
-  }),
-  productize: options({
-    runId: z.string(),
-    parentRunId: z.string(),
-    invokingCommand: text,
-    capabilityToken: z.string(),
-    sourceOf: callable,
-    shutdownReason: callable,
-    onCall: callable,
-    operations: options({
-      publishEvent: callable,
-      listTasks: callable,
-      getTask: callable,
-      createTask: callable,
-      startRun: callable,
-      readArtifact: callable,
-      writeArtifact: callable,
-      renderPrompt: callable,
-      readMemory: callable,
-      writeMemory: callable,
-    }),
-    templates: z.record(text, callable),
-    taskTypes: z.array(text),
-  }),
+  ...dialectOptionSchemas,
   timeouts: options({
     startMs: positiveMs,
     graceMs: ms,
@@ -249,15 +203,3 @@ export const workspaceCallSchemas = {
   checkpoints: options(scoped),
   dropCheckpoints: options(scoped),
 };
-
-export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
-  const { problem } = decode(optionsSchema, given, 'options');
-  if (problem !== undefined) throw invalidOptions(`${caller}: ${problem}`);
-}
-
-export function invalidOptions(message: string): PillionError {
-  return new PillionError('INVALID_OPTIONS', {
-    message,
-    hint: 'Correct the option. Its type says what it takes.',
-  });
-}

@@ -8,14 +8,14 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { KindOptionsOf, Kinds } from '../contract/kind.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
-import type { OpenClawOptions } from '../dialects/openclaw/options.js';
-import type { ProductizeOptions } from '../dialects/productize/options.js';
+import type { DialectOptions } from '../dialects/dialects.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../generations/supervisor.js';
 import { systemClock, type Clock, type FullClock } from '../protocol/clock.js';
 import { firstRepeat } from '../protocol/collections.js';
 import { jsonCopy } from '../protocol/json.js';
 import { MiB } from '../protocol/limits.js';
+import { checkOptions, invalidOptions } from '../protocol/options.js';
 import type { AuditOptions } from '../services/audit-log.js';
 import { lineLogDefaults } from '../services/line-log.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
@@ -23,7 +23,7 @@ import type { HostProvider } from '../streams/host-provider.js';
 import type { FieldValues, Question } from '../ui/events.js';
 import type { ReloadOptions } from './api.js';
 import { hostKinds } from './kinds.js';
-import { checkOptions, hostOptionsSchema, invalidOptions, reloadOptionsSchema } from './options-schema.js';
+import { hostOptionsSchema, reloadOptionsSchema } from './options-schema.js';
 
 export interface Timeouts {
   /** The budget of one start or reload. */
@@ -67,7 +67,10 @@ export interface UiOptions {
   ): FieldValues | undefined | Promise<FieldValues | undefined>;
 }
 
-export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds> {
+export interface HostOptions<
+  Hooks extends HookPoints = StandardHooks,
+  K extends Kinds = StandardKinds,
+> extends DialectOptions {
   /** Folders, from the current one. Naming one is the consent to run it. */
   readonly extensions: readonly (string | ExtensionEntry)[];
   /**
@@ -98,10 +101,6 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends
   /** What extensions may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
   readonly ui?: UiOptions;
-  /** For OpenClaw plugins: the host config that they see, and what they may do to the prompt. */
-  readonly openclaw?: OpenClawOptions;
-  /** For extensions in the Productize or Compozy format: their run, and what stands behind their Host API. */
-  readonly productize?: ProductizeOptions;
   readonly timeouts?: Partial<Timeouts>;
   /** How many sidecars start at once. */
   readonly parallelStarts?: number;
@@ -166,8 +165,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     providers: options.providers ?? {},
     services: options.services ?? [],
     ask: options.ui?.ask,
-    openclaw: options.openclaw,
-    productize: options.productize && { ...options.productize },
+    dialectOptions: options as DialectOptions,
     timeouts: { ...defaults.timeouts, ...definedFields(options.timeouts) } satisfies Timeouts,
     restart: { ...defaults.restart, ...definedFields(options.restart) } satisfies RestartOptions,
     health: { ...defaults.health, ...definedFields(options.health) } satisfies HealthOptions,

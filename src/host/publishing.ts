@@ -4,12 +4,12 @@ import { admit } from '../generations/admission.js';
 import type { Generation } from '../generations/generation.js';
 import { isEventKind, type EventHeader } from '../protocol/bus-event.js';
 import { PillionError } from '../protocol/errors.js';
+import { invalidOptions } from '../protocol/options.js';
 import { Call } from '../protocol/work.js';
 import type { EventListener } from '../streams/event-bus.js';
 import { observerLimits } from '../streams/observer-queue.js';
 import type { CallOptions } from './api.js';
 import { checkCallOptions } from './call-options.js';
-import { invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 
 const EVENT_TIMEOUT_MS = 5_000;

@@ -6,9 +6,7 @@ import type { Sidecar } from '../actors/sidecar.js';
 import { Watcher } from '../actors/watcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilitiesOf } from '../contract/service.js';
-import { nativeCapabilities, nativeDialects } from '../dialects/native/dialects.js';
-import { lazyOpenClawDialect } from '../dialects/openclaw/lazy.js';
-import { lazyProductizeDialect } from '../dialects/productize/lazy.js';
+import { createDialects, wireCapabilities } from '../dialects/dialects.js';
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
 import { checkModels } from '../generations/models.js';
@@ -16,6 +14,7 @@ import { acceptOffer } from '../generations/offer.js';
 import { Roster } from '../generations/roster.js';
 import { Supervisor } from '../generations/supervisor.js';
 import { PillionError } from '../protocol/errors.js';
+import { invalidOptions } from '../protocol/options.js';
 import { Call } from '../protocol/work.js';
 import { AuditLog } from '../services/audit-log.js';
 import { eventService } from '../services/event-service.js';
@@ -33,7 +32,6 @@ import type { HostCalls } from './api.js';
 import { implementCallbacks } from './callbacks.js';
 import { Events } from './events.js';
 import { Lifecycles } from './lifecycles.js';
-import { invalidOptions } from './options-schema.js';
 import type { Settings } from './options.js';
 import { callsFrom } from './pin.js';
 import { announceOn, publishOn } from './publishing.js';
@@ -115,20 +113,19 @@ export class Runtime {
       events,
       holds,
       watcher: this.watcher,
-      dialects: [
-        ...nativeDialects,
-        lazyProductizeDialect({
+      dialects: createDialects(
+        {
           hostId,
           clock,
+          home: settings.home,
           hooks: settings.hooks,
           workspace: this.workspace.forHost(),
-          options: settings.productize,
           publish: (kind, payload) => announceOn(this, kind, payload),
-        }),
-        lazyOpenClawDialect(settings.home, settings.openclaw),
-      ],
+        },
+        settings.dialectOptions,
+      ),
       capabilities: new Set([
-        ...nativeCapabilities,
+        ...wireCapabilities,
         ...services.flatMap(({ service }) => capabilitiesOf(service)),
       ]),
       observerQueue: (sidecar) => this.#observerQueue(sidecar),

@@ -4,6 +4,7 @@ import type { Itinerary } from '../generations/admission.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
+import { invalidOptions } from '../protocol/options.js';
 import { modelRequest, type Chunk } from '../protocol/schemas/provider.js';
 import { suggest } from '../protocol/suggest.js';
 import { decode } from '../protocol/validate.js';
@@ -12,7 +13,6 @@ import { openHostStream } from '../streams/host-provider.js';
 import { orderedChunks, type Demand } from '../streams/ordered-chunks.js';
 import type { InvokeOptions } from './api.js';
 import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
-import { invalidOptions } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 import type { Checked, Target } from './target.js';
 

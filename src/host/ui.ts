@@ -5,13 +5,14 @@ import type { Hold } from '../generations/holds.js';
 import { byCodeUnit } from '../protocol/collections.js';
 import type { Session } from '../protocol/dialect.js';
 import { abortError, PillionError } from '../protocol/errors.js';
+import { checkOptions, invalidOptions } from '../protocol/options.js';
 import { suggest } from '../protocol/suggest.js';
 import { Call, type Work } from '../protocol/work.js';
 import type { Posting } from '../services/ui/board.js';
 import { secretsOf } from '../services/ui/presentation.js';
 import type { CallOptions, HostUi, UiAction } from './api.js';
 import { abortOn } from './call-options.js';
-import { actionOptionsSchema, callOptionsSchema, checkOptions, invalidOptions } from './options-schema.js';
+import { actionOptionsSchema, callOptionsSchema } from './options-schema.js';
 import type { Runtime } from './runtime.js';
 
 /** The front end's side of the UI. An action or a submit is a call like any other: it holds a generation to its end. */

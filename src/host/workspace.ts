@@ -1,8 +1,9 @@
 import { leaseLockLogic } from '../actors/lease-lock.js';
+import { checkOptions } from '../protocol/options.js';
 import type { StateStore } from '../services/state-store.js';
 import { HostWorkspace } from '../services/workspace/workspace.js';
 import type { EventSink } from './events.js';
-import { checkOptions, workspaceCallSchemas } from './options-schema.js';
+import { workspaceCallSchemas } from './options-schema.js';
 import type { Settings } from './options.js';
 
 export function createWorkspace(

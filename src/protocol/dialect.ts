@@ -1,8 +1,10 @@
+import type { ZodMiniType } from 'zod/mini';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
 import type { StopReason } from '../machines/sidecar.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
+import type { Workspace } from '../services/workspace/api.js';
 import type { EventHeader } from './bus-event.js';
 import type { FullClock } from './clock.js';
 import type { Pipes } from './connection.js';
@@ -35,6 +37,26 @@ export interface Reporter {
 
 /** In the order in which a folder is tried. */
 export type Dialects = readonly (Dialect | LazyFormat<Dialect>)[];
+
+/** A dialect of which a host loads nothing more until a folder has one of its manifests. */
+export interface LazyDialect<Options> extends Pick<ManifestFormat, 'manifests'> {
+  /** Checks the host's option for it. */
+  readonly optionsSchema: ZodMiniType;
+  /** Called as the host is created, so that no later change to the caller's object reaches an extension. */
+  copyOptions(this: void, given: Options): Options;
+  load(host: DialectHost, options: Options): Promise<Dialect>;
+}
+
+/** What the runtime gives a dialect for one host. */
+export interface DialectHost {
+  readonly hostId: string;
+  readonly home: string;
+  readonly clock: FullClock;
+  readonly hooks: HookPoints;
+  readonly workspace: Workspace;
+  /** Puts an event of the host's on the bus. It never throws. */
+  publish(this: void, kind: string, payload: object): void;
+}
 
 /** What the runtime gives a dialect for one process. */
 export interface Link {

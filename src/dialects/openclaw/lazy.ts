@@ -1,17 +1,18 @@
-import type { Dialect } from '../../protocol/dialect.js';
-import { jsonCopy } from '../../protocol/json.js';
-import type { LazyFormat } from '../../protocol/manifest-format.js';
+import * as z from 'zod/mini';
+import type { LazyDialect } from '../../protocol/dialect.js';
+import { isSerializable, jsonCopy } from '../../protocol/json.js';
+import { options, text } from '../../protocol/options.js';
 import type { OpenClawOptions } from './options.js';
 
 export const OPENCLAW_MANIFESTS = ['openclaw.plugin.json'];
 
-/** A host loads nothing more of this dialect until a folder has its manifest. */
-export function lazyOpenClawDialect(home: string, given: OpenClawOptions = {}): LazyFormat<Dialect> {
-  // Copied now, so that a plugin's restart sees what its first start saw.
-  const options = jsonCopy(given);
-  let loading: Promise<Dialect> | undefined;
-  return {
-    manifests: OPENCLAW_MANIFESTS,
-    load: () => (loading ??= import('./dialect.js').then((it) => it.openclawDialect(home, options))),
-  };
-}
+export const lazyOpenClaw: LazyDialect<OpenClawOptions> = {
+  manifests: OPENCLAW_MANIFESTS,
+  optionsSchema: options({
+    config: z.looseObject({}).check(z.refine(isSerializable, 'must be JSON')),
+    allowPromptInjection: z.boolean(),
+    adapter: text,
+  }),
+  copyOptions: jsonCopy,
+  load: async ({ home }, given) => (await import('./dialect.js')).openclawDialect(home, given),
+};

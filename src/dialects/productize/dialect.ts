@@ -1,4 +1,4 @@
-import type { Dialect } from '../../protocol/dialect.js';
+import type { Dialect, DialectHost } from '../../protocol/dialect.js';
 import { productizeFormat } from './format.js';
 import { hostApiServices } from './host-api/services.js';
 import type { Surroundings } from './host-api/surroundings.js';
@@ -6,24 +6,13 @@ import { runOf, type ProductizeOptions } from './options.js';
 import { productizeReporter } from './reporter.js';
 import { ProductizeSession } from './session.js';
 
-/** What the dialect needs of one host. */
-export interface ProductizeSurroundings extends Pick<Surroundings, 'hooks' | 'clock' | 'workspace'> {
-  readonly hostId: string;
-  readonly options?: ProductizeOptions;
-  publish(this: void, kind: string, payload: object): void;
-}
-
-export function productizeDialect({
-  hostId,
-  options = {},
-  publish,
-  ...host
-}: ProductizeSurroundings): Dialect {
+export function productizeDialect(host: DialectHost, options: ProductizeOptions): Dialect {
+  const { hostId, hooks, clock, workspace, publish } = host;
   const run = runOf(options, hostId);
   return {
     ...productizeFormat(run),
     connect: (link) => new ProductizeSession(link, run),
-    services: hostApiServices({ ...host, options, run, subscribe }),
+    services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
     reporter: productizeReporter(run, publish),
     timeoutSetting: "the hook's timeout in the manifest",
   };

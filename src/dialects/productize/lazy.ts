@@ -1,14 +1,35 @@
-import type { Dialect } from '../../protocol/dialect.js';
-import type { LazyFormat } from '../../protocol/manifest-format.js';
-import type { ProductizeSurroundings } from './dialect.js';
+import * as z from 'zod/mini';
+import type { LazyDialect } from '../../protocol/dialect.js';
+import { callable, options, text } from '../../protocol/options.js';
+import type { ProductizeOptions } from './options.js';
 
 export const PRODUCTIZE_MANIFESTS = ['extension.toml', 'extension.json'];
 
-/** A host loads nothing more of this dialect until a folder has one of its manifests. */
-export function lazyProductizeDialect(surroundings: ProductizeSurroundings): LazyFormat<Dialect> {
-  let loading: Promise<Dialect> | undefined;
-  return {
-    manifests: PRODUCTIZE_MANIFESTS,
-    load: () => (loading ??= import('./dialect.js').then((it) => it.productizeDialect(surroundings))),
-  };
-}
+export const lazyProductize: LazyDialect<ProductizeOptions> = {
+  manifests: PRODUCTIZE_MANIFESTS,
+  optionsSchema: options({
+    runId: z.string(),
+    parentRunId: z.string(),
+    invokingCommand: text,
+    capabilityToken: z.string(),
+    sourceOf: callable,
+    shutdownReason: callable,
+    onCall: callable,
+    operations: options({
+      publishEvent: callable,
+      listTasks: callable,
+      getTask: callable,
+      createTask: callable,
+      startRun: callable,
+      readArtifact: callable,
+      writeArtifact: callable,
+      renderPrompt: callable,
+      readMemory: callable,
+      writeMemory: callable,
+    }),
+    templates: z.record(text, callable),
+    taskTypes: z.array(text),
+  }),
+  copyOptions: (given) => ({ ...given }),
+  load: async (host, given) => (await import('./dialect.js')).productizeDialect(host, given),
+};

@@ -1,8 +1,8 @@
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardHooks } from '../../contract/standard-hooks.js';
 import type { Host } from '../../host/api.js';
-import { invalidOptions } from '../../host/options-schema.js';
 import { PillionError } from '../../protocol/errors.js';
+import { invalidOptions } from '../../protocol/options.js';
 import { suggest } from '../../protocol/suggest.js';
 import type { AnyScript, FakeScript } from '../fake-script.js';
 import { defaultCast } from './cast.js';

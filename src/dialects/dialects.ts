@@ -1,0 +1,46 @@
+// All that a host knows of dialects. No other file of this folder is imported by the core.
+
+import type { Dialect, DialectHost, Dialects, LazyDialect, Link } from '../protocol/dialect.js';
+import { pillionFormat } from './native/pillion-manifest.js';
+import { reasonixFormat } from './native/reasonix-manifest.js';
+import { NativeSession } from './native/session.js';
+import { lazyOpenClaw } from './openclaw/lazy.js';
+import type { OpenClawOptions } from './openclaw/options.js';
+import { lazyProductize } from './productize/lazy.js';
+import type { ProductizeOptions } from './productize/options.js';
+
+/** The options of `createHost` that belong to one dialect each. */
+export interface DialectOptions {
+  /** For extensions in the Productize or Compozy format: their run, and what stands behind their Host API. */
+  readonly productize?: ProductizeOptions;
+  /** For OpenClaw plugins: the host config that they see, and what they may do to the prompt. */
+  readonly openclaw?: OpenClawOptions;
+}
+
+/** Two manifest formats, one wire. */
+const native = [pillionFormat, reasonixFormat].map((format): Dialect => ({
+  ...format,
+  connect: (link: Link) => new NativeSession(link),
+}));
+
+/** By the name of their option. A folder is tried in this order, after the native ones. */
+const foreign: Record<keyof DialectOptions, LazyDialect<object>> = {
+  productize: lazyProductize,
+  openclaw: lazyOpenClaw,
+};
+
+/** What a manifest may declare, whether or not a service stands behind it. */
+export const wireCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'events.read'];
+
+export const dialectOptionSchemas = Object.fromEntries(
+  Object.entries(foreign).map(([name, { optionsSchema }]) => [name, optionsSchema]),
+);
+
+export function createDialects(host: DialectHost, given: DialectOptions): Dialects {
+  const lazy = Object.entries(foreign).map(([name, dialect]) => {
+    const options = dialect.copyOptions(given[name as keyof DialectOptions] ?? {});
+    let loading: Promise<Dialect> | undefined;
+    return { manifests: dialect.manifests, load: () => (loading ??= dialect.load(host, options)) };
+  });
+  return [...native, ...lazy];
+}
