@@ -11,8 +11,8 @@ export const callbackService = defineService({
         id: z.string(),
         callback: z.string(),
         input: z.optional(z.unknown()),
-        /** For a callback that is `inOrder`: the caller is leaving, and only waits until the input is queued. */
-        handOver: z.optional(z.boolean()),
+        /** In place of `input`, from a caller that is leaving. The host queues them, and answers at once with an error or null for each. */
+        handOver: z.optional(z.array(z.unknown())),
       }),
       result: z.strictObject({ value: z.optional(z.unknown()) }),
       capability: null,

@@ -1,11 +1,15 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import { callbackService } from '../contract/callback-service.js';
 import type { Callback, Contribution } from '../contract/kind.js';
-import { PillionError, toPillionError } from '../protocol/errors.js';
+import { PillionError, toPillionError, type ErrorJson } from '../protocol/errors.js';
 import { formatBytes } from '../protocol/limits.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate } from '../protocol/validate.js';
-import { implementService, type ServiceImplementation } from '../services/service-handlers.js';
+import {
+  implementService,
+  type ServiceContext,
+  type ServiceImplementation,
+} from '../services/service-handlers.js';
 import { CallbackLedger, ledgerLimits } from './callback-ledger.js';
 import { callsFrom } from './pin.js';
 import type { Runtime } from './runtime.js';
@@ -15,65 +19,88 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
   const ledgers = new Map<string, CallbackLedger>();
 
   const implementation = implementService(callbackService, {
-    async callBack({ kind, id, callback: name, input, handOver }, context) {
-      const { sidecar, extension, scope } = context;
-      if (runtime.isStopped) throw fenced(extension, 'the host, which is stopping');
-      const { hosted } = runtime.activeGeneration().contributions(kind);
-      const { callbacks = {} } = hosted.kind;
-      const what = sidecar.clean(`"${name}" of the ${hosted.noun} "${id}"`);
-      const callback = Object.hasOwn(callbacks, name) ? callbacks[name] : undefined;
-      if (!callback) {
-        throw new PillionError('UNKNOWN_OPERATION', {
-          extension,
-          message: `There is no callback ${what}. ${suggest(name, Object.keys(callbacks))}`,
-          hint: "Check that the extension uses this host's contract, in the same version.",
-        });
-      }
-      const checked = await validate(callback.input, input, 'input');
-      if (checked.problem !== undefined) {
-        throw new PillionError('INVALID_PARAMS', {
-          extension,
-          message: `"${extension}" passed an invalid input to ${what}: ${sidecar.clean(checked.problem)}`,
-          hint: 'Correct that field. The host has not taken it.',
-        });
-      }
+    async callBack({ input, handOver, ...address }, context) {
+      const key = JSON.stringify([address.kind, address.id, address.callback]);
+      const ledger = () => ledgers.get(key) ?? ledgers.set(key, new CallbackLedger()).get(key)!;
+      const take = takerOf(runtime, address, context, ledger, handOver !== undefined);
+      if (!handOver) return { value: await (await take(input)).answering };
 
-      // From this check until the input has its place nothing is awaited, so no successor gets ahead of it.
-      const contribution = findOwn(runtime, callback, kind, id, sidecar);
-      if (!contribution) throw fenced(extension, `${what}, which is not in force`);
-      const answer = async () => {
-        // Only a callback that is part of a call stays on that call's generation.
-        const host = callback.outlastsCutover
-          ? context.host
-          : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
-        const reveal = (text: string) => sidecar.incarnation?.output.reveal(text) ?? false;
+      const refusals: (ErrorJson | null)[] = [];
+      for (const each of handOver) {
         try {
-          const { options } = hosted;
-          return await callback.answer(checked.value, { contribution, options, scope, host, reveal });
-        } catch (thrown) {
-          throw toPillionError(thrown, 'SERVICE_FAILED', {
-            extension,
-            doing: `The host failed at ${what}`,
-            hint: `The fault is in the host's contributions.${kind} option.`,
-          });
+          (await take(each)).answering.catch((error: PillionError) => runtime.events.warn(error));
+          refusals.push(null);
+        } catch (error) {
+          if (!(error instanceof PillionError)) throw error;
+          refusals.push(error.toJSON());
         }
-      };
-
-      const address = JSON.stringify([kind, id, name]);
-      const ledger = ledgers.get(address) ?? new CallbackLedger();
-      ledgers.set(address, ledger);
-      const answering = ledger.once(callback.keyOf?.(checked.value), () => {
-        if (!callback.inOrder) return answer();
-        const queued = ledger.inTurn(Buffer.byteLength(JSON.stringify(input ?? null)), answer);
-        if (queued) return queued;
-        throw tooFarAhead(extension, what);
-      });
-      if (!(handOver && callback.inOrder)) return { value: await answering };
-      answering.catch((error: PillionError) => runtime.events.warn(error));
-      return {};
+      }
+      return { value: refusals };
     },
   });
   return { ...implementation, isFinishing: (sidecar) => runtime.lifecycles.runningIn(sidecar).length > 0 };
+}
+
+/** Gives the function that takes one input. That resolves once the input has its place, and rejects to refuse it. */
+function takerOf(
+  runtime: Runtime,
+  { kind, id, callback: name }: { kind: string; id: string; callback: string },
+  context: ServiceContext,
+  ledger: () => CallbackLedger,
+  isHandedOver: boolean,
+): (input: unknown) => Promise<{ readonly answering: Promise<unknown> }> {
+  const { sidecar, extension, scope } = context;
+  if (runtime.isStopped) throw fenced(extension, 'the host, which is stopping');
+  const { hosted } = runtime.activeGeneration().contributions(kind);
+  const { callbacks = {} } = hosted.kind;
+  const what = sidecar.clean(`"${name}" of the ${hosted.noun} "${id}"`);
+  const callback = Object.hasOwn(callbacks, name) ? callbacks[name] : undefined;
+  if (!callback) {
+    throw new PillionError('UNKNOWN_OPERATION', {
+      extension,
+      message: `There is no callback ${what}. ${suggest(name, Object.keys(callbacks))}`,
+      hint: "Check that the extension uses this host's contract, in the same version.",
+    });
+  }
+
+  const answer = async (input: unknown, contribution: Contribution) => {
+    // Only a callback that is part of a call stays on that call's generation.
+    const host = callback.outlastsCutover
+      ? context.host
+      : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
+    const reveal = (text: string) => sidecar.incarnation?.output.reveal(text) ?? false;
+    try {
+      return await callback.answer(input, { contribution, options: hosted.options, scope, host, reveal });
+    } catch (thrown) {
+      throw toPillionError(thrown, 'SERVICE_FAILED', {
+        extension,
+        doing: `The host failed at ${what}`,
+        hint: `The fault is in the host's contributions.${kind} option.`,
+      });
+    }
+  };
+
+  return async (input) => {
+    const checked = await validate(callback.input, input, 'input');
+    if (checked.problem !== undefined) {
+      throw new PillionError('INVALID_PARAMS', {
+        extension,
+        message: `"${extension}" passed an invalid input to ${what}: ${sidecar.clean(checked.problem)}`,
+        hint: 'Correct that field. The host has not taken it.',
+      });
+    }
+    // From this check until the input has its place nothing is awaited, so no successor gets ahead of it.
+    const contribution = findOwn(runtime, callback, kind, id, sidecar);
+    if (!contribution) throw fenced(extension, `${what}, which is not in force`);
+    const begin = () => answer(checked.value, contribution);
+    const answering = ledger().once(callback.keyOf?.(checked.value), () => {
+      if (!callback.inOrder && !isHandedOver) return begin();
+      const queued = ledger().inTurn(Buffer.byteLength(JSON.stringify(input ?? null)), begin);
+      if (queued) return queued;
+      throw tooFarAhead(extension, what);
+    });
+    return { answering };
+  };
 }
 
 function findOwn(

@@ -46,6 +46,8 @@ interface Supplier<T> {
   readonly sidecar: Sidecar | undefined;
   readonly idleMs: number;
   readonly idleHint: string;
+  /** How long it waits for a restart. */
+  readonly patienceMs: number;
   open(sink: StreamSink<T>, session: Session | undefined, work: Work): StreamTap;
 }
 
@@ -64,6 +66,7 @@ export function streamOn(
     name: `"${ref}"`,
     sidecar,
     idleMs: settings.timeouts.streamIdleMs,
+    patienceMs: settings.timeouts.startMs,
     idleHint: 'If the model needs longer to think, raise timeouts.streamIdleMs.',
     open: (sink, session, work) =>
       provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
@@ -102,6 +105,7 @@ export function invokeStreamOn(
       name: target.what,
       sidecar: target.sidecar,
       idleMs: target.timeoutMs,
+      patienceMs: target.timeoutMs,
       idleHint: 'If it needs longer, pass timeoutMs.',
       open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
     };
@@ -125,7 +129,7 @@ function chunksOf<T extends object>(
   call: Call,
   demand: Demand,
 ): Observable<T> {
-  const { clock, timeouts } = runtime.settings;
+  const { clock } = runtime.settings;
   const { name, sidecar, idleMs } = supplier;
   const extension = sidecar?.id;
   const idle = () =>
@@ -146,7 +150,7 @@ function chunksOf<T extends object>(
     );
   });
 
-  const errand = { what: name, timeoutMs: timeouts.startMs, required: true };
+  const errand = { what: name, timeoutMs: supplier.patienceMs, required: true };
   const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(errand, call)) : of(undefined);
   return ready$.pipe(switchMap(() => chunks$));
 }

@@ -230,7 +230,10 @@ test('bodies are binary, limited, streamed and cancelled, and a failure tells th
     new Request('http://localhost/waits'),
   );
   expect([late.status, await late.text()]).toEqual([504, 'Gateway Timeout\n']);
-  expect(await ask('/dies')).toBe('503 Service Unavailable');
+  expect((await createHttpHandler(host, { onError })(new Request('http://localhost/dies'))).status).toBe(503);
+  // The wait for its restart is within the timeout too.
+  const impatient = createHttpHandler(host, { timeoutMs: 1 });
+  expect((await impatient(new Request('http://localhost/empty'))).status).toBe(503);
   expect(await ask('/empty')).toBe('204 ');
   expect(errors).toEqual([
     'STREAM_FAILED',

@@ -107,6 +107,7 @@ test('a reload loses no message that is waiting, keeps their order, and takes no
       globalThis.say = (text, id) => outcome(ctx.receive({ id, from: 'ann', text }));
       const all = [say('1', '1'), say('2', '2'), say('${name} a'), say('${name} bad'), say('${name} b')];
       all[4].then((last) => ctx.log.info('${name}: ' + last));
+      say(7).then((odd) => ctx.log.info('${name} 7: ' + odd));
       ctx.log.info('${name} is up');
     },
     stop: () => void say('${name} closing'),
@@ -123,6 +124,7 @@ test('a reload loses no message that is waiting, keeps their order, and takes no
   net.edit(network('new'), before);
   expect(await host.reload()).toMatchObject({ status: 'committed' });
   await seen('log', ({ message }) => message === 'old: taken');
+  await seen('log', ({ message }) => /^old 7: INVALID_PARAMS.*input\.text/.test(message));
   await seen('sidecar.state', ({ key, state }) => key === 'net@1' && state === 'stopped');
   await seen('log', ({ message }) => message === 'new is up');
   expect(texts).toEqual(['1', '2']);

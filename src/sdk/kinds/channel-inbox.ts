@@ -1,24 +1,31 @@
 import type { InboundMessageInput } from '../../contract/kinds/channels.js';
 import { PillionError } from '../../protocol/errors.js';
 import { formatBytes, MiB } from '../../protocol/limits.js';
-import { callBack } from '../callbacks.js';
+import { callBack, handOver } from '../callbacks.js';
 import { describeFailure, warn } from '../failures.js';
 import { outliveRefusals } from '../superseded.js';
 import type { Context } from '../types.js';
 
 const MOST_WAITING = 1_000;
 const MOST_WAITING_BYTES = 16 * MiB;
+/** Well within one frame. */
+const BATCH_BYTES = 4 * MiB;
+
+interface Waiting {
+  readonly message: unknown;
+  readonly bytes: number;
+  resolve(this: void, answer?: unknown): void;
+  reject(this: void, error: unknown): void;
+}
 
 /** The messages of one run of a channel, on their way to the host one at a time. */
 export class Inbox {
-  #last = Promise.resolve();
+  readonly #queue: Waiting[] = [];
+  #handedOver: Promise<unknown> = Promise.resolve();
+  #isDelivering = false;
   #waiting = 0;
   #waitingBytes = 0;
   #refused = 0;
-  #count = 0;
-  /** The messages up to this number go without waiting for the host to finish the one before. */
-  #handedOver = 0;
-  #stopWaiting: (() => void) | undefined;
   #isClosed = false;
 
   constructor(
@@ -26,11 +33,19 @@ export class Inbox {
     private readonly ctx: Context,
   ) {}
 
-  /** Moves the messages that are waiting to the host's queue, which outlasts this process. */
-  handOver(): Promise<void> {
-    this.#handedOver = this.#count;
-    this.#stopWaiting?.();
-    return this.#last;
+  get #address() {
+    return { kind: 'channels', id: this.id, callback: 'receive' };
+  }
+
+  /** Moves the messages that are waiting to the host's queue, which outlasts this process. In batches: a stop has little time. */
+  async handOver(): Promise<void> {
+    while (this.#queue.length > 0) {
+      let bytes = 0;
+      const end = this.#queue.findIndex((it, index) => (bytes += it.bytes) > BATCH_BYTES && index > 0);
+      const batch = this.#queue.splice(0, end < 0 ? Infinity : end);
+      this.#handedOver = this.#handedOver.then(() => this.#send(batch));
+    }
+    await this.#handedOver;
   }
 
   /** Hands over what is left, and refuses any more. */
@@ -66,19 +81,34 @@ export class Inbox {
     this.#waitingBytes += bytes;
     try {
       await new Promise((resolve, reject) => {
-        const number = ++this.#count;
-        this.#last = this.#last.then(() => {
-          const handOver = number <= this.#handedOver;
-          const address = { kind: 'channels', id: this.id, callback: 'receive', handOver };
-          const sent = callBack(this.ctx, address, JSON.parse(json)).then(resolve, reject);
-          return handOver ? sent : new Promise((next) => void sent.then((this.#stopWaiting = next)));
-        });
-        if (this.ctx.signal.aborted) void this.handOver();
+        this.#queue.push({ message: JSON.parse(json), bytes, resolve, reject });
+        void (this.ctx.signal.aborted ? this.handOver() : this.#deliver());
       });
     } finally {
       this.#waiting--;
       this.#waitingBytes -= bytes;
     }
+  }
+
+  async #deliver(): Promise<void> {
+    if (this.#isDelivering) return;
+    this.#isDelivering = true;
+    while (this.#queue.length > 0) {
+      // No message may overtake those that are being handed over.
+      const handedOver = this.#handedOver;
+      await handedOver;
+      const next = handedOver === this.#handedOver && this.#queue.shift();
+      if (next) await callBack(this.ctx, this.#address, next.message).then(next.resolve, next.reject);
+    }
+    this.#isDelivering = false;
+  }
+
+  async #send(batch: readonly Waiting[]): Promise<void> {
+    const messages = batch.map(({ message }) => message);
+    const refusals = await handOver(this.ctx, this.#address, messages).catch((error: unknown) =>
+      batch.map(() => error),
+    );
+    batch.forEach(({ resolve, reject }, index) => (refusals[index] ? reject(refusals[index]) : resolve()));
   }
 
   #stopped(): PillionError {
