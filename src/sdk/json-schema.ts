@@ -21,14 +21,20 @@ const zodOptions = {
   },
 } as const;
 
+/** Left to themselves, these throw on what a JSON Schema cannot say, such as a refinement. */
+const optionsByVendor = new Map<string, Record<string, unknown>>([
+  ['zod', zodOptions],
+  ['valibot', { errorMode: 'ignore' }],
+]);
+
 /** The JSON Schema of what a Standard Schema takes, if its library can say. */
 export async function jsonSchemaOf(schema: StandardSchemaV1): Promise<JsonSchema | undefined> {
   const target = 'draft-07';
-  const libraryOptions = '_zod' in schema ? zodOptions : undefined;
+  const libraryOptions = optionsByVendor.get(schema['~standard'].vendor);
   const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
   if (jsonSchema) return jsonSchema.input({ target, libraryOptions });
   if (!('_zod' in schema)) return undefined;
   // By way of the parent folder, so that the path holds from the bundles too.
   const { toJSONSchema } = await import('../sdk/zod-json-schema.js');
-  return toJSONSchema(schema as never, { target, io: 'input', ...libraryOptions }) as JsonSchema;
+  return toJSONSchema(schema as never, { target, io: 'input', ...zodOptions }) as JsonSchema;
 }

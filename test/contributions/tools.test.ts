@@ -30,6 +30,9 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
       held: new (class { state = 1; run() { return this.state; } })(),
       page: { run: () => ({ title: 'Notes', content: ['a line'] }) },
       lines: { async *run() { yield 'a line'; } },
+      refined: { input: { '~standard': { version: 1, vendor: 'valibot', validate: (value) => ({ value }), jsonSchema: {
+        input({ libraryOptions }) { if (libraryOptions.errorMode !== 'ignore') throw new Error('cannot be converted'); return { required: ['word'] }; },
+      } } }, run: () => void calls++ },
       draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
       calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
       broken: { run: () => ({ content: [{ text: 'no type' }] }) },
@@ -62,6 +65,7 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
     ['greet', { who: 'nobody' }, 'input.who: is nobody'],
     ['small', { n: 1.5 }, 'input.n: Must be integer.'],
     ['tree', { name: 'a', children: [{ name: 1, children: [] }] }, 'input.children[0].name: Must be string.'],
+    ['refined', {}, 'input.word: Missing.'],
     ['custom', {}, 'input.ok: must be set'],
     ['draw', { n: 1n }, 'not JSON'],
   ] as const) {

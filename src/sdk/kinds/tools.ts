@@ -63,7 +63,9 @@ async function parametersOf(schema: Tool['input'], path: string): Promise<JsonSc
       return schema as JsonSchema | undefined;
     throw new TypeError(`${path} has a schema for each field. Make them one, as z.object({ … }) does.`);
   }
-  const parameters = await jsonSchemaOf(schema);
+  const parameters = await jsonSchemaOf(schema).catch((cause: unknown) => {
+    throw new TypeError(`${path} cannot be made a JSON Schema. Add one as "parameters".`, { cause });
+  });
   if (!parameters)
     warn(`${path} gives no JSON Schema, so a model is told of no arguments. Add one as "parameters".`);
   return parameters;
