@@ -145,8 +145,6 @@ export interface Kind<
   readonly lifecycle?: {
     readonly start: string;
     readonly stop: string;
-    /** Operations that need it running. Once a reload has stopped a pin's own, they reach its successor. */
-    readonly whileRunning?: readonly string[];
     /** The input of both. Default: `{}`. */
     input?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): unknown;
   };

@@ -133,25 +133,13 @@ export class Calls {
     options?: InvokeOptions,
   ): Promise<unknown> | ModelStream<unknown> {
     const { runtime } = this;
-    const { operations, defaultOperation = '', lifecycle } = runtime.settings.kinds[kind] ?? {};
+    const { operations, defaultOperation = '' } = runtime.settings.kinds[kind] ?? {};
     const operation = options?.operation ?? defaultOperation;
-    if (!operations?.[operation]?.streams) {
-      return lifecycle?.whileRunning?.includes(operation)
-        ? this.#invokeWhereRunning(kind, id, input, options)
-        : this.#invoke(kind, id, input, options);
-    }
+    if (!operations?.[operation]?.streams) return this.#invoke(kind, id, input, options);
     const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
     return this.#stream(`${kind}/${id}`, options, targetIn, (generation, call, demand) =>
       invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
     );
-  }
-
-  async #invokeWhereRunning(kind: string, id: string, input: unknown, options: InvokeOptions | undefined) {
-    const { runtime, origin } = this;
-    const calls = runtime.lifecycles.hasMoved(this.#current(), kind, id)
-      ? new Calls(runtime, { ...origin, generation: () => undefined, took: undefined })
-      : this;
-    return calls.#invoke(kind, id, input, options);
   }
 
   async #invoke(

@@ -57,14 +57,6 @@ export class Lifecycles {
     return lives.map(({ entry }) => entry).filter((entry) => entry.sidecar === sidecar);
   }
 
-  /** Whether a contribution that an older generation has started runs in another process by now. */
-  hasMoved(generation: Generation, kind: string, id: string): boolean {
-    const table = generation.contributions(kind);
-    const own = table.get(id)?.listed;
-    const current = this.runtime.activeGeneration().contributions(kind).get(id)?.listed;
-    return !!current && current !== own && !!own?.operations.includes(table.hosted.kind.lifecycle!.start);
-  }
-
   async #waitWhile(isBusy: () => boolean): Promise<void> {
     while (isBusy()) await new Promise<void>((resolve) => this.#waiters.add(resolve));
   }

@@ -74,10 +74,7 @@ const kind = options(
     passes: callable,
     callbacks: z.record(text, z.looseObject({ input: schema, answer: callable })),
     lifecycle: options(
-      { input: callable, whileRunning: z.array(text) } satisfies Checks<
-        NonNullable<Kind['lifecycle']>,
-        'start' | 'stop'
-      >,
+      { input: callable } satisfies Checks<NonNullable<Kind['lifecycle']>, 'start' | 'stop'>,
       { start: text, stop: text },
     ),
   } satisfies Checks<Kind, 'descriptor' | 'operations'>,

@@ -168,10 +168,10 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
   expect(await inOld(`outcome(raw(ctx, { from: 'x', text: 'replaced' }))`)).toMatch(/^FENCED/);
   expect(await inOld(`outcome(receive({ from: 'x', text: 'stopped' }))`)).toMatch(/^FENCED/);
 
-  // Its own channel is stopped, so a pin sends through the one that runs. One that needs no start stays its own.
+  // A pin keeps its own channels, stopped or not.
   const [oldPid, newPid] = [await inOld('process.pid'), await run(host, 'process.pid')];
   expect(newPid).not.toBe(oldPid);
-  expect(await run(turn, 'process.pid')).toBe(newPid);
+  expect(await run(turn, 'process.pid')).toBe(oldPid);
   expect(await turn.invoke('channels', 'mail', { to: 'ann' })).toEqual({ pid: oldPid });
   turn.release();
   expect((await rejection(run(turn, ''))).code).toBe('PIN_RELEASED');

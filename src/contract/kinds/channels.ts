@@ -100,7 +100,7 @@ export const channels = defineKind({
   defaultOperation: 'send',
   options,
   conflicts: { normalize: (id) => id.trim().toLowerCase(), aliases: ({ aliases }) => aliases },
-  lifecycle: { start: 'start', stop: 'stop', whileRunning: ['send'] },
+  lifecycle: { start: 'start', stop: 'stop' },
   callbacks: {
     receive: {
       input: inbound,
