@@ -22,7 +22,7 @@ const layers = {
   host: { folders: core, files: ['src/dialects/dialects.js'] },
   mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
-  adapters: { folders: ['sdk'] },
+  adapters: { folders: ['protocol', 'sdk'] },
 };
 const unrestricted = new Set(['testing', 'cli', 'entries']);
 

@@ -6,18 +6,22 @@ import type { PillionError } from '../protocol/errors.js';
 import { Call, type Work } from '../protocol/work.js';
 import type { Sidecar } from './sidecar.js';
 
-export interface Finding {
+export interface HealthFinding {
   readonly type: 'process.lost' | 'calls.stalled' | 'probe.passed' | 'probe.failed';
   readonly error?: PillionError;
 }
 
 /** What is found out about a running sidecar. What follows from it is for its machine to say. */
-export function monitor(sidecar: Sidecar, health: HealthOptions, clock: FullClock): Observable<Finding> {
+export function monitor(
+  sidecar: Sidecar,
+  health: HealthOptions,
+  clock: FullClock,
+): Observable<HealthFinding> {
   const { incarnation, greeting } = sidecar;
   if (!incarnation) return EMPTY;
   return merge(
-    incarnation.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
-    sidecar.stalls.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
+    incarnation.lost$.pipe(map((error): HealthFinding => ({ type: 'process.lost', error }))),
+    sidecar.stalls.stalled$.pipe(map((error): HealthFinding => ({ type: 'calls.stalled', error }))),
     greeting?.answersProbes && health.intervalMs > 0
       ? probes(
           sidecar,
@@ -35,15 +39,15 @@ function probes(
   { intervalMs, timeoutMs }: HealthOptions,
   clock: FullClock,
 ) {
-  return new Observable<Finding>((subscriber) => {
+  return new Observable<HealthFinding>((subscriber) => {
     let timer = clock.setTimeout(() => void probe(), intervalMs);
     let work: Work | undefined;
 
     async function probe(): Promise<void> {
       work = sidecar.beginUnattended(new Call(), { what: 'a health probe', timeoutMs });
       const finding = await session.probe(work).then(
-        (): Finding => ({ type: 'probe.passed' }),
-        (error: PillionError): Finding => ({ type: 'probe.failed', error }),
+        (): HealthFinding => ({ type: 'probe.passed' }),
+        (error: PillionError): HealthFinding => ({ type: 'probe.failed', error }),
       );
       work.finish();
       subscriber.next(finding);

@@ -3,7 +3,7 @@ import type { Catalog } from './api.js';
 import { disable, prepareEnable } from './choices.js';
 import { linkToHost, type HostView, type Linkable } from './host-link.js';
 import { Ledger } from './ledger.js';
-import type { Context } from './pending.js';
+import type { CatalogContext } from './pending.js';
 import { runPipeline } from './pipeline.js';
 import { toDiscovery, toRecord } from './records.js';
 import { Selection } from './selection.js';
@@ -16,7 +16,7 @@ export function openCatalog(settings: Settings): Catalog & Linkable {
   const hosts = new Set<HostView>();
   /** Records tell of the latest host that has not stopped. */
   const hostStatus = () => [...hosts].at(-1)?.status();
-  const context: Context = {
+  const context: CatalogContext = {
     settings,
     ledger,
     entries: async () => runPipeline(settings, await ledger.read()),

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 import { suggest } from '../protocol/suggest.js';
 import { quote, type FieldPath } from './manifest-error.js';
 

@@ -8,13 +8,13 @@ import { growthOf } from './consent.js';
 import { lint } from './lint.js';
 import { ID_PATTERN } from './manifest-document.js';
 import { quote } from './manifest-error.js';
-import { createPending, previewOf, recordConsent, rivalWarnings, type Context } from './pending.js';
+import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from './pending.js';
 import { renamed, type Entry } from './pipeline.js';
 import { copyOf, warningsOf } from './records.js';
 import { sameId } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 
-export async function prepareEnable(context: Context, idOrFolder: string): Promise<Pending> {
+export async function prepareEnable(context: CatalogContext, idOrFolder: string): Promise<Pending> {
   const { settings, ledger } = context;
   const entries = await context.entries();
   const copies = await copiesOf(idOrFolder, entries);
@@ -61,7 +61,7 @@ export async function prepareEnable(context: Context, idOrFolder: string): Promi
 }
 
 /** The consent is kept, so that enabling the same thing again asks nothing. */
-export async function disable(context: Context, idOrFolder: string): Promise<CatalogRecord[]> {
+export async function disable(context: CatalogContext, idOrFolder: string): Promise<CatalogRecord[]> {
   const copies = await copiesOf(idOrFolder, await context.entries());
   await context.ledger.update(({ choices }) => {
     const since = new Date().toISOString();

@@ -1,6 +1,6 @@
 import type { Kind, Kinds } from '../contract/kind.js';
-import { isRecord } from '../protocol/envelope.js';
 import { PillionError } from '../protocol/errors.js';
+import { isRecord } from '../protocol/json.js';
 import { exceedsBytes, formatBytes, KiB } from '../protocol/limits.js';
 import { plainText } from '../protocol/plain-text.js';
 import { validate, type Validation } from '../protocol/validate.js';

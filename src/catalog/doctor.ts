@@ -13,7 +13,7 @@ import type { ExtensionDescriptor } from './descriptor.js';
 import { fingerprintOf, strayCopies } from './install/store.js';
 import { lint } from './lint.js';
 import { quote } from './manifest-error.js';
-import type { Context } from './pending.js';
+import type { CatalogContext } from './pending.js';
 import { mapInTurns, kindOf, type Entry } from './pipeline.js';
 import { asError, readManifest } from './read-manifest.js';
 import { warningsFor, warningsOf } from './records.js';
@@ -23,7 +23,7 @@ import { validateExtension } from './validate.js';
 const LEVELS = ['error', 'warning', 'note'];
 const REVIEW = 'It does not keep the extension from being loaded. Correct it, or tell its author.';
 
-export async function doctor(context: Context, folders?: readonly string[]): Promise<Finding[]> {
+export async function doctor(context: CatalogContext, folders?: readonly string[]): Promise<Finding[]> {
   const findings = await (folders ? checkFolders(folders, context.settings) : checkCatalog(context));
   return findings
     .map((finding) => ({ ...finding, message: plainText(finding.message) }))
@@ -53,7 +53,7 @@ async function checkFolders(folders: readonly string[], settings: Settings): Pro
   return [...findings, ...namesakes, ...checkTogether(readable, 'warning', settings)];
 }
 
-async function checkCatalog(context: Context): Promise<Finding[]> {
+async function checkCatalog(context: CatalogContext): Promise<Finding[]> {
   const { settings, ledger } = context;
   try {
     const entries = await context.entries();

@@ -3,7 +3,7 @@ import { messageOf } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import { formatPath } from '../protocol/validate.js';
 import { quote } from './manifest-error.js';
-import { breathe, OVERRUN, runWithin, tallied } from './time-limit.js';
+import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
 
 const COMPILE_MS = 2_000;
 const CHECK_MS = 250;
@@ -49,7 +49,7 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
   const text = JSON.stringify(written);
   const known = compiled.get(text);
   if (known) return known;
-  await breathe();
+  await pauseIfBusy();
   if (compiled.size >= SCHEMAS_KEPT || textKept > TEXT_KEPT) {
     for (const cache of [compiled, compilers]) cache.clear();
     textKept = 0;
@@ -86,7 +86,7 @@ function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
     return { validate, keywords: ajv.RULES.keywords };
   };
   try {
-    const made = tallied(() => (mayRunAway ? runWithin(COMPILE_MS, attempt) : attempt()));
+    const made = countBusyTime(() => (mayRunAway ? runWithin(COMPILE_MS, attempt) : attempt()));
     if (made !== OVERRUN) return made;
   } catch (thrown) {
     const problem = messageOf(thrown)

@@ -1,6 +1,6 @@
 import type * as z from 'zod/mini';
-import { isRecord } from '../protocol/envelope.js';
 import type { PillionError } from '../protocol/errors.js';
+import { isRecord } from '../protocol/json.js';
 import { checkFields, keyIn, type FieldProblem } from './check-fields.js';
 import type { Declared } from './descriptor.js';
 import {

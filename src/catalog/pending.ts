@@ -10,7 +10,7 @@ import { kindOf, type Entry } from './pipeline.js';
 import { sameId, type Settings } from './settings.js';
 
 /** What the verbs of one catalog share. */
-export interface Context {
+export interface CatalogContext {
   readonly settings: Settings;
   readonly ledger: Ledger;
   entries(): Promise<Entry[]>;

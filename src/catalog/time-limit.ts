@@ -1,6 +1,7 @@
 // A JSON Schema is an extension's text that runs on the host's thread. This keeps it from holding that thread.
 import { setTimeout as pause } from 'node:timers/promises';
 import { createContext, Script, type Context } from 'node:vm';
+import { hasCode } from '../storage/storage-error.js';
 
 export const OVERRUN = Symbol('overrun');
 
@@ -23,8 +24,8 @@ export function runWithin<T>(ms: number, work: () => T): T | typeof OVERRUN {
   }
 }
 
-/** Counts the time of this work toward the next `breathe`. */
-export function tallied<T>(work: () => T): T {
+/** Counts the time of this work toward the next `pauseIfBusy`. */
+export function countBusyTime<T>(work: () => T): T {
   const began = performance.now();
   try {
     return work();
@@ -34,7 +35,7 @@ export function tallied<T>(work: () => T): T {
 }
 
 /** Between pieces of work: once they add up to a slice, calls get the thread for a while. */
-export async function breathe(): Promise<void> {
+export async function pauseIfBusy(): Promise<void> {
   if (busyMs < SLICE_MS) return;
   const ms = busyMs / 4;
   busyMs = 0;
@@ -47,7 +48,7 @@ function interruptible<T>(ms: number, work: () => T): T | typeof OVERRUN {
   try {
     return runWork.runInContext(context, { timeout: ms }) as T;
   } catch (thrown) {
-    if ((thrown as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return OVERRUN;
+    if (hasCode(thrown, 'ERR_SCRIPT_EXECUTION_TIMEOUT')) return OVERRUN;
     throw thrown;
   } finally {
     context.work = undefined;

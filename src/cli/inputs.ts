@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
-import { isRecord } from '../protocol/envelope.js';
 import { messageOf } from '../protocol/errors.js';
+import { isRecord } from '../protocol/json.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import { usageError } from './command.js';
 

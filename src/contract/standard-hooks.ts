@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 import { count, name, optionalText } from '../protocol/schemas/primitives.js';
 import { message, modelRequest, toolCall } from '../protocol/schemas/provider.js';
 import { defineHookPoint } from './hook-point.js';

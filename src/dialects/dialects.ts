@@ -29,8 +29,7 @@ const foreign: Record<keyof DialectOptions, LazyDialect<object>> = {
   openclaw: lazyOpenClaw,
 };
 
-/** What a manifest may declare, whether or not a service stands behind it. */
-export const wireCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'events.read'];
+export { wireCapabilities } from './native/manifest-fields.js';
 
 export const dialectOptionSchemas = Object.fromEntries(
   Object.entries(foreign).map(([name, { optionsSchema }]) => [name, optionsSchema]),

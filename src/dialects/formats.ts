@@ -1,4 +1,5 @@
 import type { ManifestFormat } from '../protocol/manifest-format.js';
+import { wireCapabilities } from './native/manifest-fields.js';
 import { pillionFormat } from './native/pillion-manifest.js';
 import { reasonixFormat } from './native/reasonix-manifest.js';
 import { openclawFormat } from './openclaw/manifest.js';
@@ -13,13 +14,4 @@ export const manifestFormats: readonly ManifestFormat[] = [
 ];
 
 /** What a manifest may declare on any host. */
-export const builtInCapabilities = [
-  'interceptors',
-  'strategies',
-  'providers',
-  'ui',
-  'state',
-  'workspace',
-  'events.read',
-  'events.publish',
-];
+export const builtInCapabilities = [...wireCapabilities, 'state', 'workspace', 'events.publish'];

@@ -20,7 +20,7 @@ import { productizeImports } from '../dialects/productize/discovery/imports.js';
 import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
 import { productizeHooks } from '../dialects/productize/hooks.js';
 import { misfitsOf, slotConflicts } from '../generations/fit.js';
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 
 export type {
   Catalog,

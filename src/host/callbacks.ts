@@ -10,19 +10,20 @@ import {
   type ServiceContext,
   type ServiceImplementation,
 } from '../services/service-handlers.js';
-import { CallbackLedger, ledgerLimits } from './callback-ledger.js';
+import { CallbackAnswers, callbackLimits } from './callback-answers.js';
 import { callsFrom } from './pin.js';
 import type { Runtime } from './runtime.js';
 
 /** Serves the callbacks of every kind, to those contributions alone that are in force or have yet to stop. */
 export function implementCallbacks(runtime: Runtime): ServiceImplementation {
-  const ledgers = new Map<string, CallbackLedger>();
+  const answersByCallback = new Map<string, CallbackAnswers>();
 
   const implementation = implementService(callbackService, {
     async callBack({ input, handOver, ...address }, context) {
       const key = JSON.stringify([address.kind, address.id, address.callback]);
-      const ledger = () => ledgers.get(key) ?? ledgers.set(key, new CallbackLedger()).get(key)!;
-      const take = takerOf(runtime, address, context, ledger, handOver !== undefined);
+      const answers = () =>
+        answersByCallback.get(key) ?? answersByCallback.set(key, new CallbackAnswers()).get(key)!;
+      const take = takerOf(runtime, address, context, answers, handOver !== undefined);
       if (!handOver) return { value: await (await take(input)).answering };
 
       const refusals: (ErrorJson | null)[] = [];
@@ -46,7 +47,7 @@ function takerOf(
   runtime: Runtime,
   { kind, id, callback: name }: { kind: string; id: string; callback: string },
   context: ServiceContext,
-  ledger: () => CallbackLedger,
+  answers: () => CallbackAnswers,
   isHandedOver: boolean,
 ): (input: unknown) => Promise<{ readonly answering: Promise<unknown> }> {
   const { sidecar, extension, scope } = context;
@@ -93,9 +94,9 @@ function takerOf(
     const contribution = findOwn(runtime, callback, kind, id, sidecar);
     if (!contribution) throw fenced(extension, `${what}, which is not in force`);
     const begin = () => answer(checked.value, contribution);
-    const answering = ledger().once(callback.keyOf?.(checked.value), () => {
+    const answering = answers().once(callback.keyOf?.(checked.value), () => {
       if (!callback.inOrder && !isHandedOver) return begin();
-      const queued = ledger().inTurn(Buffer.byteLength(JSON.stringify(input ?? null)), begin);
+      const queued = answers().inTurn(Buffer.byteLength(JSON.stringify(input ?? null)), begin);
       if (queued) return queued;
       throw tooFarAhead(extension, what);
     });
@@ -126,7 +127,7 @@ function fenced(extension: string, what: string): PillionError {
 }
 
 function tooFarAhead(extension: string, what: string): PillionError {
-  const { waiting, waitingBytes } = ledgerLimits;
+  const { waiting, waitingBytes } = callbackLimits;
   return new PillionError('LIMIT_EXCEEDED', {
     extension,
     message: `${waiting} inputs, or ${formatBytes(waitingBytes)}, are waiting for ${what}, so the host has not taken this one.`,

@@ -89,10 +89,7 @@ export class Calls {
         runtime.holds.release(hold);
       }
     };
-    const deferred = tell()
-      .catch((error: PillionError) => runtime.events.warn(error))
-      .finally(() => runtime.deferredEmits.delete(deferred));
-    runtime.deferredEmits.add(deferred);
+    runtime.defer(tell());
   }
 
   publish(kind: string, payload: unknown, options?: CallOptions): number {

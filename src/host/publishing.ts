@@ -63,12 +63,9 @@ function keepForSuccessor(
     steps: [],
     sidecars: sidecars.filter((it) => it.id === id),
   });
-  const kept = admit(holds, itinerary, new Call(), settings.clock, (it) =>
-    itinerary(it).sidecars.forEach(enqueue),
-  )
-    .catch((error: PillionError) => runtime.events.warn(error))
-    .finally(() => deferredEmits.delete(kept));
-  deferredEmits.add(kept);
+  runtime.defer(
+    admit(holds, itinerary, new Call(), settings.clock, (it) => itinerary(it).sidecars.forEach(enqueue)),
+  );
 }
 
 export function subscribeOn(

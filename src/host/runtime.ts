@@ -13,6 +13,7 @@ import { checkModels } from '../generations/models.js';
 import { acceptOffer } from '../generations/offer.js';
 import { Roster } from '../generations/roster.js';
 import { Supervisor } from '../generations/supervisor.js';
+import { firstRepeat } from '../protocol/collections.js';
 import { PillionError } from '../protocol/errors.js';
 import { invalidOptions } from '../protocol/options.js';
 import { Call } from '../protocol/work.js';
@@ -82,7 +83,7 @@ export class Runtime {
     ];
     this.services = services;
     const names = services.map(({ service }) => service.name);
-    const taken = names.find((name, index) => names.indexOf(name) !== index);
+    const taken = firstRepeat(names);
     if (taken !== undefined)
       throw invalidOptions(`createHost: options.services: the name "${taken}" is taken.`);
     const audit =
@@ -165,6 +166,14 @@ export class Runtime {
       message: 'The host has not been started.',
       hint: 'Await host.start() first.',
     });
+  }
+
+  /** For a delivery that cannot be queued yet: `flush` waits for it, and its failure becomes a warning. */
+  defer(delivery: Promise<void>): void {
+    const deferred = delivery
+      .catch((error: PillionError) => this.events.warn(error))
+      .finally(() => this.deferredEmits.delete(deferred));
+    this.deferredEmits.add(deferred);
   }
 
   /** Resolves when every observation and event made so far is delivered or lost. */

@@ -1,4 +1,4 @@
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 
 type Config = Readonly<Record<string, unknown>>;
 

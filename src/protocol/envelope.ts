@@ -1,3 +1,4 @@
+import { isRecord } from './json.js';
 import { MAX_NESTING, outlineIfTooDeep } from './nesting.js';
 import { transportCodes, type WireErrorJson } from './wire-errors.js';
 
@@ -101,10 +102,6 @@ function stray(code: number, problem: string): InvalidFrame {
 
 function isRequestId(id: unknown): id is RequestId {
   return id === null || typeof id === 'string' || Number.isSafeInteger(id);
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 // Frames are put together from JSON text, so that a payload is serialized once however many peers get it.

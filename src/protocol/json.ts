@@ -1,3 +1,7 @@
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
 /** The value as it would come back from a file or a wire. Throws for what JSON cannot hold. */
 export function jsonCopy<T>(value: T): T {
   const text: string | undefined = JSON.stringify(value);

@@ -1,11 +1,12 @@
 import * as z from 'zod/mini';
 import { PillionError } from './errors.js';
+import { functionOf } from './schemas/primitives.js';
 import { suggest } from './suggest.js';
 import { decode } from './validate.js';
 
 export const text = z.string().check(z.minLength(1));
 
-export const callable = z.custom((value) => typeof value === 'function', 'expected a function');
+export const callable = functionOf();
 
 /** Every field of `shape` may be left out, and a misspelt one is named with the nearest. */
 export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: z.core.$ZodShape = {}) {

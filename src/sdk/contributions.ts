@@ -1,4 +1,4 @@
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 import type { Announcement } from '../protocol/schemas/contributions.js';
 import { WireError } from '../protocol/wire-errors.js';
 import { shapes } from './kinds/shapes.js';

@@ -1,5 +1,5 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 import type { Method, ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';

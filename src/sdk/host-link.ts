@@ -1,6 +1,6 @@
-import { isRecord } from '../protocol/envelope.js';
 import { type ErrorCode, PillionError } from '../protocol/errors.js';
 import type { Feature } from '../protocol/features.js';
+import { isRecord } from '../protocol/json.js';
 import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
 import { transportCodes, WireError, type WireReason } from '../protocol/wire-errors.js';
 import type { Connection } from './connection.js';

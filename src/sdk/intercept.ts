@@ -1,5 +1,4 @@
-import { isRecord } from '../protocol/envelope.js';
-import { jsonCopy } from '../protocol/json.js';
+import { isRecord, jsonCopy } from '../protocol/json.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';

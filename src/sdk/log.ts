@@ -1,4 +1,4 @@
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 import { MiB } from '../protocol/limits.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
 import type { Call } from './call.js';

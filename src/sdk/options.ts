@@ -1,6 +1,6 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { isRecord } from '../protocol/envelope.js';
 import { PillionError } from '../protocol/errors.js';
+import { isRecord } from '../protocol/json.js';
 import { nearest, suggest } from '../protocol/suggest.js';
 import { shapes } from './kinds/shapes.js';
 import type { Action, Extension, Provider, Setup, StateSchema } from './types.js';

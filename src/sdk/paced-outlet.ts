@@ -16,7 +16,7 @@ const MOST_WAITING = 8;
  * A plain host has no flow control, and kills a sidecar that gets 256 chunks ahead of it. So the
  * streams of a connection share this allowance of short bursts.
  */
-export class Pacer {
+export class BurstPacer {
   #left = BURST_FRAMES;
   #burstBegan = 0;
   #refill: Promise<void> | undefined;
@@ -51,7 +51,7 @@ export class PacedOutlet extends Outlet {
   #failure: Error | undefined;
 
   constructor(
-    private readonly pacer: Pacer,
+    private readonly pacer: BurstPacer,
     ...outlet: ConstructorParameters<typeof Outlet>
   ) {
     super(...outlet);

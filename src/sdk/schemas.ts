@@ -3,7 +3,7 @@
 import type * as z from 'zod/mini';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
-import { isRecord } from '../protocol/envelope.js';
+import { isRecord } from '../protocol/json.js';
 
 export { contentReadResult } from '../protocol/schemas/intercept.js';
 export { chunk } from '../protocol/schemas/provider.js';

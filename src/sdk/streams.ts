@@ -8,7 +8,7 @@ import type { OperationHandler } from './contributions.js';
 import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
 import type { HostLink } from './host-link.js';
 import { Outlet } from './outlet.js';
-import { PacedOutlet, Pacer } from './paced-outlet.js';
+import { PacedOutlet, BurstPacer } from './paced-outlet.js';
 import type { Provider } from './types.js';
 import { nextTurn } from './waiting.js';
 
@@ -36,14 +36,14 @@ interface Stream {
 export class Streams {
   readonly #open = new Map<string, Stream>();
   readonly #cleanups = new Set<Promise<void>>();
-  readonly #pacer: Pacer;
+  readonly #pacer: BurstPacer;
 
   /** @param providers By their whole ref. */
   constructor(
     private readonly host: HostLink,
     private readonly providers: ReadonlyMap<string, Provider>,
   ) {
-    this.#pacer = new Pacer(host.connection);
+    this.#pacer = new BurstPacer(host.connection);
   }
 
   /** Nothing is sent before the caller has answered the request. */

@@ -1,7 +1,7 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import { PillionError } from '../protocol/errors.js';
 
-export interface Passage {
+export interface Attempt {
   /** As `<service>.<method>`. */
   readonly name: string;
   /** Whether it is asked for a call that the sidecar is serving. */
@@ -10,7 +10,7 @@ export interface Passage {
 }
 
 /** Throws `FENCED` if the sidecar may no longer ask this of the host. A staged one passes: its effects wait instead. */
-export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }: Passage): void {
+export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }: Attempt): void {
   const { id: extension, state } = sidecar;
   const standing = sidecar.standing$.value;
   const fenced = (why: string, hint: string) =>

@@ -77,12 +77,12 @@ export class ServiceRouter {
       new PillionError(code, { extension, message, hint });
     const { implementation, method, handler } = this.#find(request, name, sidecar);
 
-    const passage = {
+    const attempt = {
       name,
       isOwnWork: request.causes.length > 0 || !!implementation.isFinishing?.(sidecar),
       duringShutdown: !!implementation.duringShutdown,
     };
-    checkFence(sidecar, passage);
+    checkFence(sidecar, attempt);
 
     checkCapability(sidecar, capabilityFor(implementation.service, method), name, request.accepted);
 
@@ -113,7 +113,7 @@ export class ServiceRouter {
       await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
     }
     // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
-    checkFence(sidecar, passage);
+    checkFence(sidecar, attempt);
 
     const attendance = new Attendance(request, sidecar.standstill);
     const parent = new Call(

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { HookPoint } from '../contract/hook-point.js';
 import { compiled } from '../protocol/compiled.js';
 import type { Payload, Ruling } from '../protocol/dialect.js';
-import { isRecord } from '../protocol/envelope.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
+import { isRecord } from '../protocol/json.js';
 import { validate, type Validation } from '../protocol/validate.js';
 
 /** A payload that is serialized when a sidecar first needs it, and not at all if none does. */

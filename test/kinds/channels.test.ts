@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { CallbackLedger, ledgerLimits } from '../../src/host/callback-ledger.js';
+import { CallbackAnswers, callbackLimits } from '../../src/host/callback-answers.js';
 import { registerChannel } from '../../src/sdk/kinds/channels.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
@@ -164,6 +164,8 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
 
   const turn = host.pin();
   await host.reload({ force: ['first'] });
+  // A replaced channel may bring messages until it has been stopped.
+  await host.flush();
   const inOld = (script) => turn.invoke('gatewayMethods', 'run', { script });
   expect(await inOld(`outcome(raw(ctx, { from: 'x', text: 'replaced' }))`)).toMatch(/^FENCED/);
   expect(await inOld(`outcome(receive({ from: 'x', text: 'stopped' }))`)).toMatch(/^FENCED/);
@@ -264,11 +266,11 @@ test('a send waits only so long for the start, and a stop for a send', async () 
 });
 
 test("the host's queue has a bound in inputs and in bytes, and room again when it is worked off", async () => {
-  const ledger = new CallbackLedger();
-  const add = (bytes) => ledger.inTurn(bytes, async () => {});
-  const large = add(ledgerLimits.waitingBytes);
+  const answers = new CallbackAnswers();
+  const add = (bytes) => answers.inTurn(bytes, async () => {});
+  const large = add(callbackLimits.waitingBytes);
   expect(add(1)).toBeUndefined();
   await large;
-  const many = Array.from({ length: ledgerLimits.waiting + 1 }, () => add(1));
-  expect(many.indexOf(undefined)).toBe(ledgerLimits.waiting);
+  const many = Array.from({ length: callbackLimits.waiting + 1 }, () => add(1));
+  expect(many.indexOf(undefined)).toBe(callbackLimits.waiting);
 });

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { isRecord } from '../../protocol/json.js';
 import { printFailure } from '../../sdk/failures.js';
 import { GatewayError, registerGatewayMethod } from '../../sdk/kinds/gateway-methods.js';
-import { backedBy, isFields, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { backedBy, type Contributed, type Fields, type Surroundings } from './surroundings.js';
 import { withUnsupported } from './unsupported.js';
 
 /** A handler answers through `respond`, which it may call after it has returned. */
@@ -35,8 +36,8 @@ export function gatewayMethodsOf(
 
 /** Many plugins give no error, and say what went wrong in the payload. */
 function refusalOf(error: unknown, payload: unknown): GatewayError {
-  const { code, message, details = payload } = isFields(error) ? error : ({ message: error } as Fields);
-  const said = message ?? (isFields(payload) ? payload.error : undefined);
+  const { code, message, details = payload } = isRecord(error) ? error : ({ message: error } as Fields);
+  const said = message ?? (isRecord(payload) ? payload.error : undefined);
   return new GatewayError(
     typeof code === 'string' && code !== '' ? code : 'UNAVAILABLE',
     typeof said === 'string' ? said : 'The method refused the call.',

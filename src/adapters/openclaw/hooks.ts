@@ -1,6 +1,7 @@
+import { isRecord } from '../../protocol/json.js';
 import { runAndReport } from '../../sdk/failures.js';
 import type { Context } from '../../sdk/types.js';
-import { callerOf, isFields, pick, type Fields, type Surroundings } from './surroundings.js';
+import { callerOf, pick, type Fields, type Surroundings } from './surroundings.js';
 
 type Handler = (event: unknown, context?: Fields) => unknown;
 type Observer = (event: Fields, ctx: Context) => unknown;
@@ -54,7 +55,7 @@ export class Hooks {
     const ask = (handler: Handler) => async (event: Fields, ctx: Context) => {
       const params = JSON.stringify(event.params);
       const returned = await handler(event, this.#contextOf(event, ctx));
-      let result = isFields(returned) ? returned : undefined;
+      let result = isRecord(returned) ? returned : undefined;
       // In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place.
       if (JSON.stringify(event.params) !== params)
         result = { ...result, params: result?.params ?? event.params };

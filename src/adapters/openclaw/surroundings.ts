@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { format } from 'node:util';
 import type { Setup } from '../../dialects/openclaw/setup.js';
+import { isRecord } from '../../protocol/json.js';
 import type { Registration } from '../../sdk/contributions.js';
 import type { Context, Log } from '../../sdk/types.js';
 
@@ -37,10 +38,6 @@ export function surroundingsOf(setup: Setup, log: Log): Surroundings {
   };
 }
 
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** Our handler, if the plugin has given the function behind it. Without one, the host refuses the contribution by name. */
 export function backedBy<Handler>(given: unknown, handler: Handler): Handler {
   return (typeof given === 'function' ? handler : undefined) as Handler;
@@ -54,5 +51,5 @@ export function pick<Source extends object, Name extends keyof Source>(source: S
 
 /** Who is calling, as OpenClaw words it: the fields of the call's `meta`, and its scope as the session's key. */
 export function callerOf({ scope, meta }: Context): Fields {
-  return { ...(scope !== undefined && { sessionKey: scope }), ...(isFields(meta) && meta) };
+  return { ...(scope !== undefined && { sessionKey: scope }), ...(isRecord(meta) && meta) };
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { keepLatest } from '../../protocol/collections.js';
 import { registerTool } from '../../sdk/kinds/tools.js';
 import type { Context } from '../../sdk/types.js';
 import {
@@ -87,7 +88,7 @@ function remembering(factory: ToolFactory, { config, workspaceDir }: Surrounding
     const tools = made.get(key) ?? [factory({ config, workspaceDir, ...caller }) ?? []].flat();
     made.delete(key);
     made.set(key, tools);
-    if (made.size > CALLERS_KEPT) made.delete(made.keys().next().value as string);
+    keepLatest(made, CALLERS_KEPT);
     return tools;
   };
 }

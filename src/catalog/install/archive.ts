@@ -6,13 +6,13 @@ import { extract, Parser, type ReadEntry } from 'tar';
 import { messageOf, PillionError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
 import { quote } from '../manifest-error.js';
-import { Budget, fetchFailed, installLimits, refused, type Job } from './job.js';
+import { Budget, fetchFailed, installLimits, refused, type InstallJob } from './job.js';
 import { withoutCredentials } from './source.js';
 
 const ORDINARY = new Set(['File', 'OldFile', 'ContiguousFile', 'Directory', 'SymbolicLink', 'Link']);
 const DISTRUST = 'Do not install it: tell whoever published it.';
 
-export async function download(url: string, file: string, { signal }: Job): Promise<void> {
+export async function download(url: string, file: string, { signal }: InstallJob): Promise<void> {
   const { downloadBytes, stepMs } = installLimits;
   const timeout = AbortSignal.timeout(stepMs);
   try {
@@ -41,7 +41,7 @@ export async function download(url: string, file: string, { signal }: Job): Prom
 }
 
 /** Reads the whole archive before it writes anything: one bad entry refuses all. */
-export async function unpack(file: string, folder: string, job: Job): Promise<void> {
+export async function unpack(file: string, folder: string, job: InstallJob): Promise<void> {
   try {
     if ((await stat(file)).size > installLimits.unpackedBytes)
       throw new Error(`it is over ${formatBytes(installLimits.unpackedBytes)}`);
@@ -57,7 +57,7 @@ export async function unpack(file: string, folder: string, job: Job): Promise<vo
   }
 }
 
-function inspect(file: string, { signal }: Job): Promise<void> {
+function inspect(file: string, { signal }: InstallJob): Promise<void> {
   const budget = new Budget();
   const input = createReadStream(file, { signal });
   return new Promise<void>((resolve, reject) => {

@@ -4,7 +4,7 @@ import { suggest } from '../../protocol/suggest.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
 import { quote } from '../manifest-error.js';
-import { fetchFailed, refused, type Job } from './job.js';
+import { fetchFailed, refused, type InstallJob } from './job.js';
 import { fetchCommit } from './git.js';
 import { packPackage, readPackage } from './npm.js';
 import { withoutCredentials, type Wanted } from './source.js';
@@ -15,7 +15,7 @@ export interface Fetched {
   readonly origin: Origin;
 }
 
-export async function fetchSource(wanted: Wanted, job: Job): Promise<Fetched> {
+export async function fetchSource(wanted: Wanted, job: InstallJob): Promise<Fetched> {
   const { type, source, subfolder } = wanted;
   const origin = { ...wanted, source: withoutCredentials(source) };
   if (type === 'folder') return { folder: await enter(source, subfolder), origin };

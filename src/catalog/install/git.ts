@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { PillionError } from '../../protocol/errors.js';
-import type { Job } from './job.js';
+import type { InstallJob } from './job.js';
 import { runProgram } from './program.js';
 import { withoutCredentials, type Wanted } from './source.js';
 
@@ -15,7 +15,7 @@ const NAMES_A_REPOSITORY =
 export async function fetchCommit(
   { source, ref = 'HEAD', subfolder }: Wanted,
   tarball: string,
-  job: Job,
+  job: InstallJob,
 ): Promise<string> {
   const repository = join(job.staging, 'repository');
   const env = {

@@ -9,11 +9,11 @@ import { installedFolder, keyOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
 import { growthOf } from '../consent.js';
 import type { Install, LedgerContent } from '../ledger.js';
-import { createPending, previewOf, recordConsent, rivalWarnings, type Context } from '../pending.js';
+import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from '../pending.js';
 import { renamed, type Entry } from '../pipeline.js';
 import { copyOf } from '../records.js';
 import { optionalText, readOptions, sameId } from '../settings.js';
-import { printable, type Job } from './job.js';
+import { printable, type InstallJob } from './job.js';
 import { parseSource, withoutCredentials, withRef, type Wanted } from './source.js';
 import { stage, withoutStaging, type Staged } from './stage.js';
 import { clearStaging, collect, createStaging, fingerprintOf } from './store.js';
@@ -35,18 +35,18 @@ const installOptions = z.strictObject({
   subfolder: optionalText,
 });
 
-export async function prepareInstall(context: Context, source: string, given: InstallOptions = {}) {
+export async function prepareInstall(context: CatalogContext, source: string, given: InstallOptions = {}) {
   const options = readOptions(installOptions, given, 'prepareInstall');
   return prepare(context, await parseSource(source, options), options);
 }
 
-export async function prepareUpdate(context: Context, id: string, given: UpdateOptions = {}) {
+export async function prepareUpdate(context: CatalogContext, id: string, given: UpdateOptions = {}) {
   const options = readOptions(updateOptions, given, 'prepareUpdate');
   const { install } = await installed(context, id);
   return prepare(context, withRef(install.origin, options.ref), options, install.id);
 }
 
-export async function uninstall(context: Context, idOrFolder: string): Promise<Uninstalled> {
+export async function uninstall(context: CatalogContext, idOrFolder: string): Promise<Uninstalled> {
   const { ledger, settings } = context;
   const { id, folder, install } = await installed(context, idOrFolder);
   await ledger.update((draft) => retire(draft, (each) => sameId(each.id, id)));
@@ -58,7 +58,7 @@ export async function uninstall(context: Context, idOrFolder: string): Promise<U
   };
 }
 
-async function installed(context: Context, id: string): Promise<Entry & { install: Install }> {
+async function installed(context: CatalogContext, id: string): Promise<Entry & { install: Install }> {
   const copies = await copiesOf(id, await context.entries());
   const entry = copies.find(({ install }) => install);
   if (entry?.install) return { ...entry, install: entry.install };
@@ -71,7 +71,7 @@ async function installed(context: Context, id: string): Promise<Entry & { instal
 }
 
 async function prepare(
-  context: Context,
+  context: CatalogContext,
   wanted: Wanted,
   options: UpdateOptions,
   updating?: string,
@@ -90,7 +90,7 @@ async function prepare(
   const home = await realPathOf(settings.home);
   const staging = await createStaging(home).catch(explain);
   const cleanUp = () => clearStaging(home, ledger, staging.folder).catch(() => {});
-  const job: Job = {
+  const job: InstallJob = {
     staging: staging.folder,
     signal,
     report(step, message) {
@@ -140,7 +140,7 @@ async function prepare(
   }
 }
 
-async function describe(context: Context, staged: Staged, folder: string, action: Preview['action']) {
+async function describe(context: CatalogContext, staged: Staged, folder: string, action: Preview['action']) {
   const { descriptor, origin, dependencies } = staged;
   const entries = await context.entries();
   const namesakes = entries.filter(({ id }) => sameId(id, descriptor.id));

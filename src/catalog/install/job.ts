@@ -14,7 +14,7 @@ export const installLimits = {
 };
 
 /** One install's place of work, and its line to the caller. */
-export interface Job {
+export interface InstallJob {
   readonly staging: string;
   readonly signal?: AbortSignal;
   /** Begins a step. Throws if the install was aborted. */

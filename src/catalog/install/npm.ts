@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { isRecord } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import { plainText } from '../../protocol/plain-text.js';
 import { isWithin, removeTree } from '../../storage/paths.js';
 import { readManifestText } from '../manifest-text.js';
-import { fetchFailed, refused, type Job } from './job.js';
+import { fetchFailed, refused, type InstallJob } from './job.js';
 import { runProgram } from './program.js';
 import type { Wanted } from './source.js';
 
@@ -23,7 +23,7 @@ const DEPENDENCY_FIELDS = ['peerDependencies', 'dependencies', 'optionalDependen
 export type Package = Record<string, unknown>;
 
 /** Downloads a package with the user's own npm, and so with their registry and credentials. */
-export async function packPackage({ source, ref = 'latest' }: Wanted, job: Job): Promise<string> {
+export async function packPackage({ source, ref = 'latest' }: Wanted, job: InstallJob): Promise<string> {
   const folder = join(job.staging, 'packed');
   await mkdir(folder);
   const doing = `The package ${source}@${ref} could not be fetched`;
@@ -103,7 +103,7 @@ export function reducePackage(folder: string, manifest: Package, origin: string 
 }
 
 /** npm does not see the extension's `.npmrc`, which could name a program for it to run. */
-export async function installDependencies(folder: string, reduced: Package, job: Job): Promise<void> {
+export async function installDependencies(folder: string, reduced: Package, job: InstallJob): Promise<void> {
   const [path, original] = [join(folder, 'package.json'), join(job.staging, 'package.json.original')];
   await rename(path, original);
   await writeFile(path, JSON.stringify(reduced));
@@ -129,7 +129,12 @@ async function dropLinkedPackages(folder: string): Promise<void> {
   await prune(modules);
 }
 
-function npm([verb = '', ...args]: readonly string[], cwd: string, doing: string, job: Job): Promise<string> {
+function npm(
+  [verb = '', ...args]: readonly string[],
+  cwd: string,
+  doing: string,
+  job: InstallJob,
+): Promise<string> {
   // The prefix keeps npm from taking a folder above for the project. The others undo what `npm run` passes down.
   const place = [`--prefix=${cwd}`, '--global=false', '--workspaces=false', '--dry-run=false'];
   const env = { ...process.env, npm_config_ignore_scripts: 'true', ...NO_SHELL };

@@ -5,7 +5,7 @@ import { abortError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
 import { onAbort } from '../../protocol/signals.js';
 import { hasCode } from '../../storage/storage-error.js';
-import { fetchFailed, installLimits, type Job } from './job.js';
+import { fetchFailed, installLimits, type InstallJob } from './job.js';
 
 const OUTPUT_KEPT = 2_000;
 const SIZE_CHECK_MS = 1_000;
@@ -26,7 +26,7 @@ export async function runProgram(
   program: string,
   args: readonly string[],
   run: Run,
-  job: Job,
+  job: InstallJob,
 ): Promise<string> {
   const { signal } = job;
   if (signal?.aborted) throw abortError(signal);

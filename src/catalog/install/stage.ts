@@ -10,7 +10,7 @@ import { warningsFor } from '../records.js';
 import type { Settings } from '../settings.js';
 import { denial, validateExtension } from '../validate.js';
 import { fetchSource, type Fetched } from './fetch.js';
-import type { Job } from './job.js';
+import type { InstallJob } from './job.js';
 import {
   installDependencies,
   missingDependencies,
@@ -32,7 +32,12 @@ export interface Staged {
 }
 
 /** Fetches, copies and checks. It leaves dependencies for after the consent. */
-export async function stage(wanted: Wanted, home: string, settings: Settings, job: Job): Promise<Staged> {
+export async function stage(
+  wanted: Wanted,
+  home: string,
+  settings: Settings,
+  job: InstallJob,
+): Promise<Staged> {
   const fetched = await fetchSource(wanted, job);
   const files = join(job.staging, 'files');
   const isRemote = wanted.type !== 'folder' && wanted.type !== 'link';
@@ -78,7 +83,7 @@ async function copy(
   files: string,
   home: string,
   settings: Settings,
-  job: Job,
+  job: InstallJob,
 ): Promise<Staged> {
   const copiedFrom = fetched.origin.type === 'folder' ? fetched.folder : undefined;
   const rules = { keepsLinkedPackages: copiedFrom !== undefined, except: home };

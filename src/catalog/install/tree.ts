@@ -5,7 +5,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { quote } from '../manifest-error.js';
-import { Budget, refused, type Job } from './job.js';
+import { Budget, refused, type InstallJob } from './job.js';
 
 /** History, and a file that may hold the author's token or name a program for npm to run. */
 const LEFT_BEHIND = new Set(['.git', '.npmrc']);
@@ -28,7 +28,7 @@ export interface CopyRules {
  * Copies an extension from its real folder. Every source passes through here, so that no copy has a link that
  * leaves it, a special file, or a file that others may write.
  */
-export async function copyTree(from: string, to: string, rules: CopyRules, job: Job): Promise<Copied> {
+export async function copyTree(from: string, to: string, rules: CopyRules, job: InstallJob): Promise<Copied> {
   const budget = new Budget();
   const checksum = createHash('sha256');
   const warnings: string[] = [];

@@ -6,7 +6,8 @@ import {
   type SidecarProcess,
 } from '../../actors/launcher.js';
 import { within } from '../../protocol/clock.js';
-import { isRecord, parseFrame, requestFrame } from '../../protocol/envelope.js';
+import { parseFrame, requestFrame } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import { wireLimits } from '../../protocol/limits.js';
 import { LineSplitter } from '../../protocol/line-splitter.js';
 import type { WireErrorJson } from '../../protocol/wire-errors.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../../protocol/errors.js';
-import { jsonObject, name, optionalText } from '../../protocol/schemas/primitives.js';
+import { functionOf, jsonObject, name, optionalText } from '../../protocol/schemas/primitives.js';
 import { defineKind, type CallbackContext } from '../kind.js';
 import { services } from './background-services.js';
 import { identifier, optionalShownText } from './shown-text.js';
@@ -54,7 +54,7 @@ type OnMessage = (message: InboundMessage, context: InboundContext) => unknown;
 
 const options = z.strictObject({
   /** A message is taken when this resolves, and its channel holds back the next until then. A throw refuses it. */
-  onMessage: z.optional(z.custom<OnMessage>((it) => typeof it === 'function', 'expected a function')),
+  onMessage: z.optional(functionOf<OnMessage>()),
 });
 
 async function receive(

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { PillionError } from '../../protocol/errors.js';
 import { plainText } from '../../protocol/plain-text.js';
 import {
+  functionOf,
   jsonObject,
   name,
   optionalFlag,
@@ -128,7 +129,7 @@ type OpenUrl = (url: string, context: { readonly extension: string; readonly sco
 
 const options = z.strictObject({
   /** Takes a person to a provider's sign-in page. It gets only http and https addresses, whole. */
-  openUrl: z.optional(z.custom<OpenUrl>((it) => typeof it === 'function', 'expected a function')),
+  openUrl: z.optional(functionOf<OpenUrl>()),
 });
 
 const webAddress = z.url({ protocol: /^https?$/, normalize: true, error: 'must be an http or https URL' });

@@ -1,5 +1,11 @@
 import * as z from 'zod/mini';
-import { jsonObject, optionalFlag, optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
+import {
+  functionOf,
+  jsonObject,
+  optionalFlag,
+  optionalNames,
+  optionalText,
+} from '../../protocol/schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
 import { passTool, toolPoints } from './tool-passage.js';
 
@@ -51,7 +57,7 @@ const options = z.strictObject({
   allow: optionalNames,
   /** The names of the host's own tools. */
   reserved: optionalNames,
-  permit: z.optional(z.custom<Permit>((value) => typeof value === 'function', 'expected a function')),
+  permit: z.optional(functionOf<Permit>()),
 });
 export type ToolOptions = z.output<typeof options>;
 

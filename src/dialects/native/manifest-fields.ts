@@ -9,6 +9,9 @@ import { plainText } from '../../protocol/plain-text.js';
 
 const LONGEST_TIMEOUT_MS = 60_000;
 
+/** What a manifest may declare, whether or not a service stands behind it. */
+export const wireCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'events.read'];
+
 /** A field with the words that an editor shows for it. */
 export function described<Schema extends z.ZodMiniType>(description: string, schema: Schema): Schema {
   return schema.check(z.describe(description));

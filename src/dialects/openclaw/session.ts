@@ -1,7 +1,7 @@
 import type { Subscription } from '../../catalog/descriptor.js';
 import type { Link, Offer, Payload, Ruling } from '../../protocol/dialect.js';
-import { isRecord } from '../../protocol/envelope.js';
 import { PillionError } from '../../protocol/errors.js';
+import { isRecord } from '../../protocol/json.js';
 import type { Work } from '../../protocol/work.js';
 import { NativeSession } from '../native/session.js';
 import { guardFields, openclawHooks, promptFields, relayedPoints } from './hooks.js';

@@ -9,7 +9,7 @@ import { quote, type FieldPath } from '../../catalog/manifest-error.js';
 import { parseTomlSource } from '../../catalog/toml-source.js';
 import { parseVersion } from '../../catalog/versions.js';
 import { LONGEST_TIMER_MS } from '../../protocol/clock.js';
-import { isRecord } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import type { ManifestText } from '../../protocol/manifest-format.js';
 import { hookCapability } from './capabilities.js';
 import { parseDuration } from './duration.js';

@@ -1,6 +1,7 @@
 import type { contextEngines } from '../../contract/kinds/context-engines.js';
 import type { memory } from '../../contract/kinds/memory.js';
-import { isRecord } from '../../protocol/envelope.js';
+import { keepLatest } from '../../protocol/collections.js';
+import { isRecord } from '../../protocol/json.js';
 import type { Registration } from '../contributions.js';
 import type { Context, Contributed } from '../types.js';
 import { membersOf } from './members.js';
@@ -41,8 +42,7 @@ export function registerContextEngine(definition: ContextEngine): Registration {
       const prepared = await prepare(input, ctx);
       if (!isRecord(prepared) || typeof prepared.rollback !== 'function') return prepared;
       preparations.set(input.childSessionKey, prepared as { rollback(): unknown });
-      const [oldest] = preparations.keys();
-      if (preparations.size > MOST_PREPARATIONS) preparations.delete(oldest as string);
+      keepLatest(preparations, MOST_PREPARATIONS);
       return prepared;
     },
     async rollbackSubagentSpawn({ childSessionKey }) {

@@ -1,5 +1,5 @@
 import type { GatewayAnswer } from '../../contract/kinds/gateway-methods.js';
-import { isRecord } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import type { Registration } from '../contributions.js';
 import { redact } from '../failures.js';
 import type { Context } from '../types.js';

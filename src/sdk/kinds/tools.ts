@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ToolResult } from '../../contract/kinds/tools.js';
-import { isRecord } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { preview, redact, warn } from '../failures.js';

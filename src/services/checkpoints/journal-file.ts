@@ -10,7 +10,7 @@ import { CorruptFileError, StorageError, unlessMissing } from '../../storage/sto
 import { decodeVersioned, parseJson } from '../../storage/versioned-file.js';
 import { Contents } from './contents.js';
 import { FORMAT_VERSION, parseEntry, parseHeader, type Entry } from './format.js';
-import { Ledger } from './ledger.js';
+import { JournalIndex } from './journal-index.js';
 
 /** Puts on disk what a change replaces. Call it before the change is added. */
 export type Keep = (digest: string, bytes: Uint8Array) => Promise<void>;
@@ -21,12 +21,12 @@ export interface UpdateOptions extends LockOptions {
 }
 
 interface Loaded {
-  readonly ledger: Ledger;
+  readonly index: JournalIndex;
   /** None if there is no file. */
   readonly file?: Extent;
 }
 
-/** How much of which file a ledger has taken in. */
+/** How much of which file an index has taken in. */
 interface Extent {
   readonly edition: string;
   readonly bytes: number;
@@ -38,7 +38,7 @@ interface Extent {
 /** The file is written anew when it has twice the entries that it needs, and this many more. */
 const SLACK_ENTRIES = 64;
 
-/** A ledger on disk. An update appends to the file, and a host parses only the lines that it has not seen. */
+/** A journal on disk. An update appends to the file, and a host parses only the lines that it has not seen. */
 export class JournalFile {
   readonly path: string;
   /** A reader must not see what an update has yet to save. */
@@ -53,26 +53,29 @@ export class JournalFile {
     this.path = join(folder, 'journal.jsonl');
   }
 
-  contentsOf({ store }: Ledger): Contents {
+  contentsOf({ store }: JournalIndex): Contents {
     return new Contents(join(this.folder, store));
   }
 
   /** Takes no lock, and creates nothing. */
-  read<T>(look: (ledger: Ledger) => T): Promise<T> {
-    return this.#turns.run(async () => look((await this.#load()).ledger));
+  read<T>(look: (index: JournalIndex) => T): Promise<T> {
+    return this.#turns.run(async () => look((await this.#load()).index));
   }
 
   /** Resolves when what `change` has added is on disk. */
-  update<T>(change: (ledger: Ledger, keep: Keep) => Promise<T>, options: UpdateOptions = {}): Promise<T> {
+  update<T>(
+    change: (index: JournalIndex, keep: Keep) => Promise<T>,
+    options: UpdateOptions = {},
+  ): Promise<T> {
     return this.#turns.run(async () => {
       const locked = new LockedFile(this.path, await lockFile(this.path, options));
       try {
         const loaded = await this.#load(locked, options.onCorrupt);
-        const { ledger } = loaded;
-        const contents = this.contentsOf(ledger);
+        const { index } = loaded;
+        const contents = this.contentsOf(index);
         this.#known = undefined;
-        const result = await change(ledger, async (digest, bytes) => {
-          if (!ledger.needs(digest)) await contents.add(digest, bytes, locked);
+        const result = await change(index, async (digest, bytes) => {
+          if (!index.needs(digest)) await contents.add(digest, bytes, locked);
         });
         await this.#save(locked, loaded, contents);
         if (loaded.file?.isTorn) this.onTorn?.(this.path);
@@ -83,21 +86,21 @@ export class JournalFile {
     });
   }
 
-  async #save(locked: LockedFile, { ledger, file }: Loaded, contents: Contents): Promise<void> {
-    const added = ledger.takeUnsaved();
-    const { marks, changes } = ledger.size;
+  async #save(locked: LockedFile, { index, file }: Loaded, contents: Contents): Promise<void> {
+    const added = index.takeUnsaved();
+    const { marks, changes } = index.size;
     if (marks === 0) {
       if (file) await locked.remove();
       return contents.sweep(() => false);
     }
     const mayGrow =
       file && !file.isTorn && file.entries + added.length <= 2 * (marks + changes) + SLACK_ENTRIES;
-    const saved = await (mayGrow ? append(locked, file, added) : rewrite(locked, ledger));
+    const saved = await (mayGrow ? append(locked, file, added) : rewrite(locked, index));
     // A holder that stalled may have put in a line of its own.
     const { stamp, size } = stampOf(this.path);
-    if (size === saved.bytes) this.#known = { ledger, file: saved, stamp };
+    if (size === saved.bytes) this.#known = { index, file: saved, stamp };
     // This also takes what a host left that died between a content and its entry.
-    if (added.some(({ type }) => type !== 'change')) await contents.sweep((digest) => ledger.needs(digest));
+    if (added.some(({ type }) => type !== 'change')) await contents.sweep((digest) => index.needs(digest));
   }
 
   async #load(locked?: LockedFile, onCorrupt?: UpdateOptions['onCorrupt']): Promise<Loaded> {
@@ -106,7 +109,7 @@ export class JournalFile {
     if (known && known.stamp === stamp) return known;
     this.#known = undefined;
     const bytes = await readFile(this.path).catch(unlessMissing);
-    if (!bytes) return { ledger: new Ledger(randomHex()) };
+    if (!bytes) return { index: new JournalIndex(randomHex()) };
     try {
       this.#known = { ...parseJournal(this.path, bytes, known), stamp };
       return this.#known;
@@ -115,7 +118,7 @@ export class JournalFile {
       const problem = messageOf(thrown);
       if (!locked || !onCorrupt) throw new CorruptFileError(`${this.path} is corrupt: ${problem}`);
       onCorrupt({ problem, keptAt: await locked.setAside(bytes) });
-      return { ledger: new Ledger(randomHex()) };
+      return { index: new JournalIndex(randomHex()) };
     }
   }
 }
@@ -128,9 +131,9 @@ async function append(locked: LockedFile, file: Extent, added: readonly Entry[])
   return { ...file, bytes: file.bytes + Buffer.byteLength(text), entries: file.entries + added.length };
 }
 
-async function rewrite(locked: LockedFile, ledger: Ledger): Promise<Extent> {
-  const [edition, entries] = [randomHex(), ledger.compacted()];
-  const text = linesOf([{ formatVersion: FORMAT_VERSION, edition, store: ledger.store }, ...entries]);
+async function rewrite(locked: LockedFile, index: JournalIndex): Promise<Extent> {
+  const [edition, entries] = [randomHex(), index.compacted()];
+  const text = linesOf([{ formatVersion: FORMAT_VERSION, edition, store: index.store }, ...entries]);
   await locked.stage(text);
   await locked.publish();
   return { edition, bytes: Buffer.byteLength(text), entries: entries.length };
@@ -141,10 +144,10 @@ function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): L
   const headerBytes = bytes.indexOf('\n') + 1;
   const header = decodeVersioned(path, headerBytes ? bytes.subarray(0, headerBytes) : bytes, FORMAT_VERSION);
   const { edition, store } = parseHeader(header.fields);
-  const { ledger, ...seen } =
+  const { index, ...seen } =
     known?.file?.edition === edition && known.file.bytes < bytes.length
-      ? { ledger: known.ledger, ...known.file }
-      : { ledger: new Ledger(store), bytes: headerBytes, entries: 0 };
+      ? { index: known.index, ...known.file }
+      : { index: new JournalIndex(store), bytes: headerBytes, entries: 0 };
   const entries: Entry[] = [];
   let start = seen.bytes;
   for (let end; (end = bytes.indexOf('\n', start)) !== -1; start = end + 1) {
@@ -156,14 +159,14 @@ function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): L
       });
     }
   }
-  ledger.replay(entries);
+  index.replay(entries);
   const file = {
     edition,
     bytes: start,
     entries: seen.entries + entries.length,
     isTorn: start < bytes.length,
   };
-  return { ledger, file };
+  return { index, file };
 }
 
 /** The stamp differs after any change to the file. */

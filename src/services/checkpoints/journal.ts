@@ -7,7 +7,7 @@ import type { Contents } from './contents.js';
 import { evicted, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
 import type { Change, Mark, Target } from './format.js';
 import { JournalFile, type Keep, type UpdateOptions } from './journal-file.js';
-import type { Ledger } from './ledger.js';
+import type { JournalIndex } from './journal-index.js';
 import { DAY_MS, forgetIdleWorkspaces, prune, type Retention } from './retention.js';
 import { historiesOf, identityOf, versionOf, type History, type Snapshot } from './versions.js';
 
@@ -22,7 +22,7 @@ export interface Observed {
 }
 
 /** The way back to one checkpoint. */
-export interface Route {
+export interface WayBack {
   readonly mark: Mark;
   readonly histories: readonly History[];
   readonly contents: Contents;
@@ -45,7 +45,7 @@ export class Journal {
   async mark(scope: string | undefined, label: string | undefined): Promise<Checkpoint> {
     const mark = { id: randomHex(), number: 0, createdAt: Date.now(), scope, label };
     await this.#update(
-      (ledger) => ledger.add({ type: 'mark', mark: { ...mark, number: ledger.lastNumber + 1 } }),
+      (index) => index.add({ type: 'mark', mark: { ...mark, number: index.lastNumber + 1 } }),
       { onCorrupt: (facts) => this.warn(setAside(facts)) },
     );
     if (mark.createdAt - this.#tidiedAt > DAY_MS) {
@@ -56,12 +56,11 @@ export class Journal {
   }
 
   list(scope: string | undefined): Promise<Checkpoint[]> {
-    return this.#read((ledger) => marksOf(ledger, scope).map(describe));
+    return this.#read((index) => marksOf(index, scope).map(describe));
   }
 
   async drop(scope: string | undefined): Promise<void> {
-    if ((await this.list(scope)).length > 0)
-      await this.#update((ledger) => ledger.drop(marksOf(ledger, scope)));
+    if ((await this.list(scope)).length > 0) await this.#update((index) => index.drop(marksOf(index, scope)));
   }
 
   /** Given a scope, only among its own. */
@@ -71,18 +70,18 @@ export class Journal {
     return found;
   }
 
-  routeTo(id: string): Promise<Route> {
-    return this.#read((ledger, file) => {
-      const mark = ledger.marks.find((it) => it.id === id);
+  wayBackTo(id: string): Promise<WayBack> {
+    return this.#read((index, file) => {
+      const mark = index.marks.find((it) => it.id === id);
       if (!mark) throw unknownCheckpoint(id);
-      return { mark, histories: historiesOf(ledger.changesSince(mark)), contents: file.contentsOf(ledger) };
+      return { mark, histories: historiesOf(index.changesSince(mark)), contents: file.contentsOf(index) };
     });
   }
 
   /** Whether any of these scopes has a checkpoint to go back to. A journal that is past reading has none. */
   async covers(...scopes: (string | undefined)[]): Promise<boolean> {
     try {
-      return await (await this.#open()).read((ledger) => scopes.some((scope) => ledger.covers(scope)));
+      return await (await this.#open()).read((index) => scopes.some((scope) => index.covers(scope)));
     } catch (thrown) {
       if (!(thrown instanceof CorruptFileError || isNewerFormat(thrown))) throw unavailable(thrown);
       if (!this.#hasWarned) this.warn(unavailable(thrown));
@@ -94,15 +93,15 @@ export class Journal {
   /** Resolves when the changes, and what they replace, are on disk. Only then may they be made. */
   async record(changes: readonly Observed[] | AsyncIterable<Observed>): Promise<void> {
     if (Array.isArray(changes) && changes.length === 0) return;
-    await this.#update(async (ledger, keep) => {
+    await this.#update(async (index, keep) => {
       for await (const { target, scope, ...snapshots } of changes) {
-        if (!ledger.covers(scope)) continue;
+        if (!index.covers(scope)) continue;
         const [before, after] = [versionOf(snapshots.before), versionOf(snapshots.after)];
-        let change: Change = { id: randomHex(), target, scope, since: ledger.lastNumber, before, after };
-        const last = ledger.latestOf(target);
+        let change: Change = { id: randomHex(), target, scope, since: index.lastNumber, before, after };
+        const last = index.latestOf(target);
         if (last && continues(last, change)) change = { ...last, previous: before, after };
         else if (before && snapshots.before) await keep(before.digest, snapshots.before.bytes);
-        ledger.add({ type: 'change', change });
+        index.add({ type: 'change', change });
       }
     });
   }
@@ -110,12 +109,12 @@ export class Journal {
   /** Notes on the mark that `work` is under way. If it throws, or the host dies, the note stays. */
   async whileRewinding<T>(id: string, work: () => Promise<T>): Promise<T> {
     const note = (rewinding: true | undefined) =>
-      this.#update((ledger) => {
-        const own = ledger.marks.find((mark) => mark.id === id);
+      this.#update((index) => {
+        const own = index.marks.find((mark) => mark.id === id);
         if (!own) return;
-        for (const mark of ledger.marks.filter((it) => it.rewinding && it.scope === own.scope))
-          ledger.add({ type: 'mark', mark: { ...mark, rewinding: undefined } });
-        if (rewinding) ledger.add({ type: 'mark', mark: { ...own, rewinding } });
+        for (const mark of index.marks.filter((it) => it.rewinding && it.scope === own.scope))
+          index.add({ type: 'mark', mark: { ...mark, rewinding: undefined } });
+        if (rewinding) index.add({ type: 'mark', mark: { ...own, rewinding } });
       });
     this.#rewinds++;
     const result = await note(true)
@@ -130,21 +129,21 @@ export class Journal {
     return (this.#file ??= new JournalFile(folder, (path) => this.warn(torn(path))));
   }
 
-  async #read<T>(look: (ledger: Ledger, file: JournalFile) => T): Promise<T> {
+  async #read<T>(look: (index: JournalIndex, file: JournalFile) => T): Promise<T> {
     try {
       const file = await this.#open();
-      return await file.read((ledger) => look(ledger, file));
+      return await file.read((index) => look(index, file));
     } catch (thrown) {
       throw unavailable(thrown);
     }
   }
 
-  async #update(change: (ledger: Ledger, keep: Keep) => void | Promise<void>, options?: UpdateOptions) {
+  async #update(change: (index: JournalIndex, keep: Keep) => void | Promise<void>, options?: UpdateOptions) {
     try {
       const file = await this.#open();
-      const dropped = await file.update(async (ledger, keep) => {
-        await change(ledger, keep);
-        return this.#rewinds > 0 ? [] : prune(ledger, this.retention);
+      const dropped = await file.update(async (index, keep) => {
+        await change(index, keep);
+        return this.#rewinds > 0 ? [] : prune(index, this.retention);
       }, options);
       for (const mark of dropped) this.warn(evicted(mark));
       this.#hasWarned = false;
@@ -154,7 +153,7 @@ export class Journal {
   }
 }
 
-const marksOf = ({ marks }: Ledger, scope: string | undefined) =>
+const marksOf = ({ marks }: JournalIndex, scope: string | undefined) =>
   marks.filter((mark) => scope === undefined || mark.scope === scope);
 
 /** With no mark and no other writer in between, one entry serves both: only the first `before` can be gone back to. */

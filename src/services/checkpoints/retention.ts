@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { removeTree } from '../../storage/paths.js';
 import type { Mark } from './format.js';
 import { JournalFile } from './journal-file.js';
-import type { Ledger } from './ledger.js';
+import type { JournalIndex } from './journal-index.js';
 
 export interface Retention {
   /** For each scope. */
@@ -12,33 +12,33 @@ export interface Retention {
   readonly maxBytes: number;
 }
 
-export const journalLimits = { marks: 2_000, changes: 10_000, idleDays: 30 } as const;
+const journalLimits = { marks: 2_000, changes: 10_000, idleDays: 30 } as const;
 export const DAY_MS = 86_400_000;
 
 /** Drops the oldest marks until the journal is within its bounds. Returns those that were the last of their scope. */
-export function prune(ledger: Ledger, { keep, maxBytes }: Retention): Mark[] {
+export function prune(index: JournalIndex, { keep, maxBytes }: Retention): Mark[] {
   const later = new Map<string | undefined, number>();
   const isSurplus = ({ scope }: Mark) => {
     later.set(scope, (later.get(scope) ?? 0) + 1);
     return (later.get(scope) ?? 0) > keep;
   };
-  ledger.drop(ledger.marks.toReversed().filter(isSurplus));
+  index.drop(index.marks.toReversed().filter(isSurplus));
 
   const dropped: Mark[] = [];
   for (;;) {
-    const { marks, changes, bytes } = ledger.size;
+    const { marks, changes, bytes } = index.size;
     const isTooLarge = bytes > maxBytes || changes > journalLimits.changes;
-    const oldest = isTooLarge ? oldestCostly(ledger) : marks > journalLimits.marks && ledger.marks[0];
+    const oldest = isTooLarge ? oldestCostly(index) : marks > journalLimits.marks && index.marks[0];
     if (!oldest) break;
-    ledger.drop([oldest]);
+    index.drop([oldest]);
     dropped.push(oldest);
   }
-  const left = new Set(ledger.marks.map(({ scope }) => scope));
+  const left = new Set(index.marks.map(({ scope }) => scope));
   return [...new Map(dropped.filter(({ scope }) => !left.has(scope)).map((it) => [it.scope, it])).values()];
 }
 
 /** Dropping a mark that no change follows would free nothing. */
-function oldestCostly({ marks, changes }: Ledger): Mark | undefined {
+function oldestCostly({ marks, changes }: JournalIndex): Mark | undefined {
   const latest = new Map(changes.map(({ scope, since }) => [scope, since]));
   return marks.find(({ scope, number }) => scope === undefined || (latest.get(scope) ?? -1) >= number);
 }
@@ -60,9 +60,9 @@ async function forgetIfIdle(folder: string): Promise<void> {
   if (!(await isIdle())) return;
   const lock = `${file.path}.lock`;
   await file.update(
-    async (ledger) => {
-      if (ledger.size.marks > 0 && !(await isIdle())) return;
-      ledger.drop(ledger.marks);
+    async (index) => {
+      if (index.size.marks > 0 && !(await isIdle())) return;
+      index.drop(index.marks);
       // Journals that were set aside go too, with their contents.
       for (const path of (await readdir(folder)).map((name) => join(folder, name)))
         if (path !== file.path && path !== lock) await removeTree(path);

@@ -6,7 +6,7 @@ import { confine } from '../workspace/confine.js';
 import { contentAt, type Content, type Disk } from '../workspace/disk.js';
 import { failed } from '../workspace/errors.js';
 import type { Version } from './format.js';
-import type { Journal, Observed, Route } from './journal.js';
+import type { Journal, Observed, WayBack } from './journal.js';
 import { identityOf, versionOf, type History } from './versions.js';
 
 /** One path that is to go back from `current` to its original. */
@@ -35,13 +35,13 @@ export class FileRewind {
 
   private constructor(
     private readonly root: string,
-    private readonly route: Route,
+    private readonly way: WayBack,
   ) {}
 
   /** Changes nothing, and throws if a content that it needs is damaged. */
-  static async plan(root: string, route: Route): Promise<FileRewind> {
-    const rewind = new FileRewind(root, route);
-    const paths = route.histories.flatMap((history) => {
+  static async plan(root: string, way: WayBack): Promise<FileRewind> {
+    const rewind = new FileRewind(root, way);
+    const paths = way.histories.flatMap((history) => {
       const { target } = history.changes[0];
       return 'path' in target ? [{ path: target.path, history }] : [];
     });
@@ -93,7 +93,7 @@ export class FileRewind {
       const { content } = await this.#look(step.path);
       if (!isVersion(content, step.current)) this.#giveUp(step);
       else {
-        const { scope } = this.route.mark;
+        const { scope } = this.way.mark;
         yield { target: { path: step.path }, scope, before: content, after: await this.#original(step) };
       }
     }
@@ -127,7 +127,7 @@ export class FileRewind {
 
   async #original({ history: { original } }: Step): Promise<Content | null> {
     if (!original || original.kind === 'value') return null;
-    return { kind: original.kind, mode: original.mode, bytes: await this.route.contents.read(original) };
+    return { kind: original.kind, mode: original.mode, bytes: await this.way.contents.read(original) };
   }
 
   async #look(path: string): Promise<Sighting> {

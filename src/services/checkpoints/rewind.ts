@@ -42,12 +42,12 @@ export class Rewinding {
   async #plan(id: string) {
     const { realRoot, journal, stateStore } = this.surroundings;
     try {
-      const route = await journal.routeTo(id);
-      const files = await FileRewind.plan(await realRoot(), route);
+      const way = await journal.wayBackTo(id);
+      const files = await FileRewind.plan(await realRoot(), way);
       const states = new Map<string, StateOutcome>();
-      for (const extension of extensionsOn(route))
-        states.set(extension, (await planState(route, extension, await stateStore.read(extension))).outcome);
-      return { files, states, scope: route.mark.scope };
+      for (const extension of extensionsOn(way))
+        states.set(extension, (await planState(way, extension, await stateStore.read(extension))).outcome);
+      return { files, states, scope: way.mark.scope };
     } catch (thrown) {
       throw unavailable(thrown);
     }
@@ -58,7 +58,7 @@ export class Rewinding {
     const { journal, stateStore } = this.surroundings;
     let outcome: StateOutcome = { state: [], conflicts: [] };
     await stateStore.replace(extension, async (stored) => {
-      const plan = await planState(await journal.routeTo(id), extension, stored);
+      const plan = await planState(await journal.wayBackTo(id), extension, stored);
       await recordState(journal, plan.changes);
       outcome = plan.outcome;
       return plan.next;

@@ -2,7 +2,7 @@ import type { StoredState } from '../state/state-file.js';
 import { Draft, jsonBytes, stateLimits } from '../state/values.js';
 import type { KeyChange } from '../state/write-queue.js';
 import type { RewindReport } from '../workspace/api.js';
-import type { Journal, Route } from './journal.js';
+import type { Journal, WayBack } from './journal.js';
 import { versionOf, type Snapshot } from './versions.js';
 
 export type StateOutcome = Pick<RewindReport, 'state' | 'conflicts'>;
@@ -23,17 +23,17 @@ export async function recordState(journal: Journal, changes: readonly KeyChange[
   );
 }
 
-export const extensionsOn = ({ histories }: Route) =>
+export const extensionsOn = ({ histories }: WayBack) =>
   new Set(
     histories.flatMap(({ changes: [{ target }] }) => ('extension' in target ? [target.extension] : [])),
   );
 
 /** What a rewind makes of one extension's state. It changes nothing, and throws if a content that it needs is damaged. */
-export async function planState(route: Route, extension: string, stored: StoredState | undefined) {
+export async function planState(way: WayBack, extension: string, stored: StoredState | undefined) {
   const draft = new Draft(stored?.values ?? {});
   const changes: KeyChange[] = [];
   const conflicts: StateOutcome['conflicts'][number][] = [];
-  for (const history of route.histories) {
+  for (const history of way.histories) {
     const { target } = history.changes[0];
     if (!('extension' in target) || target.extension !== extension) continue;
     const { key, schemaVersion } = target;
@@ -45,10 +45,10 @@ export async function planState(route: Route, extension: string, stored: StoredS
       conflicts.push({ extension, key, reason: 'migrated' });
     else if (!stored || !history.isUntouched(current)) conflicts.push({ extension, key, reason: 'changed' });
     else {
-      const bytes = history.original && (await route.contents.read(history.original));
+      const bytes = history.original && (await way.contents.read(history.original));
       const after: unknown = bytes ? JSON.parse(Buffer.from(bytes).toString()) : undefined;
       draft.set(key, after);
-      changes.push({ extension, key, schemaVersion, scope: route.mark.scope, before, after });
+      changes.push({ extension, key, schemaVersion, scope: way.mark.scope, before, after });
     }
   }
   const values = draft.toValues();

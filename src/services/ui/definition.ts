@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { defineService } from '../../contract/service.js';
-import { isRecord } from '../../protocol/envelope.js';
+import { isRecord } from '../../protocol/json.js';
 import { plainText } from '../../protocol/plain-text.js';
 import {
   surfacePayloads,

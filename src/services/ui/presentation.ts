@@ -1,6 +1,6 @@
+import { isRecord } from '../../protocol/json.js';
 import type { FormField, SurfacePayload } from '../../protocol/schemas/ui.js';
 import type { Validation } from '../../protocol/validate.js';
-import { isRecord } from '../../protocol/envelope.js';
 import { suggest } from '../../protocol/suggest.js';
 import type { Publication } from './definition.js';
 

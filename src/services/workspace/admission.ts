@@ -16,7 +16,7 @@ export interface Caller {
 }
 
 /** What a change wants. */
-export interface Wish {
+export interface ChangeNeeds {
   /** What it keeps in memory while it waits. */
   readonly bytes?: number;
   /** Run if another process has the lease. A throw ends the wait: what is bound to fail need not wait for that. */
@@ -43,7 +43,7 @@ export class Admission {
   ) {}
 
   /** Runs `work` as the only writer. */
-  write<T>(caller: Caller, { bytes = 0, check }: Wish, work: () => Promise<T>): Promise<T> {
+  write<T>(caller: Caller, { bytes = 0, check }: ChangeNeeds, work: () => Promise<T>): Promise<T> {
     return this.#admit(caller, bytes, work, (turn, wait, blocked) => {
       const elsewhere = () => {
         blocked();

@@ -4,7 +4,7 @@ import { Turns } from '../../protocol/turns.js';
 import { Journal, type Retention } from '../checkpoints/journal.js';
 import { Rewinding } from '../checkpoints/rewind.js';
 import type { StateStore } from '../state-store.js';
-import { Admission, type AdmissionOptions, type Caller, type Wish } from './admission.js';
+import { Admission, type AdmissionOptions, type Caller, type ChangeNeeds } from './admission.js';
 import type { ChangeOptions, ScopedWorkspace, Workspace, WorkspaceFiles, WriteOptions } from './api.js';
 import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
@@ -29,7 +29,7 @@ export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptio
 /** Whom a handle is bound to. It is asked at each change, and throws when the handle is no longer to be used. */
 export type Binding = () => Caller;
 
-type Enter = <T>(caller: Caller, wish: Wish, work: () => Promise<T>) => Promise<T>;
+type Enter = <T>(caller: Caller, needs: ChangeNeeds, work: () => Promise<T>) => Promise<T>;
 
 /** One host's workspace: its files, its lease and its checkpoints, and the handles that reach them. */
 export class HostWorkspace {
@@ -61,7 +61,7 @@ export class HostWorkspace {
   boundTo(binding: Binding): ScopedWorkspace {
     const admission = this.#admission;
     return {
-      ...this.#files(binding, (caller, wish, work) => admission.write(caller, wish, work)),
+      ...this.#files(binding, (caller, needs, work) => admission.write(caller, needs, work)),
       exclusive: async (work, options) => {
         const caller = this.#caller(binding, 'exclusive', options);
         return admission.write(caller, {}, () => this.#section(caller, work));
@@ -114,8 +114,8 @@ export class HostWorkspace {
     const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
       const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
       const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
-      const wish = { bytes: write.bytes.length, check: () => this.#reading.resolve(path) };
-      return enter(caller, wish, () => this.#writing.write(write, caller));
+      const needs = { bytes: write.bytes.length, check: () => this.#reading.resolve(path) };
+      return enter(caller, needs, () => this.#writing.write(write, caller));
     };
     return {
       ...this.#reading,

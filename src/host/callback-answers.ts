@@ -1,14 +1,15 @@
 import { hash } from 'node:crypto';
 import { keepLatest } from '../protocol/collections.js';
 import { MiB } from '../protocol/limits.js';
+import { Turns } from '../protocol/turns.js';
 
-export const ledgerLimits = { remembered: 4_096, waiting: 4_096, waitingBytes: 32 * MiB } as const;
+export const callbackLimits = { remembered: 4_096, waiting: 4_096, waitingBytes: 32 * MiB } as const;
 
 /** What the host keeps of one callback of one contribution. It outlasts the process that asked, whose successor goes on. */
-export class CallbackLedger {
+export class CallbackAnswers {
   /** The latest answers, given or under way. */
   readonly #byDigest = new Map<string, Promise<unknown>>();
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #waiting = 0;
   #waitingBytes = 0;
 
@@ -21,22 +22,22 @@ export class CallbackLedger {
     const answering = answer();
     this.#byDigest.set(digest, answering);
     answering.catch(() => this.#byDigest.delete(digest));
-    keepLatest(this.#byDigest, ledgerLimits.remembered);
+    keepLatest(this.#byDigest, callbackLimits.remembered);
     return answering;
   }
 
   /** Answers after all that came before. Nothing, if too much is waiting. */
   inTurn(bytes: number, answer: () => Promise<unknown>): Promise<unknown> | undefined {
-    if (this.#waiting >= ledgerLimits.waiting || this.#waitingBytes + bytes > ledgerLimits.waitingBytes)
+    if (this.#waiting >= callbackLimits.waiting || this.#waitingBytes + bytes > callbackLimits.waitingBytes)
       return undefined;
     this.#waiting++;
     this.#waitingBytes += bytes;
-    const answering = this.#last.then(answer);
+    const answering = this.#turns.run(answer);
     const leave = () => {
       this.#waiting--;
       this.#waitingBytes -= bytes;
     };
-    this.#last = answering.then(leave, leave);
+    answering.then(leave, leave);
     return answering;
   }
 }

@@ -2,7 +2,7 @@ import { isFor, type Change, type Entry, type Mark, type Target } from './format
 import { nameOf } from './versions.js';
 
 /** What a journal's entries add up to. Adding a change costs the same however many there are. */
-export class Ledger {
+export class JournalIndex {
   /** Both by id, oldest first. */
   readonly #marks = new Map<string, Mark>();
   readonly #changes = new Map<string, Change>();
