@@ -1,11 +1,10 @@
 // Compiles the package into dist/, then replaces the SDK's entry with a bundle: a sidecar
 // that loads one small file starts in half the time of one that resolves a module graph.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { basename, dirname, join } from 'node:path';
-import { build } from 'esbuild';
-import { bannerFor, noticesFor } from './licences.mjs';
+import { dirname, join } from 'node:path';
+import { bundle } from './bundle.mjs';
 import { quietLockfile } from './quiet-lockfile.mjs';
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
@@ -31,35 +30,7 @@ await bundle({
   outfile: 'dist/storage/lock-library.js',
   plugins: [quietLockfile],
 });
-if (existsSync('scripts/build-page.mjs')) {
-  execFileSync(process.execPath, ['scripts/build-page.mjs'], { stdio: 'inherit' });
-}
-
-/** Bundles for Node, and puts the licences of what is inside beside the bundle. */
-async function bundle(options) {
-  const notices = options.outfile.replace(/\.m?js$/, '.LICENSES.txt');
-  const { metafile } = await build({
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    banner: bannerFor(basename(notices)),
-    metafile: true,
-    plugins: [
-      {
-        name: 'no-doc-comments',
-        setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, withoutDocComments),
-      },
-    ],
-    ...options,
-  });
-  writeFileSync(notices, noticesFor(metafile));
-}
-
-/** esbuild keeps the comments on an object's fields, which are there for the reference. */
-function withoutDocComments({ path }) {
-  return { contents: readFileSync(path, 'utf8').replace(/^ +\/\*\*[^]*?\*\//gm, ''), loader: 'ts' };
-}
+await import('./build-page.mjs');
 
 /** Moves dist/src/* up beside dist/visualize, and mends the imports between the two. */
 function liftSourceFolder() {

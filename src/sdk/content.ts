@@ -3,6 +3,7 @@ import type { ParamsOf } from '../protocol/methods.js';
 import type { ContentDescriptor } from '../protocol/schemas/intercept.js';
 import { WireError } from '../protocol/wire-errors.js';
 import type { HostLink } from './host-link.js';
+import { loadSchemas } from './load-schemas.js';
 
 type Carrier = ParamsOf<'extension/event'>;
 
@@ -13,7 +14,7 @@ export function isComplete(host: HostLink, { externalized }: Carrier): boolean {
 
 /** The payload as a handler expects it: fetched if it came as a reference, and with all its fields. */
 export async function completePayload(host: HostLink, carrier: Carrier): Promise<unknown> {
-  const { withZeroValues } = await import('./schemas.js');
+  const { withZeroValues } = await loadSchemas();
   const payload = carrier.externalized?.length ? await read(host, referenceIn(carrier)) : carrier.payload;
   return host.plain ? withZeroValues(carrier.event, payload) : payload;
 }
@@ -32,7 +33,7 @@ function referenceIn({ payload, externalized = [] }: Carrier): ContentDescriptor
 }
 
 async function read(host: HostLink, { contentRef, totalBytes, sha256 }: ContentDescriptor): Promise<unknown> {
-  const { contentReadResult, decode } = await import('./schemas.js');
+  const { contentReadResult, decode } = await loadSchemas();
   const pages: Buffer[] = [];
   for (let offset = 0, more = true; more;) {
     const answer = await host.request('quick', 'host/content/read', { contentRef, offset });

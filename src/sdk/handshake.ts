@@ -6,6 +6,7 @@ import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { WireError } from '../protocol/wire-errors.js';
 import { hasOffer } from './contributions.js';
 import type { HostLink } from './host-link.js';
+import { loadSchemas } from './load-schemas.js';
 import type { Extension } from './types.js';
 
 type Params = ParamsOf<'extension/initialize'>;
@@ -89,7 +90,7 @@ async function subscriptions(
 ): Promise<string[]> {
   const handled = Object.keys({ ...intercept, ...observe });
   if (replaces.length === 0 || handled.every((point) => intercepts.includes(point))) return handled;
-  const points = hooks ?? (await import('./schemas.js')).standardPoints;
+  const points = hooks ?? (await loadSchemas()).standardPoints;
   return handled.filter(
     (point) => intercepts.includes(point) || !replaces.includes(points[point]?.slot ?? ''),
   );

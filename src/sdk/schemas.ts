@@ -1,5 +1,4 @@
-// All of the SDK that needs zod. Import this file only with `import()`: the bundle then builds the
-// schemas on first use, and most sidecars start, and many live, without them.
+// All of the SDK that needs zod. Reach it through `loadSchemas`.
 import type * as z from 'zod/mini';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';

@@ -7,6 +7,7 @@ import { CallContext } from './context.js';
 import type { OperationHandler } from './contributions.js';
 import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
 import type { HostLink } from './host-link.js';
+import { loadSchemas } from './load-schemas.js';
 import { Outlet } from './outlet.js';
 import { PacedOutlet, BurstPacer } from './paced-outlet.js';
 import type { Provider } from './types.js';
@@ -169,7 +170,7 @@ async function pump(stream: Stream): Promise<Ending> {
         outlet.put(value);
         continue;
       }
-      const { chunk, decode } = await import('./schemas.js');
+      const { chunk, decode } = await loadSchemas();
       const decoded = decode(chunk, value, 'chunk');
       if (decoded.problem !== undefined) {
         return { error: redact(`What the provider yielded is not valid: ${decoded.problem}`) };

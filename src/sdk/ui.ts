@@ -3,6 +3,7 @@ import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../pr
 import { unlessAborted } from '../protocol/signals.js';
 import type { Call } from './call.js';
 import { runAndReport } from './failures.js';
+import { loadSchemas } from './load-schemas.js';
 
 export interface QuestionOptions<Value> {
   readonly title?: string;
@@ -97,7 +98,7 @@ async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form
 
 /** Pillion names the field that it refuses. A plain host does not, so its payloads are checked here. */
 async function forPlainHost<Payload>(kind: SurfaceKind, payload: Payload): Promise<Payload> {
-  const { decode, surfacePayloads } = await import('./schemas.js');
+  const { decode, surfacePayloads } = await loadSchemas();
   const { problem } = decode(surfacePayloads[kind], payload, kind);
   if (problem === undefined)
     return kind === 'form' ? (withoutSecretFlags(payload as SurfacePayload<'form'>) as Payload) : payload;

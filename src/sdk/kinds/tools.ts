@@ -5,6 +5,7 @@ import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { preview, redact, warn } from '../failures.js';
 import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';
+import { loadSchemas } from '../load-schemas.js';
 import type { Context } from '../types.js';
 import { membersOf } from './members.js';
 
@@ -75,7 +76,7 @@ async function parametersOf(schema: Tool['input'], path: string): Promise<JsonSc
 async function parsed(schema: StandardSchemaV1, args: unknown): Promise<unknown> {
   const result = await schema['~standard'].validate(args);
   if (!result.issues) return result.value;
-  const { problemOf } = await import('../schemas.js');
+  const { problemOf } = await loadSchemas();
   throw WireError.of('invalid_params', redact(problemOf(result.issues, 'input')));
 }
 
