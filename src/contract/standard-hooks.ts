@@ -10,6 +10,9 @@ const flag = z._default(z.boolean(), false);
 const amount = z._default(count, 0);
 
 const filled = z.string().check(z.minLength(1, 'must not be empty'));
+const passedOn = z
+  .string()
+  .check(z.minLength(1, 'must not be empty: the host has to pass it, and a replacement to keep it'));
 const argumentsText = z._default(
   z.string().check(z.refine(isEmptyOrJsonObject, 'must be empty, or the text of a JSON object')),
   '',
@@ -45,11 +48,11 @@ function session<const Phase extends string>(phase: Phase) {
 export const standardHooks = {
   'input.receive': defineHookPoint({ ...shape({ text: z.string() }, { text: filled }), observers: false }),
   'agent.before_start': defineHookPoint({
-    ...shape({ model: text, toolCount: amount, sessionId: text }, { sessionId: filled }),
+    ...shape({ model: text, toolCount: amount, sessionId: text }, { sessionId: passedOn }),
     timeoutMs: SLOW_MS,
   }),
   'system_prompt.build': defineHookPoint({
-    ...shape({ prompt: text, workspaceRoot: text }, { workspaceRoot: filled }),
+    ...shape({ prompt: text, workspaceRoot: text }, { workspaceRoot: passedOn }),
     chain: false,
     slot: 'system_prompt',
     timeoutMs: SLOW_MS,

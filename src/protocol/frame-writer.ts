@@ -8,6 +8,8 @@ export interface FrameSink {
 /** Writes lines, all those of one tick in one system call. Errors are left to the sink's owner. */
 export class FrameWriter {
   #batch = '';
+  /** The last frame of the batch, while it may still grow. */
+  #open: { readonly owner: object; readonly ending: string } | undefined;
   #scheduled = false;
   #queued = 0;
   #written = 0;
@@ -25,17 +27,26 @@ export class FrameWriter {
   }
 
   write(frame: string): void {
-    this.#batch += `${frame}\n`;
-    this.#queued += frame.length + 1;
-    if (this.#batch.length >= this.batchLength) {
-      this.flush();
-    } else if (!this.#scheduled) {
-      this.#scheduled = true;
-      process.nextTick(this.#flushScheduled);
-    }
+    this.#closeFrame();
+    this.#add(`${frame}\n`);
+  }
+
+  /** Writes the beginning of a frame. `ending` follows as soon as another frame is written, or the batch goes out. */
+  begin(owner: object, beginning: string, ending: string): void {
+    this.#closeFrame();
+    this.#open = { owner, ending };
+    this.#add(beginning);
+  }
+
+  /** Adds to the frame that `owner` began. False if that has ended. */
+  extend(owner: object, text: string): boolean {
+    if (this.#open?.owner !== owner) return false;
+    this.#add(text);
+    return true;
   }
 
   flush(): void {
+    this.#closeFrame();
     if (this.#batch === '') return;
     const batch = this.#batch;
     const upTo = this.#queued;
@@ -51,8 +62,27 @@ export class FrameWriter {
 
   /** Gives up on what is unwritten, and releases those who wait for it. */
   discard(): void {
+    this.#open = undefined;
     this.#batch = '';
     this.#advance(this.#queued);
+  }
+
+  #add(text: string): void {
+    this.#batch += text;
+    this.#queued += text.length;
+    if (this.#batch.length >= this.batchLength) {
+      this.flush();
+    } else if (!this.#scheduled) {
+      this.#scheduled = true;
+      process.nextTick(this.#flushScheduled);
+    }
+  }
+
+  #closeFrame(): void {
+    if (!this.#open) return;
+    this.#batch += `${this.#open.ending}\n`;
+    this.#queued += this.#open.ending.length + 1;
+    this.#open = undefined;
   }
 
   readonly #flushScheduled = (): void => {

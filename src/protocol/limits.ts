@@ -14,6 +14,8 @@ export const wireLimits = {
   contentObjectBytes: 8 * MiB,
   /** A workspace file that is read or written. In base64 it still fits a frame. */
   fileBytes: 4 * MiB,
+  /** In one `pillion/stream/chunks`. */
+  batchedChunks: 256,
   /** Requests of one sidecar that the host serves at a time. */
   concurrentRequests: 64,
   /** How many of those the SDK spends on questions. Further ones wait in the sidecar. */

@@ -43,7 +43,8 @@ export class LineSplitter {
       }
       if (newline >= 0 && this.#partialBytes === 0) {
         this.lineBytes = end - start;
-        return chunk.toString('utf8', start, end);
+        // UTF-8 is the default, and naming it costs a lookup for each line.
+        return chunk.toString(undefined, start, end);
       }
       this.#keep(chunk, start, end);
       if (newline >= 0) return this.rest();

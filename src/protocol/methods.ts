@@ -73,10 +73,12 @@ export const methods = {
   /** The host has given up on its request with this `id`, which then needs no answer. */
   'pillion/cancel': { sender: 'host', params: additions.cancelParams, feature: 'cancel' },
   /**
-   * Adds `bytes` to a stream's credit. Each chunk costs the bytes of its line, and may be sent while any credit is
-   * left. An end is free.
+   * Adds `bytes` to a stream's credit. Each line of chunks costs its bytes, and a chunk may be sent while any credit
+   * is left. An end is free.
    */
   'pillion/stream/credit': { sender: 'host', params: additions.streamCreditParams, feature: 'credit' },
+  /** In place of as many `extension/provider/stream/chunk`, numbered on from `seq`. */
+  'pillion/stream/chunks': { sender: 'extension', params: additions.streamChunksParams, feature: 'batch' },
   /** In place of `extension/event`, up to 16 at a time. Answer once it is handled: `flush()` waits for that. */
   'pillion/observe': { sender: 'host', params: intercept.eventParams, result: empty, feature: 'observe' },
   /**

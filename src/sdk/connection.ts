@@ -83,14 +83,8 @@ export class Connection {
     this.writer.write(errorFrame(id, error));
   }
 
-  /** Throws for a frame over the limit, which would make the host end the connection. */
   send(frame: string, what: string): void {
-    if (exceedsBytes(frame, wireLimits.frameBytes - 1)) {
-      throw new PillionError('FRAME_TOO_LARGE', {
-        message: `${what} takes ${formatBytes(Buffer.byteLength(frame))}, over the frame limit of ${formatBytes(wireLimits.frameBytes)}.`,
-        hint: 'Send less at a time, or write the data to a file and send its path.',
-      });
-    }
+    assertFits(frame, what);
     this.writer.write(frame);
   }
 
@@ -149,5 +143,14 @@ function hostGone(): PillionError {
   return new PillionError('HOST_STOPPED', {
     message: 'The host has closed the connection.',
     hint: 'The extension is about to exit. Save what must last as it changes, not at the end.',
+  });
+}
+
+/** A frame over the limit would make the host end the connection. */
+export function assertFits(frame: string, what: string): void {
+  if (!exceedsBytes(frame, wireLimits.frameBytes - 1)) return;
+  throw new PillionError('FRAME_TOO_LARGE', {
+    message: `${what} takes ${formatBytes(Buffer.byteLength(frame))}, over the frame limit of ${formatBytes(wireLimits.frameBytes)}.`,
+    hint: 'Send less at a time, or write the data to a file and send its path.',
   });
 }

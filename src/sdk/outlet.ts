@@ -1,5 +1,6 @@
 import type { Item } from '../protocol/dialect.js';
 import { KiB } from '../protocol/limits.js';
+import type { NotificationMethod } from '../protocol/methods.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
 import type { Connection } from './connection.js';
 
@@ -19,12 +20,11 @@ export class Outlet {
 
   constructor(
     protected readonly connection: Connection,
-    streamId: string,
+    protected readonly streamId: string,
     seqBase: number,
     credit = Infinity,
   ) {
-    // All of a frame up to its number is the same for every chunk.
-    this.#head = `{"jsonrpc":"2.0","method":"extension/provider/stream/chunk","params":{"streamId":${JSON.stringify(streamId)},"seq":`;
+    this.#head = headOf('extension/provider/stream/chunk', streamId);
     this.#nextSeq = seqBase > 1 ? seqBase : 1;
     this.#credit = credit;
   }
@@ -37,10 +37,15 @@ export class Outlet {
   }
 
   put(chunk: Chunk | Item): void {
-    const frame = `${this.#head}${this.#nextSeq},"chunk":${JSON.stringify(chunk)}}}`;
-    this.connection.send(frame, 'A chunk');
+    this.#credit -= this.write(JSON.stringify(chunk), this.#nextSeq);
     this.lastSeq = this.#nextSeq++;
-    this.#credit -= Buffer.byteLength(frame);
+  }
+
+  /** Returns the bytes that it has added to the wire. */
+  protected write(chunkJson: string, seq: number): number {
+    const frame = `${this.#head}${seq},"chunk":${chunkJson}}}`;
+    this.connection.send(frame, 'A chunk');
+    return Buffer.byteLength(frame);
   }
 
   /** Resolves when all that was put is sent. */
@@ -56,4 +61,9 @@ export class Outlet {
     this.closed = true;
     this.#wake?.();
   }
+}
+
+/** All of a frame up to its number, which is the same for every chunk. */
+export function headOf(method: NotificationMethod, streamId: string): string {
+  return `{"jsonrpc":"2.0","method":"${method}","params":{"streamId":${JSON.stringify(streamId)},"seq":`;
 }

@@ -2,6 +2,7 @@ import { isBareText } from '../protocol/bare-text.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
+import { BatchingOutlet } from './batching-outlet.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import type { OperationHandler } from './contributions.js';
@@ -75,10 +76,10 @@ export class Streams {
     if (this.#open.has(streamId)) {
       throw WireError.of('protocol_error', `The stream "${streamId}" is open already.`);
     }
-    const { connection, plain } = this.host;
+    const { connection, plain, features } = this.host;
     const outlet = plain
       ? new PacedOutlet(this.#pacer, connection, streamId, seqBase)
-      : new Outlet(connection, streamId, seqBase, credit);
+      : new (features.has('batch') ? BatchingOutlet : Outlet)(connection, streamId, seqBase, credit);
     const stream = { streamId, source, call, outlet };
     this.#open.set(streamId, stream);
     queueMicrotask(() => void this.#run(stream));

@@ -9,7 +9,8 @@ import { methods } from '../../src/protocol/methods.js';
 import { decode } from '../../src/protocol/validate.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
-export const everyFeature = Object.keys(allFeatures);
+/** But for `batch`, so that a test sees each chunk in a frame of its own. */
+export const everyFeature = Object.keys(allFeatures).filter((feature) => feature !== 'batch');
 
 /** What an extension's source may use besides `serve`. */
 const prelude = `

@@ -156,6 +156,35 @@ test('the generator is pulled only while there is credit, counted in bytes', asy
   expect(await pulled()).toBe(4);
 });
 
+test('chunks that are ready together share a frame, in their place among other messages, and cost its bytes', async () => {
+  const host = await pillionHost(
+    provider(`const text = (text) => ({ type: 'text', text });
+      for (let i = 0; i < 600; i++) yield text('€' + i);
+      ctx.log.info('between');
+      yield text('y'.repeat(100_000));
+      for (;;) yield text('more');`),
+    { features: ['batch', 'credit', 'log'] },
+  );
+  const credit = 150_000;
+  await host.open('s', { credit });
+  const frames = () => host.sent('pillion/stream/chunks');
+  const spent = () => frames().reduce((sum, { bytes }) => sum + bytes, 0);
+  while (spent() < credit) await host.received('pillion/stream/chunks', frames().length + 1);
+  await host.roundTrip();
+  expect(spent() - credit).toBeLessThan(150);
+
+  const texts = [];
+  for (const { params } of frames()) {
+    expect(params.seq).toBe(texts.length + 1);
+    expect(params.chunks.length).toBeLessThanOrEqual(256);
+    texts.push(...params.chunks.map(({ text }) => text));
+  }
+  expect(texts.slice(0, 600)).toEqual(Array.from({ length: 600 }, (_, i) => `€${i}`));
+  expect(frames().length).toBeLessThan(texts.length / 4);
+  const afterLog = host.frames[host.frames.findIndex(({ method }) => method === 'pillion/log') + 1];
+  expect(afterLog.params.seq).toBe(601);
+});
+
 describe('for a plain host', () => {
   test('a burst of text is merged, apart from reasoning and signed chunks', async () => {
     const host = await plainHost(

@@ -356,3 +356,25 @@ describe("a plain peer's pipe", () => {
     await released();
   });
 });
+
+const textChunks = (...values) => values.map((text) => ({ type: 'text', text }));
+
+test.each([
+  ['is good', textChunks('b', 'c'), 'a b c d', undefined],
+  ['has an invalid chunk', textChunks('b', 3), 'a b', /chunk\.text/],
+  ['has a null', [null, null], 'a', /params\.chunk/],
+  ['is empty', [], 'a', /params\.chunks/],
+  ['is too long', textChunks(...Array(257).fill('x')), 'a', /params\.chunks.*256/],
+])('a batch of chunks that %s', async (_, chunks, expected, problem) => {
+  const { peer, stream } = await streaming({ hello: { pillion: { features: ['batch'] } } });
+  const outcome = outcomeOf(stream());
+  const { params, chunk, end } = await peer.opened();
+  chunk(1, textChunks('a')[0]);
+  peer.send({ method: 'pillion/stream/chunks', params: { streamId: params.streamId, seq: 2, chunks } });
+  chunk(4, textChunks('d')[0]);
+  end(4);
+  expect(await outcome).toMatchObject({
+    texts: expected.split(' '),
+    ...(problem && { error: failed('PROTOCOL_VIOLATION', problem) }),
+  });
+});

@@ -38,6 +38,8 @@ export class Inbound {
 
   notification(method: string, params: object, bytes: number): boolean {
     if (method === 'extension/provider/stream/chunk') return this.streams.chunk(params, bytes);
+    if (method === 'pillion/stream/chunks' && this.channel.features.has('batch'))
+      return this.streams.chunks(params, bytes);
     if (method === 'extension/provider/stream/end') return this.streams.end(params);
     const { link } = this.channel;
     try {

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { carriesBareText } from '../../protocol/bare-text.js';
+import { compiled } from '../../protocol/compiled.js';
 import type { Item, StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
 import { KiB, MiB } from '../../protocol/limits.js';
+import { streamChunksParams } from '../../protocol/schemas/additions.js';
 import { itemChunkParams } from '../../protocol/schemas/contributions.js';
 import { streamChunkParams, streamEndParams, type Chunk } from '../../protocol/schemas/provider.js';
 import { decode } from '../../protocol/validate.js';
@@ -52,11 +54,14 @@ export class Streams {
     work: Work,
   ): StreamTap {
     const { channel } = this;
-    const id = `es_${randomBytes(12).toString('hex')}`;
+    const requestId = channel.connection.nextId;
+    const hasCredit = channel.features.has('credit');
+    // Every chunk repeats the id, so only a plain peer gets the long kind that it is used to.
+    const id = hasCredit ? `s${requestId}` : `es_${randomBytes(12).toString('hex')}`;
     const stream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
     const flow = {
       streamId: id,
-      ...(channel.features.has('credit') && { credit: CREDIT_BYTES }),
+      ...(hasCredit && { credit: CREDIT_BYTES }),
       ...channel.tag(work.call),
     };
     const params = `${JSON.stringify(flow).slice(0, -1)},${members}}`;
@@ -67,7 +72,6 @@ export class Streams {
         hint: "The cause is the provider's own. See its logs.",
         details: cause?.details,
       });
-    const requestId = channel.connection.nextId;
     const answer = channel.requestJson(method, params, 'stream/open');
     void answer.then(
       ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
@@ -107,22 +111,23 @@ export class Streams {
   /** Returns whether the chunk was for a stream that is open. */
   chunk(params: object, bytes: number): boolean {
     const stream = this.#streamOf(params);
-    if (!stream) return false;
-    const decoded =
-      stream.method === 'pillion/invoke/stream'
-        ? decode(itemChunkParams, params, 'params')
-        : carriesBareText(params)
-          ? { value: params }
-          : decode(streamChunkParams, params, 'params');
-    if (decoded.problem !== undefined)
-      return this.#refuse(stream, `it sent an invalid chunk: ${decoded.problem}`);
+    return stream !== undefined && this.#take(stream, params, bytes);
+  }
 
-    const { seq, chunk } = decoded.value;
-    if ('error' in chunk && chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
-    stream.spent += bytes;
-    stream.sink.chunk(seq, chunk, bytes);
-    this.#grant(stream);
-    return true;
+  /** The same for several in one frame. Each counts for an equal part of its bytes. */
+  chunks(params: object, bytes: number): boolean {
+    const stream = this.#streamOf(params);
+    if (!stream) return false;
+    const decoded = decode(compiled(streamChunksParams), params, 'params');
+    if (decoded.problem !== undefined)
+      return this.#refuse(stream, `it sent invalid chunks: ${decoded.problem}`);
+
+    const { streamId, seq, chunks } = decoded.value;
+    const part = Math.floor(bytes / chunks.length);
+    return chunks.every((chunk, index) => {
+      const size = index === 0 ? part + (bytes % chunks.length) : part;
+      return this.#open.has(stream.id) && this.#take(stream, { streamId, seq: seq + index, chunk }, size);
+    });
   }
 
   end(params: object): boolean {
@@ -145,6 +150,24 @@ export class Streams {
       stream.hasEnded = true;
       stream.sink.fail(error);
     }
+  }
+
+  #take(stream: OpenStream, params: object, bytes: number): boolean {
+    const decoded =
+      stream.method === 'pillion/invoke/stream'
+        ? decode(itemChunkParams, params, 'params')
+        : carriesBareText(params)
+          ? { value: params }
+          : decode(streamChunkParams, params, 'params');
+    if (decoded.problem !== undefined)
+      return this.#refuse(stream, `it sent an invalid chunk: ${decoded.problem}`);
+
+    const { seq, chunk } = decoded.value;
+    if ('error' in chunk && chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
+    stream.spent += bytes;
+    stream.sink.chunk(seq, chunk, bytes);
+    this.#grant(stream);
+    return true;
   }
 
   #streamOf({ streamId }: { streamId?: unknown }): OpenStream | undefined {

@@ -1,9 +1,17 @@
 import * as z from 'zod/mini';
+import { wireLimits } from '../limits.js';
 import { callTag, causeTag, count, jsonObject, name, optionalText } from './primitives.js';
 
 export const cancelParams = z.strictObject({ id: z.int() });
 
 export const streamCreditParams = z.strictObject({ streamId: name, bytes: count });
+
+export const streamChunksParams = z.strictObject({
+  streamId: name,
+  seq: z.int().check(z.minimum(1)),
+  /** Each is checked as the `chunk` of a single one is. */
+  chunks: z.array(z.unknown()).check(z.minLength(1), z.maxLength(wireLimits.batchedChunks)),
+});
 
 export const healthResult = z.strictObject({ healthy: z.boolean(), message: optionalText });
 
