@@ -24,6 +24,7 @@ await bundle({
   outfile: 'dist/adapters/openclaw.mjs',
   external: ['jiti', 'commander', loadedOnDemand],
 });
+renameSync('dist/adapters/openclaw/main.d.ts', 'dist/adapters/openclaw.d.mts');
 rmSync('dist/adapters/openclaw', { recursive: true });
 await bundle({
   entryPoints: ['src/storage/lock-library.ts'],
