@@ -22,7 +22,7 @@ export default async function* calls() {
     yield await row('Intercept, 200 B', 'µs', 160, (subject) => echoTimes(subject, 200, 200));
     yield await row('Intercept, 16 KiB', 'µs', 60, (subject) => echoTimes(subject, 16 * 1024, 100));
     yield await row('Intercept, 1 MiB', 'µs', 20, (subject) => echoTimes(subject, 1024 * 1024, 5));
-    yield await row(`${IN_FLIGHT} intercepts in flight`, '/s', 20, (subject) =>
+    yield await row(`${IN_FLIGHT} intercepts in flight`, '/s', 40, (subject) =>
       rate(IN_FLIGHT * CALLS_EACH, () =>
         Promise.all(Array.from({ length: IN_FLIGHT }, () => caller(subject))),
       ),

@@ -7,6 +7,7 @@ import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../
 import type { FullClock } from '../protocol/clock.js';
 import type { Dialect, Greeting, Session } from '../protocol/dialect.js';
 import type { PillionError } from '../protocol/errors.js';
+import { InFlight } from '../protocol/in-flight.js';
 import type { ModelDescriptor } from '../protocol/schemas/provider.js';
 import { nextChange, Work, type Call } from '../protocol/work.js';
 import type { Incarnation } from './incarnation.js';
@@ -78,7 +79,7 @@ export class Sidecar {
   readonly changes$ = new Subject<void>();
   readonly stalls = new StallDetector();
 
-  readonly #works = new Set<Work>();
+  readonly #works = new InFlight<Work>();
   readonly standstill = new Standstill(this.#works);
   readonly secrets = new LearnedSecrets();
   #downSince = Number.NEGATIVE_INFINITY;
@@ -121,8 +122,10 @@ export class Sidecar {
     }
     if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
     if (phase === 'restarting' || phase === 'draining') {
-      for (const work of this.#works) work.abandon(this.downError());
-      this.#works.clear();
+      for (const work of this.#works.values()) {
+        work.abandon(this.downError());
+        this.#works.delete(work);
+      }
     }
     if (phase === 'stopped' && this.error && this.incarnation)
       this.error = this.incarnation.withStderr(this.error);
@@ -244,7 +247,7 @@ export class Sidecar {
   /** Work that is abandoned if the sidecar restarts or drains before `end`. */
   begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
     const work = new Work(call, timeoutMs, this.surroundings.clock, timedOut);
-    this.#works.add(work);
+    this.#works.set(work, work);
     this.standstill.add(work);
     return work;
   }

@@ -1,3 +1,4 @@
+import type { InFlight } from '../protocol/in-flight.js';
 import { pauseNested, type Work } from '../protocol/work.js';
 
 /**
@@ -8,12 +9,12 @@ export class Standstill {
   readonly #reasons = new Set<object>();
   readonly #resumes = new Map<Work, () => void>();
 
-  constructor(private readonly works: ReadonlySet<Work>) {}
+  constructor(private readonly works: InFlight<Work>) {}
 
   /** Lasts until what it returns is called. */
   begin(): () => void {
     const reason = {};
-    if (this.#reasons.add(reason).size === 1) for (const work of this.works) this.add(work);
+    if (this.#reasons.add(reason).size === 1) for (const work of this.works.values()) this.add(work);
     return () => {
       this.#reasons.delete(reason);
       if (this.#reasons.size === 0) for (const work of this.#resumes.keys()) this.remove(work);

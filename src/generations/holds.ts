@@ -2,6 +2,7 @@ import { Subject } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { EventSink } from '../host/events.js';
 import type { PillionError } from '../protocol/errors.js';
+import { InFlight } from '../protocol/in-flight.js';
 import type { Call } from '../protocol/work.js';
 import type { Generation } from './generation.js';
 
@@ -26,7 +27,7 @@ export class Holds {
   /** Speaks at a cutover, and when a stop-first handover is over. */
   readonly changes$ = new Subject<void>();
 
-  readonly #holds = new Map<Generation, Set<Hold>>();
+  readonly #holds = new Map<Generation, InFlight<Hold>>();
   #onRelease: (() => void) | undefined;
 
   constructor(
@@ -35,12 +36,12 @@ export class Holds {
   ) {}
 
   /** Every generation that is active or draining, oldest first, with what holds it. */
-  get live(): ReadonlyMap<Generation, ReadonlySet<Hold>> {
+  get live(): ReadonlyMap<Generation, Pick<InFlight<Hold>, 'size' | 'values'>> {
     return this.#holds;
   }
 
   take(hold: Hold): Hold {
-    this.#holds.get(hold.generation)?.add(hold);
+    this.#holds.get(hold.generation)?.set(hold, hold);
     return hold;
   }
 
@@ -55,7 +56,7 @@ export class Holds {
   /** The cutover itself: one reference changes. */
   activate(generation: Generation): void {
     const previous = this.active;
-    this.#holds.set(generation, new Set());
+    this.#holds.set(generation, new InFlight());
     this.active = generation;
     this.events.emit({
       type: 'generation.active',
@@ -93,7 +94,7 @@ export class Holds {
   }
 
   #all(): Hold[] {
-    return [...this.#holds.values()].flatMap((holds) => [...holds]);
+    return [...this.#holds.values()].flatMap((holds) => holds.values());
   }
 
   #drop(generation: Generation): void {

@@ -172,7 +172,9 @@ export class Supervisor {
     const { holds, timeouts } = this.surroundings;
     const holders = [...holds.live]
       .filter(([generation]) => sidecar && generation.sidecars.includes(sidecar))
-      .flatMap(([, its]) => [...its].map(({ kind, name }) => (name ? `a ${kind} (${name})` : `a ${kind}`)));
+      .flatMap(([, its]) =>
+        its.values().map(({ kind, name }) => (name ? `a ${kind} (${name})` : `a ${kind}`)),
+      );
     return new PillionError('DRAIN_SLOW', {
       extension: sidecar?.id,
       message: `A minute after "${sidecar?.id}" was replaced, its old process is still held by ${[...new Set(holders)].join(', ')}.`,

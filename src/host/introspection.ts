@@ -42,7 +42,7 @@ export function createIntrospection(runtime: Runtime) {
 
     isHeard: (point: string) => runtime.activeGeneration().route(point).sidecars.length > 0,
 
-    holds: () => [...holds.live.values()].flatMap((its) => [...its]),
+    holds: () => [...holds.live.values()].flatMap((its) => its.values()),
 
     /** The clock that a stream's `progress` goes by. */
     now: () => runtime.settings.clock.now(),
@@ -66,7 +66,7 @@ function redactorOf(sidecars: readonly Sidecar[]): (text: string) => string {
   return (text) => {
     if (sidecars.some(({ secrets }, index) => secrets.known !== known[index])) {
       known = sidecars.map(({ secrets }) => secrets.known);
-      redact = createRedactor(given, { secret: known.flatMap((its) => [...its]) });
+      redact = createRedactor(given, { secret: known.flatMap((its) => its.values()) });
     }
     return redact(text);
   };

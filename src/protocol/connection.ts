@@ -5,7 +5,6 @@ import {
   type DataCallback,
   type Message,
   type MessageConnection,
-  type RequestMessage,
   type ResponseMessage,
 } from 'vscode-jsonrpc/node';
 import { errorFrame, notificationFrame, parseShallowFrame, requestFrame, resultFrame } from './envelope.js';
@@ -138,7 +137,9 @@ export class Connection {
     const frame = this.#sendable(requestFrame(this.nextId, method, paramsJson));
     this.#pending.add(++this.#lastId);
     this.#applyPause();
-    return this.#rpc.sendRequest(method, { frame }).catch(rethrowCause);
+    const answer = this.#rpc.sendRequest<Parcel>(method);
+    this.#writer.write(frame);
+    return answer.then(unpack, rethrowCause);
   }
 
   /** Throws if it cannot be sent. */
@@ -222,7 +223,7 @@ export class Connection {
   #settle(id: number, { result, error }: { result?: unknown; error?: ResponseMessage['error'] }): boolean {
     if (!this.#pending.delete(id)) return false;
     this.#unhurried.delete(id);
-    this.#deliver({ jsonrpc: '2.0', id: this.#idsSpent + id - 1, result, error } as Message);
+    this.#deliver({ jsonrpc: '2.0', id: this.#idsSpent + id - 1, result: { result }, error } as Message);
     this.#applyPause();
     return true;
   }
@@ -250,9 +251,8 @@ export class Connection {
   }
 
   #write(message: Message): Promise<void> {
-    if ('method' in message)
-      this.#writer.write(((message as RequestMessage).params as { frame: string }).frame);
-    else this.#answer(message as ResponseMessage);
+    // `request` writes its own frame.
+    if (!('method' in message)) this.#answer(message as ResponseMessage);
     return Promise.resolve();
   }
 
@@ -296,6 +296,17 @@ async function serve(run: () => Promise<unknown>): Promise<string> {
       thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));
     throw new ResponseError(code, message, data);
   }
+}
+
+/** vscode-jsonrpc's table keeps what it is handed until a full collection, so it gets no frame, and a result only on loan. */
+interface Parcel {
+  result: unknown;
+}
+
+function unpack(parcel: Parcel): unknown {
+  const { result } = parcel;
+  parcel.result = undefined;
+  return result;
 }
 
 function rethrowCause({ code, message, data }: ResponseError<unknown>): never {

@@ -6,6 +6,7 @@ import type { Link } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
 import type { Feature } from '../../protocol/features.js';
+import { InFlight } from '../../protocol/in-flight.js';
 import { wireLimits } from '../../protocol/limits.js';
 import {
   methods,
@@ -26,7 +27,7 @@ export class Channel {
   /** Those that the handshake agreed on. */
   features: ReadonlySet<Feature> = new Set();
   /** The work that the sidecar is doing, by the id of the request that began it. */
-  readonly works = new Map<number, Work>();
+  readonly works = new InFlight<number, Work>();
   /** The latest requests that the host gave up on. What the sidecar sends for one may cross the cancel. */
   readonly givenUp = new Set<number>();
   /** The id of the request for its offer, which it answers at the end of its setup. */

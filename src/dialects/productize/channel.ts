@@ -4,6 +4,7 @@ import { Connection } from '../../protocol/connection.js';
 import type { Link } from '../../protocol/dialect.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
 import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
+import { InFlight } from '../../protocol/in-flight.js';
 import { isRecord } from '../../protocol/json.js';
 import { MiB, wireLimits } from '../../protocol/limits.js';
 import { WireError } from '../../protocol/wire-errors.js';
@@ -37,7 +38,7 @@ export class Channel {
     await this.connection.drained();
     this.closed.throwIfAborted();
   });
-  readonly #works = new Set<Work>();
+  readonly #works = new InFlight<Work>();
   readonly #closing = new AbortController();
 
   constructor(
@@ -54,7 +55,7 @@ export class Channel {
       request: (method, given) => {
         const params = given === NO_PARAMS ? undefined : given;
         // Taken as the request is read: the work that caused it may end with the very next line.
-        const causes = [...this.#works];
+        const causes = this.#works.values();
         const served = this.order.take(() => peer.serve(method, params, causes));
         const answer = this.#recorded('ext→host', method, capabilityOfMethod(method), served);
         // A connection that closes first never asks for it.
@@ -96,7 +97,7 @@ export class Channel {
     try {
       const answer = this.connection.request(method, paramsJson);
       if (work) {
-        this.#works.add(work);
+        this.#works.set(work, work);
         // There is no way to tell the extension. Its late answer is dropped.
         work.onAbandon = (error) => this.connection.abandon(id, error);
       }
