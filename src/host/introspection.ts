@@ -66,7 +66,7 @@ function redactorOf(sidecars: readonly Sidecar[]): (text: string) => string {
   return (text) => {
     if (sidecars.some(({ secrets }, index) => secrets.known !== known[index])) {
       known = sidecars.map(({ secrets }) => secrets.known);
-      redact = createRedactor(given, { secret: known.flatMap((its) => its.values()) });
+      redact = createRedactor(given, { secret: known.flatMap((its) => [...its]) });
     }
     return redact(text);
   };
