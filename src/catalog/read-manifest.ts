@@ -1,20 +1,30 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf, PillionError, toPillionError } from '../protocol/errors.js';
-import type { LazyFormat, ManifestFormat } from '../protocol/manifest-format.js';
+import type { LazyFormat, ManifestFormat, ManifestText } from '../protocol/manifest-format.js';
 import { nearest } from '../protocol/suggest.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import { quote } from './manifest-error.js';
 import { readManifestText } from './manifest-text.js';
 
+export interface ReadManifest<F extends ManifestFormat> {
+  readonly descriptor: ExtensionDescriptor;
+  readonly format: F;
+  readonly source: ManifestText;
+}
+
 /**
  * Reads the first manifest that `folder` has, trying `formats` in order. A broken manifest never
  * gives way to a later one. Throws `MANIFEST_NOT_FOUND` or `MANIFEST_INVALID`.
+ *
+ * @param last An earlier result for this folder, which spares parsing the same text again.
  */
 export async function readManifest<F extends ManifestFormat>(
   folder: string,
   formats: readonly (F | LazyFormat<F>)[],
-): Promise<{ descriptor: ExtensionDescriptor; format: F }> {
+  last?: ReadManifest<F>,
+): Promise<ReadManifest<F>> {
   const root = resolve(folder);
   const names = formats.flatMap((format) => format.manifests);
   // Going by the listing makes a name's case matter on every file system, and a dangling link count as found.
@@ -32,7 +42,9 @@ export async function readManifest<F extends ManifestFormat>(
     const manifest = await read(name);
     const second = entries.find((entry) => entry === format.companion);
     const companion = second === undefined ? undefined : await read(second);
-    return { descriptor: format.describe({ ...manifest, companion }), format };
+    const source = { ...manifest, companion };
+    if (last && format.restsOnText?.(last.descriptor) && isDeepStrictEqual(last.source, source)) return last;
+    return { descriptor: format.describe(source), format, source };
   }
   throw withoutManifest(root, names, entries);
 }

@@ -3,14 +3,15 @@ import { checkDeclaredContributions } from '../catalog/contribution-check.js';
 import type { Kinds } from '../contract/kind.js';
 import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { Fingerprinter } from '../catalog/fingerprint.js';
-import { asError, readManifest } from '../catalog/read-manifest.js';
-import type { Dialects } from '../protocol/dialect.js';
+import { asError, readManifest, type ReadManifest } from '../catalog/read-manifest.js';
+import type { Dialect, Dialects } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.js';
 
 /** Reads listed folders: their manifests, and a fingerprint of their files. */
 export class Surveyor {
   readonly #fingerprinter = new Fingerprinter();
+  readonly #manifests = new Map<string, ReadManifest<Dialect>>();
 
   constructor(
     private readonly dialects: Dialects,
@@ -27,7 +28,7 @@ export class Surveyor {
     let id = knownId ?? path;
     try {
       if (selected?.refusal) throw selected.refusal;
-      const { descriptor, format: dialect } = await readManifest(path, this.dialects);
+      const { descriptor, format: dialect } = await this.#manifestIn(path);
       // This descriptor is the one that is launched, so it is the one that the consent must cover.
       await selected?.admit(descriptor);
       id = descriptor.id;
@@ -54,7 +55,7 @@ export class Surveyor {
   /** Whether the folder still holds what it did. */
   async isCurrent(entry: ExtensionEntry, { stamps }: Reading): Promise<boolean> {
     try {
-      const { descriptor } = await readManifest(entry.path, this.dialects);
+      const { descriptor } = await this.#manifestIn(entry.path);
       const now = await this.#stamp(entry, descriptor);
       return now.manifest === stamps.manifest && now.files === stamps.files;
     } catch {
@@ -63,7 +64,15 @@ export class Surveyor {
   }
 
   retain(entries: readonly ExtensionEntry[]): void {
-    this.#fingerprinter.retain(entries.map(({ path }) => path));
+    const folders = new Set(entries.map(({ path }) => path));
+    this.#fingerprinter.retain(folders);
+    for (const folder of this.#manifests.keys()) if (!folders.has(folder)) this.#manifests.delete(folder);
+  }
+
+  async #manifestIn(folder: string): Promise<ReadManifest<Dialect>> {
+    const manifest = await readManifest(folder, this.dialects, this.#manifests.get(folder));
+    this.#manifests.set(folder, manifest);
+    return manifest;
   }
 
   async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Reading['stamps']> {

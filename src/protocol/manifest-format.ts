@@ -12,6 +12,8 @@ export interface ManifestFormat {
   readonly hooks?: HookPoints;
   /** Throws `MANIFEST_INVALID`, naming the file, the line and the field. */
   describe(manifest: ManifestText): ExtensionDescriptor;
+  /** Whether `describe` looked at no other file, so that the same text would give this descriptor again. */
+  restsOnText?(extension: ExtensionDescriptor): boolean;
   /** Throws `SPAWN_FAILED` for a command that the dialect does not allow. */
   command(
     extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },

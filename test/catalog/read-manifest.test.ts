@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
@@ -13,6 +13,35 @@ import { errorOf, folderWith, writeFiles } from './helpers.js';
 const formats = [pillionFormat, reasonixFormat];
 const read = (folder) => readManifest(folder, formats);
 const v2 = '{ "apiVersion": "reasonix.io/plugin/v2", "name": "second" }';
+
+describe('reading a folder again', () => {
+  const again = (last) => readManifest(last.descriptor.folder, formats, last);
+
+  it('reuses the descriptor until the text or the file changes', async () => {
+    const folder = folderWith({ 'reasonix-plugin.json': v2 });
+    const first = await read(folder);
+    expect((await again(first)).descriptor).toBe(first.descriptor);
+    writeFiles(folder, { 'reasonix-plugin.json': v2.replace('second', 'edited') });
+    expect((await again(first)).descriptor.id).toBe('edited');
+    writeFiles(folder, { 'reasonix-plugin.json': v2, 'pillion.json': '{ "name": "first" }' });
+    expect((await again(first)).descriptor.id).toBe('first');
+  });
+
+  it.each([
+    ['pillion.json', { assets: { themes: 'a.json' } }],
+    ['pillion.json', { providers: [{ name: 'p', path: 'a.json' }] }],
+    ['reasonix-plugin.json', { ...JSON.parse(v2), contributes: { themes: ['a.json'] } }],
+  ])('sees a file come and go that %s lists as %j', async (name, fields) => {
+    const folder = folderWith({ [name]: JSON.stringify({ name: 'sample', ...fields }) });
+    const without = await read(folder);
+    writeFiles(folder, { 'a.json': '{}' });
+    const withFile = await again(without);
+    rmSync(join(folder, 'a.json'));
+    const warnings = [without, withFile, await again(withFile)].map(({ descriptor }) => descriptor.warnings);
+    const missing = [expect.stringContaining('Nothing is at')];
+    expect(warnings).toEqual([missing, [], missing]);
+  });
+});
 
 describe('finding the manifest', () => {
   it('takes the first format that has a file', async () => {
@@ -96,7 +125,7 @@ describe.each([
     const folder = folderWith({ [file]: clean });
     const expected = await read(folder);
     writeFiles(folder, { [file]: content });
-    expect(await read(folder)).toEqual(expected);
+    expect((await read(folder)).descriptor).toEqual(expected.descriptor);
     expect(expected.descriptor.subscriptions[0].where).toBe(
       `${join(folder, file)}:6:20: runtime.intercepts[0]`,
     );

@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import type * as z from 'zod/mini';
-import { ASSET_KINDS, findAssets } from '../../catalog/asset-paths.js';
+import { ASSET_KINDS, findAssets, listsNoAssets } from '../../catalog/asset-paths.js';
 import type { Declared, DeclaredContributions, Subscription } from '../../catalog/descriptor.js';
 import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
@@ -58,6 +58,8 @@ export const pillionFormat: ManifestFormat = {
       ...((manifest.assets ?? manifest.providers) && readOffers(document, manifest, text.folder)),
     };
   },
+
+  restsOnText: listsNoAssets,
 
   command(extension, context) {
     const { id, folder, runtime } = extension;

@@ -1,4 +1,5 @@
 import { basename, isAbsolute, join } from 'node:path';
+import { listsNoAssets } from '../../catalog/asset-paths.js';
 import type { Declared, ExtensionDescriptor } from '../../catalog/descriptor.js';
 import { parseJsonSource } from '../../catalog/json-source.js';
 import { ManifestDocument } from '../../catalog/manifest-document.js';
@@ -57,6 +58,8 @@ export const reasonixFormat: ManifestFormat = {
       ...readContributions(document, manifest, text.folder),
     };
   },
+
+  restsOnText: listsNoAssets,
 
   command(extension, context) {
     const { id, folder, runtime } = extension;
