@@ -1,18 +1,13 @@
 import type { Readable, Writable } from 'node:stream';
-import {
-  createMessageConnection,
-  ResponseError,
-  type DataCallback,
-  type Message,
-  type MessageConnection,
-  type ResponseMessage,
-} from 'vscode-jsonrpc/node';
+import { ResponseError, type Message, type ResponseMessage } from 'vscode-jsonrpc/node';
 import { errorFrame, notificationFrame, parseShallowFrame, requestFrame, resultFrame } from './envelope.js';
 import type { Frame, InvalidFrame, Mend, RequestId } from './envelope.js';
 import { messageOf, PillionError } from './errors.js';
 import { FrameReader } from './frame-reader.js';
 import { FrameWriter } from './frame-writer.js';
 import { exceedsBytes, formatBytes, KiB, MiB, wireLimits } from './limits.js';
+import { PendingRequests, type Answer } from './pending-requests.js';
+import { createRpcEndpoint } from './rpc-endpoint.js';
 import { transportCodes, WireError } from './wire-errors.js';
 
 export interface Pipes {
@@ -59,25 +54,18 @@ const QUOTED_ID: InvalidFrame = {
   intent: 'answer',
 };
 
-const disposable = { dispose() {} };
-const never = () => disposable;
-
 /**
  * JSON-RPC over NDJSON. vscode-jsonrpc correlates requests and answers; the reader and writer around
  * it check envelopes, bound its queue, and keep notifications out of it, where an answer could overtake them.
  */
 export class Connection {
-  readonly #rpc: MessageConnection;
+  /** For the peer's requests. */
+  readonly #server = createRpcEndpoint((message) => this.#answer(message as ResponseMessage));
   readonly #reader: FrameReader;
   readonly #writer: FrameWriter;
-  #deliver: DataCallback = () => {};
-  /** Ours count from 1 on the wire, and from 0 in vscode-jsonrpc. */
-  readonly #pending = new Set<number>();
+  readonly #pending = new PendingRequests();
   /** Those of them for which the pipe need not be read. */
   readonly #unhurried = new Set<number>();
-  #lastId = 0;
-  /** The requests that were made before the ids last started again. */
-  #idsSpent = 0;
   /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
   readonly #serving = new Map<number, { readonly id: RequestId; readonly bytes: number }>();
   #servingBytes = 0;
@@ -94,20 +82,11 @@ export class Connection {
   ) {
     pipes.stdin.on('error', () => peer.broken('stdin-closed'));
     this.#writer = new FrameWriter(pipes.stdin, BATCH_LENGTH);
-    const listen = (callback: DataCallback) => ((this.#deliver = callback), disposable);
-    this.#rpc = createMessageConnection(
-      { onError: never, onClose: never, onPartialMessage: never, listen, dispose() {} },
-      { onError: never, onClose: never, write: (message) => this.#write(message), end() {}, dispose() {} },
-      undefined,
-      // Unbounded, but not its default of -1, which would also send each answer through its queue.
-      { maxParallelism: Number.POSITIVE_INFINITY },
-    );
-    this.#rpc.onRequest((_method, params) => {
+    this.#server.rpc.onRequest((_method, params) => {
       this.#unbegun--;
       this.#applyPause();
       return serve((params as { run: () => Promise<unknown> }).run);
     });
-    this.#rpc.listen();
     this.#reader = new FrameReader(pipes.stdout, peer.frameBytes, {
       line: (text, bytes) => this.#read(text, bytes),
       end: () => peer.broken('stdout-closed'),
@@ -118,7 +97,7 @@ export class Connection {
 
   /** The id that the next request gets. */
   get nextId(): number {
-    return this.#lastId + 1;
+    return this.#pending.nextId;
   }
 
   /** False from the moment that its answer is read. */
@@ -128,18 +107,16 @@ export class Connection {
 
   /** Counts from 1 again. No request may be pending. */
   restartIds(): void {
-    this.#idsSpent += this.#lastId;
-    this.#lastId = 0;
+    this.#pending.restartIds();
   }
 
   /** Rejects with the peer's `WireError`, or with the error given to `abandon` or `close`. Throws if it cannot be sent. */
   request(method: string, paramsJson: string): Promise<unknown> {
     const frame = this.#sendable(requestFrame(this.nextId, method, paramsJson));
-    this.#pending.add(++this.#lastId);
+    const answer = this.#pending.add(method);
     this.#applyPause();
-    const answer = this.#rpc.sendRequest<Parcel>(method);
     this.#writer.write(frame);
-    return answer.then(unpack, rethrowCause);
+    return answer;
   }
 
   /** Throws if it cannot be sent. */
@@ -172,10 +149,10 @@ export class Connection {
   close(error: PillionError): void {
     if (this.#closedWith) return;
     this.#closedWith = error;
-    for (const id of this.#pending) this.abandon(id, error);
+    for (const id of this.#pending.ids()) this.abandon(id, error);
     this.#reader.close();
     this.#writer.discard();
-    this.#rpc.dispose();
+    this.#server.rpc.dispose();
   }
 
   #sendable(frame: string): string {
@@ -220,10 +197,9 @@ export class Connection {
     }
   }
 
-  #settle(id: number, { result, error }: { result?: unknown; error?: ResponseMessage['error'] }): boolean {
-    if (!this.#pending.delete(id)) return false;
+  #settle(id: number, answer: Answer): boolean {
+    if (!this.#pending.settle(id, answer)) return false;
     this.#unhurried.delete(id);
-    this.#deliver({ jsonrpc: '2.0', id: this.#idsSpent + id - 1, result: { result }, error } as Message);
     this.#applyPause();
     return true;
   }
@@ -238,7 +214,12 @@ export class Connection {
     const run = this.peer.request(method, params);
     this.#unbegun++;
     this.#applyPause();
-    this.#deliver({ jsonrpc: '2.0', id: this.#lastServed, method: 'serve', params: { run } } as Message);
+    this.#server.deliver({
+      jsonrpc: '2.0',
+      id: this.#lastServed,
+      method: 'serve',
+      params: { run },
+    } as Message);
     return true;
   }
 
@@ -248,12 +229,6 @@ export class Connection {
     this.#unreadRefusals += frame.length;
     this.#writer.write(frame);
     void this.#writer.drained().then(() => (this.#unreadRefusals -= frame.length));
-  }
-
-  #write(message: Message): Promise<void> {
-    // `request` writes its own frame.
-    if (!('method' in message)) this.#answer(message as ResponseMessage);
-    return Promise.resolve();
   }
 
   #answer({ id: served, result, error }: ResponseMessage): void {
@@ -296,19 +271,4 @@ async function serve(run: () => Promise<unknown>): Promise<string> {
       thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));
     throw new ResponseError(code, message, data);
   }
-}
-
-/** vscode-jsonrpc's table keeps what it is handed until a full collection, so it gets no frame, and a result only on loan. */
-interface Parcel {
-  result: unknown;
-}
-
-function unpack(parcel: Parcel): unknown {
-  const { result } = parcel;
-  parcel.result = undefined;
-  return result;
-}
-
-function rethrowCause({ code, message, data }: ResponseError<unknown>): never {
-  throw data instanceof Error ? data : new WireError(code, message, data);
 }

@@ -17,6 +17,10 @@ export class InFlight<Key, Value = Key> {
     return [...this.#entries.values()];
   }
 
+  keys(): Key[] {
+    return [...this.#entries.keys()];
+  }
+
   get(key: Key): Value | undefined {
     return this.#entries.get(key);
   }
