@@ -37,7 +37,7 @@ export function unhealthy(link: Link, message: string | undefined): PillionError
   return new PillionError('EXTENSION_UNHEALTHY', {
     extension,
     message: `"${extension}" says that it is not healthy${message ? `: ${link.clean(message)}` : '.'}`,
-    hint: 'It is restarted unless it recovers.',
+    hint: 'Fix the cause that it gives. If it has been stopped meanwhile, reload.',
   });
 }
 

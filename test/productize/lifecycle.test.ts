@@ -62,11 +62,15 @@ test('a lax envelope is read, an id comes back with its type, and stray output g
 });
 
 test('only a manifest with a period gets probes, and one that stays unhealthy is restarted', async () => {
-  const sick = productizeExtension('sick', `health_check: () => ({ message: 'no database' })`, {
+  const members = `health_check: () => (existsSync('ill.log') ? { message: 'no database' } : { healthy: true })`;
+  const sick = productizeExtension('sick', members, {
     subprocess: { health_check_period: '10ms' },
+    before: `import { existsSync } from 'node:fs';`,
   });
   const unasked = productizeExtension('unasked');
   const { seen } = await startedProductizeHost([unasked, sick], { health: { intervalMs: 1 } });
+  // Not before the cutover: a staged sidecar is never restarted.
+  sick.write('ill.log', '');
   const { error } = await seen('sidecar.state', ({ phase }) => phase === 'unhealthy');
   expect(error!.message).toContain('no database');
   await seen('sidecar.state', ({ phase }) => phase === 'restarting');
