@@ -65,7 +65,8 @@ async function life({ folders, edit }, count) {
       host,
       starts(count, () => host.reload()),
     );
-    const unchanged = await time(starts(0, () => host.reload()));
+    // It is so short that one sample would mostly show the clearing up after the reload before it.
+    const [unchanged] = await interleave(12, [async () => [await time(starts(0, () => host.reload()))]]);
     return [start, changed, unchanged, await time(() => host.stop())];
   } finally {
     await host.stop();
