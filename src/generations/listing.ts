@@ -32,6 +32,15 @@ export class Listing {
 
   /** A dry run changes nothing. Any other also brings the watcher up to date. */
   async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
+    try {
+      return await this.#readAll(named, isDryRun);
+    } finally {
+      // No `settle` follows it, so what was learnt of other folders would pile up.
+      if (isDryRun) this.surroundings.surveyor.retain(this.#entries());
+    }
+  }
+
+  async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
     const knownIds = new Map(this.surroundings.members().map(({ entry, id }) => [entry.path, id]));
     const read = (entry: ListedEntry) => this.#read(entry, knownIds.get(entry.path), isDryRun);
     const own = await Promise.all(named.map(read));
@@ -62,7 +71,7 @@ export class Listing {
   /** Ends a reload. `failed` is given when it was rolled back. */
   settle(failed?: readonly Failure[]): void {
     const { surveyor, watcher } = this.surroundings;
-    const entries = this.surroundings.members().map(({ entry }) => entry);
+    const entries = this.#entries();
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
     surveyor.retain(entries);
     const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
@@ -108,6 +117,10 @@ export class Listing {
       enters: (folder: string) => folder === '',
     };
     await watcher.follow(ledger.file, ledger.folder, undefined, files);
+  }
+
+  #entries(): ExtensionEntry[] {
+    return this.surroundings.members().map(({ entry }) => entry);
   }
 
   #status(): HostStatus {
