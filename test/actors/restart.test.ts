@@ -4,7 +4,7 @@ import { backoffMs } from '../../src/actors/sidecar-logic.js';
 import { defaults } from '../../src/host/options.js';
 import { enters, history, kill, puppet, say, says } from '../generations/puppet.js';
 import { appends, onInput, sdkExtension } from '../support/extensions.js';
-import { isRunning, rejection, startedHost } from '../support/hosts.js';
+import { freeze, isRunning, rejection, startedHost } from '../support/hosts.js';
 
 const required = { runtime: { required: true } };
 
@@ -195,7 +195,7 @@ test('a frozen sidecar is found by probes alone', async () => {
   const a = sdkExtension('a', appends(' a'), { runtime: onInput });
   const clock = new Clock();
   const made = await startedHost([a], { clock, health: { intervalMs: 1234, timeoutMs: 567 } });
-  process.kill(made.status('a').pid!, 'SIGSTOP');
+  freeze(made.status('a').pid!);
   for (let probes = 0; probes < 4; probes++) {
     await clock.pass(1234);
     await clock.pass(567);

@@ -4,7 +4,7 @@ import { createHost, createProcessLauncher, type SidecarProcess } from '../../sr
 import { SimulatedClock } from '../../src/entries/testing.js';
 import { manifestOf } from '../../src/testing/fake-script.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
-import { isRunning } from '../support/hosts.js';
+import { freeze, isRunning } from '../support/hosts.js';
 import type { CreateStage } from './stage.js';
 
 const MEMBERS = `
@@ -27,9 +27,12 @@ function puppetOf(name: string, child: SidecarProcess) {
   const send = (signal: NodeJS.Signals) => {
     puppet.answers = signal === 'SIGCONT';
     try {
-      if (!hasExited) process.kill(puppet.pid, signal);
-    } catch {
-      // The host has just ended it.
+      if (hasExited) return;
+      if (signal === 'SIGSTOP') freeze(puppet.pid);
+      else process.kill(puppet.pid, signal);
+    } catch (error) {
+      // The host may just have ended it.
+      if (isRunning(puppet.pid)) throw error;
     }
   };
   const puppet = {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it } from 'vitest';
 import { StateStore } from '../../src/services/state-store.js';
 import { bundledChild } from '../storage/bundled-child.js';
+import { freeze } from '../support/hosts.js';
 
 const run = bundledChild(new URL('fixtures/state-host.ts', import.meta.url));
 let folder, store, reports;
@@ -85,7 +86,7 @@ it('keeps the migration of a host that dies right after commit', async () => {
 
 it('takes the lock from a frozen host, whose commit then overwrites nothing', async () => {
   const { state, other, outcome } = await duringMigration();
-  other.child.kill('SIGSTOP');
+  freeze(other.child.pid!);
   const [frozen] = claims().filter((claim) => claim.endsWith('held'));
   utimesSync(frozen, 0, 0);
   expect(await outcome).toBe('written');

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
@@ -64,6 +65,20 @@ export function isRunning(pid: number) {
   } catch {
     return false;
   }
+}
+
+/** Returns once the process has really stopped. Until then a SIGTERM would overtake the SIGSTOP, and end it. */
+export function freeze(pid: number) {
+  process.kill(pid, 'SIGSTOP');
+  const deadline = Date.now() + 10_000;
+  while (isRunning(pid) && stateLetterOf(pid) !== 'T')
+    if (Date.now() > deadline) throw new Error(`process ${pid} does not stop`);
+}
+
+function stateLetterOf(pid: number) {
+  return process.platform === 'linux'
+    ? /\) (\w) /.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'))?.[1]
+    : spawnSync('ps', ['-o', 'state=', '-p', String(pid)], { encoding: 'utf8' }).stdout[0];
 }
 
 /** What a promise rejects with. It throws if the promise resolves. */
