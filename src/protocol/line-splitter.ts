@@ -1,4 +1,8 @@
+import { KiB } from './limits.js';
+
 const NEWLINE = 0x0a;
+/** A buffer up to this size serves line after line. A new one for each would be a fast stream's largest garbage. */
+const REUSED_BYTES = 256 * KiB;
 
 /** Thrown as soon as a line is known to pass the limit, so that no more than the limit is ever held. */
 export class LineTooLongError extends Error {
@@ -57,7 +61,7 @@ export class LineSplitter {
     if (this.#partialBytes === 0) return undefined;
     const line = this.#partial?.toString('utf8', 0, this.#partialBytes);
     this.lineBytes = this.#partialBytes;
-    this.#partial = undefined;
+    if (this.#partial && this.#partial.length > REUSED_BYTES) this.#partial = undefined;
     this.#partialBytes = 0;
     return line;
   }
@@ -65,7 +69,8 @@ export class LineSplitter {
   #keep(chunk: Buffer, start: number, end: number): void {
     const needed = this.#partialBytes + end - start;
     if (!this.#partial || needed > this.#partial.length) {
-      const grown = Buffer.allocUnsafe(Math.min(needed * 4, this.limit));
+      const most = needed <= REUSED_BYTES ? REUSED_BYTES : Number.POSITIVE_INFINITY;
+      const grown = Buffer.allocUnsafe(Math.min(needed * 4, most, this.limit));
       this.#partial?.copy(grown, 0, 0, this.#partialBytes);
       this.#partial = grown;
     }

@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { FrameReader } from '../../src/protocol/frame-reader.js';
 import { LineSplitter, LineTooLongError } from '../../src/protocol/line-splitter.js';
 import { MAX_NESTING, outlineIfTooDeep } from '../../src/protocol/nesting.js';
@@ -50,6 +50,21 @@ test('however the bytes are cut, a line is refused exactly when it passes the li
     expect(() => splitter.next()).toThrow(LineTooLongError);
   });
   fc.assert(property, seeded);
+});
+
+test('lines that straddle reads share one buffer, unless it has grown large', () => {
+  const splitter = new LineSplitter(8 * 2 ** 20);
+  const allocate = vi.spyOn(Buffer, 'allocUnsafe');
+  onTestFinished(() => allocate.mockRestore());
+  const buffersFor = (length: number, letter: string) => {
+    const bytes = Buffer.from(`${letter.repeat(length)}\n`);
+    allocate.mockClear();
+    for (const piece of [bytes.subarray(0, length - 1), bytes.subarray(length - 1)]) splitter.push(piece);
+    expect(splitter.next()).toBe(letter.repeat(length));
+    return allocate.mock.calls.length;
+  };
+  const lengths = [100_000, 10, 200_000, 2 ** 20, 10];
+  expect(lengths.map((length, index) => buffersFor(length, String(index)))).toEqual([1, 0, 0, 1, 1]);
 });
 
 test('nesting is measured by brackets outside strings only', () => {
