@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { fileURLToPath } from 'node:url';
 import { createHost } from 'pillion';
 import { echoTimes, interleave } from './measure.mjs';
+import { echoThrough } from './subjects.mjs';
 
 const LOOKUPS = 2_000;
 
@@ -18,9 +19,7 @@ async function startTools(count) {
 /** Yields rows of { work, unit, subject, baseline }. */
 export default async function* contributions() {
   const [few, many] = [await startTools(10), await startTools(1_000)];
-  const intercept = {
-    echo: async (text) => (await few.host.intercept('input.receive', { text })).payload.text,
-  };
+  const intercept = { echo: echoThrough(few.host) };
   const row = async (work, unit, rounds, jobs) => {
     const [subject, baseline] = await interleave(rounds, jobs);
     return { work, unit, subject, baseline };

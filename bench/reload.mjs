@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { createHost } from 'pillion';
 import { copyEcho } from './copies.mjs';
 import { echoTimes, interleave, time } from './measure.mjs';
-import { startPillion, timeReload } from './subjects.mjs';
+import { echoThrough, startPillion, timeReload } from './subjects.mjs';
 
 const EXTENSIONS = 8;
 
@@ -33,7 +33,7 @@ export default async function* reload() {
     };
     yield { work: `One of ${EXTENSIONS} changed / one start`, unit: 'ms', subject: changed, baseline: start };
 
-    const chain = { echo: async (text) => (await host.intercept('input.receive', { text })).payload.text };
+    const chain = { echo: echoThrough(host) };
     const calls = echoTimes(chain, 200, 20);
     const callsWhile = async (work) => {
       const samples = [];

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { createHost } from 'pillion';
 import { copyEcho } from './copies.mjs';
 import { echoTimes, interleave, median, time } from './measure.mjs';
-import { startFloor, timeReload } from './subjects.mjs';
+import { echoThrough, startFloor, timeReload } from './subjects.mjs';
 
 const CHAINS = [1, 2, 5, 10];
 const HOSTS = [10, 30, 100];
@@ -22,7 +22,6 @@ export default async function* scale() {
 async function* chains({ folders }) {
   const hosts = CHAINS.map((length) => createHost({ extensions: folders.slice(0, length) }));
   const floors = await Promise.all(Array.from({ length: Math.max(...CHAINS) }, startFloor));
-  const ours = (host) => async (text) => (await host.intercept('input.receive', { text })).payload.text;
   // What it costs the machine to wake many processes in turn.
   const bare = (length) => async (text) => {
     for (let index = 0; index < length; index++) text = await floors[index].echo(text);
@@ -30,7 +29,9 @@ async function* chains({ folders }) {
   };
   try {
     for (const host of hosts) await host.start();
-    const jobs = [...hosts.map(ours), ...CHAINS.map(bare)].map((echo) => echoTimes({ echo }, 200, 200));
+    const jobs = [...hosts.map(echoThrough), ...CHAINS.map(bare)].map((echo) =>
+      echoTimes({ echo }, 200, 200),
+    );
     const times = await interleave(40, jobs);
     for (const name of ['A chain', 'A bare chain']) {
       const each = CHAINS.map((length) => times.shift() / length);

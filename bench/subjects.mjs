@@ -49,6 +49,11 @@ export async function startFloor() {
   };
 }
 
+/** An echo through every sidecar of a host. */
+export function echoThrough(host) {
+  return async (text) => (await host.intercept('input.receive', { text })).payload.text;
+}
+
 /** A host with one SDK sidecar, and every check on. */
 export async function startPillion() {
   const host = createHost({ extensions: [sidecar('echo')] });
@@ -56,7 +61,7 @@ export async function startPillion() {
   return {
     host,
     pid: host.snapshot().extensions[0].pid,
-    echo: async (text) => (await host.intercept('input.receive', { text })).payload.text,
+    echo: echoThrough(host),
     async count(maxTokens) {
       let chunks = 0;
       for await (const { type } of host.stream('plugin/echo/fake/count', { messages: [], maxTokens })) {

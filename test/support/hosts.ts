@@ -61,7 +61,7 @@ export async function startedHost<Hooks extends HookPoints = StandardHooks>(
 export function isRunning(pid: number) {
   try {
     process.kill(pid, 0);
-    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+    return process.platform !== 'linux' || stateLetterOf(pid) !== 'Z';
   } catch {
     return false;
   }
