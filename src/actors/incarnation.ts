@@ -15,7 +15,7 @@ const TAIL_IN_MESSAGE = 2000;
 /** What Node adds to a crash, which buries the line that matters. */
 const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d.]+$/g;
 
-export type ProcessLink = Pick<Link, 'pipes' | 'clean' | 'log' | 'warn' | 'broken'>;
+export type ProcessLink = Pick<Link, 'pipes' | 'clean' | 'show' | 'log' | 'warn' | 'broken'>;
 
 /** One process of a sidecar, from its spawn to its last word. */
 export class Incarnation {
@@ -36,17 +36,18 @@ export class Incarnation {
 
   constructor(
     private readonly spec: LaunchSpec,
-    config: unknown,
+    secrets: unknown,
     private readonly process: SidecarProcess,
     connect: (link: ProcessLink) => Session,
     events: EventSink,
     private readonly clock: FullClock,
   ) {
-    const output = (this.output = new Output(spec.id, [spec.env, config], events, clock));
+    const output = (this.output = new Output(spec.id, [spec.env, secrets], events, clock));
     const stderrEnded = output.follow(process.stderr);
     this.session = connect({
       pipes: process,
       clean: (text) => output.clean(text),
+      show: (text) => output.show(text),
       log: (entry) => output.log(entry),
       warn: (error) => output.warn(error),
       broken: (error) => (error ? this.#conclude(error) : this.#awaitExit()),

@@ -6,6 +6,7 @@ import type { Offer, ServiceRequest, Session } from '../protocol/dialect.js';
 import { toPillionError } from '../protocol/errors.js';
 import { Incarnation } from './incarnation.js';
 import type { Launcher } from './launcher.js';
+import { givenSecrets } from './learned-secrets.js';
 import type { Sidecar, SidecarSurroundings } from './sidecar.js';
 
 export interface LaunchSurroundings extends SidecarSurroundings {
@@ -89,7 +90,7 @@ function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation 
   const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
   return new Incarnation(
     spec,
-    [config, dialect.secrets],
+    givenSecrets(sidecar.spec),
     surroundings.launcher(spec),
     (link) =>
       dialect.connect({

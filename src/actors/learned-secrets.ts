@@ -1,16 +1,30 @@
 import { keepLatest } from '../protocol/collections.js';
-import { secretsIn } from '../protocol/redact.js';
+import { secretsIn } from '../protocol/known-secrets.js';
 import type { Incarnation } from './incarnation.js';
+import { sensitiveValues } from './sensitive-config.js';
+import type { SidecarSpec } from './sidecar.js';
 
 const MOST_SECRETS = 512;
 const LONGEST_SECRET = 16_384;
+
+/** All that holds the secrets that a sidecar starts with. The host's own can reach it in a payload. */
+export function givenSecrets({ extension, env, config, dialect }: SidecarSpec): unknown[] {
+  return [
+    process.env,
+    extension.runtime?.env,
+    env,
+    config,
+    sensitiveValues(extension, config),
+    dialect.secrets,
+  ];
+}
 
 /** The secrets that a sidecar came by while it ran. They outlast its restarts, and the oldest are forgotten first. */
 export class LearnedSecrets {
   /** The latest last. Each change makes a new set, so that a reader can tell. */
   known: ReadonlySet<string> = new Set();
 
-  /** Takes the values with secret-looking names in this JSON, and says whether there were any. */
+  /** Takes the `secretsIn` this JSON, and says whether there were any. */
   learn(json: unknown): boolean {
     const found = secretsIn(json);
     if (found.length === 0) return false;

@@ -3,9 +3,11 @@ import type { EventSink } from '../host/events.js';
 import type { FullClock } from '../protocol/clock.js';
 import type { LogEntry } from '../protocol/dialect.js';
 import type { PillionError } from '../protocol/errors.js';
+import { createConcealer } from '../protocol/known-secrets.js';
 import { KiB } from '../protocol/limits.js';
 import { plainText } from '../protocol/plain-text.js';
-import { createLineRedactor, createRedactor, holdsSecret } from '../protocol/redact.js';
+import { createLineRedactor, createRedactor } from '../protocol/redact.js';
+import { visibleText } from '../protocol/visible-text.js';
 
 const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
@@ -13,16 +15,14 @@ const TEXT_LENGTH = 8 * KiB;
 const OVERLAP = 4 * KiB;
 const LOGS_PER_SECOND = 500;
 const WARNINGS_PER_SECOND = 50;
-const MOST_REVEALED = 32;
 
 /** All that one process says besides its frames: made safe to show, bounded, and reported. */
 export class Output {
   #redact: (text: string) => string;
+  #hideKnown: (text: string) => string;
   readonly #redactLine: (line: string) => string;
   readonly #logs: Allowance;
   readonly #warnings: Allowance;
-  #concealed: unknown;
-  #revealed: string[] = [];
   #tail = '';
   #openLine = '';
 
@@ -34,6 +34,7 @@ export class Output {
     clock: FullClock,
   ) {
     this.#redact = createRedactor(given);
+    this.#hideKnown = createConcealer(given);
     this.#redactLine = createLineRedactor((text) => this.#redact(text));
     this.#logs = new Allowance(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
     this.#warnings = new Allowance(WARNINGS_PER_SECOND, clock, () =>
@@ -42,16 +43,14 @@ export class Output {
   }
 
   /** Hides these too, in place of those of an earlier call. */
-  conceal(secrets: Iterable<string>): void {
-    this.#concealed = { secret: [...secrets] };
-    this.#redact = createRedactor(this.given, this.#concealed);
+  conceal(secrets: ReadonlySet<string>): void {
+    this.#redact = createRedactor(this.given, secrets);
+    this.#hideKnown = createConcealer(this.given, secrets);
   }
 
-  /** Spares a text that only looks like a secret, as a sign-in address does. False if it holds one, or is too long to show. */
-  reveal(text: string): boolean {
-    if (text.length > TEXT_LENGTH || holdsSecret(text, this.given, this.#concealed)) return false;
-    this.#revealed = [...this.#revealed, text].slice(-MOST_REVEALED);
-    return true;
+  /** For what it shows a person, who may act on it: nothing is cut, and nothing goes but the secrets that are known. */
+  show(text: string): string {
+    return this.#hideKnown(visibleText(text));
   }
 
   /** The end of stderr, cleaned. */
@@ -74,8 +73,8 @@ export class Output {
     });
   }
 
+  /** For logs and errors, which also lose what only looks like a secret. */
   clean(text: string, length = TEXT_LENGTH): string {
-    if (this.#revealed.includes(text)) return shorten(plainText(text), length);
     return shorten(this.#redact(plainText(text.slice(0, length + OVERLAP))), length);
   }
 

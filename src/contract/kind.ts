@@ -86,6 +86,8 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   proceed(this: void, input: unknown): Promise<unknown>;
   /** From now on, keeps the values with secret-looking names in this JSON out of all that is shown of the extension. */
   conceal(this: void, json: unknown): void;
+  /** Makes the extension's text fit for a person: whole, but for its known secrets, and with no escape that acts. */
+  show(this: void, text: string): string;
 }
 
 /** Something that a contribution may ask of the host, as long as it is in force or its lifecycle has yet to stop. */
@@ -107,8 +109,8 @@ export interface CallbackContext<Descriptor = unknown, Options = unknown> {
   /** Inherited from the call that the extension is serving. */
   readonly scope: string | undefined;
   readonly host: { invoke(kind: string, id: string, input: unknown, options?: InvokeOptions): unknown };
-  /** Lets the extension show this very text unredacted. False if it holds one of the extension's known secrets. */
-  reveal(this: void, text: string): boolean;
+  /** The text as a person would be shown it: without the extension's known secrets. */
+  show(this: void, text: string): string;
 }
 
 /** A family of things that extensions add to a host. It is data: one registry serves every kind. */

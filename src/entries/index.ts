@@ -52,6 +52,7 @@ export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 export type { LaunchSpec } from '../protocol/manifest-format.js';
 export { plainText } from '../protocol/plain-text.js';
+export { visibleText } from '../protocol/visible-text.js';
 export type {
   Chunk,
   Message,

@@ -69,9 +69,9 @@ function takerOf(
     const host = callback.outlastsCutover
       ? context.host
       : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
-    const reveal = (text: string) => sidecar.incarnation?.output.reveal(text) ?? false;
+    const show = (text: string) => sidecar.incarnation!.output.show(text);
     try {
-      return await callback.answer(input, { contribution, options: hosted.options, scope, host, reveal });
+      return await callback.answer(input, { contribution, options: hosted.options, scope, host, show });
     } catch (thrown) {
       throw toPillionError(thrown, 'SERVICE_FAILED', {
         extension,

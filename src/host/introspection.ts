@@ -1,5 +1,6 @@
+import { givenSecrets } from '../actors/learned-secrets.js';
 import type { Sidecar } from '../actors/sidecar.js';
-import { createRedactor } from '../protocol/redact.js';
+import { createMildRedactor, createRedactor } from '../protocol/redact.js';
 import { keepPayloads } from './interception.js';
 import type { Runtime } from './runtime.js';
 
@@ -51,7 +52,10 @@ export function createIntrospection(runtime: Runtime) {
     surfaces: () => runtime.ui.current(),
 
     /** Knows the secrets in the host's environment, and those that the sidecars that there are now have or come by. */
-    createRedactor: () => redactorOf([...roster.sidecars.values()]),
+    createRedactor: () => redactorOf([...roster.sidecars.values()], createRedactor),
+
+    /** The same for what extensions show, where a link must keep its id. */
+    createMildRedactor: () => redactorOf([...roster.sidecars.values()], createMildRedactor),
 
     keepPayloads: () => keepPayloads(runtime),
   };
@@ -59,14 +63,14 @@ export function createIntrospection(runtime: Runtime) {
 
 export type Introspection = ReturnType<typeof createIntrospection>;
 
-function redactorOf(sidecars: readonly Sidecar[]): (text: string) => string {
-  const given = [process.env, sidecars.map(({ spec }) => [spec.env, spec.config, spec.dialect.secrets])];
+function redactorOf(sidecars: readonly Sidecar[], create: typeof createRedactor): (text: string) => string {
+  const given = [process.env, sidecars.map(({ spec }) => givenSecrets(spec))];
   let known: ReadonlySet<string>[] = [];
-  let redact = createRedactor(given);
+  let redact = create(given);
   return (text) => {
     if (sidecars.some(({ secrets }, index) => secrets.known !== known[index])) {
       known = sidecars.map(({ secrets }) => secrets.known);
-      redact = createRedactor(given, { secret: known.flatMap((its) => [...its]) });
+      redact = create(given, known);
     }
     return redact(text);
   };

@@ -86,6 +86,10 @@ export class RunningInvocation implements Invocation {
     return (json: unknown) => this.#target.sidecar.conceal(json);
   }
 
+  get show() {
+    return (text: string) => this.#target.sidecar.incarnation?.output.show(text) ?? text;
+  }
+
   get check() {
     return async (input: unknown): Promise<unknown> => {
       const { order } = this.#known(input) ?? (await this.#target.checkInput(input));

@@ -71,8 +71,10 @@ export interface Link {
   readonly shutdownMs: number;
   /** The number of the generation that the process is started for. */
   readonly generation: number;
-  /** Makes text from this process safe to show: no secrets and no terminal escapes. */
+  /** Makes text from this process fit for a log or an error: short, with no escapes and nothing like a secret. */
   clean(text: string): string;
+  /** Makes text that it means for a person safe to show. It stays whole, but for the secrets that are known. */
+  show(text: string): string;
   /** Takes raw text. It is cleaned, and limited in size and rate. */
   log(entry: LogEntry): void;
   /** Reports a fault that the connection survives. It is limited in rate. */

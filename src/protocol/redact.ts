@@ -2,7 +2,8 @@
 // can start only where a run of that class starts. Lengths are checked in code, because `{16,}` costs
 // the engine stack in proportion to the run.
 
-const hidden = '[redacted]';
+import { createConcealer, hidden } from './known-secrets.js';
+import { filePath, isCount, isSecretName, noValue } from './secret-names.js';
 
 /** Hiding one secret can lay bare the edge of its neighbour, so the passes repeat until nothing changes. */
 const maxRounds = 4;
@@ -10,24 +11,22 @@ const maxRounds = 4;
 /** How many lines of a PEM block that never ends `createLineRedactor` hides. A 16384-bit RSA key has 200. */
 export const maxPemLines = 256;
 
+type Pass = (text: string) => string;
+
 /**
  * Returns a function that replaces secrets with `[redacted]`: those known by their shape or by the name
- * before them, and the values with secret-looking names anywhere in `given`: environments, and JSON
- * config. It guards against accidents, not against an extension that means to leak.
+ * before them, and the `secretsIn(given)`. It guards against accidents, not against an extension that means to leak.
  */
-export function createRedactor(...given: unknown[]): (text: string) => string {
-  const literals = secretLiterals(given);
-  const passes = [
-    hidePemBlocks,
-    (text: string) => hideLiterals(text, literals),
-    hideUrlCredentials,
-    hideCookies,
-    hideNamedValues,
-    hideVendorKeys,
-    hideCuedValues,
-    hidePartlyMasked,
-    hideOpaqueRuns,
-  ];
+export function createRedactor(...given: unknown[]): Pass {
+  return repeated([createConcealer(...given), ...recognizers, hideOpaqueRuns]);
+}
+
+/** The same, but text that only looks random, as the id in a link does, stays. */
+export function createMildRedactor(...given: unknown[]): Pass {
+  return repeated([createConcealer(...given), ...recognizers]);
+}
+
+function repeated(passes: readonly Pass[]): Pass {
   return (text) => {
     for (let round = 0; round < maxRounds; round++) {
       const before = text;
@@ -51,66 +50,10 @@ export function createLineRedactor(redact: (text: string) => string): (line: str
   };
 }
 
-const pemBoundary = /-----(BEGIN|END) [A-Z\d ]{1,64}-----/g;
-const pemBlock = /-----BEGIN [A-Z\d ]{1,64}-----[^]*?(?:-----END [A-Z\d ]{1,64}-----|$)/g;
+const pemBoundary = /-----(BEGIN|END) (?!CERTIFICATE|PUBLIC KEY)[A-Z\d ]{1,64}-----/g;
+const pemBlock =
+  /-----BEGIN (?!CERTIFICATE|PUBLIC KEY)[A-Z\d ]{1,64}-----[^]*?(?:-----END [A-Z\d ]{1,64}-----|$)/g;
 const hidePemBlocks = (text: string) => text.replace(pemBlock, hidden);
-
-const shortestLiteral = 6;
-const secretVariable = /(?:^|_)(?:key|pass|pat|auth|credentials?|cookie|dsn|webhook(?:_url)?)$/i;
-const filePath = /^(?:(?:~|\.\.?)\/|\/\.?[A-Za-z][a-z_-]{2}[a-z_-]*(?:\/|\.[a-z]+$|$)|[A-Za-z]:\\)/;
-
-function namedTexts(value: unknown, name: string): [name: string, text: string][] {
-  if (typeof value === 'string') return [[name, value]];
-  if (typeof value !== 'object' || value === null) return [];
-  return Object.entries(value).flatMap(([key, item]) => namedTexts(item, Array.isArray(value) ? name : key));
-}
-
-/** The values with secret-looking names, anywhere in `given`. */
-export function secretsIn(given: unknown): string[] {
-  return namedTexts(given, '').flatMap(([name, value]) => {
-    const secret = isSecretName(name) || secretVariable.test(name);
-    if (!secret || filePath.test(value) || isCount(name, value) || noValue.test(value)) return [];
-    return [value, ...value.split('\n')].map((part) => part.trim());
-  });
-}
-
-/** Whether the text has one of those values in it. Its own shape does not count. */
-export function holdsSecret(text: string, ...given: unknown[]): boolean {
-  return secretLiterals(given).some((literal) => text.includes(literal));
-}
-
-function secretLiterals(given: readonly unknown[]): string[] {
-  const forms = secretsIn(given)
-    .filter(
-      (value) => value.length >= shortestLiteral && !hidden.includes(value) && !value.startsWith('-----'),
-    )
-    .flatMap((value) => {
-      const formEncoded = new URLSearchParams({ v: value }).toString().slice('v='.length);
-      // Unlike `encodeURIComponent`, the round trip above takes lone surrogates.
-      const urlEncoded = encodeURIComponent(new URLSearchParams(`v=${formEncoded}`).get('v') ?? '');
-      return [value, JSON.stringify(value).slice(1, -1), formEncoded, urlEncoded];
-    });
-  return [...new Set(forms)];
-}
-
-/** Marks every occurrence first, so that secrets that overlap are all hidden whole. */
-function hideLiterals(text: string, literals: readonly string[]): string {
-  const present = literals.filter((literal) => text.includes(literal));
-  if (present.length === 0) return text;
-  const secret = new Uint8Array(text.length + 1);
-  for (const literal of present) {
-    for (let at = text.indexOf(literal); at >= 0; at = text.indexOf(literal, at + literal.length)) {
-      secret.fill(1, at, at + literal.length);
-    }
-  }
-  let result = '';
-  let copied = 0;
-  for (let start = secret.indexOf(1); start >= 0; start = secret.indexOf(1, copied)) {
-    result += text.slice(copied, start) + hidden;
-    copied = secret.indexOf(0, start);
-  }
-  return result + text.slice(copied);
-}
 
 const hideUrlCredentials = (text: string) => text.replace(/:\/\/[^\s/"<>]+@/g, `://${hidden}@`);
 
@@ -122,17 +65,6 @@ const hideCookies = (text: string) =>
     (_, head: string, rest: string) => head + rest.replace(cookiePair, `$1$2${hidden}`),
   );
 
-const secretWord = /(?:api|access|private)[_.-]?key|secret|token(?!i[sz])|passw(?:or)?d|passphrase|[_-]pwd/i;
-const authorization = /(?:^|[_.-])authorization$/i;
-/** Endings of names that describe a secret and hold none: `TokenError`, `token_type`, `secrets.ts`. */
-const describer =
-  /(?:error|exception|warning|count|limit|usage|length|type|name|file|path|dir|ur[il]|endpoint|\.(?:[cm]?[jt]sx?|json|py|go|rs))$/i;
-
-const isSecretName = (name: string) =>
-  authorization.test(name) || (secretWord.test(name) && !describer.test(name));
-const isCount = (name: string, value: string) =>
-  /token.|max.?token/i.test(name) && /^\d[\d./]{0,15}[kKM]?\W{0,3}$/.test(value);
-const noValue = /^(?:undefined|null|none|nil|true|false|missing|required|expired|invalid|not)?\W{0,3}$/i;
 const variableName = /^[A-Z]+_[A-Z_]+$/;
 
 const namedValue = /(?<![\w.-])([\w.-]+)(\\?["']|\*\*)?[ \t]*(=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]*/g;
@@ -147,12 +79,14 @@ function hideNamedValues(text: string): string {
   namedValue.lastIndex = 0;
   for (let match = namedValue.exec(text); match; match = namedValue.exec(text)) {
     const [, name = '', quote, separator] = match;
-    if (!isSecretName(name)) continue;
+    if (!isSecretName(name) && !(name === 'PWD' && text[match.index - 1] === ';')) continue;
     const before = text.slice(Math.max(0, match.index - 'unexpected '.length), match.index);
     const [start, end] = valueAt(text, namedValue.lastIndex, /[?&]$/.test(before) ? queryValue : bareValue);
     const value = text.slice(start, end);
     namedValue.lastIndex = end;
     if (noValue.test(value) || isCount(name, value)) continue;
+    const isBare = start === match.index + match[0].length;
+    if (isBare && (isCode(match[0], value) || isOutcome(name, text.slice(start, start + 80)))) continue;
     if (separator === ':' && !quote && isProse(before, name, value)) continue;
     result += text.slice(copied, start) + hidden;
     copied = end;
@@ -173,6 +107,17 @@ function valueAt(text: string, at: number, unquoted: RegExp): [start: number, en
   return [start, start + (read(unquoted, start)?.[0].length ?? 0)];
 }
 
+/** A test runner's `pass: 12` and `PASS: TestLogin`, and a shell's `pwd: /home/me`. */
+const isOutcome = (name: string, rest: string) =>
+  /^pwd$/i.test(name) ? filePath.test(rest) : /^pass$/i.test(name) && outcome.test(rest);
+const outcome =
+  /^(?:(?:\d{1,3}(?:[./]\d+)?%?|yes|no|ok|all|\S+\.[cm]?[jt]sx?)(?=[\s,;)}]|\.?$)|\d+\W{1,3}(?:tests?|fail|skip|of)|Test[A-Z_]|tests?[_/])/;
+
+/** What follows `token = ` in a program is most often the way to get one. */
+const isCode = (assignment: string, value: string) =>
+  assignment.endsWith(' = ') &&
+  /^(?:(?:await|new|async|yield)$|[A-Za-z_$][A-Za-z_$.]*[([]|(?:this|self|process|req|config)\.)/.test(value);
+
 /** A colon also ends a path, or a phrase: "Unexpected token: foo", "Missing secret: API_KEY". */
 const isProse = (before: string, name: string, value: string) =>
   /^unexpected token$/i.test(before + name) ||
@@ -182,8 +127,54 @@ const isProse = (before: string, name: string, value: string) =>
     /[a-z] $/.test(before) &&
     /^[A-Za-z][a-z]{0,11}\W?$/.test(value));
 
+const argument = String.raw`("[^"\n]{1,256}"|'[^'\n]{1,256}'|[^\s"'\x60-][^\s"'\x60]*)`;
+/** As typed, and as a list of arguments is printed. */
+const gap = String.raw`(?:[ \t]+|["'], ?["'])`;
+const flagValue = new RegExp(String.raw`(?<![\w.-])(--?([A-Za-z][\w.-]{1,63})${gap})${argument}`, 'g');
+/** What a usage line, or a sentence about the flag, has in that place. */
+const noArgument =
+  /^(?:[<[{$|]|[A-Z_]+\W?$|(?:is|was|to|or|and|for|with|must|needs|requires|flag|option|argument|instead|string)\W?$)/;
+const hideArgument = (value: string) => (/^["']/.test(value) ? value[0] + hidden + value[0] : hidden);
+
+const hideFlagValues = (text: string) =>
+  text.replace(flagValue, (whole, flag: string, name: string, value: string) => {
+    const isSecret = isSecretName(name) && !name.startsWith('no-') && !isCount(name, value);
+    return isSecret && !noArgument.test(value) && !noValue.test(value) ? flag + hideArgument(value) : whole;
+  });
+
+/** Short flags mean a password only to some programs. Each pattern ends where the password begins. */
+const passwordFlags = Object.entries({
+  'curl|https?|xh': String.raw`(?:-[A-Za-z]{0,6}[uUa]|--(?:proxy-)?user|--auth)(?:${gap}|=)?["']?[^\s:"']{0,256}:(?!//)`,
+  'mysql[a-z]{0,8}|mariadb': '-p',
+  'mongo(?:sh|dump|restore)?|(?:docker|podman|az) login': `-p${gap}`,
+  sshpass: String.raw`(?<=sshpass )-p ?`,
+  'redis-cli': `-a${gap}`,
+  sqlcmd: `-P${gap}`,
+}).map(([programs, flag]) => ({
+  command: new RegExp(String.raw`(?<![\w-])(?:${programs})(?=[\s"'])[^\n|]*(?:(?<=\\)\n[^\n|]*){0,32}`, 'g'),
+  password: new RegExp(String.raw`(?<=[\s"'])(${flag})${argument}`, 'g'),
+}));
+
+const hidePasswordFlags = (text: string) =>
+  passwordFlags.reduce(
+    (result, { command, password }) =>
+      result.replace(command, (line) =>
+        line.replace(password, (_, flag: string, value: string) => flag + hideArgument(value)),
+      ),
+    text,
+  );
+
+const element = /(<([\w.:-]{1,64})>)[^<\n]{1,4096}(?=<\/)/g;
+/** SQL's, and a `.netrc` file's. */
+const statedPassword =
+  /(\b(?:identified by|(?:with|encrypted|login) password) ')[^'\n]{1,256}|(\bmachine \S{1,256} login \S{1,256} password )\S+/gi;
+const hideStatedValues = (text: string) =>
+  text
+    .replace(element, (whole, tag: string, name: string) => (isSecretName(name) ? tag + hidden : whole))
+    .replace(statedPassword, `$1$2${hidden}`);
+
 const vendorKey =
-  /(?<![A-Za-z\d])(?:[sr]k-[\w-]{12}|(?:gh[pousr]_|github_pat_)\w{20}|xox[baprs]-[\w-]{16}|A[KS]IA[A-Z\d]{16})[\w-]*/g;
+  /(?<![A-Za-z\d])(?:[sr]k-[\w-]{12}|(?:gh[pousr]_|github_pat_)\w{20}|(?:xox[baprs]|xapp|glpat)-[\w-]{16}|(?:[sr]k_(?:live|test)|whsec)_\w{16}|(?:npm|hf)_[A-Za-z\d]{30}|AIza[\w-]{35}|A[KS]IA[A-Z\d]{16})[\w-]*/g;
 const jsonWebToken = /(?<![\w-])eyJ[\w-]+\.[\w-]+\.[\w-]*/g;
 const hideVendorKeys = (text: string) => text.replace(vendorKey, hidden).replace(jsonWebToken, hidden);
 
@@ -203,6 +194,19 @@ const masked = /[A-Za-z\d]\*{3}[\w*]|\*{4}[A-Za-z\d]|[A-Za-z\d][_-]\*{4}/;
 const isPartlyMasked = (run: string) => masked.test(run) && !(run.startsWith('*') && run.endsWith('*'));
 const hidePartlyMasked = (text: string) =>
   text.includes('***') ? text.replace(/[\w*-]+/g, (run) => (isPartlyMasked(run) ? hidden : run)) : text;
+
+const recognizers = [
+  hidePemBlocks,
+  hideUrlCredentials,
+  hideCookies,
+  hideNamedValues,
+  hideFlagValues,
+  hidePasswordFlags,
+  hideStatedValues,
+  hideVendorKeys,
+  hideCuedValues,
+  hidePartlyMasked,
+];
 
 const pathOrRun =
   /(?<![\w+/.:-])(?:(?:file:\/\/|~|\.\.?)?\/\.?[A-Za-z][a-z_-]*\/|(?:file:\/{3})?[A-Za-z]:[\\/](?!\/))[^\s"'?]*|([\w+/-]{16}[\w+/-]*={0,2})/g;

@@ -177,6 +177,25 @@ test('forms and actions work in their scope, also one that looks like a secret',
   expect(JSON.stringify(page.records)).not.toContain(scope);
 });
 
+test('an option or a default that looks like a secret is not recorded, and is submitted as it was', async () => {
+  const options = ['sk-live-0123456789abcdefghij', 'sk-live-9876543210abcdefghij'];
+  const fields = [{ key: 'account', kind: 'select', options, default: options[1] }];
+  const picker = sdkExtension(
+    'picker',
+    `actions: { show: (_, { ui }) => void ui.form('pick', ${JSON.stringify({ fields })}) },
+     forms: { pick: ({ account }, { log }) => void log.info('chose ' + ${JSON.stringify(options)}.indexOf(account)) }`,
+    { runtime: { capabilities: ['ui'] } },
+  );
+  const { host, seen } = await startedHost([picker]);
+  await host.ui.invoke('/picker:show');
+  const page = await connect((await inspected(host)).url);
+  const [form] = (await page.seen('surfaces')).events as unknown as { payload: { fields: typeof fields } }[];
+  const values = { account: form!.payload.fields[0]!.default };
+  await page.command({ type: 'ui.submit', extension: 'picker', surface: 'pick', values });
+  expect((await seen('log')).message).toBe('chose 1');
+  expect(JSON.stringify(page.records)).not.toContain('sk-live');
+});
+
 test('a read-only server refuses every command', async () => {
   const { host, events } = await startedHost([panel()]);
   await host.intercept('input.receive', { text: '' });

@@ -14,6 +14,20 @@ describe('secrets', () => {
   it.each([
     'postgres://«me:p@ss»@db.example/app, https://example.com/@me',
     'password=«hunter2» next',
+    'DB_PASS=«hunter2» smtpPass: «hunter», db.pw=«x1», pass=«hunter2»',
+    '{"user":"me","pass":"«hunter»"} { pass: \'«hunter»\' }',
+    'Server=db;Uid=me;Pwd=«hunter2»;Database=app',
+    'DSN=db;UID=me;PWD=«hunter2»; AccountKey=«abc»',
+    'login --password «x» --user me --api-key "«two words»" -token «abc» --db-pass=«x»',
+    `["login","--password","«x»","--user","me"] [ '--token', '«x»' ]`,
+    `curl -u me:«pw» https://example.com; curl -sSu 'me:«pw»' --proxy-user=me:«pw»`,
+    'curl https://example.com \\\n  --user me:«pw»',
+    'mysql -u root -p«hunter2» app',
+    'sshpass -p «hunter2» ssh -p 22 db',
+    'docker login -u me -p «hunter2» | redis-cli -a «hunter2»',
+    "<password>«hunter2»</password> CREATE USER me IDENTIFIED BY '«hunter2»';",
+    'machine example.com login me password «hunter»',
+    `«glpat-${filler(20)}» «sk_live_${filler(16)}» «npm_${filler(36)}» «AIza${filler(35)}»`,
     'password: «1234», user: me',
     'password=«!@#$%&x»',
     'DB_PWD=«x1»; X-Api-Key: «abc»; privateKey => «abc»',
@@ -68,6 +82,14 @@ it.each([
   'getElementsByTagNameNS writeBigUInt64BE noFallthroughCasesInSwitch convertUtf8ToBase64String',
   "SyntaxError: Unexpected token '}'",
   'Unexpected token: foo',
+  'pass: 12 tests, fail: 0; {"pass":12} pass=true --- PASS: TestLogin (0.01s)',
+  'bypass=true compass: north, first_pass=lexer, renderPass: shadows, monkey=banana',
+  'PWD=/home/me OLDPWD=/tmp pwd: /home/me',
+  'usage: login --password <value> --token TOKEN --password-stdin me --max-tokens 100',
+  '--password is required; --no-password app; --token --verbose',
+  'docker run -u 1000:1000 -p 80:80 app; mkdir -p a; git push -u origin a:b; mysql -p app',
+  'const token = await getToken(user); secret = readSecret(path)',
+  'grep -rl -e "-----BEGIN CERTIFICATE-----" . | xargs rm -f',
   "Unexpected token: 'fooBar2'",
   'could not refresh token: connection refused',
   'JsonWebTokenError: invalid signature',
@@ -109,6 +131,18 @@ describe('the values of variables', () => {
     );
   });
 
+  it('knows the password in a URL or a connection string, and a token without its scheme', () => {
+    const given = {
+      DATABASE_URL: 'postgres://me:open%20sesame@db/app',
+      store: 'Server=db;Pwd=first-word',
+      headers: { Authorization: 'Bearer second-word' },
+      apiKeys: { acme: 'third-word' },
+    };
+    expect(createRedactor(given)('open sesame, first-word, second-word, third-word, db')).toBe(
+      '[redacted], [redacted], [redacted], [redacted], db',
+    );
+  });
+
   it('passes over those that hold no secret', () => {
     const env = {
       PWD: 'my-project',
@@ -147,6 +181,7 @@ it('changes nothing the second time', () => {
 it.each([
   ...['a', 'aB3', ' ', '.', '*', 'a-', '/a', '\\', ')', '://', 'eyJ', 'eyJa.', 'sk-', '-----BEGIN A.', '; a'],
   ...['token', 'token ', 'token=', 'token="', "token=\\'", 'Bearer ', 'cookie:', 'sesam'],
+  ...['curl ', 'curl -u ', ' -u', '--token ', '--a "', '-', '<a>', 'pass=', 'mysql -p', 'curl \\\n'],
 ])('ends on 256 KiB of %j, wherever it stands', (unit) => {
   const withEnv = createRedactor({ API_KEY: 'sesame' });
   const flood = unit.repeat(2 ** 18 / unit.length);

@@ -59,10 +59,12 @@ test('a pillion.json must declare the capability', async () => {
   expect(frontEnd(host).events).toHaveLength(1);
 });
 
-test('every text that is shown loses its secrets and escapes, and long Markdown stays whole', async () => {
+test('every text that is shown loses its known secrets and escapes, and long Markdown stays whole', async () => {
   const x = puppet('x');
   const ask = () => undefined;
-  const { host } = await startedHost([{ path: x.path, env: { MY_TOKEN: 'open sesame' } }], { ui: { ask } });
+  const { host } = await startedHost([{ path: x.path, env: { MY_TOKEN: 'open sesame', A_KEY: key('a') } }], {
+    ui: { ask },
+  });
   const front = frontEnd(host);
   const bad = `\x1b[2Jopen sesame ${key('a')}\u202e`;
   const form = {
@@ -85,10 +87,7 @@ test('every text that is shown loses its secrets and escapes, and long Markdown 
         title: bad,
         text: bad,
         markdown: markdown + bad,
-        fields: [
-          { key: bad, value: bad },
-          { key: 'password', value: 'hunter22' },
-        ],
+        fields: [{ key: bad, value: bad }],
         actions: [{ actionId: 'a', label: bad }],
       },
       'card',
@@ -98,7 +97,7 @@ test('every text that is shown loses its secrets and escapes, and long Markdown 
   );
 
   expect(front.events).toHaveLength(7);
-  expect(JSON.stringify(front.events)).not.toMatch(/u001b|\u202e|sesame|1234567890|hunter/);
+  expect(JSON.stringify(front.events)).not.toMatch(/u001b|\u202e|sesame|1234567890/);
   expect(front.state().cards[0]?.payload.markdown).toBe(`${markdown}[redacted] [redacted]`);
 });
 
@@ -130,7 +129,8 @@ test('an option or a default that was cleaned comes back as the extension sent i
      } }`,
   );
   const { ask, nth } = person();
-  const { host } = await startedHost([x], { ui: { ask } });
+  const config = { secrets: ['a', 'b', 'c'].map(key) };
+  const { host } = await startedHost([{ path: x.path, config }], { ui: { ask } });
   const asking = host.ui.invoke('/x:ask');
 
   const { question, answer } = await nth(1);

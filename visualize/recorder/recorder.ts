@@ -67,7 +67,7 @@ export class Recorder implements Feed {
       startedAt: Date.now(),
       payloads,
     };
-    this.sanitizer = new Sanitizer(inner.createRedactor());
+    this.sanitizer = new Sanitizer(inner.createRedactor(), inner.createMildRedactor());
     this.#buffer = new RecordBuffer(maxBytes);
     this.#sampler = new Sampler(callsPerSecond);
     this.#kept = payloads ? inner.keepPayloads() : undefined;
@@ -129,6 +129,21 @@ export class Recorder implements Feed {
   scopeCalled(alias: string): string {
     const scopes = this.#inner.surfaces().flatMap((event) => ('scope' in event && event.scope) || []);
     return scopes.find((scope) => this.sanitizer.scope(scope) === alias) ?? alias;
+  }
+
+  /** The values that the page sent for a form, with each alias replaced by the option or default that it stands for. */
+  valuesFor(key: string, values: Record<string, unknown>): Record<string, unknown> {
+    const choices = this.#inner
+      .surfaces()
+      .flatMap((it) =>
+        it.type === 'ui.publish' && it.kind === 'form' && it.key === key ? it.payload.fields : [],
+      )
+      .flatMap((field) => [field.options, field.default].flat())
+      .filter((choice) => typeof choice === 'string');
+    const originals = new Map<unknown, string>(choices.map((it) => [this.sanitizer.choice(it), it]));
+    const back = (value: unknown): unknown =>
+      Array.isArray(value) ? value.map(back) : (originals.get(value) ?? value);
+    return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, back(value)]));
   }
 
   /** Moves what is pending into the buffer. */
@@ -202,6 +217,7 @@ export class Recorder implements Feed {
       // New sidecars bring their own secrets. What is pending may hold those of sidecars that are gone.
       this.flush();
       this.sanitizer.redact = this.#inner.createRedactor();
+      this.sanitizer.redactShown = this.#inner.createMildRedactor();
     }
     const payloads = event.type === 'intercept.finished' ? this.#payloadsOf(event) : undefined;
     this.#push({ lane, at: event.at, body: { type: 'host', event }, payloads });

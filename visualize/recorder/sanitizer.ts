@@ -16,7 +16,7 @@ const identifiers = new Set(
 );
 
 /** Fields of the UI by which a form or an action is sent back. It would not work with them changed. */
-const uiIdentifiers = new Set('type extension key id surfaceId actionId kind options'.split(' '));
+const uiIdentifiers = new Set('type extension key id surfaceId actionId kind'.split(' '));
 
 /** Makes values fit to keep: plain JSON of bounded size, with secrets redacted. */
 export class Sanitizer {
@@ -25,7 +25,11 @@ export class Sanitizer {
   readonly #salt = randomBytes(16);
   #room = 0;
 
-  constructor(public redact: (text: string) => string) {}
+  constructor(
+    public redact: (text: string) => string,
+    /** For what an extension shows. */
+    public redactShown = redact,
+  ) {}
 
   /** Any field that is not known to be harmless is treated as text from outside. */
   event(event: HostEvent): HostEvent {
@@ -47,13 +51,22 @@ export class Sanitizer {
   scope(scope: string): string {
     return remembered(this.#aliases, scope, () => {
       if (scope.length <= 256 && this.redact(scope) === scope) return scope;
-      return `[redacted ${createHmac('sha256', this.#salt).update(scope).digest('hex').slice(0, 12)}]`;
+      return this.#alias(scope);
     });
+  }
+
+  /** An option or a default of a form is sent back, so one that holds a secret gets an alias too. */
+  choice(text: string): string {
+    return this.redactShown(text) === text ? text : this.#alias(text);
   }
 
   /** Redacts the `error` of each, and leaves their ids as they are. */
   errorsOf<Item extends { readonly error?: unknown }>(items: readonly Item[]): Item[] {
     return items.map((item) => (item.error ? { ...item, error: this.#error(item.error) } : item));
+  }
+
+  #alias(text: string): string {
+    return `[redacted ${createHmac('sha256', this.#salt).update(text).digest('hex').slice(0, 12)}]`;
   }
 
   #field(name: string, value: unknown): unknown {
@@ -66,10 +79,11 @@ export class Sanitizer {
     return { ...report, failed: this.errorsOf(report.failed) };
   }
 
-  /** The UI service has bounded it and redacted the secrets of its own process. This knows the others' too. */
+  /** The UI service has bounded it, and taken out its own process's known secrets. A recording is made to be shared. */
   #shown(value: unknown, name: string): unknown {
     if (uiIdentifiers.has(name)) return value;
-    if (typeof value === 'string') return name === 'scope' ? this.scope(value) : this.redact(value);
+    if (typeof value === 'string' && (name === 'options' || name === 'default')) return this.choice(value);
+    if (typeof value === 'string') return name === 'scope' ? this.scope(value) : this.redactShown(value);
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) return value.map((item) => this.#shown(item, name));
     return Object.fromEntries(Object.entries(value).map(([its, item]) => [its, this.#shown(item, its)]));

@@ -53,11 +53,12 @@ export function commanderOf(host: AnyHost, recorder: Recorder): Commander {
       return { ...report, failed: sanitizer.errorsOf(report.failed) };
     }
     const scope = data.scope && recorder.scopeCalled(data.scope);
-    return sanitizer.value(
-      data.type === 'ui.action'
-        ? await host.ui.invoke(`/${data.extension}:${data.action}`, { scope, args: data.args })
-        : await host.ui.submit(`${data.extension}:${data.surface}`, data.values, { scope }),
-    );
+    if (data.type === 'ui.submit') {
+      const key = `${data.extension}:${data.surface}`;
+      return host.ui.submit(key, recorder.valuesFor(key, data.values), { scope });
+    }
+    const result = await host.ui.invoke(`/${data.extension}:${data.action}`, { scope, args: data.args });
+    return { ...result, message: result.message && sanitizer.redactShown(result.message) };
   }
 
   return async (message) => {

@@ -20,6 +20,10 @@ export const services = defineKind({
     stop: { input: nothing, output: z.unknown() },
   },
   defaultOperation: 'status',
+  async around({ input, proceed, show }) {
+    const told = (await proceed(input)) as ServiceStatus | undefined;
+    return told?.error === undefined ? told : { ...told, error: show(told.error) };
+  },
   // Nobody addresses a service to make it run, so one extension's "sync" must not switch off another's.
   conflicts: { shared: true },
   lifecycle: { start: 'start', stop: 'stop' },

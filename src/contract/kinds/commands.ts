@@ -4,7 +4,7 @@ import { plainText } from '../../protocol/plain-text.js';
 import { optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { authorized, requireAuthorized } from './authorization.js';
-import { description, shownText } from './shown-text.js';
+import { description } from './shown-text.js';
 
 /** The slash commands that a host keeps for itself, unless its `reserved` option names others. */
 export const reservedCommands: readonly string[] = Object.freeze(
@@ -39,7 +39,7 @@ const input = z.looseObject({
 });
 export type CommandInput = z.output<typeof input>;
 
-const reply = z.looseObject({ text: z.optional(shownText) });
+const reply = z.looseObject({ text: z.optional(z.string()) });
 export type CommandReply = z.output<typeof reply>;
 
 export const commands = defineKind({
@@ -60,6 +60,10 @@ export const commands = defineKind({
     normalize: (name) => name.toLowerCase(),
     aliases: ({ aliases }) => aliases,
     reserved: ({ reserved = reservedCommands }) => reserved,
+  },
+  async around({ input: given, proceed, show }) {
+    const replied = (await proceed(given)) as CommandReply;
+    return replied.text === undefined ? replied : { ...replied, text: show(replied.text) };
   },
   authorize({ contribution, input: given }) {
     if (contribution.requireAuth) requireAuthorized('command', contribution, given);

@@ -45,11 +45,14 @@ export const gatewayMethods = defineKind({
     const answered = (await invocation.proceed(invocation.input)) as GatewayAnswer;
     if (answered.ok) return answered.payload;
     const { id, extension } = invocation.contribution;
+    const conceal = (_: string, value: unknown) =>
+      typeof value === 'string' ? invocation.show(value) : value;
+    const error = JSON.parse(JSON.stringify(answered.error), conceal) as typeof answered.error;
     throw new PillionError('METHOD_REFUSED', {
       extension,
-      message: `The gateway method "${id}" refused with ${answered.error.code}: ${answered.error.message}`,
+      message: `The gateway method "${id}" refused with ${error.code}: ${error.message}`,
       hint: "The method's own code, message and details are this error's details.",
-      details: answered.error,
+      details: error,
     });
   },
 });

@@ -162,14 +162,13 @@ export const providerSetup = defineKind({
       input: webAddress,
       outlastsCutover: true,
       /** Gives the address, if the extension is to show it. */
-      async answer(url: string, { contribution: { extension }, options: { openUrl }, scope, reveal }) {
+      async answer(url: string, { contribution: { extension }, options: { openUrl }, scope, show }) {
         await openUrl?.(url, { extension, scope });
         if (openUrl) return undefined;
-        if (reveal(url)) return url;
+        if (show(url) === url) return url;
         throw new PillionError('FEATURE_UNAVAILABLE', {
           extension,
-          message:
-            'The sign-in address cannot be shown as a notification: it holds a secret, or is too long.',
+          message: 'The sign-in address cannot be shown as a notification: it holds a secret.',
           hint: 'Give the host a contributions.providerSetup.openUrl option.',
         });
       },

@@ -107,8 +107,7 @@ export class NativeSession implements Session {
       const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work)}}`;
       const result = await channel.requestJson('extension/intercept', params, `"${point}"`, work);
       const { decision, reason, patch } = result;
-      if (decision !== 'replace')
-        return reason ? { decision, reason: this.link.clean(reason) } : { decision };
+      if (decision !== 'replace') return reason ? { decision, reason: this.link.show(reason) } : { decision };
       if (patch && !channel.features.has('patch'))
         throw channel.violation('result.patch: needs the "patch" feature');
       return { decision, patch, replacement: this.#payloads.replacementOf(result) };
@@ -203,7 +202,7 @@ export class NativeSession implements Session {
       `the action "${actionId}"`,
       work,
     );
-    return message ? { accepted, message: this.link.clean(message) } : { accepted };
+    return message ? { accepted, message: this.link.show(message) } : { accepted };
   }
 
   submitForm(surfaceId: string, values: Record<string, unknown>, work: Work): Promise<{ accepted: boolean }> {
@@ -273,7 +272,7 @@ export class NativeSession implements Session {
       const hasEscapes = (value: unknown) => typeof value === 'string' && plainText(value) !== value;
       const [field] = Object.entries(model).find(([, value]) => [value].flat().some(hasEscapes)) ?? [];
       if (field === undefined)
-        return displayName ? { ...model, displayName: this.link.clean(displayName) } : model;
+        return displayName ? { ...model, displayName: this.link.show(displayName) } : model;
       const what = `its model "${model.ref}" is left out: "${field}" has control characters`;
       this.link.warn(this.#channel.violation(what, 'Describe a model in plain text.'));
       return [];

@@ -14,7 +14,7 @@ export function declaredActions(channel: Channel, { uiActions = [] }: Introducti
       link.warn(channel.violation(what, 'Name an action with lowercase letters, digits and hyphens.'));
       return [];
     }
-    if (!actions.has(id)) actions.set(id, label ? { id, label: link.clean(label) } : { id });
+    if (!actions.has(id)) actions.set(id, label ? { id, label: link.show(label) } : { id });
   }
   return [...actions.values()];
 }

@@ -81,7 +81,7 @@ export class OpenClawSession extends NativeSession {
       const { blockReason } = result;
       return {
         decision: 'block',
-        ...(typeof blockReason === 'string' && { reason: this.#link.clean(blockReason) }),
+        ...(typeof blockReason === 'string' && { reason: this.#link.show(blockReason) }),
       };
     }
     return {

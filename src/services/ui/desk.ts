@@ -55,7 +55,7 @@ export class Desk {
       });
   }
 
-  readonly clean: Clean = (text) => this.incarnation.output.clean(text, uiLimits.payloadBytes);
+  readonly clean: Clean = (text) => this.incarnation.output.show(text);
 
   /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
   publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {

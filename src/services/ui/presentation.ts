@@ -1,4 +1,5 @@
 import { isRecord } from '../../protocol/json.js';
+import { markAsSecret } from '../../protocol/known-secrets.js';
 import type { FormField, SurfacePayload } from '../../protocol/schemas/ui.js';
 import type { Validation } from '../../protocol/validate.js';
 import { suggest } from '../../protocol/suggest.js';
@@ -6,7 +7,7 @@ import type { Publication } from './definition.js';
 
 /** The defaults of a form's secret fields, and any values for them, as `Sidecar.conceal` takes them. */
 export function secretsOf({ fields }: SurfacePayload<'form'>, values: Record<string, unknown> = {}) {
-  return { secret: fields.flatMap((field) => (field.secret ? [field.default, values[field.key]] : [])) };
+  return markAsSecret(fields.flatMap((field) => (field.secret ? [field.default, values[field.key]] : [])));
 }
 
 export type Clean = (text: string) => string;
@@ -106,7 +107,7 @@ export function present({ kind, payload }: Publication, clean: Clean): { payload
       return {
         payload: {
           ...cleaned(payload, ['title', 'markdown', 'text'], clean),
-          ...(fields && { fields: fields.map((row) => cleanedRow(row, clean)) }),
+          ...(fields && { fields: fields.map((row) => cleaned(row, ['key', 'value'], clean)) }),
           ...(actions && { actions: actions.map((action) => cleaned(action, ['label'], clean)) }),
         },
       };
@@ -123,14 +124,6 @@ function cleaned<T extends object>(sent: T, texts: readonly (keyof T)[], clean: 
   return Object.fromEntries(
     given.map(([name, value]) => [name, texts.includes(name as keyof T) ? clean(value as string) : value]),
   ) as T;
-}
-
-/** A value is cleaned beside its key, since it is often the key that marks a secret. */
-function cleanedRow(row: { key: string; value: string }, clean: Clean) {
-  const key = clean(row.key);
-  const value = clean(row.value);
-  const together = clean(`${key}: ${value}`);
-  return { key, value: together.startsWith(`${key}: `) ? together.slice(key.length + 2) : value };
 }
 
 /** Cleaning can make two options look alike. A number then tells them apart. */
