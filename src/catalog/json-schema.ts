@@ -1,7 +1,7 @@
 import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import { messageOf } from '../protocol/errors.js';
+import { formatPath } from '../protocol/field-path.js';
 import { suggest } from '../protocol/suggest.js';
-import { formatPath } from '../protocol/validate.js';
 import { quote } from './manifest-error.js';
 import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
 

@@ -1,5 +1,5 @@
 import { PillionError } from '../protocol/errors.js';
-import { formatPath } from '../protocol/validate.js';
+import { formatPath } from '../protocol/field-path.js';
 
 export type FieldPath = readonly (string | number)[];
 

@@ -1,10 +1,18 @@
 import type { Readable, Writable } from 'node:stream';
 import { ResponseError, type Message, type ResponseMessage } from 'vscode-jsonrpc/node';
-import { errorFrame, notificationFrame, parseShallowFrame, requestFrame, resultFrame } from './envelope.js';
+import {
+  errorFrame,
+  invalidAnswer,
+  notificationFrame,
+  parseShallowFrame,
+  requestFrame,
+  resultFrame,
+} from './envelope.js';
 import type { Frame, InvalidFrame, Mend, RequestId } from './envelope.js';
 import { messageOf, PillionError } from './errors.js';
 import { FrameReader } from './frame-reader.js';
 import { FrameWriter } from './frame-writer.js';
+import { toJson } from './json.js';
 import { exceedsBytes, formatBytes, KiB, MiB, wireLimits } from './limits.js';
 import { PendingRequests, type Answer } from './pending-requests.js';
 import { createRpcEndpoint } from './rpc-endpoint.js';
@@ -27,8 +35,8 @@ export interface ConnectionPeer {
   readonly requestPlaces?: number;
   /** Sees each request as it is read, and returns what will serve it. A `WireError` is sent as it is. */
   request(method: string, params: object): () => Promise<unknown>;
-  /** Returns whether the notification was of any use. */
-  notification(method: string, params: object, bytes: number): boolean;
+  /** Returns whether the notification was of any use. `altered` says why its params are not what was written. */
+  notification(method: string, params: object, bytes: number, altered?: string): boolean;
   invalid(frame: InvalidFrame, line: string): void;
   /** Nothing more can be read or written. Pending requests wait for `close`, which can tell them why. */
   broken(cause: 'stdout-closed' | 'stdin-closed' | 'frame-too-large'): void;
@@ -46,13 +54,10 @@ const REFUSAL_BACKLOG_LIMIT = 256 * KiB;
 /** Small, so that the peer works on the first of many calls while the host prepares the rest. */
 const BATCH_LENGTH = 8 * KiB;
 
-const QUOTED_ID: InvalidFrame = {
-  kind: 'invalid',
-  code: transportCodes.invalidRequest,
-  id: null,
-  problem: 'the "id" of an answer must be the number that the request had, not a string',
-  intent: 'answer',
-};
+const QUOTED_ID = invalidAnswer(
+  null,
+  'the "id" of an answer must be the number that the request had, not a string',
+);
 
 /**
  * JSON-RPC over NDJSON. vscode-jsonrpc correlates requests and answers; the reader and writer around
@@ -88,7 +93,7 @@ export class Connection {
       return serve((params as { run: () => Promise<unknown> }).run);
     });
     this.#reader = new FrameReader(pipes.stdout, peer.frameBytes, {
-      line: (text, bytes) => this.#read(text, bytes),
+      line: (text, bytes, isUtf8) => this.#read(text, bytes, isUtf8),
       end: () => peer.broken('stdout-closed'),
       tooLong: () => peer.broken('frame-too-large'),
     });
@@ -175,14 +180,19 @@ export class Connection {
     return frame;
   }
 
-  #read(line: string, bytes: number): boolean {
-    const frame = parseShallowFrame(line, this.peer.mend);
+  #read(line: string, bytes: number, isUtf8: boolean): boolean {
+    const frame = parseShallowFrame(line, this.peer.mend, isUtf8);
     switch (frame?.kind) {
       case undefined:
         return false;
       case 'notification':
-        return this.peer.notification(frame.method, frame.params, bytes);
+        return this.peer.notification(frame.method, frame.params, bytes, frame.altered);
       case 'response':
+        // An error is only read, and so is better altered than lost.
+        if (frame.altered !== undefined && !frame.error) {
+          this.peer.invalid(invalidAnswer(frame.id, frame.altered), line);
+          return false;
+        }
         if (typeof frame.id === 'number') return this.#settle(frame.id, frame);
         // It answers nothing. Unreported, this slip would look like a timeout.
         if (frame.id !== null && this.#pending.has(Number(frame.id))) this.peer.invalid(QUOTED_ID, line);
@@ -204,14 +214,17 @@ export class Connection {
     return true;
   }
 
-  #accept({ id, method, params }: Frame & { kind: 'request' }, bytes: number): boolean {
+  #accept({ id, method, params, altered }: Frame & { kind: 'request' }, bytes: number): boolean {
     if (this.#serving.size >= this.#places) {
       this.#refuse(id, transportCodes.tooManyRequests, `the host serves ${this.#places} requests at a time`);
       return false;
     }
     this.#serving.set(++this.#lastServed, { id, bytes });
     this.#servingBytes += bytes;
-    const run = this.peer.request(method, params);
+    const run =
+      altered === undefined
+        ? this.peer.request(method, params)
+        : () => Promise.reject(WireError.of('invalid_params', altered));
     this.#unbegun++;
     this.#applyPause();
     this.#server.deliver({
@@ -265,7 +278,7 @@ export class Connection {
 /** Resolves to the result as JSON text. */
 async function serve(run: () => Promise<unknown>): Promise<string> {
   try {
-    return JSON.stringify(await run()) ?? 'null';
+    return toJson(await run(), 'result');
   } catch (thrown) {
     const { code, message, data } =
       thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));

@@ -1,10 +1,18 @@
+import { quoteInexactNumbers } from './json-numbers.js';
 import { isRecord } from './json.js';
 import { MAX_NESTING, outlineIfTooDeep } from './nesting.js';
 import { transportCodes, type WireErrorJson } from './wire-errors.js';
 
 export type RequestId = number | string | null;
 
-export type Frame =
+export type Frame = (Message & Fidelity) | InvalidFrame;
+
+interface Fidelity {
+  /** Why the frame does not hold what was written: a number had to become a string, or bytes are not UTF-8. */
+  readonly altered?: string;
+}
+
+type Message =
   | { readonly kind: 'request'; readonly id: RequestId; readonly method: string; readonly params: object }
   | { readonly kind: 'notification'; readonly method: string; readonly params: object }
   | {
@@ -12,8 +20,7 @@ export type Frame =
       readonly id: RequestId;
       readonly result?: unknown;
       readonly error?: WireErrorJson;
-    }
-  | InvalidFrame;
+    };
 
 export interface InvalidFrame {
   readonly kind: 'invalid';
@@ -29,9 +36,9 @@ export interface InvalidFrame {
 export type Mend = (frame: Record<string, unknown>) => void;
 
 /** `parseFrame` for a peer that is not trusted to keep its values shallow. */
-export function parseShallowFrame(line: string, mend?: Mend): Frame | undefined {
+export function parseShallowFrame(line: string, mend?: Mend, isUtf8 = true): Frame | undefined {
   const outline = outlineIfTooDeep(line);
-  const frame = parseFrame(outline ?? line, mend);
+  const frame = parseFrame(outline ?? line, mend, isUtf8);
   if (outline === undefined || !frame || frame.kind === 'invalid') return frame;
   return {
     kind: 'invalid',
@@ -43,7 +50,24 @@ export function parseShallowFrame(line: string, mend?: Mend): Frame | undefined 
 }
 
 /** Reads one line as a strict JSON-RPC 2.0 envelope. A blank line is nothing. */
-export function parseFrame(line: string, mend?: Mend): Frame | undefined {
+export function parseFrame(line: string, mend?: Mend, isUtf8 = true): Frame | undefined {
+  const inexact = quoteInexactNumbers(line, '');
+  const frame = parseEnvelope(inexact?.json ?? line, mend);
+  const altered = isUtf8 ? inexact?.problem : 'its text is not UTF-8; encode it as UTF-8, or bytes as base64';
+  if (altered === undefined || !frame || frame.kind === 'invalid') return frame;
+  // No answer could carry that id.
+  if (altered.startsWith('id: '))
+    return {
+      kind: 'invalid',
+      code: transportCodes.invalidRequest,
+      id: null,
+      problem: altered,
+      intent: 'call',
+    };
+  return { ...frame, altered };
+}
+
+function parseEnvelope(line: string, mend?: Mend): Frame | undefined {
   let value: unknown;
   try {
     value = JSON.parse(line);
@@ -94,6 +118,10 @@ function envelopeProblem({ jsonrpc, id, method, params, result, error }: Record<
     return '"error" needs an integer "code" and a "message"';
   }
   return undefined;
+}
+
+export function invalidAnswer(id: RequestId, problem: string): InvalidFrame {
+  return { kind: 'invalid', code: transportCodes.invalidRequest, id, problem, intent: 'answer' };
 }
 
 function stray(code: number, problem: string): InvalidFrame {

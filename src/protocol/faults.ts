@@ -18,7 +18,7 @@ export function reportInvalid(link: Link, connection: Connection, frame: Invalid
       'stdout carries the protocol. Print to stderr instead, and end every line: text without a newline spoils the next frame.';
     return link.log({ source: 'stdout', level: 'warn', message: line, hint });
   }
-  const hint = 'Send JSON-RPC 2.0, one object on each line.';
+  const hint = 'Send JSON-RPC 2.0 in UTF-8, one object on each line, with numbers that a double can carry.';
   const error = violation(link, `it sent an invalid frame: ${problem}`, hint);
   // Whoever waits for this answer hears of it now, not at the timeout.
   if (intent !== 'answer' || typeof id !== 'number' || !connection.abandon(id, error)) link.warn(error);

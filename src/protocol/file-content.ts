@@ -1,9 +1,10 @@
 import { PillionError } from './errors.js';
 import { formatBytes, wireLimits } from './limits.js';
+import { shorten } from './shorten.js';
 
 // A workspace file's content is checked the same way at both ends of the wire.
 
-export const quoted = (path: string) => JSON.stringify(path.length > 200 ? `${path.slice(0, 200)}…` : path);
+export const quoted = (path: string) => JSON.stringify(shorten(path, 200));
 
 export const wrongKind = (path: string, problem: string) =>
   new PillionError('WRONG_FILE_KIND', {
@@ -25,6 +26,12 @@ export function bytesOf(path: unknown, content: unknown): Buffer {
     throw new PillionError('INVALID_PARAMS', {
       message: `The content for ${quoted(String(path))} is neither text nor bytes.`,
       hint: 'Pass a string or a Uint8Array, not a promise or an object.',
+    });
+  }
+  if (typeof content === 'string' && /\p{Surrogate}/u.test(content)) {
+    throw new PillionError('INVALID_PARAMS', {
+      message: `The text for ${quoted(String(path))} has half of a surrogate pair, which UTF-8 cannot carry.`,
+      hint: 'Nothing was changed. Look for a slice() through a character, or call toWellFormed() on the text.',
     });
   }
   const size = Buffer.byteLength(content);

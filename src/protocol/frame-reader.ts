@@ -3,7 +3,7 @@ import { LineSplitter, LineTooLongError } from './line-splitter.js';
 
 export interface LineHandlers {
   /** Returns whether the line was of any use. Noise is read more slowly than frames. */
-  line(text: string, bytes: number): boolean;
+  line(text: string, bytes: number, isUtf8: boolean): boolean;
   /** The input has ended, and every line of it was handed on. */
   end(): void;
   tooLong(): void;
@@ -80,7 +80,9 @@ export class FrameReader {
     while (!this.#closed && (this.#hurried || !(this.#paused || this.#resting))) {
       const line = this.#splitter.next();
       if (line === undefined) return true;
-      this.#budget -= this.handlers.line(line, this.#splitter.lineBytes) ? 1 : NOISE_WEIGHT;
+      this.#budget -= this.handlers.line(line, this.#splitter.lineBytes, this.#splitter.isUtf8)
+        ? 1
+        : NOISE_WEIGHT;
       if (this.#budget <= 0 && !this.#resting) this.#rest();
     }
     return false;
@@ -97,7 +99,7 @@ export class FrameReader {
 
   #finish(): void {
     const last = this.#splitter.rest();
-    if (last !== undefined) this.handlers.line(last, this.#splitter.lineBytes);
+    if (last !== undefined) this.handlers.line(last, this.#splitter.lineBytes, this.#splitter.isUtf8);
     this.#closed = true;
     this.handlers.end();
   }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { KiB } from './limits.js';
 
 const NEWLINE = 0x0a;
@@ -18,6 +19,8 @@ export class LineTooLongError extends Error {
 export class LineSplitter {
   /** The size of the line that `next` or `rest` last returned, without its newline. */
   lineBytes = 0;
+  /** False if that line has U+FFFD in place of bytes. It is still returned: its envelope says which call to fail. */
+  isUtf8 = true;
 
   #unread: Buffer[] = [];
   #offset = 0;
@@ -45,11 +48,7 @@ export class LineSplitter {
         this.#unread.shift();
         this.#offset = 0;
       }
-      if (newline >= 0 && this.#partialBytes === 0) {
-        this.lineBytes = end - start;
-        // UTF-8 is the default, and naming it costs a lookup for each line.
-        return chunk.toString(undefined, start, end);
-      }
+      if (newline >= 0 && this.#partialBytes === 0) return this.#decode(chunk.subarray(start, end));
       this.#keep(chunk, start, end);
       if (newline >= 0) return this.rest();
     }
@@ -58,12 +57,17 @@ export class LineSplitter {
 
   /** At the end of input, once `next` has run dry: the last line, if it had no newline. */
   rest(): string | undefined {
-    if (this.#partialBytes === 0) return undefined;
-    const line = this.#partial?.toString('utf8', 0, this.#partialBytes);
-    this.lineBytes = this.#partialBytes;
-    if (this.#partial && this.#partial.length > REUSED_BYTES) this.#partial = undefined;
+    if (!this.#partial || this.#partialBytes === 0) return undefined;
+    const line = this.#decode(this.#partial.subarray(0, this.#partialBytes));
+    if (this.#partial.length > REUSED_BYTES) this.#partial = undefined;
     this.#partialBytes = 0;
     return line;
+  }
+
+  #decode(line: Buffer): string {
+    this.lineBytes = line.length;
+    this.isUtf8 = isUtf8(line);
+    return line.toString();
   }
 
   #keep(chunk: Buffer, start: number, end: number): void {

@@ -33,7 +33,8 @@ function scan(json: string, visit: (depth: number, index: number, opens: boolean
   return false;
 }
 
-function endOfString(json: string, start: number): number {
+/** The index of the quote that closes the string which opens at `start`. */
+export function endOfString(json: string, start: number): number {
   for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
     let backslashes = 0;
     while (json.charCodeAt(quote - backslashes - 1) === BACKSLASH) backslashes++;

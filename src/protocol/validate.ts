@@ -3,6 +3,8 @@ import { config, type core } from 'zod/mini';
 import { util } from 'zod/v4/core';
 import { en } from 'zod/locales';
 import { messageOf } from './errors.js';
+import { formatPath } from './field-path.js';
+import { shorten } from './shorten.js';
 import { nearest } from './suggest.js';
 
 // zod/mini comes without messages. This is what importing `zod` does too, and a locale already chosen stays.
@@ -98,20 +100,11 @@ function toValidation<T>(result: StandardSchemaV1.Result<T>, root: string): Vali
 export function problemOf(issues: readonly StandardSchemaV1.Issue[], root: string): string {
   const shown = issues.slice(0, ISSUES_SHOWN).map(({ path = [], message }) => {
     const keys = path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
-    return `${formatPath([root, ...keys])}: ${message.replace(/^Invalid input: /, '')}`.slice(
-      0,
+    return shorten(
+      `${formatPath([root, ...keys])}: ${message.replace(/^Invalid input: /, '')}`,
       PROBLEM_LENGTH,
     );
   });
   const more = issues.length - shown.length;
   return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
-}
-
-/** `['runtime', 'args', 0]` reads `runtime.args[0]`. */
-export function formatPath(path: readonly PropertyKey[]): string {
-  return path
-    .map((key, index) =>
-      typeof key === 'number' ? `[${key}]` : index === 0 ? String(key) : `.${String(key)}`,
-    )
-    .join('');
 }

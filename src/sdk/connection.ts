@@ -1,6 +1,5 @@
 import {
   errorFrame,
-  type Frame,
   notificationFrame,
   parseFrame,
   requestFrame,
@@ -51,7 +50,7 @@ export class Connection {
       .on('data', (chunk: Buffer) => this.#read(chunk))
       .on('error', () => this.#close())
       .on('end', () => {
-        if (!this.#closed) this.#receive(parseFrame(this.#lines.rest() ?? ''));
+        if (!this.#closed) this.#receive(this.#lines.rest() ?? '');
         this.#close();
       });
   }
@@ -93,7 +92,7 @@ export class Connection {
     this.#lines.push(chunk);
     try {
       for (let line = this.#lines.next(); line !== undefined; line = this.#lines.next()) {
-        this.#receive(parseFrame(line));
+        this.#receive(line);
       }
     } catch (thrown) {
       if (!(thrown instanceof LineTooLongError)) throw thrown;
@@ -102,16 +101,20 @@ export class Connection {
     this.writer.flush();
   }
 
-  #receive(frame: Frame | undefined): void {
+  #receive(line: string): void {
+    const frame = parseFrame(line, undefined, this.#lines.isUtf8);
     switch (frame?.kind) {
       case 'request':
         this.requestsReceived++;
+        if (frame.altered !== undefined)
+          return this.refuse(frame.id, WireError.of('invalid_params', frame.altered));
         return this.receiver.request(frame.id, frame.method, frame.params);
       case 'notification':
         return this.receiver.notification(frame.method, frame.params);
       case 'response': {
-        const { id, result, error } = frame;
+        const { id, result, error, altered } = frame;
         const pending = this.#take(id);
+        if (altered !== undefined && !error) return pending?.reject(WireError.of('protocol_error', altered));
         return error
           ? pending?.reject(new WireError(error.code, error.message, error.data))
           : pending?.resolve(result);

@@ -1,3 +1,5 @@
+import { messageOf } from '../protocol/errors.js';
+import { parseJson } from '../protocol/json.js';
 import { formatBytes, wireLimits } from '../protocol/limits.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import type { ContentDescriptor } from '../protocol/schemas/intercept.js';
@@ -56,9 +58,9 @@ async function read(host: HostLink, { contentRef, totalBytes, sha256 }: ContentD
   const digest = process.getBuiltinModule('node:crypto').createHash('sha256').update(content).digest('hex');
   if (digest !== sha256) throw broken('its SHA-256 is not as stated');
   try {
-    return JSON.parse(content.toString());
-  } catch {
-    throw broken('its content is not JSON');
+    return parseJson(new TextDecoder('utf-8', { fatal: true }).decode(content), 'payload');
+  } catch (thrown) {
+    throw broken(thrown instanceof SyntaxError ? 'its content is not JSON' : messageOf(thrown));
   }
 }
 

@@ -1,5 +1,6 @@
 import { PillionError } from '../protocol/errors.js';
 import { createRedactor } from '../protocol/redact.js';
+import { shorten } from '../protocol/shorten.js';
 import { WireError } from '../protocol/wire-errors.js';
 
 const CAUSES_SHOWN = 5;
@@ -13,7 +14,7 @@ export function redact(text: string): string {
 /** A thrown value as the host is told it: the message and its causes, redacted. */
 export function describeFailure(thrown: unknown): string {
   const text = causeChain(thrown).map(summary).join('; caused by: ');
-  return redact(text).slice(0, MESSAGE_LENGTH);
+  return shorten(redact(text), MESSAGE_LENGTH);
 }
 
 /** Writes the stack of a thrown value, and those of its causes, to stderr. */

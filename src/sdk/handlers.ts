@@ -1,6 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { isRecord } from '../protocol/json.js';
+import { isRecord, toJson } from '../protocol/json.js';
 import type { Method, ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
+import { shorten } from '../protocol/shorten.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
 import type { Call } from './call.js';
@@ -84,7 +85,7 @@ export class Handlers {
       case 'pillion/state/migrate':
         return this.#migrate(read(method, params, { from: 'number', values: 'object' }));
       default:
-        throw WireError.of('unknown_method', `This extension has no method "${method.slice(0, 200)}".`);
+        throw WireError.of('unknown_method', `This extension has no method "${shorten(method, 200)}".`);
     }
   }
 
@@ -172,7 +173,7 @@ export function read<M extends Method>(
 }
 
 function reply<M extends RequestMethod>(_method: M, result: ResultOf<M>): string {
-  return JSON.stringify(result);
+  return toJson(result, 'result');
 }
 
 function byPoint(handlers: object = {}): Map<string, HookHandler> {

@@ -1,6 +1,6 @@
 import { type ErrorCode, PillionError } from '../protocol/errors.js';
 import type { Feature } from '../protocol/features.js';
-import { isRecord } from '../protocol/json.js';
+import { isRecord, jsonProblem } from '../protocol/json.js';
 import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
 import { transportCodes, WireError, type WireReason } from '../protocol/wire-errors.js';
 import type { Connection } from './connection.js';
@@ -38,6 +38,11 @@ export class HostLink {
     params: ParamsOf<M>,
     signal?: AbortSignal,
   ): Promise<ResultOf<M>> {
+    const problem = jsonProblem(params, '');
+    if (problem !== undefined) {
+      const hint = 'Correct that field. Nothing was sent.';
+      throw new PillionError('INVALID_PARAMS', { message: problem, hint });
+    }
     // Serialized now: the caller may change the value while the request waits.
     const json = JSON.stringify(params);
     try {

@@ -1,6 +1,7 @@
-import { isRecord } from '../protocol/json.js';
+import { isRecord, jsonProblem } from '../protocol/json.js';
 import { MiB } from '../protocol/limits.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
+import { shorten } from '../protocol/shorten.js';
 import type { Call } from './call.js';
 import { describeFailure, preview, warn } from './failures.js';
 import { stderrDrained } from './stdout.js';
@@ -16,7 +17,7 @@ let dropped = 0;
 export function createLog(call: Call): Log {
   const at = (level: LogLevel) => (message: unknown, fields?: unknown) => {
     const text = typeof message === 'string' ? message : describeFailure(message);
-    write(call, level, text.slice(0, ENTRY_LENGTH), fields === undefined ? undefined : toPlainFields(fields));
+    write(call, level, shorten(text, ENTRY_LENGTH), fields === undefined ? undefined : toPlainFields(fields));
   };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
@@ -39,18 +40,21 @@ function reportDropped(): void {
   dropped = 0;
 }
 
-/** Errors and big integers become text. Fields that are circular or too large become one preview. */
+/** What JSON cannot carry becomes text. Fields that are circular or too large become one preview. */
 function toPlainFields(fields: unknown): Record<string, unknown> {
   try {
     const json = JSON.stringify(fields, (_key, value: unknown) => {
       if (value instanceof Error) return describeFailure(value);
-      return typeof value === 'bigint' ? String(value) : value;
+      if (typeof value === 'bigint') return String(value);
+      // The members of these come here in their turn.
+      const isContainer = Array.isArray(value) || Object.prototype.toString.call(value) === '[object Object]';
+      return isContainer || jsonProblem(value, '') === undefined ? value : preview(value);
     });
     const plain: unknown = json.length <= ENTRY_LENGTH ? JSON.parse(json) : preview(fields);
     return isRecord(plain)
       ? plain
-      : { value: typeof plain === 'string' ? plain.slice(0, ENTRY_LENGTH) : plain };
+      : { value: typeof plain === 'string' ? shorten(plain, ENTRY_LENGTH) : plain };
   } catch {
-    return { value: preview(fields).slice(0, ENTRY_LENGTH) };
+    return { value: shorten(preview(fields), ENTRY_LENGTH) };
   }
 }

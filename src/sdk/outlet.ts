@@ -1,4 +1,5 @@
 import type { Item } from '../protocol/dialect.js';
+import { toJson } from '../protocol/json.js';
 import { KiB } from '../protocol/limits.js';
 import type { NotificationMethod } from '../protocol/methods.js';
 import type { Chunk } from '../protocol/schemas/provider.js';
@@ -37,7 +38,7 @@ export class Outlet {
   }
 
   put(chunk: Chunk | Item): void {
-    this.#credit -= this.write(JSON.stringify(chunk), this.#nextSeq);
+    this.#credit -= this.write(toJson(chunk, 'chunk'), this.#nextSeq);
     this.lastSeq = this.#nextSeq++;
   }
 

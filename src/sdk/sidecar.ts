@@ -2,6 +2,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import { within } from '../protocol/clock.js';
 import type { RequestId } from '../protocol/envelope.js';
 import type { Feature } from '../protocol/features.js';
+import { toJson } from '../protocol/json.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import { WireError } from '../protocol/wire-errors.js';
 import { Call } from './call.js';
@@ -126,7 +127,7 @@ export class Sidecar implements Receiver {
       const extensionId = process.env[ID_VARIABLE] || extension.name;
       const host = new HostLink(this.#connection, extensionId, this.#features, offer.session);
       this.#session = { host, handlers: new Handlers(extension, host), life: new Call(host) };
-      this.#connection.answer(id, JSON.stringify(await introduce(extension, host, offer.manifest)));
+      this.#connection.answer(id, toJson(await introduce(extension, host, offer.manifest), 'result'));
     } catch (thrown) {
       const error = toWireError('The handshake', thrown);
       this.#connection.refuse(id, error);

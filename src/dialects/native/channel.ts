@@ -7,6 +7,7 @@ import { PillionError } from '../../protocol/errors.js';
 import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
 import type { Feature } from '../../protocol/features.js';
 import { InFlight } from '../../protocol/in-flight.js';
+import { jsonProblem } from '../../protocol/json.js';
 import { wireLimits } from '../../protocol/limits.js';
 import {
   methods,
@@ -62,7 +63,12 @@ export class Channel {
     what: string,
     work?: Work,
   ): Promise<ResultOf<M>> {
-    return this.requestJson(method, JSON.stringify(params), what, work);
+    const problem = jsonProblem(params, '');
+    if (problem === undefined) return this.requestJson(method, JSON.stringify(params), what, work);
+    const hint = 'Correct that field. The extension was not called.';
+    return Promise.reject(
+      new PillionError('INVALID_PAYLOAD', { message: `The input of ${what} is not valid: ${problem}`, hint }),
+    );
   }
 
   async requestJson<M extends RequestMethod>(

@@ -36,7 +36,10 @@ export class Inbound {
     }
   }
 
-  notification(method: string, params: object, bytes: number): boolean {
+  notification(method: string, params: object, bytes: number, altered?: string): boolean {
+    // A log entry or the reason for an end is only read, and so is better altered than lost.
+    const isChunk = method === 'extension/provider/stream/chunk' || method === 'pillion/stream/chunks';
+    if (isChunk && altered !== undefined) return this.streams.refuseChunk(params, altered);
     if (method === 'extension/provider/stream/chunk') return this.streams.chunk(params, bytes);
     if (method === 'pillion/stream/chunks' && this.channel.features.has('batch'))
       return this.streams.chunks(params, bytes);

@@ -55,8 +55,8 @@ export class NativeSession implements Session {
     this.#channel = new Channel(link, {
       request: (method, params) =>
         this.#introduction ? inbound.request(method, params) : this.#tooEarly(method),
-      notification: (method, params, bytes) =>
-        this.#introduction ? inbound.notification(method, params, bytes) : !this.#tooEarly(method),
+      notification: (method, params, bytes, altered) =>
+        this.#introduction ? inbound.notification(method, params, bytes, altered) : !this.#tooEarly(method),
     });
     this.#streams = new Streams(this.#channel);
     this.#payloads = new Payloads(this.#channel);

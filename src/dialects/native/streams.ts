@@ -3,6 +3,7 @@ import { carriesBareText } from '../../protocol/bare-text.js';
 import { compiled } from '../../protocol/compiled.js';
 import type { Item, StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
 import { messageOf, PillionError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
 import { KiB, MiB } from '../../protocol/limits.js';
 import { streamChunksParams } from '../../protocol/schemas/additions.js';
 import { itemChunkParams } from '../../protocol/schemas/contributions.js';
@@ -130,6 +131,11 @@ export class Streams {
     });
   }
 
+  refuseChunk(params: object, problem: string): false {
+    const stream = this.#streamOf(params);
+    return stream !== undefined && this.#refuse(stream, `it sent an invalid chunk: ${problem}`);
+  }
+
   end(params: object): boolean {
     const stream = this.#streamOf(params);
     if (!stream) return false;
@@ -213,11 +219,11 @@ export class Streams {
 
 function serialize(params: { readonly providerRef: string }): string {
   try {
-    return JSON.stringify(params);
+    return toJson(params, '');
   } catch (cause) {
     throw new PillionError('INVALID_PAYLOAD', {
       message: `The request for "${params.providerRef}" is not JSON: ${messageOf(cause)}`,
-      hint: "Look for a circle or a BigInt in a tool's parameters.",
+      hint: 'Correct that field. The provider was not called.',
     });
   }
 }

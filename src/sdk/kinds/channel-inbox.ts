@@ -1,5 +1,6 @@
 import type { InboundMessageInput } from '../../contract/kinds/channels.js';
 import { PillionError } from '../../protocol/errors.js';
+import { jsonProblem } from '../../protocol/json.js';
 import { formatBytes, MiB } from '../../protocol/limits.js';
 import { callBack, handOver } from '../callbacks.js';
 import { describeFailure, warn } from '../failures.js';
@@ -73,6 +74,11 @@ export class Inbox {
 
   async #enqueue(message: InboundMessageInput): Promise<void> {
     if (this.#isClosed) throw this.#stopped();
+    const problem = jsonProblem(message, 'message');
+    if (problem !== undefined) {
+      const hint = 'Correct that field. The host has not taken the message.';
+      throw new PillionError('INVALID_PARAMS', { message: problem, hint });
+    }
     // Serialized now: the caller may change the message while it waits.
     const json = JSON.stringify(message) ?? 'null';
     const bytes = Buffer.byteLength(json);
