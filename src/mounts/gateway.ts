@@ -1,10 +1,11 @@
 import type { GatewayAnswer } from '../contract/kinds/gateway-methods.js';
 import type { ErrorCode, PillionError } from '../protocol/errors.js';
+import { isSecretSetting } from '../protocol/secret-names.js';
 import type { HostWith, MountCallOptions } from './host-with.js';
 import { troubleOf } from './trouble.js';
 
 export interface GatewayCallOptions extends Omit<MountCallOptions, 'meta'> {
-  /** Any JSON about the caller, for the handler's `ctx.client`. */
+  /** Any JSON about the caller, for the handler's `ctx.client`. Texts with secret-looking names are withheld. */
   readonly client?: unknown;
   readonly meta?: Readonly<Record<string, unknown>>;
 }
@@ -25,7 +26,7 @@ export async function callGatewayMethod(
   { client, meta, ...options }: GatewayCallOptions = {},
 ): Promise<GatewayAnswer> {
   try {
-    const told = client === undefined ? meta : { ...meta, client };
+    const told = client === undefined ? meta : { ...meta, client: withoutCredentials(client) };
     return {
       ok: true,
       payload: await host.invoke('gatewayMethods', name, params, { ...options, meta: told }),
@@ -33,6 +34,15 @@ export async function callGatewayMethod(
   } catch (thrown) {
     return { ok: false, error: refusalOf(thrown as PillionError) };
   }
+}
+
+/** A host's record of a connection often holds what the caller signed in with. A `sessionKey` only names a conversation. */
+function withoutCredentials(client: unknown): unknown {
+  const isCredential = (name: string) => isSecretSetting(name) && !/^(?:key|sessionKey|auth)$/.test(name);
+  const json = JSON.stringify(client, (name, value: unknown) =>
+    typeof [value].flat()[0] === 'string' && isCredential(name) ? undefined : value,
+  );
+  return json && JSON.parse(json);
 }
 
 const hostsOwnMistakes = new Set<ErrorCode>(['INVALID_OPTIONS', 'UNKNOWN_KIND']);

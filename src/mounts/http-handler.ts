@@ -5,13 +5,12 @@ import { PillionError } from '../protocol/errors.js';
 import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../protocol/http-message.js';
 import { formatBytes, MiB } from '../protocol/limits.js';
 import type { HostWith } from './host-with.js';
+import { whileReading, withoutCredentials, type CredentialOptions } from './http-credentials.js';
 import { troubleOf } from './trouble.js';
 
-export interface HttpHandlerOptions {
+export interface HttpHandlerOptions extends CredentialOptions {
   /** Whether the host knows the caller. Only `true` opens a route with `auth: 'gateway'`. It must not read the body. */
   authenticate?(this: void, request: Request): boolean | Promise<boolean>;
-  /** The headers besides `authorization` and `cookie` that hold the host's credentials. No extension sees them. */
-  readonly credentialHeaders?: readonly string[];
   /** Lets extensions read and set cookies: for a host that has none of its own on this origin. */
   readonly shareCookies?: boolean;
   /** Of a request. Default: 1 MiB. At most 5 MiB, so that it fits one frame. */
@@ -55,46 +54,48 @@ export function createHttpHandler(
   host: HostWith<'httpRoutes'>,
   options: HttpHandlerOptions = {},
 ): HttpHandler {
-  const {
-    authenticate,
-    credentialHeaders = [],
-    shareCookies,
-    maxBodyBytes = MiB,
-    timeoutMs,
-    scope,
-    onError,
-  } = options;
+  const { authenticate, shareCookies, maxBodyBytes = MiB, timeoutMs, scope, onError } = options;
   if (!(Number.isInteger(maxBodyBytes) && maxBodyBytes >= 0 && maxBodyBytes <= MOST_BODY_BYTES)) {
     throw new PillionError('INVALID_OPTIONS', {
       message: `createHttpHandler: options.maxBodyBytes: expected a whole number from 0 to ${MOST_BODY_BYTES}`,
       hint: `A request's body reaches the extension in one message, which holds up to ${formatBytes(MOST_BODY_BYTES)} of it.`,
     });
   }
-  const withheld = [...hopByHop, ...(shareCookies ? [] : ['cookie'])].concat(credentialHeaders);
+  const withheld = [...hopByHop, ...(shareCookies ? [] : ['cookie'])];
   const dropped = [...hopByHop, ...(shareCookies ? [] : cookieWriters)];
   const report = (error: unknown, request: Request) => {
     if (!request.signal.aborted) onError?.(error, request);
   };
 
   async function serve(request: Request): Promise<Response> {
-    const { url, method, signal } = request;
-    const { pathname } = new URL(url);
+    const { method, signal } = request;
+    const { pathname } = new URL(request.url);
     const first = host.find('httpRoutes', pathname);
     if (!first) return notFound();
 
-    // At an open route the question is only whose `authorization` it is: the host's, or one for the extension to check.
+    // At an open route the question is only whose credentials they are: the host's, or for the extension to check.
     const isGuarded = first.auth !== 'plugin';
-    const asks = isGuarded || request.headers.has('authorization');
-    const authorized = asks && (await authenticate?.(request)) === true;
+    const reading = { headers: new Set<string>(), url: false };
+    let isInDoubt = false;
+    const verdict = await whileReading(request, reading, () => authenticate?.(request)).catch(
+      (error: unknown) => {
+        if (isGuarded) throw error;
+        isInDoubt = true;
+      },
+    );
+    const authorized = verdict === true;
     if (isGuarded && !authorized) return plainResponse(401);
 
     const body = await readBody(request, maxBodyBytes);
     if (!body) return plainResponse(413);
-    const headers = without(
-      new Headers(request.headers),
-      authorized ? [...withheld, 'authorization'] : withheld,
+    const { url, headers } = withoutCredentials(
+      request,
+      authorized || isInDoubt ? reading : undefined,
+      isGuarded,
+      options,
     );
-    const input: HttpInput = { url, method, headers: fieldsOf(headers), ...encodeBytes(body), authorized };
+    const fields = fieldsOf(without(headers, withheld));
+    const input: HttpInput = { url, method, headers: fields, ...encodeBytes(body), authorized };
     const callOptions = { operation: 'stream', signal, timeoutMs, scope: scope?.(request) } as const;
 
     // Looked up anew: a reload may have come while the body arrived.

@@ -200,7 +200,12 @@ test('gateway methods answer with a payload, their own refusal, or an error that
 
   expect(await host.invoke('gatewayMethods', 'notes.get', { id: 1 })).toEqual({ id: 1 });
   expect(
-    await callGatewayMethod(host, 'notes.get', { id: 1 }, { client: { role: 'admin' }, scope: 's' }),
+    await callGatewayMethod(
+      host,
+      'notes.get',
+      { id: 1 },
+      { client: { role: 'admin', token: 't' }, scope: 's' },
+    ),
   ).toEqual({
     ok: true,
     payload: { id: 1, client: { role: 'admin' }, scope: 's' },

@@ -153,6 +153,38 @@ test('the best route serves, and no spelling of a path gets past its auth', asyn
   expect(await shared.json()).toMatchObject({ cookie: 'a=1' });
 });
 
+test("a route gets none of the host's credentials, and all of its own", async () => {
+  const { host } = await startedHost([routes('x', `'/who': shows('gateway'), '/hook': shows('plugin')`)]);
+  const seen = async (options, path: string, headers = {}) => {
+    const response = await createHttpHandler(host, options)(new Request(`http://a.test${path}`, { headers }));
+    const { url, ...names } = (await response.json()) as Record<string, string>;
+    return [url!.slice('http://a.test'.length), ...Object.keys(names)].join(' ');
+  };
+  const by = (name: string) => ({ authenticate: ({ headers }) => headers.get(name) === 'host' });
+  const byQuery = { authenticate: ({ url }) => new URL(url).searchParams.get('key') === 'host' };
+  const webhook = { 'x-gitlab-token': 'own', 'x-hub-signature-256': 'own' };
+  const whole = 'x-gitlab-token x-hub-signature-256';
+
+  const many = { 'x-api-key': 'host', 'x-csrf-token': 'a', 'idempotency-key': 'b' };
+  expect(await seen(by('X-Api-Key'), '/who?access_token=a&pageToken=%20&key=c', many)).toBe(
+    '/who?pageToken=%20&key=c idempotency-key',
+  );
+  expect(await seen(by('x-door'), '/who', { 'x-door': 'host' })).toBe('/who');
+  expect(await seen(byQuery, '/who?key=host')).toBe('/who');
+  expect(await seen({ ...by('x-door'), shareCredentials: ['X-Door'] }, '/who', { 'x-door': 'host' })).toBe(
+    '/who x-door',
+  );
+
+  expect(await seen(by('x-door'), '/hook?token=own', { 'x-door': 'host', ...webhook })).toBe(
+    `/hook?token=own ${whole}`,
+  );
+  expect(await seen(byQuery, '/hook?key=host&a=1', webhook)).toBe(`/hook?a=1 ${whole}`);
+  expect(await seen(byQuery, '/hook?key=own')).toBe('/hook?key=own');
+  expect(await seen(by('x-api-key'), '/hook', { 'x-api-key': 'own' })).toBe('/hook x-api-key');
+  const throwing = { authenticate: () => Promise.reject(new Error()) };
+  expect(await seen(throwing, '/hook', { 'x-api-key': 'host', ...webhook })).toBe(`/hook ${whole}`);
+});
+
 test('the routes tried for a path depend on that path alone, and are bounded', () => {
   expect(routeIdsFor('/a/b')).toEqual(['/a/b', '/a/b/*', '/a/*', '/*']);
   expect(routeIdsFor('/a'.repeat(8_000))).toHaveLength(257);
