@@ -7,6 +7,7 @@ import {
 } from '../dialects/productize/reviews/bridge.js';
 import { openRunScope, type RunOptions, type RunScope } from '../dialects/productize/run/run-scope.js';
 import { createHost } from '../host/create-host.js';
+import { introspection, type Introspection } from '../host/introspection.js';
 
 export { productizeHooks, type ProductizeHooks } from '../dialects/productize/hooks.js';
 export type {
@@ -46,8 +47,11 @@ export type { RunOptions, RunScope } from '../dialects/productize/run/run-scope.
 export function openRun<Hooks extends HookPoints = ProductizeHooks>(
   options: RunOptions<Hooks>,
 ): Promise<RunScope<Hooks>> {
-  return openRunScope(createHost, options);
+  return openRunScope(createHost, redactorOf, options);
 }
+
+const redactorOf = (host: object) =>
+  (host as { [introspection]: Introspection })[introspection].createMildRedactor();
 
 /**
  * Gives access to the review providers of these extensions, by name or alias. It starts a process only for a

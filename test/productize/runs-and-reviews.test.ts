@@ -26,7 +26,7 @@ async function opened(listed: { path: string }[], options: Loose = {}) {
 test('a run journals every event and audits every call, to the last', async () => {
   const extension = driver({
     hooks: ['run.post_shutdown'],
-    onHook: `async () => (await call('host.events.publish', { kind: 'bye', payload: { secret: 'canary' } }), {})`,
+    onHook: `async () => (await call('host.events.publish', { kind: 'bye', payload: { secret: 'canary', ran: 'curl -u me:pw ' + process.env.PRODUCTIZE_HOST_CAPABILITY_TOKEN } }), {})`,
     before: 'console.error(process.env.PRODUCTIZE_HOST_CAPABILITY_TOKEN.length);',
   });
   const events: Loose[] = [];
@@ -51,7 +51,15 @@ test('a run journals every event and audits every call, to the last', async () =
     [2, 'extension.ready', expect.objectContaining({ extension: 'driver' })],
     [seq, 'extension.event', { extension: 'driver', kind: 'hello' }],
     [4, 'run.completed', { jobs: 1 }],
-    [5, 'extension.event', { extension: 'driver', kind: 'bye', payload: { secret: 'canary' } }],
+    [
+      5,
+      'extension.event',
+      {
+        extension: 'driver',
+        kind: 'bye',
+        payload: { secret: '[redacted]', ran: 'curl -u me:[redacted] [redacted]' },
+      },
+    ],
   ]);
   expect(extension.paramsOf('on_event')).toEqual([{ event: journal[3] }]);
   expect(journal[0]).toMatchObject({ schema_version: '1.0', run_id: run.id });

@@ -11,6 +11,7 @@ export function productizeDialect(host: DialectHost, options: ProductizeOptions)
   const run = runOf(options, hostId);
   return {
     ...productizeFormat(run),
+    secrets: { token: run.capabilityToken },
     connect: (link) => new ProductizeSession(link, run),
     services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
     reporter: productizeReporter(run, publish),

@@ -1,7 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { toPillionError, type PillionError } from '../../../protocol/errors.js';
-import { jsonCopy } from '../../../protocol/json.js';
+import { hidden } from '../../../protocol/known-secrets.js';
+import { isSecretName } from '../../../protocol/secret-names.js';
 import { LineLog, lineLogDefaults } from '../../../services/line-log.js';
 import type { ProductizeEvent } from '../events.js';
 import type { CallRecord } from '../options.js';
@@ -43,9 +44,14 @@ export class RunLogs {
     }
   }
 
-  addEvent(event: ProductizeEvent): void {
+  addEvent(event: ProductizeEvent, redact: (text: string) => string): void {
     // A copy: the publisher may change its payload before the batch is written.
-    this.#journal.add(jsonCopy(event));
+    const json = JSON.stringify(event.payload, (name, value: unknown) => {
+      if (typeof value === 'number' && redact(String(value)) === hidden) return hidden;
+      if (typeof value !== 'string' || value === '') return value;
+      return isSecretName(name) ? hidden : redact(value);
+    });
+    this.#journal.add({ ...event, payload: JSON.parse(json) as unknown });
   }
 
   addCall({ extension, direction, method, capability, latencyMs, error }: CallRecord): void {

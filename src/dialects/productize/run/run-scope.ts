@@ -59,6 +59,7 @@ const ownOptions = z.looseObject({
 
 export async function openRunScope<Hooks extends HookPoints>(
   create: typeof createHost,
+  redactorOf: (host: object) => (text: string) => string,
   options: RunOptions<Hooks>,
 ): Promise<RunScope<Hooks>> {
   readOptions(ownOptions, options, 'openRun');
@@ -113,7 +114,13 @@ export async function openRunScope<Hooks extends HookPoints>(
 
   try {
     await logs.open();
-    host.subscribe('*', (event) => logs.addEvent(toWireEvent(event, id)));
+    let known = { generation: -1, redact: (text: string) => text };
+    host.subscribe('*', (event) => {
+      // Each generation may bring secrets of its own.
+      if (event.generation !== known.generation)
+        known = { generation: event.generation, redact: redactorOf(host) };
+      logs.addEvent(toWireEvent(event, id), known.redact);
+    });
     if (onEvent) host.events$.subscribe(onEvent);
     const report = await host.start();
     const { journalPath, auditPath } = logs;
