@@ -19,7 +19,7 @@ const layers = {
   ui: { folders: [], packages: /^immer$/ },
   services: { folders: ['protocol', 'storage', 'contract', 'machines', 'ui'] },
   dialects: { folders: [...core, 'mounts'] },
-  host: { folders: core, files: ['src/dialects/dialects.js'] },
+  host: { folders: [...core, 'sdk'], files: ['src/dialects/dialects.js'] },
   mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
   adapters: { folders: ['protocol', 'sdk'] },

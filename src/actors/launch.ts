@@ -51,10 +51,16 @@ export async function launch(
     const offer = await session.loadOffer?.();
     if (offer?.observes) sidecar.greeting = { ...sidecar.greeting, observes: new Set(offer.observes) };
     if (offer && !isRestart) sidecar.offer = await surroundings.accept(sidecar, offer, signal);
+    const answered = offer?.intercepts ?? sidecar.greeting.intercepts;
+    const intercepts = answered && new Set(answered);
+    if (!isRestart) sidecar.intercepts = intercepts;
 
     // An edit may have landed between the first look and the process reading its files. And a generation never
     // changes, so a process that offers something else must come in as new code does.
-    if ((await isOutdated()) || !isDeepStrictEqual(offer, sidecar.offer?.announced)) {
+    if (
+      (await isOutdated()) ||
+      !isDeepStrictEqual([offer, intercepts], [sidecar.offer?.announced, sidecar.intercepts])
+    ) {
       await discard(incarnation);
       return 'outdated';
     }

@@ -113,7 +113,8 @@ export function timeoutError(
 /** Why a sidecar that has failed by itself takes no call now. */
 export function downError(sidecar: Sidecar): PillionError {
   const { id: extension, error, phase, stopReason } = sidecar;
-  const condition = stopReason ? 'stopped' : phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+  const returning = sidecar.isJoining ? 'still starting' : phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+  const condition = stopReason ? 'stopped' : returning;
   return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
     extension,
     message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,

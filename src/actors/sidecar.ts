@@ -66,6 +66,8 @@ export class Sidecar {
   greeting: Greeting | undefined;
   /** That of its first process. Generations are built on it, so it never changes. */
   offer: AcceptedOffer | undefined;
+  /** The only points at which it answers, if its first process said. It never changes either. */
+  intercepts: ReadonlySet<string> | undefined;
   /** Why it is degraded or stopped. */
   error: PillionError | undefined;
   /** What work that needs it fails with, required or not, once it was taken away. */
@@ -90,6 +92,7 @@ export class Sidecar {
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
+    this.standing$.subscribe(() => this.changes$.next());
   }
 
   get state(): SidecarState {
@@ -99,6 +102,11 @@ export class Sidecar {
 
   get isServing(): boolean {
     return this.state === 'ready' || this.state === 'degraded';
+  }
+
+  /** It may still get into a generation, and takes no call before then. */
+  get isJoining(): boolean {
+    return this.standing$.value === 'staged';
   }
 
   get subscriptions(): readonly Subscription[] {
@@ -171,7 +179,7 @@ export class Sidecar {
   /** The session, if a call may be sent now. */
   sessionFor(required: boolean): Session | undefined {
     const admits = this.phase === 'ready' || (required && this.phase === 'unhealthy');
-    return admits && !this.incarnation?.failing ? this.incarnation?.session : undefined;
+    return admits && !this.isJoining && !this.incarnation?.failing ? this.incarnation?.session : undefined;
   }
 
   /** Observations are still delivered while it drains: they go out before it is asked to stop. */
@@ -195,9 +203,10 @@ export class Sidecar {
     this.incarnation?.output.warn(error);
   }
 
-  /** Whether it is down now, and may come back or get a successor. */
+  /** Whether it is down now, and may come up or get a successor. */
   get isReturning(): boolean {
     return (
+      this.isJoining ||
       this.phase === 'restarting' ||
       this.phase === 'outdated' ||
       (this.isServing && !!this.incarnation?.failing)

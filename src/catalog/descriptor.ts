@@ -107,7 +107,7 @@ export interface Declared {
 export interface Subscription extends Declared {
   /** Lower runs first. */
   readonly priority: number;
-  /** A failure here fails the call, even if the extension as a whole is optional. */
+  /** Whether a failure here fails the call, if the extension is optional. Unwritten, it does at a guard point. */
   readonly required?: boolean;
   /** In place of the point's own. */
   readonly timeoutMs?: number;

@@ -10,7 +10,7 @@ import type { ExtensionDescriptor } from './descriptor.js';
 import { fileSetOf } from './file-set.js';
 import { listFiles, type ListingLimits } from './list-files.js';
 
-const DEFAULT_LIMITS: ListingLimits = { files: 20_000, entries: 200_000 };
+export const DEFAULT_LIMITS: ListingLimits = { files: 20_000, entries: 200_000 };
 /** For all the extensions of one fingerprinter together. */
 const OPEN_FILES = 16;
 const READ_BYTES = 256 * KiB;

@@ -18,12 +18,29 @@ export interface HookPoint<
 > {
   /** Checks what the host passes, and the payload after each change. Its output must be valid input. */
   readonly payload: Schema;
-  /** A stricter check for a payload that an extension has changed. */
+  /** A stricter check for the fields that an extension has changed. */
   readonly replacement?: StandardSchemaV1;
   /** Whether subscribers are asked, one after another. Without a chain they only observe. */
   readonly chain: boolean;
   /** The slot whose one owner has the last word, after the chain. */
   readonly slot?: string;
+  /** In place of `slot`, where the slot depends on the payload. */
+  slotOf?(this: void, payload: StandardSchemaV1.InferOutput<Schema>): string;
+  /**
+   * Whoever is asked here is a guard: no call passes while it is down, unless it is written to be optional, and it is
+   * asked again if the payload changes after it.
+   */
+  readonly guard?: boolean;
+  /** For a format that refuses by a field: whether a replaced payload does. That ends the chain, and `ok` is false. */
+  veto?(this: void, payload: StandardSchemaV1.InferOutput<Schema>): boolean;
+  /**
+   * The guard point that a host passes before this one, and this payload as it has it.
+   * @internal
+   */
+  readonly follows?: {
+    readonly point: string;
+    payload(this: void, payload: StandardSchemaV1.InferOutput<Schema>): unknown;
+  };
   /** Whether subscribers and the slot's owner are told the final payload. */
   readonly observers: boolean;
   /** A point that takes none asks nobody, not even its slot's owner: it is only observed. */

@@ -57,6 +57,11 @@ export interface ConflictRule<Descriptor = unknown, Options = unknown> {
 
 export type Passed = InterceptResult & { readonly isReplaced: boolean };
 
+export interface FirstRound extends Passed {
+  /** Asks again those guards that have passed another form of the payload than this one. */
+  recheck(this: void, payload: unknown): Promise<InterceptResult>;
+}
+
 /** One `invoke`, as its kind sees it. All that it does is on one generation, in the caller's scope and under its signal. */
 export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly contribution: Contribution<Descriptor>;
@@ -65,8 +70,8 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly input: unknown;
   /** The host's options for the kind. */
   readonly options: Options;
-  /** What the caller passed to `invoke`, with any fields that only this kind knows. */
-  readonly callOptions: InvokeOptions & Readonly<Record<string, unknown>>;
+  /** What the caller passed to `invoke`. */
+  readonly callOptions: InvokeOptions;
   readonly scope: string | undefined;
   readonly meta: unknown;
   readonly hooks: HookPoints;
@@ -74,10 +79,14 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly heard: readonly string[];
   /** Runs a hook point's chain. Await each before the next: a call does one thing at a time. */
   intercept(this: void, point: string, payload: unknown): Promise<Passed>;
+  /** The same for a call that later points may still change: its guards are asked again only by `recheck`. */
+  beginIntercept(this: void, point: string, payload: unknown): Promise<FirstRound>;
+  /** Those that were passed over so far, at any point. */
+  readonly skipped: InterceptResult['skipped'];
   /** The extension that owns this contribution's slot, unless that is the contributor itself. */
   readonly owner: string | undefined;
   /** Asks that extension alone, as the slot's owner at this point. */
-  askOwner(this: void, point: string, payload: unknown): Promise<Passed>;
+  askOwner(this: void, point: string, payload: unknown): Promise<FirstRound>;
   /** Waits for the host's own work, such as a question to a person, but rejects as soon as the call is aborted. */
   waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T>;
   /** Rejects with `INVALID_PAYLOAD`, or gives the input as the extension would get it, frozen. */

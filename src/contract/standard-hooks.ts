@@ -12,7 +12,7 @@ const amount = z._default(count, 0);
 const filled = z.string().check(z.minLength(1, 'must not be empty'));
 const passedOn = z
   .string()
-  .check(z.minLength(1, 'must not be empty: the host has to pass it, and a replacement to keep it'));
+  .check(z.minLength(1, 'must not be empty: a replacement has to keep what the host passed'));
 const argumentsText = z._default(
   z.string().check(z.refine(isEmptyOrJsonObject, 'must be empty, or the text of a JSON object')),
   '',
@@ -88,10 +88,19 @@ export const standardHooks = {
     slot: 'provider_response',
     timeoutMs: SLOW_MS,
   }),
-  'tool.before': defineHookPoint(shape(tool, runnableTool)),
-  'tool.after': defineHookPoint(shape({ ...tool, result: text, isError: flag }, runnableTool)),
+  'tool.before': defineHookPoint({
+    ...shape(tool, runnableTool),
+    guard: true,
+    slotOf: (call) => `tool:${call.name}`,
+  }),
+  'tool.after': defineHookPoint({
+    ...shape({ ...tool, result: text, isError: flag }, runnableTool),
+    guard: true,
+  }),
   'permission.decision': defineHookPoint({
     ...shape({ ...tool, readOnly: flag, hostDecision: z.enum(['allow', 'deny']) }, runnableTool),
+    guard: true,
+    follows: { point: 'tool.before', payload: (call) => ({ name: call.name, arguments: call.arguments }) },
     slot: 'permission',
     decisions: ['replace', 'block', 'allow', 'deny'],
     verdict: (payload) => payload.hostDecision === 'allow',

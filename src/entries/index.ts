@@ -16,6 +16,7 @@ export type {
   HostCalls,
   HostSnapshot,
   HostUi,
+  InterceptOptions,
   InterceptResult,
   InvokeOptions,
   Pin,
@@ -25,6 +26,7 @@ export type {
 } from '../host/api.js';
 export { createHost } from '../host/create-host.js';
 export type { HostEvent } from '../host/events.js';
+export { defineTool, type HostTool, type HostToolContext } from '../host/host-tools.js';
 export type { HealthOptions, HostOptions, Timeouts, UiOptions, WorkspaceOptions } from '../host/options.js';
 export type { SidecarState } from '../machines/sidecar.js';
 export { mountCliCommands, type CliMount, type CliMountOptions } from '../mounts/commander.js';
@@ -47,6 +49,7 @@ export { createHttpHandler, type HttpHandler, type HttpHandlerOptions } from '..
 export { toNodeListener, type NodeListener } from '../mounts/node-listener.js';
 export { matchCommand, runCommand } from '../mounts/slash-commands.js';
 export type { CommandMatch, CommandOutcome, CommandSender } from '../mounts/slash-commands.js';
+export type { Progress } from '../protocol/schemas/contributions.js';
 export type { BusEvent } from '../protocol/bus-event.js';
 export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';

@@ -15,16 +15,29 @@ export interface HostedKind {
   readonly options: unknown;
 }
 
+/** The `extension` of the host's own contributions. No extension can have it as its id. */
+export const HOST = '(host)';
+
+/** A contribution that runs in the host's own process. */
+export interface OwnContribution extends Accepted {
+  readonly sidecar?: undefined;
+  run(this: void, input: unknown, context: object): unknown;
+}
+
 /** A contribution that is in force. */
-export interface Entry extends Accepted {
-  readonly sidecar: Sidecar;
+export type Entry = (OwnContribution | (Accepted & { readonly sidecar: Sidecar })) & {
   /** The owner of its slot, if that is another. */
   readonly owner?: Sidecar;
+};
+
+/** Whose it is, as a message says it. */
+export function nameOf({ sidecar }: Entry): string {
+  return sidecar ? `"${sidecar.id}"` : 'the host';
 }
 
 /** One kind's contributions in one generation, after its conflict rule. It never changes. */
 export class ContributionTable {
-  /** In the host's order of extensions, and each extension's own. */
+  /** The host's own, then in the host's order of extensions, and each extension's own. */
   readonly entries: readonly Entry[];
   readonly #diagnostics = new Diagnostics();
   readonly #byName = new Map<string, Entry>();
@@ -33,6 +46,7 @@ export class ContributionTable {
   constructor(
     readonly hosted: HostedKind,
     sidecars: readonly Sidecar[],
+    own: readonly OwnContribution[],
   ) {
     const { name, kind, options } = hosted;
     const { normalize = (it: string) => it, slot, aliases, reserved } = kind.conflicts ?? {};
@@ -44,22 +58,25 @@ export class ContributionTable {
     );
     const ownerOf = ({ listed }: Accepted) =>
       slot === undefined ? undefined : owners.get(`${slot}:${listed.id}`);
-    const offered = sidecars
-      .flatMap((sidecar) =>
-        (sidecar.offer?.contributions ?? [])
-          .filter((accepted) => accepted.kind === name)
-          .map((it): Entry => ({ ...it, sidecar, ...(ownerOf(it) !== sidecar && { owner: ownerOf(it) }) })),
-      )
+    const announced = sidecars.flatMap((sidecar) =>
+      (sidecar.offer?.contributions ?? []).map((accepted): Entry => ({ ...accepted, sidecar })),
+    );
+    const offered = [...own, ...announced]
+      .filter((entry) => entry.kind === name)
+      .map((entry): Entry => (ownerOf(entry) === entry.sidecar ? entry : { ...entry, owner: ownerOf(entry) }))
       .filter((entry) => this.#guarded(entry, () => kind.offers?.(entry.listed, options) ?? true));
 
     const hostsOwn = new Set(this.#guarded(undefined, () => reserved?.(options)?.map(normalize)) || []);
-    const isOwner = (entry: Entry) => ownerOf(entry) === entry.sidecar;
+    const isOwner = (entry: Entry) => !!entry.sidecar && ownerOf(entry) === entry.sidecar;
     const placed = new Set<Entry>();
     // One that joined late takes nothing from those that were serving.
-    const ranked = offered.toSorted((a, b) => a.sidecar.joinedLateIn - b.sidecar.joinedLateIn);
+    const ranked = offered.toSorted(
+      (a, b) => (a.sidecar?.joinedLateIn ?? 0) - (b.sidecar?.joinedLateIn ?? 0),
+    );
     for (const entry of this.#chosen(ranked).toSorted((a, b) => Number(isOwner(b)) - Number(isOwner(a)))) {
       const place = () =>
-        !this.#isOutdone(entry, placed) && this.#takeId(entry, isOwner(entry) ? undefined : hostsOwn);
+        !this.#isOutdone(entry, placed) &&
+        this.#takeId(entry, isOwner(entry) || !entry.sidecar ? undefined : hostsOwn);
       if (this.#guarded(entry, place)) placed.add(entry);
     }
     this.entries = offered.filter((entry) => placed.has(entry));
@@ -76,7 +93,7 @@ export class ContributionTable {
 
   /** Those of an extension that has stopped for good are left out. */
   list(): Contribution[] {
-    return this.entries.filter(({ sidecar }) => !sidecar.stopReason).map(({ listed }) => listed);
+    return this.entries.filter(({ sidecar }) => !sidecar?.stopReason).map(({ listed }) => listed);
   }
 
   get(asked: string): Entry | undefined {
@@ -107,7 +124,7 @@ export class ContributionTable {
     if (choice === undefined) return offered;
     if (choice === false) return [];
     const byId = offered.filter(({ listed }) => this.#normalize(listed.id) === this.#normalize(choice));
-    const chosen = byId.length > 0 ? byId : offered.filter(({ sidecar }) => sidecar.id === choice);
+    const chosen = byId.length > 0 ? byId : offered.filter(({ sidecar }) => sidecar?.id === choice);
     if (chosen.length > 0) return [...new Set([...chosen, ...offered])];
     const advice = suggest(
       choice,
@@ -155,26 +172,31 @@ export class ContributionTable {
     return true;
   }
 
-  #conflict({ listed, sidecar }: Entry, name: string, rival: Entry | undefined, why: string): void {
+  #conflict(entry: Entry, name: string, rival: Entry | undefined, why: string): void {
+    const { listed, sidecar } = entry;
     const {
       name: kind,
       noun,
       kind: { conflicts },
     } = this.hosted;
-    const loser = `${name === listed.id ? 'The' : `The alias "${name}" of the`} ${noun} "${listed.id}" of "${sidecar.id}"`;
-    const winner = rival ? `the ${noun} "${rival.listed.id}" of "${rival.sidecar.id}"` : 'the host';
+    const loser = `${name === listed.id ? 'The' : `The alias "${name}" of the`} ${noun} "${listed.id}" of ${nameOf(entry)}`;
+    const winner = rival ? `the ${noun} "${rival.listed.id}" of ${nameOf(rival)}` : 'the host';
     this.#diagnostics.add(
-      sidecar.id,
+      sidecar?.id,
       () =>
         new PillionError('CONTRIBUTION_CONFLICT', {
-          extension: sidecar.id,
+          extension: sidecar?.id,
           message: plainText(`${loser} is left out in favour of ${winner}: ${why}.`),
           hint: conflicts?.exclusive
             ? `Run only one of them${conflicts.choice ? `, or choose with the host's contributions.${kind} option` : ''}.`
-            : rival
+            : rival?.sidecar && sidecar
               ? "Change one of them. The extension that comes first in the host's list wins, unless it started too late."
               : 'Give it another name.',
-          details: { kind, id: listed.id, claimants: rival ? [rival.sidecar.id, sidecar.id] : [sidecar.id] },
+          details: {
+            kind,
+            id: listed.id,
+            claimants: [...(rival ? [rival.listed.extension] : []), listed.extension],
+          },
         }),
     );
   }
@@ -185,9 +207,9 @@ export class ContributionTable {
       return rule();
     } catch (thrown) {
       const { name, noun } = this.hosted;
-      this.#diagnostics.add(entry?.sidecar.id, () =>
+      this.#diagnostics.add(entry?.sidecar?.id, () =>
         toPillionError(thrown, 'INVALID_OPTIONS', {
-          extension: entry?.sidecar.id,
+          extension: entry?.sidecar?.id,
           doing: `A rule of the kind "${name}" threw${entry ? ` on the ${noun} "${entry.listed.id}"` : ''}`,
           hint: "The fault is in the kind's definition.",
         }),

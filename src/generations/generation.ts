@@ -1,21 +1,19 @@
 import type { Sidecar } from '../actors/sidecar.js';
-import type { HookPoint, HookPoints } from '../contract/hook-point.js';
-import { byCodeUnit } from '../protocol/collections.js';
 import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
-import type { Route, Step } from '../streams/chain.js';
 import type { HostProvider } from '../streams/host-provider.js';
-import type { ObserverQueue } from '../streams/observer-queue.js';
+import type { Route } from '../streams/route.js';
 import type { Itinerary } from './admission.js';
-import { ContributionTable, type HostedKind } from './contributions.js';
+import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
+import { ownerSteps, routeOf, type RouteParts } from './routes.js';
 
-export interface GenerationParts {
-  readonly hooks: HookPoints;
+export interface GenerationParts extends RouteParts {
   readonly hostedKinds: readonly HostedKind[];
+  /** The host's own. */
+  readonly contributions: readonly OwnContribution[];
   readonly providers: Readonly<Record<string, HostProvider>>;
-  observerQueue(sidecar: Sidecar): ObserverQueue;
 }
 
 /** Whom an invoke of some kind may use besides its contributor, and at which hook points. */
@@ -28,8 +26,8 @@ type Serving = Member & { readonly sidecar: Sidecar };
 /** One consistent set of sidecars, with all that is needed to route a call through them. It never changes. */
 export class Generation {
   readonly sidecars: readonly Sidecar[];
-  /** The same, each before all that it depends on. */
-  readonly dependentsFirst: readonly Sidecar[];
+  /** Those, and the guards that were still starting, each before all that it depends on. */
+  readonly held: readonly Sidecar[];
   readonly models: ModelCatalog;
   /** Why contributions were left out. */
   readonly diagnostics: readonly PillionError[];
@@ -37,27 +35,36 @@ export class Generation {
   readonly tables: ReadonlyMap<string, ContributionTable>;
   readonly #passages = new Map<string, Passage>();
   readonly #ranks: ReadonlyMap<Sidecar, number>;
-  readonly #hooks: HookPoints;
-  readonly #routes: ReadonlyMap<string, Route>;
+  readonly #routes: Map<string, Route>;
 
   constructor(
     readonly number: number,
-    members: readonly Member[],
-    parts: GenerationParts,
+    private readonly members: readonly Member[],
+    private readonly parts: GenerationParts,
   ) {
     const serving = members.filter(
       (member): member is Serving => member.sidecar?.standing$.value === 'active',
     );
     this.sidecars = serving.map(({ sidecar }) => sidecar);
-    this.dependentsFirst = serving.toSorted((a, b) => b.rank - a.rank).map(({ sidecar }) => sidecar);
     this.#ranks = new Map(serving.map(({ sidecar, rank }) => [sidecar, rank]));
-    this.#hooks = parts.hooks;
     this.models = new ModelCatalog(this.sidecars, parts.providers);
+    const present = new Set(this.sidecars);
     this.#routes = new Map(
-      Object.entries(parts.hooks).map(([name, point]) => [name, routeOf(name, point, serving, parts)]),
+      Object.entries(parts.hooks).map(([name, point]) => [
+        name,
+        routeOf(name, point, members, present, parts),
+      ]),
     );
+    for (const { starting } of this.#routes.values())
+      for (const { sidecar } of starting) present.add(sidecar);
+    this.held = members
+      .toSorted((a, b) => b.rank - a.rank)
+      .flatMap(({ sidecar }) => (sidecar && present.has(sidecar) ? [sidecar] : []));
     this.tables = new Map(
-      parts.hostedKinds.map((kind) => [kind.name, new ContributionTable(kind, this.sidecars)]),
+      parts.hostedKinds.map((kind) => [
+        kind.name,
+        new ContributionTable(kind, this.sidecars, parts.contributions),
+      ]),
     );
     this.diagnostics = [...this.sidecars.map(({ offer }) => offer), ...this.tables.values()].flatMap(
       (source) => source?.diagnostics ?? [],
@@ -77,9 +84,9 @@ export class Generation {
     const known = this.#passages.get(name);
     if (known) return known;
     const { kind, options } = this.contributions(name).hosted;
-    const routes = (kind.passes?.(options, this.#hooks) ?? [])
+    const routes = (kind.passes?.(options, this.parts.hooks) ?? [])
       .flatMap((point) => this.#routes.get(point) ?? [])
-      .filter(({ sidecars }) => sidecars.length > 0);
+      .filter(({ sidecars, absent }) => sidecars.length + absent.length > 0);
     const passage = {
       heard: routes.map((route) => route.name),
       steps: routes.flatMap(({ steps }) => steps),
@@ -96,74 +103,23 @@ export class Generation {
 
   /** A hook point's route with nobody on it but the owner of a contribution's slot. */
   ownerRoute(name: string, owner: Sidecar | undefined, slot: string): Route {
-    const { point } = this.route(name);
+    const route = this.route(name);
     const sidecars = owner ? [owner] : [];
-    return { name, point, steps: ownerSteps(name, point, slot, sidecars), observers: [], sidecars };
+    const step = ownerSteps(name, route.point, sidecars).get(slot);
+    const nobody = { starting: [], absent: [], owners: new Map(), observers: [] };
+    return { ...route, ...nobody, steps: step ? [step] : [], sidecars };
   }
 
   route(name: string): Route {
     const route = this.#routes.get(name);
+    if (route?.starting.some(({ sidecar }) => !sidecar.isJoining)) {
+      this.#routes.set(name, routeOf(name, route.point, this.members, new Set(this.sidecars), this.parts));
+      return this.route(name);
+    }
     if (route) return route;
     throw new PillionError('UNKNOWN_HOOK_POINT', {
       message: `This host has no hook point "${name}". ${suggest(String(name), this.#routes.keys())}`,
       hint: "Use a name from the host's `hooks` option, which defaults to the standard 17.",
     });
   }
-}
-
-function routeOf(name: string, point: HookPoint, members: readonly Serving[], parts: GenerationParts): Route {
-  const what = `"${name}"`;
-  const subscribers = members
-    .flatMap(({ id, entry, required, sidecar }) =>
-      sidecar.subscriptions
-        .filter((subscription) => subscription.name === name)
-        .map((subscription) => ({
-          id: subscription.handler === undefined ? id : '',
-          priority: entry.priority ?? subscription.priority,
-          step: {
-            sidecar,
-            what,
-            phase: 'chain',
-            subscription,
-            required: required || !!subscription.required,
-            timeoutMs: subscription.timeoutMs ?? point.timeoutMs,
-          } satisfies Step,
-        })),
-    )
-    .sort((a, b) => a.priority - b.priority || byCodeUnit(a.id, b.id))
-    .map(({ step }): Step => step);
-
-  const owners = ownerSteps(
-    name,
-    point,
-    point.slot,
-    members.map(({ sidecar }) => sidecar),
-  );
-
-  const concerned = new Map(
-    [...owners, ...subscribers].map(({ sidecar, timeoutMs }) => [sidecar, timeoutMs]),
-  );
-  return {
-    name,
-    point,
-    steps: point.decisions.length === 0 ? [] : [...(point.chain ? subscribers : []), ...owners],
-    observers: [...concerned].map(([sidecar, timeoutMs]) => ({
-      queue: parts.observerQueue(sidecar),
-      timeoutMs,
-    })),
-    sidecars: [...concerned.keys()],
-  };
-}
-
-function ownerSteps(
-  name: string,
-  point: HookPoint,
-  slot: string | undefined,
-  sidecars: readonly Sidecar[],
-): Step[] {
-  return sidecars.flatMap((sidecar): Step[] => {
-    const claim = sidecar.spec.extension.slots.find((it) => it.name === slot);
-    const timeoutMs = claim?.timeoutMs ?? point.timeoutMs;
-    return claim ? [{ sidecar, what: `"${name}"`, phase: 'slot', required: true, timeoutMs }] : [];
-  });
 }

@@ -99,8 +99,8 @@ export class Holds {
 
   #drop(generation: Generation): void {
     this.#holds.delete(generation);
-    const stillHeld = new Set([...this.#holds.keys()].flatMap(({ sidecars }) => sidecars));
+    const stillHeld = new Set([...this.#holds.keys()].flatMap(({ held }) => held));
     this.events.emit({ type: 'generation.drained', generation: generation.number });
-    for (const sidecar of generation.dependentsFirst) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
+    for (const sidecar of generation.held) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
   }
 }

@@ -1,13 +1,16 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
 import type { Selected } from '../catalog/host-link.js';
-import type { Dialect } from '../protocol/dialect.js';
+import type { Dialect, PresumedPoints } from '../protocol/dialect.js';
 import type { PillionError } from '../protocol/errors.js';
 
 /** An extension as a host names it. Naming a folder is the consent to run it. */
 export interface ExtensionEntry {
   readonly path: string;
-  /** The host does not start, and no call passes, without it. A manifest that says so cannot be overruled. */
+  /**
+   * `true`: the host does not start, and no call passes, without it. `false`: calls may pass while it is down, even
+   * where it guards. A manifest's `true` cannot be overruled.
+   */
   readonly required?: boolean;
   /** In place of the manifest's. Lower runs first. */
   readonly priority?: number;
@@ -41,6 +44,8 @@ export interface Candidate {
   readonly error?: PillionError;
   /** With an error: whether the host cannot do without it, if that is known all the same. */
   readonly isGuard?: boolean;
+  /** Where it is taken to subscribe, beyond what a readable manifest says. */
+  readonly presumed?: PresumedPoints;
 }
 
 /** A listed extension, running or not. The members of the active generation are what a snapshot shows. */

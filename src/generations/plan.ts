@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { resolveDependencies, type Need } from '../catalog/dependencies.js';
 import { PillionError } from '../protocol/errors.js';
 import { misfitsOf, slotConflicts, type Vocabulary } from './fit.js';
+import { isClosed, presumedSubscriptions } from './guards.js';
 import type { Candidate, Member } from './member.js';
 
 export type StartReason =
@@ -76,18 +77,15 @@ export function makePlan(request: PlanRequest): Plan {
   );
   const critical = spread(ordered, needsOf, (it) => {
     const predecessor = predecessorOf(it);
-    // A guard whose manifest cannot be read is still a guard, even while it is down.
-    const declared = (it.reading ?? predecessor?.reading)?.descriptor.subscriptions ?? [];
-    const guards = [...declared, ...(predecessor?.sidecar?.offer?.announced.subscriptions ?? [])].some(
-      (its) => its.required,
-    );
+    const isWritten = !!it.reading?.descriptor.subscriptions.some((its) => its.required);
+    const guards = isWritten || (!!predecessor && isUnprovenGuard(it, predecessor, vocabulary));
     const mayBeGuard = isStart && !!it.error && it.isGuard === undefined;
     return required.has(it.id) || guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 
   const intents = new Map<string, Intent>();
   for (const candidate of ordered) {
-    const { id, entry, reading } = candidate;
+    const { id, entry, reading, presumed } = candidate;
     const predecessor = predecessorOf(candidate);
     const dependencies = needsOf(candidate).flatMap((need) => intents.get(need.id) ?? []);
     const misfits = reading ? misfitsOf(reading.descriptor, vocabulary) : [];
@@ -103,6 +101,7 @@ export function makePlan(request: PlanRequest): Plan {
       id,
       entry,
       reading,
+      presumed,
       error,
       required: required.has(id),
       dependencyStamp: stampOf(dependencies),
@@ -160,6 +159,16 @@ function whyStart(
     sidecar.stopReason === 'not-restartable' &&
     sidecar.standing$.value === 'active';
   return staysDown || sidecar.stopReason === 'nothing-to-run' ? undefined : 'stopped';
+}
+
+/** It was a guard, and no manifest says now whether it still is. To leave it out could open the point. */
+function isUnprovenGuard(candidate: Candidate, predecessor: Member, { hooks }: Vocabulary): boolean {
+  if (candidate.reading && !candidate.reading.descriptor.subscribesAtStart) return false;
+  const announced = predecessor.sidecar?.offer?.announced.subscriptions;
+  const known =
+    announced ??
+    (candidate.reading || !predecessor.reading ? [] : presumedSubscriptions(predecessor, 'failed'));
+  return known.some((subscription) => isClosed(candidate, subscription, hooks));
 }
 
 function isMarkedRequired({ entry, reading }: Candidate): boolean {

@@ -46,17 +46,16 @@ export class Roster {
     private entries: readonly ExtensionEntry[],
     private readonly surroundings: RosterSurroundings,
   ) {
-    const surveyor = new Surveyor(surroundings.dialects, surroundings.kinds);
+    const surveyor = new Surveyor(surroundings.dialects, surroundings);
     this.listing = new Listing({
       surveyor,
       watcher: surroundings.watcher,
       catalog: surroundings.catalog,
       members: () => this.members,
       foldersInUse: () =>
-        [
-          ...this.sidecars.values(),
-          ...[...surroundings.holds.live.keys()].flatMap(({ sidecars }) => sidecars),
-        ].map(({ spec }) => spec.extension.folder),
+        [...this.sidecars.values(), ...[...surroundings.holds.live.keys()].flatMap(({ held }) => held)].map(
+          ({ spec }) => spec.extension.folder,
+        ),
     });
     this.#stagingSurroundings = { ...surroundings, surveyor, nextKey: (id) => `${id}@${++this.#serial}` };
   }

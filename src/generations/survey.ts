@@ -1,21 +1,22 @@
 import { checkConfig } from '../catalog/config-check.js';
 import { checkDeclaredContributions } from '../catalog/contribution-check.js';
-import type { Kinds } from '../contract/kind.js';
 import type { ExtensionDescriptor } from '../catalog/descriptor.js';
 import { Fingerprinter } from '../catalog/fingerprint.js';
 import { asError, readManifest, type ReadManifest } from '../catalog/read-manifest.js';
-import type { Dialect, Dialects } from '../protocol/dialect.js';
+import type { Dialect, Dialects, PresumedPoints } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
+import type { Vocabulary } from './fit.js';
 import type { Candidate, ExtensionEntry, ListedEntry, Reading } from './member.js';
 
 /** Reads listed folders: their manifests, and a fingerprint of their files. */
 export class Surveyor {
   readonly #fingerprinter = new Fingerprinter();
   readonly #manifests = new Map<string, ReadManifest<Dialect>>();
+  readonly #presumed = new Map<string, { readonly files: string; readonly points?: PresumedPoints }>();
 
   constructor(
     private readonly dialects: Dialects,
-    private readonly kinds: Kinds,
+    private readonly vocabulary: Vocabulary,
   ) {}
 
   /**
@@ -33,12 +34,13 @@ export class Surveyor {
       await selected?.admit(descriptor);
       id = descriptor.id;
       const reading = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
+      const presumed = await this.#presume(reading);
       try {
         if (!selected) await checkConfig(descriptor, entry.config);
-        await checkDeclaredContributions(descriptor, this.kinds);
-        return { id, entry, reading };
+        await checkDeclaredContributions(descriptor, this.vocabulary.kinds);
+        return { id, entry, reading, presumed };
       } catch (thrown) {
-        return { id, entry, reading, error: asError(thrown, path), isGuard: false };
+        return { id, entry, reading, presumed, error: asError(thrown, path), isGuard: false };
       }
     } catch (thrown) {
       const error = asError(thrown, path);
@@ -66,7 +68,16 @@ export class Surveyor {
   retain(entries: readonly ExtensionEntry[]): void {
     const folders = new Set(entries.map(({ path }) => path));
     this.#fingerprinter.retain(folders);
-    for (const folder of this.#manifests.keys()) if (!folders.has(folder)) this.#manifests.delete(folder);
+    for (const cache of [this.#manifests, this.#presumed])
+      for (const folder of cache.keys()) if (!folders.has(folder)) cache.delete(folder);
+  }
+
+  async #presume({ descriptor, dialect, stamps: { files } }: Reading): Promise<PresumedPoints | undefined> {
+    const known = this.#presumed.get(descriptor.folder);
+    if (known?.files === files) return known.points;
+    const points = await dialect.presumeGuards?.(descriptor, this.vocabulary.hooks);
+    this.#presumed.set(descriptor.folder, { files, points });
+    return points;
   }
 
   async #manifestIn(folder: string): Promise<ReadManifest<Dialect>> {
@@ -76,7 +87,7 @@ export class Surveyor {
   }
 
   async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Reading['stamps']> {
-    const { required = false, priority, config, env, restart } = entry;
+    const { required, priority, config, env, restart } = entry;
     return {
       manifest: JSON.stringify(descriptor),
       config: JSON.stringify({ required, priority, config, env, restart }),

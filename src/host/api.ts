@@ -11,6 +11,7 @@ import type { SidecarState } from '../machines/sidecar.js';
 import type { BusEvent } from '../protocol/bus-event.js';
 import type { ActionResult } from '../protocol/dialect.js';
 import type { ErrorJson } from '../protocol/errors.js';
+import type { Progress } from '../protocol/schemas/contributions.js';
 import type { ModelRequestInput } from '../protocol/schemas/provider.js';
 import type { ScopedWorkspace, Workspace } from '../services/workspace/api.js';
 import type { Skip } from '../streams/chain.js';
@@ -28,12 +29,19 @@ export interface CallOptions {
   readonly meta?: unknown;
 }
 
+export interface InterceptOptions extends CallOptions {
+  /** Names the call for hooks, as `ctx.callId`, and for events. For a tool call, pass the id that the model gave it. */
+  readonly callId?: string;
+}
+
 export interface StreamOptions extends CallOptions {
   /** One of the model's `efforts`. */
   readonly effort?: string;
 }
 
-export interface InvokeOptions<Name extends string = string> extends CallOptions {
+export interface InvokeOptions<Name extends string = string> extends InterceptOptions {
+  /** Hears what the contribution reports with `ctx.progress`, until the call ends. */
+  readonly onProgress?: (progress: Progress) => void;
   /** Default: the kind's default operation. */
   readonly operation?: Name;
   /** The time for the contribution's answer, or the longest silence of its stream, in place of the operation's. */
@@ -52,7 +60,7 @@ export interface InterceptResult<Point extends HookPoint = HookPoint> {
   /** After every replacement. */
   readonly payload: PayloadOf<Point>;
   readonly generation: number;
-  /** Optional extensions that failed, or were down. */
+  /** Optional extensions that were passed over: they failed, were down, or had not started. */
   readonly skipped: readonly Skip[];
   readonly reason?: string;
   /** The id of the extension that decided the outcome. */
@@ -61,17 +69,17 @@ export interface InterceptResult<Point extends HookPoint = HookPoint> {
 
 /** What a host and a pin share. */
 export interface HostCalls<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds> {
-  /** Runs a hook point's chain. Rejects when a required extension fails. */
+  /** Runs a hook point's chain. Rejects when a guard or a required extension fails. */
   intercept<Name extends keyof Hooks & string>(
     point: Name,
     payload: PayloadInputOf<Hooks[Name]>,
-    options?: CallOptions,
+    options?: InterceptOptions,
   ): Promise<InterceptResult<Hooks[Name]>>;
   /** Tells a hook point's observers, and asks nobody. It never waits for them. */
   emit<Name extends keyof Hooks & string>(
     point: Name,
     payload: PayloadInputOf<Hooks[Name]>,
-    options?: Omit<CallOptions, 'signal'>,
+    options?: Omit<InterceptOptions, 'signal'>,
   ): void;
   /** Puts an event on the bus, for the host's listeners and the extensions that want it. Returns its number, and never waits. */
   publish(kind: string, payload?: unknown, options?: Omit<CallOptions, 'signal'>): number;

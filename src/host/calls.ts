@@ -5,16 +5,18 @@ import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
 import { compiled } from '../protocol/compiled.js';
-import { abortError, PillionError } from '../protocol/errors.js';
+import { abortError, PillionError, toPillionError } from '../protocol/errors.js';
+import type { Progress } from '../protocol/schemas/contributions.js';
 import { validate, type Validation } from '../protocol/validate.js';
 import { Call, type Work } from '../protocol/work.js';
 import { ModelStream } from '../streams/model-stream.js';
 import { observerLimits } from '../streams/observer-queue.js';
 import type { Demand } from '../streams/ordered-chunks.js';
+import { ownerFor, type Route } from '../streams/route.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
-import type { CallOptions, InterceptResult, InvokeOptions, StreamOptions } from './api.js';
-import { abortOn, checkCallOptions } from './call-options.js';
-import { interceptOn, tellObservers } from './interception.js';
+import type { CallOptions, InterceptOptions, InterceptResult, InvokeOptions, StreamOptions } from './api.js';
+import { abortOn, checkCallOptions, type CallMethod } from './call-options.js';
+import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { Runtime } from './runtime.js';
@@ -41,33 +43,35 @@ export class Calls {
     private readonly origin: Origin,
   ) {}
 
-  async intercept(point: string, value: unknown, options?: CallOptions): Promise<InterceptResult> {
+  async intercept(point: string, value: unknown, options?: InterceptOptions): Promise<InterceptResult> {
     const { runtime } = this;
     const checked = validate(compiled(this.#current().route(point).point.payload), value, 'payload');
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    const call = this.#begin(options);
+    const call = this.#begin('intercept', options);
     const unlisten = abortOn(call, options?.signal);
     let hold: Hold | undefined;
     try {
-      const taking = this.#take('call', point, call, (generation) => generation.route(point));
+      const taking = this.#take('call', point, call, (generation) =>
+        withOwner(generation.route(point), early?.value),
+      );
       hold = taking instanceof Promise ? await taking : taking;
       const { generation } = hold;
       // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
       const payload = early ?? payloadOf(point, await checked);
       if (call.failure) throw call.failure;
-      return await interceptOn(runtime, generation.route(point), payload, call, generation.number);
+      return await new Interception(runtime, generation, generation.route(point), payload, call).run();
     } finally {
       unlisten?.();
       if (hold) runtime.holds.release(hold);
     }
   }
 
-  emit(point: string, value: unknown, options?: CallOptions): void {
+  emit(point: string, value: unknown, options?: InterceptOptions): void {
     const { runtime } = this;
     const generation = this.#current();
     const route = generation.route(point);
     const checked = validate(compiled(route.point.payload), value, 'payload');
-    const call = this.#begin(options);
+    const call = this.#begin('emit', options);
     const isPinned = this.origin.generation() !== undefined;
     if (!(checked instanceof Promise) && (isPinned || !isVacating(runtime.holds, route.sidecars))) {
       call.generation = generation;
@@ -95,12 +99,13 @@ export class Calls {
   publish(kind: string, payload: unknown, options?: CallOptions): number {
     // A released pin throws here.
     this.origin.generation();
-    return publishOn(this.runtime, kind, payload, this.#begin(options));
+    return publishOn(this.runtime, kind, payload, this.#begin('publish', options));
   }
 
   stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
     const { runtime } = this;
     return this.#stream(
+      'stream',
       model,
       options,
       (generation) => itineraryOf(generation.models.find(model), runtime),
@@ -134,7 +139,7 @@ export class Calls {
     const operation = options?.operation ?? defaultOperation;
     if (!operations?.[operation]?.streams) return this.#invoke(kind, id, input, options);
     const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
-    return this.#stream(`${kind}/${id}`, options, targetIn, (generation, call, demand) =>
+    return this.#stream('invoke', `${kind}/${id}`, options, targetIn, (generation, call, demand) =>
       invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
     );
   }
@@ -146,7 +151,7 @@ export class Calls {
     options: InvokeOptions | undefined,
   ): Promise<unknown> {
     const { runtime } = this;
-    const call = this.#begin(options);
+    const call = this.#begin('invoke', options);
     const unlisten = abortOn(call, options?.signal);
     const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
     let hold: Hold | undefined;
@@ -161,6 +166,7 @@ export class Calls {
   }
 
   #stream<T>(
+    method: CallMethod,
     name: string,
     options: CallOptions | undefined,
     itineraryIn: (generation: Generation) => Itinerary,
@@ -170,7 +176,7 @@ export class Calls {
     return new ModelStream(
       (demand) =>
         new Observable<T>((subscriber) => {
-          const call = this.#begin(options);
+          const call = this.#begin(method, options);
           const unlisten = abortOn(call, options?.signal);
           subscriber.add(unlisten);
           const taking = this.#take('stream', name, call, itineraryIn);
@@ -191,13 +197,15 @@ export class Calls {
     return this.origin.generation() ?? active;
   }
 
-  #begin(options: CallOptions | undefined): Call {
-    checkCallOptions(options);
+  #begin(method: CallMethod, options: InvokeOptions | undefined): Call {
+    checkCallOptions(method, options);
     const { origin } = this;
-    const { scope = origin.scope, meta = origin.meta, signal } = options ?? {};
+    const { scope = origin.scope, meta = origin.meta, signal, callId, onProgress } = options ?? {};
     if (signal?.aborted) throw abortError(signal);
     const call = new Call(scope, meta, origin.depth);
     if (origin.outer) call.outer = origin.outer;
+    call.callId = callId;
+    call.onProgress = onProgress && contained(onProgress, this.runtime);
     return call;
   }
 
@@ -229,6 +237,23 @@ export class Calls {
       this.origin.took ? { ...itineraryIn(it), sidecars: [...holds.vacating] } : itineraryIn(it);
     return admit(holds, widened, call, settings.clock, take);
   }
+}
+
+function withOwner(route: Route, payload: unknown): Itinerary {
+  const owner = payload === undefined ? undefined : ownerFor(route, payload);
+  return owner ? { steps: [...route.steps, owner], sidecars: [...route.sidecars, owner.sidecar] } : route;
+}
+
+/** It is called as a pipe is read, which a throw would break off. The first is reported. */
+function contained(onProgress: (progress: Progress) => unknown, { events }: Runtime): Call['onProgress'] {
+  let hasThrown = false;
+  return (progress) => {
+    new Promise((resolve) => resolve(onProgress(progress))).catch((thrown: unknown) => {
+      const facts = { doing: "The caller's `onProgress` threw", hint: 'Catch its errors. The call goes on.' };
+      if (!hasThrown) events.warn(toPillionError(thrown, 'INVALID_OPTIONS', facts));
+      hasThrown = true;
+    });
+  };
 }
 
 function payloadOf(point: string, checked: Validation<unknown>): LazyPayload {

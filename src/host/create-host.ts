@@ -8,6 +8,7 @@ import { within } from '../protocol/clock.js';
 import { PillionError } from '../protocol/errors.js';
 import { invalidOptions } from '../protocol/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
+import { acceptHostTools } from './host-tools.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
 import { callsFrom, createPin } from './pin.js';
@@ -32,6 +33,10 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   let stopping: Promise<void> | undefined;
 
   async function start(): Promise<ReloadReport> {
+    if (Object.keys(settings.tools).length > runtime.contributions.length) {
+      runtime.contributions.push(...(await acceptHostTools(runtime)));
+      if (stopping) throw hostStopped();
+    }
     const report = await supervisor.reload({ cause: 'start' });
     if (runtime.isStopped) throw hostStopped();
     const [failure] = report.failed;

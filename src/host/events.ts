@@ -6,6 +6,7 @@ import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
 import type { LogEntry, Ruling } from '../protocol/dialect.js';
 import type { ErrorJson, PillionError } from '../protocol/errors.js';
 import type { RewindReport } from '../services/workspace/api.js';
+import type { Skip } from '../streams/chain.js';
 import type { UiEvent } from '../ui/events.js';
 
 /** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */
@@ -15,6 +16,8 @@ export type ReloadCause = 'start' | 'request' | 'watch' | 'join' | 'recovery';
 export interface StepTrace {
   readonly extension: string;
   readonly phase: 'chain' | 'slot';
+  /** It was asked again, about the call's final form. */
+  readonly recheck?: true;
   readonly durationMs: number;
   readonly decision?: Ruling['decision'];
   /** Why it was skipped, or failed the call. */
@@ -25,6 +28,7 @@ interface CallFacts {
   readonly generation: number;
   readonly durationMs: number;
   readonly scope?: string;
+  readonly callId?: string;
   readonly error?: ErrorJson;
 }
 
@@ -72,6 +76,8 @@ type EventBody =
       readonly operation: string;
       readonly extension: string;
       readonly outcome: 'completed' | 'cancelled' | 'failed';
+      /** Those that were passed over at any hook point on its way, if any were. */
+      readonly skipped?: readonly Skip[];
       /** Of an operation that streams. */
       readonly chunks?: number;
     })

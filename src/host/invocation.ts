@@ -1,13 +1,15 @@
 import { freeze } from 'immer';
-import type { Invocation, Passed } from '../contract/kind.js';
+import type { FirstRound, Invocation, Passed } from '../contract/kind.js';
 import { compiled } from '../protocol/compiled.js';
 import { toPillionError, type PillionError } from '../protocol/errors.js';
 import { validate } from '../protocol/validate.js';
 import type { Call } from '../protocol/work.js';
-import type { Route } from '../streams/chain.js';
+import type { Skip } from '../streams/chain.js';
+import type { Route } from '../streams/route.js';
 import { invalidPayload, LazyPayload } from '../streams/ruling.js';
-import type { InvokeOptions } from './api.js';
-import { interceptOn } from './interception.js';
+import type { InterceptResult, InvokeOptions } from './api.js';
+import { runInHost } from './host-tools.js';
+import { Interception } from './interception.js';
 import type { Runtime } from './runtime.js';
 import type { Checked, Target } from './target.js';
 
@@ -21,7 +23,8 @@ export class RunningInvocation implements Invocation {
   readonly #call: Call;
   /** What `check` gave last. */
   #approved: Checked | undefined;
-  readonly callOptions: Invocation['callOptions'];
+  readonly callOptions: InvokeOptions;
+  readonly skipped: Skip[] = [];
 
   constructor(
     runtime: Runtime,
@@ -34,7 +37,7 @@ export class RunningInvocation implements Invocation {
     this.#target = target;
     this.#checked = checked;
     this.#call = call;
-    this.callOptions = (options ?? NO_OPTIONS) as Invocation['callOptions'];
+    this.callOptions = options ?? NO_OPTIONS;
   }
 
   get contribution() {
@@ -73,21 +76,26 @@ export class RunningInvocation implements Invocation {
     return this.#target.heard;
   }
 
-  readonly intercept = async (point: string, payload: unknown): Promise<Passed> =>
-    this.#run(this.#target.generation.route(point), payload);
+  readonly intercept = async (point: string, payload: unknown): Promise<Passed> => {
+    const { interception, given } = await this.#interception(this.#target.generation.route(point), payload);
+    return this.#passed(await interception.run(), given);
+  };
 
-  readonly askOwner = async (point: string, payload: unknown): Promise<Passed> => {
+  readonly beginIntercept = async (point: string, payload: unknown): Promise<FirstRound> =>
+    this.#firstRound(this.#target.generation.route(point), payload);
+
+  readonly askOwner = async (point: string, payload: unknown): Promise<FirstRound> => {
     const { generation, entry, hosted } = this.#target;
     const slot = `${hosted.kind.conflicts?.slot}:${entry.listed.id}`;
-    return this.#run(generation.ownerRoute(point, entry.owner, slot), payload);
+    return this.#firstRound(generation.ownerRoute(point, entry.owner, slot), payload);
   };
 
   get conceal() {
-    return (json: unknown) => this.#target.sidecar.conceal(json);
+    return (json: unknown) => this.#target.sidecar?.conceal(json);
   }
 
   get show() {
-    return (text: string) => this.#target.sidecar.incarnation?.output.show(text) ?? text;
+    return (text: string) => this.#target.sidecar?.incarnation?.output.show(text) ?? text;
   }
 
   get check() {
@@ -102,10 +110,12 @@ export class RunningInvocation implements Invocation {
   readonly proceed = async (input: unknown): Promise<unknown> => {
     const target = this.#target;
     const { order } = this.#known(input) ?? (await target.checkInput(input));
+    const { entry } = target;
     // Only a session that has made an offer has contributions, and it can invoke them.
-    return target.checkOutput(
-      await target.sidecar.ask(target, this.#call, (session, work) => session.invoke!(order, work)),
-    );
+    const answer = await (entry.sidecar
+      ? entry.sidecar.ask(target, this.#call, (session, work) => session.invoke!(order, work))
+      : runInHost(this.#runtime, entry.run, order, target, this.#call));
+    return target.checkOutput(answer);
   };
 
   waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T> {
@@ -123,15 +133,36 @@ export class RunningInvocation implements Invocation {
     return input === this.#approved?.value ? this.#approved : undefined;
   }
 
-  async #run(route: Route, payload: unknown): Promise<Passed> {
-    const checked = await validate(compiled(route.point.payload), payload, 'payload');
-    if (checked.problem !== undefined) throw invalidPayload(route.name, checked.problem);
+  async #firstRound(route: Route, payload: unknown): Promise<FirstRound> {
+    const { interception, given } = await this.#interception(route, payload);
+    return {
+      ...this.#passed(await interception.runFirstRound(), given),
+      recheck: async (final) =>
+        this.#passed(await interception.recheck(await checkPayload(route, final)), given),
+    };
+  }
+
+  async #interception(route: Route, payload: unknown) {
+    const given = await checkPayload(route, payload);
     if (this.#call.failure) throw this.#call.failure;
-    const { number } = this.#target.generation;
-    const given = new LazyPayload(route.name, checked.value);
-    const result = await interceptOn(this.#runtime, route, given, this.#call, number);
+    return {
+      given,
+      interception: new Interception(this.#runtime, this.#target.generation, route, given, this.#call),
+    };
+  }
+
+  #passed(result: InterceptResult, given: LazyPayload): Passed {
+    const isNews = ({ extension, code }: Skip) =>
+      !this.skipped.some((known) => known.extension === extension && known.code === code);
+    for (const skip of result.skipped) if (isNews(skip)) this.skipped.push(skip);
     return { ...result, isReplaced: result.payload !== given.value };
   }
+}
+
+async function checkPayload({ name, point }: Route, payload: unknown): Promise<LazyPayload> {
+  const checked = await validate(compiled(point.payload), payload, 'payload');
+  if (checked.problem !== undefined) throw invalidPayload(name, checked.problem);
+  return new LazyPayload(name, checked.value);
 }
 
 /** One invoke that does not stream, on one generation. */
@@ -143,18 +174,20 @@ export async function invokeOn(
   options: InvokeOptions | undefined,
 ): Promise<unknown> {
   const began = runtime.settings.clock.now();
+  let invocation: RunningInvocation | undefined;
   try {
     const checking = target.checkInput(input);
     const checked = checking instanceof Promise ? await checking : checking;
-    const invocation = new RunningInvocation(runtime, target, checked, call, options);
+    invocation = new RunningInvocation(runtime, target, checked, call, options);
     const { authorize, around } = target.hosted.kind;
     authorize?.(invocation);
     const output = await (around ? around(invocation) : invocation.proceed(checked.value));
-    reportInvoke(runtime, target, call, began, 'completed');
+    reportInvoke(runtime, target, call, began, 'completed', undefined, invocation.skipped);
     return output;
   } catch (thrown) {
     const error = asRefusal(thrown, target);
-    reportInvoke(runtime, target, call, began, error.code === 'ABORTED' ? 'cancelled' : 'failed', error);
+    const outcome = error.code === 'ABORTED' ? 'cancelled' : 'failed';
+    reportInvoke(runtime, target, call, began, outcome, error, invocation?.skipped);
     throw error;
   }
 }
@@ -169,10 +202,11 @@ export function asRefusal(thrown: unknown, { what }: Target): PillionError {
 export function reportInvoke(
   { events, settings }: Runtime,
   { hosted, entry, operation, generation }: Target,
-  { scope, progress }: Call,
+  { scope, callId, progress }: Call,
   began: number,
   outcome: 'completed' | 'cancelled' | 'failed',
   error?: PillionError,
+  skipped?: readonly Skip[],
 ): void {
   if (!events.observed) return;
   events.emit({
@@ -180,12 +214,14 @@ export function reportInvoke(
     kind: hosted.name,
     id: entry.listed.id,
     operation,
-    extension: entry.sidecar.id,
+    extension: entry.listed.extension,
     generation: generation.number,
     durationMs: settings.clock.now() - began,
     outcome,
     ...(progress && { chunks: progress.chunks }),
     ...(scope !== undefined && { scope }),
+    ...(callId !== undefined && { callId }),
+    ...(skipped?.length && { skipped }),
     ...(outcome === 'failed' && error && { error: error.toJSON() }),
   });
 }

@@ -11,7 +11,7 @@ import { Target } from './target.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
 interface Life {
-  readonly entry: Entry;
+  readonly entry: Entry & { readonly sidecar: Sidecar };
   readonly incarnation: Incarnation | undefined;
   readonly generation: Generation;
 }
@@ -169,7 +169,8 @@ function livesOf({ holds: { active: generation }, isStopped }: Runtime): Life[] 
       }) =>
         lifecycle
           ? entries.filter(
-              ({ sidecar, listed }) => sidecar.isServing && listed.operations.includes(lifecycle.start),
+              (entry): entry is Life['entry'] =>
+                !!entry.sidecar?.isServing && entry.listed.operations.includes(lifecycle.start),
             )
           : [],
     )

@@ -4,7 +4,7 @@ import { linkToHost, type Linkable } from '../catalog/host-link.js';
 import { dialectOptionSchemas } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
-import { isSerializable } from '../protocol/json.js';
+import { isRecord, isSerializable } from '../protocol/json.js';
 import { callable, options, text } from '../protocol/options.js';
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
@@ -96,6 +96,23 @@ const kind = options(
   },
 );
 
+const toolFields = options(
+  {
+    description: z.string(),
+    label: z.string(),
+    input: z.unknown(),
+    parameters: z.unknown(),
+    readOnly: z.boolean(),
+    optional: z.boolean(),
+  },
+  { run: callable },
+);
+/** The other fields of a class's instance are its own state. */
+const tool = z.pipe(
+  z.transform((it) => (isRecord(it) && it.constructor !== Object ? { run: it.run } : it)),
+  toolFields as z.ZodMiniType,
+);
+
 const service = z
   .looseObject({
     service: z.looseObject({
@@ -132,6 +149,7 @@ export const hostOptionsSchema = options({
   hooks: z.record(text, hookPoint),
   kinds: z.record(text, kind, 'expected an object of kinds by name, such as { ...standardKinds, exporters }'),
   contributions: z.record(text, z.unknown()),
+  tools: z.record(text, tool, 'expected an object of tools by name'),
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),

@@ -22,6 +22,7 @@ import type { ServiceImplementation } from '../services/service-handlers.js';
 import type { HostProvider } from '../streams/host-provider.js';
 import type { FieldValues, Question } from '../ui/events.js';
 import type { ReloadOptions } from './api.js';
+import type { HostTool } from './host-tools.js';
 import { hostKinds } from './kinds.js';
 import { hostOptionsSchema, reloadOptionsSchema } from './options-schema.js';
 
@@ -96,6 +97,8 @@ export interface HostOptions<
   readonly kinds?: K;
   /** The options of each kind, such as `{ tools: { allow: ['deploy'] } }`. */
   readonly contributions?: NoInfer<{ readonly [Name in keyof K]?: KindOptionsOf<K[Name]> }>;
+  /** The host's own tools, by name. They are listed, checked and guarded like an extension's. */
+  readonly tools?: Readonly<Record<string, HostTool>>;
   /** The host's own models, by ref. */
   readonly providers?: Readonly<Record<string, HostProvider>>;
   /** What extensions may ask of the host. */
@@ -146,6 +149,8 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
   checkOptions(hostOptionsSchema, options, 'createHost');
   const { watch, catalog, workspace } = options;
   const kinds: Kinds = options.kinds ?? standardKinds;
+  if (Object.keys(options.tools ?? {}).length > 0 && !Object.hasOwn(kinds, 'tools'))
+    throw invalidOptions('createHost: options.tools: needs the kind "tools" among options.kinds.');
   const home = homeOf(options);
   return {
     extensions: entriesOf(options.extensions),
@@ -162,6 +167,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     hooks: options.hooks ?? standardHooks,
     kinds,
     hostedKinds: hostKinds(kinds, options.contributions),
+    tools: { ...options.tools },
     providers: options.providers ?? {},
     services: options.services ?? [],
     ask: options.ui?.ask,

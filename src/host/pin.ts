@@ -23,7 +23,7 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
 }
 
 export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoints> {
-  checkCallOptions(options);
+  checkCallOptions('pin', options);
   const { scope, meta } = options ?? {};
   const { holds } = runtime;
   const controller = new AbortController();

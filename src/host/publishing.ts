@@ -80,7 +80,7 @@ export function subscribeOn(
       "subscribe: expected a kind such as 'note.saved', 'note.*' or '*', or a list of them",
     );
   if (typeof listener !== 'function') throw invalidOptions('subscribe: expected a function after the kinds');
-  checkCallOptions(options);
+  checkCallOptions('subscribe', options);
   return bus.subscribe({ patterns, listener, scope: options?.scope });
 }
 

@@ -7,6 +7,7 @@ import { Watcher } from '../actors/watcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilitiesOf } from '../contract/service.js';
 import { createDialects, wireCapabilities } from '../dialects/dialects.js';
+import type { OwnContribution } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { Holds } from '../generations/holds.js';
 import { checkModels } from '../generations/models.js';
@@ -55,6 +56,8 @@ export class Runtime {
   readonly services: readonly ServiceImplementation[];
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
+  /** The host's own. They are checked as it starts. */
+  readonly contributions: OwnContribution[] = [];
   isStopped = false;
 
   readonly #observerQueues = new WeakMap<Sidecar, ObserverQueue>();
@@ -114,6 +117,7 @@ export class Runtime {
       events,
       holds,
       watcher: this.watcher,
+      contributions: this.contributions,
       dialects: createDialects(
         {
           hostId,

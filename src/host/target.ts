@@ -2,7 +2,7 @@ import type { Errand, Sidecar } from '../actors/sidecar.js';
 import { UnusableSchema } from '../catalog/json-schema.js';
 import type { Operation } from '../contract/kind.js';
 import type { Itinerary } from '../generations/admission.js';
-import type { Entry, HostedKind } from '../generations/contributions.js';
+import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { compiled } from '../protocol/compiled.js';
 import type { InvokeOrder } from '../protocol/dialect.js';
@@ -20,7 +20,8 @@ const usualTargets = new WeakMap<Entry, Target>();
 /** One operation of one contribution in one generation: all that is known before the input is. */
 export class Target implements Itinerary, Errand {
   readonly hosted: HostedKind;
-  readonly sidecar: Sidecar;
+  /** Absent for the host's own. */
+  readonly sidecar: Sidecar | undefined;
   readonly operation: string;
   readonly spec: Operation;
   readonly what: string;
@@ -66,14 +67,15 @@ export class Target implements Itinerary, Errand {
     this.isCallersDeadline = options?.timeoutMs !== undefined;
     this.timeoutMs =
       options?.timeoutMs ??
-      sidecar.spec.extension.contributes?.find((declared) => declared.name === kind)?.timeoutMs ??
+      sidecar?.spec.extension.contributes?.find((declared) => declared.name === kind)?.timeoutMs ??
       spec.timeoutMs ??
       (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
 
     const passage = generation.passage(kind);
     this.heard = passage.heard;
-    this.steps = [this, ...passage.steps];
-    this.sidecars = [sidecar, ...(owner ? [owner] : []), ...passage.sidecars];
+    const { what, timeoutMs, required } = this;
+    this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...passage.steps];
+    this.sidecars = [...[sidecar ?? [], owner ?? []].flat(), ...passage.sidecars];
   }
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
@@ -92,8 +94,8 @@ export class Target implements Itinerary, Errand {
     if (checked.problem === undefined) return checked.value;
     const { sidecar } = this;
     throw new PillionError('INVALID_RESULT', {
-      extension: sidecar.id,
-      message: `"${sidecar.id}" gave an invalid result for ${this.what}: ${sidecar.clean(checked.problem)}`,
+      extension: sidecar?.id,
+      message: `${nameOf(this.entry)} gave an invalid result for ${this.what}: ${sidecar?.clean(checked.problem) ?? checked.problem}`,
       hint: "Return what the operation's output schema describes.",
     });
   }
@@ -122,7 +124,7 @@ export class Target implements Itinerary, Errand {
     } catch (thrown) {
       if (!(thrown instanceof UnusableSchema)) throw thrown;
       throw new PillionError('INVALID_CONTRIBUTION', {
-        extension: this.sidecar.id,
+        extension: this.sidecar?.id,
         message: `The input for ${this.what} could not be checked. ${thrown.message}.`,
         hint: thrown.hint,
       });

@@ -25,6 +25,14 @@ export interface Dialect extends ManifestFormat {
   readonly reporter?: Reporter;
   /** Where an author gives a handler more time, as in `raise <timeoutSetting>`. */
   readonly timeoutSetting?: string;
+  /** For a format whose manifest lists no hook points. It runs none of the extension's code, and never rejects. */
+  presumeGuards?(extension: ExtensionDescriptor, hooks: HookPoints): Promise<PresumedPoints>;
+}
+
+/** The points where an extension may be a guard, when no process of it has said. */
+export interface PresumedPoints {
+  readonly starting: readonly string[];
+  readonly failed: readonly string[];
 }
 
 /** For a format that has events of its own for what becomes of its sidecars. It must not throw. */
@@ -118,7 +126,7 @@ export interface Session {
   /** Completes the list of models, if the dialect has a step for that. It never fails, and waits only briefly. */
   loadModels(): Promise<void>;
   readonly models: readonly ModelDescriptor[];
-  intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling>;
+  intercept(point: string, payload: Payload, work: Work, terms: InterceptTerms): Promise<Ruling>;
   /** Resolves when the observation is delivered, as far as the dialect can tell. */
   observe(point: string, payloadJson: string, work: Work): Promise<void>;
   /** Only for what `Greeting.wantsEvent` wants. Resolves when the event is handled. */
@@ -147,6 +155,16 @@ export interface Session {
   close(error: PillionError): void;
 }
 
+/** How an extension is asked at a hook point. */
+export interface InterceptTerms {
+  /** Absent for a slot's owner. */
+  readonly subscription?: Subscription;
+  /** The call does not pass without its answer. */
+  readonly required: boolean;
+  /** It has passed an earlier form of this call. */
+  readonly recheck: boolean;
+}
+
 export interface Greeting {
   readonly stateSchemaVersion: number;
   readonly migratesState: boolean;
@@ -161,6 +179,8 @@ export interface Greeting {
   readonly observersCauseHooks?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: ReadonlySet<string>;
+  /** The only points at which it answers, if it said. At any other it only observes. */
+  readonly intercepts?: readonly string[];
   /** Its filter on the bus. Without one, it gets no events. */
   readonly wantsEvent?: (event: EventHeader) => boolean;
   readonly actions?: readonly ActionDescriptor[];
@@ -173,6 +193,8 @@ export interface Offer {
   readonly subscriptions?: readonly Subscription[];
   /** In place of the greeting's. */
   readonly observes?: readonly string[];
+  /** In place of the greeting's. */
+  readonly intercepts?: readonly string[];
 }
 
 export interface InvokeOrder {

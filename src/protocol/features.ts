@@ -18,6 +18,9 @@ export const features = {
   services: "The sidecar calls the host's services through `pillion/service/call`.",
   state: 'The host asks for `pillion/state/migrate` when stored state has another schema version.',
   contributions: 'The host asks for `pillion/offer` after the handshake, and invokes what that announces.',
+  guard:
+    'The handshake and the answer to `pillion/offer` list in `intercepts` where the sidecar answers, and does not only observe.',
+  progress: 'The sidecar sends `pillion/progress` for an invoke that has `pillion.progress`.',
   events: 'Events of the bus arrive as `pillion/event` requests, for the kinds that the handshake lists.',
 } as const;
 

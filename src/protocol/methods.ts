@@ -116,6 +116,8 @@ export const methods = {
     result: lifecycle.accepted,
     feature: 'contributions',
   },
+  /** How far the `pillion/invoke` with this `id` has come. */
+  'pillion/progress': { sender: 'extension', params: contributions.progressParams, feature: 'progress' },
   'pillion/log': { sender: 'extension', params: additions.logParams, feature: 'log' },
   /**
    * Calls a [service](../services.md) of the host. A refusal has `data.pillion: { code, hint }`. State is the

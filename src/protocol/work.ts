@@ -4,6 +4,7 @@ import type { Generation } from '../generations/generation.js';
 import { systemClock, type FullClock } from './clock.js';
 import type { PillionError } from './errors.js';
 import { wireLimits } from './limits.js';
+import type { Progress } from './schemas/contributions.js';
 
 const NO_WORK: readonly Work[] = [];
 /** A timer that fires this late shows that the host itself was blocked. */
@@ -17,6 +18,9 @@ export class Call {
   waitingSince: number | undefined;
   /** How far a stream has come. */
   progress: { readonly began: number; chunks: number } | undefined;
+  /** The caller's name for it. */
+  callId: string | undefined;
+  onProgress: ((progress: Progress) => void) | undefined;
   failure: PillionError | undefined;
   /** A call does one thing at a time. That thing listens here. */
   onAbort: ((error: PillionError) => void) | undefined;

@@ -1,5 +1,6 @@
 import type { Call } from './call.js';
 import { createLog } from './log.js';
+import { sendProgress } from './progress.js';
 import { callService, createServiceClient } from './services.js';
 import { createState, type State } from './state.js';
 import type { Context, Log } from './types.js';
@@ -28,6 +29,18 @@ export class CallContext implements Context {
 
   get meta(): unknown {
     return this.#call.tag?.meta;
+  }
+
+  get callId(): string | undefined {
+    return this.#call.tag?.callId;
+  }
+
+  get recheck(): boolean {
+    return this.#call.tag?.recheck ?? false;
+  }
+
+  get progress(): Context['progress'] {
+    return (progress) => sendProgress(this.#call, progress);
   }
 
   get config(): unknown {

@@ -116,6 +116,7 @@ export class Handlers {
       contributions: this.#contributions.announcements,
       subscriptions: points.map((point) => ({ ...found.subscriptions?.[point], point })),
       observes: [...this.#observers.keys()],
+      intercepts: this.host.features.has('guard') ? [...this.#interceptors.keys()] : undefined,
     });
   }
 

@@ -56,7 +56,7 @@ export async function introduce(
   host: HostLink,
   manifest: Params['manifest'],
 ): Promise<ResultOf<'extension/initialize'>> {
-  const { name, version, state, actions = {}, observe = {} } = extension;
+  const { name, version, state, actions = {}, intercept = {}, observe = {} } = extension;
   const uiActions = Object.entries(actions).map(([actionId, action]) => ({
     actionId,
     label: typeof action === 'function' ? undefined : action.label,
@@ -75,6 +75,7 @@ export async function introduce(
       : {
           features: [...host.features],
           observes: Object.keys(observe),
+          intercepts: host.features.has('guard') ? Object.keys(intercept) : undefined,
           events: unlessEmpty(Object.keys(extension.events ?? {})),
         },
   };

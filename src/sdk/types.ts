@@ -6,6 +6,7 @@ import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
 import type { BusEvent } from '../protocol/bus-event.js';
 import type { LogLevel } from '../protocol/schemas/additions.js';
+import type { Progress } from '../protocol/schemas/contributions.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/provider.js';
 import type { StandardContributions } from './kinds/shapes.js';
 import type { State } from './state.js';
@@ -164,6 +165,12 @@ export interface Context {
   readonly scope: string | undefined;
   /** Whatever JSON the host passed with the call. */
   readonly meta: unknown;
+  /** The host's name for the call, such as the id that a model gave its tool call. */
+  readonly callId: string | undefined;
+  /** The call has changed since this guard passed it, and this is its final form. Only a refusal counts. */
+  readonly recheck: boolean;
+  /** Tells the caller of an invoke how far it has come, if the caller listens. A string is the `message`. */
+  readonly progress: (progress: Progress | string) => void;
   /** The host's configuration for this extension. */
   readonly config: unknown;
   /** The extension's id in this host. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
 import { compiled } from '../protocol/compiled.js';
 import type { Payload, Ruling } from '../protocol/dialect.js';
@@ -32,11 +33,11 @@ export function invalidPayload(point: string, problem: string): PillionError {
 }
 
 /** The payload after a `replace`, or what is wrong with it. */
-export function applyReplacement(
+export async function applyReplacement(
   point: HookPoint,
   before: unknown,
   ruling: Ruling,
-): Validation<unknown> | Promise<Validation<unknown>> {
+): Promise<Validation<unknown>> {
   const { patch, replacement } = ruling;
   if ((patch === undefined) === (replacement === undefined)) {
     return { problem: 'a "replace" decision needs either a "replacement" or a "patch"' };
@@ -56,22 +57,32 @@ export function applyReplacement(
   }
 
   const root = patch === undefined ? 'replacement' : 'patch';
-  const checked = validate(compiled(point.replacement ?? point.payload), after, root);
-  const guard = (result: Validation<unknown>) => guardReadOnly(point, before, result, root);
-  return checked instanceof Promise ? checked.then(guard) : guard(checked);
+  let checked = await validate(compiled(point.replacement ?? point.payload), after, root);
+  if (checked.problem !== undefined && point.replacement) {
+    const lenient = await validate(point.payload, after, root);
+    if (
+      lenient.problem === undefined &&
+      (await isOnlyUnchangedAtFault(point.replacement, before, lenient.value))
+    )
+      checked = lenient;
+  }
+  if (checked.problem !== undefined) return checked;
+  const { value } = checked;
+  const changed = point.readOnly.find((name) => isChanged(name, before, value));
+  return changed === undefined ? checked : { problem: `${root}.${changed}: is read-only` };
 }
 
-function guardReadOnly(
-  point: HookPoint,
-  before: unknown,
-  after: Validation<unknown>,
-  root: string,
-): Validation<unknown> {
-  if (after.problem !== undefined || point.readOnly.length === 0) return after;
-  const field = (payload: unknown, name: string) => (isRecord(payload) ? payload[name] : undefined);
-  // The original has been through JSON on its way to the extension and back, so it is compared that way too.
-  const differs = (a: unknown, b: unknown) =>
-    !isDeepStrictEqual(a, b) && JSON.stringify(a) !== JSON.stringify(b);
-  const changed = point.readOnly.find((name) => differs(field(before, name), field(after.value, name)));
-  return changed === undefined ? after : { problem: `${root}.${changed}: is read-only` };
+/** An extension does not answer for a field that is as the host passed it. */
+async function isOnlyUnchangedAtFault(schema: StandardSchemaV1, before: unknown, after: unknown) {
+  const { issues = [] } = await schema['~standard'].validate(after);
+  const fields = issues.map(({ path: [first] = [] }) => (typeof first === 'object' ? first.key : first));
+  return (
+    fields.length > 0 && fields.every((name) => typeof name === 'string' && !isChanged(name, before, after))
+  );
+}
+
+/** The original has been through JSON on its way to the extension and back, so it is compared that way too. */
+function isChanged(field: string, before: unknown, after: unknown): boolean {
+  const [old, now] = [before, after].map((payload) => (isRecord(payload) ? payload[field] : undefined));
+  return !isDeepStrictEqual(old, now) && JSON.stringify(old) !== JSON.stringify(now);
 }

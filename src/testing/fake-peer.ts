@@ -31,6 +31,8 @@ const FEATURES: readonly Feature[] = [
   'observe',
   'health',
   'services',
+  'guard',
+  'progress',
 ];
 
 /** The extension's end of the wire, played from a script. */
@@ -146,7 +148,7 @@ export class FakePeer {
   }
 
   #introduction(): object {
-    const { name, providers = {}, observe = {} } = this.script;
+    const { name, providers = {}, intercept = {}, observe = {} } = this.script;
     return {
       protocolVersion: '2',
       name,
@@ -157,6 +159,7 @@ export class FakePeer {
       pillion: {
         features: kindsOf(this.script).length > 0 ? [...FEATURES, 'contributions'] : FEATURES,
         observes: Object.keys(observe),
+        intercepts: Object.keys(intercept),
       },
     };
   }
@@ -198,6 +201,11 @@ export class FakePeer {
       signal: work.signal,
       scope: pillion?.scope,
       meta: pillion?.meta,
+      callId: pillion?.callId,
+      recheck: pillion?.recheck ?? false,
+      progress: (progress) => {
+        if (pillion?.progress) this.send({ method: 'pillion/progress', params: { ...progress, id: cause } });
+      },
       callService: (service, method, params = {}) => this.callService(service, method, params, cause),
     };
   }

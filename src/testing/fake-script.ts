@@ -1,5 +1,6 @@
 import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import type { Progress } from '../protocol/schemas/contributions.js';
 import type { Chunk, ModelRequest } from '../protocol/schemas/provider.js';
 import { shapes } from '../sdk/kinds/shapes.js';
 import type { Tool } from '../sdk/kinds/tools.js';
@@ -58,6 +59,9 @@ export interface FakeContext {
   readonly signal: AbortSignal;
   readonly scope: string | undefined;
   readonly meta: unknown;
+  readonly callId: string | undefined;
+  readonly recheck: boolean;
+  progress(this: void, progress: Progress): void;
   /** Calls a method of one of the host's services, on behalf of the call being served. */
   callService(this: void, service: string, method: string, params?: unknown): Promise<unknown>;
 }
@@ -80,7 +84,7 @@ export function kindsOf(script: AnyScript): string[] {
 }
 
 export function manifestOf(script: AnyScript): object {
-  const { name, required = false, needs = [], runtime, providers } = script;
+  const { name, required, needs = [], runtime, providers } = script;
   const capabilityOf = (id: string) => ({ namespace: `plugin/${id}`, kind: 'fake', id, version: '1.0.0' });
   return {
     name,

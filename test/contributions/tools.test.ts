@@ -35,7 +35,7 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
       } } }, run: () => void calls++ },
       draw: { run: () => ({ content: [${JSON.stringify(image)}], details: { width: 1 } }) },
       calls: { run: (_, ctx) => ({ calls, scope: ctx.scope, meta: ctx.meta }) },
-      broken: { run: () => ({ content: [{ text: 'no type' }] }) },
+      data: { run: ({ value }) => value },
     }`,
     {
       ...anyTools,
@@ -99,10 +99,16 @@ test('tools take JSON Schema or a Standard Schema, and their results come whole'
   });
   expect((await rejection(host.invoke('tools', 'lines', {}))).message).toContain('does not stream');
   expect(await host.invoke('tools', 'draw', {})).toEqual({ content: [image], details: { width: 1 } });
-  expect(await rejection(host.invoke('tools', 'broken', {}))).toMatchObject({
-    code: 'INVALID_RESULT',
-    message: expect.stringContaining('result.content[0].type'),
-  });
+  for (const value of [
+    { content: [{ id: 1 }], total: 1 },
+    { content: [], total: 0 },
+    { type: 'doc', content: [{ type: 'paragraph' }] },
+    { content: [{ type: 'text', text: { rich: true } }] },
+  ])
+    expect(await host.invoke('tools', 'data', { value })).toEqual({
+      content: [text(JSON.stringify(value))],
+      structuredContent: value,
+    });
   expect((await rejection(host.invoke('tools', 'ad', {}))).message).toContain('Did you mean "add"?');
 });
 
@@ -229,6 +235,11 @@ test("a call passes tool.before, the permission, its slot's owner and tool.after
       { name: 'add', arguments: '{"a":5,"b":2}', readOnly: true, hostDecision: 'allow' },
     ],
     ['owner', { name: 'add', arguments: '{"a":5,"b":2}' }],
+    ['tool.before', { name: 'add', arguments: '{"a":5,"b":6}' }],
+    [
+      'permission.decision',
+      { name: 'add', arguments: '{"a":5,"b":6}', readOnly: true, hostDecision: 'allow' },
+    ],
     ['tool.after', { name: 'add', arguments: '{"a":5,"b":6}', result: '{"a":5,"b":6}', isError: false }],
   ]);
   expect(result).toEqual({ content: [text('{"a":"hidden"}')], structuredContent: { a: 'hidden' } });
@@ -283,7 +294,36 @@ test('what tool.after takes out of a result survives nowhere in it, and what it 
   const resource = { type: 'resource', resource: { text: 'hunter2' } };
   const rich = { content: [text('Key: hunter2'), image, resource], structuredContent: key, details: key };
 
-  expect(await after(rich, hide)).toEqual({ content: [text('Key: ***'), image] });
+  expect(await after(rich, hide)).toEqual({
+    content: [text('Key: ***\n***'), image],
+    structuredContent: hidden,
+    details: hidden,
+  });
+  expect(await after(rich, (result) => result.slice(0, 4))).toEqual({ content: [text('Key:'), image] });
+  // JSON has escaped the quote, so the guard finds only the copy in the text.
+  const quoted = { content: [text('a"b')], structuredContent: { key: 'a"b' } };
+  expect(await after(quoted, (result) => result.replaceAll('a"b', '***'))).toEqual({
+    content: [text('***')],
+  });
+  for (const block of [
+    { type: 'resource', resource: { uri: 'file:///hunter2', blob: 'AAAA' } },
+    { type: 'resource_link', uri: 'file:///a', description: 'hunter2' },
+    { type: 'text', text: 'more', annotations: { note: 'hunter2' } },
+    { type: 'chart', data: 'hunter2' },
+    { ...image, alt: 'hunter2' },
+    resource,
+  ])
+    expect(JSON.stringify(await after({ content: [text('Done'), block] }, hide))).not.toContain('hunter2');
+  for (const fields of [{ structuredContent: key }, { _meta: key }])
+    expect(await after({ content: [text('Done')], ...fields }, hide)).toEqual({
+      content: [text('Done')],
+      [Object.keys(fields)[0]!]: hidden,
+    });
+  kit.on['pillion/invoke'] = () => ({ value: { content: [{ text: 'no type' }] } });
+  expect(await rejection(host.invoke('tools', 'read', {}))).toMatchObject({
+    code: 'INVALID_RESULT',
+    message: expect.stringContaining('result.content[0].type'),
+  });
   expect(await after(rich, (result) => `${result}!`)).toEqual({
     ...rich,
     content: [text('Key: hunter2!'), image, resource],

@@ -186,7 +186,7 @@ test('a late one that fails takes only its dependents with it', async () => {
   expect((await givenUp).error?.code).toBe('DEPENDENCY_FAILED');
   expect(await made.host.intercept('input.receive', { text: 'hi' })).toMatchObject({
     generation: 1,
-    skipped: [],
+    skipped: ['slow', 'user'].map((extension) => ({ extension, code: 'EXTENSION_DOWN' })),
   });
 });
 

@@ -58,7 +58,7 @@ test('results are merged by the rule of each point; a block is final, and no gua
     ),
   ).toEqual({
     toolName: 'ls',
-    params: { own: 1, c: 'ls' },
+    params: { own: 1, a: 'ls', c: 'ls' },
   });
   expect(
     await merged('before_tool_call', { toolName: 'ls' }, { b: 'void (event.params.inPlace = true)' }),
@@ -225,7 +225,7 @@ test('a guard that hangs fails the call, and one that is down still guards after
 });
 
 test('a required guard does not start in a host that would never ask it', async () => {
-  const { path } = plugin('guard', `api.on('before_tool_call', () => {});`);
+  const { path } = plugin('guard', `api.on('message_sending', () => {});`);
   expect((await rejection(testHost([{ path, required: true }]).host.start())).code).toBe(
     'UNKNOWN_HOOK_POINT',
   );

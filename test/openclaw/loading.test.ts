@@ -66,7 +66,7 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
     `api.logger.info('hello from %s', api.id);
      console.log('printed');
      api.on('before_install', () => {});
-     api.on('before_tool_call', () => {});
+     api.on('message_sending', () => {});
      const { id, name, version, source, config, pluginConfig, runtime } = api;
      ${tool('who', "{ id, name, version, source, config, pluginConfig, loaded: runtime.config.loadConfig(), state: runtime.state.resolveStateDir(), path: api.resolvePath('a.txt') }")}
      ${tool('deep', 'runtime.channel.slack.sendMessage()')}
@@ -114,7 +114,7 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
     ]),
   );
   expect(warningsOf(events)).toMatchObject([
-    { code: 'UNKNOWN_HOOK_POINT', message: expect.stringContaining('before_tool_call') },
+    { code: 'UNKNOWN_HOOK_POINT', message: expect.stringContaining('message_sending') },
   ]);
 });
 
@@ -122,7 +122,7 @@ test('a plugin that cannot load is named with its cause, and leaves nothing', as
   const broken = {
     halfway: plugin(
       'halfway',
-      `${tool('half', '1')} api.on('before_tool_call', () => ({ block: true })); throw new Error('no licence key');`,
+      `${tool('half', '1')} api.on('before_model_resolve', () => ({ modelOverride: 'half' })); throw new Error('no licence key');`,
     ),
     imports: pluginFolder('imports', {
       'index.ts': `import { onDiagnosticEvent } from 'openclaw/plugin-sdk/otel'; export default () => () => onDiagnosticEvent();`,
@@ -143,6 +143,7 @@ test('a plugin that cannot load is named with its cause, and leaves nothing', as
     unbuilt: expect.stringContaining('index.js does not exist'),
   });
   expect(names(host.list('tools'))).toEqual(['whole']);
+  expect((await host.intercept('before_model_resolve', { prompt: 'x' })).payload).toEqual({ prompt: 'x' });
   expect((await host.intercept('before_tool_call', { toolName: 'x' })).outcome).toBe('continue');
   expect(pids().filter(isRunning)).toEqual([status('fine').pid]);
 });

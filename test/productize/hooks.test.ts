@@ -111,7 +111,8 @@ test('each of the 33 hooks reaches a process once, and only a mutable one takes 
     const [payload, patch] = samples[name];
     const result = await patched(name, patch ?? { run_id: 'ignored' });
     await host.flush();
-    expect(result).toMatchObject({ ok: true, skipped: [], payload: { ...payload, ...patch } });
+    expect(result).toMatchObject({ skipped: [], payload: { ...payload, ...patch } });
+    expect(result.ok).toBe(!(patch?.cancel || patch?.push === false));
     expect(result.payload.run_id).not.toBe('ignored');
     expect(extension.paramsOf('execute_hook').at(-1)).toMatchObject({
       invocation_id: expect.stringMatching(/^hook-\d{20}$/),
@@ -184,12 +185,12 @@ test('a change to a frozen field fails the call, even from an optional hook', as
   expect(result.payload.config.Model).toBe('b');
 });
 
-test('both formats share one chain, by priority, and a later hook overturns a veto or mends a breach', async () => {
+test('both formats share one chain, by priority, and a later hook mends a breach', async () => {
   const event = 'review.watch_pre_push';
   const twice = productizeExtension(
     'twice',
     `execute_hook: ({ hook, payload }) => ({
-      patch: { branch: payload.branch + '-' + hook.priority, ...(hook.priority === 0 && { push: false }) },
+      patch: { branch: payload.branch + '-' + hook.priority, ...(hook.priority === 0 && { remote: '' }) },
     })`,
     {
       hooks: [
@@ -200,13 +201,13 @@ test('both formats share one chain, by priority, and a later hook overturns a ve
   );
   const native = sdkExtension(
     'native',
-    `intercept: { '${event}': ({ branch, push }) => ({ decision: 'replace', patch: { branch: branch + '-' + push, push: true } }) }`,
+    `intercept: { '${event}': ({ branch, remote }) => ({ decision: 'replace', patch: { branch: branch + '-' + !!remote, remote: 'fork' } }) }`,
     { runtime: { intercepts: [event], priority: 500 } },
   );
   const { host } = await startedProductizeHost([twice, native]);
   expect((await host.intercept(event, push)).payload).toMatchObject({
     branch: 'main-0-false-900',
-    push: true,
+    remote: 'fork',
   });
 });
 

@@ -61,7 +61,7 @@ test('TOML and JSON give the same descriptor', () => {
     description: 'Two [lines] # of text',
     runtime: { command: './bin/run', env: { A: '1', 'B.C': '2' } },
     subscriptions: [
-      { name: 'plan.pre_group', priority: 500, required: false, timeoutMs: undefined },
+      { name: 'plan.pre_group', priority: 500, required: undefined, timeoutMs: undefined },
       { name: 'plan.post_group', priority: 0, required: true, timeoutMs: 1500 },
     ],
     providers: [{ kind: 'model', name: 'fast' }],

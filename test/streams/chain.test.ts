@@ -157,11 +157,12 @@ test('decisions give the verdict, and say who is asked and told after them', asy
     ['allow', 'continue continue continue', true, 'continue', undefined, 'a b owner', true],
     ['deny', 'continue continue continue', false, 'continue', undefined, 'a b owner', true],
     ['deny', 'replace replace replace', false, 'continue', undefined, 'a b owner', true],
-    ['deny', 'allow deny continue', true, 'allow', 'a', 'a owner', true],
-    ['deny', 'continue allow replace', true, 'allow', 'b', 'a b owner', true],
+    ['deny', 'allow deny continue', false, 'deny', 'b', 'a b owner', true],
+    ['deny', 'allow continue continue', true, 'allow', 'a', 'a b owner', true],
+    ['deny', 'continue allow replace', true, 'allow', 'b', 'a a b b owner', true],
     ['allow', 'deny allow continue', false, 'deny', 'a', 'a owner', true],
     ['allow', 'block allow continue', false, 'block', 'a', 'a', true],
-    ['deny', 'allow continue block', false, 'block', 'owner', 'a owner', false],
+    ['deny', 'allow continue block', false, 'block', 'owner', 'a b owner', false],
   ] as const;
   for (const [hostDecision, answers, ok, outcome, by, asked, told] of rows) {
     peers.forEach((peer, index) => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../protocol/json.js';
 import { runAndReport } from '../../sdk/failures.js';
 import type { Context } from '../../sdk/types.js';
@@ -53,12 +54,10 @@ export class Hooks {
   offer() {
     const asked = byPriority(this.#asked).map((it, index) => ({ ...it, key: `${it.point}#${index}` }));
     const ask = (handler: Handler) => async (event: Fields, ctx: Context) => {
-      const params = JSON.stringify(event.params);
+      const given = isRecord(event.params) ? structuredClone(event.params) : undefined;
       const returned = await handler(event, this.#contextOf(event, ctx));
       let result = isRecord(returned) ? returned : undefined;
-      // In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place.
-      if (JSON.stringify(event.params) !== params)
-        result = { ...result, params: result?.params ?? event.params };
+      if (given && isRecord(event.params)) result = withChangedParams(result, given, event.params);
       return result && { decision: 'replace', replacement: result };
     };
     const tell = (point: string, all: readonly { observer: Observer }[]) => (event: Fields, ctx: Context) =>
@@ -91,8 +90,22 @@ export class Hooks {
       'sessionKey',
       'port',
     );
-    return { workspaceDir: this.surroundings.workspaceDir, ...callerOf(ctx), ...repeated };
+    const { workspaceDir } = this.surroundings;
+    return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
   }
+}
+
+/** In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place too. */
+function withChangedParams(result: Fields | undefined, given: Fields, left: Fields): Fields | undefined {
+  const returned = result?.params ?? {};
+  // The host refuses it.
+  if (!isRecord(returned)) return result;
+  const edits = Object.entries(left).filter(([name, value]) => !isDeepStrictEqual(value, given[name]));
+  const params = { ...Object.fromEntries(edits), ...returned };
+  const removedParams = Object.keys(given).filter((name) => ({ ...left, ...returned })[name] === undefined);
+  return Object.keys(params).length + removedParams.length > 0
+    ? { ...result, params, removedParams }
+    : result;
 }
 
 function byPriority<Item extends { readonly priority: number }>(items: readonly Item[]): Item[] {

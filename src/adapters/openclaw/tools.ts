@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { keepLatest } from '../../protocol/collections.js';
+import { isRecord } from '../../protocol/json.js';
 import { registerTool } from '../../sdk/kinds/tools.js';
 import type { Context } from '../../sdk/types.js';
 import {
@@ -17,7 +18,12 @@ interface PluginTool {
   readonly description?: string;
   readonly parameters?: Fields;
   readonly ownerOnly?: boolean;
-  readonly execute: (callId: string, params: unknown, signal: AbortSignal) => unknown;
+  readonly execute: (
+    callId: string,
+    params: unknown,
+    signal: AbortSignal,
+    onUpdate: (partial: unknown) => void,
+  ) => unknown;
 }
 type ToolFactory = (context: Fields) => PluginTool | readonly PluginTool[] | null | undefined;
 interface ToolOptions {
@@ -60,9 +66,10 @@ export async function toolsOf(
     if (tool.ownerOnly && caller.senderIsOwner !== true)
       throw new Error(`"${name}" is for the owner only, and the call's meta.senderIsOwner is not true.`);
     return tool.execute(
-      typeof caller.toolCallId === 'string' ? caller.toolCallId : randomUUID(),
+      ctx.callId ?? (typeof caller.toolCallId === 'string' ? caller.toolCallId : randomUUID()),
       params,
       ctx.signal,
+      (partial) => ctx.progress(textIn(partial)),
     );
   };
   return Promise.all(
@@ -91,6 +98,14 @@ function remembering(factory: ToolFactory, { config, workspaceDir }: Surrounding
     keepLatest(made, CALLERS_KEPT);
     return tools;
   };
+}
+
+/** An update is a result so far. */
+function textIn(partial: unknown): string {
+  const blocks: unknown[] = isRecord(partial) && Array.isArray(partial.content) ? partial.content : [];
+  return blocks
+    .flatMap((block) => (isRecord(block) && typeof block.text === 'string' ? block.text : []))
+    .join('\n');
 }
 
 function namesIn({ name, names = name === undefined ? [] : [name] }: ToolOptions = {}): string {

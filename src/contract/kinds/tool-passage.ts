@@ -8,7 +8,7 @@ import {
   type HookPointOptions,
   type HookPoints,
 } from '../hook-point.js';
-import type { Invocation } from '../kind.js';
+import type { FirstRound, Invocation } from '../kind.js';
 import { textOf, withText } from './tool-text.js';
 import type { ToolDescriptor, ToolOptions, ToolResult } from './tools.js';
 
@@ -17,6 +17,7 @@ export interface ToolPassing {
   readonly name: string;
   readonly args: Readonly<Record<string, unknown>>;
   readonly readOnly: boolean;
+  readonly callId?: string;
   /** The host's own verdict, from the permission stage on. */
   readonly permitted?: boolean;
   /** After the tool has run. For one that failed, its text is the error's message. */
@@ -74,7 +75,11 @@ const standardStages: Readonly<Record<string, ToolStage>> = {
   },
   'tool.after': {
     stage: 'after',
-    payload: (call) => ({ ...named(call), result: textOf(call.result), isError: !!call.result?.isError }),
+    payload: (call) => ({
+      ...named(call),
+      result: textOf(call.result ?? { content: [] }),
+      isError: !!call.result?.isError,
+    }),
     apply: ({ result = { content: [] } }, payload: { result: string; isError: boolean }) => ({
       result: {
         ...withText(result, payload.result),
@@ -106,87 +111,126 @@ export function passTool(invocation: ToolInvocation): Promise<unknown> {
 
 class Passage {
   #call: ToolPassing;
+  /** The points that the call, or its result, has passed since its last recheck. */
+  readonly #passed: { readonly point: string; readonly stage: ToolStage; readonly round: FirstRound }[] = [];
+  #isChanged = false;
 
   constructor(private readonly invocation: ToolInvocation) {
     const { name, readOnly = false } = invocation.contribution;
-    this.#call = { name, readOnly, args: invocation.input as ToolPassing['args'] };
+    const { callId } = invocation.callOptions;
+    this.#call = { name, readOnly, callId, args: invocation.input as ToolPassing['args'] };
   }
 
   async run(): Promise<unknown> {
     const { invocation } = this;
     // What the hooks and the host judge is what the tool gets, whatever the caller does to its object meanwhile.
     this.#call = { ...this.#call, args: (await invocation.check(invocation.input)) as ToolPassing['args'] };
-    await this.#pass('before');
-    await this.#permit();
-    if (invocation.owner !== undefined && Object.hasOwn(invocation.hooks, BEFORE))
-      await this.#ask(BEFORE, before, invocation.askOwner);
+    await this.#authorize();
 
     const began = performance.now();
     let failure: PillionError | undefined;
-    const result = await invocation.proceed(this.#call.args).catch((error: PillionError) => {
+    const output = await invocation.proceed(this.#call.args).catch((error: PillionError) => {
       // Nobody is told of a call whose caller has left.
       if (error.code === 'ABORTED' || error.code === 'HOST_STOPPED') throw error;
       failure = error;
       return { content: [{ type: 'text', text: error.message }], isError: true };
     });
     const durationMs = performance.now() - began;
-    this.#call = { ...this.#call, result: result as ToolResult, error: failure?.message, durationMs };
+    this.#call = { ...this.#call, result: output as ToolResult, error: failure?.message, durationMs };
     await this.#pass('after');
-    if (!failure) return this.#call.result;
+    await this.#recheck();
+
+    const result = this.#call.result as ToolResult;
+    const { skipped } = invocation;
+    if (!failure) return skipped.length === 0 ? result : { ...result, skipped };
     // A hook that takes something out of results takes it out of errors too.
-    const message = textOf(this.#call.result);
+    const message = textOf(result);
     throw message === failure.message
       ? failure
       : new PillionError(failure.code, { message, hint: failure.hint, extension: failure.extension });
   }
 
-  async #permit(): Promise<void> {
+  /** Rejects unless every guard, and the host or a guard that overrules it, has passed the final form. */
+  async #authorize(): Promise<void> {
     const { invocation } = this;
-    const {
-      contribution: tool,
-      options: { permit },
-      scope,
-      meta,
-    } = invocation;
+    await this.#pass('before');
+    const judged = this.#call.args;
+    await this.#permit(false);
+    let isAllowed = await this.#pass('permission');
+    if (!this.#call.permitted && !isAllowed) throw this.#blocked({ outcome: 'deny' });
+    if (invocation.owner !== undefined && Object.hasOwn(invocation.hooks, BEFORE))
+      await this.#ask(BEFORE, before, invocation.askOwner);
+
     const { args } = this.#call;
-    const permitted =
-      !permit || (await invocation.waitFor((signal) => permit({ tool, args, scope, meta, signal }))) === true;
-    this.#call = { ...this.#call, permitted };
-    await this.#pass('permission');
-    if (!this.#call.permitted) throw this.#blocked({ outcome: 'deny' });
+    if (args !== judged && JSON.stringify(args) !== JSON.stringify(judged)) await this.#permit(true);
+    isAllowed = (await this.#recheck()) ?? isAllowed;
+    if (!this.#call.permitted && !isAllowed) throw this.#blocked({ outcome: 'deny' });
   }
 
-  async #pass(stage: ToolStage['stage']): Promise<void> {
-    const { heard, hooks, intercept } = this.invocation;
+  async #permit(recheck: boolean): Promise<void> {
+    const { invocation } = this;
+    const { contribution: tool, options, scope, meta } = invocation;
+    const { permit } = options;
+    const { args, callId } = this.#call;
+    const asked = { tool, args, scope, meta, callId, recheck };
+    const permitted =
+      !permit || (await invocation.waitFor((signal) => permit({ ...asked, signal }))) === true;
+    this.#call = { ...this.#call, permitted };
+  }
+
+  /** Whether anyone has answered `allow`. */
+  async #pass(stage: ToolStage['stage']): Promise<boolean> {
+    const { heard, hooks, beginIntercept } = this.invocation;
+    let isAllowed = false;
     for (const point of heard) {
       const its = stageOf(point, hooks);
-      if (its?.stage === stage) await this.#ask(point, its, intercept);
+      if (its?.stage === stage && (await this.#ask(point, its, beginIntercept))) isAllowed = true;
     }
+    return isAllowed;
   }
 
-  async #ask(
-    point: string,
-    { stage, payload, apply }: ToolStage,
-    ask: ToolInvocation['intercept'],
-  ): Promise<void> {
+  async #ask(point: string, stage: ToolStage, ask: ToolInvocation['beginIntercept']): Promise<boolean> {
     const call = this.#call;
-    const answer = await ask(point, payload(call));
-    if (answer.outcome === 'block' || answer.outcome === 'deny') throw this.#blocked(answer, point);
-    if (answer.outcome === 'allow' && stage === 'permission') this.#call = { ...call, permitted: true };
-    if (!answer.isReplaced) return;
-    const { name = call.name, ...changes } = apply?.(call, answer.payload) ?? {};
-    if (name !== call.name) {
-      throw new PillionError('INVALID_REPLACEMENT', {
-        message: `A hook at "${point}" changed the name in a call to the tool "${call.name}".`,
-        hint: 'A hook may change the arguments or the result, or block. To take a tool over, claim the slot "tool:<name>".',
-      });
+    const round = await ask(point, stage.payload(call));
+    this.#refuseIfBlocked(round, point);
+    this.#passed.push({ point, stage, round });
+    if (round.isReplaced) {
+      const { name = call.name, ...changes } = stage.apply?.(call, round.payload) ?? {};
+      if (name !== call.name) {
+        throw new PillionError('INVALID_REPLACEMENT', {
+          message: `A hook at "${point}" changed the name in a call to the tool "${call.name}".`,
+          hint: 'A hook may change the arguments or the result, or block. To take a tool over, claim the slot "tool:<name>".',
+        });
+      }
+      const args =
+        changes.args && stage.stage !== 'after' ? await this.#checkArgs(changes.args, point) : call.args;
+      this.#call = { ...call, ...changes, args };
+      this.#isChanged = true;
     }
-    const args = changes.args && stage !== 'after' ? await this.#recheck(changes.args, point) : call.args;
-    this.#call = { ...this.#call, ...changes, args };
+    return round.outcome === 'allow';
+  }
+
+  /** One more round for the guards that passed another form. If there was one: whether an `allow` still holds. */
+  async #recheck(): Promise<boolean | undefined> {
+    const passed = this.#passed.splice(0);
+    if (!this.#isChanged) return undefined;
+    this.#isChanged = false;
+    let isAllowed = false;
+    for (const { point, stage, round } of passed) {
+      const answer = await round.recheck(stage.payload(this.#call));
+      this.#refuseIfBlocked(answer, point);
+      isAllowed ||= stage.stage === 'permission' && answer.outcome === 'allow';
+    }
+    return isAllowed;
+  }
+
+  /** A refusal that nobody is named for is the host's own verdict, on which `#authorize` has the last word. */
+  #refuseIfBlocked(answer: InterceptResult, point: string): void {
+    if (!answer.ok && answer.by !== undefined) throw this.#blocked(answer, point);
   }
 
   /** At once, so that no later step judges arguments that could not run, and the fault is not laid on the caller. */
-  async #recheck(args: unknown, point: string): Promise<ToolPassing['args']> {
+  async #checkArgs(args: unknown, point: string): Promise<ToolPassing['args']> {
     try {
       return (await this.invocation.check(args)) as ToolPassing['args'];
     } catch (thrown) {
@@ -204,6 +248,7 @@ class Passage {
     point?: string,
   ): PillionError {
     const { name, result } = this.#call;
+    const { skipped } = this.invocation;
     const who = by === undefined ? 'The host' : `"${by}"`;
     const what = `${outcome === 'deny' ? 'denied' : 'blocked'} ${result ? 'the result of' : 'the call to'} the tool "${name}"`;
     return new PillionError('CALL_BLOCKED', {
@@ -215,6 +260,7 @@ class Passage {
         ...(point !== undefined && { point }),
         ...(by !== undefined && { by }),
         ...(reason !== undefined && { reason }),
+        ...(skipped.length > 0 && { skipped }),
       },
     });
   }

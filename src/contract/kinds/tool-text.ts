@@ -1,34 +1,100 @@
+import { isRecord } from '../../protocol/json.js';
 import type { ToolResult } from './tools.js';
 
-/** A result as a hook that knows only text sees it: its text blocks, one to a line, or else its structured content. */
-export function textOf(result: ToolResult | undefined): string {
-  const texts = (result?.content ?? []).flatMap(({ type, text }) =>
-    type === 'text' && text !== undefined ? text : [],
+type Block = ToolResult['content'][number];
+
+const MEDIA = ['image', 'audio'];
+
+/**
+ * All the text in a result, for a hook that knows only text: that of its text blocks, then that of its other blocks,
+ * such as a resource, then one line of JSON with every other field. Only binary data is left out.
+ */
+export function textOf(result: ToolResult): string {
+  const { body, embedded, rest } = partsOf(result);
+  return [...(body === undefined ? [] : [body]), ...embedded, ...(rest === undefined ? [] : [rest])].join(
+    '\n',
   );
-  return texts.length > 0 ? texts.join('\n') : (JSON.stringify(result?.structuredContent) ?? '');
 }
 
 /**
- * The result after such a hook. What it took out of the text may also stand where it could not look, so then only
- * images and audio stay. Structured content that the text spelt out follows the text.
+ * The result after such a hook. One that only adds leaves every field. After any other change, nothing stays that is
+ * not in its text, but for images and audio.
  */
 export function withText(result: ToolResult, text: string): ToolResult {
   const old = textOf(result);
   if (text === old) return result;
+  const { body, rest } = partsOf(result);
   const { content, isError, structuredContent } = result;
-  const isOnlyAddedTo = text.includes(old);
-  const kept = content.filter(({ type }) => isOnlyAddedTo || ['text', 'image', 'audio'].includes(type));
-  const first = kept.findIndex(({ type }) => type === 'text');
-  const isSpeltOut =
-    structuredContent !== undefined && JSON.stringify(parsed(old)) === JSON.stringify(structuredContent);
-  const followed = isSpeltOut ? parsed(text) : undefined;
+  if (text.includes(old)) {
+    // A function, so that a `$` in the text is no pattern.
+    return {
+      ...result,
+      content: withTextBlock(
+        content,
+        text.replace(old, () => body ?? ''),
+      ),
+    };
+  }
+
+  const media = content.flatMap(({ type, data, mimeType }): Block[] =>
+    type === 'text' ? [{ type }] : MEDIA.includes(type) ? [{ type, data, mimeType }] : [],
+  );
+  const lastLine = text.lastIndexOf('\n');
+  const fields = rest === undefined ? undefined : parsed(text.slice(lastLine + 1));
+  const hasRest =
+    isRecord(fields) && Object.keys(fields).join() === Object.keys(parsed(rest ?? '') ?? {}).join();
+  const kept = hasRest ? text.slice(0, Math.max(0, lastLine)) : text;
+  // What it took out of the text may stand in the JSON in an escaped form, unless it has found it there too.
+  const { content: _, ...rewritten } = hasRest && text.slice(lastLine + 1) !== rest ? fields : {};
+  const followed = isSpeltOut(body, structuredContent) ? parsed(kept) : undefined;
   return {
-    ...(isOnlyAddedTo ? result : isError !== undefined && { isError }),
-    content: kept
-      .filter(({ type }) => type !== 'text')
-      .toSpliced(Math.max(0, first), 0, { type: 'text', text }),
+    ...rewritten,
+    ...(isError !== undefined && { isError }),
+    content: withTextBlock(media, kept),
     ...(followed !== undefined && { structuredContent: followed }),
   };
+}
+
+function partsOf({ content, structuredContent, isError: _, ...others }: ToolResult) {
+  const texts = content.flatMap(({ type, text }) => (type === 'text' && text !== undefined ? text : []));
+  const body = texts.length > 0 ? texts.join('\n') : JSON.stringify(structuredContent);
+  const blocks = content.map(splitBlock);
+  const described = blocks.map(({ fields }) => fields).filter((fields) => JSON.stringify(fields) !== '{}');
+  const rest = JSON.stringify({
+    ...(!isSpeltOut(body, structuredContent) && { structuredContent }),
+    ...others,
+    ...(described.length > 0 && { content: described }),
+  });
+  return {
+    body: body as string | undefined,
+    embedded: blocks.flatMap(({ texts: its }) => its),
+    rest: rest === '{}' ? undefined : rest,
+  };
+}
+
+/** Its texts, unless it is a text block, and its fields that are neither those nor binary data. */
+function splitBlock({ type, text, ...fields }: Block): { texts: string[]; fields: object } {
+  const texts = type === 'text' || text === undefined ? [] : [text];
+  if (MEDIA.includes(type)) return { texts, fields: { ...fields, data: undefined, mimeType: undefined } };
+  if (!isRecord(fields.resource)) return { texts, fields };
+  const resource = { ...fields.resource, blob: undefined };
+  const inner = fields.resource.text;
+  return typeof inner === 'string'
+    ? { texts: [...texts, inner], fields: { ...fields, resource: { ...resource, text: undefined } } }
+    : { texts, fields: { ...fields, resource } };
+}
+
+/** One text block in place of all, where the first was. */
+function withTextBlock(content: readonly Block[], text: string): Block[] {
+  const first = content.findIndex(({ type }) => type === 'text');
+  return content
+    .filter(({ type }) => type !== 'text')
+    .toSpliced(Math.max(0, first), 0, { type: 'text', text });
+}
+
+function isSpeltOut(text: string | undefined, structuredContent: unknown): boolean {
+  const json = JSON.stringify(structuredContent);
+  return text !== undefined && json !== undefined && (text === json || JSON.stringify(parsed(text)) === json);
 }
 
 function parsed(text: string): unknown {

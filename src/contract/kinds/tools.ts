@@ -49,13 +49,16 @@ type Permit = (call: {
   readonly args: Readonly<Record<string, unknown>>;
   readonly scope: string | undefined;
   readonly meta: unknown;
+  readonly callId: string | undefined;
+  /** A hook has changed the arguments since it was asked, and these are the final ones. */
+  readonly recheck: boolean;
   readonly signal: AbortSignal;
 }) => boolean | Promise<boolean>;
 
 const options = z.strictObject({
   /** The optional tools to offer: each a tool's name, an extension's id, or `*` for all. */
   allow: optionalNames,
-  /** The names of the host's own tools. */
+  /** The names of tools that the host runs by itself, apart from its `tools` option. */
   reserved: optionalNames,
   permit: z.optional(functionOf<Permit>()),
 });

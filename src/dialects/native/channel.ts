@@ -6,6 +6,7 @@ import type { Link } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
 import type { Feature } from '../../protocol/features.js';
+import { Gate, type GatedRequest } from '../../protocol/gate.js';
 import { InFlight } from '../../protocol/in-flight.js';
 import { jsonProblem } from '../../protocol/json.js';
 import { wireLimits } from '../../protocol/limits.js';
@@ -25,6 +26,7 @@ const GIVEN_UP_REMEMBERED = 1024;
 /** The host's end of the native wire, with types: it sends declared methods and decodes their answers strictly. */
 export class Channel {
   readonly connection: Connection;
+  readonly gate: Gate;
   /** Those that the handshake agreed on. */
   features: ReadonlySet<Feature> = new Set();
   /** The work that the sidecar is doing, by the id of the request that began it. */
@@ -50,6 +52,7 @@ export class Channel {
       broken: (cause) =>
         link.broken(cause === 'frame-too-large' ? frameTooLarge(link, wireLimits.frameBytes) : undefined),
     });
+    this.gate = new Gate(this.connection, this.extension);
   }
 
   get closed(): AbortSignal {
@@ -77,38 +80,53 @@ export class Channel {
     what: string,
     work?: Work,
   ): Promise<ResultOf<M>> {
-    const id = this.connection.nextId;
+    let id = 0;
+    const request = this.gate.request(method, paramsJson, (attempt) => {
+      if (!work) return;
+      this.works.delete(id);
+      this.works.set((id = attempt), work);
+    });
+    if (work) work.onAbandon = (error) => this.#cancel(request, what, error);
     try {
-      const answer = this.connection.request(method, paramsJson);
-      if (work) {
-        this.works.set(id, work);
-        work.onAbandon = (error) => this.#cancel(id, error);
-      }
+      return await this.resultOf(method, request, what);
+    } finally {
+      this.works.delete(id);
+    }
+  }
+
+  async resultOf<M extends RequestMethod>(
+    method: M,
+    { answer }: GatedRequest,
+    what: string,
+  ): Promise<ResultOf<M>> {
+    try {
       const result = decode(compiled(methods[method].result), await answer, 'result');
       if (result.problem !== undefined)
         throw this.violation(`its answer to ${what} is invalid: ${result.problem}`);
       return result.value as ResultOf<M>;
     } catch (thrown) {
       throw thrown instanceof WireError ? this.#refusal(thrown, what) : thrown;
-    } finally {
-      if (work) this.works.delete(id);
     }
   }
 
   /** For what may be lost without harm: a connection that cannot take it is failing anyway. */
   notify<M extends NotificationMethod>(method: M, params: ParamsOf<M>): void {
-    try {
-      this.connection.notify(method, JSON.stringify(params));
-    } catch (error) {
-      if (!this.closed.aborted) this.link.warn(error as PillionError);
-    }
+    this.gate.notify(method, JSON.stringify(params)).catch((error: PillionError) => {
+      if (!this.closed.aborted) this.link.warn(error);
+    });
   }
 
   /** The `pillion` member for a call's params. A plain peer never sees one. */
-  tag({ scope, meta }: Call): { pillion?: { scope?: string; meta?: unknown } } {
-    return this.features.has('scope') && (scope !== undefined || meta !== undefined)
-      ? { pillion: { scope, meta } }
-      : {};
+  tag(
+    { scope, meta, callId, onProgress }: Call,
+    isRecheck = false,
+  ): Pick<ParamsOf<'pillion/invoke'>, 'pillion'> {
+    const recheck = isRecheck || undefined;
+    const progress = (onProgress && this.features.has('progress')) || undefined;
+    const isEmpty = meta === undefined && (scope ?? callId ?? recheck ?? progress) === undefined;
+    return isEmpty || !this.features.has('scope')
+      ? {}
+      : { pillion: { scope, meta, callId, recheck, progress } };
   }
 
   violation(
@@ -119,6 +137,7 @@ export class Channel {
   }
 
   close(error: PillionError): void {
+    this.gate.close(error);
     this.connection.close(error);
     this.#closing.abort(error);
   }
@@ -127,10 +146,21 @@ export class Channel {
     keepLatest(this.givenUp.add(id), GIVEN_UP_REMEMBERED);
   }
 
-  #cancel(id: number, error: PillionError): void {
+  #cancel(request: GatedRequest, what: string, error: PillionError): void {
+    const { id } = request;
+    if (id === undefined)
+      return void request.abandon(error.code === 'CALL_TIMEOUT' ? this.#busy(what) : error);
     this.noteGivenUp(id);
-    if (this.connection.abandon(id, error) && this.features.has('cancel'))
-      this.notify('pillion/cancel', { id });
+    if (request.abandon(error) && this.features.has('cancel')) this.notify('pillion/cancel', { id });
+  }
+
+  #busy(what: string): PillionError {
+    const { extension } = this;
+    return new PillionError('EXTENSION_BUSY', {
+      extension,
+      message: `"${extension}" was too busy to take ${what} within the call's time.`,
+      hint: 'It has not seen the call. Make fewer at once, or give them more time.',
+    });
   }
 
   #refusal({ code, reason, message }: WireError, what: string): PillionError {

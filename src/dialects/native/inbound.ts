@@ -46,6 +46,8 @@ export class Inbound {
     if (method === 'extension/provider/stream/end') return this.streams.end(params);
     const { link } = this.channel;
     try {
+      if (method === 'pillion/progress' && this.channel.features.has('progress'))
+        return this.#progress(params);
       if (method !== 'pillion/log' || !this.channel.features.has('log')) throw this.#unknown(method);
       const { pillion, ...entry } = this.#decode(method, params);
       const { scope } = this.#causeOf(pillion);
@@ -55,6 +57,15 @@ export class Inbound {
       // It has been reported, and a notification gets no answer.
       return false;
     }
+  }
+
+  /** False for a report that nobody waits for. */
+  #progress(params: object): boolean {
+    const { works, link } = this.channel;
+    const { id, message, ...amounts } = this.#decode('pillion/progress', params);
+    const onProgress = works.get(id)?.call.onProgress;
+    onProgress?.(message === undefined ? amounts : { ...amounts, message: link.clean(message) });
+    return onProgress !== undefined;
   }
 
   #prepare(method: string, params: object): () => Promise<unknown> {

@@ -75,7 +75,7 @@ export const runtimeFields = {
     z.record(variableName, processText),
   ),
   required: optional(
-    'Its failure fails the start, the reload or the call, and is never skipped.',
+    'true: its failure fails the start, the reload or the call. false: calls may pass while it is down, even at a guard point.',
     z.boolean(),
   ),
   priority: optional('Its place in each chain. Lower runs first; the default is 0.', priority),
@@ -87,6 +87,11 @@ export const runtimeFields = {
 
 export function toTimeoutMs(timeoutMillis: number | undefined): { timeoutMs?: number } {
   return timeoutMillis ? { timeoutMs: Math.min(timeoutMillis, LONGEST_TIMEOUT_MS) } : {};
+}
+
+/** A runtime's `required: false` is said of each of its subscriptions. */
+export function writtenOptional(runtime: { readonly required?: boolean } | undefined): false | undefined {
+  return runtime?.required === false ? false : undefined;
 }
 
 function versionProblem(text: string): string | undefined {

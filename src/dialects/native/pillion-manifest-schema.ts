@@ -28,7 +28,7 @@ const subscription = z.strictObject({
   point: described('The name of the hook point.', word),
   priority: optional("Its place in this point's chain, in place of the runtime's.", priority),
   required: optional(
-    'A failure at this point fails the call, even if the extension is optional.',
+    'Whether a failure at this point fails the call, if the extension is not required. The default is true at a guard point.',
     z.boolean(),
   ),
   timeoutMillis: optional(

@@ -7,7 +7,7 @@ import { ManifestDocument } from '../../catalog/manifest-document.js';
 import { jsonCopy } from '../../protocol/json.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
 import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
-import { refuseRepeats, toProvides, toTimeoutMs } from './manifest-fields.js';
+import { refuseRepeats, toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
 import { pillionManifest } from './pillion-manifest-schema.js';
 
 type Manifest = z.output<typeof pillionManifest>;
@@ -123,7 +123,7 @@ function toSubscriptions(document: ManifestDocument, runtime: Runtime): Subscrip
     entries.map(({ point }) => point),
     ['runtime', 'intercepts'],
   );
-  return entries.map(({ point, priority, required, timeoutMillis }, index) => ({
+  return entries.map(({ point, priority, required = writtenOptional(runtime), timeoutMillis }, index) => ({
     ...document.declared(point, ['runtime', 'intercepts', index]),
     priority: priority ?? runtime.priority ?? 0,
     ...(required === undefined ? {} : { required }),

@@ -7,7 +7,7 @@ import { quote } from '../../catalog/manifest-error.js';
 import { PillionError } from '../../protocol/errors.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
 import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
-import { toProvides, toTimeoutMs } from './manifest-fields.js';
+import { toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
 import { readContributions } from './reasonix-manifest-contributions.js';
 import { reasonixManifest } from './reasonix-manifest-schema.js';
 
@@ -44,6 +44,7 @@ export const reasonixFormat: ManifestFormat = {
       subscriptions: declare(document, 'intercepts', runtime?.intercepts).map((point) => ({
         ...point,
         priority: runtime?.priority ?? 0,
+        required: writtenOptional(runtime),
         ...toTimeoutMs(runtime?.timeoutMillis),
       })),
       slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({

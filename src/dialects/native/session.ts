@@ -3,6 +3,7 @@ import { within } from '../../protocol/clock.js';
 import type {
   ActionResult,
   Greeting,
+  InterceptTerms,
   InvokeOrder,
   Item,
   Link,
@@ -16,6 +17,7 @@ import type {
 } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { failHandshake, unhealthy } from '../../protocol/faults.js';
+import type { Pacing } from '../../protocol/gate.js';
 import { plainText } from '../../protocol/plain-text.js';
 import type { ModelDescriptor } from '../../protocol/schemas/provider.js';
 import { WireError } from '../../protocol/wire-errors.js';
@@ -39,6 +41,12 @@ import { declaredActions } from './ui-actions.js';
 /** A start waits only briefly for a catalog. One that comes within the longer time is still taken. */
 const CATALOG_WAIT_MS = 250;
 const CATALOG_TIMEOUT_MS = 10_000;
+
+/** Reasonix's SDK for Go serves 32 messages at once, and drops a notification beyond that. */
+const PLAIN_PACING: Pacing = {
+  places: 32,
+  probe: { method: 'extension/provider/stream/cancel', paramsJson: '{"streamId":"none"}' },
+};
 
 /** The host's side of Reasonix Extension Protocol v2, with Pillion's additions where they were agreed. */
 export class NativeSession implements Session {
@@ -74,6 +82,7 @@ export class NativeSession implements Session {
 
     const features = (channel.features = agreedFeatures(introduction));
     this.#introduction = introduction;
+    if (!introduction.pillion) channel.gate.pacing = PLAIN_PACING;
     this.models = this.#cleaned(introduction.providers ?? []);
     channel.notify(
       'extension/initialized',
@@ -89,6 +98,8 @@ export class NativeSession implements Session {
       migratesState: features.has('state'),
       answersProbes: features.has('health'),
       observes: observes && new Set(observes),
+      // Without the feature, a handler that its setup finds could not be told of.
+      intercepts: features.has('guard') ? introduction.pillion?.intercepts : undefined,
       wantsEvent: events && (({ kind }) => events.some((pattern) => matchesKind(pattern, kind))),
       actions: declaredActions(channel, introduction),
     };
@@ -100,11 +111,11 @@ export class NativeSession implements Session {
     await within(CATALOG_WAIT_MS, this.#fetchCatalog(), this.link.clock);
   }
 
-  async intercept(point: string, payload: Payload, work: Work): Promise<Ruling> {
+  async intercept(point: string, payload: Payload, work: Work, { recheck }: InterceptTerms): Promise<Ruling> {
     const channel = this.#channel;
     const { member, contentRef } = this.#payloads.pack(payload.json);
     try {
-      const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work)}}`;
+      const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work, recheck)}}`;
       const result = await channel.requestJson('extension/intercept', params, `"${point}"`, work);
       const { decision, reason, patch } = result;
       if (decision !== 'replace') return reason ? { decision, reason: this.link.show(reason) } : { decision };
@@ -126,7 +137,7 @@ export class NativeSession implements Session {
         await channel.requestJson('pillion/observe', params, `an observation of "${point}"`, work);
       } else {
         // No deadline: one that gave up would let the next be written, and the unread pile would grow.
-        channel.connection.notify('extension/event', params);
+        await channel.gate.notify('extension/event', params);
         await channel.connection.drained();
       }
     } finally {
@@ -224,8 +235,8 @@ export class NativeSession implements Session {
     this.#streams.failAll(error);
   }
 
-  #tagJson({ call }: Work): string {
-    const { pillion } = this.#channel.tag(call);
+  #tagJson({ call }: Work, recheck = false): string {
+    const { pillion } = this.#channel.tag(call, recheck);
     return pillion ? `,"pillion":${JSON.stringify(pillion)}` : '';
   }
 

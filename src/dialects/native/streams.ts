@@ -33,6 +33,7 @@ interface OpenStream {
 /** The streams of one connection, and the flow control that keeps them to their readers' pace. */
 export class Streams {
   readonly #open = new Map<string, OpenStream>();
+  #opened = 0;
 
   constructor(private readonly channel: Channel) {}
 
@@ -55,10 +56,9 @@ export class Streams {
     work: Work,
   ): StreamTap {
     const { channel } = this;
-    const requestId = channel.connection.nextId;
     const hasCredit = channel.features.has('credit');
     // Every chunk repeats the id, so only a plain peer gets the long kind that it is used to.
-    const id = hasCredit ? `s${requestId}` : `es_${randomBytes(12).toString('hex')}`;
+    const id = hasCredit ? `s${++this.#opened}` : `es_${randomBytes(12).toString('hex')}`;
     const stream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
     const flow = {
       streamId: id,
@@ -73,19 +73,19 @@ export class Streams {
         hint: "The cause is the provider's own. See its logs.",
         details: cause?.details,
       });
-    const answer = channel.requestJson(method, params, 'stream/open');
-    void answer.then(
+    let requestId: number | undefined;
+    const request = channel.gate.request(method, params, (attempt) => {
+      if (requestId !== undefined) channel.works.delete(requestId);
+      channel.works.set((requestId = attempt), work);
+      // Chunks may come before the answer, all of them even: the stream alone says when the pipe must be read.
+      channel.connection.unhurry(attempt);
+    });
+    void channel.resultOf(method, request, 'stream/open').then(
       ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
       (error: PillionError) =>
         sink.fail(error.code === 'EXTENSION_ERROR' ? failed(error.message, error) : error),
     );
-    // It could not be sent, so its id will be another request's.
-    if (channel.connection.nextId === requestId) return { setBacklog() {}, close() {} };
-
-    // Chunks may come before the answer, all of them even: the stream alone says when the pipe must be read.
-    channel.connection.unhurry(requestId);
     this.#open.set(stream.id, stream);
-    channel.works.set(requestId, work);
     this.#regulate();
 
     return {
@@ -98,10 +98,11 @@ export class Streams {
       },
       close: () => {
         if (!this.#open.delete(stream.id)) return;
-        channel.works.delete(requestId);
-        channel.connection.abandon(requestId, failed('it was closed.'));
-        if (!stream.hasEnded) {
-          channel.noteGivenUp(requestId);
+        const sentAs = request.id;
+        if (requestId !== undefined) channel.works.delete(requestId);
+        request.abandon(failed('it was closed.'));
+        if (!stream.hasEnded && sentAs !== undefined) {
+          channel.noteGivenUp(sentAs);
           this.#cancel(stream.id);
         }
         this.#regulate();

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import type { Dialect, Link } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { isRecord } from '../../protocol/json.js';
+import { presumeGuards } from './guards.js';
 import { openclawHooks } from './hooks.js';
 import { openclawFormat } from './manifest.js';
 import type { OpenClawOptions } from './options.js';
@@ -21,6 +22,7 @@ export function openclawDialect(home: string, options: OpenClawOptions): Dialect
   return {
     ...openclawFormat,
     secrets: config,
+    presumeGuards,
     command(extension, context) {
       const spec = openclawFormat.command(extension, context);
       return { ...spec, args: [QUIET, findAdapter(named, extension.id), ...spec.args] };

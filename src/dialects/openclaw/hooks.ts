@@ -62,6 +62,22 @@ function asked<Shape extends z.core.$ZodShape, const Taken extends 'replace' | '
   });
 }
 
+const guarded: typeof asked = (decisions, shape, rules) => ({
+  ...asked(decisions, shape, rules),
+  guard: true,
+});
+
+/** A result's `params` are laid over the call's. The adapter lists those that a handler has taken out. */
+export function paramsAfter(params: Record<string, unknown>, result: unknown): Record<string, unknown> {
+  if (!isRecord(result)) throw new TypeError('an answer must be an object');
+  const changes = result.params ?? {};
+  if (!isRecord(changes)) throw new TypeError('params: expected an object');
+  const removed: unknown[] = Array.isArray(result.removedParams) ? result.removedParams : [];
+  return Object.fromEntries(
+    Object.entries({ ...params, ...changes }).filter(([name]) => !removed.includes(name)),
+  );
+}
+
 function told<Shape extends z.core.$ZodShape>(shape: Shape) {
   return defineHookPoint({
     payload: z.looseObject(shape),
@@ -116,15 +132,17 @@ export const openclawHooks = {
     { ...promptRules, ...modelRules },
   ),
   before_tool_call: defineToolPoint({
-    ...asked(['replace', 'block'], toolCall, { params: last }),
+    ...asked(['replace', 'block'], toolCall, {}),
+    guard: true,
+    fold: (event, result) => ({ ...event, params: paramsAfter(event.params, result) }),
     readOnly: ['toolName', 'runId', 'toolCallId'],
     tool: {
       stage: 'before',
-      payload: ({ name, args }) => ({ toolName: name, params: args }),
+      payload: ({ name, args, callId }) => ({ toolName: name, params: args, toolCallId: callId }),
       apply: (_, { params }) => ({ args: params }),
     },
   }),
-  message_sending: asked(
+  message_sending: guarded(
     ['replace', 'block'],
     { to: z.string(), content: z.string(), metadata: z.optional(fields) },
     { content: last },
@@ -151,12 +169,12 @@ export const openclawHooks = {
     },
     { origin: first },
   ),
-  tool_result_persist: asked(
+  tool_result_persist: guarded(
     ['replace'],
     { message: z.unknown(), toolName: text, toolCallId: text, isSynthetic: flag },
     { message: last },
   ),
-  before_message_write: asked(
+  before_message_write: guarded(
     ['replace', 'block'],
     { message: z.unknown(), sessionKey: text, agentId: text },
     { message: last },
@@ -195,8 +213,9 @@ export const openclawHooks = {
     readOnly: [],
     tool: {
       stage: 'after',
-      payload: ({ name, args, result, error, durationMs }) => ({
+      payload: ({ name, args, callId, result, error, durationMs }) => ({
         toolName: name,
+        toolCallId: callId,
         params: args,
         ...(error === undefined ? { result } : { error }),
         durationMs,

@@ -1,9 +1,10 @@
 import type { Subscription } from '../../catalog/descriptor.js';
-import type { Link, Offer, Payload, Ruling } from '../../protocol/dialect.js';
+import type { InterceptTerms, Link, Offer, Payload, Ruling } from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { isRecord } from '../../protocol/json.js';
 import type { Work } from '../../protocol/work.js';
 import { NativeSession } from '../native/session.js';
+import { hostPointOf, toStandardRuling, toToolCallEvent } from './guards.js';
 import { guardFields, openclawHooks, promptFields, relayedPoints } from './hooks.js';
 import type { Setup } from './setup.js';
 
@@ -28,14 +29,15 @@ export class OpenClawSession extends NativeSession {
     const offer = await super.loadOffer();
     if (!offer?.subscriptions) return offer;
     const all = offer.subscriptions.map((subscription): Subscription => {
-      const name = pointOf(subscription.name);
+      const point = pointOf(subscription.name);
+      const name = hostPointOf(point, this.#link.hooks);
       return {
         ...subscription,
         name,
         handler: subscription.name,
-        // A guard that hangs or dies must not be passed over.
-        required: guardFields.has(name),
-        getsOriginal: !relayedPoints.has(name),
+        timeoutMs:
+          subscription.timeoutMs ?? (name === point ? undefined : openclawHooks.before_tool_call.timeoutMs),
+        getsOriginal: name === point && !relayedPoints.has(name),
       };
     });
     const live = all.filter(({ name }) => !this.#isIdleEvent(name));
@@ -60,17 +62,21 @@ export class OpenClawSession extends NativeSession {
   }
 
   override async intercept(
-    point: string,
+    asked: string,
     payload: Payload,
     work: Work,
-    subscription?: Subscription,
+    terms: InterceptTerms,
   ): Promise<Ruling> {
+    const handler = terms.subscription?.handler ?? asked;
+    const point = pointOf(handler);
+    const event = point === asked ? payload : toToolCallEvent(payload, work.call.callId);
     const guardField = guardFields.get(point);
     let ruling: Ruling;
     try {
-      ruling = await super.intercept(subscription?.handler ?? point, payload, work);
+      ruling = await super.intercept(handler, event, work, terms);
     } catch (error) {
-      if (!guardField || !(error instanceof PillionError) || error.code !== 'EXTENSION_ERROR') throw error;
+      const hasThrown = error instanceof PillionError && error.code === 'EXTENSION_ERROR';
+      if (!guardField || !terms.required || !hasThrown) throw error;
       this.#link.warn(error);
       return { decision: 'block', reason: error.message };
     }
@@ -84,6 +90,7 @@ export class OpenClawSession extends NativeSession {
         ...(typeof blockReason === 'string' && { reason: this.#link.show(blockReason) }),
       };
     }
+    if (point !== asked) return toStandardRuling(payload, result);
     return {
       decision: 'replace',
       replacement: this.mayInjectPrompt ? result : this.#withoutPrompt(point, result),

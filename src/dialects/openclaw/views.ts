@@ -81,7 +81,7 @@ function toTool(
   // A plugin has these from its own process.
   const { config: _config, workspaceDir: _workspaceDir, ...caller } = context;
   const execute = (toolCallId: string, params: Fields, signal?: AbortSignal) =>
-    host.invoke('tools', name, params, { signal, meta: { ...caller, toolCallId } });
+    host.invoke('tools', name, params, { signal, callId: toolCallId, meta: { ...caller, toolCallId } });
   return { name, label, description, parameters, execute };
 }
 

@@ -18,13 +18,21 @@ import * as shapes from './shapes.js';
 type Shape = z.core.$ZodShape;
 type Payload<S extends Shape> = Struct<{ run_id: typeof text } & S>;
 
-/** Nothing ends its chain early: a veto is a field of the payload, which a later hook may overturn. */
+/** Nothing ends its chain early: a later hook may overturn any field. */
 function mutable<S extends Shape>(
   shape: S,
   invariant?: (before: z.output<Payload<S>>, after: z.output<Payload<S>>) => string | undefined,
 ): HookPoint<Payload<S>, 'replace'> {
   const payload = struct({ run_id: text, ...shape });
   return defineHookPoint({ payload, decisions: ['replace'], fold: 'patch', invariant });
+}
+
+/** A point before an effect, which a hook refuses by a field of the payload. */
+function guarded<S extends Shape>(
+  point: HookPoint<Payload<S>, 'replace'>,
+  veto: (payload: z.output<Payload<S>>) => boolean,
+): HookPoint<Payload<S>, 'replace'> {
+  return { ...point, guard: true, veto };
 }
 
 function observer<S extends Shape>(shape: S): HookPoint<Payload<S>, never> {
@@ -166,11 +174,14 @@ export const productizeHooks = {
     stop_reason: maybeText,
     error: maybeText,
   }),
-  'review.watch_pre_push': mutable(
-    { ...round, remote: text, branch: text, push: goesOn, stop_reason: maybeText },
-    (before, after) =>
-      changed(before, after, ROUND) ??
-      missing(after, after.push ? ['remote', 'branch'] : ['stop_reason'], `push is ${after.push}`),
+  'review.watch_pre_push': guarded(
+    mutable(
+      { ...round, remote: text, branch: text, push: goesOn, stop_reason: maybeText },
+      (before, after) =>
+        changed(before, after, ROUND) ??
+        missing(after, after.push ? ['remote', 'branch'] : ['stop_reason'], `push is ${after.push}`),
+    ),
+    ({ push }) => !push,
   ),
   'review.watch_finished': observer({
     ...watch,
@@ -185,12 +196,15 @@ export const productizeHooks = {
     error: maybeText,
   }),
 
-  'artifact.pre_write': mutable({
-    path: text,
-    content_preview: maybeText,
-    content: maybeText,
-    cancel: maybeFlag,
-  }),
+  'artifact.pre_write': guarded(
+    mutable({
+      path: text,
+      content_preview: maybeText,
+      content: maybeText,
+      cancel: maybeFlag,
+    }),
+    ({ cancel }) => !!cancel,
+  ),
   'artifact.post_write': observer({ path: text, bytes_written: whole }),
 };
 

@@ -87,7 +87,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
       inheritEnv: 'all',
     },
     required: false,
-    subscriptions: hooks.map(({ event, priority = DEFAULT_PRIORITY, required = false, timeout }, index) => ({
+    subscriptions: hooks.map(({ event, priority = DEFAULT_PRIORITY, required, timeout }, index) => ({
       ...document.declared(event, ['hooks', index, 'event']),
       priority,
       required,

@@ -4,7 +4,16 @@ import type { Subscription } from '../../catalog/descriptor.js';
 import type { StopReason } from '../../machines/sidecar.js';
 import type { EventHeader } from '../../protocol/bus-event.js';
 import { compiled } from '../../protocol/compiled.js';
-import type { Greeting, InvokeOrder, Link, Offer, Payload, Ruling, Session } from '../../protocol/dialect.js';
+import type {
+  Greeting,
+  InterceptTerms,
+  InvokeOrder,
+  Link,
+  Offer,
+  Payload,
+  Ruling,
+  Session,
+} from '../../protocol/dialect.js';
 import { PillionError } from '../../protocol/errors.js';
 import { failHandshake, unhealthy, violation } from '../../protocol/faults.js';
 import { isRecord } from '../../protocol/json.js';
@@ -111,7 +120,12 @@ export class ProductizeSession implements Session {
     await this.#channel.order.clear;
   }
 
-  async intercept(point: string, payload: Payload, work: Work, subscription?: Subscription): Promise<Ruling> {
+  async intercept(
+    point: string,
+    payload: Payload,
+    work: Work,
+    { subscription }: InterceptTerms,
+  ): Promise<Ruling> {
     if (work.call.depth > 0) this.#channel.order.stepAside();
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
     const { patch } = this.#read(hookResult, answer, `"${point}"`);

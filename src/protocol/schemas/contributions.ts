@@ -8,6 +8,7 @@ import {
   optionalCount,
   optionalFlag,
   optionalNames,
+  optionalText,
 } from './primitives.js';
 import { streamChunkParams } from './provider.js';
 
@@ -38,11 +39,27 @@ export const offerResult = z.strictObject({
   ),
   /** In place of the handshake's. */
   observes: optionalNames,
+  /** With the `guard` feature: in place of the handshake's. */
+  intercepts: optionalNames,
 });
 
 const order = { kind: name, id: name, operation: name, input: value, pillion: callTag };
 export const invokeParams = z.strictObject(order);
 export const invokeResult = z.strictObject({ value });
+
+export const progress = z.strictObject({
+  /** How much is done. */
+  progress: z.optional(z.number()),
+  /** Of how much, if that is known. */
+  total: z.optional(z.number()),
+  /** For a person. */
+  message: optionalText,
+});
+export type Progress = z.infer<typeof progress>;
+export const progressParams = z.extend(progress, {
+  /** That of the host's request. */
+  id: z.int(),
+});
 
 /** Its chunks, its end, its credit and its cancel are those of a model's stream. */
 export const invokeStreamParams = z.strictObject({ ...order, streamId: name, credit: optionalCount });

@@ -71,6 +71,8 @@ export const initializeResult = z.strictObject({
       features: z.array(z.string()),
       /** The only points whose observations the sidecar wants. Without it: all that it subscribes to. */
       observes: optionalNames,
+      /** With the `guard` feature: the only points at which it answers. At its others it only observes, and so is no guard. */
+      intercepts: optionalNames,
       /** The kinds of event that it wants, as patterns. */
       events: z.optional(z.array(name).check(z.maxLength(256))),
     }),

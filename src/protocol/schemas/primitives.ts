@@ -30,6 +30,12 @@ export const callTag = z.optional(
     scope: optionalText,
     /** What the host passed as the call's `meta`. */
     meta: z.optional(z.unknown()),
+    /** What the host passed as the call's `callId`. */
+    callId: optionalText,
+    /** The call has changed since this guard passed it, and this is its final form. Only a refusal counts. */
+    recheck: optionalFlag,
+    /** With the `progress` feature: the caller listens to `pillion/progress`. */
+    progress: optionalFlag,
   }),
 );
 

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ToolResult } from '../../contract/kinds/tools.js';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord, toJson } from '../../protocol/json.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { preview, redact, warn } from '../failures.js';
@@ -12,7 +12,7 @@ import { membersOf } from './members.js';
 type ArgsSchema<Args> = StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
 
 // oxlint-disable-next-line no-explicit-any -- a JSON Schema gives the compiler nothing to go by
-export interface Tool<Args = any> {
+export interface Tool<Args = any, Ctx = Context> {
   readonly description?: string;
   readonly label?: string;
   /** Its arguments: a JSON Schema, or any Standard Schema, whose output `run` gets. */
@@ -24,7 +24,7 @@ export interface Tool<Args = any> {
   /** It is offered only if the host's allowlist names it. */
   readonly optional?: boolean;
   /** Return a string, a whole `{ content }` result, or any JSON, which becomes `structuredContent`. */
-  run(args: Args, ctx: Context): unknown;
+  run(args: Args, ctx: Ctx): unknown;
 }
 
 /** Gives `run` the type of the arguments that `input` describes. */
@@ -32,7 +32,11 @@ export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
   return tool;
 }
 
-export async function registerTool(tool: Tool, id: string): Promise<Registration> {
+export async function registerTool<Ctx>(
+  tool: Tool<unknown, Ctx>,
+  id: string,
+  report = warn,
+): Promise<Registration> {
   const members = membersOf(tool, [
     'description',
     'label',
@@ -47,9 +51,10 @@ export async function registerTool(tool: Tool, id: string): Promise<Registration
   const parameters = await parametersOf(
     shown,
     `tools["${id}"].${members.parameters ? 'parameters' : 'input'}`,
+    report,
   );
   if (typeof handler !== 'function') return { ...fields, parameters };
-  const run = (args: unknown, ctx: Context) => {
+  const run = (args: unknown, ctx: Ctx) => {
     const returned = schema ? parsed(schema, args).then((it) => handler(it, ctx)) : handler(args, ctx);
     const waits = typeof (returned as Partial<PromiseLike<unknown>> | null)?.then === 'function';
     return waits ? Promise.resolve(returned).then(toResult) : toResult(returned);
@@ -57,7 +62,11 @@ export async function registerTool(tool: Tool, id: string): Promise<Registration
   return { ...fields, parameters, run };
 }
 
-async function parametersOf(schema: Tool['input'], path: string): Promise<JsonSchema | undefined> {
+async function parametersOf(
+  schema: Tool['input'],
+  path: string,
+  report: typeof warn,
+): Promise<JsonSchema | undefined> {
   if (!isStandardSchema(schema)) {
     // As a JSON Schema, a bare shape would let everything through.
     if (!isRecord(schema) || !Object.values(schema).some(isStandardSchema))
@@ -68,7 +77,7 @@ async function parametersOf(schema: Tool['input'], path: string): Promise<JsonSc
     throw new TypeError(`${path} cannot be made a JSON Schema. Add one as "parameters".`, { cause });
   });
   if (!parameters)
-    warn(`${path} gives no JSON Schema, so a model is told of no arguments. Add one as "parameters".`);
+    report(`${path} gives no JSON Schema, so a model is told of no arguments. Add one as "parameters".`);
   return parameters;
 }
 
@@ -83,12 +92,28 @@ async function parsed(schema: StandardSchemaV1, args: unknown): Promise<unknown>
 function toResult(returned: unknown): ToolResult {
   if (returned === undefined) return { content: [] };
   if (typeof returned === 'string') return { content: [{ type: 'text', text: returned }] };
-  if (isRecord(returned) && Array.isArray(returned.content) && returned.content.every(isRecord))
-    return returned as ToolResult;
-  const text = JSON.stringify(returned);
-  if (text === undefined || Symbol.asyncIterator in Object(returned))
+  if (isWholeResult(returned)) return returned;
+  if (typeof returned === 'function' || Symbol.asyncIterator in Object(returned))
     throw new TypeError(
       `It returned ${preview(returned)}. A tool returns one string or JSON value, and does not stream.`,
     );
-  return { content: [{ type: 'text', text }], structuredContent: returned };
+  return { content: [{ type: 'text', text: toJson(returned, 'result') }], structuredContent: returned };
+}
+
+const RESULT_FIELDS = ['content', 'structuredContent', 'isError', '_meta', 'details'];
+const BLOCK_TYPES = ['text', 'image', 'audio', 'resource', 'resource_link'];
+
+/** Plain data may have a `content` too, as a page of records or a rich-text document does. */
+function isWholeResult(value: unknown): value is ToolResult {
+  if (!isRecord(value) || !Array.isArray(value.content)) return false;
+  const blocks: unknown[] = value.content;
+  const isBlock = (it: unknown): it is { type: string } =>
+    isRecord(it) && typeof it.type === 'string' && (it.text === undefined || typeof it.text === 'string');
+  if (!blocks.every(isBlock) || !['undefined', 'boolean'].includes(typeof value.isError)) return false;
+  return (
+    Object.keys(value).every((field) => RESULT_FIELDS.includes(field)) ||
+    value.isError !== undefined ||
+    value.structuredContent !== undefined ||
+    blocks.some(({ type }) => BLOCK_TYPES.includes(type))
+  );
 }

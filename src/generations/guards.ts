@@ -1,0 +1,27 @@
+import type { Subscription } from '../catalog/descriptor.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import { standardHooks } from '../contract/standard-hooks.js';
+import type { Candidate } from './member.js';
+
+/** A host that declares a standard point anew, with a payload of its own, still has a guard point. */
+export function isGuardPoint(name: string, hooks: HookPoints): boolean {
+  const guardOf = (points: HookPoints) => (Object.hasOwn(points, name) ? points[name]?.guard : undefined);
+  return Object.hasOwn(hooks, name) && (guardOf(hooks) ?? guardOf(standardHooks) ?? false);
+}
+
+/** Whether no call may pass this subscription unasked, even if the host can start without its extension. */
+export function isClosed({ entry }: Candidate, { name, required }: Subscription, hooks: HookPoints): boolean {
+  return required ?? (entry.required !== false && isGuardPoint(name, hooks));
+}
+
+/** Where one is taken to subscribe for as long as no process of it has said. */
+export function presumedSubscriptions(
+  { entry, reading, presumed }: Candidate,
+  state: 'starting' | 'failed',
+): Subscription[] {
+  const points = presumed?.[state] ?? [];
+  return [
+    ...(reading?.descriptor.subscriptions ?? []),
+    ...points.map((name) => ({ name, where: entry.path, priority: 0 })),
+  ];
+}

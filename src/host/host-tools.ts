@@ -1,0 +1,111 @@
+import { freeze } from 'immer';
+import type { Errand } from '../actors/sidecar.js';
+import { checkDescriptor } from '../catalog/contribution-check.js';
+import type { Kind } from '../contract/kind.js';
+import { HOST, type OwnContribution } from '../generations/contributions.js';
+import type { InvokeOrder } from '../protocol/dialect.js';
+import { messageOf, PillionError } from '../protocol/errors.js';
+import { jsonCopy } from '../protocol/json.js';
+import { invalidOptions } from '../protocol/options.js';
+import { WireError } from '../protocol/wire-errors.js';
+import { Work, type Call } from '../protocol/work.js';
+import { describeFailure } from '../sdk/failures.js';
+import { registerTool, type Tool } from '../sdk/kinds/tools.js';
+import { toProgress } from '../sdk/progress.js';
+import type { Context } from '../sdk/types.js';
+import type { ScopedWorkspace } from '../services/workspace/api.js';
+import type { Runtime } from './runtime.js';
+
+/** What a tool of the host's own knows of its call. */
+export interface HostToolContext extends Pick<
+  Context,
+  'signal' | 'scope' | 'meta' | 'callId' | 'progress' | 'workspaceRoot'
+> {
+  /** In the call's scope. */
+  readonly workspace: ScopedWorkspace;
+}
+
+// oxlint-disable-next-line no-explicit-any -- a JSON Schema gives the compiler nothing to go by
+export type HostTool<Args = any> = Tool<Args, HostToolContext>;
+
+/** Gives `run` the type of the arguments that `input` describes. */
+export function defineTool<Args>(tool: HostTool<Args>): HostTool<Args> {
+  return tool;
+}
+
+/** Checks the host's tools as an extension's are checked. Rejects with `INVALID_OPTIONS`. */
+export function acceptHostTools({ settings, events }: Runtime): Promise<OwnContribution[]> {
+  const kind = settings.kinds.tools as Kind;
+  const fault = (problem: string) => invalidOptions(`createHost: options.${problem}`);
+  const warn = (problem: string) => events.warn(fault(problem));
+  return Promise.all(
+    Object.entries(settings.tools).map(async ([id, tool]) => {
+      const root = `tools["${id}"]`;
+      const { run, ...fields } = await registerTool(tool, id, warn).catch((thrown: unknown) => {
+        throw fault(describeFailure(thrown));
+      });
+      const checked = await checkDescriptor(kind, id, jsonCopy(fields, root), root);
+      if (checked.problem !== undefined) throw fault(checked.problem);
+      const { descriptor, inputChecks } = checked.value;
+      for (const { warnings } of inputChecks.values()) for (const flaw of warnings) warn(`${root}: ${flaw}`);
+      const listed = freeze({ ...descriptor, id, extension: HOST, operations: ['run'] }, true);
+      return { kind: 'tools', listed, inputChecks, run: run as OwnContribution['run'] };
+    }),
+  );
+}
+
+/** What `Sidecar.ask` is to an extension's tool: a deadline, an abort, and values that are copies. */
+export function runInHost(
+  { settings, workspace }: Runtime,
+  run: OwnContribution['run'],
+  { inputJson = '{}', what }: InvokeOrder,
+  { timeoutMs }: Errand,
+  call: Call,
+): Promise<unknown> {
+  if (call.failure) return Promise.reject(call.failure);
+  const { scope, meta, callId } = call;
+  const work = new Work(call, timeoutMs, settings.clock, () => timedOut(what, timeoutMs));
+  const context: HostToolContext = {
+    scope,
+    meta,
+    callId,
+    workspaceRoot: settings.workspaceRoot,
+    get signal() {
+      return work.signal;
+    },
+    get workspace() {
+      return workspace.boundTo(() => ({ scope, signals: [work.signal] }));
+    },
+    progress(given) {
+      const progress = toProgress(given);
+      if (!work.isFinished) call.onProgress?.(progress);
+    },
+  };
+  const answer = async () => jsonCopy(await run(JSON.parse(inputJson), context), 'result');
+  return new Promise((resolve, reject) => {
+    work.onAbandon = reject;
+    answer().then(resolve, (thrown: unknown) => reject(failed(what, thrown)));
+  }).finally(() => work.finish());
+}
+
+function failed(what: string, cause: unknown): PillionError {
+  if (cause instanceof WireError && cause.reason === 'invalid_params') {
+    return new PillionError('INVALID_PAYLOAD', {
+      message: `The input for ${what} is not valid: ${messageOf(cause)}`,
+      hint: "The tool's own schema refused the input, and its `run` was not called.",
+    });
+  }
+  return new PillionError('EXTENSION_ERROR', {
+    message: `The host failed at ${what}: ${describeFailure(cause)}`,
+    hint: "The error is that of the host's own tool, and is the `cause` of this one.",
+    cause,
+  });
+}
+
+function timedOut(what: string, timeoutMs: number): PillionError {
+  return new PillionError('CALL_TIMEOUT', {
+    message: `The host did not answer ${what} within ${timeoutMs} ms.`,
+    hint: "Its `ctx.signal` has aborted. If it only needs longer, raise the call's timeoutMs.",
+    details: { timeoutMs },
+  });
+}
