@@ -13,8 +13,14 @@ export const callbackService = defineService({
         input: z.optional(z.unknown()),
         /** In place of `input`, from a caller that is leaving. The host queues them, and answers at once with an error or null for each. */
         handOver: z.optional(z.array(z.unknown())),
+        /** In place of `input`: waits for the answer to one that was handed over. Until then, it has not been taken. */
+        ticket: z.optional(z.int()),
       }),
-      result: z.strictObject({ value: z.optional(z.unknown()) }),
+      result: z.strictObject({
+        value: z.optional(z.unknown()),
+        /** The ticket of the first input that was handed over. The others count on from it. */
+        firstTicket: z.optional(z.int()),
+      }),
       capability: null,
     },
   },

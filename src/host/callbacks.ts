@@ -1,6 +1,7 @@
 import type { Sidecar } from '../actors/sidecar.js';
 import { callbackService } from '../contract/callback-service.js';
 import type { Callback, Contribution } from '../contract/kind.js';
+import { keepLatest } from '../protocol/collections.js';
 import { PillionError, toPillionError, type ErrorJson } from '../protocol/errors.js';
 import { formatBytes } from '../protocol/limits.js';
 import { suggest } from '../protocol/suggest.js';
@@ -17,9 +18,19 @@ import type { Runtime } from './runtime.js';
 /** Serves the callbacks of every kind, to those contributions alone that are in force or have yet to stop. */
 export function implementCallbacks(runtime: Runtime): ServiceImplementation {
   const answersByCallback = new Map<string, CallbackAnswers>();
+  /** The answers to what each sidecar has handed over, by ticket, until it asks for them. */
+  const handedOver = new WeakMap<Sidecar, Map<number, Promise<unknown>>>();
+  let nextTicket = 0;
 
   const implementation = implementService(callbackService, {
-    async callBack({ input, handOver, ...address }, context) {
+    async callBack({ input, handOver, ticket, ...address }, context) {
+      const { sidecar, extension } = context;
+      const tickets = handedOver.get(sidecar) ?? handedOver.set(sidecar, new Map()).get(sidecar)!;
+      if (ticket !== undefined) {
+        if (!tickets.has(ticket)) throw unknownTicket(extension, ticket);
+        return { value: await tickets.get(ticket)!.finally(() => tickets.delete(ticket)) };
+      }
+
       const key = JSON.stringify([address.kind, address.id, address.callback]);
       const answers = () =>
         answersByCallback.get(key) ?? answersByCallback.set(key, new CallbackAnswers()).get(key)!;
@@ -27,19 +38,26 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
       if (!handOver) return { value: await (await take(input)).answering };
 
       const refusals: (ErrorJson | null)[] = [];
-      for (const each of handOver) {
+      const firstTicket = nextTicket;
+      nextTicket += handOver.length;
+      for (const [index, each] of handOver.entries()) {
         try {
-          (await take(each)).answering.catch((error: PillionError) => runtime.events.warn(error));
+          const { answering } = await take(each);
+          // The process may be gone by then.
+          answering.catch((error: PillionError) => runtime.events.warn(error));
+          keepLatest(tickets.set(firstTicket + index, answering), callbackLimits.waiting);
           refusals.push(null);
         } catch (error) {
           if (!(error instanceof PillionError)) throw error;
           refusals.push(error.toJSON());
         }
       }
-      return { value: refusals };
+      return { value: refusals, firstTicket };
     },
   });
-  return { ...implementation, isFinishing: (sidecar) => runtime.lifecycles.runningIn(sidecar).length > 0 };
+  const isFinishing = (sidecar: Sidecar) =>
+    runtime.lifecycles.runningIn(sidecar).length > 0 || !!handedOver.get(sidecar)?.size;
+  return { ...implementation, isFinishing };
 }
 
 /** Gives the function that takes one input. That resolves once the input has its place, and rejects to refuse it. */
@@ -123,6 +141,14 @@ function fenced(extension: string, what: string): PillionError {
     extension,
     message: `"${extension}" may not call ${what}.`,
     hint: 'It has been stopped or replaced, or it has lost a conflict. The host has not taken the call.',
+  });
+}
+
+function unknownTicket(extension: string, ticket: number): PillionError {
+  return new PillionError('INVALID_PARAMS', {
+    extension,
+    message: `"${extension}" has handed over nothing under the ticket ${ticket}.`,
+    hint: `Ask once for each ticket. The latest ${callbackLimits.waiting} are kept.`,
   });
 }
 

@@ -16,8 +16,15 @@ export async function callBack(ctx: Context, address: Address, input: unknown): 
   return (await ctx.service(names).callBack({ ...address, input })).value;
 }
 
-/** Leaves inputs in the host's queue for a callback. Gives, for each, why it was refused, if it was. */
+/** Leaves inputs in the host's queue for a callback. Gives, for each, its ticket or why it was refused. */
 export async function handOver(ctx: Context, address: Address, inputs: unknown[]) {
-  const { value } = await ctx.service(names).callBack({ ...address, handOver: inputs });
-  return (value as (ErrorJson | null)[]).map((error) => error && new PillionError(error.code, error));
+  const { value, firstTicket = 0 } = await ctx.service(names).callBack({ ...address, handOver: inputs });
+  return (value as (ErrorJson | null)[]).map((error, index) =>
+    error ? new PillionError(error.code, error) : firstTicket + index,
+  );
+}
+
+/** What `callBack` would have given for an input that was handed over. */
+export async function answerTo(ctx: Context, address: Address, ticket: number): Promise<unknown> {
+  return (await ctx.service(names).callBack({ ...address, ticket })).value;
 }

@@ -119,15 +119,15 @@ test('a reload loses no message that is waiting, keeps their order, and takes no
     return text === '2' && gate;
   });
   const net = chat('net', network('old'));
-  const { host, seen } = await startedHost([net], options);
+  const { host, seen, events } = await startedHost([net], options);
   await got('2');
   net.edit(network('new'), before);
   expect(await host.reload()).toMatchObject({ status: 'committed' });
-  await seen('log', ({ message }) => message === 'old: taken');
   await seen('log', ({ message }) => /^old 7: INVALID_PARAMS.*input\.text/.test(message));
   await seen('sidecar.state', ({ key, state }) => key === 'net@1' && state === 'stopped');
   await seen('log', ({ message }) => message === 'new is up');
   expect(texts).toEqual(['1', '2']);
+  expect(events).not.toContainEqual(expect.objectContaining({ message: 'old: taken' }));
 
   release();
   await seen('log', ({ message }) => message === 'new: taken');
@@ -138,6 +138,41 @@ test('a reload loses no message that is waiting, keeps their order, and takes no
   await host.stop();
   await seen('log', ({ message }) => /did not reach the host.*stopping/.test(message));
   expect(texts).not.toContain('new closing');
+});
+
+test('a message that waits at a reload is acknowledged only when it is taken', async () => {
+  const network = `channels: { chat: {
+    start(ctx) {
+      const say = (text) => outcome(ctx.receive({ from: 'ann', text })).then((it) => ctx.log.info(text + ': ' + it));
+      ['first', 'bad', 'last'].forEach(say);
+      ctx.signal.addEventListener('abort', () => ctx.log.info('stopping'));
+    },
+    stop: (ctx) => ctx.log.info('closed'),
+  } }`;
+  let release;
+  const gate = new Promise((resolve) => (release = resolve));
+  const { got, options } = inbox(({ text }) => {
+    if (text === 'bad') throw new Error('no room');
+    return gate;
+  });
+  const net = chat('net', network);
+  const { host, seen, events } = await startedHost([net], options);
+  await got('first');
+  net.edit(puppet(), before);
+  const reloading = host.reload();
+  await seen('log', ({ message }) => message === 'stopping');
+  release();
+  await reloading;
+  await seen('log', ({ message }) => message === 'closed');
+  const said = events.flatMap((event) =>
+    event.type === 'log' && event.source === 'log' ? event.message : [],
+  );
+  expect(said.slice(1, 5)).toEqual([
+    'first: taken',
+    expect.stringMatching(/^bad: SERVICE_FAILED.*no room/),
+    'last: taken',
+    'closed',
+  ]);
 });
 
 test('a loser, a replaced sidecar and one that is rolled back cannot bring a message', async () => {

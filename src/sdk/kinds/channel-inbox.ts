@@ -2,7 +2,7 @@ import type { InboundMessageInput } from '../../contract/kinds/channels.js';
 import { PillionError } from '../../protocol/errors.js';
 import { jsonProblem } from '../../protocol/json.js';
 import { formatBytes, MiB } from '../../protocol/limits.js';
-import { callBack, handOver } from '../callbacks.js';
+import { answerTo, callBack, handOver } from '../callbacks.js';
 import { describeFailure, warn } from '../failures.js';
 import { outliveRefusals } from '../superseded.js';
 import type { Context } from '../types.js';
@@ -23,6 +23,8 @@ interface Waiting {
 export class Inbox {
   readonly #queue: Waiting[] = [];
   #handedOver: Promise<unknown> = Promise.resolve();
+  /** Settles when the host has taken or refused all that was sent so far. */
+  #answered: Promise<unknown> = Promise.resolve();
   #isDelivering = false;
   #waiting = 0;
   #waitingBytes = 0;
@@ -47,6 +49,12 @@ export class Inbox {
       this.#handedOver = this.#handedOver.then(() => this.#send(batch));
     }
     await this.#handedOver;
+  }
+
+  /** Hands over, and resolves when the host has taken or refused every message. */
+  async settle(): Promise<void> {
+    await this.handOver();
+    await this.#answered;
   }
 
   /** Hands over what is left, and refuses any more. */
@@ -104,17 +112,28 @@ export class Inbox {
       const handedOver = this.#handedOver;
       await handedOver;
       const next = handedOver === this.#handedOver && this.#queue.shift();
-      if (next) await callBack(this.ctx, this.#address, next.message).then(next.resolve, next.reject);
+      if (!next) continue;
+      const answered = callBack(this.ctx, this.#address, next.message).then(next.resolve, next.reject);
+      this.#answered = this.#answered.then(() => answered);
+      await answered;
     }
     this.#isDelivering = false;
   }
 
   async #send(batch: readonly Waiting[]): Promise<void> {
     const messages = batch.map(({ message }) => message);
-    const refusals = await handOver(this.ctx, this.#address, messages).catch((error: unknown) =>
+    const tickets = await handOver(this.ctx, this.#address, messages).catch((error: unknown) =>
       batch.map(() => error),
     );
-    batch.forEach(({ resolve, reject }, index) => (refusals[index] ? reject(refusals[index]) : resolve()));
+    for (const [index, { resolve, reject }] of batch.entries()) {
+      const ticket = tickets[index];
+      if (typeof ticket !== 'number') reject(ticket);
+      // A place in the queue is not yet an answer. They come in order, so one request at a time will do.
+      else
+        this.#answered = this.#answered.then(() =>
+          answerTo(this.ctx, this.#address, ticket).then(resolve, reject),
+        );
+    }
   }
 
   #stopped(): PillionError {

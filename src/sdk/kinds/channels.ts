@@ -10,7 +10,7 @@ export interface ChannelContext extends Context {
   /**
    * Hands a message to the host, after those before it. It resolves when the host has taken the message, so that is
    * the time to acknowledge it to the network. If it rejects, the host has not taken it.
-   * When the channel stops, those that are waiting move to the host's queue, and resolve then.
+   * When the channel stops, those that are waiting move to the host's queue. They too resolve only when taken.
    */
   receive(this: void, message: InboundMessageInput): Promise<void>;
 }
@@ -30,6 +30,8 @@ export interface Channel {
 const START_WAIT_MS = 5_000;
 /** How long a stop waits for the sends under way. By default the host gives the whole stop 2.5 s. */
 const SENDS_WAIT_MS = 2_000;
+/** How long it waits, meanwhile, for the host to take the messages that are waiting. */
+const MESSAGES_WAIT_MS = 1_000;
 
 export function registerChannel(channel: Channel, id: string): Registration {
   const members = membersOf(channel, ['label', 'aliases', 'meta', 'capabilities', 'start', 'stop', 'send']);
@@ -43,8 +45,11 @@ export function registerChannel(channel: Channel, id: string): Registration {
     markUp = () => resolve((starting = undefined));
   });
   let inbox: Inbox | undefined;
+  let settling: Promise<unknown> | undefined;
+  const settle = () => inbox && within(MESSAGES_WAIT_MS, inbox.settle());
   const life = registerBackgroundService({
     async start(ctx) {
+      settling = undefined;
       const its = (inbox = new Inbox(id, ctx));
       // One that hears messages is connected, and its start may be waiting for the host's reply to them.
       const receive: ChannelContext['receive'] = (message) => (markUp(), its.receive(message));
@@ -59,7 +64,7 @@ export function registerChannel(channel: Channel, id: string): Registration {
     },
     async stop(ctx) {
       // First, so that they can still be acknowledged. A connection may bring more while it closes.
-      await inbox?.handOver();
+      await Promise.all([settling ?? settle(), inbox?.handOver()]);
       try {
         await stop?.(ctx);
       } finally {
@@ -85,7 +90,7 @@ export function registerChannel(channel: Channel, id: string): Registration {
       return sent;
     },
     async stop(input: unknown, ctx: Context) {
-      void inbox?.handOver();
+      settling = settle();
       if (sending.size > 0) await within(SENDS_WAIT_MS, Promise.all(sending));
       return (life.stop as OperationHandler)(input, ctx);
     },
