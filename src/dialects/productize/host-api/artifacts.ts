@@ -1,3 +1,4 @@
+import { bytesOf } from '../../../protocol/file-content.js';
 import type { DefaultOperations, OperationContext } from './operations.js';
 import { writeCancelled } from './refusals.js';
 import type { Surroundings } from './surroundings.js';
@@ -45,7 +46,7 @@ export async function beforeWrite(
   if (cancel || !ok) throw writeCancelled(path || draft.path);
   return {
     path: (await workspace.resolve(path?.trim() || draft.path)).path,
-    content: typeof content === 'string' ? Buffer.from(content) : draft.content,
+    content: typeof content === 'string' ? bytesOf(draft.path, content) : draft.content,
   };
 }
 

@@ -4,8 +4,8 @@ import type { NewTask, Requests } from './operations.js';
 import { invalidField, unknownMemoryMode } from './refusals.js';
 import type { Params } from './schemas.js';
 
-const STATUSES = ['pending', 'in_progress', 'completed', 'blocked'];
-const COMPLEXITIES = ['low', 'medium', 'high', 'critical'];
+export const STATUSES = ['pending', 'in_progress', 'completed', 'blocked'];
+export const COMPLEXITIES = ['low', 'medium', 'high', 'critical'];
 const TASK_TYPES = ['frontend', 'backend', 'docs', 'test', 'infra', 'refactor', 'chore', 'bugfix'];
 
 export function required<Key extends string, Given extends Record<Key, string>>(given: Given, field: Key) {

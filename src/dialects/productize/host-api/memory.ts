@@ -1,7 +1,8 @@
 import { KiB } from '../../../protocol/limits.js';
 import { PRIVATE } from './artifacts.js';
 import { memoryFileName } from './checks.js';
-import { unlessMissing, workflowFolder } from './files.js';
+import { inAnyCase, unlessMissing, workflowFolder } from './files.js';
+import { lineEndOf, linesOf, withLineEnds } from './line-ends.js';
 import type { DefaultOperations, OperationContext, Requests } from './operations.js';
 
 /** Past these, a document should be shortened. */
@@ -10,16 +11,16 @@ const roomFor = { workflow: { lines: 150, bytes: 12 * KiB }, task: { lines: 200,
 export function memoryOperations(): Pick<DefaultOperations, 'readMemory' | 'writeMemory'> {
   return {
     async readMemory(request, context) {
-      const path = pathOf(request, context);
+      const path = await pathOf(request, context);
       const stored = await context.workspace.readText(path).catch(unlessMissing);
-      const content = stored ?? '';
-      const room = path.endsWith('/MEMORY.md') ? roomFor.workflow : roomFor.task;
-      const isLong = Buffer.byteLength(content) > room.bytes || countLines(content) > room.lines;
+      const content = stored?.replace(/^\uFEFF/, '') ?? '';
+      const room = /\/MEMORY\.md$/i.test(path) ? roomFor.workflow : roomFor.task;
+      const isLong = Buffer.byteLength(content) > room.bytes || linesOf(content).length > room.lines;
       return { path, content, exists: stored !== undefined, needs_compaction: isLong };
     },
     async writeMemory(request, context) {
       const { workflow, task_file: taskFile, content, mode } = request;
-      const { path } = await context.workspace.resolve(pathOf(request, context));
+      const { path } = await context.workspace.resolve(await pathOf(request, context));
       const whole = await context.workspace.exclusive(async (files) => {
         const before = mode === 'append' ? await files.readText(path).catch(unlessMissing) : undefined;
         const after = before ? append(before, content) : content;
@@ -39,16 +40,16 @@ export function memoryOperations(): Pick<DefaultOperations, 'readMemory' | 'writ
 }
 
 function pathOf({ workflow, task_file: taskFile }: Requests['readMemory'], context: OperationContext) {
-  return `${workflowFolder(workflow, context)}/memory/${memoryFileName(taskFile)}`;
+  return inAnyCase(
+    `${workflowFolder(workflow, context)}/memory/${memoryFileName(taskFile)}`,
+    context.workspace,
+  );
 }
 
-function countLines(text: string): number {
-  return text.split('\n').length - Number(text.endsWith('\n'));
-}
-
-/** With exactly one newline between the two. */
+/** With exactly one newline between the two, and the file's own line ends throughout. */
 function append(before: string, added: string): string {
   let end = before.length;
-  while (before[end - 1] === '\n') end--;
-  return `${before.slice(0, end)}\n${added.replace(/^\n+/, '')}`;
+  while (before[end - 1] === '\n' || before[end - 1] === '\r') end--;
+  const newline = lineEndOf(before) ?? lineEndOf(added) ?? '\n';
+  return before.slice(0, end) + newline + withLineEnds(added.replace(/^[\r\n]+/, ''), newline);
 }

@@ -1,19 +1,23 @@
-import { parseDocument, stringify, type Document } from 'yaml';
+import { isMap, parseDocument, stringify, type Document } from 'yaml';
 import * as z from 'zod/mini';
+import { isRecord } from '../../../protocol/json.js';
 import { formatBytes, KiB } from '../../../protocol/limits.js';
+import { nearest } from '../../../protocol/suggest.js';
 import { decode } from '../../../protocol/validate.js';
+import { COMPLEXITIES, STATUSES } from './checks.js';
+import { withLineEnds } from './line-ends.js';
 import type { NewTask, Task } from './operations.js';
 
-const FRONT_MATTER = /^\uFEFF?---[ \t]*\r?\n(?<yaml>(?:[^\n]*\n)*?)---[ \t]*(?:\r?\n|$)/;
+const FRONT_MATTER = /^(?<lead>\s*)---[^\S\r\n]*(?=[\r\n])(?<yaml>[^]*?[\r\n])---[^\S\r\n]*(?:\r\n?|\n|$)/;
 /** Parsing holds up the host. */
 const FRONT_MATTER_LENGTH = 64 * KiB;
 
 export const twoDigits = (number: number) => String(number).padStart(2, '0');
 export const taskFileName = (number: number) => `task_${twoDigits(number)}.md`;
 
-/** 0 for a name that is not a task's. */
+/** 0 for a name that is not a task's. People also write `Task-2.md`. */
 export function taskNumberOf(fileName: string): number {
-  return Number(/^task_(\d{1,15})\.md$/.exec(fileName)?.[1] ?? 0);
+  return Number(/^task[-_ ]?(\d{1,15})\.md$/i.exec(fileName)?.[1] ?? 0);
 }
 
 export function formatTask(number: number, { title, body, frontmatter }: NewTask): string {
@@ -27,15 +31,17 @@ export function formatTask(number: number, { title, body, frontmatter }: NewTask
 export function splitFrontMatter(
   text: string,
   schema: 'core' | 'failsafe',
-): { front: Document; rest: string } | undefined {
+): { lead: string; front: Document; rest: string } | undefined {
   const match = FRONT_MATTER.exec(text.slice(0, FRONT_MATTER_LENGTH));
   if (!match) return undefined;
-  const front = parseDocument(match.groups?.['yaml'] ?? '', {
+  const { lead = '', yaml = '' } = match.groups ?? {};
+  // Without the first line break, so that line 1 follows the dashes.
+  const front = parseDocument(withLineEnds(yaml, '\n').slice(1), {
     schema,
     customTags: ['null'],
     uniqueKeys: false,
   });
-  return { front, rest: text.slice(match[0].length) };
+  return { lead, front, rest: text.slice(match[0].length) };
 }
 
 const scalar = z.nullish(z.string().check(z.trim()));
@@ -57,19 +63,43 @@ export function parseTask(place: Pick<Task, 'workflow' | 'number' | 'path'>, tex
     );
   const [error] = parts.front.errors;
   if (error) throw fault(`its front matter is not YAML: ${error.message.split(':\n')[0]}`);
-  const checked = decode(fields, parts.front.toJS() ?? {}, 'front matter');
+  const checked = decode(fields, knownFields(parts.front, fault), 'front matter');
   if (checked.problem !== undefined) throw fault(checked.problem);
 
   const { status, title, type, complexity } = checked.value;
   const dependencies = checked.value.dependencies?.flatMap((name) => name || []) ?? [];
-  const body = parts.rest.replace(/^[\r\n]+/, '');
+  const body = parts.rest.replace(/^\s*[\r\n]/, '');
   return {
     ...place,
-    status,
+    status: respelt(status, STATUSES),
     ...(title && { title }),
     ...(type && { type }),
-    ...(complexity && { complexity }),
+    ...(complexity && { complexity: respelt(complexity, COMPLEXITIES) }),
     ...(dependencies.length > 0 && { dependencies }),
     ...(body && { body }),
   };
+}
+
+/** The fields of a task, in whatever letter case they were written. Others are the author's own. */
+function knownFields(front: Document, fault: (what: string) => Error): unknown {
+  const written: unknown = front.toJS() ?? {};
+  if (!isMap(front.contents) || !isRecord(written)) return written;
+  const found: Record<string, unknown> = {};
+  const keys = front.contents.items.map(({ key }) => String(key));
+  for (const key of keys) {
+    const name = key.trim().toLowerCase();
+    if (!Object.hasOwn(fields.shape, name)) continue;
+    if (Object.hasOwn(found, name)) throw fault(`its front matter has "${name}" twice. Keep one`);
+    found[name] = written[key];
+  }
+  // A task whose dependencies are passed over would run too early.
+  const slip = 'dependencies' in found ? undefined : keys.find((key) => nearest(key, ['dependencies']));
+  if (slip !== undefined) throw fault(`its front matter has "${slip}". Did you mean "dependencies"?`);
+  return found;
+}
+
+/** `In Progress` is `in_progress`. A word that the format does not have stays as it is. */
+function respelt(written: string, words: readonly string[]): string {
+  const word = written.toLowerCase().replaceAll(/[\s-]+/g, '_');
+  return words.includes(word) ? word : written;
 }

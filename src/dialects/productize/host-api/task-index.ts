@@ -1,4 +1,5 @@
 import { isSeq, type Document } from 'yaml';
+import { lineEndOf, linesOf, withLineEnds } from './line-ends.js';
 import type { NewTask } from './operations.js';
 import { splitFrontMatter, taskFileName, twoDigits } from './task-file.js';
 
@@ -11,9 +12,11 @@ const GRAPH_VERSION = 'compozy.tasks/v2';
 export function addToIndex(index: string | undefined, number: number, task: NewTask): string {
   const text = index ?? emptyIndex(task.workflow);
   const parts = splitFrontMatter(text, 'core');
-  if (parts?.front.errors.length === 0 && parts.front.get('schema_version') === GRAPH_VERSION)
-    return `---\n${addNode(parts.front, number, task)}---\n${parts.rest}`;
-  return addRow(text, number, task);
+  const newline = lineEndOf(text) ?? '\n';
+  if (parts?.front.get('schema_version') !== GRAPH_VERSION) return addRow(text, newline, number, task);
+  const [error] = parts.front.errors;
+  if (error) throw new Error(`${INDEX_FILE}: its front matter is not YAML: ${error.message.split(':\n')[0]}`);
+  return parts.lead + withLineEnds(`---\n${addNode(parts.front, number, task)}---\n`, newline) + parts.rest;
 }
 
 function emptyIndex(workflow: string): string {
@@ -22,8 +25,8 @@ function emptyIndex(workflow: string): string {
   return `# ${title} - Task List\n\n## Tasks\n\n${row(COLUMNS)}\n${row(COLUMNS.map(() => '---'))}\n`;
 }
 
-function addRow(text: string, number: number, { title, frontmatter }: NewTask): string {
-  const lines = text.split(/(?<=\n)/);
+function addRow(text: string, newline: string, number: number, { title, frontmatter }: NewTask): string {
+  const lines = linesOf(text);
   const header = lines.findIndex(isHeader);
   if (header < 0) throw new Error(`${INDEX_FILE} has no table with the columns ${COLUMNS.join(', ')}`);
   let end = header + 1;
@@ -31,9 +34,8 @@ function addRow(text: string, number: number, { title, frontmatter }: NewTask): 
 
   const { status, complexity = '', dependencies } = frontmatter;
   const added = row([twoDigits(number), title, status, complexity, dependencies.join(', ')].map(cell));
-  const newline = text.includes('\r\n') ? '\r\n' : '\n';
   const before = lines.slice(0, end).join('');
-  return before + (before.endsWith('\n') ? '' : newline) + added + newline + lines.slice(end).join('');
+  return before + (/[\r\n]$/.test(before) ? '' : newline) + added + newline + lines.slice(end).join('');
 }
 
 function isHeader(line: string): boolean {
@@ -54,7 +56,7 @@ function addNode(front: Document, number: number, { frontmatter }: NewTask): str
     items.add(front.createNode(item));
   };
   const file = taskFileName(number);
-  const idOf = (name: string) => name.replace(/\.md$/, '');
+  const idOf = (name: string) => name.replace(/\.md$/i, '');
   add('nodes', { id: idOf(file), file });
   for (const dependency of frontmatter.dependencies) add('edges', { from: idOf(dependency), to: idOf(file) });
   return front.toString({ lineWidth: 0 });

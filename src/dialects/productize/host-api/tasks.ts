@@ -1,9 +1,10 @@
 import { join, posix } from 'node:path';
 import { PillionError } from '../../../protocol/errors.js';
+import { bytesOf } from '../../../protocol/file-content.js';
 import { MiB } from '../../../protocol/limits.js';
 import type { WorkspaceFiles } from '../../../services/workspace/api.js';
 import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
-import { unlessMissing, workflowFolder } from './files.js';
+import { inAnyCase, onlyOne, unlessMissing, workflowFolder } from './files.js';
 import type { NewTask, OperationContext, Requests, Task } from './operations.js';
 import { listTooLarge } from './refusals.js';
 import type { Surroundings } from './surroundings.js';
@@ -34,7 +35,13 @@ export class Tasks {
   }
 
   async get({ workflow, number }: Requests['getTask'], context: OperationContext): Promise<Task> {
-    const path = `${workflowFolder(workflow, context)}/${taskFileName(number)}`;
+    const folder = workflowFolder(workflow, context);
+    const found = (await taskFiles(folder, context.workspace)).filter((file) => file.number === number);
+    const path =
+      onlyOne(
+        found.map((file) => file.path),
+        `Task ${number}`,
+      ) ?? `${folder}/${taskFileName(number)}`;
     return parseTask({ workflow, number, path }, await context.workspace.readText(path));
   }
 
@@ -69,7 +76,7 @@ export class Tasks {
         reservation.number = number;
       });
       const path = `${folder}/${taskFileName(reservation.number)}`;
-      const content = Buffer.from(formatTask(reservation.number, task));
+      const content = bytesOf(path, formatTask(reservation.number, task));
       const draft = await beforeWrite({ path, content }, context, this.surroundings);
       const number = taskNumberOf(posix.basename(draft.path)) || reservation.number;
       const place = { workflow: task.workflow, number, path: draft.path };
@@ -125,7 +132,8 @@ async function taskFiles(folder: string, files: WorkspaceFiles) {
 
 async function indexWith(number: number, task: NewTask, folder: string, files: WorkspaceFiles) {
   if (!task.update_index) return undefined;
-  return addToIndex(await files.readText(`${folder}/${INDEX_FILE}`).catch(unlessMissing), number, task);
+  const path = await inAnyCase(`${folder}/${INDEX_FILE}`, files);
+  return { path, text: addToIndex(await files.readText(path).catch(unlessMissing), number, task) };
 }
 
 /** Both files, or neither. */
@@ -133,7 +141,7 @@ async function store(draft: Draft, number: number, task: NewTask, folder: string
   const index = await indexWith(number, task, folder, files);
   await files.create(draft.path, draft.content, PRIVATE);
   if (index === undefined) return;
-  await files.write(`${folder}/${INDEX_FILE}`, index, PRIVATE).catch(async (thrown: unknown) => {
+  await files.write(index.path, index.text, PRIVATE).catch(async (thrown: unknown) => {
     await files.remove(draft.path).catch(() => {});
     throw thrown;
   });
