@@ -1,6 +1,7 @@
 import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import { messageOf } from '../protocol/errors.js';
 import { formatPath } from '../protocol/field-path.js';
+import { shorten } from '../protocol/shorten.js';
 import { suggest } from '../protocol/suggest.js';
 import { quote } from './manifest-error.js';
 import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
@@ -92,7 +93,7 @@ function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
     const problem = messageOf(thrown)
       .replaceAll(' data/', ' #/')
       .replace(/ from id schema$/, '');
-    throw new UnusableSchema(problem.slice(0, 500), 'Correct the schema. A "$ref" must stay within it.');
+    throw new UnusableSchema(shorten(problem, 500), 'Correct the schema. A "$ref" must stay within it.');
   }
   throw new UnusableSchema(`compiling it took more than ${COMPILE_MS} ms`, 'Make it smaller.');
 }
@@ -170,7 +171,7 @@ function describe(
     .split('/')
     .slice(1)
     .map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~')));
-  const at = (...more: string[]) => formatPath([root, ...keys, ...more]).slice(0, 200);
+  const at = (...more: string[]) => shorten(formatPath([root, ...keys, ...more]), 200);
   switch (keyword) {
     case 'required':
       return `${at(String(params.missingProperty))}: Missing.`;
@@ -179,8 +180,8 @@ function describe(
       return `${at(key)}: Unknown field. ${suggest(key, Object.keys(parentSchema?.properties ?? {}))}`;
     }
     case 'enum':
-      return `${at()}: Must be one of ${JSON.stringify(params.allowedValues).slice(0, 200)}.`;
+      return `${at()}: Must be one of ${shorten(JSON.stringify(params.allowedValues), 200)}.`;
     default:
-      return `${at()}: ${message?.replace(/^must/, 'Must').slice(0, 200)}.`;
+      return `${at()}: ${shorten(String(message).replace(/^must/, 'Must'), 200)}.`;
   }
 }

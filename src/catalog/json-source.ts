@@ -1,5 +1,6 @@
 // Node can load only its CommonJS build, and a bundler only its ES one. package.json gives each its own.
 import { printParseErrorCode, visit } from '#jsonc-parser';
+import { inexactNumber, isExact, isSchemaBound } from '../protocol/json-numbers.js';
 import type { ManifestText } from '../protocol/manifest-format.js';
 import { idIn, type ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, quote, type FieldPath, type Position } from './manifest-error.js';
@@ -28,8 +29,10 @@ export function parseJsonSource({ path: file, text }: ManifestText, idField = 'n
   let value: unknown;
   let root: Place = FILE_START;
 
+  const pathBeingRead = () => stack.flatMap(({ reading }) => reading ?? []);
+
   function fail(position: Position, problem: string, hint?: string): never {
-    const path = stack.flatMap(({ reading }) => reading ?? []).slice(0, 8);
+    const path = pathBeingRead().slice(0, 8);
     throw manifestError(file, [{ ...position, path, problem }], { hint, extension: idIn(value, idField) });
   }
 
@@ -80,8 +83,11 @@ export function parseJsonSource({ path: file, text }: ManifestText, idField = 'n
         if (first) fail(at(line, column), `Given twice, first on line ${first.line}. Keep one.`);
         parent.places.set(key, at(line, column));
       },
-      onLiteralValue(literal, _offset, _length, line, column) {
+      onLiteralValue(literal, offset, length, line, column) {
         add(literal, at(line, column));
+        const written = text.slice(offset, offset + length);
+        if (typeof literal === 'number' && !isExact(written) && !isSchemaBound(pathBeingRead(), written))
+          fail(at(line, column), `This is not a number that can be kept: ${inexactNumber(written)}.`);
         finishMember();
       },
       onError(code, offset, length, line, column) {
@@ -124,7 +130,7 @@ const syntaxProblems: Partial<Record<ReturnType<typeof printParseErrorCode>, str
 
 // Only the first character is shown: the rest may be a secret that lacks its quotes.
 function symbolProblem(symbol: string): string {
-  const character = symbol.charAt(0);
+  const character = String.fromCodePoint(symbol.codePointAt(0) ?? 0);
   if (symbol.startsWith('```')) return 'This is a Markdown code fence. Remove it, and the one at the end.';
   if (/^(?:NaN|Infinity|undefined)$/.test(symbol))
     return `JSON has no ${symbol}. Give a value, or leave the field out.`;

@@ -1,5 +1,6 @@
 import { PillionError } from '../protocol/errors.js';
 import { formatPath } from '../protocol/field-path.js';
+import { shorten } from '../protocol/shorten.js';
 
 export type FieldPath = readonly (string | number)[];
 
@@ -53,7 +54,7 @@ function formatField(path: FieldPath): string {
 
 /** Text from a manifest for a message: short, and with nothing that is invisible or that a terminal acts on. */
 export function quote(text: string): string {
-  return quoteWhole(text.length > TEXT_SHOWN ? `${text.slice(0, TEXT_SHOWN)}…` : text);
+  return quoteWhole(shorten(text, TEXT_SHOWN));
 }
 
 export function quoteWhole(text: string): string {

@@ -1,5 +1,6 @@
 import { parse, TomlError } from 'smol-toml';
 import { messageOf } from '../protocol/errors.js';
+import { inexactNumber, isExact } from '../protocol/json-numbers.js';
 import type { ManifestText } from '../protocol/manifest-format.js';
 import { plainText } from '../protocol/plain-text.js';
 import type { ManifestSource } from './manifest-document.js';
@@ -7,6 +8,9 @@ import { FILE_START, manifestError, type FieldPath, type Position } from './mani
 
 /** Comments, the four kinds of string, bare words, and any other character. */
 const TOKEN = /#.*|"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|[\w-]+|[^ \t\r]/g;
+
+/** A whole decimal value, and no part of a date or of another number. */
+const NUMBER = /(?<=[=,[\s])[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)(?=[\s,\]}#]|$)/y;
 
 /** Parses TOML, and can tell the place of every field. The id is for the caller to find. */
 export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit<ManifestSource, 'id'> {
@@ -24,7 +28,12 @@ export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit
     const problem = syntaxProblem(thrown, text.split('\n')[line - 1] ?? '');
     throw manifestError(file, [{ line, column, path: [], problem }]);
   }
-  const places = placesIn(text);
+  const places = placesIn(text, (written, path, position) => {
+    const number = written.replace(/^\+|_/g, '').replace('inf', 'Infinity').replace(/-?nan/, 'NaN');
+    if (isExact(number)) return;
+    const problem = `This is not a number that can be kept: ${inexactNumber(number)}.`;
+    throw manifestError(file, [{ ...position, path, problem }]);
+  });
   const locate = (path: FieldPath): Position =>
     places.get(JSON.stringify(path)) ?? (path.length > 0 ? locate(path.slice(0, -1)) : FILE_START);
   return { file, value, locate };
@@ -49,7 +58,10 @@ interface Open {
 }
 
 /** Where each table, key and element is first written, in text that is known to be valid. */
-function placesIn(text: string): Map<string, Position> {
+function placesIn(
+  text: string,
+  onNumber: (written: string, path: FieldPath, position: Position) => void,
+): Map<string, Position> {
   const places = new Map<string, Position>();
   const lastElements = new Map<string, number>();
   const open: Open[] = [];
@@ -86,6 +98,9 @@ function placesIn(text: string): Map<string, Position> {
       else path = [...inner.path, ++inner.index];
     } else if (expected === 'value') {
       mark(path);
+      NUMBER.lastIndex = index;
+      const [number] = NUMBER.exec(text) ?? [];
+      if (number) onNumber(number, path, { line, column: index - lineStart + 1 });
       if (token === '{') expected = 'key';
       if (token === '{' || token === '[') open.push({ path, index: token === '[' ? 0 : undefined });
       if (token === '[') path = [...path, 0];

@@ -4,7 +4,8 @@ import { pathToFileURL } from 'node:url';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import { messageOf } from '../protocol/errors.js';
-import { isRecord } from '../protocol/json.js';
+import { isRecord, parseJson as parseExactly } from '../protocol/json.js';
+import { decodeUtf8 } from '../protocol/utf8.js';
 import type { ServiceImplementation } from '../services/service-handlers.js';
 import { usageError } from './command.js';
 
@@ -19,13 +20,33 @@ export interface Contract {
 
 export function parseJson(text: string, what: string): unknown {
   try {
-    return JSON.parse(text.replace(/^\uFEFF/, ''));
+    return parseExactly(text.replace(/^\uFEFF/, ''), '');
   } catch (thrown) {
+    if (!(thrown instanceof SyntaxError))
+      throw usageError(`${what} is not valid: ${messageOf(thrown)}`, 'Put that number in double quotes.');
     throw usageError(
       `${what} is not JSON: ${messageOf(thrown)}`,
       `Put it in single quotes, with double ones inside, as in '{"text":"hi"}'.`,
     );
   }
+}
+
+export function inputText(bytes: Uint8Array, what: string): string {
+  const text = decodeUtf8(bytes);
+  if (text === undefined) throw notUtf8(what);
+  return text;
+}
+
+/** Node decodes arguments and typed lines itself, and leaves U+FFFD where their bytes were not UTF-8. */
+export function checkTyped(text: string, what: string): void {
+  if (text.includes('\uFFFD')) throw notUtf8(what, ' If U+FFFD is meant, write \\ufffd in JSON.');
+}
+
+function notUtf8(what: string, more = '') {
+  return usageError(
+    `${what} is not UTF-8: it is in another encoding, such as Windows-1252 or UTF-16.`,
+    `Convert it to UTF-8, as with \`iconv -f WINDOWS-1252 -t UTF-8\`.${more}`,
+  );
 }
 
 export function parsePort(text: string | undefined): number | undefined {

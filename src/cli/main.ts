@@ -3,6 +3,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { APPLICATION_NAME } from '../catalog/home.js';
 import { PillionError } from '../protocol/errors.js';
 import { exitCodes, usageError, type ApplicationFlags, type Invocation } from './command.js';
+import { checkTyped } from './inputs.js';
 import { packageVersion } from './package-root.js';
 import { printJson, tellError } from './terminal.js';
 import { verbs, type Verb } from './verbs.js';
@@ -55,6 +56,7 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
     controller.signal.aborted ? process.exit(exitCodes.interrupted) : controller.abort();
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   try {
+    for (const given of [...args, ...Object.values(flags)]) checkTyped(String(given), 'An argument');
     checkApplication(flags as ApplicationFlags);
     const module = await verb.load();
     const exitCode = await module.run({ args, flags: flags as never, signal: controller.signal });

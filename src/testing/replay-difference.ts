@@ -1,3 +1,5 @@
+import { shorten } from '../protocol/shorten.js';
+
 const SHOWN_LENGTH = 200;
 
 /** Says where two JSON values first differ, if they do. */
@@ -19,5 +21,5 @@ function isContainer(value: unknown): value is Record<string, unknown> {
 
 function show(value: unknown): string {
   const json = JSON.stringify(value) ?? 'missing';
-  return json.length > SHOWN_LENGTH ? `${json.slice(0, SHOWN_LENGTH)}…` : json;
+  return shorten(json, SHOWN_LENGTH);
 }

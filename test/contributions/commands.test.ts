@@ -50,8 +50,8 @@ test('slash commands are matched in a line, authorized, and given their argument
     input: { ...sender, args, line: `/SHIP  ${args}` },
     runs: 1,
   });
-  const long = await host.invoke('commands', 'ship', { authorized: true, args: `\0${'x'.repeat(4094)}😀y` });
-  expect(long).toMatchObject({ input: { args: 'x'.repeat(4094) } });
+  const long = await host.invoke('commands', 'ship', { authorized: true, args: `\0${'x'.repeat(6000)}😀y` });
+  expect(long).toMatchObject({ input: { args: `${'x'.repeat(6000)}😀y` } });
 
   expect(await runCommand(host, '/broken', sender)).toMatchObject({
     ok: false,

@@ -1,7 +1,8 @@
 import { addAbortSignal } from 'node:stream';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Invocation } from '../command.js';
+import { inputText } from '../inputs.js';
 import { isHeard, localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
@@ -13,7 +14,10 @@ export async function run({
   signal,
 }: Invocation<HostFlags & { scope?: string }>): Promise<number> {
   const [path = '', target = '', given] = args;
-  const payload = given === '-' ? await text(addAbortSignal(signal, process.stdin)) : given;
+  const payload =
+    given === '-'
+      ? inputText(await buffer(addAbortSignal(signal, process.stdin)), 'The input on stdin')
+      : given;
   // Required, so that its failure is the call's and is not passed over.
   const { host, hooks, kinds } = await localHost([{ path, required: true }], flags, signal, {
     ui: terminalUi(),

@@ -7,7 +7,7 @@ import type { HostEvent } from '../../host/events.js';
 import { PillionError } from '../../protocol/errors.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';
 import { DevConsole } from '../dev-console.js';
-import { parsePort } from '../inputs.js';
+import { checkTyped, parsePort } from '../inputs.js';
 import { localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
@@ -49,11 +49,12 @@ export async function run({
     ]);
     input.onLine(async (line) => {
       const [, target = '', payload] = /^(\S+)(?:\s+(.*))?$/.exec(line) ?? [];
-      await callOnce(host, { hooks, kinds }, { target, payload, json: false, signal }).catch(
-        (error: PillionError) => {
-          if (!signal.aborted) tellError(error);
-        },
-      );
+      try {
+        checkTyped(line, 'The line');
+        await callOnce(host, { hooks, kinds }, { target, payload, json: false, signal });
+      } catch (error) {
+        if (!signal.aborted) tellError(error as PillionError);
+      }
     });
     await interruption(signal);
     return exitCodes.ok;

@@ -14,18 +14,13 @@ export const reservedCommands: readonly string[] = Object.freeze(
   ),
 );
 
-const TYPED_LENGTH = 4_096;
-
 export const commandName = z
   .string()
   .check(
     z.regex(/^[a-z][\w-]{0,63}$/i, 'must be a letter, then up to 63 letters, digits, dashes or underscores'),
   );
 
-/** What a person typed. The cut leaves no half of a character. */
-const typed = z
-  .string()
-  .check(z.overwrite((text) => plainText(text.slice(0, TYPED_LENGTH).replace(/[\ud800-\udbff]$/, ''))));
+const typed = z.string().check(z.overwrite(plainText));
 
 /** Loose, so that a host can pass its own routing ids. */
 const input = z.looseObject({
