@@ -24,6 +24,11 @@ const layers = {
   sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
   adapters: { folders: ['protocol', 'sdk'] },
 };
+/** The inspector sees the runtime as any user does, and shares only plumbing with it. */
+const visualize = {
+  folders: ['entries'],
+  files: ['option-names', 'shorten', 'utf8'].map((name) => `src/protocol/${name}.js`),
+};
 const unrestricted = new Set(['testing', 'cli', 'entries']);
 
 const layerOf = (file) => (file.startsWith('src/') ? file.split('/')[1] : file.split('/')[0]);
@@ -31,7 +36,7 @@ const layerOf = (file) => (file.startsWith('src/') ? file.split('/')[1] : file.s
 function violation(file, specifier) {
   const layer = layerOf(file);
   if (unrestricted.has(layer)) return undefined;
-  const rule = layer === 'visualize' ? { folders: ['entries'] } : layers[layer];
+  const rule = layer === 'visualize' ? visualize : layers[layer];
   if (!rule) return `${layer} has no place among the layers in scripts/check-imports.mjs`;
   if (!specifier.startsWith('.')) {
     return !rule.packages || rule.packages.test(specifier)

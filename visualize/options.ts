@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../src/entries/index.js';
+import { noSuchOption } from '../src/protocol/option-names.js';
 
 export interface RecordOptions {
   /** Records what intercepts carry, and the events and context of your own actors, redacted. Default: false. */
@@ -56,10 +57,10 @@ export function checkOptions(caller: keyof typeof shapes, given: unknown): void 
   if (!issue) return;
   const problem =
     issue.code === 'unrecognized_keys'
-      ? `there is no option "${issue.keys[0]}"`
-      : `${['options', ...issue.path].join('.')}: ${issue.path.length > 0 ? issue.message : 'expected an object'}`;
+      ? noSuchOption(issue.keys[0] ?? '', Object.keys(shapes[caller]))
+      : `${['options', ...issue.path].join('.')}: ${issue.path.length > 0 ? issue.message : 'expected an object'}.`;
   throw new PillionError('INVALID_OPTIONS', {
-    message: `${caller}: ${problem}.`,
+    message: `${caller}: ${problem}`,
     hint: `The options are ${Object.keys(shapes[caller]).join(', ')}.`,
   });
 }

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { InterceptResult, InvokeOptions } from '../host/api.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { HookPoints } from './hook-point.js';
 
 type Input<Schema extends StandardSchemaV1> = StandardSchemaV1.InferInput<Schema>;
@@ -191,6 +192,54 @@ export function defineKind<
     readonly defaultOperation?: Default;
   },
 ): Kind<Descriptor, Ops, Default, Options> {
+  checkKindOptions(kind as Kind);
   const { operations = {} as Ops, defaultOperation = Object.keys(operations)[0] as Default } = kind;
   return { ...kind, operations, defaultOperation };
+}
+
+function checkKindOptions(kind: Kind): void {
+  checkOptionNames('defineKind', kind, [
+    'noun',
+    'descriptor',
+    'idField',
+    'operations',
+    'defaultOperation',
+    'options',
+    'conflicts',
+    'offers',
+    'lookup',
+    'authorize',
+    'around',
+    'passes',
+    'callbacks',
+    'lifecycle',
+  ]);
+  checkOptionNames('defineKind: conflicts', kind.conflicts, [
+    'normalize',
+    'aliases',
+    'reserved',
+    'overlap',
+    'shared',
+    'exclusive',
+    'choice',
+    'slot',
+  ]);
+  checkOptionNames('defineKind: lifecycle', kind.lifecycle, ['start', 'stop', 'input']);
+  for (const [name, operation] of Object.entries(kind.operations ?? {}))
+    checkOptionNames(`defineKind: operations.${name}`, operation, [
+      'input',
+      'output',
+      'streams',
+      'timeoutMs',
+      'optional',
+      'schemaField',
+    ]);
+  for (const [name, callback] of Object.entries(kind.callbacks ?? {}))
+    checkOptionNames(`defineKind: callbacks.${name}`, callback, [
+      'input',
+      'answer',
+      'keyOf',
+      'inOrder',
+      'outlastsCutover',
+    ]);
 }

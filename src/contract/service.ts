@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { checkOptionNames } from '../protocol/option-names.js';
 
 export interface ServiceMethod<
   Params extends StandardSchemaV1 = StandardSchemaV1,
@@ -56,5 +57,13 @@ export function defineService<Methods extends ServiceMethods>(options: {
   readonly capability?: string;
   readonly methods: Methods;
 }): Service<Methods> {
+  checkOptionNames('defineService', options, ['name', 'capability', 'methods']);
+  for (const [name, method] of Object.entries<ServiceMethod>(options.methods ?? {}))
+    checkOptionNames(`defineService: methods.${name}`, method, [
+      'params',
+      'result',
+      'readOnly',
+      'capability',
+    ]);
   return { ...options, capability: options.capability ?? options.name };
 }

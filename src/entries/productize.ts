@@ -8,6 +8,9 @@ import {
 import { openRunScope, type RunOptions, type RunScope } from '../dialects/productize/run/run-scope.js';
 import { createHost } from '../host/create-host.js';
 import { introspection, type Introspection } from '../host/introspection.js';
+import { hostOptionsSchema } from '../host/options-schema.js';
+import type { HostOptions } from '../host/options.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 
 export { productizeHooks, type ProductizeHooks } from '../dialects/productize/hooks.js';
 export type {
@@ -44,11 +47,19 @@ export type { RunOptions, RunScope } from '../dialects/productize/run/run-scope.
  * await using run = await openRun({ extensions: ['./planner'] });
  * await run.host.intercept('plan.pre_discover', { run_id: run.id, workflow: 'search' });
  */
-export function openRun<Hooks extends HookPoints = ProductizeHooks>(
+export async function openRun<Hooks extends HookPoints = ProductizeHooks>(
   options: RunOptions<Hooks>,
 ): Promise<RunScope<Hooks>> {
+  checkOptionNames('openRun', options as Partial<Record<keyof RunOptions, unknown>>, [
+    'runsFolder',
+    'daemon',
+    'onEvent',
+    ...hostOptionNames,
+  ]);
   return openRunScope(createHost, redactorOf, options);
 }
+
+const hostOptionNames = Object.keys(hostOptionsSchema.shape) as (keyof HostOptions)[];
 
 const redactorOf = (host: object) =>
   (host as { [introspection]: Introspection })[introspection].createMildRedactor();
@@ -62,5 +73,7 @@ const redactorOf = (host: object) =>
  * const comments = await reviews.fetchReviews({ provider: 'forge', pr: '42' });
  */
 export function createReviewBridge(options: ReviewBridgeOptions): ReviewBridge {
+  const inherited = hostOptionNames.filter((name) => name !== 'hooks');
+  checkOptionNames('createReviewBridge', options, ['host', 'builtIn', ...inherited]);
   return reviewBridge(createHost, options);
 }

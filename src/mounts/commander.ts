@@ -2,8 +2,9 @@ import type { Command, Option } from 'commander';
 import type { CliInput } from '../contract/kinds/cli-commands.js';
 import { isRequired, type CliOption, type CliSyntax } from '../contract/kinds/cli-syntax.js';
 import { PillionError, type ErrorJson } from '../protocol/errors.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import { plainText } from '../protocol/plain-text.js';
-import type { HostWith, MountCallOptions } from './host-with.js';
+import { mountCallOptions, type HostWith, type MountCallOptions } from './host-with.js';
 
 export interface CliMountOptions extends MountCallOptions {
   /** Told each command's exit code. Default: it becomes `process.exitCode`, unless it is 0. */
@@ -30,8 +31,10 @@ const ours = new WeakSet<Command>();
 export function mountCliCommands(
   host: HostWith<'cliCommands'>,
   program: Command,
-  { onExit = setExitCode, ...options }: CliMountOptions = {},
+  given: CliMountOptions = {},
 ): CliMount {
+  checkOptionNames('mountCliCommands', given, ['onExit', ...mountCallOptions]);
+  const { onExit = setExitCode, ...options } = given;
   const listed = host.list('cliCommands');
   const own = program.commands.filter((command) => !ours.has(command));
   // Commander has no way to remove a command.

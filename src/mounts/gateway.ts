@@ -1,7 +1,9 @@
 import type { GatewayAnswer } from '../contract/kinds/gateway-methods.js';
 import type { ErrorCode, PillionError } from '../protocol/errors.js';
+import { jsonProblem } from '../protocol/json.js';
+import { checkOptionNames, invalidOptions } from '../protocol/option-names.js';
 import { isSecretSetting } from '../protocol/secret-names.js';
-import type { HostWith, MountCallOptions } from './host-with.js';
+import { mountCallOptions, type HostWith, type MountCallOptions } from './host-with.js';
 import { troubleOf } from './trouble.js';
 
 export interface GatewayCallOptions extends Omit<MountCallOptions, 'meta'> {
@@ -18,13 +20,17 @@ const refusals = {
   fault: { code: 'INTERNAL', message: 'The method failed.' },
 };
 
-/** Gives an answer that is fit to send to a remote caller, whatever happens. The causes are on `events$`. */
+/** Gives an answer that is fit to send to a remote caller, whatever happens to the call. The causes are on `events$`. */
 export async function callGatewayMethod(
   host: HostWith<'gatewayMethods'>,
   name: string,
   params?: unknown,
-  { client, meta, ...options }: GatewayCallOptions = {},
+  given: GatewayCallOptions = {},
 ): Promise<GatewayAnswer> {
+  checkOptionNames('callGatewayMethod', given, ['client', ...mountCallOptions]);
+  const { client, meta, ...options } = given;
+  const problem = jsonProblem(client, 'client');
+  if (problem !== undefined) throw invalidOptions(`callGatewayMethod: ${problem}`);
   try {
     const told = client === undefined ? meta : { ...meta, client: withoutCredentials(client) };
     return {

@@ -9,3 +9,5 @@ export type HostWith<Name extends keyof StandardKinds> = Pick<
 >;
 
 export type MountCallOptions = Omit<InvokeOptions, 'operation'>;
+
+export const mountCallOptions = ['signal', 'scope', 'meta', 'callId', 'timeoutMs', 'onProgress'] as const;

@@ -4,6 +4,7 @@ import type { HttpInput, HttpResult, httpRoutes } from '../contract/kinds/http-r
 import { PillionError } from '../protocol/errors.js';
 import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../protocol/http-message.js';
 import { formatBytes, MiB } from '../protocol/limits.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { HostWith } from './host-with.js';
 import { whileReading, withoutCredentials, type CredentialOptions } from './http-credentials.js';
 import { troubleOf } from './trouble.js';
@@ -54,6 +55,17 @@ export function createHttpHandler(
   host: HostWith<'httpRoutes'>,
   options: HttpHandlerOptions = {},
 ): HttpHandler {
+  checkOptionNames('createHttpHandler', options, [
+    'authenticate',
+    'credentialHeaders',
+    'credentialParams',
+    'shareCredentials',
+    'shareCookies',
+    'maxBodyBytes',
+    'timeoutMs',
+    'scope',
+    'onError',
+  ]);
   const { authenticate, shareCookies, maxBodyBytes = MiB, timeoutMs, scope, onError } = options;
   if (!(Number.isInteger(maxBodyBytes) && maxBodyBytes >= 0 && maxBodyBytes <= MOST_BODY_BYTES)) {
     throw new PillionError('INVALID_OPTIONS', {

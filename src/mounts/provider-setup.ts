@@ -9,8 +9,9 @@ import {
   type providerSetup,
 } from '../contract/kinds/provider-setup.js';
 import { PillionError, type ErrorJson } from '../protocol/errors.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import { mergeConfigPatch } from './config-patch.js';
-import type { HostWith, MountCallOptions } from './host-with.js';
+import { mountCallOptions, type HostWith, type MountCallOptions } from './host-with.js';
 
 type ProviderHost = HostWith<'providerSetup'>;
 type Listed = ContributionOf<typeof providerSetup>;
@@ -78,6 +79,7 @@ export async function authenticateProvider(
   request: AuthRequestInput = {},
   options?: MountCallOptions,
 ): Promise<ProviderAuthOutcome | undefined> {
+  checkOptionNames('authenticateProvider', options, mountCallOptions);
   const id = host.find('providerSetup', provider)?.id ?? provider;
   const result = await host.invoke('providerSetup', provider, request, options);
   if (!result) return undefined;
@@ -105,8 +107,10 @@ export interface DiscoveryOutcome {
 /** Asks each provider in turn, by phase and then by label. A later find replaces an earlier one, and a failure stops no other. */
 export async function discoverProviders(
   host: ProviderHost & { pin?(): ProviderHost & Disposable },
-  { config, apiKeyOf, ...options }: DiscoveryOptions = {},
+  given: DiscoveryOptions = {},
 ): Promise<DiscoveryOutcome> {
+  checkOptionNames('discoverProviders', given, ['config', 'apiKeyOf', ...mountCallOptions]);
+  const { config, apiKeyOf, ...options } = given;
   const pin = host.pin?.();
   const calls = pin ?? host;
   const found = new Map<string, Config>();
@@ -150,12 +154,10 @@ function inDiscoveryOrder(providers: readonly Listed[]): Listed[] {
 export async function notifyModelSelected(
   host: ProviderHost,
   ref: string,
-  {
-    config,
-    defaultProvider,
-    ...options
-  }: MountCallOptions & { config?: Config; defaultProvider?: string } = {},
+  given: MountCallOptions & { config?: Config; defaultProvider?: string } = {},
 ): Promise<boolean> {
+  checkOptionNames('notifyModelSelected', given, ['config', 'defaultProvider', ...mountCallOptions]);
+  const { config, defaultProvider, ...options } = given;
   const parsed = parseModelRef(ref, defaultProvider);
   const provider = parsed && host.find('providerSetup', parsed.provider);
   if (!parsed || !provider?.operations.includes('onModelSelected')) return false;

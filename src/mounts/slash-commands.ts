@@ -1,7 +1,8 @@
 import type { ContributionOf } from '../contract/kind.js';
 import type { CommandInput, CommandReply, commands } from '../contract/kinds/commands.js';
 import type { ErrorJson, PillionError } from '../protocol/errors.js';
-import type { HostWith, MountCallOptions } from './host-with.js';
+import { checkOptionNames } from '../protocol/option-names.js';
+import { mountCallOptions, type HostWith, type MountCallOptions } from './host-with.js';
 
 type CommandHost = HostWith<'commands'>;
 
@@ -36,6 +37,7 @@ export async function runCommand(
   sender: CommandSender = {},
   options?: MountCallOptions,
 ): Promise<CommandOutcome | undefined> {
+  checkOptionNames('runCommand', options, mountCallOptions);
   const match = matchCommand(host, line);
   if (!match) return undefined;
   const { command, args } = match;

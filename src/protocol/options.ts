@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
-import { PillionError } from './errors.js';
+import { invalidOptions, noSuchOption } from './option-names.js';
 import { functionOf } from './schemas/primitives.js';
-import { suggest } from './suggest.js';
 import { decode } from './validate.js';
+
+export { invalidOptions };
 
 export const text = z.string().check(z.minLength(1));
 
@@ -13,7 +14,7 @@ export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: 
   const known = Object.keys({ ...required, ...shape });
   const error = (issue: { code?: string; keys?: string[] }) => {
     const [key] = issue.code === 'unrecognized_keys' ? (issue.keys ?? []) : [];
-    return key === undefined ? undefined : `there is no option "${key}". ${suggest(key, known)}`;
+    return key === undefined ? undefined : noSuchOption(key, known);
   };
   return z.strictObject(
     {
@@ -27,11 +28,4 @@ export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: 
 export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
   const { problem } = decode(optionsSchema, given, 'options');
   if (problem !== undefined) throw invalidOptions(`${caller}: ${problem}`);
-}
-
-export function invalidOptions(message: string): PillionError {
-  return new PillionError('INVALID_OPTIONS', {
-    message,
-    hint: 'Correct the option. Its type says what it takes.',
-  });
 }

@@ -1,4 +1,5 @@
 import { PillionError } from '../protocol/errors.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../protocol/schemas/ui.js';
 import { unlessAborted } from '../protocol/signals.js';
 import type { Call } from './call.js';
@@ -53,6 +54,7 @@ export function createUi(call: Call): Ui {
     options: QuestionOptions<unknown> = {},
     choices?: readonly string[],
   ) {
+    checkOptionNames(`ui.${kind}`, options, ['title', 'default', 'secret']);
     const field: FormField = { key: 'value', kind, label: message, default: options.default };
     if (options.secret !== undefined) field.secret = options.secret;
     if (choices) field.options = [...choices];

@@ -2,6 +2,7 @@ import type { ServiceClient } from '../contract/service.js';
 import type { workspaceService } from '../contract/workspace-service.js';
 import { PillionError } from '../protocol/errors.js';
 import { bytesOf, quoted, textOf } from '../protocol/file-content.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { FileInfo, FolderEntry } from '../services/workspace/api.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
@@ -71,9 +72,11 @@ export function createWorkspace(call: Call): Workspace {
     stat: async (path) => (await ask('stat', { path })).info,
     list: (path = '.') => ask('list', { path }),
     write: async (path, content, options) => {
+      checkOptionNames('workspace.write', options, ['mode']);
       await ask('write', { ...encoded(path, content), mode: options?.mode });
     },
     create: async (path, content, options) => {
+      checkOptionNames('workspace.create', options, ['mode']);
       await ask('create', { ...encoded(path, content), mode: options?.mode });
     },
     remove: async (path) => (await ask('remove', { path })).removed,

@@ -5,6 +5,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Service } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { HostCalls } from '../host/api.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { ScopedWorkspace } from './workspace/api.js';
 
 /** Who calls a service, and on whose behalf. */
@@ -62,5 +63,6 @@ export function implementService<S extends Service, Hooks extends HookPoints = S
   handlers: ServiceHandlers<S, NoInfer<Hooks>>,
   options: { readonly hooks?: Hooks } & Pick<ServiceImplementation, 'duringShutdown' | 'actors'> = {},
 ): ServiceImplementation {
+  checkOptionNames('implementService', options, ['hooks', 'duringShutdown', 'actors']);
   return { service, handlers, duringShutdown: options.duringShutdown, actors: options.actors };
 }

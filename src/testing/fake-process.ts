@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ProcessExit, SidecarProcess } from '../actors/launcher.js';
+import { toJson } from '../protocol/json.js';
 import { FakePeer, type FakeFrame } from './fake-peer.js';
 import type { AnyScript } from './fake-script.js';
 import { noteFrame } from './settle.js';
@@ -38,7 +39,7 @@ export class FakeProcess {
     this.extension = script.name;
     this.revision = revision;
     this.#script = script;
-    const send = (frame: FakeFrame) => this.write(`${JSON.stringify({ jsonrpc: '2.0', ...frame })}\n`);
+    const send = (frame: FakeFrame) => this.write(`${toJson({ jsonrpc: '2.0', ...frame }, '')}\n`);
     this.#peer = new FakePeer(script, this, send, () => this.#leave({ code: 0 }));
 
     const stdin = new PassThrough();

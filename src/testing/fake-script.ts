@@ -1,5 +1,6 @@
 import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import type { Progress } from '../protocol/schemas/contributions.js';
 import type { Chunk, ModelRequest } from '../protocol/schemas/provider.js';
 import { shapes } from '../sdk/kinds/shapes.js';
@@ -100,4 +101,25 @@ export function manifestOf(script: AnyScript): object {
       capabilities: [...new Set([...(providers ? ['providers'] : []), ...(runtime?.capabilities ?? [])])],
     },
   };
+}
+
+export function checkScript(script: AnyScript): void {
+  const fake = `The fake "${script.name}"`;
+  checkOptionNames(fake, script, [
+    'name',
+    'required',
+    'needs',
+    'runtime',
+    'starts',
+    'unkillable',
+    'intercept',
+    'observe',
+    'providers',
+    'tools',
+    'contributes',
+    'start',
+    'health',
+  ]);
+  for (const [name, provider] of Object.entries(script.providers ?? {}))
+    checkOptionNames(`${fake}: providers["${name}"]`, provider, ['stream']);
 }

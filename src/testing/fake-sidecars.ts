@@ -5,9 +5,10 @@ import { createProcessLauncher, type Launcher } from '../actors/launcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import { PillionError } from '../protocol/errors.js';
+import { toJson } from '../protocol/json.js';
 import { suggest } from '../protocol/suggest.js';
 import { FakeProcess } from './fake-process.js';
-import { manifestOf, type AnyScript, type FakeScript } from './fake-script.js';
+import { checkScript, manifestOf, type AnyScript, type FakeScript } from './fake-script.js';
 
 /** A real folder with a manifest, whose processes are played in memory. */
 export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
@@ -22,6 +23,7 @@ export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
   constructor(path: string, script: FakeScript<Hooks>) {
     this.path = path;
     this.#script = script as AnyScript;
+    checkScript(this.#script);
     mkdirSync(path);
     this.edit();
   }
@@ -48,9 +50,10 @@ export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
 
   /** Changes its files, as saving in an editor would. Processes that already run keep their script. */
   edit(changes: Partial<Omit<FakeScript<Hooks>, 'name'>> = {}): void {
+    checkScript({ ...this.#script, ...(changes as Partial<AnyScript>) });
     this.#script = { ...this.#script, ...(changes as Partial<AnyScript>) };
     writeFileSync(join(this.path, 'revision'), String(++this.#revision));
-    writeFileSync(join(this.path, 'pillion.json'), JSON.stringify(manifestOf(this.#script), null, 2));
+    writeFileSync(join(this.path, 'pillion.json'), toJson(manifestOf(this.#script), ''));
   }
 
   /** Leaves its manifest unreadable until the next edit. */

@@ -13,6 +13,7 @@ import { reloadMachine } from '../machines/reload.js';
 import { sidecarMachine } from '../machines/sidecar.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
 import { jsonCopy } from '../protocol/json.js';
+import { checkOptionNames } from '../protocol/option-names.js';
 import { firstDifference } from './replay-difference.js';
 
 export interface ReplayOptions {
@@ -64,6 +65,8 @@ export async function replayTrace(
   source: string | Trace,
   options: ReplayOptions = {},
 ): Promise<ReplayResult> {
+  checkOptionNames('replayTrace', options, ['machines']);
+  checkOptionNames('replayTrace: machines', options.machines, ['reload', 'sidecar']);
   const { records, problems } = typeof source === 'string' ? await readTrace(source) : checked(source);
   const { reload = reloadMachine, sidecar = sidecarMachine } = options.machines ?? {};
   const players = new Map<string, Player>();

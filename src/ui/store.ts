@@ -47,7 +47,13 @@ const KEYS_REMEMBERED = 10_000;
  * const { cards } = useSyncExternalStore(store.subscribe, store.getSnapshot);
  */
 export function createUiStore(options: UiStoreOptions = {}): UiStore {
-  const { notificationLimit = 50, refetch, refetchDelayMs = 100, now = Date.now } = options;
+  const { notificationLimit = 50, refetch, refetchDelayMs = 100, now = Date.now, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) {
+    // No PillionError: a page that imports the store gets nothing of the runtime.
+    const message = `createUiStore: there is no option "${unknown}". Known: notificationLimit, refetch, refetchDelayMs, now.`;
+    throw Object.assign(new TypeError(message), { code: 'INVALID_OPTIONS' });
+  }
   const listeners = new Set<() => void>();
   const generations = new Map<string, number>();
   /** When each pending prompt came: by its kind, or by `#<id>` for an extension's question. */

@@ -260,7 +260,9 @@ test('bad arguments are named', async () => {
   const { host } = testHost([]);
   const problem = async (...given: unknown[]) => (await rejection(inspect(...(given as [never])))).message;
   expect(await problem({})).toContain('not a host');
-  expect(await problem(host, { readonly: true })).toBe('inspect: there is no option "readonly".');
+  expect(await problem(host, { readonly: true })).toBe(
+    'inspect: there is no option "readonly". Did you mean "readOnly"?',
+  );
   expect(await problem(host, { port: '80' })).toBe(
     'inspect: options.port: expected a whole number from 0 to 65535.',
   );

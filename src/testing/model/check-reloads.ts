@@ -2,6 +2,7 @@ import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardHooks } from '../../contract/standard-hooks.js';
 import type { Host } from '../../host/api.js';
 import { PillionError } from '../../protocol/errors.js';
+import { checkOptionNames } from '../../protocol/option-names.js';
 import { invalidOptions } from '../../protocol/options.js';
 import { suggest } from '../../protocol/suggest.js';
 import type { AnyScript, FakeScript } from '../fake-script.js';
@@ -59,6 +60,16 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
   given: ReloadModel<Hooks, State> = {},
 ): Promise<ModelSummary> {
   const model = given as unknown as ReloadModel<HookPoints, unknown>;
+  checkOptionNames('checkReloads', model, [
+    'setup',
+    'host',
+    'extensions',
+    'commands',
+    'invariants',
+    'runs',
+    'seed',
+    'replay',
+  ]);
   const cast = (model.extensions ?? defaultCast) as readonly AnyScript[];
   if (cast.length === 0) throw invalidOptions('checkReloads: extensions: expected at least one fake');
   const names = cast.map(({ name }) => name);

@@ -5,6 +5,7 @@ import type { ReloadReport } from '../../generations/report.js';
 import type { Host, Pin } from '../../host/api.js';
 import { createHost } from '../../host/create-host.js';
 import { defaults, type HostOptions, type Timeouts } from '../../host/options.js';
+import { invalidOptions } from '../../protocol/options.js';
 import { implementService } from '../../services/service-handlers.js';
 import { SimulatedClock } from '../clock.js';
 import type { FakeProcess } from '../fake-process.js';
@@ -27,8 +28,10 @@ import {
 /** The model supplies the rest. It has no watcher, whose timing it could not replay. */
 export type SimulatedOptions<Hooks extends HookPoints = HookPoints> = Omit<
   HostOptions<Hooks>,
-  'extensions' | 'launcher' | 'clock' | 'home' | 'watch'
+  (typeof OWN_OPTIONS)[number]
 >;
+
+const OWN_OPTIONS = ['extensions', 'launcher', 'clock', 'home', 'watch'] as const;
 
 interface Errand {
   readonly work: Work;
@@ -60,6 +63,9 @@ export class Simulation {
   constructor(cast: readonly AnyScript[], options: SimulatedOptions = {}) {
     const { clock, fakes } = this;
     try {
+      const taken = OWN_OPTIONS.find((name) => name in options);
+      if (taken)
+        throw invalidOptions(`checkReloads: host: there is no option "${taken}": the model sets it.`);
       this.timeouts = { ...defaults.timeouts, drainMs: DRAIN_MS, ...options.timeouts };
       this.oracle = new Oracle({
         roles: rolesOf(cast, options.restart?.policy),

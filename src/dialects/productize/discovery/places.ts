@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { checkOptionNames } from '../../../protocol/option-names.js';
 
 export interface ProductizeHomes {
   /** Default: `~/.productize`. */
@@ -28,6 +29,7 @@ export function placesOf({ home, compozyHome }: ProductizeHomes = {}): Place[] {
 
 /** The nearest folder, from `start` upwards, with a `.productize` or `.compozy` that is not a home. Else `start`. */
 export function findWorkspaceRoot(start = '.', homes?: ProductizeHomes): string {
+  checkOptionNames('findWorkspaceRoot', homes, ['home', 'compozyHome']);
   const places = placesOf(homes);
   const excluded = [...places, ...placesOf()].map(({ home }) => realFolder(home));
   const marks = (folder: string) => {
