@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { createHost } from 'pillion';
 import { findPython } from './playground.mjs';
 import { Session } from './session.mjs';
+import { permit, tools } from './tools.mjs';
 
 /** The host on a playground's extensions, not yet started, and the things that the demo does to it. */
 export class Demo {
@@ -29,6 +30,8 @@ export class Demo {
     Object.assign(this, { playground, terminal, signal, model, hasPython });
     this.host = createHost({
       extensions,
+      tools,
+      contributions: { tools: { permit } },
       home: playground.home,
       workspaceRoot: playground.workspace,
       // By default a start waits only 2 s for an optional extension, which then joins later. The demo wants all.

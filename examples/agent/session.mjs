@@ -32,6 +32,10 @@ export class Session {
    */
   async turn(input, view = {}, signal) {
     const pin = this.host.pin();
+    // `invoke` leads a tool call through its hook points, and only tool calls have a `callId` here.
+    const toolHooks = this.host.events$.subscribe((event) => {
+      if (event.type === 'intercept.finished' && event.callId) view.hook?.(event.point, resultOf(event));
+    });
     try {
       const turn = new Turn(this, pin, view, signal);
       const answer = await turn.answer(input);
@@ -43,6 +47,7 @@ export class Session {
       if (save.ok) await writeFile(this.path, JSON.stringify({ format: FORMAT, messages: this.messages }));
       return { answer, generation: pin.generation };
     } finally {
+      toolHooks.unsubscribe();
       pin.release();
     }
   }
@@ -51,6 +56,15 @@ export class Session {
     this.host.emit('session.end', { sessionPath: this.path });
     view.hook?.('session.end');
   }
+}
+
+function resultOf({ outcome, steps }) {
+  return {
+    ok: outcome === 'continue' || outcome === 'allow',
+    outcome,
+    by: outcome === 'continue' ? undefined : steps.find(({ decision }) => decision === outcome)?.extension,
+    skipped: steps.flatMap(({ extension, error }) => (error ? { extension, code: error.code } : [])),
+  };
 }
 
 async function readTranscript(path) {

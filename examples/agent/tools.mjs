@@ -1,39 +1,23 @@
-import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-
 const string = { type: 'string' };
 const objectOf = (properties) => ({ type: 'object', properties, required: Object.keys(properties) });
 
-export const tools = [
-  {
-    name: 'read_file',
+/** The host checks their arguments and asks its guards. `workspace` refuses a path that leads out of it. */
+export const tools = {
+  read_file: {
     description: 'Reads a file in the workspace.',
-    parameters: objectOf({ path: string }),
+    input: objectOf({ path: string }),
     readOnly: true,
-    run: ({ path }, workspace) => readFile(fileIn(workspace, path), 'utf8'),
+    run: ({ path }, { workspace }) => workspace.readText(path),
   },
-  {
-    name: 'write_file',
+  write_file: {
     description: 'Writes a file in the workspace.',
-    parameters: objectOf({ path: string, text: string }),
-    readOnly: false,
-    async run({ path, text }, workspace) {
-      await writeFile(fileIn(workspace, path), text);
+    input: objectOf({ path: string, text: string }),
+    async run({ path, text }, { workspace }) {
+      await workspace.write(path, text);
       return `Wrote ${text.length} characters to ${path}.`;
     },
   },
-];
+};
 
-/** The tools as a model is told of them. */
-export const toolSchemas = tools.map(({ name, description, parameters }) => ({
-  name,
-  description,
-  parameters,
-}));
-
-function fileIn(workspace, name) {
-  if (typeof name !== 'string' || !/^(?!\.+$)[^/\\:]+$/.test(name)) {
-    throw new Error('The path must be a file name, with no folder.');
-  }
-  return join(workspace, name);
-}
+/** This host refuses every write, unless an extension allows it. */
+export const permit = ({ tool }) => tool.readOnly === true;

@@ -1,18 +1,19 @@
-import { toolSchemas, tools } from './tools.mjs';
-
 const MAX_REQUESTS = 8;
 const SYSTEM_PROMPT = 'You are a brief and helpful assistant. You can read and write files.';
 
 /** The agent's loop: ask the model, run the tools that it calls, and ask again. Each step passes a hook point. */
 export class Turn {
   constructor(session, pin, view, signal) {
-    Object.assign(this, { session, pin, view, signal, messages: [...session.messages] });
+    const tools = pin
+      .list('tools')
+      .map(({ name, description, parameters }) => ({ name, description, parameters }));
+    Object.assign(this, { session, pin, view, signal, tools, messages: [...session.messages] });
   }
 
   async answer(input) {
     const { model, path: sessionId, workspaceRoot } = this.session;
     const received = await this.hook('input.receive', { text: input });
-    await this.hook('agent.before_start', { model, toolCount: tools.length, sessionId });
+    await this.hook('agent.before_start', { model, toolCount: this.tools.length, sessionId });
     const system = await this.hook('system_prompt.build', { prompt: SYSTEM_PROMPT, workspaceRoot });
     this.messages.push({ role: 'user', content: received.payload.text });
 
@@ -59,7 +60,7 @@ export class Turn {
   async #askModel(prompt) {
     const messages = [{ role: 'system', content: prompt }, ...this.messages];
     const context = await this.hook('context.prepare', { messages });
-    const sent = await this.hook('provider.request', { request: { ...context.payload, tools: toolSchemas } });
+    const sent = await this.hook('provider.request', { request: { ...context.payload, tools: this.tools } });
     const response = await this.#read(sent.payload.request, this.view.text);
     return (await this.hook('provider.response', response)).payload;
   }
@@ -78,26 +79,15 @@ export class Turn {
   }
 
   /** The text for the model to read. A refusal or a failure is its to hear about, and does not end the turn. */
-  async #runTool({ name, arguments: input }) {
-    const before = await this.hook('tool.before', { name, arguments: input }, { mayRefuse: true });
-    if (!before.ok) return refusal(before);
-    const call = before.payload;
-    const tool = tools.find((candidate) => candidate.name === call.name);
-    if (!tool) return `There is no tool "${call.name}".`;
-
-    // This host refuses every write, unless an extension allows it.
-    const asked = { ...call, readOnly: tool.readOnly, hostDecision: tool.readOnly ? 'allow' : 'deny' };
-    const permission = await this.hook('permission.decision', asked, { mayRefuse: true });
-    if (!permission.ok) return refusal(permission);
-
-    let outcome;
+  async #runTool({ id: callId, name, arguments: input }) {
+    const { pin, signal } = this;
     try {
-      outcome = { result: await tool.run(JSON.parse(call.arguments || '{}'), this.session.workspaceRoot) };
+      const { content } = await pin.invoke('tools', name, JSON.parse(input || '{}'), { callId, signal });
+      return content.map(({ text = '' }) => text).join('\n');
     } catch (error) {
-      outcome = { result: error.code === 'ENOENT' ? 'There is no such file.' : error.message, isError: true };
+      if (error.code === 'ABORTED' || error.code === 'HOST_STOPPED') throw error;
+      return error.message;
     }
-    const after = await this.hook('tool.after', { ...call, ...outcome }, { mayRefuse: true });
-    return after.ok ? after.payload.result : refusal(after);
   }
 }
 

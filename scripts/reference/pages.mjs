@@ -140,13 +140,14 @@ function wirePage({ methods, features }) {
 
 function hooksPage(name, points) {
   const rows = Object.entries(points).map(
-    ([point, { chain, slot, observers, decisions, timeoutMs, fold }]) => {
+    ([point, { chain, slot, guard, observers, decisions, timeoutMs, fold }]) => {
       const asks = decisions.length > 0;
       return {
         Point: linkToHeading(code(point)),
         Phases: [asks && chain && 'chain', asks && slot && 'owner', observers && 'observers']
           .filter(Boolean)
           .join(', '),
+        Guard: guard && 'yes',
         Slot: slot && code(slot),
         Decisions: codes(decisions),
         'A replacement':
@@ -167,7 +168,7 @@ function hooksPage(name, points) {
         commentOn(points, point),
         fields(payload),
         readOnly.length > 0 && `Read-only: ${codes(readOnly)}.`,
-        replacement && stricterRules(payload, replacement),
+        replacement?.shape && stricterRules(payload, replacement),
       ]),
     ],
   };

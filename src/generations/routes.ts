@@ -10,7 +10,7 @@ import { failureOf, type Member } from './member.js';
 
 export interface RouteParts {
   readonly hooks: HookPoints;
-  observerQueue(sidecar: Sidecar): ObserverQueue;
+  observerQueue(this: void, sidecar: Sidecar): ObserverQueue;
 }
 
 interface Subscriber {

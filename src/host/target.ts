@@ -14,8 +14,8 @@ import type { InvokeOptions } from './api.js';
 import type { Runtime } from './runtime.js';
 
 const ANSWER_MS = 30_000;
-/** Those of the default operation. An entry belongs to one generation. */
-const usualTargets = new WeakMap<Entry, Target>();
+/** Those of the default operation. */
+const usualTargets = new WeakMap<Generation, Map<Entry, Target>>();
 
 /** One operation of one contribution in one generation: all that is known before the input is. */
 export class Target implements Itinerary, Errand {
@@ -44,8 +44,10 @@ export class Target implements Itinerary, Errand {
     const entry = generation.contributions(kind).find(String(id));
     if (options?.operation !== undefined || options?.timeoutMs !== undefined)
       return new Target(runtime, generation, entry, options);
-    let target = usualTargets.get(entry);
-    if (!target) usualTargets.set(entry, (target = new Target(runtime, generation, entry, undefined)));
+    let targets = usualTargets.get(generation);
+    if (!targets) usualTargets.set(generation, (targets = new Map()));
+    let target = targets.get(entry);
+    if (!target) targets.set(entry, (target = new Target(runtime, generation, entry, undefined)));
     return target;
   }
 

@@ -31,8 +31,8 @@ interface Message {
   readonly method: string;
   readonly paramsJson: string;
   readonly order: number;
-  resolve(answer?: unknown): void;
-  reject(error: unknown): void;
+  resolve(this: void, answer?: unknown): void;
+  reject(this: void, error: unknown): void;
 }
 
 interface Request extends Message {

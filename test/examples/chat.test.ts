@@ -11,10 +11,10 @@ const chat = (...args: string[]) =>
 test('a piped chat answers each kind of question, shows each kind of surface, and ends with its input', async () => {
   const script: [typed: string[], printed: string][] = [
     [['/model:pace', '9', 'instant'], 'Please answer with a number.*model status Pace: instant'],
-    [['write hi to a.txt', 'n'], 'Allow write_file on a.txt.*Refused by guard'],
-    [['read a.txt'], 'There is no such file'],
+    [['write hi to a.txt', 'n'], 'Allow write_file on a.txt.*"guard" denied the call'],
+    [['read a.txt'], 'The workspace has no "a.txt"'],
     [['write hi to a.txt', 'y', 'read a.txt'], 'Wrote 2 characters.*read_file hi'],
-    [['read ../home/chat.json'], 'must be a file name'],
+    [['read ../home/chat.json'], 'leads out of the workspace'],
     [['read .env'], 'guard notification Stopped read_file on .env'],
     [['/rewriter:add', 'brb', 'back soon', 'brb'], 'You said "back soon"'],
     [['/rewriter:drop', '1, 3', '/rewriter:list'], 'rewriter card Shorthand tmrw: tomorrow brb: back soon'],
@@ -64,7 +64,7 @@ test("a real endpoint's tool calls run, and its text cannot reach the terminal a
   const run = chat('--base-url', baseUrl, '--model', 'small');
   run.type('hello', '/quit');
   expect(await run.closed).toBe(0);
-  expect(JSON.stringify(requests[1]!.body)).toContain('"There is no such file.","tool_call_id":"one"');
+  expect(JSON.stringify(requests[1]!.body)).toMatch(/The workspace has no[^}]*"tool_call_id":"one"/);
   expect(run.output.stdout).toMatch(/model +red.*\n {20,}over\n {20,}you\n/);
   expect(run.output.stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}]/u);
 });

@@ -84,7 +84,7 @@ const samples = {
   'review.watch_pre_push': [push, { branch: 'fix' }],
   'review.watch_finished': [{ ...watch, status: 'completed', clean: true }],
   'artifact.pre_write': [
-    { path: 'a', content_preview: 'x' },
+    { path: 'a', content_preview: 'y' },
     { path: 'b', content: 'y', cancel: true },
   ],
   'artifact.post_write': [{ path: 'a', bytes_written: 1 }],

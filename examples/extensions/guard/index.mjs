@@ -27,6 +27,11 @@ serve({
       if (await ui.confirm(`Allow ${call.name} on ${path}?`)) return { decision: 'allow' };
       return { decision: 'deny', reason: 'It was not approved.' };
     },
+
+    'tool.after'({ result }) {
+      const hidden = result.replaceAll(/\bsk-[\w-]{16,}/g, '[a key]');
+      if (hidden !== result) return { decision: 'replace', patch: { result: hidden } };
+    },
   },
 
   actions: {

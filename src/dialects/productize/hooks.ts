@@ -52,6 +52,20 @@ const round = { ...watch, round: whole, head_sha: text };
 const ROUND = ['run_id', 'provider', 'pr', 'workflow', 'round', 'head_sha'] as const;
 const goesOn = z._default(z.boolean(), true);
 
+const preWrite = mutable({ path: text, content_preview: maybeText, content: maybeText, cancel: maybeFlag });
+const PREVIEW_BYTES = 256;
+
+export function previewOf(content: Uint8Array): string {
+  // As a stream, the decoder holds back a character that the cut has split.
+  return new TextDecoder().decode(content.subarray(0, PREVIEW_BYTES), { stream: true });
+}
+
+/** A guard reads the preview, so that follows the content which a hook has put in. */
+function withPreview(payload: z.output<typeof preWrite.payload>) {
+  const { content } = payload;
+  return content === undefined ? payload : { ...payload, content_preview: previewOf(Buffer.from(content)) };
+}
+
 /** The 33 hook points of Productize and Compozy v0.2, for `createHost({ hooks })`. */
 export const productizeHooks = {
   'plan.pre_discover': mutable({ workflow: text, mode: text, extra_sources: z.optional(texts) }),
@@ -197,12 +211,7 @@ export const productizeHooks = {
   }),
 
   'artifact.pre_write': guarded(
-    mutable({
-      path: text,
-      content_preview: maybeText,
-      content: maybeText,
-      cancel: maybeFlag,
-    }),
+    { ...preWrite, replacement: z.pipe(preWrite.payload, z.transform(withPreview)) },
     ({ cancel }) => !!cancel,
   ),
   'artifact.post_write': observer({ path: text, bytes_written: whole }),

@@ -1,10 +1,10 @@
 import { bytesOf } from '../../../protocol/file-content.js';
+import { previewOf } from '../hooks.js';
 import type { DefaultOperations, OperationContext } from './operations.js';
 import { writeCancelled } from './refusals.js';
 import type { Surroundings } from './surroundings.js';
 
 export const PRIVATE = { mode: 0o600 } as const;
-const PREVIEW_BYTES = 256;
 
 export interface Draft {
   /** Within the workspace, from its root. */
@@ -38,8 +38,7 @@ export async function beforeWrite(
   { hooks, run }: Surroundings,
 ): Promise<Draft> {
   if (!Object.hasOwn(hooks, 'artifact.pre_write')) return draft;
-  // As a stream, the decoder holds back a character that the cut has split.
-  const preview = new TextDecoder().decode(draft.content.subarray(0, PREVIEW_BYTES), { stream: true });
+  const preview = previewOf(draft.content);
   const asked = { run_id: run.runId, path: draft.path, ...(preview && { content_preview: preview }) };
   const { ok, payload } = await host.intercept('artifact.pre_write', asked, { signal });
   const { path, content, cancel } = payload as { path?: string; content?: string | null; cancel?: boolean };
