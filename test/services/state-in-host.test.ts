@@ -79,6 +79,8 @@ test.each([
   ['throws', `migrate() { throw new Error('cannot'); }`],
   ['is missing', ''],
   ['crashes', 'migrate: () => process.exit(4)'],
+  ['returns nothing', 'migrate() {}'],
+  ['returns a Map', 'migrate: (values) => new Map(Object.entries(values))'],
 ])('a migration that %s rolls back, and the state is as it was', async (_, migrate) => {
   const extension = counter();
   const { host } = await startedHost([extension]);
@@ -90,6 +92,34 @@ test.each([
     migrate.includes('exit') ? 'EXTENSION_EXITED' : 'STATE_MIGRATION_FAILED',
   );
   expect(await say(host, 'update')).toBe('2');
+});
+
+test('older code is refused newer state, in a reload and in another host', async () => {
+  const [home, extension] = [scratch(), counter()];
+  const at = (version) =>
+    extension.edit(counting(`state: { version: ${version}, migrate: ({ old = 0 }) => ({ count: old }) },`));
+  at(3);
+  const { host } = await startedHost([extension], { home });
+  await say(host, 'add');
+  const refusal = { code: 'STATE_MIGRATION_FAILED', message: expect.stringMatching(/3, which is newer/) };
+
+  at(2);
+  expect(await host.reload()).toMatchObject({ status: 'rolled-back', failed: [{ error: refusal }] });
+  await expect(startedHost([extension], { home })).rejects.toThrow(/3, which is newer/);
+  expect(await say(host, 'update')).toBe('2');
+  at(3);
+  await host.reload({ force: true });
+  expect(await say(host)).toBe('2');
+});
+
+test('a version may go back while nothing is stored', async () => {
+  const extension = counter();
+  const { host } = await startedHost([extension]);
+  for (const version of [2, 1]) {
+    extension.edit(counting(`state: { version: ${version} },`));
+    expect((await host.reload()).status).toBe('committed');
+  }
+  expect(await say(host, 'update')).toBe('1');
 });
 
 test('calls that queue behind a write which waits for a migration do not time out', async () => {

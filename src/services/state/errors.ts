@@ -42,6 +42,14 @@ export const migrationFailed = (extension: string, from: number, to: number, thr
     hint: `The state is unchanged. Make the extension migrate from version ${from}, or set "stateSchemaVersion" back.`,
   });
 
+export const newerState = (extension: string, own: number, stored: number) =>
+  new PillionError('STATE_MIGRATION_FAILED', {
+    extension,
+    message: `The state of "${extension}" has schema version ${stored}, which is newer than this code's version ${own}.`,
+    hint: `The state is unchanged. Run the newer code again, or give this code version ${stored + 1} and a migration from ${stored}.`,
+    details: { own, stored },
+  });
+
 export const commitFailed = (extension: string, thrown: unknown) =>
   new PillionError('STATE_MIGRATION_FAILED', {
     extension,

@@ -1,7 +1,7 @@
 import { jsonCopy } from '../../protocol/json.js';
 import { unlessAborted } from '../../protocol/signals.js';
 import type { Transaction } from '../../storage/versioned-file.js';
-import { migrationFailed, overLimit } from './errors.js';
+import { migrationFailed, newerState, overLimit } from './errors.js';
 import type { StateFile, StoredState } from './state-file.js';
 import { isValues, jsonBytes, stateLimits, type Values } from './values.js';
 
@@ -40,6 +40,11 @@ export async function stageMigration(file: StateFile, plan: MigrationPlan): Prom
 }
 
 async function migrateValues(before: StoredState, plan: MigrationPlan): Promise<Values> {
+  // A migration knows only the versions before its own, and would drop what it does not know.
+  if (before.schemaVersion > plan.schemaVersion) {
+    if (Object.keys(before.values).length === 0) return {};
+    throw newerState(plan.extension, plan.schemaVersion, before.schemaVersion);
+  }
   try {
     if (!plan.migrate) throw new Error('the extension has no migration');
     const values = await plan.migrate(structuredClone(before.values), before.schemaVersion);
