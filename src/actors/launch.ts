@@ -4,6 +4,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { AcceptedOffer } from '../generations/offer.js';
 import type { Offer, ServiceRequest, Session } from '../protocol/dialect.js';
 import { toPillionError } from '../protocol/errors.js';
+import { DATA_DIR_VARIABLE } from '../protocol/features.js';
 import { Incarnation } from './incarnation.js';
 import type { Launcher } from './launcher.js';
 import { givenSecrets } from './learned-secrets.js';
@@ -18,6 +19,8 @@ export interface LaunchSurroundings extends SidecarSurroundings {
   readonly inheritEnv?: readonly string[];
   /** The generation that a process started now would first serve. */
   generationFor(sidecar: Sidecar): number;
+  /** Makes the extension's data folder. Gives nothing if the home cannot hold one. */
+  dataDirOf(sidecar: Sidecar): Promise<string | undefined>;
   /** The host's last word after a handshake. A rejection fails the launch. */
   prepare(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void>;
   /** A rejection fails the launch. */
@@ -40,8 +43,9 @@ export async function launch(
   const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
   let incarnation: Incarnation | undefined;
   try {
+    const dataDir = await surroundings.dataDirOf(sidecar);
     if ((await isOutdated()) || signal.aborted) return 'outdated';
-    incarnation = spawn(sidecar, surroundings);
+    incarnation = spawn(sidecar, dataDir, surroundings);
     sidecar.adopt(incarnation);
     const { session } = incarnation;
     sidecar.greeting = await session.handshake();
@@ -81,17 +85,20 @@ export async function launch(
   }
 }
 
-function spawn(sidecar: Sidecar, surroundings: LaunchSurroundings): Incarnation {
+function spawn(sidecar: Sidecar, dataDir: string | undefined, surroundings: LaunchSurroundings): Incarnation {
   const { extension, dialect, config, env } = sidecar.spec;
   const { clock, events, hostId, workspaceRoot, hooks } = surroundings;
   const { runtime } = extension;
   if (!runtime) throw new Error('its manifest has nothing to run');
 
   const inheritEnv = runtime.inheritEnv === 'all' ? (surroundings.inheritEnv ?? 'all') : runtime.inheritEnv;
-  const spec = dialect.command(
+  const command = dialect.command(
     { ...extension, runtime: { ...runtime, inheritEnv } },
     { workspaceRoot, hostEnv: process.env, env },
   );
+  // A host that is itself an extension must not pass its own folder on.
+  const { [DATA_DIR_VARIABLE]: _, ...variables } = command.env;
+  const spec = { ...command, env: { ...variables, ...(dataDir && { [DATA_DIR_VARIABLE]: dataDir }) } };
   const generation = surroundings.generationFor(sidecar);
   const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
   return new Incarnation(

@@ -24,6 +24,8 @@ export interface SidecarSpec {
   readonly extension: ExtensionDescriptor;
   readonly dialect: Dialect;
   readonly required: boolean;
+  /** Absent for the application's own. */
+  readonly source?: string;
   readonly config: unknown;
   readonly env: Readonly<Record<string, string>>;
   readonly restart: RestartOptions;

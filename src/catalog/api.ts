@@ -16,7 +16,8 @@ export interface Catalog {
   prepareEnable(idOrFolder: string): Promise<Pending>;
   /** An id switches off every copy, and a folder that one. Resolves to their records. */
   disable(idOrFolder: string): Promise<CatalogRecord[]>;
-  uninstall(id: string): Promise<Uninstalled>;
+  /** Its state and its data folder stay, for a later install from the same source. */
+  uninstall(id: string, options?: UninstallOptions): Promise<Uninstalled>;
   /** Checks the whole catalog, or only these extension folders. The worst findings come first. */
   doctor(folders?: readonly string[]): Promise<Finding[]>;
 }
@@ -208,6 +209,11 @@ export interface Pending extends AsyncDisposable {
   commit(): Promise<CatalogRecord>;
   /** Safe to repeat, and harmless after `commit()`. */
   discard(): Promise<void>;
+}
+
+export interface UninstallOptions {
+  /** Also deletes its state and its data folder. */
+  readonly purge?: boolean;
 }
 
 export interface Uninstalled {

@@ -38,7 +38,7 @@ export function openCatalog(settings: Settings): Catalog & Linkable {
     prepareUpdate: async (id, options) => (await installer()).prepareUpdate(context, id, options),
     prepareEnable: (idOrFolder) => prepareEnable(context, idOrFolder),
     disable: (idOrFolder) => disable(context, idOrFolder),
-    uninstall: async (id) => (await installer()).uninstall(context, id),
+    uninstall: async (id, options) => (await installer()).uninstall(context, id, options),
     doctor: async (folders) => (await import('./doctor.js')).doctor(context, folders),
     [linkToHost](host) {
       hosts.add(host);

@@ -23,6 +23,8 @@ export interface CatalogLink {
 export interface Selected {
   readonly id: string;
   readonly path: string;
+  /** Whose state and data it gets. */
+  readonly source: string;
   readonly config?: unknown;
   /** Whether it was agreed to as one that the host cannot do without. Absent when that is not known. */
   readonly isGuard?: boolean;

@@ -4,6 +4,7 @@ import { PillionError, toPillionError } from '../protocol/errors.js';
 import { decode } from '../protocol/validate.js';
 import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../storage/storage-error.js';
 import { VersionedFile } from '../storage/versioned-file.js';
+import { noteSources } from './data/unowned.js';
 import { ID_PATTERN } from './manifest-document.js';
 
 const text = z.optional(z.string());
@@ -75,7 +76,7 @@ const empty = (): LedgerContent => ({ installs: [], choices: {}, retired: [] });
 export class Ledger {
   readonly #file: VersionedFile<LedgerContent>;
 
-  constructor(home: string) {
+  constructor(private readonly home: string) {
     this.#file = new VersionedFile({
       path: join(home, LEDGER_FILE),
       formatVersion: 1,
@@ -94,8 +95,10 @@ export class Ledger {
   /** `change` edits the latest content, under the lock. If it throws, nothing is written. */
   async update(change: (draft: LedgerContent) => void): Promise<void> {
     await this.#file
-      .update((draft = empty()) => {
+      .update(async (draft = empty()) => {
+        const before = structuredClone(draft);
         change(draft);
+        await noteSources(this.home, before, draft);
         return draft;
       })
       .catch((thrown: unknown) => this.#fail(thrown));

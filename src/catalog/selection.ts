@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../protocol/errors.js';
 import { Turns } from '../protocol/turns.js';
 import { permissionsOf } from './consent.js';
+import { sourceOf } from './data/source.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
 import type { CatalogLink, HostView, Selected } from './host-link.js';
 import { collect, HeldCopies } from './install/store.js';
@@ -86,6 +87,7 @@ export class Selection implements CatalogLink {
     return {
       id,
       path: folder,
+      source: sourceOf({ ...entry, origin: entry.install?.origin ?? entry.imported?.origin }),
       config,
       isGuard: choice?.grant?.required ?? (judged && permissionsOf(judged).required),
       refusal: entry.error,

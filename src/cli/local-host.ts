@@ -1,3 +1,5 @@
+import { resolve } from 'node:path';
+import { DEFAULT_NAME } from '../catalog/home.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import { standardHooks } from '../contract/standard-hooks.js';
@@ -35,9 +37,15 @@ export async function localHost(
     ? contractOfFormats(entries.map(({ path }) => path))
     : await loadContract(flags.contract);
   const config = flags.config === undefined ? undefined : parseJson(flags.config, '--config');
+  // With no application to speak for them, folders are strangers to each other, and the same from anywhere.
+  const isForApplication = flags.app !== undefined || flags.home !== undefined;
   const host = createHost<HookPoints, Kinds>({
-    extensions: entries.map((entry) => ({ ...entry, config })),
-    name: flags.app,
+    extensions: entries.map((entry) => ({
+      ...entry,
+      config,
+      source: isForApplication ? undefined : resolve(entry.path),
+    })),
+    name: flags.app ?? DEFAULT_NAME,
     home: flags.home,
     workspaceRoot: flags.workspace,
     hooks,

@@ -102,8 +102,8 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'uninstall <id>',
     summary: 'remove an installed extension',
-    options: [json, ...application],
-    examples: ['uninstall my-guard'],
+    options: [['--purge', 'also delete its state and its data folder'], json, ...application],
+    examples: ['uninstall my-guard', 'uninstall my-guard --purge'],
     load: () => import('./commands/uninstall.js'),
   },
   {

@@ -42,6 +42,7 @@ export type {
   Stage,
   Trust,
   Uninstalled,
+  UninstallOptions,
   UpdateOptions,
 } from '../catalog/api.js';
 export type { Asset, DeclaredProvider, UiHint } from '../catalog/descriptor.js';

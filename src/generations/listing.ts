@@ -132,7 +132,7 @@ export class Listing {
 }
 
 function toEntry(selected: Selected): ListedEntry {
-  return { path: selected.path, config: selected.config, selected };
+  return { path: selected.path, config: selected.config, source: selected.source, selected };
 }
 
 function toHosted(member: Member): HostedExtension {

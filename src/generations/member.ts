@@ -20,6 +20,8 @@ export interface ExtensionEntry {
   readonly env?: Readonly<Record<string, string>>;
   /** Over the manifest's, which is over the host's. */
   readonly restart?: Partial<RestartOptions>;
+  /** Where it comes from, if not from the application: a folder or any name. Each source has its own state and data. */
+  readonly source?: string;
 }
 
 export interface ListedEntry extends ExtensionEntry {

@@ -83,6 +83,7 @@ function createSidecar({ member, predecessor, start, needs }: Intent, surroundin
       extension: reading.descriptor,
       dialect: reading.dialect,
       required: member.required,
+      source: entry.source,
       config: entry.config,
       env: entry.env ?? {},
       restart: { ...surroundings.restart, ...reading.descriptor.restart, ...entry.restart },

@@ -87,10 +87,10 @@ export class Surveyor {
   }
 
   async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Reading['stamps']> {
-    const { required, priority, config, env, restart } = entry;
+    const { required, priority, config, env, restart, source } = entry;
     return {
       manifest: JSON.stringify(descriptor),
-      config: JSON.stringify({ required, priority, config, env, restart }),
+      config: JSON.stringify({ required, priority, config, env, restart, source }),
       files: await this.#fingerprinter.files(descriptor),
     };
   }

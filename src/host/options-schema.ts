@@ -30,6 +30,7 @@ const entry = options({
   config: z.custom(isSerializable, 'must be JSON'),
   env: z.record(text, z.string()),
   restart,
+  source: text,
 }).check(z.refine(({ path }) => path !== undefined, { path: ['path'], message: 'is required' }));
 
 const extensions = z.array(

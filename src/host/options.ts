@@ -84,7 +84,7 @@ export interface HostOptions<
    * these, as a `pillion.json` extension gets only those that it names.
    */
   readonly inheritEnv?: readonly string[];
-  /** The application's name, which keeps what it stores apart from others'. */
+  /** The application's name, which gives it a home of its own. Those without one share installs, but no state or data. */
   readonly name?: string;
   /** The folder for what it stores. Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
   readonly home?: string;
@@ -156,6 +156,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     extensions: entriesOf(options.extensions),
     catalog: catalog as Linkable | undefined,
     inheritEnv: options.inheritEnv && [...options.inheritEnv],
+    name: options.name,
     home,
     audit: options.audit ? auditIn(home, options.audit) : undefined,
     workspaceRoot: resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.'),

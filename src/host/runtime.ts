@@ -4,6 +4,7 @@ import { hostStopped } from '../actors/sidecar-errors.js';
 import { createSidecarLogic } from '../actors/sidecar-logic.js';
 import type { Sidecar } from '../actors/sidecar.js';
 import { Watcher } from '../actors/watcher.js';
+import { DataClaims } from '../catalog/data/claims.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilitiesOf } from '../contract/service.js';
 import { createDialects, wireCapabilities } from '../dialects/dialects.js';
@@ -136,6 +137,7 @@ export class Runtime {
       observerQueue: (sidecar) => this.#observerQueue(sidecar),
     });
 
+    const data = new DataClaims(settings.home, settings.name !== undefined, (error) => events.warn(error));
     const sidecarLogic = createSidecarLogic({
       ...settings,
       events,
@@ -146,9 +148,10 @@ export class Runtime {
       generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
       accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
-      prepare: (sidecar, session, signal) => {
+      dataDirOf: ({ spec }) => data.dataDirOf(spec),
+      prepare: async (sidecar, session, signal) => {
         checkModels(sidecar.spec.extension, session.models, settings.providers);
-        return state.open(sidecar, session, signal);
+        return state.open(sidecar, await data.keyOf(sidecar.spec), session, signal);
       },
     });
     holds.changes$.subscribe(() => void this.lifecycles.settle());

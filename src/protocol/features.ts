@@ -28,3 +28,6 @@ export type Feature = keyof typeof features;
 
 /** Holds the host's features, separated by commas. */
 export const FEATURES_VARIABLE = 'PILLION_FEATURES';
+
+/** Holds the extension's data folder, in every dialect. */
+export const DATA_DIR_VARIABLE = 'PILLION_DATA_DIR';

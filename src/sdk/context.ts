@@ -1,3 +1,5 @@
+import { PillionError } from '../protocol/errors.js';
+import { DATA_DIR_VARIABLE } from '../protocol/features.js';
 import type { Call } from './call.js';
 import { createLog } from './log.js';
 import { sendProgress } from './progress.js';
@@ -53,6 +55,15 @@ export class CallContext implements Context {
 
   get workspaceRoot(): string {
     return this.#call.host.workspaceRoot;
+  }
+
+  get dataDir(): string {
+    const folder = process.env[DATA_DIR_VARIABLE];
+    if (folder) return folder;
+    throw new PillionError('FEATURE_UNAVAILABLE', {
+      message: 'The host has given this extension no data folder.',
+      hint: `Pillion gives one if it can write to its home. Under another host, set ${DATA_DIR_VARIABLE} to a folder.`,
+    });
   }
 
   get log(): Log {

@@ -176,6 +176,8 @@ export interface Context {
   /** The extension's id in this host. */
   readonly id: string;
   readonly workspaceRoot: string;
+  /** A folder of the extension's own, which outlasts reloads, updates and the host. It exists. */
+  readonly dataDir: string;
   readonly log: Log;
   readonly ui: Ui;
   readonly state: State;

@@ -4,6 +4,7 @@ import { stateService } from '../contract/state-service.js';
 import type { Session } from '../protocol/dialect.js';
 import { PillionError } from '../protocol/errors.js';
 import { both, Call } from '../protocol/work.js';
+import type { DataKey } from '../storage/stored-name.js';
 import { implementService, type ServiceContext } from './service-handlers.js';
 import type { StateHandle, StateStore, Waiting } from './state-store.js';
 
@@ -42,7 +43,7 @@ export class ExtensionState {
   ) {}
 
   /** Runs after each handshake. A migration happens here, on a copy that the cutover swaps in. */
-  async open(sidecar: Sidecar, session: Session, signal: AbortSignal): Promise<void> {
+  async open(sidecar: Sidecar, { tag }: DataKey, session: Session, signal: AbortSignal): Promise<void> {
     const { greeting, spec } = sidecar;
     if (!greeting || !spec.extension.capabilities.some(({ name }) => name === stateService.capability))
       return;
@@ -60,6 +61,7 @@ export class ExtensionState {
         .finally(() => work.finish());
     };
     const opening = this.store.open(sidecar.id, version, {
+      tag,
       signal,
       migrate: greeting.migratesState ? migrate : undefined,
     });

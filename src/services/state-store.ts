@@ -1,5 +1,6 @@
 import { abortError, type PillionError } from '../protocol/errors.js';
 import { onAbort } from '../protocol/signals.js';
+import { storedName, type DataKey } from '../storage/stored-name.js';
 import { closed, unavailable } from './state/errors.js';
 import { Handle, type SharedState, type StateHandle } from './state/handle.js';
 import { type Migrate, stageMigration } from './state/migration.js';
@@ -17,7 +18,7 @@ export interface StateStoreOptions {
   readonly beforeWrite?: BeforeWrite;
 }
 
-export interface OpenOptions {
+export interface OpenOptions extends Pick<DataKey, 'tag'> {
   /**
    * Brings stored values to the new schema. If `open` found no file, it can also be called later:
    * when another host has since made the first write, in an older schema.
@@ -45,7 +46,7 @@ export class StateStore {
    * or `rollback`, writes and other migrations wait, in every host.
    */
   open(extension: string, schemaVersion: number, options: OpenOptions): Promise<StateHandle> {
-    const shared = this.#shared(extension, schemaVersion);
+    const shared = this.#shared({ extension, tag: options.tag }, schemaVersion);
     return shared.track(async () => {
       // Not `AbortSignal.any`, which on Node 20 leaves a trace of each use on the long-lived signal.
       const opening = new AbortController();
@@ -62,17 +63,17 @@ export class StateStore {
   }
 
   /** All of an extension's state, whether or not it runs. */
-  read(extension: string): Promise<StoredState | undefined> {
-    return this.#track(extension, () => this.#file(extension).read({ signal: this.#closing.signal }));
+  read(key: DataKey): Promise<StoredState | undefined> {
+    return this.#track(key.extension, () => this.#file(key).read({ signal: this.#closing.signal }));
   }
 
   /** Replaces all of it, under its lock. `undefined` leaves it as it is. */
   replace(
-    extension: string,
+    key: DataKey,
     change: (stored: StoredState | undefined) => Promise<StoredState | undefined>,
   ): Promise<void> {
     const options = { waitMs: stateLimits.waitMs, signal: this.#giveUp.signal };
-    return this.#track(extension, () => this.#file(extension).update(change, options));
+    return this.#track(key.extension, () => this.#file(key).update(change, options));
   }
 
   /** Rolls back open migrations, and waits for writes under way. Safe to repeat. */
@@ -84,27 +85,28 @@ export class StateStore {
     clearTimeout(patience);
   }
 
-  #shared(extension: string, schemaVersion: number): SharedState {
-    const known = this.#extensions.get(extension);
+  #shared(key: DataKey, schemaVersion: number): SharedState {
+    const { extension } = key;
+    const known = this.#extensions.get(storedName(key));
     if (known) return known;
     const report = (error: PillionError) => this.#options.report(error);
-    const file = this.#file(extension);
+    const file = this.#file(key);
     const shared: SharedState = {
       extension,
       file,
-      writes: new WriteQueue(extension, file, this.#giveUp.signal, this.#options.beforeWrite),
+      writes: new WriteQueue(key, file, this.#giveUp.signal, this.#options.beforeWrite),
       closing: this.#closing.signal,
       migrating: new Set(),
       servingVersion: schemaVersion,
       track: (work) => this.#track(extension, work),
       report,
     };
-    this.#extensions.set(extension, shared);
+    this.#extensions.set(storedName(key), shared);
     return shared;
   }
 
-  #file(extension: string): StateFile {
-    return stateFile(this.#options.folder, extension, (error) => this.#options.report(error));
+  #file(key: DataKey): StateFile {
+    return stateFile(this.#options.folder, key, (error) => this.#options.report(error));
   }
 
   async #track<T>(extension: string, work: () => Promise<T>): Promise<T> {

@@ -5,17 +5,17 @@ import { Registrations } from './api.js';
 import { createImporter } from './import-plugin.js';
 import { surroundingsOf } from './surroundings.js';
 
-const SETUP_VERSION: Setup['version'] = 1;
+const SETUP_VERSION: Setup['version'] = 2;
 
 serve({
   name: 'openclaw-adapter',
   version: String(SETUP_VERSION),
   // The host hears of nothing until all of this has succeeded, so a failure leaves nothing behind.
-  async setup({ config, log }) {
-    const setup = config as Setup | undefined;
+  async setup(ctx) {
+    const setup = ctx.config as Setup | undefined;
     if (setup?.version !== SETUP_VERSION)
       throw new Error(`The adapter ${process.argv[1]} belongs to another version of Pillion than the host.`);
-    const surroundings = surroundingsOf(setup, log);
+    const surroundings = surroundingsOf(setup, ctx);
     const registrations = new Registrations(surroundings);
     const importEntry = createImporter(surroundings);
     for (const file of process.argv.slice(2)) await registrations.take(await importEntry(file), file);

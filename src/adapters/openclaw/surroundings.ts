@@ -1,4 +1,3 @@
-import { mkdirSync } from 'node:fs';
 import { format } from 'node:util';
 import type { Setup } from '../../dialects/openclaw/setup.js';
 import { isRecord } from '../../protocol/json.js';
@@ -11,7 +10,7 @@ export type Logger = Record<keyof Log, (...parts: unknown[]) => void>;
 /** What every part of the adapter gives a plugin of its host. */
 export interface Surroundings extends Setup {
   readonly logger: Logger;
-  /** Makes the folder, too. */
+  /** The plugin's data folder. */
   resolveStateDir(this: void): string;
 }
 
@@ -23,18 +22,15 @@ export interface Contributed {
   readonly replaces?: boolean;
 }
 
-export function surroundingsOf(setup: Setup, log: Log): Surroundings {
+export function surroundingsOf(setup: Setup, ctx: Context): Surroundings {
   const at =
     (level: keyof Log) =>
     (...parts: unknown[]) =>
-      log[level](format(...parts));
+      ctx.log[level](format(...parts));
   return {
     ...setup,
     logger: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
-    resolveStateDir() {
-      mkdirSync(setup.stateDir, { recursive: true, mode: 0o700 });
-      return setup.stateDir;
-    },
+    resolveStateDir: () => ctx.dataDir,
   };
 }
 

@@ -4,10 +4,20 @@ import * as z from 'zod/mini';
 import { abortError, PillionError, toPillionError } from '../../protocol/errors.js';
 import { realPathOf } from '../../storage/paths.js';
 import { sources } from '../api.js';
-import type { InstallOptions, Origin, Pending, Preview, Uninstalled, UpdateOptions } from '../api.js';
+import type {
+  InstallOptions,
+  Origin,
+  Pending,
+  Preview,
+  Uninstalled,
+  UninstallOptions,
+  UpdateOptions,
+} from '../api.js';
 import { installedFolder, keyOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
 import { growthOf } from '../consent.js';
+import { purge } from '../data/purge.js';
+import { sourceOfOrigin } from '../data/source.js';
 import type { Install, LedgerContent } from '../ledger.js';
 import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from '../pending.js';
 import { renamed, type Entry } from '../pipeline.js';
@@ -35,6 +45,8 @@ const installOptions = z.strictObject({
   subfolder: optionalText,
 });
 
+const uninstallOptions = z.strictObject({ purge: z.optional(z.boolean()) });
+
 export async function prepareInstall(context: CatalogContext, source: string, given: InstallOptions = {}) {
   const options = readOptions(installOptions, given, 'prepareInstall');
   return prepare(context, await parseSource(source, options), options);
@@ -46,9 +58,16 @@ export async function prepareUpdate(context: CatalogContext, id: string, given: 
   return prepare(context, withRef(install.origin, options.ref), options, install.id);
 }
 
-export async function uninstall(context: CatalogContext, idOrFolder: string): Promise<Uninstalled> {
+export async function uninstall(
+  context: CatalogContext,
+  idOrFolder: string,
+  given: UninstallOptions = {},
+): Promise<Uninstalled> {
+  const options = readOptions(uninstallOptions, given, 'uninstall');
   const { ledger, settings } = context;
   const { id, folder, install } = await installed(context, idOrFolder);
+  // First, so that an uninstall which is cut short can be repeated.
+  if (options.purge) await purge(settings.home, id, sourceOfOrigin(install.origin), await ledger.read());
   await ledger.update((draft) => retire(draft, (each) => sameId(each.id, id)));
   await collect(settings.home, ledger);
   return {

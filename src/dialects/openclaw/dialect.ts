@@ -47,7 +47,7 @@ function setupOf(
   const typed = (isAsked: boolean) =>
     Object.entries(openclawHooks).flatMap(([name, { chain }]) => (chain === isAsked ? [name] : []));
   return {
-    version: 1,
+    version: 2,
     id,
     name: title ?? id,
     pluginVersion: version,
@@ -56,7 +56,6 @@ function setupOf(
     config,
     pluginConfig: own ?? {},
     workspaceDir: workspaceRoot,
-    stateDir: join(home, 'openclaw', 'state', id),
     // A dot folder counts as no edit, should the home lie in an extension's folder.
     cacheDir: join(home, 'openclaw', '.cache', id),
     hooks: { asked: typed(true), told: typed(false) },

@@ -1,7 +1,7 @@
 /** What the adapter must know before it imports a plugin. It is the adapter's `ctx.config`. */
 export interface Setup {
   /** Goes up when host and adapter must change together. */
-  readonly version: 1;
+  readonly version: 2;
   readonly id: string;
   readonly name: string;
   readonly pluginVersion?: string;
@@ -10,8 +10,6 @@ export interface Setup {
   readonly config: Readonly<Record<string, unknown>>;
   readonly pluginConfig: unknown;
   readonly workspaceDir: string;
-  /** The plugin's own. It may not exist yet. */
-  readonly stateDir: string;
   /** For its compiled TypeScript. */
   readonly cacheDir: string;
   /** The typed hooks whose handlers give a result, and those whose handlers are only told. */

@@ -18,7 +18,12 @@ const version = z.object({
 
 const target = z.union([
   z.object({ path: z.string() }),
-  z.object({ extension: z.string(), key: z.string(), schemaVersion: z.number() }),
+  z.object({
+    extension: z.string(),
+    tag: z.optional(z.string()),
+    key: z.string(),
+    schemaVersion: z.number(),
+  }),
 ]);
 
 const change = z.object({

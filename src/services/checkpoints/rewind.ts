@@ -1,4 +1,5 @@
 import type { EventSink } from '../../host/events.js';
+import type { DataKey } from '../../storage/stored-name.js';
 import type { StateStore } from '../state-store.js';
 import type { RewindReport } from '../workspace/api.js';
 import type { Disk } from '../workspace/disk.js';
@@ -44,7 +45,7 @@ export class Rewinding {
     try {
       const way = await journal.wayBackTo(id);
       const files = await FileRewind.plan(await realRoot(), way);
-      const states = new Map<string, StateOutcome>();
+      const states = new Map<DataKey, StateOutcome>();
       for (const extension of extensionsOn(way))
         states.set(extension, (await planState(way, extension, await stateStore.read(extension))).outcome);
       return { files, states, scope: way.mark.scope };
@@ -54,7 +55,7 @@ export class Rewinding {
   }
 
   /** Planned anew under the state's lock: a write is either before it, and undone, or after it, and stands. */
-  async #rewindState(id: string, extension: string): Promise<StateOutcome> {
+  async #rewindState(id: string, extension: DataKey): Promise<StateOutcome> {
     const { journal, stateStore } = this.surroundings;
     let outcome: StateOutcome = { state: [], conflicts: [] };
     await stateStore.replace(extension, async (stored) => {

@@ -1,3 +1,4 @@
+import { isSameKey, storedName, type DataKey } from '../../storage/stored-name.js';
 import type { StoredState } from '../state/state-file.js';
 import { Draft, jsonBytes, stateLimits } from '../state/values.js';
 import type { KeyChange } from '../state/write-queue.js';
@@ -14,8 +15,8 @@ const snapshotOf = (value: unknown): Snapshot | null =>
 export async function recordState(journal: Journal, changes: readonly KeyChange[]): Promise<void> {
   if (!(await journal.covers(...changes.map(({ scope }) => scope)))) return;
   await journal.record(
-    changes.map(({ extension, key, schemaVersion, scope, before, after }) => ({
-      target: { extension, key, schemaVersion },
+    changes.map(({ extension, tag, key, schemaVersion, scope, before, after }) => ({
+      target: { extension, tag, key, schemaVersion },
       scope,
       before: snapshotOf(before),
       after: snapshotOf(after),
@@ -23,19 +24,20 @@ export async function recordState(journal: Journal, changes: readonly KeyChange[
   );
 }
 
-export const extensionsOn = ({ histories }: WayBack) =>
-  new Set(
-    histories.flatMap(({ changes: [{ target }] }) => ('extension' in target ? [target.extension] : [])),
-  );
+export function extensionsOn({ histories }: WayBack): DataKey[] {
+  const keys = histories.flatMap(({ changes: [{ target }] }) => ('extension' in target ? [target] : []));
+  return [...new Map(keys.map((key) => [storedName(key), key])).values()];
+}
 
 /** What a rewind makes of one extension's state. It changes nothing, and throws if a content that it needs is damaged. */
-export async function planState(way: WayBack, extension: string, stored: StoredState | undefined) {
+export async function planState(way: WayBack, owner: DataKey, stored: StoredState | undefined) {
+  const { extension, tag } = owner;
   const draft = new Draft(stored?.values ?? {});
   const changes: KeyChange[] = [];
   const conflicts: StateOutcome['conflicts'][number][] = [];
   for (const history of way.histories) {
     const { target } = history.changes[0];
-    if (!('extension' in target) || target.extension !== extension) continue;
+    if (!('extension' in target) || !isSameKey(target, owner)) continue;
     const { key, schemaVersion } = target;
     const before = draft.get(key);
     const current = versionOf(snapshotOf(before));
@@ -48,7 +50,7 @@ export async function planState(way: WayBack, extension: string, stored: StoredS
       const bytes = history.original && (await way.contents.read(history.original));
       const after: unknown = bytes ? JSON.parse(Buffer.from(bytes).toString()) : undefined;
       draft.set(key, after);
-      changes.push({ extension, key, schemaVersion, scope: way.mark.scope, before, after });
+      changes.push({ extension, tag, key, schemaVersion, scope: way.mark.scope, before, after });
     }
   }
   const values = draft.toValues();

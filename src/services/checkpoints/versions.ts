@@ -25,7 +25,7 @@ export function identityOf(version: Version | null): string {
 }
 
 export const nameOf = (target: Target) =>
-  JSON.stringify('path' in target ? [target.path] : [target.extension, target.key]);
+  JSON.stringify('path' in target ? [target.path] : [target.extension, target.tag, target.key]);
 
 /** What happened to one file or state key since a checkpoint. */
 export class History {

@@ -1,6 +1,6 @@
-import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import type { PillionError } from '../../protocol/errors.js';
+import { storedName, type DataKey } from '../../storage/stored-name.js';
 import { VersionedFile } from '../../storage/versioned-file.js';
 import { corrupt } from './errors.js';
 import { isValues, type Values } from './values.js';
@@ -14,16 +14,10 @@ export interface StoredState {
 
 export type StateFile = VersionedFile<StoredState>;
 
-export function stateFile(
-  folder: string,
-  extension: string,
-  report: (error: PillionError) => void,
-): StateFile {
-  // The hash keeps ids apart that differ only in case, or in characters that a file name cannot hold.
-  const digest = hash('sha256', extension).slice(0, 16);
-  const readable = extension.replace(/[^\w-]/g, '_').slice(-48);
+export function stateFile(folder: string, key: DataKey, report: (error: PillionError) => void): StateFile {
+  const { extension } = key;
   return new VersionedFile({
-    path: join(folder, `${readable}-${digest}.json`),
+    path: join(folder, `${storedName(key)}.json`),
     formatVersion: 1,
     parse({ schemaVersion, values }) {
       if (typeof schemaVersion !== 'number') throw new Error('"schemaVersion" is not a number');

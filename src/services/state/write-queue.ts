@@ -1,3 +1,4 @@
+import type { DataKey } from '../../storage/stored-name.js';
 import { tooManyWrites, unavailable } from './errors.js';
 import type { StateFile, StoredState } from './state-file.js';
 import { Draft, stateLimits } from './values.js';
@@ -6,8 +7,7 @@ import { Draft, stateLimits } from './values.js';
 export type Waiting = () => () => void;
 
 /** One key's change, on behalf of a scope. `undefined` stands for no value. */
-export interface KeyChange {
-  readonly extension: string;
+export interface KeyChange extends DataKey {
   readonly schemaVersion: number;
   readonly key: string;
   readonly scope: string | undefined;
@@ -35,6 +35,7 @@ interface Queued extends Write<unknown> {
 /** Applies an extension's writes in order. All that gather while the file is busy share one write to disk. */
 export class WriteQueue {
   readonly #extension: string;
+  readonly #tag: string | undefined;
   readonly #file: StateFile;
   readonly #giveUp: AbortSignal;
   readonly #beforeWrite: BeforeWrite | undefined;
@@ -42,9 +43,10 @@ export class WriteQueue {
   #blocked = false;
   #flushing = false;
 
-  constructor(extension: string, file: StateFile, giveUp: AbortSignal, beforeWrite?: BeforeWrite) {
+  constructor({ extension, tag }: DataKey, file: StateFile, giveUp: AbortSignal, beforeWrite?: BeforeWrite) {
     this.#beforeWrite = beforeWrite;
     this.#extension = extension;
+    this.#tag = tag;
     this.#file = file;
     this.#giveUp = giveUp;
   }
@@ -96,7 +98,7 @@ export class WriteQueue {
         const result = write.apply(draft, schemaVersion);
         for (const change of draft.changes.splice(0)) {
           schemaVersion ??= write.schemaVersion;
-          changes.push({ ...change, extension, schemaVersion, scope: write.scope });
+          changes.push({ ...change, extension, tag: this.#tag, schemaVersion, scope: write.scope });
         }
         answers.push(() => write.resolve(result));
       } catch (thrown) {

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { hostStopped } from '../../../actors/sidecar-errors.js';
+import { sourceOf } from '../../../catalog/data/source.js';
 import { readManifest } from '../../../catalog/read-manifest.js';
 import type { ReviewComment } from '../../../contract/kinds/review-providers.js';
 import type { CallOptions, Host } from '../../../host/api.js';
@@ -52,12 +53,15 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
     .map((entry) => ({ ...entry, path: resolve(entry.path) }));
   /** By folder. */
   const own = new Map<string, ReviewHost & Pick<Host, 'start' | 'reload' | 'stop'>>();
+  /** By folder: those of the catalog's extensions, which keep their data when they are listed here. */
+  const sources = new Map<string, string>();
   let closing: Promise<void> | undefined;
 
   /** Read afresh each time, with no process. Of two with one name the later counts, and named folders come last. */
   async function declaredNames(): Promise<ReadonlyMap<string, ReviewName>> {
     const { records = [] } = (await catalog?.discover()) ?? {};
     const enabled = records.filter(({ state }) => ['enabled', 'starting', 'running'].includes(state));
+    for (const record of enabled) sources.set(record.folder, sourceOf(record));
     const names: ReviewName[] = [];
     for (const folder of [...enabled.map((record) => record.folder), ...entries.map(({ path }) => path)])
       names.push(...reviewNamesOf((await readManifest(folder, manifestFormats)).descriptor));
@@ -96,6 +100,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
   }
 
   async function ownHost({ extension: { folder, id } }: ReviewName): Promise<ReviewHost> {
+    const entry = entries.find(({ path }) => path === folder) ?? { source: sources.get(folder) };
     const host =
       own.get(folder) ??
       create({
@@ -103,7 +108,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
         ...hostOptions,
         workspaceRoot,
         hooks: productizeHooks,
-        extensions: [{ ...entries.find(({ path }) => path === folder), path: folder, required: true }],
+        extensions: [{ ...entry, path: folder, required: true }],
         productize: { runId: '', invokingCommand: 'reviews fix', ...hostOptions.productize },
       });
     own.set(folder, host);

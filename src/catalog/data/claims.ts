@@ -1,0 +1,135 @@
+import { hash } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import type { PillionError } from '../../protocol/errors.js';
+import { hasCode } from '../../storage/storage-error.js';
+import type { DataKey } from '../../storage/stored-name.js';
+import type { ExtensionDescriptor } from '../descriptor.js';
+import { defaultHome } from '../home.js';
+import { Ledger } from '../ledger.js';
+import { findApplication, type Application } from './application.js';
+import { claimantOf, findOwner, updated, type Claimant } from './match.js';
+import { isStored, ownersFile, pathsOf, unavailable, type Owner, type Owners } from './owners-file.js';
+import { APPLICATION, sourcesIn } from './source.js';
+import { AS_FOUND, copyStored, couldHaveWritten, existedAt, firstRecord } from './unowned.js';
+
+interface Planned {
+  readonly extension: ExtensionDescriptor;
+  /** Absent for the application's own. */
+  readonly source?: string | undefined;
+}
+
+interface Decision {
+  readonly key: DataKey;
+  /** Absent when the file says all this already. */
+  readonly next?: Owners;
+  /** To be made before `next` is written. */
+  readonly copy?: readonly [from: DataKey, to: DataKey];
+}
+
+/** Gives each extension of one host the state and data that belong to its source and its application. */
+export class DataClaims {
+  readonly #keys = new WeakMap<Planned, DataKey>();
+  /** By id. */
+  readonly #listed = new Map<string, DataKey>();
+  readonly #cwd = process.cwd();
+  readonly #isDefaultHome: boolean;
+  #application: Promise<Application> | undefined;
+
+  constructor(
+    private readonly home: string,
+    private readonly hasName: boolean,
+    private readonly report: (error: PillionError) => void,
+  ) {
+    this.#isDefaultHome = home === defaultHome();
+  }
+
+  /** The same at each restart. */
+  async keyOf(planned: Planned): Promise<DataKey> {
+    const { extension, source = APPLICATION } = planned;
+    const key =
+      this.#keys.get(planned) ??
+      (await this.#claim(extension, source).catch((thrown: unknown) => {
+        throw unavailable(extension.id, thrown);
+      }));
+    this.#keys.set(planned, key);
+    if (source === APPLICATION) this.#listed.set(extension.id, key);
+    return key;
+  }
+
+  /** Makes the folder. A host may run from a home that it can only read, so failing at that is only a warning. */
+  async dataDirOf(planned: Planned): Promise<string | undefined> {
+    const { id, dialect } = planned.extension;
+    const { data } = pathsOf(this.home, await this.keyOf(planned), dialect);
+    return mkdir(data, { recursive: true, mode: 0o700 }).then(
+      () => data,
+      (thrown: unknown) => void this.report(unavailable(id, thrown)),
+    );
+  }
+
+  async #claim({ id, folder }: ExtensionDescriptor, source: string): Promise<DataKey> {
+    if (this.#isDefaultHome && !this.hasName) this.#application ??= findApplication(this.#cwd);
+    const claimant = await claimantOf(source, folder, await this.#application);
+    const file = ownersFile(this.home, id);
+    const known = await file.read().catch((thrown: unknown) => {
+      if (!hasCode(thrown, 'ENOTDIR', 'EACCES') || isStored(this.home, { extension: id })) throw thrown;
+      return undefined;
+    });
+    let decision = await this.#decide(id, known, claimant);
+    if (!decision.next) return decision.key;
+    try {
+      await file.update(async (latest) => {
+        decision = await this.#decide(id, latest, claimant);
+        if (decision.copy) await copyStored(this.home, ...decision.copy);
+        // This one write is the claim. Before it, nothing that was stored has changed.
+        return decision.next;
+      });
+    } catch (thrown) {
+      const isReadOnly = hasCode(thrown, 'EACCES', 'EPERM', 'EROFS', 'ENOENT', 'ENOTDIR');
+      const isFull = hasCode(thrown, 'ENOSPC', 'EDQUOT');
+      // The next host comes to the same decision, unless that rests on a copy.
+      if (decision.copy ? !isReadOnly || decision.key.tag !== undefined : !isReadOnly && !isFull)
+        throw thrown;
+    }
+    return decision.key;
+  }
+
+  async #decide(extension: string, known: Owners | undefined, claimant: Claimant): Promise<Decision> {
+    const ledger = () => new Ledger(this.home).read();
+    const record = known ?? (await firstRecord(this.home, extension, ledger));
+    const { owners, found } = record;
+    const saving = (owner: Owner, others: readonly Owner[]): Decision => ({
+      key: { extension, tag: owner.tag },
+      next: { ...record, owners: [...others, { ...updated(owner, claimant), changedAt: Date.now() }] },
+    });
+
+    const owner = await findOwner(owners, claimant, this.#listed.get(extension));
+    if (owner) {
+      const others = owners.filter((other) => other !== owner);
+      const isCurrent = JSON.stringify(updated(owner, claimant)) === JSON.stringify(owner);
+      return isCurrent ? { key: { extension, tag: owner.tag } } : saving(owner, others);
+    }
+
+    const isHeir = found && couldHaveWritten(found, claimant, sourcesIn(await ledger(), extension));
+    const isFirst = owners.every(({ tag }) => tag !== undefined) && (!found || isHeir);
+    const tag = isFirst ? undefined : newTag(owners, claimant);
+    const decision = saving({ tag, source: claimant.source, folders: [], changedAt: 0 }, owners);
+    if (!isHeir) return decision;
+
+    const asFound = { extension, tag: AS_FOUND };
+    if (!isFirst)
+      return (await existedAt(found.at, claimant))
+        ? { ...decision, copy: [asFound, decision.key] }
+        : decision;
+    const mayHaveOthers = this.#isDefaultHome || found.sources.some((it) => it !== claimant.source);
+    return mayHaveOthers ? { ...decision, copy: [decision.key, asFound] } : decision;
+  }
+}
+
+/** Not random, so that a claim which was cut short leaves no copy that the next does not replace. */
+function newTag(owners: readonly Owner[], { source, folder, application }: Claimant): string {
+  for (let attempt = 0; ; attempt++) {
+    const parts = [source, folder?.path, application?.folder, application?.name, attempt];
+    const tag = hash('sha256', JSON.stringify(parts)).slice(0, 12);
+    if (owners.every((owner) => owner.tag !== tag)) return tag;
+  }
+}

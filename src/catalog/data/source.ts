@@ -1,0 +1,45 @@
+import { isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { CatalogRecord, Origin } from '../api.js';
+import type { LedgerContent } from '../ledger.js';
+
+/** The source of what an application lists or bundles, wherever that lies. */
+export const APPLICATION = 'application';
+
+const VERSION = /v?\d+(?:\.\d+)+(?:-(?:alpha|beta|rc|next|pre|dev)[.\d]*)?|[\da-f]{40}/gi;
+
+/** Where an extension comes from, at whatever version: `application`, a folder's absolute path, or an address. */
+export function sourceOf({ source, folder, origin }: Pick<CatalogRecord, 'source' | 'folder' | 'origin'>) {
+  if (source === 'bundled') return APPLICATION;
+  return origin ? sourceOfOrigin(origin) : folder;
+}
+
+export function sourceOfOrigin({ type, source, subfolder = '' }: Origin): string {
+  const place = source.startsWith('file://') ? fileURLToPath(source) : source;
+  if (type !== 'tarball' && isAbsolute(place)) return join(place, subfolder);
+  const address = type === 'git' ? repository(place) : type === 'tarball' ? anyVersionOf(place) : place;
+  return `${type}:${address}${subfolder && `#${subfolder}`}`;
+}
+
+/** The sources from which a person has installed or enabled this id. */
+export function sourcesIn({ installs, choices }: LedgerContent, id: string): string[] {
+  const installed = installs.filter((each) => each.id === id).map(({ origin }) => sourceOfOrigin(origin));
+  const enabled = Object.entries(choices).filter(([key, it]) => it.id === id && it.grant && isAbsolute(key));
+  return [...new Set([...installed, ...enabled.map(([folder]) => folder)])];
+}
+
+/** The same over https and ssh. */
+function repository(url: string): string {
+  return url
+    .replace(/^[\w.-]+@([\w.-]+):\/?/, '$1/')
+    .replace(/^\w+:\/\/(?:[^/@]*@)?/, '')
+    .replace(/^[^/]*/, (host) => host.toLowerCase())
+    .replace(/(?:\.git)?\/*$/, '');
+}
+
+/** A tarball has its version in its name, and perhaps in that of its folder. */
+function anyVersionOf(address: string): string {
+  const [, host = '', path = ''] = /^(https?:\/\/[^/]*)?(.*)$/i.exec(address) ?? [];
+  const withoutType = path.replace(/\.(?:tgz|tar\.gz|tar)$/i, '');
+  return host + withoutType.replace(/(?:[\\/][^\\/]*){1,2}$/, (end) => end.replace(VERSION, '*'));
+}
