@@ -18,15 +18,15 @@ function setUp() {
   const at = (path: string) => join(root, path);
   return {
     at,
-    write(name: string, files = {}) {
+    write(this: void, name: string, files = {}) {
       keeper(at(`${name}/notes`));
       writeFiles(at(name), { 'main.js': '', ...files });
     },
-    run(script: string, folder: string | undefined, value?: string, options = {}) {
+    run(this: void, script: string, folder: string | undefined, value?: string, options = {}) {
       process.argv = [argv[0]!, at(script)];
       return kept(folder ? [at(folder)] : [], options, value);
     },
-    toAnotherDisk(from: string, to: string) {
+    toAnotherDisk(this: void, from: string, to: string) {
       cpSync(at(from), at(to), { recursive: true });
       rmSync(at(from), { recursive: true });
     },

@@ -25,11 +25,11 @@ function setUp() {
     catalog,
     application: (name: string) => join(writeFiles(join(root, name), { 'main.mjs': '' }), 'main.mjs'),
     become: (script: string) => (process.argv = [argv[0]!, script]),
-    copyOf(folder: string, to: string) {
+    copyOf(this: void, folder: string, to: string) {
       cpSync(join(root, folder), join(root, to), { recursive: true });
       return join(root, to);
     },
-    async ask(id: string, listed: string[] = [], value?: string) {
+    async ask(this: void, id: string, listed: string[] = [], value?: string) {
       const { host } = await startedHost(listed, { catalog, home: undefined });
       return valueOf(host, id, value).finally(() => host.stop());
     },
@@ -95,7 +95,10 @@ async function atEachStep(home: string, script: string, check: () => Promise<voi
 }
 
 async function storedFor(home: string, planned) {
-  const { state, data } = pathsOf(home, await new DataClaims(home, false, expect.fail).keyOf(planned));
+  const { state, data } = pathsOf(
+    home,
+    await new DataClaims(home, false, (error) => expect.fail(error.message)).keyOf(planned),
+  );
   return [state, join(data, 'value.txt')].map((file) => existsSync(file) && readFileSync(file, 'utf8'));
 }
 

@@ -60,10 +60,13 @@ export class DataClaims {
   async dataDirOf(planned: Planned): Promise<string | undefined> {
     const { id, dialect } = planned.extension;
     const { data } = pathsOf(this.home, await this.keyOf(planned), dialect);
-    return mkdir(data, { recursive: true, mode: 0o700 }).then(
-      () => data,
-      (thrown: unknown) => void this.report(unavailable(id, thrown)),
-    );
+    try {
+      await mkdir(data, { recursive: true, mode: 0o700 });
+      return data;
+    } catch (thrown) {
+      this.report(unavailable(id, thrown));
+      return undefined;
+    }
   }
 
   async #claim({ id, folder }: ExtensionDescriptor, source: string): Promise<DataKey> {
