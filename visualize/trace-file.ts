@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { PillionError } from '../src/entries/index.js';
 import type { TraceHeader } from './records.js';
 import type { Feed } from './server/feed.js';
-import { maxTraceBytes, parseTrace, type Trace } from './trace.js';
+import { decodeTrace, maxTraceBytes, type Trace } from './trace.js';
 
 const CHUNK_LENGTH = 64 * 1024;
 
@@ -16,15 +16,15 @@ export async function readTrace(path: string): Promise<Trace & { readonly header
       hint: "Name a file that saveTrace() wrote, or that the inspector's page downloaded.",
       cause,
     });
-  let text: string | undefined;
+  let bytes: Uint8Array | undefined;
   try {
     const found = await stat(path);
-    if (found.isFile() && found.size <= maxTraceBytes) text = await readFile(path, 'utf8');
+    if (found.isFile() && found.size <= maxTraceBytes) bytes = await readFile(path);
   } catch (cause) {
     throw unreadable((cause as Error).message, cause);
   }
-  if (text === undefined) throw unreadable(`It is not a file of at most ${maxTraceBytes / 2 ** 20} MiB.`);
-  const { header, records, problems } = parseTrace(text);
+  if (bytes === undefined) throw unreadable(`It is not a file of at most ${maxTraceBytes / 2 ** 20} MiB.`);
+  const { header, records, problems } = decodeTrace(bytes);
   if (!header) throw unreadable(problems.join(' '));
   return { header, records, problems };
 }

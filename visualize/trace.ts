@@ -1,5 +1,6 @@
 // Reads a trace file's text. A browser may import it.
 import * as z from 'zod/mini';
+import { decodeUtf8 } from '../src/protocol/utf8.js';
 import type { TraceHeader, TraceRecord } from './records.js';
 import { headerSchema, recordSchemas } from './trace-schema.js';
 
@@ -76,6 +77,16 @@ export function parseTrace(text: string): Trace {
     problems.push(`The trace is cut off after ${share}. What comes before the cut is shown.`);
   }
   return { header, records, problems };
+}
+
+/** `parseTrace` for a file's bytes. */
+export function decodeTrace(bytes: Uint8Array): Trace {
+  const trace = parseTrace(new TextDecoder().decode(bytes));
+  // A trace that is cut off may end within a character, and says so already.
+  if (!trace.header || decodeUtf8(bytes.subarray(0, bytes.lastIndexOf(0x0a) + 1)) !== undefined) return trace;
+  const problem =
+    'The file is not UTF-8, as a trace is written. Characters that cannot be read are shown as \uFFFD.';
+  return { ...trace, problems: [problem, ...trace.problems] };
 }
 
 function whyNoTrace(text: string, firstLine: string): string {

@@ -7,6 +7,7 @@ import { createConcealer } from '../protocol/known-secrets.js';
 import { KiB } from '../protocol/limits.js';
 import { plainText } from '../protocol/plain-text.js';
 import { createLineRedactor, createRedactor } from '../protocol/redact.js';
+import { shorten, shortenStart } from '../protocol/shorten.js';
 import { visibleText } from '../protocol/visible-text.js';
 
 const TAIL_LENGTH = 16 * KiB;
@@ -55,13 +56,13 @@ export class Output {
 
   /** The end of stderr, cleaned. */
   get tail(): string {
-    return this.#redact(plainText(this.#tail)).slice(-TAIL_LENGTH).trim();
+    return shortenStart(this.#redact(plainText(this.#tail)), TAIL_LENGTH).trim();
   }
 
   /** Reads stderr for as long as it lasts, so that a process never stalls on it. Resolves at its end. */
   follow(stderr: Readable): Promise<void> {
     stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.#tail = (this.#tail + text).slice(-(TAIL_LENGTH + OVERLAP));
+      this.#tail = shortenStart(this.#tail + text, TAIL_LENGTH + OVERLAP);
       if (this.events.observed) this.#splitLines(text);
     });
     return new Promise((resolve) => {
@@ -75,7 +76,7 @@ export class Output {
 
   /** For logs and errors, which also lose what only looks like a secret. */
   clean(text: string, length = TEXT_LENGTH): string {
-    return shorten(this.#redact(plainText(text.slice(0, length + OVERLAP))), length);
+    return excerpt(text, length, (start) => this.#redact(plainText(start)));
   }
 
   log({ message, fields, ...entry }: LogEntry): void {
@@ -91,7 +92,8 @@ export class Output {
   #splitLines(text: string): void {
     for (let start = 0; start < text.length;) {
       const newline = text.indexOf('\n', start);
-      const room = TEXT_LENGTH + OVERLAP - this.#openLine.length;
+      // One more than is looked at, to tell a line that was cut.
+      const room = TEXT_LENGTH + OVERLAP + 1 - this.#openLine.length;
       this.#openLine += text.slice(start, Math.min(newline < 0 ? text.length : newline, start + room));
       if (newline < 0) return;
       // In a flood, the rest of this read is not even split.
@@ -104,7 +106,7 @@ export class Output {
     const line = this.#openLine;
     this.#openLine = '';
     if (!this.#logs.take()) return false;
-    const message = shorten(this.#redactLine(plainText(line)));
+    const message = excerpt(line, TEXT_LENGTH, (text) => this.#redactLine(plainText(text)));
     if (message.trim() === '') return true;
     this.events.emit({ type: 'log', extension: this.extension, source: 'stderr', level: 'info', message });
     return true;
@@ -134,8 +136,9 @@ export class Output {
   }
 }
 
-function shorten(text: string, length = TEXT_LENGTH): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
+/** The start of `text`, cleaned. The cut shows, even if cleaning has made that start short. */
+function excerpt(text: string, length: number, clean: (start: string) => string): string {
+  return shorten(clean(shorten(text, length + OVERLAP)), length);
 }
 
 function serialize(value: unknown): string {

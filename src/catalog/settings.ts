@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import type { Kinds } from '../contract/kind.js';
 import { PillionError } from '../protocol/errors.js';
 import { formatPath } from '../protocol/field-path.js';
-import { jsonCopy } from '../protocol/json.js';
+import { jsonCopy, jsonProblem } from '../protocol/json.js';
 import type { ManifestFormat } from '../protocol/manifest-format.js';
 import { invalidOptions } from '../protocol/options.js';
 import type { Origin, Policy, Source } from './api.js';
@@ -130,6 +130,8 @@ export function settingsOf(options: CommonOptions, knowledge: Knowledge) {
     /** A copy, by id in lower case. */
     async configs(): Promise<ReadonlyMap<string, unknown>> {
       const given = typeof config === 'function' ? await config() : config;
+      const problem = jsonProblem(given, 'options.config');
+      if (problem !== undefined) throw invalidOptions(`createCatalog: ${problem}`);
       const copy = jsonCopy(given);
       return new Map(Object.entries(copy).map(([id, value]) => [id.toLowerCase(), value]));
     },

@@ -2,6 +2,7 @@ import type { Sidecar } from '../actors/sidecar.js';
 import type { Contribution, Kind } from '../contract/kind.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import { plainText } from '../protocol/plain-text.js';
+import { shorten } from '../protocol/shorten.js';
 import { suggest } from '../protocol/suggest.js';
 import { Diagnostics } from './diagnostics.js';
 import type { Accepted } from './offer.js';
@@ -112,7 +113,7 @@ export class ContributionTable {
     const { name, noun } = this.hosted;
     const ids = this.entries.map(({ listed }) => listed.id);
     throw new PillionError('UNKNOWN_CONTRIBUTION', {
-      message: plainText(`There is no ${noun} "${asked.slice(0, 200)}". ${suggest(asked, ids)}`),
+      message: plainText(`There is no ${noun} "${shorten(asked, 200)}". ${suggest(asked, ids)}`),
       hint: `list('${name}') has those on offer. If one is missing there, see snapshot(), and the host's contributions.${name} option.`,
     });
   }

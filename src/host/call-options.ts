@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import { abortError } from '../protocol/errors.js';
-import { isSerializable } from '../protocol/json.js';
+import { jsonProblem } from '../protocol/json.js';
 import { invalidOptions } from '../protocol/options.js';
 import { onAbort } from '../protocol/signals.js';
 import { suggest } from '../protocol/suggest.js';
@@ -45,7 +45,8 @@ export function checkCallOptions(method: CallMethod, options: AnyOptions | undef
     !(Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)
   )
     throw invalidOptions(`timeoutMs: expected a whole number from 1 to ${LONGEST_TIMER_MS}`);
-  if (meta !== undefined && !isSerializable(meta)) throw invalidOptions('meta: must be JSON');
+  const problem = jsonProblem(meta, 'meta');
+  if (problem !== undefined) throw invalidOptions(problem);
   if (signal && typeof signal.addEventListener !== 'function')
     throw invalidOptions("signal: expected an AbortSignal, such as an AbortController's signal");
 }

@@ -7,6 +7,7 @@ import type { Generation } from '../generations/generation.js';
 import { compiled } from '../protocol/compiled.js';
 import type { InvokeOrder } from '../protocol/dialect.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
+import { jsonProblem } from '../protocol/json.js';
 import { plainText } from '../protocol/plain-text.js';
 import { suggest } from '../protocol/suggest.js';
 import { validate, type Validation } from '../protocol/validate.js';
@@ -107,7 +108,7 @@ export class Target implements Itinerary, Errand {
     const { hosted, entry, operation, what } = this;
     const { value } = checked;
     const inputJson = this.#serialize(value);
-    const problem = this.#schemaProblem(value, inputJson?.length ?? 0);
+    const problem = this.#schemaProblem(value, inputJson?.length ?? 0) ?? jsonProblem(value, 'input');
     if (problem !== undefined) throw this.#invalidInput(problem);
     return { value, order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
   }
@@ -116,7 +117,7 @@ export class Target implements Itinerary, Errand {
     try {
       return JSON.stringify(value);
     } catch (cause) {
-      throw this.#invalidInput(`it is not JSON: ${messageOf(cause)}`);
+      throw this.#invalidInput(`it is not JSON: ${jsonProblem(value, 'input') ?? messageOf(cause)}`);
     }
   }
 

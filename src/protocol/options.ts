@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { jsonProblem } from './json.js';
 import { invalidOptions, noSuchOption } from './option-names.js';
 import { functionOf } from './schemas/primitives.js';
 import { decode } from './validate.js';
@@ -8,6 +9,13 @@ export { invalidOptions };
 export const text = z.string().check(z.minLength(1));
 
 export const callable = functionOf();
+
+/** Any value that JSON can carry. */
+export const json = z.unknown().check(
+  z.refine((value) => jsonProblem(value, '') === undefined, {
+    error: ({ input }) => jsonProblem(input, ''),
+  }),
+);
 
 /** Every field of `shape` may be left out, and a misspelt one is named with the nearest. */
 export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: z.core.$ZodShape = {}) {

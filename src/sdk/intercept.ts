@@ -1,4 +1,4 @@
-import { isRecord, jsonCopy } from '../protocol/json.js';
+import { isRecord, jsonCopy, toJson } from '../protocol/json.js';
 import type { ParamsOf } from '../protocol/methods.js';
 import { suggest } from '../protocol/suggest.js';
 import { WireError } from '../protocol/wire-errors.js';
@@ -52,9 +52,9 @@ function encode(answer: unknown, point: string, payload: unknown, call: Call): s
     throw WireError.of('internal', redact(`The handler of "${point}" ${problem} ${advice}`));
   }
   const { patch, reason } = answer as { patch?: object; reason?: string };
-  if (patch === undefined || call.host.features.has('patch')) return JSON.stringify(answer);
+  if (patch === undefined || call.host.features.has('patch')) return toJson(answer, 'answer');
   // Through JSON, so that a field set to `undefined` is left alone, as it is when the host merges.
-  const replacement = { ...(payload as object), ...jsonCopy(patch) };
+  const replacement = { ...(payload as object), ...jsonCopy(patch, 'answer.patch') };
   return JSON.stringify({ decision: 'replace', reason, replacement });
 }
 

@@ -6,6 +6,7 @@ import {
   type EventHeader,
 } from '../protocol/bus-event.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
+import { toJson } from '../protocol/json.js';
 import { MAX_CASCADE } from '../protocol/limits.js';
 import type { Lane, Observation } from './observer-queue.js';
 
@@ -101,14 +102,11 @@ export class EventBus {
 }
 
 function serialize(payload: unknown): string {
-  let json: string | undefined;
   try {
-    json = JSON.stringify(payload);
+    return toJson(payload, 'payload');
   } catch (cause) {
-    throw invalidEvent(`payload: it is not JSON: ${messageOf(cause)}`);
+    throw invalidEvent(`it is not JSON: ${messageOf(cause)}`);
   }
-  if (json === undefined) throw invalidEvent('payload: it is not JSON');
-  return json;
 }
 
 function endlessEcho(kind: string): PillionError {

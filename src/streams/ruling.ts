@@ -4,7 +4,7 @@ import type { HookPoint } from '../contract/hook-point.js';
 import { compiled } from '../protocol/compiled.js';
 import type { Payload, Ruling } from '../protocol/dialect.js';
 import { messageOf, PillionError } from '../protocol/errors.js';
-import { isRecord } from '../protocol/json.js';
+import { isRecord, toJson } from '../protocol/json.js';
 import { validate, type Validation } from '../protocol/validate.js';
 
 /** A payload that is serialized when a sidecar first needs it, and not at all if none does. */
@@ -18,7 +18,7 @@ export class LazyPayload implements Payload {
 
   get json(): string {
     try {
-      return (this.#json ??= JSON.stringify(this.value) ?? 'null');
+      return (this.#json ??= toJson(this.value, 'payload'));
     } catch (cause) {
       throw invalidPayload(this.point, `it is not JSON: ${messageOf(cause)}`);
     }

@@ -6,6 +6,7 @@ import * as contract from '../../src/entries/contract.js';
 import * as pillion from '../../src/entries/index.js';
 import { inspect, inspectTrace, record } from '../../src/entries/inspect.js';
 import { createReviewBridge, findWorkspaceRoot, openRun } from '../../src/entries/productize.js';
+import { defineTool } from '../../src/sdk/kinds/tools.js';
 import { checkReloads, replayTrace, startTestHost } from '../../src/entries/testing.js';
 import { createUiStore } from '../../src/entries/ui.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
@@ -47,6 +48,8 @@ test('every public function refuses an option that it does not know, and suggest
     [(it) => pillion.implementService(contract.callbackService, {}, it), 'duringShutdown'],
     [(it) => contract.defineService({ name: 'a', methods: {}, ...it }), 'capability'],
     [(it) => contract.defineService({ name: 'a', methods: { b: it } }), 'readOnly'],
+    [(it) => contract.defineToolPoint({ payload: any, tool: it }), 'apply'],
+    [defineTool, 'readOnly'],
     [kind, 'authorize'],
     [(it) => kind({ conflicts: it }), 'exclusive'],
     [(it) => kind({ lifecycle: it }), 'input'],

@@ -60,10 +60,13 @@ test('what is added to a file keeps its name, its mark and its line ends', async
   expect(read(`${DEMO}/memory/memory.md`)).toBe(`\uFEFF${notes}`);
   expect(await call('host.memory.read', { workflow: 'demo' })).toMatchObject({ content: notes });
 
-  write(`${DEMO}/_Tasks.md`, '\uFEFF\r\n---\r\nschema_version: compozy.tasks/v2\r\n---\r\nNotes\r\n');
+  write(
+    `${DEMO}/_Tasks.md`,
+    '\uFEFF\r\n---\r\nschema_version: compozy.tasks/v2\r\nticket: 01234567890123456789\r\n---\r\nNotes\r\n',
+  );
   await call('host.tasks.create', aTask('One', { update_index: true }));
   expect(read(`${DEMO}/_Tasks.md`)).toBe(
-    '\uFEFF\n---\nschema_version: compozy.tasks/v2\ngraph:\n  nodes:\n    - id: task_01\n      file: task_01.md\n---\nNotes\n'.replaceAll(
+    '\uFEFF\n---\nschema_version: compozy.tasks/v2\nticket: 01234567890123456789\ngraph:\n  nodes:\n    - id: task_01\n      file: task_01.md\n---\nNotes\n'.replaceAll(
       '\n',
       '\r\n',
     ),

@@ -1,4 +1,4 @@
-import { maxTraceBytes, parseTrace } from '../trace.js';
+import { decodeTrace, maxTraceBytes } from '../trace.js';
 import type { Source } from './connection.js';
 import { append, emptyRecording, toRecords } from './model/recording.js';
 
@@ -7,7 +7,7 @@ export async function openTrace(file: File): Promise<Source> {
   if (file.size > maxTraceBytes) {
     throw new Error(`It is larger than ${maxTraceBytes / 2 ** 20} MiB, which no Pillion trace is.`);
   }
-  const { header, records, problems } = parseTrace(await file.text());
+  const { header, records, problems } = decodeTrace(new Uint8Array(await file.arrayBuffer()));
   if (!header) throw new Error(problems.join(' '));
   const recording = append(emptyRecording, records);
   return { status: 'trace', header, readOnly: true, problems, recording, connected: false, file: file.name };

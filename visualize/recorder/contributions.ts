@@ -1,4 +1,5 @@
 import type { Introspection } from '../../src/host/introspection.js';
+import { shorten } from '../../src/protocol/shorten.js';
 import type { Offer } from '../records.js';
 
 const MAX_LISTED = 2_000;
@@ -16,7 +17,7 @@ export function offerOf(
       id: redact(listed.id),
       extension: listed.extension,
       ...(typeof description === 'string' && {
-        description: redact(description).slice(0, DESCRIPTION_LENGTH),
+        description: shorten(redact(description), DESCRIPTION_LENGTH),
       }),
     };
   });

@@ -1,5 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { HostEvent } from '../../src/entries/index.js';
+import { startOf } from '../../src/protocol/shorten.js';
 
 const HIDDEN = '[redacted]';
 /** How many characters of one value are kept, names included. */
@@ -103,6 +104,7 @@ export class Sanitizer {
   #copy(value: unknown, secretName: string, depth: number): unknown {
     this.#room -= 8;
     if (typeof value === 'string') return secretName && value ? HIDDEN : this.#text(value);
+    if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
     if (typeof value === 'number')
       return secretName && this.#hides(secretName, String(value)) ? HIDDEN : value;
     if (typeof value === 'bigint') return this.#copy(String(value), secretName, depth);
@@ -112,6 +114,9 @@ export class Sanitizer {
     if (ArrayBuffer.isView(value)) return `… ${value.byteLength} bytes`;
     if ('toJSON' in value && typeof value.toJSON === 'function')
       return this.#copy(value.toJSON(), secretName, depth + 1);
+
+    if (value instanceof Map || value instanceof Set)
+      return `… a ${value[Symbol.toStringTag]} of ${value.size}`;
 
     if (Array.isArray(value)) {
       const items: unknown[] = [];
@@ -140,7 +145,7 @@ export class Sanitizer {
     // Redaction may have shrunk the text, and brought the edge of what it saw into view.
     const end =
       text.length > length + OVERLAP ? Math.max(0, Math.min(length, safe.length - OVERLAP)) : length;
-    return `${safe.slice(0, end)}… cut from ${text.length} characters`;
+    return `${startOf(safe, end)}… cut from ${text.length} characters`;
   }
 
   /** The redactor knows which names mark a secret, so it is asked. */

@@ -99,6 +99,11 @@ function parse(data) {
   try {
     return JSON.parse(data) ?? {};
   } catch {
-    throw new Error(`The endpoint sent an event that is not JSON: ${data.slice(0, 200)}`);
+    throw new Error(`The endpoint sent an event that is not JSON: ${shorten(data, 200)}`);
   }
+}
+
+/** Shows the cut, and leaves no half of a character. */
+export function shorten(text, length) {
+  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text;
 }

@@ -1,5 +1,5 @@
 import { serve } from 'pillion/sdk';
-import { chunksOf, requestBody } from './completions.mjs';
+import { chunksOf, requestBody, shorten } from './completions.mjs';
 import { eventData } from './sse.mjs';
 
 const MAX_ERROR_CHARS = 2_000;
@@ -54,8 +54,8 @@ async function* untilBroken(body) {
 async function httpError({ status, body }) {
   let text = '';
   for await (const piece of body?.pipeThrough(new TextDecoderStream()) ?? []) {
-    text = (text + piece).slice(0, MAX_ERROR_CHARS);
-    if (text.length === MAX_ERROR_CHARS) break;
+    text = shorten(text + piece, MAX_ERROR_CHARS);
+    if (text.length > MAX_ERROR_CHARS) break;
   }
   try {
     text = JSON.parse(text).error.message ?? text;

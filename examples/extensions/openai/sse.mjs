@@ -2,7 +2,7 @@ const MAX_EVENT_CHARS = 4 * 1024 * 1024;
 
 /** The data of each server-sent event, wherever the bytes were split: in a line, a CRLF or a character. */
 export async function* eventData(bytes) {
-  const decoder = new TextDecoder();
+  const decoder = new TextDecoder('utf-8', { fatal: true });
   let partial = '';
   let data;
   let endedOnCr = false;

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 
 /** Where the output of one command goes, and how it ends itself. */
 export interface Terminal {
@@ -9,14 +10,20 @@ export interface Terminal {
   exit(code: number): never;
 }
 
-const current = new AsyncLocalStorage<{ terminal: Terminal | undefined }>();
+interface Use {
+  terminal: Terminal | undefined;
+  /** A character may be split between two writes. */
+  readonly decoders: Record<'stdout' | 'stderr', StringDecoder>;
+}
+
+const current = new AsyncLocalStorage<Use>();
 let isDiverted = false;
 
 /** Runs a command that believes it has the process to itself. Other work, at the same time, prints and exits as ever. */
 export async function inTerminal(terminal: Terminal, run: () => Promise<unknown>): Promise<void> {
   if (!isDiverted) divert();
   isDiverted = true;
-  const use = { terminal: terminal as Terminal | undefined };
+  const use: Use = { terminal, decoders: { stdout: new StringDecoder(), stderr: new StringDecoder() } };
   try {
     await current.run(use, run);
   } finally {
@@ -30,8 +37,8 @@ function divert(): void {
   const stream = (name: 'stdout' | 'stderr') =>
     new Writable({
       write(chunk: Buffer, _encoding, done) {
-        const terminal = current.getStore()?.terminal;
-        if (terminal) terminal[name](chunk.toString());
+        const use = current.getStore();
+        if (use?.terminal) use.terminal[name](use.decoders[name].write(chunk));
         else stderr.write(chunk);
         done();
       },

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import spawn from 'cross-spawn';
 import { abortError } from '../../protocol/errors.js';
 import { formatBytes } from '../../protocol/limits.js';
+import { shortenStart } from '../../protocol/shorten.js';
 import { onAbort } from '../../protocol/signals.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { fetchFailed, installLimits, type InstallJob } from './job.js';
@@ -42,7 +43,7 @@ export async function runProgram(
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name]?.setEncoding('utf8').on('data', (text: string) => {
-      output[name] = (output[name] + text).slice(-OUTPUT_KEPT);
+      output[name] = shortenStart(output[name] + text, OUTPUT_KEPT);
     });
   }
 

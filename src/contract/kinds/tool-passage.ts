@@ -1,6 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { InterceptResult } from '../../host/api.js';
-import { PillionError } from '../../protocol/errors.js';
+import { messageOf, PillionError } from '../../protocol/errors.js';
+import { parseJson } from '../../protocol/json.js';
+import { checkOptionNames } from '../../protocol/option-names.js';
 import {
   defineHookPoint,
   type Decision,
@@ -50,6 +52,7 @@ export function defineToolPoint<
     >;
   },
 ): HookPoint<Schema, NoInfer<Taken>> {
+  checkOptionNames('defineToolPoint: tool', options.tool, ['stage', 'payload', 'apply']);
   return defineHookPoint(options);
 }
 
@@ -57,8 +60,19 @@ type Named = { name: string; arguments: string };
 const named = ({ name, args }: ToolPassing): Named => ({ name, arguments: JSON.stringify(args) });
 const renamed = (_: ToolPassing, payload: Named) => ({
   name: payload.name,
-  args: JSON.parse(payload.arguments.trim() || '{}') as ToolPassing['args'],
+  args: argsOf(payload),
 });
+
+function argsOf({ name, arguments: json }: Named): ToolPassing['args'] {
+  try {
+    return parseJson(json.trim() || '{}', 'arguments') as ToolPassing['args'];
+  } catch (thrown) {
+    throw new PillionError('INVALID_REPLACEMENT', {
+      message: `A hook replaced the arguments of the tool "${name}": ${messageOf(thrown)}`,
+      hint: "The tool has not run. Correct that field in the hook's replacement.",
+    });
+  }
+}
 
 const BEFORE = 'tool.before';
 const before: ToolStage<Named, Named> = { stage: 'before', payload: named, apply: renamed };

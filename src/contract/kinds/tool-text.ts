@@ -1,4 +1,4 @@
-import { isRecord } from '../../protocol/json.js';
+import { isRecord, parseJson } from '../../protocol/json.js';
 import type { ToolResult } from './tools.js';
 
 type Block = ToolResult['content'][number];
@@ -97,9 +97,10 @@ function isSpeltOut(text: string | undefined, structuredContent: unknown): boole
   return text !== undefined && json !== undefined && (text === json || JSON.stringify(parsed(text)) === json);
 }
 
+/** Nothing for a text that is not JSON, or whose numbers survive only as text. */
 function parsed(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseJson(text, '');
   } catch {
     return undefined;
   }

@@ -6,10 +6,13 @@ export function membersOf<T extends object>(
   definition: T,
   names: readonly (keyof T & string)[],
 ): { [Name in keyof T]: OmitThisParameter<T[Name]> } {
-  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(definition));
-  const members = (isPlain ? (Object.keys(definition) as (keyof T)[]) : names).map((name) => {
+  const members = (isPlain(definition) ? (Object.keys(definition) as (keyof T)[]) : names).map((name) => {
     const member = definition[name];
     return [name, typeof member === 'function' ? member.bind(definition) : member];
   });
   return Object.fromEntries(members.filter(([, member]) => member !== undefined));
+}
+
+export function isPlain(definition: object): boolean {
+  return [Object.prototype, null].includes(Object.getPrototypeOf(definition));
 }

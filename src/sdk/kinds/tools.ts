@@ -1,13 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ToolResult } from '../../contract/kinds/tools.js';
 import { isRecord, toJson } from '../../protocol/json.js';
+import { checkOptionNames } from '../../protocol/option-names.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { preview, redact, warn } from '../failures.js';
 import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';
 import { loadSchemas } from '../load-schemas.js';
 import type { Context } from '../types.js';
-import { membersOf } from './members.js';
+import { isPlain, membersOf } from './members.js';
 
 type ArgsSchema<Args> = StandardSchemaV1<unknown, Args> | (JsonSchema & { readonly '~standard'?: never });
 
@@ -27,8 +28,11 @@ export interface Tool<Args = any, Ctx = Context> {
   run(args: Args, ctx: Ctx): unknown;
 }
 
+const MEMBERS = ['description', 'label', 'input', 'parameters', 'readOnly', 'optional', 'run'] as const;
+
 /** Gives `run` the type of the arguments that `input` describes. */
 export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
+  if (isPlain(tool)) checkOptionNames('defineTool', tool, MEMBERS);
   return tool;
 }
 
@@ -37,15 +41,7 @@ export async function registerTool<Ctx>(
   id: string,
   report = warn,
 ): Promise<Registration> {
-  const members = membersOf(tool, [
-    'description',
-    'label',
-    'input',
-    'parameters',
-    'readOnly',
-    'optional',
-    'run',
-  ]);
+  const members = membersOf(tool, MEMBERS);
   const { input, parameters: shown = input, run: handler, ...fields } = members;
   const schema = [input, shown].find(isStandardSchema);
   const parameters = await parametersOf(

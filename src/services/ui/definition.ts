@@ -11,6 +11,7 @@ import {
   type SurfaceKind,
   type SurfacePayload,
 } from '../../protocol/schemas/ui.js';
+import { shorten } from '../../protocol/shorten.js';
 import { suggest } from '../../protocol/suggest.js';
 import { decode, type Validation } from '../../protocol/validate.js';
 import { uiLimits } from './limits.js';
@@ -46,7 +47,7 @@ export function readPayload(kind: SurfaceKind, surfaceId: string, payload: unkno
   const known = Object.keys(schema.shape);
   const unknown = isRecord(payload) ? Object.keys(payload).find((key) => !known.includes(key)) : undefined;
   if (unknown !== undefined) {
-    const key = unknown.slice(0, uiLimits.idLength);
+    const key = shorten(unknown, uiLimits.idLength);
     return { problem: `payload.${key}: there is no such field. ${suggest(key, known)}` };
   }
   const read = decode(schema, payload, 'payload');

@@ -5,6 +5,7 @@ import type { FullClock } from '../../protocol/clock.js';
 import { PillionError } from '../../protocol/errors.js';
 import { formatBytes, wireLimits } from '../../protocol/limits.js';
 import type { FormField, SurfaceKind } from '../../protocol/schemas/ui.js';
+import { shorten } from '../../protocol/shorten.js';
 import type { Surface } from '../../ui/events.js';
 import type { Board, Posting } from './board.js';
 import { readPayload, type Publication, type UiRequest } from './definition.js';
@@ -91,7 +92,7 @@ export class Desk {
   /** Throws unless the payload is within the limit, and fits its kind. A question's payload is a form. */
   read(request: UiRequest, kind: SurfaceKind | 'question', scope = ''): { payload: object; bytes: number } {
     const { id: extension } = this.sidecar;
-    const what = () => `${kind} "${this.sidecar.clean(request.surfaceId.slice(0, uiLimits.idLength))}"`;
+    const what = () => `${kind} "${this.sidecar.clean(shorten(request.surfaceId, uiLimits.idLength))}"`;
     const bytes = sizeOf(request.payload) + Buffer.byteLength(scope);
     if (bytes > uiLimits.payloadBytes) {
       throw this.overLimit(

@@ -1,3 +1,5 @@
+import { startOf } from '../../../src/protocol/shorten.js';
+
 const pad = (value: number, length = 2) => String(value).padStart(length, '0');
 const grouped = new Intl.NumberFormat('en');
 
@@ -29,7 +31,9 @@ export function aroundCarets(lines: readonly string[]): string[] {
     const source = lines[index - 1];
     if (source === undefined || !/^\^+$/.test(line.trim())) continue;
     const column = line.indexOf('^');
-    const [start, end] = [Math.max(0, column - EXCERPT.before), column + EXCERPT.after];
+    const [start, end] = [Math.max(0, column - EXCERPT.before), column + EXCERPT.after].map((at) =>
+      at < source.length ? startOf(source, at).length : at,
+    ) as [number, number];
     shown[index - 1] = `${start > 0 ? '…' : ''}${source.slice(start, end)}${source.length > end ? '…' : ''}`;
     shown[index] = `${start > 0 ? ' ' : ''}${line.slice(start, end)}`;
   }

@@ -27,17 +27,14 @@ export function formatTask(number: number, { title, body, frontmatter }: NewTask
   return `---\n${yaml}---\n\n# Task ${twoDigits(number)}: ${title}\n\n${body}\n`;
 }
 
-/** Undefined for a text that has none within the limit. With the `failsafe` schema, every scalar is the text that was written. */
-export function splitFrontMatter(
-  text: string,
-  schema: 'core' | 'failsafe',
-): { lead: string; front: Document; rest: string } | undefined {
+/** Undefined for a text that has none within the limit. Every scalar is the text that was written, so that none changes when it is written back. */
+export function splitFrontMatter(text: string): { lead: string; front: Document; rest: string } | undefined {
   const match = FRONT_MATTER.exec(text.slice(0, FRONT_MATTER_LENGTH));
   if (!match) return undefined;
   const { lead = '', yaml = '' } = match.groups ?? {};
   // Without the first line break, so that line 1 follows the dashes.
   const front = parseDocument(withLineEnds(yaml, '\n').slice(1), {
-    schema,
+    schema: 'failsafe',
     customTags: ['null'],
     uniqueKeys: false,
   });
@@ -56,7 +53,7 @@ const fields = z.object({
 /** Throws an error that names the file and what is wrong with it. */
 export function parseTask(place: Pick<Task, 'workflow' | 'number' | 'path'>, text: string): Task {
   const fault = (what: string) => new Error(`${place.path}: ${what}`);
-  const parts = splitFrontMatter(text, 'failsafe');
+  const parts = splitFrontMatter(text);
   if (!parts)
     throw fault(
       `it does not begin with front matter, of at most ${formatBytes(FRONT_MATTER_LENGTH)}, between two "---" lines`,

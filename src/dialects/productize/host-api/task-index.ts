@@ -1,4 +1,4 @@
-import { isSeq, type Document } from 'yaml';
+import { isSeq, Scalar, stringify, type Document } from 'yaml';
 import { lineEndOf, linesOf, withLineEnds } from './line-ends.js';
 import type { NewTask } from './operations.js';
 import { splitFrontMatter, taskFileName, twoDigits } from './task-file.js';
@@ -11,7 +11,7 @@ const GRAPH_VERSION = 'compozy.tasks/v2';
 /** The index with this task in it. `index` is undefined when there is none yet. Throws if it has no place for one. */
 export function addToIndex(index: string | undefined, number: number, task: NewTask): string {
   const text = index ?? emptyIndex(task.workflow);
-  const parts = splitFrontMatter(text, 'core');
+  const parts = splitFrontMatter(text);
   const newline = lineEndOf(text) ?? '\n';
   if (parts?.front.get('schema_version') !== GRAPH_VERSION) return addRow(text, newline, number, task);
   const [error] = parts.front.errors;
@@ -56,8 +56,14 @@ function addNode(front: Document, number: number, { frontmatter }: NewTask): str
     items.add(front.createNode(item));
   };
   const file = taskFileName(number);
-  const idOf = (name: string) => name.replace(/\.md$/i, '');
+  const idOf = (name: string) => asString(name.replace(/\.md$/i, ''));
   add('nodes', { id: idOf(file), file });
   for (const dependency of frontmatter.dependencies) add('edges', { from: idOf(dependency), to: idOf(file) });
   return front.toString({ lineWidth: 0 });
+}
+
+/** Quoted where another reader would see a number or a "no". */
+function asString(text: string): Scalar {
+  const isPlain = stringify(text, { version: '1.1' }) === `${text}\n`;
+  return Object.assign(new Scalar(text), { type: isPlain ? Scalar.PLAIN : Scalar.QUOTE_DOUBLE });
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { toPillionError, type PillionError } from '../../../protocol/errors.js';
 import { hidden } from '../../../protocol/known-secrets.js';
 import { isSecretName } from '../../../protocol/secret-names.js';
+import { shorten } from '../../../protocol/shorten.js';
 import { LineLog, lineLogDefaults } from '../../../services/line-log.js';
 import type { ProductizeEvent } from '../events.js';
 import type { CallRecord } from '../options.js';
@@ -60,7 +61,7 @@ export class RunLogs {
       ts: new Date().toISOString(),
       extension,
       direction,
-      method: method.slice(0, METHOD_LENGTH),
+      method: shorten(method, METHOD_LENGTH),
       capability,
       latency_ms: latencyMs,
       result: error === undefined ? 'ok' : 'error',
