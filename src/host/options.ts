@@ -193,7 +193,9 @@ export function readReloadOptions(options: ReloadOptions & { readonly dryRun?: b
 function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry[] {
   const entries = listed.map((item): ExtensionEntry => {
     const entry = typeof item === 'string' ? { path: item } : item;
-    return { ...jsonCopy(entry), path: resolve(entry.path) };
+    const { path, source } = entry;
+    const isFolder = source !== undefined && (source === path || source.startsWith('.'));
+    return { ...jsonCopy(entry), path: resolve(path), ...(isFolder && { source: resolve(source) }) };
   });
   const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);

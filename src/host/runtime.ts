@@ -68,9 +68,11 @@ export class Runtime {
     const { events, holds, hostId } = this;
     const { clock, debounceMs } = settings;
 
+    const data = new DataClaims(settings.home, settings.name !== undefined, (error) => events.warn(error));
     this.stateStore = new StateStore({
       folder: join(settings.home, 'state'),
       report: (error) => events.warn(error),
+      isOwn: (key) => data.isOwn(key),
       beforeWrite: (changes) => recordState(this.workspace.journal, changes),
     });
     this.workspace = createWorkspace(settings, events, this.stateStore);
@@ -137,7 +139,6 @@ export class Runtime {
       observerQueue: (sidecar) => this.#observerQueue(sidecar),
     });
 
-    const data = new DataClaims(settings.home, settings.name !== undefined, (error) => events.warn(error));
     const sidecarLogic = createSidecarLogic({
       ...settings,
       events,

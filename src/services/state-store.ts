@@ -16,6 +16,8 @@ export interface StateStoreOptions {
   /** Hears what has no caller to fail: a corrupt file, a commit that did not take. */
   report(error: PillionError): void;
   readonly beforeWrite?: BeforeWrite;
+  /** False for what belongs to another application in the same home. */
+  isOwn?(key: DataKey): Promise<boolean>;
 }
 
 export interface OpenOptions extends Pick<DataKey, 'tag'> {
@@ -60,6 +62,10 @@ export class StateStore {
         this.#openings.delete(opening);
       }
     });
+  }
+
+  async isOwn(key: DataKey): Promise<boolean> {
+    return this.#options.isOwn?.(key) ?? true;
   }
 
   /** All of an extension's state, whether or not it runs. */

@@ -1,10 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
 import { writeFiles } from '../catalog/catalogs.js';
 import { scratch } from '../support/extensions.js';
-import { keeper, kept } from './keeper.js';
+import { startedHost } from '../support/hosts.js';
+import { keeper, kept, keptBy } from './keeper.js';
 
 /** Applications without a name, in one home. `run` starts a host as the process of that script would. */
 function setUp() {
@@ -107,6 +109,38 @@ test('an upgrade keeps the data, in place or in a folder for each version', asyn
   rmSync(at('a'), { recursive: true });
   write('a', { 'main.js': '// 2' });
   expect(await run('a/main.js', 'a/notes')).toBe('A');
+});
+
+test("one does not rewind another's state", async () => {
+  const { at, write, run } = setUp();
+  for (const name of ['a', 'b']) write(name);
+  const options = { workspaceRoot: scratch(), home: undefined };
+  const hostOf = async (name: string) => {
+    process.argv = [process.execPath, at(`${name}/main.js`)];
+    return (await startedHost([at(`${name}/notes`)], options)).host;
+  };
+  const a = await hostOf('a');
+  const checkpoint = await a.workspace.checkpoint();
+  await keptBy(a, 'A');
+  await a.stop();
+  expect((await (await hostOf('b')).workspace.rewind(checkpoint)).state).toEqual([]);
+  expect(await run('a/main.js', 'a/notes')).toBe('A');
+  expect((await (await hostOf('a')).workspace.rewind(checkpoint)).state).toHaveLength(1);
+});
+
+test('real processes are told apart from any current folder', async () => {
+  const { at, write } = setUp();
+  const main = `import { createHost } from 'pillion';
+    const host = createHost({ extensions: [{ path: ${JSON.stringify(keeper(at('notes')))}, required: true }] });
+    await host.start();
+    console.log((await host.invoke('tools', 'keep', { value: process.argv[2] })).content[0].text);
+    await host.stop();`;
+  for (const name of ['a', 'b']) write(name, { 'main.js': main, 'package.json': { type: 'module' } });
+  const node = (cwd: string, ...args: string[]) =>
+    execFileSync(process.execPath, args, { cwd: at(cwd), encoding: 'utf8' }).trim();
+  node('a', 'main', 'A');
+  expect(node('a', '../b/main.js')).toBe('[null,null]');
+  expect(node('b', '../a/main.js')).toBe('["A","A"]');
 });
 
 test('they share what is installed, and not what it stores', async () => {

@@ -1,8 +1,8 @@
-import { readdirSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { sourceOfOrigin } from '../../src/catalog/data/source.js';
-import { testCatalog } from '../catalog/catalogs.js';
+import { testCatalog, writeFiles } from '../catalog/catalogs.js';
 import { scratch } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
 import { keeper, kept, keptBy } from './keeper.js';
@@ -78,6 +78,31 @@ test('a folder keeps its data through a rename, and a twin of a deleted one gets
   rmSync(join(root, 'renamed'), { recursive: true });
   keeper(join(root, 'twin'));
   expect(await kept(at('twin'), { home })).toBe(null);
+});
+
+test('a fresh clone keeps its data, and a clone of another repository in its place gets none', async () => {
+  const [home, clone] = [scratch(), join(scratch(), 'clone')];
+  const from = (url: string) => {
+    rmSync(clone, { recursive: true, force: true });
+    writeFiles(clone, { '.git/config': `[core]\n\tbare = false\n[remote "origin"]\n\turl = ${url}\n` });
+    const path = relative('.', keeper(join(clone, 'notes')));
+    return [{ path, source: path }];
+  };
+  await kept(from('https://example.com/mine.git'), { home }, 'token');
+  expect(await kept(from('https://example.com/theirs.git'), { home })).toBe(null);
+  expect(await kept(from('git@example.com:mine'), { home })).toBe('token');
+});
+
+test('a folder in the home keeps its data when the home is restored elsewhere', async () => {
+  const [first, second] = [join(scratch(), 'home'), join(scratch(), 'home')];
+  const inHome = (home: string) => ({
+    path: join(home, 'extensions/notes'),
+    source: join(home, 'extensions/notes'),
+  });
+  keeper(inHome(first).path);
+  await kept([inHome(first)], { home: first }, 'token');
+  cpSync(first, second, { recursive: true });
+  expect(await kept([inHome(second)], { home: second })).toBe('token');
 });
 
 test.each([

@@ -63,6 +63,8 @@ export function isSameFolder(known: Application, now: Application): boolean {
 /** As after an upgrade, which replaces the folder. */
 export function isInSamePlace(known: Application, now: Application): boolean {
   const isStartedAlike = known.startedAs !== undefined && known.startedAs === now.startedAs;
+  // A script may have been given a package since.
+  if (isStartedAlike && known.name === undefined) return true;
   return known.name === now.name && (known.folder === now.folder || isStartedAlike);
 }
 

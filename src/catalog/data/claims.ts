@@ -7,7 +7,7 @@ import type { ExtensionDescriptor } from '../descriptor.js';
 import { defaultHome } from '../home.js';
 import { Ledger } from '../ledger.js';
 import { findApplication, type Application } from './application.js';
-import { claimantOf, findOwner, updated, type Claimant } from './match.js';
+import { claimantOf, findOwner, ownersIn, updated, type Claimant } from './match.js';
 import { isStored, ownersFile, pathsOf, unavailable, type Owner, type Owners } from './owners-file.js';
 import { APPLICATION, sourcesIn } from './source.js';
 import { AS_FOUND, copyStored, couldHaveWritten, existedAt, firstRecord } from './unowned.js';
@@ -64,14 +64,29 @@ export class DataClaims {
       await mkdir(data, { recursive: true, mode: 0o700 });
       return data;
     } catch (thrown) {
-      this.report(unavailable(id, thrown));
+      this.report(unavailable(id, thrown, `"${id}" runs without a data folder`));
       return undefined;
     }
   }
 
-  async #claim({ id, folder }: ExtensionDescriptor, source: string): Promise<DataKey> {
+  /** Whether it is this application's, or nobody's yet. */
+  async isOwn({ extension, tag }: DataKey): Promise<boolean> {
+    if (!this.#isDefaultHome) return true;
+    const owner = (await ownersFile(this.home, extension).read())?.owners.find((it) => it.tag === tag);
+    if (!owner) return true;
+    for await (const some of ownersIn(await this.#unnamed(), [owner])) if (some.length > 0) return true;
+    return false;
+  }
+
+  /** This application, if it shares its home with others. */
+  async #unnamed(): Promise<Application | undefined> {
     if (this.#isDefaultHome && !this.hasName) this.#application ??= findApplication(this.#cwd);
-    const claimant = await claimantOf(source, folder, await this.#application);
+    return this.#application;
+  }
+
+  async #claim({ id, folder }: ExtensionDescriptor, source: string): Promise<DataKey> {
+    const application = await this.#unnamed();
+    const claimant = await claimantOf(source, { runsFrom: folder, home: this.home, application });
     const file = ownersFile(this.home, id);
     const known = await file.read().catch((thrown: unknown) => {
       if (!hasCode(thrown, 'ENOTDIR', 'EACCES') || isStored(this.home, { extension: id })) throw thrown;

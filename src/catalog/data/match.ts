@@ -3,10 +3,12 @@ import { basename, isAbsolute, relative } from 'node:path';
 import { isWithin, realPathOf } from '../../storage/paths.js';
 import { hasMoved, inodeOf, isInSamePlace, isSameFolder, type Application } from './application.js';
 import type { Folder, Owner } from './owners-file.js';
-import { APPLICATION } from './source.js';
+import { APPLICATION, repositoryAround } from './source.js';
 
 /** How many folders an owner is known by, and how many of its application's. */
 const REMEMBERED = 8;
+/** What a folder is known by, the surest first. */
+const SIGNS = ['inode', 'inHome', 'inApplication', 'path'] as const;
 
 /** An extension that wants its state and data. */
 export interface Claimant {
@@ -17,17 +19,23 @@ export interface Claimant {
   readonly application?: Application;
 }
 
-/** @param runsFrom Counts only for the application's own. */
 export async function claimantOf(
   source: string,
-  runsFrom: string,
-  application?: Application,
+  { runsFrom, home, application }: { runsFrom: string; home: string; application?: Application | undefined },
 ): Promise<Claimant> {
   if (source !== APPLICATION && !isAbsolute(source)) return { source, application };
   const path = await realPathOf(source === APPLICATION ? runsFrom : source);
-  const inApplication =
-    application && isWithin(path, application.folder) ? relative(application.folder, path) : undefined;
-  return { source, application, folder: { path, inode: await inodeOf(path), inApplication } };
+  const from = (base: string | undefined) =>
+    base && isWithin(path, base) ? relative(base, path) : undefined;
+  const folder = {
+    path,
+    inode: await inodeOf(path),
+    inApplication: from(application?.folder),
+    inHome: from(await realPathOf(home)),
+    // An installed copy stays what it is, whatever comes to lie where it was copied from.
+    repository: source === runsFrom ? await repositoryAround(path) : undefined,
+  };
+  return { source, application, folder };
 }
 
 /** @param listed The owner of what this host has listed under the id so far. */
@@ -36,27 +44,32 @@ export async function findOwner(
   claimant: Claimant,
   listed?: Pick<Owner, 'tag'>,
 ): Promise<Owner | undefined> {
-  const { application: now } = claimant;
-  const among = (some: readonly Owner[]) => ofSource(some, claimant) ?? ofApplication(some, claimant, listed);
-  if (!now) return among(owners.filter((it) => !it.application));
+  for await (const some of ownersIn(claimant.application, owners)) {
+    const found = ofSource(some, claimant) ?? ofApplication(some, claimant, listed);
+    if (found) return found;
+  }
+  return undefined;
+}
 
+/** Those that are this application's, the surest first. */
+export async function* ownersIn(
+  now: Application | undefined,
+  owners: readonly Owner[],
+): AsyncGenerator<Owner[]> {
+  if (!now) return yield owners.filter((it) => !it.application);
+  yield owners.filter((it) => it.application?.some((known) => isSameFolder(known, now)));
+  yield owners.filter(({ application: [last] = [] }) => last && isInSamePlace(last, now));
   const moved: Owner[] = [];
-  const found =
-    among(owners.filter((it) => it.application?.some((known) => isSameFolder(known, now)))) ??
-    among(owners.filter(({ application: [last] = [] }) => last && isInSamePlace(last, now)));
-  if (found) return found;
   for (const owner of owners) {
     const [last] = owner.application ?? [];
     if (last && (await hasMoved(last, owner.changedAt, now))) moved.push(owner);
   }
-  return among(moved.toSorted((a, b) => likeness(b, now) - likeness(a, now)));
+  yield moved.toSorted((a, b) => likeness(b, now) - likeness(a, now));
 }
 
-/** A folder is followed through a rename, so that counts for more than its path. */
 export function ofSource(owners: readonly Owner[], { source, folder }: Claimant): Owner | undefined {
   if (!folder) return owners.find((it) => it.source === source);
-  const by = (field: keyof Folder) => owners.find((it) => it.folders.some(agreesIn(field, folder)));
-  return by('inode') ?? by('inApplication') ?? by('path');
+  return SIGNS.map((sign) => owners.find((it) => it.folders.some(agreesIn(sign, folder)))).find(Boolean);
 }
 
 /**
@@ -80,10 +93,7 @@ function likeness({ application: [last] = [] }: Owner, now: Application): number
 
 /** The owner, as it is known from now on. */
 export function updated(owner: Owner, { source, folder, application }: Claimant): Owner {
-  const fields = ['inode', 'inApplication', 'path'] as const;
-  const others = owner.folders.filter(
-    (it) => !folder || !fields.some((field) => agreesIn(field, folder)(it)),
-  );
+  const others = owner.folders.filter((it) => !folder || !SIGNS.some((sign) => agreesIn(sign, folder)(it)));
   const before = owner.application?.filter(({ inode }) => inode !== application?.inode) ?? [];
   return {
     ...owner,
@@ -93,5 +103,8 @@ export function updated(owner: Owner, { source, folder, application }: Claimant)
   };
 }
 
-const agreesIn = (field: keyof Folder, one: Folder) => (other: Folder) =>
-  one[field] !== undefined && one[field] === other[field];
+/** A clone of another repository is another source, though it lies in the same place. */
+const agreesIn = (sign: (typeof SIGNS)[number], one: Folder) => (other: Folder) => {
+  const isOtherClone = !!one.repository && !!other.repository && one.repository !== other.repository;
+  return one[sign] !== undefined && one[sign] === other[sign] && (sign === 'inode' || !isOtherClone);
+};

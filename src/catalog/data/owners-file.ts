@@ -15,7 +15,13 @@ import { application } from './application.js';
 
 const text = z.optional(z.string());
 
-const folder = z.object({ path: z.string(), inode: text, inApplication: text });
+const folder = z.object({
+  path: z.string(),
+  inode: text,
+  inApplication: text,
+  inHome: text,
+  repository: text,
+});
 
 const owner = z.object({
   /** It is joined to a path that may be deleted. */
@@ -63,10 +69,14 @@ export function pathsOf(home: string, key: DataKey, dialect?: string): { state: 
 
 export const isStored = (home: string, key: DataKey) => Object.values(pathsOf(home, key)).some(existsSync);
 
-export const unavailable = (extension: string, thrown: unknown) =>
+export const unavailable = (
+  extension: string,
+  thrown: unknown,
+  doing = `The state and data of "${extension}" are not available`,
+) =>
   toPillionError(thrown, 'STATE_UNAVAILABLE', {
     extension,
-    doing: `The state and data of "${extension}" are not available`,
+    doing,
     hint:
       thrown instanceof CorruptFileError
         ? 'Repair or restore that file. It says whose state and data are whose, and is left as it is.'

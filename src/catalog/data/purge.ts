@@ -21,7 +21,7 @@ export async function purge(
   try {
     const { owners, found } =
       (await ownersFile(home, extension).read()) ?? (await firstRecord(home, extension, () => ledger));
-    const claimant = await claimantOf(source, source);
+    const claimant = await claimantOf(source, { runsFrom: source, home });
     const tags = owners.filter((owner) => ofSource([owner], claimant)).map(({ tag }) => tag);
     if (found?.sources.includes(source) && owners.every(({ tag }) => tag !== undefined)) tags.push(undefined);
     if (found?.sources.includes(source) || tags.includes(undefined)) tags.push(AS_FOUND);

@@ -1,4 +1,5 @@
-import { isAbsolute, join } from 'node:path';
+import { readFile } from 'node:fs/promises';
+import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { CatalogRecord, Origin } from '../api.js';
 import type { LedgerContent } from '../ledger.js';
@@ -26,6 +27,14 @@ export function sourcesIn({ installs, choices }: LedgerContent, id: string): str
   const installed = installs.filter((each) => each.id === id).map(({ origin }) => sourceOfOrigin(origin));
   const enabled = Object.entries(choices).filter(([key, it]) => it.id === id && it.grant && isAbsolute(key));
   return [...new Set([...installed, ...enabled.map(([folder]) => folder)])];
+}
+
+/** The `origin` of the clone that the folder lies in. git is not asked: that would obey the clone's settings. */
+export async function repositoryAround(folder: string): Promise<string | undefined> {
+  const config = await readFile(join(folder, '.git', 'config'), 'utf8').catch(() => undefined);
+  if (config === undefined) return dirname(folder) === folder ? undefined : repositoryAround(dirname(folder));
+  const url = /^\[remote "origin"\][^[]*?^\s*url\s*=\s*([^?\r\n]+)/m.exec(config)?.[1];
+  return url && repository(url.trim());
 }
 
 /** The same over https and ssh. */

@@ -47,7 +47,8 @@ export class Rewinding {
       const files = await FileRewind.plan(await realRoot(), way);
       const states = new Map<DataKey, StateOutcome>();
       for (const extension of extensionsOn(way))
-        states.set(extension, (await planState(way, extension, await stateStore.read(extension))).outcome);
+        if (await stateStore.isOwn(extension))
+          states.set(extension, (await planState(way, extension, await stateStore.read(extension))).outcome);
       return { files, states, scope: way.mark.scope };
     } catch (thrown) {
       throw unavailable(thrown);
