@@ -3,7 +3,7 @@
 // the engine stack in proportion to the run.
 
 import { createConcealer, hidden } from './known-secrets.js';
-import { filePath, isCount, isSecretName, noValue } from './secret-names.js';
+import { filePath, isCount, isSecretName, isSecretSetting, noValue } from './secret-names.js';
 
 /** Hiding one secret can lay bare the edge of its neighbour, so the passes repeat until nothing changes. */
 const maxRounds = 4;
@@ -79,7 +79,7 @@ function hideNamedValues(text: string): string {
   namedValue.lastIndex = 0;
   for (let match = namedValue.exec(text); match; match = namedValue.exec(text)) {
     const [, name = '', quote, separator] = match;
-    if (!isSecretName(name) && !(name === 'PWD' && text[match.index - 1] === ';')) continue;
+    if (!isSecretName(name) && !(separator === '=' && isSecretCapitals(name))) continue;
     const before = text.slice(Math.max(0, match.index - 'unexpected '.length), match.index);
     const [start, end] = valueAt(text, namedValue.lastIndex, /[?&]$/.test(before) ? queryValue : bareValue);
     const value = text.slice(start, end);
@@ -87,12 +87,21 @@ function hideNamedValues(text: string): string {
     if (noValue.test(value) || isCount(name, value)) continue;
     const isBare = start === match.index + match[0].length;
     if (isBare && (isCode(match[0], value) || isOutcome(name, text.slice(start, start + 80)))) continue;
-    if (separator === ':' && !quote && isProse(before, name, value)) continue;
+    if (
+      separator === ':' &&
+      !quote &&
+      (isProse(before, name, value) || isPassInProse(before, name, text.slice(start, end + 3)))
+    )
+      continue;
     result += text.slice(copied, start) + hidden;
     copied = end;
   }
   return result + text.slice(copied);
 }
+
+/** As a variable or an ODBC setting is written: `STRIPE_KEY`, `PWD`. */
+const isSecretCapitals = (name: string) =>
+  name === 'PWD' || (variableName.test(name) && isSecretSetting(name));
 
 /** Where the value starts and ends, leaving out its quotes and a scheme word such as `Bearer`. */
 function valueAt(text: string, at: number, unquoted: RegExp): [start: number, end: number] {
@@ -109,14 +118,19 @@ function valueAt(text: string, at: number, unquoted: RegExp): [start: number, en
 
 /** A test runner's `pass: 12` and `PASS: TestLogin`, and a shell's `pwd: /home/me`. */
 const isOutcome = (name: string, rest: string) =>
-  /^pwd$/i.test(name) ? filePath.test(rest) : /^pass$/i.test(name) && outcome.test(rest);
+  /^pwd$/i.test(name) ? /^(?:[/~]|[A-Za-z]:\\)/.test(rest) : /^pass$/i.test(name) && outcome.test(rest);
 const outcome =
-  /^(?:(?:\d{1,3}(?:[./]\d+)?%?|yes|no|ok|all|\S+\.[cm]?[jt]sx?)(?=[\s,;)}]|\.?$)|\d+\W{1,3}(?:tests?|fail|skip|of)|Test[A-Z_]|tests?[_/])/;
+  /^(?:(?:\d{1,3}(?:[./]\d+)?%?|yes|no|ok|all|done|fail(?:ed)?|\S+\.[cm]?[jt]sx?)(?=[\s,;)}]|\.?$)|\d+\W{1,3}(?:tests?|fail|skip|of)|Test[A-Z_]|tests?[_/])/;
 
 /** What follows `token = ` in a program is most often the way to get one. */
 const isCode = (assignment: string, value: string) =>
   assignment.endsWith(' = ') &&
   /^(?:(?:await|new|async|yield)$|[A-Za-z_$][A-Za-z_$.]*[([]|(?:this|self|process|req|config)\.)/.test(value);
+
+/** "first pass: parsing", "PASS: adds two numbers". */
+const isPassInProse = (before: string, name: string, rest: string) =>
+  /^pass$/i.test(name) &&
+  (/^[A-Za-z][a-z]* [a-z]{1,2}$/.test(rest) || !isSecretName(`${/[A-Za-z]*(?= $)/.exec(before)?.[0]}_pass`));
 
 /** A colon also ends a path, or a phrase: "Unexpected token: foo", "Missing secret: API_KEY". */
 const isProse = (before: string, name: string, value: string) =>
@@ -133,7 +147,7 @@ const gap = String.raw`(?:[ \t]+|["'], ?["'])`;
 const flagValue = new RegExp(String.raw`(?<![\w.-])(--?([A-Za-z][\w.-]{1,63})${gap})${argument}`, 'g');
 /** What a usage line, or a sentence about the flag, has in that place. */
 const noArgument =
-  /^(?:[<[{$|]|[A-Z_]+\W?$|(?:is|was|to|or|and|for|with|must|needs|requires|flag|option|argument|instead|string)\W?$)/;
+  /^(?:[<[{|]|\$[A-Z{(]|(?:[A-Z_]*(?:PASS|PASSWORD|TOKEN|SECRET|KEY)|VALUE|TEXT|STRING)\W?$|(?:is|was|to|or|and|for|with|must|needs|requires|flag|option|argument|instead|string)\W?$)/;
 const hideArgument = (value: string) => (/^["']/.test(value) ? value[0] + hidden + value[0] : hidden);
 
 const hideFlagValues = (text: string) =>
@@ -144,7 +158,7 @@ const hideFlagValues = (text: string) =>
 
 /** Short flags mean a password only to some programs. Each pattern ends where the password begins. */
 const passwordFlags = Object.entries({
-  'curl|https?|xh': String.raw`(?:-[A-Za-z]{0,6}[uUa]|--(?:proxy-)?user|--auth)(?:${gap}|=)?["']?[^\s:"']{0,256}:(?!//)`,
+  curl: String.raw`(?:-[A-Za-z]{0,6}[uU]|--(?:proxy-)?user)(?:${gap}|=)?["']?[^\s:"']{0,256}:(?!//)`,
   'mysql[a-z]{0,8}|mariadb': '-p',
   'mongo(?:sh|dump|restore)?|(?:docker|podman|az) login': `-p${gap}`,
   sshpass: String.raw`(?<=sshpass )-p ?`,

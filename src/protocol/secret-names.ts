@@ -4,7 +4,7 @@ const secretWord =
   /(?:api|access|private)[_.-]?key|secret|token(?!i[sz])|passw(?:or)?d|passphrase|[_-]pwd|(?:^|[_.-])authorization$/i;
 /** Short words are parts of others, as in `bypass` and `monkey`, so they count only as a name's last word. */
 const secretEnding =
-  /(?:^|_)(?:pass|pw|passcode|(?:account|admin|app|auth|client|encryption|licen[sc]e|master|service|session|shared|signing|subscription)_key)$/;
+  /(?:^|_)(?:(?:db|pg|user|admin|root|smtp|mail|ftp|store|key)?(?:pass|pw)|(?:db|user|admin)pwd|passcode|(?:account|admin|app|auth|client|encryption|licen[sc]e|master|service|shared|signing|subscription)_key)$/;
 /** `first_pass` and `renderPass` are rounds of work. */
 const round =
   /(?:^|_)(?:first|second|third|last|next|final|one|two|single|multi|render|compiler?|tests?|checks?|all|by|should|must|did|will|not|num|high|low|band)_pass$/;
@@ -14,7 +14,8 @@ const settingEnding =
 /** Endings of names that describe a secret and hold none: `TokenError`, `token_type`, `secrets.ts`. */
 const describer =
   /(?:error|exception|warning|count|limit|usage|length|type|name|file|path|dir|ur[il]|endpoint|stdin|\.(?:[cm]?[jt]sx?|json|py|go|rs))$/i;
-const publicKey = /(?:^|_)(?:public|publishable|sort|primary|partition|cache|idempotency|git_config)_key/;
+const publicKey =
+  /(?:^|_)(?:public|publishable|sort|primary|partition|cache|idempotency|project|issue|git_config)_key/;
 
 /** `dbPass`, `DB_PASS` and `db.pass` all end in `db_pass`. */
 const lastWords = (name: string) =>
@@ -34,6 +35,8 @@ export function isSecretName(name: string): boolean {
 /** For the name of a variable, a field of a config, or a header. */
 export function isSecretSetting(name: string): boolean {
   const words = lastWords(name);
+  // In camel case, as in `sessionKey`, a key is most often an id.
+  if (/[a-z]Key$/.test(name)) return isSecretName(name);
   return isSecretName(name) || (settingEnding.test(words) && !publicKey.test(words));
 }
 

@@ -14,6 +14,7 @@ describe('secrets', () => {
   it.each([
     'postgres://«me:p@ss»@db.example/app, https://example.com/@me',
     'password=«hunter2» next',
+    'STRIPE_KEY=«abc» PGPASS=«abc» PWD=«abc» --password «HUNTER»',
     'DB_PASS=«hunter2» smtpPass: «hunter», db.pw=«x1», pass=«hunter2»',
     '{"user":"me","pass":"«hunter»"} { pass: \'«hunter»\' }',
     'Server=db;Uid=me;Pwd=«hunter2»;Database=app',
@@ -82,6 +83,7 @@ it.each([
   'getElementsByTagNameNS writeBigUInt64BE noFallthroughCasesInSwitch convertUtf8ToBase64String',
   "SyntaxError: Unexpected token '}'",
   'Unexpected token: foo',
+  'first pass: parsing, all checks pass: good; PASS: adds two numbers, sessionKey: agent:main',
   'pass: 12 tests, fail: 0; {"pass":12} pass=true --- PASS: TestLogin (0.01s)',
   'bypass=true compass: north, first_pass=lexer, renderPass: shadows, monkey=banana',
   'PWD=/home/me OLDPWD=/tmp pwd: /home/me',
@@ -149,6 +151,7 @@ describe('the values of variables', () => {
       SSH_AUTH_SOCK: 'agent.sock',
       GOOGLE_APPLICATION_CREDENTIALS: '/etc/app/key.json',
       MAX_TOKENS: '128000',
+      projectKey: 'PLATFORM',
       GIT_AUTHOR_NAME: 'Someone',
       SHORT_TOKEN: 'abc',
       ODD_TOKEN: 'redacted',
