@@ -6,6 +6,7 @@ import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
 import type { ProcessExit, SidecarProcess } from './launcher.js';
 import { Output } from './output.js';
+import { ServedScopes } from './served-scopes.js';
 
 /** An exit and the end of its pipes come in any order, and a grandchild may hold a pipe open for good. */
 const LAST_WORDS_MS = 250;
@@ -15,7 +16,7 @@ const TAIL_IN_MESSAGE = 2000;
 /** What Node adds to a crash, which buries the line that matters. */
 const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d.]+$/g;
 
-export type ProcessLink = Pick<Link, 'pipes' | 'clean' | 'show' | 'log' | 'warn' | 'broken'>;
+export type ProcessLink = Pick<Link, 'pipes' | 'clean' | 'show' | 'log' | 'warn' | 'broken' | 'scopes'>;
 
 /** One process of a sidecar, from its spawn to its last word. */
 export class Incarnation {
@@ -29,6 +30,7 @@ export class Incarnation {
   hasGreeted = false;
 
   readonly output: Output;
+  readonly scopes: ServedScopes;
   readonly #stdoutEnded: Promise<void>;
   #exit: ProcessExit | undefined;
   #exitTimer: unknown;
@@ -44,8 +46,10 @@ export class Incarnation {
   ) {
     const output = (this.output = new Output(spec.id, [spec.env, secrets], events, clock));
     const stderrEnded = output.follow(process.stderr);
+    this.scopes = new ServedScopes(clock);
     this.session = connect({
       pipes: process,
+      scopes: this.scopes,
       clean: (text) => output.clean(text),
       show: (text) => output.show(text),
       log: (entry) => output.log(entry),

@@ -108,6 +108,7 @@ export function createHostUi(runtime: Runtime): HostUi {
     dropScope(scope) {
       if (typeof scope !== 'string') throw invalidOptions('ui.dropScope: expected a scope, as a string');
       ui.dropScope(scope);
+      for (const { incarnation } of runtime.roster.sidecars.values()) incarnation?.scopes.drop(scope);
     },
   };
 }

@@ -1,4 +1,5 @@
 import type { ZodMiniType } from 'zod/mini';
+import type { ServedScopes } from '../actors/served-scopes.js';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { ExtensionDescriptor, Subscription } from '../catalog/descriptor.js';
 import type { Decision, HookPoints } from '../contract/hook-point.js';
@@ -79,6 +80,8 @@ export interface Link {
   readonly shutdownMs: number;
   /** The number of the generation that the process is started for. */
   readonly generation: number;
+  /** For a wire on which the process cannot name the scope that it acts for. */
+  readonly scopes: ServedScopes;
   /** Makes text from this process fit for a log or an error: short, with no escapes and nothing like a secret. */
   clean(text: string): string;
   /** Makes text that it means for a person safe to show. It stays whole, but for the secrets that are known. */

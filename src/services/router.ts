@@ -140,7 +140,7 @@ export class ServiceRouter {
         publishAsCaller: (kind, payload) => surroundings.publish(extension, kind, payload, parent),
         get workspace() {
           const waiting = waitingOf({ sidecar, pauseDeadline: () => attendance.pauseDeadline() });
-          const scope = request.scope ?? commonScope(request.causes);
+          const scope = request.isGuess ? commonScope(request.causes) : request.scope;
           return surroundings.workspace.boundTo(() => ({
             extension,
             scope,

@@ -2,6 +2,8 @@ import type { Incarnation } from '../actors/incarnation.js';
 import type { EventSink } from '../host/events.js';
 import type { UiOptions } from '../host/options.js';
 import type { FullClock } from '../protocol/clock.js';
+import { PillionError } from '../protocol/errors.js';
+import { UNKNOWN_SCOPE } from '../protocol/unknown-scope.js';
 import type { UiEvent } from '../ui/events.js';
 import { implementService, type ServiceContext } from './service-handlers.js';
 import { Board } from './ui/board.js';
@@ -50,14 +52,23 @@ export class ExtensionUi {
     this.#questions.dropScope(scope);
   }
 
-  #deskOf({ sidecar, signal }: ServiceContext): Desk | undefined {
+  #deskOf({ sidecar, signal, scope }: ServiceContext): Desk | undefined {
     const { incarnation } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
     if (!incarnation || signal.aborted) return undefined;
+    if (scope === UNKNOWN_SCOPE) return void sidecar.warn(forNobody(sidecar.id));
     const desk =
       this.#desks.get(incarnation) ??
       new Desk(sidecar, incarnation, { ...this.surroundings, board: this.board });
     this.#desks.set(incarnation, desk);
     return desk;
   }
+}
+
+function forNobody(extension: string): PillionError {
+  return new PillionError('FEATURE_UNAVAILABLE', {
+    extension,
+    message: `What "${extension}" showed or asked has reached nobody: it may be for any of several scopes.`,
+    hint: 'A sidecar that serves several sessions needs the "scope" feature, which the SDK has. Call host.ui.dropScope(scope) when a session is over.',
+  });
 }

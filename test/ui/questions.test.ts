@@ -196,7 +196,7 @@ test("a plain peer's question pauses all of its calls, and no fields stand for o
   const clock = new SimulatedClock();
   const { ask, nth } = person();
   const { host } = await startedHost([plain], { ui: { ask }, clock });
-  const calls = ['a', 'b'].map((scope) => host.intercept('input.receive', { text: 'hi' }, { scope }));
+  const calls = ['a', 'b'].map((text) => host.intercept('input.receive', { text }));
 
   const { question, scope, answer } = await nth(1);
   expect([scope, question.fields]).toEqual([undefined, [{ key: 'value', kind: 'input', label: 'Who?' }]]);

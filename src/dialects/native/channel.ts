@@ -84,7 +84,7 @@ export class Channel {
     const request = this.gate.request(method, paramsJson, (attempt) => {
       if (!work) return;
       this.works.delete(id);
-      this.works.set((id = attempt), work);
+      this.track((id = attempt), work);
     });
     if (work) work.onAbandon = (error) => this.#cancel(request, what, error);
     try {
@@ -142,7 +142,13 @@ export class Channel {
     this.#closing.abort(error);
   }
 
+  track(id: number, work: Work): void {
+    this.works.set(id, work);
+    if (!this.features.has('scope')) this.link.scopes.note(work.call.scope);
+  }
+
   noteGivenUp(id: number): void {
+    this.link.scopes.noteUnseenWork(this.works.get(id)?.call.scope);
     keepLatest(this.givenUp.add(id), GIVEN_UP_REMEMBERED);
   }
 

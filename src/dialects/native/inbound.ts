@@ -130,8 +130,11 @@ export class Inbound {
 
   /** A scope is taken from the pending call where there is one, and from the sidecar's word only after its end. */
   #causeOf(tag: CauseTag) {
-    const { features, works } = this.channel;
-    if (!features.has('scope')) return { scope: undefined, causes: works.values(), isGuess: true };
+    const { features, works, link } = this.channel;
+    if (!features.has('scope')) {
+      const causes = works.values();
+      return { scope: link.scopes.guess(causes), causes, isGuess: true };
+    }
     const cause = tag?.cause === undefined ? undefined : works.get(tag.cause);
     return cause ? { scope: cause.call.scope, causes: [cause] } : { scope: tag?.scope, causes: [] };
   }

@@ -58,6 +58,8 @@ export class NativeSession implements Session {
   /** Set once the handshake is accepted. */
   #introduction: Introduction | undefined;
   #seq = 0;
+  /** An observation of one of these only tells it the outcome of a call that it has served. */
+  readonly #askedAt = new Set<string>();
 
   constructor(private readonly link: Link) {
     this.#channel = new Channel(link, {
@@ -113,6 +115,7 @@ export class NativeSession implements Session {
 
   async intercept(point: string, payload: Payload, work: Work, { recheck }: InterceptTerms): Promise<Ruling> {
     const channel = this.#channel;
+    this.#askedAt.add(point);
     const { member, contentRef } = this.#payloads.pack(payload.json);
     try {
       const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work, recheck)}}`;
@@ -136,6 +139,9 @@ export class NativeSession implements Session {
       if (isAcknowledged) {
         await channel.requestJson('pillion/observe', params, `an observation of "${point}"`, work);
       } else {
+        this.link.scopes.note(work.call.scope);
+        if (this.#askedAt.has(point)) this.link.scopes.noteOutcome(work.call.scope);
+        else this.link.scopes.noteUnseenWork(work.call.scope);
         // No deadline: one that gave up would let the next be written, and the unread pile would grow.
         await channel.gate.notify('extension/event', params);
         await channel.connection.drained();

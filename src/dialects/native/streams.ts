@@ -76,7 +76,7 @@ export class Streams {
     let requestId: number | undefined;
     const request = channel.gate.request(method, params, (attempt) => {
       if (requestId !== undefined) channel.works.delete(requestId);
-      channel.works.set((requestId = attempt), work);
+      channel.track((requestId = attempt), work);
       // Chunks may come before the answer, all of them even: the stream alone says when the pipe must be read.
       channel.connection.unhurry(attempt);
     });
@@ -99,12 +99,12 @@ export class Streams {
       close: () => {
         if (!this.#open.delete(stream.id)) return;
         const sentAs = request.id;
-        if (requestId !== undefined) channel.works.delete(requestId);
         request.abandon(failed('it was closed.'));
         if (!stream.hasEnded && sentAs !== undefined) {
           channel.noteGivenUp(sentAs);
           this.#cancel(stream.id);
         }
+        if (requestId !== undefined) channel.works.delete(requestId);
         this.#regulate();
       },
     };
