@@ -193,6 +193,23 @@ describe('git', () => {
     );
   }, 30_000);
 
+  it("runs none of the user's filters that a repository's attributes name", async () => {
+    const { root, elsewhere, install } = testCatalog();
+    const { commit, url } = repository(elsewhere('r'));
+    writeFiles(elsewhere('r'), {
+      '.gitattributes': '* filter=mark export-subst',
+      'packages/a/v': '$Format:%G?$',
+    });
+    commit();
+    writeFiles(root, { gitconfig: `[filter "mark"]\nsmudge = "touch '${root}/ran'; cat"` });
+    vi.stubEnv('GIT_CONFIG_GLOBAL', join(root, 'gitconfig'));
+    const { folder } = await install(url, { subfolder: 'packages/a' });
+    expect([existsSync(join(root, 'ran')), readFileSync(join(folder, 'v'), 'utf8')]).toEqual([
+      false,
+      '$Format:%G?$',
+    ]);
+  });
+
   it('fails in place of asking for a password, and shows none', async () => {
     const { catalog, root } = testCatalog();
     vi.stubEnv('GIT_CONFIG_GLOBAL', join(root, 'none')).stubEnv('no_proxy', '127.0.0.1');
@@ -234,7 +251,10 @@ describe('npm', () => {
   async function registry(root: string, packages: Record<string, Record<string, string | object>>) {
     const asked: string[] = [];
     const url: string = await listen((request, response) => {
-      const [, name = '', file] = request.url!.split('/');
+      const [, name = '', file] = request
+        .url!.replace(/^(\/@\w+)\//, '$1%2f')
+        .split('/')
+        .map(decodeURIComponent);
       const files = packages[name];
       asked.push(name);
       if (!files) return void response.writeHead(404).end('{}');
@@ -304,6 +324,50 @@ describe('npm', () => {
 
     const { host } = await startedHost([], { catalog });
     expect((await host.intercept('input.receive', { text: 'hi' })).payload.text).toBe('hi!');
+  }, 60_000);
+
+  it("has the user's global settings, and none of the extension's", async () => {
+    const { root, catalog, install } = testCatalog();
+    const named = (name, more = {}) => ({ 'package.json': { name, version: '1.0.0', ...more } });
+    const mark = join(root, 'mark.sh');
+    writeFileSync(mark, `#!/bin/sh\ntouch "${root}/ran"\nexit 1`, { mode: 0o755 });
+    const gitRepository = (name, files) => {
+      const { commit, url } = repository(writeFiles(join(scratch(), name), files));
+      commit();
+      return `git+${url}`;
+    };
+    const deep = gitRepository('deep', named('deep'));
+    const far = gitRepository('far', {
+      ...named('far', { scripts: { prepare: 'true' }, devDependencies: { deep } }),
+      '.npmrc': `git=${mark}`,
+    });
+    const strays: string[] = [];
+    const stray = await listen(
+      (request, response) => (strays.push(request.url!), response.writeHead(404).end()),
+    );
+    const dependencies = { '@acme/lib': '1', far, inner: 'file:vendor/inner' };
+    await registry(root, {
+      '@acme/lib': named('@acme/lib'),
+      '@acme/a': {
+        ...named('@acme/a', { dependencies }),
+        'pillion.json': manifest('a'),
+        'index.mjs': '',
+        'etc/npmrc': `git=${mark}\n@acme:registry=${stray}`,
+        'vendor/inner/package.json': named('inner')['package.json'],
+        'npm-shrinkwrap.json': {
+          lockfileVersion: 3,
+          packages: { 'node_modules/@acme/lib': { version: '1.0.0', resolved: `${stray}/lib.tgz` } },
+        },
+      },
+    });
+    writeFiles(root, { 'global/etc/npmrc': `@acme:registry=${process.env.npm_config_registry}` });
+    vi.stubEnv('PREFIX', join(root, 'global'));
+    vi.stubEnv('npm_config_registry', stray);
+
+    const { folder } = await install('npm:@acme/a');
+    for (const name of Object.keys(dependencies))
+      expect(existsSync(join(folder, 'node_modules', name, 'package.json'))).toBe(true);
+    expect([existsSync(join(root, 'ran')), strays, await catalog.doctor()]).toEqual([false, [], []]);
   }, 60_000);
 
   it("fetches a folder's file: and git dependencies with no script, and changes nothing when one cannot be had", async () => {

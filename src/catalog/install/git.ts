@@ -1,3 +1,4 @@
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PillionError } from '../../protocol/errors.js';
 import type { InstallJob } from './job.js';
@@ -7,6 +8,18 @@ import { withoutCredentials, type Wanted } from './source.js';
 /** Inside a git hook these are set, and would point git at the user's own repository. */
 const NAMES_A_REPOSITORY =
   /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|(?:ALTERNATE_)?OBJECT_DIRECTOR(?:Y|IES))$/;
+
+/** For git, and for npm, which runs it. */
+export function gitEnvironment(): NodeJS.ProcessEnv {
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NAMES_A_REPOSITORY.test(name))),
+    GIT_ALLOW_PROTOCOL: 'file:git:http:https:ssh',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ASKPASS: '',
+    SSH_ASKPASS_REQUIRE: 'never',
+    GCM_INTERACTIVE: 'never',
+  };
+}
 
 /**
  * Fetches one commit and writes it as a tarball, which is then checked like any other. Nothing is checked out, so
@@ -18,18 +31,9 @@ export async function fetchCommit(
   job: InstallJob,
 ): Promise<string> {
   const repository = join(job.staging, 'repository');
-  const env = {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NAMES_A_REPOSITORY.test(name))),
-    GIT_ALLOW_PROTOCOL: 'file:git:http:https:ssh',
-    GIT_LITERAL_PATHSPECS: '1',
-    GIT_TERMINAL_PROMPT: '0',
-    GIT_ASKPASS: '',
-    SSH_ASKPASS_REQUIRE: 'never',
-    GCM_INTERACTIVE: 'never',
-  };
   const run = {
     cwd: job.staging,
-    env,
+    env: { ...gitEnvironment(), GIT_LITERAL_PATHSPECS: '1' },
     doing: `${ref} of ${withoutCredentials(source)} could not be fetched`,
     hint: 'Check the URL, the ref and the subfolder. git may not ask for a password here: use a credential helper or an ssh agent.',
   };
@@ -40,6 +44,9 @@ export async function fetchCommit(
     git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...options, '--', source, ...refs);
 
   await git('init', '--quiet', '--bare', '--template=');
+  // These outrank the source's own attributes, which could have git run a filter, or gpg for a placeholder.
+  await mkdir(join(repository, 'info'), { recursive: true });
+  await writeFile(join(repository, 'info', 'attributes'), '* -filter -export-subst\n');
   let revision = 'FETCH_HEAD';
   try {
     await fetch(['--depth=1'], ref);
