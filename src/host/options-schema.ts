@@ -145,6 +145,7 @@ export const hostOptionsSchema = options({
   workspace: options({
     waitMs: ms,
     leaseFolder: text,
+    allowProtected: z.array(text),
     checkpoints: options({ keep: z.int().check(z.minimum(1)), maxBytes: z.int().check(z.minimum(1)) }),
   }),
   hooks: z.record(text, hookPoint),

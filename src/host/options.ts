@@ -1,8 +1,8 @@
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { createProcessLauncher, type Launcher } from '../actors/launcher.js';
 import type { Catalog } from '../catalog/api.js';
 import type { RestartOptions } from '../catalog/descriptor.js';
-import { homeOf } from '../catalog/home.js';
+import { defaultHome, homeOf } from '../catalog/home.js';
 import type { Linkable } from '../catalog/host-link.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { KindOptionsOf, Kinds } from '../contract/kind.js';
@@ -52,6 +52,8 @@ export interface WorkspaceOptions {
   readonly waitMs?: number;
   /** Where hosts meet to take the lease. Default: one folder for each user of the machine. */
   readonly leaseFolder?: string;
+  /** Paths in version control or among Pillion's own files that may be reached all the same, such as `.git/info`. */
+  readonly allowProtected?: readonly string[];
   /** How many checkpoints each scope keeps, and how many bytes of replaced content all of them do. */
   readonly checkpoints?: { readonly keep?: number; readonly maxBytes?: number };
 }
@@ -163,6 +165,10 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     workspace: {
       waitMs: workspace?.waitMs ?? defaults.workspace.waitMs,
       leaseFolder: workspace?.leaseFolder && resolve(workspace.leaseFolder),
+      allowProtected: [...(workspace?.allowProtected ?? [])],
+      ownFolders: [home, dirname(defaultHome()), catalog?.home, workspace?.leaseFolder].flatMap((it) =>
+        it ? resolve(it) : [],
+      ),
       retention: { ...defaults.workspace.checkpoints, ...definedFields(workspace?.checkpoints) },
     },
     hooks: options.hooks ?? standardHooks,

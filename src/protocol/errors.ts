@@ -88,6 +88,7 @@ export const errorCodes = {
   STATE_SCHEMA_CHANGED: 'The stored state has another schema version than the writer.',
   STATE_MIGRATION_FAILED: 'Stored state could not be brought to the new schema version.',
   OUTSIDE_WORKSPACE: 'A path leads out of the workspace.',
+  PROTECTED_PATH: "A path leads into version control, or into Pillion's own files.",
   FILE_NOT_FOUND: 'The workspace has no such file or folder.',
   FILE_EXISTS: 'A file that was to be created exists already.',
   WRONG_FILE_KIND: 'A path names another kind of thing than the call takes.',

@@ -68,6 +68,16 @@ export async function lockFile(file: string, options: LockOptions = {}): Promise
   }
 }
 
+/** The claim of whoever holds the lock of `file`, dead or alive. That of another user cannot be seen. */
+export async function claimsOn(file: string): Promise<string[]> {
+  const { lockPath } = new Claim(`${file}.lock`, lockLimits.staleMs);
+  const names = await readdir(lockPath).catch((thrown: unknown) => {
+    if (hasCode(thrown, 'ENOENT', 'ENOTDIR', 'EACCES')) return [];
+    throw thrown;
+  });
+  return names.filter(isOwnerName).map((name) => join(lockPath, name));
+}
+
 async function tryLock(claim: Claim, onLost: (() => void) | undefined): Promise<FileLock | undefined> {
   let isLost = false;
   let releasing: Promise<void> | undefined;

@@ -289,16 +289,16 @@ describe('what is kept', () => {
     const checkpoint = await one.checkpoint();
     const { journal } = storage(here);
     const begun = readFileSync(journal, 'utf8');
-    await other.write('a', '1');
-    await one.write('a', '2');
+    await one.write('a', '1');
+    await other.write('b', '1');
     const grown = readFileSync(journal, 'utf8');
     expect([grown.startsWith(begun), grown.split('\n').length]).toEqual([true, 5]);
 
     appendFileSync(journal, `${grown.split('\n').at(-2)}\n`.repeat(100));
-    await other.write('b', '');
+    await other.write('b', '2');
     expect(readFileSync(journal, 'utf8').split('\n')).toHaveLength(5);
-    await one.rewind(checkpoint);
-    expect([Object.keys(here.tree()), here.text('a')]).toEqual([['a'], 'old']);
+    expect((await one.rewind(checkpoint)).conflicts).toEqual([{ path: 'b', reason: 'changed' }]);
+    expect(here.text('a')).toBe('old');
   });
 
   test("goes after 30 idle days, at a checkpoint in another of the home's workspaces", async () => {

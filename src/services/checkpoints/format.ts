@@ -2,6 +2,7 @@
 //
 //   journal.jsonl       a header, then one entry a line
 //   <store>/<digest>    what each change replaced
+//   <host>              an empty file: that host has the journal open
 //
 // An entry for a mark or a change replaces an earlier one with the same id, and keeps its place in the order.
 import * as z from 'zod/mini';
@@ -36,6 +37,10 @@ const change = z.object({
   /** Where several writes share the entry: what the last of them replaced. */
   previous: z.optional(z.nullable(version)),
   after: z.nullable(version),
+  /** Who made it and when, and the other hosts that were open then. */
+  host: z.optional(z.string()),
+  at: z.optional(z.number()),
+  beside: z.optional(z.array(z.string())),
 });
 
 const mark = z.object({
@@ -44,6 +49,7 @@ const mark = z.object({
   createdAt: z.number(),
   scope: z.optional(z.string()),
   label: z.optional(z.string()),
+  host: z.optional(z.string()),
   /** A rewind to it has begun, and not ended. */
   rewinding: z.optional(z.boolean()),
 });

@@ -1,4 +1,5 @@
 import { isFor, type Change, type Entry, type Mark, type Target } from './format.js';
+import { wasMadeBeside } from './hosts.js';
 import { nameOf } from './versions.js';
 
 /** What a journal's entries add up to. Adding a change costs the same however many there are. */
@@ -9,6 +10,8 @@ export class JournalIndex {
   readonly #latest = new Map<string, Change>();
   /** By digest, how many changes need each content. */
   readonly #uses = new Map<string, number>();
+  /** The ids of the changes that are counted there. */
+  readonly #counted = new Set<string>();
   readonly #unsaved: Entry[] = [];
   #bytes = 0;
   #lastNumber = 0;
@@ -39,6 +42,22 @@ export class JournalIndex {
 
   needs(digest: string): boolean {
     return this.#uses.has(digest);
+  }
+
+  /** A change that only other hosts' marks cover is there to be reported, and needs no content. */
+  mayBeUndone(change: Change): boolean {
+    const { beside, since, scope } = change;
+    return (
+      !beside ||
+      this.marks.some((mark) => since >= mark.number && isFor(mark, scope) && !wasMadeBeside(change, mark))
+    );
+  }
+
+  /** The size of the contents that these changes need. */
+  bytesOf(changes: readonly Change[]): number {
+    const needed = changes.flatMap(({ id, before }) => (before && this.#counted.has(id) ? [before] : []));
+    const sizes = new Map(needed.map(({ digest, size }) => [digest, size]));
+    return [...sizes.values()].reduce((sum, size) => sum + size, 0);
   }
 
   latestOf(target: Target): Change | undefined {
@@ -86,7 +105,7 @@ export class JournalIndex {
       const { change } = entry;
       const replaced = this.#changes.get(change.id);
       if (replaced) this.#count(replaced, -1);
-      this.#count(change, 1);
+      if (this.mayBeUndone(change)) this.#count(change, 1);
       this.#changes.set(change.id, change);
       this.#latest.set(nameOf(change.target), change);
       this.#lastNumber = Math.max(this.#lastNumber, change.since);
@@ -97,15 +116,19 @@ export class JournalIndex {
     const oldest = new Map(this.marks.toReversed().map(({ scope, number }) => [scope, number]));
     const covers = (scope: string | undefined, since: number) => since >= (oldest.get(scope) ?? Infinity);
     for (const change of this.#changes.values()) {
-      if (covers(change.scope, change.since) || covers(undefined, change.since)) continue;
+      if (covers(change.scope, change.since) || covers(undefined, change.since)) {
+        if (this.#counted.has(change.id) && !this.mayBeUndone(change)) this.#count(change, -1);
+        continue;
+      }
       this.#changes.delete(change.id);
       this.#count(change, -1);
       if (this.latestOf(change.target) === change) this.#latest.delete(nameOf(change.target));
     }
   }
 
-  #count({ before }: Change, by: 1 | -1): void {
-    if (!before) return;
+  #count({ id, before }: Change, by: 1 | -1): void {
+    if (!before || (by === -1 && !this.#counted.delete(id))) return;
+    if (by === 1) this.#counted.add(id);
     const had = this.#uses.get(before.digest) ?? 0;
     if (had + by === 0) this.#uses.delete(before.digest);
     else this.#uses.set(before.digest, had + by);

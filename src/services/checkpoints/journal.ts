@@ -6,6 +6,7 @@ import type { Checkpoint } from '../workspace/api.js';
 import type { Contents } from './contents.js';
 import { evicted, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
 import type { Change, Mark, Target } from './format.js';
+import { isAmong, OpenHosts } from './hosts.js';
 import { JournalFile, type Keep, type UpdateOptions } from './journal-file.js';
 import type { JournalIndex } from './journal-index.js';
 import { DAY_MS, forgetIdleWorkspaces, prune, type Retention } from './retention.js';
@@ -28,13 +29,15 @@ export interface WayBack {
   readonly contents: Contents;
 }
 
-/** The marks of one workspace, and what was changed since. Hosts that share the home share it. */
+/** The marks of one workspace, and what was changed since. Hosts that share the home share it, each with its own marks. */
 export class Journal {
   /** While a rewind of this host runs, what it records must not push its checkpoint out. */
   #rewinds = 0;
   #hasWarned = false;
+  #isClosed = false;
   #file: JournalFile | undefined;
   #tidiedAt = 0;
+  readonly #hosts = new OpenHosts(() => this.folder());
 
   constructor(
     private readonly folder: () => Promise<string>,
@@ -43,7 +46,7 @@ export class Journal {
   ) {}
 
   async mark(scope: string | undefined, label: string | undefined): Promise<Checkpoint> {
-    const mark = { id: randomHex(), number: 0, createdAt: Date.now(), scope, label };
+    const mark = { id: randomHex(), number: 0, createdAt: Date.now(), scope, label, host: this.#hosts.own };
     await this.#update(
       (index) => index.add({ type: 'mark', mark: { ...mark, number: index.lastNumber + 1 } }),
       { onCorrupt: (facts) => this.warn(setAside(facts)) },
@@ -56,25 +59,27 @@ export class Journal {
   }
 
   list(scope: string | undefined): Promise<Checkpoint[]> {
-    return this.#read((index) => marksOf(index, scope).map(describe));
+    return this.#read((index, others) => marksOf(index, scope, others).map(describe));
   }
 
   async drop(scope: string | undefined): Promise<void> {
-    if ((await this.list(scope)).length > 0) await this.#update((index) => index.drop(marksOf(index, scope)));
+    if ((await this.list(scope)).length > 0)
+      await this.#update((index, others) => index.drop(marksOf(index, scope, others)));
   }
 
   /** Given a scope, only among its own. */
   async find(id: string, scope: string | undefined): Promise<Checkpoint> {
-    const found = (await this.list(scope)).find((checkpoint) => checkpoint.id === id);
+    const found = await this.#read((index) => marksOf(index, scope, []).find((mark) => mark.id === id));
     if (!found) throw unknownCheckpoint(id);
-    return found;
+    return describe(found);
   }
 
   wayBackTo(id: string): Promise<WayBack> {
-    return this.#read((index, file) => {
+    return this.#read((index, others, file) => {
       const mark = index.marks.find((it) => it.id === id);
       if (!mark) throw unknownCheckpoint(id);
-      return { mark, histories: historiesOf(index.changesSince(mark)), contents: file.contentsOf(index) };
+      const histories = historiesOf(index.changesSince(mark), (it) => this.#hosts.mayUndo(it, mark, others));
+      return { mark, histories, contents: file.contentsOf(index) };
     });
   }
 
@@ -93,14 +98,28 @@ export class Journal {
   /** Resolves when the changes, and what they replace, are on disk. Only then may they be made. */
   async record(changes: readonly Observed[] | AsyncIterable<Observed>): Promise<void> {
     if (Array.isArray(changes) && changes.length === 0) return;
-    await this.#update(async (index, keep) => {
+    await this.#update(async (index, others, keep) => {
+      const origin = {
+        host: this.#hosts.own,
+        at: Date.now(),
+        beside: others.length > 0 ? others : undefined,
+      };
       for await (const { target, scope, ...snapshots } of changes) {
         if (!index.covers(scope)) continue;
         const [before, after] = [versionOf(snapshots.before), versionOf(snapshots.after)];
-        let change: Change = { id: randomHex(), target, scope, since: index.lastNumber, before, after };
+        let change: Change = {
+          id: randomHex(),
+          target,
+          scope,
+          since: index.lastNumber,
+          before,
+          after,
+          ...origin,
+        };
         const last = index.latestOf(target);
-        if (last && continues(last, change)) change = { ...last, previous: before, after };
-        else if (before && snapshots.before) await keep(before.digest, snapshots.before.bytes);
+        if (last && continues(last, change)) change = { ...last, ...origin, previous: before, after };
+        else if (before && snapshots.before && index.mayBeUndone(change))
+          await keep(before.digest, snapshots.before.bytes);
         index.add({ type: 'change', change });
       }
     });
@@ -109,10 +128,12 @@ export class Journal {
   /** Notes on the mark that `work` is under way. If it throws, or the host dies, the note stays. */
   async whileRewinding<T>(id: string, work: () => Promise<T>): Promise<T> {
     const note = (rewinding: true | undefined) =>
-      this.#update((index) => {
+      this.#update((index, others) => {
         const own = index.marks.find((mark) => mark.id === id);
         if (!own) return;
-        for (const mark of index.marks.filter((it) => it.rewinding && it.scope === own.scope))
+        const isSuperseded = (it: Mark) =>
+          it.rewinding && it.scope === own.scope && (it === own || !isAmong(it, others));
+        for (const mark of index.marks.filter(isSuperseded))
           index.add({ type: 'mark', mark: { ...mark, rewinding: undefined } });
         if (rewinding) index.add({ type: 'mark', mark: { ...own, rewinding } });
       });
@@ -124,26 +145,39 @@ export class Journal {
     return result;
   }
 
+  /** From here on, this host's marks are those of whichever host comes next. */
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.#hosts.leave();
+  }
+
   async #open(): Promise<JournalFile> {
     const folder = await this.folder();
     return (this.#file ??= new JournalFile(folder, (path) => this.warn(torn(path))));
   }
 
-  async #read<T>(look: (index: JournalIndex, file: JournalFile) => T): Promise<T> {
+  async #read<T>(look: (index: JournalIndex, others: string[], file: JournalFile) => T): Promise<T> {
     try {
       const file = await this.#open();
-      return await file.read((index) => look(index, file));
+      const others = await this.#hosts.others();
+      return await file.read((index) => look(index, others, file));
     } catch (thrown) {
       throw unavailable(thrown);
     }
   }
 
-  async #update(change: (index: JournalIndex, keep: Keep) => void | Promise<void>, options?: UpdateOptions) {
+  async #update(
+    change: (index: JournalIndex, others: string[], keep: Keep) => void | Promise<void>,
+    options?: UpdateOptions,
+  ) {
     try {
       const file = await this.#open();
       const dropped = await file.update(async (index, keep) => {
-        await change(index, keep);
-        return this.#rewinds > 0 ? [] : prune(index, this.retention);
+        const others = await this.#hosts.others();
+        await change(index, others, keep);
+        const pruned = this.#rewinds > 0 ? [] : prune(index, this.retention, others);
+        await (index.size.marks > 0 && !this.#isClosed ? this.#hosts.join() : this.#hosts.leave());
+        return pruned;
       }, options);
       for (const mark of dropped) this.warn(evicted(mark));
       this.#hasWarned = false;
@@ -153,8 +187,8 @@ export class Journal {
   }
 }
 
-const marksOf = ({ marks }: JournalIndex, scope: string | undefined) =>
-  marks.filter((mark) => scope === undefined || mark.scope === scope);
+const marksOf = ({ marks }: JournalIndex, scope: string | undefined, others: readonly string[]) =>
+  marks.filter((mark) => (scope === undefined || mark.scope === scope) && !isAmong(mark, others));
 
 /** With no mark and no other writer in between, one entry serves both: only the first `before` can be gone back to. */
 function continues(last: Change, next: Change): boolean {
@@ -162,6 +196,8 @@ function continues(last: Change, next: Change): boolean {
   return (
     last.since === next.since &&
     last.scope === next.scope &&
+    last.host === next.host &&
+    String(last.beside) === String(next.beside) &&
     JSON.stringify(last.target) === JSON.stringify(next.target) &&
     [after, previous].map(identityOf).includes(identityOf(next.before))
   );

@@ -5,6 +5,7 @@ import type { ResolvedPath, RewindReport } from '../workspace/api.js';
 import { confine } from '../workspace/confine.js';
 import { contentAt, type Content, type Disk } from '../workspace/disk.js';
 import { failed } from '../workspace/errors.js';
+import type { Protection } from '../workspace/protection.js';
 import type { Version } from './format.js';
 import type { Journal, Observed, WayBack } from './journal.js';
 import { identityOf, versionOf, type History } from './versions.js';
@@ -31,16 +32,17 @@ export type FileOutcome = Pick<RewindReport, 'files' | 'conflicts'>;
 export class FileRewind {
   /** Sorted, so a folder comes before what is in it. */
   readonly #steps = new Set<Step>();
-  readonly #conflicts: string[] = [];
+  readonly #conflicts: { path: string; reason: 'changed' | 'protected' }[] = [];
 
   private constructor(
     private readonly root: string,
+    private readonly protection: Protection,
     private readonly way: WayBack,
   ) {}
 
   /** Changes nothing, and throws if a content that it needs is damaged. */
-  static async plan(root: string, way: WayBack): Promise<FileRewind> {
-    const rewind = new FileRewind(root, way);
+  static async plan(root: string, protection: Protection, way: WayBack): Promise<FileRewind> {
+    const rewind = new FileRewind(root, protection, way);
     const paths = way.histories.flatMap((history) => {
       const { target } = history.changes[0];
       return 'path' in target ? [{ path: target.path, history }] : [];
@@ -55,7 +57,7 @@ export class FileRewind {
       const isFolder = [original, current].every((version) => !version || version.kind === 'folder');
       return isFolder ? [] : [{ path, action: original ? ('restored' as const) : ('removed' as const) }];
     });
-    return { files, conflicts: this.#conflicts.toSorted().map((path) => ({ path, reason: 'changed' })) };
+    return { files, conflicts: this.#conflicts.toSorted((one, other) => byCodeUnit(one.path, other.path)) };
   }
 
   /** Its changes are recorded as any others are. So a later checkpoint stays good, and a second attempt knows them. */
@@ -79,10 +81,17 @@ export class FileRewind {
   }
 
   async #consider(path: string, history: History): Promise<void> {
-    const { content } = await this.#look(path);
+    const { place, content } = await this.#look(path);
     const current = versionOf(content ?? null);
     if (content !== undefined && history.isAtOriginal(current)) return;
-    if (content === undefined || !history.isUntouched(current)) return void this.#conflicts.push(path);
+    if (content === undefined || !history.isUntouched(current))
+      return void this.#conflicts.push({ path, reason: 'changed' });
+    try {
+      if (place) await this.protection.assertMayChange(path, place);
+    } catch (thrown) {
+      if (!hasCode(thrown, 'PROTECTED_PATH')) throw thrown;
+      return void this.#conflicts.push({ path, reason: 'protected' });
+    }
     const step = { path, history, current };
     await this.#original(step);
     this.#steps.add(step);
@@ -122,7 +131,7 @@ export class FileRewind {
 
   #giveUp(step: Step): void {
     this.#steps.delete(step);
-    this.#conflicts.push(step.path);
+    this.#conflicts.push({ path: step.path, reason: 'changed' });
   }
 
   async #original({ history: { original } }: Step): Promise<Content | null> {

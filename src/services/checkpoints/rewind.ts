@@ -3,6 +3,7 @@ import type { DataKey } from '../../storage/stored-name.js';
 import type { StateStore } from '../state-store.js';
 import type { RewindReport } from '../workspace/api.js';
 import type { Disk } from '../workspace/disk.js';
+import type { Protection } from '../workspace/protection.js';
 import { unavailable } from './errors.js';
 import type { Journal } from './journal.js';
 import { FileRewind, type FileOutcome } from './rewind-files.js';
@@ -10,6 +11,7 @@ import { extensionsOn, planState, recordState, type StateOutcome } from './state
 
 export interface RewindSurroundings {
   readonly realRoot: () => Promise<string>;
+  readonly protection: Protection;
   readonly disk: Disk;
   readonly journal: Journal;
   readonly stateStore: StateStore;
@@ -41,10 +43,10 @@ export class Rewinding {
 
   /** Reads all that the rewind needs, so that damaged data stops it before its first change. */
   async #plan(id: string) {
-    const { realRoot, journal, stateStore } = this.surroundings;
+    const { realRoot, protection, journal, stateStore } = this.surroundings;
     try {
       const way = await journal.wayBackTo(id);
-      const files = await FileRewind.plan(await realRoot(), way);
+      const files = await FileRewind.plan(await realRoot(), protection, way);
       const states = new Map<DataKey, StateOutcome>();
       for (const extension of extensionsOn(way))
         if (await stateStore.isOwn(extension))

@@ -34,7 +34,11 @@ export class History {
   /** That, and whatever the recorded changes wrote. Each is there whether or not the write came about. */
   readonly #own: ReadonlySet<string>;
 
-  constructor(readonly changes: readonly [Change, ...Change[]]) {
+  /** @param isTakenOver Another host has written it since, even if only with a content that it had before. */
+  constructor(
+    readonly changes: readonly [Change, ...Change[]],
+    private readonly isTakenOver: boolean,
+  ) {
     this.original = changes[0].before;
     const versions = [this.original, ...changes.flatMap(({ after, previous = after }) => [after, previous])];
     const own = new Set(versions.map(identityOf));
@@ -44,8 +48,9 @@ export class History {
 
   /** Whether going back from `current` loses nothing but recorded changes. An edit that one of them built on counts. */
   isUntouched(current: Version | null): boolean {
-    return [current, ...this.changes.map(({ before }) => before)].every((it) =>
-      this.#own.has(identityOf(it)),
+    return (
+      !this.isTakenOver &&
+      [current, ...this.changes.map(({ before }) => before)].every((it) => this.#own.has(identityOf(it)))
     );
   }
 
@@ -54,11 +59,19 @@ export class History {
   }
 }
 
-export function historiesOf(changes: readonly Change[]): History[] {
+export function historiesOf(changes: readonly Change[], mayUndo: (change: Change) => boolean): History[] {
   const byTarget = new Map<string, [Change, ...Change[]]>();
   for (const change of changes) {
     const name = nameOf(change.target);
     if (!byTarget.get(name)?.push(change)) byTarget.set(name, [change]);
   }
-  return [...byTarget.values()].map((its) => new History(its));
+  return [...byTarget.values()].flatMap((all) => {
+    const [first, ...rest] = all.filter(mayUndo);
+    // The folders that another host made for its files are no conflict of their own.
+    if (!first) return all.every(({ after }) => after?.kind === 'folder') ? [] : new History(all, true);
+    const [last, lastOwn] = [all.at(-1) ?? first, rest.at(-1) ?? first];
+    const left = identityOf(lastOwn.after);
+    const isPutBack = identityOf(last.after) === left && identityOf(last.previous ?? last.before) !== left;
+    return new History([first, ...rest], last !== lastOwn && !isPutBack);
+  });
 }

@@ -52,7 +52,7 @@ export interface StateKey {
 
 /** What a rewind left as it is. `migrated`: the state has another schema now. `full`: it would be over its limit. */
 export type RewindConflict =
-  | { readonly path: string; readonly reason: 'changed' }
+  | { readonly path: string; readonly reason: 'changed' | 'protected' }
   | (StateKey & { readonly reason: 'changed' | 'migrated' | 'full' });
 
 export interface RewindReport {
@@ -117,10 +117,10 @@ export interface Workspace extends ScopedWorkspace {
   readonly root: string;
   /** For work that spans turns. A pin is a run already. */
   beginRun(this: void, options?: { readonly scope?: string }): WorkspaceRun;
-  /** Oldest first: those of one scope, or all. */
+  /** Oldest first: those of one scope, or all. Those of another open host are left out. */
   checkpoints(this: void, options?: { readonly scope?: string }): Promise<Checkpoint[]>;
   /** Undoes what was changed through the host's services since the checkpoint, but nothing that another has touched. */
   rewind(this: void, checkpoint: string | Checkpoint, options?: RewindOptions): Promise<RewindReport>;
-  /** Forgets those of one scope, or all, with what they kept. */
+  /** Forgets those of one scope, or all, with what they kept. Those of another open host stay. */
   dropCheckpoints(this: void, options?: { readonly scope?: string }): Promise<void>;
 }

@@ -18,6 +18,13 @@ export const diverted = (path: string) =>
     details: { path },
   });
 
+export const protectedPath = (path: string, owner: string) =>
+  new PillionError('PROTECTED_PATH', {
+    message: `The path ${quoted(path)} is protected: it is part of ${owner}.`,
+    hint: 'Nothing was read or changed. A host that means to reach it names it in the option workspace.allowProtected.',
+    details: { path },
+  });
+
 export const invalid = (message: string, hint: string) =>
   new PillionError('INVALID_PARAMS', { message, hint });
 

@@ -1,18 +1,33 @@
 import { hash } from 'node:crypto';
-import { lstat, mkdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import type { LeaseLock } from '../../actors/lease-lock.js';
-import { lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
+import { claimsOn, lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
+import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { draftName } from './reading.js';
 
 export const workspaceKey = (realRoot: string) => hash('sha256', realRoot).slice(0, 32);
 
-/** The lock behind the lease. It lies outside the workspace and outside every host's home, so that all hosts meet there. */
+/** In the claim of a holder that means to write: which workspace it is. */
+const ROOT_FILE = 'workspace.json';
+
+interface Held {
+  readonly lock: FileLock;
+  readonly file: string;
+}
+
+/**
+ * The lock behind the lease. It lies outside the workspace and outside every host's home, so that all hosts meet there.
+ *
+ * A host takes its own root's lock, names that root in its claim, and only then looks at the other claims. So of two
+ * whose roots overlap, at least one sees the other. The inner one gives way, and queues at the outer one's lock. Whoever
+ * waits while it holds a lock waits for one further in, so no circle forms.
+ */
 export class WorkspaceLock implements LeaseLock {
   /** Why the last attempt to take it failed. */
   failure: unknown;
-  #held: { readonly lock: FileLock; readonly file: string } | undefined;
+  #held: Held | undefined;
 
   constructor(
     private readonly realRoot: () => Promise<string>,
@@ -21,9 +36,7 @@ export class WorkspaceLock implements LeaseLock {
 
   async take(options: LockOptions): Promise<void> {
     try {
-      const file = join(this.folder ?? (await usersFolder()), workspaceKey(await this.realRoot()));
-      this.#held = { lock: await lockFile(file, options), file };
-      await removeNotedDraft(file);
+      this.#held = await this.#take(this.folder ?? (await usersFolder()), await this.realRoot(), options);
     } catch (thrown) {
       this.failure = thrown;
       throw thrown;
@@ -40,14 +53,72 @@ export class WorkspaceLock implements LeaseLock {
   }
 
   async release(): Promise<void> {
-    if (!this.#held) return;
-    const { lock, file } = this.#held;
+    const held = this.#held;
     this.#held = undefined;
-    if (lock.isHeld()) await rm(file, { force: true }).catch(() => {});
-    await lock.release();
-    // It stays if anyone waits in it.
-    await rmdir(`${file}.lock`).catch(() => {});
+    await release(held);
   }
+
+  async #take(folder: string, root: string, { onLost, ...wait }: LockOptions): Promise<Held> {
+    const take = async (its: string, options = wait): Promise<Held> => {
+      const file = join(folder, workspaceKey(its));
+      const lock = await lockFile(file, options);
+      await removeNotedDraft(file);
+      return { lock, file };
+    };
+    for (let outerRoot: string | undefined; ;) {
+      let outer: Held | undefined;
+      let own: Held | undefined;
+      let isTaken = false;
+      try {
+        if (outerRoot !== undefined) outer = await take(outerRoot);
+        const options = { ...wait, onLost: () => (isTaken ? onLost?.() : undefined) };
+        own = await take(root, options);
+        const named = JSON.stringify({ formatVersion: 1, root });
+        await writeFile(join(own.lock.claim, ROOT_FILE), named).catch(ignoreIfGone);
+        const others = await claimedRoots(folder, own.file);
+        outerRoot = others.find((other) => isWithin(root, other));
+        if (outerRoot === undefined) {
+          for (const inner of others.filter((other) => isWithin(other, root)))
+            await release(await take(inner));
+          isTaken = own.lock.isHeld();
+          if (isTaken) return own;
+        }
+      } finally {
+        if (!isTaken) await release(own);
+        await release(outer);
+      }
+      wait.signal?.throwIfAborted();
+    }
+  }
+}
+
+async function release(held: Held | undefined): Promise<void> {
+  if (!held) return;
+  const { lock, file } = held;
+  if (lock.isHeld()) await rm(file, { force: true }).catch(() => {});
+  await lock.release();
+  // It stays if anyone waits in it.
+  await rmdir(`${file}.lock`).catch(() => {});
+}
+
+/** The workspaces that the holders of the other locks have named, be they dead or alive. */
+async function claimedRoots(folder: string, ownFile: string): Promise<string[]> {
+  const files = (await readdir(folder))
+    .filter((name) => name.endsWith('.lock'))
+    .map((name) => join(folder, basename(name, '.lock')))
+    .filter((file) => file !== ownFile);
+  const claims = (await Promise.all(files.map(claimsOn))).flat();
+  const texts = await Promise.all(
+    claims.map((it) => readFile(join(it, ROOT_FILE), 'utf8').catch(ignoreIfGone)),
+  );
+  return texts.flatMap((text = '') => {
+    try {
+      return [String(JSON.parse(text).root)];
+    } catch {
+      // Its holder has yet to look at the others, and will see this one.
+      return [];
+    }
+  });
 }
 
 async function removeNotedDraft(note: string): Promise<void> {

@@ -15,7 +15,11 @@ export type Reading = Pick<WorkspaceFiles, 'resolve' | 'read' | 'readText' | 'st
 export const draftName = /^\.pillion-[\da-f]{12}\.tmp$/;
 
 /** Readers take no lease: each write is one rename, so they see whole files. */
-export function createReading(realRoot: () => Promise<string>): Reading {
+export function createReading(
+  realRoot: () => Promise<string>,
+  assertMayRead: (place: ResolvedPath) => Promise<void>,
+): Reading {
+  const bytesAt = (place: ResolvedPath) => assertMayRead(place).then(() => readBytes(place));
   const at = async <T>(path: string, look: (place: ResolvedPath) => T | Promise<T>) => {
     try {
       const place = await confine(await realRoot(), path);
@@ -28,8 +32,8 @@ export function createReading(realRoot: () => Promise<string>): Reading {
   };
   return {
     resolve: (path) => at(path, (place) => place),
-    read: (path) => at(path, readBytes),
-    readText: (path) => at(path, async (place) => textOf(path, await readBytes(place))),
+    read: (path) => at(path, bytesAt),
+    readText: (path) => at(path, async (place) => textOf(path, await bytesAt(place))),
     stat: (path) =>
       at(path, async (place) => {
         const stats = await statIfThere(place.realPath);

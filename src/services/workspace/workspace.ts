@@ -11,13 +11,14 @@ import { Disk } from './disk.js';
 import { sectionOver, stopped } from './errors.js';
 import { Lease, type LeaseSurroundings } from './lease.js';
 import { WorkspaceLock, workspaceKey } from './lock.js';
+import { Protection, type ProtectionOptions } from './protection.js';
 import { createReading, type Reading } from './reading.js';
 import { Writing, type FileWrite } from './writing.js';
 
 /** The methods that take options. */
 export type CheckedMethod = Exclude<keyof Workspace, keyof Reading | 'root'>;
 
-export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptions {
+export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptions, ProtectionOptions {
   readonly home: string;
   readonly leaseFolder: string | undefined;
   readonly retention: Retention;
@@ -52,9 +53,17 @@ export class HostWorkspace {
     this.journal = new Journal(journalFolder, retention, (error) => events.warn(error));
     const disk = new Disk(this.lease, lock);
     this.#admission = new Admission(this.lease, surroundings);
-    this.#reading = createReading(realRoot);
-    this.#writing = new Writing(realRoot, this.lease, disk, this.journal, events);
-    this.#rewinding = new Rewinding({ realRoot, disk, journal: this.journal, stateStore, events });
+    const protection = new Protection(realRoot, surroundings);
+    this.#reading = createReading(realRoot, (place) => protection.assertMayRead(place));
+    this.#writing = new Writing(realRoot, protection, this.lease, disk, this.journal, events);
+    this.#rewinding = new Rewinding({
+      realRoot,
+      protection,
+      disk,
+      journal: this.journal,
+      stateStore,
+      events,
+    });
   }
 
   /** For a pin or a service handler. */
@@ -108,13 +117,14 @@ export class HostWorkspace {
   async close(): Promise<void> {
     await this.#admission.close();
     this.#isClosed = true;
+    await this.journal.close();
   }
 
   #files(binding: Binding, enter: Enter): WorkspaceFiles {
     const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
       const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
       const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
-      const needs = { bytes: write.bytes.length, check: () => this.#reading.resolve(path) };
+      const needs = { bytes: write.bytes.length, check: () => this.#writing.placeToWrite(path) };
       return enter(caller, needs, () => this.#writing.write(write, caller));
     };
     return {

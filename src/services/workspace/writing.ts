@@ -9,6 +9,7 @@ import { confine } from './confine.js';
 import { contentAt, NO_BYTES, type Disk } from './disk.js';
 import { exists, failed } from './errors.js';
 import type { Lease } from './lease.js';
+import type { Protection } from './protection.js';
 import { statIfThere } from './reading.js';
 
 export interface FileWrite {
@@ -22,6 +23,7 @@ export interface FileWrite {
 export class Writing {
   constructor(
     private readonly realRoot: () => Promise<string>,
+    private readonly protection: Protection,
     private readonly lease: Lease,
     private readonly disk: Disk,
     private readonly journal: Journal,
@@ -30,7 +32,7 @@ export class Writing {
 
   async write({ path, bytes, mode, isNew }: FileWrite, caller: Caller): Promise<void> {
     try {
-      const place = await confine(await this.realRoot(), path);
+      const place = await this.placeToWrite(path);
       const old = await statIfThere(place.realPath);
       if (old && isNew) throw exists(path);
       if (old && !old.isFile()) throw wrongKind(path, 'is not a file');
@@ -72,10 +74,21 @@ export class Writing {
     }
   }
 
+  async placeToWrite(path: string): Promise<ResolvedPath> {
+    try {
+      const place = await confine(await this.realRoot(), path);
+      await this.protection.assertMayChange(path, place);
+      return place;
+    } catch (thrown) {
+      throw failed('write', path, thrown);
+    }
+  }
+
   async placeToRemove(path: string): Promise<ResolvedPath> {
     try {
       const place = await confine(await this.realRoot(), path, 'keep');
       if (place.path === '.') throw wrongKind(path, "is the workspace's root");
+      await this.protection.assertMayChange(path, place);
       return place;
     } catch (thrown) {
       throw failed('remove', path, thrown);

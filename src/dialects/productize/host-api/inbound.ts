@@ -78,6 +78,7 @@ function worded(error: PillionError, method: string, caller: Caller): WireError 
       return wireError(-32001, { method, required: [known.capability], granted });
     }
     case 'OUTSIDE_WORKSPACE':
+    case 'PROTECTED_PATH':
       return wireError(-32001, {
         method,
         reason: 'path_out_of_scope',
