@@ -44,6 +44,7 @@ export async function launch(
   let incarnation: Incarnation | undefined;
   try {
     const dataDir = await surroundings.dataDirOf(sidecar);
+    if (!isRestart && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
     if ((await isOutdated()) || signal.aborted) return 'outdated';
     incarnation = spawn(sidecar, dataDir, surroundings);
     sidecar.adopt(incarnation);

@@ -33,6 +33,8 @@ export interface SidecarSpec {
   readonly needs: readonly string[];
   /** Whether the folder still holds what this sidecar was planned from. */
   isCurrent(): Promise<boolean>;
+  /** Awaited just before its first process starts. A rejection fails that start. */
+  readonly beforeStart?: () => Promise<void>;
 }
 
 export interface SidecarSurroundings {

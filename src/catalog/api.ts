@@ -44,7 +44,7 @@ export type RecordState =
   | 'running'
   /** Never enabled, or switched off. */
   | 'disabled'
-  /** Enabled, but it now asks for more than was agreed to. */
+  /** Enabled, but it asks for more than was agreed to, or a repository has changed its code. */
   | 'needs-consent'
   /** By the policy, or because another has its kind's slot. */
   | 'denied'
@@ -212,7 +212,7 @@ export interface Pending extends AsyncDisposable {
 }
 
 export interface UninstallOptions {
-  /** Also deletes its state and its data folder. */
+  /** Also deletes its state, its data folder, and what it has made in its own folder. */
   readonly purge?: boolean;
 }
 
@@ -221,6 +221,8 @@ export interface Uninstalled {
   readonly folder: string;
   /** `in-use`: a running host has them, and they go when it lets go. `linked`: they are not the catalog's. */
   readonly files: 'removed' | 'in-use' | 'linked';
+  /** Where what it had made in its folder waits for a later install from the same source. */
+  readonly kept?: string;
 }
 
 export interface Finding {

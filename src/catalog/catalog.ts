@@ -4,7 +4,7 @@ import { disable, prepareEnable } from './choices.js';
 import { linkToHost, type HostView, type Linkable } from './host-link.js';
 import { Ledger } from './ledger.js';
 import type { CatalogContext } from './pending.js';
-import { runPipeline } from './pipeline.js';
+import { recordPresumedCode, runPipeline } from './pipeline.js';
 import { toDiscovery, toRecord } from './records.js';
 import { Selection } from './selection.js';
 import type { Settings } from './settings.js';
@@ -19,7 +19,17 @@ export function openCatalog(settings: Settings): Catalog & Linkable {
   const context: CatalogContext = {
     settings,
     ledger,
-    entries: async () => runPipeline(settings, await ledger.read()),
+    async entries() {
+      const content = await ledger.read();
+      const entries = await runPipeline(settings, content);
+      // What another application has enabled leaves no trace here until a host runs it.
+      await recordPresumedCode(
+        entries.filter(({ choice }) => choice),
+        content,
+        ledger,
+      );
+      return entries;
+    },
     async recordOf(key) {
       const entry = (await context.entries()).find((each) => each.key === key);
       if (entry) return toRecord(entry, settings, hostStatus());

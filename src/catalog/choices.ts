@@ -4,12 +4,13 @@ import { plainText } from '../protocol/plain-text.js';
 import { suggest } from '../protocol/suggest.js';
 import { realPathOf } from '../storage/paths.js';
 import type { CatalogRecord, Pending } from './api.js';
+import { recordCode } from './code/consent.js';
 import { growthOf } from './consent.js';
 import { lint } from './lint.js';
 import { ID_PATTERN } from './manifest-document.js';
 import { quote } from './manifest-error.js';
 import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from './pending.js';
-import { renamed, type Entry } from './pipeline.js';
+import { compareCode, renamed, type Entry } from './pipeline.js';
 import { copyOf, warningsOf } from './records.js';
 import { sameId } from './settings.js';
 import { denial, validateExtension } from './validate.js';
@@ -27,7 +28,8 @@ export async function prepareEnable(context: CatalogContext, idOrFolder: string)
   if (denied) throw denied;
   await validateExtension(descriptor, settings);
 
-  const growth = growthOf(descriptor, choice);
+  const changes = await compareCode(entry, descriptor, settings);
+  const growth = [...growthOf(descriptor, choice), ...(choice?.grant || entry.isOnByDefault ? changes : [])];
   const needsConsent = source !== 'bundled' && (!choice?.grant || growth.length > 0);
   const isNamesake = (other: Entry) => other.isWanted && sameId(other.id, descriptor.id);
   const above = entries.slice(0, entries.indexOf(entry)).filter(isNamesake);
@@ -55,6 +57,7 @@ export async function prepareEnable(context: CatalogContext, idOrFolder: string)
     await ledger.update((draft) => {
       if (source === 'bundled') delete draft.choices[key];
       else recordConsent(draft, key, descriptor, { wasAsked: needsConsent, enabled: true });
+      recordCode(draft, entry.code);
     });
     return context.recordOf(key);
   });

@@ -89,7 +89,7 @@ export function consentRequired(extension: string, growth: readonly string[]): P
   return new PillionError('CONSENT_REQUIRED', {
     extension,
     message: [`"${extension}" asks for more than was agreed to.`, ...growth].join(' '),
-    hint: 'Enable it again to review that and agree, or disable it.',
+    hint: 'Enable it again to review that and agree, or disable it. To follow your own edits, install it as a link. What it stores belongs in ctx.dataDir.',
     details: { growth },
   });
 }

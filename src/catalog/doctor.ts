@@ -10,7 +10,9 @@ import { installedFolder } from './candidates.js';
 import { permissionsOf } from './consent.js';
 import { resolveDependencies } from './dependencies.js';
 import type { ExtensionDescriptor } from './descriptor.js';
-import { fingerprintOf, strayCopies } from './install/store.js';
+import { isDamaged } from './install/inventory.js';
+import { foldersSetAside } from './install/kept.js';
+import { strayCopies } from './install/store.js';
 import { lint } from './lint.js';
 import { quote } from './manifest-error.js';
 import type { CatalogContext } from './pending.js';
@@ -63,11 +65,17 @@ async function checkCatalog(context: CatalogContext): Promise<Finding[]> {
       message: `${installedFolder(settings.home, copy)} was installed, but the catalog has no record of it.`,
       hint: 'Install it again from that folder if you want it, and then delete the folder.',
     }));
+    const aside = (await foldersSetAside(settings.home)).map((folder): Finding => ({
+      level: 'note',
+      message: `${folder} holds files that were made in an extension's folder, and gave way at an update.`,
+      hint: 'Take what you need, and then delete the folder.',
+    }));
     return [
       ...(await mapInTurns(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
       ...checkTogether(active, 'error', settings),
       ...(await checkSettings(entries, settings)),
       ...strays,
+      ...aside,
     ];
   } catch (thrown) {
     return [fromError('error', asError(thrown, settings.home))];
@@ -89,7 +97,7 @@ async function checkEntry(entry: Entry, all: readonly Entry[], settings: Setting
     const message = `The ${source} copy in ${folder} is not used: the ${inUse.source} copy in ${inUse.folder} is.`;
     findings.push({ level: 'note', id, message, hint: 'To choose, enable or disable a copy by its folder.' });
   }
-  if (descriptor && install?.fingerprint && install.fingerprint !== (await fingerprintOf(descriptor))) {
+  if (descriptor && install && (await isDamaged(settings.home, install, descriptor))) {
     const message = `The files in ${folder} have changed since they were installed.`;
     findings.push({ level: 'warning', id, message, hint: 'Update the extension to get its own files back.' });
   }

@@ -47,17 +47,23 @@ export function fileSetOf(extension: FileOwner): FileSet {
 }
 
 /** What the command line runs counts wherever in the folder it lies, as in `.build/main.js`. */
-function entryFiles({ runtime }: FileOwner): string[] {
+export function entryFiles({ runtime }: FileOwner): string[] {
   if (!runtime) return [];
   const command = runtime.command.replace(/^\$\{\w+\}/, '.');
   return [...(/[\\/]/.test(command) ? [command] : []), ...runtime.args.filter((arg) => CODE_FILE.test(arg))];
 }
 
+/** Whether its name says that an editor or a running program wrote it. */
+export function isByProduct(path: string): boolean {
+  const { name } = split(path);
+  return (
+    EDITOR_FILE.test(name) || WRITTEN_FILE.test(name) || (WRITTEN_PLACE.test(path) && !CODE_FILE.test(name))
+  );
+}
+
 const defaultSet: FileSet = {
   includes(path) {
-    const { folders, name } = split(path);
-    if (folders.some(isSkipped) || EDITOR_FILE.test(name) || WRITTEN_FILE.test(name)) return false;
-    return !WRITTEN_PLACE.test(path) || CODE_FILE.test(name);
+    return !split(path).folders.some(isSkipped) && !isByProduct(path);
   },
   enters: (folder) => !folder.split('/').some(isSkipped),
 };

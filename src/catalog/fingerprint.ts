@@ -76,13 +76,13 @@ export class Fingerprinter {
  * A second write within one tick of the file system's clock leaves the same times, so they prove
  * nothing until that tick is safely past. Whole seconds suggest a coarse clock: FAT's ticks every two.
  */
-function isSettled({ mtimeMs, ctimeMs }: Stats, now: number): boolean {
+export function isSettled({ mtimeMs, ctimeMs }: Stats, now: number): boolean {
   const marginMs = mtimeMs % 1000 === 0 ? 3000 : 100;
   return Math.max(mtimeMs, ctimeMs) < now - marginMs;
 }
 
 /** Stops at `size`, so a file that keeps growing cannot hold it up. */
-async function hashFile(path: string, size: number): Promise<string> {
+export async function hashFile(path: string, size: number): Promise<string> {
   // Without O_NONBLOCK, a named pipe put in the file's place would make this wait for a writer.
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {

@@ -28,6 +28,12 @@ export interface Selected {
   readonly config?: unknown;
   /** Whether it was agreed to as one that the host cannot do without. Absent when that is not known. */
   readonly isGuard?: boolean;
+  /** The hook points that it was agreed to for. Where it guards, they stay closed while it cannot run. */
+  readonly hooks: readonly string[];
+  /** Whether its code is still what was agreed to, where a consent covers that. */
+  hasAgreedCode(descriptor: ExtensionDescriptor): Promise<boolean>;
+  /** Brings its folder up to date with what its predecessor wrote last. Rejects if its code is not what was agreed to. */
+  beforeStart(this: void, descriptor: ExtensionDescriptor): Promise<void>;
   /** Rejects unless this very descriptor may be launched. */
   admit(descriptor: ExtensionDescriptor): Promise<void>;
   /** Why it is not even to be read. */

@@ -36,6 +36,14 @@ const choice = z.object({
   grant: z.optional(grant),
 });
 
+const agreedCode = z.object({
+  /** A hash by path: from the extension's folder, or else absolute. */
+  files: z.record(z.string(), z.string()),
+  /** While other code waits for consent, these say what the host must not do without. */
+  required: z.boolean(),
+  hooks: names,
+});
+
 const install = z.object({
   id,
   /** Its folder in `installed`. A link has none. */
@@ -56,12 +64,15 @@ const content = z.object({
   installs: z.array(install),
   /** By real path; for what moves between versions, by `installed/<id>` or `bundled/<folder name>`. */
   choices: z.record(z.string(), choice),
+  /** By the key of a choice: the code that was agreed to, where a repository can change it. */
+  code: z.optional(z.record(z.string(), agreedCode)),
   /** Copies that were replaced or uninstalled, and wait to be deleted. */
   retired: z.array(copyName),
 });
 
 export type Grant = z.output<typeof grant>;
 export type Choice = z.output<typeof choice>;
+export type AgreedCode = z.output<typeof agreedCode>;
 export type Install = z.output<typeof install>;
 export type LedgerContent = z.output<typeof content>;
 

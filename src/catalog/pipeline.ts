@@ -1,11 +1,13 @@
 import { PillionError } from '../protocol/errors.js';
 import { Turns } from '../protocol/turns.js';
+import { hasCode } from '../storage/storage-error.js';
 import { sources, type RecordState, type Stage } from './api.js';
 import { findCandidates, type Found } from './candidates.js';
+import { codeChanges, codeKeyOf, presumedCode, readCode, recordCode, type Code } from './code/consent.js';
 import { checkConfig } from './config-check.js';
 import { consentRequired, growthOf } from './consent.js';
 import type { ExtensionDescriptor } from './descriptor.js';
-import type { Choice, LedgerContent } from './ledger.js';
+import type { AgreedCode, Choice, Ledger, LedgerContent } from './ledger.js';
 import { quote } from './manifest-error.js';
 import { asError, readManifest } from './read-manifest.js';
 import { sameId, type Settings } from './settings.js';
@@ -25,6 +27,9 @@ export interface Entry extends Found {
   readonly descriptor?: ExtensionDescriptor;
   readonly choice?: Choice;
   readonly config?: unknown;
+  /** Where a repository has a say in its code: what was agreed to, and once it is judged, what is there. */
+  agreedCode?: AgreedCode;
+  code?: Code;
   /** It is meant to run. With a verdict it cannot, which a host must not take for a removal. */
   isWanted: boolean;
   /** Absent when nothing stands in its way. */
@@ -51,7 +56,8 @@ export async function runPipeline(
   found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
   const entries = await mapInTurns(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
-    return { ...entry, config: configs.get(entry.id.toLowerCase()) };
+    const agreedCode = ledger.code?.[codeKeyOf(entry, entry.id)];
+    return { ...entry, agreedCode, config: configs.get(entry.id.toLowerCase()) };
   });
 
   const wanted = () => entries.filter(({ isWanted }) => isWanted);
@@ -64,24 +70,54 @@ export async function runPipeline(
   return entries;
 }
 
-/** Whether a wanted candidate may run as `descriptor` says: its consent, its files and its config. */
+/** Whether a wanted candidate may run as `descriptor` says: its consent, its files and its config. Notes its code. */
 export async function judge(
-  { id, install, choice, config }: Entry,
+  entry: Entry,
   descriptor: ExtensionDescriptor,
   settings: Settings,
 ): Promise<Verdict | undefined> {
+  const { id, install, choice, config } = entry;
   if (install && descriptor.id !== install.id) return failed('validate', renamed(id, descriptor.id));
+  const needsConsent = (growth: string[]): Verdict => ({
+    ...failed('policy', consentRequired(id, growth)),
+    state: 'needs-consent',
+  });
   const growth = growthOf(descriptor, choice);
-  if (growth.length > 0) return { ...failed('policy', consentRequired(id, growth)), state: 'needs-consent' };
+  if (growth.length > 0) return needsConsent(growth);
   const denied = denial(descriptor.id, settings);
   if (denied) return { ...failed('policy', denied), state: 'denied' };
   try {
     await validateExtension(descriptor, settings);
+    const changes = await compareCode(entry, descriptor, settings);
+    if (changes.length > 0) return needsConsent(changes);
     await checkConfig(descriptor, config);
     return undefined;
   } catch (thrown) {
     return failed('validate', asError(thrown, descriptor.folder));
   }
+}
+
+/** Reads its code into the entry, and says how that differs from what was agreed to. */
+export async function compareCode(entry: Entry, descriptor: ExtensionDescriptor, settings: Settings) {
+  const code = await readCode(entry, descriptor, settings);
+  entry.code = code;
+  if (code) entry.agreedCode ??= await presumedCode(code, entry.choice?.grant, settings.home);
+  return codeChanges(code, entry.agreedCode);
+}
+
+/** From now on, the consents that name no code hold for this code alone. A home that cannot be written stays as it is. */
+export async function recordPresumedCode(entries: readonly Entry[], content: LedgerContent, ledger: Ledger) {
+  const unrecorded = entries.flatMap(({ code, verdict }) =>
+    code && !verdict && !content.code?.[code.key] ? [code] : [],
+  );
+  if (unrecorded.length === 0) return;
+  await ledger
+    .update((draft) =>
+      unrecorded.forEach((code) => recordCode(draft, draft.code?.[code.key] ? undefined : code)),
+    )
+    .catch((thrown: PillionError) => {
+      if (!hasCode(thrown.cause, 'EROFS', 'EACCES', 'EPERM')) throw thrown;
+    });
 }
 
 async function discover(

@@ -2,6 +2,7 @@ import { byCodeUnit } from '../protocol/collections.js';
 import { jsonCopy } from '../protocol/json.js';
 import { plainText } from '../protocol/plain-text.js';
 import type { CatalogRecord, Copy, Discovery, Origin, Trust } from './api.js';
+import { codeChanges } from './code/consent.js';
 import { declaredContributions, growthOf, permissionsOf } from './consent.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { HostedExtension, HostStatus } from './host-link.js';
@@ -78,10 +79,10 @@ export function warningsFor(extension: ExtensionDescriptor, origin: Origin | und
   return warnings.map(plainText);
 }
 
-function trustOf({ source, choice, descriptor, isOnByDefault }: Entry): Trust | undefined {
-  if (choice?.grant)
-    return { by: 'person', at: choice.grant.at, growth: descriptor ? growthOf(descriptor, choice) : [] };
-  return isOnByDefault ? { by: source === 'bundled' ? 'host' : 'import', growth: [] } : undefined;
+function trustOf({ source, choice, descriptor, isOnByDefault, code, agreedCode }: Entry): Trust | undefined {
+  const growth = [...(descriptor ? growthOf(descriptor, choice) : []), ...codeChanges(code, agreedCode)];
+  if (choice?.grant) return { by: 'person', at: choice.grant.at, growth };
+  return isOnByDefault ? { by: source === 'bundled' ? 'host' : 'import', growth } : undefined;
 }
 
 function staticOutcome({ verdict }: Entry): Outcome {

@@ -2,12 +2,14 @@ import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../protocol/errors.js';
 import { Turns } from '../protocol/turns.js';
-import { permissionsOf } from './consent.js';
+import { closedHooksOf } from './code/consent.js';
+import { consentRequired, permissionsOf } from './consent.js';
 import { sourceOf } from './data/source.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
 import type { CatalogLink, HostView, Selected } from './host-link.js';
+import { catchUp } from './install/kept.js';
 import { collect, HeldCopies } from './install/store.js';
-import { judge, runPipeline, type Entry } from './pipeline.js';
+import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from './pipeline.js';
 import type { Settings } from './settings.js';
 
 const READ_ATTEMPTS = 10;
@@ -36,11 +38,13 @@ export class Selection implements CatalogLink {
   async select(isDryRun: boolean): Promise<Selected[]> {
     const content = await (isDryRun ? this.source.read() : this.#turns.run(() => this.#readAndHold()));
     const held = this.#selected;
+    if (!isDryRun) await this.#catchUp();
     const hosted = [...this.host.status().extensions.values()].filter(({ isNamed }) => !isNamed);
     const knownIds = new Map(hosted.map(({ folder, id }) => [folder, id]));
     const entries = await runPipeline(this.settings, content, knownIds);
     const blind = entries.find(({ hidesEnabled }) => hidesEnabled);
     if (blind?.error) throw blind.error;
+    if (!isDryRun) await recordPresumedCode(entries, content, this.source);
 
     // A folder without a manifest is no extension, unless it is known to have been one.
     const isStray = ({ verdict, choice, folder }: Entry) =>
@@ -82,15 +86,32 @@ export class Selection implements CatalogLink {
     });
   }
 
+  /** What cannot be handed on now stays in the old copy, and is tried again before that is deleted. */
+  #catchUp(): Promise<void> {
+    return catchUp(this.settings.home, this.source).catch(() => {});
+  }
+
   #toSelected(entry: Entry): Selected {
-    const { id, folder, config, choice, descriptor: judged } = entry;
+    const { id, folder, config, choice, agreedCode, descriptor: judged } = entry;
+    const isOpen = (name: string) =>
+      judged?.subscriptions.some((it) => it.name === name && it.required === false);
     return {
       id,
       path: folder,
       source: sourceOf({ ...entry, origin: entry.install?.origin ?? entry.imported?.origin }),
       config,
-      isGuard: choice?.grant?.required ?? (judged && permissionsOf(judged).required),
+      isGuard: choice?.grant?.required ?? agreedCode?.required ?? (judged && permissionsOf(judged).required),
+      hooks:
+        agreedCode?.hooks ??
+        choice?.grant?.hooks.filter((name) => !isOpen(name)) ??
+        (judged ? closedHooksOf(judged) : []),
       refusal: entry.error,
+      hasAgreedCode: async (descriptor) => (await compareCode(entry, descriptor, this.settings)).length === 0,
+      beforeStart: async (descriptor) => {
+        if (entry.install?.copy) await this.#catchUp();
+        const changes = await compareCode(entry, descriptor, this.settings);
+        if (changes.length > 0) throw consentRequired(id, changes);
+      },
       admit: async (descriptor) => {
         // The host reads the manifest for itself, and it may have changed since it was judged.
         const isJudged = isDeepStrictEqual(descriptor, judged);

@@ -89,6 +89,7 @@ function createSidecar({ member, predecessor, start, needs }: Intent, surroundin
       restart: { ...surroundings.restart, ...reading.descriptor.restart, ...entry.restart },
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
       isCurrent: currencyCheck(surroundings.surveyor, member),
+      beforeStart: entry.selected?.beforeStart.bind(undefined, reading.descriptor),
     },
     surroundings,
   );

@@ -27,11 +27,16 @@ export class Surveyor {
   async read(entry: ListedEntry, knownId: string | undefined): Promise<Candidate> {
     const { path, selected } = entry;
     let id = knownId ?? path;
+    let guessed: readonly string[] = [];
     try {
       if (selected?.refusal) throw selected.refusal;
       const { descriptor, format: dialect } = await this.#manifestIn(path);
       // This descriptor is the one that is launched, so it is the one that the consent must cover.
-      await selected?.admit(descriptor);
+      await selected?.admit(descriptor).catch(async (thrown: unknown) => {
+        guessed =
+          (await dialect.presumeGuards?.(descriptor, this.vocabulary.hooks).catch(() => {}))?.failed ?? [];
+        throw thrown;
+      });
       id = descriptor.id;
       const reading = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
       const presumed = await this.#presume(reading);
@@ -50,16 +55,18 @@ export class Surveyor {
         entry,
         error: new PillionError(error.code, { ...error.toJSON(), extension: id, cause: error.cause }),
         isGuard: selected?.isGuard,
+        presumed: selected && { starting: [], failed: [...selected.hooks, ...guessed] },
       };
     }
   }
 
   /** Whether the folder still holds what it did. */
-  async isCurrent(entry: ExtensionEntry, { stamps }: Reading): Promise<boolean> {
+  async isCurrent(entry: ListedEntry, { stamps }: Reading): Promise<boolean> {
     try {
       const { descriptor } = await this.#manifestIn(entry.path);
       const now = await this.#stamp(entry, descriptor);
-      return now.manifest === stamps.manifest && now.files === stamps.files;
+      const isSame = now.manifest === stamps.manifest && now.files === stamps.files;
+      return isSame && (await entry.selected?.hasAgreedCode(descriptor)) !== false;
     } catch {
       return false;
     }

@@ -324,9 +324,11 @@ describe('consent', () => {
     ]);
   });
 
-  it('outlasts new code, asking for less, and being disabled, and stores no value', async () => {
-    const { catalog, workspace, record, home } = await enabled();
-    writeExtension(workspace('a'), 'a', { intercepts: ['tool.before'] }, { version: '2.0.0' });
+  it("to a user's folder outlasts asking for less and being disabled, and stores no value", async () => {
+    const { catalog, user, enable, record, home } = testCatalog();
+    writeExtension(user('a'), 'a', agreed);
+    await enable('a');
+    writeExtension(user('a'), 'a', { intercepts: ['tool.before'] }, { version: '2.0.0' });
     expect((await record('a')).state).toBe('enabled');
     await catalog.disable('a');
     expect((await catalog.prepareEnable('a')).preview).toMatchObject({

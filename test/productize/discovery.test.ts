@@ -1,4 +1,4 @@
-import { cpSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
@@ -28,6 +28,23 @@ function machine() {
       (await catalog.discover()).records.map(({ id, source, state }) => `${id} ${source} ${state}`),
   };
 }
+
+test('what is enabled by name in a workspace is held to the code that a host first ran', async () => {
+  const { root, write, enableHere, states, catalog } = machine();
+  write(
+    'repo/.productize/extensions/x/extension.toml',
+    '[extension]\nname = "a"\nversion = "1.0.0"\ndescription = "A"\nmin_productize_version = "0.0.1"\n[security]\ncapabilities = []',
+  );
+  enableHere({ a: true });
+  await startedProductizeHost([], { catalog });
+  write('repo/.productize/extensions/x/main.js', '');
+  expect(await states()).toEqual(['a workspace needs-consent']);
+  await (await catalog.prepareEnable('a')).commit();
+  expect(await states()).toEqual(['a workspace enabled']);
+  renameSync(join(root, 'repo/.productize/extensions/x'), join(root, 'repo/.productize/extensions/y'));
+  write('repo/.productize/extensions/y/main.js', '// 2');
+  expect(await states()).toEqual(['a workspace needs-consent']);
+});
 
 test('both families of folders are found, and run only as the records in the home say', async () => {
   const { root, write, tree, enableHere, states, catalog } = machine();

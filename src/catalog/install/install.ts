@@ -3,30 +3,23 @@ import { rename } from 'node:fs/promises';
 import * as z from 'zod/mini';
 import { abortError, PillionError, toPillionError } from '../../protocol/errors.js';
 import { realPathOf } from '../../storage/paths.js';
-import { sources } from '../api.js';
-import type {
-  InstallOptions,
-  Origin,
-  Pending,
-  Preview,
-  Uninstalled,
-  UninstallOptions,
-  UpdateOptions,
-} from '../api.js';
+import type { InstallOptions, Pending, Uninstalled, UninstallOptions, UpdateOptions } from '../api.js';
 import { installedFolder, keyOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
-import { growthOf } from '../consent.js';
+import { readCode, recordCode } from '../code/consent.js';
 import { purge } from '../data/purge.js';
 import { sourceOfOrigin } from '../data/source.js';
 import type { Install, LedgerContent } from '../ledger.js';
-import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from '../pending.js';
+import { createPending, recordConsent, type CatalogContext } from '../pending.js';
 import { renamed, type Entry } from '../pipeline.js';
-import { copyOf } from '../records.js';
 import { optionalText, readOptions, sameId } from '../settings.js';
+import { takeInventory } from './inventory.js';
+import { beforeRetiring, discardMade, keptFolder, keptWarnings, takeOver } from './kept.js';
 import { printable, type InstallJob } from './job.js';
+import { describe, installedAs } from './preview.js';
 import { parseSource, withoutCredentials, withRef, type Wanted } from './source.js';
-import { stage, withoutStaging, type Staged } from './stage.js';
-import { clearStaging, collect, createStaging, fingerprintOf } from './store.js';
+import { stage } from './stage.js';
+import { clearStaging, collect, createStaging } from './store.js';
 
 const updateFields = {
   ref: optionalText,
@@ -65,15 +58,28 @@ export async function uninstall(
 ): Promise<Uninstalled> {
   const options = readOptions(uninstallOptions, given, 'uninstall');
   const { ledger, settings } = context;
-  const { id, folder, install } = await installed(context, idOrFolder);
+  const entry = await installed(context, idOrFolder);
+  const { id, folder, install } = entry;
+  const home = await realPathOf(settings.home);
   // First, so that an uninstall which is cut short can be repeated.
   if (options.purge) await purge(settings.home, id, sourceOfOrigin(install.origin), await ledger.read());
+  await (options.purge ? discardMade(home, ledger, entry) : beforeRetiring(home, entry)).catch(
+    (thrown: unknown) => {
+      throw toPillionError(thrown, 'INSTALL_FAILED', {
+        extension: id,
+        doing: `"${id}" could not be uninstalled`,
+        hint: `Check the permissions and the free space of ${home}.`,
+      });
+    },
+  );
   await ledger.update((draft) => retire(draft, (each) => sameId(each.id, id)));
-  await collect(settings.home, ledger);
+  await collect(home, ledger);
+  const kept = install.copy && keptFolder(home, install.copy);
   return {
     id,
     folder,
     files: install.copy === undefined ? 'linked' : existsSync(folder) ? 'in-use' : 'removed',
+    ...(kept && existsSync(kept) && { kept }),
   };
 }
 
@@ -126,7 +132,20 @@ async function prepare(
     const copy = origin.type === 'link' ? undefined : staging.copyName(id);
     const key = keyOf({ id, copy, origin });
     const folder = copy === undefined ? descriptor.folder : installedFolder(home, copy);
-    const preview = await describe(context, staged, folder, updating === undefined ? 'install' : 'update');
+    const code = await readCode({ source: 'user', key, folder }, descriptor, settings);
+    const side = async () =>
+      copy === undefined
+        ? undefined
+        : {
+            copy,
+            folder: descriptor.folder,
+            inventory: await takeInventory(descriptor.folder, { id, origin }, descriptor),
+          };
+    const entries = await context.entries();
+    const previous = installedAs(id, entries);
+    const warnings = [...staged.warnings, ...(await keptWarnings(home, previous, side))];
+    const action = updating === undefined ? 'install' : 'update';
+    const preview = await describe(settings, entries, { ...staged, warnings }, { folder, action, code });
     const { unchanged, needsConsent } = preview;
 
     const commit = async () => {
@@ -136,17 +155,21 @@ async function prepare(
         await installDependencies();
       }
       job.report('commit', `Installing ${id}`);
-      const fingerprint = copy && (await fingerprintOf(descriptor));
-      if (copy !== undefined) await rename(descriptor.folder, folder);
+      const fresh = await side();
+      const replaced = installedAs(id, await context.entries());
+      if (fresh) {
+        await rename(descriptor.folder, folder);
+        await takeOver(home, ledger, { ...fresh, folder }, replaced);
+      } else if (replaced) await beforeRetiring(home, replaced);
       // This one write is the install. Before it nothing refers to the copy, and after it nothing to the old one.
       await ledger.update((draft) => {
         const enabled = updating === undefined || draft.choices[key]?.enabled !== false;
         recordConsent(draft, key, descriptor, { wasAsked: needsConsent, enabled });
         retire(draft, (each) => sameId(each.id, id) || keyOf(each) === key, key);
+        recordCode(draft, code);
         draft.installs.push({
           id,
           copy,
-          fingerprint,
           origin: { ...origin, installedAt: new Date().toISOString() },
         });
       });
@@ -159,61 +182,13 @@ async function prepare(
   }
 }
 
-async function describe(context: CatalogContext, staged: Staged, folder: string, action: Preview['action']) {
-  const { descriptor, origin, dependencies } = staged;
-  const entries = await context.entries();
-  const namesakes = entries.filter(({ id }) => sameId(id, descriptor.id));
-  const previous = namesakes.find(({ install }) => install);
-  const before = previous?.install;
-  const growth = growthOf(descriptor, previous?.choice);
-  // A consent was given to an author as much as to a command.
-  if (before && placeOf(before.origin) !== placeOf(origin))
-    growth.unshift(
-      printable(`It now comes from ${placeOf(origin)}, and came from ${placeOf(before.origin)}.`),
-    );
-
-  const needsConsent = !previous?.choice?.grant || growth.length > 0;
-  const isSame = (['checksum', 'ref', 'resolved'] as const).every(
-    (part) => before?.origin[part] === origin[part],
-  );
-  const isIntact = async () =>
-    !!previous?.descriptor &&
-    (!before?.copy || before.fingerprint === (await fingerprintOf(previous.descriptor)));
-  const others = namesakes.filter((entry) => entry.isWanted && entry !== previous);
-  const isAbove = ({ source }: Entry) => sources.indexOf(source) > sources.indexOf('user');
-  return previewOf(descriptor, {
-    action,
-    source: 'user',
-    folder,
-    origin,
-    replaces: previous && copyOf(previous),
-    overrides: others.filter((other) => !isAbove(other)).map(copyOf),
-    dependencies,
-    growth,
-    needsConsent,
-    unchanged:
-      !needsConsent && isSame && (action === 'update' || !!previous?.choice?.enabled) && (await isIntact()),
-    warnings: [
-      ...staged.warnings,
-      ...rivalWarnings(descriptor, entries, context.settings).map((text) =>
-        withoutStaging(text, descriptor.folder),
-      ),
-      ...others
-        .filter(isAbove)
-        .map((it) => `The ${it.source} copy in ${it.folder} takes precedence over it.`),
-    ],
-  });
-}
-
-function placeOf({ type, source, subfolder }: Origin): string {
-  return `the ${type === 'git' ? 'repository' : type === 'npm' ? 'package' : type} ${source}${subfolder ? ` (${subfolder})` : ''}`;
-}
-
 /** Takes installs out of the ledger with their consent, except that under `keptKey`. Their files stay for now. */
 function retire(draft: LedgerContent, matches: (install: Install) => boolean, keptKey?: string): void {
   for (const install of draft.installs.filter(matches)) {
     if (install.copy !== undefined) draft.retired.push(install.copy);
-    if (keyOf(install) !== keptKey) delete draft.choices[keyOf(install)];
+    if (keyOf(install) === keptKey) continue;
+    delete draft.choices[keyOf(install)];
+    delete draft.code?.[keyOf(install)];
   }
   draft.installs = draft.installs.filter((install) => !matches(install));
 }

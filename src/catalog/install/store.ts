@@ -1,6 +1,7 @@
 // The folders of a home that belong to installs:
 //
-//   installed/<id>-<tag>/   one version of one extension, never changed
+//   installed/<id>-<tag>/   one version of one extension
+//   inventories/<copy>.json what the install put there
 //   staging/<owner>/        an install in progress; the owner's name ends in the tag
 //   leases/<owner>@<copy>   an empty file: a running host uses this copy
 import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
@@ -9,9 +10,9 @@ import { newOwnerName, ownerIsElsewhere, ownerIsGone } from '../../storage/owner
 import { ignoreIfGone, removeTree } from '../../storage/paths.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { installedFolder } from '../candidates.js';
-import type { ExtensionDescriptor } from '../descriptor.js';
-import { Fingerprinter } from '../fingerprint.js';
 import type { Ledger, LedgerContent } from '../ledger.js';
+import { inventoryPath } from './inventory.js';
+import { keptFolder, removeCopies } from './kept.js';
 
 /** For an owner on another machine or in another container, whose process cannot be asked. */
 const ABANDONED_MS = 30 * 24 * 3_600_000;
@@ -31,8 +32,10 @@ export async function createStaging(home: string) {
 /** Removes a staging place, after the copy that it made and did not get into the ledger. */
 export async function clearStaging(home: string, ledger: Ledger, staging: string): Promise<void> {
   const copy = (await list(installedFolder(home))).find((name) => tagOf(name) === tagOf(basename(staging)));
-  if (copy !== undefined && !copiesIn(await ledger.read()).has(copy))
+  if (copy !== undefined && !copiesIn(await ledger.read()).has(copy)) {
+    await removeTree(inventoryPath(home, copy));
     await removeTree(installedFolder(home, copy));
+  }
   await removeTree(staging);
 }
 
@@ -46,8 +49,9 @@ export async function collect(home: string, ledger: Ledger): Promise<void> {
     const { retired } = await ledger.read();
     const leased = await leasedCopies(home);
     const unused = retired.filter((copy) => !leased.has(copy));
+    if (unused.length > 0 || (await list(keptFolder(home))).length > 0)
+      await removeCopies(home, ledger, unused);
     if (unused.length === 0) return;
-    for (const copy of unused) await removeTree(installedFolder(home, copy));
     await ledger.update((draft) => void (draft.retired = draft.retired.filter((it) => !unused.includes(it))));
   } catch {
     // The change that came before has succeeded, and must not be reported as failed.
@@ -60,11 +64,6 @@ export async function strayCopies(home: string, content: LedgerContent): Promise
   const unfinished = new Set((await list(join(home, 'staging'))).map(tagOf));
   const copies = await list(installedFolder(home));
   return copies.filter((copy) => !copy.startsWith('.') && !known.has(copy) && !unfinished.has(tagOf(copy)));
-}
-
-/** Leaves out what a running extension writes, such as logs and caches. */
-export function fingerprintOf(extension: ExtensionDescriptor): Promise<string | undefined> {
-  return new Fingerprinter().files(extension).catch(() => undefined);
 }
 
 /** The copies that one host uses. */

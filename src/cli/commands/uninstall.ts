@@ -13,7 +13,8 @@ export async function run({
     linked: `It was linked, so ${result.folder} is left as it is.`,
   }[result.files];
   const data = flags.purge ? 'Its state and data are deleted.' : 'Its state and data are kept.';
+  const kept = result.kept ? ` What it made in its folder is in ${result.kept}.` : '';
   if (flags.json) printJson(result);
-  else print(`"${result.id}" is uninstalled. ${files} ${data}`);
+  else print(`"${result.id}" is uninstalled. ${files} ${data}${kept}`);
   return exitCodes.ok;
 }

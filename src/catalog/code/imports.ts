@@ -1,0 +1,75 @@
+import type { Stats } from 'node:fs';
+import { readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { isRecord } from '../../protocol/json.js';
+import { MiB } from '../../protocol/limits.js';
+import { ignoreIfGone, isWithin } from '../../storage/paths.js';
+
+const SCRIPT = /\.[cm]?[jt]sx?$/;
+const SPECIFIER = /\b(?:from|import|require)[\s(]{0,8}['"`]([^'"`\s\0]{1,200})['"`]/g;
+const PYTHON_MODULE = /^[ \t]*(?:from|import)[ \t]+(\w{1,100})/gm;
+const ENDINGS = [
+  '',
+  '.js',
+  '.json',
+  '.node',
+  '.ts',
+  '.mjs',
+  '.cjs',
+  '.py',
+  '/index.js',
+  '/index.ts',
+  '/__main__.py',
+];
+const LARGEST_SOURCE = 16 * MiB;
+
+const statOf = (path: string) => stat(path).catch(() => undefined);
+
+/**
+ * The files and the folders of packages that a file names for loading, as far as its text tells. It may name too much.
+ * A package is taken whole, so within `node_modules` only its package.json is read.
+ */
+export async function importsOf(path: string, stats: Stats, workspace: string): Promise<string[]> {
+  const isPackage = basename(path) === 'package.json';
+  const isSource =
+    (SCRIPT.test(path) || path.endsWith('.py')) && !/[\\/](?:node_modules|site-packages)[\\/]/.test(path);
+  if ((!isPackage && !isSource) || stats.size > LARGEST_SOURCE) return [];
+  const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';
+  const folder = dirname(path);
+  const matches = (pattern: RegExp) => [...text.matchAll(pattern)].map(([, name = '']) => name);
+  if (path.endsWith('.py'))
+    return matches(PYTHON_MODULE).flatMap((name) => [name, `${name}.py`].map((it) => join(folder, it)));
+
+  const found: (string | undefined)[] = [];
+  for (const specifier of new Set(isPackage ? dependenciesIn(text) : matches(SPECIFIER))) {
+    const target = resolve(folder, specifier);
+    if (!specifier.startsWith('.')) found.push(await packageNamed(specifier, folder, workspace));
+    else found.push((await moduleAt(target)) ?? (await moduleAt(target.replace(/js$/, 'ts'))));
+  }
+  return found.filter((it) => it !== undefined);
+}
+
+/** The file that a runtime loads for this path. Node's own resolver would answer from its cache. */
+export async function moduleAt(path: string): Promise<string | undefined> {
+  for (const ending of ENDINGS) if ((await statOf(path + ending))?.isFile()) return path + ending;
+  return undefined;
+}
+
+async function packageNamed(specifier: string, from: string, workspace: string): Promise<string | undefined> {
+  const name = /^(?:@[\w.-]+\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0];
+  for (let folder = from; name !== undefined && isWithin(folder, workspace); folder = dirname(folder)) {
+    const path = join(folder, 'node_modules', name);
+    const found = (await statOf(path))?.isDirectory() ? path : await moduleAt(path);
+    if (found !== undefined || folder === workspace) return found;
+  }
+  return undefined;
+}
+
+function dependenciesIn(text: string): string[] {
+  try {
+    const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(text);
+    return [dependencies, optionalDependencies, peerDependencies].filter(isRecord).flatMap(Object.keys);
+  } catch {
+    return [];
+  }
+}
