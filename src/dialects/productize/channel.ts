@@ -10,7 +10,7 @@ import { MiB, wireLimits } from '../../protocol/limits.js';
 import { WireError } from '../../protocol/wire-errors.js';
 import type { Work } from '../../protocol/work.js';
 import { CallOrder } from './call-order.js';
-import { capabilityOfMethod } from './host-api/inbound.js';
+import { capabilityOfMethod, type Caller } from './host-api/inbound.js';
 import type { CallRecord, Run } from './options.js';
 
 const FRAME_BYTES = 10 * MiB;
@@ -25,7 +25,11 @@ const NO_PARAMS = {};
 export interface ChannelPeer {
   /** Sees every frame that has a method or an id, before anything is done about it. */
   sees(frame: Readonly<Record<string, unknown>>): void;
-  serve(method: string, params: object | undefined, causes: readonly Work[]): Promise<unknown>;
+  serve(
+    method: string,
+    params: object | undefined,
+    cause: Pick<Caller, 'causes' | 'scope'>,
+  ): Promise<unknown>;
 }
 
 /** The host's end of the Productize wire, which has requests in both directions and nothing else. */
@@ -39,6 +43,8 @@ export class Channel {
     this.closed.throwIfAborted();
   });
   readonly #works = new InFlight<Work>();
+  /** The latest health check, which is on nobody's behalf. */
+  #probe: Work | undefined;
   readonly #closing = new AbortController();
 
   constructor(
@@ -56,7 +62,8 @@ export class Channel {
         const params = given === NO_PARAMS ? undefined : given;
         // Taken as the request is read: the work that caused it may end with the very next line.
         const causes = this.#works.values();
-        const served = this.order.take(() => peer.serve(method, params, causes));
+        const scope = link.scopes.guess(causes.filter((work) => work !== this.#probe));
+        const served = this.order.take(() => peer.serve(method, params, { causes, scope }));
         const answer = this.#recorded('ext→host', method, capabilityOfMethod(method), served);
         // A connection that closes first never asks for it.
         answer.catch(() => {});
@@ -98,8 +105,13 @@ export class Channel {
       const answer = this.connection.request(method, paramsJson);
       if (work) {
         this.#works.set(work, work);
+        this.link.scopes.note(work.call.scope);
+        if (method === 'health_check') this.#probe = work;
         // There is no way to tell the extension. Its late answer is dropped.
-        work.onAbandon = (error) => this.connection.abandon(id, error);
+        work.onAbandon = (error) => {
+          this.link.scopes.noteUnseenWork(work.call.scope);
+          this.connection.abandon(id, error);
+        };
       }
       return await answer;
     } catch (thrown) {

@@ -25,7 +25,7 @@ import { flag, maybeText, struct } from './decoding.js';
 import { DELIVERY_DROPPED, isAboutOwnLife, toWireEvent, wireKindOf } from './events.js';
 import { checkFirstFrame, initializeParams, readIntroduction } from './handshake.js';
 import { detailsOf } from './manifest.js';
-import { answerHostCall } from './host-api/inbound.js';
+import { answerHostCall, type Caller } from './host-api/inbound.js';
 import type { Run } from './options.js';
 import { invokeReview, reviewOffer } from './reviews/wire.js';
 
@@ -63,7 +63,7 @@ export class ProductizeSession implements Session {
         this.#hasSpoken = true;
         if (error) link.broken(error);
       },
-      serve: (method, params, causes) => this.#serve(method, params, causes),
+      serve: (method, params, cause) => this.#serve(method, params, cause),
     });
   }
 
@@ -197,12 +197,12 @@ export class ProductizeSession implements Session {
     return this.#channel.request('execute_hook', params, `"${name}"`, work, capability);
   }
 
-  #serve(method: string, params: unknown, causes: readonly Work[]): Promise<unknown> {
+  #serve(method: string, params: unknown, cause: Pick<Caller, 'causes' | 'scope'>): Promise<unknown> {
     return answerHostCall(method, params, {
       link: this.link,
       accepted: this.accepted,
       shutdownDeadlineMs: this.#shutdownDeadlineMs,
-      causes,
+      ...cause,
       signal: this.#channel.closed,
     });
   }

@@ -16,6 +16,7 @@ export interface Caller {
   readonly shutdownDeadlineMs?: number;
   /** All its pending work: this wire cannot say which of it a request is for. */
   readonly causes: readonly Work[];
+  readonly scope: string | undefined;
   readonly signal: AbortSignal;
 }
 
@@ -49,10 +50,9 @@ export async function answerHostCall(name: string, params: unknown, caller: Call
   const { service, method } = methods.get(name) ?? { service: 'host', method: name.replace(/^host\./, '') };
   // With no work to speak for it, the fence refuses a process that is shutting down.
   const causes = shutdownDeadlineMs === undefined ? caller.causes : [];
-  const [scope, ...others] = new Set(causes.map(({ call }) => call.scope));
   const request = { service, method, params, causes, accepted, signal, isGuess: true };
   try {
-    return await link.callService({ ...request, scope: others.length === 0 ? scope : undefined });
+    return await link.callService({ ...request, scope: caller.scope });
   } catch (thrown) {
     throw worded(thrown as PillionError, name, caller);
   }
