@@ -7,6 +7,7 @@ import type { LaunchSpec } from '../protocol/manifest-format.js';
 import type { ProcessExit, SidecarProcess } from './launcher.js';
 import { Output } from './output.js';
 import { ServedScopes } from './served-scopes.js';
+import { namingWithheld } from './withheld-variables.js';
 
 /** An exit and the end of its pipes come in any order, and a grandchild may hold a pipe open for good. */
 const LAST_WORDS_MS = 250;
@@ -28,6 +29,7 @@ export class Incarnation {
   /** True from the first sign of trouble, before its cause is known, so that no new call is sent. */
   failing = false;
   hasGreeted = false;
+  hasStarted = false;
 
   readonly output: Output;
   readonly scopes: ServedScopes;
@@ -90,9 +92,10 @@ export class Incarnation {
     }
   }
 
-  /** The same error, ending with what the process last wrote to stderr. */
-  withStderr(error: PillionError): PillionError {
+  /** The same error, ending with what the process last wrote to stderr. That of a start names the variables that it lacked. */
+  withStderr(given: PillionError): PillionError {
     const stderr = this.output.tail;
+    const error = this.hasStarted ? given : namingWithheld(given, this.spec.env, stderr);
     if (stderr === '' || error.details?.stderr !== undefined) return error;
     const gist = stderr.replace(NODE_NOISE, '');
     const shown = gist.length > TAIL_IN_MESSAGE ? `…${gist.slice(-TAIL_IN_MESSAGE)}` : gist;

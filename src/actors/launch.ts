@@ -15,8 +15,8 @@ export interface LaunchSurroundings extends SidecarSurroundings {
   readonly hostId: string;
   readonly workspaceRoot: string;
   readonly hooks: HookPoints;
-  /** In place of all, for the formats that inherit all of the host's variables. */
-  readonly inheritEnv?: readonly string[];
+  /** The host's variables that it passes to every extension. */
+  readonly inheritEnv?: 'all' | readonly string[];
   /** The generation that a process started now would first serve. */
   generationFor(sidecar: Sidecar): number;
   /** Makes the extension's data folder. Gives nothing if the home cannot hold one. */
@@ -72,6 +72,7 @@ export async function launch(
     // One that has died in the meantime must not be reported as up: a reload would commit on its word.
     if (incarnation.failing) throw await firstValueFrom(incarnation.lost$);
     sidecar.models = () => session.models;
+    incarnation.hasStarted = true;
     return 'succeeded';
   } catch (thrown) {
     if (signal.aborted) return 'failed';
@@ -92,10 +93,9 @@ function spawn(sidecar: Sidecar, dataDir: string | undefined, surroundings: Laun
   const { runtime } = extension;
   if (!runtime) throw new Error('its manifest has nothing to run');
 
-  const inheritEnv = runtime.inheritEnv === 'all' ? (surroundings.inheritEnv ?? 'all') : runtime.inheritEnv;
   const command = dialect.command(
-    { ...extension, runtime: { ...runtime, inheritEnv } },
-    { workspaceRoot, hostEnv: process.env, env },
+    { ...extension, runtime },
+    { workspaceRoot, hostEnv: process.env, inheritEnv: surroundings.inheritEnv, env },
   );
   // A host that is itself an extension must not pass its own folder on.
   const { [DATA_DIR_VARIABLE]: _, ...variables } = command.env;

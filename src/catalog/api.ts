@@ -124,8 +124,10 @@ export interface Permissions {
   /** Each as `<kind>/<id>`, or `<kind>/*` for any. Absent when it contributes nothing. */
   readonly contributes?: readonly string[];
   readonly environment: {
-    /** The host's variables that it gets besides the minimal set. */
-    readonly inherits: 'all' | readonly string[];
+    /** The host's variables that its manifest names. It gets them, secret or not, besides the minimal set. */
+    readonly inherits: readonly string[];
+    /** Its format also gets every variable that does not look like a secret. */
+    readonly inheritsNonSecret?: true;
     readonly sets: Readonly<Record<string, string>>;
   };
   readonly kind?: string;

@@ -26,7 +26,11 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
     slots: names(slots),
     capabilities: [...new Set([...names(capabilities), ...(runtime ? implicitCapabilities : [])])],
     ...(contributes.length > 0 && { contributes }),
-    environment: { inherits: runtime?.inheritEnv ?? [], sets: runtime?.env ?? {} },
+    environment: {
+      inherits: runtime?.inheritEnv ?? [],
+      ...(runtime?.inheritsNonSecret && { inheritsNonSecret: true }),
+      sets: runtime?.env ?? {},
+    },
     ...(kind !== undefined && { kind }),
     required: extension.required || slots.length > 0 || subscriptions.some(({ required }) => required),
   };
@@ -41,7 +45,7 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
     dialect: extension.dialect,
     command,
     args: [...args],
-    inherits: inherits === 'all' ? inherits : [...inherits],
+    inherits: [...inherits],
     sets: Object.fromEntries(Object.entries(sets).map(([name, value]) => [name, hash('sha256', value)])),
     hooks: [...hooks],
     slots: [...slots],
@@ -74,10 +78,9 @@ export function growthOf(extension: ExtensionDescriptor, choice: Choice | undefi
   const { contributes: agreed = [] } = before;
   const isOpen = (name: string) => agreed.includes(`${name.slice(0, name.indexOf('/'))}/*`);
   added('It now contributes', now.contributes?.filter((name) => !isOpen(name)) ?? [], agreed);
-  if (before.inherits !== 'all') {
-    if (now.inherits === 'all') growth.push("It now reads all of the host's variables.");
-    else added('It now reads the variable', now.inherits, before.inherits);
-  }
+  // A stored consent may be to all of them.
+  if (before.inherits !== 'all')
+    added('It now reads the variable', extension.runtime?.inheritEnv ?? [], before.inherits);
   const changed = Object.keys(now.sets).filter((name) => now.sets[name] !== before.sets[name]);
   added('It sets a new value for the variable', changed, []);
   if (now.kind !== undefined && now.kind !== before.kind) growth.push(`Its kind is now ${quote(now.kind)}.`);

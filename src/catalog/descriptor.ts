@@ -92,8 +92,10 @@ export interface RuntimeDescriptor {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  /** The host's variables that it gets: all, or a minimal set and those named. */
-  readonly inheritEnv: 'all' | readonly string[];
+  /** The host's variables that it names. It gets these besides a minimal set. */
+  readonly inheritEnv: readonly string[];
+  /** It also gets every variable that does not look like a secret, unless the host lists those that it passes. */
+  readonly inheritsNonSecret?: boolean;
 }
 
 /** A name from a manifest that only a host can judge, with its place for the error. */

@@ -58,11 +58,8 @@ export function permissionRows({
   required,
 }: Permissions): Span[][] {
   const listed = (names: readonly string[]) => names.join(', ') || 'none';
-  const { inherits, sets } = environment;
-  const inherited =
-    inherits === 'all'
-      ? "ALL of the host's variables, secrets included"
-      : ['a minimal set', ...inherits].join(', ');
+  const { inherits, inheritsNonSecret, sets } = environment;
+  const inherited = [inheritsNonSecret ? 'all but secrets' : 'a minimal set', ...inherits].join(', ');
   return fieldRows({
     command: commandLine ?? 'none: it has nothing to run',
     hooks: hooks.includes('*') ? 'ANY: its code chooses them as it starts' : listed(hooks),

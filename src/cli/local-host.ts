@@ -10,6 +10,7 @@ import { createHost } from '../host/create-host.js';
 import type { HostEvent } from '../host/events.js';
 import { introspection, type Introspection } from '../host/introspection.js';
 import type { HostOptions } from '../host/options.js';
+import { PillionError } from '../protocol/errors.js';
 import type { ApplicationFlags } from './command.js';
 import { contractOfFormats } from './format-contracts.js';
 import { loadContract, parseJson } from './inputs.js';
@@ -17,6 +18,7 @@ import { tell, tellError } from './terminal.js';
 
 export interface HostFlags extends ApplicationFlags {
   readonly config?: string;
+  readonly env?: string;
 }
 
 export type LocalHost = Host<HookPoints, Kinds>;
@@ -43,6 +45,7 @@ export async function localHost(
     extensions: entries.map((entry) => ({
       ...entry,
       config,
+      env: variablesNamed(flags.env),
       source: isForApplication ? undefined : resolve(entry.path),
     })),
     name: flags.app ?? DEFAULT_NAME,
@@ -58,6 +61,20 @@ export async function localHost(
   if (signal.aborted) await host.stop();
   signal.addEventListener('abort', () => void host.stop(), { once: true });
   return { host, hooks: hooks as HookPoints, kinds, samples };
+}
+
+function variablesNamed(names = ''): Record<string, string> {
+  const named = names.split(/[\s,]+/).filter(Boolean);
+  return Object.fromEntries(
+    named.map((name) => {
+      const value = process.env[name];
+      if (value !== undefined) return [name, value];
+      throw new PillionError('INVALID_OPTIONS', {
+        message: `--env: "${name.split('=')[0]}" is not the name of a variable that is set.`,
+        hint: 'Set the variable in your shell, and give only its name.',
+      });
+    }),
+  );
 }
 
 /** Whether any extension of a started host subscribes to the hook point, or owns its slot. */

@@ -18,6 +18,7 @@ const contract: Flag = [
   "a host's module that exports its `hooks`, and perhaps `services`",
 ];
 const config: Flag = ['--config <json>', "the extension's config"];
+const env: Flag = ['--env <names>', 'variables to pass on, secret or not, with commas between them'];
 const port: Flag = ['--port <number>', "the inspector's port (default: any free one)"];
 const application: Flag[] = [
   ['--app <name>', 'the application whose installs and state to use'],
@@ -53,7 +54,7 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'dev [folders...]',
     summary: 'run extensions, reload them on every edit, and show their logs and the inspector',
-    options: [config, port, ['--no-inspect', 'do not serve the inspector'], ...application],
+    options: [config, env, port, ['--no-inspect', 'do not serve the inspector'], ...application],
     examples: ['dev my-guard'],
     load: () => import('./commands/dev.js'),
   },
@@ -61,7 +62,7 @@ export const verbs: readonly Verb[] = [
     usage: 'call <folder> <target> [payload]',
     summary:
       'run an extension for one call of a hook point, a model or a contribution; a payload of - is read from stdin',
-    options: [json, config, ['--scope <name>', "the call's scope"], ...application],
+    options: [json, config, env, ['--scope <name>', "the call's scope"], ...application],
     examples: [
       `call my-guard input.receive '{"text":"hi"}' --json`,
       `call my-math tools/add '{"a":1,"b":2}'`,
@@ -72,7 +73,7 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'check [folder]',
     summary: 'run a sidecar in any language, and check that it keeps to the protocol',
-    options: [json, contract, config, ['--no-models', 'do not send its models a short request']],
+    options: [json, contract, config, env, ['--no-models', 'do not send its models a short request']],
     examples: ['check my-guard'],
     load: () => import('./commands/check.js'),
   },

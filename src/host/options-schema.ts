@@ -138,7 +138,7 @@ export const hostOptionsSchema = options({
     (value) => typeof (value as Linkable | null)?.[linkToHost] === 'function',
     'expected what createCatalog returns',
   ),
-  inheritEnv: z.array(text),
+  inheritEnv: z.union([z.literal('all'), z.array(text)], 'expected a list of names, or "all"'),
   name: z.string().check(z.regex(APPLICATION_NAME, 'must be usable as the name of a folder')),
   home: text,
   workspaceRoot: text,

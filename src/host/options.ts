@@ -82,10 +82,10 @@ export interface HostOptions<
    */
   readonly catalog?: Catalog;
   /**
-   * Extensions of foreign formats inherit all of the host's variables. Given this, they get only the minimal set and
-   * these, as a `pillion.json` extension gets only those that it names.
+   * The host's variables that every extension gets, secret or not, besides a minimal set and those that its manifest
+   * names. Without it, extensions of foreign formats get all that do not look like secrets.
    */
-  readonly inheritEnv?: readonly string[];
+  readonly inheritEnv?: 'all' | readonly string[];
   /** The application's name, which gives it a home of its own. Those without one share installs, but no state or data. */
   readonly name?: string;
   /** The folder for what it stores. Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
@@ -157,7 +157,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
   return {
     extensions: entriesOf(options.extensions),
     catalog: catalog as Linkable | undefined,
-    inheritEnv: options.inheritEnv && [...options.inheritEnv],
+    inheritEnv: structuredClone(options.inheritEnv),
     name: options.name,
     home,
     audit: options.audit ? auditIn(home, options.audit) : undefined,

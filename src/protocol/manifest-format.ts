@@ -38,6 +38,8 @@ export interface LaunchContext {
   readonly workspaceRoot: string;
   /** The host's own environment. */
   readonly hostEnv: Readonly<Record<string, string | undefined>>;
+  /** Those of them that the host passes to every extension. */
+  readonly inheritEnv?: 'all' | readonly string[];
   /** What the host's options give this extension. It wins over the manifest's. */
   readonly env: Readonly<Record<string, string>>;
 }

@@ -313,15 +313,12 @@ describe('consent', () => {
     expect((await pending.commit()).state).toBe('enabled');
   });
 
-  it('is asked again for another format, which inherits every variable', async () => {
+  it('is asked again for another format, which inherits more variables', async () => {
     const { workspace, record } = await enabled();
     rmSync(join(workspace('a'), 'pillion.json'));
     const foreign = { apiVersion: 'reasonix.io/plugin/v2', ...manifest('a') };
     writeFiles(workspace('a'), { 'reasonix-plugin.json': foreign });
-    expect((await record('a')).trust?.growth).toEqual([
-      'Its format is now reasonix, and was pillion.',
-      "It now reads all of the host's variables.",
-    ]);
+    expect((await record('a')).trust?.growth).toEqual(['Its format is now reasonix, and was pillion.']);
   });
 
   it("to a user's folder outlasts asking for less and being disabled, and stores no value", async () => {

@@ -283,8 +283,9 @@ describe('config', () => {
 });
 
 it.each([
-  [undefined, ['CATALOG_KEPT', 'CATALOG_SECRET']],
-  [['CATALOG_KEPT'], ['CATALOG_KEPT']],
+  [undefined, ['CATALOG_KEPT']],
+  [['CATALOG_SECRET'], ['CATALOG_SECRET']],
+  ['all' as const, ['CATALOG_KEPT', 'CATALOG_SECRET']],
 ])('gives a foreign extension, under inheritEnv %j, the variables %j', async (inheritEnv, expected) => {
   const runtime = { command: process.execPath, args: ['-e', '0'] };
   const folder = writeFiles(scratch(), {

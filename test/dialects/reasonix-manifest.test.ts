@@ -168,9 +168,9 @@ describe('contributions', () => {
 });
 
 describe('the command line', () => {
-  it("expands the root only at the command's start, and runs in the workspace with the whole environment", () => {
+  it("expands the root only at the command's start, and runs in the workspace with the host's variables", () => {
     const root = '${REASONIX_PLUGIN_ROOT}';
-    const hostEnv = { TOKEN: 'host', MODE: 'host', REASONIX_PLUGIN_VERSION: 'outer' };
+    const hostEnv = { EDITOR: 'host', MODE: 'host', REASONIX_PLUGIN_VERSION: 'outer' };
     expect(
       launch({ command: `${root}/bin/${root}`, args: [root], env: { MODE: root } }, hostEnv),
     ).toMatchObject({
@@ -179,7 +179,7 @@ describe('the command line', () => {
       args: [root],
       cwd: '/work',
       env: {
-        TOKEN: 'host',
+        EDITOR: 'host',
         MODE: root,
         REASONIX_PLUGIN_ROOT: '/ext',
         REASONIX_PLUGIN_NAME: 'probe',

@@ -6,7 +6,7 @@ import { ManifestDocument } from '../../catalog/manifest-document.js';
 import { quote } from '../../catalog/manifest-error.js';
 import { PillionError } from '../../protocol/errors.js';
 import type { ManifestFormat } from '../../protocol/manifest-format.js';
-import { launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
+import { foreignEnvironment, launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
 import { readContributions } from './reasonix-manifest-contributions.js';
 import { reasonixManifest } from './reasonix-manifest-schema.js';
@@ -37,8 +37,7 @@ export const reasonixFormat: ManifestFormat = {
       runtime: runtime && {
         command: runtime.command,
         args: runtime.args ?? [],
-        env: runtime.env ?? {},
-        inheritEnv: 'all',
+        ...foreignEnvironment(runtime.env),
       },
       required: runtime?.required ?? false,
       subscriptions: declare(document, 'intercepts', runtime?.intercepts).map((point) => ({

@@ -42,6 +42,9 @@ const paths = z.optional(z.array(processText.check(z.trim(), notBlank)));
 /** A flaw in what package.json only fills in is no reason to refuse a plugin. */
 const fallback = z.catch(z.optional(label), undefined);
 
+const variables = z.catch(z.optional(z.array(z.string().check(z.regex(/^\w+$/)))), undefined);
+const variablesById = z.catch(z.optional(z.record(z.string(), variables)), undefined);
+
 // Both are open: OpenClaw ignores other keys, and its later releases have added many.
 const pluginManifest = z.looseObject({
   id: extensionName,
@@ -58,6 +61,15 @@ const pluginManifest = z.looseObject({
   skills: paths,
   // OpenClaw does not check these, so a faulty one costs only itself.
   uiHints: z.optional(z.catch(z.record(z.string(), z.catch(z.object(uiHintFields), {})), {})),
+  /** By provider: the host's variables that it gets, secret or not. */
+  providerAuthEnvVars: variablesById,
+  /** The same by channel. */
+  channelEnvVars: variablesById,
+  /** Each of its `providers` may name more in `envVars`. */
+  setup: z.catch(
+    z.optional(z.object({ providers: z.optional(z.array(z.object({ envVars: variables }))) })),
+    undefined,
+  ),
 });
 const packageManifest = z.looseObject({
   name: fallback,
@@ -103,7 +115,8 @@ export const openclawFormat: ManifestFormat = {
         command: 'openclaw-adapter',
         args: pack?.entries.length ? pack.entries : [findIndex(document, folder)],
         env: {},
-        inheritEnv: 'all',
+        inheritEnv: variablesOf(manifest),
+        inheritsNonSecret: true,
       },
       required: false,
       subscriptions: [],
@@ -140,6 +153,19 @@ export const openclawFormat: ManifestFormat = {
     return { id, args, cwd: context.workspaceRoot, ...ownRuntime(env) };
   },
 };
+
+function variablesOf({
+  providerAuthEnvVars = {},
+  channelEnvVars = {},
+  setup,
+}: z.output<typeof pluginManifest>): string[] {
+  const lists = [
+    ...Object.values(providerAuthEnvVars),
+    ...Object.values(channelEnvVars),
+    ...(setup?.providers ?? []).map(({ envVars }) => envVars),
+  ];
+  return [...new Set(lists.flatMap((list) => list ?? []))];
+}
 
 function readPackage(text: ManifestText, id: string) {
   const document = new ManifestDocument({ ...parseJsonSource(text, 'id'), id });

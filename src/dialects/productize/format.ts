@@ -9,7 +9,7 @@ import type { Run } from './options.js';
 
 export const PROTOCOL_VERSION = '1';
 
-/** A process that runs in its own folder, with the host's variables. A catalog, which starts none, has no run. */
+/** A process that runs in its own folder. A catalog, which starts none, has no run. */
 export function productizeFormat(run?: Run): ManifestFormat {
   return {
     name: 'productize',

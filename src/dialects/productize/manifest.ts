@@ -11,6 +11,7 @@ import { parseVersion } from '../../catalog/versions.js';
 import { LONGEST_TIMER_MS } from '../../protocol/clock.js';
 import { isRecord } from '../../protocol/json.js';
 import type { ManifestText } from '../../protocol/manifest-format.js';
+import { foreignEnvironment } from '../native/launch-environment.js';
 import { hookCapability } from './capabilities.js';
 import { parseDuration } from './duration.js';
 import { productizeManifest, type ProductizeManifest, type ProviderEntry } from './manifest-schema.js';
@@ -83,8 +84,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     runtime: subprocess && {
       command: subprocess.command,
       args: subprocess.args ?? [],
-      env: subprocess.env ?? {},
-      inheritEnv: 'all',
+      ...foreignEnvironment(subprocess.env),
     },
     required: false,
     subscriptions: hooks.map(({ event, priority = DEFAULT_PRIORITY, required, timeout }, index) => ({
