@@ -64,7 +64,7 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
   const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
   // Ajv finds the root that `"$ref": "#"` means only if that has an id.
   const { validate, keywords } = compile(Compiler, { $id: 'schema', ...schema }, mayRunAway);
-  const notable = [...new Set(logged)].filter((line) => !line.includes('unknown keyword: "x-'));
+  const notable = [...new Set(logged)].filter((line) => !/unknown keyword: "(?:x-|sensitive")/.test(line));
   const warnings = notable.slice(0, PROBLEMS_READ).map((line) => {
     const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
     if (unknown === undefined) return line.replace(/^strict mode: /, '');

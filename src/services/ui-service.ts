@@ -56,7 +56,10 @@ export class ExtensionUi {
     const { incarnation } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
     if (!incarnation || signal.aborted) return undefined;
-    if (scope === UNKNOWN_SCOPE) return void sidecar.warn(forNobody(sidecar.id));
+    if (scope === UNKNOWN_SCOPE) {
+      sidecar.warn(forNobody(sidecar.id));
+      return undefined;
+    }
     const desk =
       this.#desks.get(incarnation) ??
       new Desk(sidecar, incarnation, { ...this.surroundings, board: this.board });

@@ -4,9 +4,10 @@ import { permissionsOf } from '../../src/catalog/consent.js';
 import { openclawFormat } from '../../src/dialects/openclaw/manifest.js';
 import { isSecretVariable } from '../../src/protocol/secret-variables.js';
 import { writeFiles } from '../catalog/helpers.js';
+import { terminal } from '../cli/pillion.js';
 import { productizeExtension } from '../productize/peer.js';
 import { productizeHooks } from '../../src/entries/productize.js';
-import { scratch, sdkExtension } from '../support/extensions.js';
+import { onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { rejection, testHost } from '../support/hosts.js';
 
 const variable = (line: string) => line.split(/=(.*)/s) as [string, string];
@@ -135,4 +136,26 @@ test('a failed start names what was withheld, and how to pass it', async () => {
     expect.arrayContaining(['AWS_SECRET_ACCESS_KEY', 'DATABASE_URL']),
   );
   expect(JSON.stringify(error)).not.toContain('cloud key');
+});
+
+test('so does one that runs out of time', async () => {
+  stubHostEnv();
+  const { path } = sdkExtension('x', '', { before: 'await new Promise(() => setInterval(() => {}, 1000));' });
+  const { host } = testHost([{ path, required: true }], { timeouts: { startMs: 50 } });
+  const error = await rejection(host.start());
+  expect(error).toMatchObject({ code: 'START_TIMEOUT', hint: expect.stringContaining('withheld from it') });
+});
+
+test('the command line passes a variable that --env names, and refuses one that is not set', async () => {
+  const { path } = sdkExtension(
+    'x',
+    `intercept: { 'input.receive': () => ({ decision: 'block', reason: 'has ' + process.env.ASKED_TOKEN?.length }) }`,
+    { runtime: onInput },
+  );
+  const call = (name: string) =>
+    terminal().start(['call', path, 'input.receive', '{"text":""}', '--env', name], { env: hostEnv }).ended;
+  expect((await call('ASKED_TOKEN')).stdout).toContain('has 9');
+  expect((await call('UNSET_TOKEN')).stderr).toContain(
+    '"UNSET_TOKEN" is not the name of a variable that is set',
+  );
 });

@@ -64,7 +64,7 @@ export class Inbound {
     const { works, link } = this.channel;
     const { id, message, ...amounts } = this.#decode('pillion/progress', params);
     const onProgress = works.get(id)?.call.onProgress;
-    onProgress?.(message === undefined ? amounts : { ...amounts, message: link.clean(message) });
+    onProgress?.(message === undefined ? amounts : { ...amounts, message: link.show(message) });
     return onProgress !== undefined;
   }
 
