@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { createHost } from '../../src/entries/index.js';
 import { FakeSidecars, SimulatedClock } from '../../src/entries/testing.js';
 
 // A command is a few letters. A guard looks for letters, and knows nothing of the runtime.
-const letter = fc.constantFrom(...'abcde');
+const letter = fc.constantFrom('a', 'b', 'c', 'd', 'e');
 const sometimes = <T>(arbitrary: fc.Arbitrary<T>, oneIn: number) =>
   fc.oneof({ arbitrary, weight: 1 }, { arbitrary: fc.constant(undefined), weight: oneIn - 1 });
 
@@ -61,6 +61,12 @@ function scriptOf(guard: Guard) {
   return { required, starts, runtime: { priority }, intercept: { [point]: handler } } as never;
 }
 
+// The simulated clock cannot tell that a module is being loaded, as the checker of schemas is at its first use.
+beforeAll(async () => {
+  await using host = createHost({ extensions: [], tools: { first: { run() {} } } });
+  await host.start();
+});
+
 const seen = { ran: 0, refused: 0, rewritten: 0, skipped: 0, afterReload: 0 };
 
 async function play(first: Guard[], forbidden: string, steps: object[]) {
@@ -99,7 +105,8 @@ async function play(first: Guard[], forbidden: string, steps: object[]) {
   const finish = async <T>(work: Promise<T>) => {
     const state = { isDone: false };
     void work.finally(() => (state.isDone = true));
-    for (await clock.advance(0); !state.isDone;) await clock.next();
+    await clock.advance(0);
+    while (!state.isDone) if (!(await clock.next()) && !state.isDone) throw new Error('it hangs');
     return work;
   };
   const edit = (n: number, guard: Guard) => {
@@ -156,7 +163,7 @@ async function play(first: Guard[], forbidden: string, steps: object[]) {
 
 test(
   'nothing runs, or is handed back, that a guard would refuse in its final form',
-  { timeout: 0 },
+  { timeout: process.env.PILLION_MODEL_RUNS ? 0 : 120_000 },
   async () => {
     const numRuns = Number(process.env.PILLION_MODEL_RUNS ?? 150);
     await fc.assert(
