@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
+  appendFileSync,
   chmodSync,
   existsSync,
   mkdirSync,
@@ -242,7 +243,8 @@ describe('other processes', () => {
     const outcomes = new Set<string | undefined>();
     for (let dieAt = 1, end = 'SIGKILL'; end === 'SIGKILL'; dieAt++) {
       // This also shows that the next install clears up after the last one's death.
-      await install(writeFiles(write('old'), { round: String(dieAt) }));
+      const old = await install(writeFiles(write('old'), { round: String(dieAt) }));
+      appendFileSync(join(old.folder, 'notes.db'), '.');
       expect([inHome('staging'), inHome('installed').length]).toEqual([[], 1]);
       end = await run(write('new'), dieAt);
       const { version, state, folder } = await record('a');
@@ -251,6 +253,7 @@ describe('other processes', () => {
         version,
         [],
       ]);
+      expect([readFileSync(join(folder, 'notes.db'), 'utf8').length, inHome('kept')]).toEqual([dieAt, []]);
       outcomes.add(`${end} ${version}`);
     }
     expect([...outcomes]).toEqual(['SIGKILL old', 'SIGKILL new', '0 new']);

@@ -110,6 +110,14 @@ describe('what an extension has made in its folder', () => {
     },
   );
 
+  it('includes a file that was installed without an inventory, and rewritten', async () => {
+    const { home, folder, update } = await installed({ 'seed.json': '[]' });
+    rmSync(join(home, 'inventories'), { recursive: true });
+    writeFiles(folder, { 'seed.json': '[1]' });
+    utimesSync(join(folder, 'seed.json'), new Date(), new Date(Date.now() + 60_000));
+    expect(read(await update(), 'seed.json')).toEqual(['[1]']);
+  });
+
   it('includes all that the old process writes until it has stopped, also after a rollback', async () => {
     const { catalog, elsewhere, install, inHome } = testCatalog({}, scratch());
     const code = `import { writeFileSync } from 'node:fs';

@@ -9,7 +9,7 @@ import { hasCode } from '../../storage/storage-error.js';
 import { isCode } from '../code/files.js';
 import { digestOf } from '../digests.js';
 import { fileSetOf } from '../file-set.js';
-import { madeIn, type Inventory } from './inventory.js';
+import { madeIn, UNKNOWN, type Inventory } from './inventory.js';
 
 export interface Side {
   readonly copy: string;
@@ -58,7 +58,7 @@ export async function planCarry(from: Side, to: Side) {
     if (there.isDirectory()) return 'refuse';
     if (digest !== shippedNow.get(path)) return stats.mtimeMs > there.mtimeMs ? 'replace' : 'refuse';
     // A file that the author has left alone, or a database, is only what the extension starts with.
-    return digest === shippedBefore.get(path) || !sources.includes(path) ? 'take' : 'refuse';
+    return [digest, UNKNOWN].includes(shippedBefore.get(path)) || !sources.includes(path) ? 'take' : 'refuse';
   }
 
   const steps = new Map<string, Step>();

@@ -20,6 +20,9 @@ import type { Install } from '../ledger.js';
 const FORMAT_VERSION = 1;
 const OPEN_FILES = 16;
 
+/** For a digest: the file was installed, but its content from then is lost. */
+export const UNKNOWN = 'unknown';
+
 /** By path. These are lists, since a file may be called `__proto__`. */
 const stamps = z.array(z.tuple([z.string(), z.string()]));
 
@@ -114,7 +117,13 @@ export async function inferInventory(
     const hasBirths = older.some(({ birthtimeMs }) => birthtimeMs <= installedAt + 1);
     const isOlder = ({ mtimeMs, birthtimeMs }: Stats) =>
       Math.max(mtimeMs, hasBirths ? birthtimeMs : 0) <= installedAt + 1;
-    return takeInventory(folder, install, extension, (_, stats) => isOlder(stats));
+    const inventory = await takeInventory(folder, install, extension, (_, stats) => isOlder(stats));
+    const rewritten = [...tree].filter(
+      ([, stats]) =>
+        !isOlder(stats) && stats.isFile() && stats.birthtimeMs > 0 && stats.birthtimeMs <= installedAt,
+    );
+    for (const [path] of rewritten) inventory.files.push([path, UNKNOWN, '']);
+    return inventory;
   }
   // The home was copied, and its times are lost.
   const now = extension && (await new Fingerprinter().files(extension).catch(() => undefined));
