@@ -118,6 +118,23 @@ describe('what an extension has made in its folder', () => {
     expect(read(await update(), 'seed.json')).toEqual(['[1]']);
   });
 
+  it('is whole when the successor of a stop-first extension starts', async () => {
+    const { catalog, elsewhere, install } = testCatalog({}, scratch());
+    const code = `import { existsSync, writeFileSync } from 'node:fs';
+      import { serve } from 'pillion/sdk';
+      const text = String(existsSync('saved.json'));
+      serve({ name: 'a', version: '1', shutdown: () => writeFileSync('saved.json', ''),
+        intercept: { 'input.receive': () => ({ decision: 'replace', replacement: { text } }) } });`;
+    const runtime = { ...onInput, required: true, stopFirst: true };
+    const source = writeFiles(elsewhere('a'), { 'pillion.json': manifest('a', runtime), 'index.mjs': code });
+    await install(source);
+    const { host } = testHost([], { catalog });
+    await host.start();
+    await install(writeFiles(source, { 'index.mjs': `${code} // 2` }));
+    await host.reload();
+    expect((await host.intercept('input.receive', { text: '' })).payload.text).toBe('true');
+  });
+
   it('includes all that the old process writes until it has stopped, also after a rollback', async () => {
     const { catalog, elsewhere, install, inHome } = testCatalog({}, scratch());
     const code = `import { writeFileSync } from 'node:fs';
