@@ -68,6 +68,21 @@ test('captured payloads show each replacement, redacted, as they were at the tim
   expect(JSON.stringify([events, without.trace()])).not.toContain('say ');
 });
 
+test('a captured payload loses a value that a manifest marks, also one that came with a reload', async () => {
+  const top = { uiHints: { door: { sensitive: true } } };
+  const { path } = sdkExtension('x', appends('!'), { runtime: onInput, top });
+  const { host } = await startedHost([{ path, config: { door: 'first word' } }]);
+  const recording = recorded(host, { payloads: true });
+  await host.intercept('input.receive', { text: 'first word' });
+  await host.reload({ extensions: [{ path, config: { door: 'second word' } }] });
+  await host.intercept('input.receive', { text: 'second word, DB_PASS=x1' });
+
+  const captured = ofType(recording.trace().records, 'host').flatMap(
+    ({ payloads }) => payloads?.before ?? [],
+  );
+  expect(captured).toEqual([{ text: '[redacted]' }, { text: '[redacted], DB_PASS=[redacted]' }]);
+});
+
 test('a secret from its config is redacted in what an extension logs and shows', async () => {
   const members = `intercept: { 'input.receive': async (_, { ui, log }) => {
     log.info('using correct horse');
