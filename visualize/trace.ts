@@ -24,7 +24,7 @@ const anyRecord = z.looseObject({ type: z.string(), seq: z.number(), at: z.numbe
 
 /** Never throws: it returns what can be read, and says what cannot. */
 export function parseTrace(text: string): Trace {
-  const [first = '', ...lines] = text.replace(/^\uFEFF/, '').split('\n');
+  const [first = '', ...lines] = text.replace(/^\uFEFF/, '').split(/\r\n?|\n/);
   const head = parseJson(first);
   if (!z.safeParse(headerSchema, head).success) return { records: [], problems: [whyNoTrace(text, first)] };
 

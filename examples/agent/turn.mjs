@@ -1,3 +1,5 @@
+import { parseJson } from 'pillion';
+
 const MAX_REQUESTS = 8;
 const SYSTEM_PROMPT = 'You are a brief and helpful assistant. You can read and write files.';
 
@@ -82,7 +84,9 @@ export class Turn {
   async #runTool({ id: callId, name, arguments: input }) {
     const { pin, signal } = this;
     try {
-      const { content } = await pin.invoke('tools', name, JSON.parse(input || '{}'), { callId, signal });
+      // JSON.parse would round a long id, and the tool would act on another.
+      const args = parseJson(input || '{}', 'arguments');
+      const { content } = await pin.invoke('tools', name, args, { callId, signal });
       return content.map(({ text = '' }) => text).join('\n');
     } catch (error) {
       if (error.code === 'ABORTED' || error.code === 'HOST_STOPPED') throw error;

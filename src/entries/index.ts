@@ -54,6 +54,7 @@ export type { BusEvent } from '../protocol/bus-event.js';
 export type { Clock } from '../protocol/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
 export type { LaunchSpec } from '../protocol/manifest-format.js';
+export { parseJson } from '../protocol/json.js';
 export { plainText } from '../protocol/plain-text.js';
 export { visibleText } from '../protocol/visible-text.js';
 export type {

@@ -13,8 +13,8 @@ export function toJson(value: unknown, root: string): string {
   return JSON.stringify(value) ?? 'null';
 }
 
-/** `JSON.parse` that throws a `TypeError` for a number that a double would change. */
-export function parseJson(text: string, root: string): unknown {
+/** `JSON.parse` that throws a `TypeError` for a number that a double would change, naming its field under `root`. */
+export function parseJson(text: string, root = ''): unknown {
   const value: unknown = JSON.parse(text);
   const inexact = quoteInexactNumbers(text, root);
   if (inexact) throw new TypeError(inexact.problem);

@@ -65,6 +65,7 @@ test('every public function refuses an option that it does not know, and suggest
     [(it) => openRun({ extensions: [], ...it }), 'runsFolder'],
     [createReviewBridge, 'builtIn'],
     [createReviewBridge, 'timeouts'],
+    [(it) => createReviewBridge({}).fetchReviews({ provider: 'a' }, it), 'signal'],
     [(it) => findWorkspaceRoot('.', it), 'compozyHome'],
     [(it) => startTestHost({ extensions: [], ...it }), 'hooks'],
     [(it) => startTestHost({ extensions: [{ name: 'a', ...it }] }), 'intercept'],

@@ -52,6 +52,13 @@ test('a task file that is ambiguous gets a message that names the cause', async 
   expect(await get()).toMatchObject(refusal(`task_01.md or ${DEMO}/task_1.md`));
 });
 
+test('an empty index is begun like a missing one', async () => {
+  const { call, write, read } = await driven();
+  write(`${DEMO}/_tasks.md`, '');
+  await call('host.tasks.create', aTask('One', { update_index: true }));
+  expect(read(`${DEMO}/_tasks.md`)).toContain('| 01 | One |');
+});
+
 test('what is added to a file keeps its name, its mark and its line ends', async () => {
   const { call, write, read } = await driven();
   write(`${DEMO}/memory/memory.md`, '\uFEFFone\r\ntwo\r\n\r\n');

@@ -53,6 +53,7 @@ const fields = z.object({
 /** Throws an error that names the file and what is wrong with it. */
 export function parseTask(place: Pick<Task, 'workflow' | 'number' | 'path'>, text: string): Task {
   const fault = (what: string) => new Error(`${place.path}: ${what}`);
+  if (text.trim() === '') throw fault('it is empty');
   const parts = splitFrontMatter(text);
   if (!parts)
     throw fault(

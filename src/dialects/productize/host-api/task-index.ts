@@ -10,7 +10,7 @@ const GRAPH_VERSION = 'compozy.tasks/v2';
 
 /** The index with this task in it. `index` is undefined when there is none yet. Throws if it has no place for one. */
 export function addToIndex(index: string | undefined, number: number, task: NewTask): string {
-  const text = index ?? emptyIndex(task.workflow);
+  const text = index?.trim() ? index : emptyIndex(task.workflow);
   const parts = splitFrontMatter(text);
   const newline = lineEndOf(text) ?? '\n';
   if (parts?.front.get('schema_version') !== GRAPH_VERSION) return addRow(text, newline, number, task);

@@ -6,6 +6,7 @@ import type { ReviewComment } from '../../../contract/kinds/review-providers.js'
 import type { CallOptions, Host } from '../../../host/api.js';
 import type { createHost } from '../../../host/create-host.js';
 import type { HostOptions } from '../../../host/options.js';
+import { checkOptionNames } from '../../../protocol/option-names.js';
 import { manifestFormats } from '../../formats.js';
 import { productizeHooks } from '../hooks.js';
 import { REVIEW_KIND } from '../manifest.js';
@@ -44,6 +45,8 @@ export interface ReviewBridgeOptions extends Partial<Omit<HostOptions, 'hooks'>>
   /** The application's own, by name. An alias may stand for one. */
   readonly builtIn?: Readonly<Record<string, ReviewProvider>>;
 }
+
+const CALL_OPTIONS = ['signal', 'scope', 'meta'] as const;
 
 export function reviewBridge(create: typeof createHost, options: ReviewBridgeOptions): ReviewBridge {
   const { host: given, builtIn = {}, catalog, extensions = [], ...hostOptions } = options;
@@ -121,10 +124,12 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
   const close = () => (closing ??= Promise.all([...own.values()].map((host) => host.stop())).then(() => {}));
   return {
     async fetchReviews(request, callOptions) {
+      checkOptionNames('fetchReviews', callOptions, CALL_OPTIONS);
       const { name, provider } = await providerFor(request.provider);
       return provider.fetchReviews({ ...request, provider: name }, callOptions);
     },
     async resolveIssues(request, callOptions) {
+      checkOptionNames('resolveIssues', callOptions, CALL_OPTIONS);
       const { name, provider } = await providerFor(request.provider);
       return provider.resolveIssues({ ...request, provider: name }, callOptions);
     },
