@@ -4,6 +4,7 @@ import { within, type FullClock } from '../protocol/clock.js';
 import type { Link, Session } from '../protocol/dialect.js';
 import { PillionError, toPillionError } from '../protocol/errors.js';
 import type { LaunchSpec } from '../protocol/manifest-format.js';
+import { shortenStart } from '../protocol/shorten.js';
 import type { ProcessExit, SidecarProcess } from './launcher.js';
 import { Output } from './output.js';
 import { ServedScopes } from './served-scopes.js';
@@ -98,7 +99,7 @@ export class Incarnation {
     const error = this.hasStarted ? given : namingWithheld(given, this.spec.env, stderr);
     if (stderr === '' || error.details?.stderr !== undefined) return error;
     const gist = stderr.replace(NODE_NOISE, '');
-    const shown = gist.length > TAIL_IN_MESSAGE ? `…${gist.slice(-TAIL_IN_MESSAGE)}` : gist;
+    const shown = shortenStart(gist, TAIL_IN_MESSAGE);
     return new PillionError(error.code, {
       ...error.toJSON(),
       message: `${error.message}\nIts stderr ends with:\n${shown}`,

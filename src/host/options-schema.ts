@@ -4,8 +4,8 @@ import { linkToHost, type Linkable } from '../catalog/host-link.js';
 import { dialectOptionSchemas } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
-import { isRecord, isSerializable } from '../protocol/json.js';
-import { callable, options, text } from '../protocol/options.js';
+import { isRecord } from '../protocol/json.js';
+import { callable, json, options, text } from '../protocol/options.js';
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
 const positiveMs = ms.check(z.minimum(1));
@@ -27,7 +27,7 @@ const entry = options({
   path: text,
   required: z.boolean(),
   priority: z.int(),
-  config: z.custom(isSerializable, 'must be JSON'),
+  config: json,
   env: z.record(text, z.string()),
   restart,
   source: text,
@@ -197,7 +197,7 @@ export const reloadOptionsSchema = options({
 
 const callOptions = {
   scope: z.string(),
-  meta: z.custom(isSerializable, 'must be JSON'),
+  meta: json,
   signal: z.custom(
     (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean',
     'expected an AbortSignal',

@@ -31,10 +31,10 @@ const ours = new WeakSet<Command>();
 export function mountCliCommands(
   host: HostWith<'cliCommands'>,
   program: Command,
-  given: CliMountOptions = {},
+  mountOptions: CliMountOptions = {},
 ): CliMount {
-  checkOptionNames('mountCliCommands', given, ['onExit', ...mountCallOptions]);
-  const { onExit = setExitCode, ...options } = given;
+  checkOptionNames('mountCliCommands', mountOptions, ['onExit', ...mountCallOptions]);
+  const { onExit = setExitCode, ...options } = mountOptions;
   const listed = host.list('cliCommands');
   const own = program.commands.filter((command) => !ours.has(command));
   // Commander has no way to remove a command.

@@ -1,4 +1,4 @@
-import { formatPath } from './field-path.js';
+import { fieldOf } from './field-path.js';
 import { endOfString } from './nesting.js';
 import { shorten } from './shorten.js';
 
@@ -69,10 +69,6 @@ export function isSchemaBound(path: readonly PropertyKey[], written: string): bo
     path.some((key) => /^(?:\w+Schema|parameters)$/.test(String(key))) &&
     Number.isFinite(Number(written))
   );
-}
-
-function fieldOf(path: readonly PropertyKey[]): string {
-  return path.length === 0 ? '' : `${shorten(formatPath(path), SHOWN_LENGTH)}: `;
 }
 
 function significantDigits(number: string): string {

@@ -1,5 +1,6 @@
 // JSON.stringify and JSON.parse change what they cannot carry, in silence. These refuse it, naming the field.
-import { formatPath } from './field-path.js';
+import { messageOf } from './errors.js';
+import { fieldOf } from './field-path.js';
 import { quoteInexactNumbers } from './json-numbers.js';
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -8,9 +9,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** `JSON.stringify` that throws a `TypeError` for what `jsonProblem` finds. `undefined` itself is `null`. */
 export function toJson(value: unknown, root: string): string {
-  const problem = jsonProblem(value, root);
-  if (problem !== undefined) throw new TypeError(problem);
-  return JSON.stringify(value) ?? 'null';
+  return JSON.stringify(checked(value, root ? [root] : [], [])) ?? 'null';
 }
 
 /** `JSON.parse` that throws a `TypeError` for a number that a double would change, naming its field under `root`. */
@@ -27,63 +26,68 @@ export function jsonCopy<T>(value: T, root = 'value'): T {
   return JSON.parse(toJson(value, root)) as T;
 }
 
-export function isSerializable(value: unknown): boolean {
-  return value !== undefined && jsonProblem(value, '') === undefined;
-}
-
 /**
  * Names the first field under `root` that JSON would lose or change. `undefined` stands for
  * an absent value, and an object with `toJSON`, such as a date, for what that returns.
  */
 export function jsonProblem(value: unknown, root: string): string | undefined {
-  const found = findUnfit(value, []);
-  if (!found) return undefined;
-  const field = formatPath(root ? [root, ...found.path] : found.path);
-  return `${field && `${field}: `}JSON cannot carry ${found.what}`;
-}
-
-interface Unfit {
-  readonly path: PropertyKey[];
-  readonly what: string;
-}
-
-const unfit = (what: string): Unfit => ({ path: [], what });
-
-function findUnfit(given: unknown, ancestors: object[]): Unfit | undefined {
-  if (typeof given === 'string') return undefined;
-  const value = hasToJson(given) ? given.toJSON() : given;
-  switch (typeof value) {
-    case 'number':
-      return Number.isFinite(value) ? undefined : unfit(`${value}; use null or a string`);
-    case 'bigint':
-      return unfit('a BigInt; use a string');
-    case 'function':
-    case 'symbol':
-      return unfit(`a ${typeof value}; leave it out`);
-    case 'object':
-      if (value !== null) return findUnfitMember(value, ancestors);
-      return given instanceof Date ? unfit('an invalid Date; use null') : undefined;
-    default:
-      return undefined;
+  try {
+    checked(value, root ? [root] : [], []);
+    return undefined;
+  } catch (thrown) {
+    return messageOf(thrown);
   }
 }
 
-function findUnfitMember(value: object, ancestors: object[]): Unfit | undefined {
-  if (ancestors.includes(value)) return unfit('a circular reference');
+/** `given`, with what each `toJSON` in it has returned in its place, so that none runs twice. */
+function checked(given: unknown, path: PropertyKey[], ancestors: object[]): unknown {
+  if (typeof given === 'string') return given;
+  const value = hasToJson(given) ? given.toJSON() : given;
+  switch (typeof value) {
+    case 'number':
+      if (!Number.isFinite(value)) throw cannotCarry(path, `${value}; use null or a string`);
+      return value;
+    case 'bigint':
+      throw cannotCarry(path, 'a BigInt; use a string');
+    case 'function':
+    case 'symbol':
+      throw cannotCarry(path, `a ${typeof value}; leave it out`);
+    case 'object':
+      if (value !== null) return checkedMembers(value, path, ancestors);
+      if (given instanceof Date) throw cannotCarry(path, 'an invalid Date; use null');
+      return value;
+    default:
+      return value;
+  }
+}
+
+function checkedMembers(value: object, path: PropertyKey[], ancestors: object[]): object {
+  if (ancestors.includes(value)) throw cannotCarry(path, 'a circular reference');
   const isList = Array.isArray(value);
   if (!isList && Object.getPrototypeOf(value) !== Object.prototype) {
     // A Map, a Set, an Error, a Promise and their like keep their content where JSON does not look.
     const type = Object.prototype.toString.call(value).slice('[object '.length, -1);
     if (type !== 'Object' && type !== 'Module')
-      return unfit(`${/^[AEIO]/.test(type) ? 'an' : 'a'} ${type}; use a plain object, an array or a string`);
+      throw cannotCarry(
+        path,
+        `${/^[AEIO]/.test(type) ? 'an' : 'a'} ${type}; use a plain object, an array or a string`,
+      );
   }
+  let copy: object | undefined;
   ancestors.push(value);
   for (const key of isList ? value.keys() : Object.keys(value)) {
-    const found = findUnfit((value as Record<PropertyKey, unknown>)[key], ancestors);
-    if (found) return { ...found, path: [key, ...found.path] };
+    const member = (value as Record<PropertyKey, unknown>)[key];
+    path.push(key);
+    const its = checked(member, path, ancestors);
+    path.pop();
+    if (its !== member) Reflect.set((copy ??= isList ? [...value] : { ...value }), key, its);
   }
   ancestors.pop();
-  return undefined;
+  return copy ?? value;
+}
+
+function cannotCarry(path: readonly PropertyKey[], what: string): TypeError {
+  return new TypeError(`${fieldOf(path)}JSON cannot carry ${what}`);
 }
 
 function hasToJson(value: unknown): value is { toJSON(): unknown } {

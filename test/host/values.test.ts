@@ -71,7 +71,7 @@ test('neither the host nor the SDK sends a value that JSON would change', async 
     [() => host.publish('a', { at: [NaN] }), 'payload.at[0]: JSON cannot carry NaN'],
     [
       () => host.reload({ extensions: [{ path: extension.path, config: { max: Infinity } }] }),
-      'config: must be JSON',
+      'config: max: JSON cannot carry Infinity',
     ],
   ] as const)
     expect(await messageOf(call)).toContain(problem);
@@ -86,7 +86,8 @@ test('neither the host nor the SDK sends a value that JSON would change', async 
 
 test('the command line refuses input that would change, in a manifest too', async () => {
   const { start, run } = terminal();
-  const { path, write } = sdkExtension('quiet', '');
+  const quiet = sdkExtension('quiet', '');
+  const { path } = quiet;
   const { child, ended } = start(['call', path, 'input.receive', '-']);
   child.stdin.end('{"text":"café"}', 'latin1');
   const refusal = (code, text) => ({ code, stderr: expect.stringContaining(text) });
@@ -97,7 +98,7 @@ test('the command line refuses input that would change, in a manifest too', asyn
   expect(await run('call', path, 'input.receive', '{}', '--config', `{"chat":${BIG}}`)).toMatchObject(
     refusal(2, `chat: a double cannot carry ${BIG}`),
   );
-  write('pillion.json', `{"name":"quiet","version":"1.0.0","configSchema":{"default":${BIG}}}`);
+  quiet.write('pillion.json', `{"name":"quiet","version":"1.0.0","configSchema":{"default":${BIG}}}`);
   expect((await run('call', path, 'input.receive')).stderr).toMatch(
     `configSchema.default: This is not a number that can be kept`,
   );

@@ -43,7 +43,7 @@ export function registerContextEngine(definition: ContextEngine): Registration {
       if (!isRecord(prepared) || typeof prepared.rollback !== 'function') return prepared;
       preparations.set(input.childSessionKey, prepared as { rollback(): unknown });
       keepLatest(preparations, MOST_PREPARATIONS);
-      return prepared;
+      return { ...prepared, rollback: undefined };
     },
     async rollbackSubagentSpawn({ childSessionKey }) {
       const prepared = preparations.get(childSessionKey);
