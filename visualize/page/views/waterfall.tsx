@@ -40,7 +40,8 @@ export function Waterfall({ call: { event, payloads }, capturesPayloads }: Water
           return (
             <li class={`step ${toneOf(word)}`}>
               <span class="clipped" title={step.extension}>
-                {step.extension} {step.phase === 'slot' && <span class="faint">slot</span>}
+                {step.extension} {step.phase === 'slot' && <span class="faint">slot</span>}{' '}
+                {step.recheck && <span class="faint">again</span>}
               </span>
               <span class="meter">
                 <span
