@@ -44,7 +44,8 @@ export class Session {
       }
       this.messages = turn.messages;
       const save = await turn.hook('session.save', { sessionPath: this.path }, { mayRefuse: true });
-      if (save.ok) await writeFile(this.path, JSON.stringify({ format: FORMAT, messages: this.messages }));
+      const transcript = JSON.stringify({ format: FORMAT, messages: this.messages });
+      if (save.ok) await writeFile(this.path, transcript, { mode: 0o600 });
       return { answer, generation: pin.generation };
     } finally {
       toolHooks.unsubscribe();

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { checkOptionNames } from '../protocol/option-names.js';
 
 /** What an extension may answer besides `continue`, which every point takes. */
 export type Decision = 'replace' | 'block' | 'allow' | 'deny';
@@ -63,6 +64,24 @@ export interface HookPoint<
   verdict?(payload: StandardSchemaV1.InferOutput<Schema>): boolean;
 }
 
+export const hookPointFields = [
+  'payload',
+  'replacement',
+  'chain',
+  'slot',
+  'slotOf',
+  'guard',
+  'veto',
+  'follows',
+  'observers',
+  'decisions',
+  'timeoutMs',
+  'readOnly',
+  'fold',
+  'invariant',
+  'verdict',
+] as const;
+
 /** A host's hook points, by name. */
 export type HookPoints = Readonly<Record<string, HookPoint>>;
 
@@ -93,6 +112,7 @@ export function defineHookPoint<
   Schema extends StandardSchemaV1,
   const Taken extends Decision = 'replace' | 'block',
 >(options: HookPointOptions<Schema, Taken>): HookPoint<Schema, NoInfer<Taken>> {
+  checkOptionNames('defineHookPoint', options as Partial<HookPoint>, hookPointFields);
   return {
     ...options,
     chain: options.chain ?? true,

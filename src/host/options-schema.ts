@@ -3,6 +3,7 @@ import { APPLICATION_NAME } from '../catalog/home.js';
 import { linkToHost, type Linkable } from '../catalog/host-link.js';
 import { dialectOptionSchemas } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../protocol/clock.js';
+import { hookPointFields } from '../contract/hook-point.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
 import { isRecord } from '../protocol/json.js';
 import { callable, json, options, text } from '../protocol/options.js';
@@ -40,14 +41,20 @@ const extensions = z.array(
   ),
 );
 
-const hookPoint = z.looseObject({
-  payload: schema,
-  decisions: z.array(
-    z.enum(['replace', 'block', 'allow', 'deny']),
-    'is missing: declare the point with defineHookPoint',
-  ),
-  timeoutMs: positiveMs,
-});
+const hookPoint = options(
+  {
+    ...Object.fromEntries([...hookPointFields, 'tool'].map((field) => [field, z.unknown()])),
+    guard: z.boolean(),
+  },
+  {
+    payload: schema,
+    decisions: z.array(
+      z.enum(['replace', 'block', 'allow', 'deny']),
+      'is missing: declare the point with defineHookPoint',
+    ),
+    timeoutMs: positiveMs,
+  },
+);
 
 /** So that a new field of a kind does not compile until it has a check. */
 type Checks<T, Apart extends keyof T = never> = Record<Exclude<keyof T, Apart>, z.core.$ZodType>;

@@ -25,6 +25,7 @@ test('every public function refuses an option that it does not know, and suggest
   const calls = [
     [(it) => pillion.createHost({ extensions: [], ...it }), 'timeouts'],
     [(it) => host.reload(it), 'force'],
+    [(it) => contract.defineHookPoint({ payload: any, ...it }), 'guard'],
     [(it) => host.pin(it), 'scope'],
     [(it) => host.subscribe('*', () => {}, it), 'scope'],
     [(it) => host.ui.invoke('a', it), 'args'],

@@ -53,7 +53,8 @@ export function defineToolPoint<
   },
 ): HookPoint<Schema, NoInfer<Taken>> {
   checkOptionNames('defineToolPoint: tool', options.tool, ['stage', 'payload', 'apply']);
-  return defineHookPoint(options);
+  const { tool, ...point } = options;
+  return Object.assign(defineHookPoint(point), { tool });
 }
 
 type Named = { name: string; arguments: string };
