@@ -1,4 +1,4 @@
-import { realpath, rm } from 'node:fs/promises';
+import { realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { hasCode } from './storage-error.js';
 
@@ -22,3 +22,9 @@ export function ignoreIfGone(thrown: unknown): undefined {
 
 export const removeTree = (path: string) =>
   rm(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });
+
+/** Tells a folder through a rename. An inode's number alone does not do, since the next folder may get it. */
+export async function inodeOf(folder: string): Promise<string | undefined> {
+  const stats = await stat(folder, { bigint: true }).catch(() => undefined);
+  return stats?.birthtimeNs ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
+}

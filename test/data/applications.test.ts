@@ -55,6 +55,15 @@ test.each([
   expect(await run('a/main.js', 'a/notes')).toBe(null);
 });
 
+test('a package keeps its data when it is moved and edited at once', async () => {
+  const { at, write, run, toAnotherDisk } = setUp();
+  write('app-1', { 'package.json': { name: 'app' } });
+  await run('app-1/main.js', 'app-1/notes', 'A');
+  toAnotherDisk('app-1', 'app-2');
+  writeFiles(at('app-2'), { 'main.js': '// 2' });
+  expect(await run('app-2/main.js', 'app-2/notes')).toBe('A');
+});
+
 test('a new twin does not pass for an application that was renamed', async () => {
   const { at, write, run } = setUp();
   write('a');

@@ -91,6 +91,21 @@ test('a fresh clone keeps its data, and a clone of another repository in its pla
   await kept(from('https://example.com/mine.git'), { home }, 'token');
   expect(await kept(from('https://example.com/theirs.git'), { home })).toBe(null);
   expect(await kept(from('git@example.com:mine'), { home })).toBe('token');
+
+  const moved = join(scratch(), 'moved/notes');
+  cpSync(clone, join(moved, '..'), { recursive: true });
+  rmSync(clone, { recursive: true });
+  expect(await kept([{ path: moved, source: moved }], { home })).toBe('token');
+});
+
+test('a listed folder may change, but another package gets none of its data', async () => {
+  const [home, root] = [scratch(), scratch()];
+  const listed = (folder: string, name: string) => [
+    writeFiles(keeper(join(root, folder)), { 'package.json': { name } }),
+  ];
+  await kept(listed('1.0', '@mine/notes'), { home }, 'token');
+  expect(await kept(listed('theirs', '@theirs/notes'), { home })).toBe(null);
+  expect(await kept(listed('2.0', '@mine/notes'), { home })).toBe('token');
 });
 
 test('a folder in the home keeps its data when the home is restored elsewhere', async () => {

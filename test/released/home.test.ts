@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
@@ -39,6 +39,10 @@ test('a home of the first release opens whole', async () => {
   expect(await valueOf(host, 'installed')).toBe('installed 1');
   expect(readFileSync(join(workspaceRoot, 'plan.txt'), 'utf8')).toBe('first\n');
   expect(existsSync(join(workspaceRoot, 'new.txt'))).toBe(false);
+
+  const journal = join(home, 'checkpoints', readdirSync(join(home, 'checkpoints'))[0]!, 'journal.jsonl');
+  // What was added has fields which that release would misread.
+  expect(readFileSync(journal, 'utf8')).toMatch(/^{"formatVersion":2,/);
 
   await host.stop();
   expect(events.filter(({ type }) => type === 'warning')).toEqual([]);

@@ -57,6 +57,20 @@ test("a workspace's copy that is enabled later gets none of it, and a purge dele
   expect(readdirSync(join(home, 'state')).filter((name) => /^installed.*json$/.test(name))).toEqual([]);
 });
 
+test('state whose source was never recorded is named, with the way to hand it over', async () => {
+  const { root, home, catalog, ask } = setUp();
+  const ledger = JSON.parse(readFileSync(join(home, 'catalog.json'), 'utf8'));
+  // As the release's uninstall leaves it.
+  writeFiles(home, { 'catalog.json': { ...ledger, installs: [], choices: {} } });
+  await (await catalog.prepareInstall(join(root, 'sources/installed'))).commit();
+  const { host, seen } = await startedHost([], { catalog, home: undefined });
+  expect(await valueOf(host, 'installed')).toBe('nothing');
+  const { error } = await seen('warning');
+  await host.stop();
+  for (const { from, to } of error.details!.copies as never[]) cpSync(from, to);
+  expect(await ask('installed')).toBe('installed 2');
+});
+
 test.each(['listed', 'plugin'])(
   'applications that shared "%s" each go on from what it stored',
   async (id) => {

@@ -1,10 +1,12 @@
 import {
   appendFileSync,
   chmodSync,
+  cpSync,
   existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   symlinkSync,
   truncateSync,
@@ -15,8 +17,8 @@ import {
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { onInput, sdkExtension } from '../support/extensions.js';
-import { rejection } from '../support/hosts.js';
+import { onInput, scratch, sdkExtension } from '../support/extensions.js';
+import { rejection, testHost } from '../support/hosts.js';
 import { codeOf, meddleOnce, place, treeOf } from './places.js';
 
 function storage({ home }) {
@@ -27,6 +29,22 @@ function storage({ home }) {
 }
 
 describe('a rewind', () => {
+  test('follows a workspace that is renamed, and not a copy of it', async () => {
+    const [home, root] = [scratch(), join(scratch(), 'project')];
+    mkdirSync(root);
+    const first = testHost([], { home, workspaceRoot: root }).host;
+    const checkpoint = await first.workspace.checkpoint();
+    await first.workspace.write('new', 'x');
+    await first.stop();
+    cpSync(root, `${root}-copy`, { recursive: true });
+    renameSync(root, `${root}-renamed`);
+
+    const at = (workspaceRoot: string) => testHost([], { home, workspaceRoot }).host.workspace;
+    expect(await at(`${root}-copy`).checkpoints()).toEqual([]);
+    await at(`${root}-renamed`).rewind(checkpoint);
+    expect(readdirSync(`${root}-renamed`)).toEqual([]);
+  });
+
   test('restores what was changed, removed and created, after a restart; and can itself be undone', async () => {
     const here = place({ text: 'one', tool: '#!', binary: Uint8Array.of(0, 255, 10), 'kept/gone': 'x' });
     chmodSync(join(here.root, 'tool'), 0o750);
@@ -390,9 +408,9 @@ describe('damaged data', () => {
 
   test('is not assumed of a newer format, which is left alone', async () => {
     const { workspace, journal } = await changed();
-    writeFileSync(journal, '{"formatVersion":2}');
-    expect((await rejection(workspace.checkpoint())).message).toContain('format version 2');
+    writeFileSync(journal, '{"formatVersion":3}');
+    expect((await rejection(workspace.checkpoint())).message).toContain('format version 3');
     await workspace.write('a', 'goes on');
-    expect(readFileSync(journal, 'utf8')).toBe('{"formatVersion":2}');
+    expect(readFileSync(journal, 'utf8')).toBe('{"formatVersion":3}');
   });
 });

@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import * as z from 'zod/mini';
+import { inodeOf } from '../../storage/paths.js';
 import { parseJson } from '../../storage/versioned-file.js';
 
 const text = z.optional(z.string());
@@ -49,12 +50,6 @@ export async function findApplication(cwd: string): Promise<Application> {
   };
 }
 
-/** Outlasts a rename. An inode's number alone does not do, since the next folder may get it. */
-export async function inodeOf(folder: string): Promise<string | undefined> {
-  const stats = await stat(folder, { bigint: true }).catch(() => undefined);
-  return stats?.birthtimeNs ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
-}
-
 export function isSameFolder(known: Application, now: Application): boolean {
   if (known.inode === undefined || known.inode !== now.inode) return false;
   return known.name === now.name || !(known.isDependency || now.isDependency);
@@ -73,7 +68,10 @@ export async function hasMoved(known: Application, seenAt: number, now: Applicat
   const { script } = known;
   if (!script || existsSync(join(known.folder, script.path))) return false;
   const here = (await scriptIn(now.folder, script.path)) ?? now.script;
-  if (here?.digest !== script.digest) return false;
+  // A dependency's name does not tell the projects that use it apart.
+  const isSamePackage =
+    !!known.name && known.name === now.name && !known.isDependency && !existsSync(known.folder);
+  if (!here || !(isSamePackage || here.digest === script.digest)) return false;
   // A move may keep a file's other times.
   const { ctimeMs, birthtimeMs } = await stat(join(now.folder, here.path));
   return Math.max(ctimeMs, birthtimeMs) >= seenAt && !(await isRenamed(known));
@@ -98,12 +96,15 @@ function resolveScript(startedAs: string): string | undefined {
 async function packageOf(file: string): Promise<{ folder: string; name?: string } | undefined> {
   let nameless: { folder: string } | undefined;
   for (let folder = dirname(file); ![homedir(), dirname(folder)].includes(folder); folder = dirname(folder)) {
-    const fields = await readFile(join(folder, 'package.json')).then(parseJson).catch(nothing);
+    const fields = await packageFields(folder);
     if (typeof fields?.['name'] === 'string') return { folder, name: fields['name'] };
     if (fields && !SCRIPT_FOLDERS.has(basename(folder))) nameless ??= { folder };
   }
   return nameless;
 }
+
+export const packageFields = (folder: string) =>
+  readFile(join(folder, 'package.json')).then(parseJson).catch(nothing);
 
 function aboveScripts(folder: string): string {
   return SCRIPT_FOLDERS.has(basename(folder)) ? aboveScripts(dirname(folder)) : folder;

@@ -10,7 +10,15 @@ import { findApplication, type Application } from './application.js';
 import { claimantOf, findOwner, ownersIn, updated, type Claimant } from './match.js';
 import { isStored, ownersFile, pathsOf, unavailable, type Owner, type Owners } from './owners-file.js';
 import { APPLICATION, sourcesIn } from './source.js';
-import { AS_FOUND, copyStored, couldHaveWritten, existedAt, firstRecord } from './unowned.js';
+import {
+  AS_FOUND,
+  copyStored,
+  couldHaveWritten,
+  existedAt,
+  firstRecord,
+  isInDoubt,
+  notHandedOver,
+} from './unowned.js';
 
 interface Planned {
   readonly extension: ExtensionDescriptor;
@@ -24,6 +32,8 @@ interface Decision {
   readonly next?: Owners;
   /** To be made before `next` is written. */
   readonly copy?: readonly [from: DataKey, to: DataKey];
+  /** What it does not get, though it may have written it. */
+  readonly withheld?: DataKey;
 }
 
 /** Gives each extension of one host the state and data that belong to its source and its application. */
@@ -108,7 +118,9 @@ export class DataClaims {
       if (decision.copy ? !isReadOnly || decision.key.tag !== undefined : !isReadOnly && !isFull)
         throw thrown;
     }
-    return decision.key;
+    const { key, withheld } = decision;
+    if (withheld && isStored(this.home, withheld)) this.report(notHandedOver(this.home, withheld, key));
+    return key;
   }
 
   async #decide(extension: string, known: Owners | undefined, claimant: Claimant): Promise<Decision> {
@@ -128,16 +140,20 @@ export class DataClaims {
     }
 
     const isHeir = found && couldHaveWritten(found, claimant, sourcesIn(await ledger(), extension));
-    const isFirst = owners.every(({ tag }) => tag !== undefined) && (!found || isHeir);
+    const isUnclaimed = owners.every(({ tag }) => tag !== undefined);
+    const isFirst = isUnclaimed && (!found || isHeir);
     const tag = isFirst ? undefined : newTag(owners, claimant);
     const decision = saving({ tag, source: claimant.source, folders: [], changedAt: 0 }, owners);
-    if (!isHeir) return decision;
-
     const asFound = { extension, tag: AS_FOUND };
+    if (!isHeir)
+      return found && isInDoubt(found)
+        ? { ...decision, withheld: isUnclaimed ? { extension } : asFound }
+        : decision;
+
     if (!isFirst)
       return (await existedAt(found.at, claimant))
         ? { ...decision, copy: [asFound, decision.key] }
-        : decision;
+        : { ...decision, withheld: asFound };
     const mayHaveOthers = this.#isDefaultHome || found.sources.some((it) => it !== claimant.source);
     return mayHaveOthers ? { ...decision, copy: [decision.key, asFound] } : decision;
   }

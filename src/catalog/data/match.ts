@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { basename, isAbsolute, relative } from 'node:path';
-import { isWithin, realPathOf } from '../../storage/paths.js';
-import { hasMoved, inodeOf, isInSamePlace, isSameFolder, type Application } from './application.js';
+import { basename, isAbsolute, join, relative } from 'node:path';
+import { inodeOf, isWithin, realPathOf } from '../../storage/paths.js';
+import { hasMoved, isInSamePlace, isSameFolder, packageFields, type Application } from './application.js';
 import type { Folder, Owner } from './owners-file.js';
 import { APPLICATION, repositoryAround } from './source.js';
 
@@ -33,9 +33,19 @@ export async function claimantOf(
     inApplication: from(application?.folder),
     inHome: from(await realPathOf(home)),
     // An installed copy stays what it is, whatever comes to lie where it was copied from.
-    repository: source === runsFrom ? await repositoryAround(path) : undefined,
+    ...((source === runsFrom || source === APPLICATION) && (await originOf(path, source))),
   };
   return { source, application, folder };
+}
+
+async function originOf(path: string, source: string): Promise<Pick<Folder, 'repository' | 'package'>> {
+  const name = (await packageFields(path))?.['name'];
+  // The clone around a listed folder is the application's own.
+  const isFromClone = source !== APPLICATION || existsSync(join(path, '.git'));
+  return {
+    repository: isFromClone ? await repositoryAround(path) : undefined,
+    package: typeof name === 'string' ? name : undefined,
+  };
 }
 
 /** @param listed The owner of what this host has listed under the id so far. */
@@ -69,7 +79,8 @@ export async function* ownersIn(
 
 export function ofSource(owners: readonly Owner[], { source, folder }: Claimant): Owner | undefined {
   if (!folder) return owners.find((it) => it.source === source);
-  return SIGNS.map((sign) => owners.find((it) => it.folders.some(agreesIn(sign, folder)))).find(Boolean);
+  const tests = [...SIGNS.map((sign) => agreesIn(sign, folder)), wasClonedAs(folder)];
+  return tests.map((test) => owners.find((it) => it.folders.some(test))).find(Boolean);
 }
 
 /**
@@ -78,7 +89,9 @@ export function ofSource(owners: readonly Owner[], { source, folder }: Claimant)
  */
 function ofApplication(owners: readonly Owner[], claimant: Claimant, listed?: Pick<Owner, 'tag'>) {
   if (claimant.source !== APPLICATION) return undefined;
-  const own = owners.filter(({ source }) => source === APPLICATION);
+  const own = owners.filter(
+    ({ source, folders: [last] }) => source === APPLICATION && !isOtherOrigin(last, claimant.folder),
+  );
   return (
     own.find(({ tag }) => listed && tag === listed.tag) ??
     own.find(({ folders }) => !claimant.application || !folders.some(({ path }) => existsSync(path)))
@@ -103,8 +116,16 @@ export function updated(owner: Owner, { source, folder, application }: Claimant)
   };
 }
 
-/** A clone of another repository is another source, though it lies in the same place. */
-const agreesIn = (sign: (typeof SIGNS)[number], one: Folder) => (other: Folder) => {
-  const isOtherClone = !!one.repository && !!other.repository && one.repository !== other.repository;
-  return one[sign] !== undefined && one[sign] === other[sign] && (sign === 'inode' || !isOtherClone);
-};
+/** Another package, or a clone of another repository, is another source, though it lies in the same place. */
+const isOtherOrigin = (one: Folder | undefined, other: Folder | undefined) =>
+  (['repository', 'package'] as const).some((it) => one?.[it] && other?.[it] && one[it] !== other[it]);
+
+const agreesIn = (sign: (typeof SIGNS)[number], one: Folder) => (other: Folder) =>
+  one[sign] !== undefined && one[sign] === other[sign] && (sign === 'inode' || !isOtherOrigin(one, other));
+
+/** The clone that it was in has moved to another disk, or has been made anew elsewhere. */
+const wasClonedAs = (now: Folder) => (known: Folder) =>
+  now.repository !== undefined &&
+  known.repository === now.repository &&
+  !isOtherOrigin(known, now) &&
+  !existsSync(known.path);

@@ -21,6 +21,7 @@ const folder = z.object({
   inApplication: text,
   inHome: text,
   repository: text,
+  package: text,
 });
 
 const owner = z.object({

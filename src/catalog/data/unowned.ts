@@ -2,7 +2,8 @@
 // have written them. Any other that could have gets a copy of them as they were found.
 import { existsSync } from 'node:fs';
 import { cp, lstat, mkdir, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, isAbsolute } from 'node:path';
+import { PillionError } from '../../protocol/errors.js';
 import { removeTree } from '../../storage/paths.js';
 import type { DataKey } from '../../storage/stored-name.js';
 import type { LedgerContent } from '../ledger.js';
@@ -50,6 +51,24 @@ export async function existedAt(time: number, { application, folder }: Claimant)
   const place = application?.folder ?? folder?.path;
   const stats = place === undefined ? undefined : await stat(place).catch(() => undefined);
   return !stats || stats.birthtimeMs <= time;
+}
+
+/** Whether nothing says who wrote it: no source was on record, or a folder that was has gone. */
+export const isInDoubt = ({ sources }: NonNullable<Owners['found']>) =>
+  sources.length === 0 || sources.some((it) => isAbsolute(it) && !existsSync(it));
+
+/** Only a person can tell whether it is this extension's, so they hear how to hand it over. */
+export function notHandedOver(home: string, from: DataKey, to: DataKey): PillionError {
+  const [sources, targets] = [pathsOf(home, from), pathsOf(home, to)];
+  const copies = (['state', 'data'] as const)
+    .map((part) => ({ from: sources[part], to: targets[part] }))
+    .filter((it) => existsSync(it.from));
+  return new PillionError('STATE_UNAVAILABLE', {
+    extension: to.extension,
+    message: `"${to.extension}" starts empty: nothing shows that it wrote what version 0.1 has stored under its id.`,
+    hint: `If it did, stop the host, and replace ${copies.map((it) => `${it.to} with a copy of ${it.from}`).join(', and ')}.`,
+    details: { copies },
+  });
 }
 
 /** Safe to repeat for as long as `to` has no owner. */

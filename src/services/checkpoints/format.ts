@@ -2,13 +2,15 @@
 //
 //   journal.jsonl       a header, then one entry a line
 //   <store>/<digest>    what each change replaced
+//   root                the workspace's inode and path, by which it is found after a rename
 //   <host>              an empty file: that host has the journal open
 //
 // An entry for a mark or a change replaces an earlier one with the same id, and keeps its place in the order.
 import * as z from 'zod/mini';
 import { decode } from '../../protocol/validate.js';
 
-export const FORMAT_VERSION = 1;
+/** Version 1 has no `tag`, `host`, `at` or `beside`. Its readers would rewind one source's values into another's state. */
+export const FORMAT_VERSION = 2;
 
 const version = z.object({
   kind: z.enum(['file', 'link', 'folder', 'value']),

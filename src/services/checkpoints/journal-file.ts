@@ -28,6 +28,7 @@ interface Loaded {
 
 /** How much of which file an index has taken in. */
 interface Extent {
+  readonly formatVersion: number;
   readonly edition: string;
   readonly bytes: number;
   readonly entries: number;
@@ -94,7 +95,9 @@ export class JournalFile {
       return contents.sweep(() => false);
     }
     const mayGrow =
-      file && !file.isTorn && file.entries + added.length <= 2 * (marks + changes) + SLACK_ENTRIES;
+      file?.formatVersion === FORMAT_VERSION &&
+      !file.isTorn &&
+      file.entries + added.length <= 2 * (marks + changes) + SLACK_ENTRIES;
     const saved = await (mayGrow ? append(locked, file, added) : rewrite(locked, index));
     // A holder that stalled may have put in a line of its own.
     const { stamp, size } = stampOf(this.path);
@@ -136,7 +139,7 @@ async function rewrite(locked: LockedFile, index: JournalIndex): Promise<Extent>
   const text = linesOf([{ formatVersion: FORMAT_VERSION, edition, store: index.store }, ...entries]);
   await locked.stage(text);
   await locked.publish();
-  return { edition, bytes: Buffer.byteLength(text), entries: entries.length };
+  return { formatVersion: FORMAT_VERSION, edition, bytes: Buffer.byteLength(text), entries: entries.length };
 }
 
 /** Goes on from `known` if the file has only grown since. Half a line at the end is of an update that never resolved. */
@@ -161,6 +164,7 @@ function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): L
   }
   index.replay(entries);
   const file = {
+    formatVersion: header.formatVersion,
     edition,
     bytes: start,
     entries: seen.entries + entries.length,

@@ -1,10 +1,10 @@
-import { dirname } from 'node:path';
 import type { PillionError } from '../../protocol/errors.js';
 import { randomHex } from '../../storage/owner.js';
 import { CorruptFileError, isNewerFormat } from '../../storage/storage-error.js';
 import type { Checkpoint } from '../workspace/api.js';
 import type { Contents } from './contents.js';
 import { evicted, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
+import { findJournalFolder, noteRoot } from './folder.js';
 import type { Change, Mark, Target } from './format.js';
 import { isAmong, OpenHosts } from './hosts.js';
 import { JournalFile, type Keep, type UpdateOptions } from './journal-file.js';
@@ -36,11 +36,13 @@ export class Journal {
   #hasWarned = false;
   #isClosed = false;
   #file: JournalFile | undefined;
+  #found: Promise<string> | undefined;
   #tidiedAt = 0;
-  readonly #hosts = new OpenHosts(() => this.folder());
+  readonly #hosts = new OpenHosts(() => this.#folder());
 
   constructor(
-    private readonly folder: () => Promise<string>,
+    private readonly all: string,
+    private readonly realRoot: () => Promise<string>,
     private readonly retention: Retention,
     private readonly warn: (error: PillionError) => void,
   ) {}
@@ -53,7 +55,9 @@ export class Journal {
     );
     if (mark.createdAt - this.#tidiedAt > DAY_MS) {
       this.#tidiedAt = mark.createdAt;
-      await forgetIdleWorkspaces(dirname(await this.folder()));
+      // Without the note, the checkpoint still serves for as long as the workspace stays.
+      await noteRoot(await this.#folder(), await this.realRoot()).catch(() => {});
+      await forgetIdleWorkspaces(this.all);
     }
     return describe(mark);
   }
@@ -151,8 +155,13 @@ export class Journal {
     return this.#hosts.leave();
   }
 
+  async #folder(): Promise<string> {
+    const root = await this.realRoot();
+    return (this.#found ??= findJournalFolder(this.all, root));
+  }
+
   async #open(): Promise<JournalFile> {
-    const folder = await this.folder();
+    const folder = await this.#folder();
     return (this.#file ??= new JournalFile(folder, (path) => this.warn(torn(path))));
   }
 

@@ -10,7 +10,7 @@ import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
 import { sectionOver, stopped } from './errors.js';
 import { Lease, type LeaseSurroundings } from './lease.js';
-import { WorkspaceLock, workspaceKey } from './lock.js';
+import { WorkspaceLock } from './lock.js';
 import { Protection, type ProtectionOptions } from './protection.js';
 import { createReading, type Reading } from './reading.js';
 import { Writing, type FileWrite } from './writing.js';
@@ -47,10 +47,9 @@ export class HostWorkspace {
     // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
     let resolved: string | undefined;
     const realRoot = async () => (resolved ??= await destinationOf(root));
-    const journalFolder = async () => join(home, 'checkpoints', workspaceKey(await realRoot()));
     const lock = new WorkspaceLock(realRoot, leaseFolder);
     this.lease = new Lease(lock, surroundings);
-    this.journal = new Journal(journalFolder, retention, (error) => events.warn(error));
+    this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
     const disk = new Disk(this.lease, lock);
     this.#admission = new Admission(this.lease, surroundings);
     const protection = new Protection(realRoot, surroundings);
