@@ -56,8 +56,16 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
   };
 }
 
-/** What an extension asks for beyond a consent, a sentence each. Asking for less needs no new one. */
-export function growthOf(extension: ExtensionDescriptor, choice: Choice | undefined): string[] {
+/**
+ * What an extension asks for beyond a consent, a sentence each. Asking for less needs no new one.
+ *
+ * @param replaced The version that it is to replace. A stored consent to all variables holds for those that this names.
+ */
+export function growthOf(
+  extension: ExtensionDescriptor,
+  choice: Choice | undefined,
+  replaced = extension,
+): string[] {
   if (!choice?.grant) return [];
   const [before, now] = [choice.grant, grantFor(extension)];
   const growth: string[] = [];
@@ -78,9 +86,8 @@ export function growthOf(extension: ExtensionDescriptor, choice: Choice | undefi
   const { contributes: agreed = [] } = before;
   const isOpen = (name: string) => agreed.includes(`${name.slice(0, name.indexOf('/'))}/*`);
   added('It now contributes', now.contributes?.filter((name) => !isOpen(name)) ?? [], agreed);
-  // A stored consent may be to all of them.
-  if (before.inherits !== 'all')
-    added('It now reads the variable', extension.runtime?.inheritEnv ?? [], before.inherits);
+  const variables = before.inherits === 'all' ? replaced.runtime?.inheritEnv : before.inherits;
+  added('It now reads the variable', extension.runtime?.inheritEnv ?? [], variables ?? []);
   const changed = Object.keys(now.sets).filter((name) => now.sets[name] !== before.sets[name]);
   added('It sets a new value for the variable', changed, []);
   if (now.kind !== undefined && now.kind !== before.kind) growth.push(`Its kind is now ${quote(now.kind)}.`);

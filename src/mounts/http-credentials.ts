@@ -28,6 +28,8 @@ const sessionId = /^(?:x-)?session(?:[_-]?id)?$/i;
 /** These repeat an address, with its query. */
 const addressHeaders = ['referer', 'x-original-uri', 'x-original-url', 'x-forwarded-uri'];
 
+const walks = [Symbol.iterator, 'entries', 'forEach'] as const;
+
 const looksLikeCredential = (name: string) => isSecretSetting(name) && !cursor.test(name);
 
 /** Runs the host's check on the request itself, and notes what it reads: a credential can have any name. */
@@ -42,11 +44,20 @@ export async function whileReading<T>(
     Headers.prototype.get.call(headers, name)
   );
   Object.defineProperty(headers, 'get', { configurable: true, value: get });
+  // A check that goes through all of them may use any that is not standard.
+  const custom = [...headers.keys()].filter((name) => name.startsWith('x-'));
+  for (const walk of walks) {
+    const value = (...args: unknown[]): unknown => {
+      for (const name of custom) reading.headers.add(name);
+      return Reflect.apply(Headers.prototype[walk], headers, args);
+    };
+    Object.defineProperty(headers, walk, { configurable: true, value });
+  }
   Object.defineProperty(request, 'url', { configurable: true, get: () => ((reading.url = true), url) });
   try {
     return await check();
   } finally {
-    Reflect.deleteProperty(headers, 'get');
+    for (const method of ['get', ...walks]) Reflect.deleteProperty(headers, method);
     Reflect.deleteProperty(request, 'url');
   }
 }

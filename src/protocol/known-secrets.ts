@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { filePath, isCount, isSecretName, isSecretSetting, noValue } from './secret-names.js';
+import { filePath, isCount, isSecretName, isSecretSetting, labelOf, noValue } from './secret-names.js';
 
 export const hidden = '[redacted]';
 
@@ -29,7 +29,10 @@ export function secretsIn(given: unknown, name = ''): string[] {
   }
   if (typeof given !== 'object' || given === null) return [];
   const keepsName = Array.isArray(given) || collection.test(name);
-  return Object.entries(given).flatMap(([key, item]) => secretsIn(item, keepsName ? name : key));
+  return Object.entries(given).flatMap(([key, item]) => {
+    const label = labelOf(given, key) ?? '';
+    return secretsIn(item, isSecretName(label) ? label : keepsName ? name : key);
+  });
 }
 
 /** Every text and number in this JSON, marked as a secret. */
@@ -70,7 +73,15 @@ function formsOf(value: string): string[] {
   const formEncoded = new URLSearchParams({ v: value }).toString().slice('v='.length);
   // Unlike `encodeURIComponent`, the round trip above takes lone surrogates.
   const urlEncoded = encodeURIComponent(new URLSearchParams(`v=${formEncoded}`).get('v') ?? '');
-  return [value, JSON.stringify(value).slice(1, -1), formEncoded, urlEncoded];
+  const json = JSON.stringify(value).slice(1, -1);
+  // As Python's `json.dumps` writes it.
+  const ascii = json.replace(
+    /[\u0080-\uffff]/g,
+    (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  // As `console.log` and `repr` show it inside an object.
+  const shown = json.replaceAll('\\"', '"');
+  return [value, json, ascii, shown, shown.replaceAll("'", "\\'"), formEncoded, urlEncoded];
 }
 
 /** Marks every occurrence first, so that secrets that overlap are all hidden whole. */

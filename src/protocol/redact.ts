@@ -3,7 +3,8 @@
 // the engine stack in proportion to the run.
 
 import { createConcealer, hidden } from './known-secrets.js';
-import { filePath, isCount, isSecretName, isSecretSetting, noValue } from './secret-names.js';
+import { hideLabelledValues, hideNamedValues } from './named-values.js';
+import { filePath, isCount, isSecretName, noValue } from './secret-names.js';
 
 /** Hiding one secret can lay bare the edge of its neighbour, so the passes repeat until nothing changes. */
 const maxRounds = 4;
@@ -65,83 +66,10 @@ const hideCookies = (text: string) =>
     (_, head: string, rest: string) => head + rest.replace(cookiePair, `$1$2${hidden}`),
   );
 
-const variableName = /^[A-Z]+_[A-Z_]+$/;
-
-const namedValue = /(?<![\w.-])([\w.-]+)(\\?["']|\*\*)?[ \t]*(=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]*/g;
-const scheme = /(?:Bearer|Basic|Digest|Negotiate|NTLM|Token|Bot|ApiKey) +(?=[^\s"',;])/iy;
-const quotedValue = /(?<open>\\?["'`])(?:(?<value>(?:\\.|[^\\\n]){0,4096}?)(?=\k<open>|\\?$|\\?\n)|)/y;
-const bareValue = /(?:[^\s"',;]*[^\s"',;)}])?/y;
-const queryValue = /[^\s"'&#)]*/y;
-
-function hideNamedValues(text: string): string {
-  let result = '';
-  let copied = 0;
-  namedValue.lastIndex = 0;
-  for (let match = namedValue.exec(text); match; match = namedValue.exec(text)) {
-    const [, name = '', quote, separator] = match;
-    if (!isSecretName(name) && !(separator === '=' && isSecretCapitals(name))) continue;
-    const before = text.slice(Math.max(0, match.index - 'unexpected '.length), match.index);
-    const [start, end] = valueAt(text, namedValue.lastIndex, /[?&]$/.test(before) ? queryValue : bareValue);
-    const value = text.slice(start, end);
-    namedValue.lastIndex = end;
-    if (noValue.test(value) || isCount(name, value)) continue;
-    const isBare = start === match.index + match[0].length;
-    if (isBare && (isCode(match[0], value) || isOutcome(name, text.slice(start, start + 80)))) continue;
-    if (
-      separator === ':' &&
-      !quote &&
-      (isProse(before, name, value) || isPassInProse(before, name, text.slice(start, end + 3)))
-    )
-      continue;
-    result += text.slice(copied, start) + hidden;
-    copied = end;
-  }
-  return result + text.slice(copied);
-}
-
-/** As a variable or an ODBC setting is written: `STRIPE_KEY`, `PWD`. */
-const isSecretCapitals = (name: string) =>
-  name === 'PWD' || (variableName.test(name) && isSecretSetting(name));
-
-/** Where the value starts and ends, leaving out its quotes and a scheme word such as `Bearer`. */
-function valueAt(text: string, at: number, unquoted: RegExp): [start: number, end: number] {
-  const read = (pattern: RegExp, from: number) => {
-    pattern.lastIndex = from;
-    return pattern.exec(text);
-  };
-  const { open = '', value } = read(quotedValue, at)?.groups ?? {};
-  const inside = at + open.length;
-  const start = inside + (read(scheme, inside)?.[0].length ?? 0);
-  if (value !== undefined) return [start, Math.max(start, inside + value.length)];
-  return [start, start + (read(unquoted, start)?.[0].length ?? 0)];
-}
-
-/** A test runner's `pass: 12` and `PASS: TestLogin`, and a shell's `pwd: /home/me`. */
-const isOutcome = (name: string, rest: string) =>
-  /^pwd$/i.test(name) ? /^(?:[/~]|[A-Za-z]:\\)/.test(rest) : /^pass$/i.test(name) && outcome.test(rest);
-const outcome =
-  /^(?:(?:\d{1,3}(?:[./]\d+)?%?|yes|no|ok|all|done|fail(?:ed)?|\S+\.[cm]?[jt]sx?)(?=[\s,;)}]|\.?$)|\d+\W{1,3}(?:tests?|fail|skip|of)|Test[A-Z_]|tests?[_/])/;
-
-/** What follows `token = ` in a program is most often the way to get one. */
-const isCode = (assignment: string, value: string) =>
-  assignment.endsWith(' = ') &&
-  /^(?:(?:await|new|async|yield)$|[A-Za-z_$][A-Za-z_$.]*[([]|(?:this|self|process|req|config)\.)/.test(value);
-
-/** "first pass: parsing", "PASS: adds two numbers". */
-const isPassInProse = (before: string, name: string, rest: string) =>
-  /^pass$/i.test(name) &&
-  (/^[A-Za-z][a-z]* [a-z]{1,2}$/.test(rest) || !isSecretName(`${/[A-Za-z]*(?= $)/.exec(before)?.[0]}_pass`));
-
-/** A colon also ends a path, or a phrase: "Unexpected token: foo", "Missing secret: API_KEY". */
-const isProse = (before: string, name: string, value: string) =>
-  /^unexpected token$/i.test(before + name) ||
-  (before.endsWith('/') && value.length < 16) ||
-  (variableName.test(value) && isSecretName(value)) ||
-  (/^(?:token|authorization)$/.test(name) &&
-    /[a-z] $/.test(before) &&
-    /^[A-Za-z][a-z]{0,11}\W?$/.test(value));
-
-const argument = String.raw`("[^"\n]{1,256}"|'[^'\n]{1,256}'|[^\s"'\x60-][^\s"'\x60]*)`;
+/** Its quote has opened already: as an item of a list, or before the `user:` that it follows. */
+const restOfQuoted = (quote: string) =>
+  String.raw`(?<=["'], ?${quote}(?!-)|[\s,=]${quote}[^\s:"']{0,256}:)[^${quote}\n]{1,256}(?=${quote})`;
+const argument = String.raw`(${restOfQuoted('"')}|${restOfQuoted("'")}|"[^"\n]{1,256}"|'[^'\n]{1,256}'|(?:[^\s"'\x60-]|(?<=:)-)[^\s"'\x60]*)`;
 /** As typed, and as a list of arguments is printed. */
 const gap = String.raw`(?:[ \t]+|["'], ?["'])`;
 const flagValue = new RegExp(String.raw`(?<![\w.-])(--?([A-Za-z][\w.-]{1,63})${gap})${argument}`, 'g');
@@ -214,6 +142,7 @@ const recognizers = [
   hideUrlCredentials,
   hideCookies,
   hideNamedValues,
+  hideLabelledValues,
   hideFlagValues,
   hidePasswordFlags,
   hideStatedValues,

@@ -40,6 +40,20 @@ export function isSecretSetting(name: string): boolean {
   return isSecretName(name) || (settingEnding.test(words) && !publicKey.test(words));
 }
 
+/** The name that stands beside an entry and not over it: in `{ name, value }`, and in `['--password', value]`. */
+export function labelOf(parent: object, key: string | number): string | undefined {
+  if (Array.isArray(parent)) {
+    const before: unknown = parent[Number(key) - 1];
+    const isLabel =
+      typeof before === 'string' && /^(?:--?(?!no-)\w[\w.-]*|authorization|x-[\w-]+)$/i.test(before);
+    const item: unknown = parent[Number(key)];
+    return isLabel && typeof item === 'string' && !item.startsWith('-') ? before : undefined;
+  }
+  if (key !== 'value' && key !== 'Value') return undefined;
+  const label: unknown = Object.entries(parent).find(([name]) => /^(?:name|key)$/i.test(name))?.[1];
+  return typeof label === 'string' ? label : undefined;
+}
+
 export const isCount = (name: string, value: string) =>
   /token.|max.?token/i.test(name) && /^\d[\d./]{0,15}[kKM]?\W{0,3}$/.test(value);
 

@@ -128,6 +128,7 @@ export class ServiceRouter {
       const answer = await handler(params.value, {
         extension,
         sidecar,
+        causes: request.causes,
         generation: surroundings.activeGeneration(),
         scope: parent.scope,
         meta: parent.meta,

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AnyActorRef } from 'xstate';
+import type { Work } from '../protocol/work.js';
 import type { Sidecar } from '../actors/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Service } from '../contract/service.js';
@@ -29,6 +30,8 @@ export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
   publishAsCaller(this: void, kind: string, payload?: unknown): number;
   /** @internal */
   readonly sidecar: Sidecar;
+  /** @internal */
+  readonly causes: readonly Work[];
 }
 
 export type ServiceHandlers<S extends Service, Hooks extends HookPoints = StandardHooks> = {

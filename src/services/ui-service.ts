@@ -30,8 +30,15 @@ export class ExtensionUi {
       accepted: this.#deskOf(context)?.publish(publication, context.scope) ?? false,
     }),
     ask: async (inquiry, context) => {
-      const desk = this.#deskOf(context);
-      const values = desk && (await this.#questions.ask(desk, inquiry, context));
+      const { extension, sidecar, signal, pauseDeadline } = context;
+      let { scope } = context;
+      if (scope === UNKNOWN_SCOPE && sidecar.incarnation) {
+        pauseDeadline();
+        scope = await sidecar.incarnation.scopes.askerAmong(context.causes);
+      }
+      const desk = this.#deskOf({ sidecar, signal, scope });
+      const asking = desk && this.#questions.ask(desk, inquiry, { extension, scope, signal, pauseDeadline });
+      const values = await asking?.finally(desk?.incarnation.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },
   });
@@ -52,7 +59,11 @@ export class ExtensionUi {
     this.#questions.dropScope(scope);
   }
 
-  #deskOf({ sidecar, signal, scope }: ServiceContext): Desk | undefined {
+  #deskOf({
+    sidecar,
+    signal,
+    scope,
+  }: Pick<ServiceContext, 'sidecar' | 'signal' | 'scope'>): Desk | undefined {
     const { incarnation } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
     if (!incarnation || signal.aborted) return undefined;

@@ -170,6 +170,10 @@ test("a route gets none of the host's credentials, and all of its own", async ()
     '/who?pageToken=%20&key=c idempotency-key',
   );
   expect(await seen(by('x-door'), '/who', { 'x-door': 'host' })).toBe('/who');
+  for (const copy of [(all) => new Map(all), (all) => new Headers(all)]) {
+    const byCopy = { authenticate: ({ headers }) => copy(headers).get('x-door') === 'host' };
+    expect(await seen(byCopy, '/who', { 'x-door': 'host', range: 'bytes=0-' })).toBe('/who range');
+  }
   expect(await seen(byQuery, '/who?key=host')).toBe('/who');
   expect(await seen({ ...by('x-door'), shareCredentials: ['X-Door'] }, '/who', { 'x-door': 'host' })).toBe(
     '/who x-door',

@@ -215,3 +215,28 @@ test("a service's machines are recorded unasked, and once", () => {
   ]);
   expect(() => testHost([], { services: [serviceWith([{}])] })).toThrow('actors');
 });
+
+test('a value is not recorded where the name that marks it stands beside it', () => {
+  const sanitizer = new Sanitizer(createRedactor());
+  const payload = (secret: string) => ({
+    env: [
+      { name: 'DB_PASS', value: secret },
+      { name: 'HOST', value: 'db' },
+    ],
+    args: ['--password', secret, '--user', 'me', '--token', '--verbose'],
+    headers: [['Authorization', secret]],
+  });
+  expect(sanitizer.value(payload('sesame'))).toEqual(payload('[redacted]'));
+
+  const card = (secret: string) => ({
+    type: 'ui.publish',
+    payload: {
+      text: 'interface Login { password: string }',
+      fields: [
+        { key: 'password', value: secret },
+        { key: 'tokens', value: '1200' },
+      ],
+    },
+  });
+  expect(sanitizer.event(card('sesame') as never)).toEqual(card('[redacted]'));
+});

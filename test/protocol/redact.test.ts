@@ -14,6 +14,17 @@ describe('secrets', () => {
   it.each([
     'postgres://«me:p@ss»@db.example/app, https://example.com/@me',
     'password=«hunter2» next',
+    `{"name":"DB_PASS","value":"«two words»"} { Key: 'STRIPE_KEY', Value: '«x»' } {"name":"HOST","value":"db"}`,
+    '- name: DB_PASSWORD\n  value: «hunter2»\n<add key="DbPassword" value="«x»"/>',
+    `[["Authorization","Basic «abc»"],[ 'x-api-key', '«abc»' ],["x-request-id","7"]]`,
+    'Server=db;Pwd=«two words»;Database=app',
+    'Password=«{two words}»;User Id=me',
+    '"Server=db;Password=«two words»" failed',
+    `curl -u "me:«two words»" x; curl --user 'me:«two words»' -u me:«-x»`,
+    `["curl","-u","me:«two words»","x"] ["--password","«two words»","--token","--verbose"]`,
+    `run -e "DB_PASS=«two words»" '--password=«two words»' app`,
+    'DB_PASS=«a,b;c» next, API_TOKEN=«abc»,USER=me',
+    '{"message":"token=«abc» was refused"}',
     'STRIPE_KEY=«abc» PGPASS=«abc» PWD=«abc» --password «HUNTER»',
     'DB_PASS=«hunter2» smtpPass: «hunter», db.pw=«x1», pass=«hunter2»',
     '{"user":"me","pass":"«hunter»"} { pass: \'«hunter»\' }',
@@ -83,6 +94,9 @@ it.each([
   'getElementsByTagNameNS writeBigUInt64BE noFallthroughCasesInSwitch convertUtf8ToBase64String',
   "SyntaxError: Unexpected token '}'",
   'Unexpected token: foo',
+  'promptTokens: expected number; apiKey: must be a string',
+  'interface Login { password: string; token: string | null }',
+  '{"name":"max_tokens","value":4096}',
   'first pass: parsing, all checks pass: good; PASS: adds two numbers, sessionKey: agent:main',
   'pass: 12 tests, fail: 0; {"pass":12} pass=true --- PASS: TestLogin (0.01s)',
   'bypass=true compass: north, first_pass=lexer, renderPass: shadows, monkey=banana',
@@ -139,9 +153,19 @@ describe('the values of variables', () => {
       store: 'Server=db;Pwd=first-word',
       headers: { Authorization: 'Bearer second-word' },
       apiKeys: { acme: 'third-word' },
+      env: [{ name: 'DB_PASS', value: 'fourth-word' }],
+      args: ['--password', 'fifth-word', '--user', 'someone'],
     };
+    expect(createRedactor(given)('fourth-word fifth-word someone')).toBe('[redacted] [redacted] someone');
     expect(createRedactor(given)('open sesame, first-word, second-word, third-word, db')).toBe(
       '[redacted], [redacted], [redacted], [redacted], db',
+    );
+  });
+
+  it('knows one as Node and Python print it', () => {
+    const printed = String.raw`a'b\\c"é | a\'b\\c"é | a'b\\c\"\u00e9`;
+    expect(createRedactor({ DB_PASS: String.raw`a'b\c"é` })(printed)).toBe(
+      '[redacted] | [redacted] | [redacted]',
     );
   });
 
@@ -184,6 +208,7 @@ it('changes nothing the second time', () => {
 it.each([
   ...['a', 'aB3', ' ', '.', '*', 'a-', '/a', '\\', ')', '://', 'eyJ', 'eyJa.', 'sk-', '-----BEGIN A.', '; a'],
   ...['token', 'token ', 'token=', 'token="', "token=\\'", 'Bearer ', 'cookie:', 'sesam'],
+  ...['name:token value:', ';pwd=a ', '"A_TOKEN=a', ',a', 'curl -u "a:', '","--token'],
   ...['curl ', 'curl -u ', ' -u', '--token ', '--a "', '-', '<a>', 'pass=', 'mysql -p', 'curl \\\n'],
 ])('ends on 256 KiB of %j, wherever it stands', (unit) => {
   const withEnv = createRedactor({ API_KEY: 'sesame' });

@@ -17,30 +17,81 @@ const asker = () =>
      }`,
   );
 
+/** The first call may overtake the host's answer to what the sidecar showed. The second follows its question. */
+async function untilItHasAsked(host, plain) {
+  await plain.send(host);
+  await plain.send(host);
+}
+
 test('what a plain sidecar shows and asks is for the one scope that it serves, and else for nobody', async () => {
   const { ask, asked, nth } = person();
-  const { host, seen } = await startedHost([asker()], { ui: { ask } });
+  const plain = asker();
+  const { host, seen } = await startedHost([plain], { ui: { ask } });
   const [ann, bob] = [frontEnd(host, 'ann'), frontEnd(host, 'bob')];
   const say = (text: string, scope?: string) => host.intercept('input.receive', { text }, { scope });
 
   const first = say('of ann', 'ann');
   const question = await nth(1);
   expect([question.scope, ann.state().questions.length, bob.state().questions.length]).toEqual(['ann', 1, 0]);
-  expect((await say('of either', 'bob')).ok).toBe(false);
+  const second = say('of either', 'bob');
   expect((await seen('warning')).error.message).toContain('any of several scopes');
+  await untilItHasAsked(host, plain);
+  // Cy's question could be Bob's second. Bob's could only be Ann's, until her call ends without it.
+  expect((await say('of any', 'cy')).ok).toBe(false);
+  expect(asked).toHaveLength(1);
   question.answer({ value: true });
   expect((await first).ok).toBe(true);
+  (await nth(2)).answer({ value: true });
+  expect((await second).ok).toBe(true);
 
   for (const [index, scope] of ['bob', undefined].entries()) {
     const call = say(`of ${scope ?? 'all'}`, scope);
-    (await nth(index + 2)).answer({ value: true });
+    (await nth(index + 3)).answer({ value: true });
     await call;
   }
-  expect(asked.map(({ scope }) => scope)).toEqual(['ann', 'bob', undefined]);
+  expect(asked.map(({ scope }) => scope)).toEqual(['ann', 'bob', 'bob', undefined]);
   expect([titles(ann), titles(bob)]).toEqual([
     ['of ann', 'of all'],
     ['of bob', 'of all'],
   ]);
+});
+
+test('a question that could be for either of two scopes waits a minute at most', async () => {
+  const { ask, asked, nth } = person();
+  const clock = new SimulatedClock();
+  const plain = asker();
+  const { host, seen } = await startedHost([plain], { ui: { ask }, clock });
+  const say = (scope: string) => host.intercept('input.receive', { text: '' }, { scope });
+
+  const first = say('ann');
+  const question = await nth(1);
+  const second = say('bob');
+  await seen('warning');
+  await untilItHasAsked(host, plain);
+  clock.increment(60_000);
+  expect([(await second).ok, asked.length]).toEqual([false, 1]);
+  question.answer({ value: true });
+  expect((await first).ok).toBe(true);
+});
+
+test('once it has spoken while idle, what it shows after an answer is not taken for the next scope', async () => {
+  const late = puppet(
+    'plain',
+    `'extension/ui/action': async ({ args: payload = {} }) => {
+       if (payload.text) await ${notify};
+       return { accepted: true };
+     },
+     'extension/event': ({ payload }) => void ${notify}`,
+  );
+  const clock = new SimulatedClock();
+  const { host, seen } = await startedHost([late], { clock });
+  const [ann, bob] = [frontEnd(host, 'ann'), frontEnd(host, 'bob')];
+  host.emit('input.receive', { text: 'late' }, { scope: 'ann' });
+  await seen('ui.publish');
+  clock.increment(5000);
+  await host.ui.invoke('/plain:send', { scope: 'ann' });
+  await host.ui.invoke('/plain:send', { scope: 'bob', args: { text: 'of ann' } });
+  expect([titles(ann), titles(bob)]).toEqual([['late'], []]);
 });
 
 test('what it shows for an observation is not broadcast either', async () => {

@@ -1,5 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { HostEvent } from '../../src/entries/index.js';
+import { labelOf } from '../../src/protocol/secret-names.js';
 import { startOf } from '../../src/protocol/shorten.js';
 
 const HIDDEN = '[redacted]';
@@ -87,7 +88,11 @@ export class Sanitizer {
     if (typeof value === 'string') return name === 'scope' ? this.scope(value) : this.redactShown(value);
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) return value.map((item) => this.#shown(item, name));
-    return Object.fromEntries(Object.entries(value).map(([its, item]) => [its, this.#shown(item, its)]));
+    const fields = Object.entries(value).map(([its, item]) => {
+      const label = this.#marking(labelOf(value, its));
+      return [its, label && this.#hides(label, JSON.stringify(item)) ? HIDDEN : this.#shown(item, its)];
+    });
+    return Object.fromEntries(fields);
   }
 
   #error(error: object): unknown {
@@ -122,7 +127,7 @@ export class Sanitizer {
       const items: unknown[] = [];
       for (const item of value) {
         if (this.#room <= 0) return [...items, `… ${value.length - items.length} more`];
-        items.push(this.#copy(item, secretName, depth + 1));
+        items.push(this.#copy(item, this.#marking(labelOf(value, items.length)) ?? secretName, depth + 1));
       }
       return items;
     }
@@ -131,7 +136,7 @@ export class Sanitizer {
     for (const [name, item] of all) {
       if (this.#room <= 0)
         return Object.fromEntries([...fields, ['…', `${all.length - fields.length} more`]]);
-      const marker = this.#isSecretName(name.slice(-128)) ? name.slice(-128) : secretName;
+      const marker = this.#marking(labelOf(value, name) ?? name) ?? secretName;
       fields.push([this.#text(name), this.#copy(item, marker, depth + 1)]);
     }
     return Object.fromEntries(fields);
@@ -148,9 +153,10 @@ export class Sanitizer {
     return `${startOf(safe, end)}… cut from ${text.length} characters`;
   }
 
-  /** The redactor knows which names mark a secret, so it is asked. */
-  #isSecretName(name: string): boolean {
-    return remembered(this.#secretNames, name, () => this.#hides(name, '"a=b"'));
+  /** The end of the name, if that marks a secret. The redactor knows which do, so it is asked. */
+  #marking(whole: string | undefined): string | undefined {
+    const name = whole?.slice(-128);
+    return name && remembered(this.#secretNames, name, () => this.#hides(name, '"a=b"')) ? name : undefined;
   }
 
   #hides(name: string, json: string): boolean {

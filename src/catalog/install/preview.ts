@@ -24,7 +24,10 @@ export async function describe(
   const namesakes = entries.filter(({ id }) => sameId(id, descriptor.id));
   const previous = installedAs(descriptor.id, entries);
   const before = previous?.install;
-  const growth = [...growthOf(descriptor, previous?.choice), ...codeChanges(code, previous?.agreedCode)];
+  const growth = [
+    ...growthOf(descriptor, previous?.choice, previous?.descriptor),
+    ...codeChanges(code, previous?.agreedCode),
+  ];
   // A consent was given to an author as much as to a command.
   if (before && placeOf(before.origin) !== placeOf(origin))
     growth.unshift(

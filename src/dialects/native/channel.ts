@@ -90,6 +90,7 @@ export class Channel {
     try {
       return await this.resultOf(method, request, what);
     } finally {
+      this.link.scopes.noteOutcome(work?.call.scope);
       this.works.delete(id);
     }
   }

@@ -117,6 +117,7 @@ export class Channel {
     } catch (thrown) {
       throw thrown instanceof WireError ? this.#failure(thrown, what) : thrown;
     } finally {
+      this.link.scopes.noteOutcome(work?.call.scope);
       if (work) this.#works.delete(work);
     }
   }

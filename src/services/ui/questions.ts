@@ -28,7 +28,7 @@ export class Questions {
   async ask(
     desk: Desk,
     inquiry: UiRequest<QuestionKind>,
-    context: ServiceContext,
+    context: Pick<ServiceContext, 'extension' | 'scope' | 'signal' | 'pauseDeadline'>,
   ): Promise<Values | undefined> {
     const { extension, scope, signal } = context;
     const { payload, bytes } = desk.read(inquiry, 'question', scope);
