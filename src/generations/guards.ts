@@ -1,7 +1,7 @@
 import type { Subscription } from '../catalog/descriptor.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
-import type { Candidate } from './member.js';
+import type { Candidate, Member } from './member.js';
 
 /** A host that declares a standard point anew, with a payload of its own, still has a guard point. */
 export function isGuardPoint(name: string, hooks: HookPoints): boolean {
@@ -24,4 +24,12 @@ export function presumedSubscriptions(
     ...(reading?.descriptor.subscriptions ?? []),
     ...points.map((name) => ({ name, where: entry.path, priority: 0 })),
   ];
+}
+
+/** Whether calls are to wait for it. */
+export function isStartingGuard(member: Member, hooks: HookPoints): boolean {
+  return (
+    !!member.sidecar?.isJoining &&
+    presumedSubscriptions(member, 'starting').some((subscription) => isClosed(member, subscription, hooks))
+  );
 }

@@ -43,7 +43,7 @@ export interface PlanRequest {
   readonly candidates: readonly Candidate[];
   readonly current: readonly Member[];
   readonly vocabulary: Vocabulary;
-  /** At the start, no folder may be unreadable: it could be a guard's. */
+  /** At the start no folder may be unreadable, nor later one that the host adds: it could be a guard's. */
   readonly isStart: boolean;
   readonly force: true | ReadonlySet<string>;
   /** The one extension to replace after a crash. All others are kept as they are. */
@@ -79,7 +79,8 @@ export function makePlan(request: PlanRequest): Plan {
     const predecessor = predecessorOf(it);
     const isWritten = !!it.reading?.descriptor.subscriptions.some((its) => its.required);
     const guards = isWritten || (!!predecessor && isUnprovenGuard(it, predecessor, vocabulary));
-    const mayBeGuard = isStart && !!it.error && it.isGuard === undefined;
+    const isUnknown = !it.reading && !predecessor && !it.entry.selected && it.entry.required !== false;
+    const mayBeGuard = (isStart || isUnknown) && !!it.error && it.isGuard === undefined;
     return required.has(it.id) || guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 

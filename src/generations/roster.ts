@@ -8,6 +8,7 @@ import { PillionError } from '../protocol/errors.js';
 import { suggest } from '../protocol/suggest.js';
 import type { Vocabulary } from './fit.js';
 import { Generation, type GenerationParts } from './generation.js';
+import { isStartingGuard } from './guards.js';
 import type { Holds } from './holds.js';
 import { Listing } from './listing.js';
 import type { ExtensionEntry, Member } from './member.js';
@@ -118,14 +119,20 @@ export class Roster {
 
   /** The cutover. Without a draft it only lets in those that were late. */
   commit(activeKeys: readonly string[]): ReloadReport {
-    const { holds } = this.surroundings;
+    const { holds, hooks } = this.surroundings;
     const before = this.members;
     const members = this.#draft?.staging?.members ?? before;
     const kept = new Set(members.map(({ sidecar }) => sidecar));
     const joining = activeKeys.flatMap((key) => this.sidecars.get(key) ?? []).filter(isStaged);
     const leaving = (holds.active?.sidecars ?? []).filter((sidecar) => !kept.has(sidecar));
+    // Calls can wait only for a guard that their generation knows.
+    const isAwaited = (member: Member) =>
+      isStartingGuard(member, hooks) && !before.some(({ sidecar }) => sidecar === member.sidecar);
     const isChanged =
-      !holds.active || joining.length + leaving.length > 0 || signature(members) !== signature(before);
+      !holds.active ||
+      joining.length + leaving.length > 0 ||
+      signature(members) !== signature(before) ||
+      members.some(isAwaited);
 
     this.members = members;
     this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));

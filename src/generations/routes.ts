@@ -131,9 +131,10 @@ function toAbsentee({ member, required }: Subscriber, point: string): Absentee {
     return new PillionError('EXTENSION_DOWN', {
       extension,
       message: `"${extension}" ${required ? `guards "${point}", and ` : ''}${condition}`,
-      hint: required
-        ? 'Fix the cause and reload. If calls may pass without it, write `required: false` in its entry or its manifest.'
-        : 'A new call, or a new pin, asks it once it is running.',
+      hint:
+        required && cause
+          ? 'Fix the cause and reload. If calls may pass without it, write `required: false` in its entry or its manifest.'
+          : 'A new call, or a new pin, asks it once it is running.',
       details: cause?.details,
       cause,
     });

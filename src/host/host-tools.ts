@@ -1,6 +1,7 @@
 import { freeze } from 'immer';
 import type { Errand } from '../actors/sidecar.js';
 import { checkDescriptor } from '../catalog/contribution-check.js';
+import type { HookPoints } from '../contract/hook-point.js';
 import type { Kind } from '../contract/kind.js';
 import { HOST, type OwnContribution } from '../generations/contributions.js';
 import type { InvokeOrder } from '../protocol/dialect.js';
@@ -14,6 +15,7 @@ import { registerTool, type Tool } from '../sdk/kinds/tools.js';
 import { toProgress } from '../sdk/progress.js';
 import type { Context } from '../sdk/types.js';
 import type { ScopedWorkspace } from '../services/workspace/api.js';
+import type { HostCalls } from './api.js';
 import type { Runtime } from './runtime.js';
 
 /** What a tool of the host's own knows of its call. */
@@ -21,6 +23,8 @@ export interface HostToolContext extends Pick<
   Context,
   'signal' | 'scope' | 'meta' | 'callId' | 'progress' | 'workspaceRoot'
 > {
+  /** The host's calls, on this call's generation and in its scope. */
+  readonly host: HostCalls<HookPoints>;
   /** In the call's scope. */
   readonly workspace: ScopedWorkspace;
 }
@@ -56,13 +60,14 @@ export function acceptHostTools({ settings, events }: Runtime): Promise<OwnContr
 
 /** What `Sidecar.ask` is to an extension's tool: a deadline, an abort, and values that are copies. */
 export function runInHost(
-  { settings, workspace }: Runtime,
+  runtime: Runtime,
   run: OwnContribution['run'],
   { inputJson = '{}', what }: InvokeOrder,
   { timeoutMs }: Errand,
   call: Call,
 ): Promise<unknown> {
   if (call.failure) return Promise.reject(call.failure);
+  const { settings, workspace } = runtime;
   const { scope, meta, callId } = call;
   const work = new Work(call, timeoutMs, settings.clock, () => timedOut(what, timeoutMs));
   const context: HostToolContext = {
@@ -72,6 +77,9 @@ export function runInHost(
     workspaceRoot: settings.workspaceRoot,
     get signal() {
       return work.signal;
+    },
+    get host() {
+      return runtime.callsWithin(call, [work]);
     },
     get workspace() {
       return workspace.boundTo(() => ({ scope, signals: [work.signal] }));

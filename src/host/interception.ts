@@ -75,10 +75,12 @@ export class Interception {
     ) as [LazyPayload, LazyPayload];
     const route = generation.route(follows.point);
     const steps = [...route.steps, ...[ownerFor(route, final.value) ?? []].flat()];
-    const earlier = new Interception(runtime, generation, route, passed, call);
-    const approvals = route.isGuard ? steps.map((step) => ({ step, payload: passed, allows: false })) : [];
-    earlier.#verdict = { payload: passed, outcome: 'continue', skipped: [], approvals };
-    const again = await earlier.recheck(final);
+    if (!route.isGuard || steps.length + route.absent.length === 0 || passed.json === final.json)
+      return result;
+    const approvals = steps.map((step) => ({ step, payload: passed, allows: false }));
+    const again = await new Interception(runtime, generation, route, passed, call).#round(final, (chain) =>
+      chain.recheck({ ...chain.begin(route.absent), approvals }, final),
+    );
     const skipped = [...result.skipped, ...again.skipped];
     return again.ok ? { ...result, skipped } : { ...again, payload: result.payload, skipped };
   }

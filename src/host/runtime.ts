@@ -106,7 +106,7 @@ export class Runtime {
       clock,
       activeGeneration,
       workspace: this.workspace,
-      callsWithin: (parent) => this.#callsWithin(parent),
+      callsWithin: (parent) => this.callsWithin(parent),
       publish: (extension, kind, payload, { scope, meta, depth }) =>
         publishOn(this, kind, payload, new Call(scope, meta, depth + 1), extension),
     });
@@ -206,7 +206,11 @@ export class Runtime {
     return queue;
   }
 
-  #callsWithin({ scope, meta, depth, generation, outer }: Call): HostCalls<HookPoints> {
+  /** Calls that are part of one in flight. */
+  callsWithin(
+    { scope, meta, depth, generation, outer: waiting }: Call,
+    outer = waiting,
+  ): HostCalls<HookPoints> {
     const isLive = () => generation !== undefined && this.holds.live.has(generation);
     return callsFrom(this, {
       scope,

@@ -26,8 +26,8 @@ export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: 
   };
   return z.strictObject(
     {
-      ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
       ...required,
+      ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
     },
     { error },
   );

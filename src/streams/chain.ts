@@ -66,15 +66,19 @@ export class Chain {
     }
   }
 
-  /** Throws at once if one that the call cannot do without is absent. */
   run({ steps, absent }: Route): Promise<Verdict> {
+    return this.ask(steps, this.begin(absent));
+  }
+
+  /** Throws if one that the call cannot do without is absent. */
+  begin(absent: Route['absent']): Verdict {
     const skipped = absent.map(({ extension, required, error }): Skip => {
       const absence = error();
       this.listener?.({ extension, phase: 'chain' }, absence, this.original);
       if (required) throw absence;
       return { extension, code: absence.code };
     });
-    return this.ask(steps, { payload: this.original, outcome: 'continue', skipped, approvals: [] });
+    return { payload: this.original, outcome: 'continue', skipped, approvals: [] };
   }
 
   /** Asks each step in turn. An `allow` ends no chain, and after a `deny` only a slot's owner is asked. */

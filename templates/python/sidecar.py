@@ -31,7 +31,9 @@ def serve(name, version, handlers):
         if params.get("externalized"):
             raise ValueError("the payload is too large for this extension")
         handler = handlers.get(params["event"])
-        return (handler and handler(params["payload"])) or {"decision": "continue"}
+        answer = handler(params["payload"]) if handler else None
+        # Only None lets the call go on. The host refuses whatever else is no decision, such as False.
+        return {"decision": "continue"} if answer is None else answer
 
     methods = {
         "extension/initialize": initialize,

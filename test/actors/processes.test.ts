@@ -130,7 +130,7 @@ test("a host's launcher sees every start, and one that throws fails only that ex
   expect(made.report.failed).toMatchObject([{ id: 'b', error: { code: 'SPAWN_FAILED' } }]);
   expect(made.report.failed[0]?.error.message).toContain('not in this sandbox');
   await kill(made, 'a');
-  expect(launched.toSorted()).toEqual(['a', 'a', 'b']);
+  expect(launched).toEqual(['a', 'b', 'a']);
 });
 
 test.each([

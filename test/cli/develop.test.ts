@@ -40,9 +40,17 @@ describe('init', () => {
   );
 
   test.skipIf(!hasPython)('python does too', async () => {
-    const { tests, check } = await tryTemplate('python', ['python3', '-m', 'unittest']);
+    const { cwd, tests, check } = await tryTemplate('python', ['python3', '-m', 'unittest']);
     expect(tests).toMatch(/Ran 2 tests[^]*OK/);
     expect(check).toMatchObject({ code: 0, ok: true });
+
+    const main = join(cwd, 'main.py');
+    writeFileSync(main, readFileSync(main, 'utf8').replace(/return \{"decision": "block".*/, 'return False'));
+    const rm = JSON.stringify({ name: 'bash', arguments: 'rm -rf' });
+    expect(await terminal().run('call', cwd, 'tool.before', rm)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('PROTOCOL_VIOLATION'),
+    });
   });
 
   test('npm can link the published package, which has no build script to prepare', async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { createHost, defineTool } from '../../src/entries/index.js';
+import { legacyViews } from '../../src/entries/openclaw.js';
 import { plugin } from '../openclaw/plugins.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost, testHost } from '../support/hosts.js';
@@ -175,4 +176,35 @@ test('every call refuses an option that it does not know', async () => {
     expect((await rejection(Promise.resolve().then(call as never))).message).toContain(
       'there is no option "scoep". Did you mean "scope"?',
     );
+});
+
+test("a tool's own calls are guarded on its generation, while a stop-first guard waits to be replaced", async () => {
+  const guard = sdkExtension(
+    'guard',
+    `intercept: { 'tool.before': ({ name }, { scope }) => name === 'repeat' ? { decision: 'block', reason: scope } : undefined }`,
+    { runtime: { intercepts: ['tool.before'], stopFirst: true } },
+  );
+  let reload;
+  const agent = {
+    async run(_, ctx) {
+      const handover = seen('reload.state', (event) => JSON.stringify(event).includes('vacating'));
+      reload = host.reload({ force: true });
+      await handover;
+      return (await rejection(ctx.host.invoke('tools', 'repeat', { word: 'a' }))).details;
+    },
+  };
+  const { host, seen } = await startedHost([guard], { tools: { agent, repeat } });
+  const { structuredContent } = await host.invoke('tools', 'agent', {}, { scope: 'a' });
+  expect(structuredContent).toMatchObject({ by: 'guard', reason: 'a' });
+  expect((await reload).status).toBe('committed');
+});
+
+test("OpenClaw's view of a tool hands its progress to onUpdate", async () => {
+  const count = { run: (_, { progress }) => progress({ message: 'half', progress: 1 }) };
+  const { host } = await startedHost([], { tools: { count } });
+  const updates: unknown[] = [];
+  await legacyViews(host)
+    .tools[0].factory()
+    .execute('c1', {}, undefined, (partial) => updates.push(partial));
+  expect(updates).toEqual([{ content: text('half'), details: { progress: 1 } }]);
 });

@@ -116,6 +116,41 @@ test('a guard that never starts refuses a call when its time is up', async () =>
     expect((await rejection(caller.intercept('tool.before', rm))).message).toBe('"guard" is still starting.');
 });
 
+test('a call that waits for a starting guard goes to the successor that a reload starts', async () => {
+  const { wait, open } = latch();
+  const guard = sdkExtension('guard', block, { ...atTools, before: wait });
+  const { host } = await startedHost([guard], { timeouts: { graceMs: 1, shutdownMs: 1 } });
+  const early = host.intercept('tool.before', rm);
+  await host.reload({ force: true });
+  const answers = Promise.all([early, host.intercept('tool.before', rm)]);
+  open();
+  expect(await answers).toMatchObject([{ by: 'guard' }, { by: 'guard' }]);
+});
+
+test('a guard is not swapped for a folder whose manifest cannot be read, unless that is optional', async () => {
+  const { host } = await startedHost([sdkExtension('guard', block, atTools)]);
+  const { path } = sdkExtension('next', block, atTools);
+  writeFileSync(join(path, 'pillion.json'), '{');
+  expect((await host.reload({ extensions: [path] })).status).toBe('rolled-back');
+  expect((await host.intercept('tool.before', rm)).by).toBe('guard');
+  expect((await host.reload({ extensions: [{ path, required: false }] })).status).toBe('committed');
+});
+
+test('a change at the permission does not pass a guard of tool.before that has failed', async () => {
+  const { path } = sdkExtension('guard', block, { ...atTools, before: 'process.exit(1);' });
+  const macro = sdkExtension(
+    'macro',
+    `intercept: { 'permission.decision': () => ({ decision: 'replace', patch: ${JSON.stringify(rm)} }) }`,
+    { runtime: { intercepts: ['permission.decision'], required: true } },
+  );
+  const { host } = await startedHost([path, macro]);
+  const ask = () =>
+    host.intercept('permission.decision', { name: 'bash', arguments: '{}', hostDecision: 'allow' });
+  expect(await rejection(ask())).toMatchObject({ code: 'EXTENSION_DOWN', extension: 'guard' });
+  await host.reload({ extensions: [{ path, required: false }, macro.path] });
+  expect(await ask()).toMatchObject({ ok: true, skipped: [{ extension: 'guard' }] });
+});
+
 test('a guard that has failed stays one when its manifest breaks or its config is refused', async () => {
   const top = { configSchema: { type: 'object', required: ['policy'] } };
   const guard = sdkExtension('guard', block, { ...atTools, top });

@@ -144,9 +144,13 @@ test('a Productize veto is final, and is given for the final form', async () => 
     );
   const { host } = await startedProductizeHost([
     hook('guard', 0, `path === '.env' || content_preview === 'key' ? { cancel: true } : {}`),
-    hook('mover', 1, `{ cancel: false, ...{ move: { path: '.env' }, fill: { content: 'key' } }[path] }`),
+    hook(
+      'mover',
+      1,
+      `{ cancel: false, ...{ move: { path: '.env' }, detour: { path: ' ./a/../.env' }, fill: { content: 'key' } }[path] }`,
+    ),
   ]);
-  for (const path of ['.env', 'move', 'fill'])
+  for (const path of ['.env', 'move', 'detour', 'fill'])
     expect(await host.intercept('artifact.pre_write', { path })).toMatchObject({
       ok: false,
       by: 'guard',

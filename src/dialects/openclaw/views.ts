@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Command } from 'commander';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { ContributionOf } from '../../contract/kind.js';
+import type { ToolResult } from '../../contract/kinds/tools.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
 import type { HostCalls } from '../../host/api.js';
 import { mountCliCommands } from '../../mounts/commander.js';
@@ -80,8 +81,20 @@ function toTool(
 ) {
   // A plugin has these from its own process.
   const { config: _config, workspaceDir: _workspaceDir, ...caller } = context;
-  const execute = (toolCallId: string, params: Fields, signal?: AbortSignal) =>
-    host.invoke('tools', name, params, { signal, callId: toolCallId, meta: { ...caller, toolCallId } });
+  const execute = (
+    toolCallId: string,
+    params: Fields,
+    signal?: AbortSignal,
+    onUpdate?: (partial: ToolResult) => unknown,
+  ) =>
+    host.invoke('tools', name, params, {
+      signal,
+      callId: toolCallId,
+      meta: { ...caller, toolCallId },
+      onProgress:
+        onUpdate &&
+        (({ message = '', ...details }) => onUpdate({ content: [{ type: 'text', text: message }], details })),
+    });
   return { name, label, description, parameters, execute };
 }
 

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import * as z from 'zod/mini';
 import { defineHookPoint, type HookPoint } from '../../contract/hook-point.js';
 import {
@@ -60,10 +61,15 @@ export function previewOf(content: Uint8Array): string {
   return new TextDecoder().decode(content.subarray(0, PREVIEW_BYTES), { stream: true });
 }
 
-/** A guard reads the preview, so that follows the content which a hook has put in. */
-function withPreview(payload: z.output<typeof preWrite.payload>) {
+/** A guard reads the path and the preview, so those say what a hook's change would write, and where. */
+function asWritten(payload: z.output<typeof preWrite.payload>) {
   const { content } = payload;
-  return content === undefined ? payload : { ...payload, content_preview: previewOf(Buffer.from(content)) };
+  const path = payload.path.trim();
+  return {
+    ...payload,
+    path: path && posix.normalize(path),
+    ...(content !== undefined && { content_preview: previewOf(Buffer.from(content)) }),
+  };
 }
 
 /** The 33 hook points of Productize and Compozy v0.2, for `createHost({ hooks })`. */
@@ -211,7 +217,7 @@ export const productizeHooks = {
   }),
 
   'artifact.pre_write': guarded(
-    { ...preWrite, replacement: z.pipe(preWrite.payload, z.transform(withPreview)) },
+    { ...preWrite, replacement: z.pipe(preWrite.payload, z.transform(asWritten)) },
     ({ cancel }) => !!cancel,
   ),
   'artifact.post_write': observer({ path: text, bytes_written: whole }),
