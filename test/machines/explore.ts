@@ -13,8 +13,8 @@ export interface Surroundings<W extends World> {
   choices(world: W): AnyEventObject[];
   /** What a host brings about by itself, before a test can do anything. */
   inevitable(world: W): AnyEventObject | undefined;
-  /** Takes the production machine through one event. */
-  apply(world: W, event: AnyEventObject): W;
+  /** Takes the production machine through one event, which is chosen or inevitable. */
+  apply(world: W, event: AnyEventObject, isChosen: boolean): W;
   /** Worlds with the same summary are explored once. */
   summary(world: W): unknown;
   /** Steps of the same kind need only one path. */
@@ -42,7 +42,13 @@ export const shortType = ({ type }: AnyEventObject) =>
 
 /** For `test.each`: each path after its name. */
 export function titled<P extends Path<World>>(paths: readonly P[]) {
-  const nameOf = ({ event }: Step<World>) => [shortType(event), event.key ?? event.actorId].join(' ').trim();
+  const nameOf = ({ event }: Step<World>) => {
+    const { type: _, ...details } = event;
+    const words = Object.entries(details).map(([name, value]) =>
+      name === 'key' || name === 'actorId' ? value : `${name}=${String(value)}`,
+    );
+    return [shortType(event), ...words].join(' ');
+  };
   return paths.map(
     (path) => [`${path.steps.map(nameOf).join(', ')} -> ${stateOf(path.steps.at(-1)!.after)}`, path] as const,
   );
@@ -64,10 +70,10 @@ export function explore<W extends World>(surroundings: Surroundings<W>): Path<W>
     return step;
   };
   const compute = (before: W, event: AnyEventObject): Step<W> => {
-    const direct = surroundings.apply(before, event);
+    const direct = surroundings.apply(before, event, true);
     let after = direct;
     for (let next = surroundings.inevitable(after); next; next = surroundings.inevitable(after))
-      after = surroundings.apply(after, next);
+      after = surroundings.apply(after, next, false);
     return { before, event, direct, after };
   };
   const choices = (world: W) => (world.snapshot.status === 'active' ? surroundings.choices(world) : []);

@@ -3,7 +3,8 @@ import type { AnyActorRef } from 'xstate';
 import { reloadMachine, sidecarMachine } from '../../src/entries/machines.js';
 import { Coverage } from './coverage.js';
 import { shortestOfEach, titled } from './explore.js';
-import { playReloadPath, reloadPaths } from './reload-paths.js';
+import { playReloadPath } from './play-reload.js';
+import { reloadPaths } from './reload-paths.js';
 import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
 import { inMemory, nothingLeft } from './stage.js';
 
@@ -16,7 +17,7 @@ describe('the sidecar machine keeps P1 to P8 along', () => {
   });
 });
 
-describe('the reload machine keeps P1 to P8 along', () => {
+describe('a reload has the expected outcome, and keeps P1 to P8, along', () => {
   const paths = shortestOfEach(reloadPaths());
   test.each(titled(paths))('%s', async (_, path) => {
     expect(await playReloadPath(path, inMemory, coverage.inspect)).toEqual(nothingLeft);

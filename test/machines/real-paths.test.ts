@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { shortestOfEach, shortType, stateOf, titled, type Path, type World } from './explore.js';
 import { withRealProcesses } from './real-stage.js';
-import { playReloadPath, reloadPaths } from './reload-paths.js';
+import { playReloadPath } from './play-reload.js';
+import { reloadPaths } from './reload-paths.js';
 import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
 import { nothingLeft } from './stage.js';
 

@@ -21,8 +21,9 @@ const RUNTIME = {
 };
 const ignore = () => {};
 
-function puppetOf(name: string, child: SidecarProcess) {
+function puppetOf(name: string, revision: number, child: SidecarProcess) {
   let hasExited = false;
+  let isKilled = false;
   void child.exited.then(() => (hasExited = true));
   const send = (signal: NodeJS.Signals) => {
     puppet.answers = signal === 'SIGCONT';
@@ -38,10 +39,12 @@ function puppetOf(name: string, child: SidecarProcess) {
   const puppet = {
     name,
     pid: child.pid!,
+    revision,
     answers: true,
+    isRunning: () => !hasExited && !isKilled,
     freeze: () => send('SIGSTOP'),
     thaw: () => send('SIGCONT'),
-    crash: () => send('SIGKILL'),
+    crash: () => ((isKilled = true), send('SIGKILL')),
   };
   return puppet;
 }
@@ -49,12 +52,13 @@ function puppetOf(name: string, child: SidecarProcess) {
 /** SDK sidecars, frozen and thawed with SIGSTOP and SIGCONT. */
 export const withRealProcesses: CreateStage = (cast, options) => {
   const extensions = new Map(cast.map(({ name }) => [name, sdkExtension(name, MEMBERS)]));
-  let edits = 0;
+  const revisions = new Map<string, number>();
   const edit = (name: string, flaw?: 'manifest') => {
     const script = cast.find((it) => it.name === name)!;
     const manifest = manifestOf({ ...script, runtime: { ...script.runtime, ...RUNTIME } });
     extensions.get(name)!.write('pillion.json', flaw ? '{' : JSON.stringify(manifest));
-    extensions.get(name)!.write('revision', String(++edits));
+    revisions.set(name, (revisions.get(name) ?? 0) + 1);
+    extensions.get(name)!.write('revision', String(revisions.get(name)));
   };
   for (const { name } of cast) edit(name);
 
@@ -68,7 +72,7 @@ export const withRealProcesses: CreateStage = (cast, options) => {
     clock,
     launcher(spec) {
       const child = launch(spec);
-      launched.push(puppetOf(spec.id, child));
+      launched.push(puppetOf(spec.id, revisions.get(spec.id)!, child));
       launched.at(-1)!.freeze();
       return child;
     },

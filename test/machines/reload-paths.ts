@@ -1,89 +1,116 @@
-import { isDeepStrictEqual } from 'node:util';
-import { expect } from 'vitest';
-import {
-  initialTransition,
-  transition,
-  type AnyEventObject,
-  type AnyMachineSnapshot,
-  type InspectionEvent,
-} from 'xstate';
+import { initialTransition, transition, type AnyEventObject, type AnyMachineSnapshot } from 'xstate';
 import { reloadMachine, type ReloadEvent, type StagingPlan, type Ward } from '../../src/entries/machines.js';
-import type { AnyScript } from '../../src/testing/fake-script.js';
-import { settle } from '../../src/testing/settle.js';
+import {
+  after as expectAfter,
+  endedBetween,
+  expectationOf,
+  isRunning,
+  isStale,
+  processesOf,
+  type Expectation,
+  type Extension,
+  type Request,
+} from './expectation.js';
 import { explore, shortType, stateOf, timersOf, type Path, type Surroundings } from './explore.js';
-import { passTimeUntil, Witness, type CreateStage } from './stage.js';
+import { nameOf } from './outcome.js';
 
 interface Scene {
-  readonly cast: AnyScript[];
+  readonly cast: Extension[];
   /** How many reloads are asked for, with the start. */
   readonly reloads: number;
+  /** What a reload after the start may be asked for. */
+  readonly requests: Request[];
   /** Every generation is pinned, so that draining can be explored. Crashes with changed files are too. */
   readonly pinned?: boolean;
+  /** No start fails or is slow, and no time passes, which leaves room for more extensions and requests. */
+  readonly calm?: boolean;
 }
 
+const guard = { name: 'guard', required: true };
+const store = { name: 'store', runtime: { stopFirst: true } };
+const helper = { name: 'helper' };
+const addon = { name: 'addon', needs: ['helper'] };
+
 const scenes: Scene[] = [
-  { cast: [{ name: 'guard', required: true }], reloads: 3, pinned: true },
+  { cast: [guard], reloads: 3, requests: [{ force: true }, { edit: 'guard', breaks: true }], pinned: true },
+  { cast: [guard, store], reloads: 2, requests: [{ force: true }] },
+  { cast: [helper, addon], reloads: 2, requests: [{ force: true }, {}] },
   {
-    cast: [
-      { name: 'guard', required: true },
-      { name: 'store', runtime: { stopFirst: true } },
-    ],
-    reloads: 2,
+    cast: [helper, addon, guard],
+    reloads: 3,
+    requests: [{ edit: 'helper' }, { edit: 'guard' }, { force: ['helper', 'guard'] }, {}],
+    pinned: true,
+    calm: true,
   },
-  { cast: [{ name: 'helper' }, { name: 'addon', needs: ['helper'] }], reloads: 2 },
+  {
+    cast: [store, { name: 'index', needs: ['store'] }, guard],
+    reloads: 2,
+    requests: [{ edit: 'store' }, { edit: 'index' }],
+    pinned: true,
+    calm: true,
+  },
 ];
 
-interface World {
+export interface World {
   readonly snapshot: ReturnType<typeof reloadMachine.getInitialSnapshot>;
   readonly scene: Scene;
   readonly reloads: number;
-  /** How many sidecars have been planned: their keys count up. */
-  readonly serial: number;
+  readonly expected: Expectation;
   readonly isStarted: boolean;
   /** A test has just asked for this reload, and so can act before the folders are read. */
   readonly canInterrupt: boolean;
 }
 
-const nameOf = (key: string) => key.split('@')[0]!;
 const exitOf = (key: string) => ({ type: `xstate.done.actor.${key}`, actorId: key });
 const keysOf = ({ snapshot }: World, test: (ward: Ward) => boolean) =>
   Object.entries(snapshot.context.wards).flatMap(([key, ward]) => (test(ward) ? [key] : []));
 
-/** Every reload is forced, and a recovery has only one extension to replace, so every plan starts the whole cast. */
-function planFor(world: World): StagingPlan {
-  const { cast } = world.scene;
-  const keyOf = (name: string) => `${name}@${world.serial + 1 + cast.findIndex((it) => it.name === name)}`;
-  const serving = keysOf(world, ({ role }) => role === 'active').map(nameOf);
-  const vital = cast.filter(({ name, required }) => required || serving.includes(name));
-  const stopFirst = cast.filter(({ runtime }) => runtime?.stopFirst).map(({ name }) => name);
-  const vacate = keysOf(world, () => true).filter((key) => stopFirst.includes(nameOf(key)));
+const actOf = (event: AnyEventObject) => ({
+  ...event,
+  type: shortType(event),
+  key: event.key ?? event.actorId,
+});
+
+/** The expectation's latest plan, as orders for the machine. */
+function ordersOf(expected: Expectation): StagingPlan {
+  const { members, start, vacate } = expected.plan;
+  const needsOf = (key: string) =>
+    members.filter((other) => expected.processes[key]!.needs.map(nameOf).includes(nameOf(other)));
   return {
-    start: cast.map(({ name, needs = [] }) => ({
-      sidecar: {
-        key: keyOf(name),
-        runnable: true,
-        restartsOnFailure: true,
-        maxRestarts: 5,
-        recentRestarts: 0,
-      },
-      critical: vital.some((it) => it.name === name || it.needs?.includes(name)),
-      needs: needs.map(keyOf),
-      follows: needs.map(keyOf),
-      heldBack: vacate.map(nameOf).includes(name),
+    start: processesOf(expected, start).map(({ key, needs, critical }) => ({
+      sidecar: { key, runnable: true, restartsOnFailure: true, maxRestarts: 5, recentRestarts: 0 },
+      critical,
+      needs,
+      follows: needs,
+      heldBack: [key, ...needs].some((it) => vacate.map(nameOf).includes(nameOf(it))),
     })),
-    keep: {},
+    keep: Object.fromEntries(members.filter((key) => !start.includes(key)).map((key) => [key, needsOf(key)])),
     vacate,
   };
 }
 
+function requestsOf({ scene, expected, isStarted }: World): Request[] {
+  const { phase, isBroken } = expected;
+  // Files that change while they may be read leave it open which revision runs.
+  const isUnread = processesOf(expected).some(({ state }) => state === 'waiting');
+  return scene.requests
+    .filter(({ edit, breaks, force }) => {
+      if (!isStarted) return force === true || breaks;
+      return phase === 'idle' || !edit || (!breaks && phase !== 'planning' && !isUnread);
+    })
+    .concat(!isStarted && scene.calm ? [{}] : [])
+    .map((request) => (isBroken ? { edit: 'guard', ...request } : request));
+}
+
 function choices(world: World): AnyEventObject[] {
-  const { scene, snapshot } = world;
+  const { scene, snapshot, expected } = world;
   const state = stateOf(world);
   const { reloadQueued } = snapshot.context;
   const about = (type: string, test: (ward: Ward) => boolean) =>
     keysOf(world, test).map((key) => ({ type, key }));
   const isStarting = ({ progress }: Ward) => progress === 'starting' || progress === 'slow';
   const isReplaced = ({ role }: Ward) => role === 'replaced';
+  const isAtRest = state === 'idle' && scene.pinned;
   const mayAsk = world.reloads < scene.reloads && (state === 'idle' || (world.isStarted && !reloadQueued));
   // Timers fire in their order, so a long one is a choice only while no shorter one runs.
   const withTimers = keysOf(
@@ -92,26 +119,32 @@ function choices(world: World): AnyEventObject[] {
   );
   const anywhere = [
     { type: 'stop' },
-    ...(mayAsk ? [{ type: 'reload' }] : []),
-    ...(withTimers.length === 0 ? timersOf(world) : []),
+    ...(mayAsk ? requestsOf(world).map((request) => ({ type: 'reload', ...request })) : []),
+    ...(withTimers.length === 0 && !scene.calm ? timersOf(world) : []),
   ];
 
-  if (state === 'planning') {
-    const refusals = scene.pinned && !reloadQueued ? [{ type: 'plan.refused' }] : [];
-    return [{ type: 'plan.made', plan: planFor(world) }, ...refusals, ...anywhere];
-  }
-  return [
-    ...about('sidecar.up', isStarting),
+  if (state === 'planning' && expected.isBroken) return [{ type: 'plan.refused' }];
+  if (state === 'planning') return [{ type: 'plan.made' }, ...anywhere];
+
+  const faults = [
     ...keysOf(world, (it) => isStarting(it) || (it.role === 'staged' && it.progress === 'up')).map(exitOf),
     ...about('grace.expired', (it) => it.progress === 'starting' && !it.critical).slice(0, 1),
+    ...(isAtRest ? about('drain.overdue', isReplaced).slice(0, 1) : []),
+    ...(isAtRest ? about('drain.expired', isReplaced).slice(0, 1) : []),
+  ];
+  const isUntouched = Object.keys(expected.processes).length === scene.cast.length;
+  const holdsReplaced = (keys: string[] | null) =>
+    keysOf(world, isReplaced).some((key) => keys?.includes(key));
+  return [
+    ...about('sidecar.up', isStarting).slice(0, scene.calm ? 1 : undefined),
+    ...(scene.calm ? [] : faults),
     ...(state === 'staging.quiescing' ? [{ type: 'calls.ended' }] : []),
-    ...about('sidecar.released', isReplaced),
-    ...(state === 'idle' && scene.pinned
-      ? [
-          ...about('drain.overdue', isReplaced).slice(0, 1),
-          ...about('drain.expired', isReplaced).slice(0, 1),
-          ...(world.serial < 2 ? about('sidecar.outdated', ({ role }) => role === 'active') : []),
-        ]
+    // Not an event of the chart: a sidecar is released with the last pin that holds it.
+    ...expected.pins.flatMap((keys, pin) => (holdsReplaced(keys) ? [{ type: 'pin.released', pin }] : [])),
+    ...(isAtRest && isUntouched
+      ? about('sidecar.outdated', ({ role }) => role === 'active')
+          .slice(0, 1)
+          .filter(({ key }) => nameOf(key) !== 'store')
       : []),
     ...anywhere,
   ];
@@ -128,36 +161,58 @@ function inevitable(world: World): AnyEventObject | undefined {
     ({ role, progress }) => progress === 'stopping' || (role === 'replaced' && progress === 'outdated'),
   );
   if (leaving) return exitOf(leaving);
-  const [unheld] = keysOf(world, ({ role }) => role === 'replaced' && !world.scene.pinned);
+  const unheld = keysOf(world, ({ role }) => role === 'replaced').findLast(
+    (key) => !world.expected.pins.flat().includes(key),
+  );
   if (unheld) return { type: 'sidecar.released', key: unheld };
-  return state === 'planning' && !world.canInterrupt
-    ? { type: 'plan.made', plan: planFor(world) }
-    : undefined;
+  return state === 'planning' && !world.canInterrupt ? { type: 'plan.made' } : undefined;
 }
 
-function viewOf({ value, context }: AnyMachineSnapshot) {
+export function viewOf({ value, context }: AnyMachineSnapshot) {
   const wards = Object.entries<Ward>(context.wards).map(
     ([key, it]) => `${key} ${it.role} ${it.progress} ${it.critical}`,
   );
   return { value, wards, reloadQueued: context.reloadQueued, job: context.job?.kind };
 }
 
+/** What of the expectation has a bearing on the rest of a path. */
+function bearingOf(expected: Expectation) {
+  const running = processesOf(expected).filter(isRunning);
+  return [
+    running.map((it) => [
+      it.name,
+      isStale(expected, it),
+      expected.pins.map((keys) => keys?.includes(it.key)).filter((holds) => holds !== undefined),
+    ]),
+    expected.phase === 'idle' || expected.request,
+    expected.queued,
+    expected.isBroken,
+  ];
+}
+
 function surroundings(scene: Scene): Surroundings<World> {
   const [snapshot] = initialTransition(reloadMachine, { parallelStarts: 4 });
+  const first = expectationOf(scene.cast, scene.pinned ?? false);
   return {
-    first: { snapshot, scene, reloads: 0, serial: 0, isStarted: false, canInterrupt: false },
+    first: { snapshot, scene, reloads: 0, expected: first, isStarted: false, canInterrupt: false },
     choices,
     inevitable,
-    apply: (world, event) => ({
-      scene,
-      snapshot: transition(reloadMachine, world.snapshot, event as ReloadEvent)[0],
-      reloads: world.reloads + Number(event.type === 'reload'),
-      serial: world.serial + (event.plan?.start.length ?? 0),
-      isStarted: world.isStarted || event.type === 'cutover.done',
-      canInterrupt: event.type === 'reload',
-    }),
+    apply(world, event, isChosen) {
+      // It works out for itself what follows, so it is told nothing that only the machine found inevitable.
+      const expected = isChosen ? expectAfter(world.expected, actOf(event)) : world.expected;
+      const sent = event.type === 'plan.made' ? { ...event, plan: ordersOf(expected) } : event;
+      return {
+        scene,
+        snapshot: transition(reloadMachine, world.snapshot, sent as ReloadEvent)[0],
+        expected,
+        reloads: world.reloads + Number(event.type === 'reload'),
+        isStarted: world.isStarted || event.type === 'cutover.done',
+        canInterrupt: event.type === 'reload',
+      };
+    },
     summary: (world) => [
       JSON.stringify(viewOf(world.snapshot)).replace(/@\d+/g, ''),
+      bearingOf(world.expected),
       world.reloads,
       world.isStarted,
     ],
@@ -172,6 +227,17 @@ function surroundings(scene: Scene): Surroundings<World> {
         reloadQueued,
         before.isStarted,
       ];
+      const reports = after.expected.reports.slice(before.expected.reports.length);
+      const ended = endedBetween(before.expected, after.expected).map(({ name }) => name);
+      const cause = reports.length > 0 && before.expected.request;
+      if (scene.calm)
+        return [
+          scenes.indexOf(scene),
+          shortType(event),
+          event.type === 'stop' || cause,
+          reports,
+          ended.sort(),
+        ];
       return [
         scene.cast[0]?.name,
         stateOf(before),
@@ -179,6 +245,7 @@ function surroundings(scene: Scene): Surroundings<World> {
         concerned,
         stateOf(direct),
         stateOf(after),
+        reports,
       ];
     },
   };
@@ -186,73 +253,4 @@ function surroundings(scene: Scene): Surroundings<World> {
 
 export function reloadPaths(): Path<World>[] {
   return scenes.flatMap((scene) => explore(surroundings(scene)));
-}
-
-/** Brings each event of the path about in a real host, whose reload machine must then be where the path says. */
-export async function playReloadPath(
-  { steps }: Path<World>,
-  createStage: CreateStage,
-  inspect?: (event: InspectionEvent) => void,
-) {
-  const { cast, pinned } = steps[0]!.before.scene;
-  const witness = new Witness(inspect);
-  const stage = createStage(cast, {
-    inspect: witness.inspect,
-    health: { intervalMs: 0 },
-    timeouts: { drainMs: 90_000 },
-  });
-  const { host, clock } = stage;
-
-  const launched: string[] = [];
-  const processOf = (key: string) =>
-    stage.processes(nameOf(key))[launched.filter((it) => nameOf(it) === nameOf(key)).indexOf(key)];
-  const pins = new Map<string, { release(): void }>();
-  host.events$.subscribe((event) => {
-    if (event.type === 'sidecar.state' && event.state === 'initializing') launched.push(event.key);
-    if (event.type === 'sidecar.state' && event.state === 'draining')
-      queueMicrotask(() => processOf(event.key)?.thaw());
-    if (event.type === 'reload.finished' && event.report.status === 'committed' && pinned)
-      pins.set(launched.at(-1)!, stage.pin());
-  });
-
-  let isBroken = false;
-  const acts: Record<string, (event: AnyEventObject, hasHappened: () => boolean, index: number) => unknown> =
-    {
-      reload(_, __, index) {
-        const shouldBreak = steps[index + 1]?.event.type === 'plan.refused';
-        if (shouldBreak !== isBroken) stage.edit('guard', shouldBreak ? 'manifest' : undefined);
-        isBroken = shouldBreak;
-        // Work in flight, for a stop-first handover to wait for.
-        if (host.snapshot().extensions.some(({ id, state }) => id === 'store' && state === 'ready'))
-          stage.stream('store');
-        stage.reload(true);
-      },
-      stop: () => stage.stop(),
-      'plan.made': () => {},
-      'plan.refused': () => {},
-      'calls.ended': () => stage.finish(),
-      'sidecar.up': ({ key }) => processOf(key)!.thaw(),
-      'sidecar.released': ({ key }) => pins.get(key)!.release(),
-      exit: ({ actorId }) => processOf(actorId)!.crash(),
-      async 'sidecar.outdated'({ key }, hasHappened) {
-        stage.edit(nameOf(key));
-        processOf(key)!.crash();
-        await witness.until(() => witness.snapshots.get(key)!.matches('degraded.restarting.backoff'));
-        await passTimeUntil(clock, hasHappened);
-      },
-    };
-
-  for (const [index, { event, after }] of steps.entries()) {
-    const hasHappened = witness.awaits('reload', event.type);
-    await (acts[shortType(event)] ?? (() => passTimeUntil(clock, hasHappened)))(event, hasHappened, index);
-    const actual = () => ({ happened: hasHappened(), ...viewOf(witness.snapshots.get('reload')!) });
-    const expected = { happened: true, ...viewOf(after.snapshot) };
-    await witness.until(() => isDeepStrictEqual(actual(), expected));
-    expect(actual(), `after ${shortType(event)}`).toEqual(expected);
-    // Waiting for anything would let the planning end before the next step.
-    if (stateOf(after) === 'planning') continue;
-    await settle();
-    await stage.check();
-  }
-  return stage.end();
 }

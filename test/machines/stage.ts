@@ -2,33 +2,39 @@ import { filter, firstValueFrom, ReplaySubject, timeout } from 'rxjs';
 import { expect, onTestFinished } from 'vitest';
 import type { AnyActorRef, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import type { Host } from '../../src/entries/index.js';
-import type { SimulatedClock } from '../../src/entries/testing.js';
+import type { FakeContext, FakeProcess, SimulatedClock } from '../../src/entries/testing.js';
 import type { AnyScript } from '../../src/testing/fake-script.js';
 import { Simulation, type HeldPin, type SimulatedOptions } from '../../src/testing/model/simulation.js';
 import { settle } from '../../src/testing/settle.js';
 
 export const nothingLeft = { processes: 0, timers: 0 };
 
+export type Caller = Pick<Host, 'intercept'>;
+
 export interface Puppet {
+  readonly pid: number;
+  /** Of its files when it was launched: 1, and one more for each edit. */
+  readonly revision: number;
+  isRunning(): boolean;
   freeze(): void;
   thaw(): void;
   crash(): void;
 }
 
-/** A real host on a simulated clock, whose processes all start frozen. A path is played on it. */
+/** A real host on a simulated clock, whose processes all start frozen, and add their pid to the text at `input.receive`. A path is played on it. */
 export interface Stage {
-  readonly host: Pick<Host, 'snapshot' | 'events$'>;
+  readonly host: Pick<Host, 'snapshot' | 'events$'> & Caller;
   readonly clock: SimulatedClock;
   folder(name: string): string;
   processes(name: string): Puppet[];
   edit(name: string, flaw?: 'manifest'): void;
   /** The first is the start. */
-  reload(force?: boolean): void;
+  reload(force?: true | readonly string[]): void;
   call(): void;
   /** Opens a stream that lasts until `finish`. */
   stream(name: string): void;
   finish(): void;
-  pin(): { release(): void };
+  pin(): Caller & { release(): void };
   stop(): void;
   /** Makes a call, also on each pin, and checks the promises. */
   check(): Promise<void>;
@@ -38,33 +44,54 @@ export interface Stage {
 
 export type CreateStage = (cast: AnyScript[], options: SimulatedOptions) => Stage;
 
+const sign = (payload: unknown, { process }: FakeContext) => ({
+  decision: 'replace',
+  replacement: { text: `${(payload as { text: string }).text} ${process.pid}` },
+});
+
 export const inMemory: CreateStage = (cast, options) => {
   const simulation = new Simulation(
-    cast.map((script) => ({ ...script, starts: 'frozen' })),
+    cast.map((script) => ({ ...script, starts: 'frozen', intercept: { 'input.receive': sign } })),
     options,
   );
   onTestFinished(() => simulation.dispose());
   const { host, clock, fakes, oracle } = simulation;
   const pins = new Set<HeldPin>();
+  const puppets = new Map<FakeProcess, Puppet>();
+  const puppetOf = (process: FakeProcess): Puppet => ({
+    pid: process.pid,
+    revision: process.revision,
+    isRunning: () => process.running,
+    freeze: () => simulation.hang(process),
+    thaw: () => process.thaw(),
+    crash: () => simulation.crash(process),
+  });
   return {
-    host,
+    host: host as unknown as Host,
     clock,
     folder: (name) => fakes.get(name).path,
     processes: (name) =>
-      fakes.get(name).processes.map((process) => ({
-        freeze: () => simulation.hang(process),
-        thaw: () => process.thaw(),
-        crash: () => simulation.crash(process),
-      })),
+      fakes.get(name).processes.map((it) => puppets.get(it) ?? puppets.set(it, puppetOf(it)).get(it)!),
     edit: (name, flaw) => simulation.edit(name, flaw ?? 'slow'),
-    reload: (force) => void simulation.reload(force),
+    reload(force) {
+      if (typeof force !== 'object') return void simulation.reload(force);
+      // The oracle knows only of forcing all, so the names must take in the whole cast with their dependents.
+      const request = oracle.reloads.requested(true);
+      void host.reload({ force }).then(
+        (report) => oracle.reloads.answered(request, report),
+        () => oracle.reloads.answered(request, undefined),
+      );
+    },
     call: () => simulation.call(),
     stream: (name) => simulation.stream(name),
     finish: () => simulation.finish(),
     pin() {
       const held = simulation.pin();
       pins.add(held);
-      return { release: () => (pins.delete(held), held.pin.release()) };
+      return {
+        intercept: (held.pin as unknown as Caller).intercept,
+        release: () => (pins.delete(held), held.pin.release()),
+      };
     },
     stop: () => void simulation.stop(),
     async check() {
@@ -104,10 +131,11 @@ export class Witness {
     const { id } = event.actorRef as AnyActorRef;
     this.snapshots.set(id, event.snapshot as AnyMachineSnapshot);
     this.#received.push(`${id} ${event.event.type}`);
+    if ('key' in event.event) this.#received.push(`${id} ${event.event.type} ${event.event.key}`);
     this.#changes$.next();
   };
 
-  /** Returns a test for whether the actor has taken an event of this type since now. */
+  /** Returns a test for whether the actor has taken an event since now. Its type may be followed by its key. */
   awaits(id: string, type: string, from = this.#received.length) {
     return () => this.#received.includes(`${id} ${type}`, from);
   }
