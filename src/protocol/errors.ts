@@ -33,9 +33,9 @@ export const errorCodes = {
 
   EXTENSION_EXITED: 'The process ended, or closed its pipes.',
   EXTENSION_UNHEALTHY: 'The extension fails its health probes, or keeps timing out.',
-  EXTENSION_DOWN: 'The extension is restarting or stopped.',
-  EXTENSION_BUSY: 'The extension does not read what the host writes.',
-  EXTENSION_ERROR: 'The extension answered with an error.',
+  EXTENSION_DOWN: 'The extension is starting, restarting or stopped.',
+  EXTENSION_BUSY: 'The extension has no place for the call, or does not read what the host writes.',
+  EXTENSION_ERROR: "The extension answered with an error, or a tool of the host's threw.",
   EXTENSION_REPLACED: 'A reload has replaced the extension that the work needed.',
   DRAIN_SLOW: 'Work still holds an old generation a minute after the cutover.',
   DRAIN_EXPIRED: 'Work on an old generation outlasted `drainMs`.',

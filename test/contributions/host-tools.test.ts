@@ -184,7 +184,7 @@ test("a tool's own calls are guarded on its generation, while a stop-first guard
     `intercept: { 'tool.before': ({ name }, { scope }) => name === 'repeat' ? { decision: 'block', reason: scope } : undefined }`,
     { runtime: { intercepts: ['tool.before'], stopFirst: true } },
   );
-  let reload;
+  let reload!: Promise<{ status: string }>;
   const agent = {
     async run(_, ctx) {
       const handover = seen('reload.state', (event) => JSON.stringify(event).includes('vacating'));
