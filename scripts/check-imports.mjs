@@ -27,7 +27,7 @@ const layers = {
 /** The inspector sees the runtime as any user does, and shares only plumbing with it. */
 const visualize = {
   folders: ['entries'],
-  files: ['option-names', 'shorten', 'utf8'].map((name) => `src/protocol/${name}.js`),
+  files: ['option-names', 'secret-names', 'shorten', 'utf8'].map((name) => `src/protocol/${name}.js`),
 };
 const unrestricted = new Set(['testing', 'cli', 'entries']);
 
