@@ -20,12 +20,12 @@ await bundle({
   external: [loadedOnDemand],
 });
 await bundle({
-  entryPoints: ['src/adapters/openclaw/main.ts'],
+  entryPoints: ['src/dialects/openclaw/sidecar/main.ts'],
   outfile: 'dist/adapters/openclaw.mjs',
   external: ['jiti', 'commander', loadedOnDemand],
 });
-renameSync('dist/adapters/openclaw/main.d.ts', 'dist/adapters/openclaw.d.mts');
-rmSync('dist/adapters/openclaw', { recursive: true });
+renameSync('dist/dialects/openclaw/sidecar/main.d.ts', 'dist/adapters/openclaw.d.mts');
+rmSync('dist/dialects/openclaw/sidecar', { recursive: true });
 await bundle({
   entryPoints: ['src/storage/lock-library.ts'],
   outfile: 'dist/storage/lock-library.js',

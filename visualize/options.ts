@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../src/entries/index.js';
-import { noSuchOption } from '../src/protocol/option-names.js';
+import { noSuchOption } from '../src/base/option-names.js';
 
 export interface RecordOptions {
   /** Records what intercepts carry, and the events and context of your own actors, redacted. Default: false. */

@@ -1,6 +1,6 @@
 // Reads a trace file's text. A browser may import it.
 import * as z from 'zod/mini';
-import { decodeUtf8 } from '../src/protocol/utf8.js';
+import { decodeUtf8 } from '../src/base/utf8.js';
 import type { TraceHeader, TraceRecord } from './records.js';
 import { headerSchema, recordSchemas } from './trace-schema.js';
 

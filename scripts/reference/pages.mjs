@@ -77,14 +77,12 @@ function sourcePaths() {
     .sort();
   const textOf = (path) => readFileSync(join(repository, 'src', path), 'utf8');
   return [
-    ...files.filter((path) => /^protocol\/schemas\/|^contract\/|^dialects\/\w+\/shapes\.ts$/.test(path)),
+    ...files.filter((path) => /^protocol\/v2\/|^contract\/|^dialects\/\w+\/shapes\.ts$/.test(path)),
     ...files.filter(
       (path) => path.startsWith('dialects/') && /^export const \w+Hooks = /m.test(textOf(path)),
     ),
     ...Object.values(MANIFESTS).map(([path]) => path),
     'dialects/formats.ts',
-    'protocol/features.ts',
-    'protocol/methods.ts',
   ];
 }
 

@@ -1,5 +1,5 @@
-import type { ErrorJson } from '../protocol/errors.js';
-import type { Asset, DeclaredProvider, UiHint } from './descriptor.js';
+import type { ErrorJson } from '../base/errors.js';
+import type { Asset, DeclaredProvider, UiHint } from '../ports/descriptor.js';
 
 /** What could run, decided without running any of it. Every call reads the folders and the home afresh. */
 export interface Catalog {

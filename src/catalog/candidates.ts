@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { byCodeUnit } from '../protocol/collections.js';
-import { PillionError, toPillionError } from '../protocol/errors.js';
+import { byCodeUnit } from '../base/collections.js';
+import { PillionError, toPillionError } from '../base/errors.js';
 import { isWithin, realPathOf } from '../storage/paths.js';
 import { hasCode } from '../storage/storage-error.js';
 import type { Source } from './api.js';

@@ -1,7 +1,7 @@
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import type { Catalog } from './api.js';
 import { disable, prepareEnable } from './choices.js';
-import { linkToHost, type HostView, type Linkable } from './host-link.js';
+import { linkToHost, type HostView, type Linkable } from '../ports/host-link.js';
 import { Ledger } from './ledger.js';
 import type { CatalogContext } from './pending.js';
 import { recordPresumedCode, runPipeline } from './pipeline.js';

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import type { DeclaredContribution, Permissions } from './api.js';
-import type { Declared, ExtensionDescriptor } from './descriptor.js';
+import type { Declared, ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Choice, Grant } from './ledger.js';
-import { quote, quoteWhole } from './manifest-error.js';
+import { quote, quoteWhole } from '../manifest/manifest-error.js';
 
 export function declaredContributions({ contributes = [] }: ExtensionDescriptor): DeclaredContribution[] {
   return contributes.flatMap(({ name: kind, ids, descriptors }) =>

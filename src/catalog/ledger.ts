@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { PillionError, toPillionError } from '../protocol/errors.js';
-import { decode } from '../protocol/validate.js';
+import { PillionError, toPillionError } from '../base/errors.js';
+import { decode } from '../base/validate.js';
 import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../storage/storage-error.js';
 import { VersionedFile } from '../storage/versioned-file.js';
 import { noteSources } from './data/unowned.js';
-import { ID_PATTERN } from './manifest-document.js';
+import { ID_PATTERN } from '../manifest/manifest-document.js';
 
 const text = z.optional(z.string());
 const names = z.array(z.string());

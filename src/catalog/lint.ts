@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
-import { MiB } from '../protocol/limits.js';
+import { MiB } from '../base/limits.js';
 import { isWithin } from '../storage/paths.js';
-import { checkConfigSchema } from './config-check.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import { CODE_FILE } from './file-set.js';
-import { quote } from './manifest-error.js';
+import { checkConfigSchema } from '../manifest/config-check.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { CODE_FILE } from '../manifest/file-set.js';
+import { quote } from '../manifest/manifest-error.js';
 import type { Settings } from './settings.js';
 import { launchOf } from './validate.js';
 

@@ -1,11 +1,11 @@
-import { PillionError } from '../protocol/errors.js';
-import { jsonCopy } from '../protocol/json.js';
-import { plainText } from '../protocol/plain-text.js';
+import { PillionError } from '../base/errors.js';
+import { jsonCopy } from '../base/json.js';
+import { plainText } from '../base/plain-text.js';
 import type { CatalogRecord, Pending, Preview } from './api.js';
 import { consentRequired, grantFor, growthOf, permissionsOf } from './consent.js';
-import type { ExtensionDescriptor } from './descriptor.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Ledger, LedgerContent } from './ledger.js';
-import { quote } from './manifest-error.js';
+import { quote } from '../manifest/manifest-error.js';
 import { kindOf, type Entry } from './pipeline.js';
 import { sameId, type Settings } from './settings.js';
 

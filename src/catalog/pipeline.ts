@@ -1,15 +1,15 @@
-import { PillionError } from '../protocol/errors.js';
-import { Turns } from '../protocol/turns.js';
+import { PillionError } from '../base/errors.js';
+import { Turns } from '../base/turns.js';
 import { hasCode } from '../storage/storage-error.js';
 import { sources, type RecordState, type Stage } from './api.js';
 import { findCandidates, type Found } from './candidates.js';
 import { codeChanges, codeKeyOf, presumedCode, readCode, recordCode, type Code } from './code/consent.js';
-import { checkConfig } from './config-check.js';
+import { checkConfig } from '../manifest/config-check.js';
 import { consentRequired, growthOf } from './consent.js';
-import type { ExtensionDescriptor } from './descriptor.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { AgreedCode, Choice, Ledger, LedgerContent } from './ledger.js';
-import { quote } from './manifest-error.js';
-import { asError, readManifest } from './read-manifest.js';
+import { quote } from '../manifest/manifest-error.js';
+import { asError, readManifest } from '../manifest/read-manifest.js';
 import { sameId, type Settings } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 

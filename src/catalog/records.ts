@@ -1,11 +1,11 @@
-import { byCodeUnit } from '../protocol/collections.js';
-import { jsonCopy } from '../protocol/json.js';
-import { plainText } from '../protocol/plain-text.js';
+import { byCodeUnit } from '../base/collections.js';
+import { jsonCopy } from '../base/json.js';
+import { plainText } from '../base/plain-text.js';
 import type { CatalogRecord, Copy, Discovery, Origin, Trust } from './api.js';
 import { codeChanges } from './code/consent.js';
 import { declaredContributions, growthOf, permissionsOf } from './consent.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import type { HostedExtension, HostStatus } from './host-link.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import type { HostedExtension, HostStatus } from '../ports/host-link.js';
 import type { Entry } from './pipeline.js';
 import { sameId, type Settings } from './settings.js';
 

@@ -1,12 +1,12 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { PillionError } from '../protocol/errors.js';
-import type { LaunchSpec } from '../protocol/manifest-format.js';
+import { PillionError } from '../base/errors.js';
+import type { LaunchSpec } from '../ports/manifest-format.js';
 import { ignoreIfGone, isWithin } from '../storage/paths.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import { CODE_FILE, fileSetOf } from './file-set.js';
-import { quote } from './manifest-error.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { CODE_FILE, fileSetOf } from '../manifest/file-set.js';
+import { quote } from '../manifest/manifest-error.js';
 
 const MOST_ENTRIES = 200_000;
 const WRITABLE_BY_ALL = 0o002;

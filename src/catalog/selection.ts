@@ -1,12 +1,12 @@
 import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { PillionError } from '../protocol/errors.js';
-import { Turns } from '../protocol/turns.js';
+import { PillionError } from '../base/errors.js';
+import { Turns } from '../base/turns.js';
 import { closedHooksOf } from './code/consent.js';
 import { consentRequired, permissionsOf } from './consent.js';
 import { sourceOf } from './data/source.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
-import type { CatalogLink, HostView, Selected } from './host-link.js';
+import type { CatalogLink, HostView, Selected } from '../ports/host-link.js';
 import { catchUp } from './install/kept.js';
 import { collect, HeldCopies } from './install/store.js';
 import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from './pipeline.js';

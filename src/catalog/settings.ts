@@ -1,16 +1,16 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import type { Kinds } from '../contract/kind.js';
-import { PillionError } from '../protocol/errors.js';
-import { formatPath } from '../protocol/field-path.js';
-import { jsonCopy, jsonProblem } from '../protocol/json.js';
-import type { ManifestFormat } from '../protocol/manifest-format.js';
-import { invalidOptions } from '../protocol/options.js';
+import { PillionError } from '../base/errors.js';
+import { formatPath } from '../base/field-path.js';
+import { jsonCopy, jsonProblem } from '../base/json.js';
+import type { ManifestFormat } from '../ports/manifest-format.js';
+import { invalidOptions } from '../base/options.js';
 import type { Origin, Policy, Source } from './api.js';
-import { checkFields } from './check-fields.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import { APPLICATION_NAME, homeOf } from './home.js';
-import { parseVersion } from './versions.js';
+import { checkFields } from '../manifest/check-fields.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { APPLICATION_NAME, homeOf } from '../base/home.js';
+import { parseVersion } from '../manifest/versions.js';
 
 type Folders = string | readonly string[];
 type Configs = Readonly<Record<string, unknown>>;

@@ -1,11 +1,11 @@
-import { PillionError, toPillionError } from '../protocol/errors.js';
-import type { LaunchSpec } from '../protocol/manifest-format.js';
-import { checkDeclaredContributions } from './contribution-check.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import { formatOf } from './read-manifest.js';
+import { PillionError, toPillionError } from '../base/errors.js';
+import type { LaunchSpec } from '../ports/manifest-format.js';
+import { checkDeclaredContributions } from '../manifest/contribution-check.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { formatOf } from '../manifest/read-manifest.js';
 import { checkFiles } from './safety.js';
 import { sameId, type Settings } from './settings.js';
-import { parseVersion } from './versions.js';
+import { parseVersion } from '../manifest/versions.js';
 
 /** Why the policy's lists keep this id from running, if they do. */
 export function denial(id: string, { policy: { allow, deny } }: Settings): PillionError | undefined {

@@ -1,4 +1,4 @@
-import { quoteWhole } from '../catalog/manifest-error.js';
+import { quoteWhole } from '../manifest/manifest-error.js';
 import { capabilitiesOf } from '../contract/service.js';
 import {
   createCatalog,

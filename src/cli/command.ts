@@ -1,4 +1,4 @@
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 
 export const exitCodes = { ok: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
 

@@ -1,5 +1,5 @@
 import type { Pending, Preview, Progress } from '../entries/catalog.js';
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import { fieldRows, originRows, permissionRows, stateOf } from './catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from './command.js';
 import { print, printJson, printTable, prompt, tell, tellError, type Span } from './terminal.js';

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { plainText } from '../protocol/plain-text.js';
+import { plainText } from '../base/plain-text.js';
 import { prompt } from './terminal.js';
 
 /** stdin while `pillion dev` runs. A line answers the open question, if there is one, and is otherwise a call. */

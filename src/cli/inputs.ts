@@ -3,10 +3,10 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
-import { messageOf } from '../protocol/errors.js';
-import { isRecord, parseJson as parseExactly } from '../protocol/json.js';
-import { decodeUtf8 } from '../protocol/utf8.js';
-import type { ServiceImplementation } from '../services/service-handlers.js';
+import { messageOf } from '../base/errors.js';
+import { isRecord, parseJson as parseExactly } from '../base/json.js';
+import { decodeUtf8 } from '../base/utf8.js';
+import type { ServiceImplementation } from '../calls/service-handlers.js';
 import { usageError } from './command.js';
 
 /** What a host's contract module gives the command line. */

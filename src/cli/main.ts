@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { Command, CommanderError, Option } from 'commander';
-import { APPLICATION_NAME } from '../catalog/home.js';
-import { PillionError } from '../protocol/errors.js';
+import { APPLICATION_NAME } from '../base/home.js';
+import { PillionError } from '../base/errors.js';
 import { exitCodes, usageError, type ApplicationFlags, type Invocation } from './command.js';
 import { checkTyped } from './inputs.js';
 import { packageVersion } from './package-root.js';

@@ -1,10 +1,10 @@
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { CallOptions } from '../host/api.js';
-import { PillionError } from '../protocol/errors.js';
-import type { ModelRequestInput } from '../protocol/schemas/provider.js';
-import { plainText } from '../protocol/plain-text.js';
-import { ModelStream } from '../streams/model-stream.js';
+import { PillionError } from '../base/errors.js';
+import type { ModelRequestInput } from '../contract/schemas/provider.js';
+import { plainText } from '../base/plain-text.js';
+import { ModelStream } from '../calls/model-stream.js';
 import { exitCodes } from './command.js';
 import { parseJson } from './inputs.js';
 import type { LocalHost } from './local-host.js';

@@ -1,6 +1,6 @@
 import type { UiOptions } from '../host/options.js';
-import type { FormField } from '../protocol/schemas/ui.js';
-import { Turns } from '../protocol/turns.js';
+import type { FormField } from '../contract/schemas/ui.js';
+import { Turns } from '../base/turns.js';
 import { prompt, tell } from './terminal.js';
 
 type ReadLine = (question: string, signal: AbortSignal, isSecret?: boolean) => Promise<string>;

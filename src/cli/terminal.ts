@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { styleText } from 'node:util';
-import type { ErrorJson } from '../protocol/errors.js';
-import { plainText } from '../protocol/plain-text.js';
+import type { ErrorJson } from '../base/errors.js';
+import { plainText } from '../base/plain-text.js';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
 /** Text, or text with a style. Whatever it holds, it reaches the terminal as text. */

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkOptionNames } from '../protocol/option-names.js';
+import { checkOptionNames } from '../base/option-names.js';
 
 /** What an extension may answer besides `continue`, which every point takes. */
 export type Decision = 'replace' | 'block' | 'allow' | 'deny';

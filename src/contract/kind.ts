@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { InterceptResult, InvokeOptions } from '../host/api.js';
-import { checkOptionNames } from '../protocol/option-names.js';
+import { checkOptionNames } from '../base/option-names.js';
 import type { HookPoints } from './hook-point.js';
 
 type Input<Schema extends StandardSchemaV1> = StandardSchemaV1.InferInput<Schema>;

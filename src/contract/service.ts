@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkOptionNames } from '../protocol/option-names.js';
+import { checkOptionNames } from '../base/option-names.js';
 
 export interface ServiceMethod<
   Params extends StandardSchemaV1 = StandardSchemaV1,

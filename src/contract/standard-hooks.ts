@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { isRecord } from '../protocol/json.js';
-import { count, name, optionalText } from '../protocol/schemas/primitives.js';
-import { message, modelRequest, toolCall } from '../protocol/schemas/provider.js';
+import { isRecord } from '../base/json.js';
+import { count, name, optionalText } from './schemas/primitives.js';
+import { message, modelRequest, toolCall } from './schemas/provider.js';
 import { defineHookPoint } from './hook-point.js';
 
 // Peers leave out a field that holds its zero value, so all but a payload's main fields have that as their default.

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { opaque } from '../protocol/schemas/primitives.js';
+import { opaque } from './schemas/primitives.js';
 import { defineService } from './service.js';
 
 const key = z.string().check(z.minLength(1), z.maxLength(1024));

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { isBase64 } from '../protocol/base64.js';
+import { isBase64 } from '../base/base64.js';
 import { defineService } from './service.js';
 
 const path = z.string().check(z.minLength(1), z.maxLength(4096));

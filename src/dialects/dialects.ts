@@ -1,6 +1,6 @@
 // All that a host knows of dialects. No other file of this folder is imported by the core.
 
-import type { Dialect, DialectHost, Dialects, LazyDialect, Link } from '../protocol/dialect.js';
+import type { Dialect, DialectHost, Dialects, LazyDialect, Link } from '../ports/dialect.js';
 import { pillionFormat } from './native/pillion-manifest.js';
 import { reasonixFormat } from './native/reasonix-manifest.js';
 import { NativeSession } from './native/session.js';

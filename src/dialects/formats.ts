@@ -1,4 +1,4 @@
-import type { ManifestFormat } from '../protocol/manifest-format.js';
+import type { ManifestFormat } from '../ports/manifest-format.js';
 import { wireCapabilities } from './native/manifest-fields.js';
 import { pillionFormat } from './native/pillion-manifest.js';
 import { reasonixFormat } from './native/reasonix-manifest.js';

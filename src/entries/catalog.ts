@@ -11,7 +11,7 @@ import {
 } from '../catalog/settings.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
-import { formatOf } from '../catalog/read-manifest.js';
+import { formatOf } from '../manifest/read-manifest.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import { standardKinds } from '../contract/standard-kinds.js';
 import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
@@ -19,8 +19,8 @@ import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
 import { productizeImports } from '../dialects/productize/discovery/imports.js';
 import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
 import { productizeHooks } from '../dialects/productize/hooks.js';
-import { misfitsOf, slotConflicts } from '../generations/fit.js';
-import { isRecord } from '../protocol/json.js';
+import { misfitsOf, slotConflicts } from '../actors/sidecar/fit.js';
+import { isRecord } from '../base/json.js';
 
 export type {
   Catalog,
@@ -45,8 +45,8 @@ export type {
   UninstallOptions,
   UpdateOptions,
 } from '../catalog/api.js';
-export type { Asset, DeclaredProvider, UiHint } from '../catalog/descriptor.js';
-export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
+export type { Asset, DeclaredProvider, UiHint } from '../ports/descriptor.js';
+export { PillionError, type ErrorCode, type ErrorJson } from '../base/errors.js';
 
 export interface CatalogOptions extends CommonOptions {
   /** The host's hook points, to check manifests against. Default: the standard 17, and with `productize` its 33. */

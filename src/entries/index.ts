@@ -1,12 +1,12 @@
-export { createProcessLauncher } from '../actors/launcher.js';
-export type { Launcher, ProcessExit, SidecarProcess } from '../actors/launcher.js';
-export type { RestartOptions } from '../catalog/descriptor.js';
+export { createProcessLauncher } from '../actors/process/launcher.js';
+export type { Launcher, ProcessExit, SidecarProcess } from '../actors/process/launcher.js';
+export type { RestartOptions } from '../ports/descriptor.js';
 export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 export type { ExtensionEntry } from '../generations/member.js';
 export type { ListedModel } from '../generations/models.js';
-export type { ReloadPlan, ReloadReport } from '../generations/report.js';
+export type { ReloadPlan, ReloadReport } from '../reload/report.js';
 export type {
   ActionOptions,
   ActionResult,
@@ -25,38 +25,46 @@ export type {
   UiAction,
 } from '../host/api.js';
 export { createHost } from '../host/create-host.js';
-export type { HostEvent } from '../host/events.js';
+export type { HostEvent } from '../ports/events.js';
 export { defineTool, type HostTool, type HostToolContext } from '../host/host-tools.js';
 export type { HealthOptions, HostOptions, Timeouts, UiOptions, WorkspaceOptions } from '../host/options.js';
 export type { SidecarState } from '../machines/sidecar.js';
-export { mountCliCommands, type CliMount, type CliMountOptions } from '../mounts/commander.js';
-export { mergeConfigPatch, withDefaultModel } from '../mounts/config-patch.js';
-export { inForce, type InForce } from '../mounts/in-force.js';
+export {
+  mountCliCommands,
+  type CliMount,
+  type CliMountOptions,
+} from '../integrations/commander/commander.js';
+export { mergeConfigPatch, withDefaultModel } from '../integrations/kinds/config-patch.js';
+export { inForce, type InForce } from '../integrations/kinds/in-force.js';
 export {
   authenticateProvider,
   discoverProviders,
   notifyModelSelected,
   providerChoices,
-} from '../mounts/provider-setup.js';
+} from '../integrations/kinds/provider-setup.js';
 export type {
   DiscoveryOptions,
   DiscoveryOutcome,
   ProviderAuthOutcome,
   ProviderChoice,
-} from '../mounts/provider-setup.js';
-export { callGatewayMethod, type GatewayCallOptions } from '../mounts/gateway.js';
-export { createHttpHandler, type HttpHandler, type HttpHandlerOptions } from '../mounts/http-handler.js';
-export { toNodeListener, type NodeListener } from '../mounts/node-listener.js';
-export { matchCommand, runCommand } from '../mounts/slash-commands.js';
-export type { CommandMatch, CommandOutcome, CommandSender } from '../mounts/slash-commands.js';
-export type { Progress } from '../protocol/schemas/contributions.js';
-export type { BusEvent } from '../protocol/bus-event.js';
-export type { Clock } from '../protocol/clock.js';
-export { PillionError, type ErrorCode, type ErrorJson } from '../protocol/errors.js';
-export type { LaunchSpec } from '../protocol/manifest-format.js';
-export { parseJson } from '../protocol/json.js';
-export { plainText } from '../protocol/plain-text.js';
-export { visibleText } from '../protocol/visible-text.js';
+} from '../integrations/kinds/provider-setup.js';
+export { callGatewayMethod, type GatewayCallOptions } from '../integrations/kinds/gateway.js';
+export {
+  createHttpHandler,
+  type HttpHandler,
+  type HttpHandlerOptions,
+} from '../integrations/http/http-handler.js';
+export { toNodeListener, type NodeListener } from '../integrations/http/node-listener.js';
+export { matchCommand, runCommand } from '../integrations/kinds/slash-commands.js';
+export type { CommandMatch, CommandOutcome, CommandSender } from '../integrations/kinds/slash-commands.js';
+export type { Progress } from '../contract/schemas/contributions.js';
+export type { BusEvent } from '../contract/bus-event.js';
+export type { Clock } from '../base/clock.js';
+export { PillionError, type ErrorCode, type ErrorJson } from '../base/errors.js';
+export type { LaunchSpec } from '../ports/manifest-format.js';
+export { parseJson } from '../base/json.js';
+export { plainText } from '../base/plain-text.js';
+export { visibleText } from '../base/visible-text.js';
 export type {
   Chunk,
   Message,
@@ -65,11 +73,11 @@ export type {
   ModelRequestInput,
   ToolCall,
   Usage,
-} from '../protocol/schemas/provider.js';
-export type { AuditOptions } from '../services/audit-log.js';
-export type { AuditRecord } from '../services/audit-records.js';
-export { implementService } from '../services/service-handlers.js';
-export type { ServiceContext, ServiceHandlers, ServiceImplementation } from '../services/service-handlers.js';
+} from '../contract/schemas/provider.js';
+export type { AuditOptions } from '../features/audit/log.js';
+export type { AuditRecord } from '../features/audit/records.js';
+export { implementService } from '../calls/service-handlers.js';
+export type { ServiceContext, ServiceHandlers, ServiceImplementation } from '../calls/service-handlers.js';
 export type {
   ChangeOptions,
   Checkpoint,
@@ -83,8 +91,8 @@ export type {
   WorkspaceFiles,
   WorkspaceRun,
   WriteOptions,
-} from '../services/workspace/api.js';
-export type { HostProvider, HostProviderContext } from '../streams/host-provider.js';
-export type { ModelStream } from '../streams/model-stream.js';
-export type { FormField } from '../protocol/schemas/ui.js';
-export type { FieldValues, Question, Surface, UiEvent } from '../ui/events.js';
+} from '../contract/workspace.js';
+export type { HostProvider, HostProviderContext } from '../calls/host-provider.js';
+export type { ModelStream } from '../calls/model-stream.js';
+export type { FormField } from '../contract/schemas/ui.js';
+export type { FieldValues, Question, Surface, UiEvent } from '../contract/ui-events.js';

@@ -1,3 +1,3 @@
 export { openclawHooks, type OpenClawHooks } from '../dialects/openclaw/hooks.js';
 export type { OpenClawOptions } from '../dialects/openclaw/options.js';
-export { legacyViews, type LegacyViews } from '../dialects/openclaw/views.js';
+export { legacyViews, type LegacyViews } from '../integrations/openclaw/views.js';

@@ -4,13 +4,13 @@ import {
   reviewBridge,
   type ReviewBridge,
   type ReviewBridgeOptions,
-} from '../dialects/productize/reviews/bridge.js';
-import { openRunScope, type RunOptions, type RunScope } from '../dialects/productize/run/run-scope.js';
+} from '../integrations/productize/review-bridge.js';
+import { openRunScope, type RunOptions, type RunScope } from '../integrations/productize/run-scope.js';
 import { createHost } from '../host/create-host.js';
 import { introspection, type Introspection } from '../host/introspection.js';
 import { hostOptionsSchema } from '../host/options-schema.js';
 import type { HostOptions } from '../host/options.js';
-import { checkOptionNames } from '../protocol/option-names.js';
+import { checkOptionNames } from '../base/option-names.js';
 
 export { productizeHooks, type ProductizeHooks } from '../dialects/productize/hooks.js';
 export type {
@@ -37,8 +37,8 @@ export type {
   ReviewBridge,
   ReviewBridgeOptions,
   ReviewProvider,
-} from '../dialects/productize/reviews/bridge.js';
-export type { RunOptions, RunScope } from '../dialects/productize/run/run-scope.js';
+} from '../integrations/productize/review-bridge.js';
+export type { RunOptions, RunScope } from '../integrations/productize/run-scope.js';
 
 /**
  * Opens a run: its journal, its audit log and a started host. If that fails, it closes what it has opened.

@@ -1,6 +1,6 @@
 export type { StandardHooks } from '../contract/standard-hooks.js';
-export type { BusEvent } from '../protocol/bus-event.js';
-export { type ErrorCode, PillionError } from '../protocol/errors.js';
+export type { BusEvent } from '../contract/bus-event.js';
+export { type ErrorCode, PillionError } from '../base/errors.js';
 export type {
   Chunk,
   Message,
@@ -8,8 +8,8 @@ export type {
   ToolCall,
   ToolSchema,
   Usage,
-} from '../protocol/schemas/provider.js';
-export type { FormField, SurfacePayload } from '../protocol/schemas/ui.js';
+} from '../contract/schemas/provider.js';
+export type { FormField, SurfacePayload } from '../contract/schemas/ui.js';
 export type { BackgroundService } from '../sdk/kinds/background-services.js';
 export type { Channel, ChannelContext } from '../sdk/kinds/channels.js';
 export type { CliCommand, CliContext } from '../sdk/kinds/cli-commands.js';
@@ -42,4 +42,4 @@ export type {
 } from '../sdk/types.js';
 export type { QuestionOptions, Ui } from '../sdk/ui.js';
 export type { Workspace } from '../sdk/workspace.js';
-export type { FileInfo, FolderEntry } from '../services/workspace/api.js';
+export type { FileInfo, FolderEntry } from '../contract/workspace.js';

@@ -1,11 +1,11 @@
-import type { Sidecar } from '../actors/sidecar.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Contribution, Kind } from '../contract/kind.js';
-import { PillionError, toPillionError } from '../protocol/errors.js';
-import { plainText } from '../protocol/plain-text.js';
-import { shorten } from '../protocol/shorten.js';
-import { suggest } from '../protocol/suggest.js';
-import { Diagnostics } from './diagnostics.js';
-import type { Accepted } from './offer.js';
+import { PillionError, toPillionError } from '../base/errors.js';
+import { plainText } from '../base/plain-text.js';
+import { shorten } from '../base/shorten.js';
+import { suggest } from '../base/suggest.js';
+import { Diagnostics } from '../actors/sidecar/diagnostics.js';
+import type { Accepted } from '../actors/sidecar/offer.js';
 
 /** A kind as one host has it. */
 export interface HostedKind {

@@ -1,9 +1,9 @@
-import type { Sidecar } from '../actors/sidecar.js';
-import { PillionError } from '../protocol/errors.js';
-import { suggest } from '../protocol/suggest.js';
-import type { HostProvider } from '../streams/host-provider.js';
-import type { Route } from '../streams/route.js';
-import type { Itinerary } from './admission.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import { PillionError } from '../base/errors.js';
+import { suggest } from '../base/suggest.js';
+import type { HostProvider } from '../calls/host-provider.js';
+import type { Route } from './route.js';
+import type { Itinerary } from '../calls/admission.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';

@@ -1,4 +1,4 @@
-import type { Subscription } from '../catalog/descriptor.js';
+import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import type { Candidate, Member } from './member.js';

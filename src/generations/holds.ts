@@ -1,9 +1,9 @@
 import { Subject } from 'rxjs';
-import type { Sidecar } from '../actors/sidecar.js';
-import type { EventSink } from '../host/events.js';
-import type { PillionError } from '../protocol/errors.js';
-import { InFlight } from '../protocol/in-flight.js';
-import type { Call } from '../protocol/work.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { EventSink } from '../ports/events.js';
+import type { PillionError } from '../base/errors.js';
+import { InFlight } from '../base/in-flight.js';
+import type { Call } from '../ports/work.js';
 import type { Generation } from './generation.js';
 
 /** Something that keeps a generation's sidecars running. */

@@ -1,8 +1,8 @@
-import type { Sidecar } from '../actors/sidecar.js';
-import type { ExtensionDescriptor, RestartOptions } from '../catalog/descriptor.js';
-import type { Selected } from '../catalog/host-link.js';
-import type { Dialect, PresumedPoints } from '../protocol/dialect.js';
-import type { PillionError } from '../protocol/errors.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { ExtensionDescriptor, RestartOptions } from '../ports/descriptor.js';
+import type { Selected } from '../ports/host-link.js';
+import type { Dialect, PresumedPoints } from '../ports/dialect.js';
+import type { PillionError } from '../base/errors.js';
 
 /** An extension as a host names it. Naming a folder is the consent to run it. */
 export interface ExtensionEntry {

@@ -1,9 +1,9 @@
-import type { Sidecar } from '../actors/sidecar.js';
-import type { ExtensionDescriptor } from '../catalog/descriptor.js';
-import { PillionError } from '../protocol/errors.js';
-import type { ModelDescriptor } from '../protocol/schemas/provider.js';
-import { suggest } from '../protocol/suggest.js';
-import type { HostProvider } from '../streams/host-provider.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { PillionError } from '../base/errors.js';
+import type { ModelDescriptor } from '../contract/schemas/provider.js';
+import { suggest } from '../base/suggest.js';
+import type { HostProvider } from '../calls/host-provider.js';
 
 /** A model that a host can stream from. `extension` serves it, or else the host itself. */
 export interface ListedModel extends ModelDescriptor {

@@ -1,10 +1,10 @@
-import type { Sidecar } from '../actors/sidecar.js';
-import type { Subscription } from '../catalog/descriptor.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoint, HookPoints } from '../contract/hook-point.js';
-import { byCodeUnit } from '../protocol/collections.js';
-import { PillionError } from '../protocol/errors.js';
-import type { ObserverQueue } from '../streams/observer-queue.js';
-import type { Absentee, Route, Step } from '../streams/route.js';
+import { byCodeUnit } from '../base/collections.js';
+import { PillionError } from '../base/errors.js';
+import type { ObserverQueue } from '../actors/sidecar/observer-queue.js';
+import type { Absentee, Route, Step } from './route.js';
 import { isClosed, isGuardPoint, presumedSubscriptions } from './guards.js';
 import { failureOf, type Member } from './member.js';
 

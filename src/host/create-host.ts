@@ -1,20 +1,20 @@
-import { hostStopped } from '../actors/sidecar-errors.js';
+import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
-import { describePlan, diagnosticsOf, type ReloadPlan, type ReloadReport } from '../generations/report.js';
-import { within } from '../protocol/clock.js';
-import { PillionError } from '../protocol/errors.js';
-import { invalidOptions } from '../protocol/options.js';
+import { describePlan, diagnosticsOf, type ReloadPlan, type ReloadReport } from '../reload/report.js';
+import { within } from '../base/clock.js';
+import { PillionError } from '../base/errors.js';
+import { invalidOptions } from '../base/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
 import { acceptHostTools } from './host-tools.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
-import { callsFrom, createPin } from './pin.js';
-import { subscribeOn } from './publishing.js';
+import { callsFrom, createPin } from '../calls/pin.js';
+import { subscribeOn } from '../calls/publishing.js';
 import { Runtime } from './runtime.js';
-import { createHostUi } from './ui.js';
+import { createHostUi } from '../features/ui/host-ui.js';
 
 /**
  * Creates a host for these extensions. Nothing is read or run before `start()`.

@@ -1,7 +1,7 @@
-import { givenSecrets } from '../actors/learned-secrets.js';
-import type { Sidecar } from '../actors/sidecar.js';
-import { createMildRedactor, createRedactor } from '../protocol/redact.js';
-import { keepPayloads } from './intercept-trace.js';
+import { givenSecrets } from '../actors/process/learned-secrets.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import { createMildRedactor, createRedactor } from '../base/redact.js';
+import { keepPayloads } from '../calls/intercept-trace.js';
 import type { Runtime } from './runtime.js';
 
 /** A registered symbol, so that the inspector finds it on a host from another copy of this package too. */

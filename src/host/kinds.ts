@@ -1,8 +1,8 @@
 import type { Kinds } from '../contract/kind.js';
 import type { HostedKind } from '../generations/contributions.js';
-import { invalidOptions } from '../protocol/options.js';
-import { suggest } from '../protocol/suggest.js';
-import { validate } from '../protocol/validate.js';
+import { invalidOptions } from '../base/options.js';
+import { suggest } from '../base/suggest.js';
+import { validate } from '../base/validate.js';
 
 /** Gives each kind the host's options for it, checked by the kind's own schema. */
 export function hostKinds(kinds: Kinds, given: Readonly<Record<string, unknown>> = {}): HostedKind[] {

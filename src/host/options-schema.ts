@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { APPLICATION_NAME } from '../catalog/home.js';
-import { linkToHost, type Linkable } from '../catalog/host-link.js';
+import { APPLICATION_NAME } from '../base/home.js';
+import { linkToHost, type Linkable } from '../ports/host-link.js';
 import { dialectOptionSchemas } from '../dialects/dialects.js';
-import { LONGEST_TIMER_MS } from '../protocol/clock.js';
+import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { hookPointFields } from '../contract/hook-point.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
-import { isRecord } from '../protocol/json.js';
-import { callable, json, options, text } from '../protocol/options.js';
+import { isRecord } from '../base/json.js';
+import { callable, json, options, text } from '../base/options.js';
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
 const positiveMs = ms.check(z.minimum(1));

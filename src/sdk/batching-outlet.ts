@@ -1,4 +1,4 @@
-import { KiB, wireLimits } from '../protocol/limits.js';
+import { KiB, wireLimits } from '../base/limits.js';
 import { assertFits } from './connection.js';
 import { headOf, Outlet } from './outlet.js';
 

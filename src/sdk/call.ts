@@ -1,5 +1,5 @@
-import type { RequestId } from '../protocol/envelope.js';
-import type { ParamsOf } from '../protocol/methods.js';
+import type { RequestId } from '../protocol/rpc/envelope.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
 import type { HostLink } from './host-link.js';
 
 type CallTag = ParamsOf<'extension/intercept'>['pillion'];

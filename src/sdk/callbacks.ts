@@ -1,5 +1,5 @@
 import type { callbackService } from '../contract/callback-service.js';
-import { PillionError, type ErrorJson } from '../protocol/errors.js';
+import { PillionError, type ErrorJson } from '../base/errors.js';
 import type { Context } from './types.js';
 
 /** A client needs only the names, and the schemas would bring zod into every sidecar's start. */

@@ -5,13 +5,13 @@ import {
   requestFrame,
   type RequestId,
   resultFrame,
-} from '../protocol/envelope.js';
-import { PillionError } from '../protocol/errors.js';
-import { FrameWriter } from '../protocol/frame-writer.js';
-import { exceedsBytes, formatBytes, wireLimits } from '../protocol/limits.js';
-import { LineSplitter, LineTooLongError } from '../protocol/line-splitter.js';
-import type { NotificationMethod, ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
-import { WireError } from '../protocol/wire-errors.js';
+} from '../protocol/rpc/envelope.js';
+import { PillionError } from '../base/errors.js';
+import { FrameWriter } from '../protocol/rpc/frame-writer.js';
+import { exceedsBytes, formatBytes, wireLimits } from '../base/limits.js';
+import { LineSplitter, LineTooLongError } from '../protocol/rpc/line-splitter.js';
+import type { NotificationMethod, ParamsOf, RequestMethod, ResultOf } from '../protocol/v2/methods.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Wire } from './stdout.js';
 
 export interface Receiver {

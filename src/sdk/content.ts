@@ -1,9 +1,9 @@
-import { messageOf } from '../protocol/errors.js';
-import { parseJson } from '../protocol/json.js';
-import { formatBytes, wireLimits } from '../protocol/limits.js';
-import type { ParamsOf } from '../protocol/methods.js';
-import type { ContentDescriptor } from '../protocol/schemas/intercept.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { messageOf } from '../base/errors.js';
+import { parseJson } from '../base/json.js';
+import { formatBytes, wireLimits } from '../base/limits.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import type { ContentDescriptor } from '../protocol/v2/intercept.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { HostLink } from './host-link.js';
 import { loadSchemas } from './load-schemas.js';
 

@@ -1,5 +1,5 @@
-import { PillionError } from '../protocol/errors.js';
-import { DATA_DIR_VARIABLE } from '../protocol/features.js';
+import { PillionError } from '../base/errors.js';
+import { DATA_DIR_VARIABLE } from '../protocol/v2/features.js';
 import type { Call } from './call.js';
 import { createLog } from './log.js';
 import { sendProgress } from './progress.js';

@@ -1,6 +1,6 @@
-import { isRecord } from '../protocol/json.js';
-import type { Announcement } from '../protocol/schemas/contributions.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { isRecord } from '../base/json.js';
+import type { Announcement } from '../contract/schemas/contributions.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import { shapes } from './kinds/shapes.js';
 import type { Context } from './types.js';
 

@@ -1,4 +1,4 @@
-import { matchesKind, type BusEvent } from '../protocol/bus-event.js';
+import { matchesKind, type BusEvent } from '../contract/bus-event.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import type { EventHandler } from './types.js';

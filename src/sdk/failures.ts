@@ -1,7 +1,7 @@
-import { PillionError } from '../protocol/errors.js';
-import { createRedactor } from '../protocol/redact.js';
-import { shorten } from '../protocol/shorten.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { PillionError } from '../base/errors.js';
+import { createRedactor } from '../base/redact.js';
+import { shorten } from '../base/shorten.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 
 const CAUSES_SHOWN = 5;
 const MESSAGE_LENGTH = 8_000;

@@ -1,9 +1,9 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { isRecord, toJson } from '../protocol/json.js';
-import type { Method, ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
-import { shorten } from '../protocol/shorten.js';
-import { suggest } from '../protocol/suggest.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { isRecord, toJson } from '../base/json.js';
+import type { Method, ParamsOf, RequestMethod, ResultOf } from '../protocol/v2/methods.js';
+import { shorten } from '../base/shorten.js';
+import { suggest } from '../base/suggest.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import { Contributions } from './contributions.js';

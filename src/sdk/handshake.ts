@@ -1,9 +1,9 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { type Feature, features, FEATURES_VARIABLE } from '../protocol/features.js';
-import type { ParamsOf, ResultOf } from '../protocol/methods.js';
-import type { PROTOCOL_ID, PROTOCOL_VERSION } from '../protocol/schemas/lifecycle.js';
-import type { ModelDescriptor } from '../protocol/schemas/provider.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { type Feature, features, FEATURES_VARIABLE } from '../protocol/v2/features.js';
+import type { ParamsOf, ResultOf } from '../protocol/v2/methods.js';
+import type { PROTOCOL_ID, PROTOCOL_VERSION } from '../protocol/v2/lifecycle.js';
+import type { ModelDescriptor } from '../contract/schemas/provider.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import { hasOffer } from './contributions.js';
 import type { HostLink } from './host-link.js';
 import { loadSchemas } from './load-schemas.js';

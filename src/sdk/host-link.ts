@@ -1,8 +1,8 @@
-import { type ErrorCode, PillionError } from '../protocol/errors.js';
-import type { Feature } from '../protocol/features.js';
-import { isRecord, jsonProblem } from '../protocol/json.js';
-import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/methods.js';
-import { transportCodes, WireError, type WireReason } from '../protocol/wire-errors.js';
+import { type ErrorCode, PillionError } from '../base/errors.js';
+import type { Feature } from '../protocol/v2/features.js';
+import { isRecord, jsonProblem } from '../base/json.js';
+import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/v2/methods.js';
+import { transportCodes, WireError, type WireReason } from '../protocol/rpc/wire-errors.js';
 import type { Connection } from './connection.js';
 import { type Lane, RequestQueue } from './request-queue.js';
 import { isSuperseded, outliveRefusals } from './superseded.js';

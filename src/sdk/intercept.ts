@@ -1,7 +1,7 @@
-import { isRecord, jsonCopy, toJson } from '../protocol/json.js';
-import type { ParamsOf } from '../protocol/methods.js';
-import { suggest } from '../protocol/suggest.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { isRecord, jsonCopy, toJson } from '../base/json.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import { suggest } from '../base/suggest.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Call } from './call.js';
 import { completePayload, isComplete } from './content.js';
 import { CallContext } from './context.js';

@@ -1,7 +1,7 @@
-import { isRecord, jsonProblem } from '../protocol/json.js';
-import { MiB } from '../protocol/limits.js';
-import type { LogLevel } from '../protocol/schemas/additions.js';
-import { shorten } from '../protocol/shorten.js';
+import { isRecord, jsonProblem } from '../base/json.js';
+import { MiB } from '../base/limits.js';
+import type { LogLevel } from '../protocol/v2/additions.js';
+import { shorten } from '../base/shorten.js';
 import type { Call } from './call.js';
 import { describeFailure, preview, warn } from './failures.js';
 import { stderrDrained } from './stdout.js';

@@ -1,5 +1,5 @@
-import type { ParamsOf } from '../protocol/methods.js';
-import { WireError } from '../protocol/wire-errors.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Call } from './call.js';
 import { completePayload, isComplete } from './content.js';
 import { CallContext } from './context.js';

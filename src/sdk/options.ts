@@ -1,7 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { PillionError } from '../protocol/errors.js';
-import { isRecord } from '../protocol/json.js';
-import { nearest, suggest } from '../protocol/suggest.js';
+import { PillionError } from '../base/errors.js';
+import { isRecord } from '../base/json.js';
+import { nearest, suggest } from '../base/suggest.js';
 import { shapes } from './kinds/shapes.js';
 import type { Action, Extension, Provider, Setup, StateSchema } from './types.js';
 

@@ -1,8 +1,8 @@
-import type { Item } from '../protocol/dialect.js';
-import { toJson } from '../protocol/json.js';
-import { KiB } from '../protocol/limits.js';
-import type { NotificationMethod } from '../protocol/methods.js';
-import type { Chunk } from '../protocol/schemas/provider.js';
+import type { Item } from '../ports/dialect.js';
+import { toJson } from '../base/json.js';
+import { KiB } from '../base/limits.js';
+import type { NotificationMethod } from '../protocol/v2/methods.js';
+import type { Chunk } from '../contract/schemas/provider.js';
 import type { Connection } from './connection.js';
 
 /** With this much unwritten on stdout, no generator is pulled. */

@@ -1,7 +1,7 @@
-import { isBareText } from '../protocol/bare-text.js';
-import { within } from '../protocol/clock.js';
-import { KiB } from '../protocol/limits.js';
-import type { Chunk } from '../protocol/schemas/provider.js';
+import { isBareText } from '../protocol/v2/bare-text.js';
+import { within } from '../base/clock.js';
+import { KiB } from '../base/limits.js';
+import type { Chunk } from '../contract/schemas/provider.js';
 import type { Connection } from './connection.js';
 import { Outlet } from './outlet.js';
 import { nextTurn, sleep } from './waiting.js';

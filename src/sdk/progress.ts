@@ -1,7 +1,7 @@
-import { isRecord } from '../protocol/json.js';
-import { MiB } from '../protocol/limits.js';
-import type { Progress } from '../protocol/schemas/contributions.js';
-import { shorten } from '../protocol/shorten.js';
+import { isRecord } from '../base/json.js';
+import { MiB } from '../base/limits.js';
+import type { Progress } from '../contract/schemas/contributions.js';
+import { shorten } from '../base/shorten.js';
 import type { Call } from './call.js';
 import { preview } from './failures.js';
 

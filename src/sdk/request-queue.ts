@@ -1,5 +1,5 @@
-import { PillionError } from '../protocol/errors.js';
-import { wireLimits } from '../protocol/limits.js';
+import { PillionError } from '../base/errors.js';
+import { wireLimits } from '../base/limits.js';
 
 /**
  * The host serves only so many requests of a sidecar at a time. They are shared out by how long a

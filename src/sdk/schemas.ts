@@ -2,12 +2,12 @@
 import type * as z from 'zod/mini';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
-import { isRecord } from '../protocol/json.js';
+import { isRecord } from '../base/json.js';
 
-export { contentReadResult } from '../protocol/schemas/intercept.js';
-export { chunk } from '../protocol/schemas/provider.js';
-export { surfacePayloads } from '../protocol/schemas/ui.js';
-export { decode, problemOf } from '../protocol/validate.js';
+export { contentReadResult } from '../protocol/v2/intercept.js';
+export { chunk } from '../contract/schemas/provider.js';
+export { surfacePayloads } from '../contract/schemas/ui.js';
+export { decode, problemOf } from '../base/validate.js';
 
 export const standardPoints: HookPoints = standardHooks;
 

@@ -1,5 +1,5 @@
 import type { Service, ServiceClient } from '../contract/service.js';
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import type { Call } from './call.js';
 import type { Lane } from './request-queue.js';
 

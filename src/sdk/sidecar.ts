@@ -1,10 +1,10 @@
 import type { HookPoints } from '../contract/hook-point.js';
-import { within } from '../protocol/clock.js';
-import type { RequestId } from '../protocol/envelope.js';
-import type { Feature } from '../protocol/features.js';
-import { toJson } from '../protocol/json.js';
-import type { ParamsOf } from '../protocol/methods.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { within } from '../base/clock.js';
+import type { RequestId } from '../protocol/rpc/envelope.js';
+import type { Feature } from '../protocol/v2/features.js';
+import { toJson } from '../base/json.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import { Call } from './call.js';
 import { Connection, type Receiver } from './connection.js';
 import { CallContext } from './context.js';

@@ -1,6 +1,6 @@
 import type { ServiceClient } from '../contract/service.js';
 import type { stateService } from '../contract/state-service.js';
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
 import { inTurn, UPDATE_ATTEMPTS } from './updates.js';

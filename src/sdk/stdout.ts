@@ -1,5 +1,5 @@
-import { FEATURES_VARIABLE } from '../protocol/features.js';
-import type { FrameSink } from '../protocol/frame-writer.js';
+import { FEATURES_VARIABLE } from '../protocol/v2/features.js';
+import type { FrameSink } from '../protocol/rpc/frame-writer.js';
 
 /** Holds the extension's id. Pillion and Reasonix both set it. */
 export const ID_VARIABLE = 'REASONIX_PLUGIN_NAME';

@@ -1,7 +1,7 @@
-import { isBareText } from '../protocol/bare-text.js';
-import type { ParamsOf } from '../protocol/methods.js';
-import { suggest } from '../protocol/suggest.js';
-import { WireError } from '../protocol/wire-errors.js';
+import { isBareText } from '../protocol/v2/bare-text.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import { suggest } from '../base/suggest.js';
+import { WireError } from '../protocol/rpc/wire-errors.js';
 import { BatchingOutlet } from './batching-outlet.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';

@@ -1,4 +1,4 @@
-import { PillionError } from '../protocol/errors.js';
+import { PillionError } from '../base/errors.js';
 import { causeChain, printFailure } from './failures.js';
 
 let isListening = false;

@@ -4,10 +4,10 @@ import type { DescriptorInputOf, Kind, Kinds, Operation } from '../contract/kind
 import type { Service, ServiceClient } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
-import type { BusEvent } from '../protocol/bus-event.js';
-import type { LogLevel } from '../protocol/schemas/additions.js';
-import type { Progress } from '../protocol/schemas/contributions.js';
-import type { Chunk, ModelDescriptor, ModelRequest } from '../protocol/schemas/provider.js';
+import type { BusEvent } from '../contract/bus-event.js';
+import type { LogLevel } from '../protocol/v2/additions.js';
+import type { Progress } from '../contract/schemas/contributions.js';
+import type { Chunk, ModelDescriptor, ModelRequest } from '../contract/schemas/provider.js';
 import type { StandardContributions } from './kinds/shapes.js';
 import type { State } from './state.js';
 import type { Ui } from './ui.js';

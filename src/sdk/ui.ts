@@ -1,7 +1,7 @@
-import { PillionError } from '../protocol/errors.js';
-import { checkOptionNames } from '../protocol/option-names.js';
-import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../protocol/schemas/ui.js';
-import { unlessAborted } from '../protocol/signals.js';
+import { PillionError } from '../base/errors.js';
+import { checkOptionNames } from '../base/option-names.js';
+import type { FormField, QuestionKind, SurfaceKind, SurfacePayload } from '../contract/schemas/ui.js';
+import { unlessAborted } from '../base/signals.js';
 import type { Call } from './call.js';
 import { runAndReport } from './failures.js';
 import { loadSchemas } from './load-schemas.js';

@@ -1,9 +1,9 @@
 import type { ServiceClient } from '../contract/service.js';
 import type { workspaceService } from '../contract/workspace-service.js';
-import { PillionError } from '../protocol/errors.js';
-import { bytesOf, quoted, textOf } from '../protocol/file-content.js';
-import { checkOptionNames } from '../protocol/option-names.js';
-import type { FileInfo, FolderEntry } from '../services/workspace/api.js';
+import { PillionError } from '../base/errors.js';
+import { bytesOf, quoted, textOf } from '../contract/file-content.js';
+import { checkOptionNames } from '../base/option-names.js';
+import type { FileInfo, FolderEntry } from '../contract/workspace.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
 import { inTurn, UPDATE_ATTEMPTS } from './updates.js';

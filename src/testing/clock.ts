@@ -1,5 +1,5 @@
-import type { Clock } from '../protocol/clock.js';
-import { PillionError } from '../protocol/errors.js';
+import type { Clock } from '../base/clock.js';
+import { PillionError } from '../base/errors.js';
 import { settle } from './settle.js';
 
 interface Timer {

@@ -1,6 +1,6 @@
 import { filter, firstValueFrom, throwIfEmpty, timeout, type Observable } from 'rxjs';
-import type { HostEvent } from '../host/events.js';
-import { PillionError } from '../protocol/errors.js';
+import type { HostEvent } from '../ports/events.js';
+import { PillionError } from '../base/errors.js';
 
 type EventOf<Type> = Extract<HostEvent, { type: Type }>;
 type Test<Type> = (event: EventOf<Type>) => unknown;

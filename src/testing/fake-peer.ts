@@ -1,7 +1,7 @@
-import { messageOf, PillionError, type ErrorCode } from '../protocol/errors.js';
-import type { Feature } from '../protocol/features.js';
-import type { ParamsOf } from '../protocol/methods.js';
-import { transportCodes, WireError } from '../protocol/wire-errors.js';
+import { messageOf, PillionError, type ErrorCode } from '../base/errors.js';
+import type { Feature } from '../protocol/v2/features.js';
+import type { ParamsOf } from '../protocol/v2/methods.js';
+import { transportCodes, WireError } from '../protocol/rpc/wire-errors.js';
 import { Contributions } from '../sdk/contributions.js';
 import type { FakeProcess } from './fake-process.js';
 import { kindsOf, pointsOf, type AnyScript, type FakeContext } from './fake-script.js';

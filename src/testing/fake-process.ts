@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { ProcessExit, SidecarProcess } from '../actors/launcher.js';
-import { toJson } from '../protocol/json.js';
+import type { ProcessExit, SidecarProcess } from '../actors/process/launcher.js';
+import { toJson } from '../base/json.js';
 import { FakePeer, type FakeFrame } from './fake-peer.js';
 import type { AnyScript } from './fake-script.js';
 import { noteFrame } from './settle.js';

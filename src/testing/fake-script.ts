@@ -1,8 +1,8 @@
 import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
-import { checkOptionNames } from '../protocol/option-names.js';
-import type { Progress } from '../protocol/schemas/contributions.js';
-import type { Chunk, ModelRequest } from '../protocol/schemas/provider.js';
+import { checkOptionNames } from '../base/option-names.js';
+import type { Progress } from '../contract/schemas/contributions.js';
+import type { Chunk, ModelRequest } from '../contract/schemas/provider.js';
 import { shapes } from '../sdk/kinds/shapes.js';
 import type { Tool } from '../sdk/kinds/tools.js';
 import type { Answer, Awaitable } from '../sdk/types.js';

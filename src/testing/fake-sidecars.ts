@@ -1,12 +1,12 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createProcessLauncher, type Launcher } from '../actors/launcher.js';
+import { createProcessLauncher, type Launcher } from '../actors/process/launcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
-import { PillionError } from '../protocol/errors.js';
-import { toJson } from '../protocol/json.js';
-import { suggest } from '../protocol/suggest.js';
+import { PillionError } from '../base/errors.js';
+import { toJson } from '../base/json.js';
+import { suggest } from '../base/suggest.js';
 import { FakeProcess } from './fake-process.js';
 import { checkScript, manifestOf, type AnyScript, type FakeScript } from './fake-script.js';
 

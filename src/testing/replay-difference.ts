@@ -1,4 +1,4 @@
-import { shorten } from '../protocol/shorten.js';
+import { shorten } from '../base/shorten.js';
 
 const SHOWN_LENGTH = 200;
 

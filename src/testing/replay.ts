@@ -11,9 +11,9 @@ import { readTrace } from '../../visualize/trace-file.js';
 import type { Trace } from '../../visualize/trace.js';
 import { reloadMachine } from '../machines/reload.js';
 import { sidecarMachine } from '../machines/sidecar.js';
-import { messageOf, PillionError } from '../protocol/errors.js';
-import { jsonCopy } from '../protocol/json.js';
-import { checkOptionNames } from '../protocol/option-names.js';
+import { messageOf, PillionError } from '../base/errors.js';
+import { jsonCopy } from '../base/json.js';
+import { checkOptionNames } from '../base/option-names.js';
 import { firstDifference } from './replay-difference.js';
 
 export interface ReplayOptions {

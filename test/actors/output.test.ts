@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { Output } from '../../src/actors/output.js';
-import { Events, type HostEvent } from '../../src/host/events.js';
-import { systemClock } from '../../src/protocol/clock.js';
+import { Output } from '../../src/actors/process/output.js';
+import { Events, type HostEvent } from '../../src/ports/events.js';
+import { systemClock } from '../../src/base/clock.js';
 
 test('a terminal escape within a nested log field is spelt out, and other fields keep their shape', () => {
   const [events, seen] = [new Events(), [] as HostEvent[]];

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { backoffMs } from '../../src/actors/sidecar-logic.js';
+import { backoffMs } from '../../src/actors/sidecar/sidecar-logic.js';
 import { defaults } from '../../src/host/options.js';
 import { enters, history, kill, puppet, say, says } from '../generations/puppet.js';
 import { appends, onInput, sdkExtension } from '../support/extensions.js';

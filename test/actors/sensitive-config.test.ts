@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sensitiveValues } from '../../src/actors/sensitive-config.js';
+import { sensitiveValues } from '../../src/actors/process/sensitive-config.js';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
 

@@ -2,8 +2,8 @@ import { cpSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { LoopDetector } from '../../src/actors/loop-detector.js';
-import { Events } from '../../src/host/events.js';
+import { LoopDetector } from '../../src/features/watch/loop-detector.js';
+import { Events } from '../../src/ports/events.js';
 import { puppet, say, says } from '../generations/puppet.js';
 import { startedHost, testHost } from '../support/hosts.js';
 

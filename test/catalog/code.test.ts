@@ -1,7 +1,7 @@
 import { readFileSync, mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { linkToHost } from '../../src/catalog/host-link.js';
+import { linkToHost } from '../../src/ports/host-link.js';
 import { appends, onInput, scratch } from '../support/extensions.js';
 import { rejection, testHost } from '../support/hosts.js';
 import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { resolveDependencies } from '../../src/catalog/dependencies.js';
+import { resolveDependencies } from '../../src/manifest/dependencies.js';
 import { descriptorWith } from './helpers.js';
 
 const api = (id, fields = {}) => ({ namespace: 'plugin', kind: 'api', id, ...fields });

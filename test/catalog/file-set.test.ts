@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { fileSetOf } from '../../src/catalog/file-set.js';
+import { fileSetOf } from '../../src/manifest/file-set.js';
 import { descriptorWith } from './helpers.js';
 
 const setOf = (files?) => fileSetOf(descriptorWith({ files }));

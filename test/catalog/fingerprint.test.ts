@@ -3,8 +3,8 @@ import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, utimesSync } fro
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { Fingerprinter } from '../../src/catalog/fingerprint.js';
-import { MiB } from '../../src/protocol/limits.js';
+import { Fingerprinter } from '../../src/manifest/fingerprint.js';
+import { MiB } from '../../src/base/limits.js';
 import { descriptorWith, errorOf, folderWith, writeFiles } from './helpers.js';
 
 vi.mock('node:fs/promises', { spy: true });

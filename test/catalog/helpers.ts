@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import type { ExtensionDescriptor } from '../../src/catalog/descriptor.js';
-import { PillionError } from '../../src/protocol/errors.js';
+import type { ExtensionDescriptor } from '../../src/ports/descriptor.js';
+import { PillionError } from '../../src/base/errors.js';
 
 /** A folder that lasts for one test. Its name has a space and an accent, as users' folders do. */
 export function folderWith(files: Record<string, string | Buffer> = {}): string {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { linkToHost, type Linkable } from '../../src/catalog/host-link.js';
+import { linkToHost, type Linkable } from '../../src/ports/host-link.js';
 import type { CatalogOptions } from '../../src/entries/catalog.js';
 import { createHost, createProcessLauncher, type LaunchSpec } from '../../src/entries/index.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';

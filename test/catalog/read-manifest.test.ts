@@ -3,11 +3,11 @@ import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { readManifest } from '../../src/catalog/read-manifest.js';
+import { readManifest } from '../../src/manifest/read-manifest.js';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
 import { reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
-import { PillionError } from '../../src/protocol/errors.js';
-import { MiB } from '../../src/protocol/limits.js';
+import { PillionError } from '../../src/base/errors.js';
+import { MiB } from '../../src/base/limits.js';
 import { errorOf, folderWith, writeFiles } from './helpers.js';
 
 const formats = [pillionFormat, reasonixFormat];

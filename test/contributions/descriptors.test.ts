@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkDescriptor } from '../../src/catalog/contribution-check.js';
+import { checkDescriptor } from '../../src/manifest/contribution-check.js';
 import { standardKinds } from '../../src/contract/standard-kinds.js';
 
 const open = { auth: 'plugin' };

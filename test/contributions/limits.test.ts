@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { checkDescriptor } from '../../src/catalog/contribution-check.js';
-import { compileJsonSchema } from '../../src/catalog/json-schema.js';
+import { checkDescriptor } from '../../src/manifest/contribution-check.js';
+import { compileJsonSchema } from '../../src/manifest/json-schema.js';
 import { standardKinds } from '../../src/contract/standard-kinds.js';
 import { Puppet, puppetHost, started, type Loose } from '../host/puppet.js';
 import { rejection } from '../support/hosts.js';

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createProcessLauncher } from '../../src/actors/launcher.js';
+import { createProcessLauncher } from '../../src/actors/process/launcher.js';
 import { permissionsOf } from '../../src/catalog/consent.js';
 import { openclawFormat } from '../../src/dialects/openclaw/manifest.js';
-import { isSecretVariable } from '../../src/protocol/secret-variables.js';
+import { isSecretVariable } from '../../src/base/secret-variables.js';
 import { writeFiles } from '../catalog/helpers.js';
 import { terminal } from '../cli/pillion.js';
 import { productizeExtension } from '../productize/peer.js';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
-import { features } from '../../src/protocol/features.js';
+import { features } from '../../src/protocol/v2/features.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
 
 const running = (fields) => ({ runtime: { command: 'node', ...fields } });

@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { readManifest } from '../../src/catalog/read-manifest.js';
+import { readManifest } from '../../src/manifest/read-manifest.js';
 import { reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
 

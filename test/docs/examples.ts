@@ -4,7 +4,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { parse, type ParseError } from 'jsonc-parser';
-import { readManifest } from '../../src/catalog/read-manifest.js';
+import { readManifest } from '../../src/manifest/read-manifest.js';
 import { manifestFormats } from '../../src/dialects/formats.js';
 import { scratch } from '../support/extensions.js';
 import { read, repository, type Block } from './pages.js';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { errorCodes } from '../../src/protocol/errors.js';
+import { errorCodes } from '../../src/base/errors.js';
 import { pages, read, repository } from './pages.js';
 
 test('the errors page has every code, with its meaning', () => {

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import type { BusEvent, Host } from '../../src/entries/index.js';
-import { observerLimits } from '../../src/streams/observer-queue.js';
+import { observerLimits } from '../../src/actors/sidecar/observer-queue.js';
 import { productizeExtension } from '../productize/peer.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost, testHost } from '../support/hosts.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
-import { Listing } from '../../src/generations/listing.js';
-import { Surveyor } from '../../src/generations/survey.js';
+import { Listing } from '../../src/reload/listing.js';
+import { Surveyor } from '../../src/reload/survey.js';
 import { sdkExtension } from '../support/extensions.js';
 
 test('a dry run remembers the folders of members, and no other that it was given', async () => {

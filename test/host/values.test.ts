@@ -1,6 +1,6 @@
 // What JSON, a double or UTF-8 cannot carry fails the one call that has it, naming the field.
 import { expect, test } from 'vitest';
-import { parseTomlSource } from '../../src/catalog/toml-source.js';
+import { parseTomlSource } from '../../src/manifest/toml-source.js';
 import { terminal } from '../cli/pillion.js';
 import { onInput, plainExtension, sdkExtension } from '../support/extensions.js';
 import { collect, rejection, startedHost } from '../support/hosts.js';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { assign, createActor, createEmptyActor, createMachine } from 'xstate';
 import { defineService } from '../../src/contract/service.js';
 import { implementService } from '../../src/entries/index.js';
-import { createRedactor } from '../../src/protocol/redact.js';
+import { createRedactor } from '../../src/base/redact.js';
 import { Sanitizer } from '../../visualize/recorder/sanitizer.js';
 import { appends, onInput, sdkExtension } from '../support/extensions.js';
 import { collect, rejection, startedHost, testHost } from '../support/hosts.js';

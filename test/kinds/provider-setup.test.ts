@@ -11,7 +11,7 @@ import {
   standardKinds,
   withDefaultModel,
 } from '../../src/entries/index.js';
-import { checkDescriptor } from '../../src/catalog/contribution-check.js';
+import { checkDescriptor } from '../../src/manifest/contribution-check.js';
 import { connect, inspected } from '../inspect/support.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readManifest } from '../../src/catalog/read-manifest.js';
+import { readManifest } from '../../src/manifest/read-manifest.js';
 import { manifestFormats } from '../../src/dialects/formats.js';
 import { rejection } from '../support/hosts.js';
 import { pluginFolder } from './plugins.js';

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { standardHooks } from '../../src/entries/contract.js';
 import { productizeHooks } from '../../src/entries/productize.js';
-import { wireLimits } from '../../src/protocol/limits.js';
+import { wireLimits } from '../../src/base/limits.js';
 import type { Loose } from '../host/puppet.js';
 import { aTask, base64, driven, driver, folder } from './driver.js';
 

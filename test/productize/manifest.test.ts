@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
-import { readManifest } from '../../src/catalog/read-manifest.js';
+import { readManifest } from '../../src/manifest/read-manifest.js';
 import { manifestFormats } from '../../src/dialects/formats.js';
 import { parseDuration } from '../../src/dialects/productize/duration.js';
 import { productizeFormat } from '../../src/dialects/productize/format.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { observerLimits } from '../../src/streams/observer-queue.js';
+import { observerLimits } from '../../src/actors/sidecar/observer-queue.js';
 import { toWireEvent } from '../../src/dialects/productize/events.js';
 import type { Loose } from '../host/puppet.js';
 import { aliases } from './driver.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { carriesBareText } from '../../src/protocol/bare-text.js';
-import { streamChunkParams } from '../../src/protocol/schemas/provider.js';
-import { decode } from '../../src/protocol/validate.js';
+import { carriesBareText } from '../../src/protocol/v2/bare-text.js';
+import { streamChunkParams } from '../../src/contract/schemas/provider.js';
+import { decode } from '../../src/base/validate.js';
 
 test('what skips the schema would have passed it unchanged', () => {
   const extras = [{}, { more: 1 }, { generation: -1 }, { error: null }];

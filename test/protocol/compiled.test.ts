@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { standardHooks } from '../../src/contract/standard-hooks.js';
-import { compiled } from '../../src/protocol/compiled.js';
-import { interceptResult } from '../../src/protocol/schemas/intercept.js';
-import { validate } from '../../src/protocol/validate.js';
+import { compiled } from '../../src/base/compiled.js';
+import { interceptResult } from '../../src/protocol/v2/intercept.js';
+import { validate } from '../../src/base/validate.js';
 
 const inSteadyUse = (schema) => Array.from({ length: 200 }, () => compiled(schema)).at(-1);
 

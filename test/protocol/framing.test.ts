@@ -1,9 +1,9 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { FrameReader } from '../../src/protocol/frame-reader.js';
-import { LineSplitter, LineTooLongError } from '../../src/protocol/line-splitter.js';
-import { MAX_NESTING, outlineIfTooDeep } from '../../src/protocol/nesting.js';
+import { FrameReader } from '../../src/protocol/rpc/frame-reader.js';
+import { LineSplitter, LineTooLongError } from '../../src/protocol/rpc/line-splitter.js';
+import { MAX_NESTING, outlineIfTooDeep } from '../../src/protocol/rpc/nesting.js';
 
 const seeded = { seed: 20261, numRuns: 200 };
 const line = fc.string({ unit: 'binary', maxLength: 40 }).map((text) => text.replaceAll('\n', ''));

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parseFrame } from '../../src/protocol/envelope.js';
-import { parseJson, toJson } from '../../src/protocol/json.js';
-import { shorten, shortenStart } from '../../src/protocol/shorten.js';
+import { parseFrame } from '../../src/protocol/rpc/envelope.js';
+import { parseJson, toJson } from '../../src/base/json.js';
+import { shorten, shortenStart } from '../../src/base/shorten.js';
 
 describe('toJson', () => {
   const circle = { next: {} };

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { wireReasons } from '../../src/protocol/wire-errors.js';
+import { wireReasons } from '../../src/protocol/rpc/wire-errors.js';
 import { onInput, plainExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
 

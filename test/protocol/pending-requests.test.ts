@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PendingRequests } from '../../src/protocol/pending-requests.js';
+import { PendingRequests } from '../../src/protocol/rpc/pending-requests.js';
 
 const ids = Array.from({ length: 1000 }, (_, index) => index + 1);
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { plainText } from '../../src/protocol/plain-text.js';
+import { plainText } from '../../src/base/plain-text.js';
 
 it.each([
   ['colours', '\x1b[1;31mred\x1b[0m', 'red'],

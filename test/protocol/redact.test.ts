@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { createLineRedactor, createRedactor, maxPemLines } from '../../src/protocol/redact.js';
+import { createLineRedactor, createRedactor, maxPemLines } from '../../src/base/redact.js';
 
 const redact = createRedactor();
 const digest = (seed, encoding, algorithm = 'sha256') =>

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import * as z from 'zod/mini';
-import { decode, validate } from '../../src/protocol/validate.js';
+import { decode, validate } from '../../src/base/validate.js';
 
 const list = z.strictObject({ items: z.array(z.string()) });
 

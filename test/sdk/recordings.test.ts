@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { standardHooks } from '../../src/contract/standard-hooks.js';
-import { decode } from '../../src/protocol/validate.js';
+import { decode } from '../../src/base/validate.js';
 import { extension, ScriptedHost } from './scripted-host.js';
 
 const folder = process.env.PILLION_FIXTURES && join(process.env.PILLION_FIXTURES, 'reasonix');

@@ -3,10 +3,10 @@ import { EventEmitter, once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { assert, onTestFinished } from 'vitest';
-import { parseFrame } from '../../src/protocol/envelope.js';
-import { features as allFeatures } from '../../src/protocol/features.js';
-import { methods } from '../../src/protocol/methods.js';
-import { decode } from '../../src/protocol/validate.js';
+import { parseFrame } from '../../src/protocol/rpc/envelope.js';
+import { features as allFeatures } from '../../src/protocol/v2/features.js';
+import { methods } from '../../src/protocol/v2/methods.js';
+import { decode } from '../../src/base/validate.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 /** But for `batch`, so that a test sees each chunk in a frame of its own. */

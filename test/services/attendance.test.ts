@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { Standstill } from '../../src/actors/standstill.js';
-import { PillionError } from '../../src/protocol/errors.js';
-import { Call, Work } from '../../src/protocol/work.js';
-import { Attendance } from '../../src/services/attendance.js';
+import { Standstill } from '../../src/actors/sidecar/standstill.js';
+import { PillionError } from '../../src/base/errors.js';
+import { Call, Work } from '../../src/ports/work.js';
+import { Attendance } from '../../src/calls/attendance.js';
 
 const givenUp = new PillionError('ABORTED', { message: 'Given up.', hint: '' });
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { AuditLog } from '../../src/services/audit-log.js';
+import { AuditLog } from '../../src/features/audit/log.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
 import { collect, startedHost } from '../support/hosts.js';
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { Work } from '../../src/protocol/work.js';
+import { Work } from '../../src/ports/work.js';
 import { hold, kill, puppet, say, says } from '../generations/puppet.js';
 import { onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it } from 'vitest';
-import { StateStore } from '../../src/services/state-store.js';
+import { StateStore } from '../../src/features/state/store.js';
 import { bundledChild } from '../storage/bundled-child.js';
 import { freeze } from '../support/hosts.js';
 

@@ -2,10 +2,10 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, w
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { PillionError } from '../../src/protocol/errors.js';
-import { MiB } from '../../src/protocol/limits.js';
-import { StateStore } from '../../src/services/state-store.js';
-import { stateLimits } from '../../src/services/state/values.js';
+import { PillionError } from '../../src/base/errors.js';
+import { MiB } from '../../src/base/limits.js';
+import { StateStore } from '../../src/features/state/store.js';
+import { stateLimits } from '../../src/features/state/values.js';
 import { LockedFile } from '../../src/storage/locked-file.js';
 
 function setUp() {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Sequencer } from '../../src/streams/sequencer.js';
+import { Sequencer } from '../../src/calls/sequencer.js';
 
 const seeded = { seed: 20262, numRuns: 300 };
 const END = 0;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { uiLimits } from '../../src/services/ui/limits.js';
+import { uiLimits } from '../../src/features/ui/limits.js';
 import { plainExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
 import { frontEnd, person, puppet, status, uiExtension } from './support.js';

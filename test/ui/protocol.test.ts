@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { methods } from '../../src/protocol/methods.js';
+import { methods } from '../../src/protocol/v2/methods.js';
 import { plainExtension } from '../support/extensions.js';
 import { collect, startedHost } from '../support/hosts.js';
 import { frontEnd } from './support.js';

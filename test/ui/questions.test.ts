@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { wireLimits } from '../../src/protocol/limits.js';
+import { wireLimits } from '../../src/base/limits.js';
 import { collect, rejection, startedHost } from '../support/hosts.js';
 import { frontEnd, person, puppet, uiExtension } from './support.js';
 

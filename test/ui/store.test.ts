@@ -214,7 +214,9 @@ test('it bundles for a browser from immer alone, and runs with no global of Node
     write: false,
   });
   expect(
-    Object.keys(metafile.inputs).filter((file) => !/^src\/(ui\/|entries\/ui)|\/immer\//.test(file)),
+    Object.keys(metafile.inputs).filter(
+      (file) => !/^src\/(features\/ui\/store\/|entries\/ui)|\/immer\//.test(file),
+    ),
   ).toEqual([]);
 
   const script = `${outputFiles[0]?.text}

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
 import { record } from '../../src/entries/inspect.js';
-import { privateFolder } from '../../src/services/workspace/lock.js';
+import { privateFolder } from '../../src/features/workspace/lock.js';
 import { stateOf } from '../inspect/support.js';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';

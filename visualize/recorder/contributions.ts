@@ -1,5 +1,5 @@
 import type { Introspection } from '../../src/host/introspection.js';
-import { shorten } from '../../src/protocol/shorten.js';
+import { shorten } from '../../src/base/shorten.js';
 import type { Offer } from '../records.js';
 
 const MAX_LISTED = 2_000;

@@ -1,7 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { HostEvent } from '../../src/entries/index.js';
-import { labelOf } from '../../src/protocol/secret-names.js';
-import { startOf } from '../../src/protocol/shorten.js';
+import { labelOf } from '../../src/base/secret-names.js';
+import { startOf } from '../../src/base/shorten.js';
 
 const HIDDEN = '[redacted]';
 /** How many characters of one value are kept, names included. */

@@ -1,16 +1,16 @@
 import { hash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
-import { toPillionError } from '../../protocol/errors.js';
-import { Turns } from '../../protocol/turns.js';
+import { toPillionError } from '../../base/errors.js';
+import { Turns } from '../../base/turns.js';
 import { ignoreIfGone } from '../../storage/paths.js';
 import type { Found } from '../candidates.js';
 import { permissionsOf } from '../consent.js';
-import type { ExtensionDescriptor } from '../descriptor.js';
-import { digestOf } from '../digests.js';
-import { isSettled } from '../fingerprint.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
+import { digestOf } from '../../manifest/digests.js';
+import { isSettled } from '../../manifest/fingerprint.js';
 import type { AgreedCode, Grant, LedgerContent } from '../ledger.js';
-import { quoteWhole } from '../manifest-error.js';
+import { quoteWhole } from '../../manifest/manifest-error.js';
 import type { Settings } from '../settings.js';
 import { codeFilesOf, nameOf, workspaceScripts } from './files.js';
 

@@ -1,8 +1,8 @@
 import type { Stats } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { isRecord } from '../../protocol/json.js';
-import { MiB } from '../../protocol/limits.js';
+import { isRecord } from '../../base/json.js';
+import { MiB } from '../../base/limits.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 
 const SCRIPT = /\.[cm]?[jt]sx?$/;

@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import type { PillionError } from '../../protocol/errors.js';
+import type { PillionError } from '../../base/errors.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { DataKey } from '../../storage/stored-name.js';
-import type { ExtensionDescriptor } from '../descriptor.js';
-import { defaultHome } from '../home.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
+import { defaultHome } from '../../base/home.js';
 import { Ledger } from '../ledger.js';
 import { findApplication, type Application } from './application.js';
 import { claimantOf, findOwner, ownersIn, updated, type Claimant } from './match.js';

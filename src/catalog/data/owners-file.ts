@@ -6,8 +6,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { toPillionError } from '../../protocol/errors.js';
-import { decode } from '../../protocol/validate.js';
+import { toPillionError } from '../../base/errors.js';
+import { decode } from '../../base/validate.js';
 import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../../storage/storage-error.js';
 import { storedName, type DataKey } from '../../storage/stored-name.js';
 import { VersionedFile } from '../../storage/versioned-file.js';

@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { cp, lstat, mkdir, stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
-import { PillionError } from '../../protocol/errors.js';
+import { PillionError } from '../../base/errors.js';
 import { removeTree } from '../../storage/paths.js';
 import type { DataKey } from '../../storage/stored-name.js';
 import type { LedgerContent } from '../ledger.js';

@@ -3,9 +3,9 @@ import { mkdir, stat } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract, Parser, type ReadEntry } from 'tar';
-import { messageOf, PillionError } from '../../protocol/errors.js';
-import { formatBytes } from '../../protocol/limits.js';
-import { quote } from '../manifest-error.js';
+import { messageOf, PillionError } from '../../base/errors.js';
+import { formatBytes } from '../../base/limits.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { Budget, fetchFailed, installLimits, refused, type InstallJob } from './job.js';
 import { withoutCredentials } from './source.js';
 

@@ -7,8 +7,8 @@ import { randomHex } from '../../storage/owner.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { isCode } from '../code/files.js';
-import { digestOf } from '../digests.js';
-import { fileSetOf } from '../file-set.js';
+import { digestOf } from '../../manifest/digests.js';
+import { fileSetOf } from '../../manifest/file-set.js';
 import { madeIn, UNKNOWN, type Inventory } from './inventory.js';
 
 export interface Side {

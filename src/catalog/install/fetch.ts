@@ -1,9 +1,9 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
-import { suggest } from '../../protocol/suggest.js';
+import { suggest } from '../../base/suggest.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
-import { quote } from '../manifest-error.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { fetchFailed, refused, type InstallJob } from './job.js';
 import { fetchCommit } from './git.js';
 import { packPackage, readPackage } from './npm.js';

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { PillionError } from '../../protocol/errors.js';
+import { PillionError } from '../../base/errors.js';
 import type { InstallJob } from './job.js';
 import { runProgram } from './program.js';
 import { withoutCredentials, type Wanted } from './source.js';

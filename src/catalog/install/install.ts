@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import * as z from 'zod/mini';
-import { abortError, PillionError, toPillionError } from '../../protocol/errors.js';
+import { abortError, PillionError, toPillionError } from '../../base/errors.js';
 import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Pending, Uninstalled, UninstallOptions, UpdateOptions } from '../api.js';
 import { installedFolder, keyOf } from '../candidates.js';

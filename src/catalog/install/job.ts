@@ -1,7 +1,7 @@
-import { PillionError } from '../../protocol/errors.js';
-import { MiB } from '../../protocol/limits.js';
-import { plainText } from '../../protocol/plain-text.js';
-import { createRedactor } from '../../protocol/redact.js';
+import { PillionError } from '../../base/errors.js';
+import { MiB } from '../../base/limits.js';
+import { plainText } from '../../base/plain-text.js';
+import { createRedactor } from '../../base/redact.js';
 import type { Progress } from '../api.js';
 
 export const installLimits = {

@@ -8,7 +8,7 @@ import { basename, join } from 'node:path';
 import { ignoreIfGone, removeTree } from '../../storage/paths.js';
 import { installedFolder } from '../candidates.js';
 import { sourceOfOrigin } from '../data/source.js';
-import type { ExtensionDescriptor } from '../descriptor.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Install, Ledger, LedgerContent } from '../ledger.js';
 import { sameId } from '../settings.js';
 import { carry, planCarry, share, type Side } from './carry.js';

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
-import { isRecord } from '../../protocol/json.js';
-import { plainText } from '../../protocol/plain-text.js';
+import { isRecord } from '../../base/json.js';
+import { plainText } from '../../base/plain-text.js';
 import { ignoreIfGone, isWithin, removeTree } from '../../storage/paths.js';
-import { readManifestText } from '../manifest-text.js';
+import { readManifestText } from '../../manifest/manifest-text.js';
 import { gitEnvironment } from './git.js';
 import { fetchFailed, refused, type InstallJob } from './job.js';
 import { runProgram } from './program.js';

@@ -1,10 +1,10 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import spawn from 'cross-spawn';
-import { abortError } from '../../protocol/errors.js';
-import { formatBytes } from '../../protocol/limits.js';
-import { shortenStart } from '../../protocol/shorten.js';
-import { onAbort } from '../../protocol/signals.js';
+import { abortError } from '../../base/errors.js';
+import { formatBytes } from '../../base/limits.js';
+import { shortenStart } from '../../base/shorten.js';
+import { onAbort } from '../../base/signals.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { fetchFailed, installLimits, type InstallJob } from './job.js';
 

@@ -4,8 +4,8 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Origin } from '../api.js';
-import { innerPath } from '../asset-paths.js';
-import { quote } from '../manifest-error.js';
+import { innerPath } from '../../manifest/asset-paths.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { fetchFailed, refused } from './job.js';
 
 /** Where to fetch from. Unlike a recorded origin, its URL may hold credentials. */

@@ -4,7 +4,7 @@ import { lstat, mkdir, readdir, readlink, realpath, symlink } from 'node:fs/prom
 import { dirname, join, relative, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
-import { quote } from '../manifest-error.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { Budget, refused, type InstallJob } from './job.js';
 
 /** History, and a file that may hold the author's token or name a program for npm to run. */

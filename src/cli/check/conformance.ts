@@ -1,12 +1,12 @@
 import { lastValueFrom, count, take } from 'rxjs';
-import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import { notificationFrame } from '../../protocol/envelope.js';
-import { PillionError, type ErrorJson } from '../../protocol/errors.js';
-import { plainText } from '../../protocol/plain-text.js';
-import { transportCodes } from '../../protocol/wire-errors.js';
+import { notificationFrame } from '../../protocol/rpc/envelope.js';
+import { PillionError, type ErrorJson } from '../../base/errors.js';
+import { plainText } from '../../base/plain-text.js';
+import { transportCodes } from '../../protocol/rpc/wire-errors.js';
 import { isHeard, type LocalHost } from '../local-host.js';
 import { enlarged, sampleRequest, standardSamples } from './samples.js';
 import { PATIENCE_MS, type Wiretap } from './wiretap.js';

@@ -4,13 +4,13 @@ import {
   type Launcher,
   type ProcessExit,
   type SidecarProcess,
-} from '../../actors/launcher.js';
-import { within } from '../../protocol/clock.js';
-import { parseFrame, requestFrame } from '../../protocol/envelope.js';
-import { isRecord } from '../../protocol/json.js';
-import { wireLimits } from '../../protocol/limits.js';
-import { LineSplitter } from '../../protocol/line-splitter.js';
-import type { WireErrorJson } from '../../protocol/wire-errors.js';
+} from '../../actors/process/launcher.js';
+import { within } from '../../base/clock.js';
+import { parseFrame, requestFrame } from '../../protocol/rpc/envelope.js';
+import { isRecord } from '../../base/json.js';
+import { wireLimits } from '../../base/limits.js';
+import { LineSplitter } from '../../protocol/rpc/line-splitter.js';
+import type { WireErrorJson } from '../../protocol/rpc/wire-errors.js';
 
 /** Far from the host's own ids. The host drops the answer, as it does any that it did not ask for. */
 const PROBE_ID = 900_000_001;

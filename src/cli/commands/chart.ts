@@ -1,7 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
 import { toMermaid, toSvg } from '../../entries/inspect.js';
 import * as ourMachines from '../../entries/machines.js';
-import { suggest } from '../../protocol/suggest.js';
+import { suggest } from '../../base/suggest.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { importFile } from '../inputs.js';
 import { print, printJson } from '../terminal.js';

@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { readManifest } from '../../catalog/read-manifest.js';
+import { readManifest } from '../../manifest/read-manifest.js';
 import { manifestFormats } from '../../dialects/formats.js';
 import { conformance, type CheckResult } from '../check/conformance.js';
 import { Wiretap } from '../check/wiretap.js';

@@ -1,6 +1,6 @@
 import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
-import { messageOf } from '../../protocol/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { packageRoot } from '../package-root.js';
 import { print, printJson } from '../terminal.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../protocol/errors.js';
+import { PillionError } from '../../base/errors.js';
 import type { Contribution } from '../kind.js';
 
 /** The host's word that it knows and trusts the caller. Silence is a no. */

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { empty } from '../../protocol/schemas/primitives.js';
+import { empty } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { description, shownText } from './shown-text.js';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../protocol/errors.js';
-import { plainText } from '../../protocol/plain-text.js';
-import { optionalNames } from '../../protocol/schemas/primitives.js';
-import { suggest } from '../../protocol/suggest.js';
+import { PillionError } from '../../base/errors.js';
+import { plainText } from '../../base/plain-text.js';
+import { optionalNames } from '../schemas/primitives.js';
+import { suggest } from '../../base/suggest.js';
 import { defineKind } from '../kind.js';
 import { cliDescriptor, isRequired, type CliOption, type CliSyntax } from './cli-syntax.js';
 import { shownText } from './shown-text.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { optionalFlag } from '../../protocol/schemas/primitives.js';
+import { optionalFlag } from '../schemas/primitives.js';
 import { commandName } from './commands.js';
 import { description, shownText } from './shown-text.js';
 

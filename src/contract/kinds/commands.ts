@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../protocol/errors.js';
-import { plainText } from '../../protocol/plain-text.js';
-import { optionalNames, optionalText } from '../../protocol/schemas/primitives.js';
+import { PillionError } from '../../base/errors.js';
+import { plainText } from '../../base/plain-text.js';
+import { optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { authorized, requireAuthorized } from './authorization.js';
 import { description } from './shown-text.js';

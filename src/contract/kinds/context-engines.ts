@@ -1,12 +1,5 @@
 import * as z from 'zod/mini';
-import {
-  count,
-  name,
-  opaque,
-  optionalCount,
-  optionalFlag,
-  optionalText,
-} from '../../protocol/schemas/primitives.js';
+import { count, name, opaque, optionalCount, optionalFlag, optionalText } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { exclusive } from './exclusive.js';
 import { identifier, optionalShownText } from './shown-text.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { name } from '../../protocol/schemas/primitives.js';
+import { name } from '../schemas/primitives.js';
 
 const options = z.strictObject({
   /** The one to be in force, by its id or its extension's, or `false` for none. Default: the first. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../protocol/errors.js';
-import { jsonObject, optionalNames } from '../../protocol/schemas/primitives.js';
+import { PillionError } from '../../base/errors.js';
+import { jsonObject, optionalNames } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { description, shownText } from './shown-text.js';
 

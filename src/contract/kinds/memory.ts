@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { jsonObject, name } from '../../protocol/schemas/primitives.js';
+import { jsonObject, name } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 import { exclusive } from './exclusive.js';
 import { identifier, optionalShownText } from './shown-text.js';

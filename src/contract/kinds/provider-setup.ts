@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../protocol/errors.js';
-import { plainText } from '../../protocol/plain-text.js';
+import { PillionError } from '../../base/errors.js';
+import { plainText } from '../../base/plain-text.js';
 import {
   functionOf,
   jsonObject,
@@ -8,8 +8,8 @@ import {
   optionalFlag,
   optionalNames,
   optionalText,
-} from '../../protocol/schemas/primitives.js';
-import { suggest } from '../../protocol/suggest.js';
+} from '../schemas/primitives.js';
+import { suggest } from '../../base/suggest.js';
 import { defineKind, type Contribution, type Invocation } from '../kind.js';
 import { normalizeProviderId } from './provider-ids.js';
 import { identifier, optionalShownText, shownText } from './shown-text.js';

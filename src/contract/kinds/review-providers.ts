@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { optionalFlag, optionalNames } from '../../protocol/schemas/primitives.js';
+import { optionalFlag, optionalNames } from '../schemas/primitives.js';
 import { defineKind } from '../kind.js';
 
 /** A provider asks a code host, page by page. */

@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { InterceptResult } from '../../host/api.js';
-import { messageOf, PillionError } from '../../protocol/errors.js';
-import { parseJson } from '../../protocol/json.js';
-import { checkOptionNames } from '../../protocol/option-names.js';
+import { messageOf, PillionError } from '../../base/errors.js';
+import { parseJson } from '../../base/json.js';
+import { checkOptionNames } from '../../base/option-names.js';
 import {
   defineHookPoint,
   type Decision,

@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from '../../protocol/json.js';
+import { isRecord, parseJson } from '../../base/json.js';
 import type { ToolResult } from './tools.js';
 
 type Block = ToolResult['content'][number];

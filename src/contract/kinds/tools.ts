@@ -1,11 +1,5 @@
 import * as z from 'zod/mini';
-import {
-  functionOf,
-  jsonObject,
-  optionalFlag,
-  optionalNames,
-  optionalText,
-} from '../../protocol/schemas/primitives.js';
+import { functionOf, jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
 import { passTool, toolPoints } from './tool-passage.js';
 

@@ -1,25 +1,25 @@
 import { setMaxListeners } from 'node:events';
-import { keepLatest } from '../../protocol/collections.js';
-import { compiled } from '../../protocol/compiled.js';
-import { Connection, type ConnectionPeer } from '../../protocol/connection.js';
-import type { Link } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { frameTooLarge, reportInvalid, violation } from '../../protocol/faults.js';
-import type { Feature } from '../../protocol/features.js';
-import { Gate, type GatedRequest } from '../../protocol/gate.js';
-import { InFlight } from '../../protocol/in-flight.js';
-import { jsonProblem } from '../../protocol/json.js';
-import { wireLimits } from '../../protocol/limits.js';
+import { keepLatest } from '../../base/collections.js';
+import { compiled } from '../../base/compiled.js';
+import { Connection, type ConnectionPeer } from '../../protocol/rpc/connection.js';
+import type { Link } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { frameTooLarge, reportInvalid, violation } from '../../protocol/rpc/faults.js';
+import type { Feature } from '../../protocol/v2/features.js';
+import { Gate, type GatedRequest } from '../../protocol/rpc/gate.js';
+import { InFlight } from '../../base/in-flight.js';
+import { jsonProblem } from '../../base/json.js';
+import { wireLimits } from '../../base/limits.js';
 import {
   methods,
   type NotificationMethod,
   type ParamsOf,
   type RequestMethod,
   type ResultOf,
-} from '../../protocol/methods.js';
-import { decode } from '../../protocol/validate.js';
-import { WireError } from '../../protocol/wire-errors.js';
-import type { Call, Work } from '../../protocol/work.js';
+} from '../../protocol/v2/methods.js';
+import { decode } from '../../base/validate.js';
+import { WireError } from '../../protocol/rpc/wire-errors.js';
+import type { Call, Work } from '../../ports/work.js';
 
 const GIVEN_UP_REMEMBERED = 1024;
 

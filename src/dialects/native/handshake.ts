@@ -1,12 +1,12 @@
-import { capabilityKey } from '../../catalog/dependencies.js';
+import { capabilityKey } from '../../manifest/dependencies.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import type { Link } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { features, type Feature } from '../../protocol/features.js';
-import type { ParamsOf, ResultOf } from '../../protocol/methods.js';
-import { PROTOCOL_ID, PROTOCOL_VERSION } from '../../protocol/schemas/lifecycle.js';
-import { nearest } from '../../protocol/suggest.js';
-import type { WireReason } from '../../protocol/wire-errors.js';
+import type { Link } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { features, type Feature } from '../../protocol/v2/features.js';
+import type { ParamsOf, ResultOf } from '../../protocol/v2/methods.js';
+import { PROTOCOL_ID, PROTOCOL_VERSION } from '../../protocol/v2/lifecycle.js';
+import { nearest } from '../../base/suggest.js';
+import type { WireReason } from '../../protocol/rpc/wire-errors.js';
 
 export type Introduction = ResultOf<'extension/initialize'>;
 

@@ -1,7 +1,7 @@
-import type { ErrorCode, PillionError } from '../../protocol/errors.js';
-import { methods, type Method, type ParamsOf } from '../../protocol/methods.js';
-import { decode } from '../../protocol/validate.js';
-import { WireError, type WireReason } from '../../protocol/wire-errors.js';
+import type { ErrorCode, PillionError } from '../../base/errors.js';
+import { methods, type Method, type ParamsOf } from '../../protocol/v2/methods.js';
+import { decode } from '../../base/validate.js';
+import { WireError, type WireReason } from '../../protocol/rpc/wire-errors.js';
 import type { Channel } from './channel.js';
 import { sessionOf } from './handshake.js';
 import type { Payloads } from './payloads.js';

@@ -1,7 +1,7 @@
-import type { ExtensionDescriptor, RuntimeDescriptor } from '../../catalog/descriptor.js';
-import { features, FEATURES_VARIABLE } from '../../protocol/features.js';
-import { type LaunchContext, type LaunchSpec } from '../../protocol/manifest-format.js';
-import { isSecretVariable } from '../../protocol/secret-variables.js';
+import type { ExtensionDescriptor, RuntimeDescriptor } from '../../ports/descriptor.js';
+import { features, FEATURES_VARIABLE } from '../../protocol/v2/features.js';
+import { type LaunchContext, type LaunchSpec } from '../../ports/manifest-format.js';
+import { isSecretVariable } from '../../base/secret-variables.js';
 
 /** At the start of a command, it stands for the extension's folder. */
 export const ROOT_PLACEHOLDER = '${REASONIX_PLUGIN_ROOT}';

@@ -1,11 +1,11 @@
 // The fields that pillion.json and reasonix-plugin.json have in common.
 import * as z from 'zod/mini';
-import { capabilityKey } from '../../catalog/dependencies.js';
-import type { ProvidedCapability, Requirement } from '../../catalog/descriptor.js';
-import { ID_PATTERN, type ManifestDocument } from '../../catalog/manifest-document.js';
-import { quote, type FieldPath } from '../../catalog/manifest-error.js';
-import { fromNpmRange, parseRange, parseVersion } from '../../catalog/versions.js';
-import { plainText } from '../../protocol/plain-text.js';
+import { capabilityKey } from '../../manifest/dependencies.js';
+import type { ProvidedCapability, Requirement } from '../../ports/descriptor.js';
+import { ID_PATTERN, type ManifestDocument } from '../../manifest/manifest-document.js';
+import { quote, type FieldPath } from '../../manifest/manifest-error.js';
+import { fromNpmRange, parseRange, parseVersion } from '../../manifest/versions.js';
+import { plainText } from '../../base/plain-text.js';
 
 const LONGEST_TIMEOUT_MS = 60_000;
 

@@ -1,7 +1,7 @@
-import type { Subscription } from '../../catalog/descriptor.js';
-import type { Link, Offer } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import type { ResultOf } from '../../protocol/methods.js';
+import type { Subscription } from '../../ports/descriptor.js';
+import type { Link, Offer } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import type { ResultOf } from '../../protocol/v2/methods.js';
 
 /** Throws for a subscription beyond the manifest. What a manifest says of one stands, whatever the process says. */
 export function toOffer(link: Link, { subscriptions = [], ...offer }: ResultOf<'pillion/offer'>): Offer {

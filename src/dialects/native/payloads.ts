@@ -1,7 +1,7 @@
-import { PillionError } from '../../protocol/errors.js';
-import { exceedsBytes, formatBytes, KiB, wireLimits } from '../../protocol/limits.js';
-import type { ResultOf } from '../../protocol/methods.js';
-import { contentLimits, ContentStore } from '../../services/content-store.js';
+import { PillionError } from '../../base/errors.js';
+import { exceedsBytes, formatBytes, KiB, wireLimits } from '../../base/limits.js';
+import type { ResultOf } from '../../protocol/v2/methods.js';
+import { contentLimits, ContentStore } from './content-store.js';
 import type { Channel } from './channel.js';
 
 /** Room for the rest of a frame around an inline payload. */

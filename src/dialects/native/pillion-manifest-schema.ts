@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { globProblem } from '../../catalog/file-globs.js';
-import { quote } from '../../catalog/manifest-error.js';
-import { parseVersion } from '../../catalog/versions.js';
-import { LONGEST_TIMER_MS } from '../../protocol/clock.js';
+import { globProblem } from '../../manifest/file-globs.js';
+import { quote } from '../../manifest/manifest-error.js';
+import { parseVersion } from '../../manifest/versions.js';
+import { LONGEST_TIMER_MS } from '../../base/clock.js';
 import {
   described,
   extensionName,

@@ -1,11 +1,11 @@
 import { isAbsolute, join } from 'node:path';
 import type * as z from 'zod/mini';
-import { ASSET_KINDS, findAssets, listsNoAssets } from '../../catalog/asset-paths.js';
-import type { Declared, DeclaredContributions, Subscription } from '../../catalog/descriptor.js';
-import { parseJsonSource } from '../../catalog/json-source.js';
-import { ManifestDocument } from '../../catalog/manifest-document.js';
-import { jsonCopy } from '../../protocol/json.js';
-import type { ManifestFormat } from '../../protocol/manifest-format.js';
+import { ASSET_KINDS, findAssets, listsNoAssets } from '../../manifest/asset-paths.js';
+import type { Declared, DeclaredContributions, Subscription } from '../../ports/descriptor.js';
+import { parseJsonSource } from '../../manifest/json-source.js';
+import { ManifestDocument } from '../../manifest/manifest-document.js';
+import { jsonCopy } from '../../base/json.js';
+import type { ManifestFormat } from '../../ports/manifest-format.js';
 import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { refuseRepeats, toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
 import { pillionManifest } from './pillion-manifest-schema.js';

@@ -1,10 +1,10 @@
 import { isAbsolute } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { ASSET_KINDS, cleanPath, findAssets, type ListedPath } from '../../catalog/asset-paths.js';
-import type { Asset } from '../../catalog/descriptor.js';
-import type { ManifestDocument } from '../../catalog/manifest-document.js';
-import { quote, type FieldPath } from '../../catalog/manifest-error.js';
-import { suggest } from '../../protocol/suggest.js';
+import { ASSET_KINDS, cleanPath, findAssets, type ListedPath } from '../../manifest/asset-paths.js';
+import type { Asset } from '../../ports/descriptor.js';
+import type { ManifestDocument } from '../../manifest/manifest-document.js';
+import { quote, type FieldPath } from '../../manifest/manifest-error.js';
+import { suggest } from '../../base/suggest.js';
 import type { CommandHook, ReasonixManifest } from './reasonix-manifest-schema.js';
 
 type Contributions = NonNullable<ReasonixManifest['contributes']>;

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { quote } from '../../catalog/manifest-error.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import { suggest } from '../../protocol/suggest.js';
+import { suggest } from '../../base/suggest.js';
 import {
   extensionName,
   label,

@@ -1,11 +1,11 @@
 import { basename, isAbsolute, join } from 'node:path';
-import { listsNoAssets } from '../../catalog/asset-paths.js';
-import type { Declared, ExtensionDescriptor } from '../../catalog/descriptor.js';
-import { parseJsonSource } from '../../catalog/json-source.js';
-import { ManifestDocument } from '../../catalog/manifest-document.js';
-import { quote } from '../../catalog/manifest-error.js';
-import { PillionError } from '../../protocol/errors.js';
-import type { ManifestFormat } from '../../protocol/manifest-format.js';
+import { listsNoAssets } from '../../manifest/asset-paths.js';
+import type { Declared, ExtensionDescriptor } from '../../ports/descriptor.js';
+import { parseJsonSource } from '../../manifest/json-source.js';
+import { ManifestDocument } from '../../manifest/manifest-document.js';
+import { quote } from '../../manifest/manifest-error.js';
+import { PillionError } from '../../base/errors.js';
+import type { ManifestFormat } from '../../ports/manifest-format.js';
 import { foreignEnvironment, launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
 import { readContributions } from './reasonix-manifest-contributions.js';

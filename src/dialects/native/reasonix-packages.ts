@@ -2,9 +2,9 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJsonSource } from '../../catalog/json-source.js';
-import { ManifestDocument } from '../../catalog/manifest-document.js';
-import { readManifestText } from '../../catalog/manifest-text.js';
+import { parseJsonSource } from '../../manifest/json-source.js';
+import { ManifestDocument } from '../../manifest/manifest-document.js';
+import { readManifestText } from '../../manifest/manifest-text.js';
 import type { Import } from '../../catalog/settings.js';
 import { extensionName, notBlank, processText } from './manifest-fields.js';
 

@@ -1,5 +1,5 @@
-import { matchesKind, type EventHeader } from '../../protocol/bus-event.js';
-import { within } from '../../protocol/clock.js';
+import { matchesKind, type EventHeader } from '../../contract/bus-event.js';
+import { within } from '../../base/clock.js';
 import type {
   ActionResult,
   Greeting,
@@ -14,14 +14,14 @@ import type {
   StreamOrder,
   StreamSink,
   StreamTap,
-} from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { failHandshake, unhealthy } from '../../protocol/faults.js';
-import type { Pacing } from '../../protocol/gate.js';
-import { plainText } from '../../protocol/plain-text.js';
-import type { ModelDescriptor } from '../../protocol/schemas/provider.js';
-import { WireError } from '../../protocol/wire-errors.js';
-import { Call, Work } from '../../protocol/work.js';
+} from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { failHandshake, unhealthy } from '../../protocol/rpc/faults.js';
+import type { Pacing } from '../../protocol/rpc/gate.js';
+import { plainText } from '../../base/plain-text.js';
+import type { ModelDescriptor } from '../../contract/schemas/provider.js';
+import { WireError } from '../../protocol/rpc/wire-errors.js';
+import { Call, Work } from '../../ports/work.js';
 import { Channel } from './channel.js';
 import {
   agreedFeatures,

@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { carriesBareText } from '../../protocol/bare-text.js';
-import { compiled } from '../../protocol/compiled.js';
-import type { Item, StreamOrder, StreamSink, StreamTap } from '../../protocol/dialect.js';
-import { messageOf, PillionError } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
-import { KiB, MiB } from '../../protocol/limits.js';
-import { streamChunksParams } from '../../protocol/schemas/additions.js';
-import { itemChunkParams } from '../../protocol/schemas/contributions.js';
-import { streamChunkParams, streamEndParams, type Chunk } from '../../protocol/schemas/provider.js';
-import { decode } from '../../protocol/validate.js';
-import { Call, Work } from '../../protocol/work.js';
+import { carriesBareText } from '../../protocol/v2/bare-text.js';
+import { compiled } from '../../base/compiled.js';
+import type { Item, StreamOrder, StreamSink, StreamTap } from '../../ports/dialect.js';
+import { messageOf, PillionError } from '../../base/errors.js';
+import { toJson } from '../../base/json.js';
+import { KiB, MiB } from '../../base/limits.js';
+import { streamChunksParams } from '../../protocol/v2/additions.js';
+import { itemChunkParams } from '../../contract/schemas/contributions.js';
+import { streamChunkParams, streamEndParams, type Chunk } from '../../contract/schemas/provider.js';
+import { decode } from '../../base/validate.js';
+import { Call, Work } from '../../ports/work.js';
 import type { Channel } from './channel.js';
 
 /** How far a sidecar with the `credit` feature may run ahead of its reader. */

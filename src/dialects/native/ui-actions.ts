@@ -1,4 +1,4 @@
-import type { ActionDescriptor } from '../../protocol/dialect.js';
+import type { ActionDescriptor } from '../../ports/dialect.js';
 import type { Channel } from './channel.js';
 import type { Introduction } from './handshake.js';
 

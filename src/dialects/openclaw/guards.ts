@@ -1,14 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
-import { fileSetOf } from '../../catalog/file-set.js';
-import { DEFAULT_LIMITS } from '../../catalog/fingerprint.js';
-import { listFiles } from '../../catalog/list-files.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
+import { fileSetOf } from '../../manifest/file-set.js';
+import { DEFAULT_LIMITS } from '../../manifest/fingerprint.js';
+import { listFiles } from '../../manifest/list-files.js';
 import type { HookPoints } from '../../contract/hook-point.js';
-import type { Payload, PresumedPoints, Ruling } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { isRecord, parseJson } from '../../protocol/json.js';
-import { LazyPayload } from '../../streams/ruling.js';
+import type { Payload, PresumedPoints, Ruling } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { isRecord, parseJson } from '../../base/json.js';
+import { LazyPayload } from '../../calls/ruling.js';
 import { openclawHooks, paramsAfter } from './hooks.js';
 
 const TOOL_CALL = 'before_tool_call';

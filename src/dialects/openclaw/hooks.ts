@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { defineHookPoint } from '../../contract/hook-point.js';
 import { defineToolPoint } from '../../contract/kinds/tool-passage.js';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord } from '../../base/json.js';
 
 // An event is open, so that a host may pass more than is listed, and only its main fields are required.
 const text = z.optional(z.string());

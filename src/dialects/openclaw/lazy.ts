@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import type { LazyDialect } from '../../protocol/dialect.js';
-import { jsonCopy } from '../../protocol/json.js';
-import { json, options, text } from '../../protocol/options.js';
+import type { LazyDialect } from '../../ports/dialect.js';
+import { jsonCopy } from '../../base/json.js';
+import { json, options, text } from '../../base/options.js';
 import type { OpenClawOptions } from './options.js';
 
 export const OPENCLAW_MANIFESTS = ['openclaw.plugin.json'];

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { cleanPath, findAssets } from '../../catalog/asset-paths.js';
-import { parseJsonSource } from '../../catalog/json-source.js';
-import { ManifestDocument } from '../../catalog/manifest-document.js';
-import { quote } from '../../catalog/manifest-error.js';
+import { cleanPath, findAssets } from '../../manifest/asset-paths.js';
+import { parseJsonSource } from '../../manifest/json-source.js';
+import { ManifestDocument } from '../../manifest/manifest-document.js';
+import { quote } from '../../manifest/manifest-error.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
-import { jsonCopy } from '../../protocol/json.js';
-import type { ManifestFormat, ManifestText } from '../../protocol/manifest-format.js';
-import { suggest } from '../../protocol/suggest.js';
+import { jsonCopy } from '../../base/json.js';
+import type { ManifestFormat, ManifestText } from '../../ports/manifest-format.js';
+import { suggest } from '../../base/suggest.js';
 import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
 import {
   extensionName,

@@ -1,8 +1,8 @@
-import type { Subscription } from '../../catalog/descriptor.js';
-import type { InterceptTerms, Link, Offer, Payload, Ruling } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { isRecord } from '../../protocol/json.js';
-import type { Work } from '../../protocol/work.js';
+import type { Subscription } from '../../ports/descriptor.js';
+import type { InterceptTerms, Link, Offer, Payload, Ruling } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { isRecord } from '../../base/json.js';
+import type { Work } from '../../ports/work.js';
 import { NativeSession } from '../native/session.js';
 import { hostPointOf, toStandardRuling, toToolCallEvent } from './guards.js';
 import { guardFields, openclawHooks, promptFields, relayedPoints } from './hooks.js';

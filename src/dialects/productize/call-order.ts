@@ -1,5 +1,5 @@
-import { wireLimits } from '../../protocol/limits.js';
-import { transportCodes, WireError } from '../../protocol/wire-errors.js';
+import { wireLimits } from '../../base/limits.js';
+import { transportCodes, WireError } from '../../protocol/rpc/wire-errors.js';
 
 /** How long a call that waits, for the lease or a cutover or a runner, holds up the next. */
 const PATIENCE_MS = 250;

@@ -1,6 +1,6 @@
 // Schemas that read JSON as the format's Go host does, which is what its extensions are tested against.
 import * as z from 'zod/mini';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord } from '../../base/json.js';
 
 type Shape = z.core.$ZodShape;
 type Schema = z.ZodMiniType;

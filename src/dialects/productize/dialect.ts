@@ -1,4 +1,4 @@
-import type { Dialect, DialectHost } from '../../protocol/dialect.js';
+import type { Dialect, DialectHost } from '../../ports/dialect.js';
 import { productizeFormat } from './format.js';
 import { hostApiServices } from './host-api/services.js';
 import type { Surroundings } from './host-api/surroundings.js';

@@ -1,5 +1,5 @@
-import type { BusEvent, EventHeader } from '../../protocol/bus-event.js';
-import { isRecord } from '../../protocol/json.js';
+import type { BusEvent, EventHeader } from '../../contract/bus-event.js';
+import { isRecord } from '../../base/json.js';
 
 /** An event as `on_event` and a run's journal have it. */
 export interface ProductizeEvent {

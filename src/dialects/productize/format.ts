@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
-import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
-import type { ManifestFormat } from '../../protocol/manifest-format.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
+import type { ManifestFormat } from '../../ports/manifest-format.js';
 import { launchEnvironment } from '../native/launch-environment.js';
 import { productizeHooks } from './hooks.js';
 import { PRODUCTIZE_MANIFESTS } from './lazy.js';

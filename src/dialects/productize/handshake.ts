@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import type { Link } from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { decode } from '../../protocol/validate.js';
+import type { Link } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { decode } from '../../base/validate.js';
 import { flag, nested, struct, text, texts } from './decoding.js';
 import { PROTOCOL_VERSION } from './format.js';
 import { isProductizeHook } from './hooks.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import type { LazyDialect } from '../../protocol/dialect.js';
-import { callable, options, text } from '../../protocol/options.js';
+import type { LazyDialect } from '../../ports/dialect.js';
+import { callable, options, text } from '../../base/options.js';
 import type { ProductizeOptions } from './options.js';
 
 export const PRODUCTIZE_MANIFESTS = ['extension.toml', 'extension.json'];

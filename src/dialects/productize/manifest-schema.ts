@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { quote } from '../../catalog/manifest-error.js';
-import { parseVersion } from '../../catalog/versions.js';
+import { quote } from '../../manifest/manifest-error.js';
+import { parseVersion } from '../../manifest/versions.js';
 import {
   extensionName,
   label,

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { ExtensionDescriptor } from '../../catalog/descriptor.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { isWithin } from '../../storage/paths.js';
 import type { HostApiOptions } from './host-api/operations.js';
 

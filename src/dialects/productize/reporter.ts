@@ -1,6 +1,6 @@
-import type { Sidecar } from '../../actors/sidecar.js';
-import type { Reporter } from '../../protocol/dialect.js';
-import type { PillionError } from '../../protocol/errors.js';
+import type { Sidecar } from '../../actors/sidecar/sidecar.js';
+import type { Reporter } from '../../ports/dialect.js';
+import type { PillionError } from '../../base/errors.js';
 import { DELIVERY_DROPPED, wireKindOf } from './events.js';
 import { PROTOCOL_VERSION } from './format.js';
 import type { Run } from './options.js';

@@ -1,9 +1,9 @@
 import { firstValueFrom, race, ReplaySubject, timer } from 'rxjs';
 import * as z from 'zod/mini';
-import type { Subscription } from '../../catalog/descriptor.js';
+import type { Subscription } from '../../ports/descriptor.js';
 import type { StopReason } from '../../machines/sidecar.js';
-import type { EventHeader } from '../../protocol/bus-event.js';
-import { compiled } from '../../protocol/compiled.js';
+import type { EventHeader } from '../../contract/bus-event.js';
+import { compiled } from '../../base/compiled.js';
 import type {
   Greeting,
   InterceptTerms,
@@ -13,12 +13,12 @@ import type {
   Payload,
   Ruling,
   Session,
-} from '../../protocol/dialect.js';
-import { PillionError } from '../../protocol/errors.js';
-import { failHandshake, unhealthy, violation } from '../../protocol/faults.js';
-import { isRecord } from '../../protocol/json.js';
-import { decode } from '../../protocol/validate.js';
-import type { Work } from '../../protocol/work.js';
+} from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { failHandshake, unhealthy, violation } from '../../protocol/rpc/faults.js';
+import { isRecord } from '../../base/json.js';
+import { decode } from '../../base/validate.js';
+import type { Work } from '../../ports/work.js';
 import { hookCapability } from './capabilities.js';
 import { Channel } from './channel.js';
 import { flag, maybeText, struct } from './decoding.js';

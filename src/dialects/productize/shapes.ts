@@ -1,7 +1,7 @@
 // What hook payloads are made of. The PascalCase shapes travel with all of their keys; those that only
 // Compozy has are optional.
 import * as z from 'zod/mini';
-import { isBase64 } from '../../protocol/base64.js';
+import { isBase64 } from '../../base/base64.js';
 import {
   flag,
   maybeFlag,

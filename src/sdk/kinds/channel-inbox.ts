@@ -1,7 +1,7 @@
 import type { InboundMessageInput } from '../../contract/kinds/channels.js';
-import { PillionError } from '../../protocol/errors.js';
-import { jsonProblem } from '../../protocol/json.js';
-import { formatBytes, MiB } from '../../protocol/limits.js';
+import { PillionError } from '../../base/errors.js';
+import { jsonProblem } from '../../base/json.js';
+import { formatBytes, MiB } from '../../base/limits.js';
 import { answerTo, callBack, handOver } from '../callbacks.js';
 import { describeFailure, warn } from '../failures.js';
 import { outliveRefusals } from '../superseded.js';

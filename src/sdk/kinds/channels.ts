@@ -1,5 +1,5 @@
 import type { InboundMessageInput, OutboundMessage, SendReceipt } from '../../contract/kinds/channels.js';
-import { within } from '../../protocol/clock.js';
+import { within } from '../../base/clock.js';
 import type { OperationHandler, Registration } from '../contributions.js';
 import type { Awaitable, Context } from '../types.js';
 import { registerBackgroundService } from './background-services.js';

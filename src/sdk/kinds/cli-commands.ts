@@ -1,6 +1,6 @@
 import type { CliInput, CliResult } from '../../contract/kinds/cli-commands.js';
 import type { WrittenCliSyntax } from '../../contract/kinds/cli-syntax.js';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord } from '../../base/json.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
 import type { Awaitable, Context } from '../types.js';

@@ -1,4 +1,4 @@
-import { formatBytes, MiB } from '../../protocol/limits.js';
+import { formatBytes, MiB } from '../../base/limits.js';
 import { nextTurn } from '../waiting.js';
 
 type Channel = 'stdout' | 'stderr';

@@ -1,7 +1,7 @@
 import type { contextEngines } from '../../contract/kinds/context-engines.js';
 import type { memory } from '../../contract/kinds/memory.js';
-import { keepLatest } from '../../protocol/collections.js';
-import { isRecord } from '../../protocol/json.js';
+import { keepLatest } from '../../base/collections.js';
+import { isRecord } from '../../base/json.js';
 import type { Registration } from '../contributions.js';
 import type { Context, Contributed } from '../types.js';
 import { membersOf } from './members.js';

@@ -1,5 +1,5 @@
 import type { GatewayAnswer } from '../../contract/kinds/gateway-methods.js';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord } from '../../base/json.js';
 import type { Registration } from '../contributions.js';
 import { redact } from '../failures.js';
 import type { Context } from '../types.js';

@@ -1,6 +1,6 @@
 import type { HttpInput, HttpResult } from '../../contract/kinds/http-routes.js';
-import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../../protocol/http-message.js';
-import { KiB } from '../../protocol/limits.js';
+import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../../contract/http-message.js';
+import { KiB } from '../../base/limits.js';
 import type { Registration } from '../contributions.js';
 import { preview } from '../failures.js';
 import type { Awaitable, Context } from '../types.js';

@@ -9,7 +9,7 @@ import type {
   ModelSelection,
   WizardEntries,
 } from '../../contract/kinds/provider-setup.js';
-import { isRecord } from '../../protocol/json.js';
+import { isRecord } from '../../base/json.js';
 import { callBack } from '../callbacks.js';
 import type { Registration } from '../contributions.js';
 import { warn } from '../failures.js';

@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ToolResult } from '../../contract/kinds/tools.js';
-import { isRecord, toJson } from '../../protocol/json.js';
-import { checkOptionNames } from '../../protocol/option-names.js';
-import { WireError } from '../../protocol/wire-errors.js';
+import { isRecord, toJson } from '../../base/json.js';
+import { checkOptionNames } from '../../base/option-names.js';
+import { WireError } from '../../protocol/rpc/wire-errors.js';
 import type { Registration } from '../contributions.js';
 import { preview, redact, warn } from '../failures.js';
 import { isStandardSchema, jsonSchemaOf, type JsonSchema } from '../json-schema.js';

@@ -1,4 +1,4 @@
-import { formatBytes, wireLimits } from '../../protocol/limits.js';
+import { formatBytes, wireLimits } from '../../base/limits.js';
 
 /** For an operation that collects a stream: it stops at what could never be sent, and so does not collect for ever. */
 export function checkWholeAnswer(size: number): void {

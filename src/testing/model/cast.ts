@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { defineHookPoint } from '../../contract/hook-point.js';
 import { defineService } from '../../contract/service.js';
-import { invalidOptions } from '../../protocol/options.js';
+import { invalidOptions } from '../../base/options.js';
 import type { AnyScript, FakeContext } from '../fake-script.js';
 import type { Role } from '../oracle/ledger.js';
 

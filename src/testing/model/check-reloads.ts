@@ -1,10 +1,10 @@
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardHooks } from '../../contract/standard-hooks.js';
 import type { Host } from '../../host/api.js';
-import { PillionError } from '../../protocol/errors.js';
-import { checkOptionNames } from '../../protocol/option-names.js';
-import { invalidOptions } from '../../protocol/options.js';
-import { suggest } from '../../protocol/suggest.js';
+import { PillionError } from '../../base/errors.js';
+import { checkOptionNames } from '../../base/option-names.js';
+import { invalidOptions } from '../../base/options.js';
+import { suggest } from '../../base/suggest.js';
 import type { AnyScript, FakeScript } from '../fake-script.js';
 import { defaultCast } from './cast.js';
 import { Run, type Outcome } from './run.js';

@@ -1,6 +1,6 @@
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Host, ReloadOptions } from '../../host/api.js';
-import { messageOf, PillionError } from '../../protocol/errors.js';
+import { messageOf, PillionError } from '../../base/errors.js';
 import type { AnyScript } from '../fake-script.js';
 import type { ModelContext, ReloadModel } from './check-reloads.js';
 import { Simulation } from './simulation.js';

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import type { HookPoints } from '../../contract/hook-point.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import type { ReloadReport } from '../../generations/report.js';
+import type { ReloadReport } from '../../reload/report.js';
 import type { Host, Pin } from '../../host/api.js';
 import { createHost } from '../../host/create-host.js';
 import { defaults, type HostOptions, type Timeouts } from '../../host/options.js';
-import { invalidOptions } from '../../protocol/options.js';
-import { implementService } from '../../services/service-handlers.js';
+import { invalidOptions } from '../../base/options.js';
+import { implementService } from '../../calls/service-handlers.js';
 import { SimulatedClock } from '../clock.js';
 import type { FakeProcess } from '../fake-process.js';
 import type { AnyScript, FakeContext, FakeScript } from '../fake-script.js';

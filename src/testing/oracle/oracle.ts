@@ -1,4 +1,4 @@
-import type { HostEvent } from '../../host/events.js';
+import type { HostEvent } from '../../ports/events.js';
 import { isLeft, Ledger, named, type Process, type Surroundings } from './ledger.js';
 import { ReloadRules } from './reloads.js';
 import { WorkRules } from './work.js';

@@ -1,5 +1,5 @@
-import type { ReloadReport } from '../../generations/report.js';
-import type { ReloadCause } from '../../host/events.js';
+import type { ReloadReport } from '../../reload/report.js';
+import type { ReloadCause } from '../../ports/events.js';
 import { isLeft, named, type Files, type Ledger, type Process, type Role, type Seat } from './ledger.js';
 
 export interface Request {

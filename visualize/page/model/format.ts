@@ -1,4 +1,4 @@
-import { startOf } from '../../../src/protocol/shorten.js';
+import { startOf } from '../../../src/base/shorten.js';
 
 const pad = (value: number, length = 2) => String(value).padStart(length, '0');
 const grouped = new Intl.NumberFormat('en');

@@ -1,10 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { FOLDERS_PER_ROOT } from '../../../catalog/candidates.js';
-import { asError, readManifest } from '../../../catalog/read-manifest.js';
+import { asError, readManifest } from '../../../manifest/read-manifest.js';
 import type { Import, Imported } from '../../../catalog/settings.js';
-import { messageOf } from '../../../protocol/errors.js';
-import type { ManifestFormat } from '../../../protocol/manifest-format.js';
+import { messageOf } from '../../../base/errors.js';
+import type { ManifestFormat } from '../../../ports/manifest-format.js';
 import { isWithin, realPathOf } from '../../../storage/paths.js';
 import { hasCode } from '../../../storage/storage-error.js';
 import { placesOf, type Place, type ProductizeHomes } from './places.js';

@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { checkOptionNames } from '../../../protocol/option-names.js';
+import { checkOptionNames } from '../../../base/option-names.js';
 
 export interface ProductizeHomes {
   /** Default: `~/.productize`. */

@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import type { Origin } from '../../../catalog/api.js';
-import { parseJsonSource } from '../../../catalog/json-source.js';
-import { ManifestDocument } from '../../../catalog/manifest-document.js';
-import { readManifestText } from '../../../catalog/manifest-text.js';
+import { parseJsonSource } from '../../../manifest/json-source.js';
+import { ManifestDocument } from '../../../manifest/manifest-document.js';
+import { readManifestText } from '../../../manifest/manifest-text.js';
 import type { Place } from './places.js';
 
 const userState = z.looseObject({ enabled: z.nullish(z.boolean()) });

@@ -1,4 +1,4 @@
-import { bytesOf } from '../../../protocol/file-content.js';
+import { bytesOf } from '../../../contract/file-content.js';
 import { previewOf } from '../hooks.js';
 import type { DefaultOperations, OperationContext } from './operations.js';
 import { writeCancelled } from './refusals.js';

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { PillionError } from '../../../protocol/errors.js';
-import type { WorkspaceFiles } from '../../../services/workspace/api.js';
+import { PillionError } from '../../../base/errors.js';
+import type { WorkspaceFiles } from '../../../contract/workspace.js';
 import type { OperationContext } from './operations.js';
 
 /** From the workspace's root. */

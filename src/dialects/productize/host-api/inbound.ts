@@ -1,8 +1,8 @@
 import { capabilityFor, type Service } from '../../../contract/service.js';
-import type { Link } from '../../../protocol/dialect.js';
-import type { PillionError } from '../../../protocol/errors.js';
-import { WireError } from '../../../protocol/wire-errors.js';
-import type { Work } from '../../../protocol/work.js';
+import type { Link } from '../../../ports/dialect.js';
+import type { PillionError } from '../../../base/errors.js';
+import { WireError } from '../../../protocol/rpc/wire-errors.js';
+import type { Work } from '../../../ports/work.js';
 import { folderOf } from './files.js';
 import { hostApi } from './contract.js';
 import type { Wording } from './refusals.js';

@@ -1,4 +1,4 @@
-import { KiB } from '../../../protocol/limits.js';
+import { KiB } from '../../../base/limits.js';
 import { PRIVATE } from './artifacts.js';
 import { memoryFileName } from './checks.js';
 import { inAnyCase, unlessMissing, workflowFolder } from './files.js';

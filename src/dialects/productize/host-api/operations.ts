@@ -1,5 +1,5 @@
 import type { HookPoints } from '../../../contract/hook-point.js';
-import type { ServiceContext } from '../../../services/service-handlers.js';
+import type { ServiceContext } from '../../../calls/service-handlers.js';
 import type { Params, Results } from './schemas.js';
 
 export type Task = Results['getTask'];

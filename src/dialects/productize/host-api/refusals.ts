@@ -1,7 +1,7 @@
 // Errors of the Host API that its wire words in a way of their own. `details.wire` holds that wording.
-import { PillionError, type ErrorCode } from '../../../protocol/errors.js';
-import { formatBytes } from '../../../protocol/limits.js';
-import { suggest } from '../../../protocol/suggest.js';
+import { PillionError, type ErrorCode } from '../../../base/errors.js';
+import { formatBytes } from '../../../base/limits.js';
+import { suggest } from '../../../base/suggest.js';
 
 export interface Wording {
   readonly code: number;

@@ -1,7 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { PillionError } from '../../../protocol/errors.js';
-import { unlessAborted } from '../../../protocol/signals.js';
+import { PillionError } from '../../../base/errors.js';
+import { unlessAborted } from '../../../base/signals.js';
 import { ancestorsIn, newRunId, RUN_ID } from '../run-id.js';
 import { makeRoomForChild } from '../run/open-runs.js';
 import { oneOf } from './checks.js';

@@ -1,7 +1,7 @@
 // Params are read as Productize's host reads them: an unknown key is refused, a key's case does not matter,
 // and what is null or missing is its type's zero. Whether a zero will do is checked afterwards, by field.
 import * as z from 'zod/mini';
-import { isBase64 } from '../../../protocol/base64.js';
+import { isBase64 } from '../../../base/base64.js';
 import { flag, nested, struct as anyKeys, text, whole } from '../decoding.js';
 
 const struct = <Shape extends z.core.$ZodShape>(shape: Shape) => anyKeys(shape, 'refuse');

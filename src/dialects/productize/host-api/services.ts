@@ -1,4 +1,4 @@
-import { PillionError } from '../../../protocol/errors.js';
+import { PillionError } from '../../../base/errors.js';
 import type { HookPoints } from '../../../contract/hook-point.js';
 import type { Service } from '../../../contract/service.js';
 import {
@@ -6,7 +6,7 @@ import {
   type ServiceContext,
   type ServiceHandlers,
   type ServiceImplementation,
-} from '../../../services/service-handlers.js';
+} from '../../../calls/service-handlers.js';
 import { folderOf } from './files.js';
 import { artifactOperations } from './artifacts.js';
 import { inWorkflow, memoryAddress, memoryChange, newTask, required, taskAddress } from './checks.js';

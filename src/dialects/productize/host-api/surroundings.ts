@@ -1,7 +1,7 @@
-import type { Sidecar } from '../../../actors/sidecar.js';
+import type { Sidecar } from '../../../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../../../contract/hook-point.js';
-import type { FullClock } from '../../../protocol/clock.js';
-import type { Workspace } from '../../../services/workspace/api.js';
+import type { FullClock } from '../../../base/clock.js';
+import type { Workspace } from '../../../contract/workspace.js';
 import type { HostApiOptions } from './operations.js';
 
 /** What the Host API needs of one host. */

@@ -1,9 +1,9 @@
 import { isMap, parseDocument, stringify, type Document } from 'yaml';
 import * as z from 'zod/mini';
-import { isRecord } from '../../../protocol/json.js';
-import { formatBytes, KiB } from '../../../protocol/limits.js';
-import { nearest } from '../../../protocol/suggest.js';
-import { decode } from '../../../protocol/validate.js';
+import { isRecord } from '../../../base/json.js';
+import { formatBytes, KiB } from '../../../base/limits.js';
+import { nearest } from '../../../base/suggest.js';
+import { decode } from '../../../base/validate.js';
 import { COMPLEXITIES, STATUSES } from './checks.js';
 import { withLineEnds } from './line-ends.js';
 import type { NewTask, Task } from './operations.js';

@@ -1,8 +1,8 @@
 import { join, posix } from 'node:path';
-import { PillionError } from '../../../protocol/errors.js';
-import { bytesOf } from '../../../protocol/file-content.js';
-import { MiB } from '../../../protocol/limits.js';
-import type { WorkspaceFiles } from '../../../services/workspace/api.js';
+import { PillionError } from '../../../base/errors.js';
+import { bytesOf } from '../../../contract/file-content.js';
+import { MiB } from '../../../base/limits.js';
+import type { WorkspaceFiles } from '../../../contract/workspace.js';
 import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
 import { inAnyCase, onlyOne, unlessMissing, workflowFolder } from './files.js';
 import type { NewTask, OperationContext, Requests, Task } from './operations.js';

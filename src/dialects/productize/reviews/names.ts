@@ -1,7 +1,7 @@
-import type { ExtensionDescriptor } from '../../../catalog/descriptor.js';
-import { PillionError } from '../../../protocol/errors.js';
-import { plainText } from '../../../protocol/plain-text.js';
-import { suggest } from '../../../protocol/suggest.js';
+import type { ExtensionDescriptor } from '../../../ports/descriptor.js';
+import { PillionError } from '../../../base/errors.js';
+import { plainText } from '../../../base/plain-text.js';
+import { suggest } from '../../../base/suggest.js';
 import { detailsOf, isExecutable, REVIEW_KIND } from '../manifest.js';
 
 /** A review provider as a manifest declares it. */

@@ -1,6 +1,6 @@
-import type { ExtensionDescriptor } from '../../../catalog/descriptor.js';
-import type { InvokeOrder, Offer } from '../../../protocol/dialect.js';
-import { isRecord } from '../../../protocol/json.js';
+import type { ExtensionDescriptor } from '../../../ports/descriptor.js';
+import type { InvokeOrder, Offer } from '../../../ports/dialect.js';
+import { isRecord } from '../../../base/json.js';
 import { REVIEW_KIND } from '../manifest.js';
 import { followAliases, keyOf, reviewNamesOf } from './names.js';
 

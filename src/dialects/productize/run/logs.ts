@@ -1,10 +1,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { toPillionError, type PillionError } from '../../../protocol/errors.js';
-import { hidden } from '../../../protocol/known-secrets.js';
-import { isSecretName } from '../../../protocol/secret-names.js';
-import { shorten } from '../../../protocol/shorten.js';
-import { LineLog, lineLogDefaults } from '../../../services/line-log.js';
+import { toPillionError, type PillionError } from '../../../base/errors.js';
+import { hidden } from '../../../base/known-secrets.js';
+import { isSecretName } from '../../../base/secret-names.js';
+import { shorten } from '../../../base/shorten.js';
+import { LineLog, lineLogDefaults } from '../../../storage/line-log.js';
 import type { ProductizeEvent } from '../events.js';
 import type { CallRecord } from '../options.js';
 

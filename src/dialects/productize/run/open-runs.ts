@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import type { ReviewHost } from '../reviews/bridge.js';
+import type { ReviewHost } from '../../../integrations/productize/review-bridge.js';
 import { ancestorsIn } from '../run-id.js';
 
 interface OpenRun {

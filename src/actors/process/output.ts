@@ -1,0 +1,170 @@
+import type { Readable } from 'node:stream';
+import type { EventSink } from '../../ports/events.js';
+import type { FullClock } from '../../base/clock.js';
+import type { LogEntry } from '../../ports/dialect.js';
+import type { PillionError } from '../../base/errors.js';
+import { createConcealer } from '../../base/known-secrets.js';
+import { KiB } from '../../base/limits.js';
+import { plainText } from '../../base/plain-text.js';
+import { createLineRedactor, createRedactor } from '../../base/redact.js';
+import { shorten, shortenStart } from '../../base/shorten.js';
+import { visibleText } from '../../base/visible-text.js';
+
+const TAIL_LENGTH = 16 * KiB;
+const TEXT_LENGTH = 8 * KiB;
+/** Text is cut after it is redacted, with this much more in view, so that a cut cannot leave half a secret. */
+const OVERLAP = 4 * KiB;
+const LOGS_PER_SECOND = 500;
+const WARNINGS_PER_SECOND = 50;
+
+/** All that one process says besides its frames: made safe to show, bounded, and reported. */
+export class Output {
+  #redact: (text: string) => string;
+  #hideKnown: (text: string) => string;
+  readonly #redactLine: (line: string) => string;
+  readonly #logs: Allowance;
+  readonly #warnings: Allowance;
+  #tail = '';
+  #openLine = '';
+
+  constructor(
+    private readonly extension: string,
+    /** The process's environment and config, for the secrets in them. */
+    private readonly given: unknown,
+    private readonly events: EventSink,
+    clock: FullClock,
+  ) {
+    this.#redact = createRedactor(given);
+    this.#hideKnown = createConcealer(given);
+    this.#redactLine = createLineRedactor((text) => this.#redact(text));
+    this.#logs = new Allowance(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
+    this.#warnings = new Allowance(WARNINGS_PER_SECOND, clock, () =>
+      this.#reportFlood('faults', WARNINGS_PER_SECOND),
+    );
+  }
+
+  /** Hides these too, in place of those of an earlier call. */
+  conceal(secrets: ReadonlySet<string>): void {
+    this.#redact = createRedactor(this.given, secrets);
+    this.#hideKnown = createConcealer(this.given, secrets);
+  }
+
+  /** For what it shows a person, who may act on it: nothing is cut, and nothing goes but the secrets that are known. */
+  show(text: string): string {
+    return this.#hideKnown(visibleText(text));
+  }
+
+  /** The end of stderr, cleaned. */
+  get tail(): string {
+    return shortenStart(this.#redact(plainText(this.#tail)), TAIL_LENGTH).trim();
+  }
+
+  /** Reads stderr for as long as it lasts, so that a process never stalls on it. Resolves at its end. */
+  follow(stderr: Readable): Promise<void> {
+    stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.#tail = shortenStart(this.#tail + text, TAIL_LENGTH + OVERLAP);
+      if (this.events.observed) this.#splitLines(text);
+    });
+    return new Promise((resolve) => {
+      const end = () => {
+        this.#endLine();
+        resolve();
+      };
+      stderr.on('end', end).on('close', end).on('error', end);
+    });
+  }
+
+  /** For logs and errors, which also lose what only looks like a secret. */
+  clean(text: string, length = TEXT_LENGTH): string {
+    return excerpt(text, length, (start) => this.#redact(plainText(start)));
+  }
+
+  log({ message, fields, ...entry }: LogEntry): void {
+    if (!this.events.observed || !this.#logs.take()) return;
+    const cleaned = { message: this.clean(message), ...(fields && { fields: this.#cleanFields(fields) }) };
+    this.events.emit({ type: 'log', extension: this.extension, ...entry, ...cleaned });
+  }
+
+  warn(error: PillionError): void {
+    if (this.#warnings.take()) this.events.warn(error);
+  }
+
+  #splitLines(text: string): void {
+    for (let start = 0; start < text.length;) {
+      const newline = text.indexOf('\n', start);
+      // One more than is looked at, to tell a line that was cut.
+      const room = TEXT_LENGTH + OVERLAP + 1 - this.#openLine.length;
+      this.#openLine += text.slice(start, Math.min(newline < 0 ? text.length : newline, start + room));
+      if (newline < 0) return;
+      // In a flood, the rest of this read is not even split.
+      start = this.#endLine() ? newline + 1 : text.lastIndexOf('\n') + 1;
+    }
+  }
+
+  /** Returns whether more lines are welcome. */
+  #endLine(): boolean {
+    const line = this.#openLine;
+    this.#openLine = '';
+    if (!this.#logs.take()) return false;
+    const message = excerpt(line, TEXT_LENGTH, (text) => this.#redactLine(plainText(text)));
+    if (message.trim() === '') return true;
+    this.events.emit({ type: 'log', extension: this.extension, source: 'stderr', level: 'info', message });
+    return true;
+  }
+
+  /** Values are redacted beside their names, since it is often the name that marks a secret. */
+  #cleanFields(fields: Readonly<Record<string, unknown>>): Record<string, unknown> {
+    let room = TEXT_LENGTH;
+    const cleaned: [string, unknown][] = [];
+    for (const [name, value] of Object.entries(fields)) {
+      const prefix = `${name}: `;
+      const text = prefix + (typeof value === 'string' ? value : serialize(value));
+      if ((room -= text.length) < 0) return { ...Object.fromEntries(cleaned), truncated: true };
+      const safe = this.clean(text);
+      // In JSON text a control character is spelt out, and cleaning would not see it.
+      const isPlain = typeof value === 'string' || !/\\(?:[bfr]|u00[01])/.test(text);
+      cleaned.push(
+        safe === text && isPlain ? [name, value] : [this.clean(name), safe.slice(safe.indexOf(': ') + 2)],
+      );
+    }
+    return Object.fromEntries(cleaned);
+  }
+
+  #reportFlood(what: string, limit: number): void {
+    const message = `More than ${limit} ${what} in a second: the rest of that second's are not reported.`;
+    this.events.emit({ type: 'log', extension: this.extension, source: 'log', level: 'warn', message });
+  }
+}
+
+/** The start of `text`, cleaned. The cut shows, even if cleaning has made that start short. */
+function excerpt(text: string, length: number, clean: (start: string) => string): string {
+  return shorten(clean(shorten(text, length + OVERLAP)), length);
+}
+
+function serialize(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    // Nested more deeply than the stack allows.
+    return ' '.repeat(TEXT_LENGTH);
+  }
+}
+
+/** So many a second, with one notice for each second in which that was too few. */
+class Allowance {
+  #since = Number.NEGATIVE_INFINITY;
+  #taken = 0;
+
+  constructor(
+    private readonly perSecond: number,
+    private readonly clock: FullClock,
+    private readonly exhausted: () => void,
+  ) {}
+
+  take(): boolean {
+    const now = this.clock.now();
+    if (now - this.#since >= 1000) [this.#since, this.#taken] = [now, 0];
+    if (this.#taken++ === this.perSecond) this.exhausted();
+    return this.#taken <= this.perSecond;
+  }
+}

@@ -1,0 +1,175 @@
+import { isDeepStrictEqual } from 'node:util';
+import { freeze } from 'immer';
+import type { Sidecar } from './sidecar.js';
+import { checkDescriptor, type CheckedDescriptor } from '../../manifest/contribution-check.js';
+import type { DeclaredContributions } from '../../ports/descriptor.js';
+import type { Contribution, Kind, Kinds } from '../../contract/kind.js';
+import type { Offer } from '../../ports/dialect.js';
+import { PillionError, type ErrorCode } from '../../base/errors.js';
+import type { Announcement } from '../../contract/schemas/contributions.js';
+import { nearest, suggest } from '../../base/suggest.js';
+import { Diagnostics } from './diagnostics.js';
+import { misfitsOf, type Vocabulary } from './fit.js';
+
+/** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
+export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
+  readonly kind: string;
+  /** Frozen: every `list` gives this very object. */
+  readonly listed: Contribution;
+}
+
+export interface AcceptedOffer {
+  /** As the process gave it. */
+  readonly announced: Offer;
+  readonly contributions: readonly Accepted[];
+  /** Why the others were left out. */
+  readonly diagnostics: readonly PillionError[];
+}
+
+/** Of a kind with an overlap rule or a lifecycle. At a cutover, their cost grows with the square of their number. */
+const MOST_COSTLY = 2_000;
+
+/** Throws for the first contribution that is refused, unless the extension's format only skips such. */
+export async function acceptOffer(
+  sidecar: Sidecar,
+  announced: Offer,
+  { hooks, kinds }: Omit<Vocabulary, 'capabilities'>,
+  signal: AbortSignal,
+): Promise<AcceptedOffer> {
+  const { extension, required } = sidecar.spec;
+  const { contributes = [], skipsRefusedContributions } = extension;
+  const contributions: Accepted[] = [];
+  // The plan could not judge the hook points that only the process names.
+  const subscriptions = extension.subscribesAtStart ? (announced.subscriptions ?? []) : [];
+  const misfits = misfitsOf(
+    { ...extension, subscriptions, slots: [], capabilities: [], contributes: [] },
+    { hooks, kinds, capabilities: new Set() },
+  );
+  if (required && misfits[0]) throw misfits[0];
+  checkCounts(sidecar, announced, kinds);
+  const diagnostics = new Diagnostics();
+  for (const misfit of misfits) diagnostics.add(sidecar.id, () => misfit);
+  const seen = new Set<string>();
+  for (const announcement of announced.contributions) {
+    signal.throwIfAborted();
+    // A call names only kind and id, so it would reach the first one's handlers, even if that one is refused.
+    const key = JSON.stringify([announcement.kind, announcement.id]);
+    if (seen.has(key)) {
+      diagnostics.add(sidecar.id, () => repeated(sidecar, announcement));
+      continue;
+    }
+    seen.add(key);
+    const kind = Object.hasOwn(kinds, announcement.kind) ? kinds[announcement.kind] : undefined;
+    const declared = contributes.find(({ name }) => name === announcement.kind);
+    const outcome = !covers(declared, announcement.id)
+      ? undeclared(sidecar, announcement, declared)
+      : kind
+        ? await accept(sidecar, announcement, kind, declared?.descriptors?.[announcement.id])
+        : unknownKind(sidecar, announcement, kinds);
+    if (!(outcome instanceof PillionError)) contributions.push(outcome);
+    // As with a hook point that the host lacks, the plan has decided whether the extension may run without.
+    else if (skipsRefusedContributions || outcome.code === 'UNKNOWN_KIND')
+      diagnostics.add(sidecar.id, () => outcome);
+    else throw outcome;
+  }
+  return { announced, contributions, diagnostics: diagnostics.list };
+}
+
+function checkCounts({ id: extension }: Sidecar, { contributions }: Offer, kinds: Kinds): void {
+  for (const [name, { conflicts, lifecycle }] of Object.entries(kinds)) {
+    const count =
+      conflicts?.overlap || lifecycle ? contributions.filter(({ kind }) => kind === name).length : 0;
+    if (count <= MOST_COSTLY) continue;
+    throw new PillionError('LIMIT_EXCEEDED', {
+      extension,
+      message: `"${extension}" contributes ${count} to ${name}, and the limit is ${MOST_COSTLY}.`,
+      hint: 'Let one contribution do the work of many.',
+    });
+  }
+}
+
+function covers(declared: DeclaredContributions | undefined, id: string): boolean {
+  return declared !== undefined && (declared.ids === 'any' || declared.ids.includes(id));
+}
+
+async function accept(
+  sidecar: Sidecar,
+  { kind: kindName, id, descriptor: written, operations }: Announcement,
+  kind: Kind,
+  declared: Readonly<Record<string, unknown>> = {},
+): Promise<Accepted | PillionError> {
+  const root = `${kindName}["${id}"]`;
+  const invalid = (problem: string, hint = 'Correct that field where the extension registers it.') =>
+    refusal(sidecar, 'INVALID_CONTRIBUTION', `has an invalid contribution: ${problem}`, hint, kindName, id);
+
+  const contradicted = Object.keys(declared).find(
+    (field) => written[field] !== undefined && !isDeepStrictEqual(written[field], declared[field]),
+  );
+  if (contradicted !== undefined) {
+    return invalid(
+      `${root}.${contradicted}: is not what its manifest declares`,
+      `Give the field in one place only: the code, or ${sidecar.spec.extension.manifestPath}.`,
+    );
+  }
+  const known = Object.keys(kind.operations);
+  const strange = operations.find((name) => !known.includes(name));
+  if (strange !== undefined)
+    return invalid(`${root}.${strange}: is no operation of its kind. ${suggest(strange, known)}`);
+  const missing = known.find((name) => !kind.operations[name]?.optional && !operations.includes(name));
+  if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
+
+  const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root);
+  if (checked.problem !== undefined) return invalid(checked.problem);
+  const { descriptor, inputChecks } = checked.value;
+  for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {
+    const hint = 'Correct its JSON Schema. The fields of an object go under "properties".';
+    sidecar.warn(
+      refusal(
+        sidecar,
+        'INVALID_CONTRIBUTION',
+        `has a schema with a flaw: ${root}: ${warning}`,
+        hint,
+        kindName,
+        id,
+      ),
+    );
+  }
+  const listed = freeze({ ...descriptor, id, extension: sidecar.id, operations }, true);
+  return { kind: kindName, listed, inputChecks };
+}
+
+function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: DeclaredContributions) {
+  const { manifestPath } = sidecar.spec.extension;
+  const ids = declared && declared.ids !== 'any' ? declared.ids : [];
+  const slip = nearest(id, ids);
+  const line = `${JSON.stringify(kind)}: [${[...ids, id].map((it) => JSON.stringify(it)).join(', ')}]`;
+  return refusal(
+    sidecar,
+    'UNDECLARED_CONTRIBUTION',
+    `contributes "${id}" to ${kind}, which its manifest does not declare.${slip === undefined ? '' : ` It has "${slip}".`}`,
+    declared?.descriptors
+      ? `Add ${JSON.stringify(id)}: {} to contributes.${kind} in ${manifestPath}.`
+      : `Add "contributes": { ${line} } to ${manifestPath}.`,
+    kind,
+    id,
+  );
+}
+
+function repeated(sidecar: Sidecar, { kind, id }: Announcement) {
+  const what = `contributes "${id}" to ${kind} twice, and the second is left out.`;
+  return refusal(sidecar, 'CONTRIBUTION_CONFLICT', what, 'Give each its own id.', kind, id);
+}
+
+function unknownKind(sidecar: Sidecar, { kind, id }: Announcement, kinds: Kinds) {
+  const what = `contributes "${id}" to ${kind}, and this host has no such kind. ${suggest(kind, Object.keys(kinds))}`;
+  return refusal(sidecar, 'UNKNOWN_KIND', what, "Nothing is needed if the kind is another host's.", kind, id);
+}
+
+function refusal(sidecar: Sidecar, code: ErrorCode, what: string, hint: string, kind: string, id: string) {
+  return new PillionError(code, {
+    extension: sidecar.id,
+    message: sidecar.clean(`"${sidecar.id}" ${what}`),
+    hint: sidecar.clean(hint),
+    details: { kind: sidecar.clean(kind), id: sidecar.clean(id) },
+  });
+}

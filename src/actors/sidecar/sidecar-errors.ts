@@ -1,0 +1,133 @@
+import type { RestartOptions } from '../../ports/descriptor.js';
+import type { Timeouts } from '../../host/options.js';
+import type { StopReason } from '../../machines/sidecar.js';
+import { PillionError, type ErrorCode } from '../../base/errors.js';
+import type { Errand, Sidecar } from './sidecar.js';
+
+export interface StopFacts {
+  readonly extension: string;
+  readonly timeouts: Timeouts;
+  readonly restart: RestartOptions;
+  /** The ids of the extensions that it cannot start without. */
+  readonly needs: readonly string[];
+  /** Whether it ever had a process. */
+  readonly launched: boolean;
+  readonly lastError: PillionError | undefined;
+}
+
+export function hostStopped(): PillionError {
+  return new PillionError('HOST_STOPPED', {
+    message: 'The host has been stopped.',
+    hint: 'Finish calls before stop(). A stopped host does not start again: create another.',
+  });
+}
+
+/** What went wrong, for a sidecar that stops for this reason. Nothing did, if it is simply not wanted. */
+export function faultOf(reason: StopReason, facts: StopFacts): PillionError | undefined {
+  const { extension, timeouts, restart, lastError } = facts;
+  const fault = (code: ErrorCode, message: string, hint: string) =>
+    new PillionError(code, { extension, message, hint });
+  switch (reason) {
+    case 'start-timeout':
+      return facts.launched
+        ? fault(
+            'START_TIMEOUT',
+            `"${extension}" did not finish its handshake within the start budget of ${timeouts.startMs} ms.`,
+            'Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise timeouts.startMs.',
+          )
+        : fault(
+            'START_TIMEOUT',
+            `"${extension}" was still waiting for its turn when the start budget of ${timeouts.startMs} ms ran out.`,
+            'Look at the extensions that started before it; or raise timeouts.startMs or parallelStarts.',
+          );
+    case 'budget-spent':
+      return new PillionError(lastError?.code ?? 'EXTENSION_DOWN', {
+        extension,
+        message: `"${extension}" was given up after ${restart.maxRestarts} restarts within ${restart.windowMs} ms. ${lastError?.message ?? ''}`,
+        hint: 'Fix the cause and reload: a stopped extension is tried again.',
+        details: lastError?.details,
+      });
+    case 'dependency-failed':
+      return fault(
+        'DEPENDENCY_FAILED',
+        `"${extension}" requires ${facts.needs.map((id) => `"${id}"`).join(' and ')}, of which not all are running.`,
+        'Fix the extension that it requires, then reload.',
+      );
+    case 'stop-first-busy':
+      return fault(
+        'STOP_FIRST_BUSY',
+        `"${extension}" could not start: calls on the stop-first process before it did not end within ${timeouts.startMs} ms.`,
+        'Reload when the long call or stream has ended.',
+      );
+    case 'start-failed':
+    case 'not-restartable':
+    case 'recovery-failed':
+      return lastError;
+    default:
+      return undefined;
+  }
+}
+
+/** What work that needs the sidecar fails with, where it was taken away and did not fail by itself. */
+export function withdrawalOf(
+  reason: StopReason,
+  { extension, timeouts }: StopFacts,
+): PillionError | undefined {
+  switch (reason) {
+    case 'host-stopped':
+      return hostStopped();
+    case 'drain-expired':
+      return new PillionError('DRAIN_EXPIRED', {
+        extension,
+        message: `"${extension}" was replaced by a reload, and its old process was stopped when the drain limit of ${timeouts.drainMs} ms ran out.`,
+        hint: 'Release pins when a turn ends, or raise timeouts.drainMs. A new call uses the new generation.',
+      });
+    case 'stop-first':
+      return replacedFirst(extension);
+    default:
+      return undefined;
+  }
+}
+
+export function replacedFirst(extension: string): PillionError {
+  return new PillionError('EXTENSION_REPLACED', {
+    extension,
+    message: `"${extension}" is stop-first, and a reload has replaced the process that this pin's generation had.`,
+    hint: 'Release the pin and take a new one.',
+  });
+}
+
+export function timeoutError(
+  { id: extension, spec }: Sidecar,
+  { what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>,
+): PillionError {
+  const { timeoutSetting = "the manifest's timeoutMillis" } = spec.dialect;
+  return new PillionError('CALL_TIMEOUT', {
+    extension,
+    message: `"${extension}" did not answer ${what} within ${timeoutMs} ms.`,
+    hint: `Look for a handler that never returns or blocks its process. If it only needs longer, raise ${isCallersDeadline ? "the call's timeoutMs" : timeoutSetting}.`,
+    details: { timeoutMs },
+  });
+}
+
+/** Why a sidecar that has failed by itself takes no call now. */
+export function downError(sidecar: Sidecar): PillionError {
+  const { id: extension, error, phase, stopReason } = sidecar;
+  const returning = sidecar.isJoining ? 'still starting' : phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+  const condition = stopReason ? 'stopped' : returning;
+  return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
+    extension,
+    message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
+    hint: wayOut(sidecar),
+    details: error?.details,
+    cause: error,
+  });
+}
+
+function wayOut({ standing$, stopReason }: Sidecar): string {
+  if (standing$.value === 'replaced')
+    return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
+  return stopReason
+    ? 'Fix the cause and reload.'
+    : 'Try again shortly. If this keeps happening, fix the cause and reload.';
+}

@@ -1,0 +1,97 @@
+import { fromCallback } from 'xstate';
+import type { RestartOptions } from '../../ports/descriptor.js';
+import type { HealthOptions } from '../../host/options.js';
+import { childSidecarMachine } from '../../machines/reload.js';
+import { launch, type LaunchSurroundings } from './launch.js';
+import { monitor } from './monitor.js';
+import type { Sidecar } from './sidecar.js';
+
+export interface SidecarLogicSurroundings extends LaunchSurroundings {
+  readonly health: HealthOptions;
+  sidecar(key: string): Sidecar;
+  /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
+  flush(sidecar: Sidecar): Promise<unknown>;
+  /** Some sidecar has entered a phase. */
+  changed(): void;
+}
+
+const STDIN_WAIT_MS = 750;
+const SIGTERM_WAIT_MS = 1_000;
+
+/** The sidecar machine, with real I/O in its slots. */
+export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
+  const { timeouts, health, clock } = surroundings;
+  const of = ({ key }: { key: string }) => surroundings.sidecar(key);
+  const shutdownMsOf = ({ greeting }: Sidecar) => greeting?.shutdownMs ?? timeouts.shutdownMs;
+  const askedAt = new WeakMap<Sidecar, number>();
+
+  function stdinWaitOf(sidecar: Sidecar): number {
+    const least = Math.min(STDIN_WAIT_MS, timeouts.shutdownMs);
+    if (!sidecar.greeting?.exitsAtEndOfInput) return least;
+    return Math.max(least, (askedAt.get(sidecar) ?? 0) + shutdownMsOf(sidecar) - clock.now());
+  }
+
+  return childSidecarMachine.provide({
+    actors: {
+      launch: fromCallback(({ input, sendBack }) => {
+        const controller = new AbortController();
+        let ended = false;
+        void launch(of(input), input.restart, controller.signal, surroundings).then((outcome) => {
+          ended = true;
+          sendBack({ type: `launch.${outcome}` });
+        });
+        return () => {
+          if (!ended) controller.abort();
+        };
+      }),
+      monitor: fromCallback(({ input, sendBack }) => {
+        const sidecar = of(input);
+        let lastProbeError = sidecar.error;
+        const subscription = monitor(sidecar, health, clock).subscribe(({ type, error }) => {
+          // One failed probe leaves it ready, and a ready sidecar shows no error.
+          const isFirstFailure = type === 'probe.failed' && !lastProbeError;
+          lastProbeError = error;
+          if (!isFirstFailure) sidecar.error = error;
+          sendBack({ type });
+        });
+        return () => subscription.unsubscribe();
+      }),
+      askToStop: fromCallback(({ input, sendBack }) => {
+        const sidecar = of(input);
+        askedAt.set(sidecar, clock.now());
+        void surroundings
+          .flush(sidecar)
+          .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar), sidecar.stopReason))
+          // A refusal is an answer too, and the next step is the same.
+          .catch(() => {})
+          .then(() => sendBack({ type: 'shutdown.answered' }));
+      }),
+      reap: fromCallback(({ input, sendBack }) => {
+        void Promise.resolve(of(input).incarnation?.gone).then(() => sendBack({ type: 'process.gone' }));
+      }),
+    },
+    actions: {
+      announce: ({ context }, { phase }) => {
+        of(context).enter(phase, context);
+        surroundings.changed();
+      },
+      closeStdin: ({ context }) => of(context).incarnation?.closeStdin(),
+      signalGroup: ({ context }, { name }) => of(context).incarnation?.kill(name),
+    },
+    delays: {
+      startBudget: timeouts.startMs,
+      backoff: ({ context }) => backoffMs(context.recentRestarts, of(context).spec.restart),
+      restartWindow: ({ context }) => of(context).spec.restart.windowMs,
+      shutdownWait: ({ context }) => shutdownMsOf(of(context)),
+      stdinWait: ({ context }) => stdinWaitOf(of(context)),
+      sigtermWait: Math.min(SIGTERM_WAIT_MS, timeouts.shutdownMs),
+    },
+  });
+}
+
+/** @param restart Counted from 1 within the window. */
+export function backoffMs(restart: number, options: RestartOptions, random = Math.random): number {
+  if (restart <= 1) return 0;
+  const full = Math.min(options.backoffMs * 2 ** Math.min(restart - 2, 30), options.maxBackoffMs);
+  return Math.round(full * (1 - options.jitter * random()));
+}

@@ -1,0 +1,293 @@
+import { BehaviorSubject, Subject } from 'rxjs';
+import type { ExtensionDescriptor, RestartOptions, Subscription } from '../../ports/descriptor.js';
+import type { AcceptedOffer } from './offer.js';
+import type { EventSink } from '../../ports/events.js';
+import type { Timeouts } from '../../host/options.js';
+import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
+import type { FullClock } from '../../base/clock.js';
+import type { Dialect, Greeting, Session } from '../../ports/dialect.js';
+import type { PillionError } from '../../base/errors.js';
+import { InFlight } from '../../base/in-flight.js';
+import type { ModelDescriptor } from '../../contract/schemas/provider.js';
+import { nextChange, Work, type Call } from '../../ports/work.js';
+import type { Incarnation } from '../process/incarnation.js';
+import { LearnedSecrets } from '../process/learned-secrets.js';
+import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
+import { StallDetector } from './stall-detector.js';
+import { Standstill } from './standstill.js';
+
+/** A sidecar's place among the generations. It is the fence for what it asks of the host. */
+export type Standing = 'staged' | 'active' | 'replaced' | 'discarded';
+
+export interface SidecarSpec {
+  readonly key: string;
+  readonly extension: ExtensionDescriptor;
+  readonly dialect: Dialect;
+  readonly required: boolean;
+  /** Absent for the application's own. */
+  readonly source?: string;
+  readonly config: unknown;
+  readonly env: Readonly<Record<string, string>>;
+  readonly restart: RestartOptions;
+  /** The ids of the extensions that it cannot start without. */
+  readonly needs: readonly string[];
+  /** Whether the folder still holds what this sidecar was planned from. */
+  isCurrent(): Promise<boolean>;
+  /** Awaited just before its first process starts. A rejection fails that start. */
+  readonly beforeStart?: () => Promise<void>;
+}
+
+export interface SidecarSurroundings {
+  readonly clock: FullClock;
+  readonly timeouts: Timeouts;
+  readonly events: EventSink;
+}
+
+/** What a call wants of a sidecar. */
+export interface Errand {
+  /** As in `"guard" did not answer <what>`. Timeouts are counted for each. */
+  readonly what: string;
+  readonly timeoutMs: number;
+  /** A call that cannot do without the sidecar waits for its restart, and tries it even when it is unhealthy. */
+  readonly required: boolean;
+  /** The caller has set the deadline, so missing it says nothing of the sidecar's health. */
+  readonly isCallersDeadline?: boolean;
+}
+
+/**
+ * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
+ * machine (the process, errors, work in flight) and lets calls in or keeps them out.
+ */
+export class Sidecar {
+  readonly id: string;
+  readonly key: string;
+  phase: SidecarPhase = 'loaded';
+  stopReason: StopReason | null = null;
+  /** Since the last reload that started it. */
+  restarts = 0;
+  recentRestarts = 0;
+  incarnation: Incarnation | undefined;
+  greeting: Greeting | undefined;
+  /** That of its first process. Generations are built on it, so it never changes. */
+  offer: AcceptedOffer | undefined;
+  /** The only points at which it answers, if its first process said. It never changes either. */
+  intercepts: ReadonlySet<string> | undefined;
+  /** Why it is degraded or stopped. */
+  error: PillionError | undefined;
+  /** What work that needs it fails with, required or not, once it was taken away. */
+  withdrawal: PillionError | undefined;
+  /** The reload under way has stopped it, so that reload's report lists it. */
+  awaitsSuccessor = false;
+  /** If it came up after its own reload's cutover, the generation that let it in. Otherwise 0. */
+  joinedLateIn = 0;
+
+  readonly standing$ = new BehaviorSubject<Standing>('staged');
+  readonly changes$ = new Subject<void>();
+  readonly stalls = new StallDetector();
+
+  readonly #works = new InFlight<Work>();
+  readonly standstill = new Standstill(this.#works);
+  readonly secrets = new LearnedSecrets();
+  #downSince = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    readonly spec: SidecarSpec,
+    private readonly surroundings: SidecarSurroundings,
+  ) {
+    this.id = spec.extension.id;
+    this.key = spec.key;
+    this.standing$.subscribe(() => this.changes$.next());
+  }
+
+  get state(): SidecarState {
+    const { phase } = this;
+    return phase === 'unhealthy' || phase === 'restarting' || phase === 'outdated' ? 'degraded' : phase;
+  }
+
+  get isServing(): boolean {
+    return this.state === 'ready' || this.state === 'degraded';
+  }
+
+  /** It may still get into a generation, and takes no call before then. */
+  get isJoining(): boolean {
+    return this.standing$.value === 'staged';
+  }
+
+  get subscriptions(): readonly Subscription[] {
+    return this.offer?.announced.subscriptions ?? this.spec.extension.subscriptions;
+  }
+
+  /** Those of its last process that shook hands, so that a model stays listed through a restart. */
+  models: () => readonly ModelDescriptor[] = () => [];
+
+  /** Takes a phase from the machine. */
+  enter(phase: SidecarPhase, context: SidecarContext): void {
+    const wasRestarting = this.phase === 'restarting';
+    this.phase = phase;
+    this.recentRestarts = context.recentRestarts;
+    if (phase === 'ready') this.error = undefined;
+    if (phase === 'restarting') {
+      this.restarts++;
+      // Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work.
+      const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.incarnation?.failing;
+      this.#downSince = isFirstCrash ? this.surroundings.clock.now() : Number.NEGATIVE_INFINITY;
+    }
+    if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
+    if (phase === 'restarting' || phase === 'draining') {
+      for (const work of this.#works.values()) {
+        work.abandon(this.downError());
+        this.#works.delete(work);
+      }
+    }
+    if (phase === 'stopped' && this.error && this.incarnation)
+      this.error = this.incarnation.withStderr(this.error);
+    if (this.stopReason && this.standing$.value === 'staged') this.standing$.next('discarded');
+
+    this.surroundings.events.emit({
+      type: 'sidecar.state',
+      extension: this.id,
+      key: this.key,
+      phase,
+      ...this.status(),
+    });
+    this.spec.dialect.reporter?.changed(this);
+    this.changes$.next();
+  }
+
+  /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
+  adopt(incarnation: Incarnation): void {
+    this.incarnation = incarnation;
+    this.secrets.concealIn(incarnation);
+    const { pid } = incarnation;
+    this.surroundings.events.emit({
+      type: 'sidecar.spawned',
+      extension: this.id,
+      key: this.key,
+      ...(pid !== undefined && { pid }),
+    });
+  }
+
+  /** After a rollback: it was stopped for a successor that never came. */
+  leaveWithoutSuccessor(cause: PillionError | undefined): void {
+    this.awaitsSuccessor = false;
+    this.withdrawal = undefined;
+    this.error = cause ?? this.error;
+  }
+
+  status() {
+    const { state, restarts, error } = this;
+    const pid = this.incarnation?.pid;
+    return { state, restarts, ...(pid !== undefined && { pid }), ...(error && { error: error.toJSON() }) };
+  }
+
+  /** The session, if a call may be sent now. */
+  sessionFor(required: boolean): Session | undefined {
+    const admits = this.phase === 'ready' || (required && this.phase === 'unhealthy');
+    return admits && !this.isJoining && !this.incarnation?.failing ? this.incarnation?.session : undefined;
+  }
+
+  /** Observations are still delivered while it drains: they go out before it is asked to stop. */
+  sessionForObservations(): Session | undefined {
+    const isDraining = this.phase === 'draining' && this.greeting && !this.incarnation?.failing;
+    return isDraining ? this.incarnation?.session : this.sessionFor(true);
+  }
+
+  /** Makes text that came from it safe to show. */
+  clean(text: string, length?: number): string {
+    return this.incarnation?.output.clean(text, length) ?? text;
+  }
+
+  /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
+  conceal(json: unknown): void {
+    if (this.secrets.learn(json)) this.secrets.concealIn(this.incarnation);
+  }
+
+  /** Reports a fault of its own, at a limited rate. */
+  warn(error: PillionError): void {
+    this.incarnation?.output.warn(error);
+  }
+
+  /** Whether it is down now, and may come up or get a successor. */
+  get isReturning(): boolean {
+    return (
+      this.isJoining ||
+      this.phase === 'restarting' ||
+      this.phase === 'outdated' ||
+      (this.isServing && !!this.incarnation?.failing)
+    );
+  }
+
+  /** For how much longer an errand that began at `since` should wait for it. */
+  patienceMs({ required, timeoutMs }: Errand, since: number): number {
+    if (!this.isReturning) return 0;
+    const { clock, timeouts } = this.surroundings;
+    const downSince = this.phase === 'restarting' || this.phase === 'outdated' ? this.#downSince : since;
+    return (
+      Math.min(since + timeoutMs, required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs) -
+      clock.now()
+    );
+  }
+
+  /** Waits for a restart as long as the errand should. Rejects if the sidecar is not up by then. */
+  async whenUp(errand: Errand, call: Call): Promise<void> {
+    const { clock } = this.surroundings;
+    const since = call.waitingSince ?? clock.now();
+    for (let ms = this.patienceMs(errand, since); ms > 0; ms = this.patienceMs(errand, since)) {
+      await nextChange(this.changes$, ms, call, clock);
+    }
+    if (!this.sessionFor(errand.required)) throw this.downError();
+  }
+
+  /** Sends one request under the errand's deadline. It is never sent twice. */
+  async ask<T>(errand: Errand, call: Call, send: (session: Session, work: Work) => Promise<T>): Promise<T> {
+    if (!this.sessionFor(errand.required)) await this.whenUp(errand, call);
+    const session = this.sessionFor(errand.required);
+    if (!session || call.failure) throw call.failure ?? this.downError();
+
+    const work = this.begin(call, errand.timeoutMs, () => timeoutError(this, errand));
+    try {
+      const answer = await send(session, work);
+      this.stalls.noteAnswer(errand);
+      return answer;
+    } catch (error) {
+      this.stalls.noteFailure(this.id, errand, error);
+      throw error;
+    } finally {
+      this.end(work);
+    }
+  }
+
+  /** Work that is abandoned if the sidecar restarts or drains before `end`. */
+  begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
+    const work = new Work(call, timeoutMs, this.surroundings.clock, timedOut);
+    this.#works.set(work, work);
+    this.standstill.add(work);
+    return work;
+  }
+
+  /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
+  beginUnattended(call: Call, errand: Pick<Errand, 'what' | 'timeoutMs'>): Work {
+    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => timeoutError(this, errand));
+  }
+
+  end(work: Work): void {
+    work.finish();
+    this.#works.delete(work);
+    this.standstill.remove(work);
+  }
+
+  downError(): PillionError {
+    return this.withdrawal ?? downError(this);
+  }
+
+  #noteStop(reason: StopReason): void {
+    const { restart, needs } = this.spec;
+    const { timeouts } = this.surroundings;
+    const launched = this.incarnation !== undefined;
+    const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
+    this.stopReason = reason;
+    this.awaitsSuccessor = reason === 'stop-first' || reason === 'recovery-failed';
+    this.error = faultOf(reason, facts);
+    this.withdrawal = withdrawalOf(reason, facts);
+  }
+}

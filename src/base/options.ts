@@ -1,0 +1,39 @@
+import * as z from 'zod/mini';
+import { jsonProblem } from './json.js';
+import { invalidOptions, noSuchOption } from './option-names.js';
+import { functionOf } from '../contract/schemas/primitives.js';
+import { decode } from './validate.js';
+
+export { invalidOptions };
+
+export const text = z.string().check(z.minLength(1));
+
+export const callable = functionOf();
+
+/** Any value that JSON can carry. */
+export const json = z.unknown().check(
+  z.refine((value) => jsonProblem(value, '') === undefined, {
+    error: ({ input }) => jsonProblem(input, ''),
+  }),
+);
+
+/** Every field of `shape` may be left out, and a misspelt one is named with the nearest. */
+export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: z.core.$ZodShape = {}) {
+  const known = Object.keys({ ...required, ...shape });
+  const error = (issue: { code?: string; keys?: string[] }) => {
+    const [key] = issue.code === 'unrecognized_keys' ? (issue.keys ?? []) : [];
+    return key === undefined ? undefined : noSuchOption(key, known);
+  };
+  return z.strictObject(
+    {
+      ...required,
+      ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
+    },
+    { error },
+  );
+}
+
+export function checkOptions(optionsSchema: z.ZodMiniType, given: unknown, caller: string): void {
+  const { problem } = decode(optionsSchema, given, 'options');
+  if (problem !== undefined) throw invalidOptions(`${caller}: ${problem}`);
+}

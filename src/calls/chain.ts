@@ -1,0 +1,228 @@
+import { from, lastValueFrom, mergeScan, of, takeWhile } from 'rxjs';
+import type { Ruling } from '../ports/dialect.js';
+import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
+import type { Call } from '../ports/work.js';
+import type { Route, Step } from '../generations/route.js';
+import { applyReplacement, LazyPayload } from './ruling.js';
+
+export interface Skip {
+  readonly extension: string;
+  readonly code: ErrorCode;
+}
+
+/** A guard has let this form of the payload through. */
+export interface Approval {
+  readonly step: Step;
+  readonly payload: LazyPayload;
+  /** It answered `allow`, which holds for this form alone. */
+  readonly allows: boolean;
+}
+
+/** Where a chain stands. */
+export interface Verdict {
+  readonly payload: LazyPayload;
+  readonly outcome: 'continue' | 'block' | 'allow' | 'deny';
+  /** A guard has refused by a field of the payload. */
+  readonly isVetoed?: boolean;
+  readonly skipped: readonly Skip[];
+  readonly approvals: readonly Approval[];
+  /** The step that decided the outcome. */
+  readonly decider?: Step;
+  readonly reason?: string;
+  /** While the payload breaks the point's invariant: how, and since whose step. */
+  readonly breach?: { readonly problem: string; readonly step: Step };
+}
+
+/** Hears of each step as it ends, with the payload that it leaves. */
+export type ChainListener = (
+  step: { readonly extension: string; readonly phase: Step['phase']; readonly recheck?: true },
+  result: Ruling['decision'] | PillionError,
+  payload: LazyPayload,
+) => void;
+
+export function isRefused({ outcome, isVetoed }: Verdict): boolean {
+  return outcome === 'block' || outcome === 'deny' || isVetoed === true;
+}
+
+/** One call's way along one route. Its methods reject when a required step fails: a call never passes it unchecked. */
+export class Chain {
+  /** @param original The payload as the host passed it. */
+  constructor(
+    private readonly route: Pick<Route, 'name' | 'point' | 'isGuard'>,
+    private readonly original: LazyPayload,
+    private readonly call: Call,
+    private readonly listener?: ChainListener,
+  ) {}
+
+  /** Resolves when these have started, and rejects when one has not within its time. */
+  async waitFor(steps: readonly Step[]): Promise<void> {
+    for (const step of steps) {
+      await step.sidecar.whenUp(step, this.call).catch((error: PillionError) => {
+        // One that has failed is absent from the route that is made next, if it is a guard at all.
+        if (!step.sidecar.isJoining && error !== this.call.failure) return;
+        this.listener?.({ extension: step.sidecar.id, phase: step.phase }, error, this.original);
+        throw error;
+      });
+    }
+  }
+
+  run({ steps, absent }: Route): Promise<Verdict> {
+    return this.ask(steps, this.begin(absent));
+  }
+
+  /** Throws if one that the call cannot do without is absent. */
+  begin(absent: Route['absent']): Verdict {
+    const skipped = absent.map(({ extension, required, error }): Skip => {
+      const absence = error();
+      this.listener?.({ extension, phase: 'chain' }, absence, this.original);
+      if (required) throw absence;
+      return { extension, code: absence.code };
+    });
+    return { payload: this.original, outcome: 'continue', skipped, approvals: [] };
+  }
+
+  /** Asks each step in turn. An `allow` ends no chain, and after a `deny` only a slot's owner is asked. */
+  ask(steps: readonly Step[], start: Verdict): Promise<Verdict> {
+    return inTurn(steps, start, (verdict, step) =>
+      verdict.outcome === 'deny' && step.phase !== 'slot' ? undefined : this.#take(step, verdict, false),
+    );
+  }
+
+  /** Asks those guards again that passed another form than `payload`. Only a refusal counts. */
+  async recheck(first: Verdict, payload: LazyPayload): Promise<Verdict> {
+    const isStale = (approval: Approval) =>
+      approval.payload !== payload && approval.payload.json !== payload.json;
+    const stale = first.approvals.filter(isStale);
+    if (stale.length === 0 || isRefused(first)) return first;
+    const start = { ...first, payload, approvals: first.approvals.filter((it) => !stale.includes(it)) };
+    const steps = stale.map(({ step }) => step);
+    const verdict = await inTurn(steps, start, (last, step) =>
+      isRefused(last) ? undefined : this.#take(step, last, true),
+    );
+    if (verdict.outcome !== 'allow') return verdict;
+    const allowers = first.approvals.filter(({ allows }) => allows).map(({ step }) => step);
+    const decider = verdict.approvals.find(({ step, allows }) => allows && allowers.includes(step))?.step;
+    const reason = decider === verdict.decider ? verdict.reason : undefined;
+    return { ...verdict, outcome: decider ? 'allow' : 'continue', decider, reason };
+  }
+
+  async #take(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
+    const { route, call } = this;
+    const { sidecar, subscription, required, phase } = step;
+    const shown = subscription?.getsOriginal && !recheck ? this.original : verdict.payload;
+    const heard = { extension: sidecar.id, phase, ...(recheck && { recheck }) };
+    try {
+      const ruling = await sidecar.ask(step, call, (session, work) =>
+        session.intercept(route.name, shown, work, { subscription, required, recheck }),
+      );
+      const { decision } = ruling;
+      if (decision !== 'continue') assertTaken(decision, step, route);
+      const isApplied = decision === 'replace' && (!recheck || route.point.veto !== undefined);
+      let next = isApplied
+        ? await this.#replace(ruling, step, verdict)
+        : decide(ruling, step, verdict, recheck);
+      if (recheck && !isRefused(next)) next = verdict;
+      this.listener?.(
+        heard,
+        decision === 'replace' && next === verdict ? 'continue' : decision,
+        next.payload,
+      );
+      if (!route.isGuard || isRefused(next)) return next;
+      // Its own change is no news to it, unless that was made to a form which it has not seen.
+      const payload = shown === verdict.payload ? next.payload : shown;
+      return { ...next, approvals: [...next.approvals, { step, payload, allows: decision === 'allow' }] };
+    } catch (thrown) {
+      const error = toPillionError(thrown, 'INVALID_REPLACEMENT', {
+        extension: sidecar.id,
+        doing: `The answer of "${sidecar.id}" to "${route.name}" could not be applied`,
+        hint: "The hook point's fold or schema threw on it.",
+      });
+      this.listener?.(heard, error, verdict.payload);
+      // Only an optional extension's own fault is passed over: not the caller's, and not the host's doing.
+      if (
+        required ||
+        error === call.failure ||
+        error === sidecar.withdrawal ||
+        error.code === 'INVALID_PAYLOAD'
+      )
+        throw error;
+      // That a sidecar is down was reported when it went down.
+      if (error.code !== 'EXTENSION_DOWN' && error.code !== 'EXTENSION_UNHEALTHY') sidecar.warn(error);
+      return { ...verdict, skipped: [...verdict.skipped, { extension: sidecar.id, code: error.code }] };
+    }
+  }
+
+  async #replace(ruling: Ruling, step: Step, verdict: Verdict): Promise<Verdict> {
+    const { name, point } = this.route;
+    const checked = await applyReplacement(point, verdict.payload.value, ruling);
+    if (checked.problem !== undefined) {
+      const { sidecar } = step;
+      throw new PillionError('INVALID_REPLACEMENT', {
+        extension: sidecar.id,
+        message: `"${sidecar.id}" gave an invalid replacement at "${name}": ${sidecar.clean(checked.problem)}`,
+        hint: 'Give the whole payload with no unknown fields, or a patch of the fields to change.',
+      });
+    }
+    const payload = new LazyPayload(name, checked.value);
+    const problem = point.invariant?.(this.original.value, payload.value);
+    const breach =
+      problem === verdict.breach?.problem ? verdict.breach : problem ? { problem, step } : undefined;
+    return {
+      ...verdict,
+      payload,
+      breach,
+      ...(point.veto?.(payload.value) && { isVetoed: true, decider: step }),
+    };
+  }
+}
+
+/** `take` gives nothing for a step that is not due. A block or a veto ends it. */
+function inTurn(
+  steps: readonly Step[],
+  start: Verdict,
+  take: (verdict: Verdict, step: Step) => Promise<Verdict> | undefined,
+): Promise<Verdict> {
+  if (steps.length === 0) return Promise.resolve(start);
+  // Most points have one subscriber. There is nothing to put in order then, and a pipeline would cost a fifth of the call.
+  if (steps.length === 1) return take(start, steps[0] as Step) ?? Promise.resolve(start);
+  return lastValueFrom(
+    from(steps).pipe(
+      mergeScan((verdict, step) => take(verdict, step) ?? of(verdict), start, 1),
+      takeWhile(({ outcome, isVetoed }) => outcome !== 'block' && !isVetoed, true),
+    ),
+  );
+}
+
+/** A refusal stands over any `allow`, and of those the first is the decider. */
+function decide({ decision, reason }: Ruling, step: Step, verdict: Verdict, recheck: boolean): Verdict {
+  if (decision === 'continue' || decision === 'replace') return verdict;
+  if (decision === 'allow' && (recheck || verdict.outcome === 'allow')) return verdict;
+  return { ...verdict, outcome: decision, decider: step, reason };
+}
+
+/** Throws if the chain has left the payload in a state that its point does not allow. */
+export function assertInvariant({ name }: Route, { breach }: Verdict): void {
+  if (!breach) return;
+  const { sidecar } = breach.step;
+  throw new PillionError('INVALID_REPLACEMENT', {
+    extension: sidecar.id,
+    message: `"${sidecar.id}" made a change that "${name}" does not allow: ${sidecar.clean(breach.problem)}`,
+    hint: 'Correct the named field. An object in a patch replaces the old one whole, so give back what is to stay.',
+  });
+}
+
+function assertTaken(
+  decision: Exclude<Ruling['decision'], 'continue'>,
+  step: Step,
+  { name, point }: Pick<Route, 'name' | 'point'>,
+): void {
+  const isOwner = step.phase === 'slot';
+  const isTaken = (it: typeof decision) =>
+    point.decisions.includes(it) && !(isOwner && (it === 'allow' || it === 'deny'));
+  if (isTaken(decision)) return;
+  throw new PillionError('INVALID_DECISION', {
+    extension: step.sidecar.id,
+    message: `"${step.sidecar.id}" answered "${decision}" to "${name}", which does not take that${isOwner ? " from its slot's owner" : ''}.`,
+    hint: `Answer one of: ${['continue', ...point.decisions.filter(isTaken)].join(', ')}.`,
+  });
+}

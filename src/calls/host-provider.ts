@@ -1,0 +1,94 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
+import { messageOf, PillionError } from '../base/errors.js';
+import { KiB } from '../base/limits.js';
+import {
+  chunk as chunkSchema,
+  type Chunk,
+  type ModelDescriptor,
+  type ModelRequest,
+} from '../contract/schemas/provider.js';
+import { decode } from '../base/validate.js';
+import type { Call } from '../ports/work.js';
+
+/** A model of the host's own. It has the shape of one in `serve`, and streams through the same call. */
+export interface HostProvider extends Omit<ModelDescriptor, 'ref'> {
+  readonly stream: (request: ModelRequest, context: HostProviderContext) => AsyncIterable<Chunk>;
+}
+
+export interface HostProviderContext {
+  /** Aborts when the stream is cancelled. */
+  readonly signal: AbortSignal;
+  readonly scope?: string;
+  readonly meta?: unknown;
+  readonly model?: string;
+  readonly effort?: string;
+}
+
+const READ_AHEAD_BYTES = 64 * KiB;
+const CHUNK_OVERHEAD_BYTES = 128;
+/** A generator that never really waits must not keep timers and other calls from running. */
+const CHUNKS_PER_TURN = 1024;
+
+export function openHostStream(
+  provider: HostProvider,
+  order: StreamOrder,
+  sink: StreamSink,
+  call: Call,
+): StreamTap {
+  const controller = new AbortController();
+  const { signal } = controller;
+  let backlog = 0;
+  let wake: (() => void) | undefined;
+  let ended = false;
+
+  async function pump(): Promise<void> {
+    let seq = 0;
+    try {
+      const context = {
+        signal,
+        scope: call.scope,
+        meta: call.meta,
+        model: order.model.model,
+        effort: order.effort,
+      };
+      for await (const produced of provider.stream(order.request, context)) {
+        const chunk = decode(chunkSchema, produced, 'chunk');
+        if (chunk.problem !== undefined) throw new Error(chunk.problem);
+        const { text = '', toolCall } = chunk.value;
+        sink.chunk(
+          ++seq,
+          chunk.value,
+          CHUNK_OVERHEAD_BYTES + text.length + (toolCall?.arguments.length ?? 0),
+        );
+        if (seq % CHUNKS_PER_TURN === 0) await nextTurn();
+        if (backlog > READ_AHEAD_BYTES && !signal.aborted)
+          await new Promise<void>((resolve) => (wake = resolve));
+        if (signal.aborted) return;
+      }
+    } catch (thrown) {
+      ended = true;
+      return sink.fail(
+        new PillionError('STREAM_FAILED', {
+          message: `The stream from "${order.model.ref}" failed: ${messageOf(thrown)}`,
+          hint: "The provider is the host's own. What it threw is the cause of this error.",
+          cause: thrown,
+        }),
+      );
+    }
+    ended = true;
+    sink.end(seq);
+  }
+
+  void pump();
+  return {
+    setBacklog(bytes) {
+      backlog = bytes;
+      if (bytes <= READ_AHEAD_BYTES) wake?.();
+    },
+    close() {
+      if (!ended) controller.abort();
+      wake?.();
+    },
+  };
+}

@@ -1,0 +1,75 @@
+import type { PillionError } from '../base/errors.js';
+import type { Call } from '../ports/work.js';
+import type { ChainListener, Verdict } from './chain.js';
+import type { LazyPayload } from './ruling.js';
+import type { HostEvent, StepTrace } from '../ports/events.js';
+import type { Runtime } from '../host/runtime.js';
+
+/** What the host passed in, and what each `replace` left, with the index of its step. */
+export interface KeptPayloads {
+  readonly before: LazyPayload;
+  readonly replacements: { readonly step: number; readonly after: LazyPayload }[];
+}
+
+// Events never carry payloads. While an inspector asks for them, they wait here for as long as the event lives.
+const keepers = new WeakMap<Runtime, number>();
+const kept = new WeakMap<readonly StepTrace[], KeptPayloads>();
+
+/** Until `stop()`, the payloads of an intercept can be looked up by its event's `steps`. */
+export function keepPayloads(runtime: Runtime) {
+  const count = (change: number) => void keepers.set(runtime, (keepers.get(runtime) ?? 0) + change);
+  count(1);
+  return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
+}
+
+type FinishedEvent = Extract<HostEvent, { type: 'intercept.finished' }>;
+type Finished = { -readonly [Field in keyof FinishedEvent as Exclude<Field, 'at'>]: FinishedEvent[Field] };
+
+/** Collects an intercept's steps for `events$`. */
+export class Trace {
+  readonly #steps: StepTrace[] = [];
+  readonly #payloads: KeptPayloads | undefined;
+  readonly #began: number;
+  #stepBegan: number;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly point: string,
+    private readonly call: Call,
+    private readonly generation: number,
+    before: LazyPayload,
+  ) {
+    if (keepers.get(runtime)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
+    this.#began = this.#stepBegan = runtime.settings.clock.now();
+  }
+
+  readonly listener: ChainListener = (step, result, after) => {
+    if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
+    const now = this.runtime.settings.clock.now();
+    const durationMs = now - this.#stepBegan;
+    this.#steps.push(
+      typeof result === 'string'
+        ? { ...step, durationMs, decision: result }
+        : { ...step, durationMs, error: result.toJSON() },
+    );
+    this.#stepBegan = now;
+  };
+
+  finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError, hostVerdict?: boolean): void {
+    const { scope, callId } = this.call;
+    // Spreading the optional fields in would cost every observed call more than all the rest here.
+    const event: Finished = {
+      type: 'intercept.finished',
+      point: this.point,
+      generation: this.generation,
+      durationMs: this.runtime.settings.clock.now() - this.#began,
+      outcome,
+      steps: this.#steps,
+    };
+    if (hostVerdict !== undefined) event.hostVerdict = hostVerdict;
+    if (scope !== undefined) event.scope = scope;
+    if (callId !== undefined) event.callId = callId;
+    if (error) event.error = error.toJSON();
+    this.runtime.events.emit(event);
+  }
+}

@@ -1,0 +1,140 @@
+import type { Generation } from '../generations/generation.js';
+import type { PillionError } from '../base/errors.js';
+import { Call } from '../ports/work.js';
+import { assertInvariant, Chain, isRefused, type Verdict } from './chain.js';
+import { ownerFor, type Route, type Step } from '../generations/route.js';
+import { LazyPayload } from './ruling.js';
+import type { InterceptResult } from '../host/api.js';
+import { Trace } from './intercept-trace.js';
+import type { Runtime } from '../host/runtime.js';
+
+/** One call at one hook point, on one generation. */
+export class Interception {
+  #verdict: Verdict | undefined;
+
+  /** @param given The payload as the host passed it. */
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly generation: Generation,
+    private route: Route,
+    private readonly given: LazyPayload,
+    private readonly call: Call,
+  ) {}
+
+  /** The chain, the slot's owner, the guards again if the payload has changed, and then the observers. */
+  async run(): Promise<InterceptResult> {
+    const { given } = this;
+    const result = await this.#round(given, async (chain) => {
+      const verdict = await this.#askOwners(chain, await this.#askAll(chain));
+      return this.#tell(verdict.payload === given ? verdict : await chain.recheck(verdict, verdict.payload));
+    });
+    return result.ok && result.payload !== given.value ? this.#recheckEarlierPoint(result) : result;
+  }
+
+  /** For a caller that leads a call through several points, asks its owner itself, and ends with `recheck`. */
+  runFirstRound(): Promise<InterceptResult> {
+    return this.#round(this.given, async (chain) => this.#tell(await this.#askAll(chain)));
+  }
+
+  /** Asks again those guards that have passed another form than this. */
+  async recheck(final: LazyPayload): Promise<InterceptResult> {
+    const first = this.#verdict as Verdict;
+    if (first.approvals.every(({ payload }) => payload.json === final.json))
+      return this.#resultOf(first, this.route.point.verdict?.(final.value));
+    return this.#round(final, (chain) => chain.recheck(first, final));
+  }
+
+  async #askAll(chain: Chain): Promise<Verdict> {
+    if (this.route.starting.length === 0) return chain.run(this.route);
+    // Only a pinned call gets here while they start: any other has waited for the generation that has them.
+    const { starting, name } = this.route;
+    await chain.waitFor(starting);
+    this.route = this.generation.route(name);
+    return chain.run(this.route);
+  }
+
+  /** An owner may change the payload to one that falls under another's slot. */
+  async #askOwners(chain: Chain, start: Verdict): Promise<Verdict> {
+    const asked: Step[] = [];
+    let verdict = start;
+    for (;;) {
+      const owner = ownerFor(this.route, verdict.payload.value);
+      if (!owner || asked.includes(owner) || isRefused(verdict)) return verdict;
+      asked.push(owner);
+      verdict = await chain.ask([owner], verdict);
+    }
+  }
+
+  /** A host that passes the points one by one has had the earlier guards' word on a form that no longer holds. */
+  async #recheckEarlierPoint(result: InterceptResult): Promise<InterceptResult> {
+    const { runtime, generation, call } = this;
+    const { follows } = this.route.point;
+    if (!follows || !Object.hasOwn(runtime.settings.hooks, follows.point)) return result;
+    const [passed, final] = [this.given.value, result.payload].map(
+      (payload) => new LazyPayload(follows.point, follows.payload(payload)),
+    ) as [LazyPayload, LazyPayload];
+    const route = generation.route(follows.point);
+    const steps = [...route.steps, ...[ownerFor(route, final.value) ?? []].flat()];
+    if (!route.isGuard || steps.length + route.absent.length === 0 || passed.json === final.json)
+      return result;
+    const approvals = steps.map((step) => ({ step, payload: passed, allows: false }));
+    const again = await new Interception(runtime, generation, route, passed, call).#round(final, (chain) =>
+      chain.recheck({ ...chain.begin(route.absent), approvals }, final),
+    );
+    const skipped = [...result.skipped, ...again.skipped];
+    return again.ok ? { ...result, skipped } : { ...again, payload: result.payload, skipped };
+  }
+
+  #tell(verdict: Verdict): Verdict {
+    const { route } = this;
+    assertInvariant(route, verdict);
+    const isOwnersBlock = verdict.outcome === 'block' && verdict.decider?.phase === 'slot';
+    if (route.point.observers && !isOwnersBlock) tellObservers(route, verdict.payload, this.call);
+    return verdict;
+  }
+
+  /** Each round is one `intercept.finished`. */
+  async #round(payload: LazyPayload, decide: (chain: Chain) => Promise<Verdict>): Promise<InterceptResult> {
+    const { runtime, route, call, generation } = this;
+    const trace = runtime.events.observed
+      ? new Trace(runtime, route.name, call, generation.number, payload)
+      : undefined;
+    try {
+      const verdict = (this.#verdict = await decide(new Chain(route, payload, call, trace?.listener)));
+      // The host's own verdict is read from what the host passed: a replacement cannot change it.
+      const hostVerdict = route.point.verdict?.(payload.value);
+      trace?.finish(verdict.isVetoed ? 'block' : verdict.outcome, undefined, hostVerdict);
+      return this.#resultOf(verdict, hostVerdict);
+    } catch (error) {
+      trace?.finish('failed', error as PillionError);
+      throw error;
+    }
+  }
+
+  #resultOf(verdict: Verdict, hostVerdict = true): InterceptResult {
+    const { outcome, skipped, decider, reason } = verdict;
+    const ok = !isRefused(verdict) && (hostVerdict || outcome === 'allow');
+    const result = {
+      ok,
+      outcome,
+      payload: verdict.payload.value,
+      generation: this.generation.number,
+      skipped,
+    };
+    return decider ? { ...result, by: decider.sidecar.id, ...(reason !== undefined && { reason }) } : result;
+  }
+}
+
+export function tellObservers(
+  { name, observers }: Route,
+  payload: LazyPayload,
+  { scope, meta, depth, generation, callId }: Call,
+): void {
+  for (const { queue, timeoutMs } of observers) {
+    if (!queue.wants(name)) continue;
+    const call = new Call(scope, meta, depth);
+    call.generation = generation;
+    call.callId = callId;
+    queue.add({ point: name, json: payload.json, timeoutMs, call });
+  }
+}

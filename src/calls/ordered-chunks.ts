@@ -1,0 +1,113 @@
+import { Observable } from 'rxjs';
+import type { FullClock } from '../base/clock.js';
+import type { StreamSink, StreamTap } from '../ports/dialect.js';
+import { PillionError, type ErrorCode } from '../base/errors.js';
+import { formatBytes, MiB } from '../base/limits.js';
+import type { Chunk } from '../contract/schemas/provider.js';
+import type { Work } from '../ports/work.js';
+import { Sequencer } from './sequencer.js';
+
+/** A stream that is ready to be opened, at a sidecar or at the host itself. */
+export interface StreamSource<T> {
+  /** As in `The stream from <name>`. */
+  readonly name: string;
+  readonly extension?: string;
+  /** Its deadline is the idle timeout. */
+  readonly work: Work;
+  open(sink: StreamSink<T>): StreamTap;
+}
+
+/** Links a reader's pace to the source. */
+export interface Demand {
+  /** The size of the chunk being emitted. */
+  lastBytes: number;
+  /** Says how many bytes wait for the reader. */
+  setBacklog?: (bytes: number) => void;
+}
+
+const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
+
+/** A source's chunks, once each and in order. Whatever goes wrong is an error; unsubscribing cancels. */
+export function orderedChunks<T extends object>(
+  source: StreamSource<T>,
+  demand: Demand,
+  clock: FullClock,
+): Observable<T> {
+  const { name, extension, work } = source;
+  return new Observable<T>((subscriber) => {
+    let ending: PillionError | 'clean' | undefined;
+    let gapTimer: unknown;
+    let backlog = 0;
+
+    const fault = (code: ErrorCode, what: string, hint: string) =>
+      new PillionError(code, { extension, message: `The stream from ${name} ${what}`, hint });
+    const failure = (message: string, interrupted: boolean) =>
+      interrupted
+        ? fault(
+            'STREAM_INTERRUPTED',
+            `was interrupted: ${message}`,
+            'The provider broke off. A new attempt may work.',
+          )
+        : fault('STREAM_FAILED', `failed: ${message}`, "The cause is the provider's own. See its logs.");
+    const gap = (what: string) =>
+      subscriber.error(
+        fault(
+          'STREAM_GAP',
+          `is broken: ${what}.`,
+          'A provider must number its chunks from 1 without gaps, and end with the last number.',
+        ),
+      );
+
+    const sequencer = new Sequencer<T>((chunk, bytes) => {
+      const { error } = chunk as Pick<Chunk, 'error'>;
+      if (error) return subscriber.error(failure(error.message, error.code === 'provider_interrupted'));
+      work.renew();
+      demand.lastBytes = bytes;
+      subscriber.next(chunk);
+    });
+    const settle = (problem: string | undefined) => {
+      if (problem !== undefined) gap(problem);
+      else if (sequencer.isComplete && ending === 'clean') subscriber.complete();
+      else if (sequencer.isComplete) subscriber.error(ending);
+    };
+
+    work.onAbandon = (error) => subscriber.error(error);
+    const tap = source.open({
+      chunk: (seq, chunk, bytes) => settle(sequencer.add(seq, chunk, bytes)),
+      end(lastSeq, reported) {
+        ending ??= reported ? failure(reported.message, reported.interrupted) : 'clean';
+        settle(sequencer.end(lastSeq));
+        if (subscriber.closed) return;
+        gapTimer ??= clock.setTimeout(
+          () => gap(`chunk ${sequencer.next} of ${lastSeq} never came`),
+          streamLimits.gapWaitMs,
+        );
+      },
+      fail: (error) => subscriber.error(error),
+    });
+
+    demand.setBacklog = (bytes) => {
+      if (subscriber.closed) return;
+      // While the reader is behind, or the source is held back for it, the source is not idle.
+      if (backlog === 0 && bytes > 0) work.pause();
+      else if (backlog > 0 && bytes === 0) work.resume();
+      backlog = bytes;
+      if (bytes <= streamLimits.backlogBytes) return tap.setBacklog(bytes);
+      subscriber.error(
+        fault(
+          'STREAM_OVERFLOW',
+          `ran more than ${formatBytes(streamLimits.backlogBytes)} ahead of its reader.`,
+          'Its pipe had to be read for another call meanwhile. Read the stream faster, or write the provider with pillion/sdk, which waits for its reader.',
+        ),
+      );
+    };
+
+    return () => {
+      if (gapTimer !== undefined) clock.clearTimeout(gapTimer);
+      tap.close();
+      // What the provider has asked of the host for this stream, such as a question, ends with it.
+      if (!sequencer.isComplete)
+        work.abandon(fault('ABORTED', 'is over.', 'It failed, or its reader stopped reading.'));
+    };
+  });
+}

@@ -1,0 +1,80 @@
+import type { HookPoints } from '../contract/hook-point.js';
+import type { Generation } from '../generations/generation.js';
+import type { Hold } from '../generations/holds.js';
+import { PillionError } from '../base/errors.js';
+import { Call } from '../ports/work.js';
+import type { CallOptions, HostCalls, Pin } from '../host/api.js';
+import { checkCallOptions } from './call-options.js';
+import { Calls, type Origin } from './calls.js';
+import type { Runtime } from '../host/runtime.js';
+
+/** Bound, so that they can be taken apart or spread into a host or a pin. */
+export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoints> {
+  const calls = new Calls(runtime, origin);
+  return {
+    intercept: (point, payload, options) => calls.intercept(point, payload, options),
+    emit: (point, payload, options) => calls.emit(point, payload, options),
+    publish: (kind, payload, options) => calls.publish(kind, payload, options),
+    stream: (model, request, options) => calls.stream(model, request, options),
+    list: ((kind: string) => calls.list(kind)) as HostCalls['list'],
+    find: ((kind: string, id: string) => calls.find(kind, id)) as HostCalls['find'],
+    invoke: (kind, id, input, options) => calls.invoke(kind, id, input, options) as never,
+  };
+}
+
+export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoints> {
+  checkCallOptions('pin', options);
+  const { scope, meta } = options ?? {};
+  const { holds } = runtime;
+  const controller = new AbortController();
+  const call = new Call(scope, meta);
+  call.onAbort = (error) => controller.abort(error);
+  let hold: Hold | undefined;
+  let isReleased = false;
+
+  const pinTo = (generation: Generation) => {
+    if (hold) return hold;
+    holds.waiting.delete(call);
+    hold = { kind: 'pin', generation, call, sidecars: [] };
+    return isReleased ? hold : holds.take(hold);
+  };
+  const release = () => {
+    isReleased = true;
+    run.end();
+    holds.waiting.delete(call);
+    if (hold) holds.release(hold);
+  };
+
+  // During a stop-first handover it takes its generation at its first use, so that it can have the successor.
+  const active = runtime.activeGeneration();
+  if (holds.vacating.size === 0) pinTo(active);
+  else holds.waiting.add(call);
+  const run = runtime.workspace.lease.beginRun(scope);
+
+  const generation = () => {
+    if (isReleased) throw released();
+    return hold?.generation;
+  };
+  return {
+    ...callsFrom(runtime, { scope, meta, depth: 0, generation, took: pinTo }),
+    get generation() {
+      return pinTo(holds.active ?? active).generation.number;
+    },
+    get workspace() {
+      return runtime.workspace.boundTo(() => {
+        if (isReleased) throw released();
+        return { scope, signals: [] };
+      });
+    },
+    signal: controller.signal,
+    release,
+    [Symbol.dispose]: release,
+  };
+}
+
+function released(): PillionError {
+  return new PillionError('PIN_RELEASED', {
+    message: 'This pin has been released.',
+    hint: 'Release a pin only when its turn is over, and start reading its streams before then. For new work, take a new pin.',
+  });
+}

@@ -1,0 +1,94 @@
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
+import { admit } from './admission.js';
+import type { Generation } from '../generations/generation.js';
+import { isEventKind, type EventHeader } from '../contract/bus-event.js';
+import { PillionError } from '../base/errors.js';
+import { invalidOptions } from '../base/options.js';
+import { Call } from '../ports/work.js';
+import type { EventListener } from './event-bus.js';
+import { observerLimits } from '../actors/sidecar/observer-queue.js';
+import type { CallOptions } from '../host/api.js';
+import { checkCallOptions } from './call-options.js';
+import type { Runtime } from '../host/runtime.js';
+
+const EVENT_TIMEOUT_MS = 5_000;
+
+/**
+ * An event goes to the generation that is active, whoever publishes it: so each extension hears it once.
+ *
+ * @param from Gives it its scope, and its depth in a cascade of events.
+ */
+export function publishOn(runtime: Runtime, kind: string, payload: unknown, from: Call, extension?: string) {
+  const { bus, holds, roster } = runtime;
+  if (bus.isClosed) throw hostStopped();
+  const { header, json } = bus.stamp(kind, payload, {
+    generation: roster.generation,
+    extension,
+    scope: from.scope,
+  });
+  const enqueue = (sidecar: Sidecar) => {
+    if (!sidecar.greeting?.wantsEvent?.(header)) return;
+    const call = new Call(from.scope, from.meta, from.depth);
+    runtime.eventQueue(sidecar).add({ point: kind, json, timeoutMs: EVENT_TIMEOUT_MS, call, header });
+  };
+  for (const sidecar of holds.active?.sidecars ?? []) {
+    if (!holds.vacating.has(sidecar)) enqueue(sidecar);
+    else if (sidecar.greeting?.wantsEvent?.(header)) keepForSuccessor(runtime, sidecar, header, enqueue);
+  }
+  bus.tell(header, payload);
+  return header.seq;
+}
+
+/** For what the runtime itself has to tell, from places that must not throw. */
+export function announceOn(runtime: Runtime, kind: string, payload: object): void {
+  try {
+    if (!runtime.bus.isClosed) publishOn(runtime, kind, payload, new Call());
+  } catch (error) {
+    runtime.events.warn(error as PillionError);
+  }
+}
+
+/** During a stop-first handover, the extension has no process that could take an event. */
+function keepForSuccessor(
+  runtime: Runtime,
+  sidecar: Sidecar,
+  { kind }: EventHeader,
+  enqueue: (sidecar: Sidecar) => void,
+): void {
+  const { holds, deferredEmits, settings } = runtime;
+  const { id } = sidecar;
+  if (deferredEmits.size >= observerLimits.queued) return sidecar.warn(tooManyKept(id, kind));
+  const itinerary = ({ sidecars }: Generation) => ({
+    steps: [],
+    sidecars: sidecars.filter((it) => it.id === id),
+  });
+  runtime.defer(
+    admit(holds, itinerary, new Call(), settings.clock, (it) => itinerary(it).sidecars.forEach(enqueue)),
+  );
+}
+
+export function subscribeOn(
+  { bus }: Runtime,
+  kinds: string | readonly string[],
+  listener: EventListener,
+  options?: Pick<CallOptions, 'scope'>,
+): () => void {
+  const patterns = [kinds].flat();
+  if (patterns.length === 0 || !patterns.every(isEventKind))
+    throw invalidOptions(
+      "subscribe: expected a kind such as 'note.saved', 'note.*' or '*', or a list of them",
+    );
+  if (typeof listener !== 'function') throw invalidOptions('subscribe: expected a function after the kinds');
+  checkCallOptions('subscribe', options);
+  return bus.subscribe({ patterns, listener, scope: options?.scope });
+}
+
+function tooManyKept(extension: string, kind: string): PillionError {
+  return new PillionError('EVENTS_DROPPED', {
+    extension,
+    message: `"${extension}" has lost the event "${kind}": ${observerLimits.queued} already wait for its successor.`,
+    hint: 'A stop-first extension must start quickly, since its events are kept meanwhile.',
+    details: { dropped: 1 },
+  });
+}

@@ -1,0 +1,207 @@
+import { filter, firstValueFrom } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { HookPoints } from '../contract/hook-point.js';
+import { capabilityFor } from '../contract/service.js';
+import type { HostCalls } from '../host/api.js';
+import type { EventSink } from '../ports/events.js';
+import type { FullClock } from '../base/clock.js';
+import type { ServiceRequest } from '../ports/dialect.js';
+import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
+import { MAX_CASCADE } from '../base/limits.js';
+import { suggest } from '../base/suggest.js';
+import { validate } from '../base/validate.js';
+import { Call } from '../ports/work.js';
+import { Attendance } from './attendance.js';
+import { checkFence, effectInSetup } from './fence.js';
+import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
+import { waitingOf } from '../features/state/service.js';
+import type { HostWorkspace } from '../features/workspace/workspace.js';
+
+export interface RouterSurroundings {
+  readonly events: EventSink;
+  readonly clock: FullClock;
+  readonly workspace: HostWorkspace;
+  activeGeneration(): number;
+  /** The host's calls, as a handler makes them on behalf of `parent`. */
+  callsWithin(parent: Call): HostCalls<HookPoints>;
+  publish(extension: string, kind: string, payload: unknown, parent: Call): number;
+}
+
+type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown;
+
+/** No warning is due: being fenced off is the normal end of a staged or replaced sidecar's effects, and the others are answers. */
+const ORDINARY_REFUSALS = new Set<ErrorCode>(['FENCED', 'FILE_NOT_FOUND', 'FILE_EXISTS']);
+
+/** The one way from an extension to the host. It checks state, fence, capability and params, and serves concurrently. */
+export class ServiceRouter {
+  readonly #services: ReadonlyMap<string, ServiceImplementation>;
+
+  constructor(
+    services: readonly ServiceImplementation[],
+    private readonly surroundings: RouterSurroundings,
+  ) {
+    this.#services = new Map(services.map((implementation) => [implementation.service.name, implementation]));
+  }
+
+  async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
+    const { events, clock } = this.surroundings;
+    const began = clock.now();
+    const name = sidecar.clean(`${request.service}.${request.method}`);
+    let error: PillionError | undefined;
+    try {
+      return await this.#serve(sidecar, request, name);
+    } catch (thrown) {
+      error = toPillionError(thrown, 'SERVICE_FAILED', {
+        extension: sidecar.id,
+        doing: `The host's "${name}" failed`,
+        hint: "The fault is in the host's handler for this method.",
+      });
+      if (!ORDINARY_REFUSALS.has(error.code) && !request.signal.aborted) sidecar.warn(error);
+      throw error;
+    } finally {
+      events.emit({
+        type: 'service.finished',
+        extension: sidecar.id,
+        method: name,
+        generation: this.surroundings.activeGeneration(),
+        durationMs: clock.now() - began,
+        ...(request.scope !== undefined && { scope: request.scope }),
+        ...(error && { error: error.toJSON() }),
+      });
+    }
+  }
+
+  async #serve(sidecar: Sidecar, request: ServiceRequest, name: string): Promise<unknown> {
+    const { id: extension } = sidecar;
+    const refusal = (code: ErrorCode, message: string, hint: string) =>
+      new PillionError(code, { extension, message, hint });
+    const { implementation, method, handler } = this.#find(request, name, sidecar);
+
+    const attempt = {
+      name,
+      isOwnWork: request.causes.length > 0 || !!implementation.isFinishing?.(sidecar),
+      duringShutdown: !!implementation.duringShutdown,
+    };
+    checkFence(sidecar, attempt);
+
+    checkCapability(sidecar, capabilityFor(implementation.service, method), name, request.accepted);
+
+    const params = await validate(method.params, request.params, 'params');
+    if (params.problem !== undefined) {
+      throw refusal(
+        'INVALID_PARAMS',
+        `"${extension}" called "${name}" with invalid params: ${sidecar.clean(params.problem)}`,
+        `Correct the named field in the extension's call. The host's contract for "${name}" has the names and types.`,
+      );
+    }
+
+    // A peer that cannot name the cause is given the benefit of the doubt.
+    const cause = request.causes.reduce<Call | undefined>(
+      (least, { call }) => (least && least.depth <= call.depth ? least : call),
+      undefined,
+    );
+    if (cause && cause.depth >= MAX_CASCADE) {
+      throw refusal(
+        'NESTING_TOO_DEEP',
+        `"${extension}" called "${name}" from ${MAX_CASCADE} levels of hooks within services.`,
+        'Look for a hook that calls a service which fires that same hook.',
+      );
+    }
+
+    if (!method.readOnly && sidecar.standing$.value === 'staged') {
+      if (request.isDuringSetup) throw effectInSetup(sidecar, name);
+      await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
+    }
+    // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
+    checkFence(sidecar, attempt);
+
+    const attendance = new Attendance(request, sidecar.standstill);
+    const parent = new Call(
+      request.scope,
+      request.causes.length === 1 ? cause?.meta : undefined,
+      cause?.depth,
+    );
+    parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
+    parent.outer = request.causes;
+    const { surroundings } = this;
+    try {
+      const answer = await handler(params.value, {
+        extension,
+        sidecar,
+        causes: request.causes,
+        generation: surroundings.activeGeneration(),
+        scope: parent.scope,
+        meta: parent.meta,
+        get signal() {
+          return attendance.signal;
+        },
+        get host() {
+          return surroundings.callsWithin(parent);
+        },
+        publishAsCaller: (kind, payload) => surroundings.publish(extension, kind, payload, parent),
+        get workspace() {
+          const waiting = waitingOf({ sidecar, pauseDeadline: () => attendance.pauseDeadline() });
+          const scope = request.isGuess ? commonScope(request.causes) : request.scope;
+          return surroundings.workspace.boundTo(() => ({
+            extension,
+            scope,
+            waiting,
+            signals: [attendance.signal],
+          }));
+        },
+        pauseDeadline: () => attendance.pauseDeadline(),
+      });
+      const result = await validate(method.result, answer, 'result');
+      if (result.problem !== undefined) throw new Error(result.problem);
+      return result.value;
+    } finally {
+      attendance.end();
+    }
+  }
+
+  #find(request: ServiceRequest, name: string, { id: extension, spec }: Sidecar) {
+    const { services: own = [] } = spec.dialect;
+    const implementation =
+      own.find(({ service }) => service.name === request.service) ?? this.#services.get(request.service);
+    const isKnown = implementation && Object.hasOwn(implementation.service.methods, request.method);
+    const method = isKnown ? implementation.service.methods[request.method] : undefined;
+    if (implementation && method)
+      return { implementation, method, handler: implementation.handlers[request.method] as Handler };
+
+    const known = [...own, ...this.#services.values()].flatMap(({ service }) =>
+      Object.keys(service.methods).map((key) => `${service.name}.${key}`),
+    );
+    throw new PillionError('UNKNOWN_SERVICE', {
+      extension,
+      message: `This host has no service method "${name}". ${suggest(name, known)}`,
+      hint: "Check that the extension uses this host's contract, in the same version.",
+    });
+  }
+}
+
+function checkCapability(
+  { id: extension, spec }: Sidecar,
+  capability: string | undefined,
+  name: string,
+  accepted: readonly string[] | undefined,
+): void {
+  if (capability === undefined) return;
+  const { capabilities, implicitCapabilities = [], manifestPath } = spec.extension;
+  const isDeclared =
+    capabilities.some((declared) => declared.name === capability) ||
+    implicitCapabilities.includes(capability);
+  if (isDeclared && (accepted?.includes(capability) ?? true)) return;
+  throw new PillionError('CAPABILITY_DENIED', {
+    extension,
+    message: `"${extension}" needs the capability "${capability}" to call "${name}".`,
+    hint: accepted
+      ? `Declare "${capability}" in ${manifestPath}, and accept it in the handshake.`
+      : `Add "${capability}" to runtime.capabilities in ${manifestPath}.`,
+  });
+}
+
+/** A plain peer is told no scope. Its changes are still a session's own if all that it is serving is that session's. */
+function commonScope([first, ...others]: ServiceRequest['causes']): string | undefined {
+  const scope = first?.call.scope;
+  return others.every(({ call }) => call.scope === scope) ? scope : undefined;
+}

@@ -1,0 +1,177 @@
+import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { Itinerary } from './admission.js';
+import type { ModelSource } from '../generations/models.js';
+import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
+import { PillionError } from '../base/errors.js';
+import { invalidOptions } from '../base/options.js';
+import { modelRequest, type Chunk } from '../contract/schemas/provider.js';
+import { suggest } from '../base/suggest.js';
+import { decode } from '../base/validate.js';
+import { Work, type Call } from '../ports/work.js';
+import { openHostStream } from './host-provider.js';
+import { orderedChunks, type Demand } from './ordered-chunks.js';
+import type { InvokeOptions } from '../host/api.js';
+import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
+import type { Runtime } from '../host/runtime.js';
+import type { Checked, Target } from './target.js';
+
+/** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
+export function itineraryOf({ sidecar, ref }: ModelSource, { settings }: Runtime): Itinerary {
+  const steps = sidecar
+    ? [{ sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true }]
+    : [];
+  return { steps, sidecars: sidecar ? [sidecar] : [] };
+}
+
+export function orderOf(
+  { model, ref }: ModelSource,
+  request: unknown,
+  effort: string | undefined,
+): StreamOrder {
+  const decoded = decode(modelRequest, request, 'request');
+  const isOffered = effort === undefined || !model.efforts?.length || model.efforts.includes(effort);
+  if (decoded.problem === undefined && isOffered)
+    return { model, request: decoded.value, effort: effort ?? (model.defaultEffort || undefined) };
+  throw new PillionError('INVALID_PAYLOAD', {
+    message: `The request for "${ref}" is not valid: ${decoded.problem ?? `it has no effort "${effort}". ${suggest(effort ?? '', model.efforts ?? [])}`}`,
+    hint: 'Pass { messages }, with tools, maxTokens, temperature and responseFormat as needed.',
+  });
+}
+
+/** Where a stream comes from, and who hears of its end. */
+interface Supplier<T> {
+  /** As in `The stream from <name>`. */
+  readonly name: string;
+  readonly sidecar: Sidecar | undefined;
+  readonly idleMs: number;
+  readonly idleHint: string;
+  /** How long it waits for a restart. */
+  readonly patienceMs: number;
+  open(sink: StreamSink<T>, session: Session | undefined, work: Work): StreamTap;
+}
+
+type Outcome = 'completed' | 'cancelled' | 'failed';
+
+/** One model's stream on one generation. */
+export function streamOn(
+  runtime: Runtime,
+  { ref, sidecar, provider }: ModelSource,
+  order: StreamOrder,
+  call: Call,
+  demand: Demand,
+): Observable<Chunk> {
+  const { events, settings } = runtime;
+  const supplier: Supplier<Chunk> = {
+    name: `"${ref}"`,
+    sidecar,
+    idleMs: settings.timeouts.streamIdleMs,
+    patienceMs: settings.timeouts.startMs,
+    idleHint: 'If the model needs longer to think, raise timeouts.streamIdleMs.',
+    open: (sink, session, work) =>
+      provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
+  };
+  return traced(chunksOf(runtime, supplier, call, demand), runtime, call, (outcome, began, chunks, error) =>
+    events.emit({
+      type: 'stream.finished',
+      model: ref,
+      generation: call.generation?.number ?? 0,
+      durationMs: settings.clock.now() - began,
+      outcome,
+      chunks,
+      ...(sidecar && { extension: sidecar.id }),
+      ...(call.scope !== undefined && { scope: call.scope }),
+      ...(error && { error: error.toJSON() }),
+    }),
+  );
+}
+
+/** One operation's stream on one generation. */
+export function invokeStreamOn(
+  runtime: Runtime,
+  target: Target,
+  input: unknown,
+  call: Call,
+  options: InvokeOptions | undefined,
+  demand: Demand,
+): Observable<unknown> {
+  const open = (checked: Checked) => {
+    try {
+      target.hosted.kind.authorize?.(new RunningInvocation(runtime, target, checked, call, options));
+    } catch (thrown) {
+      throw asRefusal(thrown, target);
+    }
+    const supplier: Supplier<Item> = {
+      name: target.what,
+      sidecar: target.sidecar,
+      idleMs: target.timeoutMs,
+      patienceMs: target.timeoutMs,
+      idleHint: 'If it needs longer, pass timeoutMs.',
+      open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
+    };
+    return chunksOf(runtime, supplier, call, demand);
+  };
+  const checkItem = ({ value }: Item) => {
+    const item = target.checkOutput(value, 'item');
+    if (!(item instanceof Promise)) return item;
+    item.catch(() => {});
+    throw invalidOptions(`The output schema of ${target.what} must not be asynchronous: it streams.`);
+  };
+  const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));
+  return traced(items$, runtime, call, (outcome, began, _, error) =>
+    reportInvoke(runtime, target, call, began, outcome, error),
+  );
+}
+
+function chunksOf<T extends object>(
+  runtime: Runtime,
+  supplier: Supplier<T>,
+  call: Call,
+  demand: Demand,
+): Observable<T> {
+  const { clock } = runtime.settings;
+  const { name, sidecar, idleMs } = supplier;
+  const extension = sidecar?.id;
+  const idle = () =>
+    new PillionError('STREAM_IDLE', {
+      extension,
+      message: `The stream from ${name} sent nothing for ${idleMs} ms.`,
+      hint: `It was cancelled. ${supplier.idleHint}`,
+    });
+
+  const chunks$ = defer(() => {
+    if (call.failure) throw call.failure;
+    const session = sidecar?.sessionFor(true);
+    if (sidecar && !session) throw sidecar.downError();
+    const work = sidecar?.begin(call, idleMs, idle) ?? new Work(call, idleMs, clock, idle);
+    const open = (sink: StreamSink<T>) => supplier.open(sink, session, work);
+    return orderedChunks({ name, extension, work, open }, demand, clock).pipe(
+      finalize(() => (sidecar ? sidecar.end(work) : work.finish())),
+    );
+  });
+
+  const errand = { what: name, timeoutMs: supplier.patienceMs, required: true };
+  const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(errand, call)) : of(undefined);
+  return ready$.pipe(switchMap(() => chunks$));
+}
+
+/** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */
+function traced<T>(
+  stream$: Observable<T>,
+  { settings }: Runtime,
+  call: Call,
+  report: (outcome: Outcome, began: number, chunks: number, error?: PillionError) => void,
+): Observable<T> {
+  const progress = (call.progress = { began: settings.clock.now(), chunks: 0 });
+  const finish = (outcome: Outcome, error?: PillionError) =>
+    report(outcome, progress.began, progress.chunks, error);
+  return stream$.pipe(
+    tap({
+      next: () => progress.chunks++,
+      complete: () => finish('completed'),
+      unsubscribe: () => finish('cancelled'),
+      error: (error: PillionError) =>
+        error.code === 'ABORTED' ? finish('cancelled') : finish('failed', error),
+    }),
+  );
+}

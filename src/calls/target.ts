@@ -1,0 +1,157 @@
+import type { Errand, Sidecar } from '../actors/sidecar/sidecar.js';
+import { UnusableSchema } from '../manifest/json-schema.js';
+import type { Operation } from '../contract/kind.js';
+import type { Itinerary } from './admission.js';
+import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
+import type { Generation } from '../generations/generation.js';
+import { compiled } from '../base/compiled.js';
+import type { InvokeOrder } from '../ports/dialect.js';
+import { messageOf, PillionError } from '../base/errors.js';
+import { jsonProblem } from '../base/json.js';
+import { plainText } from '../base/plain-text.js';
+import { suggest } from '../base/suggest.js';
+import { validate, type Validation } from '../base/validate.js';
+import type { InvokeOptions } from '../host/api.js';
+import type { Runtime } from '../host/runtime.js';
+
+const ANSWER_MS = 30_000;
+/** Those of the default operation. */
+const usualTargets = new WeakMap<Generation, Map<Entry, Target>>();
+
+/** One operation of one contribution in one generation: all that is known before the input is. */
+export class Target implements Itinerary, Errand {
+  readonly hosted: HostedKind;
+  /** Absent for the host's own. */
+  readonly sidecar: Sidecar | undefined;
+  readonly operation: string;
+  readonly spec: Operation;
+  readonly what: string;
+  readonly timeoutMs: number;
+  /** A call cannot do without the contributor, and waits for its restart. */
+  readonly required = true;
+  readonly isCallersDeadline: boolean;
+  readonly heard: readonly string[];
+  readonly steps: Itinerary['steps'];
+  readonly sidecars: Itinerary['sidecars'];
+
+  /** Throws for a kind, an id or an operation that there is not. */
+  static find(
+    runtime: Runtime,
+    generation: Generation,
+    kind: string,
+    id: string,
+    options?: InvokeOptions,
+  ): Target {
+    const entry = generation.contributions(kind).find(String(id));
+    if (options?.operation !== undefined || options?.timeoutMs !== undefined)
+      return new Target(runtime, generation, entry, options);
+    let targets = usualTargets.get(generation);
+    if (!targets) usualTargets.set(generation, (targets = new Map()));
+    let target = targets.get(entry);
+    if (!target) targets.set(entry, (target = new Target(runtime, generation, entry, undefined)));
+    return target;
+  }
+
+  constructor(
+    { settings }: Runtime,
+    readonly generation: Generation,
+    readonly entry: Entry,
+    options: InvokeOptions | undefined,
+  ) {
+    const { kind, listed, sidecar, owner } = entry;
+    const hosted = (this.hosted = generation.contributions(kind).hosted);
+    const operation = (this.operation = options?.operation ?? hosted.kind.defaultOperation);
+    const spec = listed.operations.includes(operation) ? hosted.kind.operations[operation] : undefined;
+    const name = `the ${hosted.noun} "${listed.id}"`;
+    if (!spec) throw unknownOperation(name, operation, entry);
+    this.sidecar = sidecar;
+    this.spec = spec;
+    this.what = operation === hosted.kind.defaultOperation ? name : `"${operation}" of ${name}`;
+    this.isCallersDeadline = options?.timeoutMs !== undefined;
+    this.timeoutMs =
+      options?.timeoutMs ??
+      sidecar?.spec.extension.contributes?.find((declared) => declared.name === kind)?.timeoutMs ??
+      spec.timeoutMs ??
+      (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
+
+    const passage = generation.passage(kind);
+    this.heard = passage.heard;
+    const { what, timeoutMs, required } = this;
+    this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...passage.steps];
+    this.sidecars = [...[sidecar ?? [], owner ?? []].flat(), ...passage.sidecars];
+  }
+
+  /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
+  checkInput(input: unknown): Checked | Promise<Checked> {
+    const checked = validate(compiled(this.spec.input), input, 'input');
+    return checked instanceof Promise ? checked.then((late) => this.#input(late)) : this.#input(checked);
+  }
+
+  /** The answer as the caller gets it, or a promise of that. Throws `INVALID_RESULT`. */
+  checkOutput(answer: unknown, root = 'result'): unknown {
+    const checked = validate(compiled(this.spec.output), answer, root);
+    return checked instanceof Promise ? checked.then((late) => this.#output(late)) : this.#output(checked);
+  }
+
+  #output(checked: Validation<unknown>): unknown {
+    if (checked.problem === undefined) return checked.value;
+    const { sidecar } = this;
+    throw new PillionError('INVALID_RESULT', {
+      extension: sidecar?.id,
+      message: `${nameOf(this.entry)} gave an invalid result for ${this.what}: ${sidecar?.clean(checked.problem) ?? checked.problem}`,
+      hint: "Return what the operation's output schema describes.",
+    });
+  }
+
+  #input(checked: Validation<unknown>): Checked {
+    if (checked.problem !== undefined) throw this.#invalidInput(checked.problem);
+    const { hosted, entry, operation, what } = this;
+    const { value } = checked;
+    const inputJson = this.#serialize(value);
+    const problem = this.#schemaProblem(value, inputJson?.length ?? 0) ?? jsonProblem(value, 'input');
+    if (problem !== undefined) throw this.#invalidInput(problem);
+    return { value, order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
+  }
+
+  #serialize(value: unknown): string | undefined {
+    try {
+      return JSON.stringify(value);
+    } catch (cause) {
+      throw this.#invalidInput(`it is not JSON: ${jsonProblem(value, 'input') ?? messageOf(cause)}`);
+    }
+  }
+
+  #schemaProblem(value: unknown, length: number): string | undefined {
+    try {
+      return this.entry.inputChecks.get(this.operation)?.problemOf(value, 'input', length);
+    } catch (thrown) {
+      if (!(thrown instanceof UnusableSchema)) throw thrown;
+      throw new PillionError('INVALID_CONTRIBUTION', {
+        extension: this.sidecar?.id,
+        message: `The input for ${this.what} could not be checked. ${thrown.message}.`,
+        hint: thrown.hint,
+      });
+    }
+  }
+
+  #invalidInput(problem: string): PillionError {
+    return new PillionError('INVALID_PAYLOAD', {
+      message: plainText(`The input for ${this.what} is not valid: ${problem}`),
+      hint: 'Pass what its schema describes. The extension was not called.',
+    });
+  }
+}
+
+/** An input that has passed. It is serialized at once, so that no later change to it goes unchecked. */
+export interface Checked {
+  readonly value: unknown;
+  readonly order: InvokeOrder;
+}
+
+function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {
+  return new PillionError('UNKNOWN_OPERATION', {
+    extension: listed.extension,
+    message: `There is no operation "${operation}" of ${name}. ${suggest(String(operation), listed.operations)}`,
+    hint: "A listed contribution's `operations` are those that it has.",
+  });
+}

@@ -1,0 +1,19 @@
+import { registerContextEngine, type ContextEngine } from '../../../sdk/kinds/exclusive.js';
+import type { Awaitable } from '../../../sdk/types.js';
+import type { Contributed, Surroundings } from './surroundings.js';
+
+export async function contextEnginesOf(
+  _: Surroundings,
+  id: string,
+  factory: () => Awaitable<ContextEngine>,
+): Promise<Contributed[]> {
+  const engine = await factory();
+  // As with an instance of a class, the fields in which a plain engine keeps its state stay out of the descriptor.
+  const isPlain = Object.getPrototypeOf(engine) === Object.prototype;
+  return [
+    {
+      id: String(id ?? '').trim(),
+      registration: registerContextEngine(isPlain ? Object.create(engine) : engine),
+    },
+  ];
+}

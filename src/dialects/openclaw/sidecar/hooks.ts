@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../../base/json.js';
+import { runAndReport } from '../../../sdk/failures.js';
+import type { Context } from '../../../sdk/types.js';
+import { callerOf, pick, type Fields, type Surroundings } from './surroundings.js';
+
+type Handler = (event: unknown, context?: Fields) => unknown;
+type Observer = (event: Fields, ctx: Context) => unknown;
+
+/** A plugin's handlers. The host merges their results, and says what each means. */
+export class Hooks {
+  readonly #asked: { point: string; handler: Handler; priority: number }[] = [];
+  readonly #told = new Map<string, { observer: Observer; priority: number }[]>();
+
+  constructor(private readonly surroundings: Surroundings) {}
+
+  /** `api.on` */
+  on(point: string, handler: Handler, options?: { readonly priority?: number }): void {
+    const { hooks, logger } = this.surroundings;
+    const priority = Number(options?.priority ?? 0);
+    if (typeof handler !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
+    if (Number.isNaN(priority)) throw new TypeError(`api.on("${point}") needs a number as its priority.`);
+    if (hooks.asked.includes(point)) this.#asked.push({ point, handler, priority });
+    else if (!hooks.told.includes(point))
+      logger.warn(`api.on("${point}") is ignored: that is none of the 24 typed hooks of March 2026.`);
+    else this.#tell(point, priority, (event, ctx) => handler(event, this.#contextOf(event, ctx)));
+  }
+
+  /** `api.registerHook`: the older events, such as `command:new`, or `command` for all of that type. */
+  register(
+    events: string | readonly string[],
+    handler: Handler,
+    options?: { readonly register?: boolean },
+  ): void {
+    if (typeof handler !== 'function') throw new TypeError('api.registerHook needs a function.');
+    if (options?.register === false) return;
+    for (const name of [events].flat()) {
+      const points = this.surroundings.hostPoints.filter((point) => point.startsWith(`${name}:`));
+      // With none, the host reports the name as one that it lacks.
+      for (const point of points.length > 0 ? points : [name]) {
+        const [type, action = ''] = point.split(':');
+        this.#tell(point, 0, async (context, ctx) => {
+          const { sessionKey = '' } = callerOf(ctx);
+          const messages: unknown[] = [];
+          await handler({ type, action, sessionKey, context, timestamp: new Date(), messages });
+          if (messages.length > 0)
+            ctx.log.warn(`The messages that the "${point}" handler added reach nobody.`);
+        });
+      }
+    }
+  }
+
+  /** As `setup` returns them. OpenClaw runs the higher priority first, and the chain the lower. */
+  offer() {
+    const asked = byPriority(this.#asked).map((it, index) => ({ ...it, key: `${it.point}#${index}` }));
+    const ask = (handler: Handler) => async (event: Fields, ctx: Context) => {
+      const given = isRecord(event.params) ? structuredClone(event.params) : undefined;
+      const returned = await handler(event, this.#contextOf(event, ctx));
+      let result = isRecord(returned) ? returned : undefined;
+      if (given && isRecord(event.params)) result = withChangedParams(result, given, event.params);
+      return result && { decision: 'replace', replacement: result };
+    };
+    const tell = (point: string, all: readonly { observer: Observer }[]) => (event: Fields, ctx: Context) =>
+      Promise.all(
+        all.map(({ observer }) => runAndReport(`The handler of "${point}"`, () => observer(event, ctx))),
+      );
+    return {
+      intercept: Object.fromEntries(asked.map(({ key, handler }) => [key, ask(handler)])),
+      subscriptions: Object.fromEntries(
+        asked.map(({ key, priority }) => [key, { priority: place(priority) }]),
+      ),
+      observe: Object.fromEntries(
+        [...this.#told].map(([point, all]) => [point, tell(point, byPriority(all))]),
+      ),
+    };
+  }
+
+  #tell(point: string, priority: number, observer: Observer): void {
+    this.#told.set(point, [...(this.#told.get(point) ?? []), { observer, priority }]);
+  }
+
+  #contextOf(event: Fields, ctx: Context): Fields {
+    const repeated = pick(
+      event,
+      'toolName',
+      'toolCallId',
+      'runId',
+      'agentId',
+      'sessionId',
+      'sessionKey',
+      'port',
+    );
+    const { workspaceDir } = this.surroundings;
+    return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
+  }
+}
+
+/** In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place too. */
+function withChangedParams(result: Fields | undefined, given: Fields, left: Fields): Fields | undefined {
+  const returned = result?.params ?? {};
+  // The host refuses it.
+  if (!isRecord(returned)) return result;
+  const edits = Object.entries(left).filter(([name, value]) => !isDeepStrictEqual(value, given[name]));
+  const params = { ...Object.fromEntries(edits), ...returned };
+  const removedParams = Object.keys(given).filter((name) => ({ ...left, ...returned })[name] === undefined);
+  return Object.keys(params).length + removedParams.length > 0
+    ? { ...result, params, removedParams }
+    : result;
+}
+
+function byPriority<Item extends { readonly priority: number }>(items: readonly Item[]): Item[] {
+  return items.toSorted((a, b) => b.priority - a.priority || 0);
+}
+
+/** The wire takes a whole number. */
+function place(priority: number): number {
+  return 0 - Math.round(Math.min(Math.max(priority, Number.MIN_SAFE_INTEGER), Number.MAX_SAFE_INTEGER));
+}

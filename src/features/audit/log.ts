@@ -1,0 +1,31 @@
+import type { Service } from '../../contract/service.js';
+import type { HostEvent } from '../../ports/events.js';
+import type { PillionError } from '../../base/errors.js';
+import { AuditRecorder } from './records.js';
+import { LineLog, type LineLogOptions } from '../../storage/line-log.js';
+
+export interface AuditOptions extends LineLogOptions {
+  /** Default: `audit.jsonl` in the host's home. */
+  readonly path: string;
+}
+
+const AUDITED = new Set<HostEvent['type']>([
+  'generation.active',
+  'intercept.finished',
+  'stream.finished',
+  'invoke.finished',
+  'service.finished',
+  'sidecar.state',
+]);
+
+/** Appends a host's calls to a JSONL file. */
+export class AuditLog extends LineLog<HostEvent> {
+  constructor(options: AuditOptions, services: readonly Service[], warn: (error: PillionError) => void) {
+    const recorder = new AuditRecorder(services);
+    super('audit log', options, (event) => recorder.recordsOf(event), warn);
+  }
+
+  override add(event: HostEvent): void {
+    if (AUDITED.has(event.type)) super.add(event);
+  }
+}

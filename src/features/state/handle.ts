@@ -1,0 +1,260 @@
+import { isDeepStrictEqual } from 'node:util';
+import { PillionError } from '../../base/errors.js';
+import { jsonCopy } from '../../base/json.js';
+import { commitFailed, notJson, rolledBack, schemaChanged, tooLarge } from './errors.js';
+import { type Migrate, type Migration, stageMigration } from './migration.js';
+import type { StateFile, StoredState } from './state-file.js';
+import { type Draft, stateLimits, valueAt, type Values } from './values.js';
+import type { Waiting, WriteQueue } from './write-queue.js';
+
+/** One process's view of its extension's state. A write resolves once it is on disk. */
+export interface StateHandle {
+  get(key: string): Promise<unknown>;
+  keys(): Promise<string[]>;
+  set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void>;
+  delete(key: string, waiting?: Waiting, scope?: string): Promise<void>;
+  /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
+  swap(
+    key: string,
+    expected: unknown,
+    value: unknown,
+    waiting?: Waiting,
+    scope?: string,
+  ): Promise<{ swapped: boolean; current?: unknown }>;
+  /**
+   * Lets writes proceed although a migrated copy has been made. What it returns makes the copy anew, and
+   * must succeed before `commit`. Gives nothing without a migration.
+   */
+  suspend(): (() => Promise<void>) | undefined;
+  /** Call at cutover. Puts a migrated copy in place. It never throws: a failure is reported, and loses nothing. */
+  commit(): void;
+  /** Drops a migrated copy and lets writes proceed. Does nothing without a migration, or after `commit`. */
+  rollback(): void;
+}
+
+/** What all handles of one extension in one host share. */
+export interface SharedState {
+  readonly extension: string;
+  readonly file: StateFile;
+  readonly writes: WriteQueue;
+  readonly closing: AbortSignal;
+  /** The handles whose migration awaits commit or rollback. */
+  readonly migrating: Set<StateHandle>;
+  /** The schema version last committed here; before that, the first opened. */
+  servingVersion: number;
+  /** The state before the last migration here, which replaced processes read while they finish their calls. */
+  retired?: StoredState;
+  /** Runs work that closing the store waits for, and turns what it throws into a `PillionError`. */
+  track<T>(work: () => Promise<T>): Promise<T>;
+  report(error: PillionError): void;
+}
+
+interface Opening {
+  readonly schemaVersion: number;
+  readonly migrate: Migrate | undefined;
+  readonly migration: Migration | undefined;
+  readonly foundFile: boolean;
+}
+
+export class Handle implements StateHandle {
+  readonly #shared: SharedState;
+  readonly #version: number;
+  readonly #migrate: Migrate | undefined;
+  #migration: Migration | undefined;
+  #phase: 'staged' | 'committed' | 'rolled-back' = 'staged';
+  /** Until this handle has met a file of its own version, another host may make the first write in an older one. */
+  #metOwnVersion: boolean;
+  #catchingUp: Promise<void> | undefined;
+
+  constructor(shared: SharedState, opening: Opening) {
+    this.#shared = shared;
+    this.#version = opening.schemaVersion;
+    this.#migrate = opening.migrate;
+    this.#migration = opening.migration;
+    this.#metOwnVersion = opening.foundFile || opening.migration !== undefined;
+    if (opening.migration) shared.migrating.add(this);
+  }
+
+  get(key: string): Promise<unknown> {
+    return this.#shared.track(async () => structuredClone(valueAt(await this.#read(), key)));
+  }
+
+  keys(): Promise<string[]> {
+    return this.#shared.track(async () => Object.keys(await this.#read()));
+  }
+
+  async set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void> {
+    const copy = this.#copy(key, value);
+    await this.#write((draft) => this.#put(draft, key, copy), waiting, scope);
+  }
+
+  delete(key: string, waiting?: Waiting, scope?: string): Promise<void> {
+    return this.#write((draft) => draft.set(key, undefined), waiting, scope);
+  }
+
+  async swap(key: string, expected: unknown, value: unknown, waiting?: Waiting, scope?: string) {
+    const wanted = expected === undefined ? undefined : this.#copy(key, expected);
+    const copy = this.#copy(key, value);
+    return this.#write(
+      (draft): { swapped: boolean; current?: unknown } => {
+        const current = draft.get(key);
+        if (!isDeepStrictEqual(current, wanted))
+          return { swapped: false, ...(current !== undefined && { current }) };
+        this.#put(draft, key, copy);
+        return { swapped: true };
+      },
+      waiting,
+      scope,
+    );
+  }
+
+  suspend(): (() => Promise<void>) | undefined {
+    const shared = this.#shared;
+    const stale = this.#migration;
+    if (!stale) return undefined;
+    const released = stale.transaction.release();
+    const renew = async () => {
+      await released;
+      if (this.#migration !== stale) return;
+      const fresh = await stageMigration(shared.file, {
+        extension: shared.extension,
+        schemaVersion: this.#version,
+        migrate: this.#migrate,
+        signal: shared.closing,
+        source: (stored = stale.before) => (stored.schemaVersion === this.#version ? undefined : stored),
+      });
+      if (this.#migration !== stale) return fresh?.transaction.release();
+      this.#migration = fresh;
+      if (!fresh) shared.migrating.delete(this);
+    };
+    return () => shared.track(renew);
+  }
+
+  commit(): void {
+    if (this.#phase !== 'staged') return;
+    this.#phase = 'committed';
+    const shared = this.#shared;
+    shared.servingVersion = this.#version;
+    this.#endMigration(({ before, transaction }) => {
+      transaction.publishSync();
+      shared.retired = before;
+      // The rename has happened, so a failure here undoes nothing. The next write syncs the folder again.
+      return transaction.syncFolder().catch(() => {});
+    });
+  }
+
+  rollback(): void {
+    this.#endMigration(async () => {
+      this.#phase = 'rolled-back';
+    });
+  }
+
+  /** Calls `finish`, and reports what it throws, before returning. The lock is released afterwards. */
+  #endMigration(finish: (migration: Migration) => Promise<void>): void {
+    const shared = this.#shared;
+    const migration = this.#migration;
+    if (!migration) return;
+    this.#migration = undefined;
+    shared.migrating.delete(this);
+    shared
+      .track(async () => {
+        try {
+          await finish(migration);
+        } catch (thrown) {
+          shared.report(commitFailed(shared.extension, thrown));
+        } finally {
+          await migration.transaction.release();
+        }
+      })
+      // Only `report` itself can have thrown, and there is nobody else to tell.
+      .catch(() => {});
+  }
+
+  async #read(): Promise<Values> {
+    const shared = this.#shared;
+    if (this.#migration) return this.#migration.after.values;
+    if (this.#phase === 'rolled-back') throw rolledBack(shared.extension);
+    const stored = await shared.file.read({ signal: shared.closing });
+    if (!stored) return {};
+    if (stored.schemaVersion === this.#version) {
+      this.#metOwnVersion = true;
+      return stored.values;
+    }
+    if (this.#mayCatchUp(stored.schemaVersion)) {
+      // Nothing may change before cutover: until then, the state reads as `open` found it.
+      if (this.#phase === 'staged') return {};
+      await this.#catchUp();
+      return this.#read();
+    }
+    if (shared.retired?.schemaVersion === this.#version) return shared.retired.values;
+    throw schemaChanged(shared.extension, this.#version, stored.schemaVersion);
+  }
+
+  #write<T>(
+    change: (draft: Draft) => T,
+    waiting: Waiting | undefined,
+    scope: string | undefined,
+  ): Promise<T> {
+    const shared = this.#shared;
+    let behind = false;
+    const apply = (draft: Draft, storedVersion: number | undefined) => {
+      if (this.#phase === 'rolled-back') throw rolledBack(shared.extension);
+      const version = storedVersion ?? shared.servingVersion;
+      behind = this.#mayCatchUp(version);
+      if (version !== this.#version) throw schemaChanged(shared.extension, this.#version, version);
+      if (storedVersion !== undefined) this.#metOwnVersion = true;
+      return change(draft);
+    };
+    const push = () => shared.writes.push({ schemaVersion: this.#version, apply, waiting, scope });
+    return shared.track(async () => {
+      try {
+        return await push();
+      } catch (thrown) {
+        if (!behind || !(thrown instanceof PillionError)) throw thrown;
+        const endWait = waiting?.();
+        await this.#catchUp().finally(endWait);
+        return push();
+      }
+    });
+  }
+
+  #mayCatchUp(storedVersion: number): boolean {
+    return (
+      !this.#metOwnVersion && storedVersion < this.#version && this.#shared.servingVersion === this.#version
+    );
+  }
+
+  /** Runs the migration that `open` would have run, had the other host's first write come before it. */
+  #catchUp(): Promise<void> {
+    const run = async () => {
+      const migration = await stageMigration(this.#shared.file, {
+        extension: this.#shared.extension,
+        schemaVersion: this.#version,
+        migrate: this.#migrate,
+        signal: this.#shared.closing,
+        source: (stored) => (stored && this.#mayCatchUp(stored.schemaVersion) ? stored : undefined),
+      });
+      try {
+        await migration?.transaction.publish();
+      } finally {
+        await migration?.transaction.release();
+      }
+      this.#metOwnVersion = true;
+    };
+    return (this.#catchingUp ??= run().finally(() => (this.#catchingUp = undefined)));
+  }
+
+  #put(draft: Draft, key: string, value: unknown): void {
+    const bytes = draft.bytesWith(key, value);
+    if (bytes > stateLimits.bytes) throw tooLarge(this.#shared.extension, key, bytes);
+    draft.set(key, value);
+  }
+
+  #copy(key: string, value: unknown): unknown {
+    try {
+      return jsonCopy(value);
+    } catch (thrown) {
+      throw notJson(this.#shared.extension, key, thrown);
+    }
+  }
+}

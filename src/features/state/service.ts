@@ -1,0 +1,111 @@
+import { filter, take } from 'rxjs';
+import type { Sidecar } from '../../actors/sidecar/sidecar.js';
+import { stateService } from '../../contract/state-service.js';
+import type { Session } from '../../ports/dialect.js';
+import { PillionError } from '../../base/errors.js';
+import { both, Call } from '../../ports/work.js';
+import type { DataKey } from '../../storage/stored-name.js';
+import { implementService, type ServiceContext } from '../../calls/service-handlers.js';
+import type { StateHandle, StateStore, Waiting } from './store.js';
+
+/** Extension state as a service: each sidecar gets a handle, whose migration follows the sidecar's fate. */
+export class ExtensionState {
+  readonly #handles = new WeakMap<
+    Sidecar,
+    { readonly version: number; readonly handle: Promise<StateHandle> }
+  >();
+
+  /** The same, once they are open. */
+  readonly #opened = new WeakMap<Sidecar, StateHandle>();
+
+  readonly service = implementService(
+    stateService,
+    {
+      get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
+      keys: async (_, context) => (await this.#handleOf(context)).keys(),
+      set: async ({ key, value }, context) => {
+        await (await this.#handleOf(context)).set(key, value, waitingOf(context), context.scope);
+        return {};
+      },
+      delete: async ({ key }, context) => {
+        await (await this.#handleOf(context)).delete(key, waitingOf(context), context.scope);
+        return {};
+      },
+      swap: async ({ key, expected, value }, context) =>
+        (await this.#handleOf(context)).swap(key, expected, value, waitingOf(context), context.scope),
+    },
+    { duringShutdown: true },
+  );
+
+  constructor(
+    private readonly store: StateStore,
+    private readonly migrationTimeoutMs: number,
+  ) {}
+
+  /** Runs after each handshake. A migration happens here, on a copy that the cutover swaps in. */
+  async open(sidecar: Sidecar, { tag }: DataKey, session: Session, signal: AbortSignal): Promise<void> {
+    const { greeting, spec } = sidecar;
+    if (!greeting || !spec.extension.capabilities.some(({ name }) => name === stateService.capability))
+      return;
+    const version = greeting.stateSchemaVersion;
+    if (this.#handles.get(sidecar)?.version === version) return;
+
+    const migrate = async (values: Record<string, unknown>, from: number) => {
+      const work = sidecar.beginUnattended(new Call(), {
+        what: 'the state migration',
+        timeoutMs: this.migrationTimeoutMs,
+      });
+      // A late migration goes to the process that runs by then.
+      return (sidecar.incarnation?.session ?? session)
+        .migrateState(values, from, work)
+        .finally(() => work.finish());
+    };
+    const opening = this.store.open(sidecar.id, version, {
+      tag,
+      signal,
+      migrate: greeting.migratesState ? migrate : undefined,
+    });
+    this.#handles.set(sidecar, { version, handle: opening });
+    const handle = await opening.catch((error: unknown) => {
+      this.#handles.delete(sidecar);
+      throw error;
+    });
+    this.#opened.set(sidecar, handle);
+    sidecar.standing$
+      .pipe(
+        filter((standing) => standing !== 'staged'),
+        take(1),
+      )
+      .subscribe((standing) => (standing === 'active' ? handle.commit() : handle.rollback()));
+  }
+
+  /**
+   * Lets the writes that wait for these sidecars' migrations proceed. What it returns migrates again,
+   * and never rejects: a sidecar whose migration fails is ended, with that error.
+   */
+  suspendMigrations(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined {
+    const renewals = sidecars.flatMap((sidecar) => {
+      const renew = this.#opened.get(sidecar)?.suspend();
+      return renew ? () => renew().catch((error: PillionError) => sidecar.incarnation?.fail(error)) : [];
+    });
+    return renewals.length > 0 ? () => Promise.all(renewals.map((renew) => renew())) : undefined;
+  }
+
+  #handleOf({ sidecar }: ServiceContext): Promise<StateHandle> {
+    const opened = this.#handles.get(sidecar);
+    if (opened) return opened.handle;
+    throw new PillionError('STATE_UNAVAILABLE', {
+      extension: sidecar.id,
+      message: `The state of "${sidecar.id}" could not be opened.`,
+      hint: "The extension's start fails with the cause.",
+    });
+  }
+}
+
+/** More calls may wait than the writer's own: the SDK queues updates of one key, and requests beyond its places. */
+export function waitingOf({
+  sidecar,
+  pauseDeadline,
+}: Pick<ServiceContext, 'sidecar' | 'pauseDeadline'>): Waiting {
+  return () => both(pauseDeadline(), sidecar.standstill.begin());
+}

@@ -1,0 +1,173 @@
+import { Observable, type Subscriber } from 'rxjs';
+import type { EventSink } from '../../ports/events.js';
+import type { Surface, UiEvent } from '../../contract/ui-events.js';
+import type { Desk } from './desk.js';
+import { uiLimits } from './limits.js';
+import type { ShownForm } from './presentation.js';
+
+/** One publish. Publishing the same key again makes a new one. */
+export interface Posting {
+  readonly surface: Surface;
+  readonly desk: Desk;
+  readonly bytes: number;
+  readonly form?: ShownForm;
+}
+
+type Scope = string | undefined;
+type Opened = UiEvent & { type: 'ui.question.opened' };
+
+/**
+ * All that is shown now, and who is told of it. A scope sees its own and the unscoped. Under one
+ * key, its own covers the unscoped, and an unscoped publish replaces both.
+ */
+export class Board {
+  /** By key, then by scope. Keys are in the order in which a front end should get them. */
+  readonly #postings = new Map<string, Map<Scope, Posting>>();
+  readonly #questions = new Map<string, Opened>();
+  /** Notifications that came while no front end was there for them. */
+  readonly #unseen = new Set<Posting>();
+  readonly #viewers = new Map<Subscriber<UiEvent>, Scope>();
+  #isClosed = false;
+
+  constructor(
+    private readonly hostId: string,
+    private readonly events: EventSink,
+    private readonly generation: () => number,
+  ) {}
+
+  view(scope: Scope): Observable<UiEvent> {
+    return new Observable((viewer) => {
+      viewer.next({ type: 'ui.reset', hostId: this.hostId });
+      if (this.#isClosed) return viewer.complete();
+      this.#viewers.set(viewer, scope);
+      for (const key of this.#postings.keys()) {
+        const posting = this.find(key, scope);
+        if (posting) viewer.next(published(posting));
+      }
+      for (const posting of this.#unseen) {
+        if (viewer.closed || !sees(scope, posting.surface.scope)) continue;
+        this.#forget(posting);
+        viewer.next(published(posting));
+      }
+      for (const opened of this.#questions.values()) if (sees(scope, opened.scope)) viewer.next(opened);
+      return () => this.#viewers.delete(viewer);
+    });
+  }
+
+  /** The surfaces and open questions of every scope. */
+  current(): UiEvent[] {
+    return [...this.#all().map(published), ...this.#questions.values()];
+  }
+
+  /** What this scope sees under the key. */
+  find(key: string, scope: Scope): Posting | undefined {
+    const byScope = this.#postings.get(key);
+    return byScope?.get(scope) ?? byScope?.get(undefined);
+  }
+
+  /** Those that a publish would replace or cover. */
+  rivals(key: string, scope: Scope): Posting[] {
+    if (scope === undefined) return [...(this.#postings.get(key)?.values() ?? [])];
+    const seen = this.find(key, scope);
+    return seen ? [seen] : [];
+  }
+
+  post(posting: Posting): void {
+    const { key, scope, kind } = posting.surface;
+    const byScope = this.#postings.get(key) ?? new Map<Scope, Posting>();
+    const replaced = this.rivals(key, scope).filter(({ surface }) => sees(surface.scope, scope));
+    for (const old of replaced) {
+      byScope.delete(old.surface.scope);
+      old.desk.untrack(old);
+    }
+    // The latest form is the one that a front end shows, also one that connects later.
+    if (kind === 'form') this.#postings.delete(key);
+    this.#postings.set(key, byScope.set(scope, posting));
+    posting.desk.track(posting);
+    for (const { surface } of replaced) if (surface.scope !== scope) this.events.emit(this.#removal(surface));
+    this.#announce(published(posting));
+  }
+
+  notify(posting: Posting): void {
+    if (![...this.#viewers.values()].some((scope) => sees(scope, posting.surface.scope))) {
+      const { unseen } = posting.desk;
+      this.#unseen.add(posting);
+      unseen.add(posting);
+      const [oldest] = unseen;
+      if (oldest && unseen.size > uiLimits.unseenNotifications) this.#forget(oldest);
+    }
+    this.#announce(published(posting));
+  }
+
+  /** Does nothing for a posting that has been replaced or removed. */
+  remove(posting: Posting): void {
+    const { key, scope, kind } = posting.surface;
+    if (kind === 'notification') return this.#forget(posting);
+    const byScope = this.#postings.get(key);
+    if (byScope?.get(scope) !== posting) return;
+    byScope.delete(scope);
+    if (byScope.size === 0) this.#postings.delete(key);
+    posting.desk.untrack(posting);
+
+    const removal = this.#removal(posting.surface);
+    this.events.emit(removal);
+    for (const [viewer, itsScope] of this.#viewers) {
+      if (!sees(itsScope, scope) || byScope.has(itsScope)) continue;
+      const uncovered = byScope.get(undefined);
+      viewer.next(uncovered ? { ...published(uncovered), generation: removal.generation } : removal);
+    }
+  }
+
+  dropScope(scope: string): void {
+    for (const posting of [...this.#all(), ...this.#unseen])
+      if (posting.surface.scope === scope) this.remove(posting);
+  }
+
+  openQuestion(opened: Opened): void {
+    this.#questions.set(opened.question.id, opened);
+    this.#announce(opened);
+  }
+
+  closeQuestion(closed: UiEvent & { type: 'ui.question.closed' }): void {
+    this.#questions.delete(closed.id);
+    this.#announce(closed);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const viewer of this.#viewers.keys()) viewer.complete();
+  }
+
+  #announce(event: UiEvent & { readonly scope?: string }): void {
+    // Taken first: a viewer that joins on hearing of the event has it already.
+    const viewers = [...this.#viewers];
+    this.events.emit(event);
+    for (const [viewer, scope] of viewers) if (sees(scope, event.scope)) viewer.next(event);
+  }
+
+  #removal({ key, scope }: Surface) {
+    return {
+      type: 'ui.remove',
+      key,
+      ...(scope !== undefined && { scope }),
+      generation: this.generation(),
+    } as const;
+  }
+
+  #forget(notification: Posting): void {
+    this.#unseen.delete(notification);
+    notification.desk.unseen.delete(notification);
+  }
+
+  #all(): Posting[] {
+    return [...this.#postings.values()].flatMap((byScope) => [...byScope.values()]);
+  }
+}
+
+function sees(viewer: Scope, scope: Scope): boolean {
+  return scope === undefined || scope === viewer;
+}
+
+function published({ surface }: Posting) {
+  return { type: 'ui.publish', ...surface } as const;
+}

@@ -1,0 +1,241 @@
+import { filter, merge, take } from 'rxjs';
+import type { Incarnation } from '../../actors/process/incarnation.js';
+import type { Sidecar } from '../../actors/sidecar/sidecar.js';
+import type { FullClock } from '../../base/clock.js';
+import { PillionError } from '../../base/errors.js';
+import { formatBytes, wireLimits } from '../../base/limits.js';
+import type { FormField, SurfaceKind } from '../../contract/schemas/ui.js';
+import { shorten } from '../../base/shorten.js';
+import type { Surface } from '../../contract/ui-events.js';
+import type { Board, Posting } from './board.js';
+import { readPayload, type Publication, type UiRequest } from './definition.js';
+import { uiLimits } from './limits.js';
+import { Pacer } from './pacer.js';
+import { present, secretsOf, type Clean } from './presentation.js';
+
+export interface DeskSurroundings {
+  readonly board: Board;
+  readonly clock: FullClock;
+  activeGeneration(): number;
+}
+
+/** The UI of one process: what it may show, and for how long. Nothing that it shows outlives it. */
+export class Desk {
+  /** Its notifications that no front end has had yet. */
+  readonly unseen = new Set<Posting>();
+  isClosed = false;
+
+  /** For withdrawing each of its open questions. */
+  readonly #questions = new Set<AbortController>();
+  #endStandstill: (() => void) | undefined;
+  /** In the order of their last publish. */
+  readonly #postings = new Set<Posting>();
+  readonly #countByScope = new Map<string | undefined, number>();
+  readonly #pacer: Pacer<Posting>;
+  readonly #questionPacer: Pacer<AbortController>;
+  #bytes = 0;
+
+  constructor(
+    readonly sidecar: Sidecar,
+    readonly incarnation: Incarnation,
+    private readonly surroundings: DeskSurroundings,
+  ) {
+    this.#pacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
+    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
+    // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
+    const cutover = sidecar.standing$
+      .pipe(filter((standing) => standing === 'replaced'))
+      .subscribe(() => this.#remove([...this.#postings].filter(({ form }) => !form)));
+    const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
+    this.isClosed = isLeaving();
+    merge(incarnation.lost$, sidecar.changes$.pipe(filter(isLeaving)))
+      .pipe(take(1))
+      .subscribe(() => {
+        cutover.unsubscribe();
+        this.#close();
+      });
+  }
+
+  readonly clean: Clean = (text) => this.incarnation.output.show(text);
+
+  /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
+  publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {
+    const { board } = this.surroundings;
+    const { surfaceId, kind } = request;
+    const key = `${this.sidecar.id}:${surfaceId}`;
+    const { payload, bytes } = this.read(request, kind, scope);
+    const publication = { surfaceId, kind, payload } as Publication;
+    const mayShow = () =>
+      kind === 'notification' || board.rivals(key, scope).every(({ desk }) => this.#mayReplace(desk));
+    if (this.isClosed || !mayShow()) return false;
+
+    const seen = kind === 'notification' ? undefined : board.find(key, scope);
+    const previous = seen?.desk === this && seen.surface.scope === scope ? seen : undefined;
+    if (kind !== 'notification' && !previous) this.#checkRoom(surfaceId, scope);
+
+    const show = () => mayShow() && this.#show(publication, key, scope, bytes);
+    const cost = costOf(payload, bytes);
+    if (this.#pacer.take(cost)) show();
+    else if (previous && !previous.form && kind !== 'form') {
+      // A progress bar may skip steps, but it must not miss its last. What waits is stored too.
+      this.#pacer.postpone(previous, cost, show);
+      this.#makeRoom();
+    } else {
+      throw this.overLimit(
+        `publishes more than ${uiLimits.publishesPerSecond} times a second, so the ${kind} "${surfaceId}" is refused`,
+        `Publish less often. A publish counts once for each ${formatBytes(uiLimits.bytesPerPublish)}, and for each ${uiLimits.itemsPerPublish} fields or options.`,
+      );
+    }
+    return true;
+  }
+
+  /** Throws unless the payload is within the limit, and fits its kind. A question's payload is a form. */
+  read(request: UiRequest, kind: SurfaceKind | 'question', scope = ''): { payload: object; bytes: number } {
+    const { id: extension } = this.sidecar;
+    const what = () => `${kind} "${this.sidecar.clean(shorten(request.surfaceId, uiLimits.idLength))}"`;
+    const bytes = sizeOf(request.payload) + Buffer.byteLength(scope);
+    if (bytes > uiLimits.payloadBytes) {
+      throw this.overLimit(
+        `sent too large a payload for the ${what()}: the limit is ${formatBytes(uiLimits.payloadBytes)}`,
+        'Show a summary, and put the rest in a file.',
+      );
+    }
+    const read = readPayload(kind === 'question' ? 'form' : kind, request.surfaceId, request.payload);
+    if (read.problem === undefined) return { payload: read.value, bytes };
+    throw new PillionError('INVALID_PARAMS', {
+      extension,
+      message: `"${extension}" sent an invalid ${what()}: ${this.sidecar.clean(read.problem)}`,
+      hint: 'Correct that field. Nothing was shown.',
+    });
+  }
+
+  overLimit(what: string, hint: string): PillionError {
+    const { id: extension } = this.sidecar;
+    return new PillionError('LIMIT_EXCEEDED', { extension, message: `"${extension}" ${what}.`, hint });
+  }
+
+  /** Throws if too many are open. */
+  openQuestion(question: AbortController, surfaceId: string): void {
+    if (this.#questions.size >= uiLimits.openQuestions) {
+      throw this.overLimit(
+        `already has ${uiLimits.openQuestions} open questions, so "${surfaceId}" is refused`,
+        'Wait for an answer before asking more.',
+      );
+    }
+    // From here on the SDK holds questions back, so any of its calls may be waiting for a person.
+    if (this.#questions.add(question).size >= wireLimits.concurrentQuestions)
+      this.#endStandstill ??= this.sidecar.standstill.begin();
+  }
+
+  /** Questions have an allowance like that of publishes. Beyond it they wait: a refusal would get an optional guard skipped. */
+  turnOf(question: AbortController, payload: object, bytes: number): Promise<void> | undefined {
+    const cost = costOf(payload, bytes);
+    if (this.#questionPacer.take(cost)) return undefined;
+    return new Promise((resolve) => this.#questionPacer.postpone(question, cost, resolve));
+  }
+
+  closeQuestion(question: AbortController): void {
+    this.#questionPacer.cancel(question);
+    this.#questions.delete(question);
+    if (this.#questions.size >= wireLimits.concurrentQuestions) return;
+    this.#endStandstill?.();
+    this.#endStandstill = undefined;
+  }
+
+  track(posting: Posting): void {
+    this.#postings.add(posting);
+    this.#count(posting, 1);
+  }
+
+  untrack(posting: Posting): void {
+    this.#postings.delete(posting);
+    this.#pacer.cancel(posting);
+    this.#count(posting, -1);
+  }
+
+  #count({ surface: { scope }, bytes }: Posting, sign: 1 | -1): void {
+    const count = (this.#countByScope.get(scope) ?? 0) + sign;
+    if (count === 0) this.#countByScope.delete(scope);
+    else this.#countByScope.set(scope, count);
+    this.#bytes += sign * bytes;
+  }
+
+  /** Only the active sidecar takes a key from another. */
+  #mayReplace(other: Desk): boolean {
+    return other === this || this.sidecar.standing$.value === 'active';
+  }
+
+  #show(publication: Publication, key: string, scope: string | undefined, bytes: number): void {
+    const { surfaceId, kind } = publication;
+    if (publication.kind === 'form') this.sidecar.conceal(secretsOf(publication.payload));
+    const { payload, form } = present(publication, this.clean);
+    const surface = {
+      key,
+      extension: this.sidecar.id,
+      surfaceId,
+      kind,
+      payload,
+      ...(scope !== undefined && { scope }),
+      generation: this.surroundings.activeGeneration(),
+    } as Surface;
+    const posting = { surface, desk: this, bytes, form };
+    if (kind === 'notification') return this.surroundings.board.notify(posting);
+    this.surroundings.board.post(posting);
+    this.#makeRoom();
+  }
+
+  #checkRoom(surfaceId: string, scope: string | undefined): void {
+    if ((this.#countByScope.get(scope) ?? 0) < uiLimits.surfacesPerScope) return;
+    throw this.overLimit(
+      `already shows ${uiLimits.surfacesPerScope} surfaces, so "${surfaceId}" is refused`,
+      'Publish under an id that is in use, which replaces that surface.',
+    );
+  }
+
+  /** Scopes come and go, and nothing says which are over. The longest quiet is the likeliest. */
+  #makeRoom(): void {
+    for (const posting of this.#postings) {
+      const bytes = this.#bytes + this.#pacer.waitingCost * uiLimits.bytesPerPublish;
+      if (this.#postings.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
+      if (posting.surface.scope === undefined) continue;
+      this.surroundings.board.remove(posting);
+      this.sidecar.warn(
+        this.overLimit(
+          `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${posting.surface.surfaceId}", was removed`,
+          'Call host.ui.dropScope(scope) when a scope is over.',
+        ),
+      );
+    }
+  }
+
+  #remove(postings: readonly Posting[]): void {
+    for (const posting of postings) this.surroundings.board.remove(posting);
+  }
+
+  #close(): void {
+    this.isClosed = true;
+    this.#remove([...this.#postings, ...this.unseen]);
+    for (const question of this.#questions) question.abort(this.sidecar.downError());
+  }
+}
+
+/** Never more than the allowance of one second, so that any payload can be shown. */
+function costOf(payload: object, bytes: number): number {
+  const { fields = [], actions = [] } = payload as { fields?: Partial<FormField>[]; actions?: object[] };
+  const lengthOf = (list: unknown) => (Array.isArray(list) ? list.length : 0);
+  const items = fields.reduce(
+    (sum, field) => sum + 1 + lengthOf(field.options) + lengthOf(field.default),
+    actions.length,
+  );
+  const cost = Math.ceil(bytes / uiLimits.bytesPerPublish) + Math.floor(items / uiLimits.itemsPerPublish);
+  return Math.min(cost, uiLimits.publishesPerSecond);
+}
+
+function sizeOf(payload: unknown): number {
+  try {
+    return Buffer.byteLength(JSON.stringify(payload));
+  } catch {
+    // Nested more deeply than the stack allows.
+    return Number.POSITIVE_INFINITY;
+  }
+}

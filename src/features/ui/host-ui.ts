@@ -1,0 +1,169 @@
+import type { Errand, Sidecar } from '../../actors/sidecar/sidecar.js';
+import { admit } from '../../calls/admission.js';
+import type { Generation } from '../../generations/generation.js';
+import type { Hold } from '../../generations/holds.js';
+import { byCodeUnit } from '../../base/collections.js';
+import type { Session } from '../../ports/dialect.js';
+import { abortError, PillionError } from '../../base/errors.js';
+import { checkOptions, invalidOptions } from '../../base/options.js';
+import { suggest } from '../../base/suggest.js';
+import { Call, type Work } from '../../ports/work.js';
+import type { Posting } from './board.js';
+import { secretsOf } from './presentation.js';
+import type { CallOptions, HostUi, UiAction } from '../../host/api.js';
+import { abortOn } from '../../calls/call-options.js';
+import { actionOptionsSchema, callOptionsSchema } from '../../host/options-schema.js';
+import type { Runtime } from '../../host/runtime.js';
+
+/** The front end's side of the UI. An action or a submit is a call like any other: it holds a generation to its end. */
+export function createHostUi(runtime: Runtime): HostUi {
+  const { holds, settings, ui } = runtime;
+  const submitting = new WeakSet<Posting>();
+  const errandOf = (what: string): Errand => ({
+    what,
+    timeoutMs: settings.timeouts.actionMs,
+    required: true,
+  });
+
+  async function perform<T>(
+    { scope, meta, signal }: CallOptions,
+    errand: Errand,
+    take: (call: Call) => Hold | Promise<Hold>,
+    send: (session: Session, work: Work) => Promise<T>,
+  ): Promise<T> {
+    if (signal?.aborted) throw abortError(signal);
+    const call = new Call(scope, meta);
+    const unlisten = abortOn(call, signal);
+    let hold: Hold | undefined;
+    try {
+      hold = await take(call);
+      return await (hold.sidecars[0] as Sidecar).ask(errand, call, send);
+    } catch (error) {
+      throw error instanceof PillionError && error.code === 'CALL_TIMEOUT' ? timedOut(error) : error;
+    } finally {
+      unlisten?.();
+      if (hold) holds.release(hold);
+    }
+  }
+
+  function holdFor(name: string, sidecar: Sidecar, generation: Generation, call: Call): Hold {
+    call.generation = generation;
+    return holds.take({ kind: 'call', name, generation, call, sidecars: [sidecar] });
+  }
+
+  return {
+    events(scope) {
+      checkOptions(callOptionsSchema, { scope }, 'ui.events');
+      return ui.board.view(scope);
+    },
+
+    actions: () => actionsOf(holds.active?.sidecars.filter(({ isServing }) => isServing) ?? []),
+
+    async invoke(name, options = {}) {
+      checkOptions(actionOptionsSchema, options, 'ui.invoke');
+      const { action } = findAction(runtime.activeGeneration(), name);
+      const errand = errandOf(`the action "${action}"`);
+      const itineraryOf = (generation: Generation) => {
+        const { sidecar } = findAction(generation, name);
+        return { steps: [{ ...errand, sidecar }], sidecars: [sidecar] };
+      };
+      const take = (call: Call) =>
+        admit(holds, itineraryOf, call, settings.clock, (generation) =>
+          holdFor(name, findAction(generation, name).sidecar, generation, call),
+        );
+      return perform(options, errand, take, (session, work) =>
+        session.invokeAction(action, options.args, work),
+      );
+    },
+
+    async submit(key, values, options = {}) {
+      checkOptions(callOptionsSchema, options, 'ui.submit');
+      runtime.activeGeneration();
+      const posting = ui.board.find(key, options.scope);
+      if (!posting?.form) throw unknownForm(key);
+      const { sidecar, incarnation } = posting.desk;
+      const { surfaceId } = posting.surface;
+      const read = posting.form.read(values, { complete: true });
+      if (read.problem !== undefined) throw invalidValues(key, read.problem);
+      if (submitting.has(posting)) throw formBusy(key, sidecar.id);
+
+      // Only the process that showed the form knows what it is about: not a successor, nor a restarted one.
+      const generation = [...holds.live.keys()].findLast(({ sidecars }) => sidecars.includes(sidecar));
+      if (!generation) throw unknownForm(key);
+      sidecar.conceal(secretsOf(posting.form.payload, read.value));
+      submitting.add(posting);
+      const result = await perform(
+        options,
+        errandOf(`the form "${surfaceId}"`),
+        (call) => holdFor(key, sidecar, generation, call),
+        (session, work) =>
+          session === incarnation.session
+            ? session.submitForm(surfaceId, read.value, work)
+            : Promise.reject(unknownForm(key)),
+      ).finally(() => submitting.delete(posting));
+      if (result.accepted) ui.board.remove(posting);
+      return result;
+    },
+
+    dropScope(scope) {
+      if (typeof scope !== 'string') throw invalidOptions('ui.dropScope: expected a scope, as a string');
+      ui.dropScope(scope);
+      for (const { incarnation } of runtime.roster.sidecars.values()) incarnation?.scopes.drop(scope);
+    },
+  };
+}
+
+function actionsOf(sidecars: readonly Sidecar[]): UiAction[] {
+  return sidecars
+    .flatMap(({ id: extension, greeting }) =>
+      (greeting?.actions ?? []).map(({ id: action, label }): UiAction => ({
+        name: `/${extension}:${action}`,
+        extension,
+        action,
+        ...(label !== undefined && { label }),
+      })),
+    )
+    .sort((a, b) => byCodeUnit(a.name, b.name));
+}
+
+function findAction({ sidecars }: Generation, name: string) {
+  for (const sidecar of sidecars) {
+    const found = sidecar.greeting?.actions?.find(({ id }) => `/${sidecar.id}:${id}` === name);
+    if (found) return { sidecar, action: found.id };
+  }
+  const known = actionsOf(sidecars).map((action) => action.name);
+  throw new PillionError('UNKNOWN_ACTION', {
+    message: `No extension has the action "${name}". ${suggest(String(name), known)}`,
+    hint: 'host.ui.actions() lists them, each as /<extension>:<action>.',
+  });
+}
+
+/** No manifest sets this timeout, so the usual hint would mislead. */
+function timedOut(error: PillionError): PillionError {
+  return new PillionError(error.code, {
+    ...error.toJSON(),
+    hint: "Return early and show the progress as a status, or raise the host's timeouts.actionMs.",
+  });
+}
+
+function unknownForm(key: string): PillionError {
+  return new PillionError('UNKNOWN_FORM', {
+    message: `There is no open form "${key}" in this scope.`,
+    hint: 'Pass its key, <extension>:<surfaceId>, and the scope that shows it. A form closes when a submit is accepted or its process ends.',
+  });
+}
+
+function formBusy(key: string, extension: string): PillionError {
+  return new PillionError('FORM_BUSY', {
+    extension,
+    message: `The form "${key}" is being submitted already.`,
+    hint: 'Wait for that submit. The form stays open unless it is accepted.',
+  });
+}
+
+function invalidValues(key: string, problem: string): PillionError {
+  return new PillionError('INVALID_PAYLOAD', {
+    message: `The values do not fit the form "${key}": ${problem}`,
+    hint: 'Correct that value and submit again. The form is still open.',
+  });
+}

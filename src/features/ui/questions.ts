@@ -1,0 +1,112 @@
+import type { EventSink } from '../../ports/events.js';
+import type { UiOptions } from '../../host/options.js';
+import { messageOf, PillionError } from '../../base/errors.js';
+import type { QuestionKind, SurfacePayload } from '../../contract/schemas/ui.js';
+import type { Question } from '../../contract/ui-events.js';
+import type { ServiceContext } from '../../calls/service-handlers.js';
+import type { Board } from './board.js';
+import type { UiRequest } from './definition.js';
+import type { Desk } from './desk.js';
+import { secretsOf, ShownForm } from './presentation.js';
+
+type Form = SurfacePayload<'form'>;
+type Values = Record<string, unknown>;
+
+/** Puts the questions of extensions to the host's handler. */
+export class Questions {
+  /** The scope of each that is open. */
+  readonly #open = new Map<AbortController, string | undefined>();
+  #asked = 0;
+
+  constructor(
+    private readonly board: Board,
+    private readonly events: EventSink,
+    private readonly handler: UiOptions['ask'],
+  ) {}
+
+  /** Gives nothing for a question that is cancelled or withdrawn. */
+  async ask(
+    desk: Desk,
+    inquiry: UiRequest<QuestionKind>,
+    context: Pick<ServiceContext, 'extension' | 'scope' | 'signal' | 'pauseDeadline'>,
+  ): Promise<Values | undefined> {
+    const { extension, scope, signal } = context;
+    const { payload, bytes } = desk.read(inquiry, 'question', scope);
+    if (!this.handler || desk.isClosed) return undefined;
+
+    const controller = new AbortController();
+    desk.openQuestion(controller, inquiry.surfaceId);
+    this.#open.set(controller, scope);
+    const withdrawn = new Promise<undefined>((resolve) =>
+      controller.signal.addEventListener('abort', () => resolve(undefined)),
+    );
+    signal.addEventListener('abort', () => controller.abort(signal.reason));
+    context.pauseDeadline();
+    const close = () => {
+      desk.closeQuestion(controller);
+      this.#open.delete(controller);
+    };
+
+    const turn = desk.turnOf(controller, payload, bytes);
+    if (turn) await Promise.race([withdrawn, turn]);
+    if (controller.signal.aborted) {
+      close();
+      return undefined;
+    }
+
+    desk.sidecar.conceal(secretsOf(payload as Form));
+    const form = new ShownForm(withFields(payload as Form, inquiry.kind), desk.clean);
+    const id = String(++this.#asked);
+    const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
+    const scoped = scope === undefined ? {} : { scope };
+    this.board.openQuestion({ type: 'ui.question.opened', question, ...scoped });
+
+    // A handler that ignores its signal holds nothing up.
+    const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
+    close();
+    desk.sidecar.conceal(secretsOf(payload as Form, values));
+    const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
+    this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
+    return values;
+  }
+
+  dropScope(scope: string): void {
+    const reason = new PillionError('ABORTED', {
+      message: 'The scope of the question was dropped.',
+      hint: 'Stop showing it: the extension has been told that it was cancelled.',
+    });
+    for (const [controller, itsScope] of this.#open) if (itsScope === scope) controller.abort(reason);
+  }
+
+  /**
+   * A fault of the host's cancels the question. As an error it would fail the extension's handler,
+   * and an optional guard that fails is skipped: the call would pass with nobody having agreed.
+   */
+  async #consult(question: Question, form: ShownForm, scope: string | undefined, signal: AbortSignal) {
+    const { extension } = question;
+    try {
+      const answer = await this.handler?.(question, { scope, signal });
+      if (answer === undefined || answer === null) return undefined;
+      const read = form.read(answer, { complete: false });
+      if (read.problem !== undefined) throw new Error(read.problem);
+      return Object.keys(read.value).length > 0 ? read.value : undefined;
+    } catch (thrown) {
+      if (signal.aborted) return undefined;
+      this.events.warn(
+        new PillionError('SERVICE_FAILED', {
+          extension,
+          message: `The host's ui.ask failed, so a question of "${extension}" was cancelled: ${messageOf(thrown)}`,
+          hint: "Return values by field key that fit the question's fields, or undefined to cancel.",
+          cause: thrown,
+        }),
+      );
+      return undefined;
+    }
+  }
+}
+
+/** No fields stand for one, of the question's own kind. */
+function withFields(payload: Form, kind: QuestionKind): Form {
+  if (payload.fields.length > 0) return payload;
+  return { ...payload, fields: [{ key: 'value', kind, label: payload.message }] };
+}

@@ -1,0 +1,172 @@
+import { join } from 'node:path';
+import { bytesOf } from '../../contract/file-content.js';
+import { Turns } from '../../base/turns.js';
+import { Journal, type Retention } from './checkpoints/journal.js';
+import { Rewinding } from './checkpoints/rewind.js';
+import type { StateStore } from '../state/store.js';
+import { Admission, type AdmissionOptions, type Caller, type ChangeNeeds } from './admission.js';
+import type {
+  ChangeOptions,
+  ScopedWorkspace,
+  Workspace,
+  WorkspaceFiles,
+  WriteOptions,
+} from '../../contract/workspace.js';
+import { destinationOf } from './confine.js';
+import { Disk } from './disk.js';
+import { sectionOver, stopped } from './errors.js';
+import { Lease, type LeaseSurroundings } from './lease.js';
+import { WorkspaceLock } from './lock.js';
+import { Protection, type ProtectionOptions } from './protection.js';
+import { createReading, type Reading } from './reading.js';
+import { Writing, type FileWrite } from './writing.js';
+
+/** The methods that take options. */
+export type CheckedMethod = Exclude<keyof Workspace, keyof Reading | 'root'>;
+
+export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptions, ProtectionOptions {
+  readonly home: string;
+  readonly leaseFolder: string | undefined;
+  readonly retention: Retention;
+  readonly stateStore: StateStore;
+  /** Throws for options that this method of the workspace does not take. */
+  checkOptions(this: void, method: CheckedMethod, given: unknown): void;
+}
+
+/** Whom a handle is bound to. It is asked at each change, and throws when the handle is no longer to be used. */
+export type Binding = () => Caller;
+
+type Enter = <T>(caller: Caller, needs: ChangeNeeds, work: () => Promise<T>) => Promise<T>;
+
+/** One host's workspace: its files, its lease and its checkpoints, and the handles that reach them. */
+export class HostWorkspace {
+  readonly lease: Lease;
+  readonly journal: Journal;
+  readonly #admission: Admission;
+  readonly #reading: Reading;
+  readonly #writing: Writing;
+  readonly #rewinding: Rewinding;
+  #isClosed = false;
+
+  constructor(private readonly surroundings: WorkspaceSurroundings) {
+    const { root, home, events, leaseFolder, retention, stateStore } = surroundings;
+    // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
+    let resolved: string | undefined;
+    const realRoot = async () => (resolved ??= await destinationOf(root));
+    const lock = new WorkspaceLock(realRoot, leaseFolder);
+    this.lease = new Lease(lock, surroundings);
+    this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
+    const disk = new Disk(this.lease, lock);
+    this.#admission = new Admission(this.lease, surroundings);
+    const protection = new Protection(realRoot, surroundings);
+    this.#reading = createReading(realRoot, (place) => protection.assertMayRead(place));
+    this.#writing = new Writing(realRoot, protection, this.lease, disk, this.journal, events);
+    this.#rewinding = new Rewinding({
+      realRoot,
+      protection,
+      disk,
+      journal: this.journal,
+      stateStore,
+      events,
+    });
+  }
+
+  /** For a pin or a service handler. */
+  boundTo(binding: Binding): ScopedWorkspace {
+    const admission = this.#admission;
+    return {
+      ...this.#files(binding, (caller, needs, work) => admission.write(caller, needs, work)),
+      exclusive: async (work, options) => {
+        const caller = this.#caller(binding, 'exclusive', options);
+        return admission.write(caller, {}, () => this.#section(caller, work));
+      },
+      checkpoint: async (options) => {
+        const caller = this.#caller(binding, 'checkpoint', options);
+        return admission.between(caller, () => this.journal.mark(caller.scope, options?.label));
+      },
+    };
+  }
+
+  forHost(): Workspace {
+    const { root, checkOptions } = this.surroundings;
+    const binding = () => ({ signals: [] });
+    return {
+      ...this.boundTo(binding),
+      root,
+      beginRun: (options) => {
+        checkOptions('beginRun', options);
+        return this.lease.beginRun(options?.scope);
+      },
+      checkpoints: async (options) => {
+        checkOptions('checkpoints', options);
+        return this.journal.list(options?.scope);
+      },
+      dropCheckpoints: async (options) => {
+        const caller = this.#caller(binding, 'dropCheckpoints', options);
+        return this.#admission.between(caller, () => this.journal.drop(caller.scope));
+      },
+      rewind: async (checkpoint, options) => {
+        const caller = this.#caller(binding, 'rewind', options);
+        const id = typeof checkpoint === 'string' ? checkpoint : String(checkpoint?.id);
+        const check = () => this.journal.find(id, caller.scope);
+        if (options?.dryRun) return check().then(() => this.#rewinding.preview(id));
+        // Nothing is awaited before this, so it has its place among the writes in the order of the calls.
+        return this.#admission.write(caller, { check }, async () => {
+          await check();
+          return this.#rewinding.rewind(id, () => this.lease.keepFor(caller.scope));
+        });
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#admission.close();
+    this.#isClosed = true;
+    await this.journal.close();
+  }
+
+  #files(binding: Binding, enter: Enter): WorkspaceFiles {
+    const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
+      const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
+      const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
+      const needs = { bytes: write.bytes.length, check: () => this.#writing.placeToWrite(path) };
+      return enter(caller, needs, () => this.#writing.write(write, caller));
+    };
+    return {
+      ...this.#reading,
+      write: (path, content, options) => put(false, path, content, options),
+      create: (path, content, options) => put(true, path, content, options),
+      remove: async (path, options) => {
+        const caller = this.#caller(binding, 'remove', options);
+        return enter(caller, { check: () => this.#writing.placeToRemove(path) }, () =>
+          this.#writing.remove(path, caller),
+        );
+      },
+    };
+  }
+
+  /** Its changes have the lease and the turn already. They still go one by one, and it ends only when they have. */
+  async #section<T>(caller: Caller, work: (files: WorkspaceFiles) => T | Promise<T>): Promise<T> {
+    const turns = new Turns();
+    let isOver = false;
+    const enter: Enter = (_, __, change) => {
+      if (this.#isClosed) throw stopped();
+      if (isOver) throw sectionOver();
+      return turns.run(change);
+    };
+    this.lease.assertHeld();
+    try {
+      return await work(this.#files(() => caller, enter));
+    } finally {
+      isOver = true;
+      await turns.run(async () => {});
+    }
+  }
+
+  #caller(binding: Binding, method: CheckedMethod, options: ChangeOptions | undefined): Caller {
+    this.surroundings.checkOptions(method, options);
+    const bound = binding();
+    const { scope = bound.scope, signal } = options ?? {};
+    return { ...bound, scope, signals: signal ? [...bound.signals, signal] : bound.signals };
+  }
+}

@@ -1,0 +1,22 @@
+import { PillionError, type ErrorCode } from '../../base/errors.js';
+
+type Trouble = 'timeout' | 'unavailable' | 'fault';
+
+const troubles: Partial<Record<ErrorCode, Trouble>> = {
+  CALL_TIMEOUT: 'timeout',
+  STREAM_IDLE: 'timeout',
+  ABORTED: 'unavailable',
+  DRAIN_EXPIRED: 'unavailable',
+  EXTENSION_BUSY: 'unavailable',
+  EXTENSION_DOWN: 'unavailable',
+  EXTENSION_EXITED: 'unavailable',
+  EXTENSION_REPLACED: 'unavailable',
+  EXTENSION_UNHEALTHY: 'unavailable',
+  HOST_NOT_STARTED: 'unavailable',
+  HOST_STOPPED: 'unavailable',
+};
+
+/** All that a remote caller may learn of a failure. */
+export function troubleOf(thrown: unknown): Trouble {
+  return (thrown instanceof PillionError && troubles[thrown.code]) || 'fault';
+}

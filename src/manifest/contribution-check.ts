@@ -1,0 +1,69 @@
+import type { Kind, Kinds } from '../contract/kind.js';
+import { PillionError } from '../base/errors.js';
+import { isRecord } from '../base/json.js';
+import { exceedsBytes, formatBytes, KiB } from '../base/limits.js';
+import { plainText } from '../base/plain-text.js';
+import { validate, type Validation } from '../base/validate.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { compileJsonSchema, UnusableSchema, type JsonSchemaCheck } from './json-schema.js';
+
+export interface CheckedDescriptor {
+  readonly descriptor: Readonly<Record<string, unknown>>;
+  /** By operation: the JSON Schema that the descriptor has for its input. */
+  readonly inputChecks: ReadonlyMap<string, JsonSchemaCheck>;
+}
+
+/** Compiling one holds up the host, and no model would want to read more. */
+const SCHEMA_BYTES = 128 * KiB;
+const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
+
+/** Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field. */
+export async function checkDescriptor(
+  kind: Kind,
+  id: string,
+  written: Readonly<Record<string, unknown>>,
+  root: string,
+): Promise<Validation<CheckedDescriptor>> {
+  if (!ID.test(id))
+    return { problem: `${root}: an id must be 1 to 512 visible characters, with no space at either end` };
+  const fields = kind.idField === undefined ? written : { ...written, [kind.idField]: id };
+  const checked = await validate(kind.descriptor, fields, root);
+  if (checked.problem !== undefined) return checked;
+  const descriptor = checked.value;
+  if (!isRecord(descriptor)) return { problem: `${root}: its kind's schema did not give an object` };
+
+  const inputChecks = new Map<string, JsonSchemaCheck>();
+  for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
+    const schema = schemaField === undefined ? undefined : descriptor[schemaField];
+    if (!isRecord(schema)) continue;
+    if (exceedsBytes(JSON.stringify(schema), SCHEMA_BYTES))
+      return { problem: `${root}.${schemaField}: is over the limit of ${formatBytes(SCHEMA_BYTES)}` };
+    try {
+      inputChecks.set(operation, await compileJsonSchema(schema));
+    } catch (thrown) {
+      if (!(thrown instanceof UnusableSchema)) throw thrown;
+      return { problem: `${root}.${schemaField}: ${thrown.message}` };
+    }
+  }
+  return { value: { descriptor, inputChecks } };
+}
+
+/** Throws `MANIFEST_INVALID` for a descriptor in the manifest that does not fit its kind. One with no field only declares an id. */
+export async function checkDeclaredContributions(
+  { id: extension, contributes = [] }: ExtensionDescriptor,
+  kinds: Kinds,
+): Promise<void> {
+  for (const { name, where, descriptors = {} } of contributes) {
+    const kind = Object.hasOwn(kinds, name) ? kinds[name] : undefined;
+    for (const [id, fields] of Object.entries(descriptors)) {
+      if (!kind || Object.keys(fields).length === 0) continue;
+      const { problem } = await checkDescriptor(kind, id, fields, `${name}["${id}"]`);
+      if (problem === undefined) continue;
+      throw new PillionError('MANIFEST_INVALID', {
+        extension,
+        message: plainText(`${where}: ${problem}`),
+        hint: 'Correct that field. A descriptor in a manifest must be valid by itself, or else be {}.',
+      });
+    }
+  }
+}

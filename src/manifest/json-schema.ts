@@ -1,0 +1,187 @@
+import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
+import { messageOf } from '../base/errors.js';
+import { formatPath } from '../base/field-path.js';
+import { shorten } from '../base/shorten.js';
+import { suggest } from '../base/suggest.js';
+import { quote } from './manifest-error.js';
+import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
+
+const COMPILE_MS = 2_000;
+const CHECK_MS = 250;
+/** After a check was cut off, its schema refuses all for this long, so that repeated calls cannot keep the host busy. */
+const REST_MS = 5_000;
+/** A deadline costs a thread. Without the keywords below, work grows no faster than the schema's length times the value's. */
+const SMALL_SCHEMA = 10_000;
+const SMALL_WORK = 20_000_000;
+const RUNAWAY_KEYWORD = /"(?:pattern|\$\w*ref)":"|"patternProperties":|"uniqueItems":true/i;
+const PROBLEMS_SHOWN = 5;
+const PROBLEMS_READ = 100;
+/** Ajv keeps all that it ever compiled, so it is replaced after this many schemas, or this much of their text. */
+const SCHEMAS_KEPT = 2_000;
+const TEXT_KEPT = 2_000_000;
+
+export interface JsonSchemaCheck {
+  /**
+   * What is wrong with a value, naming its fields under `root` and quoting none. Throws `UnusableSchema`.
+   * @param length That of its JSON, if known. A small value is checked sooner.
+   */
+  problemOf(value: unknown, root: string, length?: number): string | undefined;
+  /** The keywords that are ignored. */
+  readonly warnings: readonly string[];
+}
+
+/** The schema is none, or takes too long. */
+export class UnusableSchema extends Error {
+  constructor(
+    problem: string,
+    readonly hint: string,
+  ) {
+    super(`This JSON Schema cannot be used: ${problem}`);
+  }
+}
+
+const compilers = new Map<typeof Ajv, Ajv>();
+const compiled = new Map<string, JsonSchemaCheck>();
+let textKept = 0;
+let logged: string[] = [];
+
+/** Compiles a schema that an extension wrote. Throws `UnusableSchema`. */
+export async function compileJsonSchema(written: object): Promise<JsonSchemaCheck> {
+  const text = JSON.stringify(written);
+  const known = compiled.get(text);
+  if (known) return known;
+  await pauseIfBusy();
+  if (compiled.size >= SCHEMAS_KEPT || textKept > TEXT_KEPT) {
+    for (const cache of [compiled, compilers]) cache.clear();
+    textKept = 0;
+  }
+  textKept += text.length;
+
+  // Without `$async`, a check gives its answer and not a promise, which would count as a yes.
+  const { $schema, $async: _, ...schema } = JSON.parse(text) as Record<string, unknown>;
+  const draft = /2019-09|2020-12/.exec(typeof $schema === 'string' ? $schema : '')?.[0] ?? '07';
+  const Compiler = await compilerFor(draft);
+  const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
+  // Ajv finds the root that `"$ref": "#"` means only if that has an id.
+  const { validate, keywords } = compile(Compiler, { $id: 'schema', ...schema }, mayRunAway);
+  const notable = [...new Set(logged)].filter((line) => !/unknown keyword: "(?:x-|sensitive")/.test(line));
+  const warnings = notable.slice(0, PROBLEMS_READ).map((line) => {
+    const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
+    if (unknown === undefined) return line.replace(/^strict mode: /, '');
+    const advice = suggest(unknown, Object.keys(keywords));
+    return `The keyword ${quote(unknown)} is unknown, and checks nothing. ${advice}`;
+  });
+  const check = { warnings, problemOf: checkerOf(validate, mayRunAway ? 0 : SMALL_WORK / text.length) };
+  compiled.set(text, check);
+  return check;
+}
+
+function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
+  const attempt = () => {
+    const ajv = compilers.get(Compiler) ?? createCompiler(Compiler);
+    // One that is cut off is in no state to go on, and is never put back.
+    compilers.delete(Compiler);
+    logged = [];
+    const validate = ajv.compile(schema);
+    compilers.set(Compiler, ajv);
+    return { validate, keywords: ajv.RULES.keywords };
+  };
+  try {
+    const made = countBusyTime(() => (mayRunAway ? runWithin(COMPILE_MS, attempt) : attempt()));
+    if (made !== OVERRUN) return made;
+  } catch (thrown) {
+    const problem = messageOf(thrown)
+      .replaceAll(' data/', ' #/')
+      .replace(/ from id schema$/, '');
+    throw new UnusableSchema(shorten(problem, 500), 'Correct the schema. A "$ref" must stay within it.');
+  }
+  throw new UnusableSchema(`compiling it took more than ${COMPILE_MS} ms`, 'Make it smaller.');
+}
+
+/** @param safeLength A value whose JSON is shorter needs no deadline. */
+function checkerOf(validate: ValidateFunction, safeLength: number): JsonSchemaCheck['problemOf'] {
+  let restsUntil = 0;
+  const tooSlow = (problem: string) =>
+    new UnusableSchema(problem, 'Look for a "pattern" that backtracks, or "uniqueItems" on a long list.');
+  return (value, root, length = Number.POSITIVE_INFINITY) => {
+    if (restsUntil > 0 && performance.now() < restsUntil)
+      throw tooSlow(`a check took more than ${CHECK_MS} ms, so none is tried for ${REST_MS} ms`);
+    let fits: boolean | typeof OVERRUN;
+    try {
+      fits = length < safeLength ? validate(value) : runWithin(CHECK_MS, () => validate(value));
+    } catch (thrown) {
+      throw new UnusableSchema(messageOf(thrown), 'Look for a "$ref" that leads straight back to itself.');
+    }
+    if (fits === true) return undefined;
+    if (fits === OVERRUN) {
+      restsUntil = performance.now() + REST_MS;
+      throw tooSlow(`a check took more than ${CHECK_MS} ms`);
+    }
+    const errors = validate.errors ?? [];
+    // They hold on to the value.
+    validate.errors = null;
+    return problemsOf(errors, root);
+  };
+}
+
+function problemsOf(errors: readonly ErrorObject[], root: string): string {
+  const problems = [...new Set(errors.slice(0, PROBLEMS_READ).map((error) => describe(error, root)))];
+  const more = Math.max(0, problems.length - PROBLEMS_SHOWN) + Math.max(0, errors.length - PROBLEMS_READ);
+  return problems.slice(0, PROBLEMS_SHOWN).join(' ') + (more > 0 ? ` And ${more} more.` : '');
+}
+
+async function compilerFor(draft: string): Promise<typeof Ajv> {
+  if (draft === '2020-12') return (await import('ajv/dist/2020.js')).Ajv2020;
+  if (draft === '2019-09') return (await import('ajv/dist/2019.js')).Ajv2019;
+  return (await import('ajv')).Ajv;
+}
+
+function createCompiler(Compiler: typeof Ajv): Ajv {
+  const note = (line: unknown) => void logged.push(String(line));
+  return new Compiler({
+    allErrors: true,
+    verbose: true,
+    strict: false,
+    // NaN would arrive as null.
+    strictNumbers: true,
+    strictSchema: 'log',
+    validateFormats: false,
+    addUsedSchema: false,
+    // Or else each reference would be a copy.
+    inlineRefs: false,
+    code: { optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
+    logger: { log: note, warn: note, error: note },
+  });
+}
+
+/** A pattern that comes from a JavaScript literal may have escapes that are errors in Unicode mode. */
+function toRegExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+function describe(
+  { instancePath, keyword, params, message, parentSchema }: ErrorObject,
+  root: string,
+): string {
+  const keys = instancePath
+    .split('/')
+    .slice(1)
+    .map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~')));
+  const at = (...more: string[]) => shorten(formatPath([root, ...keys, ...more]), 200);
+  switch (keyword) {
+    case 'required':
+      return `${at(String(params.missingProperty))}: Missing.`;
+    case 'additionalProperties': {
+      const key = String(params.additionalProperty);
+      return `${at(key)}: Unknown field. ${suggest(key, Object.keys(parentSchema?.properties ?? {}))}`;
+    }
+    case 'enum':
+      return `${at()}: Must be one of ${shorten(JSON.stringify(params.allowedValues), 200)}.`;
+    default:
+      return `${at()}: ${shorten(String(message).replace(/^must/, 'Must'), 200)}.`;
+  }
+}

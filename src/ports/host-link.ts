@@ -1,0 +1,67 @@
+import type { ErrorJson, PillionError } from '../base/errors.js';
+import type { ExtensionDescriptor } from './descriptor.js';
+
+/** Under this key a catalog has its side for hosts: a function from a `HostView` to a `CatalogLink`. */
+export const linkToHost = Symbol.for('pillion.catalog.link');
+
+export interface Linkable {
+  [linkToHost](host: HostView): CatalogLink;
+}
+
+/** One host's use of a catalog. */
+export interface CatalogLink {
+  /** The folder and the name of the file that changes with every install and choice. */
+  readonly ledger: { readonly folder: string; readonly file: string; createFolder(): Promise<unknown> };
+  /** What is meant to run now. Rejects when that cannot be known. Unless it is a dry run, their files are held. */
+  select(isDryRun: boolean): Promise<readonly Selected[]>;
+  /** Lets go of the files that the host no longer uses. Never rejects. */
+  tidy(): Promise<void>;
+  /** Lets go of all. Never rejects. */
+  close(): Promise<void>;
+}
+
+export interface Selected {
+  readonly id: string;
+  readonly path: string;
+  /** Whose state and data it gets. */
+  readonly source: string;
+  readonly config?: unknown;
+  /** Whether it was agreed to as one that the host cannot do without. Absent when that is not known. */
+  readonly isGuard?: boolean;
+  /** The hook points that it was agreed to for. Where it guards, they stay closed while it cannot run. */
+  readonly hooks: readonly string[];
+  /** Whether its code is still what was agreed to, where a consent covers that. */
+  hasAgreedCode(descriptor: ExtensionDescriptor): Promise<boolean>;
+  /** Brings its folder up to date with what its predecessor wrote last. Rejects if its code is not what was agreed to. */
+  beforeStart(this: void, descriptor: ExtensionDescriptor): Promise<void>;
+  /** Rejects unless this very descriptor may be launched. */
+  admit(descriptor: ExtensionDescriptor): Promise<void>;
+  /** Why it is not even to be read. */
+  readonly refusal?: PillionError;
+}
+
+export interface HostView {
+  status(): HostStatus;
+  /** Of every generation that has not drained. */
+  foldersInUse(): readonly string[];
+}
+
+export interface HostStatus {
+  /** Of the active generation, by id in lower case. */
+  readonly extensions: ReadonlyMap<string, HostedExtension>;
+  /** When the last reload was rolled back: what it tried, and why it failed. */
+  readonly rollback?: {
+    readonly folders: ReadonlySet<string>;
+    readonly failed: readonly { readonly id: string; readonly error: ErrorJson }[];
+  };
+}
+
+export interface HostedExtension {
+  readonly id: string;
+  readonly folder: string;
+  /** The host lists it in code. */
+  readonly isNamed: boolean;
+  readonly state: 'starting' | 'running' | 'stopped' | 'nothing-to-run';
+  readonly pid?: number;
+  readonly error?: ErrorJson;
+}

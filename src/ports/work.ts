@@ -1,0 +1,193 @@
+import { setMaxListeners } from 'node:events';
+import type { Observable } from 'rxjs';
+import type { Generation } from '../generations/generation.js';
+import { systemClock, type FullClock } from '../base/clock.js';
+import type { PillionError } from '../base/errors.js';
+import { wireLimits } from '../base/limits.js';
+import type { Progress } from '../contract/schemas/contributions.js';
+
+const NO_WORK: readonly Work[] = [];
+/** A timer that fires this late shows that the host itself was blocked. */
+const HOST_STALL_MS = 50;
+
+/** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
+export class Call {
+  /** Set once the call has taken one. */
+  generation: Generation | undefined;
+  /** When it began to wait for a restart, so that a later step does not wait all over again. */
+  waitingSince: number | undefined;
+  /** How far a stream has come. */
+  progress: { readonly began: number; chunks: number } | undefined;
+  /** The caller's name for it. */
+  callId: string | undefined;
+  onProgress: ((progress: Progress) => void) | undefined;
+  failure: PillionError | undefined;
+  /** A call does one thing at a time. That thing listens here. */
+  onAbort: ((error: PillionError) => void) | undefined;
+  /** The work that waits for this call, through a service. Its deadline pauses with this one's. */
+  outer: readonly Work[] = NO_WORK;
+
+  /** @param depth How many hooks, through the services that they called, led to this call. */
+  constructor(
+    readonly scope?: string,
+    readonly meta?: unknown,
+    readonly depth = 0,
+  ) {}
+
+  abort(error: PillionError): void {
+    if (this.failure) return;
+    this.failure = error;
+    this.onAbort?.(error);
+  }
+}
+
+/** One sidecar's part in a call, under a deadline that can be paused. */
+export class Work {
+  failure: PillionError | undefined;
+  /** Whoever carries the work out stops it here. */
+  onAbandon: ((error: PillionError) => void) | undefined;
+  /** Told once, when the work ends in any way. */
+  onFinish: Set<() => void> | undefined;
+  /** Asked when the time is up. If the delay is not this work's own, it gets the whole timeout again. */
+  isExcused: (() => boolean) | undefined;
+
+  #timer: unknown;
+  #expiresAt: number;
+  #postponed = false;
+  #pauses = 0;
+  #pausedAt = 0;
+  #finished = false;
+  #metStall = false;
+  #controller: AbortController | undefined;
+
+  constructor(
+    readonly call: Call,
+    readonly timeoutMs: number,
+    private readonly clock: FullClock,
+    private readonly timedOut: () => PillionError,
+  ) {
+    this.#expiresAt = clock.now() + timeoutMs;
+    this.#arm(timeoutMs);
+    call.onAbort = (error) => this.abandon(error);
+  }
+
+  /** Aborts when the work is given up. It does not when the work ends well. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      // Each request that the sidecar makes for this work may listen.
+      setMaxListeners(wireLimits.concurrentRequests, this.#controller.signal);
+      if (this.failure) this.#controller.abort(this.failure);
+    }
+    return this.#controller.signal;
+  }
+
+  get isFinished(): boolean {
+    return this.#finished;
+  }
+
+  get isPaused(): boolean {
+    return this.#pauses > 0;
+  }
+
+  abandon(error: PillionError): void {
+    if (this.#finished) return;
+    this.failure = error;
+    this.finish();
+    this.onAbandon?.(error);
+    this.#controller?.abort(error);
+  }
+
+  finish(): void {
+    if (this.#finished) return;
+    this.#finished = true;
+    if (this.#timer !== undefined) this.clock.clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.onFinish?.forEach((listener) => listener());
+  }
+
+  /** Stops the deadline until as many `resume` calls have followed. */
+  pause(): void {
+    if (this.#pauses++ === 0) this.#pausedAt = this.clock.now();
+  }
+
+  resume(): void {
+    if (--this.#pauses > 0 || this.#finished) return;
+    const now = this.clock.now();
+    this.#expiresAt += now - this.#pausedAt;
+    this.#postponed = true;
+    if (this.#timer === undefined) this.#arm(this.#expiresAt - now);
+  }
+
+  /** Gives the whole timeout again. The timer is not touched, so this is cheap enough for every chunk. */
+  renew(): void {
+    this.#expiresAt = (this.#pauses > 0 ? this.#pausedAt : this.clock.now()) + this.timeoutMs;
+    this.#postponed = true;
+  }
+
+  #arm(ms: number): void {
+    this.#postponed = false;
+    this.#timer = this.clock.setTimeout(() => this.#expire(), Math.max(0, ms));
+  }
+
+  #expire(): void {
+    this.#timer = undefined;
+    if (this.#pauses > 0) return;
+    if (this.isExcused?.()) this.renew();
+    else this.#allowForStall();
+    const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
+    if (left > 0) this.#arm(left);
+    else this.abandon(this.timedOut());
+  }
+
+  /** After a stall, timers run before pipes are read, so the answer may be there unseen. A test's clock jumps on purpose. */
+  #allowForStall(): void {
+    if (this.#metStall || this.clock !== systemClock) return;
+    const now = this.clock.now();
+    if (now - this.#expiresAt < HOST_STALL_MS) return;
+    this.#expiresAt = now + Math.min(now - this.#expiresAt, this.timeoutMs);
+    this.#metStall = this.#postponed = true;
+  }
+}
+
+/** Pauses these, and all work that waits for them through a service, until what it returns is called. */
+export function pauseNested(works: readonly Work[]): () => void {
+  const paused = new Set(works);
+  // A set's iterator also visits what is added, so this reaches the outermost call.
+  for (const { call } of paused) for (const outer of call.outer) paused.add(outer);
+  for (const work of paused) work.pause();
+  return () => {
+    for (const work of paused) work.resume();
+    paused.clear();
+  };
+}
+
+/** Ends two pauses as one. */
+export function both(resume: () => void, resumeOther: () => void): () => void {
+  return () => {
+    resume();
+    resumeOther();
+  };
+}
+
+/** Resolves at the next change, or after `ms`, and rejects if the call is aborted first. */
+export function nextChange(
+  changes$: Observable<unknown>,
+  ms: number,
+  call: Call,
+  clock: FullClock,
+): Promise<void> {
+  if (call.failure) return Promise.reject(call.failure);
+  return new Promise((resolve, reject) => {
+    const end = (error?: PillionError) => {
+      clock.clearTimeout(timer);
+      subscription.unsubscribe();
+      call.onAbort = undefined;
+      if (error) reject(error);
+      else resolve();
+    };
+    const timer = clock.setTimeout(() => end(), ms);
+    const subscription = changes$.subscribe(() => end());
+    call.onAbort = end;
+  });
+}

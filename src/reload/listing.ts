@@ -1,0 +1,160 @@
+import type { Watcher } from '../features/watch/watcher.js';
+import { fileSetOf } from '../manifest/file-set.js';
+import { linkToHost } from '../ports/host-link.js';
+import type { CatalogLink, HostedExtension, HostStatus, Linkable, Selected } from '../ports/host-link.js';
+import { PillionError } from '../base/errors.js';
+import {
+  failureOf,
+  type Candidate,
+  type ExtensionEntry,
+  type ListedEntry,
+  type Member,
+} from '../generations/member.js';
+import type { Failure } from './report.js';
+import type { Surveyor } from './survey.js';
+
+export interface ListingSurroundings {
+  readonly surveyor: Surveyor;
+  readonly watcher?: Watcher;
+  readonly catalog?: Linkable;
+  /** Those of the active generation. */
+  members(): readonly Member[];
+  foldersInUse(): readonly string[];
+}
+
+/** Finds the candidates of a reload: the folders that the host names, and those that its catalog selects. */
+export class Listing {
+  readonly #catalog: CatalogLink | undefined;
+  /** What the catalog last selected. It stays watched after a rollback, so that its repair is seen. */
+  #selected: readonly string[] = [];
+  #rollback: HostStatus['rollback'];
+
+  constructor(private readonly surroundings: ListingSurroundings) {
+    this.#catalog = surroundings.catalog?.[linkToHost]({
+      status: () => this.#status(),
+      foldersInUse: () => surroundings.foldersInUse(),
+    });
+  }
+
+  /** A dry run changes nothing. Any other also brings the watcher up to date. */
+  async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
+    try {
+      return await this.#readAll(named, isDryRun);
+    } finally {
+      // No `settle` follows it, so what was learnt of other folders would pile up.
+      if (isDryRun) this.surroundings.surveyor.retain(this.#entries());
+    }
+  }
+
+  async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
+    const knownIds = new Map(this.surroundings.members().map(({ entry, id }) => [entry.path, id]));
+    const read = (entry: ListedEntry) => this.#read(entry, knownIds.get(entry.path), isDryRun);
+    const own = await Promise.all(named.map(read));
+    if (!this.#catalog) return own;
+
+    if (!isDryRun) await this.#watchLedger(this.#catalog);
+    const taken = new Set(own.flatMap(({ id, entry }) => [id.toLowerCase(), entry.path]));
+    const selection = (await this.#catalog.select(isDryRun)).filter(
+      ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
+    );
+    if (!isDryRun) this.#selected = selection.map(({ path }) => path);
+    return [...own, ...(await Promise.all(selection.map(toEntry).map(read)))];
+  }
+
+  /** After a crash with changed files: the members, with that one read again. New code needs today's consent. */
+  forRecovery(id: string): Promise<Candidate[]> {
+    return Promise.all(
+      this.surroundings.members().map(async (member) => {
+        if (member.id !== id) return member;
+        const { entry } = member;
+        if (!entry.selected) return this.#read(entry, id, false);
+        const now = (await this.#catalog?.select(true))?.find(({ path }) => path === entry.path);
+        return this.#read(toEntry(now ?? { ...entry.selected, refusal: noLongerEnabled(id) }), id, false);
+      }),
+    );
+  }
+
+  /** Ends a reload. `failed` is given when it was rolled back. */
+  settle(failed?: readonly Failure[]): void {
+    const { surveyor, watcher } = this.surroundings;
+    const entries = this.#entries();
+    this.#rollback = failed && { folders: new Set(this.#selected), failed };
+    surveyor.retain(entries);
+    const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
+    watcher?.retain([...entries.map(({ path }) => path), ...this.#selected, ...ledger]);
+    this.tidy();
+  }
+
+  /** Tells the catalog that some folders may no longer be in use. */
+  tidy(): void {
+    void this.#catalog?.tidy();
+  }
+
+  async close(): Promise<void> {
+    await this.#catalog?.close();
+  }
+
+  async #read(entry: ListedEntry, knownId: string | undefined, isDryRun: boolean): Promise<Candidate> {
+    const { surveyor, watcher } = this.surroundings;
+    const read = () => surveyor.read(entry, knownId ?? entry.selected?.id);
+    const candidate = await read();
+    if (!watcher || isDryRun) return candidate;
+    const follow = ({ id, reading }: Candidate) =>
+      watcher.follow(
+        id,
+        entry.path,
+        reading?.descriptor,
+        fileSetOf(reading?.descriptor ?? { folder: entry.path }),
+      );
+    // An edit made before a new watch was in place would be missed, so the folder is read again.
+    if (!(await follow(candidate))) return candidate;
+    const latest = await read();
+    await follow(latest);
+    return latest;
+  }
+
+  /** An install or a choice, made by any process, is live at once. */
+  async #watchLedger({ ledger }: CatalogLink): Promise<void> {
+    const { watcher } = this.surroundings;
+    if (!watcher) return;
+    await ledger.createFolder();
+    const files = {
+      includes: (path: string) => path === ledger.file,
+      enters: (folder: string) => folder === '',
+    };
+    await watcher.follow(ledger.file, ledger.folder, undefined, files);
+  }
+
+  #entries(): ExtensionEntry[] {
+    return this.surroundings.members().map(({ entry }) => entry);
+  }
+
+  #status(): HostStatus {
+    const hosted = this.surroundings
+      .members()
+      .map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
+    return { extensions: new Map(hosted), rollback: this.#rollback };
+  }
+}
+
+function toEntry(selected: Selected): ListedEntry {
+  return { path: selected.path, config: selected.config, source: selected.source, selected };
+}
+
+function toHosted(member: Member): HostedExtension {
+  const { id, entry, reading, sidecar } = member;
+  const common = { id, folder: entry.path, isNamed: !entry.selected };
+  const error = failureOf(member)?.toJSON();
+  if (!error && reading && !reading.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
+  if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
+  const isUp = sidecar.standing$.value === 'active' && sidecar.sessionFor(true) !== undefined;
+  return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.incarnation?.pid };
+}
+
+function noLongerEnabled(extension: string): PillionError {
+  return new PillionError('CONSENT_REQUIRED', {
+    extension,
+    message: `The files of "${extension}" have changed, and the catalog no longer has this copy enabled.`,
+    hint: 'Reload, to run what the catalog has now.',
+  });
+}

@@ -1,0 +1,223 @@
+import type { Sidecar, SidecarSurroundings } from '../actors/sidecar/sidecar.js';
+import type { Watcher } from '../features/watch/watcher.js';
+import type { RestartOptions } from '../ports/descriptor.js';
+import type { Linkable } from '../ports/host-link.js';
+import type { Job, StagingPlan } from '../machines/reload-context.js';
+import type { Dialects } from '../ports/dialect.js';
+import { PillionError } from '../base/errors.js';
+import { suggest } from '../base/suggest.js';
+import type { Vocabulary } from '../actors/sidecar/fit.js';
+import { Generation, type GenerationParts } from '../generations/generation.js';
+import { isStartingGuard } from '../generations/guards.js';
+import type { Holds } from '../generations/holds.js';
+import { Listing } from './listing.js';
+import type { ExtensionEntry, Member } from '../generations/member.js';
+import { makePlan, type Plan } from './plan.js';
+import { causeFirst, diagnosticsOf, failuresOf, type ReloadReport } from './report.js';
+import { stage, type Staging, type StagingSurroundings } from './staging.js';
+import { Surveyor } from './survey.js';
+
+export interface RosterSurroundings extends SidecarSurroundings, GenerationParts, Vocabulary {
+  readonly dialects: Dialects;
+  readonly restart: RestartOptions;
+  readonly holds: Holds;
+  readonly watcher?: Watcher;
+  readonly catalog?: Linkable;
+}
+
+/** What a reload was asked for. */
+export interface Wishes {
+  readonly extensions?: readonly ExtensionEntry[];
+  readonly force: true | ReadonlySet<string>;
+}
+
+/** The listed extensions and their sidecars. It carries out the steps that the reload machine orders. */
+export class Roster {
+  /** Those of the active generation. */
+  members: readonly Member[] = [];
+  /** By key: every sidecar that the machine still has. */
+  readonly sidecars = new Map<string, Sidecar>();
+  readonly listing: Listing;
+
+  readonly #stagingSurroundings: StagingSurroundings;
+  #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
+  #serial = 0;
+
+  constructor(
+    private entries: readonly ExtensionEntry[],
+    private readonly surroundings: RosterSurroundings,
+  ) {
+    const surveyor = new Surveyor(surroundings.dialects, surroundings);
+    this.listing = new Listing({
+      surveyor,
+      watcher: surroundings.watcher,
+      catalog: surroundings.catalog,
+      members: () => this.members,
+      foldersInUse: () =>
+        [...this.sidecars.values(), ...[...surroundings.holds.live.keys()].flatMap(({ held }) => held)].map(
+          ({ spec }) => spec.extension.folder,
+        ),
+    });
+    this.#stagingSurroundings = { ...surroundings, surveyor, nextKey: (id) => `${id}@${++this.#serial}` };
+  }
+
+  get generation(): number {
+    return this.surroundings.holds.active?.number ?? 0;
+  }
+
+  sidecar(key: string): Sidecar {
+    const sidecar = this.sidecars.get(key);
+    if (!sidecar) throw new Error(`the machine has a sidecar ${key} that was never staged`);
+    return sidecar;
+  }
+
+  /** The machine is done with this sidecar. */
+  forget(key: string): void {
+    this.sidecars.delete(key);
+    this.listing.tidy();
+  }
+
+  /** Changes nothing, unless it is for a real reload: that also brings the watcher up to date. */
+  async plan(job: Job, wishes: Wishes, isDryRun = false): Promise<Plan> {
+    const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
+    const candidates = await (recovering === undefined
+      ? this.listing.all(wishes.extensions ?? this.entries, isDryRun)
+      : this.listing.forRecovery(recovering));
+    const { force } = wishes;
+    return makePlan({
+      candidates,
+      current: this.members,
+      vocabulary: this.surroundings,
+      isStart: this.generation === 0,
+      force,
+      recovering,
+    });
+  }
+
+  /** Throws for a name that no listed extension has. */
+  checkNames(names: readonly string[]): void {
+    const ids = this.members.map(({ id }) => id);
+    const unknown = names.find((name) => !ids.includes(name));
+    if (unknown === undefined) return;
+    throw new PillionError('INVALID_OPTIONS', {
+      message: `force: there is no extension "${unknown}". ${suggest(unknown, ids)}`,
+      hint: 'Name extensions by their id, as snapshot() does.',
+    });
+  }
+
+  /** Makes the plan the draft. Returns the machine's orders, or nothing if the plan cannot succeed. */
+  adopt(plan: Plan): StagingPlan | undefined {
+    this.#draft = { plan };
+    if (!plan.viable) return undefined;
+
+    const staging = stage(plan, [...this.sidecars.values()], this.#stagingSurroundings);
+    this.#draft = { plan, staging };
+    for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
+    for (const { member, start, misfits } of plan.intents) if (start) this.#warnOfManifest(member, misfits);
+    return staging.orders;
+  }
+
+  /** The cutover. Without a draft it only lets in those that were late. */
+  commit(activeKeys: readonly string[]): ReloadReport {
+    const { holds, hooks } = this.surroundings;
+    const before = this.members;
+    const members = this.#draft?.staging?.members ?? before;
+    const kept = new Set(members.map(({ sidecar }) => sidecar));
+    const joining = activeKeys.flatMap((key) => this.sidecars.get(key) ?? []).filter(isStaged);
+    const leaving = (holds.active?.sidecars ?? []).filter((sidecar) => !kept.has(sidecar));
+    // Calls can wait only for a guard that their generation knows.
+    const isAwaited = (member: Member) =>
+      isStartingGuard(member, hooks) && !before.some(({ sidecar }) => sidecar === member.sidecar);
+    const isChanged =
+      !holds.active ||
+      joining.length + leaving.length > 0 ||
+      signature(members) !== signature(before) ||
+      members.some(isAwaited);
+
+    this.members = members;
+    this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
+    for (const sidecar of leaving) sidecar.standing$.next('replaced');
+    for (const sidecar of joining) {
+      if (!this.#draft?.staging?.newcomers.includes(sidecar)) sidecar.joinedLateIn = this.generation + 1;
+      sidecar.standing$.next('active');
+    }
+    if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.surroundings));
+    this.#endDraft();
+
+    return {
+      status: isChanged ? 'committed' : 'unchanged',
+      generation: this.generation,
+      started: joining.map(({ id }) => id),
+      stopped: leaving
+        .filter(({ stopReason, awaitsSuccessor }) => !stopReason || awaitsSuccessor)
+        .map(({ id }) => id),
+      failed: failuresOf(members),
+      ...diagnosticsOf(holds.active),
+    };
+  }
+
+  /** The first step of a rollback: from here on, nothing that was staged has any effect. */
+  fenceOffStaged(): void {
+    for (const sidecar of this.#draft?.staging?.newcomers ?? [])
+      if (isStaged(sidecar)) sidecar.standing$.next('discarded');
+  }
+
+  /** The last step of one. */
+  rollBack(): ReloadReport {
+    const { plan, staging } = this.#draft ?? {};
+    const critical = new Set(
+      plan?.intents.filter((intent) => intent.critical).map(({ member }) => member.id),
+    );
+    const drafted = staging?.members ?? plan?.listed.map(({ member }) => member) ?? [];
+    const tried = drafted.filter(
+      ({ error, sidecar }) => error ?? (sidecar && staging?.newcomers.includes(sidecar)),
+    );
+    const failed = causeFirst(tried, critical);
+
+    // Those that made way for a successor, or crashed and waited for one, stay down in the active generation.
+    const stopped = this.members.flatMap(({ sidecar }) => (sidecar?.awaitsSuccessor ? [sidecar] : []));
+    const cause = failed[0] && new PillionError(failed[0].error.code, failed[0].error);
+    for (const sidecar of stopped) sidecar.leaveWithoutSuccessor(cause);
+    this.#endDraft(failed);
+    return {
+      status: 'rolled-back',
+      generation: this.generation,
+      started: [],
+      stopped: stopped.map(({ id }) => id),
+      failed,
+    };
+  }
+
+  /** A diagnostic that the last generation had too is no news. */
+  #activate(generation: Generation): void {
+    const { holds, events } = this.surroundings;
+    const known = new Set(holds.active?.diagnostics.map(({ message }) => message));
+    holds.activate(generation);
+    for (const diagnostic of generation.diagnostics)
+      if (!known.has(diagnostic.message)) events.warn(diagnostic);
+  }
+
+  #endDraft(failed?: ReloadReport['failed']): void {
+    this.#draft = undefined;
+    this.listing.settle(failed);
+    this.surroundings.holds.reopen();
+  }
+
+  #warnOfManifest({ id: extension, reading }: Member, misfits: readonly PillionError[]): void {
+    const { events } = this.surroundings;
+    for (const misfit of misfits) events.warn(misfit);
+    for (const message of reading?.descriptor.warnings ?? []) {
+      events.emit({ type: 'log', extension, source: 'log', level: 'warn', message });
+    }
+  }
+}
+
+function isStaged(sidecar: Sidecar): boolean {
+  return sidecar.standing$.value === 'staged';
+}
+
+function signature(members: readonly Member[]): string {
+  return JSON.stringify(
+    members.map(({ id, reading, required }) => JSON.stringify([id, reading?.stamps, required])).sort(),
+  );
+}

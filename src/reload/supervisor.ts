@@ -1,0 +1,215 @@
+import { createActor, fromCallback, type Actor, type InspectionEvent, type Observer } from 'xstate';
+import type { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { EventSink, ReloadCause } from '../ports/events.js';
+import type { Job } from '../machines/reload-context.js';
+import { reloadMachine } from '../machines/reload.js';
+import { PillionError, toPillionError } from '../base/errors.js';
+import type { ExtensionEntry } from '../generations/member.js';
+import type { ReloadReport } from './report.js';
+import type { Roster, RosterSurroundings, Wishes } from './roster.js';
+
+export type InspectionObserver = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+export interface SupervisorSurroundings extends Pick<
+  RosterSurroundings,
+  'clock' | 'timeouts' | 'events' | 'holds'
+> {
+  readonly parallelStarts: number;
+  readonly inspect?: InspectionObserver;
+  readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
+  /** Lets writes to these sidecars' old state proceed. What it returns, if any had a migration, runs those again. */
+  suspendMigrations(this: void, sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
+}
+
+export interface ReloadRequest {
+  readonly cause: ReloadCause;
+  readonly extensions?: readonly ExtensionEntry[];
+  readonly force?: boolean | readonly string[];
+}
+
+/** Requests that share one reload, and so one report. */
+interface Batch {
+  cause: ReloadCause;
+  wishes: Wishes;
+  readonly report: Promise<ReloadReport>;
+  settle(report: ReloadReport): void;
+}
+
+/** Runs the reload machine, with the roster in its slots, and answers those who asked for a reload. */
+export class Supervisor {
+  readonly actor: Actor<typeof reloadMachine>;
+  /** Resolves when the machine has stopped. */
+  readonly stopped: Promise<void>;
+  #queued: Batch | undefined;
+  #running: Batch | undefined;
+  #isStopping = false;
+  /** What made the planning fail, when it was no extension's fault. */
+  #planningError: PillionError | undefined;
+
+  constructor(
+    private readonly roster: Roster,
+    private readonly surroundings: SupervisorSurroundings,
+  ) {
+    const { parallelStarts, clock, events } = surroundings;
+    const inspect = surroundings.inspect && contained(surroundings.inspect, events);
+    this.actor = createActor(this.#logic(), { id: 'reload', input: { parallelStarts }, clock, inspect });
+    this.stopped = new Promise((resolve, reject) =>
+      this.actor.subscribe({ complete: resolve, error: reject }),
+    );
+  }
+
+  reload({ cause, extensions, force = false }: ReloadRequest): Promise<ReloadReport> {
+    // A change during the start waits for its outcome: after a failed one, nothing may start behind the host's back.
+    if (cause === 'watch' && this.roster.generation === 0) return this.#reloadOnceStarted();
+    const batch = (this.#queued ??= createBatch(cause));
+    const forced = batch.wishes.force;
+    batch.wishes = {
+      extensions: extensions ?? batch.wishes.extensions,
+      force: forced === true || force === true || new Set([...forced, ...(force || [])]),
+    };
+    this.actor.start().send({ type: 'reload' });
+    return batch.report;
+  }
+
+  release({ key }: Sidecar): void {
+    if (this.roster.sidecars.has(key)) this.actor.send({ type: 'sidecar.released', key });
+    else this.roster.listing.tidy();
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopping = true;
+    this.actor.start().send({ type: 'stop' });
+    await this.stopped;
+    if (this.#running) this.#finish(this.roster.rollBack());
+    this.#queued?.settle(this.roster.rollBack());
+  }
+
+  async #reloadOnceStarted(): Promise<ReloadReport> {
+    const start = await this.#running?.report;
+    if (start?.status === 'committed' && !this.#isStopping) return this.reload({ cause: 'watch' });
+    return { status: 'unchanged', generation: this.roster.generation, started: [], stopped: [], failed: [] };
+  }
+
+  #logic() {
+    const { roster } = this;
+    const { timeouts, events, holds, sidecarLogic, suspendMigrations } = this.surroundings;
+    return reloadMachine.provide({
+      actors: {
+        sidecar: sidecarLogic,
+        plan: fromCallback(({ input: { job }, sendBack }) => {
+          let isWanted = true;
+          this.#planningError = planningTimedOut(timeouts.startMs);
+          roster.plan(job ?? { kind: 'reload' }, this.#running?.wishes ?? { force: new Set() }).then(
+            (plan) => {
+              if (!isWanted) return;
+              this.#planningError = undefined;
+              const orders = roster.adopt(plan);
+              sendBack(orders ? { type: 'plan.made', plan: orders } : { type: 'plan.refused' });
+            },
+            (thrown: unknown) => {
+              if (!isWanted) return;
+              this.#planningError = toPillionError(thrown, 'FILES_UNREADABLE', {
+                doing: 'The reload could not be planned',
+                hint: 'Reload again.',
+              });
+              sendBack({ type: 'plan.refused' });
+            },
+          );
+          return () => (isWanted = false);
+        }),
+        quiesce: fromCallback(({ input: { keys, staged }, sendBack }) => {
+          const sidecarsOf = (its: readonly string[]) => its.flatMap((key) => roster.sidecars.get(key) ?? []);
+          const report = () => sendBack({ type: 'calls.ended' });
+          // A call whose write waits for a staged migration would end only with this reload, which waits for it.
+          const migrateAgain = holds.isBusy(sidecarsOf(keys))
+            ? suspendMigrations(sidecarsOf(staged))
+            : undefined;
+          holds.vacate(sidecarsOf(keys), migrateAgain ? () => void migrateAgain().then(report) : report);
+        }),
+        cutover: fromCallback(({ input: { keys }, sendBack }) => {
+          this.#finish(roster.commit(keys));
+          sendBack({ type: 'cutover.done' });
+        }),
+      },
+      actions: {
+        announce: ({ context }, { state }) => {
+          if (context.job && !this.#running && state !== 'stopping' && state !== 'stopped')
+            this.#begin(context.job);
+          events.emit({ type: 'reload.state', state, ...(this.#running && { cause: this.#running.cause }) });
+        },
+        fenceOffStaged: () => roster.fenceOffStaged(),
+        reportRollback: () => {
+          const report = roster.rollBack();
+          const error = this.#planningError?.toJSON();
+          this.#finish(error ? { ...report, failed: [{ id: '*', error }] } : report);
+        },
+        forgetSidecarHandle: (_, { key }) => roster.forget(key),
+        warnOfSlowDrain: (_, { key }) => events.warn(this.#slowDrain(roster.sidecars.get(key))),
+      },
+      delays: {
+        startBudget: timeouts.startMs,
+        grace: timeouts.graceMs,
+        drain: timeouts.drainMs,
+      },
+    });
+  }
+
+  #begin({ kind }: Job): void {
+    this.#running =
+      (kind === 'reload' ? this.#queued : undefined) ?? createBatch(kind === 'reload' ? 'request' : kind);
+    if (kind === 'reload') this.#queued = undefined;
+  }
+
+  #finish(report: ReloadReport): void {
+    const batch = this.#running;
+    this.#running = this.#planningError = undefined;
+    batch?.settle(report);
+    this.surroundings.events.emit({ type: 'reload.finished', cause: batch?.cause ?? 'request', report });
+  }
+
+  #slowDrain(sidecar: Sidecar | undefined): PillionError {
+    const { holds, timeouts } = this.surroundings;
+    const holders = [...holds.live]
+      .filter(([generation]) => sidecar && generation.sidecars.includes(sidecar))
+      .flatMap(([, its]) =>
+        its.values().map(({ kind, name }) => (name ? `a ${kind} (${name})` : `a ${kind}`)),
+      );
+    return new PillionError('DRAIN_SLOW', {
+      extension: sidecar?.id,
+      message: `A minute after "${sidecar?.id}" was replaced, its old process is still held by ${[...new Set(holders)].join(', ')}.`,
+      hint: `Release pins when a turn ends. The process is stopped ${timeouts.drainMs} ms after the cutover.`,
+    });
+  }
+}
+
+/** XState calls an observer in the middle of a transition, which a throw would break off. The first is reported. */
+function contained(observer: InspectionObserver, events: EventSink): InspectionObserver {
+  let hasThrown = false;
+  return (event) => {
+    try {
+      if (typeof observer === 'function') observer(event);
+      else observer.next?.(event);
+    } catch (thrown) {
+      const facts = {
+        doing: "The host's `inspect` observer threw",
+        hint: 'Catch its errors. Later ones are not reported.',
+      };
+      if (!hasThrown) events.warn(toPillionError(thrown, 'INVALID_OPTIONS', facts));
+      hasThrown = true;
+    }
+  };
+}
+
+function createBatch(cause: ReloadCause): Batch {
+  let settle: Batch['settle'] = () => {};
+  const report = new Promise<ReloadReport>((resolve) => (settle = resolve));
+  return { cause, wishes: { force: new Set() }, report, settle };
+}
+
+function planningTimedOut(startMs: number): PillionError {
+  return new PillionError('START_TIMEOUT', {
+    message: `The extensions' folders were not read within the start budget of ${startMs} ms.`,
+    hint: 'Look for a folder on a stalled network drive, or narrow a very large one with `files` in its manifest.',
+  });
+}
