@@ -1,78 +1,66 @@
-// Fails when a folder imports a value from one that is not below it. Type imports are free.
-import { readdirSync } from 'node:fs';
+// Fails when a file imports from a layer below its own. Types count, and there are no exceptions.
+import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
-import { build } from 'esbuild';
 
-const foundations = ['protocol', 'storage', 'contract', 'machines', 'actors', 'streams', 'catalog'];
-const core = [...foundations, 'generations', 'ui', 'services'];
+const layers = [
+  'src/base',
+  'src/storage',
+  'src/machines',
+  'src/contract',
+  'src/ports',
+  'src/protocol',
+  'src/manifest',
+  'src/actors',
+  'src/generations',
+  'src/reload',
+  'src/calls',
+  'src/features',
+  'src/catalog',
+  'src/sdk',
+  'src/dialects',
+  'src/host',
+  'src/integrations',
+  'visualize',
+  'src/testing',
+  'src/cli',
+  'src/entries',
+];
 
-/** `folders` and `files` are what a layer may import from the tree; `packages`, where given, is all it may import besides. */
-const layers = {
-  protocol: { folders: [] },
-  storage: { folders: [] },
-  contract: { folders: ['protocol'], packages: /^zod\// },
-  machines: { folders: [], packages: /^(xstate|immer)$/ },
-  actors: { folders: ['protocol', 'machines'] },
-  streams: { folders: ['protocol', 'contract'] },
-  catalog: { folders: ['protocol', 'storage'] },
-  generations: { folders: foundations },
-  ui: { folders: [], packages: /^immer$/ },
-  services: { folders: ['protocol', 'storage', 'contract', 'machines', 'ui'] },
-  dialects: { folders: [...core, 'mounts'] },
-  host: { folders: [...core, 'sdk'], files: ['src/dialects/dialects.js'] },
-  mounts: { folders: ['protocol', 'contract'], packages: /^node:/ },
-  sdk: { folders: ['protocol', 'contract'], packages: /^(node:|zod\/)/ },
-  adapters: { folders: ['protocol', 'sdk'] },
+/** These run in a browser or in a sidecar too, and may import no other packages. */
+const packages = {
+  'src/machines': /^(xstate|immer)$/,
+  'src/contract': /^(zod\/|@standard-schema\/)/,
+  'src/features/ui/store': /^(immer|rxjs)$/,
+  'src/sdk': /^(node:|zod\/|@standard-schema\/)/,
 };
-/** The inspector sees the runtime as any user does, and shares only plumbing with it. */
-const visualize = {
-  folders: ['entries'],
-  files: ['option-names', 'secret-names', 'shorten', 'utf8'].map((name) => `src/protocol/${name}.js`),
-};
-const unrestricted = new Set(['testing', 'cli', 'entries']);
 
-const layerOf = (file) => (file.startsWith('src/') ? file.split('/')[1] : file.split('/')[0]);
+const SPECIFIER = /(?:^(?:import|export|\})\s(?:[^;']*?\sfrom\s|from\s)?|\bimport\()'([^']+)'/gm;
 
-function violation(file, specifier) {
-  const layer = layerOf(file);
-  if (unrestricted.has(layer)) return undefined;
-  const rule = layer === 'visualize' ? visualize : layers[layer];
-  if (!rule) return `${layer} has no place among the layers in scripts/check-imports.mjs`;
+const isIn = (file, folder) => file.startsWith(`${folder}/`);
+const rankOf = (file) => layers.findIndex((layer) => isIn(file, layer));
+
+function problemOf(file, specifier) {
+  const rank = rankOf(file);
+  if (rank < 0) return 'its folder is not among the layers';
   if (!specifier.startsWith('.')) {
-    return !rule.packages || rule.packages.test(specifier)
-      ? undefined
-      : `${layer} may not import ${specifier}`;
+    const [folder] =
+      Object.entries(packages).find(([its, allowed]) => isIn(file, its) && !allowed.test(specifier)) ?? [];
+    return folder && `${folder} may not import that package`;
   }
-  const path = posix.join(posix.dirname(file), specifier);
-  if (rule.files?.includes(path)) return undefined;
-  const target = layerOf(path);
-  return target === layer || rule.folders.includes(target) ? undefined : `${layer} may not import ${target}`;
+  const target = posix.join(posix.dirname(file), specifier);
+  return rankOf(target) > rank ? `${layers[rankOf(target)]} is below ${layers[rank]}` : undefined;
 }
 
 const sources = ['src', 'visualize']
-  .filter((root) => readdirSync('.').includes(root))
   .flatMap((root) => readdirSync(root, { recursive: true }).map((file) => `${root}/${String(file)}`))
   .map((file) => file.replaceAll('\\', '/'))
-  .filter((file) => /(?<!\.d)\.tsx?$/.test(file));
+  .filter((file) => /\.tsx?$/.test(file));
 
-const { metafile } = await build({
-  entryPoints: sources,
-  bundle: true,
-  external: ['*'],
-  metafile: true,
-  write: false,
-  outdir: 'unused',
-  format: 'esm',
-  logLevel: 'error',
-});
-
-const problems = Object.entries(metafile.inputs).flatMap(([file, { imports }]) =>
-  imports
-    .filter(({ path }) => path !== '<runtime>')
-    .flatMap(({ path }) => {
-      const problem = violation(file, path);
-      return problem ? [`${file} imports ${path}: ${problem}`] : [];
-    }),
+const problems = sources.flatMap((file) =>
+  [...readFileSync(file, 'utf8').matchAll(SPECIFIER)].flatMap(([, specifier]) => {
+    const problem = problemOf(file, specifier);
+    return problem ? [`${file} imports ${specifier}: ${problem}`] : [];
+  }),
 );
 
 for (const problem of problems) console.error(problem);

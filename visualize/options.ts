@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../src/entries/index.js';
+import { PillionError } from '../src/base/errors.js';
 import { noSuchOption } from '../src/base/option-names.js';
 
 export interface RecordOptions {

@@ -1,6 +1,7 @@
 // All that the page receives and sends, and all that a trace file holds. Types only: a browser may import it.
 import type { AnyEventObject, StateValue } from 'xstate';
-import type { ErrorJson, HostEvent } from '../src/entries/index.js';
+import type { ErrorJson } from '../src/base/errors.js';
+import type { HostEvent } from '../src/ports/events.js';
 import type { ChartDefinition } from './charts/definition.js';
 
 export type HostEventOf<Type extends HostEvent['type']> = Extract<HostEvent, { readonly type: Type }>;

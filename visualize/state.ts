@@ -1,6 +1,6 @@
 // The fold from records to lifecycle state, shared by the buffer and the page. A browser may import it.
 import { produce, type Draft } from 'immer';
-import type { HostEvent } from '../src/entries/index.js';
+import type { HostEvent } from '../src/ports/events.js';
 import type { LifecycleState, TraceRecord } from './records.js';
 
 export const emptyLifecycle: LifecycleState = { actors: {}, sidecars: {}, generations: [], failed: [] };

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { PillionError } from '../src/entries/index.js';
+import { PillionError } from '../src/base/errors.js';
 import type { TraceHeader } from './records.js';
 import type { Feed } from './server/feed.js';
 import { decodeTrace, maxTraceBytes, type Trace } from './trace.js';

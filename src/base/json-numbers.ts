@@ -1,5 +1,4 @@
 import { fieldOf } from './field-path.js';
-import { endOfString } from '../protocol/rpc/nesting.js';
 import { shorten } from './shorten.js';
 
 const [QUOTE, MINUS, ZERO, NINE, CAPITAL_I, CAPITAL_N] = [34, 45, 48, 57, 73, 78];
@@ -92,4 +91,16 @@ function pathFinder(json: string): (offset: number) => readonly (string | number
     }
     return path;
   };
+}
+
+const BACKSLASH = 0x5c;
+
+/** The index of the quote that closes the string which opens at `start`. */
+export function endOfString(json: string, start: number): number {
+  for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (json.charCodeAt(quote - backslashes - 1) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return json.length;
 }

@@ -1,12 +1,16 @@
 import * as z from 'zod/mini';
 import { jsonProblem } from './json.js';
 import { invalidOptions, noSuchOption } from './option-names.js';
-import { functionOf } from '../contract/schemas/primitives.js';
 import { decode } from './validate.js';
 
 export { invalidOptions };
 
 export const text = z.string().check(z.minLength(1));
+
+/** A function among a host's options. Only that it is one is checked. */
+export function functionOf<Signature>() {
+  return z.custom<Signature>((value) => typeof value === 'function', 'expected a function');
+}
 
 export const callable = functionOf();
 

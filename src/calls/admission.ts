@@ -1,16 +1,11 @@
+import type { Itinerary } from '../generations/route.js';
 import { merge } from 'rxjs';
 import { replacedFirst } from '../actors/sidecar/sidecar-errors.js';
-import type { Errand, Sidecar } from '../actors/sidecar/sidecar.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { FullClock } from '../base/clock.js';
 import { nextChange, type Call } from '../ports/work.js';
 import type { Generation } from '../generations/generation.js';
 import type { Holds } from '../generations/holds.js';
-
-/** Whom a call would use in some generation. */
-export interface Itinerary {
-  readonly steps: readonly (Errand & { readonly sidecar: Sidecar })[];
-  readonly sidecars: readonly Sidecar[];
-}
 
 /** A handover has its own bounds. Its callers only look up now and then. */
 const HANDOVER_POLL_MS = 60_000;

@@ -5,7 +5,7 @@ import { invalidOptions } from '../base/options.js';
 import { onAbort } from '../base/signals.js';
 import { suggest } from '../base/suggest.js';
 import type { Call } from '../ports/work.js';
-import type { InvokeOptions, StreamOptions } from '../host/api.js';
+import type { InvokeOptions, StreamOptions } from '../contract/calls.js';
 
 type AnyOptions = StreamOptions & InvokeOptions;
 

@@ -1,6 +1,7 @@
 import { defer, Observable, of, switchMap, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
-import { admit, assertNotVacating, isClear, isVacating, type Itinerary } from './admission.js';
+import { admit, assertNotVacating, isClear, isVacating } from './admission.js';
+import { type Itinerary, ownerFor, type Route } from '../generations/route.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
@@ -12,7 +13,6 @@ import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
 import { observerLimits } from '../actors/sidecar/observer-queue.js';
 import type { Demand } from './ordered-chunks.js';
-import { ownerFor, type Route } from '../generations/route.js';
 import { invalidPayload, LazyPayload } from './ruling.js';
 import type {
   CallOptions,
@@ -20,7 +20,7 @@ import type {
   InterceptResult,
   InvokeOptions,
   StreamOptions,
-} from '../host/api.js';
+} from '../contract/calls.js';
 import { abortOn, checkCallOptions, type CallMethod } from './call-options.js';
 import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';

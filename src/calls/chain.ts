@@ -1,14 +1,10 @@
+import type { Skip } from '../contract/calls.js';
 import { from, lastValueFrom, mergeScan, of, takeWhile } from 'rxjs';
 import type { Ruling } from '../ports/dialect.js';
-import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
+import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { Route, Step } from '../generations/route.js';
 import { applyReplacement, LazyPayload } from './ruling.js';
-
-export interface Skip {
-  readonly extension: string;
-  readonly code: ErrorCode;
-}
 
 /** A guard has let this form of the payload through. */
 export interface Approval {

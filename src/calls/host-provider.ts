@@ -1,29 +1,11 @@
+import type { HostProvider } from '../contract/host-provider.js';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { KiB } from '../base/limits.js';
-import {
-  chunk as chunkSchema,
-  type Chunk,
-  type ModelDescriptor,
-  type ModelRequest,
-} from '../contract/schemas/provider.js';
+import { chunk as chunkSchema } from '../contract/schemas/provider.js';
 import { decode } from '../base/validate.js';
 import type { Call } from '../ports/work.js';
-
-/** A model of the host's own. It has the shape of one in `serve`, and streams through the same call. */
-export interface HostProvider extends Omit<ModelDescriptor, 'ref'> {
-  readonly stream: (request: ModelRequest, context: HostProviderContext) => AsyncIterable<Chunk>;
-}
-
-export interface HostProviderContext {
-  /** Aborts when the stream is cancelled. */
-  readonly signal: AbortSignal;
-  readonly scope?: string;
-  readonly meta?: unknown;
-  readonly model?: string;
-  readonly effort?: string;
-}
 
 const READ_AHEAD_BYTES = 64 * KiB;
 const CHUNK_OVERHEAD_BYTES = 128;

@@ -4,7 +4,7 @@ import { Call } from '../ports/work.js';
 import { assertInvariant, Chain, isRefused, type Verdict } from './chain.js';
 import { ownerFor, type Route, type Step } from '../generations/route.js';
 import { LazyPayload } from './ruling.js';
-import type { InterceptResult } from '../host/api.js';
+import type { InterceptResult } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
 import type { Runtime } from '../host/runtime.js';
 

@@ -8,7 +8,7 @@ import { invalidOptions } from '../base/options.js';
 import { Call } from '../ports/work.js';
 import type { EventListener } from './event-bus.js';
 import { observerLimits } from '../actors/sidecar/observer-queue.js';
-import type { CallOptions } from '../host/api.js';
+import type { CallOptions } from '../contract/calls.js';
 import { checkCallOptions } from './call-options.js';
 import type { Runtime } from '../host/runtime.js';
 

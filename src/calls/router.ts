@@ -2,7 +2,7 @@ import { filter, firstValueFrom } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilityFor } from '../contract/service.js';
-import type { HostCalls } from '../host/api.js';
+import type { HostCalls } from './api.js';
 import type { EventSink } from '../ports/events.js';
 import type { FullClock } from '../base/clock.js';
 import type { ServiceRequest } from '../ports/dialect.js';

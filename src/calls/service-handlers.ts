@@ -5,7 +5,7 @@ import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Service } from '../contract/service.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
-import type { HostCalls } from '../host/api.js';
+import type { HostCalls } from './api.js';
 import { checkOptionNames } from '../base/option-names.js';
 import type { ScopedWorkspace } from '../contract/workspace.js';
 

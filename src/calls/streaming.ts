@@ -1,6 +1,6 @@
 import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
-import type { Itinerary } from './admission.js';
+import type { Itinerary } from '../generations/route.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
@@ -11,7 +11,7 @@ import { decode } from '../base/validate.js';
 import { Work, type Call } from '../ports/work.js';
 import { openHostStream } from './host-provider.js';
 import { orderedChunks, type Demand } from './ordered-chunks.js';
-import type { InvokeOptions } from '../host/api.js';
+import type { InvokeOptions } from '../contract/calls.js';
 import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
 import type { Runtime } from '../host/runtime.js';
 import type { Checked, Target } from './target.js';

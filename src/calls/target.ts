@@ -1,7 +1,7 @@
 import type { Errand, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
-import type { Itinerary } from './admission.js';
+import type { Itinerary } from '../generations/route.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { compiled } from '../base/compiled.js';
@@ -11,7 +11,7 @@ import { jsonProblem } from '../base/json.js';
 import { plainText } from '../base/plain-text.js';
 import { suggest } from '../base/suggest.js';
 import { validate, type Validation } from '../base/validate.js';
-import type { InvokeOptions } from '../host/api.js';
+import type { InvokeOptions } from '../contract/calls.js';
 import type { Runtime } from '../host/runtime.js';
 
 const ANSWER_MS = 30_000;

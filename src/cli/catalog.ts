@@ -1,12 +1,7 @@
 import { quoteWhole } from '../manifest/manifest-error.js';
 import { capabilitiesOf } from '../contract/service.js';
-import {
-  createCatalog,
-  type Catalog,
-  type CatalogRecord,
-  type Permissions,
-  type RecordState,
-} from '../entries/catalog.js';
+import { createCatalog } from '../entries/catalog.js';
+import type { Catalog, CatalogRecord, Permissions, RecordState } from '../catalog/api.js';
 import type { ApplicationFlags } from './command.js';
 import { loadContract } from './inputs.js';
 import type { Span } from './terminal.js';

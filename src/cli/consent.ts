@@ -1,4 +1,4 @@
-import type { Pending, Preview, Progress } from '../entries/catalog.js';
+import type { Pending, Preview, Progress } from '../catalog/api.js';
 import { PillionError } from '../base/errors.js';
 import { fieldRows, originRows, permissionRows, stateOf } from './catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from './command.js';

@@ -1,6 +1,6 @@
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
-import type { CallOptions } from '../host/api.js';
+import type { CallOptions } from '../contract/calls.js';
 import { PillionError } from '../base/errors.js';
 import type { ModelRequestInput } from '../contract/schemas/provider.js';
 import { plainText } from '../base/plain-text.js';

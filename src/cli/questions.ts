@@ -1,4 +1,4 @@
-import type { UiOptions } from '../host/options.js';
+import type { UiOptions } from '../features/ui/api.js';
 import type { FormField } from '../contract/schemas/ui.js';
 import { Turns } from '../base/turns.js';
 import { prompt, tell } from './terminal.js';

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { InterceptResult, InvokeOptions } from '../host/api.js';
+import type { InterceptResult, InvokeOptions } from './calls.js';
 import { checkOptionNames } from '../base/option-names.js';
 import type { HookPoints } from './hook-point.js';
 

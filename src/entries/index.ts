@@ -6,28 +6,24 @@ export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 export type { ExtensionEntry } from '../generations/member.js';
 export type { ListedModel } from '../generations/models.js';
-export type { ReloadPlan, ReloadReport } from '../reload/report.js';
+export type { ReloadPlan } from '../reload/report.js';
+export type { ReloadReport } from '../contract/reload-report.js';
+export type { ActionOptions, HostUi, UiAction } from '../features/ui/api.js';
+export type { ActionResult, ExtensionSnapshot, Host, HostSnapshot, ReloadOptions } from '../host/api.js';
+export type { HostCalls, Pin } from '../calls/api.js';
 export type {
-  ActionOptions,
-  ActionResult,
   CallOptions,
-  ExtensionSnapshot,
-  Host,
-  HostCalls,
-  HostSnapshot,
-  HostUi,
   InterceptOptions,
   InterceptResult,
   InvokeOptions,
-  Pin,
-  ReloadOptions,
   StreamOptions,
-  UiAction,
-} from '../host/api.js';
+} from '../contract/calls.js';
 export { createHost } from '../host/create-host.js';
 export type { HostEvent } from '../ports/events.js';
 export { defineTool, type HostTool, type HostToolContext } from '../host/host-tools.js';
-export type { HealthOptions, HostOptions, Timeouts, UiOptions, WorkspaceOptions } from '../host/options.js';
+export type { HealthOptions, Timeouts } from '../ports/settings.js';
+export type { HostOptions, WorkspaceOptions } from '../host/options.js';
+export type { UiOptions } from '../features/ui/api.js';
 export type { SidecarState } from '../machines/sidecar.js';
 export {
   mountCliCommands,
@@ -92,7 +88,7 @@ export type {
   WorkspaceRun,
   WriteOptions,
 } from '../contract/workspace.js';
-export type { HostProvider, HostProviderContext } from '../calls/host-provider.js';
+export type { HostProvider, HostProviderContext } from '../contract/host-provider.js';
 export type { ModelStream } from '../calls/model-stream.js';
 export type { FormField } from '../contract/schemas/ui.js';
 export type { FieldValues, Question, Surface, UiEvent } from '../contract/ui-events.js';

@@ -1,9 +1,8 @@
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import type { HostProvider } from '../calls/host-provider.js';
-import type { Route } from './route.js';
-import type { Itinerary } from '../calls/admission.js';
+import type { HostProvider } from '../contract/host-provider.js';
+import type { Route, Itinerary } from './route.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';

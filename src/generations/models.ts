@@ -3,7 +3,7 @@ import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { PillionError } from '../base/errors.js';
 import type { ModelDescriptor } from '../contract/schemas/provider.js';
 import { suggest } from '../base/suggest.js';
-import type { HostProvider } from '../calls/host-provider.js';
+import type { HostProvider } from '../contract/host-provider.js';
 
 /** A model that a host can stream from. `extension` serves it, or else the host itself. */
 export interface ListedModel extends ModelDescriptor {

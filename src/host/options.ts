@@ -1,3 +1,5 @@
+import type { Timeouts, HealthOptions } from '../ports/settings.js';
+import type { UiOptions } from '../features/ui/api.js';
 import { dirname, join, resolve } from 'node:path';
 import { createProcessLauncher, type Launcher } from '../actors/process/launcher.js';
 import type { Catalog } from '../catalog/api.js';
@@ -19,33 +21,11 @@ import { checkOptions, invalidOptions } from '../base/options.js';
 import type { AuditOptions } from '../features/audit/log.js';
 import { lineLogDefaults } from '../storage/line-log.js';
 import type { ServiceImplementation } from '../calls/service-handlers.js';
-import type { HostProvider } from '../calls/host-provider.js';
-import type { FieldValues, Question } from '../contract/ui-events.js';
+import type { HostProvider } from '../contract/host-provider.js';
 import type { ReloadOptions } from './api.js';
 import type { HostTool } from './host-tools.js';
 import { hostKinds } from './kinds.js';
 import { hostOptionsSchema, reloadOptionsSchema } from './options-schema.js';
-
-export interface Timeouts {
-  /** The budget of one start or reload. */
-  readonly startMs: number;
-  /** How long those wait for an optional extension that is not serving yet. */
-  readonly graceMs: number;
-  /** From a cutover until replaced processes are stopped, whatever still holds them. */
-  readonly drainMs: number;
-  /** How long a process gets to answer the request to stop. */
-  readonly shutdownMs: number;
-  /** How long a stream may stay silent while its reader waits. */
-  readonly streamIdleMs: number;
-  /** How long a UI action or a submit may take, not counting the time that a person is being asked. */
-  readonly actionMs: number;
-}
-
-export interface HealthOptions {
-  /** 0 switches probes off. */
-  readonly intervalMs: number;
-  readonly timeoutMs: number;
-}
 
 export interface WorkspaceOptions {
   /** How long a change waits for the write lease, and for earlier changes. */
@@ -56,18 +36,6 @@ export interface WorkspaceOptions {
   readonly allowProtected?: readonly string[];
   /** How many checkpoints each scope keeps, and how many bytes of replaced content all of them do. */
   readonly checkpoints?: { readonly keep?: number; readonly maxBytes?: number };
-}
-
-export interface UiOptions {
-  /**
-   * Puts an extension's question to a person. Returns the values by field key, or `undefined` to cancel.
-   * `signal` aborts when the answer is no longer wanted. Without a handler, every question is cancelled at once.
-   */
-  ask?(
-    this: void,
-    question: Question,
-    context: { readonly scope?: string; readonly signal: AbortSignal },
-  ): FieldValues | undefined | Promise<FieldValues | undefined>;
 }
 
 export interface HostOptions<

@@ -31,7 +31,7 @@ import { EventBus, eventLane, type QueuedEvent } from '../calls/event-bus.js';
 import { observationLane, ObserverQueue } from '../actors/sidecar/observer-queue.js';
 import { implementWorkspace } from '../features/workspace/service.js';
 import type { HostWorkspace } from '../features/workspace/workspace.js';
-import type { HostCalls } from './api.js';
+import type { HostCalls } from '../calls/api.js';
 import { implementCallbacks } from '../calls/callbacks.js';
 import { Events } from '../ports/events.js';
 import { Lifecycles } from '../calls/lifecycles.js';

@@ -1,12 +1,12 @@
 import { Subject, type Observable } from 'rxjs';
-import type { ReloadReport } from '../reload/report.js';
+import type { ReloadReport } from '../contract/reload-report.js';
 import type { LeaseState } from '../machines/lease.js';
 import type { ReloadState } from '../machines/reload.js';
 import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
 import type { LogEntry, Ruling } from './dialect.js';
 import type { ErrorJson, PillionError } from '../base/errors.js';
 import type { RewindReport } from '../contract/workspace.js';
-import type { Skip } from '../calls/chain.js';
+import type { Skip } from '../contract/calls.js';
 import type { UiEvent } from '../contract/ui-events.js';
 
 /** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */

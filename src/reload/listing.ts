@@ -1,7 +1,13 @@
 import type { Watcher } from '../features/watch/watcher.js';
 import { fileSetOf } from '../manifest/file-set.js';
-import { linkToHost } from '../ports/host-link.js';
-import type { CatalogLink, HostedExtension, HostStatus, Linkable, Selected } from '../ports/host-link.js';
+import {
+  linkToHost,
+  type CatalogLink,
+  type HostedExtension,
+  type HostStatus,
+  type Linkable,
+  type Selected,
+} from '../ports/host-link.js';
 import { PillionError } from '../base/errors.js';
 import {
   failureOf,
@@ -10,7 +16,7 @@ import {
   type ListedEntry,
   type Member,
 } from '../generations/member.js';
-import type { Failure } from './report.js';
+import type { Failure } from '../contract/reload-report.js';
 import type { Surveyor } from './survey.js';
 
 export interface ListingSurroundings {

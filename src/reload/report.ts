@@ -1,26 +1,7 @@
-import type { ErrorJson } from '../base/errors.js';
+import type { Failure, ReloadReport } from '../contract/reload-report.js';
 import type { Generation } from '../generations/generation.js';
 import { failureOf, type Member } from '../generations/member.js';
 import type { Plan, StartReason } from './plan.js';
-
-export interface Failure {
-  readonly id: string;
-  readonly error: ErrorJson;
-}
-
-export interface ReloadReport {
-  readonly status: 'committed' | 'unchanged' | 'rolled-back';
-  /** The active one: after a rollback, the same as before. */
-  readonly generation: number;
-  /** The ids that have a new process in this generation. */
-  readonly started: readonly string[];
-  /** The ids whose old process has stopped, or will when its work has drained. */
-  readonly stopped: readonly string[];
-  /** After a rollback, its cause comes first. */
-  readonly failed: readonly Failure[];
-  /** Why contributions were left out of the active generation, if any were. */
-  readonly diagnostics?: readonly ErrorJson[];
-}
 
 /** What a reload would do now. Whether new code starts is known only by starting it. */
 export interface ReloadPlan {

@@ -13,7 +13,8 @@ import type { Holds } from '../generations/holds.js';
 import { Listing } from './listing.js';
 import type { ExtensionEntry, Member } from '../generations/member.js';
 import { makePlan, type Plan } from './plan.js';
-import { causeFirst, diagnosticsOf, failuresOf, type ReloadReport } from './report.js';
+import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
+import type { ReloadReport } from '../contract/reload-report.js';
 import { stage, type Staging, type StagingSurroundings } from './staging.js';
 import { Surveyor } from './survey.js';
 

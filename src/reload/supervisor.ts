@@ -6,7 +6,7 @@ import type { Job } from '../machines/reload-context.js';
 import { reloadMachine } from '../machines/reload.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { ExtensionEntry } from '../generations/member.js';
-import type { ReloadReport } from './report.js';
+import type { ReloadReport } from '../contract/reload-report.js';
 import type { Roster, RosterSurroundings, Wishes } from './roster.js';
 
 export type InspectionObserver = Observer<InspectionEvent> | ((event: InspectionEvent) => void);

@@ -1,4 +1,4 @@
-import type { ErrorJson } from '../../src/entries/index.js';
+import type { ErrorJson } from '../../src/base/errors.js';
 import type { Command, ServerMessage, TraceHeader } from '../records.js';
 import { append, emptyRecording, liveLimits, type Recording } from './model/recording.js';
 

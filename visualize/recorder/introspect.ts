@@ -1,4 +1,4 @@
-import { PillionError } from '../../src/entries/index.js';
+import { PillionError } from '../../src/base/errors.js';
 import type { Introspection } from '../../src/host/introspection.js';
 
 export function introspect(host: unknown): Introspection {

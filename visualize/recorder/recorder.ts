@@ -1,7 +1,9 @@
 import { Subject } from 'rxjs';
 import type { AnyActorRef, AnyEventObject } from 'xstate';
-import { PillionError, type Host, type HostEvent } from '../../src/entries/index.js';
-import { sidecarMachine } from '../../src/entries/machines.js';
+import { PillionError } from '../../src/base/errors.js';
+import type { Host } from '../../src/host/api.js';
+import type { HostEvent } from '../../src/ports/events.js';
+import { sidecarMachine } from '../../src/machines/sidecar.js';
 import type { Introspection } from '../../src/host/introspection.js';
 import type { RecordOptions } from '../options.js';
 import type { CapturedPayloads, RecordBody, TraceHeader } from '../records.js';

@@ -1,4 +1,4 @@
-import type { HostEvent } from '../../src/entries/index.js';
+import type { HostEvent } from '../../src/ports/events.js';
 import type { Tally } from '../records.js';
 
 const LOGS_PER_SECOND = 500;

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import type { HostEvent } from '../../src/entries/index.js';
 import { labelOf } from '../../src/base/secret-names.js';
+import type { HostEvent } from '../../src/ports/events.js';
 import { startOf } from '../../src/base/shorten.js';
 
 const HIDDEN = '[redacted]';

@@ -1,4 +1,4 @@
-import type { HostEvent } from '../../src/entries/index.js';
+import type { HostEvent } from '../../src/ports/events.js';
 import type { RecordBody, TraceRecord } from '../records.js';
 import { emptyLifecycle, foldLifecycle } from '../state.js';
 

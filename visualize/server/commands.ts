@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { PillionError } from '../../src/entries/index.js';
+import { PillionError } from '../../src/base/errors.js';
 import type { AnyHost, Recorder } from '../recorder/recorder.js';
 import type { ServerMessage } from '../records.js';
 

@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PillionError } from '../../src/entries/index.js';
+import { PillionError } from '../../src/base/errors.js';
 
 export interface PageFile {
   readonly file: string;

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { WebSocketServer } from 'ws';
-import { PillionError } from '../../src/entries/index.js';
+import { PillionError } from '../../src/base/errors.js';
 import type { ServeOptions } from '../options.js';
 import type { ServerMessage } from '../records.js';
 import { traceChunks } from '../trace-file.js';

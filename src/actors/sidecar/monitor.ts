@@ -1,5 +1,5 @@
 import { EMPTY, map, merge, Observable } from 'rxjs';
-import type { HealthOptions } from '../../host/options.js';
+import type { HealthOptions } from '../../ports/settings.js';
 import type { FullClock } from '../../base/clock.js';
 import type { Session } from '../../ports/dialect.js';
 import type { PillionError } from '../../base/errors.js';

@@ -1,5 +1,5 @@
 import type { RestartOptions } from '../../ports/descriptor.js';
-import type { Timeouts } from '../../host/options.js';
+import type { Timeouts } from '../../ports/settings.js';
 import type { StopReason } from '../../machines/sidecar.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import type { Errand, Sidecar } from './sidecar.js';

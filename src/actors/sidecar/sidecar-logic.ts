@@ -1,6 +1,6 @@
 import { fromCallback } from 'xstate';
 import type { RestartOptions } from '../../ports/descriptor.js';
-import type { HealthOptions } from '../../host/options.js';
+import type { HealthOptions } from '../../ports/settings.js';
 import { childSidecarMachine } from '../../machines/reload.js';
 import { launch, type LaunchSurroundings } from './launch.js';
 import { monitor } from './monitor.js';

@@ -2,7 +2,7 @@ import { BehaviorSubject, Subject } from 'rxjs';
 import type { ExtensionDescriptor, RestartOptions, Subscription } from '../../ports/descriptor.js';
 import type { AcceptedOffer } from './offer.js';
 import type { EventSink } from '../../ports/events.js';
-import type { Timeouts } from '../../host/options.js';
+import type { Timeouts } from '../../ports/settings.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
 import type { FullClock } from '../../base/clock.js';
 import type { Dialect, Greeting, Session } from '../../ports/dialect.js';

@@ -12,8 +12,15 @@ import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Install, Ledger, LedgerContent } from '../ledger.js';
 import { sameId } from '../settings.js';
 import { carry, planCarry, share, type Side } from './carry.js';
-import { inferInventory, inventoryPath, madeIn, readInventory, withInventories } from './inventory.js';
-import type { Inventory, SaveInventory } from './inventory.js';
+import {
+  inferInventory,
+  inventoryPath,
+  madeIn,
+  readInventory,
+  withInventories,
+  type Inventory,
+  type SaveInventory,
+} from './inventory.js';
 
 const ASIDE = '.aside';
 

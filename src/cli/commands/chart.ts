@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import { toMermaid, toSvg } from '../../entries/inspect.js';
+import { toMermaid, toSvg } from '../../../visualize/charts/export.js';
 import * as ourMachines from '../../entries/machines.js';
 import { suggest } from '../../base/suggest.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { relative, resolve, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { watch } from 'chokidar';
-import { inspect } from '../../entries/inspect.js';
+import { inspect } from '../../../visualize/inspect.js';
 import type { HostEvent } from '../../ports/events.js';
 import { PillionError } from '../../base/errors.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';

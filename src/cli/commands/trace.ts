@@ -1,4 +1,4 @@
-import { inspectTrace } from '../../entries/inspect.js';
+import { inspectTrace } from '../../../visualize/inspect.js';
 import { replayTrace } from '../../testing/replay.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';
 import { parsePort } from '../inputs.js';

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../../base/errors.js';
-import { functionOf, jsonObject, name, optionalText } from '../schemas/primitives.js';
+import { functionOf } from '../../base/options.js';
+import { jsonObject, name, optionalText } from '../schemas/primitives.js';
 import { defineKind, type CallbackContext } from '../kind.js';
 import { services } from './background-services.js';
 import { identifier, optionalShownText } from './shown-text.js';

@@ -1,14 +1,8 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../../base/errors.js';
 import { plainText } from '../../base/plain-text.js';
-import {
-  functionOf,
-  jsonObject,
-  name,
-  optionalFlag,
-  optionalNames,
-  optionalText,
-} from '../schemas/primitives.js';
+import { functionOf } from '../../base/options.js';
+import { jsonObject, name, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { suggest } from '../../base/suggest.js';
 import { defineKind, type Contribution, type Invocation } from '../kind.js';
 import { normalizeProviderId } from './provider-ids.js';

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { InterceptResult } from '../../host/api.js';
+import type { InterceptResult } from '../calls.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { parseJson } from '../../base/json.js';
 import { checkOptionNames } from '../../base/option-names.js';

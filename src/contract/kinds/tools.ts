@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { functionOf, jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
+import { functionOf } from '../../base/options.js';
+import { jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
 import { passTool, toolPoints } from './tool-passage.js';
 

@@ -51,8 +51,3 @@ export const causeTag = z.optional(
     scope: optionalText,
   }),
 );
-
-/** A function among a host's options. Only that it is one is checked. */
-export function functionOf<Signature>() {
-  return z.custom<Signature>((value) => typeof value === 'function', 'expected a function');
-}

@@ -1,5 +1,5 @@
 import type { EventSink } from '../../ports/events.js';
-import type { UiOptions } from '../../host/options.js';
+import type { UiOptions } from './api.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import type { QuestionKind, SurfacePayload } from '../../contract/schemas/ui.js';
 import type { Question } from '../../contract/ui-events.js';

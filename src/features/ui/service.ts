@@ -1,6 +1,6 @@
 import type { Incarnation } from '../../actors/process/incarnation.js';
 import type { EventSink } from '../../ports/events.js';
-import type { UiOptions } from '../../host/options.js';
+import type { UiOptions } from './api.js';
 import type { FullClock } from '../../base/clock.js';
 import { PillionError } from '../../base/errors.js';
 import { UNKNOWN_SCOPE } from '../../contract/unknown-scope.js';

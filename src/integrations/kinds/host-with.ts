@@ -1,6 +1,7 @@
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
-import type { HostCalls, InvokeOptions } from '../../host/api.js';
+import type { HostCalls } from '../../calls/api.js';
+import type { InvokeOptions } from '../../contract/calls.js';
 
 /** A host or a pin that has this standard kind. */
 export type HostWith<Name extends keyof StandardKinds> = Pick<

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ContributionOf, Operation } from '../../contract/kind.js';
 import { standardKinds, type StandardKinds } from '../../contract/standard-kinds.js';
-import type { Invoked } from '../../host/api.js';
+import type { Invoked } from '../../calls/api.js';
 import type { HostWith, MountCallOptions } from './host-with.js';
 
 type Exclusive = 'memory' | 'contextEngines';

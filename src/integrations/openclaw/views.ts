@@ -4,7 +4,7 @@ import type { HookPoints } from '../../contract/hook-point.js';
 import type { ContributionOf } from '../../contract/kind.js';
 import type { ToolResult } from '../../contract/kinds/tools.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
-import type { HostCalls } from '../../host/api.js';
+import type { HostCalls } from '../../calls/api.js';
 import { mountCliCommands } from '../commander/commander.js';
 import { callGatewayMethod } from '../kinds/gateway.js';
 import { createHttpHandler } from '../http/http-handler.js';

@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 import { homeOf } from '../../base/home.js';
 import { optionalText, readOptions } from '../../catalog/settings.js';
 import type { HookPoints } from '../../contract/hook-point.js';
-import type { ReloadReport } from '../../reload/report.js';
+import type { ReloadReport } from '../../contract/reload-report.js';
 import type { Host } from '../../host/api.js';
 import type { createHost } from '../../host/create-host.js';
 import type { HostEvent } from '../../ports/events.js';

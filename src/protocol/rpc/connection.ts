@@ -7,8 +7,11 @@ import {
   parseShallowFrame,
   requestFrame,
   resultFrame,
+  type Frame,
+  type InvalidFrame,
+  type Mend,
+  type RequestId,
 } from './envelope.js';
-import type { Frame, InvalidFrame, Mend, RequestId } from './envelope.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { FrameReader } from './frame-reader.js';
 import { FrameWriter } from './frame-writer.js';

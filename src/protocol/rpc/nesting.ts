@@ -1,7 +1,9 @@
+import { endOfString } from '../../base/json-numbers.js';
+
 /** Far beyond real data, and far below what overflows the stack when a value is checked or serialized again. */
 export const MAX_NESTING = 256;
 
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [34, 92, 91, 93, 123, 125];
+const [QUOTE, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [34, 91, 93, 123, 125];
 
 /**
  * If JSON text is nested too deeply, returns its outermost level with `{}` for each list or object in it.
@@ -31,14 +33,4 @@ function scan(json: string, visit: (depth: number, index: number, opens: boolean
     } else if ((code === CLOSE_LIST || code === CLOSE_OBJECT) && visit(depth--, index, false)) return true;
   }
   return false;
-}
-
-/** The index of the quote that closes the string which opens at `start`. */
-export function endOfString(json: string, start: number): number {
-  for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
-    let backslashes = 0;
-    while (json.charCodeAt(quote - backslashes - 1) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return quote;
-  }
-  return json.length;
 }

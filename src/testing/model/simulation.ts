@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import type { HookPoints } from '../../contract/hook-point.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import type { ReloadReport } from '../../reload/report.js';
-import type { Host, Pin } from '../../host/api.js';
+import type { ReloadReport } from '../../contract/reload-report.js';
+import type { Host } from '../../host/api.js';
+import type { Pin } from '../../calls/api.js';
 import { createHost } from '../../host/create-host.js';
-import { defaults, type HostOptions, type Timeouts } from '../../host/options.js';
+import { defaults, type HostOptions } from '../../host/options.js';
+import type { Timeouts } from '../../ports/settings.js';
 import { invalidOptions } from '../../base/options.js';
 import { implementService } from '../../calls/service-handlers.js';
 import { SimulatedClock } from '../clock.js';

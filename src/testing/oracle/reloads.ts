@@ -1,4 +1,4 @@
-import type { ReloadReport } from '../../reload/report.js';
+import type { ReloadReport } from '../../contract/reload-report.js';
 import type { ReloadCause } from '../../ports/events.js';
 import { isLeft, named, type Files, type Ledger, type Process, type Role, type Seat } from './ledger.js';
 

@@ -1,4 +1,4 @@
-import type { ReloadContext } from '../../../src/entries/machines.js';
+import type { ReloadContext } from '../../../src/machines/reload-context.js';
 import type { HoldCount, HostEventOf, LifecycleState } from '../../records.js';
 
 export type Sidecar = HostEventOf<'sidecar.state'>;

@@ -1,4 +1,4 @@
-import type { HostEvent } from '../../../src/entries/index.js';
+import type { HostEvent } from '../../../src/ports/events.js';
 import type { ChartDefinition } from '../../charts/definition.js';
 import type { HostEventOf, LifecycleState, RecordOf, TraceRecord } from '../../records.js';
 import { emptyLifecycle, foldLifecycle, isLifecycleEvent } from '../../state.js';

@@ -1,5 +1,7 @@
-import type { HostEvent } from '../../../src/entries/index.js';
-import { createUiStore, type UiEvent, type UiState } from '../../../src/entries/ui.js';
+import type { HostEvent } from '../../../src/ports/events.js';
+import { createUiStore } from '../../../src/features/ui/store/store.js';
+import type { UiEvent } from '../../../src/contract/ui-events.js';
+import type { UiState } from '../../../src/features/ui/store/state.js';
 import type { RecordOf } from '../../records.js';
 
 export type UiRecord = RecordOf<'host' | 'surfaces'>;

@@ -1,5 +1,6 @@
 import { useId, useState } from 'preact/hooks';
-import type { FormField, Surface } from '../../../src/entries/ui.js';
+import type { FormField } from '../../../src/contract/schemas/ui.js';
+import type { Surface } from '../../../src/contract/ui-events.js';
 import type { PanelProps } from './parts.js';
 
 export function Form({ form, ask }: { form: Surface<'form'>; ask: PanelProps['ask'] }) {

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { Surface, UiState } from '../../../src/entries/ui.js';
+import type { Surface } from '../../../src/contract/ui-events.js';
+import type { UiState } from '../../../src/features/ui/store/state.js';
 import { uiByScope } from '../model/surfaces.js';
 import { Form } from './form.js';
 import { Empty, toneOf, type PanelProps } from './parts.js';

@@ -1,5 +1,6 @@
 import { useEffect } from 'preact/hooks';
-import type { ActionResult, ReloadReport } from '../../../src/entries/index.js';
+import type { ActionResult } from '../../../src/host/api.js';
+import type { ReloadReport } from '../../../src/contract/reload-report.js';
 import type { Request, Result } from '../connection.js';
 import { IconButton, toneOf, type Tone } from './parts.js';
 
