@@ -1,4 +1,4 @@
-import type { Itinerary } from '../generations/route.js';
+import type { Participants } from '../generations/route.js';
 import { merge } from 'rxjs';
 import { replacedFirst } from '../actors/sidecar/sidecar-errors.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
@@ -11,7 +11,7 @@ import type { Holds } from '../generations/holds.js';
 const HANDOVER_POLL_MS = 60_000;
 
 /** Whether a call can begin on the active generation at once. Nearly every call can. */
-export function isClear(holds: Holds, { steps, sidecars }: Itinerary): boolean {
+export function isClear(holds: Holds, { steps, sidecars }: Participants): boolean {
   return !isVacating(holds, sidecars) && !steps.some(({ sidecar }) => sidecar.isReturning);
 }
 
@@ -20,7 +20,7 @@ export function isVacating({ vacating }: Holds, sidecars: readonly Sidecar[]): b
 }
 
 /** A pinned call cannot move to a successor, so it does not wait for one. */
-export function assertNotVacating(holds: Holds, { steps }: Itinerary): void {
+export function assertNotVacating(holds: Holds, { steps }: Participants): void {
   const step = holds.vacating.size > 0 ? steps.find(({ sidecar }) => holds.vacating.has(sidecar)) : undefined;
   if (step) throw replacedFirst(step.sidecar.id);
 }
@@ -32,14 +32,14 @@ export function assertNotVacating(holds: Holds, { steps }: Itinerary): void {
  */
 export async function admit<T>(
   holds: Holds,
-  itineraryOf: (generation: Generation) => Itinerary,
+  participantsOf: (generation: Generation) => Participants,
   call: Call,
   clock: FullClock,
   begin: (generation: Generation) => T,
 ): Promise<T> {
   call.waitingSince = clock.now();
   for (let generation = holds.active; generation; generation = holds.active) {
-    const { steps, sidecars } = itineraryOf(generation);
+    const { steps, sidecars } = participantsOf(generation);
     const since: number = call.waitingSince;
     const handover = isVacating(holds, sidecars);
     const ms = handover

@@ -1,7 +1,7 @@
 import { defer, Observable, of, switchMap, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
 import { admit, assertNotVacating, isClear, isVacating } from './admission.js';
-import { type Itinerary, ownerFor, type Route } from '../generations/route.js';
+import { type Participants, ownerFor, type Route } from '../generations/route.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
@@ -26,7 +26,7 @@ import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { Runtime } from '../host/runtime.js';
-import { invokeStreamOn, itineraryOf, orderOf, streamOn } from './streaming.js';
+import { invokeStreamOn, participantsOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
@@ -114,7 +114,7 @@ export class Calls {
       'stream',
       model,
       options,
-      (generation) => itineraryOf(generation.models.find(model), runtime),
+      (generation) => participantsOf(generation.models.find(model), runtime),
       (generation, call, demand) => {
         const source = generation.models.find(model);
         return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
@@ -175,7 +175,7 @@ export class Calls {
     method: CallMethod,
     name: string,
     options: CallOptions | undefined,
-    itineraryIn: (generation: Generation) => Itinerary,
+    participantsIn: (generation: Generation) => Participants,
     open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
   ): ModelStream<T> {
     const { holds } = this.runtime;
@@ -185,7 +185,7 @@ export class Calls {
           const call = this.#begin(method, options);
           const unlisten = abortOn(call, options?.signal);
           subscriber.add(unlisten);
-          const taking = this.#take('stream', name, call, itineraryIn);
+          const taking = this.#take('stream', name, call, participantsIn);
           // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
           const held = (hold: Hold) => (subscriber.add(() => holds.release(hold)), hold);
           const hold$ = defer(() => (taking instanceof Promise ? taking.then(held) : of(held(taking))));
@@ -219,33 +219,33 @@ export class Calls {
     kind: Hold['kind'],
     name: string,
     call: Call,
-    itineraryIn: (generation: Generation) => Itinerary,
+    participantsIn: (generation: Generation) => Participants,
   ): Hold | Promise<Hold> {
     const { holds, settings } = this.runtime;
     const take = (offered: Generation) => {
       // A pin may have been released while the call waited, and the call is still its to finish.
       const generation = this.origin.took?.(offered).generation ?? offered;
       call.generation = generation;
-      return holds.take({ kind, name, generation, call, sidecars: itineraryIn(generation).sidecars });
+      return holds.take({ kind, name, generation, call, sidecars: participantsIn(generation).sidecars });
     };
 
     const generation = this.#current();
-    const itinerary = itineraryIn(generation);
+    const participants = participantsIn(generation);
     if (this.origin.generation()) {
-      if (this.origin.depth === 0) assertNotVacating(holds, itinerary);
+      if (this.origin.depth === 0) assertNotVacating(holds, participants);
       return take(generation);
     }
     const mustWait =
-      !isClear(holds, itinerary) || (this.origin.took !== undefined && holds.vacating.size > 0);
+      !isClear(holds, participants) || (this.origin.took !== undefined && holds.vacating.size > 0);
     if (!mustWait) return take(generation);
     // A pin that has no generation yet waits out a whole handover: its later calls may need the successor.
     const widened = (it: Generation) =>
-      this.origin.took ? { ...itineraryIn(it), sidecars: [...holds.vacating] } : itineraryIn(it);
+      this.origin.took ? { ...participantsIn(it), sidecars: [...holds.vacating] } : participantsIn(it);
     return admit(holds, widened, call, settings.clock, take);
   }
 }
 
-function withOwner(route: Route, payload: unknown): Itinerary {
+function withOwner(route: Route, payload: unknown): Participants {
   const owner = payload === undefined ? undefined : ownerFor(route, payload);
   return owner ? { steps: [...route.steps, owner], sidecars: [...route.sidecars, owner.sidecar] } : route;
 }

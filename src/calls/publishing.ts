@@ -59,12 +59,14 @@ function keepForSuccessor(
   const { holds, deferredEmits, settings } = runtime;
   const { id } = sidecar;
   if (deferredEmits.size >= observerLimits.queued) return sidecar.warn(tooManyKept(id, kind));
-  const itinerary = ({ sidecars }: Generation) => ({
+  const participants = ({ sidecars }: Generation) => ({
     steps: [],
     sidecars: sidecars.filter((it) => it.id === id),
   });
   runtime.defer(
-    admit(holds, itinerary, new Call(), settings.clock, (it) => itinerary(it).sidecars.forEach(enqueue)),
+    admit(holds, participants, new Call(), settings.clock, (it) =>
+      participants(it).sidecars.forEach(enqueue),
+    ),
   );
 }
 

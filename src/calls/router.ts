@@ -11,13 +11,13 @@ import { MAX_CASCADE } from '../base/limits.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
 import { Call } from '../ports/work.js';
-import { Attendance } from './attendance.js';
+import { ServiceCall } from './service-call.js';
 import { checkFence, effectInSetup } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
 import { waitingOf } from '../features/state/service.js';
 import type { HostWorkspace } from '../features/workspace/workspace.js';
 
-export interface RouterSurroundings {
+export interface RouterDeps {
   readonly events: EventSink;
   readonly clock: FullClock;
   readonly workspace: HostWorkspace;
@@ -38,13 +38,13 @@ export class ServiceRouter {
 
   constructor(
     services: readonly ServiceImplementation[],
-    private readonly surroundings: RouterSurroundings,
+    private readonly deps: RouterDeps,
   ) {
     this.#services = new Map(services.map((implementation) => [implementation.service.name, implementation]));
   }
 
   async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
-    const { events, clock } = this.surroundings;
+    const { events, clock } = this.deps;
     const began = clock.now();
     const name = sidecar.clean(`${request.service}.${request.method}`);
     let error: PillionError | undefined;
@@ -63,7 +63,7 @@ export class ServiceRouter {
         type: 'service.finished',
         extension: sidecar.id,
         method: name,
-        generation: this.surroundings.activeGeneration(),
+        generation: this.deps.activeGeneration(),
         durationMs: clock.now() - began,
         ...(request.scope !== undefined && { scope: request.scope }),
         ...(error && { error: error.toJSON() }),
@@ -115,7 +115,7 @@ export class ServiceRouter {
     // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
     checkFence(sidecar, attempt);
 
-    const attendance = new Attendance(request, sidecar.standstill);
+    const serviceCall = new ServiceCall(request, sidecar.deadlinePause);
     const parent = new Call(
       request.scope,
       request.causes.length === 1 ? cause?.meta : undefined,
@@ -123,39 +123,39 @@ export class ServiceRouter {
     );
     parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
     parent.outer = request.causes;
-    const { surroundings } = this;
+    const { deps } = this;
     try {
       const answer = await handler(params.value, {
         extension,
         sidecar,
         causes: request.causes,
-        generation: surroundings.activeGeneration(),
+        generation: deps.activeGeneration(),
         scope: parent.scope,
         meta: parent.meta,
         get signal() {
-          return attendance.signal;
+          return serviceCall.signal;
         },
         get host() {
-          return surroundings.callsWithin(parent);
+          return deps.callsWithin(parent);
         },
-        publishAsCaller: (kind, payload) => surroundings.publish(extension, kind, payload, parent),
+        publishAsCaller: (kind, payload) => deps.publish(extension, kind, payload, parent),
         get workspace() {
-          const waiting = waitingOf({ sidecar, pauseDeadline: () => attendance.pauseDeadline() });
+          const waiting = waitingOf({ sidecar, pauseDeadline: () => serviceCall.pauseDeadline() });
           const scope = request.isGuess ? commonScope(request.causes) : request.scope;
-          return surroundings.workspace.boundTo(() => ({
+          return deps.workspace.boundTo(() => ({
             extension,
             scope,
             waiting,
-            signals: [attendance.signal],
+            signals: [serviceCall.signal],
           }));
         },
-        pauseDeadline: () => attendance.pauseDeadline(),
+        pauseDeadline: () => serviceCall.pauseDeadline(),
       });
       const result = await validate(method.result, answer, 'result');
       if (result.problem !== undefined) throw new Error(result.problem);
       return result.value;
     } finally {
-      attendance.end();
+      serviceCall.end();
     }
   }
 

@@ -1,6 +1,6 @@
 import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
-import type { Itinerary } from '../generations/route.js';
+import type { Participants } from '../generations/route.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
@@ -17,7 +17,7 @@ import type { Runtime } from '../host/runtime.js';
 import type { Checked, Target } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
-export function itineraryOf({ sidecar, ref }: ModelSource, { settings }: Runtime): Itinerary {
+export function participantsOf({ sidecar, ref }: ModelSource, { settings }: Runtime): Participants {
   const steps = sidecar
     ? [{ sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true }]
     : [];
@@ -150,8 +150,8 @@ function chunksOf<T extends object>(
     );
   });
 
-  const errand = { what: name, timeoutMs: supplier.patienceMs, required: true };
-  const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(errand, call)) : of(undefined);
+  const request = { what: name, timeoutMs: supplier.patienceMs, required: true };
+  const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(request, call)) : of(undefined);
   return ready$.pipe(switchMap(() => chunks$));
 }
 

@@ -1,7 +1,7 @@
-import type { Errand, Sidecar } from '../actors/sidecar/sidecar.js';
+import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
-import type { Itinerary } from '../generations/route.js';
+import type { Participants } from '../generations/route.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { compiled } from '../base/compiled.js';
@@ -19,7 +19,7 @@ const ANSWER_MS = 30_000;
 const usualTargets = new WeakMap<Generation, Map<Entry, Target>>();
 
 /** One operation of one contribution in one generation: all that is known before the input is. */
-export class Target implements Itinerary, Errand {
+export class Target implements Participants, RequestOptions {
   readonly hosted: HostedKind;
   /** Absent for the host's own. */
   readonly sidecar: Sidecar | undefined;
@@ -31,8 +31,8 @@ export class Target implements Itinerary, Errand {
   readonly required = true;
   readonly isCallersDeadline: boolean;
   readonly heard: readonly string[];
-  readonly steps: Itinerary['steps'];
-  readonly sidecars: Itinerary['sidecars'];
+  readonly steps: Participants['steps'];
+  readonly sidecars: Participants['sidecars'];
 
   /** Throws for a kind, an id or an operation that there is not. */
   static find(
@@ -74,11 +74,11 @@ export class Target implements Itinerary, Errand {
       spec.timeoutMs ??
       (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
 
-    const passage = generation.passage(kind);
-    this.heard = passage.heard;
+    const hooks = generation.hooksOf(kind);
+    this.heard = hooks.heard;
     const { what, timeoutMs, required } = this;
-    this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...passage.steps];
-    this.sidecars = [...[sidecar ?? [], owner ?? []].flat(), ...passage.sidecars];
+    this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...hooks.steps];
+    this.sidecars = [...[sidecar ?? [], owner ?? []].flat(), ...hooks.sidecars];
   }
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */

@@ -111,10 +111,12 @@ async function checkOne(extension: ExtensionDescriptor, warnings: readonly strin
     message,
     hint: REVIEW,
   });
-  const misfits = settings.misfits(extension);
+  const mismatches = settings.mismatches(extension);
   const findings = [
-    ...misfits.map((misfit) => fromError(permissionsOf(extension).required ? 'error' : 'warning', misfit)),
-    ...warnings.filter((text) => !misfits.some(({ message }) => message === text)).map(warning),
+    ...mismatches.map((mismatch) =>
+      fromError(permissionsOf(extension).required ? 'error' : 'warning', mismatch),
+    ),
+    ...warnings.filter((text) => !mismatches.some(({ message }) => message === text)).map(warning),
   ];
   try {
     await validateExtension(extension, settings);

@@ -68,7 +68,7 @@ export function warningsOf({ source, install, imported, descriptor }: Entry, set
 export function warningsFor(extension: ExtensionDescriptor, origin: Origin | undefined, settings: Settings) {
   const warnings = [
     ...(extension.warnings ?? []),
-    ...settings.misfits(extension).map(({ message }) => message),
+    ...settings.mismatches(extension).map(({ message }) => message),
   ];
   if (origin && /^(?:http|git):\/\//i.test(origin.source))
     warnings.push('It comes over a connection that is neither encrypted nor authenticated.');

@@ -62,7 +62,7 @@ export interface Knowledge {
   readonly imports: readonly Import[];
   readonly kinds: Kinds;
   /** What a manifest names that the host does not have. */
-  misfits(extension: ExtensionDescriptor): readonly PillionError[];
+  mismatches(extension: ExtensionDescriptor): readonly PillionError[];
   /** Why these cannot run together. */
   conflicts(extensions: readonly ExtensionDescriptor[]): readonly PillionError[];
 }

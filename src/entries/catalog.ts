@@ -19,7 +19,7 @@ import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
 import { productizeImports } from '../dialects/productize/discovery/imports.js';
 import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
 import { productizeHooks } from '../dialects/productize/hooks.js';
-import { misfitsOf, slotConflicts } from '../actors/sidecar/fit.js';
+import { mismatchesOf, slotConflicts } from '../actors/sidecar/mismatches.js';
 import { isRecord } from '../base/json.js';
 
 export type {
@@ -95,7 +95,7 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
     capabilities = [],
     reasonixPackages: packages,
   } = options;
-  const vocabulary = { hooks, kinds, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
+  const contract = { hooks, kinds, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
   const homes = options.productize === true ? {} : options.productize;
   const workspaceRoot = resolve(options.workspaceRoot ?? (homes ? findWorkspaceRoot('.', homes) : '.'));
   return openCatalog(
@@ -108,9 +108,9 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
           ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
         ],
         kinds,
-        misfits: (extension) =>
-          misfitsOf(extension, {
-            ...vocabulary,
+        mismatches: (extension) =>
+          mismatchesOf(extension, {
+            ...contract,
             hooks: options.hooks ?? { ...hooks, ...formatOf(extension, manifestFormats)?.hooks },
           }),
         conflicts: (extensions) => [...slotConflicts(extensions).values()],

@@ -2,7 +2,7 @@ import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { HostProvider } from '../contract/host-provider.js';
-import type { Route, Itinerary } from './route.js';
+import type { Route, Participants } from './route.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
@@ -16,7 +16,7 @@ export interface GenerationParts extends RouteParts {
 }
 
 /** Whom an invoke of some kind may use besides its contributor, and at which hook points. */
-interface Passage extends Itinerary {
+interface KindHooks extends Participants {
   readonly heard: readonly string[];
 }
 
@@ -32,7 +32,7 @@ export class Generation {
   readonly diagnostics: readonly PillionError[];
   /** By kind, in the host's order of kinds. */
   readonly tables: ReadonlyMap<string, ContributionTable>;
-  readonly #passages = new Map<string, Passage>();
+  readonly #kindHooks = new Map<string, KindHooks>();
   readonly #ranks: ReadonlyMap<Sidecar, number>;
   readonly #routes: Map<string, Route>;
 
@@ -79,20 +79,20 @@ export class Generation {
     });
   }
 
-  passage(name: string): Passage {
-    const known = this.#passages.get(name);
+  hooksOf(name: string): KindHooks {
+    const known = this.#kindHooks.get(name);
     if (known) return known;
     const { kind, options } = this.contributions(name).hosted;
     const routes = (kind.passes?.(options, this.parts.hooks) ?? [])
       .flatMap((point) => this.#routes.get(point) ?? [])
       .filter(({ sidecars, absent }) => sidecars.length + absent.length > 0);
-    const passage = {
+    const hooks = {
       heard: routes.map((route) => route.name),
       steps: routes.flatMap(({ steps }) => steps),
       sidecars: routes.flatMap(({ sidecars }) => sidecars),
     };
-    this.#passages.set(name, passage);
-    return passage;
+    this.#kindHooks.set(name, hooks);
+    return hooks;
   }
 
   /** Higher than that of all that it depends on. */

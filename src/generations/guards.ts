@@ -1,7 +1,7 @@
 import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
-import type { Candidate, Member } from './member.js';
+import type { ScanResult, Member } from './member.js';
 
 /** A host that declares a standard point anew, with a payload of its own, still has a guard point. */
 export function isGuardPoint(name: string, hooks: HookPoints): boolean {
@@ -10,18 +10,22 @@ export function isGuardPoint(name: string, hooks: HookPoints): boolean {
 }
 
 /** Whether no call may pass this subscription unasked, even if the host can start without its extension. */
-export function isClosed({ entry }: Candidate, { name, required }: Subscription, hooks: HookPoints): boolean {
+export function isClosed(
+  { entry }: ScanResult,
+  { name, required }: Subscription,
+  hooks: HookPoints,
+): boolean {
   return required ?? (entry.required !== false && isGuardPoint(name, hooks));
 }
 
 /** Where one is taken to subscribe for as long as no process of it has said. */
 export function presumedSubscriptions(
-  { entry, reading, presumed }: Candidate,
+  { entry, revision, presumed }: ScanResult,
   state: 'starting' | 'failed',
 ): Subscription[] {
   const points = presumed?.[state] ?? [];
   return [
-    ...(reading?.descriptor.subscriptions ?? []),
+    ...(revision?.descriptor.subscriptions ?? []),
     ...points.map((name) => ({ name, where: entry.path, priority: 0 })),
   ];
 }

@@ -30,19 +30,19 @@ export interface ListedEntry extends ExtensionEntry {
 }
 
 /** What a folder held when it was read. A sidecar is kept for as long as this stays the same. */
-export interface Reading {
+export interface Revision {
   readonly descriptor: ExtensionDescriptor;
   readonly dialect: Dialect;
   readonly stamps: { readonly manifest: string; readonly config: string; readonly files: string };
 }
 
-/** A listed folder, as a survey found it: with a reading, or with the reason that there is none. */
-export interface Candidate {
+/** A listed folder, as a scan found it: with a revision, or with the reason that there is none. */
+export interface ScanResult {
   /** The manifest's name, or the folder's path while no manifest has been readable. */
   readonly id: string;
   /** With an absolute path. */
   readonly entry: ListedEntry;
-  readonly reading?: Reading;
+  readonly revision?: Revision;
   readonly error?: PillionError;
   /** With an error: whether the host cannot do without it, if that is known all the same. */
   readonly isGuard?: boolean;
@@ -51,7 +51,7 @@ export interface Candidate {
 }
 
 /** A listed extension, running or not. The members of the active generation are what a snapshot shows. */
-export interface Member extends Candidate {
+export interface Member extends ScanResult {
   readonly required: boolean;
   /** Stands for the versions of all that it depends on, directly or not. */
   readonly dependencyStamp: string;

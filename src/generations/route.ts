@@ -1,11 +1,11 @@
-import type { Errand, Sidecar } from '../actors/sidecar/sidecar.js';
+import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoint } from '../contract/hook-point.js';
 import type { PillionError } from '../base/errors.js';
 import type { ObserverQueue } from '../actors/sidecar/observer-queue.js';
 
 /** One extension's turn at a hook point. */
-export interface Step extends Errand {
+export interface Step extends RequestOptions {
   readonly sidecar: Sidecar;
   /** The slot's owner has the last word, even after a `deny`. */
   readonly phase: 'chain' | 'slot';
@@ -41,7 +41,7 @@ export function ownerFor({ point, owners }: Route, payload: unknown): Step | und
 }
 
 /** Whom a call would use in some generation. */
-export interface Itinerary {
-  readonly steps: readonly (Errand & { readonly sidecar: Sidecar })[];
+export interface Participants {
+  readonly steps: readonly (RequestOptions & { readonly sidecar: Sidecar })[];
   readonly sidecars: readonly Sidecar[];
 }

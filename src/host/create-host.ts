@@ -95,7 +95,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
       await Promise.all([runtime.stateStore.close(), roster.listing.close()]);
     } finally {
       await runtime.audit?.flush();
-      runtime.ui.board.close();
+      runtime.ui.registry.close();
       runtime.bus.close();
       events.complete();
     }

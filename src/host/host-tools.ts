@@ -1,5 +1,5 @@
 import { freeze } from 'immer';
-import type { Errand } from '../actors/sidecar/sidecar.js';
+import type { RequestOptions } from '../actors/sidecar/sidecar.js';
 import { checkDescriptor } from '../manifest/contribution-check.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kind } from '../contract/kind.js';
@@ -15,7 +15,7 @@ import { registerTool, type Tool } from '../sdk/kinds/tools.js';
 import { toProgress } from '../sdk/progress.js';
 import type { Context } from '../sdk/types.js';
 import type { ScopedWorkspace } from '../contract/workspace.js';
-import type { HostCalls } from './api.js';
+import type { HostCalls } from '../calls/api.js';
 import type { Runtime } from './runtime.js';
 
 /** What a tool of the host's own knows of its call. */
@@ -63,7 +63,7 @@ export function runInHost(
   runtime: Runtime,
   run: OwnContribution['run'],
   { inputJson = '{}', what }: InvokeOrder,
-  { timeoutMs }: Errand,
+  { timeoutMs }: RequestOptions,
   call: Call,
 ): Promise<unknown> {
   if (call.failure) return Promise.reject(call.failure);

@@ -11,16 +11,16 @@ import {
 import { PillionError } from '../base/errors.js';
 import {
   failureOf,
-  type Candidate,
+  type ScanResult,
   type ExtensionEntry,
   type ListedEntry,
   type Member,
 } from '../generations/member.js';
 import type { Failure } from '../contract/reload-report.js';
-import type { Surveyor } from './survey.js';
+import type { Scanner } from './scanner.js';
 
-export interface ListingSurroundings {
-  readonly surveyor: Surveyor;
+export interface ListingDeps {
+  readonly scanner: Scanner;
   readonly watcher?: Watcher;
   readonly catalog?: Linkable;
   /** Those of the active generation. */
@@ -28,32 +28,32 @@ export interface ListingSurroundings {
   foldersInUse(): readonly string[];
 }
 
-/** Finds the candidates of a reload: the folders that the host names, and those that its catalog selects. */
+/** Scans for a reload the folders that the host names, and those that its catalog selects. */
 export class Listing {
   readonly #catalog: CatalogLink | undefined;
   /** What the catalog last selected. It stays watched after a rollback, so that its repair is seen. */
   #selected: readonly string[] = [];
   #rollback: HostStatus['rollback'];
 
-  constructor(private readonly surroundings: ListingSurroundings) {
-    this.#catalog = surroundings.catalog?.[linkToHost]({
+  constructor(private readonly deps: ListingDeps) {
+    this.#catalog = deps.catalog?.[linkToHost]({
       status: () => this.#status(),
-      foldersInUse: () => surroundings.foldersInUse(),
+      foldersInUse: () => deps.foldersInUse(),
     });
   }
 
   /** A dry run changes nothing. Any other also brings the watcher up to date. */
-  async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
+  async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
     try {
       return await this.#readAll(named, isDryRun);
     } finally {
       // No `settle` follows it, so what was learnt of other folders would pile up.
-      if (isDryRun) this.surroundings.surveyor.retain(this.#entries());
+      if (isDryRun) this.deps.scanner.retain(this.#entries());
     }
   }
 
-  async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<Candidate[]> {
-    const knownIds = new Map(this.surroundings.members().map(({ entry, id }) => [entry.path, id]));
+  async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
+    const knownIds = new Map(this.deps.members().map(({ entry, id }) => [entry.path, id]));
     const read = (entry: ListedEntry) => this.#read(entry, knownIds.get(entry.path), isDryRun);
     const own = await Promise.all(named.map(read));
     if (!this.#catalog) return own;
@@ -68,9 +68,9 @@ export class Listing {
   }
 
   /** After a crash with changed files: the members, with that one read again. New code needs today's consent. */
-  forRecovery(id: string): Promise<Candidate[]> {
+  forRecovery(id: string): Promise<ScanResult[]> {
     return Promise.all(
-      this.surroundings.members().map(async (member) => {
+      this.deps.members().map(async (member) => {
         if (member.id !== id) return member;
         const { entry } = member;
         if (!entry.selected) return this.#read(entry, id, false);
@@ -82,10 +82,10 @@ export class Listing {
 
   /** Ends a reload. `failed` is given when it was rolled back. */
   settle(failed?: readonly Failure[]): void {
-    const { surveyor, watcher } = this.surroundings;
+    const { scanner, watcher } = this.deps;
     const entries = this.#entries();
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
-    surveyor.retain(entries);
+    scanner.retain(entries);
     const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
     watcher?.retain([...entries.map(({ path }) => path), ...this.#selected, ...ledger]);
     this.tidy();
@@ -100,20 +100,20 @@ export class Listing {
     await this.#catalog?.close();
   }
 
-  async #read(entry: ListedEntry, knownId: string | undefined, isDryRun: boolean): Promise<Candidate> {
-    const { surveyor, watcher } = this.surroundings;
-    const read = () => surveyor.read(entry, knownId ?? entry.selected?.id);
-    const candidate = await read();
-    if (!watcher || isDryRun) return candidate;
-    const follow = ({ id, reading }: Candidate) =>
+  async #read(entry: ListedEntry, knownId: string | undefined, isDryRun: boolean): Promise<ScanResult> {
+    const { scanner, watcher } = this.deps;
+    const read = () => scanner.read(entry, knownId ?? entry.selected?.id);
+    const scan = await read();
+    if (!watcher || isDryRun) return scan;
+    const follow = ({ id, revision }: ScanResult) =>
       watcher.follow(
         id,
         entry.path,
-        reading?.descriptor,
-        fileSetOf(reading?.descriptor ?? { folder: entry.path }),
+        revision?.descriptor,
+        fileSetOf(revision?.descriptor ?? { folder: entry.path }),
       );
     // An edit made before a new watch was in place would be missed, so the folder is read again.
-    if (!(await follow(candidate))) return candidate;
+    if (!(await follow(scan))) return scan;
     const latest = await read();
     await follow(latest);
     return latest;
@@ -121,7 +121,7 @@ export class Listing {
 
   /** An install or a choice, made by any process, is live at once. */
   async #watchLedger({ ledger }: CatalogLink): Promise<void> {
-    const { watcher } = this.surroundings;
+    const { watcher } = this.deps;
     if (!watcher) return;
     await ledger.createFolder();
     const files = {
@@ -132,13 +132,11 @@ export class Listing {
   }
 
   #entries(): ExtensionEntry[] {
-    return this.surroundings.members().map(({ entry }) => entry);
+    return this.deps.members().map(({ entry }) => entry);
   }
 
   #status(): HostStatus {
-    const hosted = this.surroundings
-      .members()
-      .map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
+    const hosted = this.deps.members().map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
     return { extensions: new Map(hosted), rollback: this.#rollback };
   }
 }
@@ -148,10 +146,10 @@ function toEntry(selected: Selected): ListedEntry {
 }
 
 function toHosted(member: Member): HostedExtension {
-  const { id, entry, reading, sidecar } = member;
+  const { id, entry, revision, sidecar } = member;
   const common = { id, folder: entry.path, isNamed: !entry.selected };
   const error = failureOf(member)?.toJSON();
-  if (!error && reading && !reading.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
+  if (!error && revision && !revision.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
   if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
   const isUp = sidecar.standing$.value === 'active' && sidecar.sessionFor(true) !== undefined;
   return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.incarnation?.pid };

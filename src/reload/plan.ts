@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { resolveDependencies, type Need } from '../manifest/dependencies.js';
 import { PillionError } from '../base/errors.js';
-import { misfitsOf, slotConflicts, type Vocabulary } from '../actors/sidecar/fit.js';
+import { mismatchesOf, slotConflicts, type HostContract } from '../actors/sidecar/mismatches.js';
 import { isClosed, presumedSubscriptions } from '../generations/guards.js';
-import type { Candidate, Member } from '../generations/member.js';
+import type { ScanResult, Member } from '../generations/member.js';
 
 export type StartReason =
   | 'added'
@@ -16,7 +16,7 @@ export type StartReason =
   | 'crashed';
 
 /** What is to become of one listed extension. */
-export interface Intent {
+export interface PlanItem {
   /** With the sidecar that it keeps, if it keeps one. With an error, it is left out. */
   readonly member: Member;
   readonly predecessor?: Member;
@@ -26,23 +26,23 @@ export interface Intent {
   readonly critical: boolean;
   readonly needs: readonly Need[];
   /** What its manifest names in vain. An optional extension runs all the same. */
-  readonly misfits: readonly PillionError[];
+  readonly mismatches: readonly PillionError[];
 }
 
 export interface Plan {
   /** Dependencies first. */
-  readonly intents: readonly Intent[];
+  readonly items: readonly PlanItem[];
   /** The same, in the order of the host's list. */
-  readonly listed: readonly Intent[];
+  readonly listed: readonly PlanItem[];
   readonly removed: readonly Member[];
   /** False when something critical already cannot be staged. */
   readonly viable: boolean;
 }
 
 export interface PlanRequest {
-  readonly candidates: readonly Candidate[];
+  readonly scanned: readonly ScanResult[];
   readonly current: readonly Member[];
-  readonly vocabulary: Vocabulary;
+  readonly contract: HostContract;
   /** At the start no folder may be unreadable, nor later one that the host adds: it could be a guard's. */
   readonly isStart: boolean;
   readonly force: true | ReadonlySet<string>;
@@ -52,83 +52,83 @@ export interface PlanRequest {
 
 /** Compares what is listed with what runs. It does no I/O and changes nothing. */
 export function makePlan(request: PlanRequest): Plan {
-  const { current, vocabulary, isStart } = request;
-  const candidates = withoutDuplicates(request.candidates, current);
-  const descriptors = candidates.flatMap(({ reading, error }) =>
-    reading && !error ? [reading.descriptor] : [],
+  const { current, contract, isStart } = request;
+  const scanned = withoutDuplicates(request.scanned, current);
+  const descriptors = scanned.flatMap(({ revision, error }) =>
+    revision && !error ? [revision.descriptor] : [],
   );
   const { needs, problems } = resolveDependencies(descriptors);
   const conflicts = slotConflicts(descriptors);
-  const needsOf = ({ id, error }: Candidate) => (error ? [] : (needs.get(id) ?? []));
+  const needsOf = ({ id, error }: ScanResult) => (error ? [] : (needs.get(id) ?? []));
 
   const byId = new Map(current.map((member) => [member.id, member]));
   const byPath = new Map(current.map((member) => [member.entry.path, member]));
-  const listedIds = new Set(candidates.map(({ id }) => id));
-  const predecessorOf = ({ id, entry }: Candidate) => {
+  const listedIds = new Set(scanned.map(({ id }) => id));
+  const predecessorOf = ({ id, entry }: ScanResult) => {
     const renamed = byPath.get(entry.path);
     return byId.get(id) ?? (renamed && !listedIds.has(renamed.id) ? renamed : undefined);
   };
 
-  const ordered = dependenciesFirst(candidates, needsOf);
+  const ordered = dependenciesFirst(scanned, needsOf);
   const required = spread(
     ordered,
     needsOf,
-    (it) => isMarkedRequired(it) || !!it.isGuard || (!it.reading && !!predecessorOf(it)?.required),
+    (it) => isMarkedRequired(it) || !!it.isGuard || (!it.revision && !!predecessorOf(it)?.required),
   );
   const critical = spread(ordered, needsOf, (it) => {
     const predecessor = predecessorOf(it);
-    const isWritten = !!it.reading?.descriptor.subscriptions.some((its) => its.required);
-    const guards = isWritten || (!!predecessor && isUnprovenGuard(it, predecessor, vocabulary));
-    const isUnknown = !it.reading && !predecessor && !it.entry.selected && it.entry.required !== false;
+    const isWritten = !!it.revision?.descriptor.subscriptions.some((its) => its.required);
+    const guards = isWritten || (!!predecessor && isUnprovenGuard(it, predecessor, contract));
+    const isUnknown = !it.revision && !predecessor && !it.entry.selected && it.entry.required !== false;
     const mayBeGuard = (isStart || isUnknown) && !!it.error && it.isGuard === undefined;
     return required.has(it.id) || guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 
-  const intents = new Map<string, Intent>();
-  for (const candidate of ordered) {
-    const { id, entry, reading, presumed } = candidate;
-    const predecessor = predecessorOf(candidate);
-    const dependencies = needsOf(candidate).flatMap((need) => intents.get(need.id) ?? []);
-    const misfits = reading ? misfitsOf(reading.descriptor, vocabulary) : [];
-    const lostNeed = needsOf(candidate).find((need) => !need.optional && intents.get(need.id)?.member.error);
+  const items = new Map<string, PlanItem>();
+  for (const scan of ordered) {
+    const { id, entry, revision, presumed } = scan;
+    const predecessor = predecessorOf(scan);
+    const dependencies = needsOf(scan).flatMap((need) => items.get(need.id) ?? []);
+    const mismatches = revision ? mismatchesOf(revision.descriptor, contract) : [];
+    const lostNeed = needsOf(scan).find((need) => !need.optional && items.get(need.id)?.member.error);
     const error =
-      candidate.error ??
+      scan.error ??
       problems.get(id) ??
       conflicts.get(id) ??
-      (required.has(id) ? misfits[0] : undefined) ??
+      (required.has(id) ? mismatches[0] : undefined) ??
       (lostNeed && dependencyFailed(id, lostNeed.id));
 
     const member = {
       id,
       entry,
-      reading,
+      revision,
       presumed,
       error,
       required: required.has(id),
       dependencyStamp: stampOf(dependencies),
-      rank: intents.size,
+      rank: items.size,
     };
     const start = error ? undefined : whyStart(member, predecessor, critical.has(id), dependencies, request);
     const kept =
       !error && !start
         ? { sidecar: predecessor?.sidecar, dependencyStamp: predecessor?.dependencyStamp ?? '' }
         : {};
-    intents.set(id, {
+    items.set(id, {
       member: { ...member, ...kept },
       predecessor,
       start,
       critical: critical.has(id),
-      needs: needsOf(candidate),
-      misfits,
+      needs: needsOf(scan),
+      mismatches,
     });
   }
 
-  const all = [...intents.values()];
+  const all = [...items.values()];
   return {
-    intents: all,
-    listed: candidates.flatMap(({ id }) => intents.get(id) ?? []),
+    items: all,
+    listed: scanned.flatMap(({ id }) => items.get(id) ?? []),
     removed: current.filter(({ id }) => !listedIds.has(id)),
-    viable: !all.some((intent) => intent.critical && intent.member.error),
+    viable: !all.some((item) => item.critical && item.member.error),
   };
 }
 
@@ -136,11 +136,11 @@ function whyStart(
   member: Member,
   predecessor: Member | undefined,
   critical: boolean,
-  dependencies: readonly Intent[],
+  dependencies: readonly PlanItem[],
   { force, recovering }: PlanRequest,
 ): StartReason | undefined {
   if (recovering !== undefined) return predecessor?.id === recovering ? 'crashed' : undefined;
-  const [before, after] = [predecessor?.reading?.stamps, member.reading?.stamps];
+  const [before, after] = [predecessor?.revision?.stamps, member.revision?.stamps];
   if (!predecessor) return 'added';
   if (force === true || force.has(member.id)) return 'forced';
   const changed = (['manifest', 'config', 'files'] as const).find((part) => before?.[part] !== after?.[part]);
@@ -163,72 +163,75 @@ function whyStart(
 }
 
 /** It was a guard, and no manifest says now whether it still is. To leave it out could open the point. */
-function isUnprovenGuard(candidate: Candidate, predecessor: Member, { hooks }: Vocabulary): boolean {
-  if (candidate.reading && !candidate.reading.descriptor.subscribesAtStart) return false;
+function isUnprovenGuard(scan: ScanResult, predecessor: Member, { hooks }: HostContract): boolean {
+  if (scan.revision && !scan.revision.descriptor.subscribesAtStart) return false;
   const announced = predecessor.sidecar?.offer?.announced.subscriptions;
   const known =
-    announced ??
-    (candidate.reading || !predecessor.reading ? [] : presumedSubscriptions(predecessor, 'failed'));
-  return known.some((subscription) => isClosed(candidate, subscription, hooks));
+    announced ?? (scan.revision || !predecessor.revision ? [] : presumedSubscriptions(predecessor, 'failed'));
+  return known.some((subscription) => isClosed(scan, subscription, hooks));
 }
 
-function isMarkedRequired({ entry, reading }: Candidate): boolean {
-  return !!entry.required || !!reading?.descriptor.required || !!reading?.descriptor.slots.length;
+function isMarkedRequired({ entry, revision }: ScanResult): boolean {
+  return !!entry.required || !!revision?.descriptor.required || !!revision?.descriptor.slots.length;
 }
 
 /** The ids of those that pass the test, and of all that they cannot do without. */
 function spread(
-  ordered: readonly Candidate[],
-  needsOf: (it: Candidate) => readonly Need[],
-  test: (it: Candidate) => boolean,
+  ordered: readonly ScanResult[],
+  needsOf: (it: ScanResult) => readonly Need[],
+  test: (it: ScanResult) => boolean,
 ) {
   const ids = new Set<string>();
-  for (const candidate of ordered.toReversed()) {
-    if (!ids.has(candidate.id) && !test(candidate)) continue;
-    ids.add(candidate.id);
-    for (const need of needsOf(candidate)) if (!need.optional) ids.add(need.id);
+  for (const scan of ordered.toReversed()) {
+    if (!ids.has(scan.id) && !test(scan)) continue;
+    ids.add(scan.id);
+    for (const need of needsOf(scan)) if (!need.optional) ids.add(need.id);
   }
   return ids;
 }
 
 function dependenciesFirst(
-  candidates: readonly Candidate[],
-  needsOf: (it: Candidate) => readonly Need[],
-): Candidate[] {
-  const byId = new Map(candidates.map((candidate) => [candidate.id, candidate]));
-  const ordered = new Set<Candidate>();
-  const visit = (candidate: Candidate | undefined) => {
-    if (!candidate || ordered.has(candidate)) return;
-    for (const need of needsOf(candidate)) visit(byId.get(need.id));
-    ordered.add(candidate);
+  scanned: readonly ScanResult[],
+  needsOf: (it: ScanResult) => readonly Need[],
+): ScanResult[] {
+  const byId = new Map(scanned.map((scan) => [scan.id, scan]));
+  const ordered = new Set<ScanResult>();
+  const visit = (scan: ScanResult | undefined) => {
+    if (!scan || ordered.has(scan)) return;
+    for (const need of needsOf(scan)) visit(byId.get(need.id));
+    ordered.add(scan);
   };
-  candidates.forEach(visit);
+  scanned.forEach(visit);
   return [...ordered];
 }
 
-function stampOf(dependencies: readonly Intent[]): string {
+function stampOf(dependencies: readonly PlanItem[]): string {
   if (dependencies.length === 0) return '';
-  const parts = dependencies.map(({ member }) => [member.id, member.reading?.stamps, member.dependencyStamp]);
+  const parts = dependencies.map(({ member }) => [
+    member.id,
+    member.revision?.stamps,
+    member.dependencyStamp,
+  ]);
   return hash('sha256', JSON.stringify(parts));
 }
 
 /** An id stays with the folder that has it, and else goes to the first. Any other goes by its path. */
-function withoutDuplicates(candidates: readonly Candidate[], current: readonly Member[]): Candidate[] {
-  const incumbents = candidates.filter(({ id, entry }) =>
+function withoutDuplicates(scanned: readonly ScanResult[], current: readonly Member[]): ScanResult[] {
+  const incumbents = scanned.filter(({ id, entry }) =>
     current.some((member) => member.id === id && member.entry.path === entry.path),
   );
   const folders = new Map(incumbents.map(({ id, entry }) => [id, entry.path]));
-  return candidates.map((candidate) => {
-    const { id, entry } = candidate;
+  return scanned.map((scan) => {
+    const { id, entry } = scan;
     const first = folders.get(id) ?? entry.path;
     folders.set(id, first);
-    if (first === entry.path) return candidate;
+    if (first === entry.path) return scan;
     const error = new PillionError('DUPLICATE_EXTENSION', {
       extension: id,
       message: `Both ${first} and ${entry.path} are named "${id}".`,
       hint: 'List only one of them, or give one another name in its manifest.',
     });
-    return { ...candidate, id: entry.path, error };
+    return { ...scan, id: entry.path, error };
   });
 }
 

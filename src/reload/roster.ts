@@ -1,4 +1,4 @@
-import type { Sidecar, SidecarSurroundings } from '../actors/sidecar/sidecar.js';
+import type { Sidecar, SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { Watcher } from '../features/watch/watcher.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { Linkable } from '../ports/host-link.js';
@@ -6,7 +6,7 @@ import type { Job, StagingPlan } from '../machines/reload-context.js';
 import type { Dialects } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import type { Vocabulary } from '../actors/sidecar/fit.js';
+import type { HostContract } from '../actors/sidecar/mismatches.js';
 import { Generation, type GenerationParts } from '../generations/generation.js';
 import { isStartingGuard } from '../generations/guards.js';
 import type { Holds } from '../generations/holds.js';
@@ -15,10 +15,10 @@ import type { ExtensionEntry, Member } from '../generations/member.js';
 import { makePlan, type Plan } from './plan.js';
 import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
-import { stage, type Staging, type StagingSurroundings } from './staging.js';
-import { Surveyor } from './survey.js';
+import { stage, type Staging, type StagingDeps } from './staging.js';
+import { Scanner } from './scanner.js';
 
-export interface RosterSurroundings extends SidecarSurroundings, GenerationParts, Vocabulary {
+export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract {
   readonly dialects: Dialects;
   readonly restart: RestartOptions;
   readonly holds: Holds;
@@ -27,7 +27,7 @@ export interface RosterSurroundings extends SidecarSurroundings, GenerationParts
 }
 
 /** What a reload was asked for. */
-export interface Wishes {
+export interface PlanOptions {
   readonly extensions?: readonly ExtensionEntry[];
   readonly force: true | ReadonlySet<string>;
 }
@@ -40,30 +40,30 @@ export class Roster {
   readonly sidecars = new Map<string, Sidecar>();
   readonly listing: Listing;
 
-  readonly #stagingSurroundings: StagingSurroundings;
+  readonly #stagingDeps: StagingDeps;
   #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
   #serial = 0;
 
   constructor(
     private entries: readonly ExtensionEntry[],
-    private readonly surroundings: RosterSurroundings,
+    private readonly deps: RosterDeps,
   ) {
-    const surveyor = new Surveyor(surroundings.dialects, surroundings);
+    const scanner = new Scanner(deps.dialects, deps);
     this.listing = new Listing({
-      surveyor,
-      watcher: surroundings.watcher,
-      catalog: surroundings.catalog,
+      scanner,
+      watcher: deps.watcher,
+      catalog: deps.catalog,
       members: () => this.members,
       foldersInUse: () =>
-        [...this.sidecars.values(), ...[...surroundings.holds.live.keys()].flatMap(({ held }) => held)].map(
+        [...this.sidecars.values(), ...[...deps.holds.live.keys()].flatMap(({ held }) => held)].map(
           ({ spec }) => spec.extension.folder,
         ),
     });
-    this.#stagingSurroundings = { ...surroundings, surveyor, nextKey: (id) => `${id}@${++this.#serial}` };
+    this.#stagingDeps = { ...deps, scanner, nextKey: (id) => `${id}@${++this.#serial}` };
   }
 
   get generation(): number {
-    return this.surroundings.holds.active?.number ?? 0;
+    return this.deps.holds.active?.number ?? 0;
   }
 
   sidecar(key: string): Sidecar {
@@ -79,16 +79,16 @@ export class Roster {
   }
 
   /** Changes nothing, unless it is for a real reload: that also brings the watcher up to date. */
-  async plan(job: Job, wishes: Wishes, isDryRun = false): Promise<Plan> {
+  async plan(job: Job, planOptions: PlanOptions, isDryRun = false): Promise<Plan> {
     const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
-    const candidates = await (recovering === undefined
-      ? this.listing.all(wishes.extensions ?? this.entries, isDryRun)
+    const scanned = await (recovering === undefined
+      ? this.listing.all(planOptions.extensions ?? this.entries, isDryRun)
       : this.listing.forRecovery(recovering));
-    const { force } = wishes;
+    const { force } = planOptions;
     return makePlan({
-      candidates,
+      scanned,
       current: this.members,
-      vocabulary: this.surroundings,
+      contract: this.deps,
       isStart: this.generation === 0,
       force,
       recovering,
@@ -111,16 +111,17 @@ export class Roster {
     this.#draft = { plan };
     if (!plan.viable) return undefined;
 
-    const staging = stage(plan, [...this.sidecars.values()], this.#stagingSurroundings);
+    const staging = stage(plan, [...this.sidecars.values()], this.#stagingDeps);
     this.#draft = { plan, staging };
     for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
-    for (const { member, start, misfits } of plan.intents) if (start) this.#warnOfManifest(member, misfits);
+    for (const { member, start, mismatches } of plan.items)
+      if (start) this.#warnOfManifest(member, mismatches);
     return staging.orders;
   }
 
   /** The cutover. Without a draft it only lets in those that were late. */
   commit(activeKeys: readonly string[]): ReloadReport {
-    const { holds, hooks } = this.surroundings;
+    const { holds, hooks } = this.deps;
     const before = this.members;
     const members = this.#draft?.staging?.members ?? before;
     const kept = new Set(members.map(({ sidecar }) => sidecar));
@@ -142,7 +143,7 @@ export class Roster {
       if (!this.#draft?.staging?.newcomers.includes(sidecar)) sidecar.joinedLateIn = this.generation + 1;
       sidecar.standing$.next('active');
     }
-    if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.surroundings));
+    if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.deps));
     this.#endDraft();
 
     return {
@@ -166,9 +167,7 @@ export class Roster {
   /** The last step of one. */
   rollBack(): ReloadReport {
     const { plan, staging } = this.#draft ?? {};
-    const critical = new Set(
-      plan?.intents.filter((intent) => intent.critical).map(({ member }) => member.id),
-    );
+    const critical = new Set(plan?.items.filter((item) => item.critical).map(({ member }) => member.id));
     const drafted = staging?.members ?? plan?.listed.map(({ member }) => member) ?? [];
     const tried = drafted.filter(
       ({ error, sidecar }) => error ?? (sidecar && staging?.newcomers.includes(sidecar)),
@@ -191,7 +190,7 @@ export class Roster {
 
   /** A diagnostic that the last generation had too is no news. */
   #activate(generation: Generation): void {
-    const { holds, events } = this.surroundings;
+    const { holds, events } = this.deps;
     const known = new Set(holds.active?.diagnostics.map(({ message }) => message));
     holds.activate(generation);
     for (const diagnostic of generation.diagnostics)
@@ -201,13 +200,13 @@ export class Roster {
   #endDraft(failed?: ReloadReport['failed']): void {
     this.#draft = undefined;
     this.listing.settle(failed);
-    this.surroundings.holds.reopen();
+    this.deps.holds.reopen();
   }
 
-  #warnOfManifest({ id: extension, reading }: Member, misfits: readonly PillionError[]): void {
-    const { events } = this.surroundings;
-    for (const misfit of misfits) events.warn(misfit);
-    for (const message of reading?.descriptor.warnings ?? []) {
+  #warnOfManifest({ id: extension, revision }: Member, mismatches: readonly PillionError[]): void {
+    const { events } = this.deps;
+    for (const mismatch of mismatches) events.warn(mismatch);
+    for (const message of revision?.descriptor.warnings ?? []) {
       events.emit({ type: 'log', extension, source: 'log', level: 'warn', message });
     }
   }
@@ -219,6 +218,6 @@ function isStaged(sidecar: Sidecar): boolean {
 
 function signature(members: readonly Member[]): string {
   return JSON.stringify(
-    members.map(({ id, reading, required }) => JSON.stringify([id, reading?.stamps, required])).sort(),
+    members.map(({ id, revision, required }) => JSON.stringify([id, revision?.stamps, required])).sort(),
   );
 }

@@ -1,13 +1,13 @@
-import { Sidecar, type SidecarSurroundings } from '../actors/sidecar/sidecar.js';
+import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { StagingPlan } from '../machines/reload-context.js';
 import type { Member } from '../generations/member.js';
-import type { Intent, Plan } from './plan.js';
-import type { Surveyor } from './survey.js';
+import type { PlanItem, Plan } from './plan.js';
+import type { Scanner } from './scanner.js';
 
-export interface StagingSurroundings extends SidecarSurroundings {
+export interface StagingDeps extends SidecarDeps {
   readonly restart: RestartOptions;
-  readonly surveyor: Surveyor;
+  readonly scanner: Scanner;
   nextKey(id: string): string;
 }
 
@@ -21,20 +21,20 @@ export interface Staging {
 }
 
 /** @param live Those that have not stopped, of every generation. A new sidecar must keep no reference to them. */
-export function stage(plan: Plan, live: readonly Sidecar[], surroundings: StagingSurroundings): Staging {
+export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): Staging {
   const sidecars = new Map<string, Sidecar>();
   const start: StagingPlan['start'][number][] = [];
   const keep: Record<string, readonly string[]> = {};
   const vacate = new Set<string>();
   const heldBack = new Set<string>();
 
-  for (const intent of plan.intents) {
-    const sidecar = intent.start ? createSidecar(intent, surroundings) : intent.member.sidecar;
+  for (const item of plan.items) {
+    const sidecar = item.start ? createSidecar(item, deps) : item.member.sidecar;
     if (!sidecar) continue;
     sidecars.set(sidecar.id, sidecar);
-    const keysOf = (needs: Intent['needs']) => needs.flatMap(({ id }) => sidecars.get(id)?.key ?? []);
-    const follows = keysOf(intent.needs);
-    if (!intent.start) {
+    const keysOf = (needs: PlanItem['needs']) => needs.flatMap(({ id }) => sidecars.get(id)?.key ?? []);
+    const follows = keysOf(item.needs);
+    if (!item.start) {
       keep[sidecar.key] = follows;
       continue;
     }
@@ -53,8 +53,8 @@ export function stage(plan: Plan, live: readonly Sidecar[], surroundings: Stagin
         maxRestarts: restart.maxRestarts,
         recentRestarts: sidecar.recentRestarts,
       },
-      critical: intent.critical && runnable,
-      needs: keysOf(intent.needs.filter(({ optional }) => !optional)),
+      critical: item.critical && runnable,
+      needs: keysOf(item.needs.filter(({ optional }) => !optional)),
       follows,
       heldBack: heldBack.has(sidecar.key),
     });
@@ -62,7 +62,7 @@ export function stage(plan: Plan, live: readonly Sidecar[], surroundings: Stagin
 
   return {
     members: plan.listed.map(({ member }) => ({ ...member, sidecar: sidecars.get(member.id) })),
-    newcomers: plan.intents.flatMap((intent) => (intent.start ? (sidecars.get(intent.member.id) ?? []) : [])),
+    newcomers: plan.items.flatMap((item) => (item.start ? (sidecars.get(item.member.id) ?? []) : [])),
     orders: { start, keep, vacate: [...vacate] },
   };
 }
@@ -74,24 +74,24 @@ function mustNotOverlap(
   return (old.id === next.id || old.folder === next.folder) && (old.stopFirst || next.stopFirst);
 }
 
-function createSidecar({ member, predecessor, start, needs }: Intent, surroundings: StagingSurroundings) {
-  const { id, entry, reading } = member;
-  if (!reading) return undefined;
+function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: StagingDeps) {
+  const { id, entry, revision } = member;
+  if (!revision) return undefined;
   const sidecar = new Sidecar(
     {
-      key: surroundings.nextKey(id),
-      extension: reading.descriptor,
-      dialect: reading.dialect,
+      key: deps.nextKey(id),
+      extension: revision.descriptor,
+      dialect: revision.dialect,
       required: member.required,
       source: entry.source,
       config: entry.config,
       env: entry.env ?? {},
-      restart: { ...surroundings.restart, ...reading.descriptor.restart, ...entry.restart },
+      restart: { ...deps.restart, ...revision.descriptor.restart, ...entry.restart },
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
-      isCurrent: currencyCheck(surroundings.surveyor, member),
-      beforeStart: entry.selected?.beforeStart.bind(undefined, reading.descriptor),
+      isCurrent: currencyCheck(deps.scanner, member),
+      beforeStart: entry.selected?.beforeStart.bind(undefined, revision.descriptor),
     },
-    surroundings,
+    deps,
   );
   // New files do not buy a crashing extension a new budget.
   if (start === 'crashed' && predecessor?.sidecar) {
@@ -101,7 +101,7 @@ function createSidecar({ member, predecessor, start, needs }: Intent, surroundin
   return sidecar;
 }
 
-/** Made apart from the intent, so that a sidecar does not keep the line of its predecessors in memory. */
-function currencyCheck(surveyor: Surveyor, { entry, reading }: Member): () => Promise<boolean> {
-  return async () => reading !== undefined && surveyor.isCurrent(entry, reading);
+/** Made apart from the plan's item, so that a sidecar does not keep the line of its predecessors in memory. */
+function currencyCheck(scanner: Scanner, { entry, revision }: Member): () => Promise<boolean> {
+  return async () => revision !== undefined && scanner.isCurrent(entry, revision);
 }

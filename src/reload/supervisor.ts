@@ -7,14 +7,11 @@ import { reloadMachine } from '../machines/reload.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadReport } from '../contract/reload-report.js';
-import type { Roster, RosterSurroundings, Wishes } from './roster.js';
+import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
 export type InspectionObserver = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 
-export interface SupervisorSurroundings extends Pick<
-  RosterSurroundings,
-  'clock' | 'timeouts' | 'events' | 'holds'
-> {
+export interface SupervisorDeps extends Pick<RosterDeps, 'clock' | 'timeouts' | 'events' | 'holds'> {
   readonly parallelStarts: number;
   readonly inspect?: InspectionObserver;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
@@ -31,7 +28,7 @@ export interface ReloadRequest {
 /** Requests that share one reload, and so one report. */
 interface Batch {
   cause: ReloadCause;
-  wishes: Wishes;
+  planOptions: PlanOptions;
   readonly report: Promise<ReloadReport>;
   settle(report: ReloadReport): void;
 }
@@ -49,10 +46,10 @@ export class Supervisor {
 
   constructor(
     private readonly roster: Roster,
-    private readonly surroundings: SupervisorSurroundings,
+    private readonly deps: SupervisorDeps,
   ) {
-    const { parallelStarts, clock, events } = surroundings;
-    const inspect = surroundings.inspect && contained(surroundings.inspect, events);
+    const { parallelStarts, clock, events } = deps;
+    const inspect = deps.inspect && contained(deps.inspect, events);
     this.actor = createActor(this.#logic(), { id: 'reload', input: { parallelStarts }, clock, inspect });
     this.stopped = new Promise((resolve, reject) =>
       this.actor.subscribe({ complete: resolve, error: reject }),
@@ -63,9 +60,9 @@ export class Supervisor {
     // A change during the start waits for its outcome: after a failed one, nothing may start behind the host's back.
     if (cause === 'watch' && this.roster.generation === 0) return this.#reloadOnceStarted();
     const batch = (this.#queued ??= createBatch(cause));
-    const forced = batch.wishes.force;
-    batch.wishes = {
-      extensions: extensions ?? batch.wishes.extensions,
+    const forced = batch.planOptions.force;
+    batch.planOptions = {
+      extensions: extensions ?? batch.planOptions.extensions,
       force: forced === true || force === true || new Set([...forced, ...(force || [])]),
     };
     this.actor.start().send({ type: 'reload' });
@@ -93,14 +90,14 @@ export class Supervisor {
 
   #logic() {
     const { roster } = this;
-    const { timeouts, events, holds, sidecarLogic, suspendMigrations } = this.surroundings;
+    const { timeouts, events, holds, sidecarLogic, suspendMigrations } = this.deps;
     return reloadMachine.provide({
       actors: {
         sidecar: sidecarLogic,
         plan: fromCallback(({ input: { job }, sendBack }) => {
           let isWanted = true;
           this.#planningError = planningTimedOut(timeouts.startMs);
-          roster.plan(job ?? { kind: 'reload' }, this.#running?.wishes ?? { force: new Set() }).then(
+          roster.plan(job ?? { kind: 'reload' }, this.#running?.planOptions ?? { force: new Set() }).then(
             (plan) => {
               if (!isWanted) return;
               this.#planningError = undefined;
@@ -165,11 +162,11 @@ export class Supervisor {
     const batch = this.#running;
     this.#running = this.#planningError = undefined;
     batch?.settle(report);
-    this.surroundings.events.emit({ type: 'reload.finished', cause: batch?.cause ?? 'request', report });
+    this.deps.events.emit({ type: 'reload.finished', cause: batch?.cause ?? 'request', report });
   }
 
   #slowDrain(sidecar: Sidecar | undefined): PillionError {
-    const { holds, timeouts } = this.surroundings;
+    const { holds, timeouts } = this.deps;
     const holders = [...holds.live]
       .filter(([generation]) => sidecar && generation.sidecars.includes(sidecar))
       .flatMap(([, its]) =>
@@ -204,7 +201,7 @@ function contained(observer: InspectionObserver, events: EventSink): InspectionO
 function createBatch(cause: ReloadCause): Batch {
   let settle: Batch['settle'] = () => {};
   const report = new Promise<ReloadReport>((resolve) => (settle = resolve));
-  return { cause, wishes: { force: new Set() }, report, settle };
+  return { cause, planOptions: { force: new Set() }, report, settle };
 }
 
 function planningTimedOut(startMs: number): PillionError {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
 import { Listing } from '../../src/reload/listing.js';
-import { Surveyor } from '../../src/reload/survey.js';
+import { Surveyor } from '../../src/reload/scanner.js';
 import { sdkExtension } from '../support/extensions.js';
 
 test('a dry run remembers the folders of members, and no other that it was given', async () => {

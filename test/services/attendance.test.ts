@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
-import { Standstill } from '../../src/actors/sidecar/standstill.js';
+import { DeadlinePause } from '../../src/actors/sidecar/deadline-pause.js';
 import { PillionError } from '../../src/base/errors.js';
 import { Call, Work } from '../../src/ports/work.js';
-import { Attendance } from '../../src/calls/attendance.js';
+import { ServiceCall } from '../../src/calls/service-call.js';
 
 const givenUp = new PillionError('ABORTED', { message: 'Given up.', hint: '' });
 
@@ -13,7 +13,7 @@ test.each([true, false])(
     const work = () => new Work(new Call(), 1000, new SimulatedClock(), () => givenUp);
     const [one, other] = [work(), work()];
     const request = { service: 's', method: 'm', params: {}, signal: new AbortController().signal };
-    const { signal } = new Attendance({ ...request, causes: [one, other] }, new Standstill(new Set()));
+    const { signal } = new ServiceCall({ ...request, causes: [one, other] }, new DeadlinePause(new Set()));
     if (fails) one.abandon(givenUp);
     else one.finish();
     expect(signal.aborted).toBe(false);

@@ -8,9 +8,9 @@ import { DATA_DIR_VARIABLE } from '../../protocol/v2/features.js';
 import { Incarnation } from '../process/incarnation.js';
 import type { Launcher } from '../process/launcher.js';
 import { givenSecrets } from '../process/learned-secrets.js';
-import type { Sidecar, SidecarSurroundings } from './sidecar.js';
+import type { Sidecar, SidecarDeps } from './sidecar.js';
 
-export interface LaunchSurroundings extends SidecarSurroundings {
+export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
   readonly hostId: string;
   readonly workspaceRoot: string;
@@ -38,24 +38,24 @@ export async function launch(
   sidecar: Sidecar,
   isRestart: boolean,
   signal: AbortSignal,
-  surroundings: LaunchSurroundings,
+  deps: LaunchDeps,
 ): Promise<LaunchOutcome> {
   const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
   let incarnation: Incarnation | undefined;
   try {
-    const dataDir = await surroundings.dataDirOf(sidecar);
+    const dataDir = await deps.dataDirOf(sidecar);
     if (!isRestart && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
     if ((await isOutdated()) || signal.aborted) return 'outdated';
-    incarnation = spawn(sidecar, dataDir, surroundings);
+    incarnation = spawn(sidecar, dataDir, deps);
     sidecar.adopt(incarnation);
     const { session } = incarnation;
     sidecar.greeting = await session.handshake();
     incarnation.hasGreeted = true;
     signal.throwIfAborted();
-    await Promise.all([surroundings.prepare(sidecar, session, signal), session.loadModels()]);
+    await Promise.all([deps.prepare(sidecar, session, signal), session.loadModels()]);
     const offer = await session.loadOffer?.();
     if (offer?.observes) sidecar.greeting = { ...sidecar.greeting, observes: new Set(offer.observes) };
-    if (offer && !isRestart) sidecar.offer = await surroundings.accept(sidecar, offer, signal);
+    if (offer && !isRestart) sidecar.offer = await deps.accept(sidecar, offer, signal);
     const answered = offer?.intercepts ?? sidecar.greeting.intercepts;
     const intercepts = answered && new Set(answered);
     if (!isRestart) sidecar.intercepts = intercepts;
@@ -87,25 +87,25 @@ export async function launch(
   }
 }
 
-function spawn(sidecar: Sidecar, dataDir: string | undefined, surroundings: LaunchSurroundings): Incarnation {
+function spawn(sidecar: Sidecar, dataDir: string | undefined, deps: LaunchDeps): Incarnation {
   const { extension, dialect, config, env } = sidecar.spec;
-  const { clock, events, hostId, workspaceRoot, hooks } = surroundings;
+  const { clock, events, hostId, workspaceRoot, hooks } = deps;
   const { runtime } = extension;
   if (!runtime) throw new Error('its manifest has nothing to run');
 
   const command = dialect.command(
     { ...extension, runtime },
-    { workspaceRoot, hostEnv: process.env, inheritEnv: surroundings.inheritEnv, env },
+    { workspaceRoot, hostEnv: process.env, inheritEnv: deps.inheritEnv, env },
   );
   // A host that is itself an extension must not pass its own folder on.
   const { [DATA_DIR_VARIABLE]: _, ...variables } = command.env;
   const spec = { ...command, env: { ...variables, ...(dataDir && { [DATA_DIR_VARIABLE]: dataDir }) } };
-  const generation = surroundings.generationFor(sidecar);
-  const callService = (request: ServiceRequest) => surroundings.callService(sidecar, request);
+  const generation = deps.generationFor(sidecar);
+  const callService = (request: ServiceRequest) => deps.callService(sidecar, request);
   return new Incarnation(
     spec,
     givenSecrets(sidecar.spec),
-    surroundings.launcher(spec),
+    deps.launcher(spec),
     (link) =>
       dialect.connect({
         ...link,
@@ -115,7 +115,7 @@ function spawn(sidecar: Sidecar, dataDir: string | undefined, surroundings: Laun
         hostId,
         workspaceRoot,
         hooks,
-        shutdownMs: surroundings.timeouts.shutdownMs,
+        shutdownMs: deps.timeouts.shutdownMs,
         generation,
         callService,
       }),

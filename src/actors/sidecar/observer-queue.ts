@@ -86,10 +86,10 @@ export class ObserverQueue<Item extends Observation = Observation> {
   async #deliver(observation: Item): Promise<Item> {
     const { point, timeoutMs, call } = observation;
     const { sidecar, lane } = this;
-    const errand = { what: lane.what(point), timeoutMs, required: true };
+    const request = { what: lane.what(point), timeoutMs, required: true };
     let session = sidecar.sessionForObservations();
     if (!session) {
-      await sidecar.whenUp(errand, call).catch(() => {});
+      await sidecar.whenUp(request, call).catch(() => {});
       session = sidecar.sessionForObservations();
     }
     if (!session) {
@@ -97,7 +97,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
       return observation;
     }
 
-    const work = sidecar.beginUnattended(call, errand);
+    const work = sidecar.beginUnattended(call, request);
     work.isExcused = this.#isWaitingForHost;
     this.#inFlight.add(work);
     await lane.send(session, observation, work).catch((error: PillionError) => sidecar.warn(error));

@@ -9,7 +9,7 @@ import { PillionError, type ErrorCode } from '../../base/errors.js';
 import type { Announcement } from '../../contract/schemas/contributions.js';
 import { nearest, suggest } from '../../base/suggest.js';
 import { Diagnostics } from './diagnostics.js';
-import { misfitsOf, type Vocabulary } from './fit.js';
+import { mismatchesOf, type HostContract } from './mismatches.js';
 
 /** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
 export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
@@ -33,7 +33,7 @@ const MOST_COSTLY = 2_000;
 export async function acceptOffer(
   sidecar: Sidecar,
   announced: Offer,
-  { hooks, kinds }: Omit<Vocabulary, 'capabilities'>,
+  { hooks, kinds }: Omit<HostContract, 'capabilities'>,
   signal: AbortSignal,
 ): Promise<AcceptedOffer> {
   const { extension, required } = sidecar.spec;
@@ -41,14 +41,14 @@ export async function acceptOffer(
   const contributions: Accepted[] = [];
   // The plan could not judge the hook points that only the process names.
   const subscriptions = extension.subscribesAtStart ? (announced.subscriptions ?? []) : [];
-  const misfits = misfitsOf(
+  const mismatches = mismatchesOf(
     { ...extension, subscriptions, slots: [], capabilities: [], contributes: [] },
     { hooks, kinds, capabilities: new Set() },
   );
-  if (required && misfits[0]) throw misfits[0];
+  if (required && mismatches[0]) throw mismatches[0];
   checkCounts(sidecar, announced, kinds);
   const diagnostics = new Diagnostics();
-  for (const misfit of misfits) diagnostics.add(sidecar.id, () => misfit);
+  for (const mismatch of mismatches) diagnostics.add(sidecar.id, () => mismatch);
   const seen = new Set<string>();
   for (const announcement of announced.contributions) {
     signal.throwIfAborted();

@@ -2,7 +2,7 @@ import type { RestartOptions } from '../../ports/descriptor.js';
 import type { Timeouts } from '../../ports/settings.js';
 import type { StopReason } from '../../machines/sidecar.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
-import type { Errand, Sidecar } from './sidecar.js';
+import type { RequestOptions, Sidecar } from './sidecar.js';
 
 export interface StopFacts {
   readonly extension: string;
@@ -99,7 +99,7 @@ export function replacedFirst(extension: string): PillionError {
 
 export function timeoutError(
   { id: extension, spec }: Sidecar,
-  { what, timeoutMs, isCallersDeadline }: Omit<Errand, 'required'>,
+  { what, timeoutMs, isCallersDeadline }: Omit<RequestOptions, 'required'>,
 ): PillionError {
   const { timeoutSetting = "the manifest's timeoutMillis" } = spec.dialect;
   return new PillionError('CALL_TIMEOUT', {

@@ -2,11 +2,11 @@ import { fromCallback } from 'xstate';
 import type { RestartOptions } from '../../ports/descriptor.js';
 import type { HealthOptions } from '../../ports/settings.js';
 import { childSidecarMachine } from '../../machines/reload.js';
-import { launch, type LaunchSurroundings } from './launch.js';
+import { launch, type LaunchDeps } from './launch.js';
 import { monitor } from './monitor.js';
 import type { Sidecar } from './sidecar.js';
 
-export interface SidecarLogicSurroundings extends LaunchSurroundings {
+export interface SidecarLogicDeps extends LaunchDeps {
   readonly health: HealthOptions;
   sidecar(key: string): Sidecar;
   /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
@@ -19,9 +19,9 @@ const STDIN_WAIT_MS = 750;
 const SIGTERM_WAIT_MS = 1_000;
 
 /** The sidecar machine, with real I/O in its slots. */
-export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
-  const { timeouts, health, clock } = surroundings;
-  const of = ({ key }: { key: string }) => surroundings.sidecar(key);
+export function createSidecarLogic(deps: SidecarLogicDeps) {
+  const { timeouts, health, clock } = deps;
+  const of = ({ key }: { key: string }) => deps.sidecar(key);
   const shutdownMsOf = ({ greeting }: Sidecar) => greeting?.shutdownMs ?? timeouts.shutdownMs;
   const askedAt = new WeakMap<Sidecar, number>();
 
@@ -36,7 +36,7 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
       launch: fromCallback(({ input, sendBack }) => {
         const controller = new AbortController();
         let ended = false;
-        void launch(of(input), input.restart, controller.signal, surroundings).then((outcome) => {
+        void launch(of(input), input.restart, controller.signal, deps).then((outcome) => {
           ended = true;
           sendBack({ type: `launch.${outcome}` });
         });
@@ -59,7 +59,7 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         askedAt.set(sidecar, clock.now());
-        void surroundings
+        void deps
           .flush(sidecar)
           .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar), sidecar.stopReason))
           // A refusal is an answer too, and the next step is the same.
@@ -73,7 +73,7 @@ export function createSidecarLogic(surroundings: SidecarLogicSurroundings) {
     actions: {
       announce: ({ context }, { phase }) => {
         of(context).enter(phase, context);
-        surroundings.changed();
+        deps.changed();
       },
       closeStdin: ({ context }) => of(context).incarnation?.closeStdin(),
       signalGroup: ({ context }, { name }) => of(context).incarnation?.kill(name),

@@ -14,7 +14,7 @@ import type { Incarnation } from '../process/incarnation.js';
 import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
-import { Standstill } from './standstill.js';
+import { DeadlinePause } from './deadline-pause.js';
 
 /** A sidecar's place among the generations. It is the fence for what it asks of the host. */
 export type Standing = 'staged' | 'active' | 'replaced' | 'discarded';
@@ -37,14 +37,14 @@ export interface SidecarSpec {
   readonly beforeStart?: () => Promise<void>;
 }
 
-export interface SidecarSurroundings {
+export interface SidecarDeps {
   readonly clock: FullClock;
   readonly timeouts: Timeouts;
   readonly events: EventSink;
 }
 
 /** What a call wants of a sidecar. */
-export interface Errand {
+export interface RequestOptions {
   /** As in `"guard" did not answer <what>`. Timeouts are counted for each. */
   readonly what: string;
   readonly timeoutMs: number;
@@ -86,13 +86,13 @@ export class Sidecar {
   readonly stalls = new StallDetector();
 
   readonly #works = new InFlight<Work>();
-  readonly standstill = new Standstill(this.#works);
+  readonly deadlinePause = new DeadlinePause(this.#works);
   readonly secrets = new LearnedSecrets();
   #downSince = Number.NEGATIVE_INFINITY;
 
   constructor(
     readonly spec: SidecarSpec,
-    private readonly surroundings: SidecarSurroundings,
+    private readonly deps: SidecarDeps,
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
@@ -130,7 +130,7 @@ export class Sidecar {
       this.restarts++;
       // Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work.
       const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.incarnation?.failing;
-      this.#downSince = isFirstCrash ? this.surroundings.clock.now() : Number.NEGATIVE_INFINITY;
+      this.#downSince = isFirstCrash ? this.deps.clock.now() : Number.NEGATIVE_INFINITY;
     }
     if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
     if (phase === 'restarting' || phase === 'draining') {
@@ -143,7 +143,7 @@ export class Sidecar {
       this.error = this.incarnation.withStderr(this.error);
     if (this.stopReason && this.standing$.value === 'staged') this.standing$.next('discarded');
 
-    this.surroundings.events.emit({
+    this.deps.events.emit({
       type: 'sidecar.state',
       extension: this.id,
       key: this.key,
@@ -159,7 +159,7 @@ export class Sidecar {
     this.incarnation = incarnation;
     this.secrets.concealIn(incarnation);
     const { pid } = incarnation;
-    this.surroundings.events.emit({
+    this.deps.events.emit({
       type: 'sidecar.spawned',
       extension: this.id,
       key: this.key,
@@ -217,10 +217,10 @@ export class Sidecar {
     );
   }
 
-  /** For how much longer an errand that began at `since` should wait for it. */
-  patienceMs({ required, timeoutMs }: Errand, since: number): number {
+  /** For how much longer a request that began at `since` should wait for it. */
+  patienceMs({ required, timeoutMs }: RequestOptions, since: number): number {
     if (!this.isReturning) return 0;
-    const { clock, timeouts } = this.surroundings;
+    const { clock, timeouts } = this.deps;
     const downSince = this.phase === 'restarting' || this.phase === 'outdated' ? this.#downSince : since;
     return (
       Math.min(since + timeoutMs, required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs) -
@@ -228,29 +228,33 @@ export class Sidecar {
     );
   }
 
-  /** Waits for a restart as long as the errand should. Rejects if the sidecar is not up by then. */
-  async whenUp(errand: Errand, call: Call): Promise<void> {
-    const { clock } = this.surroundings;
+  /** Waits for a restart as long as the request should. Rejects if the sidecar is not up by then. */
+  async whenUp(request: RequestOptions, call: Call): Promise<void> {
+    const { clock } = this.deps;
     const since = call.waitingSince ?? clock.now();
-    for (let ms = this.patienceMs(errand, since); ms > 0; ms = this.patienceMs(errand, since)) {
+    for (let ms = this.patienceMs(request, since); ms > 0; ms = this.patienceMs(request, since)) {
       await nextChange(this.changes$, ms, call, clock);
     }
-    if (!this.sessionFor(errand.required)) throw this.downError();
+    if (!this.sessionFor(request.required)) throw this.downError();
   }
 
-  /** Sends one request under the errand's deadline. It is never sent twice. */
-  async ask<T>(errand: Errand, call: Call, send: (session: Session, work: Work) => Promise<T>): Promise<T> {
-    if (!this.sessionFor(errand.required)) await this.whenUp(errand, call);
-    const session = this.sessionFor(errand.required);
+  /** Sends one request under its deadline. It is never sent twice. */
+  async ask<T>(
+    request: RequestOptions,
+    call: Call,
+    send: (session: Session, work: Work) => Promise<T>,
+  ): Promise<T> {
+    if (!this.sessionFor(request.required)) await this.whenUp(request, call);
+    const session = this.sessionFor(request.required);
     if (!session || call.failure) throw call.failure ?? this.downError();
 
-    const work = this.begin(call, errand.timeoutMs, () => timeoutError(this, errand));
+    const work = this.begin(call, request.timeoutMs, () => timeoutError(this, request));
     try {
       const answer = await send(session, work);
-      this.stalls.noteAnswer(errand);
+      this.stalls.noteAnswer(request);
       return answer;
     } catch (error) {
-      this.stalls.noteFailure(this.id, errand, error);
+      this.stalls.noteFailure(this.id, request, error);
       throw error;
     } finally {
       this.end(work);
@@ -259,21 +263,21 @@ export class Sidecar {
 
   /** Work that is abandoned if the sidecar restarts or drains before `end`. */
   begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
-    const work = new Work(call, timeoutMs, this.surroundings.clock, timedOut);
+    const work = new Work(call, timeoutMs, this.deps.clock, timedOut);
     this.#works.set(work, work);
-    this.standstill.add(work);
+    this.deadlinePause.add(work);
     return work;
   }
 
   /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
-  beginUnattended(call: Call, errand: Pick<Errand, 'what' | 'timeoutMs'>): Work {
-    return new Work(call, errand.timeoutMs, this.surroundings.clock, () => timeoutError(this, errand));
+  beginUnattended(call: Call, request: Pick<RequestOptions, 'what' | 'timeoutMs'>): Work {
+    return new Work(call, request.timeoutMs, this.deps.clock, () => timeoutError(this, request));
   }
 
   end(work: Work): void {
     work.finish();
     this.#works.delete(work);
-    this.standstill.remove(work);
+    this.deadlinePause.remove(work);
   }
 
   downError(): PillionError {
@@ -282,7 +286,7 @@ export class Sidecar {
 
   #noteStop(reason: StopReason): void {
     const { restart, needs } = this.spec;
-    const { timeouts } = this.surroundings;
+    const { timeouts } = this.deps;
     const launched = this.incarnation !== undefined;
     const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
     this.stopReason = reason;

@@ -64,12 +64,12 @@ function misuseOf(root: CliSyntax, { command, args, options, argv }: CliInput): 
     { ...it, type: 'string', required: isRequired(it), multiple: it.variadic },
   ]);
   return (
-    misfitOf('args', new Map(positional), args) ??
-    misfitOf('options', new Map(Object.entries(known)), options)
+    mismatchOf('args', new Map(positional), args) ??
+    mismatchOf('options', new Map(Object.entries(known)), options)
   );
 }
 
-function misfitOf(field: string, known: ReadonlyMap<string, CliOption>, given: CliInput['options']) {
+function mismatchOf(field: string, known: ReadonlyMap<string, CliOption>, given: CliInput['options']) {
   for (const [name, value] of Object.entries(given)) {
     const it = known.get(name);
     if (!it) return `${field}.${name}: there is none. ${suggest(name, known.keys())}`;

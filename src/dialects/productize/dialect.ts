@@ -1,7 +1,7 @@
 import type { Dialect, DialectHost } from '../../ports/dialect.js';
 import { productizeFormat } from './format.js';
 import { hostApiServices } from './host-api/services.js';
-import type { Surroundings } from './host-api/surroundings.js';
+import type { Deps } from './host-api/deps.js';
 import { runOf, type ProductizeOptions } from './options.js';
 import { productizeReporter } from './reporter.js';
 import { ProductizeSession } from './session.js';
@@ -19,5 +19,5 @@ export function productizeDialect(host: DialectHost, options: ProductizeOptions)
   };
 }
 
-const subscribe: Surroundings['subscribe'] = ({ incarnation }, kinds) =>
+const subscribe: Deps['subscribe'] = ({ incarnation }, kinds) =>
   (incarnation?.session as ProductizeSession | undefined)?.subscribe(kinds);

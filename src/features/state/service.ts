@@ -107,5 +107,5 @@ export function waitingOf({
   sidecar,
   pauseDeadline,
 }: Pick<ServiceContext, 'sidecar' | 'pauseDeadline'>): Waiting {
-  return () => both(pauseDeadline(), sidecar.standstill.begin());
+  return () => both(pauseDeadline(), sidecar.deadlinePause.begin());
 }

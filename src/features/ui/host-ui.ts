@@ -1,4 +1,4 @@
-import type { Errand, Sidecar } from '../../actors/sidecar/sidecar.js';
+import type { RequestOptions, Sidecar } from '../../actors/sidecar/sidecar.js';
 import { admit } from '../../calls/admission.js';
 import type { Generation } from '../../generations/generation.js';
 import type { Hold } from '../../generations/holds.js';
@@ -8,7 +8,7 @@ import { abortError, PillionError } from '../../base/errors.js';
 import { checkOptions, invalidOptions } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
 import { Call, type Work } from '../../ports/work.js';
-import type { Posting } from './board.js';
+import type { Posting } from './registry.js';
 import { secretsOf } from './presentation.js';
 import type { CallOptions } from '../../contract/calls.js';
 import type { HostUi, UiAction } from './api.js';
@@ -20,7 +20,7 @@ import type { Runtime } from '../../host/runtime.js';
 export function createHostUi(runtime: Runtime): HostUi {
   const { holds, settings, ui } = runtime;
   const submitting = new WeakSet<Posting>();
-  const errandOf = (what: string): Errand => ({
+  const requestOf = (what: string): RequestOptions => ({
     what,
     timeoutMs: settings.timeouts.actionMs,
     required: true,
@@ -28,7 +28,7 @@ export function createHostUi(runtime: Runtime): HostUi {
 
   async function perform<T>(
     { scope, meta, signal }: CallOptions,
-    errand: Errand,
+    request: RequestOptions,
     take: (call: Call) => Hold | Promise<Hold>,
     send: (session: Session, work: Work) => Promise<T>,
   ): Promise<T> {
@@ -38,7 +38,7 @@ export function createHostUi(runtime: Runtime): HostUi {
     let hold: Hold | undefined;
     try {
       hold = await take(call);
-      return await (hold.sidecars[0] as Sidecar).ask(errand, call, send);
+      return await (hold.sidecars[0] as Sidecar).ask(request, call, send);
     } catch (error) {
       throw error instanceof PillionError && error.code === 'CALL_TIMEOUT' ? timedOut(error) : error;
     } finally {
@@ -55,7 +55,7 @@ export function createHostUi(runtime: Runtime): HostUi {
   return {
     events(scope) {
       checkOptions(callOptionsSchema, { scope }, 'ui.events');
-      return ui.board.view(scope);
+      return ui.registry.view(scope);
     },
 
     actions: () => actionsOf(holds.active?.sidecars.filter(({ isServing }) => isServing) ?? []),
@@ -63,16 +63,16 @@ export function createHostUi(runtime: Runtime): HostUi {
     async invoke(name, options = {}) {
       checkOptions(actionOptionsSchema, options, 'ui.invoke');
       const { action } = findAction(runtime.activeGeneration(), name);
-      const errand = errandOf(`the action "${action}"`);
-      const itineraryOf = (generation: Generation) => {
+      const request = requestOf(`the action "${action}"`);
+      const participantsOf = (generation: Generation) => {
         const { sidecar } = findAction(generation, name);
-        return { steps: [{ ...errand, sidecar }], sidecars: [sidecar] };
+        return { steps: [{ ...request, sidecar }], sidecars: [sidecar] };
       };
       const take = (call: Call) =>
-        admit(holds, itineraryOf, call, settings.clock, (generation) =>
+        admit(holds, participantsOf, call, settings.clock, (generation) =>
           holdFor(name, findAction(generation, name).sidecar, generation, call),
         );
-      return perform(options, errand, take, (session, work) =>
+      return perform(options, request, take, (session, work) =>
         session.invokeAction(action, options.args, work),
       );
     },
@@ -80,9 +80,9 @@ export function createHostUi(runtime: Runtime): HostUi {
     async submit(key, values, options = {}) {
       checkOptions(callOptionsSchema, options, 'ui.submit');
       runtime.activeGeneration();
-      const posting = ui.board.find(key, options.scope);
+      const posting = ui.registry.find(key, options.scope);
       if (!posting?.form) throw unknownForm(key);
-      const { sidecar, incarnation } = posting.desk;
+      const { sidecar, incarnation } = posting.client;
       const { surfaceId } = posting.surface;
       const read = posting.form.read(values, { complete: true });
       if (read.problem !== undefined) throw invalidValues(key, read.problem);
@@ -95,14 +95,14 @@ export function createHostUi(runtime: Runtime): HostUi {
       submitting.add(posting);
       const result = await perform(
         options,
-        errandOf(`the form "${surfaceId}"`),
+        requestOf(`the form "${surfaceId}"`),
         (call) => holdFor(key, sidecar, generation, call),
         (session, work) =>
           session === incarnation.session
             ? session.submitForm(surfaceId, read.value, work)
             : Promise.reject(unknownForm(key)),
       ).finally(() => submitting.delete(posting));
-      if (result.accepted) ui.board.remove(posting);
+      if (result.accepted) ui.registry.remove(posting);
       return result;
     },
 

@@ -4,9 +4,9 @@ import { messageOf, PillionError } from '../../base/errors.js';
 import type { QuestionKind, SurfacePayload } from '../../contract/schemas/ui.js';
 import type { Question } from '../../contract/ui-events.js';
 import type { ServiceContext } from '../../calls/service-handlers.js';
-import type { Board } from './board.js';
+import type { SurfaceRegistry } from './registry.js';
 import type { UiRequest } from './definition.js';
-import type { Desk } from './desk.js';
+import type { UiClient } from './client.js';
 import { secretsOf, ShownForm } from './presentation.js';
 
 type Form = SurfacePayload<'form'>;
@@ -19,23 +19,23 @@ export class Questions {
   #asked = 0;
 
   constructor(
-    private readonly board: Board,
+    private readonly registry: SurfaceRegistry,
     private readonly events: EventSink,
     private readonly handler: UiOptions['ask'],
   ) {}
 
   /** Gives nothing for a question that is cancelled or withdrawn. */
   async ask(
-    desk: Desk,
+    client: UiClient,
     inquiry: UiRequest<QuestionKind>,
     context: Pick<ServiceContext, 'extension' | 'scope' | 'signal' | 'pauseDeadline'>,
   ): Promise<Values | undefined> {
     const { extension, scope, signal } = context;
-    const { payload, bytes } = desk.read(inquiry, 'question', scope);
-    if (!this.handler || desk.isClosed) return undefined;
+    const { payload, bytes } = client.read(inquiry, 'question', scope);
+    if (!this.handler || client.isClosed) return undefined;
 
     const controller = new AbortController();
-    desk.openQuestion(controller, inquiry.surfaceId);
+    client.openQuestion(controller, inquiry.surfaceId);
     this.#open.set(controller, scope);
     const withdrawn = new Promise<undefined>((resolve) =>
       controller.signal.addEventListener('abort', () => resolve(undefined)),
@@ -43,30 +43,30 @@ export class Questions {
     signal.addEventListener('abort', () => controller.abort(signal.reason));
     context.pauseDeadline();
     const close = () => {
-      desk.closeQuestion(controller);
+      client.closeQuestion(controller);
       this.#open.delete(controller);
     };
 
-    const turn = desk.turnOf(controller, payload, bytes);
+    const turn = client.turnOf(controller, payload, bytes);
     if (turn) await Promise.race([withdrawn, turn]);
     if (controller.signal.aborted) {
       close();
       return undefined;
     }
 
-    desk.sidecar.conceal(secretsOf(payload as Form));
-    const form = new ShownForm(withFields(payload as Form, inquiry.kind), desk.clean);
+    client.sidecar.conceal(secretsOf(payload as Form));
+    const form = new ShownForm(withFields(payload as Form, inquiry.kind), client.clean);
     const id = String(++this.#asked);
     const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
     const scoped = scope === undefined ? {} : { scope };
-    this.board.openQuestion({ type: 'ui.question.opened', question, ...scoped });
+    this.registry.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 
     // A handler that ignores its signal holds nothing up.
     const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
     close();
-    desk.sidecar.conceal(secretsOf(payload as Form, values));
+    client.sidecar.conceal(secretsOf(payload as Form, values));
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
-    this.board.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
+    this.registry.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
     return values;
   }
 

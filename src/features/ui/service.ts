@@ -6,12 +6,12 @@ import { PillionError } from '../../base/errors.js';
 import { UNKNOWN_SCOPE } from '../../contract/unknown-scope.js';
 import type { UiEvent } from '../../contract/ui-events.js';
 import { implementService, type ServiceContext } from '../../calls/service-handlers.js';
-import { Board } from './board.js';
+import { SurfaceRegistry } from './registry.js';
 import { uiService } from './definition.js';
-import { Desk } from './desk.js';
+import { UiClient } from './client.js';
 import { Questions } from './questions.js';
 
-export interface UiSurroundings {
+export interface UiDeps {
   readonly hostId: string;
   readonly events: EventSink;
   readonly clock: FullClock;
@@ -21,13 +21,13 @@ export interface UiSurroundings {
 
 /** The UI of extensions as a service, so that it is behind the same fence as their other effects. */
 export class ExtensionUi {
-  readonly board: Board;
+  readonly registry: SurfaceRegistry;
   readonly #questions: Questions;
-  readonly #desks = new WeakMap<Incarnation, Desk>();
+  readonly #clients = new WeakMap<Incarnation, UiClient>();
 
   readonly service = implementService(uiService, {
     publish: (publication, context) => ({
-      accepted: this.#deskOf(context)?.publish(publication, context.scope) ?? false,
+      accepted: this.#clientOf(context)?.publish(publication, context.scope) ?? false,
     }),
     ask: async (inquiry, context) => {
       const { extension, sidecar, signal, pauseDeadline } = context;
@@ -36,34 +36,35 @@ export class ExtensionUi {
         pauseDeadline();
         scope = await sidecar.incarnation.scopes.askerAmong(context.causes);
       }
-      const desk = this.#deskOf({ sidecar, signal, scope });
-      const asking = desk && this.#questions.ask(desk, inquiry, { extension, scope, signal, pauseDeadline });
-      const values = await asking?.finally(desk?.incarnation.scopes.noteQuestion(scope));
+      const client = this.#clientOf({ sidecar, signal, scope });
+      const asking =
+        client && this.#questions.ask(client, inquiry, { extension, scope, signal, pauseDeadline });
+      const values = await asking?.finally(client?.incarnation.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },
   });
 
-  constructor(private readonly surroundings: UiSurroundings) {
-    const { hostId, events, ask, activeGeneration } = surroundings;
-    this.board = new Board(hostId, events, activeGeneration);
-    this.#questions = new Questions(this.board, events, ask);
+  constructor(private readonly deps: UiDeps) {
+    const { hostId, events, ask, activeGeneration } = deps;
+    this.registry = new SurfaceRegistry(hostId, events, activeGeneration);
+    this.#questions = new Questions(this.registry, events, ask);
   }
 
   /** The surfaces and open questions of all scopes, as the events that showed them. */
   current(): UiEvent[] {
-    return this.board.current();
+    return this.registry.current();
   }
 
   dropScope(scope: string): void {
-    this.board.dropScope(scope);
+    this.registry.dropScope(scope);
     this.#questions.dropScope(scope);
   }
 
-  #deskOf({
+  #clientOf({
     sidecar,
     signal,
     scope,
-  }: Pick<ServiceContext, 'sidecar' | 'signal' | 'scope'>): Desk | undefined {
+  }: Pick<ServiceContext, 'sidecar' | 'signal' | 'scope'>): UiClient | undefined {
     const { incarnation } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
     if (!incarnation || signal.aborted) return undefined;
@@ -71,11 +72,11 @@ export class ExtensionUi {
       sidecar.warn(forNobody(sidecar.id));
       return undefined;
     }
-    const desk =
-      this.#desks.get(incarnation) ??
-      new Desk(sidecar, incarnation, { ...this.surroundings, board: this.board });
-    this.#desks.set(incarnation, desk);
-    return desk;
+    const client =
+      this.#clients.get(incarnation) ??
+      new UiClient(sidecar, incarnation, { ...this.deps, registry: this.registry });
+    this.#clients.set(incarnation, client);
+    return client;
   }
 }
 

@@ -7,7 +7,7 @@ import type { WorkspaceRun } from '../../contract/workspace.js';
 import { leaseLost, leaseRefused } from './errors.js';
 import type { WorkspaceLock } from './lock.js';
 
-export interface LeaseSurroundings {
+export interface LeaseDeps {
   readonly root: string;
   readonly events: EventSink;
   readonly lockLogic: typeof leaseLockLogic;
@@ -33,10 +33,10 @@ export class Lease {
 
   constructor(
     private readonly lock: WorkspaceLock,
-    private readonly surroundings: LeaseSurroundings,
+    private readonly deps: LeaseDeps,
   ) {
     const logic = leaseMachine.provide({
-      actors: { lock: surroundings.lockLogic(lock) },
+      actors: { lock: deps.lockLogic(lock) },
       actions: { announce: ({ context }, { state }) => this.#enter(state, context.holderPid ?? undefined) },
     });
     this.actor = createActor(logic, { id: 'lease' }).start();
@@ -66,7 +66,7 @@ export class Lease {
   assertHeld(): void {
     if (this.lock.isHeld()) return;
     this.actor.send({ type: 'lock.lost' });
-    throw leaseLost(this.surroundings.root);
+    throw leaseLost(this.deps.root);
   }
 
   /** Costs no more than a count until its scope writes. */
@@ -134,7 +134,7 @@ export class Lease {
   #enter(state: LeaseState, holderPid: number | undefined): void {
     if (state === this.#state) return;
     this.#state = state;
-    const { events, root } = this.surroundings;
+    const { events, root } = this.deps;
     events.emit({ type: 'lease.state', state });
     if (state === 'waiting')
       events.emit({ type: 'lease.waiting', workspace: root, ...(holderPid !== undefined && { holderPid }) });
@@ -143,7 +143,7 @@ export class Lease {
   }
 
   #tell(waiter: Waiter): void {
-    const { root } = this.surroundings;
+    const { root } = this.deps;
     if (this.#state === 'held') waiter.end();
     else if (this.#state === 'waiting') waiter.blocked();
     else if (this.#state === 'lost') waiter.end(leaseLost(root));

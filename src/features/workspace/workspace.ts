@@ -15,7 +15,7 @@ import type {
 import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
 import { sectionOver, stopped } from './errors.js';
-import { Lease, type LeaseSurroundings } from './lease.js';
+import { Lease, type LeaseDeps } from './lease.js';
 import { WorkspaceLock } from './lock.js';
 import { Protection, type ProtectionOptions } from './protection.js';
 import { createReading, type Reading } from './reading.js';
@@ -24,7 +24,7 @@ import { Writing, type FileWrite } from './writing.js';
 /** The methods that take options. */
 export type CheckedMethod = Exclude<keyof Workspace, keyof Reading | 'root'>;
 
-export interface WorkspaceSurroundings extends LeaseSurroundings, AdmissionOptions, ProtectionOptions {
+export interface WorkspaceDeps extends LeaseDeps, AdmissionOptions, ProtectionOptions {
   readonly home: string;
   readonly leaseFolder: string | undefined;
   readonly retention: Retention;
@@ -48,17 +48,17 @@ export class HostWorkspace {
   readonly #rewinding: Rewinding;
   #isClosed = false;
 
-  constructor(private readonly surroundings: WorkspaceSurroundings) {
-    const { root, home, events, leaseFolder, retention, stateStore } = surroundings;
+  constructor(private readonly deps: WorkspaceDeps) {
+    const { root, home, events, leaseFolder, retention, stateStore } = deps;
     // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
     let resolved: string | undefined;
     const realRoot = async () => (resolved ??= await destinationOf(root));
     const lock = new WorkspaceLock(realRoot, leaseFolder);
-    this.lease = new Lease(lock, surroundings);
+    this.lease = new Lease(lock, deps);
     this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
     const disk = new Disk(this.lease, lock);
-    this.#admission = new Admission(this.lease, surroundings);
-    const protection = new Protection(realRoot, surroundings);
+    this.#admission = new Admission(this.lease, deps);
+    const protection = new Protection(realRoot, deps);
     this.#reading = createReading(realRoot, (place) => protection.assertMayRead(place));
     this.#writing = new Writing(realRoot, protection, this.lease, disk, this.journal, events);
     this.#rewinding = new Rewinding({
@@ -88,7 +88,7 @@ export class HostWorkspace {
   }
 
   forHost(): Workspace {
-    const { root, checkOptions } = this.surroundings;
+    const { root, checkOptions } = this.deps;
     const binding = () => ({ signals: [] });
     return {
       ...this.boundTo(binding),
@@ -164,7 +164,7 @@ export class HostWorkspace {
   }
 
   #caller(binding: Binding, method: CheckedMethod, options: ChangeOptions | undefined): Caller {
-    this.surroundings.checkOptions(method, options);
+    this.deps.checkOptions(method, options);
     const bound = binding();
     const { scope = bound.scope, signal } = options ?? {};
     return { ...bound, scope, signals: signal ? [...bound.signals, signal] : bound.signals };

@@ -35,7 +35,7 @@ export type SimulatedOptions<Hooks extends HookPoints = HookPoints> = Omit<
 
 const OWN_OPTIONS = ['extensions', 'launcher', 'clock', 'home', 'watch'] as const;
 
-interface Errand {
+interface RequestOptions {
   readonly work: Work;
   /** Lets go the process that the test has made to hold it. */
   finish?: () => void;
@@ -59,7 +59,7 @@ export class Simulation {
   readonly pins: HeldPin[] = [];
   hasStopped = false;
 
-  readonly #errands: Errand[] = [];
+  readonly #requests: RequestOptions[] = [];
   readonly #greeted = new Set<FakeProcess>();
 
   constructor(cast: readonly AnyScript[], options: SimulatedOptions = {}) {
@@ -142,7 +142,7 @@ export class Simulation {
 
   /** Lets every held call and stream go on. */
   finish(): void {
-    for (const { work, finish } of this.#errands) {
+    for (const { work, finish } of this.#requests) {
       work.held = false;
       finish?.();
     }
@@ -203,20 +203,20 @@ export class Simulation {
   }
 
   #track(work: Work): number {
-    return this.#errands.push({ work }) - 1;
+    return this.#requests.push({ work }) - 1;
   }
 
   async #serving({ meta, process, signal }: FakeContext): Promise<void> {
-    const errand = this.#errands[meta as number];
-    if (!errand) return;
-    const { work } = errand;
+    const request = this.#requests[meta as number];
+    if (!request) return;
+    const { work } = request;
     this.oracle.work.asked(work, process.extension);
     if (!work.held || work.asked.size > 1) return;
     // A process that keeps a call to its deadline is at fault, like one that hangs.
     const atFault = () => work.kind === 'call' && this.oracle.hurt(process);
     const timer = this.clock.setTimeout(atFault, CALL_TIMEOUT_MS - 1);
     await new Promise<void>((resolve) => {
-      errand.finish = resolve;
+      request.finish = resolve;
       signal.addEventListener('abort', () => resolve());
     });
     this.clock.clearTimeout(timer);

@@ -41,7 +41,7 @@ export interface Seat {
   yielding?: boolean;
 }
 
-export interface Surroundings {
+export interface Deps {
   readonly roles: readonly Role[];
   readonly limits: { readonly startMs: number; readonly drainMs: number; readonly streamIdleMs: number };
   now(): number;
@@ -61,7 +61,7 @@ export class Ledger {
   readonly broken: string[] = [];
   stopping = false;
 
-  constructor(readonly world: Surroundings) {}
+  constructor(readonly world: Deps) {}
 
   get generation(): number {
     return this.generations.length - 1;

@@ -1,5 +1,5 @@
 import type { HostEvent } from '../../ports/events.js';
-import { isLeft, Ledger, named, type Process, type Surroundings } from './ledger.js';
+import { isLeft, Ledger, named, type Process, type Deps } from './ledger.js';
 import { ReloadRules } from './reloads.js';
 import { WorkRules } from './work.js';
 
@@ -11,7 +11,7 @@ export class Oracle {
   /** Effects that processes have asked for of their own accord, and that have not been had. */
   readonly #owed = new Map<Process, number>();
 
-  constructor(world: Surroundings) {
+  constructor(world: Deps) {
     this.ledger = new Ledger(world);
     this.reloads = new ReloadRules(this.ledger);
     this.work = new WorkRules(this.ledger);

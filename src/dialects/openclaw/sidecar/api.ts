@@ -15,13 +15,13 @@ import type { Definition } from './import-plugin.js';
 import { providersOf } from './providers.js';
 import { runtimeOf } from './runtime.js';
 import { servicesOf } from './services.js';
-import type { Contributed, Surroundings } from './surroundings.js';
+import type { Contributed, Deps } from './deps.js';
 import { toolsOf } from './tools.js';
 import { PROBED } from './unsupported.js';
 
 interface Mapping {
   readonly kind: keyof StandardKinds;
-  map(this: void, surroundings: Surroundings, ...args: never[]): Awaitable<readonly Contributed[]>;
+  map(this: void, deps: Deps, ...args: never[]): Awaitable<readonly Contributed[]>;
 }
 
 /** Each call that contributes: the kind that it adds to, and how its arguments become contributions. */
@@ -43,12 +43,12 @@ export class Registrations {
   readonly #made: { readonly call: string; readonly args: never[] }[] = [];
   #isClosed = false;
 
-  constructor(private readonly surroundings: Surroundings) {
-    this.#hooks = new Hooks(surroundings);
+  constructor(private readonly deps: Deps) {
+    this.#hooks = new Hooks(deps);
   }
 
   async take(definition: Definition, source: string): Promise<void> {
-    const { id, kind, logger } = this.surroundings;
+    const { id, kind, logger } = this.deps;
     if (definition.id !== undefined && definition.id !== id)
       throw new Error(
         `${source} exports the id ${JSON.stringify(definition.id)}, and its manifest says "${id}".`,
@@ -65,16 +65,15 @@ export class Registrations {
     this.#isClosed = true;
     const kinds = new Map<string, Map<string, Registration>>();
     // A memory plugin works through its tools and hooks. This only takes the one place that there is.
-    if (this.surroundings.kind === 'memory') kinds.set('memory', new Map([[this.surroundings.id, {}]]));
+    if (this.deps.kind === 'memory') kinds.set('memory', new Map([[this.deps.id, {}]]));
     for (const { call, args } of this.#made) {
       const { kind, map } = mappings[call] as Mapping;
       const ofKind = kinds.get(kind) ?? new Map<string, Registration>();
       kinds.set(kind, ofKind);
       // As in OpenClaw, a refused registration leaves the rest of the plugin loaded.
-      const refuse = (why: string) =>
-        this.surroundings.logger.error(`A call of api.${call} is left out: ${why}`);
+      const refuse = (why: string) => this.deps.logger.error(`A call of api.${call} is left out: ${why}`);
       try {
-        for (const { id, registration, replaces } of await map(this.surroundings, ...args)) {
+        for (const { id, registration, replaces } of await map(this.deps, ...args)) {
           if (replaces || !ofKind.has(id)) ofKind.set(id, registration);
           else refuse(`the plugin has registered "${id}" before.`);
         }
@@ -89,8 +88,7 @@ export class Registrations {
   }
 
   #api(definition: Definition, source: string): object {
-    const { id, name, pluginVersion, description, config, pluginConfig, logger, workspaceDir } =
-      this.surroundings;
+    const { id, name, pluginVersion, description, config, pluginConfig, logger, workspaceDir } = this.deps;
     const whileOpen =
       <Args extends unknown[]>(call: string, take: (...args: Args) => unknown) =>
       (...args: Args) => {
@@ -109,7 +107,7 @@ export class Registrations {
       config,
       pluginConfig,
       logger,
-      runtime: runtimeOf(this.surroundings),
+      runtime: runtimeOf(this.deps),
       resolvePath: (path: string) => resolve(workspaceDir, path.trim().replace(/^~(?=$|[\\/])/, homedir)),
       on: whileOpen('on', this.#hooks.on.bind(this.#hooks)),
       registerHook: whileOpen('registerHook', this.#hooks.register.bind(this.#hooks)),

@@ -2,7 +2,7 @@ import type { OutboundMessage, SendReceipt } from '../../../contract/kinds/chann
 import { runAndReport } from '../../../sdk/failures.js';
 import { registerChannel, type Channel } from '../../../sdk/kinds/channels.js';
 import { processEnvironmentOf } from './runtime.js';
-import { pick, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { pick, type Contributed, type Fields, type Deps } from './deps.js';
 import { withUnsupported } from './unsupported.js';
 
 type Send = (context: Fields) => Promise<SendReceipt | undefined>;
@@ -28,27 +28,27 @@ interface PluginChannel {
 const USED_MEMBERS = ['id', 'meta', 'capabilities', 'config', 'outbound', 'gateway'];
 
 export function channelsOf(
-  surroundings: Surroundings,
+  deps: Deps,
   given: PluginChannel | { readonly plugin: PluginChannel },
 ): Contributed[] {
   const channel = 'plugin' in given ? given.plugin : given;
   const id = String(channel.id ?? '').trim();
   const idle = Object.keys(channel).filter((name) => !USED_MEMBERS.includes(name));
   if (idle.length > 0)
-    surroundings.logger.warn(
+    deps.logger.warn(
       `These adapters of the channel "${id}" are not supported, and never called: ${idle.join(', ')}.`,
     );
   const definition: Channel = {
     ...pick(channel, 'meta', 'capabilities'),
     ...pick(channel.meta ?? {}, 'label', 'aliases'),
-    ...(channel.outbound && { send: (message: OutboundMessage) => send(surroundings, channel, message) }),
-    ...(channel.gateway && lifeOf(surroundings, channel)),
+    ...(channel.outbound && { send: (message: OutboundMessage) => send(deps, channel, message) }),
+    ...(channel.gateway && lifeOf(deps, channel)),
   };
   return [{ id, registration: registerChannel(definition, id) }];
 }
 
 function send(
-  { config: cfg }: Surroundings,
+  { config: cfg }: Deps,
   { outbound = {} }: PluginChannel,
   { replyTo, ...message }: OutboundMessage,
 ) {
@@ -61,10 +61,10 @@ function send(
 
 /** Every account that is enabled and configured runs for as long as the channel does. */
 function lifeOf(
-  surroundings: Surroundings,
+  deps: Deps,
   { id, config: accounts, gateway }: PluginChannel,
 ): Pick<Channel, 'start' | 'stop'> {
-  const { config: cfg, logger: log } = surroundings;
+  const { config: cfg, logger: log } = deps;
   let running: Fields[] = [];
   return {
     async start({ signal: abortSignal, receive }) {
@@ -80,7 +80,7 @@ function lifeOf(
           account,
           abortSignal,
           log,
-          runtime: processEnvironmentOf(surroundings),
+          runtime: processEnvironmentOf(deps),
           channelRuntime: withUnsupported('ctx.channelRuntime', {}),
           getStatus: () => status,
           setStatus: (next: Fields) => (status = { ...status, ...next }),

@@ -1,5 +1,5 @@
 import { registerCommand } from '../../../sdk/kinds/commands.js';
-import { backedBy, pick, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { backedBy, pick, type Contributed, type Fields, type Deps } from './deps.js';
 
 interface PluginCommand {
   readonly name: string;
@@ -10,7 +10,7 @@ interface PluginCommand {
   readonly handler: (context: Fields) => Promise<Fields | string | undefined>;
 }
 
-export function commandsOf({ config }: Surroundings, command: PluginCommand): Contributed[] {
+export function commandsOf({ config }: Deps, command: PluginCommand): Contributed[] {
   const id = String(command.name ?? '').trim();
   const registration = registerCommand({
     ...pick(command, 'description', 'acceptsArgs', 'requireAuth', 'nativeNames'),

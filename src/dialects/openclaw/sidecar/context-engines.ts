@@ -1,9 +1,9 @@
 import { registerContextEngine, type ContextEngine } from '../../../sdk/kinds/exclusive.js';
 import type { Awaitable } from '../../../sdk/types.js';
-import type { Contributed, Surroundings } from './surroundings.js';
+import type { Contributed, Deps } from './deps.js';
 
 export async function contextEnginesOf(
-  _: Surroundings,
+  _: Deps,
   id: string,
   factory: () => Awaitable<ContextEngine>,
 ): Promise<Contributed[]> {

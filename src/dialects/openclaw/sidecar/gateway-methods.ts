@@ -2,15 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { isRecord } from '../../../base/json.js';
 import { printFailure } from '../../../sdk/failures.js';
 import { GatewayError, registerGatewayMethod } from '../../../sdk/kinds/gateway-methods.js';
-import { backedBy, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { backedBy, type Contributed, type Fields, type Deps } from './deps.js';
 import { withUnsupported } from './unsupported.js';
 
 /** A handler answers through `respond`, which it may call after it has returned. */
-export function gatewayMethodsOf(
-  _: Surroundings,
-  name: string,
-  handler: (call: Fields) => unknown,
-): Contributed[] {
+export function gatewayMethodsOf(_: Deps, name: string, handler: (call: Fields) => unknown): Contributed[] {
   const method = String(name ?? '').trim();
   const registration = registerGatewayMethod({
     run: backedBy(

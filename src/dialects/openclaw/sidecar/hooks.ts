@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../../base/json.js';
 import { runAndReport } from '../../../sdk/failures.js';
 import type { Context } from '../../../sdk/types.js';
-import { callerOf, pick, type Fields, type Surroundings } from './surroundings.js';
+import { callerOf, pick, type Fields, type Deps } from './deps.js';
 
 type Handler = (event: unknown, context?: Fields) => unknown;
 type Observer = (event: Fields, ctx: Context) => unknown;
@@ -12,11 +12,11 @@ export class Hooks {
   readonly #asked: { point: string; handler: Handler; priority: number }[] = [];
   readonly #told = new Map<string, { observer: Observer; priority: number }[]>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly deps: Deps) {}
 
   /** `api.on` */
   on(point: string, handler: Handler, options?: { readonly priority?: number }): void {
-    const { hooks, logger } = this.surroundings;
+    const { hooks, logger } = this.deps;
     const priority = Number(options?.priority ?? 0);
     if (typeof handler !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
     if (Number.isNaN(priority)) throw new TypeError(`api.on("${point}") needs a number as its priority.`);
@@ -35,7 +35,7 @@ export class Hooks {
     if (typeof handler !== 'function') throw new TypeError('api.registerHook needs a function.');
     if (options?.register === false) return;
     for (const name of [events].flat()) {
-      const points = this.surroundings.hostPoints.filter((point) => point.startsWith(`${name}:`));
+      const points = this.deps.hostPoints.filter((point) => point.startsWith(`${name}:`));
       // With none, the host reports the name as one that it lacks.
       for (const point of points.length > 0 ? points : [name]) {
         const [type, action = ''] = point.split(':');
@@ -90,7 +90,7 @@ export class Hooks {
       'sessionKey',
       'port',
     );
-    const { workspaceDir } = this.surroundings;
+    const { workspaceDir } = this.deps;
     return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
   }
 }

@@ -3,7 +3,7 @@ import { duplexPair, Readable } from 'node:stream';
 import { printFailure } from '../../../sdk/failures.js';
 import { registerHttpRoute } from '../../../sdk/kinds/http-routes.js';
 import type { Context } from '../../../sdk/types.js';
-import { backedBy, callerOf, type Contributed, type Surroundings } from './surroundings.js';
+import { backedBy, callerOf, type Contributed, type Deps } from './deps.js';
 
 type Handler = (req: IncomingMessage, res: ServerResponse) => unknown;
 
@@ -19,7 +19,7 @@ const BODILESS = [204, 205, 304];
 /** They belong to the connection in memory, not to the message. */
 const FRAMING = ['connection', 'keep-alive', 'transfer-encoding'];
 
-export function httpRoutesOf(_: Surroundings, route: PluginRoute): Contributed[] {
+export function httpRoutesOf(_: Deps, route: PluginRoute): Contributed[] {
   const path = String(route.path ?? '').trim();
   if (path === '') throw new TypeError('A route needs a path.');
   const inner = path.replace(/^\/+|\/+$/g, '');

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { importCompiled } from './compiler.js';
 import { standInForNode } from './module-hooks.js';
 import { StandIn } from './plugin-sdk.js';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 
 /** What an entry file exports, in the one form. */
 export interface Definition {
@@ -20,8 +20,8 @@ export interface Definition {
 const LOADER_CODE = /MODULE_NOT_FOUND|^ERR_(?:IMPORT|REQUIRE|UNKNOWN_FILE|UNSUPPORTED)_/;
 
 /** Makes the function that imports an entry file: TypeScript or JavaScript, ES module or CommonJS. */
-export function createImporter(surroundings: Surroundings): (file: string) => Promise<Definition> {
-  const standIn = new StandIn(surroundings);
+export function createImporter(deps: Deps): (file: string) => Promise<Definition> {
+  const standIn = new StandIn(deps);
   const beforeImport = standInForNode(standIn);
 
   async function load(file: string): Promise<unknown> {
@@ -36,7 +36,7 @@ export function createImporter(surroundings: Surroundings): (file: string) => Pr
     }
     // The compiler takes over each module that Node cannot link, so here hooks are needed only to hide the real package.
     if (hasRealOpenClaw(file)) beforeImport();
-    return importCompiled(file, standIn, surroundings.cacheDir);
+    return importCompiled(file, standIn, deps.cacheDir);
   }
 
   return async (file) => {

@@ -3,7 +3,7 @@ import type { Setup } from '../setup.js';
 import { serve } from '../../../sdk/serve.js';
 import { Registrations } from './api.js';
 import { createImporter } from './import-plugin.js';
-import { surroundingsOf } from './surroundings.js';
+import { depsOf } from './deps.js';
 
 const SETUP_VERSION: Setup['version'] = 2;
 
@@ -15,9 +15,9 @@ serve({
     const setup = ctx.config as Setup | undefined;
     if (setup?.version !== SETUP_VERSION)
       throw new Error(`The adapter ${process.argv[1]} belongs to another version of Pillion than the host.`);
-    const surroundings = surroundingsOf(setup, ctx);
-    const registrations = new Registrations(surroundings);
-    const importEntry = createImporter(surroundings);
+    const deps = depsOf(setup, ctx);
+    const registrations = new Registrations(deps);
+    const importEntry = createImporter(deps);
     for (const file of process.argv.slice(2)) await registrations.take(await importEntry(file), file);
     return (await registrations.close()) as never;
   },

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 import { PROBED, unsupported } from './unsupported.js';
 
 const SDK = /^openclaw\/plugin-sdk(?:\/|$)/;
@@ -20,7 +20,7 @@ interface OauthLogin {
 }
 
 /** The helpers that need nothing of OpenClaw. */
-const helpersFor = ({ resolveStateDir }: Surroundings) => ({
+const helpersFor = ({ resolveStateDir }: Deps) => ({
   definePluginEntry: (definition: object) => definition,
 
   emptyPluginConfigSchema: () => ({
@@ -71,8 +71,8 @@ export function isOpenClawModule(specifier: string): boolean {
 export class StandIn {
   readonly #helpers: object;
 
-  constructor(surroundings: Surroundings) {
-    this.#helpers = helpersFor(surroundings);
+  constructor(deps: Deps) {
+    this.#helpers = helpersFor(deps);
   }
 
   get names(): string[] {

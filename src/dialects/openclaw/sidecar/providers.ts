@@ -6,7 +6,7 @@ import {
 } from '../../../sdk/kinds/provider-setup.js';
 import { Cancelled, prompterOf } from './prompter.js';
 import { processEnvironmentOf } from './runtime.js';
-import { backedBy, pick, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { backedBy, pick, type Contributed, type Fields, type Deps } from './deps.js';
 import { withUnsupported } from './unsupported.js';
 
 interface PluginAuthMethod extends Pick<AuthMethod, 'id' | 'label' | 'hint' | 'kind'> {
@@ -26,18 +26,18 @@ interface PluginProvider extends Pick<ProviderSetup, 'aliases' | 'envVars' | 'do
   readonly refreshOAuth?: (credential: Credential) => Promise<Credential>;
 }
 
-export function providersOf(surroundings: Surroundings, provider: PluginProvider): Contributed[] {
+export function providersOf(deps: Deps, provider: PluginProvider): Contributed[] {
   const id = String(provider.id ?? '').trim();
   const { auth = [], discovery, onModelSelected, formatApiKey, refreshOAuth } = provider;
   const definition: ProviderSetup = {
     ...pick(provider, 'aliases', 'envVars', 'docsPath', 'wizard'),
     label: provider.label ?? id,
-    auth: auth.map((method) => authMethodOf(surroundings, method)),
+    auth: auth.map((method) => authMethodOf(deps, method)),
     discovery: discovery && {
       ...pick(discovery, 'order'),
       run: backedBy(discovery.run, ({ apiKey, ...request }) =>
         discovery.run({
-          ...contextOf(surroundings, request),
+          ...contextOf(deps, request),
           env: process.env,
           // The host has given the key of this provider, and of no other.
           resolveProviderApiKey: (asked = id) => (asked === id ? { apiKey, discoveryApiKey: apiKey } : {}),
@@ -47,7 +47,7 @@ export function providersOf(surroundings: Surroundings, provider: PluginProvider
     onModelSelected:
       onModelSelected &&
       ((selection, { ui }) =>
-        onModelSelected.call(provider, { ...contextOf(surroundings, selection), prompter: prompterOf(ui) })),
+        onModelSelected.call(provider, { ...contextOf(deps, selection), prompter: prompterOf(ui) })),
     formatApiKey: formatApiKey && (({ credential }) => formatApiKey.call(provider, credential)),
     refreshOAuth: refreshOAuth && (({ credential }) => refreshOAuth.call(provider, credential)),
   };
@@ -55,7 +55,7 @@ export function providersOf(surroundings: Surroundings, provider: PluginProvider
 }
 
 /** A request that brings no config of its own means the host's. */
-function contextOf({ config, workspaceDir }: Surroundings, request: Fields & { readonly config: Fields }) {
+function contextOf({ config, workspaceDir }: Deps, request: Fields & { readonly config: Fields }) {
   return {
     workspaceDir,
     ...request,
@@ -63,15 +63,15 @@ function contextOf({ config, workspaceDir }: Surroundings, request: Fields & { r
   };
 }
 
-function authMethodOf(surroundings: Surroundings, method: PluginAuthMethod): AuthMethod {
-  const runtime = processEnvironmentOf(surroundings);
+function authMethodOf(deps: Deps, method: PluginAuthMethod): AuthMethod {
+  const runtime = processEnvironmentOf(deps);
   const { runNonInteractive } = method;
   return {
     ...pick(method, 'id', 'label', 'hint', 'kind'),
     run: backedBy<AuthMethod['run']>(method.run, async (request, { ui, openUrl }) => {
       const helpers = { prompter: prompterOf(ui), openUrl, runtime, oauth: withUnsupported('ctx.oauth', {}) };
       try {
-        return await method.run({ ...contextOf(surroundings, request), ...helpers });
+        return await method.run({ ...contextOf(deps, request), ...helpers });
       } catch (thrown) {
         if (thrown instanceof Cancelled) return undefined;
         throw thrown;
@@ -80,7 +80,7 @@ function authMethodOf(surroundings: Surroundings, method: PluginAuthMethod): Aut
     runNonInteractive:
       runNonInteractive &&
       (async ({ nonInteractive: opts, ...request }) => {
-        const context = contextOf(surroundings, request);
+        const context = contextOf(deps, request);
         const given = { ...context, opts, runtime, authChoice: method.id, baseConfig: context.config };
         // Its result is the whole next config, which is a patch too.
         const configPatch = await runNonInteractive.call(method, {

@@ -1,11 +1,11 @@
-import type { Logger, Surroundings } from './surroundings.js';
+import type { Logger, Deps } from './deps.js';
 import { withUnsupported } from './unsupported.js';
 
 /** The release whose surface this is. */
 const OPENCLAW_VERSION = '2026.3.13';
 
 /** `api.runtime`: the few members that need no live function of the host. Any other throws, naming itself. */
-export function runtimeOf({ config, logger, resolveStateDir }: Surroundings): object {
+export function runtimeOf({ config, logger, resolveStateDir }: Deps): object {
   const part = (name: string, members: object) => ({
     [name]: withUnsupported(`api.runtime.${name}`, members),
   });
@@ -18,6 +18,6 @@ export function runtimeOf({ config, logger, resolveStateDir }: Surroundings): ob
 }
 
 /** The `runtime` in the context of an auth method or a channel's account. */
-export function processEnvironmentOf({ logger }: Surroundings): object {
+export function processEnvironmentOf({ logger }: Deps): object {
   return withUnsupported('ctx.runtime', { log: logger.info, error: logger.error });
 }

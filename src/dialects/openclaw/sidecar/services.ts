@@ -1,5 +1,5 @@
 import { registerBackgroundService } from '../../../sdk/kinds/background-services.js';
-import { backedBy, type Contributed, type Fields, type Surroundings } from './surroundings.js';
+import { backedBy, type Contributed, type Fields, type Deps } from './deps.js';
 
 interface PluginService {
   readonly id: string;
@@ -7,8 +7,8 @@ interface PluginService {
   readonly stop?: (context: Fields) => unknown;
 }
 
-export function servicesOf(surroundings: Surroundings, service: PluginService): Contributed[] {
-  const { config, workspaceDir, logger, resolveStateDir } = surroundings;
+export function servicesOf(deps: Deps, service: PluginService): Contributed[] {
+  const { config, workspaceDir, logger, resolveStateDir } = deps;
   const context = () => ({ config, workspaceDir, stateDir: resolveStateDir(), logger });
   const registration = registerBackgroundService({
     start: backedBy(service.start, () => service.start(context())),

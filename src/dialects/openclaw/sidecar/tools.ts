@@ -3,14 +3,7 @@ import { keepLatest } from '../../../base/collections.js';
 import { isRecord } from '../../../base/json.js';
 import { registerTool } from '../../../sdk/kinds/tools.js';
 import type { Context } from '../../../sdk/types.js';
-import {
-  backedBy,
-  callerOf,
-  pick,
-  type Contributed,
-  type Fields,
-  type Surroundings,
-} from './surroundings.js';
+import { backedBy, callerOf, pick, type Contributed, type Fields, type Deps } from './deps.js';
 
 interface PluginTool {
   readonly name: string;
@@ -51,13 +44,13 @@ const CALLERS_KEPT = 100;
  * particular. A call then runs the tool that it makes for that caller.
  */
 export async function toolsOf(
-  surroundings: Surroundings,
+  deps: Deps,
   given: PluginTool | ToolFactory,
   options?: ToolOptions,
 ): Promise<Contributed[]> {
-  const madeFor = typeof given === 'function' ? remembering(given, surroundings) : () => [given];
+  const madeFor = typeof given === 'function' ? remembering(given, deps) : () => [given];
   const listed = madeFor({});
-  if (listed.length === 0) surroundings.logger.warn(`The tool factory${namesIn(options)} made no tool.`);
+  if (listed.length === 0) deps.logger.warn(`The tool factory${namesIn(options)} made no tool.`);
 
   const runnerOf = (name: string) => (params: unknown, ctx: Context) => {
     const caller = callerOf(ctx);
@@ -88,7 +81,7 @@ export async function toolsOf(
 }
 
 /** A tool may keep state between calls, so a caller gets the same one again. */
-function remembering(factory: ToolFactory, { config, workspaceDir }: Surroundings) {
+function remembering(factory: ToolFactory, { config, workspaceDir }: Deps) {
   const made = new Map<string, readonly PluginTool[]>();
   return (caller: Fields) => {
     const key = JSON.stringify(caller);

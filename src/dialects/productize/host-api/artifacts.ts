@@ -2,7 +2,7 @@ import { bytesOf } from '../../../contract/file-content.js';
 import { previewOf } from '../hooks.js';
 import type { DefaultOperations, OperationContext } from './operations.js';
 import { writeCancelled } from './refusals.js';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 
 export const PRIVATE = { mode: 0o600 } as const;
 
@@ -12,18 +12,16 @@ export interface Draft {
   readonly content: Uint8Array;
 }
 
-export function artifactOperations(
-  surroundings: Surroundings,
-): Pick<DefaultOperations, 'readArtifact' | 'writeArtifact'> {
+export function artifactOperations(deps: Deps): Pick<DefaultOperations, 'readArtifact' | 'writeArtifact'> {
   return {
     async readArtifact({ path }, { workspace }) {
       return { path: (await workspace.resolve(path)).path, content: await workspace.read(path) };
     },
     async writeArtifact({ path, content }, context) {
       const asked = { path: (await context.workspace.resolve(path)).path, content };
-      const draft = await beforeWrite(asked, context, surroundings);
+      const draft = await beforeWrite(asked, context, deps);
       await context.workspace.write(draft.path, draft.content, PRIVATE);
-      afterWrite(draft, context, surroundings);
+      afterWrite(draft, context, deps);
       const written = { path: draft.path, bytes_written: draft.content.length };
       context.host.publish('artifact.updated', written);
       return written;
@@ -35,7 +33,7 @@ export function artifactOperations(
 export async function beforeWrite(
   draft: Draft,
   { host, workspace, signal }: OperationContext,
-  { hooks, run }: Surroundings,
+  { hooks, run }: Deps,
 ): Promise<Draft> {
   if (!Object.hasOwn(hooks, 'artifact.pre_write')) return draft;
   const preview = previewOf(draft.content);
@@ -49,11 +47,7 @@ export async function beforeWrite(
   };
 }
 
-export function afterWrite(
-  { path, content }: Draft,
-  { host }: OperationContext,
-  { hooks, run }: Surroundings,
-) {
+export function afterWrite({ path, content }: Draft, { host }: OperationContext, { hooks, run }: Deps) {
   if (Object.hasOwn(hooks, 'artifact.post_write'))
     host.emit('artifact.post_write', { run_id: run.runId, path, bytes_written: content.length });
 }

@@ -8,7 +8,7 @@ import { oneOf } from './checks.js';
 import type { Answers, ChildRun, OperationContext } from './operations.js';
 import { invalidField, tokenMissing, tooManyAncestors } from './refusals.js';
 import type { Params, Results } from './schemas.js';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 
 const MAX_ANCESTORS = 3;
 const START_MS = 30_000;
@@ -25,11 +25,11 @@ type Runner = (run: ChildRun, context: OperationContext) => Promise<Answers['sta
 export async function startRun(
   asked: Asked,
   context: OperationContext,
-  surroundings: Surroundings,
+  deps: Deps,
   runner: Runner,
 ): Promise<Results['startRun']> {
-  const { clock } = surroundings;
-  const run = await childRun(asked, surroundings);
+  const { clock } = deps;
+  const run = await childRun(asked, deps);
   makeRoomForChild(run.parent_run_id, run.workspace_root);
   const timeout = new AbortController();
   const timer = clock.setTimeout(() => timeout.abort(startTimedOut(run.run_id)), START_MS);
@@ -43,7 +43,7 @@ export async function startRun(
   }
 }
 
-async function childRun(asked: Asked, { run, workspace }: Surroundings): Promise<ChildRun> {
+async function childRun(asked: Asked, { run, workspace }: Deps): Promise<ChildRun> {
   const ancestors = ancestorsIn(run.parentRunId);
   if (ancestors.length >= MAX_ANCESTORS) throw tooManyAncestors(ancestors);
   const isDaemon = run.capabilityToken !== undefined;

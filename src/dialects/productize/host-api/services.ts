@@ -15,15 +15,15 @@ import { memoryOperations } from './memory.js';
 import type { Answers, DefaultOperations, OperationContext, OperationName, Requests } from './operations.js';
 import { renderPrompt } from './prompts.js';
 import { noRunner, startRun } from './runs.js';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 import type { Tasks } from './tasks.js';
 
 type Context = ServiceContext<HookPoints>;
 
 /** The Host API as services for a host's router: each method checks its params, and runs its operation. */
-export function hostApiServices(surroundings: Surroundings): ServiceImplementation[] {
-  const { operations = {}, taskTypes } = surroundings.options;
-  const defaults = defaultOperations(surroundings);
+export function hostApiServices(deps: Deps): ServiceImplementation[] {
+  const { operations = {}, taskTypes } = deps.options;
+  const defaults = defaultOperations(deps);
   let subscriptions = 0;
 
   async function run<Name extends OperationName>(
@@ -45,7 +45,7 @@ export function hostApiServices(surroundings: Surroundings): ServiceImplementati
   return [
     serve(hostApi.events, {
       subscribe({ kinds }, context) {
-        surroundings.subscribe(
+        deps.subscribe(
           admit(context).sidecar,
           kinds.flatMap((kind) => kind.trim() || []),
         );
@@ -60,7 +60,7 @@ export function hostApiServices(surroundings: Surroundings): ServiceImplementati
     }),
     serve(hostApi.runs, {
       start: ({ runtime }, context) =>
-        startRun(runtime, admit(context), surroundings, (child, within) => run('startRun', child, within)),
+        startRun(runtime, admit(context), deps, (child, within) => run('startRun', child, within)),
     }),
     serve(hostApi.artifacts, {
       read: served('readArtifact', (given) => required(given, 'path')),
@@ -88,18 +88,18 @@ function admit(context: Context): OperationContext {
   });
 }
 
-function defaultOperations(surroundings: Surroundings): DefaultOperations {
+function defaultOperations(deps: Deps): DefaultOperations {
   let loading: Promise<Tasks> | undefined;
   // A host that never sees a task does not load the YAML library.
-  const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(surroundings)));
+  const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(deps)));
   return {
-    ...artifactOperations(surroundings),
+    ...artifactOperations(deps),
     ...memoryOperations(),
     listTasks: async (request, context) => (await tasks()).list(request, context),
     getTask: async (request, context) => (await tasks()).get(request, context),
     createTask: async (request, context) => (await tasks()).create(request, context),
     startRun: () => Promise.reject(noRunner()),
-    renderPrompt: ({ template, params }) => renderPrompt(template, params, surroundings.options.templates),
+    renderPrompt: ({ template, params }) => renderPrompt(template, params, deps.options.templates),
     publishEvent: async ({ kind, payload }, { publishAsCaller }) => ({ seq: publishAsCaller(kind, payload) }),
   };
 }

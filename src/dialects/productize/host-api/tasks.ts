@@ -7,7 +7,7 @@ import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
 import { inAnyCase, onlyOne, unlessMissing, workflowFolder } from './files.js';
 import type { NewTask, OperationContext, Requests, Task } from './operations.js';
 import { listTooLarge } from './refusals.js';
-import type { Surroundings } from './surroundings.js';
+import type { Deps } from './deps.js';
 import { formatTask, parseTask, taskFileName, taskNumberOf } from './task-file.js';
 import { addToIndex, INDEX_FILE } from './task-index.js';
 
@@ -21,7 +21,7 @@ export class Tasks {
   /** Numbers that are given out, and whose files are not written yet. */
   readonly #reserved = new Set<{ readonly folder: string; readonly number: number }>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly deps: Deps) {}
 
   async list({ workflow }: Requests['listTasks'], context: OperationContext): Promise<Task[]> {
     const tasks: Task[] = [];
@@ -48,7 +48,7 @@ export class Tasks {
   async create(task: NewTask, context: OperationContext): Promise<Task> {
     const { path: folder } = await context.workspace.resolve(workflowFolder(task.workflow, context));
     // It keeps the lease from the choice of a number to the write, so that no other host chooses the same.
-    const run = this.surroundings.workspace.beginRun({ scope: context.scope });
+    const run = this.deps.workspace.beginRun({ scope: context.scope });
     try {
       for (let attempt = 1; ; attempt++) {
         try {
@@ -77,13 +77,13 @@ export class Tasks {
       });
       const path = `${folder}/${taskFileName(reservation.number)}`;
       const content = bytesOf(path, formatTask(reservation.number, task));
-      const draft = await beforeWrite({ path, content }, context, this.surroundings);
+      const draft = await beforeWrite({ path, content }, context, this.deps);
       const number = taskNumberOf(posix.basename(draft.path)) || reservation.number;
       const place = { workflow: task.workflow, number, path: draft.path };
       const created = parseTask(place, Buffer.from(draft.content).toString());
 
       await workspace.exclusive((files) => store(draft, number, task, folder, files));
-      afterWrite(draft, context, this.surroundings);
+      afterWrite(draft, context, this.deps);
       await this.#announce(created, folder, context);
       return created;
     } finally {
@@ -101,8 +101,8 @@ export class Tasks {
   }
 
   async #announce({ workflow, path, status }: Task, folder: string, context: OperationContext) {
-    const { surroundings } = this;
-    const { root } = surroundings.workspace;
+    const { deps } = this;
+    const { root } = deps.workspace;
     const where = { tasks_dir: join(root, folder) };
     context.host.publish('task.file_updated', {
       ...where,

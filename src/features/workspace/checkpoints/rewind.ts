@@ -9,7 +9,7 @@ import type { Journal } from './journal.js';
 import { FileRewind, type FileOutcome } from './rewind-files.js';
 import { extensionsOn, planState, recordState, type StateOutcome } from './state-changes.js';
 
-export interface RewindSurroundings {
+export interface RewindDeps {
   readonly realRoot: () => Promise<string>;
   readonly protection: Protection;
   readonly disk: Disk;
@@ -20,7 +20,7 @@ export interface RewindSurroundings {
 
 /** Takes files and state back to a checkpoint. Each step is atomic, and a second attempt ends what a first began. */
 export class Rewinding {
-  constructor(private readonly surroundings: RewindSurroundings) {}
+  constructor(private readonly deps: RewindDeps) {}
 
   async preview(id: string): Promise<RewindReport> {
     const { files, states } = await this.#plan(id);
@@ -29,7 +29,7 @@ export class Rewinding {
 
   /** The caller has the lease and the turn. `began` is called when nothing is left that would refuse it. */
   async rewind(id: string, began: () => void): Promise<RewindReport> {
-    const { disk, journal, events } = this.surroundings;
+    const { disk, journal, events } = this.deps;
     const { files, states, scope } = await this.#plan(id);
     await journal.whileRewinding(id, async () => {
       began();
@@ -43,7 +43,7 @@ export class Rewinding {
 
   /** Reads all that the rewind needs, so that damaged data stops it before its first change. */
   async #plan(id: string) {
-    const { realRoot, protection, journal, stateStore } = this.surroundings;
+    const { realRoot, protection, journal, stateStore } = this.deps;
     try {
       const way = await journal.wayBackTo(id);
       const files = await FileRewind.plan(await realRoot(), protection, way);
@@ -59,7 +59,7 @@ export class Rewinding {
 
   /** Planned anew under the state's lock: a write is either before it, and undone, or after it, and stands. */
   async #rewindState(id: string, extension: DataKey): Promise<StateOutcome> {
-    const { journal, stateStore } = this.surroundings;
+    const { journal, stateStore } = this.deps;
     let outcome: StateOutcome = { state: [], conflicts: [] };
     await stateStore.replace(extension, async (stored) => {
       const plan = await planState(await journal.wayBackTo(id), extension, stored);

@@ -5,7 +5,7 @@ import type { Workspace } from '../../../contract/workspace.js';
 import type { HostApiOptions } from './operations.js';
 
 /** What the Host API needs of one host. */
-export interface Surroundings {
+export interface Deps {
   readonly options: HostApiOptions;
   readonly run: {
     readonly runId: string;

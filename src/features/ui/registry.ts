@@ -1,14 +1,14 @@
 import { Observable, type Subscriber } from 'rxjs';
 import type { EventSink } from '../../ports/events.js';
 import type { Surface, UiEvent } from '../../contract/ui-events.js';
-import type { Desk } from './desk.js';
+import type { UiClient } from './client.js';
 import { uiLimits } from './limits.js';
 import type { ShownForm } from './presentation.js';
 
 /** One publish. Publishing the same key again makes a new one. */
 export interface Posting {
   readonly surface: Surface;
-  readonly desk: Desk;
+  readonly client: UiClient;
   readonly bytes: number;
   readonly form?: ShownForm;
 }
@@ -20,7 +20,7 @@ type Opened = UiEvent & { type: 'ui.question.opened' };
  * All that is shown now, and who is told of it. A scope sees its own and the unscoped. Under one
  * key, its own covers the unscoped, and an unscoped publish replaces both.
  */
-export class Board {
+export class SurfaceRegistry {
   /** By key, then by scope. Keys are in the order in which a front end should get them. */
   readonly #postings = new Map<string, Map<Scope, Posting>>();
   readonly #questions = new Map<string, Opened>();
@@ -78,19 +78,19 @@ export class Board {
     const replaced = this.rivals(key, scope).filter(({ surface }) => sees(surface.scope, scope));
     for (const old of replaced) {
       byScope.delete(old.surface.scope);
-      old.desk.untrack(old);
+      old.client.untrack(old);
     }
     // The latest form is the one that a front end shows, also one that connects later.
     if (kind === 'form') this.#postings.delete(key);
     this.#postings.set(key, byScope.set(scope, posting));
-    posting.desk.track(posting);
+    posting.client.track(posting);
     for (const { surface } of replaced) if (surface.scope !== scope) this.events.emit(this.#removal(surface));
     this.#announce(published(posting));
   }
 
   notify(posting: Posting): void {
     if (![...this.#viewers.values()].some((scope) => sees(scope, posting.surface.scope))) {
-      const { unseen } = posting.desk;
+      const { unseen } = posting.client;
       this.#unseen.add(posting);
       unseen.add(posting);
       const [oldest] = unseen;
@@ -107,7 +107,7 @@ export class Board {
     if (byScope?.get(scope) !== posting) return;
     byScope.delete(scope);
     if (byScope.size === 0) this.#postings.delete(key);
-    posting.desk.untrack(posting);
+    posting.client.untrack(posting);
 
     const removal = this.#removal(posting.surface);
     this.events.emit(removal);
@@ -156,7 +156,7 @@ export class Board {
 
   #forget(notification: Posting): void {
     this.#unseen.delete(notification);
-    notification.desk.unseen.delete(notification);
+    notification.client.unseen.delete(notification);
   }
 
   #all(): Posting[] {

@@ -8,7 +8,7 @@ export type Fields = Readonly<Record<string, unknown>>;
 export type Logger = Record<keyof Log, (...parts: unknown[]) => void>;
 
 /** What every part of the adapter gives a plugin of its host. */
-export interface Surroundings extends Setup {
+export interface Deps extends Setup {
   readonly logger: Logger;
   /** The plugin's data folder. */
   resolveStateDir(this: void): string;
@@ -22,7 +22,7 @@ export interface Contributed {
   readonly replaces?: boolean;
 }
 
-export function surroundingsOf(setup: Setup, ctx: Context): Surroundings {
+export function depsOf(setup: Setup, ctx: Context): Deps {
   const at =
     (level: keyof Log) =>
     (...parts: unknown[]) =>

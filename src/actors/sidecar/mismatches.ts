@@ -6,7 +6,7 @@ import { plainText } from '../../base/plain-text.js';
 import { suggest } from '../../base/suggest.js';
 
 /** The names that a host has for manifests to use. */
-export interface Vocabulary {
+export interface HostContract {
   readonly hooks: HookPoints;
   readonly kinds: Kinds;
   readonly capabilities: ReadonlySet<string>;
@@ -16,9 +16,9 @@ export interface Vocabulary {
 const OPEN_SLOT = /^(?:tool|provider):\S+$/;
 
 /** What a manifest names that this host does not have. */
-export function misfitsOf(
+export function mismatchesOf(
   extension: ExtensionDescriptor,
-  { hooks, kinds, capabilities }: Vocabulary,
+  { hooks, kinds, capabilities }: HostContract,
 ): PillionError[] {
   const points = new Set(Object.keys(hooks));
   const slots = new Set(Object.values(hooks).flatMap(({ slot }) => slot ?? []));

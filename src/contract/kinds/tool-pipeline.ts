@@ -118,13 +118,13 @@ export function toolPoints(hooks: HookPoints): string[] {
 type ToolInvocation = Invocation<ToolDescriptor, ToolOptions>;
 
 /** The stages before, the permission, the slot's owner, the tool itself, and the stages after. */
-export function passTool(invocation: ToolInvocation): Promise<unknown> {
+export function runToolPipeline(invocation: ToolInvocation): Promise<unknown> {
   const { heard, owner, options } = invocation;
   const isUnwatched = heard.length === 0 && owner === undefined && !options.permit;
-  return isUnwatched ? invocation.proceed(invocation.input) : new Passage(invocation).run();
+  return isUnwatched ? invocation.proceed(invocation.input) : new ToolPipeline(invocation).run();
 }
 
-class Passage {
+class ToolPipeline {
   #call: ToolPassing;
   /** The points that the call, or its result, has passed since its last recheck. */
   readonly #passed: { readonly point: string; readonly stage: ToolStage; readonly round: FirstRound }[] = [];

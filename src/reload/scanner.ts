@@ -5,26 +5,26 @@ import { Fingerprinter } from '../manifest/fingerprint.js';
 import { asError, readManifest, type ReadManifest } from '../manifest/read-manifest.js';
 import type { Dialect, Dialects, PresumedPoints } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
-import type { Vocabulary } from '../actors/sidecar/fit.js';
-import type { Candidate, ExtensionEntry, ListedEntry, Reading } from '../generations/member.js';
+import type { HostContract } from '../actors/sidecar/mismatches.js';
+import type { ScanResult, ExtensionEntry, ListedEntry, Revision } from '../generations/member.js';
 
 /** Reads listed folders: their manifests, and a fingerprint of their files. */
-export class Surveyor {
+export class Scanner {
   readonly #fingerprinter = new Fingerprinter();
   readonly #manifests = new Map<string, ReadManifest<Dialect>>();
   readonly #presumed = new Map<string, { readonly files: string; readonly points?: PresumedPoints }>();
 
   constructor(
     private readonly dialects: Dialects,
-    private readonly vocabulary: Vocabulary,
+    private readonly contract: HostContract,
   ) {}
 
   /**
-   * Never rejects: what cannot be read is a candidate with an error.
+   * Never rejects: what cannot be read is a result with an error.
    *
    * @param knownId The id that this folder had, for when its manifest no longer says.
    */
-  async read(entry: ListedEntry, knownId: string | undefined): Promise<Candidate> {
+  async read(entry: ListedEntry, knownId: string | undefined): Promise<ScanResult> {
     const { path, selected } = entry;
     let id = knownId ?? path;
     let guessed: readonly string[] = [];
@@ -34,18 +34,18 @@ export class Surveyor {
       // This descriptor is the one that is launched, so it is the one that the consent must cover.
       await selected?.admit(descriptor).catch(async (thrown: unknown) => {
         guessed =
-          (await dialect.presumeGuards?.(descriptor, this.vocabulary.hooks).catch(() => {}))?.failed ?? [];
+          (await dialect.presumeGuards?.(descriptor, this.contract.hooks).catch(() => {}))?.failed ?? [];
         throw thrown;
       });
       id = descriptor.id;
-      const reading = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
-      const presumed = await this.#presume(reading);
+      const revision = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
+      const presumed = await this.#presume(revision);
       try {
         if (!selected) await checkConfig(descriptor, entry.config);
-        await checkDeclaredContributions(descriptor, this.vocabulary.kinds);
-        return { id, entry, reading, presumed };
+        await checkDeclaredContributions(descriptor, this.contract.kinds);
+        return { id, entry, revision, presumed };
       } catch (thrown) {
-        return { id, entry, reading, presumed, error: asError(thrown, path), isGuard: false };
+        return { id, entry, revision, presumed, error: asError(thrown, path), isGuard: false };
       }
     } catch (thrown) {
       const error = asError(thrown, path);
@@ -61,7 +61,7 @@ export class Surveyor {
   }
 
   /** Whether the folder still holds what it did. */
-  async isCurrent(entry: ListedEntry, { stamps }: Reading): Promise<boolean> {
+  async isCurrent(entry: ListedEntry, { stamps }: Revision): Promise<boolean> {
     try {
       const { descriptor } = await this.#manifestIn(entry.path);
       const now = await this.#stamp(entry, descriptor);
@@ -79,10 +79,10 @@ export class Surveyor {
       for (const folder of cache.keys()) if (!folders.has(folder)) cache.delete(folder);
   }
 
-  async #presume({ descriptor, dialect, stamps: { files } }: Reading): Promise<PresumedPoints | undefined> {
+  async #presume({ descriptor, dialect, stamps: { files } }: Revision): Promise<PresumedPoints | undefined> {
     const known = this.#presumed.get(descriptor.folder);
     if (known?.files === files) return known.points;
-    const points = await dialect.presumeGuards?.(descriptor, this.vocabulary.hooks);
+    const points = await dialect.presumeGuards?.(descriptor, this.contract.hooks);
     this.#presumed.set(descriptor.folder, { files, points });
     return points;
   }
@@ -93,7 +93,7 @@ export class Surveyor {
     return manifest;
   }
 
-  async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Reading['stamps']> {
+  async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Revision['stamps']> {
     const { required, priority, config, env, restart, source } = entry;
     return {
       manifest: JSON.stringify(descriptor),

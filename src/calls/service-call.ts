@@ -1,9 +1,9 @@
-import type { Standstill } from '../actors/sidecar/standstill.js';
+import type { DeadlinePause } from '../actors/sidecar/deadline-pause.js';
 import type { ServiceRequest } from '../ports/dialect.js';
 import { both, pauseNested } from '../ports/work.js';
 
 /** Ties one service call to the work that caused it: it can pause that work's deadline, and hears when it is given up. */
-export class Attendance {
+export class ServiceCall {
   #controller: AbortController | undefined;
   readonly #cleanups = new Set<() => void>();
   /** A handler may keep its context. What it does with it later must leave nothing behind. */
@@ -11,7 +11,7 @@ export class Attendance {
 
   constructor(
     private readonly request: ServiceRequest,
-    private readonly standstill: Standstill,
+    private readonly deadlinePause: DeadlinePause,
   ) {}
 
   get signal(): AbortSignal {
@@ -40,7 +40,7 @@ export class Attendance {
     const { causes, isGuess } = this.request;
     if (this.#ended || causes.length === 0) return () => {};
     // A plain peer may well serve one call at a time, so those that come meanwhile wait for the same person.
-    const resume = isGuess ? both(pauseNested(causes), this.standstill.begin()) : pauseNested(causes);
+    const resume = isGuess ? both(pauseNested(causes), this.deadlinePause.begin()) : pauseNested(causes);
     this.#cleanups.add(resume);
     return () => {
       this.#cleanups.delete(resume);

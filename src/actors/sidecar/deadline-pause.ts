@@ -5,7 +5,7 @@ import { pauseNested, type Work } from '../../ports/work.js';
  * Stops the deadlines of all of a sidecar's work, also of what begins meanwhile. It is for waits that
  * the host causes, and behind which the sidecar queues other calls: the host cannot see which.
  */
-export class Standstill {
+export class DeadlinePause {
   readonly #reasons = new Set<object>();
   readonly #resumes = new Map<Work, () => void>();
 

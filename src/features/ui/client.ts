@@ -7,27 +7,27 @@ import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { FormField, SurfaceKind } from '../../contract/schemas/ui.js';
 import { shorten } from '../../base/shorten.js';
 import type { Surface } from '../../contract/ui-events.js';
-import type { Board, Posting } from './board.js';
+import type { SurfaceRegistry, Posting } from './registry.js';
 import { readPayload, type Publication, type UiRequest } from './definition.js';
 import { uiLimits } from './limits.js';
 import { Pacer } from './pacer.js';
 import { present, secretsOf, type Clean } from './presentation.js';
 
-export interface DeskSurroundings {
-  readonly board: Board;
+export interface UiClientDeps {
+  readonly registry: SurfaceRegistry;
   readonly clock: FullClock;
   activeGeneration(): number;
 }
 
 /** The UI of one process: what it may show, and for how long. Nothing that it shows outlives it. */
-export class Desk {
+export class UiClient {
   /** Its notifications that no front end has had yet. */
   readonly unseen = new Set<Posting>();
   isClosed = false;
 
   /** For withdrawing each of its open questions. */
   readonly #questions = new Set<AbortController>();
-  #endStandstill: (() => void) | undefined;
+  #endPause: (() => void) | undefined;
   /** In the order of their last publish. */
   readonly #postings = new Set<Posting>();
   readonly #countByScope = new Map<string | undefined, number>();
@@ -38,10 +38,10 @@ export class Desk {
   constructor(
     readonly sidecar: Sidecar,
     readonly incarnation: Incarnation,
-    private readonly surroundings: DeskSurroundings,
+    private readonly deps: UiClientDeps,
   ) {
-    this.#pacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
-    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, surroundings.clock);
+    this.#pacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
+    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
     // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
     const cutover = sidecar.standing$
       .pipe(filter((standing) => standing === 'replaced'))
@@ -60,17 +60,17 @@ export class Desk {
 
   /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
   publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {
-    const { board } = this.surroundings;
+    const { registry } = this.deps;
     const { surfaceId, kind } = request;
     const key = `${this.sidecar.id}:${surfaceId}`;
     const { payload, bytes } = this.read(request, kind, scope);
     const publication = { surfaceId, kind, payload } as Publication;
     const mayShow = () =>
-      kind === 'notification' || board.rivals(key, scope).every(({ desk }) => this.#mayReplace(desk));
+      kind === 'notification' || registry.rivals(key, scope).every(({ client }) => this.#mayReplace(client));
     if (this.isClosed || !mayShow()) return false;
 
-    const seen = kind === 'notification' ? undefined : board.find(key, scope);
-    const previous = seen?.desk === this && seen.surface.scope === scope ? seen : undefined;
+    const seen = kind === 'notification' ? undefined : registry.find(key, scope);
+    const previous = seen?.client === this && seen.surface.scope === scope ? seen : undefined;
     if (kind !== 'notification' && !previous) this.#checkRoom(surfaceId, scope);
 
     const show = () => mayShow() && this.#show(publication, key, scope, bytes);
@@ -124,7 +124,7 @@ export class Desk {
     }
     // From here on the SDK holds questions back, so any of its calls may be waiting for a person.
     if (this.#questions.add(question).size >= wireLimits.concurrentQuestions)
-      this.#endStandstill ??= this.sidecar.standstill.begin();
+      this.#endPause ??= this.sidecar.deadlinePause.begin();
   }
 
   /** Questions have an allowance like that of publishes. Beyond it they wait: a refusal would get an optional guard skipped. */
@@ -138,8 +138,8 @@ export class Desk {
     this.#questionPacer.cancel(question);
     this.#questions.delete(question);
     if (this.#questions.size >= wireLimits.concurrentQuestions) return;
-    this.#endStandstill?.();
-    this.#endStandstill = undefined;
+    this.#endPause?.();
+    this.#endPause = undefined;
   }
 
   track(posting: Posting): void {
@@ -161,7 +161,7 @@ export class Desk {
   }
 
   /** Only the active sidecar takes a key from another. */
-  #mayReplace(other: Desk): boolean {
+  #mayReplace(other: UiClient): boolean {
     return other === this || this.sidecar.standing$.value === 'active';
   }
 
@@ -176,11 +176,11 @@ export class Desk {
       kind,
       payload,
       ...(scope !== undefined && { scope }),
-      generation: this.surroundings.activeGeneration(),
+      generation: this.deps.activeGeneration(),
     } as Surface;
-    const posting = { surface, desk: this, bytes, form };
-    if (kind === 'notification') return this.surroundings.board.notify(posting);
-    this.surroundings.board.post(posting);
+    const posting = { surface, client: this, bytes, form };
+    if (kind === 'notification') return this.deps.registry.notify(posting);
+    this.deps.registry.post(posting);
     this.#makeRoom();
   }
 
@@ -198,7 +198,7 @@ export class Desk {
       const bytes = this.#bytes + this.#pacer.waitingCost * uiLimits.bytesPerPublish;
       if (this.#postings.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
       if (posting.surface.scope === undefined) continue;
-      this.surroundings.board.remove(posting);
+      this.deps.registry.remove(posting);
       this.sidecar.warn(
         this.overLimit(
           `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${posting.surface.surfaceId}", was removed`,
@@ -209,7 +209,7 @@ export class Desk {
   }
 
   #remove(postings: readonly Posting[]): void {
-    for (const posting of postings) this.surroundings.board.remove(posting);
+    for (const posting of postings) this.deps.registry.remove(posting);
   }
 
   #close(): void {
