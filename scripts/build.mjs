@@ -5,7 +5,6 @@ import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'no
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { bundle } from './bundle.mjs';
-import { quietLockfile } from './quiet-lockfile.mjs';
 
 const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
 const loadedOnDemand = '../sdk/zod-json-schema.js';
@@ -26,11 +25,6 @@ await bundle({
 });
 renameSync('dist/dialects/openclaw/sidecar/main.d.ts', 'dist/adapters/openclaw.d.mts');
 rmSync('dist/dialects/openclaw/sidecar', { recursive: true });
-await bundle({
-  entryPoints: ['src/storage/lock-library.ts'],
-  outfile: 'dist/storage/lock-library.js',
-  plugins: [quietLockfile],
-});
 await import('./build-page.mjs');
 
 /** Moves dist/src/* up beside dist/visualize, and mends the imports between the two. */

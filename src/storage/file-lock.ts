@@ -1,15 +1,14 @@
-// The one lock between processes. proper-lockfile takes it, keeps it fresh, breaks a stale one and notices its loss.
-// Waiters queue by age, so nobody starves. A holder prepares its writes inside its claim: when it is wrongly given up
-// for dead, they go with the claim, and its rename fails.
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, stat, utimes } from 'node:fs/promises';
-import { join } from 'node:path';
+// The one lock between processes. A contender waits as `<file>.lock/<name>/<name>`, and takes the lock by renaming its
+// ticket to `held`, which fails while that has a claim in it. Only a named claim is ever removed, so nobody can break a
+// successor's lock. Waiters queue by age, so nobody starves. A holder prepares its writes inside its claim: when it is
+// wrongly given up for dead, they go with the claim, and its rename fails. Every release must keep to this layout.
+import { existsSync, type Stats, utimesSync } from 'node:fs';
+import { mkdir, readdir, rename, rmdir, stat, utimes } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Claim, isAbandoned } from './claim.js';
-import { lock } from './lock-library.js';
-import { isOwnerName, pidOf } from './owner.js';
+import { isOwnerName, newOwnerName, ownerIsGone, pidOf } from './owner.js';
 import { removeTree } from './paths.js';
-import { hasCode, StorageError } from './storage-error.js';
+import { hasCode, StorageError, unlessMissing } from './storage-error.js';
 
 export const lockLimits = {
   /** A lock whose process is gone is broken at once; any other, after this long without a sign of life. */
@@ -42,26 +41,27 @@ export interface FileLock {
 /** Takes the lock of `file`, creating its folder if need be. It is not reentrant. */
 export async function lockFile(file: string, options: LockOptions = {}): Promise<FileLock> {
   const { waitMs = lockLimits.waitMs, signal, waiting, onLost } = options;
-  const folder = `${file}.lock`;
-  const claim = new Claim(folder, lockLimits.staleMs);
+  const name = newOwnerName();
+  const held = heldFolder(file);
+  const ticket = join(dirname(held), name);
   const deadline = performance.now() + waitMs;
   let endWait: (() => void) | undefined;
   try {
     for (let attempt = 0; ; attempt++) {
-      await mkdir(join(claim.ticket, claim.name), { recursive: true, mode: 0o700 });
-      if (attempt > 0) await utimes(claim.ticket, new Date(), new Date()).catch(() => {});
-      const { ahead, holder } = await surveyQueue(folder, claim);
-      const taken = ahead === undefined ? await tryLock(claim, onLost) : undefined;
-      if (taken) return taken;
+      // Each time, since a contender that stalled has lost its ticket.
+      await mkdir(join(ticket, name), { recursive: true, mode: 0o700 });
+      if (attempt > 0) await utimes(ticket, new Date(), new Date()).catch(() => {});
+      const ahead = await olderWaiter(dirname(held), name);
+      if (ahead === undefined && (await take(ticket, held))) return hold(held, name, onLost);
 
-      const pid = pidOf(holder ?? ahead ?? claim.holder ?? '') || undefined;
+      const pid = pidOf((await holderOf(held)) ?? ahead ?? '') || undefined;
       if (performance.now() > deadline) throw stillLocked(file, pid, waitMs);
       signal?.throwIfAborted();
       endWait ??= waiting?.(pid);
       await sleep(Math.min(1 + attempt, lockLimits.longestPollMs));
     }
   } catch (thrown) {
-    await claim.withdraw();
+    await removeTree(ticket).catch(() => {});
     throw thrown;
   } finally {
     endWait?.();
@@ -70,53 +70,88 @@ export async function lockFile(file: string, options: LockOptions = {}): Promise
 
 /** The claim of whoever holds the lock of `file`, dead or alive. That of another user cannot be seen. */
 export async function claimsOn(file: string): Promise<string[]> {
-  const { lockPath } = new Claim(`${file}.lock`, lockLimits.staleMs);
-  const names = await readdir(lockPath).catch((thrown: unknown) => {
+  const held = heldFolder(file);
+  const names = await readdir(held).catch((thrown: unknown) => {
     if (hasCode(thrown, 'ENOENT', 'ENOTDIR', 'EACCES')) return [];
     throw thrown;
   });
-  return names.filter(isOwnerName).map((name) => join(lockPath, name));
+  return names.filter(isOwnerName).map((name) => join(held, name));
 }
 
-async function tryLock(claim: Claim, onLost: (() => void) | undefined): Promise<FileLock | undefined> {
-  let isLost = false;
-  let releasing: Promise<void> | undefined;
-  try {
-    // The library keeps its locks by this first name, and two in one process must not share an entry.
-    const releaseLock = await lock(claim.path, {
-      lockfilePath: claim.lockPath,
-      realpath: false,
-      fs: claim.fs,
-      stale: lockLimits.staleMs,
-      update: lockLimits.heartbeatMs,
-      onCompromised() {
-        isLost = true;
-        if (!releasing) onLost?.();
-      },
-    });
-    return {
-      claim: claim.path,
-      isHeld: () => !isLost && !releasing && existsSync(claim.path),
-      release: () => (releasing ??= claim.withdraw(releaseLock)),
-    };
-  } catch (thrown) {
-    // Without its ticket, a contender was given up for dead itself, and queues again.
-    if (!hasCode(thrown, 'ELOCKED', 'ENOENT')) throw thrown;
-    if (claim.holder === claim.name) claim.holder = undefined;
-    return undefined;
-  }
-}
+/** A time in the future counts too: the clock may have been set back. */
+export const isAbandoned = (owner: string, { mtimeMs }: Stats) =>
+  Math.abs(mtimeMs - Date.now()) > lockLimits.staleMs || ownerIsGone(owner);
 
-/** Removes abandoned tickets. If an older one waits, names it, and the holder. */
-async function surveyQueue(folder: string, claim: Claim): Promise<{ ahead?: string; holder?: string }> {
-  const older = (await readdir(folder)).filter((name) => isOwnerName(name) && name < claim.name);
-  for (const ahead of older) {
-    const stats = await stat(join(folder, ahead)).catch(() => undefined);
+const heldFolder = (file: string) => join(`${file}.lock`, 'held');
+
+/** Removes the abandoned tickets that it meets. */
+async function olderWaiter(folder: string, name: string): Promise<string | undefined> {
+  for (const older of (await readdir(folder)).filter((other) => isOwnerName(other) && other < name)) {
+    const stats = await stat(join(folder, older)).catch(() => undefined);
     if (!stats) continue;
-    if (isAbandoned(ahead, stats, lockLimits.staleMs)) await removeTree(join(folder, ahead));
-    else return { ahead, holder: (await readdir(claim.lockPath).catch(() => [])).find(isOwnerName) };
+    if (!isAbandoned(older, stats)) return older;
+    await removeTree(join(folder, older));
   }
-  return {};
+  return undefined;
+}
+
+/** Takes the lock if it is free, or abandoned. */
+async function take(ticket: string, held: string): Promise<boolean> {
+  if (await renameIfFree(ticket, held)) return true;
+  // The name first: a successor's fresh time may spare a stale holder, but a stale time never costs a successor.
+  const holder = await holderOf(held);
+  const stats = await stat(held).catch(unlessMissing);
+  if (stats && holder !== undefined && !isAbandoned(holder, stats)) return false;
+  if (stats) await vacate(held, holder);
+  return renameIfFree(ticket, held);
+}
+
+async function renameIfFree(ticket: string, held: string): Promise<boolean> {
+  try {
+    await rename(ticket, held);
+    return true;
+  } catch (thrown) {
+    const isTakenOnWindows = hasCode(thrown, 'EPERM') && existsSync(held);
+    if (isTakenOnWindows || hasCode(thrown, 'ENOTEMPTY', 'EEXIST', 'ENOENT')) return false;
+    throw thrown;
+  }
+}
+
+/** Failing a claim, a stray file that keeps the lock taken. */
+async function holderOf(held: string): Promise<string | undefined> {
+  const entries = (await readdir(held).catch(unlessMissing)) ?? [];
+  return entries.find(isOwnerName) ?? entries[0];
+}
+
+async function vacate(held: string, holder: string | undefined): Promise<void> {
+  if (holder !== undefined) await removeTree(join(held, holder));
+  await rmdir(held).catch((thrown: unknown) => {
+    if (!hasCode(thrown, 'ENOENT', 'ENOTEMPTY', 'EEXIST')) throw thrown;
+  });
+}
+
+/** Keeps the lock fresh until it is released or lost. */
+function hold(held: string, name: string, onLost: (() => void) | undefined): FileLock {
+  const claim = join(held, name);
+  let releasing: Promise<void> | undefined;
+  const heartbeat = setTimeout(() => {
+    if (!existsSync(claim)) return onLost?.();
+    // At once, so that it cannot land on the lock of whoever comes after a release.
+    try {
+      utimesSync(held, new Date(), new Date());
+    } catch {
+      // The next beat tries again, or finds the lock lost.
+    }
+    heartbeat.refresh();
+  }, lockLimits.heartbeatMs).unref();
+  return {
+    claim,
+    isHeld: () => !releasing && existsSync(claim),
+    release() {
+      clearTimeout(heartbeat);
+      return (releasing ??= vacate(held, name).catch(() => {}));
+    },
+  };
 }
 
 function stillLocked(file: string, pid: number | undefined, waitMs: number): StorageError {

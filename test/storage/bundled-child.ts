@@ -7,7 +7,6 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { quietLockfile } from '../../scripts/quiet-lockfile.mjs';
 
 /** Bundles a TypeScript fixture once for the test file, and returns a function that runs it as a process. */
 export function bundledChild(source: URL) {
@@ -20,7 +19,6 @@ export function bundledChild(source: URL) {
       bundle: true,
       format: 'esm',
       platform: 'node',
-      plugins: [quietLockfile],
     });
   });
   afterAll(() => rmSync(folder, { recursive: true }));

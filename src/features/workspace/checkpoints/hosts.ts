@@ -1,7 +1,6 @@
 import { readdir, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isAbandoned } from '../../../storage/claim.js';
-import { lockLimits } from '../../../storage/file-lock.js';
+import { isAbandoned, lockLimits } from '../../../storage/file-lock.js';
 import { isOwnerName, newOwnerName, ownerIsGone } from '../../../storage/owner.js';
 import { ignoreIfGone } from '../../../storage/paths.js';
 import type { Change, Mark } from './format.js';
@@ -39,7 +38,7 @@ export class OpenHosts {
       if (!isOwnerName(name) || name === this.own) continue;
       const file = join(folder, name);
       const stats = await stat(file).catch(ignoreIfGone);
-      if (stats && !isAbandoned(name, stats, lockLimits.staleMs)) open.push(name);
+      if (stats && !isAbandoned(name, stats)) open.push(name);
       else if (ownerIsGone(name)) await rm(file, { force: true }).catch(() => {});
     }
     return open.sort();
