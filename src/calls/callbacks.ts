@@ -9,10 +9,10 @@ import { validate } from '../base/validate.js';
 import { implementService, type ServiceContext, type ServiceImplementation } from './service-handlers.js';
 import { CallbackAnswers, callbackLimits } from './callback-answers.js';
 import { callsFrom } from './pin.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 /** Serves the callbacks of every kind, to those contributions alone that are in force or have yet to stop. */
-export function implementCallbacks(runtime: Runtime): ServiceImplementation {
+export function implementCallbacks(calls: CallContext): ServiceImplementation {
   const answersByCallback = new Map<string, CallbackAnswers>();
   /** The answers to what each sidecar has handed over, by ticket, until it asks for them. */
   const handedOver = new WeakMap<Sidecar, Map<number, Promise<unknown>>>();
@@ -30,7 +30,7 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
       const key = JSON.stringify([address.kind, address.id, address.callback]);
       const answers = () =>
         answersByCallback.get(key) ?? answersByCallback.set(key, new CallbackAnswers()).get(key)!;
-      const take = takerOf(runtime, address, context, answers, handOver !== undefined);
+      const take = takerOf(calls, address, context, answers, handOver !== undefined);
       if (!handOver) return { value: await (await take(input)).answering };
 
       const refusals: (ErrorJson | null)[] = [];
@@ -40,7 +40,7 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
         try {
           const { answering } = await take(each);
           // The process may be gone by then.
-          answering.catch((error: PillionError) => runtime.events.warn(error));
+          answering.catch((error: PillionError) => calls.events.warn(error));
           keepLatest(tickets.set(firstTicket + index, answering), callbackLimits.waiting);
           refusals.push(null);
         } catch (error) {
@@ -52,21 +52,21 @@ export function implementCallbacks(runtime: Runtime): ServiceImplementation {
     },
   });
   const isFinishing = (sidecar: Sidecar) =>
-    runtime.lifecycles.runningIn(sidecar).length > 0 || !!handedOver.get(sidecar)?.size;
+    calls.lifecycles.runningIn(sidecar).length > 0 || !!handedOver.get(sidecar)?.size;
   return { ...implementation, isFinishing };
 }
 
 /** Gives the function that takes one input. That resolves once the input has its place, and rejects to refuse it. */
 function takerOf(
-  runtime: Runtime,
+  calls: CallContext,
   { kind, id, callback: name }: { kind: string; id: string; callback: string },
   context: ServiceContext,
   answers: () => CallbackAnswers,
   isHandedOver: boolean,
 ): (input: unknown) => Promise<{ readonly answering: Promise<unknown> }> {
   const { sidecar, extension, scope } = context;
-  if (runtime.isStopped) throw fenced(extension, 'the host, which is stopping');
-  const { hosted } = runtime.activeGeneration().contributions(kind);
+  if (calls.isStopped) throw fenced(extension, 'the host, which is stopping');
+  const { hosted } = calls.activeGeneration().contributions(kind);
   const { callbacks = {} } = hosted.kind;
   const what = sidecar.clean(`"${name}" of the ${hosted.noun} "${id}"`);
   const callback = Object.hasOwn(callbacks, name) ? callbacks[name] : undefined;
@@ -82,7 +82,7 @@ function takerOf(
     // Only a callback that is part of a call stays on that call's generation.
     const host = callback.outlastsCutover
       ? context.host
-      : callsFrom(runtime, { scope, depth: 0, generation: () => undefined });
+      : callsFrom(calls, { scope, depth: 0, generation: () => undefined });
     const show = (text: string) => sidecar.incarnation!.output.show(text);
     try {
       return await callback.answer(input, { contribution, options: hosted.options, scope, host, show });
@@ -105,7 +105,7 @@ function takerOf(
       });
     }
     // From this check until the input has its place nothing is awaited, so no successor gets ahead of it.
-    const contribution = findOwn(runtime, callback, kind, id, sidecar);
+    const contribution = findOwn(calls, callback, kind, id, sidecar);
     if (!contribution) throw fenced(extension, `${what}, which is not in force`);
     const begin = () => answer(checked.value, contribution);
     const answering = answers().once(callback.keyOf?.(checked.value), () => {
@@ -119,16 +119,16 @@ function takerOf(
 }
 
 function findOwn(
-  runtime: Runtime,
+  calls: CallContext,
   { outlastsCutover }: Callback,
   kind: string,
   id: string,
   sidecar: Sidecar,
 ): Contribution | undefined {
-  const generations = [runtime.activeGeneration(), ...(outlastsCutover ? runtime.holds.live.keys() : [])];
+  const generations = [calls.activeGeneration(), ...(outlastsCutover ? calls.holds.live.keys() : [])];
   return [
     ...generations.flatMap((it) => it.contributions(kind).entries),
-    ...runtime.lifecycles.runningIn(sidecar),
+    ...calls.lifecycles.runningIn(sidecar),
   ].find((entry) => entry.sidecar === sidecar && entry.kind === kind && entry.listed.id === id)?.listed;
 }
 

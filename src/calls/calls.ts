@@ -25,7 +25,7 @@ import { abortOn, checkCallOptions, type CallMethod } from './call-options.js';
 import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 import { invokeStreamOn, participantsOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 
@@ -45,12 +45,12 @@ export interface Origin {
 /** Gives each call one generation, and holds that until the call's end. */
 export class Calls {
   constructor(
-    private readonly runtime: Runtime,
+    private readonly context: CallContext,
     private readonly origin: Origin,
   ) {}
 
   async intercept(point: string, value: unknown, options?: InterceptOptions): Promise<InterceptResult> {
-    const { runtime } = this;
+    const { context } = this;
     const checked = validate(compiled(this.#current().route(point).point.payload), value, 'payload');
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin('intercept', options);
@@ -65,29 +65,29 @@ export class Calls {
       // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
       const payload = early ?? payloadOf(point, await checked);
       if (call.failure) throw call.failure;
-      return await new Interception(runtime, generation, generation.route(point), payload, call).run();
+      return await new Interception(context, generation, generation.route(point), payload, call).run();
     } finally {
       unlisten?.();
-      if (hold) runtime.holds.release(hold);
+      if (hold) context.holds.release(hold);
     }
   }
 
   emit(point: string, value: unknown, options?: InterceptOptions): void {
-    const { runtime } = this;
+    const { context } = this;
     const generation = this.#current();
     const route = generation.route(point);
     const checked = validate(compiled(route.point.payload), value, 'payload');
     const call = this.#begin('emit', options);
     const isPinned = this.origin.generation() !== undefined;
-    if (!(checked instanceof Promise) && (isPinned || !isVacating(runtime.holds, route.sidecars))) {
+    if (!(checked instanceof Promise) && (isPinned || !isVacating(context.holds, route.sidecars))) {
       call.generation = generation;
       return tellObservers(route, payloadOf(point, checked), call);
     }
 
     // It has to wait, for its schema or for a stop-first successor, and the host does not wait with it.
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    if (runtime.deferredEmits.size >= observerLimits.queued)
-      return runtime.events.warn(tooManyDeferred(point));
+    if (context.deferredEmits.size >= observerLimits.queued)
+      return context.events.warn(tooManyDeferred(point));
     const tell = async () => {
       const hold = await this.#take('call', point, call, (it) => ({
         steps: [],
@@ -96,28 +96,28 @@ export class Calls {
       try {
         tellObservers(hold.generation.route(point), early ?? payloadOf(point, await checked), call);
       } finally {
-        runtime.holds.release(hold);
+        context.holds.release(hold);
       }
     };
-    runtime.defer(tell());
+    context.defer(tell());
   }
 
   publish(kind: string, payload: unknown, options?: CallOptions): number {
     // A released pin throws here.
     this.origin.generation();
-    return publishOn(this.runtime, kind, payload, this.#begin('publish', options));
+    return publishOn(this.context, kind, payload, this.#begin('publish', options));
   }
 
   stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
-    const { runtime } = this;
+    const { context } = this;
     return this.#stream(
       'stream',
       model,
       options,
-      (generation) => participantsOf(generation.models.find(model), runtime),
+      (generation) => participantsOf(generation.models.find(model), context),
       (generation, call, demand) => {
         const source = generation.models.find(model);
-        return streamOn(runtime, source, orderOf(source, request, options?.effort), call, demand);
+        return streamOn(context, source, orderOf(source, request, options?.effort), call, demand);
       },
     );
   }
@@ -140,13 +140,13 @@ export class Calls {
     input: unknown,
     options?: InvokeOptions,
   ): Promise<unknown> | ModelStream<unknown> {
-    const { runtime } = this;
-    const { operations, defaultOperation = '' } = runtime.settings.kinds[kind] ?? {};
+    const { context } = this;
+    const { operations, defaultOperation = '' } = context.settings.kinds[kind] ?? {};
     const operation = options?.operation ?? defaultOperation;
     if (!operations?.[operation]?.streams) return this.#invoke(kind, id, input, options);
-    const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
+    const targetIn = (generation: Generation) => Target.find(context, generation, kind, id, options);
     return this.#stream('invoke', `${kind}/${id}`, options, targetIn, (generation, call, demand) =>
-      invokeStreamOn(runtime, targetIn(generation), input, call, options, demand),
+      invokeStreamOn(context, targetIn(generation), input, call, options, demand),
     );
   }
 
@@ -156,18 +156,18 @@ export class Calls {
     input: unknown,
     options: InvokeOptions | undefined,
   ): Promise<unknown> {
-    const { runtime } = this;
+    const { context } = this;
     const call = this.#begin('invoke', options);
     const unlisten = abortOn(call, options?.signal);
-    const targetIn = (generation: Generation) => Target.find(runtime, generation, kind, id, options);
+    const targetIn = (generation: Generation) => Target.find(context, generation, kind, id, options);
     let hold: Hold | undefined;
     try {
       const taking = this.#take('call', `${kind}/${id}`, call, targetIn);
       hold = taking instanceof Promise ? await taking : taking;
-      return await invokeOn(runtime, targetIn(hold.generation), input, call, options);
+      return await invokeOn(context, targetIn(hold.generation), input, call, options);
     } finally {
       unlisten?.();
-      if (hold) runtime.holds.release(hold);
+      if (hold) context.holds.release(hold);
     }
   }
 
@@ -178,7 +178,7 @@ export class Calls {
     participantsIn: (generation: Generation) => Participants,
     open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
   ): ModelStream<T> {
-    const { holds } = this.runtime;
+    const { holds } = this.context;
     return new ModelStream(
       (demand) =>
         new Observable<T>((subscriber) => {
@@ -199,7 +199,7 @@ export class Calls {
   }
 
   #current(): Generation {
-    const active = this.runtime.activeGeneration();
+    const active = this.context.activeGeneration();
     return this.origin.generation() ?? active;
   }
 
@@ -211,7 +211,7 @@ export class Calls {
     const call = new Call(scope, meta, origin.depth);
     if (origin.outer) call.outer = origin.outer;
     call.callId = callId;
-    call.onProgress = onProgress && contained(onProgress, this.runtime);
+    call.onProgress = onProgress && contained(onProgress, this.context);
     return call;
   }
 
@@ -221,7 +221,7 @@ export class Calls {
     call: Call,
     participantsIn: (generation: Generation) => Participants,
   ): Hold | Promise<Hold> {
-    const { holds, settings } = this.runtime;
+    const { holds, settings } = this.context;
     const take = (offered: Generation) => {
       // A pin may have been released while the call waited, and the call is still its to finish.
       const generation = this.origin.took?.(offered).generation ?? offered;
@@ -251,7 +251,7 @@ function withOwner(route: Route, payload: unknown): Participants {
 }
 
 /** It is called as a pipe is read, which a throw would break off. The first is reported. */
-function contained(onProgress: (progress: Progress) => unknown, { events }: Runtime): Call['onProgress'] {
+function contained(onProgress: (progress: Progress) => unknown, { events }: CallContext): Call['onProgress'] {
   let hasThrown = false;
   return (progress) => {
     new Promise((resolve) => resolve(onProgress(progress))).catch((thrown: unknown) => {

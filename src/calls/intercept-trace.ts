@@ -3,7 +3,7 @@ import type { Call } from '../ports/work.js';
 import type { ChainListener, Verdict } from './chain.js';
 import type { LazyPayload } from './ruling.js';
 import type { HostEvent, StepTrace } from '../ports/events.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 /** What the host passed in, and what each `replace` left, with the index of its step. */
 export interface KeptPayloads {
@@ -12,12 +12,12 @@ export interface KeptPayloads {
 }
 
 // Events never carry payloads. While an inspector asks for them, they wait here for as long as the event lives.
-const keepers = new WeakMap<Runtime, number>();
+const keepers = new WeakMap<CallContext, number>();
 const kept = new WeakMap<readonly StepTrace[], KeptPayloads>();
 
 /** Until `stop()`, the payloads of an intercept can be looked up by its event's `steps`. */
-export function keepPayloads(runtime: Runtime) {
-  const count = (change: number) => void keepers.set(runtime, (keepers.get(runtime) ?? 0) + change);
+export function keepPayloads(context: CallContext) {
+  const count = (change: number) => void keepers.set(context, (keepers.get(context) ?? 0) + change);
   count(1);
   return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
 }
@@ -33,19 +33,19 @@ export class Trace {
   #stepBegan: number;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly context: CallContext,
     private readonly point: string,
     private readonly call: Call,
     private readonly generation: number,
     before: LazyPayload,
   ) {
-    if (keepers.get(runtime)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
-    this.#began = this.#stepBegan = runtime.settings.clock.now();
+    if (keepers.get(context)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
+    this.#began = this.#stepBegan = context.settings.clock.now();
   }
 
   readonly listener: ChainListener = (step, result, after) => {
     if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
-    const now = this.runtime.settings.clock.now();
+    const now = this.context.settings.clock.now();
     const durationMs = now - this.#stepBegan;
     this.#steps.push(
       typeof result === 'string'
@@ -62,7 +62,7 @@ export class Trace {
       type: 'intercept.finished',
       point: this.point,
       generation: this.generation,
-      durationMs: this.runtime.settings.clock.now() - this.#began,
+      durationMs: this.context.settings.clock.now() - this.#began,
       outcome,
       steps: this.#steps,
     };
@@ -70,6 +70,6 @@ export class Trace {
     if (scope !== undefined) event.scope = scope;
     if (callId !== undefined) event.callId = callId;
     if (error) event.error = error.toJSON();
-    this.runtime.events.emit(event);
+    this.context.events.emit(event);
   }
 }

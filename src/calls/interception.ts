@@ -6,7 +6,7 @@ import { ownerFor, type Route, type Step } from '../generations/route.js';
 import { LazyPayload } from './ruling.js';
 import type { InterceptResult } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 /** One call at one hook point, on one generation. */
 export class Interception {
@@ -14,7 +14,7 @@ export class Interception {
 
   /** @param given The payload as the host passed it. */
   constructor(
-    private readonly runtime: Runtime,
+    private readonly context: CallContext,
     private readonly generation: Generation,
     private route: Route,
     private readonly given: LazyPayload,
@@ -67,9 +67,9 @@ export class Interception {
 
   /** A host that passes the points one by one has had the earlier guards' word on a form that no longer holds. */
   async #recheckEarlierPoint(result: InterceptResult): Promise<InterceptResult> {
-    const { runtime, generation, call } = this;
+    const { context, generation, call } = this;
     const { follows } = this.route.point;
-    if (!follows || !Object.hasOwn(runtime.settings.hooks, follows.point)) return result;
+    if (!follows || !Object.hasOwn(context.settings.hooks, follows.point)) return result;
     const [passed, final] = [this.given.value, result.payload].map(
       (payload) => new LazyPayload(follows.point, follows.payload(payload)),
     ) as [LazyPayload, LazyPayload];
@@ -78,7 +78,7 @@ export class Interception {
     if (!route.isGuard || steps.length + route.absent.length === 0 || passed.json === final.json)
       return result;
     const approvals = steps.map((step) => ({ step, payload: passed, allows: false }));
-    const again = await new Interception(runtime, generation, route, passed, call).#round(final, (chain) =>
+    const again = await new Interception(context, generation, route, passed, call).#round(final, (chain) =>
       chain.recheck({ ...chain.begin(route.absent), approvals }, final),
     );
     const skipped = [...result.skipped, ...again.skipped];
@@ -95,9 +95,9 @@ export class Interception {
 
   /** Each round is one `intercept.finished`. */
   async #round(payload: LazyPayload, decide: (chain: Chain) => Promise<Verdict>): Promise<InterceptResult> {
-    const { runtime, route, call, generation } = this;
-    const trace = runtime.events.observed
-      ? new Trace(runtime, route.name, call, generation.number, payload)
+    const { context, route, call, generation } = this;
+    const trace = context.events.observed
+      ? new Trace(context, route.name, call, generation.number, payload)
       : undefined;
     try {
       const verdict = (this.#verdict = await decide(new Chain(route, payload, call, trace?.listener)));

@@ -7,16 +7,15 @@ import type { Call } from '../ports/work.js';
 import type { Skip, InterceptResult, InvokeOptions } from '../contract/calls.js';
 import type { Route } from '../generations/route.js';
 import { invalidPayload, LazyPayload } from './ruling.js';
-import { runInHost } from '../host/host-tools.js';
 import { Interception } from './interception.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 import type { Checked, Target } from './target.js';
 
 const NO_OPTIONS = {};
 
 /** What a kind's `authorize` and `around` are given. */
 export class RunningInvocation implements Invocation {
-  readonly #runtime: Runtime;
+  readonly #context: CallContext;
   readonly #target: Target;
   readonly #checked: Checked;
   readonly #call: Call;
@@ -26,13 +25,13 @@ export class RunningInvocation implements Invocation {
   readonly skipped: Skip[] = [];
 
   constructor(
-    runtime: Runtime,
+    context: CallContext,
     target: Target,
     checked: Checked,
     call: Call,
     options: InvokeOptions | undefined,
   ) {
-    this.#runtime = runtime;
+    this.#context = context;
     this.#target = target;
     this.#checked = checked;
     this.#call = call;
@@ -68,7 +67,7 @@ export class RunningInvocation implements Invocation {
   }
 
   get hooks() {
-    return this.#runtime.settings.hooks;
+    return this.#context.settings.hooks;
   }
 
   get heard() {
@@ -113,7 +112,7 @@ export class RunningInvocation implements Invocation {
     // Only a session that has made an offer has contributions, and it can invoke them.
     const answer = await (entry.sidecar
       ? entry.sidecar.ask(target, this.#call, (session, work) => session.invoke!(order, work))
-      : runInHost(this.#runtime, entry.run, order, target, this.#call));
+      : entry.run(order, target, this.#call));
     return target.checkOutput(answer);
   };
 
@@ -146,7 +145,7 @@ export class RunningInvocation implements Invocation {
     if (this.#call.failure) throw this.#call.failure;
     return {
       given,
-      interception: new Interception(this.#runtime, this.#target.generation, route, given, this.#call),
+      interception: new Interception(this.#context, this.#target.generation, route, given, this.#call),
     };
   }
 
@@ -166,27 +165,27 @@ async function checkPayload({ name, point }: Route, payload: unknown): Promise<L
 
 /** One invoke that does not stream, on one generation. */
 export async function invokeOn(
-  runtime: Runtime,
+  context: CallContext,
   target: Target,
   input: unknown,
   call: Call,
   options: InvokeOptions | undefined,
 ): Promise<unknown> {
-  const began = runtime.settings.clock.now();
+  const began = context.settings.clock.now();
   let invocation: RunningInvocation | undefined;
   try {
     const checking = target.checkInput(input);
     const checked = checking instanceof Promise ? await checking : checking;
-    invocation = new RunningInvocation(runtime, target, checked, call, options);
+    invocation = new RunningInvocation(context, target, checked, call, options);
     const { authorize, around } = target.hosted.kind;
     authorize?.(invocation);
     const output = await (around ? around(invocation) : invocation.proceed(checked.value));
-    reportInvoke(runtime, target, call, began, 'completed', undefined, invocation.skipped);
+    reportInvoke(context, target, call, began, 'completed', undefined, invocation.skipped);
     return output;
   } catch (thrown) {
     const error = asRefusal(thrown, target);
     const outcome = error.code === 'ABORTED' ? 'cancelled' : 'failed';
-    reportInvoke(runtime, target, call, began, outcome, error, invocation?.skipped);
+    reportInvoke(context, target, call, began, outcome, error, invocation?.skipped);
     throw error;
   }
 }
@@ -199,7 +198,7 @@ export function asRefusal(thrown: unknown, { what }: Target): PillionError {
 }
 
 export function reportInvoke(
-  { events, settings }: Runtime,
+  { events, settings }: CallContext,
   { hosted, entry, operation, generation }: Target,
   { scope, callId, progress }: Call,
   began: number,

@@ -6,7 +6,7 @@ import type { Generation } from '../generations/generation.js';
 import { PillionError } from '../base/errors.js';
 import { Call } from '../ports/work.js';
 import { asRefusal, reportInvoke } from './invocation.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 import { Target } from './target.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
@@ -33,11 +33,11 @@ export class Lifecycles {
   readonly #deadlines = new WeakMap<Sidecar, number>();
   readonly #waiters = new Set<() => void>();
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(private readonly context: CallContext) {}
 
   /** Call it whenever a generation or a sidecar has changed. Resolves when there is nothing left to do. */
   settle(): Promise<void> | undefined {
-    this.#wanted = new Map(livesOf(this.runtime).map((life) => [life.entry.listed, life]));
+    this.#wanted = new Map(livesOf(this.context).map((life) => [life.entry.listed, life]));
     this.#advance();
     const isBusy = () => this.#isStopping || this.#starting !== undefined;
     return isBusy() ? this.#waitWhile(isBusy) : undefined;
@@ -45,7 +45,7 @@ export class Lifecycles {
 
   /** Resolves when nothing of this draining sidecar's is running any more. */
   leave(sidecar: Sidecar): Promise<void> {
-    const { clock, timeouts } = this.runtime.settings;
+    const { clock, timeouts } = this.context.settings;
     this.#deadlines.set(sidecar, clock.now() + timeouts.shutdownMs);
     void this.settle();
     return this.#waitWhile(() => this.runningIn(sidecar).length > 0);
@@ -109,7 +109,7 @@ export class Lifecycles {
 
   /** Half of what is left to the process that must leave first, so that however many hang, the next has its turn. */
   #timeToStop(): number {
-    const { clock, timeouts } = this.runtime.settings;
+    const { clock, timeouts } = this.context.settings;
     const left = this.#running.map(({ entry }) => (this.#deadlines.get(entry.sidecar) ?? 0) - clock.now());
     return Math.ceil(Math.min(timeouts.shutdownMs, ...left.filter((ms) => ms > 0)) / 2);
   }
@@ -122,7 +122,7 @@ export class Lifecycles {
   ): Promise<PillionError | undefined> {
     // Not in the middle of the transition that has called.
     await Promise.resolve();
-    const { runtime } = this;
+    const { context } = this;
     const { kind, sidecar, listed } = entry;
     const { hosted } = generation.contributions(kind);
     const lifecycle = hosted.kind.lifecycle!;
@@ -130,8 +130,8 @@ export class Lifecycles {
     if (!session || !listed.operations.includes(lifecycle[step])) return undefined;
 
     call.generation = generation;
-    const target = new Target(runtime, generation, entry, { operation: lifecycle[step] });
-    const began = runtime.settings.clock.now();
+    const target = new Target(context, generation, entry, { operation: lifecycle[step] });
+    const began = context.settings.clock.now();
     const longest = step === 'stop' ? this.#timeToStop() : Infinity;
     const work = sidecar.beginUnattended(call, {
       what: target.what,
@@ -142,13 +142,13 @@ export class Lifecycles {
       const failure = call.failure ?? work.failure;
       if (failure) throw failure;
       await target.checkOutput(await session.invoke!(order, work));
-      reportInvoke(runtime, target, call, began, 'completed');
+      reportInvoke(context, target, call, began, 'completed');
       return undefined;
     } catch (thrown) {
       const error = asRefusal(thrown, target);
       const isCancelled = error === call.failure;
-      reportInvoke(runtime, target, call, began, isCancelled ? 'cancelled' : 'failed', error);
-      if (!isCancelled) runtime.events.warn(error);
+      reportInvoke(context, target, call, began, isCancelled ? 'cancelled' : 'failed', error);
+      if (!isCancelled) context.events.warn(error);
       return error;
     } finally {
       work.finish();
@@ -157,7 +157,7 @@ export class Lifecycles {
 }
 
 /** Those that should be running, in order: what an extension depends on starts before it. */
-function livesOf({ holds: { active: generation }, isStopped }: Runtime): Life[] {
+function livesOf({ holds: { active: generation }, isStopped }: CallContext): Life[] {
   if (!generation || isStopped) return [];
   return [...generation.tables.values()]
     .flatMap(

@@ -2,16 +2,17 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import { PillionError } from '../base/errors.js';
+import type { Feature } from '../ports/feature.js';
 import { Call } from '../ports/work.js';
 import type { CallOptions } from '../contract/calls.js';
 import type { HostCalls, Pin } from './api.js';
 import { checkCallOptions } from './call-options.js';
 import { Calls, type Origin } from './calls.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 /** Bound, so that they can be taken apart or spread into a host or a pin. */
-export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoints> {
-  const calls = new Calls(runtime, origin);
+export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookPoints> {
+  const calls = new Calls(context, origin);
   return {
     intercept: (point, payload, options) => calls.intercept(point, payload, options),
     emit: (point, payload, options) => calls.emit(point, payload, options),
@@ -23,10 +24,21 @@ export function callsFrom(runtime: Runtime, origin: Origin): HostCalls<HookPoint
   };
 }
 
-export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoints> {
+/** Calls that are part of one in flight. */
+export function callsWithin(context: CallContext, parent: Call, outer = parent.outer): HostCalls<HookPoints> {
+  const { scope, meta, depth, generation } = parent;
+  const ifLive = () => (generation && context.holds.live.has(generation) ? generation : undefined);
+  return callsFrom(context, { scope, meta, depth: depth + 1, outer, generation: ifLive });
+}
+
+export function createPin(
+  context: CallContext,
+  features: readonly Feature[],
+  options?: CallOptions,
+): Pin<HookPoints> {
   checkCallOptions('pin', options);
   const { scope, meta } = options ?? {};
-  const { holds } = runtime;
+  const { holds } = context;
   const controller = new AbortController();
   const call = new Call(scope, meta);
   call.onAbort = (error) => controller.abort(error);
@@ -41,36 +53,33 @@ export function createPin(runtime: Runtime, options?: CallOptions): Pin<HookPoin
   };
   const release = () => {
     isReleased = true;
-    run.end();
+    for (const part of parts) part.release?.();
     holds.waiting.delete(call);
     if (hold) holds.release(hold);
   };
 
   // During a stop-first handover it takes its generation at its first use, so that it can have the successor.
-  const active = runtime.activeGeneration();
+  const active = context.activeGeneration();
   if (holds.vacating.size === 0) pinTo(active);
   else holds.waiting.add(call);
-  const run = runtime.workspace.lease.beginRun(scope);
 
-  const generation = () => {
+  const assertHeld = () => {
     if (isReleased) throw released();
-    return hold?.generation;
   };
-  return {
-    ...callsFrom(runtime, { scope, meta, depth: 0, generation, took: pinTo }),
+  const parts = features.flatMap((feature) => feature.onPin?.({ scope, assertHeld }) ?? []);
+  const generation = () => (assertHeld(), hold?.generation);
+  const pin = {
+    ...callsFrom(context, { scope, meta, depth: 0, generation, took: pinTo }),
     get generation() {
       return pinTo(holds.active ?? active).generation.number;
-    },
-    get workspace() {
-      return runtime.workspace.boundTo(() => {
-        if (isReleased) throw released();
-        return { scope, signals: [] };
-      });
     },
     signal: controller.signal,
     release,
     [Symbol.dispose]: release,
   };
+  for (const { members = {} } of parts)
+    Object.defineProperties(pin, Object.getOwnPropertyDescriptors(members));
+  return pin as Pin<HookPoints>;
 }
 
 function released(): PillionError {

@@ -10,7 +10,7 @@ import type { EventListener } from './event-bus.js';
 import { observerLimits } from '../actors/sidecar/observer-queue.js';
 import type { CallOptions } from '../contract/calls.js';
 import { checkCallOptions } from './call-options.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 const EVENT_TIMEOUT_MS = 5_000;
 
@@ -19,51 +19,57 @@ const EVENT_TIMEOUT_MS = 5_000;
  *
  * @param from Gives it its scope, and its depth in a cascade of events.
  */
-export function publishOn(runtime: Runtime, kind: string, payload: unknown, from: Call, extension?: string) {
-  const { bus, holds, roster } = runtime;
+export function publishOn(
+  context: CallContext,
+  kind: string,
+  payload: unknown,
+  from: Call,
+  extension?: string,
+) {
+  const { bus, holds } = context;
   if (bus.isClosed) throw hostStopped();
   const { header, json } = bus.stamp(kind, payload, {
-    generation: roster.generation,
+    generation: holds.active?.number ?? 0,
     extension,
     scope: from.scope,
   });
   const enqueue = (sidecar: Sidecar) => {
     if (!sidecar.greeting?.wantsEvent?.(header)) return;
     const call = new Call(from.scope, from.meta, from.depth);
-    runtime.eventQueue(sidecar).add({ point: kind, json, timeoutMs: EVENT_TIMEOUT_MS, call, header });
+    context.eventQueue(sidecar).add({ point: kind, json, timeoutMs: EVENT_TIMEOUT_MS, call, header });
   };
   for (const sidecar of holds.active?.sidecars ?? []) {
     if (!holds.vacating.has(sidecar)) enqueue(sidecar);
-    else if (sidecar.greeting?.wantsEvent?.(header)) keepForSuccessor(runtime, sidecar, header, enqueue);
+    else if (sidecar.greeting?.wantsEvent?.(header)) keepForSuccessor(context, sidecar, header, enqueue);
   }
   bus.tell(header, payload);
   return header.seq;
 }
 
 /** For what the runtime itself has to tell, from places that must not throw. */
-export function announceOn(runtime: Runtime, kind: string, payload: object): void {
+export function announceOn(context: CallContext, kind: string, payload: object): void {
   try {
-    if (!runtime.bus.isClosed) publishOn(runtime, kind, payload, new Call());
+    if (!context.bus.isClosed) publishOn(context, kind, payload, new Call());
   } catch (error) {
-    runtime.events.warn(error as PillionError);
+    context.events.warn(error as PillionError);
   }
 }
 
 /** During a stop-first handover, the extension has no process that could take an event. */
 function keepForSuccessor(
-  runtime: Runtime,
+  context: CallContext,
   sidecar: Sidecar,
   { kind }: EventHeader,
   enqueue: (sidecar: Sidecar) => void,
 ): void {
-  const { holds, deferredEmits, settings } = runtime;
+  const { holds, deferredEmits, settings } = context;
   const { id } = sidecar;
   if (deferredEmits.size >= observerLimits.queued) return sidecar.warn(tooManyKept(id, kind));
   const participants = ({ sidecars }: Generation) => ({
     steps: [],
     sidecars: sidecars.filter((it) => it.id === id),
   });
-  runtime.defer(
+  context.defer(
     admit(holds, participants, new Call(), settings.clock, (it) =>
       participants(it).sidecars.forEach(enqueue),
     ),
@@ -71,7 +77,7 @@ function keepForSuccessor(
 }
 
 export function subscribeOn(
-  { bus }: Runtime,
+  { bus }: CallContext,
   kinds: string | readonly string[],
   listener: EventListener,
   options?: Pick<CallOptions, 'scope'>,

@@ -13,11 +13,11 @@ import { openHostStream } from './host-provider.js';
 import { orderedChunks, type Demand } from './ordered-chunks.js';
 import type { InvokeOptions } from '../contract/calls.js';
 import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 import type { Checked, Target } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
-export function participantsOf({ sidecar, ref }: ModelSource, { settings }: Runtime): Participants {
+export function participantsOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Participants {
   const steps = sidecar
     ? [{ sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true }]
     : [];
@@ -55,13 +55,13 @@ type Outcome = 'completed' | 'cancelled' | 'failed';
 
 /** One model's stream on one generation. */
 export function streamOn(
-  runtime: Runtime,
+  context: CallContext,
   { ref, sidecar, provider }: ModelSource,
   order: StreamOrder,
   call: Call,
   demand: Demand,
 ): Observable<Chunk> {
-  const { events, settings } = runtime;
+  const { events, settings } = context;
   const supplier: Supplier<Chunk> = {
     name: `"${ref}"`,
     sidecar,
@@ -71,7 +71,7 @@ export function streamOn(
     open: (sink, session, work) =>
       provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
   };
-  return traced(chunksOf(runtime, supplier, call, demand), runtime, call, (outcome, began, chunks, error) =>
+  return traced(chunksOf(context, supplier, call, demand), context, call, (outcome, began, chunks, error) =>
     events.emit({
       type: 'stream.finished',
       model: ref,
@@ -88,7 +88,7 @@ export function streamOn(
 
 /** One operation's stream on one generation. */
 export function invokeStreamOn(
-  runtime: Runtime,
+  context: CallContext,
   target: Target,
   input: unknown,
   call: Call,
@@ -97,7 +97,7 @@ export function invokeStreamOn(
 ): Observable<unknown> {
   const open = (checked: Checked) => {
     try {
-      target.hosted.kind.authorize?.(new RunningInvocation(runtime, target, checked, call, options));
+      target.hosted.kind.authorize?.(new RunningInvocation(context, target, checked, call, options));
     } catch (thrown) {
       throw asRefusal(thrown, target);
     }
@@ -109,7 +109,7 @@ export function invokeStreamOn(
       idleHint: 'If it needs longer, pass timeoutMs.',
       open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
     };
-    return chunksOf(runtime, supplier, call, demand);
+    return chunksOf(context, supplier, call, demand);
   };
   const checkItem = ({ value }: Item) => {
     const item = target.checkOutput(value, 'item');
@@ -118,18 +118,18 @@ export function invokeStreamOn(
     throw invalidOptions(`The output schema of ${target.what} must not be asynchronous: it streams.`);
   };
   const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));
-  return traced(items$, runtime, call, (outcome, began, _, error) =>
-    reportInvoke(runtime, target, call, began, outcome, error),
+  return traced(items$, context, call, (outcome, began, _, error) =>
+    reportInvoke(context, target, call, began, outcome, error),
   );
 }
 
 function chunksOf<T extends object>(
-  runtime: Runtime,
+  context: CallContext,
   supplier: Supplier<T>,
   call: Call,
   demand: Demand,
 ): Observable<T> {
-  const { clock } = runtime.settings;
+  const { clock } = context.settings;
   const { name, sidecar, idleMs } = supplier;
   const extension = sidecar?.id;
   const idle = () =>
@@ -158,7 +158,7 @@ function chunksOf<T extends object>(
 /** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */
 function traced<T>(
   stream$: Observable<T>,
-  { settings }: Runtime,
+  { settings }: CallContext,
   call: Call,
   report: (outcome: Outcome, began: number, chunks: number, error?: PillionError) => void,
 ): Observable<T> {

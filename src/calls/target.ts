@@ -12,7 +12,7 @@ import { plainText } from '../base/plain-text.js';
 import { suggest } from '../base/suggest.js';
 import { validate, type Validation } from '../base/validate.js';
 import type { InvokeOptions } from '../contract/calls.js';
-import type { Runtime } from '../host/runtime.js';
+import type { CallContext } from './context.js';
 
 const ANSWER_MS = 30_000;
 /** Those of the default operation. */
@@ -36,7 +36,7 @@ export class Target implements Participants, RequestOptions {
 
   /** Throws for a kind, an id or an operation that there is not. */
   static find(
-    runtime: Runtime,
+    context: CallContext,
     generation: Generation,
     kind: string,
     id: string,
@@ -44,16 +44,16 @@ export class Target implements Participants, RequestOptions {
   ): Target {
     const entry = generation.contributions(kind).find(String(id));
     if (options?.operation !== undefined || options?.timeoutMs !== undefined)
-      return new Target(runtime, generation, entry, options);
+      return new Target(context, generation, entry, options);
     let targets = usualTargets.get(generation);
     if (!targets) usualTargets.set(generation, (targets = new Map()));
     let target = targets.get(entry);
-    if (!target) targets.set(entry, (target = new Target(runtime, generation, entry, undefined)));
+    if (!target) targets.set(entry, (target = new Target(context, generation, entry, undefined)));
     return target;
   }
 
   constructor(
-    { settings }: Runtime,
+    { settings }: CallContext,
     readonly generation: Generation,
     readonly entry: Entry,
     options: InvokeOptions | undefined,

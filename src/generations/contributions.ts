@@ -1,4 +1,6 @@
-import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
+import type { InvokeOrder } from '../ports/dialect.js';
+import type { Call } from '../ports/work.js';
 import type { Contribution, Kind } from '../contract/kind.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import { plainText } from '../base/plain-text.js';
@@ -22,7 +24,7 @@ export const HOST = '(host)';
 /** A contribution that runs in the host's own process. */
 export interface OwnContribution extends Accepted {
   readonly sidecar?: undefined;
-  run(this: void, input: unknown, context: object): unknown;
+  run(order: InvokeOrder, options: RequestOptions, call: Call): Promise<unknown>;
 }
 
 /** A contribution that is in force. */

@@ -29,7 +29,8 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   options: HostOptions<Hooks, K>,
 ): Host<Hooks, K> {
   const runtime = new Runtime(settingsOf(options));
-  const { roster, supervisor, holds, events, watcher, lifecycles, settings } = runtime;
+  const { roster, supervisor, holds, events, watcher, settings } = runtime;
+  const { lifecycles } = runtime.calls;
   let starting: Promise<ReloadReport> | undefined;
   let stopping: Promise<void> | undefined;
 
@@ -39,7 +40,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
       if (stopping) throw hostStopped();
     }
     const report = await supervisor.reload({ cause: 'start' });
-    if (runtime.isStopped) throw hostStopped();
+    if (runtime.calls.isStopped) throw hostStopped();
     const [failure] = report.failed;
     if (report.status !== 'rolled-back') {
       // Contributions with a lifecycle get the grace to start in, so that the application usually finds them running.
@@ -57,7 +58,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   ): Promise<ReloadReport | ReloadPlan> {
     const { dryRun, extensions, force = false } = readReloadOptions(given);
     if (starting && !holds.active) await starting.catch(() => {});
-    if (!dryRun || runtime.isStopped) runtime.activeGeneration();
+    if (!dryRun || runtime.calls.isStopped) runtime.calls.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
     if (dryRun)
       return describePlan(
@@ -72,16 +73,16 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   }
 
   async function flush(): Promise<void> {
-    await within(settings.timeouts.shutdownMs, runtime.flush(), settings.clock);
+    await within(settings.timeouts.shutdownMs, runtime.calls.flush(), settings.clock);
   }
 
   // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
   async function stop(): Promise<void> {
     const flushesFirst =
-      runtime.deferredEmits.size > 0 ||
+      runtime.calls.deferredEmits.size > 0 ||
       holds.active?.sidecars.some(({ greeting }) => greeting?.observersCauseHooks);
     if (flushesFirst && holds.vacating.size === 0) await flush();
-    runtime.isStopped = true;
+    runtime.calls.isStopped = true;
     const settling = lifecycles.settle();
     if (settling) {
       holds.abortAll(hostStopped());
@@ -96,18 +97,18 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     } finally {
       await runtime.audit?.flush();
       runtime.ui.registry.close();
-      runtime.bus.close();
+      runtime.calls.bus.close();
       events.complete();
     }
   }
 
   const host: Host<HookPoints> = {
-    ...callsFrom(runtime, { depth: 0, generation: () => undefined }),
+    ...callsFrom(runtime.calls, { depth: 0, generation: () => undefined }),
     start: () => (stopping ? Promise.reject(hostStopped()) : (starting ??= start())),
     reload: reload as Host['reload'],
-    pin: (given) => createPin(runtime, given),
+    pin: (given) => createPin(runtime.calls, runtime.features, given),
     resourcesChanged(paths) {
-      const { sidecars } = runtime.activeGeneration();
+      const { sidecars } = runtime.calls.activeGeneration();
       if (!Array.isArray(paths) || paths.some((path) => typeof path !== 'string'))
         throw invalidOptions('resourcesChanged: expected a list of paths');
       for (const sidecar of sidecars) sidecar.sessionFor(true)?.resourcesChanged(paths);
@@ -124,7 +125,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     ui: createHostUi(runtime),
     workspace: runtime.workspace.forHost(),
     events$: events.events$,
-    subscribe: (kinds, listener, given) => subscribeOn(runtime, kinds, listener, given),
+    subscribe: (kinds, listener, given) => subscribeOn(runtime.calls, kinds, listener, given),
     flush,
     stop: () => (stopping ??= stop()),
     [Symbol.asyncDispose]: () => host.stop(),

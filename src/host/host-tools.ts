@@ -16,6 +16,7 @@ import { toProgress } from '../sdk/progress.js';
 import type { Context } from '../sdk/types.js';
 import type { ScopedWorkspace } from '../contract/workspace.js';
 import type { HostCalls } from '../calls/api.js';
+import { callsWithin } from '../calls/pin.js';
 import type { Runtime } from './runtime.js';
 
 /** What a tool of the host's own knows of its call. */
@@ -32,13 +33,16 @@ export interface HostToolContext extends Pick<
 // oxlint-disable-next-line no-explicit-any -- a JSON Schema gives the compiler nothing to go by
 export type HostTool<Args = any> = Tool<Args, HostToolContext>;
 
+type Run = (input: unknown, context: HostToolContext) => unknown;
+
 /** Gives `run` the type of the arguments that `input` describes. */
 export function defineTool<Args>(tool: HostTool<Args>): HostTool<Args> {
   return tool;
 }
 
 /** Checks the host's tools as an extension's are checked. Rejects with `INVALID_OPTIONS`. */
-export function acceptHostTools({ settings, events }: Runtime): Promise<OwnContribution[]> {
+export function acceptHostTools(runtime: Runtime): Promise<OwnContribution[]> {
+  const { settings, events } = runtime;
   const kind = settings.kinds.tools as Kind;
   const fault = (problem: string) => invalidOptions(`createHost: options.${problem}`);
   const warn = (problem: string) => events.warn(fault(problem));
@@ -53,15 +57,15 @@ export function acceptHostTools({ settings, events }: Runtime): Promise<OwnContr
       const { descriptor, inputChecks } = checked.value;
       for (const { warnings } of inputChecks.values()) for (const flaw of warnings) warn(`${root}: ${flaw}`);
       const listed = freeze({ ...descriptor, id, extension: HOST, operations: ['run'] }, true);
-      return { kind: 'tools', listed, inputChecks, run: run as OwnContribution['run'] };
+      return { kind: 'tools', listed, inputChecks, run: runInHost.bind(undefined, runtime, run as Run) };
     }),
   );
 }
 
 /** What `Sidecar.ask` is to an extension's tool: a deadline, an abort, and values that are copies. */
-export function runInHost(
+function runInHost(
   runtime: Runtime,
-  run: OwnContribution['run'],
+  run: Run,
   { inputJson = '{}', what }: InvokeOrder,
   { timeoutMs }: RequestOptions,
   call: Call,
@@ -79,7 +83,7 @@ export function runInHost(
       return work.signal;
     },
     get host() {
-      return runtime.callsWithin(call, [work]);
+      return callsWithin(runtime.calls, call, [work]);
     },
     get workspace() {
       return workspace.boundTo(() => ({ scope, signals: [work.signal] }));

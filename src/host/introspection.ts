@@ -41,7 +41,7 @@ export function createIntrospection(runtime: Runtime) {
       return [...tables].flatMap(([kind, { entries }]) => entries.map(({ listed }) => ({ kind, listed })));
     },
 
-    isHeard: (point: string) => runtime.activeGeneration().route(point).sidecars.length > 0,
+    isHeard: (point: string) => runtime.calls.activeGeneration().route(point).sidecars.length > 0,
 
     holds: () => [...holds.live.values()].flatMap((its) => its.values()),
 
@@ -57,7 +57,7 @@ export function createIntrospection(runtime: Runtime) {
     /** The same for what extensions show, where a link must keep its id. */
     createMildRedactor: () => redactorOf([...roster.sidecars.values()], createMildRedactor),
 
-    keepPayloads: () => keepPayloads(runtime),
+    keepPayloads: () => keepPayloads(runtime.calls),
   };
 }
 

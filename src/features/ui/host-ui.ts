@@ -62,7 +62,7 @@ export function createHostUi(runtime: Runtime): HostUi {
 
     async invoke(name, options = {}) {
       checkOptions(actionOptionsSchema, options, 'ui.invoke');
-      const { action } = findAction(runtime.activeGeneration(), name);
+      const { action } = findAction(runtime.calls.activeGeneration(), name);
       const request = requestOf(`the action "${action}"`);
       const participantsOf = (generation: Generation) => {
         const { sidecar } = findAction(generation, name);
@@ -79,7 +79,7 @@ export function createHostUi(runtime: Runtime): HostUi {
 
     async submit(key, values, options = {}) {
       checkOptions(callOptionsSchema, options, 'ui.submit');
-      runtime.activeGeneration();
+      runtime.calls.activeGeneration();
       const posting = ui.registry.find(key, options.scope);
       if (!posting?.form) throw unknownForm(key);
       const { sidecar, incarnation } = posting.client;
