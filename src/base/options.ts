@@ -30,8 +30,8 @@ export function options<Shape extends z.core.$ZodShape>(shape: Shape, required: 
   };
   return z.strictObject(
     {
-      ...required,
       ...Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)])),
+      ...required,
     },
     { error },
   );

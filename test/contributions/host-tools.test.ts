@@ -185,15 +185,18 @@ test("a tool's own calls are guarded on its generation, while a stop-first guard
     { runtime: { intercepts: ['tool.before'], stopFirst: true } },
   );
   let reload!: Promise<{ status: string }>;
+  let inspect;
+  const handover = new Promise((resolve) => {
+    inspect = (event) => event.snapshot?.value?.staging === 'quiescing' && resolve(undefined);
+  });
   const agent = {
     async run(_, ctx) {
-      const handover = seen('reload.state', (event) => JSON.stringify(event).includes('vacating'));
       reload = host.reload({ force: true });
       await handover;
       return (await rejection(ctx.host.invoke('tools', 'repeat', { word: 'a' }))).details;
     },
   };
-  const { host, seen } = await startedHost([guard], { tools: { agent, repeat } });
+  const { host } = await startedHost([guard], { tools: { agent, repeat }, inspect });
   const { structuredContent } = await host.invoke('tools', 'agent', {}, { scope: 'a' });
   expect(structuredContent).toMatchObject({ by: 'guard', reason: 'a' });
   expect((await reload).status).toBe('committed');

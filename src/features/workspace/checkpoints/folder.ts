@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inodeOf } from '../../../storage/paths.js';
 import { workspaceKey } from '../lock.js';
@@ -26,3 +26,5 @@ export async function noteRoot(folder: string, realRoot: string): Promise<void> 
   const inode = await inodeOf(realRoot);
   if (inode !== undefined) await writeFile(join(folder, ROOT_FILE), `${inode} ${realRoot}`, { mode: 0o600 });
 }
+
+export const forgetRoot = (folder: string) => rm(join(folder, ROOT_FILE), { force: true });

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { messageOf } from '../../../base/errors.js';
 import { Turns } from '../../../base/turns.js';
 import { lockFile, type LockOptions } from '../../../storage/file-lock.js';
@@ -9,6 +9,7 @@ import { randomHex } from '../../../storage/owner.js';
 import { CorruptFileError, StorageError, unlessMissing } from '../../../storage/storage-error.js';
 import { decodeVersioned, parseJson } from '../../../storage/versioned-file.js';
 import { Contents } from './contents.js';
+import { forgetRoot } from './folder.js';
 import { FORMAT_VERSION, parseEntry, parseHeader, type Entry } from './format.js';
 import { JournalIndex } from './journal-index.js';
 
@@ -91,7 +92,7 @@ export class JournalFile {
     const added = index.takeUnsaved();
     const { marks, changes } = index.size;
     if (marks === 0) {
-      if (file) await locked.remove();
+      if (file) await Promise.all([locked.remove(), forgetRoot(dirname(this.path))]);
       return contents.sweep(() => false);
     }
     const mayGrow =

@@ -53,10 +53,10 @@ export class Journal {
       (index) => index.add({ type: 'mark', mark: { ...mark, number: index.lastNumber + 1 } }),
       { onCorrupt: (facts) => this.warn(setAside(facts)) },
     );
+    // Without the note, the checkpoint still serves for as long as the workspace stays.
+    await noteRoot(await this.#folder(), await this.realRoot()).catch(() => {});
     if (mark.createdAt - this.#tidiedAt > DAY_MS) {
       this.#tidiedAt = mark.createdAt;
-      // Without the note, the checkpoint still serves for as long as the workspace stays.
-      await noteRoot(await this.#folder(), await this.realRoot()).catch(() => {});
       await forgetIdleWorkspaces(this.all);
     }
     return describe(mark);
