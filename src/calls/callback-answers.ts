@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { keepLatest } from '../base/collections.js';
 import { MiB } from '../base/limits.js';
-import { Turns } from '../base/turns.js';
+import { Semaphore } from '../base/semaphore.js';
 
 export const callbackLimits = { remembered: 4_096, waiting: 4_096, waitingBytes: 32 * MiB } as const;
 
@@ -9,7 +9,7 @@ export const callbackLimits = { remembered: 4_096, waiting: 4_096, waitingBytes:
 export class CallbackAnswers {
   /** The latest answers, given or under way. */
   readonly #byDigest = new Map<string, Promise<unknown>>();
-  readonly #turns = new Turns();
+  readonly #queue = new Semaphore();
   #waiting = 0;
   #waitingBytes = 0;
 
@@ -32,7 +32,7 @@ export class CallbackAnswers {
       return undefined;
     this.#waiting++;
     this.#waitingBytes += bytes;
-    const answering = this.#turns.run(answer);
+    const answering = this.#queue.run(answer);
     const leave = () => {
       this.#waiting--;
       this.#waitingBytes -= bytes;

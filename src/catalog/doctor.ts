@@ -16,7 +16,7 @@ import { strayCopies } from './install/store.js';
 import { lint } from './lint.js';
 import { quote } from '../manifest/manifest-error.js';
 import type { CatalogContext } from './pending.js';
-import { mapInTurns, kindOf, type Entry } from './pipeline.js';
+import { mapLimit, kindOf, type Entry } from './pipeline.js';
 import { asError, readManifest } from '../manifest/read-manifest.js';
 import { warningsFor, warningsOf } from './records.js';
 import { sameId, type Settings } from './settings.js';
@@ -71,7 +71,7 @@ async function checkCatalog(context: CatalogContext): Promise<Finding[]> {
       hint: 'Take what you need, and then delete the folder.',
     }));
     return [
-      ...(await mapInTurns(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
+      ...(await mapLimit(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
       ...checkTogether(active, 'error', settings),
       ...(await checkSettings(entries, settings)),
       ...strays,

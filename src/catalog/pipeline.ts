@@ -1,5 +1,5 @@
 import { PillionError } from '../base/errors.js';
-import { Turns } from '../base/turns.js';
+import { Semaphore } from '../base/semaphore.js';
 import { hasCode } from '../storage/storage-error.js';
 import { sources, type RecordState, type Stage } from './api.js';
 import { findCandidates, type Found } from './candidates.js';
@@ -54,7 +54,7 @@ export async function runPipeline(
     settings.configs(),
   ]);
   found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
-  const entries = await mapInTurns(found, async (candidate) => {
+  const entries = await mapLimit(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
     const agreedCode = ledger.code?.[codeKeyOf(entry, entry.id)];
     return { ...entry, agreedCode, config: configs.get(entry.id.toLowerCase()) };
@@ -64,7 +64,7 @@ export async function runPipeline(
   for (const entry of entries) applyLists(entry, settings);
   applyPrecedence(wanted());
   applySlots(wanted(), settings);
-  await mapInTurns(wanted(), async (entry) => {
+  await mapLimit(wanted(), async (entry) => {
     if (entry.descriptor) entry.verdict ??= await judge(entry, entry.descriptor, settings);
   });
   return entries;
@@ -206,7 +206,7 @@ export function renamed(id: string, now: string): PillionError {
 }
 
 /** `Promise.all` over a map, with a bound on the files that are open at once. */
-export function mapInTurns<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const turns = new Turns(FOLDERS_AT_ONCE);
-  return Promise.all(items.map((item) => turns.run(() => work(item))));
+export function mapLimit<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const queue = new Semaphore(FOLDERS_AT_ONCE);
+  return Promise.all(items.map((item) => queue.run(() => work(item))));
 }

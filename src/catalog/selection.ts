@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../base/errors.js';
-import { Turns } from '../base/turns.js';
+import { Semaphore } from '../base/semaphore.js';
 import { closedHooksOf } from './code/consent.js';
 import { consentRequired, permissionsOf } from './consent.js';
 import { sourceOf } from './data/source.js';
@@ -20,7 +20,7 @@ export class Selection implements CatalogLink {
   readonly #held: HeldCopies;
   /** The copies of the last selection: a reload may be about to start them. */
   #selected: readonly string[] = [];
-  readonly #turns = new Turns();
+  readonly #queue = new Semaphore();
   #isClosed = false;
 
   constructor(
@@ -36,7 +36,7 @@ export class Selection implements CatalogLink {
   }
 
   async select(isDryRun: boolean): Promise<Selected[]> {
-    const content = await (isDryRun ? this.source.read() : this.#turns.run(() => this.#readAndHold()));
+    const content = await (isDryRun ? this.source.read() : this.#queue.run(() => this.#readAndHold()));
     const held = this.#selected;
     if (!isDryRun) await this.#catchUp();
     const hosted = [...this.host.status().extensions.values()].filter(({ isNamed }) => !isNamed);
@@ -56,7 +56,7 @@ export class Selection implements CatalogLink {
   }
 
   async tidy(): Promise<void> {
-    await this.#turns
+    await this.#queue
       .run(async () => {
         const inUse = this.#isClosed ? [] : [...this.#selected, ...this.host.foldersInUse()];
         if (await this.#held.keepOnly(inUse)) await collect(this.settings.home, this.source);

@@ -1,6 +1,6 @@
 import { quoteWhole } from '../manifest/manifest-error.js';
 import { capabilitiesOf } from '../contract/service.js';
-import { createCatalog } from '../entries/catalog.js';
+import { createCatalog } from '../host/create-catalog.js';
 import type { Catalog, CatalogRecord, Permissions, RecordState } from '../catalog/api.js';
 import type { ApplicationFlags } from './command.js';
 import { loadContract } from './inputs.js';

@@ -1,6 +1,6 @@
 import type { UiOptions } from '../features/ui/api.js';
 import type { FormField } from '../contract/schemas/ui.js';
-import { Turns } from '../base/turns.js';
+import { Semaphore } from '../base/semaphore.js';
 import { prompt, tell } from './terminal.js';
 
 type ReadLine = (question: string, signal: AbortSignal, isSecret?: boolean) => Promise<string>;
@@ -9,7 +9,7 @@ const ATTEMPTS = 3;
 
 /** Puts extensions' questions to the person at the terminal, one at a time. An empty line cancels, as does having no terminal. */
 export function terminalUi(readLine: ReadLine = prompt): UiOptions {
-  const turns = new Turns();
+  const queue = new Semaphore();
   return {
     ask({ extension, title, message, fields }, { signal }) {
       const ask = async () => {
@@ -32,7 +32,7 @@ export function terminalUi(readLine: ReadLine = prompt): UiOptions {
         }
         return Object.fromEntries(values);
       };
-      return turns.run(ask);
+      return queue.run(ask);
     },
   };
 }

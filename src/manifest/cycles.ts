@@ -23,37 +23,29 @@ export function findCycles(graph: Graph): Map<string, readonly string[]> {
   return cycles;
 }
 
-/** Tarjan's algorithm, on a stack of its own so that a long chain cannot overflow the engine's. */
-function* stronglyConnected(graph: Graph): Generator<ReadonlySet<string>> {
-  const pending: string[] = [];
-  /** A node's index in `pending`, or Infinity once its group is out. */
-  const indexes = new Map<string, number>();
-  const enter = (node: string) => {
-    const index = pending.push(node) - 1;
-    indexes.set(node, index);
-    return { index, lowest: index, edges: (graph.get(node) ?? []).values() };
-  };
+/** The groups whose members all reach each other. Against the edges, the node that a search finishes last reaches only its own. */
+function stronglyConnected(graph: Graph): ReadonlySet<string>[] {
+  const reversed = new Map([...graph.keys()].map((node) => [node, [] as string[]]));
+  for (const [from, edges] of graph) for (const to of edges) reversed.get(to)?.push(from);
+  const grouped = new Set<string>();
+  return depthFirst(graph, [...graph.keys()], new Set())
+    .reverse()
+    .map((node) => new Set(depthFirst(reversed, [node], grouped)));
+}
 
-  for (const start of graph.keys()) {
-    if (indexes.has(start)) continue;
-    const visits = [enter(start)];
-    for (let visit = visits.at(-1); visit; visit = visits.at(-1)) {
-      const { value: next } = visit.edges.next();
-      if (next !== undefined) {
-        const index = indexes.get(next);
-        if (index === undefined) visits.push(enter(next));
-        else visit.lowest = Math.min(visit.lowest, index);
-        continue;
-      }
-      visits.pop();
-      const parent = visits.at(-1);
-      if (parent) parent.lowest = Math.min(parent.lowest, visit.lowest);
-      if (visit.lowest < visit.index) continue;
-      const group = new Set(pending.splice(visit.index));
-      for (const member of group) indexes.set(member, Infinity);
-      yield group;
-    }
+/** The unseen nodes that `starts` reach, each after those below it. A loop, since a long chain would overflow the stack. */
+function depthFirst(graph: Graph, starts: readonly string[], seen: Set<string>): string[] {
+  const finished: string[] = [];
+  const stack = starts.map((node) => ({ node, isEntered: false }));
+  for (let top = stack.pop(); top; top = stack.pop()) {
+    const { node, isEntered } = top;
+    if (isEntered) finished.push(node);
+    if (seen.has(node)) continue;
+    seen.add(node);
+    stack.push({ node, isEntered: true });
+    for (const next of graph.get(node) ?? []) stack.push({ node: next, isEntered: false });
   }
+  return finished;
 }
 
 function shortestCycle(graph: Graph, start: string): string[] | undefined {

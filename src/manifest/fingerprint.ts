@@ -4,7 +4,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { toPillionError } from '../base/errors.js';
 import { KiB } from '../base/limits.js';
-import { Turns } from '../base/turns.js';
+import { Semaphore } from '../base/semaphore.js';
 import { ignoreIfGone } from '../storage/paths.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { fileSetOf } from './file-set.js';
@@ -23,7 +23,7 @@ interface KnownFile {
 /** Tells whether an extension's files have changed, reading only those that may have. */
 export class Fingerprinter {
   readonly #folders = new Map<string, { known: ReadonlyMap<string, KnownFile> }>();
-  readonly #reads = new Turns(OPEN_FILES);
+  readonly #reads = new Semaphore(OPEN_FILES);
 
   constructor(private readonly limits: ListingLimits = DEFAULT_LIMITS) {}
 

@@ -9,6 +9,7 @@ import { plainText } from '../../base/plain-text.js';
 import { createLineRedactor, createRedactor } from '../../base/redact.js';
 import { shorten, shortenStart } from '../../base/shorten.js';
 import { visibleText } from '../../base/visible-text.js';
+import { RateLimit } from '../../base/rate-limit.js';
 
 const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
@@ -22,8 +23,8 @@ export class Output {
   #redact: (text: string) => string;
   #hideKnown: (text: string) => string;
   readonly #redactLine: (line: string) => string;
-  readonly #logs: Allowance;
-  readonly #warnings: Allowance;
+  readonly #logs: RateLimit;
+  readonly #warnings: RateLimit;
   #tail = '';
   #openLine = '';
 
@@ -37,8 +38,8 @@ export class Output {
     this.#redact = createRedactor(given);
     this.#hideKnown = createConcealer(given);
     this.#redactLine = createLineRedactor((text) => this.#redact(text));
-    this.#logs = new Allowance(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
-    this.#warnings = new Allowance(WARNINGS_PER_SECOND, clock, () =>
+    this.#logs = new RateLimit(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
+    this.#warnings = new RateLimit(WARNINGS_PER_SECOND, clock, () =>
       this.#reportFlood('faults', WARNINGS_PER_SECOND),
     );
   }
@@ -147,24 +148,5 @@ function serialize(value: unknown): string {
   } catch {
     // Nested more deeply than the stack allows.
     return ' '.repeat(TEXT_LENGTH);
-  }
-}
-
-/** So many a second, with one notice for each second in which that was too few. */
-class Allowance {
-  #since = Number.NEGATIVE_INFINITY;
-  #taken = 0;
-
-  constructor(
-    private readonly perSecond: number,
-    private readonly clock: FullClock,
-    private readonly exhausted: () => void,
-  ) {}
-
-  take(): boolean {
-    const now = this.clock.now();
-    if (now - this.#since >= 1000) [this.#since, this.#taken] = [now, 0];
-    if (this.#taken++ === this.perSecond) this.exhausted();
-    return this.#taken <= this.perSecond;
   }
 }

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
 import { toPillionError } from '../../base/errors.js';
-import { Turns } from '../../base/turns.js';
+import { Semaphore } from '../../base/semaphore.js';
 import { ignoreIfGone } from '../../storage/paths.js';
 import type { Found } from '../candidates.js';
 import { permissionsOf } from '../consent.js';
@@ -35,7 +35,7 @@ export const codeKeyOf = ({ source, key, folder, imported }: Place, id: string) 
 
 /** For each catalog, by key and then by a file's path and stamp: only what may have changed is read again. */
 const knownDigests = new WeakMap<Settings, Map<string, ReadonlyMap<string, string>>>();
-const reads = new Turns(OPEN_FILES);
+const reads = new Semaphore(OPEN_FILES);
 
 /** `undefined` if no repository has a say in what it runs. Throws `FILES_UNREADABLE`. */
 export async function readCode(

@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { mkdir, readFile } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import * as z from 'zod/mini';
-import { Turns } from '../../base/turns.js';
+import { Semaphore } from '../../base/semaphore.js';
 import { decode } from '../../base/validate.js';
 import { lockFile } from '../../storage/file-lock.js';
 import { LockedFile, syncFolder } from '../../storage/locked-file.js';
@@ -89,7 +89,7 @@ export async function takeInventory(
   extension: ExtensionDescriptor | undefined,
   isShipped: (path: string, stats: Stats) => boolean = () => true,
 ): Promise<Inventory> {
-  const reads = new Turns(OPEN_FILES);
+  const reads = new Semaphore(OPEN_FILES);
   const shipped = [...(await listCopy(folder))].filter(([path, stats]) => isShipped(path, stats));
   const files = await Promise.all(
     shipped.map(async ([path, stats]): Promise<Inventory['files'][number]> => [

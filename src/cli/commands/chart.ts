@@ -1,13 +1,15 @@
 import type { AnyStateMachine } from 'xstate';
 import { toMermaid, toSvg } from '../../../visualize/charts/export.js';
-import * as ourMachines from '../../entries/machines.js';
 import { suggest } from '../../base/suggest.js';
+import { leaseMachine } from '../../machines/lease.js';
+import { reloadMachine } from '../../machines/reload.js';
+import { sidecarMachine } from '../../machines/sidecar.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { importFile } from '../inputs.js';
 import { print, printJson } from '../terminal.js';
 
 const ours = new Map<string, AnyStateMachine>(
-  Object.values(ourMachines).map((machine) => [machine.id, machine]),
+  [leaseMachine, reloadMachine, sidecarMachine].map((machine) => [machine.id, machine]),
 );
 
 export async function run({ args: [name = ''], flags }: Invocation<{ format?: string }>): Promise<number> {

@@ -1,7 +1,7 @@
 import { within, type FullClock } from '../../base/clock.js';
 import { abortError } from '../../base/errors.js';
 import { onAbort } from '../../base/signals.js';
-import { Turns } from '../../base/turns.js';
+import { Semaphore } from '../../base/semaphore.js';
 import { busy, queueFull, stopped } from './errors.js';
 import type { Lease } from './lease.js';
 import { workspaceLimits } from './limits.js';
@@ -32,7 +32,7 @@ export interface AdmissionOptions {
 
 /** Orders a host's changes: first the lease, then a turn. Both waits together are bounded, and can be cancelled. */
 export class Admission {
-  readonly #turns = new Turns();
+  readonly #queue = new Semaphore();
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
   #bytes = 0;
   #isClosed = false;
@@ -94,7 +94,8 @@ export class Admission {
       for (const unlisten of listenings) unlisten();
     };
 
-    const turn = () => this.#turns.take(wait.signal, blocked, () => (endWait(), work()));
+    const turn = () =>
+      this.#queue.runNow(() => (endWait(), work()), { signal: wait.signal, onWait: blocked });
     const running = around(turn, wait, blocked);
     this.#underWay.set(wait, running);
     this.#bytes += bytes;

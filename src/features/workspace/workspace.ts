@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { bytesOf } from '../../contract/file-content.js';
-import { Turns } from '../../base/turns.js';
+import { Semaphore } from '../../base/semaphore.js';
 import { Journal, type Retention } from './checkpoints/journal.js';
 import { Rewinding } from './checkpoints/rewind.js';
 import type { StateStore } from '../state/store.js';
@@ -147,19 +147,19 @@ export class HostWorkspace {
 
   /** Its changes have the lease and the turn already. They still go one by one, and it ends only when they have. */
   async #section<T>(caller: Caller, work: (files: WorkspaceFiles) => T | Promise<T>): Promise<T> {
-    const turns = new Turns();
+    const queue = new Semaphore();
     let isOver = false;
     const enter: Enter = (_, __, change) => {
       if (this.#isClosed) throw stopped();
       if (isOver) throw sectionOver();
-      return turns.run(change);
+      return queue.run(change);
     };
     this.lease.assertHeld();
     try {
       return await work(this.#files(() => caller, enter));
     } finally {
       isOver = true;
-      await turns.run(async () => {});
+      await queue.run(async () => {});
     }
   }
 

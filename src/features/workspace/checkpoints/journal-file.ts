@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../../../base/errors.js';
-import { Turns } from '../../../base/turns.js';
+import { Semaphore } from '../../../base/semaphore.js';
 import { lockFile, type LockOptions } from '../../../storage/file-lock.js';
 import { LockedFile } from '../../../storage/locked-file.js';
 import { randomHex } from '../../../storage/owner.js';
@@ -44,7 +44,7 @@ const SLACK_ENTRIES = 64;
 export class JournalFile {
   readonly path: string;
   /** A reader must not see what an update has yet to save. */
-  readonly #turns = new Turns();
+  readonly #queue = new Semaphore();
   #known: (Loaded & { readonly stamp: string | undefined }) | undefined;
 
   /** @param onTorn Called when an update leaves out half a line. */
@@ -61,7 +61,7 @@ export class JournalFile {
 
   /** Takes no lock, and creates nothing. */
   read<T>(look: (index: JournalIndex) => T): Promise<T> {
-    return this.#turns.run(async () => look((await this.#load()).index));
+    return this.#queue.run(async () => look((await this.#load()).index));
   }
 
   /** Resolves when what `change` has added is on disk. */
@@ -69,7 +69,7 @@ export class JournalFile {
     change: (index: JournalIndex, keep: Keep) => Promise<T>,
     options: UpdateOptions = {},
   ): Promise<T> {
-    return this.#turns.run(async () => {
+    return this.#queue.run(async () => {
       const locked = new LockedFile(this.path, await lockFile(this.path, options));
       try {
         const loaded = await this.#load(locked, options.onCorrupt);

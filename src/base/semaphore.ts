@@ -1,8 +1,15 @@
 import { abortError } from './errors.js';
 import { onAbort } from './signals.js';
 
+interface Waiting {
+  /** Ends only the wait. */
+  readonly signal?: AbortSignal;
+  /** Called if there is a wait. */
+  readonly onWait?: () => void;
+}
+
 /** Lets only so many pieces of work run at a time, in the order of arrival. */
-export class Turns {
+export class Semaphore {
   readonly #waiting = new Set<() => void>();
   #free: number;
 
@@ -12,18 +19,14 @@ export class Turns {
 
   /** The work never begins before this has returned. */
   run<T>(work: () => Promise<T>): Promise<T> {
-    return this.take(
-      undefined,
-      () => {},
-      () => Promise.resolve().then(work),
-    );
+    return this.runNow(() => Promise.resolve().then(work));
   }
 
-  /** `signal` ends only the wait. `blocked` is called if there is one. */
-  async take<T>(signal: AbortSignal | undefined, blocked: () => void, work: () => Promise<T>): Promise<T> {
-    if (signal?.aborted) throw abortError(signal);
+  /** If a place is free, the work begins before this returns. */
+  async runNow<T>(work: () => Promise<T>, waiting: Waiting = {}): Promise<T> {
+    if (waiting.signal?.aborted) throw abortError(waiting.signal);
     if (this.#free > 0) this.#free--;
-    else await this.#wait(signal, blocked);
+    else await this.#wait(waiting);
     try {
       return await work();
     } finally {
@@ -33,7 +36,7 @@ export class Turns {
     }
   }
 
-  #wait(signal: AbortSignal | undefined, blocked: () => void): Promise<void> {
+  #wait({ signal, onWait }: Waiting): Promise<void> {
     return new Promise((resolve, reject) => {
       const admit = () => {
         this.#waiting.delete(admit);
@@ -47,7 +50,7 @@ export class Turns {
           reject(abortError(signal));
         });
       this.#waiting.add(admit);
-      blocked();
+      onWait?.();
     });
   }
 }
