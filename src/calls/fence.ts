@@ -12,16 +12,16 @@ export interface Attempt {
 /** Throws `FENCED` if the sidecar may no longer ask this of the host. A staged one passes: its effects wait instead. */
 export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }: Attempt): void {
   const { id: extension, state } = sidecar;
-  const standing = sidecar.standing$.value;
+  const role = sidecar.role$.value;
   const fenced = (why: string, hint: string) =>
     new PillionError('FENCED', { extension, message: `"${extension}" ${why}.`, hint });
 
-  if (standing === 'discarded')
+  if (role === 'discarded')
     throw fenced(
       `was rolled back, so "${name}" has no effect`,
       'Nothing is needed: this process is being stopped.',
     );
-  if (standing === 'replaced' && !isOwnWork) {
+  if (role === 'replaced' && !isOwnWork) {
     throw fenced(
       `has been replaced, and may call "${name}" only for a call that it is still serving`,
       "Use a handler's own ctx, and await the call before the handler returns.",

@@ -108,9 +108,9 @@ export class ServiceRouter {
       );
     }
 
-    if (!method.readOnly && sidecar.standing$.value === 'staged') {
+    if (!method.readOnly && sidecar.role$.value === 'staged') {
       if (request.isDuringSetup) throw effectInSetup(sidecar, name);
-      await firstValueFrom(sidecar.standing$.pipe(filter((standing) => standing !== 'staged')));
+      await firstValueFrom(sidecar.role$.pipe(filter((role) => role !== 'staged')));
     }
     // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
     checkFence(sidecar, attempt);

@@ -41,9 +41,7 @@ export class Generation {
     private readonly members: readonly Member[],
     private readonly parts: GenerationParts,
   ) {
-    const serving = members.filter(
-      (member): member is Serving => member.sidecar?.standing$.value === 'active',
-    );
+    const serving = members.filter((member): member is Serving => member.sidecar?.role$.value === 'active');
     this.sidecars = serving.map(({ sidecar }) => sidecar);
     this.#ranks = new Map(serving.map(({ sidecar, rank }) => [sidecar, rank]));
     this.models = new ModelCatalog(this.sidecars, parts.providers);

@@ -148,7 +148,7 @@ export class Runtime {
       sidecar: (key) => this.roster.sidecar(key),
       flush: (sidecar) => Promise.all([calls.flushQueues(sidecar), calls.lifecycles.leave(sidecar)]),
       changed: () => void calls.lifecycles.settle(),
-      generationFor: (sidecar) => this.roster.generation + Number(sidecar.standing$.value === 'staged'),
+      generationFor: (sidecar) => this.roster.generation + Number(sidecar.role$.value === 'staged'),
       callService: (sidecar, request) => router.call(sidecar, request),
       accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
       dataDirOf: ({ spec }) => data.dataDirOf(spec),

@@ -1,6 +1,6 @@
 import type { Draft } from 'immer';
 import type { SidecarInput, SidecarNews, StopReason } from './sidecar.js';
-import { isCriticalPending, isNewcomer, type Ward, type Wards } from './wards.js';
+import { isNewcomer, type Ward, type Wards } from './wards.js';
 
 /** Why the machine left `idle`: a request, a late sidecar that came up, or a crash with changed files. */
 export type Job =
@@ -18,6 +18,13 @@ export interface StagingPlan {
   readonly keep: Readonly<Record<string, readonly string[]>>;
   /** The sidecars that must be gone before the held-back ones start. */
   readonly vacate: readonly string[];
+}
+
+/** What a cutover changes, by key. */
+export interface Commit {
+  readonly type: 'commit';
+  readonly joined: readonly string[];
+  readonly replaced: readonly string[];
 }
 
 export interface ReloadInput {
@@ -83,10 +90,6 @@ export function dismissWhere(
   test: (ward: Ward, key: string) => boolean,
 ): void {
   for (const [key, ward] of Object.entries(context.wards)) if (test(ward, key)) dismiss(context, key, reason);
-}
-
-export function dismissOverdue(context: Changing): void {
-  dismissWhere(context, 'start-timeout', isCriticalPending);
 }
 
 export function rollBack(context: Changing): void {

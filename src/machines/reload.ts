@@ -1,20 +1,32 @@
+import type { Draft } from 'immer';
 import { assign, enqueueActions, sendParent, setup } from 'xstate';
 import { change, slot } from './building-blocks.js';
 import {
   adoptPlan,
   commit,
   dismiss,
-  dismissOverdue,
   dismissWhere,
   rollBack,
   setProgress,
+  type Commit,
   type Job,
   type ReloadContext,
   type ReloadEvent,
   type ReloadInput,
 } from './reload-context.js';
 import { sidecarMachine } from './sidecar.js';
-import { findKey, isStaged, keysWhere, nextToDiscard, nextToStart, nextToStop, type Ward } from './wards.js';
+import {
+  findKey,
+  isCriticalPending,
+  isStaged,
+  keysThatBecame,
+  keysWhere,
+  nextToDiscard,
+  nextToStart,
+  nextToStop,
+  type Role,
+  type Ward,
+} from './wards.js';
 
 export type ReloadState =
   | 'idle'
@@ -33,6 +45,7 @@ export const childSidecarMachine = sidecarMachine.provide({
 const announce = (state: ReloadState) => ({ type: 'announce', params: { state } }) as const;
 const keyOf = (event: ReloadEvent) => ('key' in event ? event.key : 'actorId' in event ? event.actorId : '');
 const needsRecovery = (ward: Ward) => ward.role === 'active' && ward.progress === 'outdated';
+const isHeldBack = (ward: Ward) => ward.role === 'staged' && ward.heldBack;
 const wardTimers = ['grace.expired', 'drain.overdue', 'drain.expired'] as const;
 
 type SidecarChild = { src: 'sidecar'; logic: typeof childSidecarMachine; id: string | undefined };
@@ -43,10 +56,20 @@ const inSteps = enqueueActions<
   undefined,
   ReloadEvent,
   SidecarChild,
-  never,
+  { type: 'announceRole'; params: { key: string; role: Role } },
   never,
   'grace' | 'drainWarning' | 'drain'
 >;
+
+/** An action that changes roles, and announces each change. No role changes in any other way. */
+const changeRoles = (recipe: (context: Draft<ReloadContext>, event: ReloadEvent) => unknown) =>
+  inSteps(({ context, event, enqueue }) => {
+    const next = change(context, (it) => recipe(it, event));
+    enqueue.assign(next);
+    for (const role of ['discarded', 'replaced', 'active'] as const)
+      for (const key of keysThatBecame(role, context.wards, next.wards))
+        enqueue({ type: 'announceRole', params: { key, role } });
+  });
 
 /** The parent of all sidecars: it decides who starts when, whether a generation commits, and who stops. */
 export const reloadMachine = setup({
@@ -57,8 +80,8 @@ export const reloadMachine = setup({
     plan: slot<{ job: Job | null }>(),
     /** Makes new calls wait for these sidecars' successors, and reports when their own have ended. */
     quiesce: slot<{ keys: readonly string[]; staged: readonly string[] }>(),
-    /** Swaps in the generation of these sidecars, within the tick. */
-    cutover: slot<{ keys: readonly string[] }>(),
+    /** Is sent the commit, and swaps in its generation within the tick. */
+    cutover: slot<unknown, Commit>(),
   },
   guards: {
     someLostADependency: ({ context }) => nextToDiscard(context.wards) !== undefined,
@@ -71,8 +94,7 @@ export const reloadMachine = setup({
     reloadIsQueued: ({ context }) => context.reloadQueued,
     criticalFailed: ({ context }) => context.criticalFailed,
     allAreStaged: ({ context }) => isStaged(context.wards, context.parallelStarts),
-    mustMakeRoom: ({ context }) =>
-      Object.values(context.wards).some((ward) => ward.role === 'staged' && ward.heldBack),
+    mustMakeRoom: ({ context }) => Object.values(context.wards).some(isHeldBack),
     roomIsMade: ({ context }) => !context.plan?.vacate.some((key) => key in context.wards),
     // After a failed recovery the crashed one goes too, and the report must be able to say so.
     discardedAreGone: ({ context: { wards, job } }) =>
@@ -84,7 +106,7 @@ export const reloadMachine = setup({
   },
   actions: {
     announce: (_, _params: { state: ReloadState }) => {},
-    fenceOffStaged: () => {},
+    announceRole: (_, _params: { key: string; role: Role }) => {},
     reportRollback: () => {},
     forgetSidecarHandle: (_, _params: { key: string }) => {},
     warnOfSlowDrain: (_, _params: { key: string }) => {},
@@ -113,9 +135,7 @@ export const reloadMachine = setup({
       if (context.wards[key]?.critical) return;
       enqueue.raise({ type: 'grace.expired', key }, { delay: 'grace', id: `grace.expired ${key}` });
     }),
-    discardNext: assign(({ context }) =>
-      change(context, (it) => dismiss(it, nextToDiscard(context.wards) ?? '', 'dependency-failed')),
-    ),
+    discardNext: changeRoles((it) => dismiss(it, nextToDiscard(it.wards) ?? '', 'dependency-failed')),
     stopNext: inSteps(({ context, enqueue }) => {
       const key = nextToStop(context.wards) ?? '';
       enqueue.assign(change(context, (it) => setProgress(it, key, 'stopping')));
@@ -125,12 +145,10 @@ export const reloadMachine = setup({
     noteProgress: assign(({ context, event }, { progress }: { progress: Ward['progress'] }) =>
       change(context, (it) => setProgress(it, keyOf(event), progress)),
     ),
-    noteLeaving: assign(({ context, event }) =>
-      change(context, (it) => {
-        dismiss(it, keyOf(event), null);
-        setProgress(it, keyOf(event), 'stopping');
-      }),
-    ),
+    noteLeaving: changeRoles((it, event) => {
+      dismiss(it, keyOf(event), null);
+      setProgress(it, keyOf(event), 'stopping');
+    }),
     // XState keeps a finished child, and its timers, until told otherwise.
     forgetSidecar: inSteps(({ context, event, enqueue }) => {
       const key = keyOf(event);
@@ -138,46 +156,39 @@ export const reloadMachine = setup({
       enqueue.stopChild(key);
       for (const type of wardTimers) enqueue.cancel(`${type} ${key}`);
     }),
-    release: assign(({ context, event }) =>
-      change(context, (it) =>
-        dismiss(it, keyOf(event), event.type === 'drain.expired' ? 'drain-expired' : 'released'),
-      ),
+    release: changeRoles((it, event) =>
+      dismiss(it, keyOf(event), event.type === 'drain.expired' ? 'drain-expired' : 'released'),
     ),
 
-    dismissOverdue: assign(({ context }) => change(context, dismissOverdue)),
-    dismissHeldBack: assign(({ context }) =>
-      change(context, (it) =>
-        dismissWhere(it, 'stop-first-busy', (ward) => ward.role === 'staged' && ward.heldBack),
-      ),
-    ),
-    dismissPredecessors: assign(({ context }) =>
-      change(context, (it) =>
-        dismissWhere(it, 'stop-first', (_, key) => context.plan?.vacate.includes(key) ?? false),
-      ),
+    dismissOverdue: changeRoles((it) => dismissWhere(it, 'start-timeout', isCriticalPending)),
+    dismissHeldBack: changeRoles((it) => dismissWhere(it, 'stop-first-busy', isHeldBack)),
+    dismissPredecessors: changeRoles((it) =>
+      it.plan?.vacate.forEach((key) => dismiss(it, key, 'stop-first')),
     ),
     admitHeldBack: assign(({ context }) =>
       change(context, (it) => Object.values(it.wards).forEach((ward) => (ward.heldBack = false))),
     ),
-    dismissStaged: assign(({ context }) => change(context, rollBack)),
-    dismissAll: inSteps(({ context, enqueue }) => {
-      enqueue.assign(change(context, (it) => dismissWhere(it, 'host-stopped', () => true)));
-      // One that has to wait for its dependents to go must not be restarted meanwhile.
+    dismissStaged: changeRoles(rollBack),
+    dismissAll: changeRoles((it) => dismissWhere(it, 'host-stopped', () => true)),
+    // One that has to wait for its dependents to go must not be restarted meanwhile.
+    retireDependencies: inSteps(({ context, enqueue }) => {
       const followed = new Set(Object.values(context.wards).flatMap(({ follows }) => follows));
       for (const key of followed) if (key in context.wards) enqueue.sendTo(key, { type: 'retire' });
     }),
 
     swapRoles: inSteps(({ context, enqueue }) => {
       const next = change(context, commit);
-      enqueue.assign(next);
+      const joined = keysThatBecame('active', context.wards, next.wards);
+      const replaced = keysThatBecame('replaced', context.wards, next.wards);
+      enqueue(changeRoles((it) => Object.assign(it, next)));
+      for (const key of joined) enqueue.sendTo(key, { type: 'activate' });
       // Dependents first, so that their drain limits also run out first.
-      for (const [key, { role }] of Object.entries(next.wards).toReversed()) {
-        if (role === context.wards[key]?.role) continue;
-        if (role === 'active') enqueue.sendTo(key, { type: 'activate' });
-        if (role !== 'replaced') continue;
+      for (const key of replaced.toReversed()) {
         enqueue.sendTo(key, { type: 'retire' });
         enqueue.raise({ type: 'drain.overdue', key }, { delay: 'drainWarning', id: `drain.overdue ${key}` });
         enqueue.raise({ type: 'drain.expired', key }, { delay: 'drain', id: `drain.expired ${key}` });
       }
+      enqueue.sendTo('cutover', { type: 'commit', joined, replaced } satisfies Commit);
     }),
   },
   // A host provides its own, from its options.
@@ -292,21 +303,17 @@ export const reloadMachine = setup({
 
     committing: {
       entry: [announce('committing'), 'swapRoles'],
-      invoke: {
-        id: 'cutover',
-        src: 'cutover',
-        input: ({ context }) => ({ keys: keysWhere(context.wards, (ward) => ward.role === 'active') }),
-      },
+      invoke: { id: 'cutover', src: 'cutover' },
       on: { 'cutover.done': 'idle' },
     },
 
     rollingBack: {
-      entry: [announce('rollingBack'), 'fenceOffStaged', 'dismissStaged'],
+      entry: [announce('rollingBack'), 'dismissStaged'],
       always: { guard: 'discardedAreGone', target: 'idle', actions: 'reportRollback' },
     },
 
     stopping: {
-      entry: [announce('stopping'), 'fenceOffStaged', 'dismissAll'],
+      entry: [announce('stopping'), 'dismissAll', 'retireDependencies'],
       on: { stop: {}, reload: {} },
       always: { guard: 'allAreGone', target: 'stopped' },
     },

@@ -1,12 +1,16 @@
 import type { StopReason } from './sidecar.js';
 
+/** A sidecar's place among the generations. The reload machine announces it, and the fence reads it. */
+export type Role = 'staged' | 'active' | 'replaced' | 'discarded';
+
 /** What the reload machine knows of a sidecar in its care. */
 export interface Ward {
   /**
    * `staged` belongs to the reload under way; `late` missed its cutover and waits for another;
    * `replaced` is held by an old generation; `released` and `discarded` (never active) are to be stopped.
+   * `late` and `released` are not announced: to the fence, the sidecar keeps the role that it had.
    */
-  readonly role: 'staged' | 'late' | 'active' | 'replaced' | 'released' | 'discarded';
+  readonly role: Role | 'late' | 'released';
   /** `slow` is still starting, but past its grace; `outdated` crashed and needs a successor. */
   readonly progress: 'queued' | 'starting' | 'slow' | 'up' | 'outdated' | 'stopping';
   /** The reload waits for it, and rolls back without it. */
@@ -35,6 +39,11 @@ export function findKey(wards: Wards, test: (ward: Ward, key: string) => boolean
 
 export function keysWhere(wards: Wards, test: (ward: Ward, key: string) => boolean): string[] {
   return Object.entries(wards).flatMap(([key, ward]) => (test(ward, key) ? [key] : []));
+}
+
+/** The keys of those that have this role now, and had another before. */
+export function keysThatBecame(role: Role, before: Wards, now: Wards): string[] {
+  return keysWhere(now, (ward, key) => ward.role === role && before[key]?.role !== role);
 }
 
 /** A newcomer that needs a sidecar which will never serve. */

@@ -151,7 +151,7 @@ function toHosted(member: Member): HostedExtension {
   const error = failureOf(member)?.toJSON();
   if (!error && revision && !revision.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
   if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
-  const isUp = sidecar.standing$.value === 'active' && sidecar.sessionFor(true) !== undefined;
+  const isUp = sidecar.role$.value === 'active' && sidecar.sessionFor(true) !== undefined;
   return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.incarnation?.pid };
 }
 

@@ -153,12 +153,12 @@ function whyStart(
   if (sidecar.phase === 'outdated') return 'crashed';
   if (!sidecar.stopReason) {
     // One that is late cannot be waited for, so it starts again if it has become indispensable.
-    return critical && sidecar.standing$.value === 'staged' ? 'dependency' : undefined;
+    return critical && sidecar.role$.value === 'staged' ? 'dependency' : undefined;
   }
   const staysDown =
     sidecar.spec.restart.policy === 'never' &&
     sidecar.stopReason === 'not-restartable' &&
-    sidecar.standing$.value === 'active';
+    sidecar.role$.value === 'active';
   return staysDown || sidecar.stopReason === 'nothing-to-run' ? undefined : 'stopped';
 }
 

@@ -2,7 +2,7 @@ import type { Sidecar, SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { Watcher } from '../features/watch/watcher.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { Linkable } from '../ports/host-link.js';
-import type { Job, StagingPlan } from '../machines/reload-context.js';
+import type { Commit, Job, StagingPlan } from '../machines/reload-context.js';
 import type { Dialects } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
@@ -120,51 +120,40 @@ export class Roster {
   }
 
   /** The cutover. Without a draft it only lets in those that were late. */
-  commit(activeKeys: readonly string[]): ReloadReport {
-    const { holds, hooks } = this.deps;
-    const before = this.members;
-    const members = this.#draft?.staging?.members ?? before;
+  commit({ joined, replaced }: Commit): ReloadReport {
+    const { holds } = this.deps;
+    const { members = this.members, newcomers = [] } = this.#draft?.staging ?? {};
+    const started = joined.map((key) => this.sidecar(key));
+    const previous = holds.active?.sidecars ?? [];
     const kept = new Set(members.map(({ sidecar }) => sidecar));
-    const joining = activeKeys.flatMap((key) => this.sidecars.get(key) ?? []).filter(isStaged);
-    const leaving = (holds.active?.sidecars ?? []).filter((sidecar) => !kept.has(sidecar));
-    // Calls can wait only for a guard that their generation knows.
-    const isAwaited = (member: Member) =>
-      isStartingGuard(member, hooks) && !before.some(({ sidecar }) => sidecar === member.sidecar);
+    for (const sidecar of previous) sidecar.isSuperseded = !kept.has(sidecar);
+    for (const sidecar of started)
+      if (!newcomers.includes(sidecar)) sidecar.joinedLateIn = this.generation + 1;
     const isChanged =
-      !holds.active ||
-      joining.length + leaving.length > 0 ||
-      signature(members) !== signature(before) ||
-      members.some(isAwaited);
+      started.length > 0 ||
+      previous.some(({ isSuperseded }) => isSuperseded) ||
+      this.#differsFromActive(members);
 
     this.members = members;
     this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
-    for (const sidecar of leaving) sidecar.standing$.next('replaced');
-    for (const sidecar of joining) {
-      if (!this.#draft?.staging?.newcomers.includes(sidecar)) sidecar.joinedLateIn = this.generation + 1;
-      sidecar.standing$.next('active');
-    }
     if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.deps));
     this.#endDraft();
 
+    // One that was down already was not stopped by this reload.
+    const stopped = previous.filter(
+      (it) => it.awaitsSuccessor || (replaced.includes(it.key) && !it.stopReason),
+    );
     return {
       status: isChanged ? 'committed' : 'unchanged',
       generation: this.generation,
-      started: joining.map(({ id }) => id),
-      stopped: leaving
-        .filter(({ stopReason, awaitsSuccessor }) => !stopReason || awaitsSuccessor)
-        .map(({ id }) => id),
+      started: started.map(({ id }) => id),
+      stopped: stopped.map(({ id }) => id),
       failed: failuresOf(members),
       ...diagnosticsOf(holds.active),
     };
   }
 
-  /** The first step of a rollback: from here on, nothing that was staged has any effect. */
-  fenceOffStaged(): void {
-    for (const sidecar of this.#draft?.staging?.newcomers ?? [])
-      if (isStaged(sidecar)) sidecar.standing$.next('discarded');
-  }
-
-  /** The last step of one. */
+  /** Drops the draft, once the machine has stopped what was staged. */
   rollBack(): ReloadReport {
     const { plan, staging } = this.#draft ?? {};
     const critical = new Set(plan?.items.filter((item) => item.critical).map(({ member }) => member.id));
@@ -186,6 +175,17 @@ export class Roster {
       stopped: stopped.map(({ id }) => id),
       failed,
     };
+  }
+
+  /** Whether these members need a generation of their own, even if no sidecar joins or leaves. */
+  #differsFromActive(members: readonly Member[]): boolean {
+    // Calls can wait only for a guard that their generation knows.
+    const isNewGuard = (member: Member) =>
+      isStartingGuard(member, this.deps.hooks) &&
+      !this.members.some(({ sidecar }) => sidecar === member.sidecar);
+    return (
+      !this.deps.holds.active || signature(members) !== signature(this.members) || members.some(isNewGuard)
+    );
   }
 
   /** A diagnostic that the last generation had too is no news. */
@@ -210,10 +210,6 @@ export class Roster {
       events.emit({ type: 'log', extension, source: 'log', level: 'warn', message });
     }
   }
-}
-
-function isStaged(sidecar: Sidecar): boolean {
-  return sidecar.standing$.value === 'staged';
 }
 
 function signature(members: readonly Member[]): string {

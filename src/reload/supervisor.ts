@@ -124,10 +124,12 @@ export class Supervisor {
             : undefined;
           holds.vacate(sidecarsOf(keys), migrateAgain ? () => void migrateAgain().then(report) : report);
         }),
-        cutover: fromCallback(({ input: { keys }, sendBack }) => {
-          this.#finish(roster.commit(keys));
-          sendBack({ type: 'cutover.done' });
-        }),
+        cutover: fromCallback(({ receive, sendBack }) =>
+          receive((commit) => {
+            this.#finish(roster.commit(commit));
+            sendBack({ type: 'cutover.done' });
+          }),
+        ),
       },
       actions: {
         announce: ({ context }, { state }) => {
@@ -135,7 +137,7 @@ export class Supervisor {
             this.#begin(context.job);
           events.emit({ type: 'reload.state', state, ...(this.#running && { cause: this.#running.cause }) });
         },
-        fenceOffStaged: () => roster.fenceOffStaged(),
+        announceRole: (_, { key, role }) => roster.sidecar(key).role$.next(role),
         reportRollback: () => {
           const report = roster.rollBack();
           const error = this.#planningError?.toJSON();

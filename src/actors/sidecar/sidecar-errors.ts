@@ -124,8 +124,8 @@ export function downError(sidecar: Sidecar): PillionError {
   });
 }
 
-function wayOut({ standing$, stopReason }: Sidecar): string {
-  if (standing$.value === 'replaced')
+function wayOut({ isSuperseded, stopReason }: Sidecar): string {
+  if (isSuperseded)
     return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
   return stopReason
     ? 'Fix the cause and reload.'

@@ -4,6 +4,7 @@ import type { AcceptedOffer } from './offer.js';
 import type { EventSink } from '../../ports/events.js';
 import type { Timeouts } from '../../ports/settings.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
+import type { Role } from '../../machines/wards.js';
 import type { FullClock } from '../../base/clock.js';
 import type { Dialect, Greeting, Session } from '../../ports/dialect.js';
 import type { PillionError } from '../../base/errors.js';
@@ -15,9 +16,6 @@ import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
 import { DeadlinePause } from './deadline-pause.js';
-
-/** A sidecar's place among the generations. It is the fence for what it asks of the host. */
-export type Standing = 'staged' | 'active' | 'replaced' | 'discarded';
 
 export interface SidecarSpec {
   readonly key: string;
@@ -80,8 +78,11 @@ export class Sidecar {
   awaitsSuccessor = false;
   /** If it came up after its own reload's cutover, the generation that let it in. Otherwise 0. */
   joinedLateIn = 0;
+  /** The active generation is without it, though an older one had it. */
+  isSuperseded = false;
 
-  readonly standing$ = new BehaviorSubject<Standing>('staged');
+  /** As the reload machine has announced it. Nothing else sets it. */
+  readonly role$ = new BehaviorSubject<Role>('staged');
   readonly changes$ = new Subject<void>();
   readonly stalls = new StallDetector();
 
@@ -96,7 +97,7 @@ export class Sidecar {
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
-    this.standing$.subscribe(() => this.changes$.next());
+    this.role$.subscribe(() => this.changes$.next());
   }
 
   get state(): SidecarState {
@@ -110,7 +111,7 @@ export class Sidecar {
 
   /** It may still get into a generation, and takes no call before then. */
   get isJoining(): boolean {
-    return this.standing$.value === 'staged';
+    return this.role$.value === 'staged';
   }
 
   get subscriptions(): readonly Subscription[] {
@@ -141,7 +142,6 @@ export class Sidecar {
     }
     if (phase === 'stopped' && this.error && this.incarnation)
       this.error = this.incarnation.withStderr(this.error);
-    if (this.stopReason && this.standing$.value === 'staged') this.standing$.next('discarded');
 
     this.deps.events.emit({
       type: 'sidecar.state',

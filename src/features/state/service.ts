@@ -71,12 +71,12 @@ export class ExtensionState {
       throw error;
     });
     this.#opened.set(sidecar, handle);
-    sidecar.standing$
+    sidecar.role$
       .pipe(
-        filter((standing) => standing !== 'staged'),
+        filter((role) => role !== 'staged'),
         take(1),
       )
-      .subscribe((standing) => (standing === 'active' ? handle.commit() : handle.rollback()));
+      .subscribe((role) => (role === 'active' ? handle.commit() : handle.rollback()));
   }
 
   /**

@@ -43,8 +43,8 @@ export class UiClient {
     this.#pacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
     this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
     // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
-    const cutover = sidecar.standing$
-      .pipe(filter((standing) => standing === 'replaced'))
+    const cutover = sidecar.role$
+      .pipe(filter((role) => role === 'replaced'))
       .subscribe(() => this.#remove([...this.#postings].filter(({ form }) => !form)));
     const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
     this.isClosed = isLeaving();
@@ -162,7 +162,7 @@ export class UiClient {
 
   /** Only the active sidecar takes a key from another. */
   #mayReplace(other: UiClient): boolean {
-    return other === this || this.sidecar.standing$.value === 'active';
+    return other === this || this.sidecar.role$.value === 'active';
   }
 
   #show(publication: Publication, key: string, scope: string | undefined, bytes: number): void {
