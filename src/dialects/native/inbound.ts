@@ -2,7 +2,7 @@ import type { ErrorCode, PillionError } from '../../base/errors.js';
 import { methods, type Method, type ParamsOf } from '../../protocol/v2/methods.js';
 import { decode } from '../../base/validate.js';
 import { WireError, type WireReason } from '../../protocol/rpc/wire-errors.js';
-import type { Channel } from './channel.js';
+import type { NativeChannel } from './native-channel.js';
 import { sessionOf } from './handshake.js';
 import type { Payloads } from './payloads.js';
 import type { Streams } from './streams.js';
@@ -22,18 +22,30 @@ const reasons: Partial<Record<ErrorCode, WireReason>> = {
 /** What a sidecar sends of its own accord, mapped to streams, logs and the host's services. */
 export class Inbound {
   constructor(
-    private readonly channel: Channel,
+    private readonly channel: NativeChannel,
     private readonly streams: Streams,
     private readonly payloads: Payloads,
   ) {}
 
-  /** Called as the request is read: the work that caused it may end with the very next line. */
-  request(method: string, params: object): () => Promise<unknown> {
-    try {
-      return this.#prepare(method, params);
-    } catch (error) {
-      return () => Promise.reject(error);
+  async request(method: string, params: object): Promise<unknown> {
+    if (method === 'host/content/read') {
+      const { contentRef, offset } = this.#decode(method, params);
+      const page = this.payloads.store.page(contentRef, offset);
+      if (page) return page;
+      throw WireError.of(
+        'content_ref_expired',
+        'the host holds no such content, or the offset is past its end',
+      );
     }
+    if (method === 'host/ui/publish') return this.#ui(method, params, 'publish', { accepted: false });
+    if (method === 'host/ui/request') return this.#ui(method, params, 'ask', { cancelled: true });
+    if (method !== 'pillion/service/call' || !this.channel.features.has('services'))
+      throw this.#unknown(method);
+    const call = this.#decode(method, params);
+    return this.#service(call.service, call.method, call.params, call.pillion).then(
+      (value) => ({ value }),
+      (error: PillionError) => Promise.reject(this.#refusal(error)),
+    );
   }
 
   notification(method: string, params: object, bytes: number, altered?: string): boolean {
@@ -68,38 +80,13 @@ export class Inbound {
     return onProgress !== undefined;
   }
 
-  #prepare(method: string, params: object): () => Promise<unknown> {
-    if (method === 'host/content/read') {
-      const { contentRef, offset } = this.#decode(method, params);
-      const page = this.payloads.store.page(contentRef, offset);
-      if (!page)
-        throw WireError.of(
-          'content_ref_expired',
-          'the host holds no such content, or the offset is past its end',
-        );
-      return () => Promise.resolve(page);
-    }
-    if (method === 'host/ui/publish') return this.#ui(method, params, 'publish', { accepted: false });
-    if (method === 'host/ui/request') return this.#ui(method, params, 'ask', { cancelled: true });
-    if (method === 'pillion/service/call' && this.channel.features.has('services')) {
-      const call = this.#decode(method, params);
-      const serve = this.#service(call.service, call.method, call.params, call.pillion);
-      return () =>
-        serve().then(
-          (value) => ({ value }),
-          (error: PillionError) => Promise.reject(this.#refusal(error)),
-        );
-    }
-    throw this.#unknown(method);
-  }
-
   /** @param fenced The answer for a sidecar that may not show anything: on this wire, that is no error. */
-  #ui(
+  async #ui(
     method: 'host/ui/publish' | 'host/ui/request',
     params: object,
     serviceMethod: string,
     fenced: object,
-  ): () => Promise<unknown> {
+  ): Promise<unknown> {
     const { channel } = this;
     const { sessionId, generation, pillion, ...request } = this.#decode(method, params);
     const given = sessionOf(channel.link);
@@ -109,30 +96,26 @@ export class Inbound {
       channel.link.warn(
         channel.violation(what, 'Echo the session of extension/initialize, also after a reload.'),
       );
-      return () => Promise.resolve(fenced);
+      return fenced;
     }
     // Nobody waits for the answer, and nothing would ever withdraw the question.
     if (method === 'host/ui/request' && pillion?.cause !== undefined && channel.givenUp.has(pillion.cause))
-      return () => Promise.resolve(fenced);
-    // Begun as it is read, so that what a sidecar shows before it answers a call is there when that call ends.
-    const answer = this.#service('ui', serviceMethod, request, pillion)().catch((error: PillionError) =>
-      error.code === 'FENCED' ? fenced : this.#refusal(error),
+      return fenced;
+    return this.#service('ui', serviceMethod, request, pillion).catch((error: PillionError) =>
+      error.code === 'FENCED' ? fenced : Promise.reject(this.#refusal(error)),
     );
-    return () => answer.then((result) => (result instanceof WireError ? Promise.reject(result) : result));
   }
 
-  #service(service: string, method: string, params: unknown, tag: CauseTag): () => Promise<unknown> {
-    const { connection, offerId, closed, link } = this.channel;
-    const isDuringSetup = connection.isPending(offerId);
-    const request = { service, method, params, ...this.#causeOf(tag), isDuringSetup, signal: closed };
-    return () => link.callService(request);
+  #service(service: string, method: string, params: unknown, tag: CauseTag): Promise<unknown> {
+    const { isDuringSetup, closed: signal, link } = this.channel;
+    return link.callService({ service, method, params, ...this.#causeOf(tag), isDuringSetup, signal });
   }
 
   /** A scope is taken from the pending call where there is one, and from the sidecar's word only after its end. */
   #causeOf(tag: CauseTag) {
     const { features, works, link } = this.channel;
     if (!features.has('scope')) {
-      const causes = works.values();
+      const causes = [...works.values()];
       return { scope: link.scopes.guess(causes), causes, isGuess: true };
     }
     const cause = tag?.cause === undefined ? undefined : works.get(tag.cause);

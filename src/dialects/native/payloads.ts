@@ -2,7 +2,7 @@ import { PillionError } from '../../base/errors.js';
 import { exceedsBytes, formatBytes, KiB, wireLimits } from '../../base/limits.js';
 import type { ResultOf } from '../../protocol/v2/methods.js';
 import { contentLimits, ContentStore } from './content-store.js';
-import type { Channel } from './channel.js';
+import type { NativeChannel } from './native-channel.js';
 
 /** Room for the rest of a frame around an inline payload. */
 const ENVELOPE_BYTES = 64 * KiB;
@@ -11,7 +11,7 @@ const ENVELOPE_BYTES = 64 * KiB;
 export class Payloads {
   readonly store = new ContentStore();
 
-  constructor(private readonly channel: Channel) {}
+  constructor(private readonly channel: NativeChannel) {}
 
   /** The `payload` member as JSON text, and the reference to release afterwards, if it needed one. */
   pack(json: string): { readonly member: string; readonly contentRef?: string } {

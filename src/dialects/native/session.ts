@@ -17,12 +17,12 @@ import type {
 } from '../../ports/dialect.js';
 import { PillionError } from '../../base/errors.js';
 import { failHandshake, unhealthy } from '../../protocol/rpc/faults.js';
-import type { Pacing } from '../../protocol/rpc/gate.js';
+import type { Pacing } from '../../protocol/rpc/send-queue.js';
 import { plainText } from '../../base/plain-text.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
 import { Call, Work } from '../../ports/work.js';
-import { Channel } from './channel.js';
+import { NativeChannel } from './native-channel.js';
 import {
   agreedFeatures,
   checkIntroduction,
@@ -52,7 +52,7 @@ const PLAIN_PACING: Pacing = {
 export class NativeSession implements Session {
   models: readonly ModelDescriptor[] = [];
 
-  readonly #channel: Channel;
+  readonly #channel: NativeChannel;
   readonly #streams: Streams;
   readonly #payloads: Payloads;
   /** Set once the handshake is accepted. */
@@ -62,9 +62,9 @@ export class NativeSession implements Session {
   readonly #askedAt = new Set<string>();
 
   constructor(private readonly link: Link) {
-    this.#channel = new Channel(link, {
+    this.#channel = new NativeChannel(link, {
       request: (method, params) =>
-        this.#introduction ? inbound.request(method, params) : this.#tooEarly(method),
+        this.#introduction ? inbound.request(method, params) : Promise.reject(this.#tooEarly(method)),
       notification: (method, params, bytes, altered) =>
         this.#introduction ? inbound.notification(method, params, bytes, altered) : !this.#tooEarly(method),
     });
@@ -77,14 +77,15 @@ export class NativeSession implements Session {
     const { link } = this;
     const channel = this.#channel;
     const introduction = await channel
-      .request('extension/initialize', initializeParams(link), 'the handshake')
+      .call('extension/initialize', initializeParams(link), 'the handshake')
       .catch(failHandshake);
     channel.closed.throwIfAborted();
     checkIntroduction(link, introduction);
 
     const features = (channel.features = agreedFeatures(introduction));
+    channel.namesScopes = features.has('scope');
     this.#introduction = introduction;
-    if (!introduction.pillion) channel.gate.pacing = PLAIN_PACING;
+    if (!introduction.pillion) channel.queue.pacing = PLAIN_PACING;
     this.models = this.#cleaned(introduction.providers ?? []);
     channel.notify(
       'extension/initialized',
@@ -119,7 +120,7 @@ export class NativeSession implements Session {
     const { member, contentRef } = this.#payloads.pack(payload.json);
     try {
       const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work, recheck)}}`;
-      const result = await channel.requestJson('extension/intercept', params, `"${point}"`, work);
+      const result = await channel.callJson('extension/intercept', params, `"${point}"`, work);
       const { decision, reason, patch } = result;
       if (decision !== 'replace') return reason ? { decision, reason: this.link.show(reason) } : { decision };
       if (patch && !channel.features.has('patch'))
@@ -137,13 +138,13 @@ export class NativeSession implements Session {
     const params = `{"event":${JSON.stringify(point)},${member}${this.#tagJson(work)}}`;
     try {
       if (isAcknowledged) {
-        await channel.requestJson('pillion/observe', params, `an observation of "${point}"`, work);
+        await channel.callJson('pillion/observe', params, `an observation of "${point}"`, work);
       } else {
         this.link.scopes.note(work.call.scope);
         if (this.#askedAt.has(point)) this.link.scopes.noteOutcome(work.call.scope);
         else this.link.scopes.noteUnseenWork(work.call.scope);
         // No deadline: one that gave up would let the next be written, and the unread pile would grow.
-        await channel.gate.notify('extension/event', params);
+        await channel.queue.notify('extension/event', params);
         await channel.connection.drained();
       }
     } finally {
@@ -154,7 +155,7 @@ export class NativeSession implements Session {
   async deliverEvent(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void> {
     const payload = payloadJson === undefined ? '' : `,"payload":${payloadJson}`;
     const params = `${JSON.stringify(header).slice(0, -1)}${payload}${this.#tagJson(work)}}`;
-    await this.#channel.requestJson('pillion/event', params, `the event "${header.kind}"`, work);
+    await this.#channel.callJson('pillion/event', params, `the event "${header.kind}"`, work);
   }
 
   openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap {
@@ -164,8 +165,9 @@ export class NativeSession implements Session {
   async loadOffer(): Promise<Offer | undefined> {
     const channel = this.#channel;
     if (!channel.features.has('contributions')) return undefined;
-    channel.offerId = channel.connection.nextId;
-    const offered = await channel.request('pillion/offer', {}, 'its setup').catch(failHandshake);
+    channel.isDuringSetup = true;
+    const offered = await channel.call('pillion/offer', {}, 'its setup').catch(failHandshake);
+    channel.isDuringSetup = false;
     return toOffer(this.link, offered);
   }
 
@@ -173,7 +175,7 @@ export class NativeSession implements Session {
     const channel = this.#channel;
     try {
       const params = `{${orderJson(order)}${this.#tagJson(work)}}`;
-      return (await channel.requestJson('pillion/invoke', params, order.what, work)).value;
+      return (await channel.callJson('pillion/invoke', params, order.what, work)).value;
     } catch (error) {
       const isBadInput = (error as PillionError).details?.reason === 'invalid_params';
       if (!isBadInput) throw error;
@@ -187,7 +189,7 @@ export class NativeSession implements Session {
   }
 
   async probe(work: Work): Promise<void> {
-    const { healthy, message } = await this.#channel.request('pillion/health', {}, 'a health probe', work);
+    const { healthy, message } = await this.#channel.call('pillion/health', {}, 'a health probe', work);
     if (!healthy) throw unhealthy(this.link, message);
   }
 
@@ -199,7 +201,7 @@ export class NativeSession implements Session {
     const to = this.#introduction?.stateSchemaVersion ?? 0;
     const what = `the migration of its state from version ${from} to ${to}`;
     const migrated = await this.#channel
-      .request('pillion/state/migrate', { from, to, values }, what, work)
+      .call('pillion/state/migrate', { from, to, values }, what, work)
       .catch((error: PillionError) => {
         throw error.code === 'EXTENSION_ERROR' ? new PillionError('STATE_MIGRATION_FAILED', error) : error;
       });
@@ -213,7 +215,7 @@ export class NativeSession implements Session {
   ): Promise<ActionResult> {
     const channel = this.#channel;
     const params = { actionId, ...sessionOf(this.link), args, ...channel.tag(work.call) };
-    const { accepted, message } = await channel.request(
+    const { accepted, message } = await channel.call(
       'extension/ui/action',
       params,
       `the action "${actionId}"`,
@@ -225,7 +227,7 @@ export class NativeSession implements Session {
   submitForm(surfaceId: string, values: Record<string, unknown>, work: Work): Promise<{ accepted: boolean }> {
     const channel = this.#channel;
     const params = { surfaceId, ...sessionOf(this.link), values, ...channel.tag(work.call) };
-    return channel.request('extension/ui/submit', params, `the form "${surfaceId}"`, work);
+    return channel.call('extension/ui/submit', params, `the form "${surfaceId}"`, work);
   }
 
   resourcesChanged(paths: readonly string[]): void {
@@ -233,7 +235,7 @@ export class NativeSession implements Session {
   }
 
   async shutdown(timeoutMs: number): Promise<void> {
-    await this.#channel.request('extension/shutdown', { timeoutMillis: timeoutMs }, 'shutdown');
+    await this.#channel.call('extension/shutdown', { timeoutMillis: timeoutMs }, 'shutdown');
   }
 
   close(error: PillionError): void {
@@ -246,7 +248,7 @@ export class NativeSession implements Session {
     return pillion ? `,"pillion":${JSON.stringify(pillion)}` : '';
   }
 
-  #tooEarly(method: string): () => Promise<never> {
+  #tooEarly(method: string): WireError {
     const { extension } = this.#channel;
     this.link.broken(
       new PillionError('HANDSHAKE_FAILED', {
@@ -256,7 +258,7 @@ export class NativeSession implements Session {
         details: { reason: 'protocol_error' },
       }),
     );
-    return () => Promise.reject(WireError.of('protocol_error', 'the handshake is not over'));
+    return WireError.of('protocol_error', 'the handshake is not over');
   }
 
   async #fetchCatalog(): Promise<void> {
@@ -268,12 +270,7 @@ export class NativeSession implements Session {
       ),
     );
     try {
-      const { providers } = await channel.request(
-        'extension/provider/catalog',
-        {},
-        'the model catalog',
-        work,
-      );
+      const { providers } = await channel.call('extension/provider/catalog', {}, 'the model catalog', work);
       const listed = this.#cleaned(providers.filter(({ ref }) => mayOffer(this.link, ref)));
       this.models = [...new Map([...this.models, ...listed].map((model) => [model.ref, model])).values()];
     } catch (error) {

@@ -10,7 +10,7 @@ import { itemChunkParams } from '../../contract/schemas/contributions.js';
 import { streamChunkParams, streamEndParams, type Chunk } from '../../contract/schemas/provider.js';
 import { decode } from '../../base/validate.js';
 import { Call, Work } from '../../ports/work.js';
-import type { Channel } from './channel.js';
+import type { NativeChannel } from './native-channel.js';
 
 /** How far a sidecar with the `credit` feature may run ahead of its reader. */
 const CREDIT_BYTES = 256 * KiB;
@@ -35,7 +35,7 @@ export class Streams {
   readonly #open = new Map<string, OpenStream>();
   #opened = 0;
 
-  constructor(private readonly channel: Channel) {}
+  constructor(private readonly channel: NativeChannel) {}
 
   open({ model, effort, request }: StreamOrder, sink: StreamSink, work: Work): StreamTap {
     const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
@@ -73,18 +73,22 @@ export class Streams {
         hint: "The cause is the provider's own. See its logs.",
         details: cause?.details,
       });
-    let requestId: number | undefined;
-    const request = channel.gate.request(method, params, (attempt) => {
-      if (requestId !== undefined) channel.works.delete(requestId);
-      channel.track((requestId = attempt), work);
+    let requestId = 0;
+    const request = channel.queue.request(method, params, (attempt) => {
+      channel.track(work, attempt, requestId);
+      requestId = attempt;
       // Chunks may come before the answer, all of them even: the stream alone says when the pipe must be read.
       channel.connection.unhurry(attempt);
     });
-    void channel.resultOf(method, request, 'stream/open').then(
-      ({ accepted }) => accepted || sink.fail(failed('the provider did not accept it.')),
-      (error: PillionError) =>
-        sink.fail(error.code === 'EXTENSION_ERROR' ? failed(error.message, error) : error),
-    );
+    request.answer
+      .then((answer) => {
+        if (!channel.decode(method, answer, 'stream/open').accepted)
+          throw failed('the provider did not accept it.');
+      })
+      .catch((thrown: unknown) => {
+        const error = channel.failure(thrown, 'stream/open');
+        sink.fail(error.code === 'EXTENSION_ERROR' ? failed(error.message, error) : error);
+      });
     this.#open.set(stream.id, stream);
     this.#regulate();
 
@@ -104,7 +108,7 @@ export class Streams {
           channel.noteGivenUp(sentAs);
           this.#cancel(stream.id);
         }
-        if (requestId !== undefined) channel.works.delete(requestId);
+        channel.works.delete(requestId);
         this.#regulate();
       },
     };
@@ -212,7 +216,7 @@ export class Streams {
     );
     // The stream is over whatever the answer is.
     void channel
-      .request('extension/provider/stream/cancel', { streamId }, 'stream/cancel', work)
+      .call('extension/provider/stream/cancel', { streamId }, 'stream/cancel', work)
       .catch(() => {})
       .finally(() => work.finish());
   }

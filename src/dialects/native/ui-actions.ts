@@ -1,11 +1,14 @@
 import type { ActionDescriptor } from '../../ports/dialect.js';
-import type { Channel } from './channel.js';
+import type { NativeChannel } from './native-channel.js';
 import type { Introduction } from './handshake.js';
 
 const ACTION_ID = /^[a-z0-9-]+$/;
 
 /** As in the protocol's own host, one bad id costs an extension all of its actions, and of two alike the first wins. */
-export function declaredActions(channel: Channel, { uiActions = [] }: Introduction): ActionDescriptor[] {
+export function declaredActions(
+  channel: NativeChannel,
+  { uiActions = [] }: Introduction,
+): ActionDescriptor[] {
   const { link } = channel;
   const actions = new Map<string, ActionDescriptor>();
   for (const [index, { actionId: id, label }] of uiActions.entries()) {

@@ -15,19 +15,22 @@ import type {
   Session,
 } from '../../ports/dialect.js';
 import { PillionError } from '../../base/errors.js';
+import { Channel } from '../../protocol/rpc/channel.js';
 import { failHandshake, unhealthy, violation } from '../../protocol/rpc/faults.js';
 import { isRecord } from '../../base/json.js';
 import { decode } from '../../base/validate.js';
 import type { Work } from '../../ports/work.js';
 import { hookCapability } from './capabilities.js';
-import { Channel } from './channel.js';
+import { CallOrder } from './call-order.js';
+import { recorded } from './call-record.js';
 import { flag, maybeText, struct } from './decoding.js';
 import { DELIVERY_DROPPED, isAboutOwnLife, toWireEvent, wireKindOf } from './events.js';
-import { checkFirstFrame, initializeParams, readIntroduction } from './handshake.js';
+import { initializeParams, readIntroduction } from './handshake.js';
 import { detailsOf } from './manifest.js';
-import { answerHostCall, type Caller } from './host-api/inbound.js';
+import { answerHostCall, capabilityOfMethod } from './host-api/inbound.js';
 import type { Run } from './options.js';
 import { invokeReview, reviewOffer } from './reviews/wire.js';
+import { productizeWire } from './wire.js';
 
 const hookResult = struct({ patch: z.optional(z.unknown()) });
 const healthResult = struct({ healthy: flag, message: maybeText });
@@ -48,7 +51,13 @@ export class ProductizeSession implements Session {
   readonly #shutdownMs: number;
   #kinds: ReadonlySet<string> = new Set();
   readonly #subscribed$ = new ReplaySubject<void>(1);
-  #hasSpoken = false;
+  readonly #order = new CallOrder(async () => {
+    // A process that asks and never reads must not fill the host's memory with answers.
+    await this.#channel.connection.drained();
+    this.#channel.closed.throwIfAborted();
+  });
+  /** The latest health check, which is on nobody's behalf. */
+  #probe: Work | undefined;
   #shutdownDeadlineMs: number | undefined;
 
   constructor(
@@ -57,14 +66,10 @@ export class ProductizeSession implements Session {
   ) {
     this.#run = run;
     this.#shutdownMs = detailsOf(link.extension).shutdownMs ?? link.shutdownMs;
-    this.#channel = new Channel(link, this.#run, {
-      sees: (frame) => {
-        const error = this.#hasSpoken ? undefined : checkFirstFrame(link, frame);
-        this.#hasSpoken = true;
-        if (error) link.broken(error);
-      },
-      serve: (method, params, cause) => this.#serve(method, params, cause),
-    });
+    this.#channel = new Channel(
+      link,
+      productizeWire(link, (method, params) => this.#serve(method, params)),
+    );
   }
 
   async handshake(): Promise<Greeting> {
@@ -117,7 +122,7 @@ export class ProductizeSession implements Session {
     const event = toWireEvent({ ...header, payload }, this.#run.runId);
     if (isAboutOwnLife(event, this.link.extension.id)) return;
     await this.request('on_event', { event }, `the event "${event.kind}"`, work);
-    await this.#channel.order.clear;
+    await this.#order.clear;
   }
 
   async intercept(
@@ -126,7 +131,7 @@ export class ProductizeSession implements Session {
     work: Work,
     { subscription }: InterceptTerms,
   ): Promise<Ruling> {
-    if (work.call.depth > 0) this.#channel.order.stepAside();
+    if (work.call.depth > 0) this.#order.stepAside();
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
     const { patch } = this.#read(hookResult, answer, `"${point}"`);
     // To give back the id that was filled in for it changes nothing.
@@ -141,7 +146,7 @@ export class ProductizeSession implements Session {
     for (const subscription of this.link.extension.subscriptions)
       if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
     // It need not have awaited its calls, and a flush is to cover them.
-    await this.#channel.order.clear;
+    await this.#order.clear;
   }
 
   invoke(order: InvokeOrder, work: Work): Promise<unknown> {
@@ -149,6 +154,7 @@ export class ProductizeSession implements Session {
   }
 
   async probe(work: Work): Promise<void> {
+    this.#probe = work;
     const answer = await this.request('health_check', {}, 'a health probe', work);
     const { healthy, message } = this.#read(healthResult, answer, 'a health probe');
     if (!healthy) throw unhealthy(this.link, message);
@@ -156,12 +162,12 @@ export class ProductizeSession implements Session {
 
   /** Resolves to the result, unchecked. @param what As in `"guard" failed at <what>`. */
   request(method: string, params: object, what: string, work?: Work): Promise<unknown> {
-    return this.#channel.request(method, JSON.stringify(params), what, work);
+    return this.#recorded(method, '', this.#channel.request(method, JSON.stringify(params), what, work));
   }
 
   async shutdown(timeoutMs: number, why?: StopReason | null): Promise<void> {
     // A handler need not have awaited its calls, and one SDK exits as soon as it has answered this.
-    await this.#channel.order.clear;
+    await this.#order.clear;
     this.#shutdownDeadlineMs = timeoutMs;
     const reason =
       why === 'rolled-back' ? 'manager_error' : (this.#run.shutdownReason?.() ?? 'run_completed');
@@ -187,24 +193,35 @@ export class ProductizeSession implements Session {
   #executeHook(name: string, payloadJson: string, mutable: boolean, work: Work, terms?: Subscription) {
     const capability = hookCapability(name);
     if (!this.accepted?.includes(capability))
-      return this.#channel.refuse('execute_hook', capability, this.#notAccepted(capability, name));
+      return this.#recorded('execute_hook', capability, Promise.reject(this.#notAccepted(capability, name)));
     const id = this.#run.nextInvocationId();
     const hook = `{"name":"${name}","event":"${name}","mutable":${mutable},"required":${!!terms?.required},"priority":${terms?.priority ?? 0},"timeout_ms":${work.timeoutMs}}`;
     const payload = payloadJson.startsWith(NO_RUN)
       ? `{"run_id":${JSON.stringify(this.#run.runId)}${payloadJson.slice(NO_RUN.length)}`
       : payloadJson;
     const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payload}}`;
-    return this.#channel.request('execute_hook', params, `"${name}"`, work, capability);
+    return this.#recorded(
+      'execute_hook',
+      capability,
+      this.#channel.request('execute_hook', params, `"${name}"`, work),
+    );
   }
 
-  #serve(method: string, params: unknown, cause: Pick<Caller, 'causes' | 'scope'>): Promise<unknown> {
-    return answerHostCall(method, params, {
-      link: this.link,
-      accepted: this.accepted,
-      shutdownDeadlineMs: this.#shutdownDeadlineMs,
-      ...cause,
-      signal: this.#channel.closed,
+  #recorded(method: string, capability: string, call: Promise<unknown>): Promise<unknown> {
+    return recorded(this.link, this.#run, { direction: 'host→ext', method, capability }, call);
+  }
+
+  #serve(method: string, params: unknown): Promise<unknown> {
+    const { link, works, closed: signal } = this.#channel;
+    const causes = [...works.values()];
+    const scope = link.scopes.guess(causes.filter((work) => work !== this.#probe));
+    const served = this.#order.take(() => {
+      const { accepted } = this;
+      const shutdownDeadlineMs = this.#shutdownDeadlineMs;
+      return answerHostCall(method, params, { link, accepted, shutdownDeadlineMs, causes, scope, signal });
     });
+    const capability = capabilityOfMethod(method);
+    return recorded(link, this.#run, { direction: 'ext→host', method, capability }, served);
   }
 
   #read<Schema extends z.ZodMiniType>(schema: Schema, answer: unknown, what: string): z.output<Schema> {

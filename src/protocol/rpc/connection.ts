@@ -1,25 +1,27 @@
 import type { Readable, Writable } from 'node:stream';
-import { ResponseError, type Message, type ResponseMessage } from 'vscode-jsonrpc/node';
 import {
-  errorFrame,
+  CancellationStrategy,
+  createMessageConnection,
+  ErrorCodes,
+  ResponseError,
+  type Message,
+  type MessageConnection,
+} from 'vscode-jsonrpc/node';
+import { messageOf, PillionError } from '../../base/errors.js';
+import { toJson } from '../../base/json.js';
+import { exceedsBytes, formatBytes, MiB, wireLimits } from '../../base/limits.js';
+import {
   invalidAnswer,
   notificationFrame,
   parseShallowFrame,
   requestFrame,
-  resultFrame,
   type Frame,
   type InvalidFrame,
   type Mend,
-  type RequestId,
 } from './envelope.js';
-import { messageOf, PillionError } from '../../base/errors.js';
-import { FrameReader } from './frame-reader.js';
-import { FrameWriter } from './frame-writer.js';
-import { toJson } from '../../base/json.js';
-import { exceedsBytes, formatBytes, KiB, MiB, wireLimits } from '../../base/limits.js';
-import { PendingRequests, type Answer } from './pending-requests.js';
-import { createRpcEndpoint } from './rpc-endpoint.js';
-import { transportCodes, WireError } from './wire-errors.js';
+import { NdjsonReader } from './ndjson-reader.js';
+import { NdjsonWriter, NULL_ID, type Serialized } from './ndjson-writer.js';
+import { transportCodes, WireError, type WireErrorJson } from './wire-errors.js';
 
 export interface Pipes {
   readonly stdout: Readable;
@@ -36,8 +38,8 @@ export interface ConnectionPeer {
   readonly mend?: Mend;
   /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
   readonly requestPlaces?: number;
-  /** Sees each request as it is read, and returns what will serve it. A `WireError` is sent as it is. */
-  request(method: string, params: object): () => Promise<unknown>;
+  /** Called before the next line is read, which may end the work that caused it. A `WireError` is sent as it is. */
+  request(method: string, params: object): Promise<unknown>;
   /** Returns whether the notification was of any use. `altered` says why its params are not what was written. */
   notification(method: string, params: object, bytes: number, altered?: string): boolean;
   invalid(frame: InvalidFrame, line: string): void;
@@ -51,11 +53,6 @@ const BACKLOG_LIMIT = 128 * MiB;
 const ANSWER_BACKLOG_LIMIT = 32 * MiB;
 /** Requests beyond the usual number get a place only while all together are smaller than this. */
 const QUEUED_REQUESTS_LIMIT = 32 * MiB;
-/** The refusals that it may leave unread before it gets no more of them. */
-const REFUSAL_BACKLOG_LIMIT = 256 * KiB;
-
-/** Small, so that the peer works on the first of many calls while the host prepares the rest. */
-const BATCH_LENGTH = 8 * KiB;
 
 const QUOTED_ID = invalidAnswer(
   null,
@@ -63,24 +60,19 @@ const QUOTED_ID = invalidAnswer(
 );
 
 /**
- * JSON-RPC over NDJSON. vscode-jsonrpc correlates requests and answers; the reader and writer around
- * it check envelopes, bound its queue, and keep notifications out of it, where an answer could overtake them.
+ * JSON-RPC with one process. vscode-jsonrpc pairs answers with requests, and dispatches and answers the peer's requests.
+ * Its queue takes a turn of the event loop for each message, so notifications are handed on as they are read.
  */
 export class Connection {
-  /** For the peer's requests. */
-  readonly #server = createRpcEndpoint((message) => this.#answer(message as ResponseMessage));
-  readonly #reader: FrameReader;
-  readonly #writer: FrameWriter;
-  readonly #pending = new PendingRequests();
-  /** Those of them for which the pipe need not be read. */
+  readonly #rpc: MessageConnection;
+  readonly #reader: NdjsonReader;
+  readonly #writer: NdjsonWriter;
+  #pending = 0;
+  /** Pending requests for which the pipe need not be read. */
   readonly #unhurried = new Set<number>();
-  /** The peer's ids, under numbers of our own: it may repeat one, or send both `1` and `"1"`. */
-  readonly #serving = new Map<number, { readonly id: RequestId; readonly bytes: number }>();
-  #servingBytes = 0;
-  #lastServed = 0;
-  /** Requests in vscode-jsonrpc's queue, which begins one in each turn of the event loop. */
-  #unbegun = 0;
-  #unreadRefusals = 0;
+  readonly #serving = { count: 0, bytes: 0 };
+  /** The size of the request that waits for its dispatch. No line is read meanwhile, so none overtakes it. */
+  #undispatchedBytes = 0;
   #pauseWanted = false;
   #closedWith: PillionError | undefined;
 
@@ -89,58 +81,57 @@ export class Connection {
     private readonly peer: ConnectionPeer,
   ) {
     pipes.stdin.on('error', () => peer.broken('stdin-closed'));
-    this.#writer = new FrameWriter(pipes.stdin, BATCH_LENGTH);
-    this.#server.rpc.onRequest((_method, params) => {
-      this.#unbegun--;
-      this.#applyPause();
-      return serve((params as { run: () => Promise<unknown> }).run);
-    });
-    this.#reader = new FrameReader(pipes.stdout, peer.frameBytes, {
+    this.#writer = new NdjsonWriter(pipes.stdin, peer.frameBytes);
+    this.#reader = new NdjsonReader(pipes.stdout, peer.frameBytes, {
       line: (text, bytes, isUtf8) => this.#read(text, bytes, isUtf8),
       end: () => peer.broken('stdout-closed'),
       tooLong: () => peer.broken('frame-too-large'),
     });
-    void pipes.exited?.then(() => this.#reader.hurry());
+    void pipes.exited?.then(() => this.#reader.frames.hurry());
+
+    const { receiver, sender } = CancellationStrategy.Message;
+    this.#rpc = createMessageConnection(this.#reader, this.#writer, undefined, {
+      // Unbounded, but not its default of -1, which would also send each answer through its queue.
+      maxParallelism: Number.POSITIVE_INFINITY,
+      cancellationStrategy: { receiver, sender: { ...sender, cleanup: (id) => this.#ended(id as number) } },
+    });
+    this.#rpc.onRequest((method, params) => this.#serve(method, params as object));
+    this.#rpc.listen();
   }
 
   /** The id that the next request gets. */
   get nextId(): number {
-    return this.#pending.nextId;
-  }
-
-  /** False from the moment that its answer is read. */
-  isPending(id: number): boolean {
-    return this.#pending.has(id);
+    return this.#writer.nextId;
   }
 
   /** Counts from 1 again. No request may be pending. */
   restartIds(): void {
-    this.#pending.restartIds();
+    this.#writer.restartIds();
   }
 
   /** Rejects with the peer's `WireError`, or with the error given to `abandon` or `close`. Throws if it cannot be sent. */
-  request(method: string, paramsJson: string): Promise<unknown> {
-    const frame = this.#sendable(requestFrame(this.nextId, method, paramsJson));
-    const answer = this.#pending.add(method);
+  request(method: string, json: string): Promise<unknown> {
+    this.#checkSendable(requestFrame(this.nextId, method, json));
+    this.#pending++;
     this.#applyPause();
-    this.#writer.write(frame);
-    return answer;
+    return this.#rpc.sendRequest(method, { json }).catch(this.#rethrow);
   }
 
   /** Throws if it cannot be sent. */
-  notify(method: string, paramsJson: string): void {
-    this.#writer.write(this.#sendable(notificationFrame(method, paramsJson)));
+  notify(method: string, json: string): void {
+    this.#checkSendable(notificationFrame(method, json));
+    void this.#rpc.sendNotification(method, { json });
   }
 
   /** Gives up on a request; a late answer is dropped. Returns whether it was still pending. */
   abandon(id: number, error: Error): boolean {
-    // vscode-jsonrpc forgets a request only when it is answered.
+    // vscode-jsonrpc forgets a request only when it is answered, so it is answered in the peer's place.
     return this.#settle(id, { error: { code: 0, message: error.message, data: error } });
   }
 
-  /** Lets reading pause although this request waits for its answer. */
+  /** Lets reading pause although this request, which must be pending, waits for its answer. */
   unhurry(id: number): void {
-    if (this.#pending.has(id)) this.#unhurried.add(id);
+    this.#unhurried.add(id);
   }
 
   /** Stops reading, except while a request waits for its answer. */
@@ -151,19 +142,15 @@ export class Connection {
 
   /** Resolves when all that was sent so far has left this process. */
   drained(): Promise<void> {
-    return this.#writer.drained();
+    return this.#writer.frames.drained();
   }
 
   close(error: PillionError): void {
-    if (this.#closedWith) return;
-    this.#closedWith = error;
-    for (const id of this.#pending.ids()) this.abandon(id, error);
-    this.#reader.close();
-    this.#writer.discard();
-    this.#server.rpc.dispose();
+    this.#closedWith ??= error;
+    this.#rpc.dispose();
   }
 
-  #sendable(frame: string): string {
+  #checkSendable(frame: string): void {
     if (this.#closedWith) throw this.#closedWith;
     const { extension, frameBytes } = this.peer;
     if (exceedsBytes(frame, frameBytes - 1)) {
@@ -173,16 +160,16 @@ export class Connection {
         hint: 'Send less at a time, or pass the path of a file.',
       });
     }
-    if (this.#writer.backlog > BACKLOG_LIMIT) {
+    if (this.#writer.frames.backlog > BACKLOG_LIMIT) {
       throw new PillionError('EXTENSION_BUSY', {
         extension,
         message: `"${extension}" has left more than ${formatBytes(BACKLOG_LIMIT)} unread on its stdin.`,
         hint: 'Make fewer large calls at once, and check that the extension keeps reading while it works.',
       });
     }
-    return frame;
   }
 
+  /** Returns whether the line was of any use. */
   #read(line: string, bytes: number, isUtf8: boolean): boolean {
     const frame = parseShallowFrame(line, this.peer.mend, isUtf8);
     switch (frame?.kind) {
@@ -198,93 +185,79 @@ export class Connection {
         }
         if (typeof frame.id === 'number') return this.#settle(frame.id, frame);
         // It answers nothing. Unreported, this slip would look like a timeout.
-        if (frame.id !== null && this.#pending.has(Number(frame.id))) this.peer.invalid(QUOTED_ID, line);
+        if (this.#pending > 0 && Number(frame.id) > 0) this.peer.invalid(QUOTED_ID, line);
         return false;
       case 'request':
         return this.#accept(frame, bytes);
       case 'invalid':
         if (!this.peer.mend || (frame.id !== null && frame.intent === 'call'))
-          this.#refuse(frame.id, frame.code, frame.problem);
+          this.#writer.refuse(frame.id, { code: frame.code, message: frame.problem });
         this.peer.invalid(frame, line);
         return false;
     }
   }
 
-  #settle(id: number, answer: Answer): boolean {
-    if (!this.#pending.settle(id, answer)) return false;
-    this.#unhurried.delete(id);
-    this.#applyPause();
-    return true;
+  /** Returns whether the request was pending. */
+  #settle(id: number, { result, error }: { result?: unknown; error?: WireErrorJson }): boolean {
+    const before = this.#pending;
+    this.#reader.emit({ jsonrpc: '2.0', id: id - this.#writer.idOffset, result, error } as Message);
+    return this.#pending < before;
   }
+
+  #ended(id: number): void {
+    this.#pending--;
+    this.#unhurried.delete(id + this.#writer.idOffset);
+    this.#applyPause();
+  }
+
+  readonly #rethrow = ({ code, message, data }: ResponseError<unknown>): never => {
+    if (data instanceof Error) throw data;
+    throw (
+      (code === ErrorCodes.PendingResponseRejected && this.#closedWith) || new WireError(code, message, data)
+    );
+  };
 
   #accept({ id, method, params, altered }: Frame & { kind: 'request' }, bytes: number): boolean {
-    if (this.#serving.size >= this.#places) {
-      this.#refuse(id, transportCodes.tooManyRequests, `the host serves ${this.#places} requests at a time`);
-      return false;
-    }
-    this.#serving.set(++this.#lastServed, { id, bytes });
-    this.#servingBytes += bytes;
-    const run =
-      altered === undefined
-        ? this.peer.request(method, params)
-        : () => Promise.reject(WireError.of('invalid_params', altered));
-    this.#unbegun++;
-    this.#applyPause();
-    this.#server.deliver({
-      jsonrpc: '2.0',
-      id: this.#lastServed,
-      method: 'serve',
-      params: { run },
-    } as Message);
-    return true;
-  }
-
-  #refuse(id: RequestId, code: number, message: string): void {
-    if (this.#unreadRefusals > REFUSAL_BACKLOG_LIMIT) return;
-    const frame = errorFrame(id, { code, message });
-    this.#unreadRefusals += frame.length;
-    this.#writer.write(frame);
-    void this.#writer.drained().then(() => (this.#unreadRefusals -= frame.length));
-  }
-
-  #answer({ id: served, result, error }: ResponseMessage): void {
-    const request = this.#serving.get(served as number);
-    if (!request || this.#closedWith) return;
-    const { id, bytes } = request;
-    const vacate = () => {
-      this.#serving.delete(served as number);
-      this.#servingBytes -= bytes;
-    };
-    let frame = error ? errorFrame(id, error) : resultFrame(id, result as string);
-    if (exceedsBytes(frame, this.peer.frameBytes - 1)) {
-      const message = `the answer is over the frame limit of ${formatBytes(this.peer.frameBytes)}`;
-      frame = errorFrame(id, { code: transportCodes.internalError, message });
-    }
-    this.#writer.write(frame);
-    // A peer that asks and never reads runs out of places, not the host out of memory.
-    if (this.#writer.backlog < ANSWER_BACKLOG_LIMIT) vacate();
-    else void this.#writer.drained().then(vacate);
-  }
-
-  get #places(): number {
     const usual = wireLimits.concurrentRequests;
-    return this.#servingBytes < QUEUED_REQUESTS_LIMIT ? (this.peer.requestPlaces ?? usual) : usual;
+    const places = this.#serving.bytes < QUEUED_REQUESTS_LIMIT ? (this.peer.requestPlaces ?? usual) : usual;
+    if (this.#serving.count >= places) {
+      const message = `the host serves ${places} requests at a time`;
+      this.#writer.refuse(id, { code: transportCodes.tooManyRequests, message });
+    } else if (altered !== undefined) {
+      this.#writer.refuse(id, WireError.of('invalid_params', altered));
+    } else {
+      this.#undispatchedBytes = bytes;
+      this.#applyPause();
+      this.#reader.emit({ jsonrpc: '2.0', id: id ?? NULL_ID, method, params } as Message);
+      return true;
+    }
+    return false;
+  }
+
+  async #serve(method: string, params: object): Promise<Serialized> {
+    const bytes = this.#undispatchedBytes;
+    const occupy = (places: number) => {
+      this.#serving.count += places;
+      this.#serving.bytes += places * bytes;
+    };
+    occupy(1);
+    this.#undispatchedBytes = 0;
+    this.#applyPause();
+    try {
+      return { json: toJson(await this.peer.request(method, params), 'result') };
+    } catch (thrown) {
+      const { code, message, data } =
+        thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));
+      throw new ResponseError(code, message, data);
+    } finally {
+      // A peer that asks and never reads runs out of places, not the host out of memory.
+      if (this.#writer.frames.backlog < ANSWER_BACKLOG_LIMIT) occupy(-1);
+      else void this.drained().then(() => occupy(-1));
+    }
   }
 
   #applyPause(): void {
-    // A burst is not refused for places that are taken only because the host has not got round to them.
-    const isBehind = this.#unbegun > 0 && this.#serving.size >= this.#places;
-    this.#reader.setPaused(isBehind || (this.#pauseWanted && this.#pending.size === this.#unhurried.size));
-  }
-}
-
-/** Resolves to the result as JSON text. */
-async function serve(run: () => Promise<unknown>): Promise<string> {
-  try {
-    return toJson(await run(), 'result');
-  } catch (thrown) {
-    const { code, message, data } =
-      thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));
-    throw new ResponseError(code, message, data);
+    const isIdle = this.#pauseWanted && this.#pending === this.#unhurried.size;
+    this.#reader.frames.setPaused(isIdle || this.#undispatchedBytes > 0);
   }
 }

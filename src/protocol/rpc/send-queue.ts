@@ -1,9 +1,9 @@
 import type { Connection } from './connection.js';
 import { PillionError } from '../../base/errors.js';
 import { formatBytes, MiB } from '../../base/limits.js';
-import { transportCodes, WireError } from './wire-errors.js';
+import { WireError } from './wire-errors.js';
 
-export const gateLimits = { waiting: 10_000, bytes: 128 * MiB } as const;
+const queueLimits = { waiting: 10_000, bytes: 128 * MiB } as const;
 
 // On the system's clock: these waits are for a pipe, and a test's clock may never move.
 /** A place may come free with no answer to show it: when a notification's handler ends. */
@@ -18,7 +18,7 @@ export interface Pacing {
   readonly probe: { readonly method: string; readonly paramsJson: string };
 }
 
-export interface GatedRequest {
+export interface QueuedRequest {
   /** Rejects as the connection's own request does, but never because the peer is busy. */
   readonly answer: Promise<unknown>;
   /** Absent while it waits for a place. */
@@ -45,7 +45,7 @@ interface Request extends Message {
  * Sends a peer no more than it takes. A request that it refuses as busy has not been served, so that waits for a place
  * and is sent again. A notification gets no refusal, so it is sent only when a place is known to be free.
  */
-export class Gate {
+export class SendQueue {
   pacing: Pacing | undefined;
 
   /** Oldest first. They go before any notification: a caller waits for each. */
@@ -67,10 +67,11 @@ export class Gate {
   constructor(
     private readonly connection: Connection,
     private readonly extension: string,
+    private readonly busyCode: number | undefined,
   ) {}
 
   /** @param sent Hears the id of each attempt. */
-  request(method: string, paramsJson: string, sent: (id: number) => void): GatedRequest {
+  request(method: string, paramsJson: string, sent: (id: number) => void): QueuedRequest {
     let request!: Request;
     const answer = new Promise((resolve, reject) => {
       request = { method, paramsJson, order: ++this.#order, resolve, reject, sent, id: undefined };
@@ -121,7 +122,7 @@ export class Gate {
           this.#answered(id);
         },
         (error: unknown) => {
-          if (!isBusy(error)) request.reject(error);
+          if (!this.#isBusy(error)) request.reject(error);
           else if (request.abandonedWith) request.reject(request.abandonedWith);
           else {
             request.id = undefined;
@@ -146,7 +147,7 @@ export class Gate {
 
   /** One that was given up may still have its place. */
   #failed(id: number, error: unknown): void {
-    if (isBusy(error)) {
+    if (this.#isBusy(error)) {
       this.#taken--;
       this.#isFull = true;
       this.#retryLater();
@@ -228,7 +229,7 @@ export class Gate {
 
   #enqueue<T extends Message>(queue: T[], message: T): void {
     const { extension } = this;
-    const { waiting, bytes } = gateLimits;
+    const { waiting, bytes } = queueLimits;
     if (queue.length >= waiting || this.#bytes > bytes) {
       return message.reject(
         new PillionError('EXTENSION_BUSY', {
@@ -247,8 +248,8 @@ export class Gate {
     this.#bytes -= message.paramsJson.length;
     return message;
   }
-}
 
-function isBusy(error: unknown): boolean {
-  return error instanceof WireError && error.code === transportCodes.tooManyRequests;
+  #isBusy(error: unknown): boolean {
+    return error instanceof WireError && error.code === this.busyCode;
+  }
 }

@@ -1,0 +1,81 @@
+import { compiled } from '../../base/compiled.js';
+import { PillionError } from '../../base/errors.js';
+import { jsonProblem } from '../../base/json.js';
+import { wireLimits } from '../../base/limits.js';
+import { decode } from '../../base/validate.js';
+import type { Link } from '../../ports/dialect.js';
+import type { Call, Work } from '../../ports/work.js';
+import { Channel, type Wire } from '../../protocol/rpc/channel.js';
+import { violation } from '../../protocol/rpc/faults.js';
+import { transportCodes } from '../../protocol/rpc/wire-errors.js';
+import type { Feature } from '../../protocol/v2/features.js';
+import { methods, type ParamsOf, type RequestMethod, type ResultOf } from '../../protocol/v2/methods.js';
+
+/** A channel that knows the native methods, and decodes their answers strictly. */
+export class NativeChannel extends Channel {
+  /** Those that the handshake agreed on. */
+  features: ReadonlySet<Feature> = new Set();
+  /** Whether the host waits for the offer, which a sidecar gives at the end of its setup. */
+  isDuringSetup = false;
+
+  constructor(link: Link, inbound: Pick<Wire, 'request' | 'notification'>) {
+    super(link, {
+      ...inbound,
+      frameBytes: wireLimits.frameBytes,
+      busyCode: transportCodes.tooManyRequests,
+      explain: ({ message, reason }) => ({
+        text: message,
+        details: reason && { reason },
+        code: reason === 'intercept_timeout' ? 'CALL_TIMEOUT' : undefined,
+      }),
+      cancel: (id) => this.features.has('cancel') && this.notify('pillion/cancel', { id }),
+    });
+  }
+
+  async call<M extends RequestMethod>(
+    method: M,
+    params: ParamsOf<M>,
+    what: string,
+    work?: Work,
+  ): Promise<ResultOf<M>> {
+    const problem = jsonProblem(params, '');
+    if (problem === undefined)
+      return this.decode(method, await this.request(method, JSON.stringify(params), what, work), what);
+    const hint = 'Correct that field. The extension was not called.';
+    throw new PillionError('INVALID_PAYLOAD', {
+      message: `The input of ${what} is not valid: ${problem}`,
+      hint,
+    });
+  }
+
+  /** The same for params that are JSON text already. */
+  callJson<M extends RequestMethod>(method: M, json: string, what: string, work: Work): Promise<ResultOf<M>> {
+    return this.request(method, json, what, work).then((answer) => this.decode(method, answer, what));
+  }
+
+  decode<M extends RequestMethod>(method: M, answer: unknown, what: string): ResultOf<M> {
+    const result = decode(compiled(methods[method].result), answer, 'result');
+    if (result.problem === undefined) return result.value as ResultOf<M>;
+    throw this.violation(`its answer to ${what} is invalid: ${result.problem}`);
+  }
+
+  /** The `pillion` member for a call's params. A plain peer never sees one. */
+  tag(
+    { scope, meta, callId, onProgress }: Call,
+    isRecheck = false,
+  ): Pick<ParamsOf<'pillion/invoke'>, 'pillion'> {
+    const recheck = isRecheck || undefined;
+    const progress = (onProgress && this.features.has('progress')) || undefined;
+    const isEmpty = meta === undefined && (scope ?? callId ?? recheck ?? progress) === undefined;
+    return isEmpty || !this.features.has('scope')
+      ? {}
+      : { pillion: { scope, meta, callId, recheck, progress } };
+  }
+
+  violation(
+    what: string,
+    hint = 'Correct what the sidecar sends: the protocol allows no unknown field and no null.',
+  ): PillionError {
+    return violation(this.link, what, hint);
+  }
+}
