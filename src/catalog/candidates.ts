@@ -1,8 +1,8 @@
-import { readdir, stat } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { byCodeUnit } from '../base/collections.js';
 import { PillionError, toPillionError } from '../base/errors.js';
-import { isWithin, realPathOf } from '../storage/paths.js';
+import { isWithin, realPathOf, tryStat } from '../storage/paths.js';
 import { hasCode } from '../storage/storage-error.js';
 import type { Source } from './api.js';
 import type { Install, LedgerContent } from './ledger.js';
@@ -103,7 +103,7 @@ async function scan(
       if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
       const path = join(root, entry.name);
       if (entry.isDirectory()) found.push(candidate(path, entry.name));
-      if (!entry.isSymbolicLink() || (await stat(path).catch(() => undefined))?.isFile()) continue;
+      if (!entry.isSymbolicLink() || (await tryStat(path))?.isFile()) continue;
       const target = await realPathOf(path);
       found.push(
         leaves(target)

@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { PillionError, toPillionError } from '../base/errors.js';
-import { decode } from '../base/validate.js';
 import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../storage/storage-error.js';
-import { VersionedFile } from '../storage/versioned-file.js';
+import { parserOf, VersionedFile } from '../storage/versioned-file.js';
 import { noteSources } from './data/unowned.js';
 import { ID_PATTERN } from '../manifest/manifest-document.js';
 
@@ -91,11 +90,7 @@ export class Ledger {
     this.#file = new VersionedFile({
       path: join(home, LEDGER_FILE),
       formatVersion: 1,
-      parse(fields) {
-        const checked = decode(content, fields, 'catalog');
-        if (checked.problem !== undefined) throw new Error(checked.problem);
-        return checked.value;
-      },
+      parse: parserOf(content, 'catalog'),
     });
   }
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { MiB } from '../base/limits.js';
-import { isWithin } from '../storage/paths.js';
+import { isWithin, tryStat } from '../storage/paths.js';
 import { checkConfigSchema } from '../manifest/config-check.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE } from '../manifest/file-set.js';
@@ -55,7 +55,7 @@ export async function lint(
 export async function missesSdk({ folder, runtime }: ExtensionDescriptor): Promise<string | undefined> {
   for (const arg of runtime?.args.filter((each) => CODE_FILE.test(each)) ?? []) {
     const path = resolve(folder, arg);
-    const stats = await stat(path).catch(() => undefined);
+    const stats = await tryStat(path);
     if (!stats?.isFile() || stats.size > MiB || resolveFrom(path, 'pillion/sdk') !== undefined) continue;
     if (IMPORTS_SDK.test(await readFile(path, 'utf8'))) return arg;
   }

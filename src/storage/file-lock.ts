@@ -7,7 +7,7 @@ import { mkdir, readdir, rename, rmdir, stat, utimes } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isOwnerName, newOwnerName, ownerIsGone, pidOf } from './owner.js';
-import { removeTree } from './paths.js';
+import { removeTree, tryStat } from './paths.js';
 import { hasCode, StorageError, unlessMissing } from './storage-error.js';
 
 export const lockLimits = {
@@ -87,7 +87,7 @@ const heldFolder = (file: string) => join(`${file}.lock`, 'held');
 /** Removes the abandoned tickets that it meets. */
 async function olderWaiter(folder: string, name: string): Promise<string | undefined> {
   for (const older of (await readdir(folder)).filter((other) => isOwnerName(other) && other < name)) {
-    const stats = await stat(join(folder, older)).catch(() => undefined);
+    const stats = await tryStat(join(folder, older));
     if (!stats) continue;
     if (!isAbandoned(older, stats)) return older;
     await removeTree(join(folder, older));

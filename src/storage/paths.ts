@@ -1,4 +1,4 @@
-import { realpath, rm, stat } from 'node:fs/promises';
+import { readdir, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { hasCode } from './storage-error.js';
 
@@ -19,6 +19,12 @@ export async function realPathOf(path: string): Promise<string> {
 export function ignoreIfGone(thrown: unknown): undefined {
   if (!hasCode(thrown, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ELOOP')) throw thrown;
 }
+
+/** None for a folder that is gone. */
+export const namesIn = async (folder: string) => (await readdir(folder).catch(ignoreIfGone)) ?? [];
+
+/** Nothing for a path that cannot be reached, for whatever reason. */
+export const tryStat = (path: string) => stat(path).catch(() => undefined);
 
 export const removeTree = (path: string) =>
   rm(path, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });

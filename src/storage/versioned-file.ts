@@ -1,4 +1,6 @@
 import { readFile } from 'node:fs/promises';
+import type * as z from 'zod/mini';
+import { decode } from '../base/validate.js';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
 import { CorruptFileError, hasCode, StorageError } from './storage-error.js';
@@ -112,6 +114,15 @@ export class VersionedFile<T extends object> {
       return { problem: thrown.message, bytes };
     }
   }
+}
+
+/** A `parse` for a format that has had one version. Problems name their field under `root`. */
+export function parserOf<T>(schema: z.ZodMiniType<T>, root: string) {
+  return (fields: unknown): T => {
+    const checked = decode(schema, fields, root);
+    if (checked.problem !== undefined) throw new Error(checked.problem);
+    return checked.value;
+  };
 }
 
 /** Throws a `StorageError` for a format later than `known`, and a plain error for what is corrupt. */

@@ -2,19 +2,15 @@ import { hash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
 import { toPillionError } from '../../base/errors.js';
-import { Semaphore } from '../../base/semaphore.js';
-import { ignoreIfGone } from '../../storage/paths.js';
 import type { Found } from '../candidates.js';
 import { permissionsOf } from '../consent.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import { digestOf } from '../../manifest/digests.js';
-import { isSettled } from '../../manifest/fingerprint.js';
+import { DigestCache } from '../../manifest/digests.js';
 import type { AgreedCode, Grant, LedgerContent } from '../ledger.js';
 import { quoteWhole } from '../../manifest/manifest-error.js';
 import type { Settings } from '../settings.js';
 import { codeFilesOf, nameOf, workspaceScripts } from './files.js';
 
-const OPEN_FILES = 16;
 const NAMES_SHOWN = 3;
 
 type Place = Pick<Found, 'source' | 'key' | 'folder' | 'imported'>;
@@ -33,9 +29,8 @@ export interface Code extends AgreedCode {
 export const codeKeyOf = ({ source, key, folder, imported }: Place, id: string) =>
   imported && source === 'workspace' ? `${dirname(folder)}#${id}` : key;
 
-/** For each catalog, by key and then by a file's path and stamp: only what may have changed is read again. */
-const knownDigests = new WeakMap<Settings, Map<string, ReadonlyMap<string, string>>>();
-const reads = new Semaphore(OPEN_FILES);
+/** One for each catalog. */
+const digestCaches = new WeakMap<Settings, DigestCache>();
 
 /** `undefined` if no repository has a say in what it runs. Throws `FILES_UNREADABLE`. */
 export async function readCode(
@@ -64,33 +59,24 @@ async function hashCode(
   settings: Settings,
   hasFolder: boolean,
 ): Promise<Code> {
-  const startedAt = Date.now();
-  const cache = knownDigests.get(settings) ?? new Map<string, ReadonlyMap<string, string>>();
-  knownDigests.set(settings, cache);
-  const [before, known] = [cache.get(key), new Map<string, string>()];
-  const found = await Promise.all(
-    [...(await codeFilesOf(extension, settings, hasFolder))].map(async ([path, { stats, isCode }]) => {
-      const stamp = [path, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join();
-      const digest = before?.get(stamp) ?? (await reads.run(() => digestOf(path, stats)).catch(ignoreIfGone));
-      if (digest !== undefined && isSettled(stats, startedAt)) known.set(stamp, digest);
-      return {
-        name: nameOf(path, extension.folder),
-        line: `${digest} ${path}`,
-        isCode,
-        time: stats.mtimeMs,
-      };
-    }),
-  );
-  cache.set(key, known);
+  const cache = digestCaches.get(settings) ?? new DigestCache();
+  digestCaches.set(settings, cache);
+  const found = await cache.read(key, async () => {
+    const files = await codeFilesOf(extension, settings, hasFolder);
+    return [...files].map(([path, file]) => ({ ...file, path, name: nameOf(path, extension.folder) }));
+  });
 
   const lines = new Map<string, string[]>();
-  for (const { name, line } of found) if (!lines.get(name)?.push(line)) lines.set(name, [line]);
+  for (const { name, digest, path } of found) {
+    if (!lines.has(name)) lines.set(name, []);
+    lines.get(name)?.push(`${digest} ${path}`);
+  }
   const digests = [...lines].map(([name, its]) => [name, hash('sha256', its.sort().join('\0'))]);
   const programs = new Map(
     found
       .filter(({ isCode }) => isCode)
-      .sort((a, b) => a.time - b.time)
-      .map(({ name, time }) => [name, time]),
+      .sort((a, b) => a.stats.mtimeMs - b.stats.mtimeMs)
+      .map(({ name, stats }) => [name, stats.mtimeMs]),
   );
   const { required } = permissionsOf(extension);
   return {

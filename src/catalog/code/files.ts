@@ -13,7 +13,7 @@ import { importsOf, moduleAt } from './imports.js';
 const STEERS_LOADING =
   /^(?:package\.json|[jt]sconfig\.json|deno\.jsonc?|bunfig\.toml|pyvenv\.cfg|\.env(?:\..*)?)$|\.(?:pth|pyc)$/i;
 const DATA_FILE = /\.(?:jsonl?|ndjson|txt|md|csv|tsv|ya?ml|xml|dat|lock)$/i;
-export const IN_PACKAGES = /^(?:.*?\/)??(?:node_modules|site-packages)\//;
+const IN_PACKAGES = /^(?:.*?\/)??(?:node_modules|site-packages)\//;
 
 export interface CodeFile {
   readonly stats: Stats;

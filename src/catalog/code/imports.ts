@@ -1,9 +1,9 @@
 import type { Stats } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isRecord } from '../../base/json.js';
 import { MiB } from '../../base/limits.js';
-import { ignoreIfGone, isWithin } from '../../storage/paths.js';
+import { ignoreIfGone, isWithin, tryStat } from '../../storage/paths.js';
 
 const SCRIPT = /\.[cm]?[jt]sx?$/;
 const SPECIFIER = /\b(?:from|import|require)[\s(]{0,8}['"`]([^'"`\s\0]{1,200})['"`]/g;
@@ -22,8 +22,6 @@ const ENDINGS = [
   '/__main__.py',
 ];
 const LARGEST_SOURCE = 16 * MiB;
-
-const statOf = (path: string) => stat(path).catch(() => undefined);
 
 /**
  * The files and the folders of packages that a file names for loading, as far as its text tells. It may name too much.
@@ -51,7 +49,7 @@ export async function importsOf(path: string, stats: Stats, workspace: string): 
 
 /** The file that a runtime loads for this path. Node's own resolver would answer from its cache. */
 export async function moduleAt(path: string): Promise<string | undefined> {
-  for (const ending of ENDINGS) if ((await statOf(path + ending))?.isFile()) return path + ending;
+  for (const ending of ENDINGS) if ((await tryStat(path + ending))?.isFile()) return path + ending;
   return undefined;
 }
 
@@ -59,7 +57,7 @@ async function packageNamed(specifier: string, from: string, workspace: string):
   const name = /^(?:@[\w.-]+\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0];
   for (let folder = from; name !== undefined && isWithin(folder, workspace); folder = dirname(folder)) {
     const path = join(folder, 'node_modules', name);
-    const found = (await statOf(path))?.isDirectory() ? path : await moduleAt(path);
+    const found = (await tryStat(path))?.isDirectory() ? path : await moduleAt(path);
     if (found !== undefined || folder === workspace) return found;
   }
   return undefined;

@@ -7,10 +7,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { toPillionError } from '../../base/errors.js';
-import { decode } from '../../base/validate.js';
 import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../../storage/storage-error.js';
 import { storedName, type DataKey } from '../../storage/stored-name.js';
-import { VersionedFile } from '../../storage/versioned-file.js';
+import { parserOf, VersionedFile } from '../../storage/versioned-file.js';
 import { application } from './application.js';
 
 const text = z.optional(z.string());
@@ -51,11 +50,7 @@ export function ownersFile(home: string, extension: string): VersionedFile<Owner
   return new VersionedFile({
     path: join(home, 'owners', `${storedName({ extension })}.json`),
     formatVersion: 1,
-    parse(fields) {
-      const checked = decode(content, fields, 'owners');
-      if (checked.problem !== undefined) throw new Error(checked.problem);
-      return checked.value;
-    },
+    parse: parserOf(content, 'owners'),
   });
 }
 

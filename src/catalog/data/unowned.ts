@@ -1,10 +1,10 @@
 // The first release stored state and data by id alone. They stay where they are, for the first extension that could
 // have written them. Any other that could have gets a copy of them as they were found.
 import { existsSync } from 'node:fs';
-import { cp, lstat, mkdir, stat } from 'node:fs/promises';
+import { cp, lstat, mkdir } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
 import { PillionError } from '../../base/errors.js';
-import { removeTree } from '../../storage/paths.js';
+import { removeTree, tryStat } from '../../storage/paths.js';
 import type { DataKey } from '../../storage/stored-name.js';
 import type { LedgerContent } from '../ledger.js';
 import type { Claimant } from './match.js';
@@ -49,7 +49,7 @@ export function couldHaveWritten(
 
 export async function existedAt(time: number, { application, folder }: Claimant): Promise<boolean> {
   const place = application?.folder ?? folder?.path;
-  const stats = place === undefined ? undefined : await stat(place).catch(() => undefined);
+  const stats = place === undefined ? undefined : await tryStat(place);
   return !stats || stats.birthtimeMs <= time;
 }
 

@@ -12,13 +12,12 @@ import { decodeVersioned } from '../../storage/versioned-file.js';
 import { isCode } from '../code/files.js';
 import { sourceOfOrigin } from '../data/source.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import { digestOf, listTree } from '../../manifest/digests.js';
+import { digestOf, listTree, OPEN_FILES } from '../../manifest/digests.js';
 import { entryFiles, fileSetOf } from '../../manifest/file-set.js';
 import { Fingerprinter } from '../../manifest/fingerprint.js';
 import type { Install } from '../ledger.js';
 
 const FORMAT_VERSION = 1;
-const OPEN_FILES = 16;
 
 /** For a digest: the file was installed, but its content from then is lost. */
 export const UNKNOWN = 'unknown';

@@ -3,9 +3,9 @@
 //   kept/<copy>/         what it had made when it was uninstalled, until the same source is installed again
 //   kept/<copy>.aside/   files that gave way to others of the same name, for a person to look at
 import { existsSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { ignoreIfGone, removeTree } from '../../storage/paths.js';
+import { namesIn, removeTree } from '../../storage/paths.js';
 import { installedFolder } from '../candidates.js';
 import { sourceOfOrigin } from '../data/source.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
@@ -26,11 +26,10 @@ const ASIDE = '.aside';
 
 export const keptFolder = (home: string, copy = '') => join(home, 'kept', copy);
 const asideFolder = (home: string, copy: string) => keptFolder(home, copy + ASIDE);
-const list = async (folder: string) => (await readdir(folder).catch(ignoreIfGone)) ?? [];
 const idOf = (copy: string) => copy.slice(0, copy.lastIndexOf('-'));
 
 export async function foldersSetAside(home: string): Promise<string[]> {
-  const names = await list(keptFolder(home));
+  const names = await namesIn(keptFolder(home));
   return names.filter((name) => name.endsWith(ASIDE)).map((name) => keptFolder(home, name));
 }
 
@@ -66,7 +65,7 @@ async function earlierCopies(
   { retired }: LedgerContent,
   heir: Pick<Inventory, 'id' | 'source'>,
 ) {
-  const copies = new Set([...retired, ...(await list(keptFolder(home)))]);
+  const copies = new Set([...retired, ...(await namesIn(keptFolder(home)))]);
   const sides = await Promise.all(
     [...copies].filter((it) => sameId(idOf(it), heir.id)).map((it) => sideOf(home, it)),
   );
@@ -155,7 +154,7 @@ export async function removeCopies(home: string, ledger: Ledger, unused: readonl
       if ((await readInventory(home, copy))?.state !== 'kept')
         await rm(inventoryPath(home, copy), { force: true });
     }
-    for (const copy of await list(keptFolder(home))) {
+    for (const copy of await namesIn(keptFolder(home))) {
       const from = await sideOf(home, copy);
       if (
         !from?.inventory.state ||

@@ -1,8 +1,7 @@
-import { stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { realPathOf } from '../../storage/paths.js';
+import { realPathOf, tryStat } from '../../storage/paths.js';
 import type { InstallOptions, Origin } from '../api.js';
 import { innerPath } from '../../manifest/asset-paths.js';
 import { quote } from '../../manifest/manifest-error.js';
@@ -68,9 +67,9 @@ async function classify(text: string, { ref }: InstallOptions): Promise<Wanted> 
     throw refused(`${quote(text)} is not a source that is supported.`, FORMS);
 
   const path = await realPathOf(resolve(text.replace(/^~(?=[\\/]|$)/, () => homedir())));
-  const stats = await stat(path).catch(() => undefined);
+  const stats = await tryStat(path);
   if (stats?.isDirectory()) {
-    const isBare = path.endsWith('.git') && !!(await stat(resolve(path, 'HEAD')).catch(() => undefined));
+    const isBare = path.endsWith('.git') && !!(await tryStat(resolve(path, 'HEAD')));
     return { type: isBare || ref !== undefined ? 'git' : 'folder', source: path };
   }
   if (stats?.isFile() && TARBALL.test(path)) return { type: 'tarball', source: path };

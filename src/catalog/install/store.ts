@@ -4,10 +4,10 @@
 //   inventories/<copy>.json what the install put there
 //   staging/<owner>/        an install in progress; the owner's name ends in the tag
 //   leases/<owner>@<copy>   an empty file: a running host uses this copy
-import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
+import { mkdir, stat, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { newOwnerName, ownerIsElsewhere, ownerIsGone } from '../../storage/owner.js';
-import { ignoreIfGone, removeTree } from '../../storage/paths.js';
+import { ignoreIfGone, namesIn, removeTree } from '../../storage/paths.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { installedFolder } from '../candidates.js';
 import type { Ledger, LedgerContent } from '../ledger.js';
@@ -18,7 +18,6 @@ import { keptFolder, removeCopies } from './kept.js';
 const ABANDONED_MS = 30 * 24 * 3_600_000;
 
 const tagOf = (name: string) => name.slice(name.lastIndexOf('-') + 1);
-const list = async (folder: string) => (await readdir(folder).catch(ignoreIfGone)) ?? [];
 
 /** The place where one install works. While it exists, its copy counts as unfinished unless the ledger has it. */
 export async function createStaging(home: string) {
@@ -31,7 +30,9 @@ export async function createStaging(home: string) {
 
 /** Removes a staging place, after the copy that it made and did not get into the ledger. */
 export async function clearStaging(home: string, ledger: Ledger, staging: string): Promise<void> {
-  const copy = (await list(installedFolder(home))).find((name) => tagOf(name) === tagOf(basename(staging)));
+  const copy = (await namesIn(installedFolder(home))).find(
+    (name) => tagOf(name) === tagOf(basename(staging)),
+  );
   if (copy !== undefined && !copiesIn(await ledger.read()).has(copy)) {
     await removeTree(inventoryPath(home, copy));
     await removeTree(installedFolder(home, copy));
@@ -42,14 +43,14 @@ export async function clearStaging(home: string, ledger: Ledger, staging: string
 /** Deletes the retired copies that no host uses, and what dead installs left. What fails is tried the next time. */
 export async function collect(home: string, ledger: Ledger): Promise<void> {
   try {
-    for (const name of await list(join(home, 'staging'))) {
+    for (const name of await namesIn(join(home, 'staging'))) {
       const staging = join(home, 'staging', name);
       if (await isAbandoned(staging, name)) await clearStaging(home, ledger, staging);
     }
     const { retired } = await ledger.read();
     const leased = await leasedCopies(home);
     const unused = retired.filter((copy) => !leased.has(copy));
-    if (unused.length > 0 || (await list(keptFolder(home))).length > 0)
+    if (unused.length > 0 || (await namesIn(keptFolder(home))).length > 0)
       await removeCopies(home, ledger, unused);
     if (unused.length === 0) return;
     await ledger.update((draft) => void (draft.retired = draft.retired.filter((it) => !unused.includes(it))));
@@ -61,8 +62,8 @@ export async function collect(home: string, ledger: Ledger): Promise<void> {
 /** Copies that nothing accounts for, as after the loss of the ledger. They are never collected. */
 export async function strayCopies(home: string, content: LedgerContent): Promise<string[]> {
   const known = copiesIn(content);
-  const unfinished = new Set((await list(join(home, 'staging'))).map(tagOf));
-  const copies = await list(installedFolder(home));
+  const unfinished = new Set((await namesIn(join(home, 'staging'))).map(tagOf));
+  const copies = await namesIn(installedFolder(home));
   return copies.filter((copy) => !copy.startsWith('.') && !known.has(copy) && !unfinished.has(tagOf(copy)));
 }
 
@@ -110,7 +111,7 @@ export class HeldCopies {
 
 async function leasedCopies(home: string): Promise<Set<string>> {
   const leased = new Set<string>();
-  for (const name of await list(join(home, 'leases'))) {
+  for (const name of await namesIn(join(home, 'leases'))) {
     const [owner = '', copy = ''] = name.split('@');
     const file = join(home, 'leases', name);
     if (await isAbandoned(file, owner)) await removeTree(file);
