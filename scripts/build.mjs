@@ -1,43 +1,61 @@
-// Compiles the package into dist/, then replaces the SDK's entry with a bundle: a sidecar
-// that loads one small file starts in half the time of one that resolves a module graph.
-import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+// Builds dist/. Node spends more on finding and opening a module than on running it, so the code is bundled.
+// Nothing is minified, which keeps a stack trace readable.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { build } from 'rolldown';
+import { buildPage } from './build-page.mjs';
 import { bundle } from './bundle.mjs';
-
-const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
-const loadedOnDemand = '../sdk/zod-json-schema.js';
+import { hostChunks } from './chunks.mjs';
+import { bannerFor } from './licences.mjs';
 
 rmSync('dist', { recursive: true, force: true });
-execFileSync(process.execPath, [join(typescript, 'bin', 'tsc')], { stdio: 'inherit' });
-liftSourceFolder();
-await bundle({
-  entryPoints: ['src/entries/sdk.ts'],
-  outfile: 'dist/entries/sdk.js',
-  allowOverwrite: true,
-  external: [loadedOnDemand],
-});
-await bundle({
-  entryPoints: ['src/dialects/openclaw/sidecar/main.ts'],
-  outfile: 'dist/adapters/openclaw.mjs',
-  external: ['jiti', 'commander', loadedOnDemand],
-});
-renameSync('dist/dialects/openclaw/sidecar/main.d.ts', 'dist/adapters/openclaw.d.mts');
-rmSync('dist/dialects/openclaw/sidecar', { recursive: true });
-await import('./build-page.mjs');
+await Promise.all([
+  buildTypes(),
+  buildEntries(),
+  buildSidecarFile('src/entries/sdk.ts', 'dist/entries', 'sdk.js'),
+  buildSidecarFile('src/dialects/openclaw/sidecar/main.ts', 'dist/adapters', 'openclaw.mjs'),
+  build({ input: 'src/sdk/zod-json-schema.ts', external: ['zod/mini'], output: { dir: 'dist/sdk' } }),
+  buildPage(),
+]);
 
-/** Moves dist/src/* up beside dist/visualize, and mends the imports between the two. */
-function liftSourceFolder() {
-  for (const name of readdirSync('dist/src')) renameSync(join('dist/src', name), join('dist', name));
-  rmSync('dist/src', { recursive: true });
-  for (const name of readdirSync('dist', { recursive: true, encoding: 'utf8' })) {
-    if (!/\.[jt]s$/.test(name)) continue;
-    const file = join('dist', name);
-    const compiled = readFileSync(file, 'utf8');
-    const mended = compiled
-      .replace(/((?:from |import\()['"](?:\.\.\/)+)src\//g, '$1')
-      .replace(/((?:from |import\()['"](?:\.\.\/)+)\.\.\/visualize\//g, '$1visualize/');
-    if (mended !== compiled) writeFileSync(file, mended);
-  }
+async function buildTypes() {
+  const typescript = dirname(createRequire(import.meta.url).resolve('typescript/package.json'));
+  const tsc = spawn(process.execPath, [join(typescript, 'bin/tsc'), '--emitDeclarationOnly'], {
+    stdio: 'inherit',
+  });
+  const [code] = await once(tsc, 'exit');
+  if (code !== 0) throw new Error('The source does not compile.');
+}
+
+/** The entries share one copy of each module, and what the source loads by `import()` stays a chunk of its own. */
+function buildEntries() {
+  const entries = readdirSync('src/entries').filter((name) => name !== 'sdk.ts');
+  return bundle(
+    entries.map((name) => `src/entries/${name}`),
+    {
+      dir: 'dist',
+      // Both lie two folders below the package's root, as code that finds a file by its own URL expects.
+      entryFileNames: 'entries/[name].js',
+      chunkFileNames: 'chunks/[name].js',
+      codeSplitting: hostChunks(),
+      sourcemap: true,
+      sourcemapExcludeSources: true,
+      postBanner: bannerFor('../LICENSES.txt'),
+      notices: 'dist/LICENSES.txt',
+    },
+  );
+}
+
+/** One file: a sidecar starts at every reload, and may still be draining when its `node_modules` is replaced. */
+function buildSidecarFile(source, folder, name) {
+  const notices = name.replace(/\.m?js$/, '.LICENSES.txt');
+  return bundle(source, {
+    file: join(folder, name),
+    codeSplitting: false,
+    postBanner: bannerFor(notices),
+    notices: join(folder, notices),
+  });
 }

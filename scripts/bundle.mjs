@@ -1,48 +1,48 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
-import { build } from 'esbuild';
-import { bannerFor, noticesFor } from './licences.mjs';
+import { writeFileSync } from 'node:fs';
+import { builtinModules } from 'node:module';
+import { resolve } from 'node:path';
+import { build } from 'rolldown';
+import { esmExternalRequirePlugin } from 'rolldown/plugins';
+import { noticesFor } from './licences.mjs';
 
-const forNode = { bundle: true, format: 'esm', platform: 'node', target: 'node20', metafile: true };
+/** What is loaded from the installation. Every other library is bundled. */
+const installed = [
+  // A host runs Pillion's machines with its own copy.
+  'xstate',
+  // They parse what strangers send, so a fix must reach users without a release of Pillion.
+  'ajv',
+  'tar',
+  'ws',
+  // Large or optional, and loaded at first use.
+  '@statelyai/inspect',
+  'chokidar',
+  'commander',
+  'elkjs',
+  'fast-check',
+  'jiti',
+  // The way to the installed zod, from any folder of dist/.
+  '../sdk/zod-json-schema.js',
+];
 
-/** Bundles for Node, and puts the licences of what is inside beside the bundle. */
-export async function bundle({ plugins = [], ...options }) {
-  const notices = options.outfile.replace(/\.m?js$/, '.LICENSES.txt');
-  const inputs = {};
-  const { metafile } = await build({
-    ...forNode,
-    ...options,
-    banner: bannerFor(basename(notices)),
-    plugins: [...plugins, withoutDocComments, schemasAsText(inputs)],
+/** Bundles for Node, and writes the licences of what is inside to the file `notices`. */
+export async function bundle(input, { notices, ...options }) {
+  const { output } = await build({
+    input,
+    platform: 'node',
+    transform: { target: 'node20.19' },
+    external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
+    // A library's ES modules, where it has them: only those can be cut down to what is used.
+    resolve: {
+      mainFields: ['module', 'main'],
+      alias: { rxjs: resolve('node_modules/rxjs/dist/esm/index.js') },
+    },
+    // CommonJS libraries get Node's modules by `import`, so a host's own bundle needs no `require`.
+    plugins: [esmExternalRequirePlugin({ external: [/^node:/, ...builtinModules] })],
+    preserveEntrySignatures: 'allow-extension',
+    output: { polyfillRequire: false, minifyInternalExports: false, comments: { jsdoc: false }, ...options },
   });
-  writeFileSync(notices, noticesFor({ inputs: { ...inputs, ...metafile.inputs } }));
-}
-
-/** esbuild keeps the comments on an object's fields, which are there for the reference. */
-const withoutDocComments = {
-  name: 'without-doc-comments',
-  setup: (bundler) =>
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
-      contents: readFileSync(path, 'utf8').replace(/^ +\/\*\*[^]*?\*\//gm, ''),
-      loader: 'ts',
-    })),
-};
-
-/**
- * The SDK's schemas are half of its code, and Node parses all of a file at every start, but skips over a string. So
- * they become a `data:` URL. A file of their own could be gone by the time that a draining sidecar first needs it.
- */
-function schemasAsText(inputs) {
-  async function embed({ importer }) {
-    if (basename(importer) !== 'load-schemas.ts') return undefined;
-    const entryPoints = ['src/sdk/schemas.ts'];
-    const { outputFiles, metafile } = await build({ ...forNode, entryPoints, minify: true, write: false });
-    Object.assign(inputs, metafile.inputs);
-    const code = Buffer.from(outputFiles[0].contents).toString('base64');
-    return { path: `data:text/javascript;base64,${code}`, external: true };
-  }
-  return {
-    name: 'schemas-as-text',
-    setup: (bundler) => bundler.onResolve({ filter: /^\.\/schemas\.js$/ }, embed),
-  };
+  const inside = output.flatMap(({ modules = {} }) =>
+    Object.keys(modules).filter((id) => modules[id].renderedLength > 0),
+  );
+  writeFileSync(notices, noticesFor(inside));
 }

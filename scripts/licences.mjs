@@ -2,15 +2,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** esbuild's `banner` for a bundle whose notices are in `file`. */
+/** The first line of a bundle, from which `file` leads to its notices. */
 export function bannerFor(file) {
-  return { js: `/*! Contains the work of others: see ${file} beside this file. */` };
+  return `/*! For the work of others in here, see ${file} */`;
 }
 
-/** The notices of every package among the inputs of esbuild's `metafile`. */
-export function noticesFor(metafile) {
-  const folders = Object.keys(metafile.inputs).flatMap(
-    (input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? [],
+/** The notices of every package that has a file among `inputs`. */
+export function noticesFor(inputs) {
+  const folders = inputs.flatMap(
+    (input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input.replaceAll('\\', '/')) ?? [],
   );
   const notices = [...new Set(folders)].sort((a, b) => a.localeCompare(b)).map(noticeOf);
   return notices.join(`\n${'-'.repeat(80)}\n\n`);
@@ -22,7 +22,7 @@ function noticeOf(folder) {
   );
   const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
   if (!file) throw new Error(`A bundle contains ${name}, which has no licence file to pass on.`);
-  const sources = [repository.url ?? repository];
+  const sources = [repository?.url ?? repository ?? `the package ${name}`];
   // elkjs is compiled from ELK, whose licence asks for a pointer to the source.
   if (name === 'elkjs') sources.push('https://github.com/eclipse/elk');
   const text = readFileSync(join(folder, file), 'utf8');

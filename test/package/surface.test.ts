@@ -21,7 +21,7 @@ async function valuesOf(file: string) {
 }
 
 function declaredNamesOf(file: string) {
-  const declarations = read(file.replace(/\.js$/, '.d.ts'));
+  const declarations = read(file);
   expect(declarations, 'An entry point exports by name.').not.toMatch(/^export (type )?\* from/m);
   return [
     ...declarations.matchAll(/^export (?:type )?\{([^}]*)\}/gm),
@@ -31,9 +31,12 @@ function declaredNamesOf(file: string) {
 
 test('each entry point exports the values and types that are pinned', async () => {
   const lines = [];
-  for (const [path, file] of Object.entries<string>(JSON.parse(read('package.json')).exports)) {
+  for (const [path, target] of Object.entries<Record<string, string>>(
+    JSON.parse(read('package.json')).exports,
+  )) {
+    const file = target.default ?? target;
     const values = file.endsWith('.js') ? await valuesOf(file) : [];
-    const declared = file.startsWith('./dist/entries/') ? declaredNamesOf(file) : [];
+    const declared = file.startsWith('./dist/entries/') ? declaredNamesOf(target.types) : [];
     const types = declared.filter((name) => !values.includes(name));
     expect(
       values.filter((name) => !declared.includes(name)),
