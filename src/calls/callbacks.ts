@@ -83,7 +83,7 @@ function takerOf(
     const host = callback.outlastsCutover
       ? context.host
       : callsFrom(calls, { scope, depth: 0, generation: () => undefined });
-    const show = (text: string) => sidecar.incarnation!.output.show(text);
+    const show = (text: string) => sidecar.instance!.output.show(text);
     try {
       return await callback.answer(input, { contribution, options: hosted.options, scope, host, show });
     } catch (thrown) {

@@ -1,6 +1,6 @@
 import type { Skip } from '../contract/calls.js';
 import { from, lastValueFrom, mergeScan, of, takeWhile } from 'rxjs';
-import type { Ruling } from '../ports/dialect.js';
+import type { HookResult } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { Route, Step } from '../generations/route.js';
@@ -32,7 +32,7 @@ export interface Verdict {
 /** Hears of each step as it ends, with the payload that it leaves. */
 export type ChainListener = (
   step: { readonly extension: string; readonly phase: Step['phase']; readonly recheck?: true },
-  result: Ruling['decision'] | PillionError,
+  result: HookResult['decision'] | PillionError,
   payload: LazyPayload,
 ) => void;
 
@@ -108,8 +108,8 @@ export class Chain {
     const shown = subscription?.getsOriginal && !recheck ? this.original : verdict.payload;
     const heard = { extension: sidecar.id, phase, ...(recheck && { recheck }) };
     try {
-      const ruling = await sidecar.ask(step, call, (session, work) =>
-        session.intercept(route.name, shown, work, { subscription, required, recheck }),
+      const ruling = await sidecar.ask(step, call, (peer, work) =>
+        peer.hooks!.intercept(route.name, shown, work, { subscription, required, recheck }),
       );
       const { decision } = ruling;
       if (decision !== 'continue') assertTaken(decision, step, route);
@@ -148,7 +148,7 @@ export class Chain {
     }
   }
 
-  async #replace(ruling: Ruling, step: Step, verdict: Verdict): Promise<Verdict> {
+  async #replace(ruling: HookResult, step: Step, verdict: Verdict): Promise<Verdict> {
     const { name, point } = this.route;
     const checked = await applyReplacement(point, verdict.payload.value, ruling);
     if (checked.problem !== undefined) {
@@ -190,7 +190,7 @@ function inTurn(
 }
 
 /** A refusal stands over any `allow`, and of those the first is the decider. */
-function decide({ decision, reason }: Ruling, step: Step, verdict: Verdict, recheck: boolean): Verdict {
+function decide({ decision, reason }: HookResult, step: Step, verdict: Verdict, recheck: boolean): Verdict {
   if (decision === 'continue' || decision === 'replace') return verdict;
   if (decision === 'allow' && (recheck || verdict.outcome === 'allow')) return verdict;
   return { ...verdict, outcome: decision, decider: step, reason };
@@ -208,7 +208,7 @@ export function assertInvariant({ name }: Route, { breach }: Verdict): void {
 }
 
 function assertTaken(
-  decision: Exclude<Ruling['decision'], 'continue'>,
+  decision: Exclude<HookResult['decision'], 'continue'>,
   step: Step,
   { name, point }: Pick<Route, 'name' | 'point'>,
 ): void {

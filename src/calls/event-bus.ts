@@ -23,8 +23,8 @@ export const eventLane: Lane<QueuedEvent> = {
   code: 'EVENTS_DROPPED',
   inFlight: 1,
   what: (kind) => `the event "${kind}"`,
-  send: async (session, { header, json }, work) => session.deliverEvent?.(header, json || undefined, work),
-  overflowed: (sidecar, { header }) => sidecar.spec.dialect.reporter?.lostEvent(sidecar, header),
+  send: async (peer, { header, json }, work) => peer.events?.deliverEvent(header, json || undefined, work),
+  overflowed: (sidecar, { header }) => sidecar.instance?.peer.events?.missedEvent?.(header),
 };
 
 interface Subscriber {

@@ -1,6 +1,6 @@
 import type { HostProvider } from '../contract/host-provider.js';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
+import type { StreamHandle, StreamRequest, StreamSink } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { KiB } from '../base/limits.js';
 import { chunk as chunkSchema } from '../contract/schemas/provider.js';
@@ -14,10 +14,10 @@ const CHUNKS_PER_TURN = 1024;
 
 export function openHostStream(
   provider: HostProvider,
-  order: StreamOrder,
+  order: StreamRequest,
   sink: StreamSink,
   call: Call,
-): StreamTap {
+): StreamHandle {
   const controller = new AbortController();
   const { signal } = controller;
   let backlog = 0;

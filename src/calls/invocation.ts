@@ -93,7 +93,7 @@ export class RunningInvocation implements Invocation {
   }
 
   get show() {
-    return (text: string) => this.#target.sidecar?.incarnation?.output.show(text) ?? text;
+    return (text: string) => this.#target.sidecar?.instance?.output.show(text) ?? text;
   }
 
   get check() {
@@ -109,9 +109,9 @@ export class RunningInvocation implements Invocation {
     const target = this.#target;
     const { order } = this.#known(input) ?? (await target.checkInput(input));
     const { entry } = target;
-    // Only a session that has made an offer has contributions, and it can invoke them.
+    // Only a peer that has made an offer has contributions, and it can invoke them.
     const answer = await (entry.sidecar
-      ? entry.sidecar.ask(target, this.#call, (session, work) => session.invoke!(order, work))
+      ? entry.sidecar.ask(target, this.#call, (peer, work) => peer.contributions!.invoke(order, work))
       : entry.run(order, target, this.#call));
     return target.checkOutput(answer);
   };

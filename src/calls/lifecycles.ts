@@ -1,4 +1,4 @@
-import type { Incarnation } from '../actors/process/incarnation.js';
+import type { Instance } from '../actors/sidecar/instance.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Contribution } from '../contract/kind.js';
 import type { Entry } from '../generations/contributions.js';
@@ -12,7 +12,7 @@ import { Target } from './target.js';
 /** A contribution with a lifecycle, in one process. A restart makes another. */
 interface Life {
   readonly entry: Entry & { readonly sidecar: Sidecar };
-  readonly incarnation: Incarnation | undefined;
+  readonly instance: Instance | undefined;
   readonly generation: Generation;
 }
 
@@ -25,7 +25,7 @@ export class Lifecycles {
   /** In the order of their starts. */
   readonly #running: Life[] = [];
   /** The process in which each was last started, well or not. It is not started twice in one. */
-  readonly #tried = new WeakMap<Contribution, Incarnation | undefined>();
+  readonly #tried = new WeakMap<Contribution, Instance | undefined>();
   #wanted = new Map<Contribution, Life>();
   #starting: { readonly life: Life; readonly call: Call } | undefined;
   #isStopping = false;
@@ -77,20 +77,20 @@ export class Lifecycles {
     if (unwanted) return this.#stop(unwanted);
     if (this.#starting) return undefined;
     for (const [listed, life] of this.#wanted) {
-      const isDue = this.#tried.get(listed) !== life.incarnation && life.entry.sidecar.sessionFor(true);
+      const isDue = this.#tried.get(listed) !== life.instance && life.entry.sidecar.peerFor(true);
       if (isDue) return this.#start(life);
     }
     return undefined;
   }
 
-  #isWanted({ entry, incarnation }: Life): boolean {
-    return this.#wanted.get(entry.listed)?.incarnation === incarnation;
+  #isWanted({ entry, instance }: Life): boolean {
+    return this.#wanted.get(entry.listed)?.instance === instance;
   }
 
   async #start(life: Life): Promise<void> {
     const call = new Call();
     this.#starting = { life, call };
-    this.#tried.set(life.entry.listed, life.incarnation);
+    this.#tried.set(life.entry.listed, life.instance);
     const error = await this.#run(life, 'start', call);
     // One that was given up in the middle of its start may have begun something.
     if (error?.code === 'CALL_TIMEOUT') await this.#run(life, 'stop', new Call());
@@ -116,7 +116,7 @@ export class Lifecycles {
 
   /** Unlike a call, it reaches a sidecar that has begun to drain, and never waits for a restart. */
   async #run(
-    { entry, incarnation, generation }: Life,
+    { entry, instance, generation }: Life,
     step: 'start' | 'stop',
     call: Call,
   ): Promise<PillionError | undefined> {
@@ -126,8 +126,8 @@ export class Lifecycles {
     const { kind, sidecar, listed } = entry;
     const { hosted } = generation.contributions(kind);
     const lifecycle = hosted.kind.lifecycle!;
-    const session = sidecar.incarnation === incarnation ? sidecar.sessionForObservations() : undefined;
-    if (!session || !listed.operations.includes(lifecycle[step])) return undefined;
+    const peer = sidecar.instance === instance ? sidecar.peerForObservations() : undefined;
+    if (!peer || !listed.operations.includes(lifecycle[step])) return undefined;
 
     call.generation = generation;
     const target = new Target(context, generation, entry, { operation: lifecycle[step] });
@@ -141,7 +141,7 @@ export class Lifecycles {
       const { order } = await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {});
       const failure = call.failure ?? work.failure;
       if (failure) throw failure;
-      await target.checkOutput(await session.invoke!(order, work));
+      await target.checkOutput(await peer.contributions!.invoke(order, work));
       reportInvoke(context, target, call, began, 'completed');
       return undefined;
     } catch (thrown) {
@@ -175,7 +175,7 @@ function livesOf({ holds: { active: generation }, isStopped }: CallContext): Lif
           : [],
     )
     .sort((a, b) => generation.rankOf(a.sidecar) - generation.rankOf(b.sidecar))
-    .map((entry) => ({ entry, incarnation: entry.sidecar.incarnation, generation }));
+    .map((entry) => ({ entry, instance: entry.sidecar.instance, generation }));
 }
 
 function noLongerWanted(): PillionError {

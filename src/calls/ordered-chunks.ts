@@ -1,6 +1,6 @@
 import { Observable } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
-import type { StreamSink, StreamTap } from '../ports/dialect.js';
+import type { StreamHandle, StreamSink } from '../ports/peer.js';
 import { PillionError, type ErrorCode } from '../base/errors.js';
 import { formatBytes, MiB } from '../base/limits.js';
 import type { Chunk } from '../contract/schemas/provider.js';
@@ -14,7 +14,7 @@ export interface StreamSource<T> {
   readonly extension?: string;
   /** Its deadline is the idle timeout. */
   readonly work: Work;
-  open(sink: StreamSink<T>): StreamTap;
+  open(sink: StreamSink<T>): StreamHandle;
 }
 
 /** Links a reader's pace to the source. */

@@ -27,7 +27,7 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
 /** Calls that are part of one in flight. */
 export function callsWithin(context: CallContext, parent: Call, outer = parent.outer): HostCalls<HookPoints> {
   const { scope, meta, depth, generation } = parent;
-  const ifLive = () => (generation && context.holds.live.has(generation) ? generation : undefined);
+  const ifLive = () => [...context.holds.live.keys()].find((live) => live === generation);
   return callsFrom(context, { scope, meta, depth: depth + 1, outer, generation: ifLive });
 }
 

@@ -5,7 +5,7 @@ import { capabilityFor } from '../contract/service.js';
 import type { HostCalls } from './api.js';
 import type { EventSink } from '../ports/events.js';
 import type { FullClock } from '../base/clock.js';
-import type { ServiceRequest } from '../ports/dialect.js';
+import type { ServiceRequest } from '../ports/connector.js';
 import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
 import { MAX_CASCADE } from '../base/limits.js';
 import { suggest } from '../base/suggest.js';
@@ -160,7 +160,7 @@ export class ServiceRouter {
   }
 
   #find(request: ServiceRequest, name: string, { id: extension, spec }: Sidecar) {
-    const { services: own = [] } = spec.dialect;
+    const { services: own = [] } = spec.connector;
     const implementation =
       own.find(({ service }) => service.name === request.service) ?? this.#services.get(request.service);
     const isKnown = implementation && Object.hasOwn(implementation.service.methods, request.method);

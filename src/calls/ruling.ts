@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
 import { compiled } from '../base/compiled.js';
-import type { Payload, Ruling } from '../ports/dialect.js';
+import type { HookResult, Payload } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { isRecord, toJson } from '../base/json.js';
 import { validate, type Validation } from '../base/validate.js';
@@ -36,7 +36,7 @@ export function invalidPayload(point: string, problem: string): PillionError {
 export async function applyReplacement(
   point: HookPoint,
   before: unknown,
-  ruling: Ruling,
+  ruling: HookResult,
 ): Promise<Validation<unknown>> {
   const { patch, replacement } = ruling;
   if ((patch === undefined) === (replacement === undefined)) {

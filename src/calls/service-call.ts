@@ -1,5 +1,5 @@
 import type { DeadlinePause } from '../actors/sidecar/deadline-pause.js';
-import type { ServiceRequest } from '../ports/dialect.js';
+import type { ServiceRequest } from '../ports/connector.js';
 import { both, pauseNested } from '../ports/work.js';
 
 /** Ties one service call to the work that caused it: it can pause that work's deadline, and hears when it is given up. */

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { AnyActorRef } from 'xstate';
+import type { ServiceImplementation } from '../ports/service.js';
 import type { Work } from '../ports/work.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
@@ -43,17 +43,7 @@ export type ServiceHandlers<S extends Service, Hooks extends HookPoints = Standa
     | Promise<StandardSchemaV1.InferInput<S['methods'][M]['result']>>;
 };
 
-/** A service with its handlers, as `createHost({ services })` takes it. */
-export interface ServiceImplementation {
-  readonly service: Service;
-  readonly handlers: Readonly<Record<string, (params: never, context: never) => unknown>>;
-  /** Whether an extension that is shutting down may still call it. */
-  readonly duringShutdown?: boolean;
-  /** @internal Whether a sidecar that serves no call has work of its own to finish with this service. */
-  isFinishing?(this: void, sidecar: Sidecar): boolean;
-  /** The XState actors behind it, for the inspector to show. The service starts and stops them. */
-  readonly actors?: readonly AnyActorRef[];
-}
+export type { ServiceImplementation };
 
 /**
  * Gives a service its handlers. To type `context.host` for a host's own hook points, pass them as `hooks`.

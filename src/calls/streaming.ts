@@ -2,7 +2,7 @@ import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs'
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Participants } from '../generations/route.js';
 import type { ModelSource } from '../generations/models.js';
-import type { Item, Session, StreamOrder, StreamSink, StreamTap } from '../ports/dialect.js';
+import type { Item, Peer, StreamHandle, StreamRequest, StreamSink } from '../ports/peer.js';
 import { PillionError } from '../base/errors.js';
 import { invalidOptions } from '../base/options.js';
 import { modelRequest, type Chunk } from '../contract/schemas/provider.js';
@@ -28,7 +28,7 @@ export function orderOf(
   { model, ref }: ModelSource,
   request: unknown,
   effort: string | undefined,
-): StreamOrder {
+): StreamRequest {
   const decoded = decode(modelRequest, request, 'request');
   const isOffered = effort === undefined || !model.efforts?.length || model.efforts.includes(effort);
   if (decoded.problem === undefined && isOffered)
@@ -48,7 +48,7 @@ interface Supplier<T> {
   readonly idleHint: string;
   /** How long it waits for a restart. */
   readonly patienceMs: number;
-  open(sink: StreamSink<T>, session: Session | undefined, work: Work): StreamTap;
+  open(sink: StreamSink<T>, peer: Peer | undefined, work: Work): StreamHandle;
 }
 
 type Outcome = 'completed' | 'cancelled' | 'failed';
@@ -57,7 +57,7 @@ type Outcome = 'completed' | 'cancelled' | 'failed';
 export function streamOn(
   context: CallContext,
   { ref, sidecar, provider }: ModelSource,
-  order: StreamOrder,
+  order: StreamRequest,
   call: Call,
   demand: Demand,
 ): Observable<Chunk> {
@@ -68,8 +68,8 @@ export function streamOn(
     idleMs: settings.timeouts.streamIdleMs,
     patienceMs: settings.timeouts.startMs,
     idleHint: 'If the model needs longer to think, raise timeouts.streamIdleMs.',
-    open: (sink, session, work) =>
-      provider ? openHostStream(provider, order, sink, call) : session!.openStream(order, sink, work),
+    open: (sink, peer, work) =>
+      provider ? openHostStream(provider, order, sink, call) : peer!.models!.openStream(order, sink, work),
   };
   return traced(chunksOf(context, supplier, call, demand), context, call, (outcome, began, chunks, error) =>
     events.emit({
@@ -107,7 +107,7 @@ export function invokeStreamOn(
       idleMs: target.timeoutMs,
       patienceMs: target.timeoutMs,
       idleHint: 'If it needs longer, pass timeoutMs.',
-      open: (sink, session, work) => session!.invokeStream!(checked.order, sink, work),
+      open: (sink, peer, work) => peer!.contributions!.invokeStream!(checked.order, sink, work),
     };
     return chunksOf(context, supplier, call, demand);
   };
@@ -141,10 +141,10 @@ function chunksOf<T extends object>(
 
   const chunks$ = defer(() => {
     if (call.failure) throw call.failure;
-    const session = sidecar?.sessionFor(true);
-    if (sidecar && !session) throw sidecar.downError();
+    const peer = sidecar?.peerFor(true);
+    if (sidecar && !peer) throw sidecar.downError();
     const work = sidecar?.begin(call, idleMs, idle) ?? new Work(call, idleMs, clock, idle);
-    const open = (sink: StreamSink<T>) => supplier.open(sink, session, work);
+    const open = (sink: StreamSink<T>) => supplier.open(sink, peer, work);
     return orderedChunks({ name, extension, work, open }, demand, clock).pipe(
       finalize(() => (sidecar ? sidecar.end(work) : work.finish())),
     );

@@ -5,7 +5,7 @@ import type { Participants } from '../generations/route.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { compiled } from '../base/compiled.js';
-import type { InvokeOrder } from '../ports/dialect.js';
+import type { InvokeRequest } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { jsonProblem } from '../base/json.js';
 import { plainText } from '../base/plain-text.js';
@@ -145,7 +145,7 @@ export class Target implements Participants, RequestOptions {
 /** An input that has passed. It is serialized at once, so that no later change to it goes unchecked. */
 export interface Checked {
   readonly value: unknown;
-  readonly order: InvokeOrder;
+  readonly order: InvokeRequest;
 }
 
 function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {

@@ -1,9 +1,10 @@
 // All that a host knows of dialects. No other file of this folder is imported by the core.
 
-import type { Dialect, DialectHost, Dialects, LazyDialect, Link } from '../ports/dialect.js';
+import type { Dialect, DialectHost, Dialects, LazyDialect } from '../ports/dialect.js';
 import { pillionFormat } from './native/pillion-manifest.js';
 import { reasonixFormat } from './native/reasonix-manifest.js';
-import { NativeSession } from './native/session.js';
+import { commandOf } from '../ports/manifest-format.js';
+import { NATIVE_TIMEOUT_SETTING, NativePeer } from './native/peer.js';
 import { lazyOpenClaw } from './openclaw/lazy.js';
 import type { OpenClawOptions } from './openclaw/options.js';
 import { lazyProductize } from './productize/lazy.js';
@@ -20,7 +21,8 @@ export interface DialectOptions {
 /** Two manifest formats, one wire. */
 const native = [pillionFormat, reasonixFormat].map((format): Dialect => ({
   ...format,
-  connect: (link: Link) => new NativeSession(link),
+  timeoutSetting: NATIVE_TIMEOUT_SETTING,
+  open: (unit, link) => new NativePeer(link, commandOf(format, unit, link)),
 }));
 
 /** By the name of their option. A folder is tried in this order, after the native ones. */

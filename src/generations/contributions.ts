@@ -1,5 +1,5 @@
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
-import type { InvokeOrder } from '../ports/dialect.js';
+import type { InvokeRequest } from '../ports/peer.js';
 import type { Call } from '../ports/work.js';
 import type { Contribution, Kind } from '../contract/kind.js';
 import { PillionError, toPillionError } from '../base/errors.js';
@@ -24,7 +24,7 @@ export const HOST = '(host)';
 /** A contribution that runs in the host's own process. */
 export interface OwnContribution extends Accepted {
   readonly sidecar?: undefined;
-  run(order: InvokeOrder, options: RequestOptions, call: Call): Promise<unknown>;
+  run(order: InvokeRequest, options: RequestOptions, call: Call): Promise<unknown>;
 }
 
 /** A contribution that is in force. */

@@ -11,7 +11,7 @@ import type { ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import type { SidecarState } from '../machines/sidecar.js';
 import type { BusEvent } from '../contract/bus-event.js';
-import type { ActionResult } from '../ports/dialect.js';
+import type { ActionResult } from '../ports/peer.js';
 import type { ErrorJson } from '../base/errors.js';
 import type { Workspace } from '../contract/workspace.js';
 import type { HostEvent } from '../ports/events.js';

@@ -111,7 +111,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
       const { sidecars } = runtime.calls.activeGeneration();
       if (!Array.isArray(paths) || paths.some((path) => typeof path !== 'string'))
         throw invalidOptions('resourcesChanged: expected a list of paths');
-      for (const sidecar of sidecars) sidecar.sessionFor(true)?.resourcesChanged(paths);
+      for (const sidecar of sidecars) sidecar.peerFor(true)?.resourcesChanged?.(paths);
     },
     snapshot: () => ({
       hostId: runtime.hostId,

@@ -4,7 +4,7 @@ import { checkDescriptor } from '../manifest/contribution-check.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kind } from '../contract/kind.js';
 import { HOST, type OwnContribution } from '../generations/contributions.js';
-import type { InvokeOrder } from '../ports/dialect.js';
+import type { InvokeRequest } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { jsonCopy } from '../base/json.js';
 import { invalidOptions } from '../base/options.js';
@@ -66,7 +66,7 @@ export function acceptHostTools(runtime: Runtime): Promise<OwnContribution[]> {
 function runInHost(
   runtime: Runtime,
   run: Run,
-  { inputJson = '{}', what }: InvokeOrder,
+  { inputJson = '{}', what }: InvokeRequest,
   { timeoutMs }: RequestOptions,
   call: Call,
 ): Promise<unknown> {

@@ -152,9 +152,9 @@ export class Runtime {
       callService: (sidecar, request) => router.call(sidecar, request),
       accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
       dataDirOf: ({ spec }) => data.dataDirOf(spec),
-      prepare: async (sidecar, session, signal) => {
-        checkModels(sidecar.spec.extension, session.models, settings.providers);
-        return state.open(sidecar, await data.keyOf(sidecar.spec), session, signal);
+      prepare: async (sidecar, peer, signal) => {
+        checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], settings.providers);
+        return state.open(sidecar, await data.keyOf(sidecar.spec), peer, signal);
       },
     });
     holds.changes$.subscribe(() => void calls.lifecycles.settle());

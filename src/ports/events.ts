@@ -3,7 +3,8 @@ import type { ReloadReport } from '../contract/reload-report.js';
 import type { LeaseState } from '../machines/lease.js';
 import type { ReloadState } from '../machines/reload.js';
 import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
-import type { LogEntry, Ruling } from './dialect.js';
+import type { LogEntry } from './connector.js';
+import type { HookResult } from './peer.js';
 import type { ErrorJson, PillionError } from '../base/errors.js';
 import type { RewindReport } from '../contract/workspace.js';
 import type { Skip } from '../contract/calls.js';
@@ -19,7 +20,7 @@ export interface StepTrace {
   /** It was asked again, about the call's final form. */
   readonly recheck?: true;
   readonly durationMs: number;
-  readonly decision?: Ruling['decision'];
+  readonly decision?: HookResult['decision'];
   /** Why it was skipped, or failed the call. */
   readonly error?: ErrorJson;
 }

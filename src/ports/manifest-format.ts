@@ -54,3 +54,13 @@ export interface LaunchSpec {
   /** The whole environment. */
   readonly env: Readonly<Record<string, string>>;
 }
+
+export function commandOf(
+  format: ManifestFormat,
+  unit: ExtensionDescriptor,
+  context: LaunchContext,
+): LaunchSpec {
+  const { runtime } = unit;
+  if (!runtime) throw new Error('its manifest has nothing to run');
+  return format.command({ ...unit, runtime }, context);
+}

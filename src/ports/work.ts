@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import type { Observable } from 'rxjs';
-import type { Generation } from '../generations/generation.js';
 import { systemClock, type FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
@@ -13,7 +12,7 @@ const HOST_STALL_MS = 50;
 /** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
 export class Call {
   /** Set once the call has taken one. */
-  generation: Generation | undefined;
+  generation: { readonly number: number } | undefined;
   /** When it began to wait for a restart, so that a later step does not wait all over again. */
   waitingSince: number | undefined;
   /** How far a stream has come. */

@@ -151,8 +151,8 @@ function toHosted(member: Member): HostedExtension {
   const error = failureOf(member)?.toJSON();
   if (!error && revision && !revision.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
   if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
-  const isUp = sidecar.role$.value === 'active' && sidecar.sessionFor(true) !== undefined;
-  return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.incarnation?.pid };
+  const isUp = sidecar.role$.value === 'active' && sidecar.peerFor(true) !== undefined;
+  return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.instance?.peer.pid };
 }
 
 function noLongerEnabled(extension: string): PillionError {

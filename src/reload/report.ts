@@ -31,7 +31,7 @@ export function causeFirst(members: readonly Member[], critical: ReadonlySet<str
   const remoteness = (member: Member) => {
     const code = failureOf(member)?.code;
     if (code === 'DEPENDENCY_FAILED') return 2;
-    const neverLaunched = code === 'START_TIMEOUT' && !member.sidecar?.incarnation;
+    const neverLaunched = code === 'START_TIMEOUT' && !member.sidecar?.instance;
     // A broken manifest makes what it provided go missing.
     return Number(neverLaunched || code === 'DEPENDENCY_MISSING');
   };

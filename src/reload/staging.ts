@@ -81,7 +81,7 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
     {
       key: deps.nextKey(id),
       extension: revision.descriptor,
-      dialect: revision.dialect,
+      connector: revision.dialect,
       required: member.required,
       source: entry.source,
       config: entry.config,

@@ -1,4 +1,4 @@
-import type { Item } from '../ports/dialect.js';
+import type { Item } from '../ports/peer.js';
 import { toJson } from '../base/json.js';
 import { KiB } from '../base/limits.js';
 import type { NotificationMethod } from '../protocol/v2/methods.js';

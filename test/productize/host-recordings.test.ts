@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ProductizeSession } from '../../src/dialects/productize/session.js';
+import { ProductizeSession } from '../../src/dialects/productize/peer.js';
 import type { Loose } from '../host/puppet.js';
 import { folder } from './driver.js';
 import { productizeExtension, startedProductizeHost } from './peer.js';

@@ -1,6 +1,7 @@
 import { execFile, type ChildProcess } from 'node:child_process';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import crossSpawn from 'cross-spawn';
+import type { ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/manifest-format.js';
 import { signalGroup, sweepGroup } from './process-group.js';
 import { Watchdog } from './watchdog.js';
@@ -19,12 +20,7 @@ export interface SidecarProcess {
   kill(signal: 'SIGTERM' | 'SIGKILL'): void;
 }
 
-export interface ProcessExit {
-  readonly code?: number | null;
-  readonly signal?: string | null;
-  /** Why the process could not be created. */
-  readonly error?: Error;
-}
+export type { ProcessExit };
 
 /** The default launcher. A launcher that only changes the command line can wrap it. */
 export function createProcessLauncher(platform: NodeJS.Platform = process.platform): Launcher {

@@ -1,6 +1,6 @@
 import { keepLatest } from '../../base/collections.js';
 import { secretsIn } from '../../base/known-secrets.js';
-import type { Incarnation } from './incarnation.js';
+import type { Instance } from '../sidecar/instance.js';
 import { sensitiveValues } from './sensitive-config.js';
 import type { SidecarSpec } from '../sidecar/sidecar.js';
 
@@ -8,14 +8,14 @@ const MOST_SECRETS = 512;
 const LONGEST_SECRET = 16_384;
 
 /** All that holds the secrets that a sidecar starts with. The host's own can reach it in a payload. */
-export function givenSecrets({ extension, env, config, dialect }: SidecarSpec): unknown[] {
+export function givenSecrets({ extension, env, config, connector }: SidecarSpec): unknown[] {
   return [
     process.env,
     extension.runtime?.env,
     env,
     config,
     sensitiveValues(extension, config),
-    dialect.secrets,
+    connector.secrets,
   ];
 }
 
@@ -38,7 +38,7 @@ export class LearnedSecrets {
     return true;
   }
 
-  concealIn(incarnation: Incarnation | undefined): void {
-    if (this.known.size > 0) incarnation?.output.conceal(this.known);
+  concealIn(instance: Instance | undefined): void {
+    if (this.known.size > 0) instance?.output.conceal(this.known);
   }
 }

@@ -1,9 +1,10 @@
 import type { Readable } from 'node:stream';
 import type { EventSink } from '../../ports/events.js';
 import type { FullClock } from '../../base/clock.js';
-import type { LogEntry } from '../../ports/dialect.js';
+import type { LogEntry } from '../../ports/connector.js';
 import type { PillionError } from '../../base/errors.js';
-import { createConcealer } from '../../base/known-secrets.js';
+import { keepLatest } from '../../base/collections.js';
+import { createConcealer, secretsIn } from '../../base/known-secrets.js';
 import { KiB } from '../../base/limits.js';
 import { plainText } from '../../base/plain-text.js';
 import { createLineRedactor, createRedactor } from '../../base/redact.js';
@@ -15,29 +16,35 @@ const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
 /** Text is cut after it is redacted, with this much more in view, so that a cut cannot leave half a secret. */
 const OVERLAP = 4 * KiB;
+const MOST_ENVIRONMENTS = 64;
 const LOGS_PER_SECOND = 500;
 const WARNINGS_PER_SECOND = 50;
 
-/** All that one process says besides its frames: made safe to show, bounded, and reported. */
+interface Lines {
+  open: string;
+  redact(line: string): string;
+}
+
+/** All that one peer says besides its frames: made safe to show, bounded, and reported. */
 export class Output {
   #redact: (text: string) => string;
   #hideKnown: (text: string) => string;
-  readonly #redactLine: (line: string) => string;
   readonly #logs: RateLimit;
   readonly #warnings: RateLimit;
   #tail = '';
-  #openLine = '';
+  #learned: ReadonlySet<string> = new Set();
+  /** By the secrets in them. */
+  readonly #environments = new Map<string, object>();
 
   constructor(
     private readonly extension: string,
-    /** The process's environment and config, for the secrets in them. */
+    /** The peer's variables and config, for the secrets in them. */
     private readonly given: unknown,
     private readonly events: EventSink,
     clock: FullClock,
   ) {
     this.#redact = createRedactor(given);
     this.#hideKnown = createConcealer(given);
-    this.#redactLine = createLineRedactor((text) => this.#redact(text));
     this.#logs = new RateLimit(LOGS_PER_SECOND, clock, () => this.#reportFlood('log lines', LOGS_PER_SECOND));
     this.#warnings = new RateLimit(WARNINGS_PER_SECOND, clock, () =>
       this.#reportFlood('faults', WARNINGS_PER_SECOND),
@@ -46,8 +53,18 @@ export class Output {
 
   /** Hides these too, in place of those of an earlier call. */
   conceal(secrets: ReadonlySet<string>): void {
-    this.#redact = createRedactor(this.given, secrets);
-    this.#hideKnown = createConcealer(this.given, secrets);
+    this.#learned = secrets;
+    const all = [this.given, secrets, ...this.#environments.values()];
+    this.#redact = createRedactor(all);
+    this.#hideKnown = createConcealer(all);
+  }
+
+  /** Hides the secrets that a process is started with. */
+  concealEnvironment(env: object): void {
+    const key = JSON.stringify(secretsIn(env));
+    if (this.#environments.has(key)) return;
+    keepLatest(this.#environments.set(key, env), MOST_ENVIRONMENTS);
+    this.conceal(this.#learned);
   }
 
   /** For what it shows a person, who may act on it: nothing is cut, and nothing goes but the secrets that are known. */
@@ -55,20 +72,23 @@ export class Output {
     return this.#hideKnown(visibleText(text));
   }
 
-  /** The end of stderr, cleaned. */
+  /** The end of the stderr that was written to last, cleaned. */
   get tail(): string {
     return shortenStart(this.#redact(plainText(this.#tail)), TAIL_LENGTH).trim();
   }
 
   /** Reads stderr for as long as it lasts, so that a process never stalls on it. Resolves at its end. */
   follow(stderr: Readable): Promise<void> {
+    // Each process has its own, so that another's output cannot part a secret.
+    const lines: Lines = { open: '', redact: createLineRedactor((text) => this.#redact(text)) };
+    let tail = '';
     stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.#tail = shortenStart(this.#tail + text, TAIL_LENGTH + OVERLAP);
-      if (this.events.observed) this.#splitLines(text);
+      this.#tail = tail = shortenStart(tail + text, TAIL_LENGTH + OVERLAP);
+      if (this.events.observed) this.#splitLines(text, lines);
     });
     return new Promise((resolve) => {
       const end = () => {
-        this.#endLine();
+        this.#endLine(lines);
         resolve();
       };
       stderr.on('end', end).on('close', end).on('error', end);
@@ -90,24 +110,24 @@ export class Output {
     if (this.#warnings.take()) this.events.warn(error);
   }
 
-  #splitLines(text: string): void {
+  #splitLines(text: string, lines: Lines): void {
     for (let start = 0; start < text.length;) {
       const newline = text.indexOf('\n', start);
       // One more than is looked at, to tell a line that was cut.
-      const room = TEXT_LENGTH + OVERLAP + 1 - this.#openLine.length;
-      this.#openLine += text.slice(start, Math.min(newline < 0 ? text.length : newline, start + room));
+      const room = TEXT_LENGTH + OVERLAP + 1 - lines.open.length;
+      lines.open += text.slice(start, Math.min(newline < 0 ? text.length : newline, start + room));
       if (newline < 0) return;
       // In a flood, the rest of this read is not even split.
-      start = this.#endLine() ? newline + 1 : text.lastIndexOf('\n') + 1;
+      start = this.#endLine(lines) ? newline + 1 : text.lastIndexOf('\n') + 1;
     }
   }
 
   /** Returns whether more lines are welcome. */
-  #endLine(): boolean {
-    const line = this.#openLine;
-    this.#openLine = '';
+  #endLine(lines: Lines): boolean {
+    const line = lines.open;
+    lines.open = '';
     if (!this.#logs.take()) return false;
-    const message = excerpt(line, TEXT_LENGTH, (text) => this.#redactLine(plainText(text)));
+    const message = excerpt(line, TEXT_LENGTH, (text) => lines.redact(plainText(text)));
     if (message.trim() === '') return true;
     this.events.emit({ type: 'log', extension: this.extension, source: 'stderr', level: 'info', message });
     return true;

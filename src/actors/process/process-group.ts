@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 
-/** Shorter than an incarnation's wait for the exit, so that the exit code is not lost to a slow sweep. */
+/** Shorter than a child's wait for the exit, so that the exit code is not lost to a slow sweep. */
 const SWEEP_MS = 500;
 const POLL_MS = 5;
 const POLLS_PER_CENSUS = 4;

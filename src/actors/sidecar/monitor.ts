@@ -1,7 +1,7 @@
 import { EMPTY, map, merge, Observable } from 'rxjs';
 import type { HealthOptions } from '../../ports/settings.js';
 import type { FullClock } from '../../base/clock.js';
-import type { Session } from '../../ports/dialect.js';
+import type { HealthFacet } from '../../ports/peer.js';
 import type { PillionError } from '../../base/errors.js';
 import { Call, type Work } from '../../ports/work.js';
 import type { Sidecar } from './sidecar.js';
@@ -17,16 +17,16 @@ export function monitor(
   health: HealthOptions,
   clock: FullClock,
 ): Observable<HealthFinding> {
-  const { incarnation, greeting } = sidecar;
-  if (!incarnation) return EMPTY;
+  const { instance, greeting } = sidecar;
+  if (!instance) return EMPTY;
   return merge(
-    incarnation.lost$.pipe(map((error): HealthFinding => ({ type: 'process.lost', error }))),
+    instance.lost$.pipe(map((error): HealthFinding => ({ type: 'process.lost', error }))),
     sidecar.stalls.stalled$.pipe(map((error): HealthFinding => ({ type: 'calls.stalled', error }))),
-    greeting?.answersProbes && health.intervalMs > 0
+    instance.peer.health && health.intervalMs > 0
       ? probes(
           sidecar,
-          incarnation.session,
-          { ...health, intervalMs: greeting.probeIntervalMs ?? health.intervalMs },
+          instance.peer.health,
+          { ...health, intervalMs: greeting?.probeIntervalMs ?? health.intervalMs },
           clock,
         )
       : EMPTY,
@@ -35,7 +35,7 @@ export function monitor(
 
 function probes(
   sidecar: Sidecar,
-  session: Session,
+  facet: HealthFacet,
   { intervalMs, timeoutMs }: HealthOptions,
   clock: FullClock,
 ) {
@@ -45,7 +45,7 @@ function probes(
 
     async function probe(): Promise<void> {
       work = sidecar.beginUnattended(new Call(), { what: 'a health probe', timeoutMs });
-      const finding = await session.probe(work).then(
+      const finding = await facet.probe(work).then(
         (): HealthFinding => ({ type: 'probe.passed' }),
         (error: PillionError): HealthFinding => ({ type: 'probe.failed', error }),
       );

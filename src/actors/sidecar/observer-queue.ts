@@ -1,6 +1,6 @@
 import { filter, firstValueFrom, mergeMap, Subject } from 'rxjs';
 import type { Sidecar } from './sidecar.js';
-import type { Session } from '../../ports/dialect.js';
+import type { Peer } from '../../ports/peer.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import { formatBytes, MiB } from '../../base/limits.js';
 import type { Call, Work } from '../../ports/work.js';
@@ -24,7 +24,7 @@ export interface Lane<Item extends Observation> {
   readonly inFlight: number;
   /** As in `"guard" did not answer <what>`. */
   what(point: string): string;
-  send(session: Session, item: Item, work: Work): Promise<void>;
+  send(peer: Peer, item: Item, work: Work): Promise<void>;
   /** Hears of each item for which there was no room. */
   overflowed?(sidecar: Sidecar, item: Item): void;
 }
@@ -34,7 +34,7 @@ export const observationLane: Lane<Observation> = {
   code: 'OBSERVATIONS_DROPPED',
   inFlight: observerLimits.inFlight,
   what: (point) => `an observation of "${point}"`,
-  send: (session, { point, json }, work) => session.observe(point, json, work),
+  send: async (peer, { point, json }, work) => peer.hooks?.observe?.(point, json, work),
 };
 
 /** What one sidecar has yet to be told. Adding never waits: when the queue is full, the newest is dropped. */
@@ -87,12 +87,12 @@ export class ObserverQueue<Item extends Observation = Observation> {
     const { point, timeoutMs, call } = observation;
     const { sidecar, lane } = this;
     const request = { what: lane.what(point), timeoutMs, required: true };
-    let session = sidecar.sessionForObservations();
-    if (!session) {
+    let peer = sidecar.peerForObservations();
+    if (!peer) {
       await sidecar.whenUp(request, call).catch(() => {});
-      session = sidecar.sessionForObservations();
+      peer = sidecar.peerForObservations();
     }
-    if (!session) {
+    if (!peer) {
       this.#drop('it is down');
       return observation;
     }
@@ -100,7 +100,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
     const work = sidecar.beginUnattended(call, request);
     work.isExcused = this.#isWaitingForHost;
     this.#inFlight.add(work);
-    await lane.send(session, observation, work).catch((error: PillionError) => sidecar.warn(error));
+    await lane.send(peer, observation, work).catch((error: PillionError) => sidecar.warn(error));
     work.finish();
     this.#inFlight.delete(work);
     // An observer may take them one at a time: waiting behind this one does not count against the others.

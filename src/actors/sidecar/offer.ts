@@ -4,7 +4,7 @@ import type { Sidecar } from './sidecar.js';
 import { checkDescriptor, type CheckedDescriptor } from '../../manifest/contribution-check.js';
 import type { DeclaredContributions } from '../../ports/descriptor.js';
 import type { Contribution, Kind, Kinds } from '../../contract/kind.js';
-import type { Offer } from '../../ports/dialect.js';
+import type { Offer } from '../../ports/peer.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import type { Announcement } from '../../contract/schemas/contributions.js';
 import { nearest, suggest } from '../../base/suggest.js';

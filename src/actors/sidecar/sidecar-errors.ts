@@ -101,7 +101,7 @@ export function timeoutError(
   { id: extension, spec }: Sidecar,
   { what, timeoutMs, isCallersDeadline }: Omit<RequestOptions, 'required'>,
 ): PillionError {
-  const { timeoutSetting = "the manifest's timeoutMillis" } = spec.dialect;
+  const { timeoutSetting = 'its timeout' } = spec.connector;
   return new PillionError('CALL_TIMEOUT', {
     extension,
     message: `"${extension}" did not answer ${what} within ${timeoutMs} ms.`,

@@ -22,13 +22,12 @@ const SIGTERM_WAIT_MS = 1_000;
 export function createSidecarLogic(deps: SidecarLogicDeps) {
   const { timeouts, health, clock } = deps;
   const of = ({ key }: { key: string }) => deps.sidecar(key);
-  const shutdownMsOf = ({ greeting }: Sidecar) => greeting?.shutdownMs ?? timeouts.shutdownMs;
   const askedAt = new WeakMap<Sidecar, number>();
 
   function stdinWaitOf(sidecar: Sidecar): number {
     const least = Math.min(STDIN_WAIT_MS, timeouts.shutdownMs);
-    if (!sidecar.greeting?.exitsAtEndOfInput) return least;
-    return Math.max(least, (askedAt.get(sidecar) ?? 0) + shutdownMsOf(sidecar) - clock.now());
+    if (sidecar.greeting?.shutdownMs === undefined) return least;
+    return Math.max(least, (askedAt.get(sidecar) ?? 0) + sidecar.shutdownMs - clock.now());
   }
 
   return childSidecarMachine.provide({
@@ -61,13 +60,11 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
         askedAt.set(sidecar, clock.now());
         void deps
           .flush(sidecar)
-          .then(() => sidecar.incarnation?.session.shutdown(shutdownMsOf(sidecar), sidecar.stopReason))
-          // A refusal is an answer too, and the next step is the same.
-          .catch(() => {})
+          .then(() => sidecar.instance?.stop('ask'))
           .then(() => sendBack({ type: 'shutdown.answered' }));
       }),
       reap: fromCallback(({ input, sendBack }) => {
-        void Promise.resolve(of(input).incarnation?.gone).then(() => sendBack({ type: 'process.gone' }));
+        void Promise.resolve(of(input).instance?.gone).then(() => sendBack({ type: 'process.gone' }));
       }),
     },
     actions: {
@@ -75,14 +72,15 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
         of(context).enter(phase, context);
         deps.changed();
       },
-      closeStdin: ({ context }) => of(context).incarnation?.closeStdin(),
-      signalGroup: ({ context }, { name }) => of(context).incarnation?.kill(name),
+      closeStdin: ({ context }) => void of(context).instance?.stop('close'),
+      signalGroup: ({ context }, { name }) =>
+        void of(context).instance?.stop(name === 'SIGKILL' ? 'kill' : 'terminate'),
     },
     delays: {
       startBudget: timeouts.startMs,
       backoff: ({ context }) => backoffMs(context.recentRestarts, of(context).spec.restart),
       restartWindow: ({ context }) => of(context).spec.restart.windowMs,
-      shutdownWait: ({ context }) => shutdownMsOf(of(context)),
+      shutdownWait: ({ context }) => of(context).shutdownMs,
       stdinWait: ({ context }) => stdinWaitOf(of(context)),
       sigtermWait: Math.min(SIGTERM_WAIT_MS, timeouts.shutdownMs),
     },

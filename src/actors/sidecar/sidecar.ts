@@ -6,12 +6,13 @@ import type { Timeouts } from '../../ports/settings.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
 import type { Role } from '../../machines/wards.js';
 import type { FullClock } from '../../base/clock.js';
-import type { Dialect, Greeting, Session } from '../../ports/dialect.js';
+import type { Connector } from '../../ports/connector.js';
+import type { Greeting, Peer } from '../../ports/peer.js';
 import type { PillionError } from '../../base/errors.js';
 import { InFlight } from '../../base/in-flight.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { nextChange, Work, type Call } from '../../ports/work.js';
-import type { Incarnation } from '../process/incarnation.js';
+import type { Instance } from './instance.js';
 import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
@@ -20,7 +21,7 @@ import { DeadlinePause } from './deadline-pause.js';
 export interface SidecarSpec {
   readonly key: string;
   readonly extension: ExtensionDescriptor;
-  readonly dialect: Dialect;
+  readonly connector: Connector;
   readonly required: boolean;
   /** Absent for the application's own. */
   readonly source?: string;
@@ -64,7 +65,7 @@ export class Sidecar {
   /** Since the last reload that started it. */
   restarts = 0;
   recentRestarts = 0;
-  incarnation: Incarnation | undefined;
+  instance: Instance | undefined;
   greeting: Greeting | undefined;
   /** That of its first process. Generations are built on it, so it never changes. */
   offer: AcceptedOffer | undefined;
@@ -114,6 +115,10 @@ export class Sidecar {
     return this.role$.value === 'staged';
   }
 
+  get shutdownMs(): number {
+    return this.greeting?.shutdownMs ?? this.deps.timeouts.shutdownMs;
+  }
+
   get subscriptions(): readonly Subscription[] {
     return this.offer?.announced.subscriptions ?? this.spec.extension.subscriptions;
   }
@@ -130,7 +135,7 @@ export class Sidecar {
     if (phase === 'restarting') {
       this.restarts++;
       // Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work.
-      const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.incarnation?.failing;
+      const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.instance?.isFailing;
       this.#downSince = isFirstCrash ? this.deps.clock.now() : Number.NEGATIVE_INFINITY;
     }
     if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
@@ -140,8 +145,7 @@ export class Sidecar {
         this.#works.delete(work);
       }
     }
-    if (phase === 'stopped' && this.error && this.incarnation)
-      this.error = this.incarnation.withStderr(this.error);
+    if (phase === 'stopped' && this.error && this.instance) this.error = this.instance.withStderr(this.error);
 
     this.deps.events.emit({
       type: 'sidecar.state',
@@ -150,15 +154,15 @@ export class Sidecar {
       phase,
       ...this.status(),
     });
-    this.spec.dialect.reporter?.changed(this);
+    this.spec.connector.onPhase?.(this);
     this.changes$.next();
   }
 
   /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
-  adopt(incarnation: Incarnation): void {
-    this.incarnation = incarnation;
-    this.secrets.concealIn(incarnation);
-    const { pid } = incarnation;
+  adopt(instance: Instance): void {
+    this.instance = instance;
+    this.secrets.concealIn(instance);
+    const { pid } = instance.peer;
     this.deps.events.emit({
       type: 'sidecar.spawned',
       extension: this.id,
@@ -176,35 +180,35 @@ export class Sidecar {
 
   status() {
     const { state, restarts, error } = this;
-    const pid = this.incarnation?.pid;
+    const pid = this.instance?.peer.pid;
     return { state, restarts, ...(pid !== undefined && { pid }), ...(error && { error: error.toJSON() }) };
   }
 
-  /** The session, if a call may be sent now. */
-  sessionFor(required: boolean): Session | undefined {
+  /** The peer, if a call may be sent now. */
+  peerFor(required: boolean): Peer | undefined {
     const admits = this.phase === 'ready' || (required && this.phase === 'unhealthy');
-    return admits && !this.isJoining && !this.incarnation?.failing ? this.incarnation?.session : undefined;
+    return admits && !this.isJoining && !this.instance?.isFailing ? this.instance?.peer : undefined;
   }
 
   /** Observations are still delivered while it drains: they go out before it is asked to stop. */
-  sessionForObservations(): Session | undefined {
-    const isDraining = this.phase === 'draining' && this.greeting && !this.incarnation?.failing;
-    return isDraining ? this.incarnation?.session : this.sessionFor(true);
+  peerForObservations(): Peer | undefined {
+    const isDraining = this.phase === 'draining' && this.greeting && !this.instance?.isFailing;
+    return isDraining ? this.instance?.peer : this.peerFor(true);
   }
 
   /** Makes text that came from it safe to show. */
   clean(text: string, length?: number): string {
-    return this.incarnation?.output.clean(text, length) ?? text;
+    return this.instance?.output.clean(text, length) ?? text;
   }
 
   /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
   conceal(json: unknown): void {
-    if (this.secrets.learn(json)) this.secrets.concealIn(this.incarnation);
+    if (this.secrets.learn(json)) this.secrets.concealIn(this.instance);
   }
 
   /** Reports a fault of its own, at a limited rate. */
   warn(error: PillionError): void {
-    this.incarnation?.output.warn(error);
+    this.instance?.output.warn(error);
   }
 
   /** Whether it is down now, and may come up or get a successor. */
@@ -213,7 +217,7 @@ export class Sidecar {
       this.isJoining ||
       this.phase === 'restarting' ||
       this.phase === 'outdated' ||
-      (this.isServing && !!this.incarnation?.failing)
+      (this.isServing && !!this.instance?.isFailing)
     );
   }
 
@@ -235,22 +239,22 @@ export class Sidecar {
     for (let ms = this.patienceMs(request, since); ms > 0; ms = this.patienceMs(request, since)) {
       await nextChange(this.changes$, ms, call, clock);
     }
-    if (!this.sessionFor(request.required)) throw this.downError();
+    if (!this.peerFor(request.required)) throw this.downError();
   }
 
   /** Sends one request under its deadline. It is never sent twice. */
   async ask<T>(
     request: RequestOptions,
     call: Call,
-    send: (session: Session, work: Work) => Promise<T>,
+    send: (peer: Peer, work: Work) => Promise<T>,
   ): Promise<T> {
-    if (!this.sessionFor(request.required)) await this.whenUp(request, call);
-    const session = this.sessionFor(request.required);
-    if (!session || call.failure) throw call.failure ?? this.downError();
+    if (!this.peerFor(request.required)) await this.whenUp(request, call);
+    const peer = this.peerFor(request.required);
+    if (!peer || call.failure) throw call.failure ?? this.downError();
 
     const work = this.begin(call, request.timeoutMs, () => timeoutError(this, request));
     try {
-      const answer = await send(session, work);
+      const answer = await send(peer, work);
       this.stalls.noteAnswer(request);
       return answer;
     } catch (error) {
@@ -287,7 +291,7 @@ export class Sidecar {
   #noteStop(reason: StopReason): void {
     const { restart, needs } = this.spec;
     const { timeouts } = this.deps;
-    const launched = this.incarnation !== undefined;
+    const launched = this.instance !== undefined;
     const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
     this.stopReason = reason;
     this.awaitsSuccessor = reason === 'stop-first' || reason === 'recovery-failed';

@@ -1,6 +1,6 @@
 import { capabilityKey } from '../../manifest/dependencies.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
-import type { Link } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { features, type Feature } from '../../protocol/v2/features.js';
 import type { ParamsOf, ResultOf } from '../../protocol/v2/methods.js';

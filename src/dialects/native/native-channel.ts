@@ -3,7 +3,7 @@ import { PillionError } from '../../base/errors.js';
 import { jsonProblem } from '../../base/json.js';
 import { wireLimits } from '../../base/limits.js';
 import { decode } from '../../base/validate.js';
-import type { Link } from '../../ports/dialect.js';
+import type { StdioLink } from '../../protocol/rpc/stdio-peer.js';
 import type { Call, Work } from '../../ports/work.js';
 import { Channel, type Wire } from '../../protocol/rpc/channel.js';
 import { violation } from '../../protocol/rpc/faults.js';
@@ -18,7 +18,7 @@ export class NativeChannel extends Channel {
   /** Whether the host waits for the offer, which a sidecar gives at the end of its setup. */
   isDuringSetup = false;
 
-  constructor(link: Link, inbound: Pick<Wire, 'request' | 'notification'>) {
+  constructor(link: StdioLink, inbound: Pick<Wire, 'request' | 'notification'>) {
     super(link, {
       ...inbound,
       frameBytes: wireLimits.frameBytes,

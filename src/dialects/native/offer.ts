@@ -1,5 +1,6 @@
 import type { Subscription } from '../../ports/descriptor.js';
-import type { Link, Offer } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
+import type { Offer } from '../../ports/peer.js';
 import { PillionError } from '../../base/errors.js';
 import type { ResultOf } from '../../protocol/v2/methods.js';
 

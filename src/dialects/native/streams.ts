@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { carriesBareText } from '../../protocol/v2/bare-text.js';
 import { compiled } from '../../base/compiled.js';
-import type { Item, StreamOrder, StreamSink, StreamTap } from '../../ports/dialect.js';
+import type { Item, StreamHandle, StreamRequest, StreamSink } from '../../ports/peer.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { toJson } from '../../base/json.js';
 import { KiB, MiB } from '../../base/limits.js';
@@ -37,14 +37,14 @@ export class Streams {
 
   constructor(private readonly channel: NativeChannel) {}
 
-  open({ model, effort, request }: StreamOrder, sink: StreamSink, work: Work): StreamTap {
+  open({ model, effort, request }: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
     const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
     const members = serialize(order).slice(1, -1);
     return this.#begin('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
   }
 
   /** The stream of a contribution's operation. `members` is the order, as JSON text. */
-  openItems(what: string, members: string, sink: StreamSink<Item>, work: Work): StreamTap {
+  openItems(what: string, members: string, sink: StreamSink<Item>, work: Work): StreamHandle {
     return this.#begin('pillion/invoke/stream', what, members, sink, work);
   }
 
@@ -54,7 +54,7 @@ export class Streams {
     members: string,
     sink: StreamSink<Chunk | Item>,
     work: Work,
-  ): StreamTap {
+  ): StreamHandle {
     const { channel } = this;
     const hasCredit = channel.features.has('credit');
     // Every chunk repeats the id, so only a plain peer gets the long kind that it is used to.

@@ -1,4 +1,4 @@
-import type { ActionDescriptor } from '../../ports/dialect.js';
+import type { ActionDescriptor } from '../../ports/peer.js';
 import type { NativeChannel } from './native-channel.js';
 import type { Introduction } from './handshake.js';
 

@@ -2,14 +2,17 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Dialect, Link } from '../../ports/dialect.js';
+import type { Dialect } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
+import { commandOf } from '../../ports/manifest-format.js';
+import { NATIVE_TIMEOUT_SETTING } from '../native/peer.js';
 import { presumeGuards } from './guards.js';
 import { openclawHooks } from './hooks.js';
 import { openclawFormat } from './manifest.js';
 import type { OpenClawOptions } from './options.js';
-import { OpenClawSession } from './session.js';
+import { OpenClawPeer } from './peer.js';
 import type { Setup } from './setup.js';
 
 const ADAPTER = 'pillion/openclaw/adapter';
@@ -23,17 +26,16 @@ export function openclawDialect(home: string, options: OpenClawOptions): Dialect
     ...openclawFormat,
     secrets: config,
     presumeGuards,
-    command(extension, context) {
-      const spec = openclawFormat.command(extension, context);
-      return { ...spec, args: [QUIET, findAdapter(named, extension.id), ...spec.args] };
-    },
-    connect(link) {
+    timeoutSetting: NATIVE_TIMEOUT_SETTING,
+    open(unit, link) {
+      const spec = commandOf(openclawFormat, unit, link);
+      const command = { ...spec, args: [QUIET, findAdapter(named, unit.id), ...spec.args] };
       const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
         (value: unknown, key) => (isRecord(value) ? value[key] : undefined),
         config,
       );
       const mayInject = allowPromptInjection !== false && own !== false;
-      return new OpenClawSession(link, setupOf(link, home, config), mayInject);
+      return new OpenClawPeer(link, command, setupOf(link, home, config), mayInject);
     },
   };
 }

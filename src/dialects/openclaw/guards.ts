@@ -5,7 +5,8 @@ import { fileSetOf } from '../../manifest/file-set.js';
 import { DEFAULT_LIMITS } from '../../manifest/fingerprint.js';
 import { listFiles } from '../../manifest/list-files.js';
 import type { HookPoints } from '../../contract/hook-point.js';
-import type { Payload, PresumedPoints, Ruling } from '../../ports/dialect.js';
+import type { HookResult, Payload } from '../../ports/peer.js';
+import type { PresumedPoints } from '../../ports/dialect.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord, parseJson } from '../../base/json.js';
 import { LazyPayload } from '../../calls/ruling.js';
@@ -29,7 +30,7 @@ export function toToolCallEvent({ value }: Payload, toolCallId: string | undefin
 }
 
 /** What a plugin's result does to a call at the standard point. */
-export function toStandardRuling({ value }: Payload, result: Record<string, unknown>): Ruling {
+export function toStandardResult({ value }: Payload, result: Record<string, unknown>): HookResult {
   const before = paramsOf((value as { arguments: string }).arguments);
   const json = JSON.stringify(paramsAfter(before, result));
   return json === JSON.stringify(before)

@@ -1,5 +1,5 @@
 import { messageOf, PillionError } from '../../base/errors.js';
-import type { Link } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
 import type { CallRecord, Run } from './options.js';
 import { explain } from './wire.js';

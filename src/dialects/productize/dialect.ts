@@ -1,23 +1,29 @@
 import type { Dialect, DialectHost } from '../../ports/dialect.js';
+import { commandOf } from '../../ports/manifest-format.js';
 import { productizeFormat } from './format.js';
 import { hostApiServices } from './host-api/services.js';
 import type { Deps } from './host-api/deps.js';
 import { runOf, type ProductizeOptions } from './options.js';
 import { productizeReporter } from './reporter.js';
-import { ProductizeSession } from './session.js';
+import { ProductizePeer } from './peer.js';
 
 export function productizeDialect(host: DialectHost, options: ProductizeOptions): Dialect {
   const { hostId, hooks, clock, workspace, publish } = host;
   const run = runOf(options, hostId);
+  const format = productizeFormat(run);
+  const { onPhase, missedEvent } = productizeReporter(run, publish);
   return {
-    ...productizeFormat(run),
+    ...format,
     secrets: { token: run.capabilityToken },
-    connect: (link) => new ProductizeSession(link, run),
+    open: (unit, link) =>
+      new ProductizePeer(link, commandOf(format, unit, link), run, (event) =>
+        missedEvent(link.sidecar, event),
+      ),
     services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
-    reporter: productizeReporter(run, publish),
+    onPhase,
     timeoutSetting: "the hook's timeout in the manifest",
   };
 }
 
-const subscribe: Deps['subscribe'] = ({ incarnation }, kinds) =>
-  (incarnation?.session as ProductizeSession | undefined)?.subscribe(kinds);
+const subscribe: Deps['subscribe'] = ({ instance }, kinds) =>
+  (instance?.peer as ProductizePeer | undefined)?.subscribe(kinds);

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { Link } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { decode } from '../../base/validate.js';
 import { flag, nested, struct, text, texts } from './decoding.js';

@@ -1,19 +1,19 @@
-import type { Sidecar } from '../../actors/sidecar/sidecar.js';
-import type { Reporter } from '../../ports/dialect.js';
+import type { EventHeader } from '../../contract/bus-event.js';
+import type { SidecarView } from '../../ports/connector.js';
 import type { PillionError } from '../../base/errors.js';
 import { DELIVERY_DROPPED, wireKindOf } from './events.js';
 import { PROTOCOL_VERSION } from './format.js';
 import type { Run } from './options.js';
-import type { ProductizeSession } from './session.js';
+import type { ProductizePeer } from './peer.js';
 
 type News = 'loaded' | 'ready' | 'failed';
 
 /** Publishes the events in which Productize tells of an extension's life, and of the events that it has lost. */
-export function productizeReporter(run: Run, publish: (kind: string, payload: object) => void): Reporter {
-  const lastSaid = new WeakMap<Sidecar, News>();
-  const losses = new WeakMap<Sidecar, { total: number; untoldKind?: string }>();
+export function productizeReporter(run: Run, publish: (kind: string, payload: object) => void) {
+  const lastSaid = new WeakMap<SidecarView, News>();
+  const losses = new WeakMap<SidecarView, { total: number; untoldKind?: string }>();
 
-  function say(sidecar: Sidecar, news: News, facts: object): void {
+  function say(sidecar: SidecarView, news: News, facts: object): void {
     if (lastSaid.get(sidecar) === news) return;
     lastSaid.set(sidecar, news);
     const { extension } = sidecar.spec;
@@ -22,14 +22,14 @@ export function productizeReporter(run: Run, publish: (kind: string, payload: ob
   }
 
   return {
-    changed(sidecar) {
-      const { phase, error, spec, incarnation } = sidecar;
+    onPhase(this: void, sidecar: SidecarView) {
+      const { phase, error, spec, instance } = sidecar;
       if (!lastSaid.has(sidecar)) say(sidecar, 'loaded', { manifest_path: spec.extension.manifestPath });
       if (error) {
         const wasReady = lastSaid.get(sidecar) === 'ready';
         say(sidecar, 'failed', { phase: phaseOf(error, wasReady), error: error.message });
       } else if (phase === 'ready') {
-        const { accepted = [], hooks } = incarnation!.session as ProductizeSession;
+        const { accepted = [], supportedHooks: hooks } = instance!.peer as ProductizePeer;
         say(sidecar, 'ready', {
           protocol_version: PROTOCOL_VERSION,
           ...(accepted.length > 0 && { accepted_capabilities: accepted }),
@@ -38,7 +38,7 @@ export function productizeReporter(run: Run, publish: (kind: string, payload: ob
       }
     },
 
-    lostEvent(sidecar, event) {
+    missedEvent(this: void, sidecar: SidecarView, event: EventHeader) {
       const loss = losses.get(sidecar) ?? { total: 0 };
       losses.set(sidecar, loss);
       loss.total++;

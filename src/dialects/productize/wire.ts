@@ -1,6 +1,6 @@
 import { isRecord } from '../../base/json.js';
 import { MiB } from '../../base/limits.js';
-import type { Link } from '../../ports/dialect.js';
+import type { StdioLink } from '../../protocol/rpc/stdio-peer.js';
 import type { Wire } from '../../protocol/rpc/channel.js';
 import { violation } from '../../protocol/rpc/faults.js';
 import type { WireError } from '../../protocol/rpc/wire-errors.js';
@@ -17,7 +17,7 @@ const NO_PARAMS = {};
 
 /** The Productize wire, which has requests in both directions and nothing else. */
 export function productizeWire(
-  link: Link,
+  link: StdioLink,
   serve: (method: string, params?: object) => Promise<unknown>,
 ): Wire {
   let hasSpoken = false;
@@ -54,7 +54,7 @@ export function explain({ message, data }: WireError): string {
   return `${message}: ${isRecord(data) && typeof data.error === 'string' ? data.error : JSON.stringify(data)}`;
 }
 
-function cleanData(link: Link, data: unknown): { data: unknown } | undefined {
+function cleanData(link: StdioLink, data: unknown): { data: unknown } | undefined {
   const json = JSON.stringify(data);
   if (json === undefined || json.length > DATA_LENGTH) return undefined;
   return {

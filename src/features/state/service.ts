@@ -1,7 +1,7 @@
 import { filter, take } from 'rxjs';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
 import { stateService } from '../../contract/state-service.js';
-import type { Session } from '../../ports/dialect.js';
+import type { Peer } from '../../ports/peer.js';
 import { PillionError } from '../../base/errors.js';
 import { both, Call } from '../../ports/work.js';
 import type { DataKey } from '../../storage/stored-name.js';
@@ -43,11 +43,11 @@ export class ExtensionState {
   ) {}
 
   /** Runs after each handshake. A migration happens here, on a copy that the cutover swaps in. */
-  async open(sidecar: Sidecar, { tag }: DataKey, session: Session, signal: AbortSignal): Promise<void> {
+  async open(sidecar: Sidecar, { tag }: DataKey, peer: Peer, signal: AbortSignal): Promise<void> {
     const { greeting, spec } = sidecar;
     if (!greeting || !spec.extension.capabilities.some(({ name }) => name === stateService.capability))
       return;
-    const version = greeting.stateSchemaVersion;
+    const version = greeting.stateSchemaVersion ?? 0;
     if (this.#handles.get(sidecar)?.version === version) return;
 
     const migrate = async (values: Record<string, unknown>, from: number) => {
@@ -56,14 +56,14 @@ export class ExtensionState {
         timeoutMs: this.migrationTimeoutMs,
       });
       // A late migration goes to the process that runs by then.
-      return (sidecar.incarnation?.session ?? session)
+      return (sidecar.instance?.peer.state ?? peer.state!)
         .migrateState(values, from, work)
         .finally(() => work.finish());
     };
     const opening = this.store.open(sidecar.id, version, {
       tag,
       signal,
-      migrate: greeting.migratesState ? migrate : undefined,
+      migrate: peer.state ? migrate : undefined,
     });
     this.#handles.set(sidecar, { version, handle: opening });
     const handle = await opening.catch((error: unknown) => {
@@ -86,7 +86,7 @@ export class ExtensionState {
   suspendMigrations(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined {
     const renewals = sidecars.flatMap((sidecar) => {
       const renew = this.#opened.get(sidecar)?.suspend();
-      return renew ? () => renew().catch((error: PillionError) => sidecar.incarnation?.fail(error)) : [];
+      return renew ? () => renew().catch((error: PillionError) => sidecar.instance?.fail(error)) : [];
     });
     return renewals.length > 0 ? () => Promise.all(renewals.map((renew) => renew())) : undefined;
   }

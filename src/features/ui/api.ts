@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { CallOptions } from '../../contract/calls.js';
 import type { FieldValues, Question, UiEvent } from '../../contract/ui-events.js';
-import type { ActionResult } from '../../ports/dialect.js';
+import type { ActionResult } from '../../ports/peer.js';
 
 export interface UiAction {
   readonly name: `/${string}:${string}`;

@@ -1,5 +1,5 @@
 import { filter, merge, take } from 'rxjs';
-import type { Incarnation } from '../../actors/process/incarnation.js';
+import type { Instance } from '../../actors/sidecar/instance.js';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
 import type { FullClock } from '../../base/clock.js';
 import { PillionError } from '../../base/errors.js';
@@ -37,7 +37,7 @@ export class UiClient {
 
   constructor(
     readonly sidecar: Sidecar,
-    readonly incarnation: Incarnation,
+    readonly instance: Instance,
     private readonly deps: UiClientDeps,
   ) {
     this.#pacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
@@ -48,7 +48,7 @@ export class UiClient {
       .subscribe(() => this.#remove([...this.#postings].filter(({ form }) => !form)));
     const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
     this.isClosed = isLeaving();
-    merge(incarnation.lost$, sidecar.changes$.pipe(filter(isLeaving)))
+    merge(instance.lost$, sidecar.changes$.pipe(filter(isLeaving)))
       .pipe(take(1))
       .subscribe(() => {
         cutover.unsubscribe();
@@ -56,7 +56,7 @@ export class UiClient {
       });
   }
 
-  readonly clean: Clean = (text) => this.incarnation.output.show(text);
+  readonly clean: Clean = (text) => this.instance.output.show(text);
 
   /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
   publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {

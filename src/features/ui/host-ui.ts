@@ -3,7 +3,7 @@ import { admit } from '../../calls/admission.js';
 import type { Generation } from '../../generations/generation.js';
 import type { Hold } from '../../generations/holds.js';
 import { byCodeUnit } from '../../base/collections.js';
-import type { Session } from '../../ports/dialect.js';
+import type { Peer } from '../../ports/peer.js';
 import { abortError, PillionError } from '../../base/errors.js';
 import { checkOptions, invalidOptions } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
@@ -30,7 +30,7 @@ export function createHostUi(runtime: Runtime): HostUi {
     { scope, meta, signal }: CallOptions,
     request: RequestOptions,
     take: (call: Call) => Hold | Promise<Hold>,
-    send: (session: Session, work: Work) => Promise<T>,
+    send: (peer: Peer, work: Work) => Promise<T>,
   ): Promise<T> {
     if (signal?.aborted) throw abortError(signal);
     const call = new Call(scope, meta);
@@ -72,8 +72,8 @@ export function createHostUi(runtime: Runtime): HostUi {
         admit(holds, participantsOf, call, settings.clock, (generation) =>
           holdFor(name, findAction(generation, name).sidecar, generation, call),
         );
-      return perform(options, request, take, (session, work) =>
-        session.invokeAction(action, options.args, work),
+      return perform(options, request, take, (peer, work) =>
+        peer.ui!.invokeAction(action, options.args, work),
       );
     },
 
@@ -82,7 +82,7 @@ export function createHostUi(runtime: Runtime): HostUi {
       runtime.calls.activeGeneration();
       const posting = ui.registry.find(key, options.scope);
       if (!posting?.form) throw unknownForm(key);
-      const { sidecar, incarnation } = posting.client;
+      const { sidecar, instance } = posting.client;
       const { surfaceId } = posting.surface;
       const read = posting.form.read(values, { complete: true });
       if (read.problem !== undefined) throw invalidValues(key, read.problem);
@@ -97,9 +97,9 @@ export function createHostUi(runtime: Runtime): HostUi {
         options,
         requestOf(`the form "${surfaceId}"`),
         (call) => holdFor(key, sidecar, generation, call),
-        (session, work) =>
-          session === incarnation.session
-            ? session.submitForm(surfaceId, read.value, work)
+        (peer, work) =>
+          peer === instance.peer
+            ? peer.ui!.submitForm(surfaceId, read.value, work)
             : Promise.reject(unknownForm(key)),
       ).finally(() => submitting.delete(posting));
       if (result.accepted) ui.registry.remove(posting);
@@ -109,7 +109,7 @@ export function createHostUi(runtime: Runtime): HostUi {
     dropScope(scope) {
       if (typeof scope !== 'string') throw invalidOptions('ui.dropScope: expected a scope, as a string');
       ui.dropScope(scope);
-      for (const { incarnation } of runtime.roster.sidecars.values()) incarnation?.scopes.drop(scope);
+      for (const { instance } of runtime.roster.sidecars.values()) instance?.scopes.drop(scope);
     },
   };
 }

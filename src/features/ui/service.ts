@@ -1,4 +1,4 @@
-import type { Incarnation } from '../../actors/process/incarnation.js';
+import type { Instance } from '../../actors/sidecar/instance.js';
 import type { EventSink } from '../../ports/events.js';
 import type { UiOptions } from './api.js';
 import type { FullClock } from '../../base/clock.js';
@@ -23,7 +23,7 @@ export interface UiDeps {
 export class ExtensionUi {
   readonly registry: SurfaceRegistry;
   readonly #questions: Questions;
-  readonly #clients = new WeakMap<Incarnation, UiClient>();
+  readonly #clients = new WeakMap<Instance, UiClient>();
 
   readonly service = implementService(uiService, {
     publish: (publication, context) => ({
@@ -32,14 +32,14 @@ export class ExtensionUi {
     ask: async (inquiry, context) => {
       const { extension, sidecar, signal, pauseDeadline } = context;
       let { scope } = context;
-      if (scope === UNKNOWN_SCOPE && sidecar.incarnation) {
+      if (scope === UNKNOWN_SCOPE && sidecar.instance) {
         pauseDeadline();
-        scope = await sidecar.incarnation.scopes.askerAmong(context.causes);
+        scope = await sidecar.instance.scopes.askerAmong(context.causes);
       }
       const client = this.#clientOf({ sidecar, signal, scope });
       const asking =
         client && this.#questions.ask(client, inquiry, { extension, scope, signal, pauseDeadline });
-      const values = await asking?.finally(client?.incarnation.scopes.noteQuestion(scope));
+      const values = await asking?.finally(client?.instance.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },
   });
@@ -65,17 +65,17 @@ export class ExtensionUi {
     signal,
     scope,
   }: Pick<ServiceContext, 'sidecar' | 'signal' | 'scope'>): UiClient | undefined {
-    const { incarnation } = sidecar;
+    const { instance } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
-    if (!incarnation || signal.aborted) return undefined;
+    if (!instance || signal.aborted) return undefined;
     if (scope === UNKNOWN_SCOPE) {
       sidecar.warn(forNobody(sidecar.id));
       return undefined;
     }
     const client =
-      this.#clients.get(incarnation) ??
-      new UiClient(sidecar, incarnation, { ...this.deps, registry: this.registry });
-    this.#clients.set(incarnation, client);
+      this.#clients.get(instance) ??
+      new UiClient(sidecar, instance, { ...this.deps, registry: this.registry });
+    this.#clients.set(instance, client);
     return client;
   }
 }

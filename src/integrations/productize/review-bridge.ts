@@ -104,7 +104,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
       host.list(REVIEW_KIND).some((listed) => listed.id === name && listed.extension === extension.id);
     if (given && serves(given)) return given;
     const [only, ...others] = runsIn(workspaceRoot)
-      .map(({ host }) => host)
+      .map(({ host }) => host as ReviewHost)
       .filter(serves);
     return others.length === 0 ? only : undefined;
   }

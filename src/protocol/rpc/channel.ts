@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { keepLatest } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { formatBytes, wireLimits } from '../../base/limits.js';
-import type { Link } from '../../ports/dialect.js';
+import type { StdioLink } from './stdio-peer.js';
 import type { Work } from '../../ports/work.js';
 import { Connection, type ConnectionPeer } from './connection.js';
 import type { InvalidFrame } from './envelope.js';
@@ -36,7 +36,7 @@ export class Channel {
   readonly #closing = new AbortController();
 
   constructor(
-    readonly link: Link,
+    readonly link: StdioLink,
     private readonly wire: Wire,
   ) {
     this.extension = link.extension.id;

@@ -1,5 +1,5 @@
 // What a dialect says of a process that breaks the rules of its wire.
-import type { Link } from '../../ports/dialect.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 
 export function violation(link: Link, what: string, hint: string): PillionError {

@@ -1,4 +1,4 @@
-import type { Sidecar } from '../../../actors/sidecar/sidecar.js';
+import type { SidecarView } from '../../../ports/connector.js';
 import type { HookPoints } from '../../../contract/hook-point.js';
 import type { FullClock } from '../../../base/clock.js';
 import type { Workspace } from '../../../contract/workspace.js';
@@ -17,5 +17,5 @@ export interface Deps {
   readonly hooks: HookPoints;
   readonly clock: FullClock;
   readonly workspace: Pick<Workspace, 'root' | 'beginRun'>;
-  subscribe(sidecar: Sidecar, kinds: readonly string[]): void;
+  subscribe(sidecar: SidecarView, kinds: readonly string[]): void;
 }

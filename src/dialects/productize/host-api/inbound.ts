@@ -1,5 +1,5 @@
 import { capabilityFor, type Service } from '../../../contract/service.js';
-import type { Link } from '../../../ports/dialect.js';
+import type { Link } from '../../../ports/connector.js';
 import type { PillionError } from '../../../base/errors.js';
 import { WireError } from '../../../protocol/rpc/wire-errors.js';
 import type { Work } from '../../../ports/work.js';

@@ -1,5 +1,5 @@
 import type { ExtensionDescriptor } from '../../../ports/descriptor.js';
-import type { InvokeOrder, Offer } from '../../../ports/dialect.js';
+import type { InvokeRequest, Offer } from '../../../ports/peer.js';
 import { isRecord } from '../../../base/json.js';
 import { REVIEW_KIND } from '../manifest.js';
 import { followAliases, keyOf, reviewNamesOf } from './names.js';
@@ -21,7 +21,7 @@ export function reviewOffer(extension: ExtensionDescriptor): Offer | undefined {
 }
 
 export async function invokeReview(
-  { id: provider, operation, inputJson = '{}' }: InvokeOrder,
+  { id: provider, operation, inputJson = '{}' }: InvokeRequest,
   request: (method: string, params: object) => Promise<unknown>,
 ): Promise<unknown> {
   const params = { provider, ...(JSON.parse(inputJson) as object) };

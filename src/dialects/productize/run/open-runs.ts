@@ -1,11 +1,11 @@
 import { realpathSync } from 'node:fs';
-import type { ReviewHost } from '../../../integrations/productize/review-bridge.js';
 import { ancestorsIn } from '../run-id.js';
 
 interface OpenRun {
   readonly id: string;
   readonly workspaceRoot: string;
-  readonly host: ReviewHost;
+  /** Only the integration that opened the run looks into it. */
+  readonly host: object;
   /** From now on it holds the workspace's lease only while it writes. */
   shareLease(): void;
 }

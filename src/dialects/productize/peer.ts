@@ -1,22 +1,25 @@
-import { firstValueFrom, race, ReplaySubject, timer } from 'rxjs';
+import { defer, filter, firstValueFrom, race, ReplaySubject, timer } from 'rxjs';
 import * as z from 'zod/mini';
 import type { Subscription } from '../../ports/descriptor.js';
-import type { StopReason } from '../../machines/sidecar.js';
 import type { EventHeader } from '../../contract/bus-event.js';
 import { compiled } from '../../base/compiled.js';
 import type {
   Greeting,
-  InterceptTerms,
-  InvokeOrder,
-  Link,
+  HealthFacet,
+  HookRequest,
+  HookResult,
+  InvokeRequest,
   Offer,
   Payload,
-  Ruling,
-  Session,
-} from '../../ports/dialect.js';
+  Peer,
+  StopRequest,
+} from '../../ports/peer.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { Channel } from '../../protocol/rpc/channel.js';
 import { failHandshake, unhealthy, violation } from '../../protocol/rpc/faults.js';
+import { StdioPeer } from '../../protocol/rpc/stdio-peer.js';
+import type { LaunchSpec } from '../../ports/manifest-format.js';
 import { isRecord } from '../../base/json.js';
 import { decode } from '../../base/validate.js';
 import type { Work } from '../../ports/work.js';
@@ -37,14 +40,18 @@ const healthResult = struct({ healthy: flag, message: maybeText });
 const SUBSCRIPTION_WAIT_MS = 100;
 /** How a hook's payload begins when the host has named no run. */
 const NO_RUN = '{"run_id":""';
-const CONTINUE: Ruling = { decision: 'continue' };
+const CONTINUE: HookResult = { decision: 'continue' };
 
 /** The host's side of the Productize extension protocol, version 1. */
-export class ProductizeSession implements Session {
-  readonly models = [];
+export class ProductizePeer extends StdioPeer implements Peer {
+  readonly offer$ = defer(() => this.#loadOffer()).pipe(filter((offer) => offer !== undefined));
+  readonly hooks = this;
+  readonly contributions = this;
+  readonly events = this;
+  health: HealthFacet | undefined;
   // From the handshake on, these authorize everything.
   accepted: readonly string[] | undefined;
-  hooks: readonly string[] = [];
+  supportedHooks: readonly string[] = [];
 
   readonly #run: Run;
   readonly #channel: Channel;
@@ -61,35 +68,36 @@ export class ProductizeSession implements Session {
   #shutdownDeadlineMs: number | undefined;
 
   constructor(
-    private readonly link: Link,
+    link: Link,
+    command: LaunchSpec,
     run: Run,
+    readonly missedEvent: (header: EventHeader) => void,
   ) {
+    super(link, command);
     this.#run = run;
     this.#shutdownMs = detailsOf(link.extension).shutdownMs ?? link.shutdownMs;
     this.#channel = new Channel(
-      link,
-      productizeWire(link, (method, params) => this.#serve(method, params)),
+      this.link,
+      productizeWire(this.link, (method, params) => this.#serve(method, params)),
     );
   }
 
-  async handshake(): Promise<Greeting> {
+  async greet(): Promise<Greeting> {
     const { link } = this;
     const params = initializeParams(link, this.#run, this.#shutdownMs);
     const answer = await this.request('initialize', params, 'the handshake').catch(failHandshake);
     this.#channel.closed.throwIfAborted();
     const { accepted_capabilities, supported_hook_events, supports } = readIntroduction(link, answer);
     this.accepted = [...new Set(accepted_capabilities)];
-    this.hooks = supported_hook_events;
+    this.supportedHooks = supported_hook_events;
     this.#channel.connection.restartIds();
 
     const { healthMs } = detailsOf(link.extension);
+    if (supports.health_check && healthMs !== undefined) this.health = this;
     return {
-      stateSchemaVersion: 0,
-      migratesState: false,
-      answersProbes: supports.health_check && healthMs !== undefined,
       probeIntervalMs: healthMs,
+      // It begins to exit only when its stdin closes, so it needs the time after its answer too.
       shutdownMs: this.#shutdownMs,
-      exitsAtEndOfInput: true,
       observersCauseHooks: this.accepted.some(
         (name) => name === 'artifacts.write' || name === 'tasks.create',
       ),
@@ -100,14 +108,12 @@ export class ProductizeSession implements Session {
   }
 
   /** An SDK subscribes right after its handshake. Until then it would get events that it does not want. */
-  async loadOffer(): Promise<Offer | undefined> {
+  async #loadOffer(): Promise<Offer | undefined> {
     // On the system's clock: the wait is for a pipe, and a test's clock may never move.
     if (this.accepted?.includes('events.read'))
       await firstValueFrom(race(this.#subscribed$, timer(SUBSCRIPTION_WAIT_MS)));
     return reviewOffer(this.link.extension);
   }
-
-  async loadModels(): Promise<void> {}
 
   /** Replaces the filter. Kinds match exactly, and none means all. */
   subscribe(kinds: readonly string[]): void {
@@ -129,8 +135,8 @@ export class ProductizeSession implements Session {
     point: string,
     payload: Payload,
     work: Work,
-    { subscription }: InterceptTerms,
-  ): Promise<Ruling> {
+    { subscription }: HookRequest,
+  ): Promise<HookResult> {
     if (work.call.depth > 0) this.#order.stepAside();
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
     const { patch } = this.#read(hookResult, answer, `"${point}"`);
@@ -139,7 +145,7 @@ export class ProductizeSession implements Session {
       delete patch.run_id;
     if (patch === undefined || (isRecord(patch) && Object.keys(patch).length === 0)) return CONTINUE;
     // The chain refuses a patch that is no object.
-    return { decision: 'replace', patch: patch as Ruling['patch'] };
+    return { decision: 'replace', patch: patch as HookResult['patch'] };
   }
 
   async observe(point: string, payloadJson: string, work: Work): Promise<void> {
@@ -149,7 +155,7 @@ export class ProductizeSession implements Session {
     await this.#order.clear;
   }
 
-  invoke(order: InvokeOrder, work: Work): Promise<unknown> {
+  invoke(order: InvokeRequest, work: Work): Promise<unknown> {
     return invokeReview(order, (method, params) => this.request(method, params, order.what, work));
   }
 
@@ -165,7 +171,7 @@ export class ProductizeSession implements Session {
     return this.#recorded(method, '', this.#channel.request(method, JSON.stringify(params), what, work));
   }
 
-  async shutdown(timeoutMs: number, why?: StopReason | null): Promise<void> {
+  protected async shutdown({ timeoutMs, reason: why }: StopRequest): Promise<void> {
     // A handler need not have awaited its calls, and one SDK exits as soon as it has answered this.
     await this.#order.clear;
     this.#shutdownDeadlineMs = timeoutMs;
@@ -174,16 +180,9 @@ export class ProductizeSession implements Session {
     await this.request('shutdown', { reason, deadline_ms: timeoutMs }, 'shutdown');
   }
 
-  close(error: PillionError): void {
+  protected close(error: PillionError): void {
     this.#channel.close(error);
   }
-
-  // The protocol has none of these, and its greeting offers none, so the host never asks.
-  readonly openStream = unsupported;
-  readonly migrateState = unsupported;
-  readonly invokeAction = unsupported;
-  readonly submitForm = unsupported;
-  resourcesChanged(): void {}
 
   #wants(event: EventHeader): boolean {
     if (event.kind === DELIVERY_DROPPED) return false;
@@ -242,11 +241,4 @@ export class ProductizeSession implements Session {
       hint: 'List it in accepted_capabilities, in the answer to initialize.',
     });
   }
-}
-
-function unsupported(): never {
-  throw new PillionError('FEATURE_UNAVAILABLE', {
-    message: 'The Productize protocol has no streams, state or UI.',
-    hint: 'Write an extension that needs them with pillion/sdk.',
-  });
 }

@@ -1,25 +1,31 @@
+import { defer, filter } from 'rxjs';
 import { matchesKind, type EventHeader } from '../../contract/bus-event.js';
 import { within } from '../../base/clock.js';
 import type {
   ActionResult,
   Greeting,
-  InterceptTerms,
-  InvokeOrder,
+  HealthFacet,
+  HookRequest,
+  HookResult,
+  InvokeRequest,
   Item,
-  Link,
   Offer,
   Payload,
-  Ruling,
-  Session,
-  StreamOrder,
+  Peer,
+  StateFacet,
+  StopRequest,
+  StreamHandle,
+  StreamRequest,
   StreamSink,
-  StreamTap,
-} from '../../ports/dialect.js';
+} from '../../ports/peer.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { failHandshake, unhealthy } from '../../protocol/rpc/faults.js';
 import type { Pacing } from '../../protocol/rpc/send-queue.js';
 import { plainText } from '../../base/plain-text.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
+import { StdioPeer } from '../../protocol/rpc/stdio-peer.js';
+import type { LaunchSpec } from '../../ports/manifest-format.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
 import { Call, Work } from '../../ports/work.js';
 import { NativeChannel } from './native-channel.js';
@@ -38,6 +44,8 @@ import { Payloads } from './payloads.js';
 import { Streams } from './streams.js';
 import { declaredActions } from './ui-actions.js';
 
+export const NATIVE_TIMEOUT_SETTING = "the manifest's timeoutMillis";
+
 /** A start waits only briefly for a catalog. One that comes within the longer time is still taken. */
 const CATALOG_WAIT_MS = 250;
 const CATALOG_TIMEOUT_MS = 10_000;
@@ -49,8 +57,16 @@ const PLAIN_PACING: Pacing = {
 };
 
 /** The host's side of Reasonix Extension Protocol v2, with Pillion's additions where they were agreed. */
-export class NativeSession implements Session {
-  models: readonly ModelDescriptor[] = [];
+export class NativePeer extends StdioPeer implements Peer {
+  readonly offer$ = defer(() => this.loadOffer()).pipe(filter((offer) => offer !== undefined));
+  readonly hooks = this;
+  readonly contributions = this;
+  readonly models = this;
+  readonly events = this;
+  readonly ui = this;
+  state: StateFacet | undefined;
+  health: HealthFacet | undefined;
+  catalog: readonly ModelDescriptor[] = [];
 
   readonly #channel: NativeChannel;
   readonly #streams: Streams;
@@ -61,8 +77,9 @@ export class NativeSession implements Session {
   /** An observation of one of these only tells it the outcome of a call that it has served. */
   readonly #askedAt = new Set<string>();
 
-  constructor(private readonly link: Link) {
-    this.#channel = new NativeChannel(link, {
+  constructor(link: Link, command: LaunchSpec) {
+    super(link, command);
+    this.#channel = new NativeChannel(this.link, {
       request: (method, params) =>
         this.#introduction ? inbound.request(method, params) : Promise.reject(this.#tooEarly(method)),
       notification: (method, params, bytes, altered) =>
@@ -73,7 +90,7 @@ export class NativeSession implements Session {
     const inbound = new Inbound(this.#channel, this.#streams, this.#payloads);
   }
 
-  async handshake(): Promise<Greeting> {
+  async greet(): Promise<Greeting> {
     const { link } = this;
     const channel = this.#channel;
     const introduction = await channel
@@ -85,8 +102,10 @@ export class NativeSession implements Session {
     const features = (channel.features = agreedFeatures(introduction));
     channel.namesScopes = features.has('scope');
     this.#introduction = introduction;
+    if (features.has('state')) this.state = this;
+    if (features.has('health')) this.health = this;
     if (!introduction.pillion) channel.queue.pacing = PLAIN_PACING;
-    this.models = this.#cleaned(introduction.providers ?? []);
+    this.catalog = this.#cleaned(introduction.providers ?? []);
     channel.notify(
       'extension/initialized',
       features.has('config') ? { pillion: { config: link.config } } : {},
@@ -98,8 +117,6 @@ export class NativeSession implements Session {
     const events = features.has('events') ? introduction.pillion?.events : undefined;
     return {
       stateSchemaVersion: introduction.stateSchemaVersion,
-      migratesState: features.has('state'),
-      answersProbes: features.has('health'),
       observes: observes && new Set(observes),
       // Without the feature, a handler that its setup finds could not be told of.
       intercepts: features.has('guard') ? introduction.pillion?.intercepts : undefined,
@@ -110,11 +127,16 @@ export class NativeSession implements Session {
 
   async loadModels(): Promise<void> {
     // A sidecar that knows Pillion lists all of its models in the handshake.
-    if (this.models.length === 0 || this.#introduction?.pillion) return;
+    if (this.catalog.length === 0 || this.#introduction?.pillion) return;
     await within(CATALOG_WAIT_MS, this.#fetchCatalog(), this.link.clock);
   }
 
-  async intercept(point: string, payload: Payload, work: Work, { recheck }: InterceptTerms): Promise<Ruling> {
+  async intercept(
+    point: string,
+    payload: Payload,
+    work: Work,
+    { recheck }: HookRequest,
+  ): Promise<HookResult> {
     const channel = this.#channel;
     this.#askedAt.add(point);
     const { member, contentRef } = this.#payloads.pack(payload.json);
@@ -158,11 +180,11 @@ export class NativeSession implements Session {
     await this.#channel.callJson('pillion/event', params, `the event "${header.kind}"`, work);
   }
 
-  openStream(order: StreamOrder, sink: StreamSink, work: Work): StreamTap {
+  openStream(order: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
     return this.#streams.open(order, sink, work);
   }
 
-  async loadOffer(): Promise<Offer | undefined> {
+  protected async loadOffer(): Promise<Offer | undefined> {
     const channel = this.#channel;
     if (!channel.features.has('contributions')) return undefined;
     channel.isDuringSetup = true;
@@ -171,7 +193,7 @@ export class NativeSession implements Session {
     return toOffer(this.link, offered);
   }
 
-  async invoke(order: InvokeOrder, work: Work): Promise<unknown> {
+  async invoke(order: InvokeRequest, work: Work): Promise<unknown> {
     const channel = this.#channel;
     try {
       const params = `{${orderJson(order)}${this.#tagJson(work)}}`;
@@ -184,7 +206,7 @@ export class NativeSession implements Session {
     }
   }
 
-  invokeStream(order: InvokeOrder, sink: StreamSink<Item>, work: Work): StreamTap {
+  invokeStream(order: InvokeRequest, sink: StreamSink<Item>, work: Work): StreamHandle {
     return this.#streams.openItems(order.what, orderJson(order), sink, work);
   }
 
@@ -234,11 +256,11 @@ export class NativeSession implements Session {
     this.#channel.notify('extension/resources/changed', { paths: [...paths] });
   }
 
-  async shutdown(timeoutMs: number): Promise<void> {
+  protected async shutdown({ timeoutMs }: StopRequest): Promise<void> {
     await this.#channel.call('extension/shutdown', { timeoutMillis: timeoutMs }, 'shutdown');
   }
 
-  close(error: PillionError): void {
+  protected close(error: PillionError): void {
     this.#channel.close(error);
     this.#streams.failAll(error);
   }
@@ -272,7 +294,7 @@ export class NativeSession implements Session {
     try {
       const { providers } = await channel.call('extension/provider/catalog', {}, 'the model catalog', work);
       const listed = this.#cleaned(providers.filter(({ ref }) => mayOffer(this.link, ref)));
-      this.models = [...new Map([...this.models, ...listed].map((model) => [model.ref, model])).values()];
+      this.catalog = [...new Map([...this.catalog, ...listed].map((model) => [model.ref, model])).values()];
     } catch (error) {
       if (!channel.closed.aborted) this.link.warn(error as PillionError);
     } finally {
@@ -295,7 +317,7 @@ export class NativeSession implements Session {
 }
 
 /** The members of an invoke's params, as JSON text. */
-function orderJson({ kind, id, operation, inputJson }: InvokeOrder): string {
+function orderJson({ kind, id, operation, inputJson }: InvokeRequest): string {
   const input = inputJson === undefined ? '' : `,"input":${inputJson}`;
   return `"kind":${JSON.stringify(kind)},"id":${JSON.stringify(id)},"operation":${JSON.stringify(operation)}${input}`;
 }

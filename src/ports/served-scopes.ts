@@ -1,7 +1,7 @@
-import { within, type FullClock } from '../../base/clock.js';
-import { keepLatest } from '../../base/collections.js';
-import { UNKNOWN_SCOPE } from '../../contract/unknown-scope.js';
-import type { Work } from '../../ports/work.js';
+import { within, type FullClock } from '../base/clock.js';
+import { keepLatest } from '../base/collections.js';
+import { UNKNOWN_SCOPE } from '../contract/unknown-scope.js';
+import type { Work } from './work.js';
 
 /** For so long a process counts as busy with work whose end the host cannot see. */
 const UNSEEN_WORK_MS = 5_000;

@@ -1,10 +1,12 @@
 import type { Subscription } from '../../ports/descriptor.js';
-import type { InterceptTerms, Link, Offer, Payload, Ruling } from '../../ports/dialect.js';
+import type { HookRequest, HookResult, Offer, Payload } from '../../ports/peer.js';
+import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
+import type { LaunchSpec } from '../../ports/manifest-format.js';
 import type { Work } from '../../ports/work.js';
-import { NativeSession } from '../native/session.js';
-import { hostPointOf, toStandardRuling, toToolCallEvent } from './guards.js';
+import { NativePeer } from '../native/peer.js';
+import { hostPointOf, toStandardResult, toToolCallEvent } from './guards.js';
 import { guardFields, openclawHooks, promptFields, relayedPoints } from './hooks.js';
 import type { Setup } from './setup.js';
 
@@ -12,25 +14,24 @@ import type { Setup } from './setup.js';
  * The native wire to the adapter, which hands on a handler's result as it is. What a result means, and
  * what a plugin may do to the prompt, is decided here: the plugin's code cannot reach this process.
  */
-export class OpenClawSession extends NativeSession {
-  readonly #link: Link;
+export class OpenClawPeer extends NativePeer {
   #hasWithheld = false;
 
   constructor(
     link: Link,
+    command: LaunchSpec,
     setup: Setup,
     private readonly mayInjectPrompt: boolean,
   ) {
-    super({ ...link, config: setup });
-    this.#link = link;
+    super({ ...link, config: setup }, command);
   }
 
-  override async loadOffer(): Promise<Offer | undefined> {
+  protected override async loadOffer(): Promise<Offer | undefined> {
     const offer = await super.loadOffer();
     if (!offer?.subscriptions) return offer;
     const all = offer.subscriptions.map((subscription): Subscription => {
       const point = pointOf(subscription.name);
-      const name = hostPointOf(point, this.#link.hooks);
+      const name = hostPointOf(point, this.link.hooks);
       return {
         ...subscription,
         name,
@@ -49,12 +50,12 @@ export class OpenClawSession extends NativeSession {
 
   /** OpenClaw's older events are off by default, and only observed. So to lack one fails no plugin, even a required one. */
   #isIdleEvent(name: string): boolean {
-    const { extension, hooks } = this.#link;
+    const { extension, hooks } = this.link;
     if (Object.hasOwn(openclawHooks, name) || Object.hasOwn(hooks, name)) return false;
-    this.#link.warn(
+    this.link.warn(
       new PillionError('UNKNOWN_HOOK_POINT', {
         extension: extension.id,
-        message: `"${extension.id}" called api.registerHook for "${this.#link.clean(name)}", which this host never emits.`,
+        message: `"${extension.id}" called api.registerHook for "${this.link.clean(name)}", which this host never emits.`,
         hint: "To have the handler called, add a hook point of that name to the host's option `hooks`.",
       }),
     );
@@ -65,19 +66,19 @@ export class OpenClawSession extends NativeSession {
     asked: string,
     payload: Payload,
     work: Work,
-    terms: InterceptTerms,
-  ): Promise<Ruling> {
+    terms: HookRequest,
+  ): Promise<HookResult> {
     const handler = terms.subscription?.handler ?? asked;
     const point = pointOf(handler);
     const event = point === asked ? payload : toToolCallEvent(payload, work.call.callId);
     const guardField = guardFields.get(point);
-    let ruling: Ruling;
+    let ruling: HookResult;
     try {
       ruling = await super.intercept(handler, event, work, terms);
     } catch (error) {
       const hasThrown = error instanceof PillionError && error.code === 'EXTENSION_ERROR';
       if (!guardField || !terms.required || !hasThrown) throw error;
-      this.#link.warn(error);
+      this.link.warn(error);
       return { decision: 'block', reason: error.message };
     }
 
@@ -87,10 +88,10 @@ export class OpenClawSession extends NativeSession {
       const { blockReason } = result;
       return {
         decision: 'block',
-        ...(typeof blockReason === 'string' && { reason: this.#link.show(blockReason) }),
+        ...(typeof blockReason === 'string' && { reason: this.link.show(blockReason) }),
       };
     }
-    if (point !== asked) return toStandardRuling(payload, result);
+    if (point !== asked) return toStandardResult(payload, result);
     return {
       decision: 'replace',
       replacement: this.mayInjectPrompt ? result : this.#withoutPrompt(point, result),
@@ -105,8 +106,8 @@ export class OpenClawSession extends NativeSession {
   }
 
   #reportPolicy(consequence: string): void {
-    const extension = this.#link.extension.id;
-    this.#link.warn(
+    const extension = this.link.extension.id;
+    this.link.warn(
       new PillionError('POLICY_DENIED', {
         extension,
         message: `allowPromptInjection is false for "${extension}", so ${consequence}.`,

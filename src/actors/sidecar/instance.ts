@@ -1,0 +1,143 @@
+import { merge, ReplaySubject, Subject, take } from 'rxjs';
+import { PillionError, toPillionError } from '../../base/errors.js';
+import { shortenStart } from '../../base/shorten.js';
+import type { Link } from '../../ports/connector.js';
+import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { Peer, StopStep } from '../../ports/peer.js';
+import { ServedScopes } from '../../ports/served-scopes.js';
+import { DATA_DIR_VARIABLE } from '../../protocol/v2/features.js';
+import { ChildProcess } from '../process/child.js';
+import { givenSecrets } from '../process/learned-secrets.js';
+import { Output } from '../process/output.js';
+import { namingWithheld } from '../process/withheld-variables.js';
+import type { LaunchDeps } from './launch.js';
+import type { Sidecar } from './sidecar.js';
+
+const TAIL_IN_MESSAGE = 2000;
+/** What Node adds to a crash, which buries the line that matters. */
+const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d.]+$/g;
+
+/** One run of a sidecar, from its opening to its last word: the peer, and every process that it spawns. */
+export class Instance {
+  readonly peer: Peer;
+  /** Why it is of no more use. */
+  readonly lost$ = new ReplaySubject<PillionError>(1);
+  /** Resolves when the peer has stopped, and none of its processes is left. */
+  readonly gone: Promise<void>;
+  readonly output: Output;
+  readonly scopes: ServedScopes;
+  hasGreeted = false;
+  hasStarted = false;
+
+  readonly #children = new Set<ChildProcess>();
+  readonly #failures$ = new Subject<PillionError>();
+  /** That of the process that was spawned last. */
+  #env: LaunchSpec['env'] | undefined;
+  #isLost = false;
+  #isOver = false;
+
+  constructor(
+    private readonly sidecar: Sidecar,
+    private readonly dataDir: string | undefined,
+    private readonly deps: LaunchDeps,
+  ) {
+    const { extension, connector, config, env } = sidecar.spec;
+    const { clock, hostId, workspaceRoot, hooks, inheritEnv } = deps;
+    const output = (this.output = new Output(sidecar.id, givenSecrets(sidecar.spec), deps.events, clock));
+    this.scopes = new ServedScopes(clock);
+    const link: Link = {
+      extension,
+      sidecar,
+      config,
+      dataDir,
+      clock,
+      hostId,
+      hooks,
+      workspaceRoot,
+      hostEnv: process.env,
+      inheritEnv,
+      env,
+      shutdownMs: deps.timeouts.shutdownMs,
+      generation: deps.generationFor(sidecar),
+      scopes: this.scopes,
+      spawn: (spec) => this.#spawn(spec),
+      clean: (text) => output.clean(text),
+      show: (text) => output.show(text),
+      log: (entry) => output.log(entry),
+      warn: (error) => output.warn(error),
+      callService: (request) => deps.callService(sidecar, request),
+    };
+    try {
+      this.peer = connector.open(extension, link);
+    } catch (thrown) {
+      void this.#killChildren();
+      throw thrown;
+    }
+    merge(this.peer.lost$, this.#failures$)
+      .pipe(take(1))
+      .subscribe((error) => {
+        this.#isLost = true;
+        this.lost$.next(error);
+      });
+    this.gone = this.peer.gone.then(() => this.#killChildren());
+  }
+
+  /** True from the first sign of trouble, so that no new call is sent. */
+  get isFailing(): boolean {
+    return this.#isLost || !!this.peer.isFailing;
+  }
+
+  /** Gives the peer up, as if it had been lost with this error. */
+  fail(error: PillionError): void {
+    for (const child of this.#children) child.fail(error);
+    this.#failures$.next(error);
+  }
+
+  /** Never rejects: it runs in a machine's actions, and after a refusal the next step is the same. */
+  async stop(step: StopStep): Promise<void> {
+    const { shutdownMs: timeoutMs, stopReason: reason, id: extension } = this.sidecar;
+    try {
+      await this.peer.stop(step, { timeoutMs, reason });
+    } catch (thrown) {
+      const facts = {
+        extension,
+        doing: `"${extension}" could not be stopped`,
+        hint: 'It is killed instead.',
+      };
+      if (step !== 'ask') this.output.warn(toPillionError(thrown, 'EXTENSION_ERROR', facts));
+    }
+    if (step === 'kill') await this.#killChildren();
+  }
+
+  /** The same error, ending with what was last written to stderr. That of a start names the variables that it lacked. */
+  withStderr(given: PillionError): PillionError {
+    const stderr = this.output.tail;
+    const error = this.hasStarted || !this.#env ? given : namingWithheld(given, this.#env, stderr);
+    if (stderr === '' || error.details?.stderr !== undefined) return error;
+    const shown = shortenStart(stderr.replace(NODE_NOISE, ''), TAIL_IN_MESSAGE);
+    return new PillionError(error.code, {
+      ...error.toJSON(),
+      message: `${error.message}\nIts stderr ends with:\n${shown}`,
+      details: { ...error.details, stderr },
+    });
+  }
+
+  #spawn(command: LaunchSpec): ChildProcess {
+    if (this.#isOver) throw this.sidecar.downError();
+    // A host that is itself an extension must not pass its own folder on.
+    const { [DATA_DIR_VARIABLE]: _, ...variables } = command.env;
+    this.#env = { ...variables, ...(this.dataDir && { [DATA_DIR_VARIABLE]: this.dataDir }) };
+    this.output.concealEnvironment(this.#env);
+    const spec = { ...command, env: this.#env };
+    const child = new ChildProcess(spec, this.deps.launcher(spec), this, this.deps.clock);
+    this.#children.add(child);
+    void child.gone.then(() => this.#children.delete(child));
+    return child;
+  }
+
+  async #killChildren(): Promise<void> {
+    this.#isOver = true;
+    for (const child of this.#children) child.stop('kill');
+    await Promise.all([...this.#children].map(({ gone }) => gone));
+  }
+}
