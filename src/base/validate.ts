@@ -1,6 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { config, type core } from 'zod/mini';
-import { util } from 'zod/v4/core';
+import {
+  $ZodType,
+  config,
+  safeParse,
+  safeParseAsync,
+  util,
+  validate as fits,
+  type $ZodErrorMap,
+  type $ZodObject,
+} from 'zod/v4/core';
+import type * as z from 'zod/mini';
 import { en } from 'zod/locales';
 import { messageOf } from './errors.js';
 import { formatPath } from './field-path.js';
@@ -16,84 +25,104 @@ export type Validation<T> =
 
 const ISSUES_SHOWN = 3;
 const PROBLEM_LENGTH = 500;
-/** Of a larger value, only the first problems are looked for: millions of them would stall the process. */
+/** Of a larger value, only the first problem is looked for: millions of them would stall the process. */
 const VALUES_CHECKED_IN_FULL = 5_000;
-
-/** zod schemas that were seen to wait, and so cannot be run in one go. */
-const waiting = new WeakSet<StandardSchemaV1>();
 
 type ValidationOf<Schema extends StandardSchemaV1> = Validation<StandardSchemaV1.InferOutput<Schema>>;
 
-/** Checks a value against any Standard Schema. A problem names the fields, under `root`. It never throws or rejects. */
+/**
+ * Checks a value against any Standard Schema. A problem names the fields, under `root`. It never throws or rejects, and
+ * gives a promise only for a schema that waits or throws.
+ */
 export function validate<Schema extends StandardSchemaV1>(
   schema: Schema,
   value: unknown,
   root: string,
 ): ValidationOf<Schema> | Promise<ValidationOf<Schema>> {
-  const threw = (thrown: unknown) => ({ problem: `${root}: its schema threw: ${messageOf(thrown)}` });
+  const conclude = (result: StandardSchemaV1.Result<unknown>) => toValidation<Schema>(result, root);
+  const later = (result: PromiseLike<StandardSchemaV1.Result<unknown>>) =>
+    Promise.resolve(result)
+      .then(conclude)
+      .catch((thrown: unknown) => threw(thrown, root));
   try {
-    const result = runZod(schema, value) ?? schema['~standard'].validate(value);
-    return 'then' in result
-      ? Promise.resolve(result)
-          .then((late) => toValidation(late, root))
-          .catch(threw)
-      : toValidation(result, root);
+    const result = schema instanceof $ZodType ? parse(schema, value) : schema['~standard'].validate(value);
+    return 'then' in result ? later(result) : conclude(result);
   } catch (thrown) {
-    return threw(thrown);
+    if (!(schema instanceof $ZodType)) return threw(thrown, root);
+    // To throw is also how zod says that a schema waits.
+    return later(safeParseAsync(schema, value, wording).then(toStandard));
   }
 }
 
-/** The same for the wire's own schemas, which never wait. */
-export function decode<Schema extends StandardSchemaV1>(schema: Schema, value: unknown, root: string) {
-  return validate(schema, value, root) as ValidationOf<Schema>;
-}
-
-/** zod's own entry point collects every problem, and turns a throw into a promise that rejects. */
-function runZod(schema: StandardSchemaV1, value: unknown): StandardSchemaV1.Result<unknown> | undefined {
-  if (!('_zod' in schema) || waiting.has(schema)) return undefined;
-  const run = (abortEarly: boolean) => {
-    const context = { async: false, abortEarly };
-    return (schema as unknown as core.$ZodType)._zod.run({ value, issues: [] }, context);
-  };
+/** The same for Pillion's own schemas, which never wait. */
+export function decode<Schema extends $ZodType>(schema: Schema, value: unknown, root: string) {
   try {
-    const first = run(true);
-    if (!(first instanceof Promise)) {
-      if (first.issues.length === 0) return { value: first.value };
-      const { issues } = isLarge(value) ? first : (run(false) as typeof first);
-      return { issues: issues.map((issue, index) => (index < ISSUES_SHOWN ? worded(issue) : UNWORDED)) };
-    }
+    return toValidation<Schema>(parse(schema, value), root);
   } catch (thrown) {
-    // The schema may come from another copy of zod, with its own error class.
-    if (!messageOf(thrown).includes('synchronous parse')) throw thrown;
+    return threw(thrown, root);
   }
-  waiting.add(schema);
-  return undefined;
 }
 
-const UNWORDED = { message: '' };
-
-function worded(raw: core.$ZodRawIssue): StandardSchemaV1.Issue {
-  const issue = util.finalizeIssue(raw, undefined, config());
-  if (issue.code !== 'unrecognized_keys') return issue;
-  const { shape = {}, error } = (raw.inst as core.$ZodObject | undefined)?._zod.def ?? {};
-  // A schema with its own wording has said all that it wants to.
-  const meant = error ? undefined : nearest(issue.keys[0] ?? '', Object.keys(shape));
-  return meant === undefined ? issue : { ...issue, message: `${issue.message} (did you mean "${meant}"?)` };
+/** Goes on at once unless a schema has to be waited for, so that a call takes its input before its caller can change it. */
+export function andThen<T, Next>(checked: T | Promise<T>, next: (checked: T) => Next): Next | Promise<Next> {
+  return checked instanceof Promise ? checked.then(next) : next(checked);
 }
+
+function parse(schema: $ZodType, value: unknown): StandardSchemaV1.Result<unknown> {
+  if (!isLarge(value) || fits(schema, value)) return toStandard(safeParse(schema, value, wording));
+  // zod stops at the first problem only if it need not name it. So that is looked for in ever longer beginnings.
+  for (let length = 64; length < 2 ** 24; length *= 2) {
+    const { error } = safeParse(schema, beginningOf(value, length), wording);
+    if (error) return { issues: error.issues.slice(0, 1) };
+  }
+  return toStandard(safeParse(schema, value, wording));
+}
+
+/** A schema's own wording comes before this. */
+const wording: { error: $ZodErrorMap } = {
+  error(issue) {
+    if (issue.code !== 'unrecognized_keys') return undefined;
+    const { shape = {} } = issue.inst as $ZodObject & { shape?: object };
+    const meant = nearest(issue.keys[0] ?? '', Object.keys(shape));
+    return meant && `${util.unwrapMessage(config().localeError?.(issue))} (did you mean "${meant}"?)`;
+  },
+};
 
 function isLarge(value: unknown): boolean {
   const found = [value];
   for (const item of found) {
-    if (typeof item !== 'object' || item === null) continue;
-    const members: unknown[] = Array.isArray(item) ? item : Object.values(item);
+    const members: unknown[] = Array.isArray(item) ? item : isPlain(item) ? Object.values(item) : [];
     if (found.length + members.length > VALUES_CHECKED_IN_FULL) return true;
-    found.push(...members);
+    for (const member of members) found.push(member);
   }
   return false;
 }
 
-function toValidation<T>(result: StandardSchemaV1.Result<T>, root: string): Validation<T> {
-  return result.issues ? { problem: problemOf(result.issues, root) } : result;
+/** A copy with only the first members of each list and object. */
+function beginningOf(value: unknown, length: number): unknown {
+  if (Array.isArray(value)) return value.slice(0, length).map((item) => beginningOf(item, length));
+  if (!isPlain(value)) return value;
+  const entries = Object.entries(value).slice(0, length);
+  return Object.fromEntries(entries.map(([key, member]) => [key, beginningOf(member, length)]));
+}
+
+function isPlain(value: unknown): value is object {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function toStandard({ error, data }: util.SafeParseResult<unknown>): StandardSchemaV1.Result<unknown> {
+  return error ? { issues: error.issues } : { value: data };
+}
+
+function toValidation<Schema extends StandardSchemaV1>(
+  result: StandardSchemaV1.Result<unknown>,
+  root: string,
+) {
+  return (result.issues ? { problem: problemOf(result.issues, root) } : result) as ValidationOf<Schema>;
+}
+
+function threw(thrown: unknown, root: string): Validation<never> {
+  return { problem: `${root}: its schema threw: ${messageOf(thrown)}` };
 }
 
 /** The first few issues of a Standard Schema on one line, naming their fields under `root`. */
@@ -107,4 +136,22 @@ export function problemOf(issues: readonly StandardSchemaV1.Issue[], root: strin
   });
   const more = issues.length - shown.length;
   return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
+}
+
+export type Definition = (
+  | z.ZodMiniObject
+  | z.ZodMiniArray
+  | z.ZodMiniRecord
+  | z.ZodMiniUnion
+  | z.ZodMiniPipe
+  | z.ZodMiniOptional
+  | z.ZodMiniDefault
+  | z.ZodMiniString
+  | z.ZodMiniUnknown
+  | z.ZodMiniNever
+)['def'];
+
+/** What one of Pillion's own schemas is made of, for the types that code looks into. */
+export function definitionOf(schema: $ZodType): Definition {
+  return (schema as z.ZodMiniType).def as Definition;
 }

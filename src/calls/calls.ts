@@ -5,7 +5,6 @@ import { type Participants, ownerFor, type Route } from '../generations/route.js
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
-import { compiled } from '../base/compiled.js';
 import { abortError, PillionError, toPillionError } from '../base/errors.js';
 import type { Progress } from '../contract/schemas/contributions.js';
 import { validate, type Validation } from '../base/validate.js';
@@ -51,7 +50,7 @@ export class Calls {
 
   async intercept(point: string, value: unknown, options?: InterceptOptions): Promise<InterceptResult> {
     const { context } = this;
-    const checked = validate(compiled(this.#current().route(point).point.payload), value, 'payload');
+    const checked = validate(this.#current().route(point).point.payload, value, 'payload');
     const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin('intercept', options);
     const unlisten = abortOn(call, options?.signal);
@@ -76,7 +75,7 @@ export class Calls {
     const { context } = this;
     const generation = this.#current();
     const route = generation.route(point);
-    const checked = validate(compiled(route.point.payload), value, 'payload');
+    const checked = validate(route.point.payload, value, 'payload');
     const call = this.#begin('emit', options);
     const isPinned = this.origin.generation() !== undefined;
     if (!(checked instanceof Promise) && (isPinned || !isVacating(context.holds, route.sidecars))) {

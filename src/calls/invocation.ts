@@ -1,6 +1,5 @@
 import { freeze } from 'immer';
 import type { FirstRound, Invocation, Passed } from '../contract/kind.js';
-import { compiled } from '../base/compiled.js';
 import { toPillionError, type PillionError } from '../base/errors.js';
 import { validate } from '../base/validate.js';
 import type { Call } from '../ports/work.js';
@@ -158,7 +157,7 @@ export class RunningInvocation implements Invocation {
 }
 
 async function checkPayload({ name, point }: Route, payload: unknown): Promise<LazyPayload> {
-  const checked = await validate(compiled(point.payload), payload, 'payload');
+  const checked = await validate(point.payload, payload, 'payload');
   if (checked.problem !== undefined) throw invalidPayload(name, checked.problem);
   return new LazyPayload(name, checked.value);
 }

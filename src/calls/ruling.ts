@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
-import { compiled } from '../base/compiled.js';
 import type { HookResult, Payload } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { isRecord, toJson } from '../base/json.js';
@@ -57,7 +56,7 @@ export async function applyReplacement(
   }
 
   const root = patch === undefined ? 'replacement' : 'patch';
-  let checked = await validate(compiled(point.replacement ?? point.payload), after, root);
+  let checked = await validate(point.replacement ?? point.payload, after, root);
   if (checked.problem !== undefined && point.replacement) {
     const lenient = await validate(point.payload, after, root);
     if (

@@ -4,7 +4,6 @@ import type { Operation } from '../contract/kind.js';
 import type { Participants } from '../generations/route.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
-import { compiled } from '../base/compiled.js';
 import type { InvokeRequest } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { jsonProblem } from '../base/json.js';
@@ -83,13 +82,13 @@ export class Target implements Participants, RequestOptions {
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
   checkInput(input: unknown): Checked | Promise<Checked> {
-    const checked = validate(compiled(this.spec.input), input, 'input');
+    const checked = validate(this.spec.input, input, 'input');
     return checked instanceof Promise ? checked.then((late) => this.#input(late)) : this.#input(checked);
   }
 
   /** The answer as the caller gets it, or a promise of that. Throws `INVALID_RESULT`. */
   checkOutput(answer: unknown, root = 'result'): unknown {
-    const checked = validate(compiled(this.spec.output), answer, root);
+    const checked = validate(this.spec.output, answer, root);
     return checked instanceof Promise ? checked.then((late) => this.#output(late)) : this.#output(checked);
   }
 

@@ -29,7 +29,8 @@ export function hostKinds(kinds: Kinds, given: Readonly<Record<string, unknown>>
     const root = `options.contributions.${name}`;
     if (!kind.options && given[name] !== undefined) throw refuse(`${root}: this kind takes no options.`);
     const checked = kind.options ? validate(kind.options, given[name] ?? {}, root) : { value: {} };
-    if (checked instanceof Promise) throw refuse(`options.kinds.${name}.options: must not be asynchronous.`);
+    if (checked instanceof Promise)
+      throw refuse(`options.kinds.${name}.options: must not be asynchronous, or throw.`);
     if (checked.problem !== undefined) throw refuse(checked.problem);
     return { name, noun: kind.noun ?? `${name} contribution`, kind, options: checked.value };
   });

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { isRecord } from '../base/json.js';
 import { suggest } from '../base/suggest.js';
+import { definitionOf, type Definition } from '../base/validate.js';
 import { quote, type FieldPath } from './manifest-error.js';
 
 export interface FieldProblem {
@@ -65,9 +66,9 @@ function respell(schema: Schema, value: unknown, path: FieldPath, respelling: Re
     } else if (memberSchema) {
       spellings.set(key, written);
       // In a value that is not ours to read, such as a JSON Schema, null has a meaning.
-      const isKept = member !== null || memberSchema._zod.def.type === 'unknown';
+      const isKept = member !== null || definitionOf(memberSchema).type === 'unknown';
       if (isKept) copy[key] = respell(memberSchema, member, [...path, key], respelling);
-    } else if (def.type === 'object' && def.catchall?._zod.def.type === 'never') {
+    } else if (def.type === 'object' && def.catchall && definitionOf(def.catchall).type === 'never') {
       report(`Unknown field. ${adviceFor(written, def.shape, respelling.root, path)}`);
     } else {
       copy[key] = member;
@@ -77,8 +78,8 @@ function respell(schema: Schema, value: unknown, path: FieldPath, respelling: Re
 }
 
 /** Looks through wrappers, and takes from a union the branch for a value of this kind. */
-function definitionFor(schema: Schema, value: unknown): z.core.$ZodTypes['_zod']['def'] {
-  const { def } = (schema as z.core.$ZodTypes)._zod;
+function definitionFor(schema: Schema, value: unknown): Definition {
+  const def = definitionOf(schema);
   if ('innerType' in def) return definitionFor(def.innerType, value);
   if (def.type === 'pipe') return definitionFor(def.in, value);
   if (def.type !== 'union') return def;

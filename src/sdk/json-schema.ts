@@ -12,6 +12,7 @@ const zodOptions = {
   unrepresentable: 'any',
   /** A JSON Schema's pattern has no flags, and without them the host would refuse good input. */
   override({ zodSchema, jsonSchema }: { zodSchema: $ZodType; jsonSchema: JSONSchema.BaseSchema }) {
+    // A check has no accessors. `_zod.def` is how zod's manual for libraries reads one.
     const patterns = (zodSchema._zod.def.checks ?? []).map(
       ({ _zod }) => (_zod.def as { pattern?: RegExp }).pattern,
     );
@@ -33,7 +34,8 @@ export async function jsonSchemaOf(schema: StandardSchemaV1): Promise<JsonSchema
   const libraryOptions = optionsByVendor.get(schema['~standard'].vendor);
   const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
   if (jsonSchema) return jsonSchema.input({ target, libraryOptions });
-  if (!('_zod' in schema)) return undefined;
+  // zod/mini has no JSON Schema of its own, and zod 3, which has no `def`, none at all.
+  if (schema['~standard'].vendor !== 'zod' || !('def' in schema)) return undefined;
   // By way of the parent folder, so that the path holds from the bundles too.
   const { toJSONSchema } = await import('../sdk/zod-json-schema.js');
   return toJSONSchema(schema as never, { target, io: 'input', ...zodOptions }) as JsonSchema;

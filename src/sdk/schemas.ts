@@ -2,6 +2,7 @@
 import type * as z from 'zod/mini';
 import type { HookPoints } from '../contract/hook-point.js';
 import { standardHooks } from '../contract/standard-hooks.js';
+import { definitionOf } from '../base/validate.js';
 import { isRecord } from '../base/json.js';
 
 export { contentReadResult } from '../protocol/v2/intercept.js';
@@ -18,7 +19,7 @@ export function withZeroValues(point: string, payload: unknown): unknown {
 }
 
 function fill(schema: z.core.$ZodType, value: unknown): unknown {
-  const { def } = (schema as z.core.$ZodTypes)._zod;
+  const def = definitionOf(schema);
   switch (def.type) {
     case 'object': {
       const filled = value ?? {};

@@ -22,13 +22,20 @@ test('half a million problems are answered at once with the first', () => {
   });
 });
 
+test('the only problem of a large value is found at its very end', () => {
+  expect(decode(list, { items: [...Array(20_000).fill('ok'), 1] }, 'result')).toEqual({
+    problem: 'result.items[20000]: expected string, received number',
+  });
+});
+
 test('a schema that throws, now or later, gives a problem', async () => {
   const fail = () => {
     throw new Error('no database');
   };
   const standard = (check) => ({ '~standard': { version: 1 as const, vendor: 'test', validate: check } });
   const problem = 'payload: its schema threw: no database';
-  expect(validate(z.string().check(z.refine(fail)), '', 'payload')).toEqual({ problem });
+  expect(decode(z.string().check(z.refine(fail)), '', 'payload')).toEqual({ problem });
+  expect(await validate(z.string().check(z.refine(fail)), '', 'payload')).toEqual({ problem });
   expect(validate(standard(fail), '', 'payload')).toEqual({ problem });
   expect(
     await validate(

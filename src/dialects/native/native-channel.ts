@@ -1,4 +1,3 @@
-import { compiled } from '../../base/compiled.js';
 import { PillionError } from '../../base/errors.js';
 import { jsonProblem } from '../../base/json.js';
 import { wireLimits } from '../../base/limits.js';
@@ -54,7 +53,7 @@ export class NativeChannel extends Channel {
   }
 
   decode<M extends RequestMethod>(method: M, answer: unknown, what: string): ResultOf<M> {
-    const result = decode(compiled(methods[method].result), answer, 'result');
+    const result = decode(methods[method].result, answer, 'result');
     if (result.problem === undefined) return result.value as ResultOf<M>;
     throw this.violation(`its answer to ${what} is invalid: ${result.problem}`);
   }

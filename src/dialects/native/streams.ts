@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { carriesBareText } from '../../protocol/v2/bare-text.js';
-import { compiled } from '../../base/compiled.js';
 import type { Item, StreamHandle, StreamRequest, StreamSink } from '../../ports/peer.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { toJson } from '../../base/json.js';
@@ -124,7 +123,7 @@ export class Streams {
   chunks(params: object, bytes: number): boolean {
     const stream = this.#streamOf(params);
     if (!stream) return false;
-    const decoded = decode(compiled(streamChunksParams), params, 'params');
+    const decoded = decode(streamChunksParams, params, 'params');
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent invalid chunks: ${decoded.problem}`);
 

@@ -2,7 +2,6 @@ import { defer, filter, firstValueFrom, race, ReplaySubject, timer } from 'rxjs'
 import * as z from 'zod/mini';
 import type { Subscription } from '../../ports/descriptor.js';
 import type { EventHeader } from '../../contract/bus-event.js';
-import { compiled } from '../../base/compiled.js';
 import type {
   Greeting,
   HealthFacet,
@@ -224,7 +223,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
   }
 
   #read<Schema extends z.ZodMiniType>(schema: Schema, answer: unknown, what: string): z.output<Schema> {
-    const result = decode(compiled(schema), answer ?? {}, 'result');
+    const result = decode(schema, answer ?? {}, 'result');
     if (result.problem === undefined) return result.value as z.output<Schema>;
     throw violation(
       this.link,
