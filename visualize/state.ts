@@ -1,7 +1,7 @@
 // The fold from records to lifecycle state, shared by the buffer and the page. A browser may import it.
 import { produce, type Draft } from 'immer';
 import type { HostEvent } from '../src/ports/events.js';
-import type { LifecycleState, TraceRecord } from './records.js';
+import type { ActorState, LifecycleState, TraceRecord } from './records.js';
 
 export const emptyLifecycle: LifecycleState = { actors: {}, sidecars: {}, generations: [], failed: [] };
 
@@ -64,9 +64,10 @@ function foldEvent(state: Draft<LifecycleState>, event: HostEvent): void {
 function forgetEnded({ actors, sidecars, generations }: Draft<LifecycleState>): void {
   const listed = new Set(generations.flatMap((generation) => generation.sidecars));
   const ended = Object.entries(actors).filter(([, { snapshot }]) => snapshot.status !== 'active');
-  const roots = ended.filter(([, { parentId }]) => parentId === undefined);
-  const children = ended.filter(([, { name, parentId }]) => parentId !== undefined && !listed.has(name));
-  for (const [id] of [...children, ...roots.slice(0, -ENDED_ROOTS_KEPT)]) delete actors[id];
+  const isPart = ({ chart, parentId }: ActorState) => parentId !== undefined || chart === 'contribution';
+  const roots = ended.filter(([, actor]) => !isPart(actor));
+  const parts = ended.filter(([, actor]) => isPart(actor) && !listed.has(actor.name));
+  for (const [id] of [...parts, ...roots.slice(0, -ENDED_ROOTS_KEPT)]) delete actors[id];
   for (const [key, { state }] of Object.entries(sidecars)) {
     if (state === 'stopped' && !listed.has(key)) delete sidecars[key];
   }

@@ -1,3 +1,4 @@
+import type { Machines } from '../actors/machines.js';
 import { observationLane, ObserverQueue } from '../actors/sidecar/observer-queue.js';
 import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
@@ -25,6 +26,7 @@ export class CallContext {
   readonly bus = new EventBus((error) => this.events.warn(error));
   /** Observations that are not in their queues yet. */
   readonly deferredEmits = new Set<Promise<void>>();
+  /** Set by the host machine. */
   isStopped = false;
 
   readonly #observerQueues = new WeakMap<Sidecar, ObserverQueue>();
@@ -34,6 +36,7 @@ export class CallContext {
     readonly settings: CallSettings,
     readonly events: EventSink,
     readonly holds: Holds,
+    readonly machines: Machines,
     /** All that are running, in any generation or none. */
     readonly sidecars: () => Sidecar[],
   ) {}

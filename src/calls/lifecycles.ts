@@ -1,19 +1,27 @@
+import { filter, firstValueFrom, startWith, Subject } from 'rxjs';
+import { fromCallback, type Actor } from 'xstate';
 import type { Instance } from '../actors/sidecar/instance.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Contribution } from '../contract/kind.js';
 import type { Entry } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { PillionError } from '../base/errors.js';
+import { contributionMachine, type ContributionEvent } from '../machines/contribution.js';
 import { Call } from '../ports/work.js';
 import { asRefusal, reportInvoke } from './invocation.js';
 import type { CallContext } from './context.js';
 import { Target } from './target.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
-interface Life {
+interface Placement {
   readonly entry: Entry & { readonly sidecar: Sidecar };
   readonly instance: Instance | undefined;
   readonly generation: Generation;
+}
+
+/** One whose start has begun. */
+interface Life extends Placement {
+  readonly actor: Actor<typeof contributionMachine>;
 }
 
 /**
@@ -23,23 +31,19 @@ interface Life {
  */
 export class Lifecycles {
   /** In the order of their starts. */
-  readonly #running: Life[] = [];
-  /** The process in which each was last started, well or not. It is not started twice in one. */
-  readonly #tried = new WeakMap<Contribution, Instance | undefined>();
-  #wanted = new Map<Contribution, Life>();
-  #starting: { readonly life: Life; readonly call: Call } | undefined;
-  #isStopping = false;
+  readonly #lives = new Set<Life>();
+  #wanted = new Map<Contribution, Placement>();
   /** When each draining sidecar's time to shut down is over. */
   readonly #deadlines = new WeakMap<Sidecar, number>();
-  readonly #waiters = new Set<() => void>();
+  readonly #changes$ = new Subject<void>();
 
   constructor(private readonly context: CallContext) {}
 
   /** Call it whenever a generation or a sidecar has changed. Resolves when there is nothing left to do. */
   settle(): Promise<void> | undefined {
-    this.#wanted = new Map(livesOf(this.context).map((life) => [life.entry.listed, life]));
+    this.#wanted = new Map(wantedBy(this.context).map((it) => [it.entry.listed, it]));
     this.#advance();
-    const isBusy = () => this.#isStopping || this.#starting !== undefined;
+    const isBusy = () => this.#in('starting', 'cleaningUp', 'stopping').length > 0;
     return isBusy() ? this.#waitWhile(isBusy) : undefined;
   }
 
@@ -53,70 +57,84 @@ export class Lifecycles {
 
   /** Its contributions whose start has begun, and whose stop has not ended. */
   runningIn(sidecar: Sidecar): Entry[] {
-    const lives = this.#starting ? [...this.#running, this.#starting.life] : this.#running;
+    const lives = this.#in('starting', 'cleaningUp', 'running', 'stopping');
     return lives.map(({ entry }) => entry).filter((entry) => entry.sidecar === sidecar);
   }
 
-  async #waitWhile(isBusy: () => boolean): Promise<void> {
-    while (isBusy()) await new Promise<void>((resolve) => this.#waiters.add(resolve));
+  #in(...states: ('starting' | 'cleaningUp' | 'running' | 'stopping' | 'failed')[]): Life[] {
+    return [...this.#lives].filter(({ actor }) => states.some((state) => actor.getSnapshot().matches(state)));
   }
 
+  #waitWhile(isBusy: () => boolean): Promise<void> {
+    return firstValueFrom(
+      this.#changes$.pipe(
+        startWith(undefined),
+        filter(() => !isBusy()),
+      ),
+    );
+  }
+
+  /** Tells the next machine to stop, or starts the next. It runs again after each step of one. */
   #advance(): void {
-    const starting = this.#starting;
-    if (starting && !this.#isWanted(starting.life)) return starting.call.abort(noLongerWanted());
-    void this.#beginStep()?.then(() => {
-      this.#advance();
-      for (const wake of this.#waiters) wake();
-      this.#waiters.clear();
-    });
+    const failed = this.#in('failed').find(hasLostItsProcess);
+    if (failed) return stop(failed);
+    const isUnwanted = ({ entry, instance }: Life) => this.#wanted.get(entry.listed)?.instance !== instance;
+    const [starting] = this.#in('starting', 'cleaningUp');
+    if (starting && isUnwanted(starting)) return stop(starting);
+    if (this.#in('stopping').length > 0) return;
+    const unwanted = this.#in('running').findLast(isUnwanted);
+    if (unwanted) return stop(unwanted);
+    if (starting) return;
+    const begun = new Set([...this.#lives].map(({ entry }) => entry.listed));
+    const due = [...this.#wanted.values()].find(
+      ({ entry }) => !begun.has(entry.listed) && entry.sidecar.peerFor(true),
+    );
+    if (due) this.#start(due);
   }
 
-  #beginStep(): Promise<void> | undefined {
-    if (this.#isStopping) return undefined;
-    const unwanted = this.#running.findLast((life) => !this.#isWanted(life));
-    if (unwanted) return this.#stop(unwanted);
-    if (this.#starting) return undefined;
-    for (const [listed, life] of this.#wanted) {
-      const isDue = this.#tried.get(listed) !== life.instance && life.entry.sidecar.peerFor(true);
-      if (isDue) return this.#start(life);
-    }
-    return undefined;
-  }
-
-  #isWanted({ entry, instance }: Life): boolean {
-    return this.#wanted.get(entry.listed)?.instance === instance;
-  }
-
-  async #start(life: Life): Promise<void> {
+  #start(placement: Placement): void {
+    const { sidecar, kind, listed } = placement.entry;
     const call = new Call();
-    this.#starting = { life, call };
-    this.#tried.set(life.entry.listed, life.instance);
-    const error = await this.#run(life, 'start', call);
-    // One that was given up in the middle of its start may have begun something.
-    if (error?.code === 'CALL_TIMEOUT') await this.#run(life, 'stop', new Call());
-    else if (!error || error === call.failure) this.#running.push(life);
-    this.#starting = undefined;
-  }
-
-  async #stop(life: Life): Promise<void> {
-    this.#isStopping = true;
-    await this.#run(life, 'stop', new Call());
-    this.#isStopping = false;
-    this.#running.splice(this.#running.indexOf(life), 1);
-    // It may have lost its name to another, and get it back.
-    this.#tried.delete(life.entry.listed);
+    const logic = contributionMachine.provide({
+      actors: {
+        start: fromCallback(({ sendBack }) => {
+          void this.#run(placement, 'start', call).then((error) =>
+            sendBack({ type: outcomeOf(error, call) }),
+          );
+        }),
+        stop: fromCallback(({ sendBack }) => {
+          void this.#run(placement, 'stop', new Call()).then(() => sendBack({ type: 'stop.ended' }));
+        }),
+      },
+      actions: { cancelStart: () => call.abort(noLongerWanted()) },
+    });
+    const actor = this.context.machines.create(`${sidecar.key} ${kind} ${sidecar.clean(listed.id)}`, logic);
+    const life = { ...placement, actor };
+    this.#lives.add(life);
+    actor.subscribe(({ status }) => {
+      // One that has lost its name to another may get it back, and is then started anew.
+      if (status === 'done') {
+        this.#lives.delete(life);
+        this.context.machines.actors.delete(actor);
+      }
+      this.#advance();
+      this.#changes$.next();
+    });
+    actor.start();
   }
 
   /** Half of what is left to the process that must leave first, so that however many hang, the next has its turn. */
   #timeToStop(): number {
     const { clock, timeouts } = this.context.settings;
-    const left = this.#running.map(({ entry }) => (this.#deadlines.get(entry.sidecar) ?? 0) - clock.now());
+    const left = this.#in('running', 'stopping').map(
+      ({ entry }) => (this.#deadlines.get(entry.sidecar) ?? 0) - clock.now(),
+    );
     return Math.ceil(Math.min(timeouts.shutdownMs, ...left.filter((ms) => ms > 0)) / 2);
   }
 
   /** Unlike a call, it reaches a sidecar that has begun to drain, and never waits for a restart. */
   async #run(
-    { entry, instance, generation }: Life,
+    { entry, instance, generation }: Placement,
     step: 'start' | 'stop',
     call: Call,
   ): Promise<PillionError | undefined> {
@@ -157,25 +175,31 @@ export class Lifecycles {
 }
 
 /** Those that should be running, in order: what an extension depends on starts before it. */
-function livesOf({ holds: { active: generation }, isStopped }: CallContext): Life[] {
+function wantedBy({ holds: { active: generation }, isStopped }: CallContext): Placement[] {
   if (!generation || isStopped) return [];
   return [...generation.tables.values()]
-    .flatMap(
-      ({
-        entries,
-        hosted: {
-          kind: { lifecycle },
-        },
-      }) =>
-        lifecycle
-          ? entries.filter(
-              (entry): entry is Life['entry'] =>
-                !!entry.sidecar?.isServing && entry.listed.operations.includes(lifecycle.start),
-            )
-          : [],
-    )
+    .flatMap(({ entries, hosted }) => {
+      const start = hosted.kind.lifecycle?.start;
+      const isWanted = (entry: Entry): entry is Placement['entry'] =>
+        !!entry.sidecar?.isServing && entry.listed.operations.includes(start!);
+      return start === undefined ? [] : entries.filter(isWanted);
+    })
     .sort((a, b) => generation.rankOf(a.sidecar) - generation.rankOf(b.sidecar))
     .map((entry) => ({ entry, instance: entry.sidecar.instance, generation }));
+}
+
+function stop({ actor }: Life): void {
+  if (actor.getSnapshot().can({ type: 'stop' })) actor.send({ type: 'stop' });
+}
+
+function hasLostItsProcess({ entry: { sidecar }, instance }: Life): boolean {
+  return !sidecar.isServing || sidecar.instance !== instance;
+}
+
+function outcomeOf(error: PillionError | undefined, call: Call): ContributionEvent['type'] {
+  if (!error) return 'start.succeeded';
+  if (error.code === 'CALL_TIMEOUT') return 'start.timedOut';
+  return error === call.failure ? 'start.cancelled' : 'start.failed';
 }
 
 function noLongerWanted(): PillionError {

@@ -145,7 +145,7 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'chart <machine>',
     summary:
-      'print the state chart of `sidecar`, `reload`, `lease`, or a module that exports an XState machine',
+      'print the state chart of `host`, `reload`, `sidecar`, `contribution`, `lease`, or a module that exports an XState machine',
     options: [['-f, --format <format>', 'the format (default: mermaid)', ['mermaid', 'svg']], json],
     examples: ['chart reload --format svg > reload.svg'],
     load: () => import('./commands/chart.js'),

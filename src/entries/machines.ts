@@ -1,3 +1,5 @@
+export { contributionMachine, type ContributionEvent } from '../machines/contribution.js';
+export { hostMachine, type HostMachineEvent } from '../machines/host.js';
 export { leaseMachine } from '../machines/lease.js';
 export type { LeaseContext, LeaseEvent, LeaseState } from '../machines/lease.js';
 export { reloadMachine, type ReloadState } from '../machines/reload.js';

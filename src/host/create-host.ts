@@ -1,4 +1,3 @@
-import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
@@ -6,10 +5,8 @@ import type { StandardKinds } from '../contract/standard-kinds.js';
 import { describePlan, diagnosticsOf, type ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { within } from '../base/clock.js';
-import { PillionError } from '../base/errors.js';
 import { invalidOptions } from '../base/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
-import { acceptHostTools } from './host-tools.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
 import { callsFrom, createPin } from '../calls/pin.js';
@@ -29,35 +26,13 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   options: HostOptions<Hooks, K>,
 ): Host<Hooks, K> {
   const runtime = new Runtime(settingsOf(options));
-  const { roster, supervisor, holds, events, watcher, settings } = runtime;
-  const { lifecycles } = runtime.calls;
-  let starting: Promise<ReloadReport> | undefined;
-  let stopping: Promise<void> | undefined;
-
-  async function start(): Promise<ReloadReport> {
-    if (Object.keys(settings.tools).length > runtime.contributions.length) {
-      runtime.contributions.push(...(await acceptHostTools(runtime)));
-      if (stopping) throw hostStopped();
-    }
-    const report = await supervisor.reload({ cause: 'start' });
-    if (runtime.calls.isStopped) throw hostStopped();
-    const [failure] = report.failed;
-    if (report.status !== 'rolled-back') {
-      // Contributions with a lifecycle get the grace to start in, so that the application usually finds them running.
-      const settling = lifecycles.settle();
-      if (settling) await within(settings.timeouts.graceMs, settling, settings.clock);
-      return report;
-    }
-    await watcher?.rest();
-    starting = undefined;
-    throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
-  }
+  const { life, roster, supervisor, holds, events, watcher, settings } = runtime;
 
   async function reload(
     given: ReloadOptions & { readonly dryRun?: boolean } = {},
   ): Promise<ReloadReport | ReloadPlan> {
     const { dryRun, extensions, force = false } = readReloadOptions(given);
-    if (starting && !holds.active) await starting.catch(() => {});
+    if (!holds.active) await life.isUp();
     if (!dryRun || runtime.calls.isStopped) runtime.calls.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
     if (dryRun)
@@ -76,35 +51,9 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     await within(settings.timeouts.shutdownMs, runtime.calls.flush(), settings.clock);
   }
 
-  // Each sidecar gets its queued observations before it is asked to stop, within its own shutdown time.
-  async function stop(): Promise<void> {
-    const flushesFirst =
-      runtime.calls.deferredEmits.size > 0 ||
-      holds.active?.sidecars.some(({ greeting }) => greeting?.observersCauseHooks);
-    if (flushesFirst && holds.vacating.size === 0) await flush();
-    runtime.calls.isStopped = true;
-    const settling = lifecycles.settle();
-    if (settling) {
-      holds.abortAll(hostStopped());
-      await within(settings.timeouts.shutdownMs, settling, settings.clock);
-    }
-    const stopped = supervisor.stop();
-    holds.abortAll(hostStopped());
-    try {
-      await Promise.all([stopped, watcher?.close()]);
-      await runtime.workspace.close();
-      await Promise.all([runtime.stateStore.close(), roster.listing.close()]);
-    } finally {
-      await runtime.audit?.flush();
-      runtime.ui.registry.close();
-      runtime.calls.bus.close();
-      events.complete();
-    }
-  }
-
   const host: Host<HookPoints> = {
     ...callsFrom(runtime.calls, { depth: 0, generation: () => undefined }),
-    start: () => (stopping ? Promise.reject(hostStopped()) : (starting ??= start())),
+    start: () => life.start(),
     reload: reload as Host['reload'],
     pin: (given) => createPin(runtime.calls, runtime.features, given),
     resourcesChanged(paths) {
@@ -127,7 +76,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     events$: events.events$,
     subscribe: (kinds, listener, given) => subscribeOn(runtime.calls, kinds, listener, given),
     flush,
-    stop: () => (stopping ??= stop()),
+    stop: () => life.stop(),
     [Symbol.asyncDispose]: () => host.stop(),
   };
   Object.defineProperty(host, introspection, { value: createIntrospection(runtime) });

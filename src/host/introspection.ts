@@ -9,11 +9,11 @@ export const introspection = Symbol.for('pillion.introspection');
 
 /** What the inspector and the model tests see of a host, beyond its public API. */
 export function createIntrospection(runtime: Runtime) {
-  const { hostId, supervisor, roster, holds } = runtime;
+  const { hostId, roster, holds } = runtime;
   return {
     hostId,
-    /** The reload machine. The sidecars are its children. */
-    actor: supervisor.actor,
+    /** The host, the reload machine, whose children the sidecars are, and the contributions that start and stop. */
+    machines: runtime.calls.machines,
 
     serviceActors: () => runtime.services.flatMap(({ actors = [] }) => actors),
 

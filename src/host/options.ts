@@ -12,7 +12,7 @@ import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js
 import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 import type { DialectOptions } from '../dialects/dialects.js';
 import type { ExtensionEntry } from '../generations/member.js';
-import type { InspectionObserver } from '../reload/supervisor.js';
+import type { InspectionObserver } from '../actors/machines.js';
 import { systemClock, type Clock, type FullClock } from '../base/clock.js';
 import { firstRepeat } from '../base/collections.js';
 import { jsonCopy } from '../base/json.js';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { Machines } from '../actors/machines.js';
 import { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
 import { Watcher } from '../features/watch/watcher.js';
 import { DataClaims } from '../catalog/data/claims.js';
@@ -27,6 +28,8 @@ import type { HostWorkspace } from '../features/workspace/workspace.js';
 import { implementCallbacks } from '../calls/callbacks.js';
 import { Events } from '../ports/events.js';
 import type { Settings } from './options.js';
+import { acceptHostTools } from './host-tools.js';
+import { HostLife } from '../calls/host-life.js';
 import { CallContext } from '../calls/context.js';
 import type { Feature } from '../ports/feature.js';
 import { callsWithin } from '../calls/pin.js';
@@ -42,6 +45,7 @@ export class Runtime {
   readonly features: readonly Feature[];
   readonly roster: Roster;
   readonly supervisor: Supervisor;
+  readonly life: HostLife;
   readonly watcher: Watcher | undefined;
   readonly stateStore: StateStore;
   readonly ui: ExtensionUi;
@@ -54,7 +58,10 @@ export class Runtime {
   constructor(readonly settings: Settings) {
     const { events, holds, hostId } = this;
     const { clock, debounceMs } = settings;
-    const calls = new CallContext(settings, events, holds, () => [...this.roster.sidecars.values()]);
+    const machines = new Machines(clock, settings.inspect, events);
+    const calls = new CallContext(settings, events, holds, machines, () => [
+      ...this.roster.sidecars.values(),
+    ]);
     this.calls = calls;
 
     const data = new DataClaims(settings.home, settings.name !== undefined, (error) => events.warn(error));
@@ -162,12 +169,34 @@ export class Runtime {
       ...settings,
       events,
       holds,
+      machines,
       sidecarLogic,
       suspendMigrations: (sidecars) => state.suspendMigrations(sidecars),
+    });
+    this.life = new HostLife(calls, this.supervisor, {
+      prepare: () =>
+        Object.keys(settings.tools).length > this.contributions.length
+          ? acceptHostTools(this).then((tools) => this.contributions.push(...tools))
+          : undefined,
+      cleanUp: () => this.watcher?.rest(),
+      close: async () => {
+        try {
+          await this.watcher?.close();
+          await workspace.close();
+          await Promise.all([this.stateStore.close(), this.roster.listing.close()]);
+        } finally {
+          await this.audit?.flush();
+          this.ui.registry.close();
+          calls.bus.close();
+        }
+      },
+      ended: () => events.complete(),
     });
   }
 
   async #reloadForWatcher(): Promise<readonly string[]> {
+    // After a failed start, nothing may start behind the host's back.
+    if (!(await this.life.isUp())) return [];
     const { started, failed } = await this.supervisor.reload({ cause: 'watch' });
     return [...started, ...failed.map(({ id }) => id)];
   }

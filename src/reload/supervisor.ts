@@ -1,7 +1,8 @@
-import { createActor, fromCallback, type Actor, type InspectionEvent, type Observer } from 'xstate';
+import { fromCallback, toPromise, type Actor } from 'xstate';
+import type { Machines } from '../actors/machines.js';
 import type { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
-import type { EventSink, ReloadCause } from '../ports/events.js';
+import type { ReloadCause } from '../ports/events.js';
 import type { Job } from '../machines/reload-context.js';
 import { reloadMachine } from '../machines/reload.js';
 import { PillionError, toPillionError } from '../base/errors.js';
@@ -9,11 +10,9 @@ import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
-export type InspectionObserver = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
-
-export interface SupervisorDeps extends Pick<RosterDeps, 'clock' | 'timeouts' | 'events' | 'holds'> {
+export interface SupervisorDeps extends Pick<RosterDeps, 'timeouts' | 'events' | 'holds'> {
   readonly parallelStarts: number;
-  readonly inspect?: InspectionObserver;
+  readonly machines: Machines;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
   /** Lets writes to these sidecars' old state proceed. What it returns, if any had a migration, runs those again. */
   suspendMigrations(this: void, sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
@@ -35,12 +34,9 @@ interface Batch {
 
 /** Runs the reload machine, with the roster in its slots, and answers those who asked for a reload. */
 export class Supervisor {
-  readonly actor: Actor<typeof reloadMachine>;
-  /** Resolves when the machine has stopped. */
-  readonly stopped: Promise<void>;
+  readonly #actor: Actor<typeof reloadMachine>;
   #queued: Batch | undefined;
   #running: Batch | undefined;
-  #isStopping = false;
   /** What made the planning fail, when it was no extension's fault. */
   #planningError: PillionError | undefined;
 
@@ -48,44 +44,30 @@ export class Supervisor {
     private readonly roster: Roster,
     private readonly deps: SupervisorDeps,
   ) {
-    const { parallelStarts, clock, events } = deps;
-    const inspect = deps.inspect && contained(deps.inspect, events);
-    this.actor = createActor(this.#logic(), { id: 'reload', input: { parallelStarts }, clock, inspect });
-    this.stopped = new Promise((resolve, reject) =>
-      this.actor.subscribe({ complete: resolve, error: reject }),
-    );
+    this.#actor = deps.machines.create('reload', this.#logic(), { parallelStarts: deps.parallelStarts });
   }
 
   reload({ cause, extensions, force = false }: ReloadRequest): Promise<ReloadReport> {
-    // A change during the start waits for its outcome: after a failed one, nothing may start behind the host's back.
-    if (cause === 'watch' && this.roster.generation === 0) return this.#reloadOnceStarted();
     const batch = (this.#queued ??= createBatch(cause));
     const forced = batch.planOptions.force;
     batch.planOptions = {
       extensions: extensions ?? batch.planOptions.extensions,
       force: forced === true || force === true || new Set([...forced, ...(force || [])]),
     };
-    this.actor.start().send({ type: 'reload' });
+    this.#actor.start().send({ type: 'reload' });
     return batch.report;
   }
 
   release({ key }: Sidecar): void {
-    if (this.roster.sidecars.has(key)) this.actor.send({ type: 'sidecar.released', key });
+    if (this.roster.sidecars.has(key)) this.#actor.send({ type: 'sidecar.released', key });
     else this.roster.listing.tidy();
   }
 
   async stop(): Promise<void> {
-    this.#isStopping = true;
-    this.actor.start().send({ type: 'stop' });
-    await this.stopped;
+    this.#actor.start().send({ type: 'stop' });
+    await toPromise(this.#actor);
     if (this.#running) this.#finish(this.roster.rollBack());
     this.#queued?.settle(this.roster.rollBack());
-  }
-
-  async #reloadOnceStarted(): Promise<ReloadReport> {
-    const start = await this.#running?.report;
-    if (start?.status === 'committed' && !this.#isStopping) return this.reload({ cause: 'watch' });
-    return { status: 'unchanged', generation: this.roster.generation, started: [], stopped: [], failed: [] };
   }
 
   #logic() {
@@ -180,24 +162,6 @@ export class Supervisor {
       hint: `Release pins when a turn ends. The process is stopped ${timeouts.drainMs} ms after the cutover.`,
     });
   }
-}
-
-/** XState calls an observer in the middle of a transition, which a throw would break off. The first is reported. */
-function contained(observer: InspectionObserver, events: EventSink): InspectionObserver {
-  let hasThrown = false;
-  return (event) => {
-    try {
-      if (typeof observer === 'function') observer(event);
-      else observer.next?.(event);
-    } catch (thrown) {
-      const facts = {
-        doing: "The host's `inspect` observer threw",
-        hint: 'Catch its errors. Later ones are not reported.',
-      };
-      if (!hasThrown) events.warn(toPillionError(thrown, 'INVALID_OPTIONS', facts));
-      hasThrown = true;
-    }
-  };
 }
 
 function createBatch(cause: ReloadCause): Batch {

@@ -9,6 +9,8 @@ import {
 import type { MachineSnapshot, RecordOf } from '../../visualize/records.js';
 import { readTrace } from '../../visualize/trace-file.js';
 import type { Trace } from '../../visualize/trace.js';
+import { contributionMachine } from '../machines/contribution.js';
+import { hostMachine } from '../machines/host.js';
 import { reloadMachine } from '../machines/reload.js';
 import { sidecarMachine } from '../machines/sidecar.js';
 import { messageOf, PillionError } from '../base/errors.js';
@@ -16,16 +18,25 @@ import { jsonCopy } from '../base/json.js';
 import { checkOptionNames } from '../base/option-names.js';
 import { firstDifference } from './replay-difference.js';
 
+const charts = {
+  host: hostMachine,
+  reload: reloadMachine,
+  sidecar: sidecarMachine,
+  contribution: contributionMachine,
+};
+
 export interface ReplayOptions {
   /** In place of this version's, to see where a change would have acted differently. */
-  readonly machines?: { readonly reload?: AnyStateMachine; readonly sidecar?: AnyStateMachine };
+  readonly machines?: {
+    readonly [Chart in 'host' | 'reload' | 'sidecar' | 'contribution']?: AnyStateMachine;
+  };
 }
 
 export interface Divergence {
   /** The record's. */
   readonly seq: number;
   readonly at: number;
-  /** `reload`, or a sidecar's key. */
+  /** `host`, `reload`, a sidecar's key, or that with a contribution's kind and id. */
   readonly actor: string;
   readonly event: AnyEventObject;
   readonly recorded: MachineSnapshot;
@@ -66,14 +77,14 @@ export async function replayTrace(
   options: ReplayOptions = {},
 ): Promise<ReplayResult> {
   checkOptionNames('replayTrace', options, ['machines']);
-  checkOptionNames('replayTrace: machines', options.machines, ['reload', 'sidecar']);
+  checkOptionNames('replayTrace: machines', options.machines, ['host', 'reload', 'sidecar', 'contribution']);
   const { records, problems } = typeof source === 'string' ? await readTrace(source) : checked(source);
-  const { reload = reloadMachine, sidecar = sidecarMachine } = options.machines ?? {};
   const players = new Map<string, Player>();
   const cast = (sessionId: string, name: string, chart: string, opening: MachineSnapshot) => {
-    const machine = chart === 'reload' ? reload : chart === 'sidecar' ? sidecar : undefined;
     // The ids of a host's own actors have a slash. What they held is not in the trace, or is redacted.
-    if (machine && !sessionId.includes('/')) players.set(sessionId, { name, machine, opening });
+    if (sessionId.includes('/') || !Object.hasOwn(charts, chart)) return;
+    const known = chart as keyof typeof charts;
+    players.set(sessionId, { name, machine: options.machines?.[known] ?? charts[known], opening });
   };
 
   let steps = 0;
@@ -96,7 +107,7 @@ export async function replayTrace(
   return {
     ok: false,
     steps,
-    problems: [...problems, 'The trace has no step of the reload machine or a sidecar.'],
+    problems: [...problems, "The trace has no step of one of Pillion's machines."],
   };
 }
 

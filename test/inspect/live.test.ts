@@ -50,7 +50,12 @@ test('a page follows a host from before its start, through a rollback and a cras
     ['lease', 'lease'],
     ...[1, 2, 3].map((serial) => [`tag@${serial}`, 'sidecar']),
   ]);
-  expect(chartsOf(records)).toEqual({ reload: 'stopped', lease: 'free', 'tag@3': 'stopped' });
+  expect(chartsOf(records)).toEqual({
+    host: 'stopped',
+    reload: 'stopped',
+    lease: 'free',
+    'tag@3': 'stopped',
+  });
 
   const drawn = ofType(records, 'chart').flatMap(({ definition }) =>
     definition.transitions.map(({ id }) => id),
@@ -115,6 +120,7 @@ test('attaching to a running host starts from its whole state, with what holds e
   ]);
   await page.seen('actor', ({ chart }) => chart === 'lease');
   expect(chartsOf(page.records)).toEqual({
+    host: 'running',
     reload: 'idle',
     lease: 'free',
     'a@1': 'ready',
@@ -133,7 +139,13 @@ test('attaching to a running host starts from its whole state, with what holds e
   await page.seen('holds', ({ holds }) => holds.length === 0);
   await page.seen('step', ({ stately }) => stately.event.type === 'xstate.done.actor.a@1');
   await page.seen('step', ({ stately }) => stately.snapshot.status === 'done');
-  expect(chartsOf(page.records)).toEqual({ reload: 'idle', lease: 'free', 'b@2': 'ready', 'a@3': 'ready' });
+  expect(chartsOf(page.records)).toEqual({
+    host: 'running',
+    reload: 'idle',
+    lease: 'free',
+    'b@2': 'ready',
+    'a@3': 'ready',
+  });
   expect(Object.keys(stateOf(page.records).sidecars)).toEqual(['b@2', 'a@3']);
 
   const { pid } = status('a');
@@ -229,7 +241,7 @@ test('a host that has stopped is shown as such', async () => {
   await host.stop();
   const page = await connect((await inspected(host)).url);
   await page.seen('end', ({ reason }) => reason === 'host-stopped');
-  expect(chartsOf(page.records)).toEqual({ reload: 'stopped', lease: 'free' });
+  expect(chartsOf(page.records)).toEqual({ host: 'stopped', reload: 'stopped', lease: 'free' });
   expect(await page.command({ type: 'reload' })).toMatchObject({ error: { code: 'HOST_STOPPED' } });
 });
 

@@ -182,6 +182,7 @@ test("a host's own actors are recorded with their children, and with their data 
   actor.send({ type: 'knock', guest: 'Morgiana' });
 
   expect(chartsOf(plain.trace().records)).toEqual({
+    host: 'idle',
     reload: 'idle',
     lease: 'free',
     door: 'open',
@@ -206,7 +207,12 @@ test("a service's machines are recorded unasked, and once", () => {
   const serviceWith = (actors) =>
     implementService(defineService({ name: 'door', methods: {} }), {}, { actors });
   const recording = recorded(testHost([], { services: [serviceWith([latch, createEmptyActor()])] }).host);
-  expect(chartsOf(recording.trace().records)).toEqual({ reload: 'idle', lease: 'free', latch: 'free' });
+  expect(chartsOf(recording.trace().records)).toEqual({
+    host: 'idle',
+    reload: 'idle',
+    lease: 'free',
+    latch: 'free',
+  });
 
   recording.addActor(latch);
   latch.send({ type: 'take' });

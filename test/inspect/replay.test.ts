@@ -70,7 +70,7 @@ test('a recording may begin at any moment, even within a step of a machine', asy
     expect(divergence?.message).toBeUndefined();
     expect(steps).toBe(ofType(trace.records, 'step').length);
     expect(stateOf(trace.records).generations).toEqual(generations);
-    expect(chartsOf(trace.records)).toMatchObject({ reload: 'stopped' });
+    expect(chartsOf(trace.records)).toMatchObject({ host: 'stopped', reload: 'stopped' });
   }
 });
 

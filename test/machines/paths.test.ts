@@ -28,7 +28,10 @@ describe('a reload has the expected outcome, and keeps P1 to P8, along', () => {
 test('a reload machine that is stopping ignores another stop, and a reload', async () => {
   let root: AnyActorRef | undefined;
   const stage = inMemory([{ name: 'guard' }], {
-    inspect: (event) => ((root ??= event.actorRef as AnyActorRef), coverage.inspect(event)),
+    inspect(event) {
+      if ((event.actorRef as AnyActorRef).id === 'reload') root = event.actorRef as AnyActorRef;
+      coverage.inspect(event);
+    },
   });
   stage.reload();
   await stage.clock.advance(0);

@@ -55,7 +55,7 @@ export class MachineRecorder {
   ) {}
 
   /** Returns the machines that there are now, by session id, and records all that they do from here on. */
-  follow(family: Family): { actors: Record<string, ActorState>; subscription: Subscription } {
+  follow(family: Family): { actors: [string, ActorState][]; subscription: Subscription } {
     const followed = new WeakMap<object, Followed>();
     const adopt = (actor: AnyActorRef): [string, ActorState] | undefined => {
       const machine = machineOf(actor);
@@ -88,7 +88,7 @@ export class MachineRecorder {
         this.fail(thrown);
       }
     });
-    return { actors: Object.fromEntries(present), subscription };
+    return { actors: present, subscription };
   }
 
   announce(sessionId: string, { chart, snapshot, ...place }: ActorState): void {

@@ -1,12 +1,13 @@
 import { Subject } from 'rxjs';
-import type { AnyActorRef, AnyEventObject } from 'xstate';
+import type { AnyActorRef } from 'xstate';
 import { PillionError } from '../../src/base/errors.js';
 import type { Host } from '../../src/host/api.js';
 import type { HostEvent } from '../../src/ports/events.js';
+import { contributionMachine } from '../../src/machines/contribution.js';
 import { sidecarMachine } from '../../src/machines/sidecar.js';
 import type { Introspection } from '../../src/host/introspection.js';
 import type { RecordOptions } from '../options.js';
-import type { CapturedPayloads, RecordBody, TraceHeader } from '../records.js';
+import type { ActorState, CapturedPayloads, RecordBody, TraceHeader } from '../records.js';
 import type { Feed } from '../server/feed.js';
 import { isLifecycleEvent } from '../state.js';
 import { traceVersion } from '../trace.js';
@@ -14,7 +15,7 @@ import { RecordBuffer, type LaneName, type Line } from './buffer.js';
 import { offerOf } from './contributions.js';
 import { countHolds } from './holds.js';
 import { introspect } from './introspect.js';
-import { machineOf, MachineRecorder } from './machines.js';
+import { machineOf, MachineRecorder, type Family } from './machines.js';
 import { Sampler } from './sampler.js';
 import { Sanitizer } from './sanitizer.js';
 
@@ -106,7 +107,7 @@ export class Recorder implements Feed {
     if (this.#hasEnded || this.#added.has(actor)) return;
     this.#added.add(actor);
     const { sanitizer, header } = this;
-    const { actors, subscription } = this.#machines.follow({
+    const actors = this.#follow({
       root: actor,
       name: name ?? (actor.id === actor.sessionId ? machine.id : actor.id),
       prefix: `${++this.#ownActors}/`,
@@ -116,15 +117,7 @@ export class Recorder implements Feed {
         return { ...(typeof data === 'object' && data), type: event.type };
       },
     });
-    for (const [sessionId, state] of Object.entries(actors)) this.#machines.announce(sessionId, state);
-    this.#subscriptions.add(subscription);
-    // Its last step is reported just after its observers hear of the end.
-    const letGo = () =>
-      queueMicrotask(() => {
-        subscription.unsubscribe();
-        this.#subscriptions.delete(subscription);
-      });
-    actor.subscribe({ complete: letGo, error: letGo });
+    this.#announce(actors);
   }
 
   /** The scope that a surface's record calls so. */
@@ -182,15 +175,13 @@ export class Recorder implements Feed {
     const inner = this.#inner;
     const at = Date.now();
     // These machines hold no secret, config or payload, and a replay needs all that they do hold.
-    const { actors, subscription } = this.#machines.follow({
-      root: inner.actor,
-      name: 'reload',
-      prefix: '',
-      context: (context) => context,
-      event: (event: AnyEventObject) => event,
-    });
-    this.#subscriptions.add(subscription);
-    this.#machines.chart(sidecarMachine);
+    const whole = <T>(value: T) => value;
+    const follow = (root: AnyActorRef) =>
+      this.#follow({ root, name: this.sanitizer.redact(root.id), prefix: '', context: whole, event: whole });
+    const actors = Object.fromEntries([...inner.machines.actors].flatMap((root) => follow(root)));
+    this.#subscriptions.add(inner.machines.created$.subscribe((root) => this.#announce(follow(root))));
+    // So that no machine of the application's takes their names.
+    for (const machine of [sidecarMachine, contributionMachine]) this.#machines.chart(machine);
 
     const sidecars = this.sanitizer.errorsOf(inner.sidecars());
     const failed = host
@@ -210,6 +201,24 @@ export class Recorder implements Feed {
     this.#add('ui', { type: 'surfaces', events });
     this.#sampleHolds();
     this.flush();
+  }
+
+  /** Records a machine and its descendants until it ends. Returns those that there are now, by session id. */
+  #follow(family: Family): [string, ActorState][] {
+    const { actors, subscription } = this.#machines.follow(family);
+    this.#subscriptions.add(subscription);
+    // Its last step is reported just after its observers hear of the end.
+    const letGo = () =>
+      queueMicrotask(() => {
+        subscription.unsubscribe();
+        this.#subscriptions.delete(subscription);
+      });
+    family.root.subscribe({ complete: letGo, error: letGo });
+    return actors;
+  }
+
+  #announce(actors: readonly [string, ActorState][]): void {
+    for (const [sessionId, state] of actors) this.#machines.announce(sessionId, state);
   }
 
   #hear(event: HostEvent): void {

@@ -1,6 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
 import { toMermaid, toSvg } from '../../../visualize/charts/export.js';
 import { suggest } from '../../base/suggest.js';
+import { contributionMachine } from '../../machines/contribution.js';
+import { hostMachine } from '../../machines/host.js';
 import { leaseMachine } from '../../machines/lease.js';
 import { reloadMachine } from '../../machines/reload.js';
 import { sidecarMachine } from '../../machines/sidecar.js';
@@ -9,7 +11,10 @@ import { importFile } from '../inputs.js';
 import { print, printJson } from '../terminal.js';
 
 const ours = new Map<string, AnyStateMachine>(
-  [leaseMachine, reloadMachine, sidecarMachine].map((machine) => [machine.id, machine]),
+  [contributionMachine, hostMachine, leaseMachine, reloadMachine, sidecarMachine].map((machine) => [
+    machine.id,
+    machine,
+  ]),
 );
 
 export async function run({ args: [name = ''], flags }: Invocation<{ format?: string }>): Promise<number> {

@@ -21,17 +21,23 @@ interface ChartPaneProps {
   readonly children: ComponentChildren;
 }
 
+const OTHERS = 'Other machines';
+const groupOfChart = new Map([
+  ['host', 'Pillion'],
+  ['reload', 'Pillion'],
+  ['sidecar', 'Sidecars'],
+  ['contribution', 'Contributions'],
+]);
+
 export function ChartPane({ recording, moment, machines, machine, choose, children }: ChartPaneProps) {
   const [showsContext, setShowsContext] = useState(false);
   const chart = machine && chartOf(recording, machine.chart);
   // Ahead of need, so that a click on a sidecar shows its chart at once. A failure is reported where it is shown.
   const sidecarChart = chartOf(recording, 'sidecar');
   useEffect(() => void (sidecarChart && layoutOf(sidecarChart).catch(() => {})), [sidecarChart]);
-  const groups = {
-    Pillion: machines.filter((it) => it.chart === 'reload'),
-    Sidecars: machines.filter((it) => it.chart === 'sidecar'),
-    'Other machines': machines.filter((it) => it.chart !== 'reload' && it.chart !== 'sidecar'),
-  };
+  const groups = [...new Set(groupOfChart.values()), OTHERS].map(
+    (label) => [label, machines.filter((it) => (groupOfChart.get(it.chart) ?? OTHERS) === label)] as const,
+  );
   return (
     <section class="pane charts" aria-label="State chart">
       <div class="bar">
@@ -44,7 +50,7 @@ export function ChartPane({ recording, moment, machines, machine, choose, childr
             if (chosen) choose({ id: chosen.id, name: chosen.name });
           }}
         >
-          {Object.entries(groups).map(
+          {groups.map(
             ([label, members]) =>
               members.length > 0 && (
                 <optgroup key={label} label={label}>

@@ -1,0 +1,123 @@
+import { fromCallback, toPromise, waitFor, type Actor } from 'xstate';
+import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
+import { PillionError } from '../base/errors.js';
+import type { ReloadReport } from '../contract/reload-report.js';
+import { hostMachine, type HostMachineEvent } from '../machines/host.js';
+import type { Supervisor } from '../reload/supervisor.js';
+import type { CallContext } from './context.js';
+
+/** What the parts of a host that the core does not know have to do as it starts and stops. */
+export interface HostParts {
+  /** Before the first reload. It returns nothing if there is nothing to wait for. */
+  prepare(): Promise<unknown> | undefined;
+  /** After a start that failed. */
+  cleanUp(): Promise<unknown> | undefined;
+  /** Once the sidecars are gone. */
+  close(): Promise<unknown>;
+  /** After the host's last step. */
+  ended(): void;
+}
+
+/** Runs the host machine, with the I/O in its slots, and answers those who call `start()` and `stop()`. */
+export class HostLife {
+  readonly #actor: Actor<typeof hostMachine>;
+  readonly #stopped: Promise<void>;
+  /** Reports and errors stay out of the machine, which an observer sees. */
+  #firstReload: Promise<ReloadReport> | undefined;
+  #stopFailure: { readonly thrown: unknown } | undefined;
+
+  constructor(
+    private readonly calls: CallContext,
+    private readonly supervisor: Supervisor,
+    private readonly parts: HostParts,
+  ) {
+    this.#actor = calls.machines.create('host', this.#logic());
+    this.#stopped = toPromise(this.#actor).then(() => {
+      parts.ended();
+      if (this.#stopFailure) throw this.#stopFailure.thrown;
+    });
+  }
+
+  async start(): Promise<ReloadReport> {
+    if (this.#isStopping) throw hostStopped();
+    this.#send({ type: 'start' });
+    await waitFor(this.#actor, (snapshot) => !snapshot.matches('starting'));
+    return this.#firstReload ?? Promise.reject(hostStopped());
+  }
+
+  stop(): Promise<void> {
+    this.#send({ type: 'stop' });
+    return this.#stopped;
+  }
+
+  /** Whether the host has a generation and is not stopping. Without one, it first waits for a start that is under way. */
+  async isUp(): Promise<boolean> {
+    const { holds } = this.calls;
+    if (!holds.active) await waitFor(this.#actor, (snapshot) => !snapshot.matches('starting'));
+    return holds.active !== undefined && !this.#isStopping;
+  }
+
+  get #isStopping(): boolean {
+    const snapshot = this.#actor.getSnapshot();
+    return snapshot.matches('stopping') || snapshot.matches('stopped');
+  }
+
+  #send(event: HostMachineEvent): void {
+    if (this.#actor.getSnapshot().can(event)) this.#actor.start().send(event);
+  }
+
+  #logic() {
+    const { calls, supervisor, parts } = this;
+    const { holds, lifecycles, settings } = calls;
+    const abortingCalls = (work: Promise<void> | undefined) => {
+      if (work && calls.isStopped) holds.abortAll(hostStopped());
+      return work;
+    };
+    return hostMachine.provide({
+      actors: {
+        load: fromCallback(({ sendBack }) => {
+          this.#firstReload = this.#load();
+          this.#firstReload.then(
+            () => sendBack({ type: 'load.succeeded' }),
+            () => sendBack({ type: 'load.failed' }),
+          );
+        }),
+        cleanUp: this.#step('cleanup.done', () => parts.cleanUp()),
+        flush: this.#step('observations.delivered', () => (this.#mustFlush() ? calls.flush() : undefined)),
+        settleContributions: this.#step('contributions.settled', () => abortingCalls(lifecycles.settle())),
+        stopSidecars: this.#step('sidecars.stopped', () => abortingCalls(supervisor.stop())),
+        closeFeatures: this.#step('features.closed', () => parts.close()),
+      },
+      actions: { refuseCalls: () => (calls.isStopped = true) },
+      delays: { grace: settings.timeouts.graceMs, shutdownWait: settings.timeouts.shutdownMs },
+    });
+  }
+
+  /** Reports when the work has ended, however it did, and within the tick if there is none. */
+  #step(type: HostMachineEvent['type'], begin: () => Promise<unknown> | undefined) {
+    return fromCallback(({ sendBack }) => {
+      const work = begin()?.catch((thrown: unknown) => (this.#stopFailure ??= { thrown }));
+      if (work) void work.then(() => sendBack({ type }));
+      else sendBack({ type });
+    });
+  }
+
+  async #load(): Promise<ReloadReport> {
+    const preparing = this.parts.prepare();
+    if (preparing) await preparing;
+    if (this.#isStopping) throw hostStopped();
+    const report = await this.supervisor.reload({ cause: 'start' });
+    if (this.calls.isStopped) throw hostStopped();
+    if (report.status !== 'rolled-back') return report;
+    const [failure] = report.failed;
+    throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
+  }
+
+  /** Other observations can wait: each sidecar gets its queue before it is asked to stop. */
+  #mustFlush(): boolean {
+    const { holds, deferredEmits } = this.calls;
+    const needsCalls =
+      deferredEmits.size > 0 || holds.active?.sidecars.some(({ greeting }) => greeting?.observersCauseHooks);
+    return !!needsCalls && holds.vacating.size === 0;
+  }
+}
