@@ -8,6 +8,7 @@ const suites = {
   calls: 'a bare NDJSON echo',
   contributions: 'what each row names',
   start: 'bare Node',
+  load: 'importing the MCP client',
   reload: 'what each row names',
   scale: 'the smallest size',
   reasonix: 'the real Reasonix',

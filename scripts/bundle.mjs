@@ -31,6 +31,7 @@ export async function bundle(input, { notices, ...options }) {
     platform: 'node',
     transform: { target: 'node20.19' },
     external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
+    makeAbsoluteExternalsRelative: false,
     // A library's ES modules, where it has them: only those can be cut down to what is used.
     resolve: {
       mainFields: ['module', 'main'],

@@ -69,6 +69,8 @@ describe.each([
 ])('installed from %s into an empty project', (name, source) => {
   const project = join(outside, name);
   const node = (...args) => run(project, process.execPath, ...args);
+  const flags = '--strict --module nodenext --target es2022 --types node'.split(' ');
+  const compile = (...args) => run(project, tool('tsc'), ...flags, ...args);
 
   beforeAll(async () => {
     mkdirSync(project);
@@ -84,8 +86,12 @@ describe.each([
     expect(await node('entries.mjs')).toBe('');
 
     writeFileSync(join(project, 'entries.ts'), imports);
-    const flags = '--noEmit --strict --module nodenext --target es2022 --types node'.split(' ');
-    expect(await run(project, tool('tsc'), ...flags, 'entries.ts', 'typed.ts')).toBe('');
+    expect(await compile('--noEmit', 'entries.ts', 'typed.ts')).toBe('');
+  });
+
+  test("a host's own zod, RxJS and XState work with it, and so do their types", async () => {
+    expect(await compile('own-libraries.ts')).toBe('');
+    expect(await node('own-libraries.js')).toBe('all work\n');
   });
 
   test('the example agent runs', async () => {
@@ -113,6 +119,19 @@ describe.each([
     await until(/"edited"/);
     child.kill('SIGINT');
     expect((await ended).code).toBe(130);
+  });
+
+  test('a host without the inspector is bundled as an ES module with no banner', async () => {
+    const shipped = join(outside, `${name}, bundled plainly`);
+    const entryPoints = [join(project, 'plain-host.mjs')];
+    await build({
+      entryPoints,
+      outfile: join(shipped, 'host.mjs'),
+      format: 'esm',
+      bundle: true,
+      platform: 'node',
+    });
+    expect(await run(shipped, process.execPath, 'host.mjs', join(project, 'shout'))).toBe('HI\n');
   });
 
   test.each([
