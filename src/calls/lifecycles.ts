@@ -74,10 +74,9 @@ export class Lifecycles {
     );
   }
 
-  /** Tells the next machine to stop, or starts the next. It runs again after each step of one. */
+  /** Tells the next machine to stop, or starts the next. It runs again whenever a start or a stop has ended. */
   #advance(): void {
-    const failed = this.#in('failed').find(hasLostItsProcess);
-    if (failed) return stop(failed);
+    for (const life of this.#in('failed')) if (hasLostItsProcess(life)) stop(life);
     const isUnwanted = ({ entry, instance }: Life) => this.#wanted.get(entry.listed)?.instance !== instance;
     const [starting] = this.#in('starting', 'cleaningUp');
     if (starting && isUnwanted(starting)) return stop(starting);
@@ -95,31 +94,31 @@ export class Lifecycles {
   #start(placement: Placement): void {
     const { sidecar, kind, listed } = placement.entry;
     const call = new Call();
+    const operation = (run: () => Promise<ContributionEvent['type']>) =>
+      fromCallback(({ sendBack }) => {
+        void run().then((type) => {
+          sendBack({ type });
+          this.#advance();
+          this.#changes$.next();
+        });
+      });
     const logic = contributionMachine.provide({
       actors: {
-        start: fromCallback(({ sendBack }) => {
-          void this.#run(placement, 'start', call).then((error) =>
-            sendBack({ type: outcomeOf(error, call) }),
-          );
-        }),
-        stop: fromCallback(({ sendBack }) => {
-          void this.#run(placement, 'stop', new Call()).then(() => sendBack({ type: 'stop.ended' }));
-        }),
+        start: operation(async () => outcomeOf(await this.#run(placement, 'start', call), call)),
+        stop: operation(() => this.#run(placement, 'stop', new Call()).then(() => 'stop.ended')),
       },
       actions: { cancelStart: () => call.abort(noLongerWanted()) },
     });
-    const actor = this.context.machines.create(`${sidecar.key} ${kind} ${sidecar.clean(listed.id)}`, logic);
+    const { machines } = this.context;
+    const actor = machines.create(`${sidecar.key} ${kind} ${sidecar.clean(listed.id)}`, logic);
     const life = { ...placement, actor };
     this.#lives.add(life);
-    actor.subscribe(({ status }) => {
-      // One that has lost its name to another may get it back, and is then started anew.
-      if (status === 'done') {
-        this.#lives.delete(life);
-        this.context.machines.actors.delete(actor);
-      }
-      this.#advance();
-      this.#changes$.next();
-    });
+    // One that has lost its name to another may get it back, and is then started anew.
+    const complete = () => {
+      this.#lives.delete(life);
+      machines.actors.delete(actor);
+    };
+    actor.subscribe({ complete });
     actor.start();
   }
 
