@@ -16,7 +16,11 @@ function eventful() {
   onTestFinished(() => fakes.dispose());
   // Dependencies come first in the reload machine's context, which is not the order of these names.
   const store = fakes.add({ name: 'store', runtime: { stopFirst: true } });
-  const app = fakes.add({ name: 'app', needs: ['store'] });
+  const app = fakes.add({
+    name: 'app',
+    needs: ['store'],
+    contributes: { services: { sync: { start() {}, stop() {} } } },
+  });
   const { host, next } = testHost([app.path, store.path], { launcher: fakes.launcher });
   async function live() {
     await host.start();

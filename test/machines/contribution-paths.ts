@@ -1,7 +1,5 @@
 import { initialTransition, transition, type AnyEventObject, type InspectionEvent } from 'xstate';
 import { contributionMachine, type ContributionEvent } from '../../src/entries/machines.js';
-import { record } from '../../src/entries/inspect.js';
-import { replayTrace } from '../../src/entries/testing.js';
 import { settle } from '../../src/testing/settle.js';
 import { explore, stateOf, type Path } from './explore.js';
 import { serviceStage } from './service-stage.js';
@@ -66,10 +64,8 @@ export function contributionPaths(): Path<World>[] {
   });
 }
 
-/** Resolves to the replay of the path's trace. */
 export async function playContributionPath(path: Path<World>, inspect: (event: InspectionEvent) => void) {
   const { host, fake, gates, asked, play } = serviceStage(['sync'], {}, inspect);
-  const recording = record(host);
   const warnings: string[] = [];
   host.events$.subscribe((event) => event.type === 'warning' && warnings.push(event.error.code));
   void host.start();
@@ -82,6 +78,5 @@ export async function playContributionPath(path: Path<World>, inspect: (event: I
       by === 'host' ? host.stop() : (fake.edit({ contributes: {} }), host.reload()),
     'stop.ended': ({ throws }: AnyEventObject) => (throws ? gates.stop.fail() : gates.stop.open()),
   };
-  await play(path, 'worker@1 services sync', acts, () => ({ asked, warnings }));
-  return replayTrace(recording.trace());
+  return play(path, 'worker@1 services sync', acts, () => ({ asked, warnings }));
 }

@@ -1,8 +1,6 @@
 import { produce } from 'immer';
 import { initialTransition, transition, type AnyEventObject, type InspectionEvent } from 'xstate';
-import { record } from '../../src/entries/inspect.js';
 import { hostMachine, type HostMachineEvent } from '../../src/entries/machines.js';
-import { replayTrace } from '../../src/entries/testing.js';
 import { explore, shortType, stateOf, timersOf, type Path } from './explore.js';
 import { serviceStage } from './service-stage.js';
 
@@ -111,11 +109,9 @@ export function hostPaths(): Path<World>[] {
   });
 }
 
-/** Resolves to the replay of the path's trace. */
 export async function playHostPath(path: Path<World>, inspect: (event: InspectionEvent) => void) {
   const script = { starts: 'frozen', unkillable: true } as const;
   const { host, fake, fakes, gates, asked, play } = serviceStage(services, script, inspect);
-  const recording = record(host);
   const seen: Pick<Outcome, 'starts' | 'stop' | 'eventsEnded'> = { starts: [], eventsEnded: false };
   host.events$.subscribe({ complete: () => (seen.eventsEnded = true) });
   const follow = (promise: Promise<unknown>, note: (how: string) => void) => {
@@ -141,7 +137,7 @@ export async function playHostPath(path: Path<World>, inspect: (event: Inspectio
     'observations.delivered': gates.schema.open,
     'sidecars.stopped': () => fake.process.crash(),
   };
-  await play(path, 'host', acts, async () => ({
+  return play(path, 'host', acts, async () => ({
     ...seen,
     call: await host.intercept('input.receive', { text: '' }).then(
       () => 'answered',
@@ -150,5 +146,4 @@ export async function playHostPath(path: Path<World>, inspect: (event: Inspectio
     processes: fakes.running.length,
     asked,
   }));
-  return replayTrace(recording.trace());
 }

@@ -4,18 +4,19 @@ import { contributionPaths, playContributionPath } from './contribution-paths.js
 import { Coverage } from './coverage.js';
 import { shortestOfEach, titled } from './explore.js';
 import { hostPaths, playHostPath } from './host-paths.js';
+import { nothingLeft } from './stage.js';
 
 const coverage = new Coverage();
 
 describe('a host starts and stops as the manual says, and its trace replays, along', () => {
   test.each(titled(shortestOfEach(hostPaths())))('%s', async (_, path) => {
-    expect(await playHostPath(path, coverage.inspect)).toMatchObject({ ok: true });
+    expect(await playHostPath(path, coverage.inspect)).toEqual(nothingLeft);
   });
 });
 
 describe('a contribution starts and stops as the manual says, and its trace replays, along', () => {
   test.each(titled(shortestOfEach(contributionPaths())))('%s', async (_, path) => {
-    expect(await playContributionPath(path, coverage.inspect)).toMatchObject({ ok: true });
+    expect(await playContributionPath(path, coverage.inspect)).toEqual(nothingLeft);
   });
 });
 

@@ -3,7 +3,8 @@ import { expect, onTestFinished } from 'vitest';
 import type { AnyEventObject, InspectionEvent } from 'xstate';
 import { defineHookPoint, standardHooks } from '../../src/entries/contract.js';
 import { createHost } from '../../src/entries/index.js';
-import { FakeSidecars, SimulatedClock } from '../../src/entries/testing.js';
+import { record } from '../../src/entries/inspect.js';
+import { FakeSidecars, replayTrace, SimulatedClock } from '../../src/entries/testing.js';
 import { settle } from '../../src/testing/settle.js';
 import { shortType, stateOf, type Path, type World } from './explore.js';
 import { passTimeUntil, Witness } from './stage.js';
@@ -60,6 +61,7 @@ export function serviceStage(
     hooks,
     clock,
   });
+  const recording = record(host);
 
   /** Brings each event about, by its act or else by time passing. The machine must follow, and the outcome be as expected. */
   async function play<W extends World & { readonly expected: object }>(
@@ -84,7 +86,13 @@ export function serviceStage(
     const stopped = host.stop();
     await clock.advance(60_000);
     await stopped;
-    expect(clock.pending).toBe(0);
+    const trace = recording.trace();
+    const recorded = trace.records.filter(({ type }) => type === 'step').length;
+    expect(await replayTrace(trace)).toEqual({ ok: true, steps: recorded, problems: [] });
+    return {
+      processes: fakes.running.filter(({ signals }) => !signals.includes('SIGKILL')).length,
+      timers: clock.pending,
+    };
   }
   return { host, fake, fakes, clock, gates, asked, play };
 }
