@@ -28,19 +28,21 @@ const installed = [
 export async function bundle(input, { notices, ...options }) {
   const { output } = await build({
     input,
-    platform: 'node',
+    // For 'node', every chunk would import node:module, and `pillion/ui` runs in browsers too.
+    platform: 'neutral',
     transform: { target: 'node20.19' },
     external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
     makeAbsoluteExternalsRelative: false,
     // A library's ES modules, where it has them: only those can be cut down to what is used.
     resolve: {
+      conditionNames: ['node', 'default'],
       mainFields: ['module', 'main'],
       alias: { rxjs: resolve('node_modules/rxjs/dist/esm/index.js') },
     },
     // CommonJS libraries get Node's modules by `import`, so a host's own bundle needs no `require`.
     plugins: [esmExternalRequirePlugin({ external: [/^node:/, ...builtinModules] })],
     preserveEntrySignatures: 'allow-extension',
-    output: { polyfillRequire: false, minifyInternalExports: false, comments: { jsdoc: false }, ...options },
+    output: { charset: 'ascii', minifyInternalExports: false, comments: { jsdoc: false }, ...options },
   });
   const inside = output.flatMap(({ modules = {} }) =>
     Object.keys(modules).filter((id) => modules[id].renderedLength > 0),
