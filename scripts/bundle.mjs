@@ -1,25 +1,20 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { builtinModules } from 'node:module';
 import { resolve } from 'node:path';
 import { build } from 'rolldown';
 import { esmExternalRequirePlugin } from 'rolldown/plugins';
 import { noticesFor } from './licences.mjs';
 
-/** What is loaded from the installation. Every other library is bundled. */
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+/** Dependencies only for the sake of their types. Loading their hundreds of files would take longer than all else. */
+const bundledDependencies = ['immer', 'rxjs', 'vscode-jsonrpc', 'zod'];
+
+/** What is loaded from the installation. So a library among `devDependencies` is bundled. */
 const installed = [
-  // A host runs Pillion's machines with its own copy.
-  'xstate',
-  // They parse what strangers send, so a fix must reach users without a release of Pillion.
-  'ajv',
-  'tar',
-  'ws',
-  // Large or optional, and loaded at first use.
-  '@statelyai/inspect',
-  'chokidar',
-  'commander',
-  'elkjs',
-  'fast-check',
-  'jiti',
+  ...Object.keys({ ...dependencies, ...peerDependencies }).filter(
+    (name) => !bundledDependencies.includes(name),
+  ),
   // The way to the installed zod, from any folder of dist/.
   '../sdk/zod-json-schema.js',
 ];
