@@ -1,4 +1,4 @@
-/** The text in `bytes`, without a byte order mark, or `undefined` if they are not UTF-8. */
+/** For the lines of Pillion's own logs, which are cut from a file as bytes. `undefined` if they are not UTF-8. */
 export function decodeUtf8(bytes: Uint8Array): string | undefined {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);

@@ -5,7 +5,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import { messageOf } from '../base/errors.js';
 import { isRecord, parseJson as parseExactly } from '../base/json.js';
-import { decodeUtf8 } from '../base/utf8.js';
+import { decodeText } from '../base/text.js';
 import type { ServiceImplementation } from '../calls/service-handlers.js';
 import { usageError } from './command.js';
 
@@ -20,7 +20,7 @@ export interface Contract {
 
 export function parseJson(text: string, what: string): unknown {
   try {
-    return parseExactly(text.replace(/^\uFEFF/, ''), '');
+    return parseExactly(text);
   } catch (thrown) {
     if (!(thrown instanceof SyntaxError))
       throw usageError(`${what} is not valid: ${messageOf(thrown)}`, 'Put that number in double quotes.');
@@ -31,10 +31,8 @@ export function parseJson(text: string, what: string): unknown {
   }
 }
 
-export function inputText(bytes: Uint8Array, what: string): string {
-  const text = decodeUtf8(bytes);
-  if (text === undefined) throw notUtf8(what);
-  return text;
+export function inputText(bytes: Uint8Array, what: string): Promise<string> {
+  return decodeText(bytes).catch(() => Promise.reject(notUtf8(what)));
 }
 
 /** Node decodes arguments and typed lines itself, and leaves U+FFFD where their bytes were not UTF-8. */
@@ -44,7 +42,7 @@ export function checkTyped(text: string, what: string): void {
 
 function notUtf8(what: string, more = '') {
   return usageError(
-    `${what} is not UTF-8: it is in another encoding, such as Windows-1252 or UTF-16.`,
+    `${what} is not UTF-8: it is in another encoding, such as Windows-1252.`,
     `Convert it to UTF-8, as with \`iconv -f WINDOWS-1252 -t UTF-8\`.${more}`,
   );
 }

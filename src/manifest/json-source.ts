@@ -1,111 +1,77 @@
 // Node can load only its CommonJS build, and a bundler only its ES one. package.json gives each its own.
-import { printParseErrorCode, visit } from '#jsonc-parser';
+import { getNodeValue, parseTree, printParseErrorCode, visit, type JSONVisitor } from '#jsonc-parser';
 import { inexactNumber, isExact, isSchemaBound } from '../base/json-numbers.js';
 import type { ManifestText } from '../ports/manifest-format.js';
 import { idIn, type ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, quote, type FieldPath, type Position } from './manifest-error.js';
+import { DEEPEST_NESTING, Places, TOO_DEEP } from './places.js';
 
-const DEEPEST_NESTING = 64;
-
-/** The place of an element, or of a field's key, and the places inside its value. */
-interface Place extends Position {
-  inside?: Map<string | number, Place>;
-}
-
-/** An object or a list that is still being read. */
-interface Open {
-  readonly value: Record<string, unknown> | unknown[];
-  readonly places: Map<string | number, Place>;
-  /** The key or index of the member being read, until its value is whole. */
-  reading?: string | number;
-}
+const OPTIONS = { allowTrailingComma: true };
 
 /**
  * Parses JSON with comments and trailing commas, and keeps the place of every field. It stops at
  * the first error: what could be recovered from a half-written file is not what its author meant.
  */
 export function parseJsonSource({ path: file, text }: ManifestText, idField = 'name'): ManifestSource {
-  const stack: Open[] = [];
-  let value: unknown;
-  let root: Place = FILE_START;
+  const places = new Places();
+  /** The member being read or, between two, what holds them. */
+  let reading: FieldPath = [];
+  let depth = 0;
 
-  const pathBeingRead = () => stack.flatMap(({ reading }) => reading ?? []);
-
-  function fail(position: Position, problem: string, hint?: string): never {
-    const path = pathBeingRead().slice(0, 8);
-    throw manifestError(file, [{ ...position, path, problem }], { hint, extension: idIn(value, idField) });
+  /** @param offset The text before it may still name the extension. */
+  function fail(offset: number, position: Position, problem: string, hint?: string): never {
+    const extension = idIn(valueOf(text.slice(0, offset)), idField);
+    throw manifestError(file, [{ ...position, path: reading.slice(0, 8), problem }], { hint, extension });
   }
 
-  function add(member: unknown, place: Place): void {
-    const parent = stack.at(-1);
-    if (!parent) {
-      [value, root] = [member, place];
-    } else if (Array.isArray(parent.value)) {
-      parent.reading = parent.value.push(member) - 1;
-      parent.places.set(parent.reading, place);
-    } else {
-      const key = parent.reading as string;
-      parent.value[key] = member;
-      (parent.places.get(key) as Place).inside = place.inside;
-    }
-  }
-
-  function begin(container: Open['value'], position: Position): void {
-    if (stack.length === DEEPEST_NESTING) fail(position, `Nested more than ${DEEPEST_NESTING} levels deep.`);
-    const places = new Map<string | number, Place>();
-    add(container, { ...position, inside: places });
-    stack.push({ value: container, places });
-  }
-
-  function finishMember(): void {
-    const parent = stack.at(-1);
-    if (parent) parent.reading = undefined;
-  }
-
-  function end(): void {
-    stack.pop();
-    finishMember();
-  }
-
-  if (text.trim() === '') fail(FILE_START, 'The file is empty.', UNFINISHED_HINT);
-  visit(
-    text,
-    {
-      // No prototype, so that `__proto__` is a key like any other.
-      onObjectBegin: (_offset, _length, line, column) => begin(Object.create(null), at(line, column)),
-      onArrayBegin: (_offset, _length, line, column) => begin([], at(line, column)),
-      onObjectEnd: end,
-      onArrayEnd: end,
-      onObjectProperty(key, _offset, _length, line, column) {
-        const parent = stack.at(-1) as Open;
-        const first = parent.places.get(key);
-        parent.reading = key;
-        if (first) fail(at(line, column), `Given twice, first on line ${first.line}. Keep one.`);
-        parent.places.set(key, at(line, column));
-      },
-      onLiteralValue(literal, offset, length, line, column) {
-        add(literal, at(line, column));
-        const written = text.slice(offset, offset + length);
-        if (typeof literal === 'number' && !isExact(written) && !isSchemaBound(pathBeingRead(), written))
-          fail(at(line, column), `This is not a number that can be kept: ${inexactNumber(written)}.`);
-        finishMember();
-      },
-      onError(code, offset, length, line, column) {
-        const error = printParseErrorCode(code);
-        const unfinished =
-          offset >= text.length ||
-          (stack.length > 0 && offset + length >= text.length && !/[\]}]$/.test(text));
-        if (unfinished) fail(at(line, column), 'The file ends before the manifest does.', UNFINISHED_HINT);
-        const problem =
-          error === 'InvalidSymbol'
-            ? symbolProblem(text.slice(offset, offset + length))
-            : syntaxProblems[error];
-        fail(at(line, column), problem ?? 'This is not valid JSON.');
-      },
+  const begin: JSONVisitor['onObjectBegin'] = (offset, _length, line, column, path) => {
+    places.mark((reading = path()), at(line, column));
+    if (++depth > DEEPEST_NESTING) fail(offset, at(line, column), TOO_DEEP);
+  };
+  const end = () => {
+    depth--;
+    reading = reading.slice(0, -1);
+  };
+  const visitor: JSONVisitor = {
+    onObjectBegin: begin,
+    onArrayBegin: begin,
+    onObjectEnd: end,
+    onArrayEnd: end,
+    onObjectProperty(key, offset, _length, line, column, path) {
+      const first = places.mark((reading = [...path(), key]), at(line, column));
+      if (first) fail(offset, at(line, column), `Given twice, first on line ${first.line}. Keep one.`);
     },
-    { allowTrailingComma: true },
-  );
-  return { file, value, id: idIn(value, idField), locate: (path) => locate(root, path) };
+    onLiteralValue(literal, offset, length, line, column, path) {
+      places.mark((reading = path()), at(line, column));
+      const written = text.slice(offset, offset + length);
+      if (typeof literal === 'number' && !isExact(written) && !isSchemaBound(reading, written))
+        fail(offset, at(line, column), `This is not a number that can be kept: ${inexactNumber(written)}.`);
+      reading = reading.slice(0, -1);
+    },
+    onError(code, offset, length, line, column) {
+      const isUnfinished =
+        offset >= text.length || (depth > 0 && offset + length >= text.length && !/[\]}]$/.test(text));
+      if (isUnfinished)
+        fail(offset, at(line, column), 'The file ends before the manifest does.', UNFINISHED_HINT);
+      const error = printParseErrorCode(code);
+      const problem =
+        error === 'InvalidSymbol'
+          ? symbolProblem(text.slice(offset, offset + length))
+          : syntaxProblems[error];
+      fail(offset, at(line, column), problem ?? 'This is not valid JSON.');
+    },
+  };
+
+  if (text.trim() === '') fail(0, FILE_START, 'The file is empty.', UNFINISHED_HINT);
+  visit(text, visitor, OPTIONS);
+  const value = valueOf(text);
+  return { file, value, id: idIn(value, idField), locate: (path) => places.locate(path) };
+}
+
+/** Its objects have no prototype, so `__proto__` is a key like any other. */
+function valueOf(text: string): unknown {
+  const tree = parseTree(text, [], OPTIONS);
+  return tree && getNodeValue(tree);
 }
 
 const UNFINISHED_HINT = 'Finish the manifest and save it. Look for a missing quote or closing bracket.';
@@ -143,9 +109,4 @@ function symbolProblem(symbol: string): string {
 
 function at(lineIndex: number, columnIndex: number): Position {
   return { line: lineIndex + 1, column: columnIndex + 1 };
-}
-
-function locate(place: Place, [key, ...rest]: FieldPath): Position {
-  const inner = key === undefined ? undefined : place.inside?.get(key);
-  return inner ? locate(inner, rest) : { line: place.line, column: place.column };
 }

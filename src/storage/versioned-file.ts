@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type * as z from 'zod/mini';
 import { decode } from '../base/validate.js';
+import { decodeText } from '../base/text.js';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
 import { CorruptFileError, hasCode, StorageError } from './storage-error.js';
@@ -106,7 +107,8 @@ export class VersionedFile<T extends object> {
       throw thrown;
     }
     try {
-      const { fields, formatVersion } = decodeVersioned(this.path, bytes, this.#options.formatVersion);
+      const text = await decodeText(bytes).catch(() => undefined);
+      const { fields, formatVersion } = decodeVersioned(this.path, text, this.#options.formatVersion);
       return { data: this.#options.parse(fields, formatVersion) };
     } catch (thrown) {
       if (thrown instanceof StorageError || !(thrown instanceof Error)) throw thrown;
@@ -126,8 +128,8 @@ export function parserOf<T>(schema: z.ZodMiniType<T>, root: string) {
 }
 
 /** Throws a `StorageError` for a format later than `known`, and a plain error for what is corrupt. */
-export function decodeVersioned(path: string, bytes: Uint8Array, known: number) {
-  const { formatVersion, ...fields } = parseJson(bytes) ?? {};
+export function decodeVersioned(path: string, text: string | undefined, known: number) {
+  const { formatVersion, ...fields } = parseJson(text) ?? {};
   if (typeof formatVersion !== 'number' || !Number.isInteger(formatVersion))
     throw new Error('it has no "formatVersion"');
   if (formatVersion > known) {
@@ -137,9 +139,10 @@ export function decodeVersioned(path: string, bytes: Uint8Array, known: number) 
   return { fields, formatVersion };
 }
 
-export function parseJson(bytes: Uint8Array): Record<string, unknown> | null {
+/** @param text Nothing, for bytes that are no text. */
+export function parseJson(text = ''): Record<string, unknown> | null {
   try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+    return JSON.parse(text);
   } catch {
     // The parser's own message quotes the content, which may be secret.
     throw new Error('it is not valid JSON');

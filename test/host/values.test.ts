@@ -104,6 +104,12 @@ test('the command line refuses input that would change, in a manifest too', asyn
   );
 });
 
+test('a TOML key with thousands of dots is refused at its place', () => {
+  expect(() => parseTomlSource({ path: 'extension.toml', text: `\n${'a.'.repeat(10_000)}a = 1` })).toThrow(
+    'extension.toml:2:129: a.a.a.a.a.a.a.a: Nested more than 64 levels deep.',
+  );
+});
+
 test('TOML has numbers that JSON has not', () => {
   const read = (value) =>
     parseTomlSource({ path: 'extension.toml', text: `[limits]\nmost = [1, ${value}] # inf\n` });

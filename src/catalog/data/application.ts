@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import * as z from 'zod/mini';
+import { decodeText } from '../../base/text.js';
 import { inodeOf } from '../../storage/paths.js';
 import { parseJson } from '../../storage/versioned-file.js';
 
@@ -104,7 +105,7 @@ async function packageOf(file: string): Promise<{ folder: string; name?: string 
 }
 
 export const packageFields = (folder: string) =>
-  readFile(join(folder, 'package.json')).then(parseJson).catch(nothing);
+  readFile(join(folder, 'package.json')).then(decodeText).then(parseJson).catch(nothing);
 
 function aboveScripts(folder: string): string {
   return SCRIPT_FOLDERS.has(basename(folder)) ? aboveScripts(dirname(folder)) : folder;

@@ -3,12 +3,12 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import * as z from 'zod/mini';
 import { Semaphore } from '../../base/semaphore.js';
-import { decode } from '../../base/validate.js';
+import { decodeText } from '../../base/text.js';
 import { lockFile } from '../../storage/file-lock.js';
 import { LockedFile, syncFolder } from '../../storage/locked-file.js';
 import { ignoreIfGone } from '../../storage/paths.js';
 import { StorageError, unlessMissing } from '../../storage/storage-error.js';
-import { decodeVersioned } from '../../storage/versioned-file.js';
+import { decodeVersioned, parserOf } from '../../storage/versioned-file.js';
 import { isCode } from '../code/files.js';
 import { sourceOfOrigin } from '../data/source.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
@@ -38,6 +38,8 @@ const schema = z.object({
   state: z.optional(z.enum(['kept', 'done'])),
 });
 
+const parse = parserOf(schema, 'inventory');
+
 /** Tells what an install put in a folder from what the extension has made there. */
 export type Inventory = z.output<typeof schema>;
 
@@ -48,8 +50,7 @@ export async function readInventory(home: string, copy: string): Promise<Invento
   const path = inventoryPath(home, copy);
   const bytes = await readFile(path).catch(unlessMissing);
   try {
-    const checked = bytes && decode(schema, decodeVersioned(path, bytes, FORMAT_VERSION).fields, 'inventory');
-    return checked?.problem === undefined ? checked?.value : undefined;
+    return bytes && parse(decodeVersioned(path, await decodeText(bytes), FORMAT_VERSION).fields);
   } catch (thrown) {
     if (thrown instanceof StorageError) throw thrown;
     return undefined;

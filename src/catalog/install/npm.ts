@@ -3,6 +3,7 @@ import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/prom
 import { basename, join, resolve } from 'node:path';
 import { isRecord } from '../../base/json.js';
 import { plainText } from '../../base/plain-text.js';
+import { decodeText } from '../../base/text.js';
 import { ignoreIfGone, isWithin, removeTree } from '../../storage/paths.js';
 import { readManifestText } from '../../manifest/manifest-text.js';
 import { gitEnvironment } from './git.js';
@@ -141,14 +142,18 @@ async function lockfileOf(folder: string): Promise<string | undefined> {
     .map((name) => join(folder, name))
     .find(existsSync);
   if (path === undefined) return undefined;
-  const text = new TextDecoder().decode(await readFile(path));
+  const notJson = refused(
+    `The extension's ${basename(path)} is not JSON.`,
+    'Correct it, or tell its author.',
+  );
+  const text = await decodeText(await readFile(path)).catch(() => Promise.reject(notJson));
   // npm would follow a record of a link into the folder that it points to.
   if (/"link":\s*true|"file:/.test(text)) return undefined;
   const isAddress = (key: string, value: unknown) => key === 'resolved' && /^https?:/i.test(String(value));
   try {
     return JSON.stringify(JSON.parse(text, (key, value) => (isAddress(key, value) ? undefined : value)));
   } catch {
-    throw refused(`The extension's ${basename(path)} is not JSON.`, 'Correct it, or tell its author.');
+    throw notJson;
   }
 }
 

@@ -16,7 +16,7 @@ export async function run({
   const [path = '', target = '', given] = args;
   const payload =
     given === '-'
-      ? inputText(await buffer(addAbortSignal(signal, process.stdin)), 'The input on stdin')
+      ? await inputText(await buffer(addAbortSignal(signal, process.stdin)), 'The input on stdin')
       : given;
   // Required, so that its failure is the call's and is not passed over.
   const { host, hooks, kinds } = await localHost([{ path, required: true }], flags, signal, {

@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../../../base/errors.js';
 import { Semaphore } from '../../../base/semaphore.js';
+import { decodeUtf8 } from '../../../base/utf8.js';
 import { lockFile, type LockOptions } from '../../../storage/file-lock.js';
 import { LockedFile } from '../../../storage/locked-file.js';
 import { randomHex } from '../../../storage/owner.js';
@@ -146,7 +147,8 @@ async function rewrite(locked: LockedFile, index: JournalIndex): Promise<Extent>
 /** Goes on from `known` if the file has only grown since. Half a line at the end is of an update that never resolved. */
 function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): Loaded {
   const headerBytes = bytes.indexOf('\n') + 1;
-  const header = decodeVersioned(path, headerBytes ? bytes.subarray(0, headerBytes) : bytes, FORMAT_VERSION);
+  const firstLine = decodeUtf8(headerBytes ? bytes.subarray(0, headerBytes) : bytes);
+  const header = decodeVersioned(path, firstLine, FORMAT_VERSION);
   const { edition, store } = parseHeader(header.fields);
   const { index, ...seen } =
     known?.file?.edition === edition && known.file.bytes < bytes.length
@@ -156,7 +158,7 @@ function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): L
   let start = seen.bytes;
   for (let end; (end = bytes.indexOf('\n', start)) !== -1; start = end + 1) {
     try {
-      entries.push(parseEntry(parseJson(bytes.subarray(start, end))));
+      entries.push(parseEntry(parseJson(decodeUtf8(bytes.subarray(start, end)))));
     } catch (thrown) {
       throw new Error(`in line ${seen.entries + entries.length + 2}, ${messageOf(thrown)}`, {
         cause: thrown,
