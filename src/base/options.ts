@@ -14,6 +14,11 @@ export function functionOf<Signature>() {
 
 export const callable = functionOf();
 
+export const abortSignal = z.custom(
+  (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean',
+  'expected an AbortSignal',
+);
+
 /** Any value that JSON can carry. */
 export const json = z.unknown().check(
   z.refine((value) => jsonProblem(value, '') === undefined, {

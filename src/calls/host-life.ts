@@ -3,7 +3,7 @@ import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import { PillionError } from '../base/errors.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { hostMachine, type HostMachineEvent } from '../machines/host.js';
-import type { Supervisor } from '../reload/supervisor.js';
+import type { ReloadRequest, Supervisor } from '../reload/supervisor.js';
 import type { CallContext } from './context.js';
 
 /** What the parts of a host that the core does not know have to do as it starts and stops. */
@@ -55,6 +55,11 @@ export class HostLife {
     const { holds } = this.calls;
     if (!holds.active) await waitFor(this.#actor, (snapshot) => !snapshot.matches('starting'));
     return holds.active !== undefined && !this.#isStopping;
+  }
+
+  /** For a reload that the application has not asked for: after a failed start, nothing may start behind its back. */
+  async reloadIfUp(request: ReloadRequest): Promise<ReloadReport | undefined> {
+    return (await this.isUp()) ? this.supervisor.reload(request) : undefined;
   }
 
   get #isStopping(): boolean {

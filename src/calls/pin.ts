@@ -2,7 +2,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import { PillionError } from '../base/errors.js';
-import type { Feature } from '../ports/feature.js';
+import type { Features } from '../ports/feature.js';
 import { Call } from '../ports/work.js';
 import type { CallOptions } from '../contract/calls.js';
 import type { HostCalls, Pin } from './api.js';
@@ -33,7 +33,7 @@ export function callsWithin(context: CallContext, parent: Call, outer = parent.o
 
 export function createPin(
   context: CallContext,
-  features: readonly Feature[],
+  features: Pick<Features, 'extend' | 'onPin'>,
   options?: CallOptions,
 ): Pin<HookPoints> {
   checkCallOptions('pin', options);
@@ -53,7 +53,7 @@ export function createPin(
   };
   const release = () => {
     isReleased = true;
-    for (const part of parts) part.release?.();
+    releaseFeatures();
     holds.waiting.delete(call);
     if (hold) holds.release(hold);
   };
@@ -66,7 +66,7 @@ export function createPin(
   const assertHeld = () => {
     if (isReleased) throw released();
   };
-  const parts = features.flatMap((feature) => feature.onPin?.({ scope, assertHeld }) ?? []);
+  const releaseFeatures = features.onPin(scope);
   const generation = () => (assertHeld(), hold?.generation);
   const pin = {
     ...callsFrom(context, { scope, meta, depth: 0, generation, took: pinTo }),
@@ -77,9 +77,7 @@ export function createPin(
     release,
     [Symbol.dispose]: release,
   };
-  for (const { members = {} } of parts)
-    Object.defineProperties(pin, Object.getOwnPropertyDescriptors(members));
-  return pin as Pin<HookPoints>;
+  return features.extend<Pin<HookPoints>>(pin, () => (assertHeld(), { scope, signals: [] }));
 }
 
 function released(): PillionError {

@@ -2,30 +2,21 @@ import { filter, firstValueFrom } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { capabilityFor } from '../contract/service.js';
-import type { HostCalls } from './api.js';
-import type { EventSink } from '../ports/events.js';
-import type { FullClock } from '../base/clock.js';
 import type { ServiceRequest } from '../ports/connector.js';
 import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
 import { MAX_CASCADE } from '../base/limits.js';
+import { firstRepeat } from '../base/collections.js';
+import { invalidOptions } from '../base/options.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
-import { Call } from '../ports/work.js';
+import type { Features } from '../ports/feature.js';
+import { both, Call } from '../ports/work.js';
+import type { CallContext } from './context.js';
+import { callsWithin } from './pin.js';
+import { publishOn } from './publishing.js';
 import { ServiceCall } from './service-call.js';
 import { checkFence, effectInSetup } from './fence.js';
 import type { ServiceContext, ServiceImplementation } from './service-handlers.js';
-import { waitingOf } from '../features/state/service.js';
-import type { HostWorkspace } from '../features/workspace/workspace.js';
-
-export interface RouterDeps {
-  readonly events: EventSink;
-  readonly clock: FullClock;
-  readonly workspace: HostWorkspace;
-  activeGeneration(): number;
-  /** The host's calls, as a handler makes them on behalf of `parent`. */
-  callsWithin(parent: Call): HostCalls<HookPoints>;
-  publish(extension: string, kind: string, payload: unknown, parent: Call): number;
-}
 
 type Handler = (params: unknown, context: ServiceContext<HookPoints>) => unknown;
 
@@ -38,13 +29,21 @@ export class ServiceRouter {
 
   constructor(
     services: readonly ServiceImplementation[],
-    private readonly deps: RouterDeps,
+    private readonly context: CallContext,
+    private readonly features: Features<Sidecar>,
   ) {
+    const taken = firstRepeat(services.map(({ service }) => service.name));
+    if (taken !== undefined)
+      throw invalidOptions(`createHost: options.services: the name "${taken}" is taken.`);
     this.#services = new Map(services.map((implementation) => [implementation.service.name, implementation]));
   }
 
   async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
-    const { events, clock } = this.deps;
+    const {
+      events,
+      holds,
+      settings: { clock },
+    } = this.context;
     const began = clock.now();
     const name = sidecar.clean(`${request.service}.${request.method}`);
     let error: PillionError | undefined;
@@ -63,7 +62,7 @@ export class ServiceRouter {
         type: 'service.finished',
         extension: sidecar.id,
         method: name,
-        generation: this.deps.activeGeneration(),
+        generation: holds.active?.number ?? 0,
         durationMs: clock.now() - began,
         ...(request.scope !== undefined && { scope: request.scope }),
         ...(error && { error: error.toJSON() }),
@@ -108,11 +107,12 @@ export class ServiceRouter {
       );
     }
 
+    await implementation.load?.();
     if (!method.readOnly && sidecar.role$.value === 'staged') {
       if (request.isDuringSetup) throw effectInSetup(sidecar, name);
       await firstValueFrom(sidecar.role$.pipe(filter((role) => role !== 'staged')));
     }
-    // A cutover or a rollback may have come while it waited, for that or for an asynchronous schema.
+    // A cutover or a rollback may have come while it waited, for that, for the handlers or for an asynchronous schema.
     checkFence(sidecar, attempt);
 
     const serviceCall = new ServiceCall(request, sidecar.deadlinePause);
@@ -123,34 +123,37 @@ export class ServiceRouter {
     );
     parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
     parent.outer = request.causes;
-    const { deps } = this;
-    try {
-      const answer = await handler(params.value, {
+    const { context } = this;
+    const { scope, meta, depth } = parent;
+    const waiting = () => both(serviceCall.pauseDeadline(), sidecar.deadlinePause.begin());
+    const serviceContext = this.features.extend<ServiceContext<HookPoints>>(
+      {
         extension,
         sidecar,
         causes: request.causes,
-        generation: deps.activeGeneration(),
-        scope: parent.scope,
-        meta: parent.meta,
+        generation: context.holds.active?.number ?? 0,
+        scope,
+        meta,
         get signal() {
           return serviceCall.signal;
         },
         get host() {
-          return deps.callsWithin(parent);
+          return callsWithin(context, parent);
         },
-        publishAsCaller: (kind, payload) => deps.publish(extension, kind, payload, parent),
-        get workspace() {
-          const waiting = waitingOf({ sidecar, pauseDeadline: () => serviceCall.pauseDeadline() });
-          const scope = request.isGuess ? commonScope(request.causes) : request.scope;
-          return deps.workspace.boundTo(() => ({
-            extension,
-            scope,
-            waiting,
-            signals: [serviceCall.signal],
-          }));
-        },
+        publishAsCaller: (kind, payload) =>
+          publishOn(context, kind, payload, new Call(scope, meta, depth + 1), extension),
         pauseDeadline: () => serviceCall.pauseDeadline(),
-      });
+        waiting,
+      },
+      () => ({
+        extension,
+        scope: request.isGuess ? commonScope(request.causes) : scope,
+        waiting,
+        signals: [serviceCall.signal],
+      }),
+    );
+    try {
+      const answer = await handler(params.value, serviceContext);
       const result = await validate(method.result, answer, 'result');
       if (result.problem !== undefined) throw new Error(result.problem);
       return result.value;

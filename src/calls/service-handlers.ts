@@ -28,6 +28,8 @@ export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
   pauseDeadline(this: void): () => void;
   /** Publishes an event in the caller's name, where `host.publish` does so in the host's. Returns its number. */
   publishAsCaller(this: void, kind: string, payload?: unknown): number;
+  /** @internal As `pauseDeadline`, for all of the sidecar's calls: the SDK may have queued others behind this one. */
+  waiting(this: void): () => void;
   /** @internal */
   readonly sidecar: Sidecar;
   /** @internal */

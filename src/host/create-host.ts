@@ -11,8 +11,7 @@ import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
 import { callsFrom, createPin } from '../calls/pin.js';
 import { subscribeOn } from '../calls/publishing.js';
-import { Runtime } from './runtime.js';
-import { createHostUi } from '../features/ui/host-ui.js';
+import { wire } from './wiring.js';
 
 /**
  * Creates a host for these extensions. Nothing is read or run before `start()`.
@@ -25,15 +24,15 @@ import { createHostUi } from '../features/ui/host-ui.js';
 export function createHost<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>(
   options: HostOptions<Hooks, K>,
 ): Host<Hooks, K> {
-  const runtime = new Runtime(settingsOf(options));
-  const { life, roster, supervisor, holds, events, watcher, settings } = runtime;
+  const wiring = wire(settingsOf(options));
+  const { life, roster, supervisor, holds, events, calls, features, settings } = wiring;
 
   async function reload(
     given: ReloadOptions & { readonly dryRun?: boolean } = {},
   ): Promise<ReloadReport | ReloadPlan> {
     const { dryRun, extensions, force = false } = readReloadOptions(given);
     if (!holds.active) await life.isUp();
-    if (!dryRun || runtime.calls.isStopped) runtime.calls.activeGeneration();
+    if (!dryRun || calls.isStopped) calls.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
     if (dryRun)
       return describePlan(
@@ -43,27 +42,27 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
           true,
         ),
       );
-    watcher?.forgive();
+    features.onReload();
     return supervisor.reload({ cause: 'request', extensions, force });
   }
 
   async function flush(): Promise<void> {
-    await within(settings.timeouts.shutdownMs, runtime.calls.flush(), settings.clock);
+    await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock);
   }
 
   const host: Host<HookPoints> = {
-    ...callsFrom(runtime.calls, { depth: 0, generation: () => undefined }),
+    ...callsFrom(calls, { depth: 0, generation: () => undefined }),
     start: () => life.start(),
     reload: reload as Host['reload'],
-    pin: (given) => createPin(runtime.calls, runtime.features, given),
+    pin: (given) => createPin(calls, features, given),
     resourcesChanged(paths) {
-      const { sidecars } = runtime.calls.activeGeneration();
+      const { sidecars } = calls.activeGeneration();
       if (!Array.isArray(paths) || paths.some((path) => typeof path !== 'string'))
         throw invalidOptions('resourcesChanged: expected a list of paths');
       for (const sidecar of sidecars) sidecar.peerFor(true)?.resourcesChanged?.(paths);
     },
     snapshot: () => ({
-      hostId: runtime.hostId,
+      hostId: wiring.hostId,
       generation: roster.generation,
       extensions: roster.members.map(({ id, sidecar, error }): ExtensionSnapshot => ({
         id,
@@ -71,14 +70,14 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
       })),
       ...diagnosticsOf(holds.active),
     }),
-    ui: createHostUi(runtime),
-    workspace: runtime.workspace.forHost(),
+    ui: wiring.ui,
+    workspace: wiring.workspace,
     events$: events.events$,
-    subscribe: (kinds, listener, given) => subscribeOn(runtime.calls, kinds, listener, given),
+    subscribe: (kinds, listener, given) => subscribeOn(calls, kinds, listener, given),
     flush,
     stop: () => life.stop(),
     [Symbol.asyncDispose]: () => host.stop(),
   };
-  Object.defineProperty(host, introspection, { value: createIntrospection(runtime) });
+  Object.defineProperty(host, introspection, { value: createIntrospection(wiring) });
   return host as unknown as Host<Hooks, K>;
 }

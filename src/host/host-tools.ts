@@ -17,7 +17,15 @@ import type { Context } from '../sdk/types.js';
 import type { ScopedWorkspace } from '../contract/workspace.js';
 import type { HostCalls } from '../calls/api.js';
 import { callsWithin } from '../calls/pin.js';
-import type { Runtime } from './runtime.js';
+import type { CallContext } from '../calls/context.js';
+import type { Features } from '../ports/feature.js';
+import type { Settings } from './options.js';
+
+interface ToolHost {
+  readonly settings: Settings;
+  readonly calls: CallContext;
+  readonly features: Pick<Features, 'extend'>;
+}
 
 /** What a tool of the host's own knows of its call. */
 export interface HostToolContext extends Pick<
@@ -41,11 +49,11 @@ export function defineTool<Args>(tool: HostTool<Args>): HostTool<Args> {
 }
 
 /** Checks the host's tools as an extension's are checked. Rejects with `INVALID_OPTIONS`. */
-export function acceptHostTools(runtime: Runtime): Promise<OwnContribution[]> {
-  const { settings, events } = runtime;
+export function acceptHostTools(host: ToolHost): Promise<OwnContribution[]> {
+  const { settings, calls } = host;
   const kind = settings.kinds.tools as Kind;
   const fault = (problem: string) => invalidOptions(`createHost: options.${problem}`);
-  const warn = (problem: string) => events.warn(fault(problem));
+  const warn = (problem: string) => calls.events.warn(fault(problem));
   return Promise.all(
     Object.entries(settings.tools).map(async ([id, tool]) => {
       const root = `tools["${id}"]`;
@@ -57,24 +65,23 @@ export function acceptHostTools(runtime: Runtime): Promise<OwnContribution[]> {
       const { descriptor, inputChecks } = checked.value;
       for (const { warnings } of inputChecks.values()) for (const flaw of warnings) warn(`${root}: ${flaw}`);
       const listed = freeze({ ...descriptor, id, extension: HOST, operations: ['run'] }, true);
-      return { kind: 'tools', listed, inputChecks, run: runInHost.bind(undefined, runtime, run as Run) };
+      return { kind: 'tools', listed, inputChecks, run: runInHost.bind(undefined, host, run as Run) };
     }),
   );
 }
 
 /** What `Sidecar.ask` is to an extension's tool: a deadline, an abort, and values that are copies. */
 function runInHost(
-  runtime: Runtime,
+  { settings, calls, features }: ToolHost,
   run: Run,
   { inputJson = '{}', what }: InvokeRequest,
   { timeoutMs }: RequestOptions,
   call: Call,
 ): Promise<unknown> {
   if (call.failure) return Promise.reject(call.failure);
-  const { settings, workspace } = runtime;
   const { scope, meta, callId } = call;
   const work = new Work(call, timeoutMs, settings.clock, () => timedOut(what, timeoutMs));
-  const context: HostToolContext = {
+  const members: Partial<HostToolContext> = {
     scope,
     meta,
     callId,
@@ -83,16 +90,14 @@ function runInHost(
       return work.signal;
     },
     get host() {
-      return callsWithin(runtime.calls, call, [work]);
-    },
-    get workspace() {
-      return workspace.boundTo(() => ({ scope, signals: [work.signal] }));
+      return callsWithin(calls, call, [work]);
     },
     progress(given) {
       const progress = toProgress(given);
       if (!work.isFinished) call.onProgress?.(progress);
     },
   };
+  const context = features.extend(members, () => ({ scope, signals: [work.signal] }));
   const answer = async () => jsonCopy(await run(JSON.parse(inputJson), context), 'result');
   return new Promise((resolve, reject) => {
     work.onAbandon = reject;

@@ -2,20 +2,20 @@ import { givenSecrets } from '../actors/process/learned-secrets.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { createMildRedactor, createRedactor } from '../base/redact.js';
 import { keepPayloads } from '../calls/intercept-trace.js';
-import type { Runtime } from './runtime.js';
+import type { Wiring } from './wiring.js';
 
 /** A registered symbol, so that the inspector finds it on a host from another copy of this package too. */
 export const introspection = Symbol.for('pillion.introspection');
 
 /** What the inspector and the model tests see of a host, beyond its public API. */
-export function createIntrospection(runtime: Runtime) {
-  const { hostId, roster, holds } = runtime;
+export function createIntrospection(wiring: Wiring) {
+  const { hostId, roster, holds } = wiring;
   return {
     hostId,
     /** The host, the reload machine, whose children the sidecars are, and the contributions that start and stop. */
-    machines: runtime.calls.machines,
+    machines: wiring.calls.machines,
 
-    serviceActors: () => runtime.services.flatMap(({ actors = [] }) => actors),
+    serviceActors: () => wiring.services.flatMap(({ actors = [] }) => actors),
 
     /** What a `sidecar.state` event would say now, for every sidecar that is listed or still running. */
     sidecars() {
@@ -41,15 +41,15 @@ export function createIntrospection(runtime: Runtime) {
       return [...tables].flatMap(([kind, { entries }]) => entries.map(({ listed }) => ({ kind, listed })));
     },
 
-    isHeard: (point: string) => runtime.calls.activeGeneration().route(point).sidecars.length > 0,
+    isHeard: (point: string) => wiring.calls.activeGeneration().route(point).sidecars.length > 0,
 
     holds: () => [...holds.live.values()].flatMap((its) => its.values()),
 
     /** The clock that a stream's `progress` goes by. */
-    now: () => runtime.settings.clock.now(),
+    now: () => wiring.settings.clock.now(),
 
     /** The surfaces and open questions of all scopes, as the events that showed them. */
-    surfaces: () => runtime.ui.current(),
+    surfaces: wiring.surfaces,
 
     /** Knows the secrets in the host's environment, and those that the sidecars that there are now have or come by. */
     createRedactor: () => redactorOf([...roster.sidecars.values()], createRedactor),
@@ -57,7 +57,7 @@ export function createIntrospection(runtime: Runtime) {
     /** The same for what extensions show, where a link must keep its id. */
     createMildRedactor: () => redactorOf([...roster.sidecars.values()], createMildRedactor),
 
-    keepPayloads: () => keepPayloads(runtime.calls),
+    keepPayloads: () => keepPayloads(wiring.calls),
   };
 }
 

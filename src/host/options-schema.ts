@@ -201,29 +201,3 @@ export const reloadOptionsSchema = options({
   force: z.union([z.boolean(), z.array(text)], 'expected true, or a list of extension ids'),
   dryRun: z.boolean(),
 });
-
-const callOptions = {
-  scope: z.string(),
-  meta: json,
-  signal: z.custom(
-    (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean',
-    'expected an AbortSignal',
-  ),
-};
-export const callOptionsSchema = options(callOptions);
-export const actionOptionsSchema = options({ ...callOptions, args: z.record(z.string(), z.string()) });
-
-const scoped = { scope: callOptions.scope };
-const changing = { ...scoped, signal: callOptions.signal };
-const writing = options({ ...changing, mode: z.int().check(z.minimum(0), z.maximum(0o777)) });
-export const workspaceCallSchemas = {
-  write: writing,
-  create: writing,
-  remove: options(changing),
-  exclusive: options(changing),
-  checkpoint: options({ ...changing, label: z.string().check(z.maxLength(1024)) }),
-  rewind: options({ ...changing, dryRun: z.boolean() }),
-  beginRun: options(scoped),
-  checkpoints: options(scoped),
-  dropCheckpoints: options(scoped),
-};

@@ -1,6 +1,6 @@
 import type { Timeouts, HealthOptions } from '../ports/settings.js';
 import type { UiOptions } from '../features/ui/api.js';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { createProcessLauncher, type Launcher } from '../actors/process/launcher.js';
 import type { Catalog } from '../catalog/api.js';
 import type { RestartOptions } from '../ports/descriptor.js';
@@ -19,7 +19,6 @@ import { jsonCopy } from '../base/json.js';
 import { MiB } from '../base/limits.js';
 import { checkOptions, invalidOptions } from '../base/options.js';
 import type { AuditOptions } from '../features/audit/log.js';
-import { lineLogDefaults } from '../storage/line-log.js';
 import type { ServiceImplementation } from '../calls/service-handlers.js';
 import type { HostProvider } from '../contract/host-provider.js';
 import type { ReloadOptions } from './api.js';
@@ -128,7 +127,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     inheritEnv: structuredClone(options.inheritEnv),
     name: options.name,
     home,
-    audit: options.audit ? auditIn(home, options.audit) : undefined,
+    audit: options.audit,
     workspaceRoot: resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.'),
     workspace: {
       waitMs: workspace?.waitMs ?? defaults.workspace.waitMs,
@@ -174,11 +173,6 @@ function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry
   const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);
   return entries;
-}
-
-function auditIn(home: string, audit: true | Partial<AuditOptions>): AuditOptions {
-  const { path = join(home, 'audit.jsonl'), ...bounds } = audit === true ? {} : definedFields(audit);
-  return { ...lineLogDefaults, ...bounds, path: resolve(path) };
 }
 
 function definedFields<T extends object>(partial: T | undefined): T {

@@ -1,12 +1,107 @@
-/** What a pin or a service call is, to a feature that adds members to it. */
-export interface PinInfo {
-  readonly scope: string | undefined;
-  /** Throws `PIN_RELEASED` once the pin has been released. */
-  assertHeld(this: void): void;
+import type { ExtensionDescriptor } from './descriptor.js';
+import type { Peer } from './peer.js';
+import type { ServiceImplementation } from './service.js';
+
+/** On whose behalf a pin, a service's handler or a tool of the host's acts. */
+export interface Caller {
+  readonly scope?: string;
+  readonly extension?: string;
+  readonly signals: readonly AbortSignal[];
+  /** Call it before a wait that should not count against the caller's deadline, and what it returns after. */
+  readonly waiting?: () => () => void;
+}
+
+/** Gives the caller at each use, and throws once it may no longer act. */
+export type Binding = () => Caller;
+
+/** A folder that a reload has read. */
+export interface ScannedFolder {
+  readonly id: string;
+  readonly path: string;
+  /** Absent if it has no readable manifest. */
+  readonly descriptor?: ExtensionDescriptor | undefined;
+  /** Given if only this file counts. */
+  readonly file?: string;
+}
+
+export interface FolderObserver {
+  /** Resolves to true if a change since the scan may have been missed, so that the folder is read again. */
+  follow(folder: ScannedFolder): Promise<boolean>;
+  /** A reload has ended, and only these are still listed. */
+  retain(paths: readonly string[]): void;
 }
 
 /** Something optional that a host offers. The core calls these members, and names no feature. */
-export interface Feature {
-  /** What it adds to a new pin, and what it does at the release. */
-  onPin?(pin: PinInfo): { readonly members?: object; release?(): void };
+export interface Feature<Sidecar = never> {
+  readonly services?: readonly ServiceImplementation[];
+  /** By name: what it adds to a pin, and to the context of a service's handler or of a host's tool. */
+  readonly members?: Readonly<Record<string, (binding: Binding) => unknown>>;
+  readonly folders?: FolderObserver;
+  /** After each handshake. A rejection fails the launch. */
+  prepare?(sidecar: Sidecar, peer: Peer, signal: AbortSignal): Promise<unknown> | undefined;
+  /**
+   * A stop-first reload waits for calls to end: let go of whatever these staged sidecars hold that a call may need.
+   * What it returns takes that up again, and never rejects.
+   */
+  quiesce?(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
+  /** What it returns is called at the release, perhaps more than once. */
+  onPin?(scope: string | undefined): () => void;
+  /** The application has asked for a reload. */
+  onReload?(): void;
+  /** The host runs nothing, and may be started again. */
+  onFailedStart?(): Promise<void>;
+  /** The last process has gone. */
+  close?(): Promise<void> | void;
+}
+
+/** A host's features, as the core calls them. */
+export class Features<Sidecar = never> {
+  readonly services: readonly ServiceImplementation[];
+  readonly folders: readonly FolderObserver[];
+  readonly #members: [string, (binding: Binding) => unknown][];
+
+  /** @param all In the order in which they close. */
+  constructor(private readonly all: readonly Feature<Sidecar>[]) {
+    this.services = all.flatMap(({ services = [] }) => services);
+    this.folders = all.flatMap(({ folders }) => folders ?? []);
+    this.#members = all.flatMap(({ members = {} }) => Object.entries(members));
+  }
+
+  /** Adds their members, as getters. The public type `T` names those that every host has. */
+  extend<T>(target: Partial<T>, binding: Binding): T {
+    for (const [name, create] of this.#members)
+      Object.defineProperty(target, name, {
+        get: () => create(binding),
+        enumerable: true,
+        configurable: true,
+      });
+    return target as T;
+  }
+
+  async prepare(sidecar: Sidecar, peer: Peer, signal: AbortSignal): Promise<void> {
+    await Promise.all(this.all.flatMap((feature) => feature.prepare?.(sidecar, peer, signal) ?? []));
+  }
+
+  quiesce(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined {
+    const resumes = this.all.flatMap((feature) => feature.quiesce?.(sidecars) ?? []);
+    return resumes.length > 0 ? () => Promise.all(resumes.map((resume) => resume())) : undefined;
+  }
+
+  onPin(scope: string | undefined): () => void {
+    const releases = this.all.flatMap((feature) => feature.onPin?.(scope) ?? []);
+    return () => releases.forEach((release) => release());
+  }
+
+  onReload(): void {
+    for (const feature of this.all) feature.onReload?.();
+  }
+
+  async onFailedStart(): Promise<void> {
+    await Promise.all(this.all.flatMap((feature) => feature.onFailedStart?.() ?? []));
+  }
+
+  /** One that fails keeps no other open. */
+  close(): Promise<void> {
+    return this.all.reduce((before, feature) => before.finally(() => feature.close?.()), Promise.resolve());
+  }
 }

@@ -9,6 +9,8 @@ export interface ServiceImplementation {
   readonly duringShutdown?: boolean;
   /** @internal Whether a sidecar that serves no call has work of its own to finish with this service. */
   isFinishing?(this: void, sidecar: object): boolean;
+  /** @internal Loads its handlers. */
+  load?(): Promise<unknown>;
   /** The XState actors behind it, for the inspector to show. The service starts and stops them. */
   readonly actors?: readonly AnyActorRef[];
 }

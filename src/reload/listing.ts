@@ -1,5 +1,4 @@
-import type { Watcher } from '../features/watch/watcher.js';
-import { fileSetOf } from '../manifest/file-set.js';
+import type { Features, ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
   type CatalogLink,
@@ -21,7 +20,7 @@ import type { Scanner } from './scanner.js';
 
 export interface ListingDeps {
   readonly scanner: Scanner;
-  readonly watcher?: Watcher;
+  readonly features: Pick<Features, 'folders'>;
   readonly catalog?: Linkable;
   /** Those of the active generation. */
   members(): readonly Member[];
@@ -42,7 +41,7 @@ export class Listing {
     });
   }
 
-  /** A dry run changes nothing. Any other also brings the watcher up to date. */
+  /** A dry run changes nothing. Any other also tells those who observe folders. */
   async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
     try {
       return await this.#readAll(named, isDryRun);
@@ -58,7 +57,7 @@ export class Listing {
     const own = await Promise.all(named.map(read));
     if (!this.#catalog) return own;
 
-    if (!isDryRun) await this.#watchLedger(this.#catalog);
+    if (!isDryRun) await this.#followLedger(this.#catalog);
     const taken = new Set(own.flatMap(({ id, entry }) => [id.toLowerCase(), entry.path]));
     const selection = (await this.#catalog.select(isDryRun)).filter(
       ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
@@ -82,12 +81,13 @@ export class Listing {
 
   /** Ends a reload. `failed` is given when it was rolled back. */
   settle(failed?: readonly Failure[]): void {
-    const { scanner, watcher } = this.deps;
+    const { scanner, features } = this.deps;
     const entries = this.#entries();
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
     scanner.retain(entries);
     const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
-    watcher?.retain([...entries.map(({ path }) => path), ...this.#selected, ...ledger]);
+    const paths = [...entries.map(({ path }) => path), ...this.#selected, ...ledger];
+    for (const observer of features.folders) observer.retain(paths);
     this.tidy();
   }
 
@@ -101,17 +101,11 @@ export class Listing {
   }
 
   async #read(entry: ListedEntry, knownId: string | undefined, isDryRun: boolean): Promise<ScanResult> {
-    const { scanner, watcher } = this.deps;
-    const read = () => scanner.read(entry, knownId ?? entry.selected?.id);
+    const read = () => this.deps.scanner.read(entry, knownId ?? entry.selected?.id);
     const scan = await read();
-    if (!watcher || isDryRun) return scan;
+    if (isDryRun) return scan;
     const follow = ({ id, revision }: ScanResult) =>
-      watcher.follow(
-        id,
-        entry.path,
-        revision?.descriptor,
-        fileSetOf(revision?.descriptor ?? { folder: entry.path }),
-      );
+      this.#follow({ id, path: entry.path, descriptor: revision?.descriptor });
     // An edit made before a new watch was in place would be missed, so the folder is read again.
     if (!(await follow(scan))) return scan;
     const latest = await read();
@@ -120,15 +114,14 @@ export class Listing {
   }
 
   /** An install or a choice, made by any process, is live at once. */
-  async #watchLedger({ ledger }: CatalogLink): Promise<void> {
-    const { watcher } = this.deps;
-    if (!watcher) return;
+  async #followLedger({ ledger }: CatalogLink): Promise<void> {
+    if (this.deps.features.folders.length === 0) return;
     await ledger.createFolder();
-    const files = {
-      includes: (path: string) => path === ledger.file,
-      enters: (folder: string) => folder === '',
-    };
-    await watcher.follow(ledger.file, ledger.folder, undefined, files);
+    await this.#follow({ id: ledger.file, path: ledger.folder, file: ledger.file });
+  }
+
+  async #follow(folder: ScannedFolder): Promise<boolean> {
+    return (await Promise.all(this.deps.features.folders.map((it) => it.follow(folder)))).includes(true);
   }
 
   #entries(): ExtensionEntry[] {

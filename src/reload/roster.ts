@@ -1,5 +1,5 @@
 import type { Sidecar, SidecarDeps } from '../actors/sidecar/sidecar.js';
-import type { Watcher } from '../features/watch/watcher.js';
+import type { Features } from '../ports/feature.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { Linkable } from '../ports/host-link.js';
 import type { Commit, Job, StagingPlan } from '../machines/reload-context.js';
@@ -22,7 +22,7 @@ export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract {
   readonly dialects: Dialects;
   readonly restart: RestartOptions;
   readonly holds: Holds;
-  readonly watcher?: Watcher;
+  readonly features: Features<Sidecar>;
   readonly catalog?: Linkable;
 }
 
@@ -51,7 +51,7 @@ export class Roster {
     const scanner = new Scanner(deps.dialects, deps);
     this.listing = new Listing({
       scanner,
-      watcher: deps.watcher,
+      features: deps.features,
       catalog: deps.catalog,
       members: () => this.members,
       foldersInUse: () =>
@@ -78,7 +78,7 @@ export class Roster {
     this.listing.tidy();
   }
 
-  /** Changes nothing, unless it is for a real reload: that also brings the watcher up to date. */
+  /** Changes nothing, unless it is for a real reload: that also tells those who observe folders. */
   async plan(job: Job, planOptions: PlanOptions, isDryRun = false): Promise<Plan> {
     const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
     const scanned = await (recovering === undefined

@@ -10,12 +10,10 @@ import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
-export interface SupervisorDeps extends Pick<RosterDeps, 'timeouts' | 'events' | 'holds'> {
+export interface SupervisorDeps extends Pick<RosterDeps, 'timeouts' | 'events' | 'holds' | 'features'> {
   readonly parallelStarts: number;
   readonly machines: Machines;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
-  /** Lets writes to these sidecars' old state proceed. What it returns, if any had a migration, runs those again. */
-  suspendMigrations(this: void, sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
 }
 
 export interface ReloadRequest {
@@ -72,7 +70,7 @@ export class Supervisor {
 
   #logic() {
     const { roster } = this;
-    const { timeouts, events, holds, sidecarLogic, suspendMigrations } = this.deps;
+    const { timeouts, events, holds, sidecarLogic, features } = this.deps;
     return reloadMachine.provide({
       actors: {
         sidecar: sidecarLogic,
@@ -100,11 +98,9 @@ export class Supervisor {
         quiesce: fromCallback(({ input: { keys, staged }, sendBack }) => {
           const sidecarsOf = (its: readonly string[]) => its.flatMap((key) => roster.sidecars.get(key) ?? []);
           const report = () => sendBack({ type: 'calls.ended' });
-          // A call whose write waits for a staged migration would end only with this reload, which waits for it.
-          const migrateAgain = holds.isBusy(sidecarsOf(keys))
-            ? suspendMigrations(sidecarsOf(staged))
-            : undefined;
-          holds.vacate(sidecarsOf(keys), migrateAgain ? () => void migrateAgain().then(report) : report);
+          // A call that waits for what a staged sidecar holds would end only with this reload, which waits for it.
+          const resume = holds.isBusy(sidecarsOf(keys)) ? features.quiesce(sidecarsOf(staged)) : undefined;
+          holds.vacate(sidecarsOf(keys), resume ? () => void resume().then(report) : report);
         }),
         cutover: fromCallback(({ receive, sendBack }) =>
           receive((commit) => {

@@ -125,45 +125,73 @@ test('an extension that keeps triggering its own reload is reported, and edits t
   await vi.waitFor(async () => expect(await say(made.host)).toBe('hi a2'), 20_000);
 });
 
+test('the last of many saves is served, though each comes during the reload for the one before', async () => {
+  const before = `import { readFileSync as read } from 'node:fs'; console.error('read ' + read('prompt.txt'));`;
+  const a = puppet('a', { before });
+  a.write('prompt.txt', '0');
+  const made = await startedHost([a], { watch });
+  for (let save = 1; save <= 14; save++) {
+    const read = says(made, 'a', `read ${save}`);
+    a.write('prompt.txt', String(save));
+    await read;
+  }
+  await made.seen('generation.active', ({ generation }) => generation === 15);
+  expect(made.status('a').state).toBe('ready');
+});
+
 function detector() {
   const [clock, events, warnings] = [new SimulatedClock(), new Events(), [] as unknown[]];
   events.events$.subscribe((event) => warnings.push(event));
   const loops = new LoopDetector(clock, events);
-  /** How many of these saves cause a reload. */
-  const reloadsOf = (saves: number, file: string, everyMs: number, beganDuringReload = false) =>
-    Array.from({ length: saves }).filter(() => {
+  /** How long each of these saves waits for its reload. */
+  async function delaysOf(
+    saves: number,
+    file: string,
+    everyMs: number,
+    isDuringReload = false,
+    restarted = ['a'],
+  ) {
+    const delays: number[] = [];
+    const change = { extension: 'a', file, isDuringReload };
+    while (delays.length < saves) {
       clock.increment(everyMs);
-      const counts = loops.admits('a', file);
-      if (counts) loops.record('a', { files: new Set([file]), beganDuringReload });
-      return counts;
-    }).length;
-  return { loops, warnings, reloadsOf };
+      delays.push(loops.delayOf(change));
+      clock.increment(delays.at(-1)!);
+      await loops.record(change, Promise.resolve(restarted));
+    }
+    return delays;
+  }
+  return { loops, warnings, delaysOf };
 }
 
 test.each([
-  ['a test that saves after each reload', 200, 'index.mjs', 1],
-  ['a person who saves code every few seconds', 1000, 'lib/rules.py', 2500],
-  ['a person who edits data', 1000, 'rules.yaml', 11_000],
-])('%s is never taken for a loop', (_, saves, file, everyMs) => {
-  const { reloadsOf, warnings } = detector();
-  expect(reloadsOf(saves, file, everyMs)).toBe(saves);
+  ['a test that saves after each reload', 200, 'index.mjs', 1, false, ['a']],
+  ['a person who saves code every few seconds', 1000, 'lib/rules.py', 2500, false, ['a']],
+  ['a person who edits data', 1000, 'rules.yaml', 11_000, false, ['a']],
+  ['a person who saves eight times, during reloads', 8, 'prompt.txt', 100, true, ['a']],
+  ['a program that writes what was there', 1000, 'stats.json', 500, false, []],
+])('%s is never taken for a loop', async (_, saves, file, everyMs, isDuringReload, restarted) => {
+  const { delaysOf, warnings } = detector();
+  expect(await delaysOf(saves, file, everyMs, isDuringReload, restarted)).toEqual(Array(saves).fill(0));
   expect(warnings).toEqual([]);
 });
 
 test.each([
   ['data on a timer', 'stats.json', false, 12],
-  ['data while it starts', 'stats.json', true, 5],
-  ['code while it starts', 'generated.js', true, 25],
+  ['data while it starts', 'stats.json', true, 12],
+  ['code while it starts', 'generated.js', true, 12],
   ['code once it is up', 'generated.js', false, 300],
 ])(
-  'a program that writes %s is stopped, until a pause or a reload by hand',
-  (_, file, duringReload, limit) => {
-    const { loops, reloadsOf, warnings } = detector();
-    expect(reloadsOf(1000, file, 500, duringReload)).toBe(limit);
+  'a program that writes %s restarts ever more rarely, until a pause or a reload by hand',
+  async (_, file, duringReload, limit) => {
+    const { loops, delaysOf, warnings } = detector();
+    const delays = await delaysOf(limit + 20, file, 500, duringReload);
+    expect(delays.slice(0, limit + 4)).toEqual([...Array(limit).fill(0), 1500, 3500, 7500, 15_500]);
+    expect(delays.at(-1)).toBe(3_600_000 - 500);
     expect(warnings).toHaveLength(1);
-    expect(reloadsOf(1, file, 11_000)).toBe(1);
-    reloadsOf(1000, file, 500, duringReload);
+    expect(await delaysOf(1, file, 11_000, duringReload)).toEqual([0]);
+    await delaysOf(1000, file, 500, duringReload);
     loops.reset();
-    expect(reloadsOf(1, file, 1)).toBe(1);
+    expect(await delaysOf(1, file, 1, duringReload)).toEqual([0]);
   },
 );

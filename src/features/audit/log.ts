@@ -2,7 +2,7 @@ import type { Service } from '../../contract/service.js';
 import type { HostEvent } from '../../ports/events.js';
 import type { PillionError } from '../../base/errors.js';
 import { AuditRecorder } from './records.js';
-import { LineLog, type LineLogOptions } from '../../storage/line-log.js';
+import { LineLog, lineLogDefaults, type LineLogOptions } from '../../storage/line-log.js';
 
 export interface AuditOptions extends LineLogOptions {
   /** Default: `audit.jsonl` in the host's home. */
@@ -20,12 +20,24 @@ const AUDITED = new Set<HostEvent['type']>([
 
 /** Appends a host's calls to a JSONL file. */
 export class AuditLog extends LineLog<HostEvent> {
-  constructor(options: AuditOptions, services: readonly Service[], warn: (error: PillionError) => void) {
+  constructor(
+    {
+      path,
+      maxBytes = lineLogDefaults.maxBytes,
+      keep = lineLogDefaults.keep,
+    }: Partial<AuditOptions> & { path: string },
+    services: readonly Service[],
+    warn: (error: PillionError) => void,
+  ) {
     const recorder = new AuditRecorder(services);
-    super('audit log', options, (event) => recorder.recordsOf(event), warn);
+    super('audit log', { path, maxBytes, keep }, (event) => recorder.recordsOf(event), warn);
   }
 
   override add(event: HostEvent): void {
     if (AUDITED.has(event.type)) super.add(event);
+  }
+
+  close(): Promise<void> {
+    return this.flush();
   }
 }

@@ -1,12 +1,17 @@
 import { filter, take } from 'rxjs';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
-import { stateService } from '../../contract/state-service.js';
+import type { stateService } from '../../contract/state-service.js';
 import type { Peer } from '../../ports/peer.js';
 import { PillionError } from '../../base/errors.js';
-import { both, Call } from '../../ports/work.js';
+import { Call } from '../../ports/work.js';
 import type { DataKey } from '../../storage/stored-name.js';
-import { implementService, type ServiceContext } from '../../calls/service-handlers.js';
-import type { StateHandle, StateStore, Waiting } from './store.js';
+import type { ServiceContext, ServiceHandlers } from '../../calls/service-handlers.js';
+import { StateStore, type StateHandle, type StateStoreOptions } from './store.js';
+
+export interface StateOptions extends StateStoreOptions {
+  readonly migrationTimeoutMs: number;
+  keyOf(sidecar: Sidecar): Promise<DataKey>;
+}
 
 /** Extension state as a service: each sidecar gets a handle, whose migration follows the sidecar's fate. */
 export class ExtensionState {
@@ -18,42 +23,37 @@ export class ExtensionState {
   /** The same, once they are open. */
   readonly #opened = new WeakMap<Sidecar, StateHandle>();
 
-  readonly service = implementService(
-    stateService,
-    {
-      get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
-      keys: async (_, context) => (await this.#handleOf(context)).keys(),
-      set: async ({ key, value }, context) => {
-        await (await this.#handleOf(context)).set(key, value, waitingOf(context), context.scope);
-        return {};
-      },
-      delete: async ({ key }, context) => {
-        await (await this.#handleOf(context)).delete(key, waitingOf(context), context.scope);
-        return {};
-      },
-      swap: async ({ key, expected, value }, context) =>
-        (await this.#handleOf(context)).swap(key, expected, value, waitingOf(context), context.scope),
-    },
-    { duringShutdown: true },
-  );
+  readonly store: StateStore;
 
-  constructor(
-    private readonly store: StateStore,
-    private readonly migrationTimeoutMs: number,
-  ) {}
+  readonly handlers: ServiceHandlers<typeof stateService> = {
+    get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
+    keys: async (_, context) => (await this.#handleOf(context)).keys(),
+    set: async ({ key, value }, context) => {
+      await (await this.#handleOf(context)).set(key, value, context.waiting, context.scope);
+      return {};
+    },
+    delete: async ({ key }, context) => {
+      await (await this.#handleOf(context)).delete(key, context.waiting, context.scope);
+      return {};
+    },
+    swap: async ({ key, expected, value }, context) =>
+      (await this.#handleOf(context)).swap(key, expected, value, context.waiting, context.scope),
+  };
+
+  constructor(private readonly options: StateOptions) {
+    this.store = new StateStore(options);
+  }
 
   /** Runs after each handshake. A migration happens here, on a copy that the cutover swaps in. */
-  async open(sidecar: Sidecar, { tag }: DataKey, peer: Peer, signal: AbortSignal): Promise<void> {
-    const { greeting, spec } = sidecar;
-    if (!greeting || !spec.extension.capabilities.some(({ name }) => name === stateService.capability))
-      return;
-    const version = greeting.stateSchemaVersion ?? 0;
+  async open(sidecar: Sidecar, peer: Peer, signal: AbortSignal): Promise<void> {
+    const { tag } = await this.options.keyOf(sidecar);
+    const version = sidecar.greeting?.stateSchemaVersion ?? 0;
     if (this.#handles.get(sidecar)?.version === version) return;
 
     const migrate = async (values: Record<string, unknown>, from: number) => {
       const work = sidecar.beginUnattended(new Call(), {
         what: 'the state migration',
-        timeoutMs: this.migrationTimeoutMs,
+        timeoutMs: this.options.migrationTimeoutMs,
       });
       // A late migration goes to the process that runs by then.
       return (sidecar.instance?.peer.state ?? peer.state!)
@@ -91,6 +91,10 @@ export class ExtensionState {
     return renewals.length > 0 ? () => Promise.all(renewals.map((renew) => renew())) : undefined;
   }
 
+  close(): Promise<void> {
+    return this.store.close();
+  }
+
   #handleOf({ sidecar }: ServiceContext): Promise<StateHandle> {
     const opened = this.#handles.get(sidecar);
     if (opened) return opened.handle;
@@ -100,12 +104,4 @@ export class ExtensionState {
       hint: "The extension's start fails with the cause.",
     });
   }
-}
-
-/** More calls may wait than the writer's own: the SDK queues updates of one key, and requests beyond its places. */
-export function waitingOf({
-  sidecar,
-  pauseDeadline,
-}: Pick<ServiceContext, 'sidecar' | 'pauseDeadline'>): Waiting {
-  return () => both(pauseDeadline(), sidecar.deadlinePause.begin());
 }

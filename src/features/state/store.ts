@@ -9,7 +9,6 @@ import { stateLimits } from './values.js';
 import { type BeforeWrite, WriteQueue } from './write-queue.js';
 
 export type { StateHandle } from './handle.js';
-export type { Waiting } from './write-queue.js';
 
 export interface StateStoreOptions {
   readonly folder: string;

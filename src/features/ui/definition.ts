@@ -1,12 +1,7 @@
-import * as z from 'zod/mini';
-import { defineService } from '../../contract/service.js';
 import { isRecord } from '../../base/json.js';
 import { plainText } from '../../base/plain-text.js';
 import {
   surfacePayloads,
-  uiPublishParams,
-  uiRequestParams,
-  uiRequestResult,
   type QuestionKind,
   type SurfaceKind,
   type SurfacePayload,
@@ -30,17 +25,6 @@ export interface UiRequest<Kind = SurfaceKind | QuestionKind> {
   readonly kind: Kind;
   readonly payload: unknown;
 }
-
-const members = { surfaceId: true, kind: true, payload: true } as const;
-
-/** What every dialect maps its UI requests to. The payload is left to `readPayload`, which can say more about it. */
-export const uiService = defineService({
-  name: 'ui',
-  methods: {
-    publish: { params: z.pick(uiPublishParams, members), result: z.strictObject({ accepted: z.boolean() }) },
-    ask: { params: z.pick(uiRequestParams, members), result: uiRequestResult },
-  },
-});
 
 export function readPayload(kind: SurfaceKind, surfaceId: string, payload: unknown): Validation<object> {
   const schema = surfacePayloads[kind];

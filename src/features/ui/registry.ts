@@ -1,4 +1,4 @@
-import { Observable, type Subscriber } from 'rxjs';
+import type { Subscriber } from 'rxjs';
 import type { EventSink } from '../../ports/events.js';
 import type { Surface, UiEvent } from '../../contract/ui-events.js';
 import type { UiClient } from './client.js';
@@ -14,6 +14,8 @@ export interface Posting {
 }
 
 type Scope = string | undefined;
+/** The front ends that listen, each with its scope. */
+export type Viewers = Map<Subscriber<UiEvent>, Scope>;
 type Opened = UiEvent & { type: 'ui.question.opened' };
 
 /**
@@ -26,32 +28,25 @@ export class SurfaceRegistry {
   readonly #questions = new Map<string, Opened>();
   /** Notifications that came while no front end was there for them. */
   readonly #unseen = new Set<Posting>();
-  readonly #viewers = new Map<Subscriber<UiEvent>, Scope>();
-  #isClosed = false;
 
   constructor(
-    private readonly hostId: string,
+    private readonly viewers: Viewers,
     private readonly events: EventSink,
     private readonly generation: () => number,
   ) {}
 
-  view(scope: Scope): Observable<UiEvent> {
-    return new Observable((viewer) => {
-      viewer.next({ type: 'ui.reset', hostId: this.hostId });
-      if (this.#isClosed) return viewer.complete();
-      this.#viewers.set(viewer, scope);
-      for (const key of this.#postings.keys()) {
-        const posting = this.find(key, scope);
-        if (posting) viewer.next(published(posting));
-      }
-      for (const posting of this.#unseen) {
-        if (viewer.closed || !sees(scope, posting.surface.scope)) continue;
-        this.#forget(posting);
-        viewer.next(published(posting));
-      }
-      for (const opened of this.#questions.values()) if (sees(scope, opened.scope)) viewer.next(opened);
-      return () => this.#viewers.delete(viewer);
-    });
+  /** Tells a new viewer what is shown now. */
+  replay(viewer: Subscriber<UiEvent>, scope: Scope): void {
+    for (const key of this.#postings.keys()) {
+      const posting = this.find(key, scope);
+      if (posting) viewer.next(published(posting));
+    }
+    for (const posting of this.#unseen) {
+      if (viewer.closed || !sees(scope, posting.surface.scope)) continue;
+      this.#forget(posting);
+      viewer.next(published(posting));
+    }
+    for (const opened of this.#questions.values()) if (sees(scope, opened.scope)) viewer.next(opened);
   }
 
   /** The surfaces and open questions of every scope. */
@@ -89,7 +84,7 @@ export class SurfaceRegistry {
   }
 
   notify(posting: Posting): void {
-    if (![...this.#viewers.values()].some((scope) => sees(scope, posting.surface.scope))) {
+    if (![...this.viewers.values()].some((scope) => sees(scope, posting.surface.scope))) {
       const { unseen } = posting.client;
       this.#unseen.add(posting);
       unseen.add(posting);
@@ -111,7 +106,7 @@ export class SurfaceRegistry {
 
     const removal = this.#removal(posting.surface);
     this.events.emit(removal);
-    for (const [viewer, itsScope] of this.#viewers) {
+    for (const [viewer, itsScope] of this.viewers) {
       if (!sees(itsScope, scope) || byScope.has(itsScope)) continue;
       const uncovered = byScope.get(undefined);
       viewer.next(uncovered ? { ...published(uncovered), generation: removal.generation } : removal);
@@ -133,14 +128,9 @@ export class SurfaceRegistry {
     this.#announce(closed);
   }
 
-  close(): void {
-    this.#isClosed = true;
-    for (const viewer of this.#viewers.keys()) viewer.complete();
-  }
-
   #announce(event: UiEvent & { readonly scope?: string }): void {
     // Taken first: a viewer that joins on hearing of the event has it already.
-    const viewers = [...this.#viewers];
+    const viewers = [...this.viewers];
     this.events.emit(event);
     for (const [viewer, scope] of viewers) if (sees(scope, event.scope)) viewer.next(event);
   }

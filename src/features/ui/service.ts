@@ -1,31 +1,24 @@
 import type { Instance } from '../../actors/sidecar/instance.js';
-import type { EventSink } from '../../ports/events.js';
-import type { UiOptions } from './api.js';
-import type { FullClock } from '../../base/clock.js';
+import type { HostUi, UiOptions } from './api.js';
 import { PillionError } from '../../base/errors.js';
 import { UNKNOWN_SCOPE } from '../../contract/unknown-scope.js';
-import type { UiEvent } from '../../contract/ui-events.js';
-import { implementService, type ServiceContext } from '../../calls/service-handlers.js';
-import { SurfaceRegistry } from './registry.js';
-import { uiService } from './definition.js';
-import { UiClient } from './client.js';
+import type { CallContext } from '../../calls/context.js';
+import type { uiService } from '../../contract/ui-service.js';
+import type { ServiceContext, ServiceHandlers } from '../../calls/service-handlers.js';
+import { UiClient, type UiClientDeps } from './client.js';
+import { createInput } from './input.js';
+import { SurfaceRegistry, type Viewers } from './registry.js';
 import { Questions } from './questions.js';
-
-export interface UiDeps {
-  readonly hostId: string;
-  readonly events: EventSink;
-  readonly clock: FullClock;
-  readonly ask: UiOptions['ask'];
-  activeGeneration(this: void): number;
-}
 
 /** The UI of extensions as a service, so that it is behind the same fence as their other effects. */
 export class ExtensionUi {
   readonly registry: SurfaceRegistry;
+  readonly input: Pick<HostUi, 'invoke' | 'submit'>;
+  readonly #clientDeps: UiClientDeps;
   readonly #questions: Questions;
   readonly #clients = new WeakMap<Instance, UiClient>();
 
-  readonly service = implementService(uiService, {
+  readonly handlers: ServiceHandlers<typeof uiService> = {
     publish: (publication, context) => ({
       accepted: this.#clientOf(context)?.publish(publication, context.scope) ?? false,
     }),
@@ -42,17 +35,15 @@ export class ExtensionUi {
       const values = await asking?.finally(client?.instance.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },
-  });
+  };
 
-  constructor(private readonly deps: UiDeps) {
-    const { hostId, events, ask, activeGeneration } = deps;
-    this.registry = new SurfaceRegistry(hostId, events, activeGeneration);
-    this.#questions = new Questions(this.registry, events, ask);
-  }
-
-  /** The surfaces and open questions of all scopes, as the events that showed them. */
-  current(): UiEvent[] {
-    return this.registry.current();
+  constructor(context: CallContext, viewers: Viewers, ask: UiOptions['ask']) {
+    const { events, holds, settings } = context;
+    const activeGeneration = () => holds.active?.number ?? 0;
+    const registry = (this.registry = new SurfaceRegistry(viewers, events, activeGeneration));
+    this.input = createInput(context, registry);
+    this.#clientDeps = { registry, clock: settings.clock, activeGeneration };
+    this.#questions = new Questions(registry, events, ask);
   }
 
   dropScope(scope: string): void {
@@ -72,9 +63,7 @@ export class ExtensionUi {
       sidecar.warn(forNobody(sidecar.id));
       return undefined;
     }
-    const client =
-      this.#clients.get(instance) ??
-      new UiClient(sidecar, instance, { ...this.deps, registry: this.registry });
+    const client = this.#clients.get(instance) ?? new UiClient(sidecar, instance, this.#clientDeps);
     this.#clients.set(instance, client);
     return client;
   }

@@ -1,6 +1,6 @@
 import { watch as watchEntries, type FSWatcher as EntryWatcher } from 'node:fs';
 import { basename, dirname, relative, sep } from 'node:path';
-import type { FSWatcher, watch } from 'chokidar';
+import { watch as watchFiles, type FSWatcher } from 'chokidar';
 import type { FileSet } from '../../manifest/file-set.js';
 
 export interface FolderListener {
@@ -20,7 +20,7 @@ export class FolderWatch {
   readonly #parent: EntryWatcher | undefined;
   #becomeReady = () => {};
 
-  constructor(watchFiles: typeof watch, folder: string, files: FileSet, listener: FolderListener) {
+  constructor(folder: string, files: FileSet, listener: FolderListener) {
     const within = (path: string) => relative(folder, path).replaceAll(sep, '/');
     const notice = (path: string) => files.includes(within(path)) && listener.changed(within(path));
     this.ready = new Promise((resolve) => (this.#becomeReady = resolve));

@@ -1,83 +1,75 @@
-import type { EventSink } from '../../ports/events.js';
 import type { FullClock } from '../../base/clock.js';
 import { PillionError } from '../../base/errors.js';
 import { plainText } from '../../base/plain-text.js';
+import type { EventSink } from '../../ports/events.js';
 
-/** The changes in one folder that led to one reload. */
-export interface Burst {
-  readonly files: Set<string>;
-  /** As when a process writes while it starts. Whoever waits for a reload before saving again never does. */
-  readonly beganDuringReload: boolean;
+export interface Change {
+  readonly extension: string;
+  readonly file: string;
+  /** As when a process writes while it starts. */
+  readonly isDuringReload: boolean;
 }
-
-type Kind = 'source' | 'data';
 
 /** Code, manifests, and the folder itself. */
 const SOURCE = /\.(?:[cm]?[jt]sx?|py|rb|go|rs|sh|md)$|^[^/]*(?:pillion|plugin|extension)\.(?:json|toml)$|^$/;
-const kindOf = (file: string): Kind => (SOURCE.test(file) ? 'source' : 'data');
+const isEdit = ({ file, isDuringReload }: Change) => !isDuringReload && SOURCE.test(file);
+const limitsOf = (change: Change) =>
+  isEdit(change) ? { restarts: 300, pauseMs: 2_000 } : { restarts: 12, pauseMs: 10_000 };
+/** Edits are counted apart, so that one which ends a loop does not wait with it. */
+export const seriesOf = (change: Change) => `${isEdit(change)} ${change.extension}`;
 
-// No system says who wrote a file. So each reload in a row adds to a suspicion, the more the less it looks like an edit.
-const CERTAIN = 300;
-const SUSPICION = {
-  data: { duringReload: CERTAIN / 5, between: CERTAIN / 12 },
-  source: { duringReload: CERTAIN / 25, between: 1 },
-};
-/** A pause of this length ends a row. */
-const PAUSE_MS: Record<Kind, number> = { source: 2_000, data: 10_000 };
-
-interface Row {
-  reloads: number;
-  suspicion: number;
-  lastAt: number;
-}
+const FIRST_DELAY_MS = 2_000;
+const LONGEST_DELAY_MS = 3_600_000;
 
 /**
- * Finds the extension that keeps changing its own files, and so keeps reloading itself. It then ignores
- * that kind of file, not the name: a program may write a new one each time.
+ * Slows down an extension that may be reloading itself: after too many restarts with no pause, each waits twice as long
+ * as the last. No system says who wrote a file, so no change is ever ignored.
  */
 export class LoopDetector {
-  readonly #rows = new Map<string, Row>();
+  readonly #series = new Map<string, { restarts: number; reloadedAt: number; activeAt: number }>();
 
   constructor(
     private readonly clock: FullClock,
     private readonly events: EventSink,
   ) {}
 
-  /** Whether this change should cause a reload. One after a pause always does: no restart can have caused it. */
-  admits(extension: string, file: string): boolean {
-    const kind = kindOf(file);
-    const row = this.#rows.get(`${kind} ${extension}`);
-    if (!row) return true;
+  /** How long this change waits for its reload. */
+  delayOf(change: Change): number {
+    const series = this.#series.get(seriesOf(change));
+    if (!series) return 0;
+    const { restarts, pauseMs } = limitsOf(change);
     const now = this.clock.now();
-    if (now - row.lastAt > PAUSE_MS[kind]) return this.#rows.delete(`${kind} ${extension}`);
-    row.lastAt = now;
-    return row.suspicion < CERTAIN;
+    if (now - series.activeAt > pauseMs) series.restarts = 0;
+    series.activeAt = now;
+    if (series.restarts < restarts) return 0;
+    const delay = Math.min(FIRST_DELAY_MS * 2 ** (series.restarts - restarts), LONGEST_DELAY_MS);
+    return Math.max(0, series.reloadedAt + delay - now);
   }
 
-  /** Notes that these changes have restarted the extension. */
-  record(extension: string, { files, beganDuringReload }: Burst): void {
-    const kind = [...files].some((file) => kindOf(file) === 'source') ? 'source' : 'data';
+  /** Call it as the reload for a change begins. `restarted` gives the extensions that it started, or tried to. */
+  async record(change: Change, restarted: Promise<readonly string[]>): Promise<void> {
+    const { extension, file } = change;
     // Someone has edited it, perhaps to end the loop.
-    if (kind === 'source') this.#rows.delete(`data ${extension}`);
-    const row = this.#rows.get(`${kind} ${extension}`) ?? { reloads: 0, suspicion: 0, lastAt: 0 };
-    this.#rows.set(`${kind} ${extension}`, row);
-    row.lastAt = this.clock.now();
-    if (row.suspicion >= CERTAIN) return;
-    row.reloads++;
-    row.suspicion += SUSPICION[kind][beganDuringReload ? 'duringReload' : 'between'];
-    if (row.suspicion < CERTAIN) return;
-
-    const names = plainText([...files].slice(0, 3).join(', '));
+    if (isEdit(change)) this.#series.delete(seriesOf({ ...change, isDuringReload: true }));
+    const now = this.clock.now();
+    const series = Object.assign(this.#series.get(seriesOf(change)) ?? { restarts: 0 }, {
+      reloadedAt: now,
+      activeAt: now,
+    });
+    this.#series.set(seriesOf(change), series);
+    if (!(await restarted).includes(extension)) return;
+    series.activeAt = this.clock.now();
+    if (++series.restarts !== limitsOf(change).restarts) return;
     this.events.warn(
       new PillionError('WATCH_FAILED', {
         extension,
-        message: `"${extension}" seems to trigger its own reload: ${names} restarted it ${row.reloads} times in a row. Its ${kind} files are ignored until they have rested for ${PAUSE_MS[kind] / 1000} seconds.`,
-        hint: 'Write such files elsewhere, or leave them out with `files` in the manifest. reload() resumes the watch at once.',
+        message: `"${extension}" seems to trigger its own reload: files such as ${plainText(file)} restarted it ${series.restarts} times in a row. Each further restart waits twice as long as the last.`,
+        hint: 'Write such files elsewhere, or leave them out with `files` in the manifest. reload() ends the wait.',
       }),
     );
   }
 
   reset(): void {
-    this.#rows.clear();
+    this.#series.clear();
   }
 }

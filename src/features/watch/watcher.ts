@@ -1,18 +1,36 @@
-import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import type { FileSet } from '../../manifest/file-set.js';
-import type { EventSink } from '../../ports/events.js';
+import {
+  audit,
+  buffer,
+  connect,
+  debounce,
+  groupBy,
+  map,
+  merge,
+  mergeMap,
+  Observable,
+  of,
+  repeat,
+  share,
+  Subject,
+  switchMap,
+  takeUntil,
+} from 'rxjs';
 import type { FullClock } from '../../base/clock.js';
 import { messageOf, PillionError } from '../../base/errors.js';
+import type { ReloadReport } from '../../contract/reload-report.js';
+import { fileSetOf, type FileSet } from '../../manifest/file-set.js';
+import type { EventSink } from '../../ports/events.js';
+import type { ScannedFolder } from '../../ports/feature.js';
 import { FolderWatch } from './folder-watch.js';
-import { LoopDetector, type Burst } from './loop-detector.js';
+import { LoopDetector, seriesOf, type Change } from './loop-detector.js';
 
 export interface WatcherOptions {
   /** The quiet after a change that ends a burst of them. */
   readonly debounceMs: number;
   readonly clock: FullClock;
   readonly events: EventSink;
-  /** Resolves to the ids that it started, or tried to. */
-  reload(): Promise<readonly string[]>;
+  /** Gives nothing if the host is not running. */
+  reload(): Promise<ReloadReport | undefined>;
 }
 
 interface Followed {
@@ -30,33 +48,61 @@ const SHORTEST_DEBOUNCE_MS = 60;
 
 /** Reloads when a file that counts changes in a listed folder. */
 export class Watcher {
+  readonly loops: LoopDetector;
   readonly #followed = new Map<string, Followed>();
   readonly #closing = new Set<Promise<void>>();
-  readonly #loops: LoopDetector;
-  #bursts = new Map<string, Burst>();
-  #burstStart = 0;
-  #timer: unknown;
+  readonly #changes$ = new Subject<Change>();
+  readonly #paused$ = new Subject<void>();
   #reloads = 0;
-  #closed = false;
+  #isClosed = false;
 
   constructor(private readonly options: WatcherOptions) {
-    this.#loops = new LoopDetector(options.clock, options.events);
+    const { clock, events } = options;
+    this.loops = new LoopDetector(clock, events);
+    const debounceMs = Math.max(options.debounceMs, SHORTEST_DEBOUNCE_MS);
+    const after = (ms: number) =>
+      new Observable<void>((subscriber) => {
+        const timer = clock.setTimeout(() => subscriber.next(), ms);
+        return () => clock.clearTimeout(timer);
+      });
+    const whenDue = (change: Change) => {
+      const delay = this.loops.delayOf(change);
+      return delay > 0 ? after(delay).pipe(map(() => change)) : of(change);
+    };
+    const bursts = (due$: Observable<Change>) => {
+      const quiet$ = due$.pipe(
+        debounce(() => after(debounceMs)),
+        share(),
+      );
+      const overdue$ = due$.pipe(
+        audit(() => after(debounceMs * LONGEST_BURST)),
+        takeUntil(quiet$),
+        repeat(),
+      );
+      return due$.pipe(buffer(merge(quiet$, overdue$)));
+    };
+    this.#changes$
+      .pipe(
+        groupBy(seriesOf),
+        mergeMap((series$) => series$.pipe(switchMap(whenDue))),
+        connect(bursts),
+        takeUntil(this.#paused$),
+        repeat(),
+      )
+      .subscribe((burst) => void this.#reload(burst));
   }
 
-  /**
-   * Resolves when no later change can be missed: to true if that took a new watch. A folder without a
-   * readable manifest is watched as before, so that the repair is seen.
-   */
-  async follow(id: string, folder: string, manifest: ExtensionDescriptor | undefined, itsFiles: FileSet) {
-    const { watch: watchFiles } = await import('chokidar');
-    if (this.#closed) return false;
-    const known = this.#followed.get(folder);
+  /** A folder without a readable manifest is watched as before, so that the repair is seen. */
+  async follow(folder: ScannedFolder): Promise<boolean> {
+    if (this.#isClosed) return false;
+    const { id, path, descriptor } = folder;
+    const known = this.#followed.get(path);
     const { signature, files } =
-      known && !manifest
+      known && !descriptor
         ? known
         : {
-            signature: JSON.stringify([manifest?.manifestPath, manifest?.files, manifest?.runtime]),
-            files: itsFiles,
+            signature: JSON.stringify([descriptor?.manifestPath, descriptor?.files, descriptor?.runtime]),
+            files: filesOf(folder),
           };
     if (known?.signature === signature && !known.watch.isStale) {
       known.id = id;
@@ -64,41 +110,35 @@ export class Watcher {
     }
 
     if (known) this.#close(known);
-    const watch = new FolderWatch(watchFiles, folder, files, {
-      changed: (file) => this.#notice(followed.id, file),
-      failed: (cause) => this.options.events.warn(unwatchable(followed.id, folder, cause)),
+    const watch = new FolderWatch(path, files, {
+      changed: (file) =>
+        this.#changes$.next({ extension: followed.id, file, isDuringReload: this.#reloads > 0 }),
+      failed: (cause) => this.options.events.warn(unwatchable(followed.id, path, cause)),
     });
     const followed: Followed = { id, signature, files, watch };
-    this.#followed.set(folder, followed);
+    this.#followed.set(path, followed);
     await watch.ready;
     return true;
   }
 
-  retain(folders: readonly string[]): void {
-    for (const [folder, followed] of this.#followed) {
-      if (folders.includes(folder)) continue;
-      this.#followed.delete(folder);
+  retain(paths: readonly string[]): void {
+    for (const [path, followed] of this.#followed) {
+      if (paths.includes(path)) continue;
+      this.#followed.delete(path);
       this.#close(followed);
     }
   }
 
-  /** A reload by hand gives every ignored file another chance. */
-  forgive(): void {
-    this.#loops.reset();
-  }
-
   /** Stops watching, until the next `follow`. */
-  async rest(): Promise<void> {
+  async pause(): Promise<void> {
     this.retain([]);
-    if (this.#timer !== undefined) this.options.clock.clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#bursts.clear();
+    this.#paused$.next();
     await Promise.all(this.#closing);
   }
 
   close(): Promise<void> {
-    this.#closed = true;
-    return this.rest();
+    this.#isClosed = true;
+    return this.pause();
   }
 
   #close({ watch }: Followed): void {
@@ -106,28 +146,20 @@ export class Watcher {
     this.#closing.add(closing);
   }
 
-  #notice(id: string, file: string): void {
-    if (this.#closed || !this.#loops.admits(id, file)) return;
-    const { clock } = this.options;
-    const debounceMs = Math.max(this.options.debounceMs, SHORTEST_DEBOUNCE_MS);
-    const burst = this.#bursts.get(id) ?? { files: new Set<string>(), beganDuringReload: this.#reloads > 0 };
-    burst.files.add(file);
-    this.#bursts.set(id, burst);
-    if (this.#timer === undefined) this.#burstStart = clock.now();
-    else if (clock.now() - this.#burstStart > debounceMs * LONGEST_BURST) return;
-    else clock.clearTimeout(this.#timer);
-    this.#timer = clock.setTimeout(() => void this.#reload(), debounceMs);
-  }
-
-  async #reload(): Promise<void> {
-    const bursts = this.#bursts;
-    this.#bursts = new Map();
-    this.#timer = undefined;
+  async #reload(burst: readonly Change[]): Promise<void> {
     this.#reloads++;
-    const restarted = await this.options.reload();
-    this.#reloads--;
-    for (const [id, burst] of bursts) if (restarted.includes(id)) this.#loops.record(id, burst);
+    const restarted = this.options
+      .reload()
+      .finally(() => this.#reloads--)
+      .then((report) => (report ? [...report.started, ...report.failed.map(({ id }) => id)] : []));
+    const oneOfEach = new Map(burst.map((change) => [seriesOf(change), change]));
+    await Promise.all([...oneOfEach.values()].map((change) => this.loops.record(change, restarted)));
   }
+}
+
+function filesOf({ path, descriptor, file }: ScannedFolder): FileSet {
+  if (file === undefined) return fileSetOf(descriptor ?? { folder: path });
+  return { includes: (it) => it === file, enters: (folder) => folder === '' };
 }
 
 function unwatchable(extension: string, folder: string, cause: unknown): PillionError {

@@ -2,18 +2,10 @@ import { within, type FullClock } from '../../base/clock.js';
 import { abortError } from '../../base/errors.js';
 import { onAbort } from '../../base/signals.js';
 import { Semaphore } from '../../base/semaphore.js';
+import type { Caller } from '../../ports/feature.js';
 import { busy, queueFull, stopped } from './errors.js';
 import type { Lease } from './lease.js';
 import { workspaceLimits } from './limits.js';
-
-/** On whose behalf the workspace is used. */
-export interface Caller {
-  readonly scope?: string;
-  readonly extension?: string;
-  readonly signals: readonly AbortSignal[];
-  /** Called when a change has to wait; what it returns, when the wait ends. */
-  readonly waiting?: () => () => void;
-}
 
 /** What a change wants. */
 export interface ChangeNeeds {

@@ -1,23 +1,17 @@
-import { createActor, waitFor, type Actor } from 'xstate';
+import { waitFor, type Actor } from 'xstate';
 import type { EventSink } from '../../ports/events.js';
-import { leaseMachine, type LeaseState } from '../../machines/lease.js';
+import type { LeaseEvent, leaseMachine, LeaseState } from '../../machines/lease.js';
 import { abortError, type PillionError } from '../../base/errors.js';
-import type { leaseLockLogic } from './lease-lock.js';
-import type { WorkspaceRun } from '../../contract/workspace.js';
 import { leaseLost, leaseRefused } from './errors.js';
 import type { WorkspaceLock } from './lock.js';
 
 export interface LeaseDeps {
   readonly root: string;
   readonly events: EventSink;
-  readonly lockLogic: typeof leaseLockLogic;
 }
 
-/** The open runs of one scope. */
-interface Runs {
-  open: number;
-  keepLease: boolean;
-}
+/** The open runs of each scope. They have `releaseLease` once they keep the lease. */
+export type Runs = Map<string | undefined, { open: number; releaseLease?: (() => void) | undefined }>;
 
 interface Waiter {
   blocked(): void;
@@ -26,21 +20,15 @@ interface Waiter {
 
 /** A host's write lease, as its writes and runs use it. The machine decides when the lock is taken and released. */
 export class Lease {
-  readonly actor: Actor<typeof leaseMachine>;
   #state: LeaseState = 'free';
-  readonly #runs = new Map<string | undefined, Runs>();
   readonly #waiters = new Set<Waiter>();
 
   constructor(
     private readonly lock: WorkspaceLock,
+    private readonly actor: Actor<typeof leaseMachine>,
+    private readonly runs: Runs,
     private readonly deps: LeaseDeps,
-  ) {
-    const logic = leaseMachine.provide({
-      actors: { lock: deps.lockLogic(lock) },
-      actions: { announce: ({ context }, { state }) => this.#enter(state, context.holderPid ?? undefined) },
-    });
-    this.actor = createActor(logic, { id: 'lease' }).start();
-  }
+  ) {}
 
   /** Who keeps this host waiting. */
   get holderPid(): number | undefined {
@@ -69,42 +57,61 @@ export class Lease {
     throw leaseLost(this.deps.root);
   }
 
-  /** Costs no more than a count until its scope writes. */
-  beginRun(scope: string | undefined): WorkspaceRun {
-    const runs = this.#runs.get(scope) ?? { open: 0, keepLease: false };
-    this.#runs.set(scope, runs);
-    runs.open++;
-    let isOpen = true;
-    const end = () => {
-      if (isOpen && --runs.open === 0) this.#endRuns(scope, runs);
-      isOpen = false;
-    };
-    return { end, [Symbol.dispose]: end };
-  }
-
   /**
    * Call it within `hold`, for a change that was made. What has no scope may belong to any. Other sessions' runs do not
    * keep the lease, or a busy host never would let go.
    */
   keepFor(scope: string | undefined): void {
-    for (const [its, runs] of this.#runs) {
-      if (runs.keepLease || (scope !== undefined && its !== undefined && its !== scope)) continue;
-      runs.keepLease = true;
+    for (const [its, runs] of this.runs) {
+      if (runs.releaseLease || (scope !== undefined && its !== undefined && its !== scope)) continue;
+      runs.releaseLease = () => {
+        runs.releaseLease = undefined;
+        this.actor.send({ type: 'run.ended' });
+      };
       this.actor.send({ type: 'run.joined' });
     }
   }
 
   /** Ends every run, and releases the lock even from work that never ends. */
   async close(): Promise<void> {
-    for (const [scope, runs] of this.#runs) this.#endRuns(scope, runs);
+    for (const runs of this.runs.values()) runs.releaseLease?.();
     await this.#released();
     await this.lock.release();
   }
 
-  #endRuns(scope: string | undefined, runs: Runs): void {
-    if (this.#runs.get(scope) !== runs) return;
-    this.#runs.delete(scope);
-    if (runs.keepLease) this.actor.send({ type: 'run.ended' });
+  /** The machine's `lock` actor. Each write bounds its own wait, and the last to give up ends this one. */
+  runLock(tell: (event: LeaseEvent) => void, onRelease: (listener: () => void) => void): void {
+    const wait = new AbortController();
+    const taking = this.lock
+      .take({
+        waitMs: Infinity,
+        signal: wait.signal,
+        waiting: (holderPid) => {
+          tell({ type: 'lock.busy', holderPid: holderPid ?? null });
+          return () => {};
+        },
+        onLost: () => tell({ type: 'lock.lost' }),
+      })
+      .then(
+        () => tell({ type: 'lock.taken' }),
+        () => tell({ type: 'lock.failed' }),
+      );
+    onRelease(() => {
+      wait.abort();
+      void taking.then(() => this.lock.release()).then(() => tell({ type: 'lock.released' }));
+    });
+  }
+
+  /** The machine's `announce` action. */
+  enter(state: LeaseState, holderPid: number | undefined): void {
+    if (state === this.#state) return;
+    this.#state = state;
+    const { events, root } = this.deps;
+    events.emit({ type: 'lease.state', state });
+    if (state === 'waiting')
+      events.emit({ type: 'lease.waiting', workspace: root, ...(holderPid !== undefined && { holderPid }) });
+    if (state === 'lost') events.warn(leaseLost(root));
+    for (const waiter of this.#waiters) this.#tell(waiter);
   }
 
   #held(signal: AbortSignal, blocked: () => void): Promise<void> {
@@ -129,17 +136,6 @@ export class Lease {
   async #released(): Promise<void> {
     const isOver = () => !this.actor.getSnapshot().matches({ engaged: 'releasing' });
     if (!isOver()) await waitFor(this.actor, isOver);
-  }
-
-  #enter(state: LeaseState, holderPid: number | undefined): void {
-    if (state === this.#state) return;
-    this.#state = state;
-    const { events, root } = this.deps;
-    events.emit({ type: 'lease.state', state });
-    if (state === 'waiting')
-      events.emit({ type: 'lease.waiting', workspace: root, ...(holderPid !== undefined && { holderPid }) });
-    if (state === 'lost') events.warn(leaseLost(root));
-    for (const waiter of this.#waiters) this.#tell(waiter);
   }
 
   #tell(waiter: Waiter): void {

@@ -2,7 +2,6 @@ import { hash } from 'node:crypto';
 import { lstat, mkdir, readdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import type { LeaseLock } from './lease-lock.js';
 import { claimsOn, lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { draftName } from './reading.js';
@@ -24,7 +23,7 @@ interface Held {
  * whose roots overlap, at least one sees the other. The inner one gives way, and queues at the outer one's lock. Whoever
  * waits while it holds a lock waits for one further in, so no circle forms.
  */
-export class WorkspaceLock implements LeaseLock {
+export class WorkspaceLock {
   /** Why the last attempt to take it failed. */
   failure: unknown;
   #held: Held | undefined;

@@ -1,7 +1,6 @@
-import type { AnyActorRef } from 'xstate';
-import { workspaceService } from '../../contract/workspace-service.js';
+import type { workspaceService } from '../../contract/workspace-service.js';
 import { digestOf } from './checkpoints/versions.js';
-import { implementService } from '../../calls/service-handlers.js';
+import type { ServiceHandlers } from '../../calls/service-handlers.js';
 import type { WorkspaceFiles } from '../../contract/workspace.js';
 
 const decoded = (base64: string) => Buffer.from(base64, 'base64');
@@ -11,31 +10,26 @@ async function digestAt(files: WorkspaceFiles, path: string): Promise<string | n
 }
 
 /** The workspace as a service. All that it does, it does through the handle that any service's handler has. */
-export const implementWorkspace = (lease: AnyActorRef) =>
-  implementService(
-    workspaceService,
-    {
-      read: async ({ path }, { workspace }) => {
-        const bytes = await workspace.read(path);
-        return { base64: Buffer.from(bytes).toString('base64'), digest: digestOf(bytes) };
-      },
-      stat: async ({ path }, { workspace }) => ({ info: await workspace.stat(path) }),
-      list: ({ path }, { workspace }) => workspace.list(path),
-      write: async ({ path, base64, mode }, { workspace }) => {
-        await workspace.write(path, decoded(base64), { mode });
-        return {};
-      },
-      create: async ({ path, base64, mode }, { workspace }) => {
-        await workspace.create(path, decoded(base64), { mode });
-        return {};
-      },
-      swap: ({ path, base64, expected }, { workspace }) =>
-        workspace.exclusive(async (files) => {
-          const swapped = (await digestAt(files, path)) === expected;
-          if (swapped) await files.write(path, decoded(base64));
-          return { swapped };
-        }),
-      remove: async ({ path }, { workspace }) => ({ removed: await workspace.remove(path) }),
-    },
-    { duringShutdown: true, actors: [lease] },
-  );
+export const handlers: ServiceHandlers<typeof workspaceService> = {
+  read: async ({ path }, { workspace }) => {
+    const bytes = await workspace.read(path);
+    return { base64: Buffer.from(bytes).toString('base64'), digest: digestOf(bytes) };
+  },
+  stat: async ({ path }, { workspace }) => ({ info: await workspace.stat(path) }),
+  list: ({ path }, { workspace }) => workspace.list(path),
+  write: async ({ path, base64, mode }, { workspace }) => {
+    await workspace.write(path, decoded(base64), { mode });
+    return {};
+  },
+  create: async ({ path, base64, mode }, { workspace }) => {
+    await workspace.create(path, decoded(base64), { mode });
+    return {};
+  },
+  swap: ({ path, base64, expected }, { workspace }) =>
+    workspace.exclusive(async (files) => {
+      const swapped = (await digestAt(files, path)) === expected;
+      if (swapped) await files.write(path, decoded(base64));
+      return { swapped };
+    }),
+  remove: async ({ path }, { workspace }) => ({ removed: await workspace.remove(path) }),
+};

@@ -1,45 +1,54 @@
 import { join } from 'node:path';
+import type { Actor } from 'xstate';
+import * as z from 'zod/mini';
+import { abortSignal, checkOptions, options as optionsOf } from '../../base/options.js';
+import type { leaseMachine } from '../../machines/lease.js';
+import type { Binding, Caller } from '../../ports/feature.js';
+import type { KeyChange } from '../state/write-queue.js';
+import { recordState } from './checkpoints/state-changes.js';
+import { handlers } from './service.js';
 import { bytesOf } from '../../contract/file-content.js';
 import { Semaphore } from '../../base/semaphore.js';
 import { Journal, type Retention } from './checkpoints/journal.js';
 import { Rewinding } from './checkpoints/rewind.js';
 import type { StateStore } from '../state/store.js';
-import { Admission, type AdmissionOptions, type Caller, type ChangeNeeds } from './admission.js';
-import type {
-  ChangeOptions,
-  ScopedWorkspace,
-  Workspace,
-  WorkspaceFiles,
-  WriteOptions,
-} from '../../contract/workspace.js';
+import { Admission, type AdmissionOptions, type ChangeNeeds } from './admission.js';
+import type { ChangeOptions, Workspace, WorkspaceFiles, WriteOptions } from '../../contract/workspace.js';
 import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
 import { sectionOver, stopped } from './errors.js';
-import { Lease, type LeaseDeps } from './lease.js';
+import { Lease, type LeaseDeps, type Runs } from './lease.js';
 import { WorkspaceLock } from './lock.js';
 import { Protection, type ProtectionOptions } from './protection.js';
 import { createReading, type Reading } from './reading.js';
 import { Writing, type FileWrite } from './writing.js';
 
-/** The methods that take options. */
-export type CheckedMethod = Exclude<keyof Workspace, keyof Reading | 'root'>;
+const scoped = { scope: z.string() };
+const changing = { ...scoped, signal: abortSignal };
+const writing = optionsOf({ ...changing, mode: z.int().check(z.minimum(0), z.maximum(0o777)) });
+const optionSchemas = {
+  write: writing,
+  create: writing,
+  remove: optionsOf(changing),
+  exclusive: optionsOf(changing),
+  checkpoint: optionsOf({ ...changing, label: z.string().check(z.maxLength(1024)) }),
+  rewind: optionsOf({ ...changing, dryRun: z.boolean() }),
+  checkpoints: optionsOf(scoped),
+  dropCheckpoints: optionsOf(scoped),
+};
 
 export interface WorkspaceDeps extends LeaseDeps, AdmissionOptions, ProtectionOptions {
   readonly home: string;
   readonly leaseFolder: string | undefined;
   readonly retention: Retention;
-  readonly stateStore: StateStore;
-  /** Throws for options that this method of the workspace does not take. */
-  checkOptions(this: void, method: CheckedMethod, given: unknown): void;
+  stateStore(this: void): Promise<StateStore>;
 }
-
-/** Whom a handle is bound to. It is asked at each change, and throws when the handle is no longer to be used. */
-export type Binding = () => Caller;
 
 type Enter = <T>(caller: Caller, needs: ChangeNeeds, work: () => Promise<T>) => Promise<T>;
 
 /** One host's workspace: its files, its lease and its checkpoints, and the handles that reach them. */
 export class HostWorkspace {
+  readonly handlers = handlers;
   readonly lease: Lease;
   readonly journal: Journal;
   readonly #admission: Admission;
@@ -48,13 +57,13 @@ export class HostWorkspace {
   readonly #rewinding: Rewinding;
   #isClosed = false;
 
-  constructor(private readonly deps: WorkspaceDeps) {
+  constructor(deps: WorkspaceDeps, leaseActor: Actor<typeof leaseMachine>, runs: Runs) {
     const { root, home, events, leaseFolder, retention, stateStore } = deps;
     // Resolved once: the lease, the journal and every path must mean one folder, even if a link is changed.
     let resolved: string | undefined;
     const realRoot = async () => (resolved ??= await destinationOf(root));
     const lock = new WorkspaceLock(realRoot, leaseFolder);
-    this.lease = new Lease(lock, deps);
+    this.lease = new Lease(lock, leaseActor, runs, deps);
     this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
     const disk = new Disk(this.lease, lock);
     this.#admission = new Admission(this.lease, deps);
@@ -71,8 +80,7 @@ export class HostWorkspace {
     });
   }
 
-  /** For a pin or a service handler. */
-  boundTo(binding: Binding): ScopedWorkspace {
+  boundTo(binding: Binding): Omit<Workspace, 'root' | 'beginRun'> {
     const admission = this.#admission;
     return {
       ...this.#files(binding, (caller, needs, work) => admission.write(caller, needs, work)),
@@ -84,23 +92,7 @@ export class HostWorkspace {
         const caller = this.#caller(binding, 'checkpoint', options);
         return admission.between(caller, () => this.journal.mark(caller.scope, options?.label));
       },
-    };
-  }
-
-  forHost(): Workspace {
-    const { root, checkOptions } = this.deps;
-    const binding = () => ({ signals: [] });
-    return {
-      ...this.boundTo(binding),
-      root,
-      beginRun: (options) => {
-        checkOptions('beginRun', options);
-        return this.lease.beginRun(options?.scope);
-      },
-      checkpoints: async (options) => {
-        checkOptions('checkpoints', options);
-        return this.journal.list(options?.scope);
-      },
+      checkpoints: async (options) => this.journal.list(this.#caller(binding, 'checkpoints', options).scope),
       dropCheckpoints: async (options) => {
         const caller = this.#caller(binding, 'dropCheckpoints', options);
         return this.#admission.between(caller, () => this.journal.drop(caller.scope));
@@ -117,6 +109,11 @@ export class HostWorkspace {
         });
       },
     };
+  }
+
+  /** Call it under the lock of a state's file, before the changes are written. */
+  recordState(changes: readonly KeyChange[]): Promise<void> {
+    return recordState(this.journal, changes);
   }
 
   async close(): Promise<void> {
@@ -163,8 +160,8 @@ export class HostWorkspace {
     }
   }
 
-  #caller(binding: Binding, method: CheckedMethod, options: ChangeOptions | undefined): Caller {
-    this.deps.checkOptions(method, options);
+  #caller(binding: Binding, method: keyof typeof optionSchemas, options: ChangeOptions | undefined): Caller {
+    if (options !== undefined) checkOptions(optionSchemas[method], options, `workspace.${method}`);
     const bound = binding();
     const { scope = bound.scope, signal } = options ?? {};
     return { ...bound, scope, signals: signal ? [...bound.signals, signal] : bound.signals };

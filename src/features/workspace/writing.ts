@@ -3,7 +3,7 @@ import { dirname, posix } from 'node:path';
 import type { EventSink } from '../../ports/events.js';
 import { wrongKind } from '../../contract/file-content.js';
 import type { Journal, Observed } from './checkpoints/journal.js';
-import type { Caller } from './admission.js';
+import type { Caller } from '../../ports/feature.js';
 import type { ResolvedPath } from '../../contract/workspace.js';
 import { confine } from './confine.js';
 import { contentAt, NO_BYTES, type Disk } from './disk.js';

@@ -14,7 +14,7 @@ export interface RewindDeps {
   readonly protection: Protection;
   readonly disk: Disk;
   readonly journal: Journal;
-  readonly stateStore: StateStore;
+  stateStore(this: void): Promise<StateStore>;
   readonly events: EventSink;
 }
 
@@ -48,9 +48,11 @@ export class Rewinding {
       const way = await journal.wayBackTo(id);
       const files = await FileRewind.plan(await realRoot(), protection, way);
       const states = new Map<DataKey, StateOutcome>();
-      for (const extension of extensionsOn(way))
-        if (await stateStore.isOwn(extension))
-          states.set(extension, (await planState(way, extension, await stateStore.read(extension))).outcome);
+      for (const extension of extensionsOn(way)) {
+        const store = await stateStore();
+        if (await store.isOwn(extension))
+          states.set(extension, (await planState(way, extension, await store.read(extension))).outcome);
+      }
       return { files, states, scope: way.mark.scope };
     } catch (thrown) {
       throw unavailable(thrown);
@@ -61,7 +63,8 @@ export class Rewinding {
   async #rewindState(id: string, extension: DataKey): Promise<StateOutcome> {
     const { journal, stateStore } = this.deps;
     let outcome: StateOutcome = { state: [], conflicts: [] };
-    await stateStore.replace(extension, async (stored) => {
+    const store = await stateStore();
+    await store.replace(extension, async (stored) => {
       const plan = await planState(await journal.wayBackTo(id), extension, stored);
       await recordState(journal, plan.changes);
       outcome = plan.outcome;

@@ -1,24 +1,31 @@
+import * as z from 'zod/mini';
 import type { RequestOptions, Sidecar } from '../../actors/sidecar/sidecar.js';
 import { admit } from '../../calls/admission.js';
 import type { Generation } from '../../generations/generation.js';
 import type { Hold } from '../../generations/holds.js';
-import { byCodeUnit } from '../../base/collections.js';
 import type { Peer } from '../../ports/peer.js';
 import { abortError, PillionError } from '../../base/errors.js';
-import { checkOptions, invalidOptions } from '../../base/options.js';
+import { abortSignal, checkOptions, json, options as optionsOf } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
 import { Call, type Work } from '../../ports/work.js';
-import type { Posting } from './registry.js';
+import type { Posting, SurfaceRegistry } from './registry.js';
 import { secretsOf } from './presentation.js';
 import type { CallOptions } from '../../contract/calls.js';
-import type { HostUi, UiAction } from './api.js';
+import type { HostUi } from './api.js';
 import { abortOn } from '../../calls/call-options.js';
-import { actionOptionsSchema, callOptionsSchema } from '../../host/options-schema.js';
-import type { Runtime } from '../../host/runtime.js';
+import type { CallContext } from '../../calls/context.js';
+import { actionsOf } from './feature.js';
 
-/** The front end's side of the UI. An action or a submit is a call like any other: it holds a generation to its end. */
-export function createHostUi(runtime: Runtime): HostUi {
-  const { holds, settings, ui } = runtime;
+const callOptions = { scope: z.string(), meta: json, signal: abortSignal };
+const callOptionsSchema = optionsOf(callOptions);
+const actionOptionsSchema = optionsOf({ ...callOptions, args: z.record(z.string(), z.string()) });
+
+/** What a front end sends. An action or a submit is a call like any other: it holds a generation to its end. */
+export function createInput(
+  context: CallContext,
+  registry: SurfaceRegistry,
+): Pick<HostUi, 'invoke' | 'submit'> {
+  const { holds, settings } = context;
   const submitting = new WeakSet<Posting>();
   const requestOf = (what: string): RequestOptions => ({
     what,
@@ -53,16 +60,9 @@ export function createHostUi(runtime: Runtime): HostUi {
   }
 
   return {
-    events(scope) {
-      checkOptions(callOptionsSchema, { scope }, 'ui.events');
-      return ui.registry.view(scope);
-    },
-
-    actions: () => actionsOf(holds.active?.sidecars.filter(({ isServing }) => isServing) ?? []),
-
     async invoke(name, options = {}) {
       checkOptions(actionOptionsSchema, options, 'ui.invoke');
-      const { action } = findAction(runtime.calls.activeGeneration(), name);
+      const { action } = findAction(context.activeGeneration(), name);
       const request = requestOf(`the action "${action}"`);
       const participantsOf = (generation: Generation) => {
         const { sidecar } = findAction(generation, name);
@@ -79,8 +79,8 @@ export function createHostUi(runtime: Runtime): HostUi {
 
     async submit(key, values, options = {}) {
       checkOptions(callOptionsSchema, options, 'ui.submit');
-      runtime.calls.activeGeneration();
-      const posting = ui.registry.find(key, options.scope);
+      context.activeGeneration();
+      const posting = registry.find(key, options.scope);
       if (!posting?.form) throw unknownForm(key);
       const { sidecar, instance } = posting.client;
       const { surfaceId } = posting.surface;
@@ -102,29 +102,10 @@ export function createHostUi(runtime: Runtime): HostUi {
             ? peer.ui!.submitForm(surfaceId, read.value, work)
             : Promise.reject(unknownForm(key)),
       ).finally(() => submitting.delete(posting));
-      if (result.accepted) ui.registry.remove(posting);
+      if (result.accepted) registry.remove(posting);
       return result;
     },
-
-    dropScope(scope) {
-      if (typeof scope !== 'string') throw invalidOptions('ui.dropScope: expected a scope, as a string');
-      ui.dropScope(scope);
-      for (const { instance } of runtime.roster.sidecars.values()) instance?.scopes.drop(scope);
-    },
   };
-}
-
-function actionsOf(sidecars: readonly Sidecar[]): UiAction[] {
-  return sidecars
-    .flatMap(({ id: extension, greeting }) =>
-      (greeting?.actions ?? []).map(({ id: action, label }): UiAction => ({
-        name: `/${extension}:${action}`,
-        extension,
-        action,
-        ...(label !== undefined && { label }),
-      })),
-    )
-    .sort((a, b) => byCodeUnit(a.name, b.name));
 }
 
 function findAction({ sidecars }: Generation, name: string) {

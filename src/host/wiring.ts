@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import { Machines } from '../actors/machines.js';
+import { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
+import { DataClaims } from '../catalog/data/claims.js';
+import { capabilitiesOf } from '../contract/service.js';
+import { createDialects, wireCapabilities } from '../dialects/dialects.js';
+import type { OwnContribution } from '../generations/contributions.js';
+import { Holds } from '../generations/holds.js';
+import { checkModels } from '../generations/models.js';
+import { acceptOffer } from '../actors/sidecar/offer.js';
+import { Roster } from '../reload/roster.js';
+import { Supervisor } from '../reload/supervisor.js';
+import { eventService } from '../calls/event-service.js';
+import { ServiceRouter } from '../calls/router.js';
+import { implementCallbacks } from '../calls/callbacks.js';
+import { Events } from '../ports/events.js';
+import type { Settings } from './options.js';
+import { acceptHostTools } from './host-tools.js';
+import { HostLife } from '../calls/host-life.js';
+import { CallContext } from '../calls/context.js';
+import type { ReloadReport } from '../contract/reload-report.js';
+import type { ServiceImplementation } from '../ports/service.js';
+import { Features } from '../ports/feature.js';
+import { createFeatures } from './features.js';
+import { announceOn } from '../calls/publishing.js';
+
+export type Wiring = ReturnType<typeof wire>;
+
+/** Makes the parts of one host, and connects them. */
+export function wire(settings: Settings) {
+  const { clock, home, hooks } = settings;
+  const hostId = randomUUID();
+  const events = new Events();
+  const holds: Holds = new Holds(events, (sidecar) => supervisor.release(sidecar));
+  const machines = new Machines(clock, settings.inspect, events);
+  const calls: CallContext = new CallContext(settings, events, holds, machines, () => [
+    ...roster.sidecars.values(),
+  ]);
+  const data = new DataClaims(home, settings.name !== undefined, (error) => events.warn(error));
+
+  const { all, ui, surfaces, workspace } = createFeatures(settings, {
+    hostId,
+    events,
+    calls,
+    data,
+    services: () => services.map(({ service }) => service),
+    reloadForChange: (): Promise<ReloadReport | undefined> => life.reloadIfUp({ cause: 'watch' }),
+  });
+  const features = new Features(all);
+  const services: ServiceImplementation[] = [
+    ...features.services,
+    implementCallbacks(calls),
+    eventService,
+    ...settings.services,
+  ];
+  const router = new ServiceRouter(services, calls, features);
+
+  /** The host's own. They are checked as it starts. */
+  const contributions: OwnContribution[] = [];
+  const shared = { ...settings, hostId, events, holds, machines, features };
+  const roster = new Roster(settings.extensions, {
+    ...shared,
+    contributions,
+    dialects: createDialects(
+      { hostId, clock, home, hooks, workspace, publish: (kind, payload) => announceOn(calls, kind, payload) },
+      settings.dialectOptions,
+    ),
+    capabilities: new Set([
+      ...wireCapabilities,
+      ...services.flatMap(({ service }) => capabilitiesOf(service)),
+    ]),
+    observerQueue: (sidecar) => calls.observerQueue(sidecar),
+  });
+  const sidecarLogic = createSidecarLogic({
+    ...shared,
+    sidecar: (key) => roster.sidecar(key),
+    flush: (sidecar) => Promise.all([calls.flushQueues(sidecar), calls.lifecycles.leave(sidecar)]),
+    changed: () => void calls.lifecycles.settle(),
+    generationFor: (sidecar) => roster.generation + Number(sidecar.role$.value === 'staged'),
+    callService: (sidecar, request) => router.call(sidecar, request),
+    accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
+    dataDirOf: ({ spec }) => data.dataDirOf(spec),
+    prepare: async (sidecar, peer, signal) => {
+      checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], settings.providers);
+      return features.prepare(sidecar, peer, signal);
+    },
+  });
+  holds.changes$.subscribe(() => void calls.lifecycles.settle());
+  const supervisor = new Supervisor(roster, { ...shared, sidecarLogic });
+  const life: HostLife = new HostLife(calls, supervisor, {
+    prepare: () =>
+      Object.keys(settings.tools).length > contributions.length
+        ? acceptHostTools({ settings, calls, features }).then((tools) => contributions.push(...tools))
+        : undefined,
+    cleanUp: () => features.onFailedStart(),
+    close: () =>
+      features
+        .close()
+        .finally(() => roster.listing.close())
+        .finally(() => calls.bus.close()),
+    ended: () => events.complete(),
+  });
+  return {
+    settings,
+    hostId,
+    events,
+    holds,
+    machines,
+    features,
+    calls,
+    services,
+    roster,
+    supervisor,
+    life,
+    ui,
+    surfaces,
+    workspace,
+  };
+}
