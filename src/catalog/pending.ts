@@ -17,15 +17,15 @@ export interface CatalogContext {
   recordOf(key: string): Promise<CatalogRecord>;
 }
 
-type Particulars = Omit<
+type PreviewFields = Omit<
   Preview,
   keyof ReturnType<typeof permissionsOf> | 'id' | 'version' | 'description' | 'dialect' | 'checksum'
 >;
 
-export function previewOf(extension: ExtensionDescriptor, particulars: Particulars): Preview {
+export function previewOf(extension: ExtensionDescriptor, fields: PreviewFields): Preview {
   const { id, version, description, dialect } = extension;
-  const checksum = particulars.origin?.checksum;
-  const warnings = particulars.warnings.map(plainText);
+  const checksum = fields.origin?.checksum;
+  const warnings = fields.warnings.map(plainText);
   return jsonCopy({
     id,
     version,
@@ -33,7 +33,7 @@ export function previewOf(extension: ExtensionDescriptor, particulars: Particula
     dialect,
     checksum,
     ...permissionsOf(extension),
-    ...particulars,
+    ...fields,
     warnings,
   });
 }

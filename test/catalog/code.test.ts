@@ -23,7 +23,7 @@ async function enabled() {
   );
   writeFiles(repo, {
     'shared/util.js': '',
-    'node_modules/dep/package.json': { dependencies: { deeper: '1' } },
+    'node_modules/dep/package.json': '\uFEFF{ "dependencies": { "deeper": "1" } }',
     'node_modules/deeper/index.js': '',
   });
   await made.enable('a');

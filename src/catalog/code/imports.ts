@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { isRecord } from '../../base/json.js';
 import { MiB } from '../../base/limits.js';
 import { ignoreIfGone, isWithin, tryStat } from '../../storage/paths.js';
+import { packageFields } from '../data/application.js';
 
 const SCRIPT = /\.[cm]?[jt]sx?$/;
 const SPECIFIER = /\b(?:from|import|require)[\s(]{0,8}['"`]([^'"`\s\0]{1,200})['"`]/g;
@@ -32,6 +33,7 @@ export async function importsOf(path: string, stats: Stats, workspace: string): 
   const isSource =
     (SCRIPT.test(path) || path.endsWith('.py')) && !/[\\/](?:node_modules|site-packages)[\\/]/.test(path);
   if ((!isPackage && !isSource) || stats.size > LARGEST_SOURCE) return [];
+  // A script is only searched, so bytes that are not UTF-8 do no harm.
   const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';
   const folder = dirname(path);
   const matches = (pattern: RegExp) => [...text.matchAll(pattern)].map(([, name = '']) => name);
@@ -39,7 +41,7 @@ export async function importsOf(path: string, stats: Stats, workspace: string): 
     return matches(PYTHON_MODULE).flatMap((name) => [name, `${name}.py`].map((it) => join(folder, it)));
 
   const found: (string | undefined)[] = [];
-  for (const specifier of new Set(isPackage ? dependenciesIn(text) : matches(SPECIFIER))) {
+  for (const specifier of new Set(isPackage ? await dependenciesIn(folder) : matches(SPECIFIER))) {
     const target = resolve(folder, specifier);
     if (!specifier.startsWith('.')) found.push(await packageNamed(specifier, folder, workspace));
     else found.push((await moduleAt(target)) ?? (await moduleAt(target.replace(/js$/, 'ts'))));
@@ -63,11 +65,7 @@ async function packageNamed(specifier: string, from: string, workspace: string):
   return undefined;
 }
 
-function dependenciesIn(text: string): string[] {
-  try {
-    const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(text);
-    return [dependencies, optionalDependencies, peerDependencies].filter(isRecord).flatMap(Object.keys);
-  } catch {
-    return [];
-  }
+async function dependenciesIn(folder: string): Promise<string[]> {
+  const { dependencies, optionalDependencies, peerDependencies } = (await packageFields(folder)) ?? {};
+  return [dependencies, optionalDependencies, peerDependencies].filter(isRecord).flatMap(Object.keys);
 }

@@ -11,7 +11,7 @@ import { digestOf } from '../../manifest/digests.js';
 import { fileSetOf } from '../../manifest/file-set.js';
 import { madeIn, UNKNOWN, type Inventory } from './inventory.js';
 
-export interface Side {
+export interface CopyOnDisk {
   readonly copy: string;
   /** A real path. */
   readonly folder: string;
@@ -23,10 +23,11 @@ type Step = 'skip' | 'take' | 'replace' | 'refuse' | 'delete' | 'remove';
 
 const stampOf = ({ ino, size, mtimeMs }: Stats) => `${ino} ${size} ${mtimeMs}`;
 const statOf = (path: string) => lstat(path).catch(ignoreIfGone);
-const digestsIn = ({ inventory }: Side) => new Map(inventory.files.map(([path, digest]) => [path, digest]));
+const digestsIn = ({ inventory }: CopyOnDisk) =>
+  new Map(inventory.files.map(([path, digest]) => [path, digest]));
 
 /** Changes nothing. */
-export async function planCarry(from: Side, to: Side) {
+export async function planCarry(from: CopyOnDisk, to: CopyOnDisk) {
   const { made, tree } = await madeIn(from.folder, from.inventory);
   const received = new Map(to.inventory.received[from.copy]);
   const [shippedBefore, shippedNow] = [digestsIn(from), digestsIn(to)];
@@ -74,7 +75,7 @@ export async function planCarry(from: Side, to: Side) {
 }
 
 /** Safe to repeat, and leaves the old copy as it is. Resolves to the new copy's inventory, which is then to be saved. */
-export async function carry(from: Side, to: Side, aside: string): Promise<Inventory> {
+export async function carry(from: CopyOnDisk, to: CopyOnDisk, aside: string): Promise<Inventory> {
   const { steps, made } = await planCarry(from, to);
   for (const [path, step] of steps) {
     const [source, target] = [join(from.folder, path), join(to.folder, path)];

@@ -133,7 +133,7 @@ async function prepare(
     const key = keyOf({ id, copy, origin });
     const folder = copy === undefined ? descriptor.folder : installedFolder(home, copy);
     const code = await readCode({ source: 'user', key, folder }, descriptor, settings);
-    const side = async () =>
+    const newCopy = async () =>
       copy === undefined
         ? undefined
         : {
@@ -143,7 +143,7 @@ async function prepare(
           };
     const entries = await context.entries();
     const previous = installedAs(id, entries);
-    const warnings = [...staged.warnings, ...(await keptWarnings(home, previous, side))];
+    const warnings = [...staged.warnings, ...(await keptWarnings(home, previous, newCopy))];
     const action = updating === undefined ? 'install' : 'update';
     const preview = await describe(settings, entries, { ...staged, warnings }, { folder, action, code });
     const { unchanged, needsConsent } = preview;
@@ -155,7 +155,7 @@ async function prepare(
         await installDependencies();
       }
       job.report('commit', `Installing ${id}`);
-      const fresh = await side();
+      const fresh = await newCopy();
       const replaced = installedAs(id, await context.entries());
       if (fresh) {
         await rename(descriptor.folder, folder);

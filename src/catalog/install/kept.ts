@@ -11,7 +11,7 @@ import { sourceOfOrigin } from '../data/source.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Install, Ledger, LedgerContent } from '../ledger.js';
 import { sameId } from '../settings.js';
-import { carry, planCarry, share, type Side } from './carry.js';
+import { carry, planCarry, share, type CopyOnDisk } from './carry.js';
 import {
   inferInventory,
   inventoryPath,
@@ -39,7 +39,10 @@ export interface Installed {
   readonly descriptor?: ExtensionDescriptor;
 }
 
-async function sideOfInstall(home: string, { install, descriptor }: Installed): Promise<Side | undefined> {
+async function copyOfInstall(
+  home: string,
+  { install, descriptor }: Installed,
+): Promise<CopyOnDisk | undefined> {
   const { copy } = install;
   if (copy === undefined) return undefined;
   const folder = installedFolder(home, copy);
@@ -50,7 +53,7 @@ async function sideOfInstall(home: string, { install, descriptor }: Installed): 
   };
 }
 
-async function sideOf(home: string, copy: string): Promise<Side | undefined> {
+async function readCopy(home: string, copy: string): Promise<CopyOnDisk | undefined> {
   const inventory = await readInventory(home, copy);
   const folder = inventory?.state === 'kept' ? keptFolder(home, copy) : installedFolder(home, copy);
   return inventory && { copy, folder, inventory };
@@ -63,19 +66,19 @@ const isSameExtension = (one: Pick<Inventory, 'id' | 'source'>, other: Inventory
 async function earlierCopies(
   home: string,
   { retired }: LedgerContent,
-  heir: Pick<Inventory, 'id' | 'source'>,
+  successor: Pick<Inventory, 'id' | 'source'>,
 ) {
   const copies = new Set([...retired, ...(await namesIn(keptFolder(home)))]);
-  const sides = await Promise.all(
-    [...copies].filter((it) => sameId(idOf(it), heir.id)).map((it) => sideOf(home, it)),
+  const onDisk = await Promise.all(
+    [...copies].filter((it) => sameId(idOf(it), successor.id)).map((it) => readCopy(home, it)),
   );
-  return sides.filter(
-    (side): side is Side =>
-      !!side && side.inventory.state !== 'done' && isSameExtension(heir, side.inventory),
+  return onDisk.filter(
+    (found): found is CopyOnDisk =>
+      !!found && found.inventory.state !== 'done' && isSameExtension(successor, found.inventory),
   );
 }
 
-async function carryAll(home: string, earlier: readonly Side[], to: Side, save: SaveInventory) {
+async function carryAll(home: string, earlier: readonly CopyOnDisk[], to: CopyOnDisk, save: SaveInventory) {
   let { inventory } = to;
   for (const from of earlier)
     inventory = await carry(from, { ...to, inventory }, asideFolder(home, from.copy));
@@ -84,9 +87,9 @@ async function carryAll(home: string, earlier: readonly Side[], to: Side, save: 
 
 /** Gives a copy that has no inventory one. Call it before the copy is retired: only its record says whose it is. */
 async function recorded(home: string, installed: Installed | undefined, save: SaveInventory) {
-  const side = installed && (await sideOfInstall(home, installed));
-  if (side && !(await readInventory(home, side.copy))) await save(side.copy, side.inventory);
-  return side;
+  const found = installed && (await copyOfInstall(home, installed));
+  if (found && !(await readInventory(home, found.copy))) await save(found.copy, found.inventory);
+  return found;
 }
 
 export function beforeRetiring(home: string, installed: Installed): Promise<unknown> {
@@ -97,14 +100,14 @@ export function beforeRetiring(home: string, installed: Installed): Promise<unkn
 export function takeOver(
   home: string,
   ledger: Ledger,
-  to: Side,
+  to: CopyOnDisk,
   previous: Installed | undefined,
 ): Promise<void> {
   return withInventories(home, async (save) => {
     const current = await recorded(home, previous, save);
     const earlier = await earlierCopies(home, await ledger.read(), to.inventory);
-    const isHeir = current && isSameExtension(to.inventory, current.inventory);
-    await carryAll(home, isHeir ? [current, ...earlier] : earlier, to, save);
+    const isSuccessor = current && isSameExtension(to.inventory, current.inventory);
+    await carryAll(home, isSuccessor ? [current, ...earlier] : earlier, to, save);
   });
 }
 
@@ -112,16 +115,16 @@ export function takeOver(
 export async function keptWarnings(
   home: string,
   previous: Installed | undefined,
-  to: () => Promise<Side | undefined>,
+  to: () => Promise<CopyOnDisk | undefined>,
 ) {
-  const from = previous && (await sideOfInstall(home, previous));
+  const from = previous && (await copyOfInstall(home, previous));
   if (!from || (await madeIn(from.folder, from.inventory)).made.size === 0) return [];
-  const heir = await to();
-  if (!heir || !isSameExtension(heir.inventory, from.inventory))
+  const successor = await to();
+  if (!successor || !isSameExtension(successor.inventory, from.inventory))
     return [
       `What the installed version has made in its folder is not handed on. It is kept in ${keptFolder(home, from.copy)}.`,
     ];
-  const refused = [...(await planCarry(from, heir)).steps].filter(([, step]) => step === 'refuse');
+  const refused = [...(await planCarry(from, successor)).steps].filter(([, step]) => step === 'refuse');
   if (refused.length === 0) return [];
   const names = `${refused[0]?.[0]}${refused.length > 1 ? ` and ${refused.length - 1} more` : ''}`;
   return [
@@ -135,8 +138,8 @@ export async function catchUp(home: string, ledger: Ledger): Promise<void> {
   await withInventories(home, async (save) => {
     const content = await ledger.read();
     for (const copy of content.retired) {
-      const from = await sideOf(home, copy);
-      const to = from && !from.inventory.state && (await heirOf(home, content, from));
+      const from = await readCopy(home, copy);
+      const to = from && !from.inventory.state && (await successorOf(home, content, from));
       if (to) await carryAll(home, [from], to, save);
     }
   });
@@ -147,7 +150,7 @@ export async function removeCopies(home: string, ledger: Ledger, unused: readonl
   await withInventories(home, async (save) => {
     const content = await ledger.read();
     for (const copy of unused) {
-      const [from, folder] = [await sideOf(home, copy), installedFolder(home, copy)];
+      const [from, folder] = [await readCopy(home, copy), installedFolder(home, copy)];
       if (!from) await keepMade(folder, { files: [] }, asideFolder(home, copy));
       else if (!from.inventory.state) await settle(home, content, from, save);
       await removeTree(folder);
@@ -155,7 +158,7 @@ export async function removeCopies(home: string, ledger: Ledger, unused: readonl
         await rm(inventoryPath(home, copy), { force: true });
     }
     for (const copy of await namesIn(keptFolder(home))) {
-      const from = await sideOf(home, copy);
+      const from = await readCopy(home, copy);
       if (
         !from?.inventory.state ||
         (from.inventory.state === 'kept' && !(await settle(home, content, from, save)))
@@ -185,11 +188,11 @@ export function discardMade(home: string, ledger: Ledger, installed: Installed):
 async function settle(
   home: string,
   content: LedgerContent,
-  from: Side,
+  from: CopyOnDisk,
   save: SaveInventory,
 ): Promise<boolean> {
   const { copy, folder, inventory } = from;
-  const to = await heirOf(home, content, from);
+  const to = await successorOf(home, content, from);
   if (to) await carryAll(home, [from], to, save);
   else if (inventory.state === 'kept') return false;
   const isKept = !to && (await keepMade(folder, inventory, keptFolder(home, copy)));
@@ -207,9 +210,13 @@ async function keepMade(
   return made.size > 0;
 }
 
-async function heirOf(home: string, { installs }: LedgerContent, from: Side): Promise<Side | undefined> {
+async function successorOf(
+  home: string,
+  { installs }: LedgerContent,
+  from: CopyOnDisk,
+): Promise<CopyOnDisk | undefined> {
   const copy = installs.find(({ id }) => sameId(id, from.inventory.id))?.copy;
-  const to = copy === undefined ? undefined : await sideOf(home, copy);
+  const to = copy === undefined ? undefined : await readCopy(home, copy);
   return to && !to.inventory.state && existsSync(to.folder) && isSameExtension(to.inventory, from.inventory)
     ? to
     : undefined;

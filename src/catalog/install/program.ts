@@ -22,6 +22,7 @@ export interface Run {
 /**
  * Runs git or npm with no shell and no terminal to ask on, and resolves to the end of its output. It is killed,
  * with all that it started, on an abort, or when it takes too long or fills the staging place.
+ * execa, in its releases for Node 20, would kill the program alone.
  */
 export async function runProgram(
   program: string,

@@ -10,7 +10,7 @@ export interface CredentialOptions {
 }
 
 /** What the host's `authenticate` has looked at. */
-export interface Reading {
+export interface Accessed {
   readonly headers: Set<string>;
   url: boolean;
 }
@@ -33,14 +33,14 @@ const walks = [Symbol.iterator, 'entries', 'forEach'] as const;
 const looksLikeCredential = (name: string) => isSecretSetting(name) && !cursor.test(name);
 
 /** Runs the host's check on the request itself, and notes what it reads: a credential can have any name. */
-export async function whileReading<T>(
+export async function trackAccess<T>(
   request: Request,
-  reading: Reading,
+  accessed: Accessed,
   check: () => T,
 ): Promise<Awaited<T>> {
   const { headers, url } = request;
   const get = (name: string) => (
-    reading.headers.add(name.toLowerCase()),
+    accessed.headers.add(name.toLowerCase()),
     Headers.prototype.get.call(headers, name)
   );
   Object.defineProperty(headers, 'get', { configurable: true, value: get });
@@ -48,12 +48,12 @@ export async function whileReading<T>(
   const custom = [...headers.keys()].filter((name) => name.startsWith('x-'));
   for (const walk of walks) {
     const value = (...args: unknown[]): unknown => {
-      for (const name of custom) reading.headers.add(name);
+      for (const name of custom) accessed.headers.add(name);
       return Reflect.apply(Headers.prototype[walk], headers, args);
     };
     Object.defineProperty(headers, walk, { configurable: true, value });
   }
-  Object.defineProperty(request, 'url', { configurable: true, get: () => ((reading.url = true), url) });
+  Object.defineProperty(request, 'url', { configurable: true, get: () => ((accessed.url = true), url) });
   try {
     return await check();
   } finally {
@@ -65,18 +65,18 @@ export async function whileReading<T>(
 /**
  * The address and the headers of a request, without the host's credentials.
  *
- * @param reading Absent if the host does not know the caller: what that one sends is for the route to check.
+ * @param accessed Absent if the host does not know the caller: what that one sends is for the route to check.
  * @param isGuarded The route leaves the check to the host, so it needs no credential at all.
  */
 export function withoutCredentials(
   request: Request,
-  reading: Reading | undefined,
+  accessed: Accessed | undefined,
   isGuarded: boolean,
   { credentialHeaders = [], credentialParams = [], shareCredentials = [] }: CredentialOptions,
 ): { url: string; headers: Headers } {
   const isIn = (names: readonly string[], name: string) =>
     names.some((it) => it.toLowerCase() === name.toLowerCase());
-  const read = [...(reading?.headers ?? [])].filter(
+  const read = [...(accessed?.headers ?? [])].filter(
     (name) => !ordinaryHeader.test(name) && request.headers.has(name),
   );
 
@@ -86,12 +86,12 @@ export function withoutCredentials(
     (isGuarded
       ? name !== 'cookie' && looksLikeCredential(name)
       : read.length === 0 && usualHeader.test(name));
-  const isHostsHeader = (name: string) => proxyHeader.test(name) || (reading && isCallersHeader(name));
+  const isHostsHeader = (name: string) => proxyHeader.test(name) || (accessed && isCallersHeader(name));
   // A bare `key` or `session` is as often the name of a thing.
   const isHostsParam = (name: string) =>
     name === 'key' || sessionId.test(name)
-      ? reading?.url && read.length === 0
-      : looksLikeCredential(name) && (isGuarded || reading?.url);
+      ? accessed?.url && read.length === 0
+      : looksLikeCredential(name) && (isGuarded || accessed?.url);
   const strip = (address: string, isCredential: (name: string) => unknown) =>
     withoutParams(
       address,

@@ -6,8 +6,8 @@ import { decodeBytes, encodeBytes, fieldsOf, headersOf } from '../../contract/ht
 import { formatBytes, MiB } from '../../base/limits.js';
 import { checkOptionNames } from '../../base/option-names.js';
 import type { HostWith } from '../kinds/host-with.js';
-import { whileReading, withoutCredentials, type CredentialOptions } from './http-credentials.js';
-import { troubleOf } from '../kinds/trouble.js';
+import { trackAccess, withoutCredentials, type CredentialOptions } from './http-credentials.js';
+import { failureKindOf } from '../kinds/failure-kind.js';
 
 export interface HttpHandlerOptions extends CredentialOptions {
   /** Whether the host knows the caller. Only `true` opens a route with `auth: 'gateway'`. It must not read the body. */
@@ -87,9 +87,9 @@ export function createHttpHandler(
 
     // At an open route the question is only whose credentials they are: the host's, or for the extension to check.
     const isGuarded = first.auth !== 'plugin';
-    const reading = { headers: new Set<string>(), url: false };
+    const accessed = { headers: new Set<string>(), url: false };
     let isInDoubt = false;
-    const verdict = await whileReading(request, reading, () => authenticate?.(request)).catch(
+    const verdict = await trackAccess(request, accessed, () => authenticate?.(request)).catch(
       (error: unknown) => {
         if (isGuarded) throw error;
         isInDoubt = true;
@@ -102,7 +102,7 @@ export function createHttpHandler(
     if (!body) return plainResponse(413);
     const { url, headers } = withoutCredentials(
       request,
-      authorized || isInDoubt ? reading : undefined,
+      authorized || isInDoubt ? accessed : undefined,
       isGuarded,
       options,
     );
@@ -129,7 +129,7 @@ export function createHttpHandler(
     serve(request).catch((error: unknown) => {
       if (error instanceof PillionError && error.code === 'NOT_AUTHORIZED') return plainResponse(401);
       report(error, request);
-      return plainResponse(statuses[troubleOf(error)]);
+      return plainResponse(statuses[failureKindOf(error)]);
     });
 }
 

@@ -1,7 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { PillionError } from '../../base/errors.js';
 
-/** A request's body, read only when asked and in such a way that it can be put back for the next middleware. */
+/**
+ * A request's body, read only when asked and in such a way that it can be put back for the next middleware.
+ * @hono/node-server's adapter cannot do that.
+ */
 export class Upload {
   /** No more than the handler has read, and so within its limit. */
   #taken: Buffer[] = [];

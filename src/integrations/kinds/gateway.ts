@@ -4,7 +4,7 @@ import { jsonProblem } from '../../base/json.js';
 import { checkOptionNames, invalidOptions } from '../../base/option-names.js';
 import { isSecretSetting } from '../../base/secret-names.js';
 import { mountCallOptions, type HostWith, type MountCallOptions } from './host-with.js';
-import { troubleOf } from './trouble.js';
+import { failureKindOf } from './failure-kind.js';
 
 export interface GatewayCallOptions extends Omit<MountCallOptions, 'meta'> {
   /** Any JSON about the caller, for the handler's `ctx.client`. Texts with secret-looking names are withheld. */
@@ -59,5 +59,5 @@ function refusalOf(error: PillionError): Refusal {
   if (error.code === 'UNKNOWN_CONTRIBUTION')
     return { code: 'UNKNOWN_METHOD', message: 'There is no such method.' };
   if (error.code === 'INVALID_PAYLOAD') return { code: 'INVALID_PARAMS', message: error.message };
-  return { ...refusals[troubleOf(error)] };
+  return { ...refusals[failureKindOf(error)] };
 }

@@ -1,8 +1,8 @@
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 
-type Trouble = 'timeout' | 'unavailable' | 'fault';
+type FailureKind = 'timeout' | 'unavailable' | 'fault';
 
-const troubles: Partial<Record<ErrorCode, Trouble>> = {
+const failureKinds: Partial<Record<ErrorCode, FailureKind>> = {
   CALL_TIMEOUT: 'timeout',
   STREAM_IDLE: 'timeout',
   ABORTED: 'unavailable',
@@ -17,6 +17,6 @@ const troubles: Partial<Record<ErrorCode, Trouble>> = {
 };
 
 /** All that a remote caller may learn of a failure. */
-export function troubleOf(thrown: unknown): Trouble {
-  return (thrown instanceof PillionError && troubles[thrown.code]) || 'fault';
+export function failureKindOf(thrown: unknown): FailureKind {
+  return (thrown instanceof PillionError && failureKinds[thrown.code]) || 'fault';
 }
