@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test, vi } from 'vitest';
-import { onInput, plainExtension, scratch } from '../support/extensions.js';
+import { onInput, plainExtension, scratch, sdkExtension } from '../support/extensions.js';
 import { terminal } from './pillion.js';
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -89,7 +89,7 @@ test('--help and list do not load the runtime', async () => {
   writeFileSync(
     hooks,
     `import { appendFileSync } from 'node:fs';
-     export const resolve = (specifier, context, next) => (appendFileSync(${JSON.stringify(log)}, specifier + '\\n'), next(specifier, context));`,
+     export const load = (url, context, next) => (appendFileSync(${JSON.stringify(log)}, url + '\\n'), next(url, context));`,
   );
   writeFileSync(
     register,
@@ -98,11 +98,18 @@ test('--help and list do not load the runtime', async () => {
   async function runtimeImportsOf(...args: string[]) {
     writeFileSync(log, '');
     await start(args, { node: ['--import', pathToFileURL(register).href] }).ended;
-    return [...new Set(readFileSync(log, 'utf8').match(/^(?:xstate|rxjs|vscode-jsonrpc)/gm))].sort();
+    const urls = readFileSync(log, 'utf8').split('\n');
+    // A bundle's source map names what is inside it.
+    const maps = urls.filter((url) => url.includes('/dist/')).map((url) => new URL(`${url}.map`));
+    const bundled = maps.filter(existsSync).flatMap((map) => JSON.parse(readFileSync(map, 'utf8')).sources);
+    const libraries = [...urls, ...bundled]
+      .join()
+      .match(/(?<=node_modules\/)(?:xstate|rxjs|vscode-jsonrpc)/g);
+    return [...new Set(libraries)].sort();
   }
   expect(await runtimeImportsOf('--help')).toEqual([]);
   expect(await runtimeImportsOf('list')).toEqual([]);
-  expect(await runtimeImportsOf('call', 'nowhere', 'input.receive')).toEqual([
+  expect(await runtimeImportsOf('call', sdkExtension('quiet', '').path, 'input.receive')).toEqual([
     'rxjs',
     'vscode-jsonrpc',
     'xstate',
