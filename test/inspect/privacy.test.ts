@@ -1,6 +1,6 @@
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import { expect, test } from 'vitest';
-import { assign, createActor, createEmptyActor, createMachine } from 'xstate';
+import { assign, createActor, createEmptyActor, createMachine, type AnyActorRef } from 'xstate';
 import { defineService } from '../../src/contract/service.js';
 import { implementService } from '../../src/entries/index.js';
 import { createRedactor } from '../../src/base/redact.js';
@@ -198,6 +198,22 @@ test("a host's own actors are recorded with their children, and with their data 
   actor.stop();
   expect(ofType(plain.trace().records, 'step').at(-1)?.stately.snapshot.status).toBe('stopped');
   expect(() => plain.addActor(door as never)).toThrow('expected the actor of an XState 5 machine');
+});
+
+test("a secret in a contribution's id is not in the name of its machine", async () => {
+  const { path } = sdkExtension('poller', 'services: { [`poll-${process.env.MY_TOKEN}`]: { start() {} } }', {
+    top: { contributes: { services: '*' } },
+  });
+  const ids = new Set<string>();
+  const { host } = testHost([{ path, env: { MY_TOKEN: 'battery-staple' } }], {
+    inspect: ({ actorRef }) => void ids.add((actorRef as AnyActorRef).id),
+  });
+  const recording = recorded(host);
+  await host.start();
+  expect(ids).toContain('poller@1 services poll-[redacted]');
+  expect(chartsOf(recording.trace().records)).toMatchObject({
+    'poller@1 services poll-[redacted]': 'running',
+  });
 });
 
 test("a service's machines are recorded unasked, and once", () => {
