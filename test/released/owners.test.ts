@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DataClaims } from '../../src/catalog/data/claims.js';
 import { pathsOf } from '../../src/catalog/data/owners-file.js';
@@ -125,8 +126,15 @@ test.each([
   const planned = { extension: { id: 'listed', folder: join(root, 'listed') } };
   writeFiles(home, { 'openclaw/state/listed/value.txt': 'data' });
   const whole = [expect.stringContaining('listed 1'), 'data'];
+  await build({
+    entryPoints: [resolve(import.meta.dirname, '../../src/catalog/data/claims.ts')],
+    outfile: join(root, 'claims.mjs'),
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+  });
   writeFiles(root, {
-    'b/main.mjs': `import { DataClaims } from ${built('catalog/data/claims.js')};
+    'b/main.mjs': `import { DataClaims } from '../claims.mjs';
       await new DataClaims(${JSON.stringify(home)}, false, console.error).dataDirOf(${JSON.stringify(planned)});`,
   });
   become(a);
