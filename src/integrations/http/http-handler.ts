@@ -1,4 +1,3 @@
-import { STATUS_CODES } from 'node:http';
 import type { ContributionOf } from '../../contract/kind.js';
 import type { HttpInput, HttpResult, httpRoutes } from '../../contract/kinds/http-routes.js';
 import { PillionError } from '../../base/errors.js';
@@ -192,6 +191,8 @@ function without(headers: Headers, names: readonly string[]): Headers {
 }
 
 export function plainResponse(status: number): Response {
+  // An `import` of node:http loads all of undici on Node 24, which every host would wait for.
+  const { STATUS_CODES } = process.getBuiltinModule('node:http');
   return new Response(`${STATUS_CODES[status]}\n`, { status });
 }
 
