@@ -30,7 +30,7 @@ export function implementCallbacks(calls: CallContext): ServiceImplementation {
       const key = JSON.stringify([address.kind, address.id, address.callback]);
       const answers = () =>
         answersByCallback.get(key) ?? answersByCallback.set(key, new CallbackAnswers()).get(key)!;
-      const take = takerOf(calls, address, context, answers, handOver !== undefined);
+      const take = receiverOf(calls, address, context, answers, handOver !== undefined);
       if (!handOver) return { value: await (await take(input)).answering };
 
       const refusals: (ErrorJson | null)[] = [];
@@ -57,7 +57,7 @@ export function implementCallbacks(calls: CallContext): ServiceImplementation {
 }
 
 /** Gives the function that takes one input. That resolves once the input has its place, and rejects to refuse it. */
-function takerOf(
+function receiverOf(
   calls: CallContext,
   { kind, id, callback: name }: { kind: string; id: string; callback: string },
   context: ServiceContext,

@@ -14,7 +14,7 @@ const CHUNKS_PER_TURN = 1024;
 
 export function openHostStream(
   provider: HostProvider,
-  order: StreamRequest,
+  stream: StreamRequest,
   sink: StreamSink,
   call: Call,
 ): StreamHandle {
@@ -31,10 +31,10 @@ export function openHostStream(
         signal,
         scope: call.scope,
         meta: call.meta,
-        model: order.model.model,
-        effort: order.effort,
+        model: stream.model.model,
+        effort: stream.effort,
       };
-      for await (const produced of provider.stream(order.request, context)) {
+      for await (const produced of provider.stream(stream.request, context)) {
         const chunk = decode(chunkSchema, produced, 'chunk');
         if (chunk.problem !== undefined) throw new Error(chunk.problem);
         const { text = '', toolCall } = chunk.value;
@@ -52,7 +52,7 @@ export function openHostStream(
       ended = true;
       return sink.fail(
         new PillionError('STREAM_FAILED', {
-          message: `The stream from "${order.model.ref}" failed: ${messageOf(thrown)}`,
+          message: `The stream from "${stream.model.ref}" failed: ${messageOf(thrown)}`,
           hint: "The provider is the host's own. What it threw is the cause of this error.",
           cause: thrown,
         }),

@@ -48,13 +48,13 @@ export class AuditRecorder {
   }
 
   recordsOf(event: HostEvent): AuditRecord[] {
-    const record = (fields: Omit<AuditRecord, 'v' | 'time'>): AuditRecord => ({
-      v: 1,
-      time: new Date(event.at).toISOString(),
-      ...fields,
-      latencyMs: Math.round(fields.latencyMs * 100) / 100,
-    });
-    const direction = 'to-extension';
+    const record = (fields: Omit<AuditRecord, 'v' | 'time' | 'direction'>): AuditRecord => {
+      const { extension, generation, ...rest } = fields;
+      const direction = event.type === 'service.finished' ? 'to-host' : 'to-extension';
+      const time = new Date(event.at).toISOString();
+      const latencyMs = Math.round(fields.latencyMs * 100) / 100;
+      return { v: 1, time, extension, generation, direction, ...rest, latencyMs };
+    };
 
     switch (event.type) {
       case 'generation.active':
@@ -65,7 +65,6 @@ export class AuditRecorder {
           record({
             extension,
             generation: event.generation,
-            direction,
             method: 'intercept',
             hook: event.point,
             capability: phase === 'slot' ? 'strategies' : 'interceptors',
@@ -74,44 +73,21 @@ export class AuditRecorder {
             ...(decision === 'allow' && event.hostVerdict === false && { overridesHost: true }),
           }),
         );
-      case 'stream.finished': {
-        const { extension, generation, model: hook, durationMs: latencyMs, outcome, error } = event;
-        const result = resultOf(error, outcome === 'cancelled' ? outcome : 'ok');
-        if (extension === undefined) return [];
-        return [
-          record({
-            extension,
-            generation,
-            direction,
-            method: 'stream',
-            hook,
-            capability: 'providers',
-            latencyMs,
-            result,
-          }),
-        ];
-      }
+      case 'stream.finished':
       case 'invoke.finished': {
-        const { extension, generation, kind, id, operation, durationMs: latencyMs, outcome, error } = event;
+        const { extension, generation, durationMs: latencyMs, outcome, error } = event;
         const result = resultOf(error, outcome === 'cancelled' ? outcome : 'ok');
-        const hook = `${kind}/${id}#${operation}`;
-        return [record({ extension, generation, direction, method: 'invoke', hook, latencyMs, result })];
+        const call =
+          event.type === 'stream.finished'
+            ? { method: 'stream', hook: event.model, capability: 'providers' }
+            : { method: 'invoke', hook: `${event.kind}/${event.id}#${event.operation}` };
+        return extension === undefined ? [] : [record({ extension, generation, ...call, latencyMs, result })];
       }
       case 'service.finished': {
         const { extension, generation, durationMs: latencyMs, error } = event;
         const capability = this.#capabilities.get(event.method);
         const method = this.#capabilities.has(event.method) ? event.method : 'unknown';
-        return [
-          record({
-            extension,
-            generation,
-            direction: 'to-host',
-            method,
-            capability,
-            latencyMs,
-            result: resultOf(error),
-          }),
-        ];
+        return [record({ extension, generation, method, capability, latencyMs, result: resultOf(error) })];
       }
       case 'sidecar.state': {
         const { key, phase, extension, at, error } = event;
@@ -122,17 +98,9 @@ export class AuditRecorder {
           this.#pending.set(key, { method: phase === 'draining' ? 'stop' : 'start', at, generation });
         }
         if (!began) return [];
-        const result = resultOf(error, began.method === 'start' && phase !== 'ready' ? 'cancelled' : 'ok');
-        return [
-          record({
-            extension,
-            generation: began.generation,
-            direction,
-            method: began.method,
-            latencyMs: at - began.at,
-            result,
-          }),
-        ];
+        const { generation, method } = began;
+        const result = resultOf(error, method === 'start' && phase !== 'ready' ? 'cancelled' : 'ok');
+        return [record({ extension, generation, method, latencyMs: at - began.at, result })];
       }
       default:
         return [];

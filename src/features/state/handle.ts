@@ -7,31 +7,6 @@ import type { StateFile, StoredState } from './state-file.js';
 import { type Draft, stateLimits, valueAt, type Values } from './values.js';
 import type { Waiting, WriteQueue } from './write-queue.js';
 
-/** One process's view of its extension's state. A write resolves once it is on disk. */
-export interface StateHandle {
-  get(key: string): Promise<unknown>;
-  keys(): Promise<string[]>;
-  set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void>;
-  delete(key: string, waiting?: Waiting, scope?: string): Promise<void>;
-  /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
-  swap(
-    key: string,
-    expected: unknown,
-    value: unknown,
-    waiting?: Waiting,
-    scope?: string,
-  ): Promise<{ swapped: boolean; current?: unknown }>;
-  /**
-   * Lets writes proceed although a migrated copy has been made. What it returns makes the copy anew, and
-   * must succeed before `commit`. Gives nothing without a migration.
-   */
-  suspend(): (() => Promise<void>) | undefined;
-  /** Call at cutover. Puts a migrated copy in place. It never throws: a failure is reported, and loses nothing. */
-  commit(): void;
-  /** Drops a migrated copy and lets writes proceed. Does nothing without a migration, or after `commit`. */
-  rollback(): void;
-}
-
 /** What all handles of one extension in one host share. */
 export interface SharedState {
   readonly extension: string;
@@ -56,7 +31,8 @@ interface Opening {
   readonly foundFile: boolean;
 }
 
-export class Handle implements StateHandle {
+/** One process's view of its extension's state. A write resolves once it is on disk. */
+export class StateHandle {
   readonly #shared: SharedState;
   readonly #version: number;
   readonly #migrate: Migrate | undefined;
@@ -92,6 +68,7 @@ export class Handle implements StateHandle {
     return this.#write((draft) => draft.set(key, undefined), waiting, scope);
   }
 
+  /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
   async swap(key: string, expected: unknown, value: unknown, waiting?: Waiting, scope?: string) {
     const wanted = expected === undefined ? undefined : this.#copy(key, expected);
     const copy = this.#copy(key, value);
@@ -108,6 +85,7 @@ export class Handle implements StateHandle {
     );
   }
 
+  /** Lets writes proceed although there is a migrated copy. What it returns makes that anew, and must succeed before `commit`. */
   suspend(): (() => Promise<void>) | undefined {
     const shared = this.#shared;
     const stale = this.#migration;
@@ -130,6 +108,7 @@ export class Handle implements StateHandle {
     return () => shared.track(renew);
   }
 
+  /** Call it at the cutover. Puts a migrated copy in place. A failure is reported, not thrown, and loses nothing. */
   commit(): void {
     if (this.#phase !== 'staged') return;
     this.#phase = 'committed';
@@ -143,6 +122,7 @@ export class Handle implements StateHandle {
     });
   }
 
+  /** Drops a migrated copy and lets writes proceed. Does nothing without a migration, or after `commit`. */
   rollback(): void {
     this.#endMigration(async () => {
       this.#phase = 'rolled-back';

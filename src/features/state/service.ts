@@ -6,7 +6,8 @@ import { PillionError } from '../../base/errors.js';
 import { Call } from '../../ports/work.js';
 import type { DataKey } from '../../storage/stored-name.js';
 import type { ServiceContext, ServiceHandlers } from '../../calls/service-handlers.js';
-import { StateStore, type StateHandle, type StateStoreOptions } from './store.js';
+import type { StateHandle } from './handle.js';
+import { StateStore, type StateStoreOptions } from './store.js';
 
 export interface StateOptions extends StateStoreOptions {
   readonly migrationTimeoutMs: number;

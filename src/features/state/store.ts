@@ -2,13 +2,11 @@ import { abortError, type PillionError } from '../../base/errors.js';
 import { onAbort } from '../../base/signals.js';
 import { storedName, type DataKey } from '../../storage/stored-name.js';
 import { closed, unavailable } from './errors.js';
-import { Handle, type SharedState, type StateHandle } from './handle.js';
+import { StateHandle, type SharedState } from './handle.js';
 import { type Migrate, stageMigration } from './migration.js';
 import { stateFile, type StateFile, type StoredState } from './state-file.js';
 import { stateLimits } from './values.js';
 import { type BeforeWrite, WriteQueue } from './write-queue.js';
-
-export type { StateHandle } from './handle.js';
 
 export interface StateStoreOptions {
   readonly folder: string;
@@ -147,5 +145,5 @@ async function openHandle(
     await migration?.transaction.release();
     throw abortError(signal);
   }
-  return new Handle(shared, { schemaVersion, migrate, migration, foundFile: stored !== undefined });
+  return new StateHandle(shared, { schemaVersion, migrate, migration, foundFile: stored !== undefined });
 }

@@ -7,8 +7,8 @@ import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { FormField, SurfaceKind } from '../../contract/schemas/ui.js';
 import { shorten } from '../../base/shorten.js';
 import type { Surface } from '../../contract/ui-events.js';
-import type { SurfaceRegistry, Posting } from './registry.js';
-import { readPayload, type Publication, type UiRequest } from './definition.js';
+import type { SurfaceRegistry, SurfaceEntry } from './registry.js';
+import { readPayload, type Publication, type UiRequest } from './payloads.js';
 import { uiLimits } from './limits.js';
 import { Pacer } from './pacer.js';
 import { present, secretsOf, type Clean } from './presentation.js';
@@ -22,16 +22,16 @@ export interface UiClientDeps {
 /** The UI of one process: what it may show, and for how long. Nothing that it shows outlives it. */
 export class UiClient {
   /** Its notifications that no front end has had yet. */
-  readonly unseen = new Set<Posting>();
+  readonly unseen = new Set<SurfaceEntry>();
   isClosed = false;
 
   /** For withdrawing each of its open questions. */
   readonly #questions = new Set<AbortController>();
   #endPause: (() => void) | undefined;
   /** In the order of their last publish. */
-  readonly #postings = new Set<Posting>();
+  readonly #entries = new Set<SurfaceEntry>();
   readonly #countByScope = new Map<string | undefined, number>();
-  readonly #pacer: Pacer<Posting>;
+  readonly #pacer: Pacer<SurfaceEntry>;
   readonly #questionPacer: Pacer<AbortController>;
   #bytes = 0;
 
@@ -45,7 +45,7 @@ export class UiClient {
     // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
     const cutover = sidecar.role$
       .pipe(filter((role) => role === 'replaced'))
-      .subscribe(() => this.#remove([...this.#postings].filter(({ form }) => !form)));
+      .subscribe(() => this.#remove([...this.#entries].filter(({ form }) => !form)));
     const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
     this.isClosed = isLeaving();
     merge(instance.lost$, sidecar.changes$.pipe(filter(isLeaving)))
@@ -66,7 +66,8 @@ export class UiClient {
     const { payload, bytes } = this.read(request, kind, scope);
     const publication = { surfaceId, kind, payload } as Publication;
     const mayShow = () =>
-      kind === 'notification' || registry.rivals(key, scope).every(({ client }) => this.#mayReplace(client));
+      kind === 'notification' ||
+      registry.replacedBy(key, scope).every(({ client }) => this.#mayReplace(client));
     if (this.isClosed || !mayShow()) return false;
 
     const seen = kind === 'notification' ? undefined : registry.find(key, scope);
@@ -142,18 +143,18 @@ export class UiClient {
     this.#endPause = undefined;
   }
 
-  track(posting: Posting): void {
-    this.#postings.add(posting);
-    this.#count(posting, 1);
+  track(entry: SurfaceEntry): void {
+    this.#entries.add(entry);
+    this.#count(entry, 1);
   }
 
-  untrack(posting: Posting): void {
-    this.#postings.delete(posting);
-    this.#pacer.cancel(posting);
-    this.#count(posting, -1);
+  untrack(entry: SurfaceEntry): void {
+    this.#entries.delete(entry);
+    this.#pacer.cancel(entry);
+    this.#count(entry, -1);
   }
 
-  #count({ surface: { scope }, bytes }: Posting, sign: 1 | -1): void {
+  #count({ surface: { scope }, bytes }: SurfaceEntry, sign: 1 | -1): void {
     const count = (this.#countByScope.get(scope) ?? 0) + sign;
     if (count === 0) this.#countByScope.delete(scope);
     else this.#countByScope.set(scope, count);
@@ -178,9 +179,9 @@ export class UiClient {
       ...(scope !== undefined && { scope }),
       generation: this.deps.activeGeneration(),
     } as Surface;
-    const posting = { surface, client: this, bytes, form };
-    if (kind === 'notification') return this.deps.registry.notify(posting);
-    this.deps.registry.post(posting);
+    const entry = { surface, client: this, bytes, form };
+    if (kind === 'notification') return this.deps.registry.notify(entry);
+    this.deps.registry.post(entry);
     this.#makeRoom();
   }
 
@@ -194,27 +195,27 @@ export class UiClient {
 
   /** Scopes come and go, and nothing says which are over. The longest quiet is the likeliest. */
   #makeRoom(): void {
-    for (const posting of this.#postings) {
+    for (const entry of this.#entries) {
       const bytes = this.#bytes + this.#pacer.waitingCost * uiLimits.bytesPerPublish;
-      if (this.#postings.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
-      if (posting.surface.scope === undefined) continue;
-      this.deps.registry.remove(posting);
+      if (this.#entries.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
+      if (entry.surface.scope === undefined) continue;
+      this.deps.registry.remove(entry);
       this.sidecar.warn(
         this.overLimit(
-          `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${posting.surface.surfaceId}", was removed`,
+          `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${entry.surface.surfaceId}", was removed`,
           'Call host.ui.dropScope(scope) when a scope is over.',
         ),
       );
     }
   }
 
-  #remove(postings: readonly Posting[]): void {
-    for (const posting of postings) this.deps.registry.remove(posting);
+  #remove(entries: readonly SurfaceEntry[]): void {
+    for (const entry of entries) this.deps.registry.remove(entry);
   }
 
   #close(): void {
     this.isClosed = true;
-    this.#remove([...this.#postings, ...this.unseen]);
+    this.#remove([...this.#entries, ...this.unseen]);
     for (const question of this.#questions) question.abort(this.sidecar.downError());
   }
 }

@@ -8,7 +8,7 @@ import { abortError, PillionError } from '../../base/errors.js';
 import { abortSignal, checkOptions, json, options as optionsOf } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
 import { Call, type Work } from '../../ports/work.js';
-import type { Posting, SurfaceRegistry } from './registry.js';
+import type { SurfaceEntry, SurfaceRegistry } from './registry.js';
 import { secretsOf } from './presentation.js';
 import type { CallOptions } from '../../contract/calls.js';
 import type { HostUi } from './api.js';
@@ -26,7 +26,7 @@ export function createInput(
   registry: SurfaceRegistry,
 ): Pick<HostUi, 'invoke' | 'submit'> {
   const { holds, settings } = context;
-  const submitting = new WeakSet<Posting>();
+  const submitting = new WeakSet<SurfaceEntry>();
   const requestOf = (what: string): RequestOptions => ({
     what,
     timeoutMs: settings.timeouts.actionMs,
@@ -80,19 +80,19 @@ export function createInput(
     async submit(key, values, options = {}) {
       checkOptions(callOptionsSchema, options, 'ui.submit');
       context.activeGeneration();
-      const posting = registry.find(key, options.scope);
-      if (!posting?.form) throw unknownForm(key);
-      const { sidecar, instance } = posting.client;
-      const { surfaceId } = posting.surface;
-      const read = posting.form.read(values, { complete: true });
+      const entry = registry.find(key, options.scope);
+      if (!entry?.form) throw unknownForm(key);
+      const { sidecar, instance } = entry.client;
+      const { surfaceId } = entry.surface;
+      const read = entry.form.read(values, { complete: true });
       if (read.problem !== undefined) throw invalidValues(key, read.problem);
-      if (submitting.has(posting)) throw formBusy(key, sidecar.id);
+      if (submitting.has(entry)) throw formBusy(key, sidecar.id);
 
       // Only the process that showed the form knows what it is about: not a successor, nor a restarted one.
       const generation = [...holds.live.keys()].findLast(({ sidecars }) => sidecars.includes(sidecar));
       if (!generation) throw unknownForm(key);
-      sidecar.conceal(secretsOf(posting.form.payload, read.value));
-      submitting.add(posting);
+      sidecar.conceal(secretsOf(entry.form.payload, read.value));
+      submitting.add(entry);
       const result = await perform(
         options,
         requestOf(`the form "${surfaceId}"`),
@@ -101,8 +101,8 @@ export function createInput(
           peer === instance.peer
             ? peer.ui!.submitForm(surfaceId, read.value, work)
             : Promise.reject(unknownForm(key)),
-      ).finally(() => submitting.delete(posting));
-      if (result.accepted) registry.remove(posting);
+      ).finally(() => submitting.delete(entry));
+      if (result.accepted) registry.remove(entry);
       return result;
     },
   };

@@ -3,7 +3,7 @@ import { markAsSecret } from '../../base/known-secrets.js';
 import type { FormField, SurfacePayload } from '../../contract/schemas/ui.js';
 import type { Validation } from '../../base/validate.js';
 import { suggest } from '../../base/suggest.js';
-import type { Publication } from './definition.js';
+import type { Publication } from './payloads.js';
 
 /** The defaults of a form's secret fields, and any values for them, as `Sidecar.conceal` takes them. */
 export function secretsOf({ fields }: SurfacePayload<'form'>, values: Record<string, unknown> = {}) {

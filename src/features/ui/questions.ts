@@ -5,7 +5,7 @@ import type { QuestionKind, SurfacePayload } from '../../contract/schemas/ui.js'
 import type { Question } from '../../contract/ui-events.js';
 import type { ServiceContext } from '../../calls/service-handlers.js';
 import type { SurfaceRegistry } from './registry.js';
-import type { UiRequest } from './definition.js';
+import type { UiRequest } from './payloads.js';
 import type { UiClient } from './client.js';
 import { secretsOf, ShownForm } from './presentation.js';
 
@@ -27,15 +27,15 @@ export class Questions {
   /** Gives nothing for a question that is cancelled or withdrawn. */
   async ask(
     client: UiClient,
-    inquiry: UiRequest<QuestionKind>,
+    request: UiRequest<QuestionKind>,
     context: Pick<ServiceContext, 'extension' | 'scope' | 'signal' | 'pauseDeadline'>,
   ): Promise<Values | undefined> {
     const { extension, scope, signal } = context;
-    const { payload, bytes } = client.read(inquiry, 'question', scope);
+    const { payload, bytes } = client.read(request, 'question', scope);
     if (!this.handler || client.isClosed) return undefined;
 
     const controller = new AbortController();
-    client.openQuestion(controller, inquiry.surfaceId);
+    client.openQuestion(controller, request.surfaceId);
     this.#open.set(controller, scope);
     const withdrawn = new Promise<undefined>((resolve) =>
       controller.signal.addEventListener('abort', () => resolve(undefined)),
@@ -55,9 +55,9 @@ export class Questions {
     }
 
     client.sidecar.conceal(secretsOf(payload as Form));
-    const form = new ShownForm(withFields(payload as Form, inquiry.kind), client.clean);
+    const form = new ShownForm(withFields(payload as Form, request.kind), client.clean);
     const id = String(++this.#asked);
-    const question = { id, extension, surfaceId: inquiry.surfaceId, kind: inquiry.kind, ...form.payload };
+    const question = { id, extension, surfaceId: request.surfaceId, kind: request.kind, ...form.payload };
     const scoped = scope === undefined ? {} : { scope };
     this.registry.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 

@@ -6,7 +6,7 @@ import { uiLimits } from './limits.js';
 import type { ShownForm } from './presentation.js';
 
 /** One publish. Publishing the same key again makes a new one. */
-export interface Posting {
+export interface SurfaceEntry {
   readonly surface: Surface;
   readonly client: UiClient;
   readonly bytes: number;
@@ -24,10 +24,10 @@ type Opened = UiEvent & { type: 'ui.question.opened' };
  */
 export class SurfaceRegistry {
   /** By key, then by scope. Keys are in the order in which a front end should get them. */
-  readonly #postings = new Map<string, Map<Scope, Posting>>();
+  readonly #entries = new Map<string, Map<Scope, SurfaceEntry>>();
   readonly #questions = new Map<string, Opened>();
   /** Notifications that came while no front end was there for them. */
-  readonly #unseen = new Set<Posting>();
+  readonly #unseen = new Set<SurfaceEntry>();
 
   constructor(
     private readonly viewers: Viewers,
@@ -37,14 +37,14 @@ export class SurfaceRegistry {
 
   /** Tells a new viewer what is shown now. */
   replay(viewer: Subscriber<UiEvent>, scope: Scope): void {
-    for (const key of this.#postings.keys()) {
-      const posting = this.find(key, scope);
-      if (posting) viewer.next(published(posting));
+    for (const key of this.#entries.keys()) {
+      const entry = this.find(key, scope);
+      if (entry) viewer.next(published(entry));
     }
-    for (const posting of this.#unseen) {
-      if (viewer.closed || !sees(scope, posting.surface.scope)) continue;
-      this.#forget(posting);
-      viewer.next(published(posting));
+    for (const entry of this.#unseen) {
+      if (viewer.closed || !sees(scope, entry.surface.scope)) continue;
+      this.#forget(entry);
+      viewer.next(published(entry));
     }
     for (const opened of this.#questions.values()) if (sees(scope, opened.scope)) viewer.next(opened);
   }
@@ -55,56 +55,56 @@ export class SurfaceRegistry {
   }
 
   /** What this scope sees under the key. */
-  find(key: string, scope: Scope): Posting | undefined {
-    const byScope = this.#postings.get(key);
+  find(key: string, scope: Scope): SurfaceEntry | undefined {
+    const byScope = this.#entries.get(key);
     return byScope?.get(scope) ?? byScope?.get(undefined);
   }
 
   /** Those that a publish would replace or cover. */
-  rivals(key: string, scope: Scope): Posting[] {
-    if (scope === undefined) return [...(this.#postings.get(key)?.values() ?? [])];
+  replacedBy(key: string, scope: Scope): SurfaceEntry[] {
+    if (scope === undefined) return [...(this.#entries.get(key)?.values() ?? [])];
     const seen = this.find(key, scope);
     return seen ? [seen] : [];
   }
 
-  post(posting: Posting): void {
-    const { key, scope, kind } = posting.surface;
-    const byScope = this.#postings.get(key) ?? new Map<Scope, Posting>();
-    const replaced = this.rivals(key, scope).filter(({ surface }) => sees(surface.scope, scope));
+  post(entry: SurfaceEntry): void {
+    const { key, scope, kind } = entry.surface;
+    const byScope = this.#entries.get(key) ?? new Map<Scope, SurfaceEntry>();
+    const replaced = this.replacedBy(key, scope).filter(({ surface }) => sees(surface.scope, scope));
     for (const old of replaced) {
       byScope.delete(old.surface.scope);
       old.client.untrack(old);
     }
     // The latest form is the one that a front end shows, also one that connects later.
-    if (kind === 'form') this.#postings.delete(key);
-    this.#postings.set(key, byScope.set(scope, posting));
-    posting.client.track(posting);
+    if (kind === 'form') this.#entries.delete(key);
+    this.#entries.set(key, byScope.set(scope, entry));
+    entry.client.track(entry);
     for (const { surface } of replaced) if (surface.scope !== scope) this.events.emit(this.#removal(surface));
-    this.#announce(published(posting));
+    this.#announce(published(entry));
   }
 
-  notify(posting: Posting): void {
-    if (![...this.viewers.values()].some((scope) => sees(scope, posting.surface.scope))) {
-      const { unseen } = posting.client;
-      this.#unseen.add(posting);
-      unseen.add(posting);
+  notify(entry: SurfaceEntry): void {
+    if (![...this.viewers.values()].some((scope) => sees(scope, entry.surface.scope))) {
+      const { unseen } = entry.client;
+      this.#unseen.add(entry);
+      unseen.add(entry);
       const [oldest] = unseen;
       if (oldest && unseen.size > uiLimits.unseenNotifications) this.#forget(oldest);
     }
-    this.#announce(published(posting));
+    this.#announce(published(entry));
   }
 
-  /** Does nothing for a posting that has been replaced or removed. */
-  remove(posting: Posting): void {
-    const { key, scope, kind } = posting.surface;
-    if (kind === 'notification') return this.#forget(posting);
-    const byScope = this.#postings.get(key);
-    if (byScope?.get(scope) !== posting) return;
+  /** Does nothing for an entry that has been replaced or removed. */
+  remove(entry: SurfaceEntry): void {
+    const { key, scope, kind } = entry.surface;
+    if (kind === 'notification') return this.#forget(entry);
+    const byScope = this.#entries.get(key);
+    if (byScope?.get(scope) !== entry) return;
     byScope.delete(scope);
-    if (byScope.size === 0) this.#postings.delete(key);
-    posting.client.untrack(posting);
+    if (byScope.size === 0) this.#entries.delete(key);
+    entry.client.untrack(entry);
 
-    const removal = this.#removal(posting.surface);
+    const removal = this.#removal(entry.surface);
     this.events.emit(removal);
     for (const [viewer, itsScope] of this.viewers) {
       if (!sees(itsScope, scope) || byScope.has(itsScope)) continue;
@@ -114,8 +114,8 @@ export class SurfaceRegistry {
   }
 
   dropScope(scope: string): void {
-    for (const posting of [...this.#all(), ...this.#unseen])
-      if (posting.surface.scope === scope) this.remove(posting);
+    for (const entry of [...this.#all(), ...this.#unseen])
+      if (entry.surface.scope === scope) this.remove(entry);
   }
 
   openQuestion(opened: Opened): void {
@@ -144,13 +144,13 @@ export class SurfaceRegistry {
     } as const;
   }
 
-  #forget(notification: Posting): void {
+  #forget(notification: SurfaceEntry): void {
     this.#unseen.delete(notification);
     notification.client.unseen.delete(notification);
   }
 
-  #all(): Posting[] {
-    return [...this.#postings.values()].flatMap((byScope) => [...byScope.values()]);
+  #all(): SurfaceEntry[] {
+    return [...this.#entries.values()].flatMap((byScope) => [...byScope.values()]);
   }
 }
 
@@ -158,6 +158,6 @@ function sees(viewer: Scope, scope: Scope): boolean {
   return scope === undefined || scope === viewer;
 }
 
-function published({ surface }: Posting) {
+function published({ surface }: SurfaceEntry) {
   return { type: 'ui.publish', ...surface } as const;
 }

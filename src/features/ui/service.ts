@@ -22,7 +22,7 @@ export class ExtensionUi {
     publish: (publication, context) => ({
       accepted: this.#clientOf(context)?.publish(publication, context.scope) ?? false,
     }),
-    ask: async (inquiry, context) => {
+    ask: async (request, context) => {
       const { extension, sidecar, signal, pauseDeadline } = context;
       let { scope } = context;
       if (scope === UNKNOWN_SCOPE && sidecar.instance) {
@@ -31,7 +31,7 @@ export class ExtensionUi {
       }
       const client = this.#clientOf({ sidecar, signal, scope });
       const asking =
-        client && this.#questions.ask(client, inquiry, { extension, scope, signal, pauseDeadline });
+        client && this.#questions.ask(client, request, { extension, scope, signal, pauseDeadline });
       const values = await asking?.finally(client?.instance.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },

@@ -20,7 +20,7 @@ import { exists, tooLargeToKeep } from './errors.js';
 import type { Lease } from './lease.js';
 import { workspaceLimits } from './limits.js';
 import type { WorkspaceLock } from './lock.js';
-import { kindOf, statIfThere } from './reading.js';
+import { kindOf, statIfThere } from './reader.js';
 
 /** What is at a path. A link's bytes are its target, and a folder has none. */
 export interface Content {
@@ -44,7 +44,7 @@ export async function contentAt({ path, realPath }: ResolvedPath): Promise<Conte
   return { kind, mode, bytes: await readFile(realPath) };
 }
 
-export interface Placing {
+export interface PutOptions {
   /** Fails if anything is there. */
   readonly isNew?: boolean;
   /** Runs when the draft is whole, with the mode that it got. A throw leaves the place as it was. */
@@ -59,9 +59,9 @@ export class Disk {
   ) {}
 
   /** Without a mode, a file keeps the one that it has. */
-  async putFile(place: ResolvedPath, bytes: Uint8Array, mode: number | undefined, placing: Placing = {}) {
+  async putFile(place: ResolvedPath, bytes: Uint8Array, mode: number | undefined, options: PutOptions = {}) {
     const old = await statIfThere(place.realPath);
-    await this.#viaDraft(place, placing, (draft) =>
+    await this.#viaDraft(place, options, (draft) =>
       writeDraft(draft, place, bytes, mode, old?.isFile() ? old : undefined),
     );
   }
@@ -72,10 +72,10 @@ export class Disk {
     { kind, mode, bytes }: Content,
     check: () => Promise<unknown>,
   ): Promise<void> {
-    const placing = { beforeRename: check };
-    if (kind === 'file') return this.putFile(place, bytes, mode, placing);
+    const options = { beforeRename: check };
+    if (kind === 'file') return this.putFile(place, bytes, mode, options);
     if (kind === 'link')
-      return this.#viaDraft(place, placing, (draft) => symlink(Buffer.from(bytes), draft).then(() => 0));
+      return this.#viaDraft(place, options, (draft) => symlink(Buffer.from(bytes), draft).then(() => 0));
     this.#assertMayChange(place);
     mkdirSync(dirname(place.realPath), { recursive: true });
     mkdirSync(place.realPath);
@@ -93,7 +93,7 @@ export class Disk {
 
   async #viaDraft(
     place: ResolvedPath,
-    placing: Placing,
+    options: PutOptions,
     write: (draft: string) => Promise<number>,
   ): Promise<void> {
     const folder = dirname(place.realPath);
@@ -104,10 +104,10 @@ export class Disk {
     mkdirSync(folder, { recursive: true });
     try {
       const mode = await write(draft);
-      await placing.beforeRename?.(mode);
+      await options.beforeRename?.(mode);
       await patiently(() => {
         this.#assertMayChange(place);
-        if (placing.isNew) claimName(draft, place);
+        if (options.isNew) claimName(draft, place);
         else renameSync(draft, place.realPath);
       });
     } catch (thrown) {

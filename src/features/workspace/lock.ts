@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { claimsOn, lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
-import { draftName } from './reading.js';
+import { draftName } from './reader.js';
 
 export const workspaceKey = (realRoot: string) => hash('sha256', realRoot).slice(0, 32);
 

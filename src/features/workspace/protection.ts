@@ -2,7 +2,7 @@ import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { isWithin, realPathOf } from '../../storage/paths.js';
 import type { ResolvedPath } from '../../contract/workspace.js';
 import { protectedPath } from './errors.js';
-import { statIfThere } from './reading.js';
+import { statIfThere } from './reader.js';
 
 /** With the short names that Windows gives them. Their config and hooks name programs to run. */
 const VERSION_CONTROL =

@@ -10,9 +10,9 @@ import { handlers } from './service.js';
 import { bytesOf } from '../../contract/file-content.js';
 import { Semaphore } from '../../base/semaphore.js';
 import { Journal, type Retention } from './checkpoints/journal.js';
-import { Rewinding } from './checkpoints/rewind.js';
+import { Rewinder } from './checkpoints/rewind.js';
 import type { StateStore } from '../state/store.js';
-import { Admission, type AdmissionOptions, type ChangeNeeds } from './admission.js';
+import { ChangeQueue, type ChangeQueueOptions, type ChangeNeeds } from './change-queue.js';
 import type { ChangeOptions, Workspace, WorkspaceFiles, WriteOptions } from '../../contract/workspace.js';
 import { destinationOf } from './confine.js';
 import { Disk } from './disk.js';
@@ -20,8 +20,8 @@ import { sectionOver, stopped } from './errors.js';
 import { Lease, type LeaseDeps, type Runs } from './lease.js';
 import { WorkspaceLock } from './lock.js';
 import { Protection, type ProtectionOptions } from './protection.js';
-import { createReading, type Reading } from './reading.js';
-import { Writing, type FileWrite } from './writing.js';
+import { createReader, type Reader } from './reader.js';
+import { Writer, type FileWrite } from './writer.js';
 
 const scoped = { scope: z.string() };
 const changing = { ...scoped, signal: abortSignal };
@@ -37,7 +37,7 @@ const optionSchemas = {
   dropCheckpoints: optionsOf(scoped),
 };
 
-export interface WorkspaceDeps extends LeaseDeps, AdmissionOptions, ProtectionOptions {
+export interface WorkspaceDeps extends LeaseDeps, ChangeQueueOptions, ProtectionOptions {
   readonly home: string;
   readonly leaseFolder: string | undefined;
   readonly retention: Retention;
@@ -51,10 +51,10 @@ export class HostWorkspace {
   readonly handlers = handlers;
   readonly lease: Lease;
   readonly journal: Journal;
-  readonly #admission: Admission;
-  readonly #reading: Reading;
-  readonly #writing: Writing;
-  readonly #rewinding: Rewinding;
+  readonly #changes: ChangeQueue;
+  readonly #reader: Reader;
+  readonly #writer: Writer;
+  readonly #rewinder: Rewinder;
   #isClosed = false;
 
   constructor(deps: WorkspaceDeps, leaseActor: Actor<typeof leaseMachine>, runs: Runs) {
@@ -66,11 +66,11 @@ export class HostWorkspace {
     this.lease = new Lease(lock, leaseActor, runs, deps);
     this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
     const disk = new Disk(this.lease, lock);
-    this.#admission = new Admission(this.lease, deps);
+    this.#changes = new ChangeQueue(this.lease, deps);
     const protection = new Protection(realRoot, deps);
-    this.#reading = createReading(realRoot, (place) => protection.assertMayRead(place));
-    this.#writing = new Writing(realRoot, protection, this.lease, disk, this.journal, events);
-    this.#rewinding = new Rewinding({
+    this.#reader = createReader(realRoot, (place) => protection.assertMayRead(place));
+    this.#writer = new Writer(realRoot, protection, this.lease, disk, this.journal, events);
+    this.#rewinder = new Rewinder({
       realRoot,
       protection,
       disk,
@@ -81,31 +81,31 @@ export class HostWorkspace {
   }
 
   boundTo(binding: Binding): Omit<Workspace, 'root' | 'beginRun'> {
-    const admission = this.#admission;
+    const changes = this.#changes;
     return {
-      ...this.#files(binding, (caller, needs, work) => admission.write(caller, needs, work)),
+      ...this.#files(binding, (caller, needs, work) => changes.write(caller, needs, work)),
       exclusive: async (work, options) => {
         const caller = this.#caller(binding, 'exclusive', options);
-        return admission.write(caller, {}, () => this.#section(caller, work));
+        return changes.write(caller, {}, () => this.#section(caller, work));
       },
       checkpoint: async (options) => {
         const caller = this.#caller(binding, 'checkpoint', options);
-        return admission.between(caller, () => this.journal.mark(caller.scope, options?.label));
+        return changes.between(caller, () => this.journal.mark(caller.scope, options?.label));
       },
       checkpoints: async (options) => this.journal.list(this.#caller(binding, 'checkpoints', options).scope),
       dropCheckpoints: async (options) => {
         const caller = this.#caller(binding, 'dropCheckpoints', options);
-        return this.#admission.between(caller, () => this.journal.drop(caller.scope));
+        return this.#changes.between(caller, () => this.journal.drop(caller.scope));
       },
       rewind: async (checkpoint, options) => {
         const caller = this.#caller(binding, 'rewind', options);
         const id = typeof checkpoint === 'string' ? checkpoint : String(checkpoint?.id);
         const check = () => this.journal.find(id, caller.scope);
-        if (options?.dryRun) return check().then(() => this.#rewinding.preview(id));
+        if (options?.dryRun) return check().then(() => this.#rewinder.preview(id));
         // Nothing is awaited before this, so it has its place among the writes in the order of the calls.
-        return this.#admission.write(caller, { check }, async () => {
+        return this.#changes.write(caller, { check }, async () => {
           await check();
-          return this.#rewinding.rewind(id, () => this.lease.keepFor(caller.scope));
+          return this.#rewinder.rewind(id, () => this.lease.keepFor(caller.scope));
         });
       },
     };
@@ -117,7 +117,7 @@ export class HostWorkspace {
   }
 
   async close(): Promise<void> {
-    await this.#admission.close();
+    await this.#changes.close();
     this.#isClosed = true;
     await this.journal.close();
   }
@@ -126,17 +126,17 @@ export class HostWorkspace {
     const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
       const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
       const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
-      const needs = { bytes: write.bytes.length, check: () => this.#writing.placeToWrite(path) };
-      return enter(caller, needs, () => this.#writing.write(write, caller));
+      const needs = { bytes: write.bytes.length, check: () => this.#writer.placeToWrite(path) };
+      return enter(caller, needs, () => this.#writer.write(write, caller));
     };
     return {
-      ...this.#reading,
+      ...this.#reader,
       write: (path, content, options) => put(false, path, content, options),
       create: (path, content, options) => put(true, path, content, options),
       remove: async (path, options) => {
         const caller = this.#caller(binding, 'remove', options);
-        return enter(caller, { check: () => this.#writing.placeToRemove(path) }, () =>
-          this.#writing.remove(path, caller),
+        return enter(caller, { check: () => this.#writer.placeToRemove(path) }, () =>
+          this.#writer.remove(path, caller),
         );
       },
     };

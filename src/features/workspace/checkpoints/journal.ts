@@ -15,15 +15,15 @@ import { historiesOf, identityOf, versionOf, type History, type Snapshot } from 
 export type { Retention };
 
 /** A change that is about to be made. */
-export interface Observed {
+export interface PendingChange {
   readonly target: Target;
   readonly scope?: string | undefined;
   readonly before: Snapshot | null;
   readonly after: Snapshot | null;
 }
 
-/** The way back to one checkpoint. */
-export interface WayBack {
+/** What there is to undo since one checkpoint. */
+export interface UndoLog {
   readonly mark: Mark;
   readonly histories: readonly History[];
   readonly contents: Contents;
@@ -78,7 +78,7 @@ export class Journal {
     return describe(found);
   }
 
-  wayBackTo(id: string): Promise<WayBack> {
+  undoLogOf(id: string): Promise<UndoLog> {
     return this.#read((index, others, file) => {
       const mark = index.marks.find((it) => it.id === id);
       if (!mark) throw unknownCheckpoint(id);
@@ -100,7 +100,7 @@ export class Journal {
   }
 
   /** Resolves when the changes, and what they replace, are on disk. Only then may they be made. */
-  async record(changes: readonly Observed[] | AsyncIterable<Observed>): Promise<void> {
+  async record(changes: readonly PendingChange[] | AsyncIterable<PendingChange>): Promise<void> {
     if (Array.isArray(changes) && changes.length === 0) return;
     await this.#update(async (index, others, keep) => {
       const origin = {

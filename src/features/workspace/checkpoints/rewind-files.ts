@@ -7,7 +7,7 @@ import { contentAt, type Content, type Disk } from '../disk.js';
 import { failed } from '../errors.js';
 import type { Protection } from '../protection.js';
 import type { Version } from './format.js';
-import type { Journal, Observed, WayBack } from './journal.js';
+import type { Journal, PendingChange, UndoLog } from './journal.js';
 import { identityOf, versionOf, type History } from './versions.js';
 
 /** One path that is to go back from `current` to its original. */
@@ -18,13 +18,13 @@ interface Step {
 }
 
 /** What is at a path: without a place if a link now diverts it, and without content if that is of no kind that is kept. */
-interface Sighting {
+interface PathState {
   readonly place?: ResolvedPath;
   readonly content?: Content | null;
 }
 
 /** Someone else changed a path while the rewind was under way. */
-class Overtaken extends Error {}
+class Conflict extends Error {}
 
 export type FileOutcome = Pick<RewindReport, 'files' | 'conflicts'>;
 
@@ -37,13 +37,13 @@ export class FileRewind {
   private constructor(
     private readonly root: string,
     private readonly protection: Protection,
-    private readonly way: WayBack,
+    private readonly log: UndoLog,
   ) {}
 
   /** Changes nothing, and throws if a content that it needs is damaged. */
-  static async plan(root: string, protection: Protection, way: WayBack): Promise<FileRewind> {
-    const rewind = new FileRewind(root, protection, way);
-    const paths = way.histories.flatMap((history) => {
+  static async plan(root: string, protection: Protection, log: UndoLog): Promise<FileRewind> {
+    const rewind = new FileRewind(root, protection, log);
+    const paths = log.histories.flatMap((history) => {
       const { target } = history.changes[0];
       return 'path' in target ? [{ path: target.path, history }] : [];
     });
@@ -97,12 +97,12 @@ export class FileRewind {
     this.#steps.add(step);
   }
 
-  async *#changes(): AsyncIterable<Observed> {
+  async *#changes(): AsyncIterable<PendingChange> {
     for (const step of this.#steps) {
       const { content } = await this.#look(step.path);
       if (!isVersion(content, step.current)) this.#giveUp(step);
       else {
-        const { scope } = this.way.mark;
+        const { scope } = this.log.mark;
         yield { target: { path: step.path }, scope, before: content, after: await this.#original(step) };
       }
     }
@@ -116,13 +116,13 @@ export class FileRewind {
   ) {
     const placeAsExpected = async () => {
       const { place, content } = await this.#look(step.path);
-      if (!place || !isVersion(content, expected)) throw new Overtaken();
+      if (!place || !isVersion(content, expected)) throw new Conflict();
       return place;
     };
     try {
       await change(await placeAsExpected(), placeAsExpected);
     } catch (thrown) {
-      if (thrown instanceof Overtaken || hasCode(thrown, 'OUTSIDE_WORKSPACE')) return this.#giveUp(step);
+      if (thrown instanceof Conflict || hasCode(thrown, 'OUTSIDE_WORKSPACE')) return this.#giveUp(step);
       if (!hasCode(thrown, 'ENOTEMPTY', 'ENOTDIR', 'EEXIST')) throw failed('rewind', step.path, thrown);
       // A new folder that holds something of another's simply stays.
       if (step.history.original) this.#giveUp(step);
@@ -136,10 +136,10 @@ export class FileRewind {
 
   async #original({ history: { original } }: Step): Promise<Content | null> {
     if (!original || original.kind === 'value') return null;
-    return { kind: original.kind, mode: original.mode, bytes: await this.way.contents.read(original) };
+    return { kind: original.kind, mode: original.mode, bytes: await this.log.contents.read(original) };
   }
 
-  async #look(path: string): Promise<Sighting> {
+  async #look(path: string): Promise<PathState> {
     try {
       const place = await confine(this.root, path, 'keep');
       return place.path === path ? { place, content: await contentAt(place) } : { content: null };

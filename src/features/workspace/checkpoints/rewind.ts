@@ -19,7 +19,7 @@ export interface RewindDeps {
 }
 
 /** Takes files and state back to a checkpoint. Each step is atomic, and a second attempt ends what a first began. */
-export class Rewinding {
+export class Rewinder {
   constructor(private readonly deps: RewindDeps) {}
 
   async preview(id: string): Promise<RewindReport> {
@@ -45,15 +45,15 @@ export class Rewinding {
   async #plan(id: string) {
     const { realRoot, protection, journal, stateStore } = this.deps;
     try {
-      const way = await journal.wayBackTo(id);
-      const files = await FileRewind.plan(await realRoot(), protection, way);
+      const log = await journal.undoLogOf(id);
+      const files = await FileRewind.plan(await realRoot(), protection, log);
       const states = new Map<DataKey, StateOutcome>();
-      for (const extension of extensionsOn(way)) {
+      for (const extension of extensionsOn(log)) {
         const store = await stateStore();
         if (await store.isOwn(extension))
-          states.set(extension, (await planState(way, extension, await store.read(extension))).outcome);
+          states.set(extension, (await planState(log, extension, await store.read(extension))).outcome);
       }
-      return { files, states, scope: way.mark.scope };
+      return { files, states, scope: log.mark.scope };
     } catch (thrown) {
       throw unavailable(thrown);
     }
@@ -65,7 +65,7 @@ export class Rewinding {
     let outcome: StateOutcome = { state: [], conflicts: [] };
     const store = await stateStore();
     await store.replace(extension, async (stored) => {
-      const plan = await planState(await journal.wayBackTo(id), extension, stored);
+      const plan = await planState(await journal.undoLogOf(id), extension, stored);
       await recordState(journal, plan.changes);
       outcome = plan.outcome;
       return plan.next;

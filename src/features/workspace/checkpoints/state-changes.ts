@@ -3,7 +3,7 @@ import type { StoredState } from '../../state/state-file.js';
 import { Draft, jsonBytes, stateLimits } from '../../state/values.js';
 import type { KeyChange } from '../../state/write-queue.js';
 import type { RewindReport } from '../../../contract/workspace.js';
-import type { Journal, WayBack } from './journal.js';
+import type { Journal, UndoLog } from './journal.js';
 import { versionOf, type Snapshot } from './versions.js';
 
 export type StateOutcome = Pick<RewindReport, 'state' | 'conflicts'>;
@@ -24,18 +24,18 @@ export async function recordState(journal: Journal, changes: readonly KeyChange[
   );
 }
 
-export function extensionsOn({ histories }: WayBack): DataKey[] {
+export function extensionsOn({ histories }: UndoLog): DataKey[] {
   const keys = histories.flatMap(({ changes: [{ target }] }) => ('extension' in target ? [target] : []));
   return [...new Map(keys.map((key) => [storedName(key), key])).values()];
 }
 
 /** What a rewind makes of one extension's state. It changes nothing, and throws if a content that it needs is damaged. */
-export async function planState(way: WayBack, owner: DataKey, stored: StoredState | undefined) {
+export async function planState(log: UndoLog, owner: DataKey, stored: StoredState | undefined) {
   const { extension, tag } = owner;
   const draft = new Draft(stored?.values ?? {});
   const changes: KeyChange[] = [];
   const conflicts: StateOutcome['conflicts'][number][] = [];
-  for (const history of way.histories) {
+  for (const history of log.histories) {
     const { target } = history.changes[0];
     if (!('extension' in target) || !isSameKey(target, owner)) continue;
     const { key, schemaVersion } = target;
@@ -47,10 +47,10 @@ export async function planState(way: WayBack, owner: DataKey, stored: StoredStat
       conflicts.push({ extension, key, reason: 'migrated' });
     else if (!stored || !history.isUntouched(current)) conflicts.push({ extension, key, reason: 'changed' });
     else {
-      const bytes = history.original && (await way.contents.read(history.original));
+      const bytes = history.original && (await log.contents.read(history.original));
       const after: unknown = bytes ? JSON.parse(Buffer.from(bytes).toString()) : undefined;
       draft.set(key, after);
-      changes.push({ extension, tag, key, schemaVersion, scope: way.mark.scope, before, after });
+      changes.push({ extension, tag, key, schemaVersion, scope: log.mark.scope, before, after });
     }
   }
   const values = draft.toValues();

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { dirname, posix } from 'node:path';
 import type { EventSink } from '../../ports/events.js';
 import { wrongKind } from '../../contract/file-content.js';
-import type { Journal, Observed } from './checkpoints/journal.js';
+import type { Journal, PendingChange } from './checkpoints/journal.js';
 import type { Caller } from '../../ports/feature.js';
 import type { ResolvedPath } from '../../contract/workspace.js';
 import { confine } from './confine.js';
@@ -10,7 +10,7 @@ import { contentAt, NO_BYTES, type Disk } from './disk.js';
 import { exists, failed } from './errors.js';
 import type { Lease } from './lease.js';
 import type { Protection } from './protection.js';
-import { statIfThere } from './reading.js';
+import { statIfThere } from './reader.js';
 
 export interface FileWrite {
   readonly path: string;
@@ -20,7 +20,7 @@ export interface FileWrite {
 }
 
 /** Writes and removals, for a caller that has the lease and the turn. Each is in the journal before it is on disk. */
-export class Writing {
+export class Writer {
   constructor(
     private readonly realRoot: () => Promise<string>,
     private readonly protection: Protection,
@@ -95,7 +95,7 @@ export class Writing {
     }
   }
 
-  #record({ scope }: Caller, changes: readonly Observed[]): Promise<void> {
+  #record({ scope }: Caller, changes: readonly PendingChange[]): Promise<void> {
     return this.journal.record(changes.map((change) => ({ ...change, scope })));
   }
 
@@ -115,7 +115,7 @@ export class Writing {
   }
 }
 
-const madeFolder = ({ path }: ResolvedPath): Observed => ({
+const madeFolder = ({ path }: ResolvedPath): PendingChange => ({
   target: { path },
   before: null,
   after: { kind: 'folder', mode: 0o755, bytes: NO_BYTES },

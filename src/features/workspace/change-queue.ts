@@ -15,7 +15,7 @@ export interface ChangeNeeds {
   readonly check?: () => Promise<unknown>;
 }
 
-export interface AdmissionOptions {
+export interface ChangeQueueOptions {
   readonly root: string;
   readonly clock: FullClock;
   readonly waitMs: number;
@@ -23,7 +23,7 @@ export interface AdmissionOptions {
 }
 
 /** Orders a host's changes: first the lease, then a turn. Both waits together are bounded, and can be cancelled. */
-export class Admission {
+export class ChangeQueue {
   readonly #queue = new Semaphore();
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
   #bytes = 0;
@@ -31,7 +31,7 @@ export class Admission {
 
   constructor(
     private readonly lease: Lease,
-    private readonly options: AdmissionOptions,
+    private readonly options: ChangeQueueOptions,
   ) {}
 
   /** Runs `work` as the only writer. */

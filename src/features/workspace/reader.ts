@@ -9,16 +9,16 @@ import { assertUndiverted, confine } from './confine.js';
 import { failed, notFound, tooManyEntries } from './errors.js';
 import { workspaceLimits } from './limits.js';
 
-export type Reading = Pick<WorkspaceFiles, 'resolve' | 'read' | 'readText' | 'stat' | 'list'>;
+export type Reader = Pick<WorkspaceFiles, 'resolve' | 'read' | 'readText' | 'stat' | 'list'>;
 
 /** A file that is being written has such a name until it takes its place. */
 export const draftName = /^\.pillion-[\da-f]{12}\.tmp$/;
 
 /** Readers take no lease: each write is one rename, so they see whole files. */
-export function createReading(
+export function createReader(
   realRoot: () => Promise<string>,
   assertMayRead: (place: ResolvedPath) => Promise<void>,
-): Reading {
+): Reader {
   const bytesAt = (place: ResolvedPath) => assertMayRead(place).then(() => readBytes(place));
   const at = async <T>(path: string, look: (place: ResolvedPath) => T | Promise<T>) => {
     try {
