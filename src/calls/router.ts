@@ -39,11 +39,8 @@ export class ServiceRouter {
   }
 
   async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
-    const {
-      events,
-      holds,
-      settings: { clock },
-    } = this.context;
+    const { events, holds } = this.context;
+    const { clock } = this.context.settings;
     const began = clock.now();
     const name = sidecar.clean(`${request.service}.${request.method}`);
     let error: PillionError | undefined;
@@ -72,8 +69,6 @@ export class ServiceRouter {
 
   async #serve(sidecar: Sidecar, request: ServiceRequest, name: string): Promise<unknown> {
     const { id: extension } = sidecar;
-    const refusal = (code: ErrorCode, message: string, hint: string) =>
-      new PillionError(code, { extension, message, hint });
     const { implementation, method, handler } = this.#find(request, name, sidecar);
 
     const attempt = {
@@ -87,11 +82,11 @@ export class ServiceRouter {
 
     const params = await validate(method.params, request.params, 'params');
     if (params.problem !== undefined) {
-      throw refusal(
-        'INVALID_PARAMS',
-        `"${extension}" called "${name}" with invalid params: ${sidecar.clean(params.problem)}`,
-        `Correct the named field in the extension's call. The host's contract for "${name}" has the names and types.`,
-      );
+      throw new PillionError('INVALID_PARAMS', {
+        extension,
+        message: `"${extension}" called "${name}" with invalid params: ${sidecar.clean(params.problem)}`,
+        hint: `Correct the named field in the extension's call. The host's contract for "${name}" has the names and types.`,
+      });
     }
 
     // A peer that cannot name the cause is given the benefit of the doubt.
@@ -100,11 +95,11 @@ export class ServiceRouter {
       undefined,
     );
     if (cause && cause.depth >= MAX_CASCADE) {
-      throw refusal(
-        'NESTING_TOO_DEEP',
-        `"${extension}" called "${name}" from ${MAX_CASCADE} levels of hooks within services.`,
-        'Look for a hook that calls a service which fires that same hook.',
-      );
+      throw new PillionError('NESTING_TOO_DEEP', {
+        extension,
+        message: `"${extension}" called "${name}" from ${MAX_CASCADE} levels of hooks within services.`,
+        hint: 'Look for a hook that calls a service which fires that same hook.',
+      });
     }
 
     await implementation.load?.();

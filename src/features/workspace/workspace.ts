@@ -64,20 +64,14 @@ export class HostWorkspace {
     const realRoot = async () => (resolved ??= await destinationOf(root));
     const lock = new WorkspaceLock(realRoot, leaseFolder);
     this.lease = new Lease(lock, leaseActor, runs, deps);
-    this.journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (error) => events.warn(error));
+    const journal = new Journal(join(home, 'checkpoints'), realRoot, retention, (it) => events.warn(it));
+    this.journal = journal;
     const disk = new Disk(this.lease, lock);
     this.#changes = new ChangeQueue(this.lease, deps);
     const protection = new Protection(realRoot, deps);
     this.#reader = createReader(realRoot, (place) => protection.assertMayRead(place));
-    this.#writer = new Writer(realRoot, protection, this.lease, disk, this.journal, events);
-    this.#rewinder = new Rewinder({
-      realRoot,
-      protection,
-      disk,
-      journal: this.journal,
-      stateStore,
-      events,
-    });
+    this.#writer = new Writer(realRoot, protection, this.lease, disk, journal, events);
+    this.#rewinder = new Rewinder({ realRoot, protection, disk, journal, stateStore, events });
   }
 
   boundTo(binding: Binding): Omit<Workspace, 'root' | 'beginRun'> {
@@ -95,7 +89,7 @@ export class HostWorkspace {
       checkpoints: async (options) => this.journal.list(this.#caller(binding, 'checkpoints', options).scope),
       dropCheckpoints: async (options) => {
         const caller = this.#caller(binding, 'dropCheckpoints', options);
-        return this.#changes.between(caller, () => this.journal.drop(caller.scope));
+        return changes.between(caller, () => this.journal.drop(caller.scope));
       },
       rewind: async (checkpoint, options) => {
         const caller = this.#caller(binding, 'rewind', options);
@@ -103,7 +97,7 @@ export class HostWorkspace {
         const check = () => this.journal.find(id, caller.scope);
         if (options?.dryRun) return check().then(() => this.#rewinder.preview(id));
         // Nothing is awaited before this, so it has its place among the writes in the order of the calls.
-        return this.#changes.write(caller, { check }, async () => {
+        return changes.write(caller, { check }, async () => {
           await check();
           return this.#rewinder.rewind(id, () => this.lease.keepFor(caller.scope));
         });
