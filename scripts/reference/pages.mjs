@@ -36,7 +36,7 @@ export async function generatedFiles() {
   };
   const hookSets = Object.entries(all).filter(([name]) => name.endsWith('Hooks'));
   const pages = {
-    manifests: manifestsPage(sources, all.manifestFormats),
+    manifests: manifestsPage(sources),
     wire: wirePage(all),
     kinds: kindsPage(all.standardKinds),
     ...Object.fromEntries(
@@ -82,15 +82,11 @@ function sourcePaths() {
       (path) => path.startsWith('dialects/') && /^export const \w+Hooks = /m.test(textOf(path)),
     ),
     ...Object.values(MANIFESTS).map(([path]) => path),
-    'dialects/formats.ts',
   ];
 }
 
-function manifestsPage(sources, formats) {
-  const files = formats.flatMap(({ name }) => {
-    if (!MANIFESTS[name])
-      throw new Error(`Add the format "${name}" to MANIFESTS in ${import.meta.filename}.`);
-    const [path, schemas] = MANIFESTS[name];
+function manifestsPage(sources) {
+  const files = Object.values(MANIFESTS).flatMap(([path, schemas]) => {
     return Object.entries(schemas).map(([file, schema]) => [
       file,
       sources[path][schema] ?? sources[path].unexported[schema],

@@ -93,7 +93,7 @@ async function scan(
 
   try {
     const entries = await readdir(root, { withFileTypes: true });
-    const manifests = settings.formats.flatMap((format) => format.manifests);
+    const manifests = settings.dialects.flatMap((dialect) => dialect.manifests);
     const isExtension = root in ledger.choices || entries.some(({ name }) => manifests.includes(name));
     if (source === 'configured' && isExtension) return [candidate(root, '')];
     if (entries.length > FOLDERS_PER_ROOT) throw new Error(`it has more than ${FOLDERS_PER_ROOT} entries`);

@@ -38,7 +38,7 @@ async function checkFolders(folders: readonly string[], settings: Settings): Pro
   const findings: Finding[] = [];
   for (const folder of real) {
     try {
-      const { descriptor } = await readManifest(folder, settings.formats);
+      const { descriptor } = await readManifest(folder, settings.dialects);
       readable.push(descriptor);
       findings.push(...(await checkOne(descriptor, warningsFor(descriptor, undefined, settings), settings)));
     } catch (thrown) {

@@ -124,7 +124,7 @@ async function discover(
   found: Found,
   choice: Choice | undefined,
   knownIds: ReadonlyMap<string, string>,
-  { formats }: Settings,
+  { dialects }: Settings,
 ): Promise<Entry> {
   const { folder, listedId, isOnByDefault = false } = found;
   const isWanted = choice ? choice.enabled && (isOnByDefault || !!choice.grant) : isOnByDefault;
@@ -136,7 +136,7 @@ async function discover(
   };
   if (found.error) return unread('preflight', found.error);
   try {
-    const { descriptor } = await readManifest(folder, formats);
+    const { descriptor } = await readManifest(folder, dialects);
     return { ...found, id: agreedId ?? descriptor.id, descriptor, choice, isWanted };
   } catch (thrown) {
     return unread('discover', asError(thrown, folder));

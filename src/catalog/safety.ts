@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { PillionError } from '../base/errors.js';
-import type { LaunchSpec } from '../ports/manifest-format.js';
+import type { LaunchSpec } from '../ports/format.js';
 import { ignoreIfGone, isWithin } from '../storage/paths.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE, fileSetOf } from '../manifest/file-set.js';

@@ -4,7 +4,7 @@ import type { Kinds } from '../contract/kind.js';
 import { PillionError } from '../base/errors.js';
 import { formatPath } from '../base/field-path.js';
 import { jsonCopy, jsonProblem } from '../base/json.js';
-import type { ManifestFormat } from '../ports/manifest-format.js';
+import type { Dialect } from '../ports/dialect.js';
 import { invalidOptions } from '../base/options.js';
 import type { Origin, Policy, Source } from './api.js';
 import { checkFields } from '../manifest/check-fields.js';
@@ -58,7 +58,7 @@ export interface Imported {
 
 /** What the catalog is told of formats and of the host, since it knows neither. */
 export interface Knowledge {
-  readonly formats: readonly ManifestFormat[];
+  readonly dialects: readonly Dialect[];
   readonly imports: readonly Import[];
   readonly kinds: Kinds;
   /** What a manifest names that the host does not have. */

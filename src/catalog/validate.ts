@@ -1,5 +1,5 @@
 import { PillionError, toPillionError } from '../base/errors.js';
-import type { LaunchSpec } from '../ports/manifest-format.js';
+import type { LaunchSpec } from '../ports/format.js';
 import { checkDeclaredContributions } from '../manifest/contribution-check.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { formatOf } from '../manifest/read-manifest.js';
@@ -43,7 +43,7 @@ export async function validateExtension(extension: ExtensionDescriptor, settings
 /** Throws `SPAWN_FAILED` for a command that its format does not allow. */
 export function launchOf(extension: ExtensionDescriptor, settings: Settings): LaunchSpec | undefined {
   const { runtime } = extension;
-  const format = formatOf(extension, settings.formats);
+  const format = formatOf(extension, settings.dialects);
   const context = { workspaceRoot: settings.workspaceRoot, hostEnv: {}, env: {} };
-  return runtime && format?.command({ ...extension, runtime }, context);
+  return runtime && format?.command?.({ ...extension, runtime }, context);
 }

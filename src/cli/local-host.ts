@@ -36,7 +36,7 @@ export async function localHost(
     services,
     samples,
   } = flags.contract === undefined
-    ? contractOfFormats(entries.map(({ path }) => path))
+    ? await contractOfFormats(entries.map(({ path }) => path))
     : await loadContract(flags.contract);
   const config = flags.config === undefined ? undefined : parseJson(flags.config, '--config');
   // With no application to speak for them, folders are strangers to each other, and the same from anywhere.

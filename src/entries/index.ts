@@ -57,7 +57,7 @@ export type { Progress } from '../contract/schemas/contributions.js';
 export type { BusEvent } from '../contract/bus-event.js';
 export type { Clock } from '../base/clock.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../base/errors.js';
-export type { LaunchSpec } from '../ports/manifest-format.js';
+export type { LaunchSpec } from '../ports/format.js';
 export { parseJson } from '../base/json.js';
 export { plainText } from '../base/plain-text.js';
 export { visibleText } from '../base/visible-text.js';

@@ -32,16 +32,20 @@ export class Generation {
   readonly diagnostics: readonly PillionError[];
   /** By kind, in the host's order of kinds. */
   readonly tables: ReadonlyMap<string, ContributionTable>;
+  readonly #members: readonly Member[];
   readonly #kindHooks = new Map<string, KindHooks>();
   readonly #ranks: ReadonlyMap<Sidecar, number>;
   readonly #routes: Map<string, Route>;
 
   constructor(
     readonly number: number,
-    private readonly members: readonly Member[],
+    listed: readonly Member[],
     private readonly parts: GenerationParts,
   ) {
-    const serving = members.filter((member): member is Serving => member.sidecar?.role$.value === 'active');
+    const members = (this.#members = listed.map((member) => ({ ...member, offer: member.sidecar?.offer })));
+    const serving = this.#members.filter(
+      (member): member is Serving => member.sidecar?.role$.value === 'active',
+    );
     this.sidecars = serving.map(({ sidecar }) => sidecar);
     this.#ranks = new Map(serving.map(({ sidecar, rank }) => [sidecar, rank]));
     this.models = new ModelCatalog(this.sidecars, parts.providers);
@@ -65,6 +69,13 @@ export class Generation {
     );
     this.diagnostics = [...this.sidecars.map(({ offer }) => offer), ...this.tables.values()].flatMap(
       (source) => source?.diagnostics ?? [],
+    );
+  }
+
+  /** Whether one of its sidecars has changed its offer since. */
+  get isOutdated(): boolean {
+    return this.#members.some(
+      ({ sidecar, offer }) => sidecar && this.#ranks.has(sidecar) && offer !== sidecar.offer,
     );
   }
 
@@ -110,7 +121,7 @@ export class Generation {
   route(name: string): Route {
     const route = this.#routes.get(name);
     if (route?.starting.some(({ sidecar }) => !sidecar.isJoining)) {
-      this.#routes.set(name, routeOf(name, route.point, this.members, new Set(this.sidecars), this.parts));
+      this.#routes.set(name, routeOf(name, route.point, this.#members, new Set(this.sidecars), this.parts));
       return this.route(name);
     }
     if (route) return route;

@@ -1,7 +1,9 @@
+import type { AcceptedOffer } from '../actors/sidecar/offer.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { ExtensionDescriptor, RestartOptions } from '../ports/descriptor.js';
 import type { Selected } from '../ports/host-link.js';
-import type { Dialect, PresumedPoints } from '../ports/dialect.js';
+import type { Connector } from '../ports/connector.js';
+import type { Format, ManifestText, PresumedPoints } from '../ports/format.js';
 import type { PillionError } from '../base/errors.js';
 
 /** An extension as a host names it. Naming a folder is the consent to run it. */
@@ -27,18 +29,21 @@ export interface ExtensionEntry {
 export interface ListedEntry extends ExtensionEntry {
   /** Present when a catalog selected it, in place of the host naming it. */
   readonly selected?: Selected;
+  /** For an entry that was written with no path: this stands for a file, and `path` only names it. */
+  readonly inline?: ManifestText;
 }
 
-/** What a folder held when it was read. A sidecar is kept for as long as this stays the same. */
+/** What a unit was when it was read. A sidecar is kept for as long as this stays the same. */
 export interface Revision {
   readonly descriptor: ExtensionDescriptor;
-  readonly dialect: Dialect;
+  readonly format: Format;
+  readonly connector: Connector;
   readonly stamps: { readonly manifest: string; readonly config: string; readonly files: string };
 }
 
-/** A listed folder, as a scan found it: with a revision, or with the reason that there is none. */
+/** One unit of a listed path, as a scan found it: with a revision, or with the reason that there is none. */
 export interface ScanResult {
-  /** The manifest's name, or the folder's path while no manifest has been readable. */
+  /** Its name, or the listed path while no manifest has been readable. */
   readonly id: string;
   /** With an absolute path. */
   readonly entry: ListedEntry;
@@ -58,6 +63,8 @@ export interface Member extends ScanResult {
   /** Higher than that of all that it depends on. */
   readonly rank: number;
   readonly sidecar?: Sidecar;
+  /** In a generation: what its sidecar offered at the cutover. */
+  readonly offer?: AcceptedOffer;
 }
 
 export function failureOf(member: Member): PillionError | undefined {

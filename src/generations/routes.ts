@@ -95,8 +95,9 @@ function subscribersOf(
   const { sidecar } = member;
   const isServing = !!sidecar && serving.has(sidecar);
   const hasJoined = !!sidecar && (isServing || sidecar.joinedLateIn > 0);
+  const offer = member.offer ?? sidecar?.offer;
   const subscriptions = hasJoined
-    ? sidecar.subscriptions
+    ? (offer?.announced.subscriptions ?? sidecar.spec.extension.subscriptions)
     : presumedSubscriptions(member, sidecar?.isJoining ? 'starting' : 'failed');
   return subscriptions
     .filter(({ name }) => name === point)
@@ -108,9 +109,12 @@ function subscribersOf(
 }
 
 /** One that only observes is not, unless it is written that no call may go without it. */
-function isAsked({ member: { required, sidecar }, subscription }: Subscriber): boolean {
+function isAsked({
+  member: { required, sidecar, offer = sidecar?.offer },
+  subscription,
+}: Subscriber): boolean {
   const { handler, name } = subscription;
-  return required || !!subscription.required || (sidecar?.intercepts?.has(handler ?? name) ?? true);
+  return required || !!subscription.required || (offer?.intercepts?.has(handler ?? name) ?? true);
 }
 
 function priorityOf({ member, subscription }: Subscriber): number {

@@ -14,7 +14,7 @@ import type { Kinds } from '../contract/kind.js';
 import { formatOf } from '../manifest/read-manifest.js';
 import { standardHooks } from '../contract/standard-hooks.js';
 import { standardKinds } from '../contract/standard-kinds.js';
-import { builtInCapabilities, manifestFormats } from '../dialects/formats.js';
+import { dialects } from '../dialects/dialects.js';
 import { reasonixPackages } from '../dialects/native/reasonix-packages.js';
 import { productizeImports } from '../dialects/productize/discovery/imports.js';
 import { findWorkspaceRoot, type ProductizeHomes } from '../dialects/productize/discovery/places.js';
@@ -69,24 +69,31 @@ export function createCatalog(given: CatalogOptions = {}): Catalog {
     capabilities = [],
     reasonixPackages: packages,
   } = options;
-  const contract = { hooks, kinds, capabilities: new Set([...builtInCapabilities, ...capabilities]) };
+  const contract = {
+    hooks,
+    kinds,
+    capabilities: new Set(['state', 'workspace', 'events.publish', ...capabilities]),
+  };
   const homes = options.productize === true ? {} : options.productize;
   const workspaceRoot = resolve(options.workspaceRoot ?? (homes ? findWorkspaceRoot('.', homes) : '.'));
   return openCatalog(
     settingsOf(
       { ...options, workspaceRoot },
       {
-        formats: manifestFormats,
+        dialects,
         imports: [
           ...(packages ? [reasonixPackages(packages === true ? undefined : packages)] : []),
-          ...(homes ? productizeImports(workspaceRoot, homes, manifestFormats) : []),
+          ...(homes ? productizeImports(workspaceRoot, homes, dialects) : []),
         ],
         kinds,
-        mismatches: (extension) =>
-          mismatchesOf(extension, {
-            ...contract,
-            hooks: options.hooks ?? { ...hooks, ...formatOf(extension, manifestFormats)?.hooks },
-          }),
+        mismatches(extension) {
+          const format = formatOf(extension, dialects);
+          return mismatchesOf(
+            extension,
+            { ...contract, hooks: options.hooks ?? { ...hooks, ...format?.hooks } },
+            format,
+          );
+        },
         conflicts: (extensions) => [...slotConflicts(extensions).values()],
       },
     ),

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { APPLICATION_NAME } from '../base/home.js';
 import { linkToHost, type Linkable } from '../ports/host-link.js';
-import { dialectOptionSchemas } from '../dialects/dialects.js';
+import { dialects } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { hookPointFields } from '../contract/hook-point.js';
 import type { ConflictRule, Kind, Operation } from '../contract/kind.js';
@@ -24,7 +24,13 @@ const restart = options({
   jitter: z.number().check(z.minimum(0), z.maximum(1)),
 });
 
+const dialectFields = Object.fromEntries(
+  dialects.flatMap(({ entryFields = {} }) => Object.entries(entryFields)),
+);
+const isInline = (given: object) => 'id' in given && Object.keys(dialectFields).some((name) => name in given);
+
 const entry = options({
+  ...(Object.keys(dialectFields).length > 0 && { id: text, ...dialectFields }),
   path: text,
   required: z.boolean(),
   priority: z.int(),
@@ -32,7 +38,12 @@ const entry = options({
   env: z.record(text, z.string()),
   restart,
   source: text,
-}).check(z.refine(({ path }) => path !== undefined, { path: ['path'], message: 'is required' }));
+}).check(
+  z.refine((given) => given.path !== undefined || isInline(given), {
+    path: ['path'],
+    message: 'is required',
+  }),
+);
 
 const extensions = z.array(
   z.pipe(
@@ -162,7 +173,7 @@ export const hostOptionsSchema = options({
   providers: z.record(text, z.looseObject({ stream: callable })),
   services: z.array(service),
   ui: options({ ask: callable }),
-  ...dialectOptionSchemas,
+  ...Object.fromEntries(dialects.flatMap(({ option }) => (option ? [[option.name, option.schema]] : []))),
   timeouts: options({
     startMs: positiveMs,
     graceMs: ms,

@@ -11,7 +11,7 @@ import type { KindOptionsOf, Kinds } from '../contract/kind.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
 import type { DialectOptions } from '../dialects/dialects.js';
-import type { ExtensionEntry } from '../generations/member.js';
+import type { ExtensionEntry, ListedEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../actors/machines.js';
 import { systemClock, type Clock, type FullClock } from '../base/clock.js';
 import { firstRepeat } from '../base/collections.js';
@@ -164,11 +164,15 @@ export function readReloadOptions(options: ReloadOptions & { readonly dryRun?: b
 
 /** Copies, with absolute paths: neither a later `chdir` nor a change to the caller's objects reaches a running host. */
 function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry[] {
-  const entries = listed.map((item): ExtensionEntry => {
-    const entry = typeof item === 'string' ? { path: item } : item;
-    const { path, source } = entry;
+  const entries = listed.map((item): ListedEntry => {
+    const entry = jsonCopy<Partial<ExtensionEntry> & { id?: string }>(
+      typeof item === 'string' ? { path: item } : item,
+    );
+    const { source } = entry;
+    const path = entry.path === undefined ? `extensions["${entry.id}"]` : resolve(entry.path);
+    const inline = entry.path === undefined && { folder: resolve('.'), path, text: '', entry };
     const isFolder = source !== undefined && (source === path || source.startsWith('.'));
-    return { ...jsonCopy(entry), path: resolve(path), ...(isFolder && { source: resolve(source) }) };
+    return { ...entry, path, ...(inline && { inline }), ...(isFolder && { source: resolve(source) }) };
   });
   const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);

@@ -3,11 +3,11 @@ import { Machines } from '../actors/machines.js';
 import { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
 import { DataClaims } from '../catalog/data/claims.js';
 import { capabilitiesOf } from '../contract/service.js';
-import { createDialects, wireCapabilities } from '../dialects/dialects.js';
+import { dialects } from '../dialects/dialects.js';
+import { hostDialect } from '../ports/dialect.js';
 import type { OwnContribution } from '../generations/contributions.js';
 import { Holds } from '../generations/holds.js';
 import { checkModels } from '../generations/models.js';
-import { acceptOffer } from '../actors/sidecar/offer.js';
 import { Roster } from '../reload/roster.js';
 import { Supervisor } from '../reload/supervisor.js';
 import { eventService } from '../calls/event-service.js';
@@ -61,14 +61,21 @@ export function wire(settings: Settings) {
   const roster = new Roster(settings.extensions, {
     ...shared,
     contributions,
-    dialects: createDialects(
-      { hostId, clock, home, hooks, workspace, publish: (kind, payload) => announceOn(calls, kind, payload) },
-      settings.dialectOptions,
+    dialects: dialects.map((dialect) =>
+      hostDialect(
+        dialect,
+        {
+          hostId,
+          clock,
+          home,
+          hooks,
+          workspace,
+          publish: (kind, payload) => announceOn(calls, kind, payload),
+        },
+        settings.dialectOptions,
+      ),
     ),
-    capabilities: new Set([
-      ...wireCapabilities,
-      ...services.flatMap(({ service }) => capabilitiesOf(service)),
-    ]),
+    capabilities: new Set(services.flatMap(({ service }) => capabilitiesOf(service))),
     observerQueue: (sidecar) => calls.observerQueue(sidecar),
   });
   const sidecarLogic = createSidecarLogic({
@@ -78,7 +85,7 @@ export function wire(settings: Settings) {
     changed: () => void calls.lifecycles.settle(),
     generationFor: (sidecar) => roster.generation + Number(sidecar.role$.value === 'staged'),
     callService: (sidecar, request) => router.call(sidecar, request),
-    accept: (sidecar, offer, signal) => acceptOffer(sidecar, offer, settings, signal),
+    offerChanged: () => supervisor.offerChanged(),
     dataDirOf: ({ spec }) => data.dataDirOf(spec),
     prepare: async (sidecar, peer, signal) => {
       checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], settings.providers);

@@ -2,7 +2,7 @@ import type { Draft } from 'immer';
 import type { SidecarInput, SidecarNews, StopReason } from './sidecar.js';
 import { isNewcomer, type Ward, type Wards } from './wards.js';
 
-/** Why the machine left `idle`: a request, a late sidecar that came up, or a crash with changed files. */
+/** Why the machine left `idle`: a request, a late sidecar or a new offer, or a crash with changed files. */
 export type Job =
   | { readonly kind: 'reload' }
   | { readonly kind: 'join' }
@@ -35,6 +35,8 @@ export interface ReloadInput {
 export interface ReloadContext extends ReloadInput {
   /** However many requests arrive during a job, they make one more reload. */
   readonly reloadQueued: boolean;
+  /** True from the change of an active sidecar's offer until the next cutover, whatever job that ends. */
+  readonly offerChanged?: boolean;
   readonly job: Job | null;
   /** Without a plan, every sidecar is kept. */
   readonly plan: Pick<StagingPlan, 'keep' | 'vacate'> | null;
@@ -45,6 +47,7 @@ export interface ReloadContext extends ReloadInput {
 export type ReloadEvent =
   | { readonly type: 'reload' }
   | { readonly type: 'stop' }
+  | { readonly type: 'offer.changed' }
   | { readonly type: 'plan.made'; readonly plan: StagingPlan }
   | { readonly type: 'plan.refused' }
   | { readonly type: 'calls.ended' }
@@ -99,6 +102,7 @@ export function rollBack(context: Changing): void {
 
 /** The cutover, as roles: what is up becomes active, and what the plan does not keep makes way. */
 export function commit(context: Changing): void {
+  if (context.offerChanged) context.offerChanged = false;
   for (const [key, ward] of Object.entries(context.wards)) {
     const follows = context.plan?.keep[key];
     if (follows) ward.follows = follows;

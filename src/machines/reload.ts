@@ -89,7 +89,8 @@ export const reloadMachine = setup({
     someMayStart: ({ context }) => nextToStart(context.wards, context.parallelStarts) !== undefined,
     someNeedsRecovery: ({ context }) => Object.values(context.wards).some(needsRecovery),
     someMayJoin: ({ context }) =>
-      Object.values(context.wards).some((ward) => ward.role === 'late' && ward.progress === 'up') &&
+      (!!context.offerChanged ||
+        Object.values(context.wards).some((ward) => ward.role === 'late' && ward.progress === 'up')) &&
       nextToDiscard(context.wards) === undefined,
     reloadIsQueued: ({ context }) => context.reloadQueued,
     criticalFailed: ({ context }) => context.criticalFailed,
@@ -112,6 +113,7 @@ export const reloadMachine = setup({
     warnOfSlowDrain: (_, _params: { key: string }) => {},
 
     queueReload: assign(({ context }) => change(context, (it) => (it.reloadQueued = true))),
+    queueCutover: assign(({ context }) => change(context, (it) => (it.offerChanged = true))),
     beginJob: assign(({ context }, { kind }: { kind: Job['kind'] }) =>
       change(context, (it) => {
         it.job = kind === 'recovery' ? { kind, key: findKey(it.wards, needsRecovery) ?? '' } : { kind };
@@ -213,6 +215,7 @@ export const reloadMachine = setup({
   ],
   on: {
     reload: { actions: 'queueReload' },
+    'offer.changed': { actions: 'queueCutover' },
     stop: '.stopping',
     'sidecar.up': { actions: { type: 'noteProgress', params: { progress: 'up' } } },
     'sidecar.outdated': { actions: { type: 'noteProgress', params: { progress: 'outdated' } } },

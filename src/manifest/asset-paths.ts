@@ -3,7 +3,7 @@ import { join, posix } from 'node:path';
 import picomatch from 'picomatch';
 import { byCodeUnit } from '../base/collections.js';
 import { isWithin } from '../storage/paths.js';
-import type { Asset, ExtensionDescriptor } from '../ports/descriptor.js';
+import type { Asset } from '../ports/descriptor.js';
 import type { ManifestDocument } from './manifest-document.js';
 import { quote, type FieldPath } from './manifest-error.js';
 
@@ -39,11 +39,6 @@ export function findAssets(
     for (const path of paths) assets.set(`${listed.kind} ${path}`, { kind: listed.kind, path });
   }
   return { assets: [...assets].sort(([a], [b]) => byCodeUnit(a, b)).map(([, asset]) => asset), warnings };
-}
-
-/** Each path that `findAssets` looks for leaves a file or a warning in the descriptor. */
-export function listsNoAssets({ assets = [], providers = [], warnings = [] }: ExtensionDescriptor): boolean {
-  return assets.length + providers.length + warnings.length === 0;
 }
 
 /** A relative path in its one spelling, or nothing if it leaves its folder. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { toPillionError } from '../base/errors.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { DigestCache } from './digests.js';
-import { fileSetOf } from './file-set.js';
+import { fileSetOf, type FileSet } from './file-set.js';
 import { listFiles, type ListingLimits } from './list-files.js';
 
 export const DEFAULT_LIMITS: ListingLimits = { files: 20_000, entries: 200_000 };
@@ -15,9 +15,9 @@ export class Fingerprinter {
   constructor(private readonly limits: ListingLimits = DEFAULT_LIMITS) {}
 
   /** A hash of the names, contents and executable bits of the file set. Throws `FILES_UNREADABLE`. */
-  async files(extension: ExtensionDescriptor): Promise<string> {
+  async files(extension: ExtensionDescriptor, set = fileSetOf(extension)): Promise<string> {
     try {
-      return await this.#hashFolder(extension);
+      return await this.#hashFolder(extension.folder, set);
     } catch (thrown) {
       throw toPillionError(thrown, 'FILES_UNREADABLE', {
         extension: extension.id,
@@ -32,10 +32,9 @@ export class Fingerprinter {
     this.#digests.retain(folders);
   }
 
-  async #hashFolder(extension: ExtensionDescriptor): Promise<string> {
-    const { folder } = extension;
+  async #hashFolder(folder: string, set: FileSet): Promise<string> {
     const files = await this.#digests.read(folder, async () => {
-      const listed = await listFiles(folder, fileSetOf(extension), this.limits);
+      const listed = await listFiles(folder, set, this.limits);
       return listed.map(({ path, stats }) => ({ name: path, path: join(folder, path), stats }));
     });
     const lines = files.map(({ name, stats, digest }) =>

@@ -1,7 +1,7 @@
 // Node can load only its CommonJS build, and a bundler only its ES one. package.json gives each its own.
 import { getNodeValue, parseTree, printParseErrorCode, visit, type JSONVisitor } from '#jsonc-parser';
 import { inexactNumber, isExact, isSchemaBound } from '../base/json-numbers.js';
-import type { ManifestText } from '../ports/manifest-format.js';
+import type { ManifestText } from '../ports/format.js';
 import { idIn, type ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, quote, type FieldPath, type Position } from './manifest-error.js';
 import { DEEPEST_NESTING, Places, TOO_DEEP } from './places.js';

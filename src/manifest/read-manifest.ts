@@ -1,57 +1,101 @@
-import { readdir } from 'node:fs/promises';
+import { lstat, readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { messageOf, PillionError, toPillionError } from '../base/errors.js';
-import type { LazyFormat, ManifestFormat, ManifestText } from '../ports/manifest-format.js';
 import { nearest } from '../base/suggest.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import type { Dialect } from '../ports/dialect.js';
+import type { Format, ManifestText, Unit } from '../ports/format.js';
 import { quote } from './manifest-error.js';
 import { readManifestText } from './manifest-text.js';
 
-export interface ReadManifest<F extends ManifestFormat> {
-  readonly descriptor: ExtensionDescriptor;
-  readonly format: F;
+type Reader = Pick<Dialect, 'manifests' | 'claims' | 'format'>;
+
+export interface Manifest<D extends Reader> {
+  readonly dialect: D;
   readonly source: ManifestText;
 }
 
+const loaded = new WeakMap<Reader, Format>();
+
 /**
- * Reads the first manifest that `folder` has, trying `formats` in order. A broken manifest never
- * gives way to a later one. Throws `MANIFEST_NOT_FOUND` or `MANIFEST_INVALID`.
- *
- * @param last An earlier result for this folder, which spares parsing the same text again.
+ * The manifest that a listed path has, or is, trying `dialects` in order. A broken manifest never gives way to a later
+ * one. Throws `MANIFEST_NOT_FOUND` or `MANIFEST_INVALID`.
  */
-export async function readManifest<F extends ManifestFormat>(
-  folder: string,
-  formats: readonly (F | LazyFormat<F>)[],
-  last?: ReadManifest<F>,
-): Promise<ReadManifest<F>> {
-  const root = resolve(folder);
-  const names = formats.flatMap((format) => format.manifests);
-  // Going by the listing makes a name's case matter on every file system, and a dangling link count as found.
-  const entries = await readdir(root).catch((thrown: unknown) => {
-    throw unlistable(root, names, thrown);
-  });
-  const read = async (name: string) => {
-    const path = join(root, name);
-    return { folder: root, path, text: await readManifestText(path) };
-  };
-  for (const listed of formats) {
-    const name = listed.manifests.find((candidate) => entries.includes(candidate));
-    if (name === undefined) continue;
-    const format = 'load' in listed ? await listed.load() : listed;
-    const manifest = await read(name);
-    const second = entries.find((entry) => entry === format.companion);
-    const companion = second === undefined ? undefined : await read(second);
-    const source = { ...manifest, companion };
-    if (last && format.restsOnText?.(last.descriptor) && isDeepStrictEqual(last.source, source)) return last;
-    return { descriptor: format.describe(source), format, source };
+export async function findManifest<D extends Reader>(
+  path: string,
+  dialects: readonly D[],
+  entry?: object,
+): Promise<Manifest<D>> {
+  const folder = resolve(path);
+  const names = dialects.flatMap(({ manifests }) => manifests);
+  let listing: string[];
+  try {
+    // Going by the listing makes a name's case matter on every file system, and a dangling link count as found.
+    listing = await readdir(folder);
+  } catch (thrown) {
+    const isFile = (thrown as NodeJS.ErrnoException).code === 'ENOTDIR' && (await exists(folder));
+    const mayBeClaimed = isFile && dialects.some((dialect) => 'claims' in dialect);
+    const found =
+      mayBeClaimed && claim({ ...(await read(dirname(folder), basename(folder))), entry }, dialects);
+    if (found) return found;
+    throw unlistable(folder, names, thrown);
   }
-  throw withoutManifest(root, names, entries);
+  for (const dialect of dialects) {
+    for (const name of dialect.manifests) {
+      if (name.includes('/') ? !(await exists(join(folder, name))) : !listing.includes(name)) continue;
+      const { companion: second } = await dialect.format();
+      const manifest = await read(folder, name);
+      const companion = second && listing.includes(second) ? await read(folder, second) : undefined;
+      return { dialect, source: { ...manifest, companion, entry } };
+    }
+  }
+  throw withoutManifest(folder, names, listing);
 }
 
-/** The format that has read this descriptor. */
-export function formatOf(extension: ExtensionDescriptor, formats: readonly ManifestFormat[]) {
-  return formats.find(({ manifests }) => manifests.includes(basename(extension.manifestPath)));
+export function claim<D extends Reader>(
+  source: ManifestText,
+  dialects: readonly D[],
+): Manifest<D> | undefined {
+  const dialect = dialects.find((it) => it.claims?.(source));
+  return dialect && { dialect, source };
+}
+
+export async function unitsOf({
+  dialect,
+  source,
+}: Manifest<Reader>): Promise<{ format: Format; units: readonly Unit[] }> {
+  const format = await dialect.format();
+  loaded.set(dialect, format);
+  return { format, units: await format.describe(source) };
+}
+
+/** For whoever takes a folder for one extension, as a catalog does. */
+export async function readManifest(folder: string, dialects: readonly Reader[]) {
+  const { format, units } = await unitsOf(await findManifest(folder, dialects));
+  const [descriptor] = units;
+  if (!descriptor || units.length > 1) {
+    const message = `${folder} holds ${units.length} extensions, and one was expected.`;
+    throw notFound(folder, message, "List it in the host's `extensions`.");
+  }
+  if (descriptor instanceof PillionError) throw descriptor;
+  return { descriptor, format };
+}
+
+/** The format of an extension that was read from a folder with these dialects. */
+export function formatOf({ folder, manifestPath }: ExtensionDescriptor, dialects: readonly Reader[]) {
+  const dialect = dialects.find(({ manifests }) =>
+    manifests.some((name) => join(folder, name) === manifestPath),
+  );
+  return dialect && loaded.get(dialect);
+}
+
+async function read(folder: string, name: string): Promise<ManifestText> {
+  const path = join(folder, name);
+  return { folder, path, text: name.endsWith('/') ? '' : await readManifestText(path) };
+}
+
+function exists(path: string): Promise<boolean> {
+  return lstat(path).then(Boolean, () => false);
 }
 
 /** For whatever else goes wrong while a folder is read. */

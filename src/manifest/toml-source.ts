@@ -5,7 +5,7 @@ import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 import { messageOf } from '../base/errors.js';
 import { inexactNumber, isExact } from '../base/json-numbers.js';
 import { plainText } from '../base/plain-text.js';
-import type { ManifestText } from '../ports/manifest-format.js';
+import type { ManifestText } from '../ports/format.js';
 import type { ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, type FieldPath, type Position } from './manifest-error.js';
 import { DEEPEST_NESTING, Places, TOO_DEEP } from './places.js';

@@ -5,7 +5,7 @@ import type { PillionError } from '../base/errors.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { SidecarPhase } from '../machines/sidecar.js';
 import type { ExtensionDescriptor } from './descriptor.js';
-import type { LaunchContext, LaunchSpec } from './manifest-format.js';
+import type { LaunchContext, LaunchSpec } from './format.js';
 import type { Peer, StopStep } from './peer.js';
 import type { ServedScopes } from './served-scopes.js';
 import type { ServiceImplementation } from './service.js';

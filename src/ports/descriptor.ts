@@ -1,4 +1,4 @@
-/** What a manifest says, whatever its format. It is plain data, read without running any code. */
+/** One unit of a manifest, whatever its format. It is plain data, read without running any code. */
 export interface ExtensionDescriptor {
   readonly id: string;
   /** Its name for people, if that is not its id. */
@@ -10,16 +10,16 @@ export interface ExtensionDescriptor {
   /** Absolute. */
   readonly folder: string;
   readonly manifestPath: string;
-  /** Absent when the extension has nothing to run. */
+  /** The process that it lives in. Without one it has nothing to run, unless it is `inProcess`. */
   readonly runtime?: RuntimeDescriptor;
+  /** Its peer answers in the host's process, or spawns for each call. */
+  readonly inProcess?: boolean;
   /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */
   readonly required: boolean;
   /** In the manifest's order. */
   readonly subscriptions: readonly Subscription[];
   readonly slots: readonly SlotClaim[];
   readonly capabilities: readonly Declared[];
-  /** The capabilities are words of the dialect, which has checked them: a host need not know them. */
-  readonly hasDialectCapabilities?: boolean;
   /** Opens the host's services like `capabilities`, but comes with the dialect and is no part of the handshake. */
   readonly implicitCapabilities?: readonly string[];
   readonly provides: readonly ProvidedCapability[];
@@ -35,8 +35,6 @@ export interface ExtensionDescriptor {
   readonly providers?: readonly DeclaredProvider[];
   /** All that it may contribute, by kind. */
   readonly contributes?: readonly DeclaredContributions[];
-  /** A contribution that is undeclared or invalid is only left out, with a diagnostic. Otherwise it fails the start. */
-  readonly skipsRefusedContributions?: boolean;
   /** Its format cannot list hook points, so its process may subscribe to any as it starts. */
   readonly subscribesAtStart?: boolean;
   /** Of the extensions of one kind, a catalog lets one run. */
@@ -52,9 +50,15 @@ export interface ExtensionDescriptor {
   readonly warnings?: readonly string[];
 }
 
+export function isRunnable({ runtime, inProcess = false }: ExtensionDescriptor): boolean {
+  return inProcess || runtime !== undefined;
+}
+
 /** What an extension may contribute to the kind `name`. */
 export interface DeclaredContributions extends Declared {
   readonly ids: 'any' | readonly string[];
+  /** The extension can do without them: one that the host cannot take is left out, where it would fail the start. */
+  readonly optional?: boolean;
   /** By id: the fields that the manifest gives. The process may add others, but change none. */
   readonly descriptors?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** In place of that of each operation. */

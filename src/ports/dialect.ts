@@ -3,31 +3,32 @@ import type { FullClock } from '../base/clock.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Workspace } from '../contract/workspace.js';
 import type { Connector } from './connector.js';
-import type { ExtensionDescriptor } from './descriptor.js';
-import type { LazyFormat, ManifestFormat } from './manifest-format.js';
+import type { Format, ManifestText } from './format.js';
 
-/** One format of extension: its manifest, and how to talk to its process. The core never names one. */
-export interface Dialect extends ManifestFormat, Connector {
-  /** For a format whose manifest lists no hook points. It runs none of the extension's code, and never rejects. */
-  presumeGuards?(extension: ExtensionDescriptor, hooks: HookPoints): Promise<PresumedPoints>;
-}
-
-/** The points where an extension may be a guard, when no process of it has said. */
-export interface PresumedPoints {
-  readonly starting: readonly string[];
-  readonly failed: readonly string[];
-}
-
-/** In the order in which a folder is tried. */
-export type Dialects = readonly (Dialect | LazyFormat<Dialect>)[];
-
-/** A dialect of which a host loads nothing more until a folder has one of its manifests. */
-export interface LazyDialect<Options> extends Pick<ManifestFormat, 'manifests'> {
-  /** Checks the host's option for it. */
-  readonly optionsSchema: ZodMiniType;
-  /** Called as the host is created, so that no later change to the caller's object reaches an extension. */
-  copyOptions(this: void, given: Options): Options;
-  load(host: DialectHost, options: Options): Promise<Dialect>;
+/**
+ * One family of extensions, as the list of dialects has it. Every host loads this much, and the two halves only
+ * when a listed path turns out to be this dialect's.
+ */
+export interface Dialect<Options = object> {
+  /**
+   * What marks a folder as this dialect's: paths in it, of which the first found is read. One that ends with `/` is
+   * a folder, and its text is empty.
+   */
+  readonly manifests: readonly string[];
+  /** Whether a listed file, or an entry that has no path, is this dialect's. */
+  claims?(source: ManifestText): boolean;
+  /** The fields that it adds to an entry of `extensions`. With one of them, an entry may have an `id` and no `path`. */
+  readonly entryFields?: Readonly<Record<string, ZodMiniType>>;
+  /** Its option of `createHost`. */
+  readonly option?: {
+    readonly name: string;
+    readonly schema: ZodMiniType;
+    /** Called as the host is created, so that no later change to the caller's object reaches an extension. */
+    copy(given: Options): Options;
+  };
+  format(): Promise<Format>;
+  /** Called at most once for each host. */
+  connector(host: DialectHost, options: Options): Promise<Connector>;
 }
 
 /** What the runtime gives a dialect for one host. */
@@ -39,4 +40,16 @@ export interface DialectHost {
   readonly workspace: Workspace;
   /** Puts an event of the host's on the bus. It never throws. */
   publish(this: void, kind: string, payload: object): void;
+}
+
+/** A dialect with the connector of one host. */
+export interface HostedDialect extends Omit<Dialect, 'connector'> {
+  connector(): Promise<Connector>;
+}
+
+export function hostDialect(dialect: Dialect, host: DialectHost, hostOptions: object): HostedDialect {
+  const { option } = dialect;
+  const options = option?.copy((hostOptions as Record<string, object>)[option.name] ?? {}) ?? {};
+  let loading: Promise<Connector> | undefined;
+  return { ...dialect, connector: () => (loading ??= dialect.connector(host, options)) };
 }

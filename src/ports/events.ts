@@ -10,7 +10,7 @@ import type { RewindReport } from '../contract/workspace.js';
 import type { Skip } from '../contract/calls.js';
 import type { UiEvent } from '../contract/ui-events.js';
 
-/** `join`: a late extension came up. `recovery`: one crashed after its files had changed. */
+/** `join`: a late extension came up, or one changed its offer. `recovery`: one crashed after its files had changed. */
 export type ReloadCause = 'start' | 'request' | 'watch' | 'join' | 'recovery';
 
 /** One extension's turn in an intercept. */

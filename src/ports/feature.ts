@@ -16,6 +16,8 @@ export type Binding = () => Caller;
 
 /** A folder that a reload has read. */
 export interface ScannedFolder {
+  /** Tells it from the others, since units may share a folder. */
+  readonly key: string;
   readonly id: string;
   readonly path: string;
   /** Absent if it has no readable manifest. */
@@ -28,7 +30,7 @@ export interface FolderObserver {
   /** Resolves to true if a change since the scan may have been missed, so that the folder is read again. */
   follow(folder: ScannedFolder): Promise<boolean>;
   /** A reload has ended, and only these are still listed. */
-  retain(paths: readonly string[]): void;
+  retain(keys: readonly string[]): void;
 }
 
 /** Something optional that a host offers. The core calls these members, and names no feature. */

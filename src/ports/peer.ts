@@ -16,7 +16,7 @@ export interface Peer {
   /** Checks what it says of itself against the manifest. */
   greet(): Promise<Greeting>;
   /**
-   * Subscribed to once, when the host is ready for its calls. The start waits for the first offer, or for the end.
+   * Subscribed to once, when the host is ready for its calls. The start waits for the first offer, its end or its failure.
    * A later, different offer queues a cutover that restarts nothing.
    */
   readonly offer$: Observable<Offer>;
@@ -116,7 +116,7 @@ export interface Greeting {
   /** Its observers may cause hooks, which a stopping host refuses. So the host flushes before it begins to stop. */
   readonly observersCauseHooks?: boolean;
   /** The only points whose observations it wants, if it said. */
-  readonly observes?: ReadonlySet<string>;
+  readonly observes?: readonly string[];
   /** The only points at which it answers, if it said. At any other it only observes. */
   readonly intercepts?: readonly string[];
   /** Its filter on the bus. Without one, it gets no events. */

@@ -1,3 +1,5 @@
+import { stat } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
 import type { Features, ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
@@ -7,6 +9,7 @@ import {
   type Linkable,
   type Selected,
 } from '../ports/host-link.js';
+import { isRunnable } from '../ports/descriptor.js';
 import { PillionError } from '../base/errors.js';
 import {
   failureOf,
@@ -24,6 +27,8 @@ export interface ListingDeps {
   readonly catalog?: Linkable;
   /** Those of the active generation. */
   members(): readonly Member[];
+  /** Those that the host names for it. */
+  entries(): readonly ExtensionEntry[];
   foldersInUse(): readonly string[];
 }
 
@@ -47,14 +52,16 @@ export class Listing {
       return await this.#readAll(named, isDryRun);
     } finally {
       // No `settle` follows it, so what was learnt of other folders would pile up.
-      if (isDryRun) this.deps.scanner.retain(this.#entries());
+      if (isDryRun) this.deps.scanner.retain(this.deps.members());
     }
   }
 
   async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
-    const knownIds = new Map(this.deps.members().map(({ entry, id }) => [entry.path, id]));
+    const knownIds = new Map<string, string[]>();
+    for (const { entry, id } of this.deps.members())
+      knownIds.set(entry.path, [...(knownIds.get(entry.path) ?? []), id]);
     const read = (entry: ListedEntry) => this.#read(entry, knownIds.get(entry.path), isDryRun);
-    const own = await Promise.all(named.map(read));
+    const own = (await Promise.all(named.map(read))).flat();
     if (!this.#catalog) return own;
 
     if (!isDryRun) await this.#followLedger(this.#catalog);
@@ -63,31 +70,36 @@ export class Listing {
       ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
     );
     if (!isDryRun) this.#selected = selection.map(({ path }) => path);
-    return [...own, ...(await Promise.all(selection.map(toEntry).map(read)))];
+    return [...own, ...(await Promise.all(selection.map(toEntry).map(read))).flat()];
   }
 
   /** After a crash with changed files: the members, with that one read again. New code needs today's consent. */
-  forRecovery(id: string): Promise<ScanResult[]> {
-    return Promise.all(
-      this.deps.members().map(async (member) => {
-        if (member.id !== id) return member;
-        const { entry } = member;
-        if (!entry.selected) return this.#read(entry, id, false);
-        const now = (await this.#catalog?.select(true))?.find(({ path }) => path === entry.path);
-        return this.#read(toEntry(now ?? { ...entry.selected, refusal: noLongerEnabled(id) }), id, false);
-      }),
-    );
+  async forRecovery(id: string): Promise<ScanResult[]> {
+    const members = this.deps.members();
+    let entry = members.find((member) => member.id === id)?.entry;
+    if (!entry) return [...members];
+    const { path, selected } = entry;
+    if (selected) {
+      const now = (await this.#catalog?.select(true))?.find((it) => it.path === path);
+      entry = toEntry(now ?? { ...selected, refusal: noLongerEnabled(id) });
+    }
+    const units = await this.#read(entry, [id], false);
+    // Under another name it is still the same, unless that is a sibling's.
+    const unit =
+      units.find((it) => it.id === id) ?? units.find((it) => !members.some((member) => member.id === it.id));
+    return members.flatMap((member) => (member.id === id ? (unit ?? []) : member));
   }
 
   /** Ends a reload. `failed` is given when it was rolled back. */
   settle(failed?: readonly Failure[]): void {
     const { scanner, features } = this.deps;
-    const entries = this.#entries();
+    const members = this.deps.members();
+    const entries = [...this.deps.entries(), ...members.map(({ entry }) => entry)];
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
-    scanner.retain(entries);
+    scanner.retain(members);
     const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
-    const paths = [...entries.map(({ path }) => path), ...this.#selected, ...ledger];
-    for (const observer of features.folders) observer.retain(paths);
+    const keys = [...entries.map(({ path }) => path), ...members.map(keyOf), ...this.#selected, ...ledger];
+    for (const observer of features.folders) observer.retain(keys);
     this.tidy();
   }
 
@@ -100,12 +112,15 @@ export class Listing {
     await this.#catalog?.close();
   }
 
-  async #read(entry: ListedEntry, knownId: string | undefined, isDryRun: boolean): Promise<ScanResult> {
-    const read = () => this.deps.scanner.read(entry, knownId ?? entry.selected?.id);
+  async #read(
+    entry: ListedEntry,
+    knownIds: readonly string[] | undefined,
+    isDryRun: boolean,
+  ): Promise<ScanResult[]> {
+    const read = () => this.deps.scanner.read(entry, knownIds ?? (entry.selected ? [entry.selected.id] : []));
     const scan = await read();
-    if (isDryRun) return scan;
-    const follow = ({ id, revision }: ScanResult) =>
-      this.#follow({ id, path: entry.path, descriptor: revision?.descriptor });
+    if (isDryRun || this.deps.features.folders.length === 0) return scan;
+    const follow = async (units: readonly ScanResult[]) => this.#follow(await foldersOf(entry, units));
     // An edit made before a new watch was in place would be missed, so the folder is read again.
     if (!(await follow(scan))) return scan;
     const latest = await read();
@@ -117,21 +132,42 @@ export class Listing {
   async #followLedger({ ledger }: CatalogLink): Promise<void> {
     if (this.deps.features.folders.length === 0) return;
     await ledger.createFolder();
-    await this.#follow({ id: ledger.file, path: ledger.folder, file: ledger.file });
+    await this.#follow([{ key: ledger.folder, id: ledger.file, path: ledger.folder, file: ledger.file }]);
   }
 
-  async #follow(folder: ScannedFolder): Promise<boolean> {
-    return (await Promise.all(this.deps.features.folders.map((it) => it.follow(folder)))).includes(true);
-  }
-
-  #entries(): ExtensionEntry[] {
-    return this.deps.members().map(({ entry }) => entry);
+  async #follow(folders: readonly ScannedFolder[]): Promise<boolean> {
+    const following = this.deps.features.folders.flatMap((it) => folders.map((folder) => it.follow(folder)));
+    return (await Promise.all(following)).includes(true);
   }
 
   #status(): HostStatus {
     const hosted = this.deps.members().map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
     return { extensions: new Map(hosted), rollback: this.#rollback };
   }
+}
+
+/** Where a change concerns this entry: in its path, and in the files of each of its units. */
+async function foldersOf(
+  { path, inline }: ListedEntry,
+  units: readonly ScanResult[],
+): Promise<ScannedFolder[]> {
+  const own = units.flatMap((unit) => {
+    const descriptor = unit.revision?.descriptor;
+    return descriptor ? [{ key: keyOf(unit), id: unit.id, path: descriptor.folder, descriptor }] : [];
+  });
+  const [first, ...others] = own;
+  if (first?.path === path) return [{ ...first, key: path }, ...others];
+  if (inline) return own;
+  const isFile = await stat(path).then(
+    (stats) => stats.isFile(),
+    () => false,
+  );
+  const listed = isFile ? { path: dirname(path), file: basename(path) } : { path };
+  return [{ key: path, id: units[0]?.id ?? path, ...listed }, ...own];
+}
+
+function keyOf({ entry, id }: ScanResult): string {
+  return `${entry.path}#${id}`;
 }
 
 function toEntry(selected: Selected): ListedEntry {
@@ -142,7 +178,7 @@ function toHosted(member: Member): HostedExtension {
   const { id, entry, revision, sidecar } = member;
   const common = { id, folder: entry.path, isNamed: !entry.selected };
   const error = failureOf(member)?.toJSON();
-  if (!error && revision && !revision.descriptor.runtime) return { ...common, state: 'nothing-to-run' };
+  if (!error && revision && !isRunnable(revision.descriptor)) return { ...common, state: 'nothing-to-run' };
   if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
   const isUp = sidecar.role$.value === 'active' && sidecar.peerFor(true) !== undefined;
   return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.instance?.peer.pid };

@@ -62,12 +62,10 @@ export function makePlan(request: PlanRequest): Plan {
   const needsOf = ({ id, error }: ScanResult) => (error ? [] : (needs.get(id) ?? []));
 
   const byId = new Map(current.map((member) => [member.id, member]));
-  const byPath = new Map(current.map((member) => [member.entry.path, member]));
   const listedIds = new Set(scanned.map(({ id }) => id));
-  const predecessorOf = ({ id, entry }: ScanResult) => {
-    const renamed = byPath.get(entry.path);
-    return byId.get(id) ?? (renamed && !listedIds.has(renamed.id) ? renamed : undefined);
-  };
+  const removed = current.filter(({ id }) => !listedIds.has(id));
+  const renamed = new Map(removed.map((member) => [member.entry.path, member]));
+  const predecessorOf = ({ id, entry }: ScanResult) => byId.get(id) ?? renamed.get(entry.path);
 
   const ordered = dependenciesFirst(scanned, needsOf);
   const required = spread(
@@ -89,7 +87,7 @@ export function makePlan(request: PlanRequest): Plan {
     const { id, entry, revision, presumed } = scan;
     const predecessor = predecessorOf(scan);
     const dependencies = needsOf(scan).flatMap((need) => items.get(need.id) ?? []);
-    const mismatches = revision ? mismatchesOf(revision.descriptor, contract) : [];
+    const mismatches = revision ? mismatchesOf(revision.descriptor, contract, revision.format) : [];
     const lostNeed = needsOf(scan).find((need) => !need.optional && items.get(need.id)?.member.error);
     const error =
       scan.error ??
@@ -127,7 +125,7 @@ export function makePlan(request: PlanRequest): Plan {
   return {
     items: all,
     listed: scanned.flatMap(({ id }) => items.get(id) ?? []),
-    removed: current.filter(({ id }) => !listedIds.has(id)),
+    removed,
     viable: !all.some((item) => item.critical && item.member.error),
   };
 }
@@ -164,7 +162,7 @@ function whyStart(
 
 /** It was a guard, and no manifest says now whether it still is. To leave it out could open the point. */
 function isUnprovenGuard(scan: ScanResult, predecessor: Member, { hooks }: HostContract): boolean {
-  if (scan.revision && !scan.revision.descriptor.subscribesAtStart) return false;
+  if (scan.revision && !scan.presumed) return false;
   const announced = predecessor.sidecar?.offer?.announced.subscriptions;
   const known =
     announced ?? (scan.revision || !predecessor.revision ? [] : presumedSubscriptions(predecessor, 'failed'));
@@ -220,18 +218,18 @@ function withoutDuplicates(scanned: readonly ScanResult[], current: readonly Mem
   const incumbents = scanned.filter(({ id, entry }) =>
     current.some((member) => member.id === id && member.entry.path === entry.path),
   );
-  const folders = new Map(incumbents.map(({ id, entry }) => [id, entry.path]));
+  const owners = new Map([...incumbents, ...scanned].toReversed().map((scan) => [scan.id, scan]));
   return scanned.map((scan) => {
     const { id, entry } = scan;
-    const first = folders.get(id) ?? entry.path;
-    folders.set(id, first);
-    if (first === entry.path) return scan;
+    if (owners.get(id) === scan) return scan;
+    const first = owners.get(id)?.entry.path;
+    const hasSiblings = scanned.some((other) => other !== scan && other.entry.path === entry.path);
     const error = new PillionError('DUPLICATE_EXTENSION', {
       extension: id,
       message: `Both ${first} and ${entry.path} are named "${id}".`,
       hint: 'List only one of them, or give one another name in its manifest.',
     });
-    return { ...scan, id: entry.path, error };
+    return { ...scan, id: hasSiblings ? `${entry.path}#${id}` : entry.path, error };
   });
 }
 

@@ -3,7 +3,7 @@ import type { Features } from '../ports/feature.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { Linkable } from '../ports/host-link.js';
 import type { Commit, Job, StagingPlan } from '../machines/reload-context.js';
-import type { Dialects } from '../ports/dialect.js';
+import type { HostedDialect } from '../ports/dialect.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { HostContract } from '../actors/sidecar/mismatches.js';
@@ -19,7 +19,7 @@ import { stage, type Staging, type StagingDeps } from './staging.js';
 import { Scanner } from './scanner.js';
 
 export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract {
-  readonly dialects: Dialects;
+  readonly dialects: readonly HostedDialect[];
   readonly restart: RestartOptions;
   readonly holds: Holds;
   readonly features: Features<Sidecar>;
@@ -32,6 +32,9 @@ export interface PlanOptions {
   readonly force: true | ReadonlySet<string>;
 }
 
+/** With the host's entries, of which one may have no units. */
+type ListedPlan = Plan & { readonly entries: readonly ExtensionEntry[] };
+
 /** The listed extensions and their sidecars. It carries out the steps that the reload machine orders. */
 export class Roster {
   /** Those of the active generation. */
@@ -41,7 +44,7 @@ export class Roster {
   readonly listing: Listing;
 
   readonly #stagingDeps: StagingDeps;
-  #draft: { readonly plan: Plan; readonly staging?: Staging } | undefined;
+  #draft: { readonly plan: ListedPlan; readonly staging?: Staging } | undefined;
   #serial = 0;
 
   constructor(
@@ -54,6 +57,7 @@ export class Roster {
       features: deps.features,
       catalog: deps.catalog,
       members: () => this.members,
+      entries: () => this.entries,
       foldersInUse: () =>
         [...this.sidecars.values(), ...[...deps.holds.live.keys()].flatMap(({ held }) => held)].map(
           ({ spec }) => spec.extension.folder,
@@ -79,13 +83,14 @@ export class Roster {
   }
 
   /** Changes nothing, unless it is for a real reload: that also tells those who observe folders. */
-  async plan(job: Job, planOptions: PlanOptions, isDryRun = false): Promise<Plan> {
+  async plan(job: Job, planOptions: PlanOptions, isDryRun = false): Promise<ListedPlan> {
     const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
+    const entries = planOptions.extensions ?? this.entries;
     const scanned = await (recovering === undefined
-      ? this.listing.all(planOptions.extensions ?? this.entries, isDryRun)
+      ? this.listing.all(entries, isDryRun)
       : this.listing.forRecovery(recovering));
     const { force } = planOptions;
-    return makePlan({
+    const plan = makePlan({
       scanned,
       current: this.members,
       contract: this.deps,
@@ -93,6 +98,7 @@ export class Roster {
       force,
       recovering,
     });
+    return { ...plan, entries };
   }
 
   /** Throws for a name that no listed extension has. */
@@ -107,7 +113,7 @@ export class Roster {
   }
 
   /** Makes the plan the draft. Returns the machine's orders, or nothing if the plan cannot succeed. */
-  adopt(plan: Plan): StagingPlan | undefined {
+  adopt(plan: ListedPlan): StagingPlan | undefined {
     this.#draft = { plan };
     if (!plan.viable) return undefined;
 
@@ -135,7 +141,7 @@ export class Roster {
       this.#differsFromActive(members);
 
     this.members = members;
-    this.entries = members.flatMap(({ entry }) => (entry.selected ? [] : [entry]));
+    this.entries = this.#draft?.plan.entries ?? this.entries;
     if (isChanged) this.#activate(new Generation(this.generation + 1, members, this.deps));
     this.#endDraft();
 
@@ -184,7 +190,9 @@ export class Roster {
       isStartingGuard(member, this.deps.hooks) &&
       !this.members.some(({ sidecar }) => sidecar === member.sidecar);
     return (
-      !this.deps.holds.active || signature(members) !== signature(this.members) || members.some(isNewGuard)
+      (this.deps.holds.active?.isOutdated ?? true) ||
+      signature(members) !== signature(this.members) ||
+      members.some(isNewGuard)
     );
   }
 

@@ -1,104 +1,142 @@
+import { relative } from 'node:path';
+import type { HostContract } from '../actors/sidecar/mismatches.js';
+import { PillionError } from '../base/errors.js';
+import type { ListedEntry, Revision, ScanResult } from '../generations/member.js';
 import { checkConfig } from '../manifest/config-check.js';
 import { checkDeclaredContributions } from '../manifest/contribution-check.js';
-import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { fileSetOf } from '../manifest/file-set.js';
 import { Fingerprinter } from '../manifest/fingerprint.js';
-import { asError, readManifest, type ReadManifest } from '../manifest/read-manifest.js';
-import type { Dialect, Dialects, PresumedPoints } from '../ports/dialect.js';
-import { PillionError } from '../base/errors.js';
-import type { HostContract } from '../actors/sidecar/mismatches.js';
-import type { ScanResult, ExtensionEntry, ListedEntry, Revision } from '../generations/member.js';
+import { asError, claim, findManifest, unitsOf } from '../manifest/read-manifest.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import type { HostedDialect } from '../ports/dialect.js';
+import type { PresumedPoints } from '../ports/format.js';
 
-/** Reads listed folders: their manifests, and a fingerprint of their files. */
+/** Reads listed paths: the units of their manifests, and a fingerprint of each unit's files. */
 export class Scanner {
   readonly #fingerprinter = new Fingerprinter();
-  readonly #manifests = new Map<string, ReadManifest<Dialect>>();
+  /** By id. */
   readonly #presumed = new Map<string, { readonly files: string; readonly points?: PresumedPoints }>();
 
   constructor(
-    private readonly dialects: Dialects,
+    private readonly dialects: readonly HostedDialect[],
     private readonly contract: HostContract,
   ) {}
 
   /**
    * Never rejects: what cannot be read is a result with an error.
    *
-   * @param knownId The id that this folder had, for when its manifest no longer says.
+   * @param knownIds The units that this path had, for when its manifest no longer says.
    */
-  async read(entry: ListedEntry, knownId: string | undefined): Promise<ScanResult> {
-    const { path, selected } = entry;
-    let id = knownId ?? path;
-    let guessed: readonly string[] = [];
+  async read(entry: ListedEntry, knownIds: readonly string[]): Promise<ScanResult[]> {
     try {
-      if (selected?.refusal) throw selected.refusal;
-      const { descriptor, format: dialect } = await this.#manifestIn(path);
-      // This descriptor is the one that is launched, so it is the one that the consent must cover.
-      await selected?.admit(descriptor).catch(async (thrown: unknown) => {
-        guessed =
-          (await dialect.presumeGuards?.(descriptor, this.contract.hooks).catch(() => {}))?.failed ?? [];
-        throw thrown;
-      });
-      id = descriptor.id;
-      const revision = { descriptor, dialect, stamps: await this.#stamp(entry, descriptor) };
-      const presumed = await this.#presume(revision);
-      try {
-        if (!selected) await checkConfig(descriptor, entry.config);
-        await checkDeclaredContributions(descriptor, this.contract.kinds);
-        return { id, entry, revision, presumed };
-      } catch (thrown) {
-        return { id, entry, revision, presumed, error: asError(thrown, path), isGuard: false };
-      }
+      if (entry.selected?.refusal) throw entry.selected.refusal;
+      const { units, format, dialect } = await this.#unitsOf(entry);
+      const connector = await dialect.connector();
+      const formerId = units.length === 1 && knownIds.length === 1 ? knownIds[0] : undefined;
+      return await Promise.all(
+        units.map(async (descriptor) =>
+          descriptor instanceof PillionError
+            ? { ...failed(entry, descriptor), isGuard: false }
+            : this.#readUnit(entry, { descriptor, format, connector }, formerId),
+        ),
+      );
     } catch (thrown) {
-      const error = asError(thrown, path);
-      id = knownId ?? error.extension ?? id;
-      return {
-        id,
-        entry,
-        error: new PillionError(error.code, { ...error.toJSON(), extension: id, cause: error.cause }),
-        isGuard: selected?.isGuard,
-        presumed: selected && { starting: [], failed: [...selected.hooks, ...guessed] },
-      };
+      return knownIds.length > 0 ? knownIds.map((id) => failed(entry, thrown, id)) : [failed(entry, thrown)];
     }
   }
 
-  /** Whether the folder still holds what it did. */
-  async isCurrent(entry: ListedEntry, { stamps }: Revision): Promise<boolean> {
+  /** Whether the path still holds this unit as it did. */
+  async isCurrent(entry: ListedEntry, { descriptor: { id }, stamps }: Revision): Promise<boolean> {
     try {
-      const { descriptor } = await this.#manifestIn(entry.path);
-      const now = await this.#stamp(entry, descriptor);
+      const { units } = await this.#unitsOf(entry);
+      const unit = units.find((it): it is ExtensionDescriptor => 'id' in it && it.id === id);
+      if (!unit) return false;
+      const now = await this.#stamp(entry, unit);
       const isSame = now.manifest === stamps.manifest && now.files === stamps.files;
-      return isSame && (await entry.selected?.hasAgreedCode(descriptor)) !== false;
+      return isSame && (await entry.selected?.hasAgreedCode(unit)) !== false;
     } catch {
       return false;
     }
   }
 
-  retain(entries: readonly ExtensionEntry[]): void {
-    const folders = new Set(entries.map(({ path }) => path));
-    this.#fingerprinter.retain(folders);
-    for (const cache of [this.#manifests, this.#presumed])
-      for (const folder of cache.keys()) if (!folders.has(folder)) cache.delete(folder);
+  /** Forgets what it has learnt of all other units. */
+  retain(units: readonly ScanResult[]): void {
+    this.#fingerprinter.retain(units.map(({ entry, revision }) => revision?.descriptor.folder ?? entry.path));
+    const ids = new Set(units.map(({ id }) => id));
+    for (const id of this.#presumed.keys()) if (!ids.has(id)) this.#presumed.delete(id);
   }
 
-  async #presume({ descriptor, dialect, stamps: { files } }: Revision): Promise<PresumedPoints | undefined> {
-    const known = this.#presumed.get(descriptor.folder);
+  async #unitsOf(entry: ListedEntry) {
+    const { dialects } = this;
+    const manifest =
+      (entry.inline && claim(entry.inline, dialects)) ?? (await findManifest(entry.path, dialects, entry));
+    return { ...manifest, ...(await unitsOf(manifest)) };
+  }
+
+  async #readUnit(
+    entry: ListedEntry,
+    unit: Omit<Revision, 'stamps'>,
+    formerId?: string,
+  ): Promise<ScanResult> {
+    const { descriptor, format } = unit;
+    const { id } = descriptor;
+    const { hooks, kinds } = this.contract;
+    try {
+      // This descriptor is the one that is launched, so it is the one that the consent must cover.
+      await entry.selected?.admit(descriptor);
+    } catch (thrown) {
+      return failed(entry, thrown, formerId ?? id, (await format.presumeGuards?.(descriptor, hooks))?.failed);
+    }
+    let scan: ScanResult | undefined;
+    try {
+      const revision = { ...unit, stamps: await this.#stamp(entry, descriptor) };
+      scan = { id, entry, revision, presumed: await this.#presume(revision) };
+      if (!entry.selected) await checkConfig(descriptor, entry.config);
+      await checkDeclaredContributions(descriptor, kinds);
+      return scan;
+    } catch (thrown) {
+      if (!scan) return failed(entry, thrown, formerId ?? id);
+      return { ...scan, error: asError(thrown, entry.path), isGuard: false };
+    }
+  }
+
+  async #presume({ descriptor, format, stamps: { files } }: Revision): Promise<PresumedPoints | undefined> {
+    const known = this.#presumed.get(descriptor.id);
     if (known?.files === files) return known.points;
-    const points = await dialect.presumeGuards?.(descriptor, this.contract.hooks);
-    this.#presumed.set(descriptor.folder, { files, points });
+    const points = await format.presumeGuards?.(descriptor, this.contract.hooks);
+    this.#presumed.set(descriptor.id, { files, points });
     return points;
   }
 
-  async #manifestIn(folder: string): Promise<ReadManifest<Dialect>> {
-    const manifest = await readManifest(folder, this.dialects, this.#manifests.get(folder));
-    this.#manifests.set(folder, manifest);
-    return manifest;
-  }
-
-  async #stamp(entry: ExtensionEntry, descriptor: ExtensionDescriptor): Promise<Revision['stamps']> {
+  async #stamp(entry: ListedEntry, descriptor: ExtensionDescriptor): Promise<Revision['stamps']> {
     const { required, priority, config, env, restart, source } = entry;
+    const set = fileSetOf(descriptor);
+    // A listed file counts for a unit only as far as its descriptor has changed, so an edit restarts no other.
+    const listed = relative(descriptor.folder, entry.path).replaceAll('\\', '/');
+    const includes = (path: string) => path !== listed && set.includes(path);
     return {
       manifest: JSON.stringify(descriptor),
       config: JSON.stringify({ required, priority, config, env, restart, source }),
-      files: await this.#fingerprinter.files(descriptor),
+      files: await this.#fingerprinter.files(descriptor, { ...set, includes }),
     };
   }
+}
+
+/** @param guessed Where it may guard, besides what it was agreed to for. */
+function failed(
+  entry: ListedEntry,
+  thrown: unknown,
+  knownId?: string,
+  guessed: readonly string[] = [],
+): ScanResult {
+  const { path, selected } = entry;
+  const error = asError(thrown, path);
+  const id = knownId ?? error.extension ?? path;
+  return {
+    id,
+    entry,
+    error: new PillionError(error.code, { ...error.toJSON(), extension: id, cause: error.cause }),
+    isGuard: selected?.isGuard,
+    presumed: selected && { starting: [], failed: [...selected.hooks, ...guessed] },
+  };
 }

@@ -1,5 +1,5 @@
 import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
-import type { RestartOptions } from '../ports/descriptor.js';
+import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
 import type { StagingPlan } from '../machines/reload-context.js';
 import type { Member } from '../generations/member.js';
 import type { PlanItem, Plan } from './plan.js';
@@ -39,12 +39,12 @@ export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): 
       continue;
     }
 
-    const rivals = live.filter((other) => mustNotOverlap(other, sidecar));
+    const rivals = live.filter((other) => mustNotOverlap(other, sidecar, plan));
     for (const { key } of rivals) vacate.add(key);
     if (rivals.length > 0 || follows.some((key) => heldBack.has(key))) heldBack.add(sidecar.key);
 
     const { extension, restart } = sidecar.spec;
-    const runnable = extension.runtime !== undefined;
+    const runnable = isRunnable(extension);
     start.push({
       sidecar: {
         key: sidecar.key,
@@ -70,8 +70,13 @@ export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): 
 function mustNotOverlap(
   { spec: { extension: old } }: Sidecar,
   { spec: { extension: next } }: Sidecar,
+  { items }: Plan,
 ): boolean {
-  return (old.id === next.id || old.folder === next.folder) && (old.stopFirst || next.stopFirst);
+  if (!old.stopFirst && !next.stopFirst) return false;
+  const isSibling = items.some(
+    ({ member }) => member.id === old.id && member.revision?.descriptor.folder === old.folder,
+  );
+  return old.id === next.id || (old.folder === next.folder && !isSibling);
 }
 
 function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: StagingDeps) {
@@ -81,7 +86,7 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
     {
       key: deps.nextKey(id),
       extension: revision.descriptor,
-      connector: revision.dialect,
+      connector: revision.connector,
       required: member.required,
       source: entry.source,
       config: entry.config,

@@ -56,6 +56,11 @@ export class Supervisor {
     return batch.report;
   }
 
+  /** Queues a cutover that restarts nothing. */
+  offerChanged(): void {
+    this.#actor.send({ type: 'offer.changed' });
+  }
+
   release({ key }: Sidecar): void {
     if (this.roster.sidecars.has(key)) this.#actor.send({ type: 'sidecar.released', key });
     else this.roster.listing.tidy();

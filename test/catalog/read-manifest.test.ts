@@ -4,23 +4,23 @@ import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readManifest } from '../../src/manifest/read-manifest.js';
+import { pillion, reasonix } from '../../src/dialects/native/dialect.js';
 import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
 import { reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
 import { PillionError } from '../../src/base/errors.js';
 import { MiB } from '../../src/base/limits.js';
 import { errorOf, folderWith, writeFiles } from './helpers.js';
 
-const formats = [pillionFormat, reasonixFormat];
-const read = (folder) => readManifest(folder, formats);
+const read = (folder) => readManifest(folder, [pillion, reasonix]);
 const v2 = '{ "apiVersion": "reasonix.io/plugin/v2", "name": "second" }';
 
 describe('reading a folder again', () => {
-  const again = (last) => readManifest(last.descriptor.folder, formats, last);
+  const again = (last) => read(last.descriptor.folder);
 
-  it('reuses the descriptor until the text or the file changes', async () => {
+  it('gives the same descriptor until the text or the file changes', async () => {
     const folder = folderWith({ 'reasonix-plugin.json': v2 });
     const first = await read(folder);
-    expect((await again(first)).descriptor).toBe(first.descriptor);
+    expect((await again(first)).descriptor).toEqual(first.descriptor);
     writeFiles(folder, { 'reasonix-plugin.json': v2.replace('second', 'edited') });
     expect((await again(first)).descriptor.id).toBe('edited');
     writeFiles(folder, { 'reasonix-plugin.json': v2, 'pillion.json': '{ "name": "first" }' });
@@ -90,10 +90,14 @@ describe('finding the manifest', () => {
 });
 
 describe.each([
-  { format: pillionFormat, opening: '{' },
-  { format: reasonixFormat, opening: '{ "apiVersion": "reasonix.io/plugin/v2",' },
-])('$format.name manifests as people save them', ({ format, opening }) => {
-  const [file] = format.manifests;
+  { name: 'pillion', file: 'pillion.json', format: pillionFormat, opening: '{' },
+  {
+    name: 'reasonix',
+    file: 'reasonix-plugin.json',
+    format: reasonixFormat,
+    opening: '{ "apiVersion": "reasonix.io/plugin/v2",',
+  },
+])('$name manifests as people save them', ({ name: dialect, file, format, opening }) => {
   const clean = `${opening}
   "name": "guard",
   "description": "Café 🛵",
@@ -218,7 +222,7 @@ describe.each([
     expect(error.message).toContain(`${join(folder, file)}:${expected}`);
   });
 
-  const describeText = (text) => format.describe({ folder: '/ext', path: file, text });
+  const describeText = (text) => format.describe({ folder: '/ext', path: file, text })[0];
 
   it('gives programs the place and the extension, and lists several problems at once', async () => {
     const error = await errorOf(() => describeText(clean.replace('"command"', '"comand"')));
@@ -271,7 +275,7 @@ describe.each([
       fc.property(field, fc.oneof(fc.jsonValue(), fc.array(fc.string())), (key, value) => {
         const manifest = JSON.parse(clean);
         (fields.root.includes(key) ? manifest : manifest.runtime)[key] = value;
-        expect(outcomeOf(manifest)).toMatch(new RegExp(`^(?:${format.name}$|${file}:1:\\d+: \\w)`));
+        expect(outcomeOf(manifest)).toMatch(new RegExp(`^(?:${dialect}$|${file}:1:\\d+: \\w)`));
       }),
       { seed: 1, numRuns: 1000 },
     );

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createProcessLauncher } from '../../src/actors/process/launcher.js';
 import { permissionsOf } from '../../src/catalog/consent.js';
-import { openclawFormat } from '../../src/dialects/openclaw/manifest.js';
+import { describe as describePlugin } from '../../src/dialects/openclaw/manifest.js';
 import { isSecretVariable } from '../../src/base/secret-variables.js';
 import { writeFiles } from '../catalog/helpers.js';
 import { terminal } from '../cli/pillion.js';
@@ -124,7 +124,7 @@ test('a consent is to the variables that an OpenClaw manifest names', () => {
     setup: { providers: [{ envVars: ['C'] }] },
   };
   const text = { folder: folders.openclaw(), path: 'openclaw.plugin.json', text: JSON.stringify(manifest) };
-  expect(permissionsOf(openclawFormat.describe(text)).environment).toEqual({
+  expect(permissionsOf(describePlugin(text)).environment).toEqual({
     inherits: ['ASKED_TOKEN', 'B', 'C'],
     inheritsNonSecret: true,
     sets: {},

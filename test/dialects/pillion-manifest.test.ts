@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
+import { describe as describeManifest, pillionFormat } from '../../src/dialects/native/pillion-manifest.js';
 import { features } from '../../src/protocol/v2/features.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
 
@@ -10,12 +10,12 @@ const search = { namespace: 'plugin/a', kind: 'provider', id: 'search', version:
 
 function read(fields, folder = '/ext') {
   const text = JSON.stringify({ name: 'guard', ...fields }, null, 2);
-  return pillionFormat.describe({ folder, path: 'pillion.json', text });
+  return describeManifest({ folder, path: 'pillion.json', text });
 }
 
 function launch(runtime, { folder = '/ext', hostEnv = {}, env = {} } = {}) {
   const extension = read({ version: '1.0.0', ...running(runtime) }, folder);
-  return pillionFormat.command(
+  return pillionFormat.command!(
     { ...extension, runtime: extension.runtime! },
     { workspaceRoot: '/work', hostEnv, env },
   );

@@ -2,7 +2,8 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readManifest } from '../../src/manifest/read-manifest.js';
-import { reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
+import { reasonix } from '../../src/dialects/native/dialect.js';
+import { describe as describeManifest, reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
 
 const fixtures = process.env.PILLION_FIXTURES;
@@ -14,12 +15,12 @@ const hooks = (...entries) => ({ hooks: { Stop: entries } });
 
 function read(fields, folder = '/ext') {
   const text = JSON.stringify({ apiVersion: 'reasonix.io/plugin/v2', name: 'probe', ...fields });
-  return reasonixFormat.describe({ folder, path: 'reasonix-plugin.json', text });
+  return describeManifest({ folder, path: 'reasonix-plugin.json', text });
 }
 
 function launch(runtime, hostEnv = {}) {
   const extension = read(running(runtime));
-  return reasonixFormat.command(
+  return reasonixFormat.command!(
     { ...extension, runtime: extension.runtime! },
     { workspaceRoot: '/work', hostEnv, env: {} },
   );
@@ -30,7 +31,7 @@ describe('reasonix-plugin.json', () => {
     const folder = join(fixtures!, 'reasonix');
     const [initialize] = readFileSync(join(folder, 'turn-text.ndjson'), 'utf8').split('\n');
     const { manifest } = JSON.parse(initialize).frame.params;
-    const { descriptor } = await readManifest(folder, [reasonixFormat]);
+    const { descriptor } = await readManifest(folder, [reasonix]);
     expect(descriptor).toMatchObject({ id: 'probe', required: true, provides: manifest.provides });
     expect(names(descriptor.subscriptions)).toEqual(manifest.intercepts);
     expect(names(descriptor.capabilities)).toEqual(manifest.capabilities);

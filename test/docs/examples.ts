@@ -5,7 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { parse, type ParseError } from 'jsonc-parser';
 import { readManifest } from '../../src/manifest/read-manifest.js';
-import { manifestFormats } from '../../src/dialects/formats.js';
+import { dialects } from '../../src/dialects/dialects.js';
 import { scratch } from '../support/extensions.js';
 import { read, repository, type Block } from './pages.js';
 
@@ -114,7 +114,7 @@ function namesIn(code: string): string[] {
 
 export async function manifestErrors(blocks: Block[]): Promise<string[]> {
   const { root, write } = project(blocks);
-  const manifests = manifestFormats.flatMap((format) => format.manifests);
+  const manifests = dialects.flatMap((dialect) => dialect.manifests);
   const problems = blocks.filter(isData).map(async (block) => {
     const errors: ParseError[] = [];
     const value = block.language === 'toml' ? {} : parse(block.code, errors);
@@ -137,7 +137,7 @@ function problemOf(block: Block, folder: string) {
   const advice = isFile(block)
     ? ''
     : ' If it is no pillion.json, put its file name or "data" after the language.';
-  return readManifest(folder, manifestFormats).then(
+  return readManifest(folder, dialects).then(
     () => [],
     (error) => `${where(block)}: ${error.message}${advice}`,
   );

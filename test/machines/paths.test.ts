@@ -42,6 +42,26 @@ test('a reload machine that is stopping ignores another stop, and a reload', asy
   await stage.end();
 });
 
+// No format on the native wire changes its offer. test/ports has one that does.
+test('a changed offer makes one cutover, which starts and stops nothing', async () => {
+  let root: AnyActorRef | undefined;
+  const states: unknown[] = [];
+  const stage = inMemory([{ name: 'guard' }], {
+    inspect(event) {
+      if ((event.actorRef as AnyActorRef).id === 'reload') root = event.actorRef as AnyActorRef;
+      coverage.inspect(event);
+    },
+  });
+  stage.reload();
+  await stage.clock.advance(0);
+  const { wards } = root!.getSnapshot().context;
+  root!.subscribe(({ value }) => states.push(value));
+  root!.send({ type: 'offer.changed' });
+  expect(states).toEqual(['committing', 'idle']);
+  expect(root!.getSnapshot().context).toMatchObject({ wards, offerChanged: false });
+  await stage.end();
+});
+
 // Last, as it sums up the tests above. For a new transition, give the machine's surroundings a way to bring it about.
 test.each([sidecarMachine, reloadMachine])(
   'those paths took hosts through every state and transition of $id',

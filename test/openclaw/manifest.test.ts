@@ -2,11 +2,11 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readManifest } from '../../src/manifest/read-manifest.js';
-import { manifestFormats } from '../../src/dialects/formats.js';
+import { dialects } from '../../src/dialects/dialects.js';
 import { rejection } from '../support/hosts.js';
 import { pluginFolder } from './plugins.js';
 
-const read = async ({ path }: { path: string }) => (await readManifest(path, manifestFormats)).descriptor;
+const read = async ({ path }: { path: string }) => (await readManifest(path, dialects)).descriptor;
 
 test('a manifest gives the id, and package.json what it leaves out', async () => {
   const folder = pluginFolder(

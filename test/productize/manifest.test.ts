@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
 import { readManifest } from '../../src/manifest/read-manifest.js';
-import { manifestFormats } from '../../src/dialects/formats.js';
+import { dialects } from '../../src/dialects/dialects.js';
 import { parseDuration } from '../../src/dialects/productize/duration.js';
-import { productizeFormat } from '../../src/dialects/productize/format.js';
+import { describe as describeManifest } from '../../src/dialects/productize/manifest.js';
 import { folderWith } from '../catalog/helpers.js';
 
 const fixtures = process.env.PILLION_FIXTURES && join(process.env.PILLION_FIXTURES, 'productize/manifests');
@@ -44,7 +44,7 @@ target = "small"
 `;
 
 const describe = (text: string, file = 'extension.toml') =>
-  productizeFormat().describe({ folder: '/demo', path: `/demo/${file}`, text });
+  describeManifest({ folder: '/demo', path: `/demo/${file}`, text });
 
 function failure(text: string, file?: string) {
   try {
@@ -126,7 +126,7 @@ test('a duration is read as Go reads it', () => {
 test('TOML wins over JSON with a warning, and a broken one does not give way', async () => {
   const json = JSON.stringify(parse(toml.replace('demo', 'other')));
   const read = (text: string) =>
-    readManifest(folderWith({ 'extension.toml': text, 'extension.json': json }), manifestFormats);
+    readManifest(folderWith({ 'extension.toml': text, 'extension.json': json }), dialects);
   expect((await read(toml)).descriptor).toMatchObject({
     id: 'demo',
     warnings: [expect.stringContaining('extension.json')],
@@ -136,7 +136,7 @@ test('TOML wins over JSON with a warning, and a broken one does not give way', a
 
 test.skipIf(!fixtures)('every real manifest loads', async () => {
   const names = readdirSync(fixtures!);
-  const read = await Promise.all(names.map((name) => readManifest(join(fixtures!, name), manifestFormats)));
+  const read = await Promise.all(names.map((name) => readManifest(join(fixtures!, name), dialects)));
   expect(read.map(({ descriptor }) => descriptor.id)).toEqual(names);
   expect(names.length).toBeGreaterThan(5);
 });

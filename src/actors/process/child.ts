@@ -2,7 +2,7 @@ import { ReplaySubject } from 'rxjs';
 import { within, type FullClock } from '../../base/clock.js';
 import { PillionError, toPillionError } from '../../base/errors.js';
 import type { Child, ProcessExit } from '../../ports/connector.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import type { Instance } from '../sidecar/instance.js';
 import type { SidecarProcess } from './launcher.js';
 

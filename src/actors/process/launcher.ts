@@ -2,7 +2,7 @@ import { execFile, type ChildProcess } from 'node:child_process';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import crossSpawn from 'cross-spawn';
 import type { ProcessExit } from '../../ports/connector.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import { signalGroup, sweepGroup } from './process-group.js';
 import { Watchdog } from './watchdog.js';
 

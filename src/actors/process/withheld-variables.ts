@@ -1,5 +1,5 @@
 import { PillionError } from '../../base/errors.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import { isSecretVariable } from '../../base/secret-variables.js';
 
 const NAMES_IN_HINT = 20;

@@ -1,9 +1,9 @@
-import { merge, ReplaySubject, Subject, take } from 'rxjs';
+import { merge, ReplaySubject, shareReplay, Subject, take, type Observable } from 'rxjs';
 import { PillionError, toPillionError } from '../../base/errors.js';
 import { shortenStart } from '../../base/shorten.js';
 import type { Link } from '../../ports/connector.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
-import type { Peer, StopStep } from '../../ports/peer.js';
+import type { LaunchSpec } from '../../ports/format.js';
+import type { Offer, Peer, StopStep } from '../../ports/peer.js';
 import { ServedScopes } from '../../ports/served-scopes.js';
 import { DATA_DIR_VARIABLE } from '../../protocol/v2/features.js';
 import { ChildProcess } from '../process/child.js';
@@ -20,6 +20,8 @@ const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d
 /** One run of a sidecar, from its opening to its last word: the peer, and every process that it spawns. */
 export class Instance {
   readonly peer: Peer;
+  /** The peer's latest offer, and those that follow. */
+  readonly offer$: Observable<Offer>;
   /** Why it is of no more use. */
   readonly lost$ = new ReplaySubject<PillionError>(1);
   /** Resolves when the peer has stopped, and none of its processes is left. */
@@ -80,6 +82,7 @@ export class Instance {
         this.lost$.next(error);
       });
     this.gone = this.peer.gone.then(() => this.#killChildren());
+    this.offer$ = this.peer.offer$.pipe(shareReplay(1));
   }
 
   /** True from the first sign of trouble, so that no new call is sent. */

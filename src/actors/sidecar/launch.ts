@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { firstValueFrom } from 'rxjs';
 import type { HookPoints } from '../../contract/hook-point.js';
-import type { AcceptedOffer } from './offer.js';
-import type { Offer, Peer } from '../../ports/peer.js';
+import type { Kinds } from '../../contract/kind.js';
+import { acceptOffer, completed } from './offer.js';
+import type { Peer } from '../../ports/peer.js';
 import type { ServiceRequest } from '../../ports/connector.js';
 import { toPillionError } from '../../base/errors.js';
 import { Instance } from './instance.js';
@@ -14,6 +15,7 @@ export interface LaunchDeps extends SidecarDeps {
   readonly hostId: string;
   readonly workspaceRoot: string;
   readonly hooks: HookPoints;
+  readonly kinds: Kinds;
   /** The host's variables that it passes to every extension. */
   readonly inheritEnv?: 'all' | readonly string[];
   /** The generation that a process started now would first serve. */
@@ -22,16 +24,14 @@ export interface LaunchDeps extends SidecarDeps {
   dataDirOf(sidecar: Sidecar): Promise<string | undefined>;
   /** The host's last word after a handshake. A rejection fails the launch. */
   prepare(sidecar: Sidecar, peer: Peer, signal: AbortSignal): Promise<void>;
-  /** A rejection fails the launch. */
-  accept(sidecar: Sidecar, offer: Offer, signal: AbortSignal): Promise<AcceptedOffer>;
   callService(sidecar: Sidecar, request: ServiceRequest): Promise<unknown>;
 }
 
 export type LaunchOutcome = 'succeeded' | 'failed' | 'outdated';
 
 /**
- * Starts a process and shakes hands. Unless it succeeds the process is gone when this resolves.
- * Once `signal` aborts, the process is the machine's to stop and the outcome means nothing.
+ * Opens a peer and greets it. Unless it succeeds the peer is gone when this resolves.
+ * Once `signal` aborts, the peer is the machine's to stop and the outcome means nothing.
  */
 export async function launch(
   sidecar: Sidecar,
@@ -52,19 +52,12 @@ export async function launch(
     instance.hasGreeted = true;
     signal.throwIfAborted();
     await Promise.all([deps.prepare(sidecar, peer, signal), peer.models?.loadModels?.()]);
-    const offer = await firstValueFrom(peer.offer$, { defaultValue: undefined });
-    if (offer?.observes) sidecar.greeting = { ...sidecar.greeting, observes: new Set(offer.observes) };
-    if (offer && !isRestart) sidecar.offer = await deps.accept(sidecar, offer, signal);
-    const answered = offer?.intercepts ?? sidecar.greeting.intercepts;
-    const intercepts = answered && new Set(answered);
-    if (!isRestart) sidecar.intercepts = intercepts;
+    const offer = completed(await firstValueFrom(instance.offer$, { defaultValue: undefined }), sidecar);
+    if (!isRestart) sidecar.offer = await acceptOffer(sidecar, offer, deps, signal);
 
-    // An edit may have landed between the first look and the process reading its files. And a generation never
-    // changes, so a process that offers something else must come in as new code does.
-    if (
-      (await isOutdated()) ||
-      !isDeepStrictEqual([offer, intercepts], [sidecar.offer?.announced, sidecar.intercepts])
-    ) {
+    // An edit may have landed between the first look and the process reading its files. And pinned calls were
+    // promised the old offer, so a process that offers something else must come in as new code does.
+    if ((await isOutdated()) || !isDeepStrictEqual(offer, sidecar.offer?.announced)) {
       await discard(instance);
       return 'outdated';
     }

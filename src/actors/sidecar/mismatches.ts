@@ -1,4 +1,5 @@
 import type { Declared, ExtensionDescriptor } from '../../ports/descriptor.js';
+import type { Format } from '../../ports/format.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
@@ -19,6 +20,7 @@ const OPEN_SLOT = /^(?:tool|provider):\S+$/;
 export function mismatchesOf(
   extension: ExtensionDescriptor,
   { hooks, kinds, capabilities }: HostContract,
+  format?: Format,
 ): PillionError[] {
   const points = new Set(Object.keys(hooks));
   const slots = new Set(Object.values(hooks).flatMap(({ slot }) => slot ?? []));
@@ -54,14 +56,13 @@ export function mismatchesOf(
       'slot',
     ),
     ...unknown(
-      extension.hasDialectCapabilities ? [] : extension.capabilities,
-      capabilities,
+      extension.capabilities,
+      new Set([...(format?.capabilities ?? []), ...capabilities]),
       'UNKNOWN_CAPABILITY',
       'capability',
     ),
-    // A format that declares every kind on its own has not asked for this one.
     ...unknown(
-      extension.skipsRefusedContributions ? [] : (extension.contributes ?? []),
+      extension.contributes?.filter(({ optional }) => !optional) ?? [],
       new Set(Object.keys(kinds)),
       'UNKNOWN_KIND',
       'kind',

@@ -62,7 +62,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
   }
 
   wants(point: string): boolean {
-    return this.sidecar.greeting?.observes?.has(point) ?? true;
+    return this.sidecar.offer?.observes?.has(point) ?? true;
   }
 
   add(observation: Item): void {

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { freeze } from 'immer';
+import { catchError, EMPTY, from, map, switchMap, type Observable } from 'rxjs';
 import type { Sidecar } from './sidecar.js';
 import { checkDescriptor, type CheckedDescriptor } from '../../manifest/contribution-check.js';
 import type { DeclaredContributions } from '../../ports/descriptor.js';
 import type { Contribution, Kind, Kinds } from '../../contract/kind.js';
 import type { Offer } from '../../ports/peer.js';
-import { PillionError, type ErrorCode } from '../../base/errors.js';
+import { PillionError, toPillionError, type ErrorCode } from '../../base/errors.js';
 import type { Announcement } from '../../contract/schemas/contributions.js';
 import { nearest, suggest } from '../../base/suggest.js';
 import { Diagnostics } from './diagnostics.js';
@@ -14,13 +15,18 @@ import { mismatchesOf, type HostContract } from './mismatches.js';
 /** A contribution that has passed its manifest and its kind. Whether it gets its name is each generation's to say. */
 export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
   readonly kind: string;
+  readonly announcement?: Announcement;
   /** Frozen: every `list` gives this very object. */
   readonly listed: Contribution;
 }
 
 export interface AcceptedOffer {
-  /** As the process gave it. */
+  /** As the peer gave it. */
   readonly announced: Offer;
+  /** The only points at which it answers, if it said. */
+  readonly intercepts: ReadonlySet<string> | undefined;
+  /** The only points whose observations it wants, if it said. */
+  readonly observes: ReadonlySet<string> | undefined;
   readonly contributions: readonly Accepted[];
   /** Why the others were left out. */
   readonly diagnostics: readonly PillionError[];
@@ -29,18 +35,48 @@ export interface AcceptedOffer {
 /** Of a kind with an overlap rule or a lifecycle. At a cutover, their cost grows with the square of their number. */
 const MOST_COSTLY = 2_000;
 
-/** Throws for the first contribution that is refused, unless the extension's format only skips such. */
+/** What an offer leaves out is as the greeting has it. */
+export function completed(offer: Offer | undefined, { greeting }: Sidecar): Offer {
+  const { intercepts = greeting?.intercepts, observes = greeting?.observes } = offer ?? {};
+  return { contributions: [], ...offer, intercepts: intercepts?.toSorted(), observes: observes?.toSorted() };
+}
+
+/** Gives a running sidecar the later offers of its peer, and speaks after each. One that is refused changes nothing. */
+export function followOffers(
+  sidecar: Sidecar,
+  contract: Omit<HostContract, 'capabilities'>,
+): Observable<void> {
+  const refused = (thrown: unknown) => {
+    const doing = `"${sidecar.id}" has changed what it offers`;
+    const hint = 'Its earlier offer stays in force.';
+    sidecar.warn(toPillionError(thrown, 'INVALID_CONTRIBUTION', { extension: sidecar.id, doing, hint }));
+    return EMPTY;
+  };
+  const accepted = (offer: Offer) =>
+    isDeepStrictEqual(offer, sidecar.offer?.announced)
+      ? EMPTY
+      : from(acceptOffer(sidecar, offer, contract)).pipe(catchError(refused));
+  return (sidecar.instance?.offer$ ?? EMPTY).pipe(
+    switchMap((offer) => accepted(completed(offer, sidecar))),
+    map((offer) => void (sidecar.offer = offer)),
+    catchError(refused),
+  );
+}
+
+/** Throws for the first contribution that is refused, unless the extension can do without it. */
 export async function acceptOffer(
   sidecar: Sidecar,
   announced: Offer,
   { hooks, kinds }: Omit<HostContract, 'capabilities'>,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<AcceptedOffer> {
   const { extension, required } = sidecar.spec;
-  const { contributes = [], skipsRefusedContributions } = extension;
+  const { contributes = [] } = extension;
   const contributions: Accepted[] = [];
   // The plan could not judge the hook points that only the process names.
-  const subscriptions = extension.subscribesAtStart ? (announced.subscriptions ?? []) : [];
+  const subscriptions = (announced.subscriptions ?? []).filter(
+    ({ name }) => !extension.subscriptions.some((it) => it.name === name),
+  );
   const mismatches = mismatchesOf(
     { ...extension, subscriptions, slots: [], capabilities: [], contributes: [] },
     { hooks, kinds, capabilities: new Set() },
@@ -50,15 +86,23 @@ export async function acceptOffer(
   const diagnostics = new Diagnostics();
   for (const mismatch of mismatches) diagnostics.add(sidecar.id, () => mismatch);
   const seen = new Set<string>();
+  const keyOf = (kind: string, id: string) => JSON.stringify([kind, id]);
+  const earlier = new Map(sidecar.offer?.contributions.map((it) => [keyOf(it.kind, it.listed.id), it]));
   for (const announcement of announced.contributions) {
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     // A call names only kind and id, so it would reach the first one's handlers, even if that one is refused.
-    const key = JSON.stringify([announcement.kind, announcement.id]);
+    const key = keyOf(announcement.kind, announcement.id);
     if (seen.has(key)) {
       diagnostics.add(sidecar.id, () => repeated(sidecar, announcement));
       continue;
     }
     seen.add(key);
+    // One that is unchanged stays the same object, so that whatever it has running is not started again.
+    const kept = earlier.get(key);
+    if (kept && isDeepStrictEqual(kept.announcement, announcement)) {
+      contributions.push(kept);
+      continue;
+    }
     const kind = Object.hasOwn(kinds, announcement.kind) ? kinds[announcement.kind] : undefined;
     const declared = contributes.find(({ name }) => name === announcement.kind);
     const outcome = !covers(declared, announcement.id)
@@ -66,13 +110,14 @@ export async function acceptOffer(
       : kind
         ? await accept(sidecar, announcement, kind, declared?.descriptors?.[announcement.id])
         : unknownKind(sidecar, announcement, kinds);
-    if (!(outcome instanceof PillionError)) contributions.push(outcome);
+    if (!(outcome instanceof PillionError)) contributions.push({ ...outcome, announcement });
     // As with a hook point that the host lacks, the plan has decided whether the extension may run without.
-    else if (skipsRefusedContributions || outcome.code === 'UNKNOWN_KIND')
+    else if (declared?.optional || outcome.code === 'UNKNOWN_KIND')
       diagnostics.add(sidecar.id, () => outcome);
     else throw outcome;
   }
-  return { announced, contributions, diagnostics: diagnostics.list };
+  const [intercepts, observes] = [announced.intercepts, announced.observes].map((it) => it && new Set(it));
+  return { announced, intercepts, observes, contributions, diagnostics: diagnostics.list };
 }
 
 function checkCounts({ id: extension }: Sidecar, { contributions }: Offer, kinds: Kinds): void {

@@ -4,6 +4,7 @@ import type { HealthOptions } from '../../ports/settings.js';
 import { childSidecarMachine } from '../../machines/reload.js';
 import { launch, type LaunchDeps } from './launch.js';
 import { monitor } from './monitor.js';
+import { followOffers } from './offer.js';
 import type { Sidecar } from './sidecar.js';
 
 export interface SidecarLogicDeps extends LaunchDeps {
@@ -13,6 +14,8 @@ export interface SidecarLogicDeps extends LaunchDeps {
   flush(sidecar: Sidecar): Promise<unknown>;
   /** Some sidecar has entered a phase. */
   changed(): void;
+  /** An active sidecar has another offer than its generation. */
+  offerChanged(): void;
 }
 
 const STDIN_WAIT_MS = 750;
@@ -53,6 +56,11 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
           if (!isFirstFailure) sidecar.error = error;
           sendBack({ type });
         });
+        subscription.add(
+          followOffers(sidecar, deps).subscribe(
+            () => sidecar.role$.value === 'active' && deps.offerChanged(),
+          ),
+        );
         return () => subscription.unsubscribe();
       }),
       askToStop: fromCallback(({ input, sendBack }) => {

@@ -1,5 +1,5 @@
 import { BehaviorSubject, Subject } from 'rxjs';
-import type { ExtensionDescriptor, RestartOptions, Subscription } from '../../ports/descriptor.js';
+import type { ExtensionDescriptor, RestartOptions } from '../../ports/descriptor.js';
 import type { AcceptedOffer } from './offer.js';
 import type { EventSink } from '../../ports/events.js';
 import type { Timeouts } from '../../ports/settings.js';
@@ -67,10 +67,8 @@ export class Sidecar {
   recentRestarts = 0;
   instance: Instance | undefined;
   greeting: Greeting | undefined;
-  /** That of its first process. Generations are built on it, so it never changes. */
+  /** The latest. Each generation keeps the one that it was built on. */
   offer: AcceptedOffer | undefined;
-  /** The only points at which it answers, if its first process said. It never changes either. */
-  intercepts: ReadonlySet<string> | undefined;
   /** Why it is degraded or stopped. */
   error: PillionError | undefined;
   /** What work that needs it fails with, required or not, once it was taken away. */
@@ -117,10 +115,6 @@ export class Sidecar {
 
   get shutdownMs(): number {
     return this.greeting?.shutdownMs ?? this.deps.timeouts.shutdownMs;
-  }
-
-  get subscriptions(): readonly Subscription[] {
-    return this.offer?.announced.subscriptions ?? this.spec.extension.subscriptions;
   }
 
   /** Those of its last process that shook hands, so that a model stays listed through a restart. */

@@ -44,7 +44,7 @@ export async function stage(
   job.report('check', 'Checking the files');
   try {
     // Read first where it lies, so that a folder which is no extension is never copied.
-    const { descriptor } = await readManifest(fetched.folder, settings.formats);
+    const { descriptor } = await readManifest(fetched.folder, settings.dialects);
     const denied = denial(descriptor.id, settings);
     if (denied) throw denied;
     const staged =
@@ -88,7 +88,7 @@ async function copy(
   const copiedFrom = fetched.origin.type === 'folder' ? fetched.folder : undefined;
   const rules = { keepsLinkedPackages: copiedFrom !== undefined, except: home };
   const { checksum, warnings } = await copyTree(fetched.folder, files, rules, job);
-  const { descriptor } = await readManifest(files, settings.formats);
+  const { descriptor } = await readManifest(files, settings.dialects);
   const written = await readPackage(files);
   const isComplete = missingDependencies(files, written).length === 0;
   const withoutSdk = isComplete ? undefined : withoutAuthorsSdk(files, written, copiedFrom);

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readManifest } from '../../manifest/read-manifest.js';
-import { manifestFormats } from '../../dialects/formats.js';
+import { dialects } from '../../dialects/dialects.js';
 import { conformance, type CheckResult } from '../check/conformance.js';
 import { Wiretap } from '../check/wiretap.js';
 import { exitCodes, type Invocation } from '../command.js';
@@ -16,12 +16,13 @@ export async function run({
   flags,
   signal,
 }: Invocation<HostFlags & { models: boolean }>): Promise<number> {
-  const { descriptor: extension, format } = await readManifest(path, manifestFormats);
+  const { descriptor: extension, format } = await readManifest(path, dialects);
   const wiretap = new Wiretap();
   const checks: CheckResult[] = [];
   // The samples must not make its hooks write to the current folder.
   const mayWrite =
-    format.name === 'productize' || extension.capabilities.some(({ name }) => name === 'workspace');
+    format.capabilities?.includes('artifacts.write') ||
+    extension.capabilities.some(({ name }) => name === 'workspace');
   // Its own home, so that the checks leave no state behind.
   const home = await mkdtemp(join(tmpdir(), 'pillion-check-'));
   try {

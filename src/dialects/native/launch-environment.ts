@@ -1,6 +1,6 @@
 import type { ExtensionDescriptor, RuntimeDescriptor } from '../../ports/descriptor.js';
 import { features, FEATURES_VARIABLE } from '../../protocol/v2/features.js';
-import { type LaunchContext, type LaunchSpec } from '../../ports/manifest-format.js';
+import { type LaunchContext, type LaunchSpec } from '../../ports/format.js';
 import { isSecretVariable } from '../../base/secret-variables.js';
 
 /** At the start of a command, it stands for the extension's folder. */

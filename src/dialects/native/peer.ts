@@ -18,14 +18,14 @@ import type {
   StreamRequest,
   StreamSink,
 } from '../../ports/peer.js';
-import type { Link } from '../../ports/connector.js';
+import type { Connector, Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { failHandshake, unhealthy } from '../../protocol/rpc/faults.js';
 import type { Pacing } from '../../protocol/rpc/send-queue.js';
 import { plainText } from '../../base/plain-text.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { StdioPeer } from '../../protocol/rpc/stdio-peer.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import { commandOf, type Format, type LaunchSpec } from '../../ports/format.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
 import { Call, Work } from '../../ports/work.js';
 import { NativeChannel } from './native-channel.js';
@@ -55,6 +55,13 @@ const PLAIN_PACING: Pacing = {
   places: 32,
   probe: { method: 'extension/provider/stream/cancel', paramsJson: '{"streamId":"none"}' },
 };
+
+export function nativeConnector(format: Format): Connector {
+  return {
+    open: (unit, link) => new NativePeer(link, commandOf(format, unit, link)),
+    timeoutSetting: NATIVE_TIMEOUT_SETTING,
+  };
+}
 
 /** The host's side of Reasonix Extension Protocol v2, with Pillion's additions where they were agreed. */
 export class NativePeer extends StdioPeer implements Peer {
@@ -113,11 +120,10 @@ export class NativePeer extends StdioPeer implements Peer {
     for (const message of idleHandlers(link, introduction))
       link.log({ source: 'log', level: 'warn', message });
 
-    const observes = introduction.pillion?.observes;
     const events = features.has('events') ? introduction.pillion?.events : undefined;
     return {
       stateSchemaVersion: introduction.stateSchemaVersion,
-      observes: observes && new Set(observes),
+      observes: introduction.pillion?.observes,
       // Without the feature, a handler that its setup finds could not be told of.
       intercepts: features.has('guard') ? introduction.pillion?.intercepts : undefined,
       wantsEvent: events && (({ kind }) => events.some((pattern) => matchesKind(pattern, kind))),

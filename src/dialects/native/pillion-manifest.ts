@@ -1,65 +1,34 @@
 import { isAbsolute, join } from 'node:path';
 import type * as z from 'zod/mini';
-import { ASSET_KINDS, findAssets, listsNoAssets } from '../../manifest/asset-paths.js';
-import type { Declared, DeclaredContributions, Subscription } from '../../ports/descriptor.js';
+import { ASSET_KINDS, findAssets } from '../../manifest/asset-paths.js';
+import type {
+  Declared,
+  DeclaredContributions,
+  ExtensionDescriptor,
+  Subscription,
+} from '../../ports/descriptor.js';
 import { parseJsonSource } from '../../manifest/json-source.js';
 import { ManifestDocument } from '../../manifest/manifest-document.js';
 import { jsonCopy } from '../../base/json.js';
-import type { ManifestFormat } from '../../ports/manifest-format.js';
+import type { Format, ManifestText } from '../../ports/format.js';
 import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
-import { refuseRepeats, toProvides, toTimeoutMs, writtenOptional } from './manifest-fields.js';
+import {
+  refuseRepeats,
+  toProvides,
+  toTimeoutMs,
+  wireCapabilities,
+  writtenOptional,
+} from './manifest-fields.js';
 import { pillionManifest } from './pillion-manifest-schema.js';
 
 type Manifest = z.output<typeof pillionManifest>;
 type Runtime = NonNullable<Manifest['runtime']>;
 
 /** `pillion.json`: a process that runs in its own folder, and gets only the variables that it asks for. */
-export const pillionFormat: ManifestFormat = {
-  name: 'pillion',
-  manifests: ['pillion.json'],
+export const pillionFormat: Format = {
+  capabilities: wireCapabilities,
 
-  describe(text) {
-    const document = new ManifestDocument(parseJsonSource(text));
-    const manifest = document.read(pillionManifest, 'manifestVersion');
-    const { runtime } = manifest;
-    return {
-      id: manifest.name,
-      version: manifest.version || undefined,
-      description: manifest.description || undefined,
-      dialect: 'pillion',
-      folder: text.folder,
-      manifestPath: text.path,
-      runtime: runtime && {
-        command: runtime.command,
-        args: runtime.args ?? [],
-        env: runtime.env ?? {},
-        inheritEnv: runtime.inheritEnv ?? [],
-      },
-      required: runtime?.required ?? false,
-      subscriptions: runtime ? toSubscriptions(document, runtime) : [],
-      slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({
-        ...slot,
-        ...toTimeoutMs(runtime?.timeoutMillis),
-      })),
-      capabilities: declare(document, 'capabilities', runtime?.capabilities),
-      provides: toProvides(document, manifest.provides),
-      requires: manifest.requires ?? [],
-      files: manifest.files,
-      stopFirst: runtime?.stopFirst ?? false,
-      restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
-      ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
-      ...(manifest.uiHints && { uiHints: manifest.uiHints }),
-      kind: manifest.kind,
-      minHostVersion: manifest.minHostVersion,
-      configSchema: manifest.configSchema && {
-        schema: jsonCopy(manifest.configSchema),
-        where: document.where(['configSchema']),
-      },
-      ...((manifest.assets ?? manifest.providers) && readOffers(document, manifest, text.folder)),
-    };
-  },
-
-  restsOnText: listsNoAssets,
+  describe: (text) => [describe(text)],
 
   command(extension, context) {
     const { id, folder, runtime } = extension;
@@ -68,6 +37,47 @@ export const pillionFormat: ManifestFormat = {
     return { ...launch, ...ownRuntime(launch.env) };
   },
 };
+
+export function describe(text: ManifestText): ExtensionDescriptor {
+  const document = new ManifestDocument(parseJsonSource(text));
+  const manifest = document.read(pillionManifest, 'manifestVersion');
+  const { runtime } = manifest;
+  return {
+    id: manifest.name,
+    version: manifest.version || undefined,
+    description: manifest.description || undefined,
+    dialect: 'pillion',
+    folder: text.folder,
+    manifestPath: text.path,
+    runtime: runtime && {
+      command: runtime.command,
+      args: runtime.args ?? [],
+      env: runtime.env ?? {},
+      inheritEnv: runtime.inheritEnv ?? [],
+    },
+    required: runtime?.required ?? false,
+    subscriptions: runtime ? toSubscriptions(document, runtime) : [],
+    slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({
+      ...slot,
+      ...toTimeoutMs(runtime?.timeoutMillis),
+    })),
+    capabilities: declare(document, 'capabilities', runtime?.capabilities),
+    provides: toProvides(document, manifest.provides),
+    requires: manifest.requires ?? [],
+    files: manifest.files,
+    stopFirst: runtime?.stopFirst ?? false,
+    restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
+    ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
+    ...(manifest.uiHints && { uiHints: manifest.uiHints }),
+    kind: manifest.kind,
+    minHostVersion: manifest.minHostVersion,
+    configSchema: manifest.configSchema && {
+      schema: jsonCopy(manifest.configSchema),
+      where: document.where(['configSchema']),
+    },
+    ...((manifest.assets ?? manifest.providers) && readOffers(document, manifest, text.folder)),
+  };
+}
 
 function readOffers(document: ManifestDocument, manifest: Manifest, folder: string) {
   const listed = ASSET_KINDS.flatMap((kind) =>

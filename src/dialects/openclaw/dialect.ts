@@ -1,88 +1,20 @@
-import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import * as z from 'zod/mini';
 import type { Dialect } from '../../ports/dialect.js';
-import type { Link } from '../../ports/connector.js';
-import { PillionError } from '../../base/errors.js';
-import { isRecord } from '../../base/json.js';
-import { commandOf } from '../../ports/manifest-format.js';
-import { NATIVE_TIMEOUT_SETTING } from '../native/peer.js';
-import { presumeGuards } from './guards.js';
-import { openclawHooks } from './hooks.js';
-import { openclawFormat } from './manifest.js';
+import { jsonCopy } from '../../base/json.js';
+import { json, options, text } from '../../base/options.js';
 import type { OpenClawOptions } from './options.js';
-import { OpenClawPeer } from './peer.js';
-import type { Setup } from './setup.js';
 
-const ADAPTER = 'pillion/openclaw/adapter';
-/** OpenClaw takes an ES module whatever its package's `type`. So does Node, but with four lines of warning. */
-const QUIET = '--disable-warning=MODULE_TYPELESS_PACKAGE_JSON';
-
-export function openclawDialect(home: string, options: OpenClawOptions): Dialect {
-  const { config = {}, allowPromptInjection, adapter } = options;
-  const named = adapter && resolve(adapter);
-  return {
-    ...openclawFormat,
-    secrets: config,
-    presumeGuards,
-    timeoutSetting: NATIVE_TIMEOUT_SETTING,
-    open(unit, link) {
-      const spec = commandOf(openclawFormat, unit, link);
-      const command = { ...spec, args: [QUIET, findAdapter(named, unit.id), ...spec.args] };
-      const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
-        (value: unknown, key) => (isRecord(value) ? value[key] : undefined),
-        config,
-      );
-      const mayInject = allowPromptInjection !== false && own !== false;
-      return new OpenClawPeer(link, command, setupOf(link, home, config), mayInject);
-    },
-  };
-}
-
-function setupOf(
-  { extension, config: own, hooks, workspaceRoot }: Link,
-  home: string,
-  config: Setup['config'],
-): Setup {
-  const { id, title, version, description, kind } = extension;
-  const typed = (isAsked: boolean) =>
-    Object.entries(openclawHooks).flatMap(([name, { chain }]) => (chain === isAsked ? [name] : []));
-  return {
-    version: 2,
-    id,
-    name: title ?? id,
-    pluginVersion: version,
-    description,
-    kind,
-    config,
-    pluginConfig: own ?? {},
-    workspaceDir: workspaceRoot,
-    // A dot folder counts as no edit, should the home lie in an extension's folder.
-    cacheDir: join(home, 'openclaw', '.cache', id),
-    hooks: { asked: typed(true), told: typed(false) },
-    hostPoints: Object.keys(hooks),
-  };
-}
-
-function findAdapter(named: string | undefined, extension: string): string {
-  const file = named ?? ownAdapter();
-  if (file !== undefined && existsSync(file)) return file;
-  throw new PillionError('SPAWN_FAILED', {
-    extension,
-    message: `"${extension}" is an OpenClaw plugin, and the adapter that runs it ${named ? `is not at ${named}` : 'cannot be found from a bundled host'}.`,
-    hint: `Set the host's option openclaw.adapter to the file of "${ADAPTER}".`,
-  });
-}
-
-/** The package's own copy or, from a bundle, an installed one. A CommonJS bundle has no `import.meta.url`. */
-function ownAdapter(): string | undefined {
-  try {
-    // Outside a `try`, esbuild warns of that.
-    const here: string | undefined = import.meta.url;
-    const from = here?.startsWith('file:') ? fileURLToPath(here) : process.argv[1];
-    return from && createRequire(from).resolve(ADAPTER);
-  } catch {
-    return undefined;
-  }
-}
+export const openclaw: Dialect<OpenClawOptions> = {
+  manifests: ['openclaw.plugin.json'],
+  option: {
+    name: 'openclaw',
+    copy: jsonCopy,
+    schema: options({
+      config: z.pipe(json, z.looseObject({})),
+      allowPromptInjection: z.boolean(),
+      adapter: text,
+    }),
+  },
+  format: async () => (await import('./manifest.js')).openclawFormat,
+  connector: async ({ home }, given) => (await import('./connector.js')).openclawConnector(home, given),
+};

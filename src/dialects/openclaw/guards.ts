@@ -6,7 +6,7 @@ import { DEFAULT_LIMITS } from '../../manifest/fingerprint.js';
 import { listFiles } from '../../manifest/list-files.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { HookResult, Payload } from '../../ports/peer.js';
-import type { PresumedPoints } from '../../ports/dialect.js';
+import type { PresumedPoints } from '../../ports/format.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord, parseJson } from '../../base/json.js';
 import { LazyPayload } from '../../calls/ruling.js';

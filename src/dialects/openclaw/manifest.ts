@@ -6,8 +6,9 @@ import { parseJsonSource } from '../../manifest/json-source.js';
 import { ManifestDocument } from '../../manifest/manifest-document.js';
 import { quote } from '../../manifest/manifest-error.js';
 import type { StandardKinds } from '../../contract/standard-kinds.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { jsonCopy } from '../../base/json.js';
-import type { ManifestFormat, ManifestText } from '../../ports/manifest-format.js';
+import type { Format, ManifestText } from '../../ports/format.js';
 import { suggest } from '../../base/suggest.js';
 import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
 import {
@@ -18,7 +19,8 @@ import {
   trimmed,
   uiHintFields,
 } from '../native/manifest-fields.js';
-import { OPENCLAW_MANIFESTS } from './lazy.js';
+import { presumeGuards } from './guards.js';
+import { openclawHooks } from './hooks.js';
 
 const INDEX_FILES = ['index.ts', 'index.js', 'index.mjs', 'index.cjs'] as const;
 const KINDS = ['memory', 'context-engine'];
@@ -84,66 +86,21 @@ const packageManifest = z.looseObject({
 });
 
 /** `openclaw.plugin.json`: a module for OpenClaw's own process, which our adapter runs in one of its own. */
-export const openclawFormat: ManifestFormat = {
-  name: 'openclaw',
-  manifests: OPENCLAW_MANIFESTS,
+export const openclawFormat: Format = {
   companion: 'package.json',
-
-  describe(text) {
-    const { folder } = text;
-    const document = new ManifestDocument(parseJsonSource(text, 'id'));
-    const manifest = document.read(pluginManifest);
-    const { id, kind, channels = [], providers = [], skills = [] } = manifest;
-    const pack = text.companion && readPackage(text.companion, id);
-    const { assets, warnings } = findAssets(
-      document,
-      skills.map((written, index) => ({ kind: 'skills', written, isGlob: false, field: ['skills', index] })),
-      folder,
-    );
-    const isKind = kind !== undefined && KINDS.includes(kind);
-    if (kind && !isKind)
-      warnings.push(`${document.where(['kind'])}: ${quote(kind)} is ignored. ${suggest(kind, KINDS)}`);
-    return {
-      id,
-      title: manifest.name || pack?.name || undefined,
-      version: manifest.version || pack?.version || undefined,
-      description: manifest.description || pack?.description || undefined,
-      dialect: 'openclaw',
-      folder,
-      manifestPath: text.path,
-      runtime: {
-        command: 'openclaw-adapter',
-        args: pack?.entries.length ? pack.entries : [findIndex(document, folder)],
-        env: {},
-        inheritEnv: variablesOf(manifest),
-        inheritsNonSecret: true,
-      },
-      required: false,
-      subscriptions: [],
-      subscribesAtStart: true,
-      contributes: CONTRIBUTED.map((name) => ({ name, where: text.path, ids: 'any' })),
-      skipsRefusedContributions: true,
-      slots: [],
-      capabilities: [],
-      // For the questions of a provider's setup.
-      implicitCapabilities: ['ui'],
-      provides: [],
-      requires: [],
-      stopFirst: false,
-      kind: isKind ? kind : undefined,
-      configSchema: {
-        schema: jsonCopy(manifest.configSchema),
-        where: document.where(['configSchema']),
-      },
-      ...(manifest.uiHints && { uiHints: manifest.uiHints }),
-      assets,
-      providers: [
-        ...[...new Set(channels)].map((name) => ({ kind: 'channel', name })),
-        ...[...new Set(providers)].map((name) => ({ kind: 'provider', name })),
-      ],
-      warnings,
-    };
+  hooks: openclawHooks,
+  // An event is open, so this has the main fields of all.
+  samplePayload: {
+    prompt: 'Say hello.',
+    toolName: 'read_file',
+    params: { path: 'README.md' },
+    to: 'check',
+    content: 'Hello.',
+    message: { role: 'user', content: 'Say hello.' },
   },
+  presumeGuards,
+
+  describe: (text) => [describe(text)],
 
   /** All but the adapter, whose file only a host knows. */
   command(extension, context) {
@@ -153,6 +110,61 @@ export const openclawFormat: ManifestFormat = {
     return { id, args, cwd: context.workspaceRoot, ...ownRuntime(env) };
   },
 };
+
+export function describe(text: ManifestText): ExtensionDescriptor {
+  const { folder } = text;
+  const document = new ManifestDocument(parseJsonSource(text, 'id'));
+  const manifest = document.read(pluginManifest);
+  const { id, kind, channels = [], providers = [], skills = [] } = manifest;
+  const pack = text.companion && readPackage(text.companion, id);
+  const { assets, warnings } = findAssets(
+    document,
+    skills.map((written, index) => ({ kind: 'skills', written, isGlob: false, field: ['skills', index] })),
+    folder,
+  );
+  const isKind = kind !== undefined && KINDS.includes(kind);
+  if (kind && !isKind)
+    warnings.push(`${document.where(['kind'])}: ${quote(kind)} is ignored. ${suggest(kind, KINDS)}`);
+  return {
+    id,
+    title: manifest.name || pack?.name || undefined,
+    version: manifest.version || pack?.version || undefined,
+    description: manifest.description || pack?.description || undefined,
+    dialect: 'openclaw',
+    folder,
+    manifestPath: text.path,
+    runtime: {
+      command: 'openclaw-adapter',
+      args: pack?.entries.length ? pack.entries : [findIndex(document, folder)],
+      env: {},
+      inheritEnv: variablesOf(manifest),
+      inheritsNonSecret: true,
+    },
+    required: false,
+    subscriptions: [],
+    subscribesAtStart: true,
+    contributes: CONTRIBUTED.map((name) => ({ name, where: text.path, ids: 'any', optional: true })),
+    slots: [],
+    capabilities: [],
+    // For the questions of a provider's setup.
+    implicitCapabilities: ['ui'],
+    provides: [],
+    requires: [],
+    stopFirst: false,
+    kind: isKind ? kind : undefined,
+    configSchema: {
+      schema: jsonCopy(manifest.configSchema),
+      where: document.where(['configSchema']),
+    },
+    ...(manifest.uiHints && { uiHints: manifest.uiHints }),
+    assets,
+    providers: [
+      ...[...new Set(channels)].map((name) => ({ kind: 'channel', name })),
+      ...[...new Set(providers)].map((name) => ({ kind: 'provider', name })),
+    ],
+    warnings,
+  };
+}
 
 function variablesOf({
   providerAuthEnvVars = {},

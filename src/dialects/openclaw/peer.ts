@@ -3,7 +3,7 @@ import type { HookRequest, HookResult, Offer, Payload } from '../../ports/peer.j
 import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import type { Work } from '../../ports/work.js';
 import { NativePeer } from '../native/peer.js';
 import { hostPointOf, toStandardResult, toToolCallEvent } from './guards.js';

@@ -1,29 +1,39 @@
-import type { Dialect, DialectHost } from '../../ports/dialect.js';
-import { commandOf } from '../../ports/manifest-format.js';
-import { productizeFormat } from './format.js';
-import { hostApiServices } from './host-api/services.js';
-import type { Deps } from './host-api/deps.js';
-import { runOf, type ProductizeOptions } from './options.js';
-import { productizeReporter } from './reporter.js';
-import { ProductizePeer } from './peer.js';
+import * as z from 'zod/mini';
+import type { Dialect } from '../../ports/dialect.js';
+import { callable, options, text } from '../../base/options.js';
+import type { ProductizeOptions } from './options.js';
 
-export function productizeDialect(host: DialectHost, options: ProductizeOptions): Dialect {
-  const { hostId, hooks, clock, workspace, publish } = host;
-  const run = runOf(options, hostId);
-  const format = productizeFormat(run);
-  const { onPhase, missedEvent } = productizeReporter(run, publish);
-  return {
-    ...format,
-    secrets: { token: run.capabilityToken },
-    open: (unit, link) =>
-      new ProductizePeer(link, commandOf(format, unit, link), run, (event) =>
-        missedEvent(link.sidecar, event),
-      ),
-    services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
-    onPhase,
-    timeoutSetting: "the hook's timeout in the manifest",
-  };
-}
+export const PRODUCTIZE_MANIFESTS = ['extension.toml', 'extension.json'];
 
-const subscribe: Deps['subscribe'] = ({ instance }, kinds) =>
-  (instance?.peer as ProductizePeer | undefined)?.subscribe(kinds);
+export const productize: Dialect<ProductizeOptions> = {
+  manifests: PRODUCTIZE_MANIFESTS,
+  option: {
+    name: 'productize',
+    copy: (given) => ({ ...given }),
+    schema: options({
+      runId: z.string(),
+      parentRunId: z.string(),
+      invokingCommand: text,
+      capabilityToken: z.string(),
+      sourceOf: callable,
+      shutdownReason: callable,
+      onCall: callable,
+      operations: options({
+        publishEvent: callable,
+        listTasks: callable,
+        getTask: callable,
+        createTask: callable,
+        startRun: callable,
+        readArtifact: callable,
+        writeArtifact: callable,
+        renderPrompt: callable,
+        readMemory: callable,
+        writeMemory: callable,
+      }),
+      templates: z.record(text, callable),
+      taskTypes: z.array(text),
+    }),
+  },
+  format: async () => (await import('./format.js')).productizeFormat(),
+  connector: async (host, given) => (await import('./connector.js')).productizeConnector(host, given),
+};

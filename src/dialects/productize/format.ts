@@ -1,21 +1,31 @@
 import { isAbsolute, join } from 'node:path';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import type { ManifestFormat } from '../../ports/manifest-format.js';
+import type { Format } from '../../ports/format.js';
 import { launchEnvironment } from '../native/launch-environment.js';
+import { productizeCapabilities } from './capabilities.js';
 import { productizeHooks } from './hooks.js';
-import { PRODUCTIZE_MANIFESTS } from './lazy.js';
 import { describe, flavors } from './manifest.js';
 import type { Run } from './options.js';
 
 export const PROTOCOL_VERSION = '1';
 
 /** A process that runs in its own folder. A catalog, which starts none, has no run. */
-export function productizeFormat(run?: Run): ManifestFormat {
+export function productizeFormat(run?: Run): Format {
   return {
-    name: 'productize',
-    manifests: PRODUCTIZE_MANIFESTS,
     hooks: productizeHooks,
-    describe,
+    // Each point takes the fields that it knows, and fills in the rest.
+    samplePayload: {
+      run_id: 'check',
+      job_id: 'check',
+      workflow: 'check',
+      mode: 'prd-tasks',
+      prompt_text: 'Say hello.',
+      path: 'check.txt',
+      remote: 'origin',
+      branch: 'check',
+    },
+    capabilities: productizeCapabilities,
+    describe: (text) => [describe(text)],
     command(extension, context) {
       const { id, folder, runtime } = extension;
       const isInFolder = !isAbsolute(runtime.command) && /^\.|[\\/]/.test(runtime.command);

@@ -10,7 +10,7 @@ import { parseTomlSource } from '../../manifest/toml-source.js';
 import { parseVersion } from '../../manifest/versions.js';
 import { LONGEST_TIMER_MS } from '../../base/clock.js';
 import { isRecord } from '../../base/json.js';
-import type { ManifestText } from '../../ports/manifest-format.js';
+import type { ManifestText } from '../../ports/format.js';
 import { foreignEnvironment } from '../native/launch-environment.js';
 import { hookCapability } from './capabilities.js';
 import { parseDuration } from './duration.js';
@@ -97,7 +97,6 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     capabilities: (security.capabilities ?? []).flatMap((name, index, all) =>
       all.indexOf(name) === index ? document.declared(name, ['security', 'capabilities', index]) : [],
     ),
-    hasDialectCapabilities: true,
     provides: [],
     requires: [],
     stopFirst: false,

@@ -18,7 +18,7 @@ import { PillionError } from '../../base/errors.js';
 import { Channel } from '../../protocol/rpc/channel.js';
 import { failHandshake, unhealthy, violation } from '../../protocol/rpc/faults.js';
 import { StdioPeer } from '../../protocol/rpc/stdio-peer.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import { isRecord } from '../../base/json.js';
 import { decode } from '../../base/validate.js';
 import type { Work } from '../../ports/work.js';
@@ -102,7 +102,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
       ),
       wantsEvent: this.accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
       // At a point with a chain it has had its turn already.
-      observes: new Set(supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0)),
+      observes: supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0),
     };
   }
 

@@ -8,7 +8,7 @@ export function watchFeature(options: WatcherOptions): Feature {
   return {
     folders: {
       follow: (folder) => body.use((watcher) => watcher.follow(folder)),
-      retain: (paths) => body.current?.retain(paths),
+      retain: (keys) => body.current?.retain(keys),
     },
     onReload: () => body.current?.loops.reset(),
     onFailedStart: () => body.ifLoaded((watcher) => watcher.pause()),

@@ -37,6 +37,7 @@ interface Followed {
   id: string;
   /** Says when the file set is another than before. */
   readonly signature: string;
+  readonly root: string;
   readonly files: FileSet;
   readonly watch: FolderWatch;
 }
@@ -95,13 +96,19 @@ export class Watcher {
   /** A folder without a readable manifest is watched as before, so that the repair is seen. */
   async follow(folder: ScannedFolder): Promise<boolean> {
     if (this.#isClosed) return false;
-    const { id, path, descriptor } = folder;
-    const known = this.#followed.get(path);
-    const { signature, files } =
-      known && !descriptor
+    const { key, id, path, descriptor } = folder;
+    const known = this.#followed.get(key);
+    const { signature, root, files } =
+      known && !descriptor && !folder.file
         ? known
         : {
-            signature: JSON.stringify([descriptor?.manifestPath, descriptor?.files, descriptor?.runtime]),
+            signature: JSON.stringify([
+              path,
+              descriptor?.manifestPath,
+              descriptor?.files,
+              descriptor?.runtime,
+            ]),
+            root: path,
             files: filesOf(folder),
           };
     if (known?.signature === signature && !known.watch.isStale) {
@@ -110,21 +117,21 @@ export class Watcher {
     }
 
     if (known) this.#close(known);
-    const watch = new FolderWatch(path, files, {
+    const watch = new FolderWatch(root, files, {
       changed: (file) =>
         this.#changes$.next({ extension: followed.id, file, isDuringReload: this.#reloads > 0 }),
       failed: (cause) => this.options.events.warn(unwatchable(followed.id, path, cause)),
     });
-    const followed: Followed = { id, signature, files, watch };
-    this.#followed.set(path, followed);
+    const followed: Followed = { id, signature, root, files, watch };
+    this.#followed.set(key, followed);
     await watch.ready;
     return true;
   }
 
-  retain(paths: readonly string[]): void {
-    for (const [path, followed] of this.#followed) {
-      if (paths.includes(path)) continue;
-      this.#followed.delete(path);
+  retain(keys: readonly string[]): void {
+    for (const [key, followed] of this.#followed) {
+      if (keys.includes(key)) continue;
+      this.#followed.delete(key);
       this.#close(followed);
     }
   }

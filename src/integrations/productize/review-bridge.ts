@@ -8,7 +8,7 @@ import type { Host } from '../../host/api.js';
 import type { createHost } from '../../host/create-host.js';
 import type { HostOptions } from '../../host/options.js';
 import { checkOptionNames } from '../../base/option-names.js';
-import { manifestFormats } from '../../dialects/formats.js';
+import { dialects } from '../../dialects/dialects.js';
 import { productizeHooks } from '../../dialects/productize/hooks.js';
 import { REVIEW_KIND } from '../../dialects/productize/manifest.js';
 import { runsIn } from '../../dialects/productize/run/open-runs.js';
@@ -74,7 +74,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
     for (const record of enabled) sources.set(record.folder, sourceOf(record));
     const names: ReviewName[] = [];
     for (const folder of [...enabled.map((record) => record.folder), ...entries.map(({ path }) => path)])
-      names.push(...reviewNamesOf((await readManifest(folder, manifestFormats)).descriptor));
+      names.push(...reviewNamesOf((await readManifest(folder, dialects)).descriptor));
     return new Map(names.map((each) => [keyOf(each.name), each]));
   }
 

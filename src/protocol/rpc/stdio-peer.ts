@@ -1,6 +1,6 @@
 import type { PillionError } from '../../base/errors.js';
 import type { Child, Link } from '../../ports/connector.js';
-import type { LaunchSpec } from '../../ports/manifest-format.js';
+import type { LaunchSpec } from '../../ports/format.js';
 import type { StopRequest, StopStep } from '../../ports/peer.js';
 
 /** The link of a peer that talks over the pipes of one process. */

@@ -4,7 +4,7 @@ import { FOLDERS_PER_ROOT } from '../../../catalog/candidates.js';
 import { asError, readManifest } from '../../../manifest/read-manifest.js';
 import type { Import, Imported } from '../../../catalog/settings.js';
 import { messageOf } from '../../../base/errors.js';
-import type { ManifestFormat } from '../../../ports/manifest-format.js';
+import type { Dialect } from '../../../ports/dialect.js';
 import { isWithin, realPathOf } from '../../../storage/paths.js';
 import { hasCode } from '../../../storage/storage-error.js';
 import { placesOf, type Place, type ProductizeHomes } from './places.js';
@@ -14,9 +14,9 @@ import { enabledInWorkspace, isEnabledForUser, readOrigin } from './records.js';
 export function productizeImports(
   workspaceRoot: string,
   homes: ProductizeHomes,
-  formats: readonly ManifestFormat[],
+  dialects: readonly Dialect[],
 ): Import[] {
-  const nameOf = rememberingNames(formats);
+  const nameOf = rememberingNames(dialects);
   const places = placesOf(homes);
 
   const ofUser = (place: Place): Import => {
@@ -62,11 +62,11 @@ export function productizeImports(
  * The records go by the manifest's name. While a manifest is broken or gone, its folder keeps the name that it
  * last had, or goes by its own: it must stay enabled, or a half-saved guard would be taken for a removed one.
  */
-function rememberingNames(formats: readonly ManifestFormat[]) {
+function rememberingNames(dialects: readonly Dialect[]) {
   const known = new Map<string, string>();
   return async (folder: string): Promise<string | undefined> => {
     try {
-      known.set(folder, (await readManifest(folder, formats)).descriptor.id);
+      known.set(folder, (await readManifest(folder, dialects)).descriptor.id);
       return known.get(folder);
     } catch (thrown) {
       const { code, extension } = asError(thrown, folder);
