@@ -12,7 +12,7 @@ import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
 import { observerLimits } from '../actors/sidecar/observer-queue.js';
 import type { Demand } from './ordered-chunks.js';
-import { invalidPayload, LazyPayload } from './ruling.js';
+import { invalidPayload, LazyPayload } from './payload.js';
 import type {
   CallOptions,
   InterceptOptions,

@@ -4,7 +4,7 @@ import type { HookResult } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { Route, Step } from '../generations/route.js';
-import { applyReplacement, LazyPayload } from './ruling.js';
+import { applyReplacement, LazyPayload } from './payload.js';
 
 /** A guard has let this form of the payload through. */
 export interface Approval {

@@ -1,7 +1,7 @@
 import type { PillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { ChainListener, Verdict } from './chain.js';
-import type { LazyPayload } from './ruling.js';
+import type { LazyPayload } from './payload.js';
 import type { HostEvent, StepTrace } from '../ports/events.js';
 import type { CallContext } from './context.js';
 

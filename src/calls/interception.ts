@@ -3,7 +3,7 @@ import type { PillionError } from '../base/errors.js';
 import { Call } from '../ports/work.js';
 import { assertInvariant, Chain, isRefused, type Verdict } from './chain.js';
 import { ownerFor, type Route, type Step } from '../generations/route.js';
-import { LazyPayload } from './ruling.js';
+import { LazyPayload } from './payload.js';
 import type { InterceptResult } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
 import type { CallContext } from './context.js';

@@ -5,7 +5,7 @@ import { validate } from '../base/validate.js';
 import type { Call } from '../ports/work.js';
 import type { Skip, InterceptResult, InvokeOptions } from '../contract/calls.js';
 import type { Route } from '../generations/route.js';
-import { invalidPayload, LazyPayload } from './ruling.js';
+import { invalidPayload, LazyPayload } from './payload.js';
 import { Interception } from './interception.js';
 import type { CallContext } from './context.js';
 import type { Checked, Target } from './target.js';

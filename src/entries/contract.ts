@@ -37,7 +37,7 @@ export type { HttpInput, HttpResult } from '../contract/kinds/http-routes.js';
 export type { Recollection } from '../contract/kinds/memory.js';
 export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
 export type { ReviewComment } from '../contract/kinds/review-providers.js';
-export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-pipeline.js';
+export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-points.js';
 export type { ToolResult } from '../contract/kinds/tools.js';
 export { defineService } from '../contract/service.js';
 export type { Service, ServiceClient, ServiceMethod } from '../contract/service.js';

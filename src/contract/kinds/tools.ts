@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { functionOf } from '../../base/options.js';
 import { jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
-import { runToolPipeline, toolPoints } from './tool-pipeline.js';
+import { runToolPipeline, toolPoints } from './tool-points.js';
 
 const descriptor = z.strictObject({
   name: z

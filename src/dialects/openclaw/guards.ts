@@ -9,7 +9,7 @@ import type { HookResult, Payload } from '../../ports/peer.js';
 import type { PresumedPoints } from '../../ports/format.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord, parseJson } from '../../base/json.js';
-import { LazyPayload } from '../../calls/ruling.js';
+import { LazyPayload } from '../../calls/payload.js';
 import { openclawHooks, paramsAfter } from './hooks.js';
 
 const TOOL_CALL = 'before_tool_call';

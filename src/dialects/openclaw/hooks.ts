@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { defineHookPoint } from '../../contract/hook-point.js';
-import { defineToolPoint } from '../../contract/kinds/tool-pipeline.js';
+import { defineToolPoint } from '../../contract/kinds/tool-points.js';
 import { isRecord } from '../../base/json.js';
 
 // An event is open, so that a host may pass more than is listed, and only its main fields are required.
