@@ -69,7 +69,10 @@ export function andThen<T, Next>(checked: T | Promise<T>, next: (checked: T) => 
 }
 
 function parse(schema: $ZodType, value: unknown): StandardSchemaV1.Result<unknown> {
-  if (!isLarge(value) || fits(schema, value)) return toStandard(safeParse(schema, value, wording));
+  if (!isLarge(value) || fits(schema, value)) {
+    const result = safeParse(schema, value);
+    return toStandard(result.success ? result : safeParse(schema, value, wording));
+  }
   // zod stops at the first problem only if it need not name it. So that is looked for in ever longer beginnings.
   for (let length = 64; length < 2 ** 24; length *= 2) {
     const { error } = safeParse(schema, beginningOf(value, length), wording);

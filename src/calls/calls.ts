@@ -1,4 +1,4 @@
-import { defer, Observable, of, switchMap, tap } from 'rxjs';
+import { defer, from, isObservable, Observable, switchAll, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
 import { admit, assertNotVacating, isClear, isVacating } from './admission.js';
 import { type Participants, ownerFor, type Route } from '../generations/route.js';
@@ -7,12 +7,12 @@ import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
 import { abortError, PillionError, toPillionError } from '../base/errors.js';
 import type { Progress } from '../contract/schemas/contributions.js';
-import { validate, type Validation } from '../base/validate.js';
+import { validate } from '../base/validate.js';
 import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
 import { observerLimits } from '../actors/sidecar/observer-queue.js';
 import type { Demand } from './ordered-chunks.js';
-import { invalidPayload, LazyPayload } from './payload.js';
+import { payloadOf } from './payload.js';
 import type {
   CallOptions,
   InterceptOptions,
@@ -49,26 +49,16 @@ export class Calls {
   ) {}
 
   async intercept(point: string, value: unknown, options?: InterceptOptions): Promise<InterceptResult> {
-    const { context } = this;
     const checked = validate(this.#current().route(point).point.payload, value, 'payload');
-    const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
+    const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = this.#begin('intercept', options);
-    const unlisten = abortOn(call, options?.signal);
-    let hold: Hold | undefined;
-    try {
-      const taking = this.#take('call', point, call, (generation) =>
-        withOwner(generation.route(point), early?.value),
-      );
-      hold = taking instanceof Promise ? await taking : taking;
-      const { generation } = hold;
+    const asked = (generation: Generation) => withOwner(generation.route(point), known?.value);
+    return await this.#run(point, call, options?.signal, asked, async (generation) => {
       // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
-      const payload = early ?? payloadOf(point, await checked);
+      const payload = known ?? payloadOf(point, await checked);
       if (call.failure) throw call.failure;
-      return await new Interception(context, generation, generation.route(point), payload, call).run();
-    } finally {
-      unlisten?.();
-      if (hold) context.holds.release(hold);
-    }
+      return await new Interception(this.context, generation, generation.route(point), payload, call).run();
+    });
   }
 
   emit(point: string, value: unknown, options?: InterceptOptions): void {
@@ -77,28 +67,19 @@ export class Calls {
     const route = generation.route(point);
     const checked = validate(route.point.payload, value, 'payload');
     const call = this.#begin('emit', options);
-    const isPinned = this.origin.generation() !== undefined;
-    if (!(checked instanceof Promise) && (isPinned || !isVacating(context.holds, route.sidecars))) {
+    const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
+    if (known && (this.origin.generation() || !isVacating(context.holds, route.sidecars))) {
       call.generation = generation;
-      return tellObservers(route, payloadOf(point, checked), call);
+      return tellObservers(route, known, call);
     }
 
     // It has to wait, for its schema or for a stop-first successor, and the host does not wait with it.
-    const early = checked instanceof Promise ? undefined : payloadOf(point, checked);
     if (context.deferredEmits.size >= observerLimits.queued)
       return context.events.warn(tooManyDeferred(point));
-    const tell = async () => {
-      const hold = await this.#take('call', point, call, (it) => ({
-        steps: [],
-        sidecars: it.route(point).sidecars,
-      }));
-      try {
-        tellObservers(hold.generation.route(point), early ?? payloadOf(point, await checked), call);
-      } finally {
-        context.holds.release(hold);
-      }
-    };
-    context.defer(tell());
+    const told = (it: Generation) => ({ steps: [], sidecars: it.route(point).sidecars });
+    const tell = async (it: Generation) =>
+      tellObservers(it.route(point), known ?? payloadOf(point, await checked), call);
+    context.defer(this.#run(point, call, undefined, told, tell));
   }
 
   publish(kind: string, payload: unknown, options?: CallOptions): number {
@@ -142,31 +123,36 @@ export class Calls {
     const { context } = this;
     const { operations, defaultOperation = '' } = context.settings.kinds[kind] ?? {};
     const operation = options?.operation ?? defaultOperation;
-    if (!operations?.[operation]?.streams) return this.#invoke(kind, id, input, options);
+    const name = `${kind}/${id}`;
     const targetIn = (generation: Generation) => Target.find(context, generation, kind, id, options);
-    return this.#stream('invoke', `${kind}/${id}`, options, targetIn, (generation, call, demand) =>
-      invokeStreamOn(context, targetIn(generation), input, call, options, demand),
-    );
+    if (operations?.[operation]?.streams) {
+      return this.#stream('invoke', name, options, targetIn, (generation, call, demand) =>
+        invokeStreamOn({ context, target: targetIn(generation), call, options, skipped: [] }, input, demand),
+      );
+    }
+    return (async () => {
+      const call = this.#begin('invoke', options);
+      return await this.#run(name, call, options?.signal, targetIn, (generation) =>
+        invokeOn({ context, target: targetIn(generation), call, options, skipped: [] }, input),
+      );
+    })();
   }
 
-  async #invoke(
-    kind: string,
-    id: string,
-    input: unknown,
-    options: InvokeOptions | undefined,
-  ): Promise<unknown> {
-    const { context } = this;
-    const call = this.#begin('invoke', options);
-    const unlisten = abortOn(call, options?.signal);
-    const targetIn = (generation: Generation) => Target.find(context, generation, kind, id, options);
+  /** Runs a call under a hold on its generation, and under its caller's signal. */
+  async #run<T>(
+    name: string,
+    call: Call,
+    signal: AbortSignal | undefined,
+    participantsIn: (generation: Generation) => Participants,
+    run: (generation: Generation) => Promise<T>,
+  ): Promise<T> {
+    const unlisten = abortOn(call, signal);
     let hold: Hold | undefined;
     try {
-      const taking = this.#take('call', `${kind}/${id}`, call, targetIn);
-      hold = taking instanceof Promise ? await taking : taking;
-      return await invokeOn(context, targetIn(hold.generation), input, call, options);
+      return await this.#take('call', name, call, participantsIn, (taken) => run((hold = taken).generation));
     } finally {
       unlisten?.();
-      if (hold) context.holds.release(hold);
+      if (hold) this.context.holds.release(hold);
     }
   }
 
@@ -182,16 +168,18 @@ export class Calls {
       (demand) =>
         new Observable<T>((subscriber) => {
           const call = this.#begin(method, options);
-          const unlisten = abortOn(call, options?.signal);
-          subscriber.add(unlisten);
-          const taking = this.#take('stream', name, call, participantsIn);
-          // Released even if the reader has gone by the time that it is taken; and last, since that may stop the sidecar.
-          const held = (hold: Hold) => (subscriber.add(() => holds.release(hold)), hold);
-          const hold$ = defer(() => (taking instanceof Promise ? taking.then(held) : of(held(taking))));
-          const chunks$ = hold$.pipe(switchMap(({ generation }) => open(generation, call, demand)));
+          subscriber.add(abortOn(call, options?.signal));
+          const begin = (hold: Hold) => {
+            // Released even if the reader has gone by now; and last, since that may stop the sidecar.
+            subscriber.add(() => holds.release(hold));
+            return defer(() => open(hold.generation, call, demand));
+          };
+          const chunks$ = defer(() => {
+            const begun = this.#take('stream', name, call, participantsIn, begin);
+            return isObservable(begun) ? begun : from(begun).pipe(switchAll());
+          });
           // A reader that leaves also ends any wait.
-          const leave = () => call.abort(cancelled(name));
-          return chunks$.pipe(tap({ unsubscribe: leave })).subscribe(subscriber);
+          return chunks$.pipe(tap({ unsubscribe: () => call.abort(cancelled(name)) })).subscribe(subscriber);
         }),
       options?.signal,
     );
@@ -214,18 +202,22 @@ export class Calls {
     return call;
   }
 
-  #take(
+  /** Calls `begin` with a hold: at once, unless a sidecar that the call needs is being restarted or handed over. */
+  #take<T>(
     kind: Hold['kind'],
     name: string,
     call: Call,
     participantsIn: (generation: Generation) => Participants,
-  ): Hold | Promise<Hold> {
+    begin: (hold: Hold) => T,
+  ): T | Promise<T> {
     const { holds, settings } = this.context;
     const take = (offered: Generation) => {
       // A pin may have been released while the call waited, and the call is still its to finish.
       const generation = this.origin.took?.(offered).generation ?? offered;
       call.generation = generation;
-      return holds.take({ kind, name, generation, call, sidecars: participantsIn(generation).sidecars });
+      return begin(
+        holds.take({ kind, name, generation, call, sidecars: participantsIn(generation).sidecars }),
+      );
     };
 
     const generation = this.#current();
@@ -259,11 +251,6 @@ function contained(onProgress: (progress: Progress) => unknown, { events }: Call
       hasThrown = true;
     });
   };
-}
-
-function payloadOf(point: string, checked: Validation<unknown>): LazyPayload {
-  if (checked.problem !== undefined) throw invalidPayload(point, checked.problem);
-  return new LazyPayload(point, checked.value);
 }
 
 function tooManyDeferred(point: string): PillionError {

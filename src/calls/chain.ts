@@ -1,5 +1,17 @@
 import type { Skip } from '../contract/calls.js';
-import { from, lastValueFrom, mergeScan, of, takeWhile } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  EMPTY,
+  from,
+  lastValueFrom,
+  map,
+  of,
+  takeUntil,
+  takeWhile,
+  type Observable,
+} from 'rxjs';
 import type { HookResult } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
@@ -62,10 +74,6 @@ export class Chain {
     }
   }
 
-  run({ steps, absent }: Route): Promise<Verdict> {
-    return this.ask(steps, this.begin(absent));
-  }
-
   /** Throws if one that the call cannot do without is absent. */
   begin(absent: Route['absent']): Verdict {
     const skipped = absent.map(({ extension, required, error }): Skip => {
@@ -74,14 +82,20 @@ export class Chain {
       if (required) throw absence;
       return { extension, code: absence.code };
     });
-    return { payload: this.original, outcome: 'continue', skipped, approvals: [] };
+    return { payload: this.original, outcome: 'continue', skipped, approvals: [], breach: undefined };
   }
 
-  /** Asks each step in turn. An `allow` ends no chain, and after a `deny` only a slot's owner is asked. */
-  ask(steps: readonly Step[], start: Verdict): Promise<Verdict> {
-    return inTurn(steps, start, (verdict, step) =>
-      verdict.outcome === 'deny' && step.phase !== 'slot' ? undefined : this.#take(step, verdict, false),
+  /** Asks each step in turn, until one blocks, a required one fails, or the call is aborted. An `allow` ends no chain. */
+  ask(steps: readonly Step[], start: Verdict, recheck = false): Promise<Verdict> {
+    let verdict = start;
+    // After a `deny` only a slot's owner is asked, and only in the first round.
+    const isDue = ({ phase }: Step) => verdict.outcome !== 'deny' || (phase === 'slot' && !recheck);
+    const verdicts$ = from(steps).pipe(
+      concatMap((step) => (isDue(step) ? this.#step(step, verdict, recheck) : EMPTY)),
+      map((next) => (verdict = next)),
+      takeWhile(({ outcome, isVetoed }) => outcome !== 'block' && !isVetoed, true),
     );
+    return lastValueFrom(verdicts$, { defaultValue: start });
   }
 
   /** Asks those guards again that passed another form than `payload`. Only a refusal counts. */
@@ -91,9 +105,10 @@ export class Chain {
     const stale = first.approvals.filter(isStale);
     if (stale.length === 0 || isRefused(first)) return first;
     const start = { ...first, payload, approvals: first.approvals.filter((it) => !stale.includes(it)) };
-    const steps = stale.map(({ step }) => step);
-    const verdict = await inTurn(steps, start, (last, step) =>
-      isRefused(last) ? undefined : this.#take(step, last, true),
+    const verdict = await this.ask(
+      stale.map(({ step }) => step),
+      start,
+      true,
     );
     if (verdict.outcome !== 'allow') return verdict;
     const allowers = first.approvals.filter(({ allows }) => allows).map(({ step }) => step);
@@ -102,55 +117,65 @@ export class Chain {
     return { ...verdict, outcome: decider ? 'allow' : 'continue', decider, reason };
   }
 
-  async #take(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
-    const { route, call } = this;
-    const { sidecar, subscription, required, phase } = step;
-    const shown = subscription?.getsOriginal && !recheck ? this.original : verdict.payload;
-    const heard = { extension: sidecar.id, phase, ...(recheck && { recheck }) };
-    try {
-      const ruling = await sidecar.ask(step, call, (peer, work) =>
-        peer.hooks!.intercept(route.name, shown, work, { subscription, required, recheck }),
-      );
-      const { decision } = ruling;
-      if (decision !== 'continue') assertTaken(decision, step, route);
-      const isApplied = decision === 'replace' && (!recheck || route.point.veto !== undefined);
-      let next = isApplied
-        ? await this.#replace(ruling, step, verdict)
-        : decide(ruling, step, verdict, recheck);
-      if (recheck && !isRefused(next)) next = verdict;
-      this.listener?.(
-        heard,
-        decision === 'replace' && next === verdict ? 'continue' : decision,
-        next.payload,
-      );
-      if (!route.isGuard || isRefused(next)) return next;
-      // Its own change is no news to it, unless that was made to a form which it has not seen.
-      const payload = shown === verdict.payload ? next.payload : shown;
-      return { ...next, approvals: [...next.approvals, { step, payload, allows: decision === 'allow' }] };
-    } catch (thrown) {
-      const error = toPillionError(thrown, 'INVALID_REPLACEMENT', {
-        extension: sidecar.id,
-        doing: `The answer of "${sidecar.id}" to "${route.name}" could not be applied`,
-        hint: "The hook point's fold or schema threw on it.",
-      });
-      this.listener?.(heard, error, verdict.payload);
-      // Only an optional extension's own fault is passed over: not the caller's, and not the host's doing.
-      if (
-        required ||
-        error === call.failure ||
-        error === sidecar.withdrawal ||
-        error.code === 'INVALID_PAYLOAD'
-      )
-        throw error;
-      // That a sidecar is down was reported when it went down.
-      if (error.code !== 'EXTENSION_DOWN' && error.code !== 'EXTENSION_UNHEALTHY') sidecar.warn(error);
-      return { ...verdict, skipped: [...verdict.skipped, { extension: sidecar.id, code: error.code }] };
-    }
+  #step(step: Step, verdict: Verdict, recheck: boolean): Observable<Verdict> {
+    return defer(() => this.#askSidecar(step, verdict, recheck)).pipe(
+      takeUntil(this.call.aborted$),
+      catchError((thrown) => of(this.#passOver(step, verdict, recheck, thrown))),
+    );
   }
 
-  async #replace(ruling: HookResult, step: Step, verdict: Verdict): Promise<Verdict> {
+  async #askSidecar(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
+    const { route, call } = this;
+    const { sidecar, subscription, required } = step;
+    const shown = subscription?.getsOriginal && !recheck ? this.original : verdict.payload;
+    const answer = await sidecar.ask(step, call, (peer, work) =>
+      peer.hooks!.intercept(route.name, shown, work, { subscription, required, recheck }),
+    );
+    const { decision } = answer;
+    if (decision !== 'continue') assertTaken(decision, step, route);
+    const isApplied = decision === 'replace' && (!recheck || route.point.veto !== undefined);
+    let next = isApplied
+      ? await this.#replace(answer, step, verdict)
+      : decide(answer, step, verdict, recheck);
+    if (recheck && !isRefused(next)) next = verdict;
+    // An abort has ended this step already, and has been told.
+    if (call.failure) return verdict;
+    this.#tell(step, recheck, decision === 'replace' && next === verdict ? 'continue' : decision, next);
+    if (!route.isGuard || isRefused(next)) return next;
+    // Its own change is no news to it, unless that was made to a form which it has not seen.
+    const payload = shown === verdict.payload ? next.payload : shown;
+    return { ...next, approvals: [...next.approvals, { step, payload, allows: decision === 'allow' }] };
+  }
+
+  /** Only an optional extension's own fault is passed over: not the caller's, and not the host's doing. */
+  #passOver(step: Step, verdict: Verdict, recheck: boolean, thrown: unknown): Verdict {
+    const { sidecar, required } = step;
+    const error = toPillionError(thrown, 'INVALID_REPLACEMENT', {
+      extension: sidecar.id,
+      doing: `The answer of "${sidecar.id}" to "${this.route.name}" could not be applied`,
+      hint: "The hook point's fold or schema threw on it.",
+    });
+    this.#tell(step, recheck, error, verdict);
+    const isOthers =
+      error === this.call.failure || error === sidecar.withdrawal || error.code === 'INVALID_PAYLOAD';
+    if (required || isOthers) throw error;
+    // That a sidecar is down was reported when it went down.
+    if (error.code !== 'EXTENSION_DOWN' && error.code !== 'EXTENSION_UNHEALTHY') sidecar.warn(error);
+    return { ...verdict, skipped: [...verdict.skipped, { extension: sidecar.id, code: error.code }] };
+  }
+
+  #tell(
+    { sidecar, phase }: Step,
+    recheck: boolean,
+    result: Parameters<ChainListener>[1],
+    { payload }: Verdict,
+  ): void {
+    this.listener?.({ extension: sidecar.id, phase, ...(recheck && { recheck }) }, result, payload);
+  }
+
+  async #replace(answer: HookResult, step: Step, verdict: Verdict): Promise<Verdict> {
     const { name, point } = this.route;
-    const checked = await applyReplacement(point, verdict.payload.value, ruling);
+    const checked = await applyReplacement(point, verdict.payload.value, answer);
     if (checked.problem !== undefined) {
       const { sidecar } = step;
       throw new PillionError('INVALID_REPLACEMENT', {
@@ -163,30 +188,9 @@ export class Chain {
     const problem = point.invariant?.(this.original.value, payload.value);
     const breach =
       problem === verdict.breach?.problem ? verdict.breach : problem ? { problem, step } : undefined;
-    return {
-      ...verdict,
-      payload,
-      breach,
-      ...(point.veto?.(payload.value) && { isVetoed: true, decider: step }),
-    };
+    const next = { ...verdict, payload, breach };
+    return point.veto?.(payload.value) ? { ...next, isVetoed: true, decider: step } : next;
   }
-}
-
-/** `take` gives nothing for a step that is not due. A block or a veto ends it. */
-function inTurn(
-  steps: readonly Step[],
-  start: Verdict,
-  take: (verdict: Verdict, step: Step) => Promise<Verdict> | undefined,
-): Promise<Verdict> {
-  if (steps.length === 0) return Promise.resolve(start);
-  // Most points have one subscriber. There is nothing to put in order then, and a pipeline would cost a fifth of the call.
-  if (steps.length === 1) return take(start, steps[0] as Step) ?? Promise.resolve(start);
-  return lastValueFrom(
-    from(steps).pipe(
-      mergeScan((verdict, step) => take(verdict, step) ?? of(verdict), start, 1),
-      takeWhile(({ outcome, isVetoed }) => outcome !== 'block' && !isVetoed, true),
-    ),
-  );
 }
 
 /** A refusal stands over any `allow`, and of those the first is the decider. */

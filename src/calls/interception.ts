@@ -4,7 +4,7 @@ import { Call } from '../ports/work.js';
 import { assertInvariant, Chain, isRefused, type Verdict } from './chain.js';
 import { ownerFor, type Route, type Step } from '../generations/route.js';
 import { LazyPayload } from './payload.js';
-import type { InterceptResult } from '../contract/calls.js';
+import type { InterceptResult, Skip } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
 import type { CallContext } from './context.js';
 
@@ -45,12 +45,12 @@ export class Interception {
   }
 
   async #askAll(chain: Chain): Promise<Verdict> {
-    if (this.route.starting.length === 0) return chain.run(this.route);
-    // Only a pinned call gets here while they start: any other has waited for the generation that has them.
-    const { starting, name } = this.route;
-    await chain.waitFor(starting);
-    this.route = this.generation.route(name);
-    return chain.run(this.route);
+    // Only a pinned call finds guards that are starting: any other has waited for the generation that has them.
+    if (this.route.starting.length > 0) {
+      await chain.waitFor(this.route.starting);
+      this.route = this.generation.route(this.route.name);
+    }
+    return await chain.ask(this.route.steps, chain.begin(this.route.absent));
   }
 
   /** An owner may change the payload to one that falls under another's slot. */
@@ -123,6 +123,13 @@ export class Interception {
     };
     return decider ? { ...result, by: decider.sidecar.id, ...(reason !== undefined && { reason }) } : result;
   }
+}
+
+/** Adds those that one of a call's points has passed over to those of the others. */
+export function addSkips(known: Skip[], { skipped }: InterceptResult): void {
+  for (const skip of skipped)
+    if (!known.some(({ extension, code }) => extension === skip.extension && code === skip.code))
+      known.push(skip);
 }
 
 export function tellObservers(

@@ -148,6 +148,7 @@ export class Lifecycles {
 
     call.generation = generation;
     const target = new Target(context, generation, entry, { operation: lifecycle[step] });
+    const invoke = { context, target, call, skipped: [] };
     const began = context.settings.clock.now();
     const longest = step === 'stop' ? this.#timeToStop() : Infinity;
     const work = sidecar.beginUnattended(call, {
@@ -159,12 +160,12 @@ export class Lifecycles {
       const failure = call.failure ?? work.failure;
       if (failure) throw failure;
       await target.checkOutput(await peer.contributions!.invoke(order, work));
-      reportInvoke(context, target, call, began, 'completed');
+      reportInvoke(invoke, began, 'completed');
       return undefined;
     } catch (thrown) {
       const error = asRefusal(thrown, target);
       const isCancelled = error === call.failure;
-      reportInvoke(context, target, call, began, isCancelled ? 'cancelled' : 'failed', error);
+      reportInvoke(invoke, began, isCancelled ? 'cancelled' : 'failed', error);
       if (!isCancelled) context.events.warn(error);
       return error;
     } finally {

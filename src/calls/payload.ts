@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
+import type { Route } from '../generations/route.js';
 import type { HookResult, Payload } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { isRecord, toJson } from '../base/json.js';
@@ -24,7 +25,17 @@ export class LazyPayload implements Payload {
   }
 }
 
-export function invalidPayload(point: string, problem: string): PillionError {
+/** Throws `INVALID_PAYLOAD`. */
+export function payloadOf(point: string, checked: Validation<unknown>): LazyPayload {
+  if (checked.problem !== undefined) throw invalidPayload(point, checked.problem);
+  return new LazyPayload(point, checked.value);
+}
+
+export async function checkPayload({ name, point }: Route, value: unknown): Promise<LazyPayload> {
+  return payloadOf(name, await validate(point.payload, value, 'payload'));
+}
+
+function invalidPayload(point: string, problem: string): PillionError {
   return new PillionError('INVALID_PAYLOAD', {
     message: `The payload for "${point}" is not valid: ${problem}`,
     hint: "Pass what the hook point's schema describes.",
@@ -35,9 +46,9 @@ export function invalidPayload(point: string, problem: string): PillionError {
 export async function applyReplacement(
   point: HookPoint,
   before: unknown,
-  ruling: HookResult,
+  answer: HookResult,
 ): Promise<Validation<unknown>> {
-  const { patch, replacement } = ruling;
+  const { patch, replacement } = answer;
   if ((patch === undefined) === (replacement === undefined)) {
     return { problem: 'a "replace" decision needs either a "replacement" or a "patch"' };
   }

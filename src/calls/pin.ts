@@ -41,7 +41,7 @@ export function createPin(
   const { holds } = context;
   const controller = new AbortController();
   const call = new Call(scope, meta);
-  call.onAbort = (error) => controller.abort(error);
+  call.aborted$.subscribe({ error: (error) => controller.abort(error) });
   let hold: Hold | undefined;
   let isReleased = false;
 

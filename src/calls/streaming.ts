@@ -11,10 +11,9 @@ import { decode } from '../base/validate.js';
 import { Work, type Call } from '../ports/work.js';
 import { openHostStream } from './host-provider.js';
 import { orderedChunks, type Demand } from './ordered-chunks.js';
-import type { InvokeOptions } from '../contract/calls.js';
-import { asRefusal, reportInvoke, RunningInvocation } from './invocation.js';
+import { asRefusal, reportInvoke, invocationOf } from './invocation.js';
 import type { CallContext } from './context.js';
-import type { Checked, Target } from './target.js';
+import type { Checked, Invoke } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
 export function participantsOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Participants {
@@ -87,17 +86,11 @@ export function streamOn(
 }
 
 /** One operation's stream on one generation. */
-export function invokeStreamOn(
-  context: CallContext,
-  target: Target,
-  input: unknown,
-  call: Call,
-  options: InvokeOptions | undefined,
-  demand: Demand,
-): Observable<unknown> {
+export function invokeStreamOn(invoke: Invoke, input: unknown, demand: Demand): Observable<unknown> {
+  const { context, target, call } = invoke;
   const open = (checked: Checked) => {
     try {
-      target.hosted.kind.authorize?.(new RunningInvocation(context, target, checked, call, options));
+      target.hosted.kind.authorize?.(invocationOf(invoke, checked));
     } catch (thrown) {
       throw asRefusal(thrown, target);
     }
@@ -115,11 +108,13 @@ export function invokeStreamOn(
     const item = target.checkOutput(value, 'item');
     if (!(item instanceof Promise)) return item;
     item.catch(() => {});
-    throw invalidOptions(`The output schema of ${target.what} must not be asynchronous: it streams.`);
+    throw invalidOptions(
+      `The output schema of ${target.what} must not be asynchronous, or throw: it streams.`,
+    );
   };
   const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));
   return traced(items$, context, call, (outcome, began, _, error) =>
-    reportInvoke(context, target, call, began, outcome, error),
+    reportInvoke(invoke, began, outcome, error),
   );
 }
 

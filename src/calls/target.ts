@@ -1,3 +1,4 @@
+import { freeze } from 'immer';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
@@ -5,17 +6,16 @@ import type { Participants } from '../generations/route.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import type { InvokeRequest } from '../ports/peer.js';
+import type { Call } from '../ports/work.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { jsonProblem } from '../base/json.js';
 import { plainText } from '../base/plain-text.js';
 import { suggest } from '../base/suggest.js';
-import { validate, type Validation } from '../base/validate.js';
-import type { InvokeOptions } from '../contract/calls.js';
+import { andThen, validate, type Validation } from '../base/validate.js';
+import type { InvokeOptions, Skip } from '../contract/calls.js';
 import type { CallContext } from './context.js';
 
 const ANSWER_MS = 30_000;
-/** Those of the default operation. */
-const usualTargets = new WeakMap<Generation, Map<Entry, Target>>();
 
 /** One operation of one contribution in one generation: all that is known before the input is. */
 export class Target implements Participants, RequestOptions {
@@ -41,14 +41,7 @@ export class Target implements Participants, RequestOptions {
     id: string,
     options?: InvokeOptions,
   ): Target {
-    const entry = generation.contributions(kind).find(String(id));
-    if (options?.operation !== undefined || options?.timeoutMs !== undefined)
-      return new Target(context, generation, entry, options);
-    let targets = usualTargets.get(generation);
-    if (!targets) usualTargets.set(generation, (targets = new Map()));
-    let target = targets.get(entry);
-    if (!target) targets.set(entry, (target = new Target(context, generation, entry, undefined)));
-    return target;
+    return new Target(context, generation, generation.contributions(kind).find(String(id)), options);
   }
 
   constructor(
@@ -77,19 +70,27 @@ export class Target implements Participants, RequestOptions {
     this.heard = hooks.heard;
     const { what, timeoutMs, required } = this;
     this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...hooks.steps];
-    this.sidecars = [...[sidecar ?? [], owner ?? []].flat(), ...hooks.sidecars];
+    this.sidecars = [sidecar, owner, ...hooks.sidecars].filter((it) => it !== undefined);
   }
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
   checkInput(input: unknown): Checked | Promise<Checked> {
-    const checked = validate(this.spec.input, input, 'input');
-    return checked instanceof Promise ? checked.then((late) => this.#input(late)) : this.#input(checked);
+    return andThen(validate(this.spec.input, input, 'input'), (checked) => this.#input(checked));
+  }
+
+  /** Asks the contributor, and checks its answer. */
+  async run({ order }: Checked, call: Call): Promise<unknown> {
+    const { entry } = this;
+    // Only a peer that has made an offer has contributions, and it can invoke them.
+    const answer = await (entry.sidecar
+      ? entry.sidecar.ask(this, call, (peer, work) => peer.contributions!.invoke(order, work))
+      : entry.run(order, this, call));
+    return this.checkOutput(answer);
   }
 
   /** The answer as the caller gets it, or a promise of that. Throws `INVALID_RESULT`. */
   checkOutput(answer: unknown, root = 'result'): unknown {
-    const checked = validate(this.spec.output, answer, root);
-    return checked instanceof Promise ? checked.then((late) => this.#output(late)) : this.#output(checked);
+    return andThen(validate(this.spec.output, answer, root), (checked) => this.#output(checked));
   }
 
   #output(checked: Validation<unknown>): unknown {
@@ -141,10 +142,25 @@ export class Target implements Participants, RequestOptions {
   }
 }
 
+/** One `invoke` of a target. */
+export interface Invoke {
+  readonly context: CallContext;
+  readonly target: Target;
+  readonly call: Call;
+  readonly options?: InvokeOptions;
+  /** Those that were passed over so far, at any hook point. */
+  readonly skipped: Skip[];
+}
+
 /** An input that has passed. It is serialized at once, so that no later change to it goes unchecked. */
 export interface Checked {
   readonly value: unknown;
   readonly order: InvokeRequest;
+}
+
+/** The input as the extension will get it, whatever the caller does to its own object meanwhile. */
+export function frozen({ order }: Checked): Checked {
+  return { value: order.inputJson && freeze(JSON.parse(order.inputJson), true), order };
 }
 
 function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {

@@ -56,13 +56,6 @@ export interface ConflictRule<Descriptor = unknown, Options = unknown> {
   readonly slot?: string;
 }
 
-export type Passed = InterceptResult & { readonly isReplaced: boolean };
-
-export interface FirstRound extends Passed {
-  /** Asks again those guards that have passed another form of the payload than this one. */
-  recheck(this: void, payload: unknown): Promise<InterceptResult>;
-}
-
 /** One `invoke`, as its kind sees it. All that it does is on one generation, in the caller's scope and under its signal. */
 export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly contribution: Contribution<Descriptor>;
@@ -75,21 +68,12 @@ export interface Invocation<Descriptor = unknown, Options = unknown> {
   readonly callOptions: InvokeOptions;
   readonly scope: string | undefined;
   readonly meta: unknown;
-  readonly hooks: HookPoints;
-  /** Of the points that the kind `passes`, those where any extension is asked or told. */
-  readonly heard: readonly string[];
   /** Runs a hook point's chain. Await each before the next: a call does one thing at a time. */
-  intercept(this: void, point: string, payload: unknown): Promise<Passed>;
-  /** The same for a call that later points may still change: its guards are asked again only by `recheck`. */
-  beginIntercept(this: void, point: string, payload: unknown): Promise<FirstRound>;
-  /** Those that were passed over so far, at any point. */
-  readonly skipped: InterceptResult['skipped'];
-  /** The extension that owns this contribution's slot, unless that is the contributor itself. */
-  readonly owner: string | undefined;
-  /** Asks that extension alone, as the slot's owner at this point. */
-  askOwner(this: void, point: string, payload: unknown): Promise<FirstRound>;
-  /** Waits for the host's own work, such as a question to a person, but rejects as soon as the call is aborted. */
-  waitFor<T>(work: (signal: AbortSignal) => T | PromiseLike<T>): Promise<T>;
+  intercept(
+    this: void,
+    point: string,
+    payload: unknown,
+  ): Promise<InterceptResult & { readonly isReplaced: boolean }>;
   /** Rejects with `INVALID_PAYLOAD`, or gives the input as the extension would get it, frozen. */
   check(this: void, input: unknown): Promise<unknown>;
   /** Calls the extension, and checks its answer. An input that has not been checked is checked first. */
@@ -150,6 +134,8 @@ export interface Kind<
   authorize?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): void;
   /** Stands around every `invoke` that does not stream, and calls `proceed` at most once. */
   around?(this: void, invocation: Invocation<Output<Descriptor>, Output<Options>>): Promise<unknown>;
+  /** Its invokes are tool calls, which pass the tool points and the host's `permit`. */
+  readonly isTool?: boolean;
   /** The hook points that `around` may run. A call waits out a restart or a handover of their extensions too. */
   passes?(this: void, options: Output<Options>, hooks: HookPoints): readonly string[];
   readonly callbacks?: Readonly<Record<string, Callback<Output<Descriptor>, Output<Options>>>>;
@@ -210,6 +196,7 @@ function checkKindOptions(kind: Kind): void {
     'lookup',
     'authorize',
     'around',
+    'isTool',
     'passes',
     'callbacks',
     'lifecycle',

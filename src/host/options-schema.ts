@@ -90,6 +90,7 @@ const kind = options(
     lookup: callable,
     authorize: callable,
     around: callable,
+    isTool: z.boolean(),
     passes: callable,
     callbacks: z.record(text, z.looseObject({ input: schema, answer: callable })),
     lifecycle: options(

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Observable } from 'rxjs';
+import { Subject, takeUntil, type Observable, type Subscription } from 'rxjs';
 import { systemClock, type FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
@@ -21,8 +21,8 @@ export class Call {
   callId: string | undefined;
   onProgress: ((progress: Progress) => void) | undefined;
   failure: PillionError | undefined;
-  /** A call does one thing at a time. That thing listens here. */
-  onAbort: ((error: PillionError) => void) | undefined;
+  /** Fails with `failure`, so `takeUntil` ends a wait with that. */
+  readonly aborted$ = new Subject<never>();
   /** The work that waits for this call, through a service. Its deadline pauses with this one's. */
   outer: readonly Work[] = NO_WORK;
 
@@ -36,7 +36,7 @@ export class Call {
   abort(error: PillionError): void {
     if (this.failure) return;
     this.failure = error;
-    this.onAbort?.(error);
+    this.aborted$.error(error);
   }
 }
 
@@ -50,6 +50,7 @@ export class Work {
   /** Asked when the time is up. If the delay is not this work's own, it gets the whole timeout again. */
   isExcused: (() => boolean) | undefined;
 
+  readonly #onAbort: Subscription | undefined;
   #timer: unknown;
   #expiresAt: number;
   #postponed = false;
@@ -67,7 +68,8 @@ export class Work {
   ) {
     this.#expiresAt = clock.now() + timeoutMs;
     this.#arm(timeoutMs);
-    call.onAbort = (error) => this.abandon(error);
+    if (!call.failure)
+      this.#onAbort = call.aborted$.subscribe({ error: (error: PillionError) => this.abandon(error) });
   }
 
   /** Aborts when the work is given up. It does not when the work ends well. */
@@ -100,6 +102,7 @@ export class Work {
   finish(): void {
     if (this.#finished) return;
     this.#finished = true;
+    this.#onAbort?.unsubscribe();
     if (this.#timer !== undefined) this.clock.clearTimeout(this.#timer);
     this.#timer = undefined;
     this.onFinish?.forEach((listener) => listener());
@@ -181,12 +184,10 @@ export function nextChange(
     const end = (error?: PillionError) => {
       clock.clearTimeout(timer);
       subscription.unsubscribe();
-      call.onAbort = undefined;
       if (error) reject(error);
       else resolve();
     };
     const timer = clock.setTimeout(() => end(), ms);
-    const subscription = changes$.subscribe(() => end());
-    call.onAbort = end;
+    const subscription = changes$.pipe(takeUntil(call.aborted$)).subscribe({ next: () => end(), error: end });
   });
 }

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { functionOf } from '../../base/options.js';
 import { jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
-import { runToolPipeline, toolPoints } from './tool-points.js';
+import { toolPoints } from './tool-points.js';
 
 const descriptor = z.strictObject({
   name: z
@@ -80,5 +80,5 @@ export const tools = defineKind({
   offers: ({ optional, name, extension }, { allow = [] }) =>
     !optional || allow.some((entry) => entry === name || entry === extension || ALL.includes(entry)),
   passes: (_, hooks) => toolPoints(hooks),
-  around: runToolPipeline,
+  isTool: true,
 });
