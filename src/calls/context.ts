@@ -39,7 +39,9 @@ export class CallContext {
     readonly machines: Machines,
     /** All that are running, in any generation or none. */
     readonly sidecars: () => Sidecar[],
-  ) {}
+  ) {
+    holds.changes$.subscribe(() => void this.lifecycles.settle());
+  }
 
   /** Throws unless the host is running. */
   activeGeneration(): Generation {
@@ -63,10 +65,15 @@ export class CallContext {
   /** Resolves when every observation and event made so far is delivered or lost. */
   async flush(): Promise<void> {
     await Promise.all([...this.deferredEmits, this.lifecycles.settle()]);
-    await Promise.all(this.sidecars().map((sidecar) => this.flushQueues(sidecar)));
+    await Promise.all(this.sidecars().map((sidecar) => this.#flushQueues(sidecar)));
   }
 
-  async flushQueues(sidecar: Sidecar): Promise<void> {
+  /** Resolves when its queues are empty, and its contributions are stopped. */
+  drain(sidecar: Sidecar): Promise<unknown> {
+    return Promise.all([this.#flushQueues(sidecar), this.lifecycles.leave(sidecar)]);
+  }
+
+  async #flushQueues(sidecar: Sidecar): Promise<void> {
     await Promise.all([this.observerQueue(sidecar).flush(), this.#eventQueues.get(sidecar)?.flush()]);
   }
 

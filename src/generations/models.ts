@@ -1,3 +1,4 @@
+import { slotFor } from '../actors/sidecar/model-owner.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { PillionError } from '../base/errors.js';
@@ -17,28 +18,9 @@ export type ModelSource = { readonly ref: string; readonly model: ModelDescripto
 
 type HostProviders = Readonly<Record<string, HostProvider>>;
 
-const slotFor = (ref: string) => `provider:${ref}`;
-const owns = (extension: ExtensionDescriptor, ref: string) =>
-  extension.slots.some(({ name }) => name === slotFor(ref));
-
 /** The owner of `provider:<ref>` serves that ref with its model of the same name, under its own prefix or not. */
 function overrideOf({ id }: ExtensionDescriptor, models: readonly ModelDescriptor[], ref: string) {
   return models.find((model) => model.ref === ref || model.ref === `plugin/${id}/${ref}`);
-}
-
-/** Fails a start that would take over one of the host's models unasked. */
-export function checkModels(
-  extension: ExtensionDescriptor,
-  models: readonly ModelDescriptor[],
-  providers: HostProviders,
-): void {
-  const clash = models.find(({ ref }) => Object.hasOwn(providers, ref) && !owns(extension, ref));
-  if (!clash) return;
-  throw new PillionError('MODEL_CONFLICT', {
-    extension: extension.id,
-    message: `"${extension.id}" offers the model "${clash.ref}", which the host has too.`,
-    hint: `Rename the model, or claim the slot "${slotFor(clash.ref)}" in runtime.replaces to take it over.`,
-  });
 }
 
 /** The models of one generation. A sidecar's are read when asked for, as its catalog may come after its handshake. */

@@ -7,7 +7,6 @@ import { dialects } from '../dialects/dialects.js';
 import { hostDialect } from '../ports/dialect.js';
 import type { OwnContribution } from '../generations/contributions.js';
 import { Holds } from '../generations/holds.js';
-import { checkModels } from '../generations/models.js';
 import { Roster } from '../reload/roster.js';
 import { Supervisor } from '../reload/supervisor.js';
 import { eventService } from '../calls/event-service.js';
@@ -57,42 +56,19 @@ export function wire(settings: Settings) {
 
   /** The host's own. They are checked as it starts. */
   const contributions: OwnContribution[] = [];
-  const shared = { ...settings, hostId, events, holds, machines, features };
+  const publish = (kind: string, payload: object) => announceOn(calls, kind, payload);
+  const dialectHost = { hostId, clock, home, hooks, workspace, publish };
+  const parts = { hostId, events, holds, machines, features };
+  const shared = { ...settings, ...parts };
   const roster = new Roster(settings.extensions, {
     ...shared,
     contributions,
-    dialects: dialects.map((dialect) =>
-      hostDialect(
-        dialect,
-        {
-          hostId,
-          clock,
-          home,
-          hooks,
-          workspace,
-          publish: (kind, payload) => announceOn(calls, kind, payload),
-        },
-        settings.dialectOptions,
-      ),
-    ),
+    dialects: dialects.map((dialect) => hostDialect(dialect, dialectHost, settings.dialectOptions)),
     capabilities: new Set(services.flatMap(({ service }) => capabilitiesOf(service))),
     observerQueue: (sidecar) => calls.observerQueue(sidecar),
   });
-  const sidecarLogic = createSidecarLogic({
-    ...shared,
-    sidecar: (key) => roster.sidecar(key),
-    flush: (sidecar) => Promise.all([calls.flushQueues(sidecar), calls.lifecycles.leave(sidecar)]),
-    changed: () => void calls.lifecycles.settle(),
-    generationFor: (sidecar) => roster.generation + Number(sidecar.role$.value === 'staged'),
-    callService: (sidecar, request) => router.call(sidecar, request),
-    offerChanged: () => supervisor.offerChanged(),
-    dataDirOf: ({ spec }) => data.dataDirOf(spec),
-    prepare: async (sidecar, peer, signal) => {
-      checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], settings.providers);
-      return features.prepare(sidecar, peer, signal);
-    },
-  });
-  holds.changes$.subscribe(() => void calls.lifecycles.settle());
+  const offerChanged = (): void => supervisor.offerChanged();
+  const sidecarLogic = createSidecarLogic({ ...shared, roster, router, calls, data, offerChanged });
   const supervisor = new Supervisor(roster, { ...shared, sidecarLogic });
   const life: HostLife = new HostLife(calls, supervisor, {
     prepare: () =>
@@ -107,20 +83,5 @@ export function wire(settings: Settings) {
         .finally(() => calls.bus.close()),
     ended: () => events.complete(),
   });
-  return {
-    settings,
-    hostId,
-    events,
-    holds,
-    machines,
-    features,
-    calls,
-    services,
-    roster,
-    supervisor,
-    life,
-    ui,
-    surfaces,
-    workspace,
-  };
+  return { ...parts, settings, calls, services, roster, supervisor, life, ui, surfaces, workspace };
 }

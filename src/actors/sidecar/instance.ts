@@ -60,14 +60,15 @@ export class Instance {
       inheritEnv,
       env,
       shutdownMs: deps.timeouts.shutdownMs,
-      generation: deps.generationFor(sidecar),
+      // The first that it will serve.
+      generation: deps.roster.generation + Number(sidecar.role$.value === 'staged'),
       scopes: this.scopes,
       spawn: (spec) => this.#spawn(spec),
       clean: (text) => output.clean(text),
       show: (text) => output.show(text),
       log: (entry) => output.log(entry),
       warn: (error) => output.warn(error),
-      callService: (request) => deps.callService(sidecar, request),
+      callService: (request) => deps.router.call(sidecar, request),
     };
     try {
       this.peer = connector.open(extension, link);

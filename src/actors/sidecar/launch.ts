@@ -3,7 +3,8 @@ import { firstValueFrom } from 'rxjs';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import { acceptOffer, completed } from './offer.js';
-import type { Peer } from '../../ports/peer.js';
+import { checkModels } from './model-owner.js';
+import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
 import { toPillionError } from '../../base/errors.js';
 import { Instance } from './instance.js';
@@ -18,13 +19,13 @@ export interface LaunchDeps extends SidecarDeps {
   readonly kinds: Kinds;
   /** The host's variables that it passes to every extension. */
   readonly inheritEnv?: 'all' | readonly string[];
-  /** The generation that a process started now would first serve. */
-  generationFor(sidecar: Sidecar): number;
-  /** Makes the extension's data folder. Gives nothing if the home cannot hold one. */
-  dataDirOf(sidecar: Sidecar): Promise<string | undefined>;
-  /** The host's last word after a handshake. A rejection fails the launch. */
-  prepare(sidecar: Sidecar, peer: Peer, signal: AbortSignal): Promise<void>;
-  callService(sidecar: Sidecar, request: ServiceRequest): Promise<unknown>;
+  /** The host's own models, by ref. */
+  readonly providers: object;
+  readonly roster: { readonly generation: number; sidecar(key: string): Sidecar };
+  readonly features: Features<Sidecar>;
+  readonly router: { call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> };
+  /** Makes an extension's data folder. Gives nothing if the home cannot hold one. */
+  readonly data: { dataDirOf(spec: Sidecar['spec']): Promise<string | undefined> };
 }
 
 export type LaunchOutcome = 'succeeded' | 'failed' | 'outdated';
@@ -42,7 +43,7 @@ export async function launch(
   const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
   let instance: Instance | undefined;
   try {
-    const dataDir = await deps.dataDirOf(sidecar);
+    const dataDir = await deps.data.dataDirOf(sidecar.spec);
     if (!isRestart && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
     if ((await isOutdated()) || signal.aborted) return 'outdated';
     instance = new Instance(sidecar, dataDir, deps);
@@ -51,7 +52,8 @@ export async function launch(
     sidecar.greeting = await peer.greet();
     instance.hasGreeted = true;
     signal.throwIfAborted();
-    await Promise.all([deps.prepare(sidecar, peer, signal), peer.models?.loadModels?.()]);
+    checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], deps.providers);
+    await Promise.all([deps.features.prepare(sidecar, peer, signal), peer.models?.loadModels?.()]);
     const offer = completed(await firstValueFrom(instance.offer$, { defaultValue: undefined }), sidecar);
     if (!isRestart) sidecar.offer = await acceptOffer(sidecar, offer, deps, signal);
 

@@ -9,11 +9,11 @@ import type { Sidecar } from './sidecar.js';
 
 export interface SidecarLogicDeps extends LaunchDeps {
   readonly health: HealthOptions;
-  sidecar(key: string): Sidecar;
-  /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
-  flush(sidecar: Sidecar): Promise<unknown>;
-  /** Some sidecar has entered a phase. */
-  changed(): void;
+  readonly calls: {
+    /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
+    drain(sidecar: Sidecar): Promise<unknown>;
+    readonly lifecycles: { settle(): unknown };
+  };
   /** An active sidecar has another offer than its generation. */
   offerChanged(): void;
 }
@@ -24,7 +24,7 @@ const SIGTERM_WAIT_MS = 1_000;
 /** The sidecar machine, with real I/O in its slots. */
 export function createSidecarLogic(deps: SidecarLogicDeps) {
   const { timeouts, health, clock } = deps;
-  const of = ({ key }: { key: string }) => deps.sidecar(key);
+  const of = ({ key }: { key: string }) => deps.roster.sidecar(key);
   const askedAt = new WeakMap<Sidecar, number>();
 
   function stdinWaitOf(sidecar: Sidecar): number {
@@ -66,8 +66,8 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         askedAt.set(sidecar, clock.now());
-        void deps
-          .flush(sidecar)
+        void deps.calls
+          .drain(sidecar)
           .then(() => sidecar.instance?.stop('ask'))
           .then(() => sendBack({ type: 'shutdown.answered' }));
       }),
@@ -78,7 +78,7 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
     actions: {
       announce: ({ context }, { phase }) => {
         of(context).enter(phase, context);
-        deps.changed();
+        deps.calls.lifecycles.settle();
       },
       closeStdin: ({ context }) => void of(context).instance?.stop('close'),
       signalGroup: ({ context }, { name }) =>
