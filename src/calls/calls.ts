@@ -1,7 +1,9 @@
 import { defer, from, isObservable, Observable, switchAll, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
-import { admit, assertNotVacating, isClear, isVacating } from './admission.js';
-import { type Participants, ownerFor, type Route } from '../generations/route.js';
+import { isAnyClosed, isClear, type Participants } from '../actors/sidecar/gate.js';
+import { replacedFirst } from '../actors/sidecar/sidecar-errors.js';
+import { admit } from './admission.js';
+import { ownerFor, type Route } from '../generations/route.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
@@ -68,7 +70,7 @@ export class Calls {
     const checked = validate(route.point.payload, value, 'payload');
     const call = this.#begin('emit', options);
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    if (known && (this.origin.generation() || !isVacating(context.holds, route.sidecars))) {
+    if (known && (this.origin.generation() || !isAnyClosed(route.sidecars))) {
       call.generation = generation;
       return tellObservers(route, known, call);
     }
@@ -223,11 +225,12 @@ export class Calls {
     const generation = this.#current();
     const participants = participantsIn(generation);
     if (this.origin.generation()) {
-      if (this.origin.depth === 0) assertNotVacating(holds, participants);
+      // A pinned call cannot move to a successor, so it does not wait for one.
+      const closed = participants.steps.find(({ sidecar }) => sidecar.gate.isClosed);
+      if (closed && this.origin.depth === 0) throw replacedFirst(closed.sidecar.id);
       return take(generation);
     }
-    const mustWait =
-      !isClear(holds, participants) || (this.origin.took !== undefined && holds.vacating.size > 0);
+    const mustWait = !isClear(participants) || (this.origin.took !== undefined && holds.vacating.size > 0);
     if (!mustWait) return take(generation);
     // A pin that has no generation yet waits out a whole handover: its later calls may need the successor.
     const widened = (it: Generation) =>

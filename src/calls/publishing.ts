@@ -39,7 +39,7 @@ export function publishOn(
     context.eventQueue(sidecar).add({ point: kind, json, timeoutMs: EVENT_TIMEOUT_MS, call, header });
   };
   for (const sidecar of holds.active?.sidecars ?? []) {
-    if (!holds.vacating.has(sidecar)) enqueue(sidecar);
+    if (!sidecar.gate.isClosed) enqueue(sidecar);
     else if (sidecar.greeting?.wantsEvent?.(header)) keepForSuccessor(context, sidecar, header, enqueue);
   }
   bus.tell(header, payload);

@@ -1,6 +1,6 @@
 import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
-import type { Participants } from '../generations/route.js';
+import type { Participants } from '../actors/sidecar/gate.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Peer, StreamHandle, StreamRequest, StreamSink } from '../ports/peer.js';
 import { PillionError } from '../base/errors.js';

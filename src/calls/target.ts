@@ -2,7 +2,7 @@ import { freeze } from 'immer';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
-import type { Participants } from '../generations/route.js';
+import type { Participants } from '../actors/sidecar/gate.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import type { InvokeRequest } from '../ports/peer.js';

@@ -20,7 +20,7 @@ export interface Hold {
 /** Which generation is active, and who holds which. A sidecar is let go with the last generation that has it. */
 export class Holds {
   active: Generation | undefined;
-  /** Stop-first sidecars that take no new calls, because their successors are waiting. */
+  /** The stop-first sidecars whose gates it has closed. */
   vacating: ReadonlySet<Sidecar> = new Set();
   /** Calls that have no generation yet. */
   readonly waiting = new Set<Call>();
@@ -74,6 +74,7 @@ export class Holds {
   /** Keeps new calls from these sidecars until `reopen`, and calls `quiet` once those in flight have ended. */
   vacate(sidecars: readonly Sidecar[], quiet: () => void): void {
     this.vacating = new Set(sidecars);
+    for (const { gate } of sidecars) gate.isClosed = true;
     this.#onRelease = () => {
       if (this.isBusy(sidecars)) return;
       this.#onRelease = undefined;
@@ -83,6 +84,7 @@ export class Holds {
   }
 
   reopen(): void {
+    for (const { gate } of this.vacating) gate.isClosed = false;
     this.vacating = new Set();
     this.#onRelease = undefined;
     this.changes$.next();

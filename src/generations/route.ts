@@ -39,9 +39,3 @@ export interface Route {
 export function ownerFor({ point, owners }: Route, payload: unknown): Step | undefined {
   return owners.size === 0 ? undefined : owners.get(point.slotOf?.(payload) ?? '');
 }
-
-/** Whom a call would use in some generation. */
-export interface Participants {
-  readonly steps: readonly (RequestOptions & { readonly sidecar: Sidecar })[];
-  readonly sidecars: readonly Sidecar[];
-}

@@ -135,7 +135,7 @@ test('an offer that changes during a reload is not lost with its rollback', asyn
   const { host, write } = await hostOf(box);
   write({ kit, guard: { failsToStart: true } });
   const reloading = host.reload();
-  peers[0]!.tools$.next({ bye: 'Bye' });
+  peers.find(({ link }) => link.extension.id === 'kit')!.tools$.next({ bye: 'Bye' });
   expect((await reloading).status).toBe('rolled-back');
   await expect.poll(() => names(host)).toEqual(['bye']);
 });

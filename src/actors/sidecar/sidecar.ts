@@ -11,7 +11,8 @@ import type { Greeting, Peer } from '../../ports/peer.js';
 import type { PillionError } from '../../base/errors.js';
 import { InFlight } from '../../base/in-flight.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
-import { nextChange, Work, type Call } from '../../ports/work.js';
+import { Work, type Call } from '../../ports/work.js';
+import { Gate, passGates } from './gate.js';
 import type { Instance } from './instance.js';
 import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
@@ -55,7 +56,7 @@ export interface RequestOptions {
 
 /**
  * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
- * machine (the process, errors, work in flight) and lets calls in or keeps them out.
+ * machine (the process, errors, work in flight).
  */
 export class Sidecar {
   readonly id: string;
@@ -88,7 +89,7 @@ export class Sidecar {
   readonly #works = new InFlight<Work>();
   readonly deadlinePause = new DeadlinePause(this.#works);
   readonly secrets = new LearnedSecrets();
-  #downSince = Number.NEGATIVE_INFINITY;
+  readonly gate: Gate;
 
   constructor(
     readonly spec: SidecarSpec,
@@ -96,6 +97,7 @@ export class Sidecar {
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
+    this.gate = new Gate(this, deps);
     this.role$.subscribe(() => this.changes$.next());
   }
 
@@ -128,9 +130,7 @@ export class Sidecar {
     if (phase === 'ready') this.error = undefined;
     if (phase === 'restarting') {
       this.restarts++;
-      // Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work.
-      const isFirstCrash = !wasRestarting && context.recentRestarts === 1 && this.instance?.isFailing;
-      this.#downSince = isFirstCrash ? this.deps.clock.now() : Number.NEGATIVE_INFINITY;
+      this.gate.noteRestart(!wasRestarting && context.recentRestarts === 1 && !!this.instance?.isFailing);
     }
     if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
     if (phase === 'restarting' || phase === 'draining') {
@@ -215,25 +215,12 @@ export class Sidecar {
     );
   }
 
-  /** For how much longer a request that began at `since` should wait for it. */
-  patienceMs({ required, timeoutMs }: RequestOptions, since: number): number {
-    if (!this.isReturning) return 0;
-    const { clock, timeouts } = this.deps;
-    const downSince = this.phase === 'restarting' || this.phase === 'outdated' ? this.#downSince : since;
-    return (
-      Math.min(since + timeoutMs, required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs) -
-      clock.now()
-    );
-  }
-
   /** Waits for a restart as long as the request should. Rejects if the sidecar is not up by then. */
-  async whenUp(request: RequestOptions, call: Call): Promise<void> {
-    const { clock } = this.deps;
-    const since = call.waitingSince ?? clock.now();
-    for (let ms = this.patienceMs(request, since); ms > 0; ms = this.patienceMs(request, since)) {
-      await nextChange(this.changes$, ms, call, clock);
-    }
-    if (!this.peerFor(request.required)) throw this.downError();
+  whenUp({ what, timeoutMs, required }: RequestOptions, call: Call): Promise<void> {
+    const alone = () => ({ steps: [{ sidecar: this, what, timeoutMs, required }], sidecars: [] });
+    return passGates(call, this.deps.clock, alone, () => {
+      if (!this.peerFor(required)) throw this.downError();
+    });
   }
 
   /** Sends one request under its deadline. It is never sent twice. */

@@ -1,0 +1,76 @@
+import { merge, NEVER, type Observable } from 'rxjs';
+import type { FullClock } from '../../base/clock.js';
+import { nextChange, type Call } from '../../ports/work.js';
+import type { RequestOptions, Sidecar, SidecarDeps } from './sidecar.js';
+
+/** A handover has its own bounds. Its callers only look up now and then. */
+const HANDOVER_POLL_MS = 60_000;
+
+/** Whom a call would use. */
+export interface Participants {
+  /** Those that it asks. It waits for their restarts. */
+  readonly steps: readonly (RequestOptions & { readonly sidecar: Sidecar })[];
+  /** All that it involves. It waits for their stop-first successors. */
+  readonly sidecars: readonly Sidecar[];
+}
+
+/** Stands before one sidecar, and says for how long a call waits there. */
+export class Gate {
+  /** A stop-first successor waits for the calls in flight to end, so no new one begins. */
+  isClosed = false;
+  #downSince = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly sidecar: Sidecar,
+    private readonly deps: SidecarDeps,
+  ) {}
+
+  /** Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work. */
+  noteRestart(isFirstCrash: boolean): void {
+    this.#downSince = isFirstCrash ? this.deps.clock.now() : Number.NEGATIVE_INFINITY;
+  }
+
+  /** For how much longer a request that began at `since` waits. */
+  waitMs({ required, timeoutMs }: RequestOptions, since: number): number {
+    const { isReturning, phase } = this.sidecar;
+    if (!isReturning) return 0;
+    const { clock, timeouts } = this.deps;
+    const downSince = phase === 'restarting' || phase === 'outdated' ? this.#downSince : since;
+    const graceEnd = required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs;
+    return Math.min(since + timeoutMs, graceEnd) - clock.now();
+  }
+}
+
+export function isAnyClosed(sidecars: readonly Sidecar[]): boolean {
+  return sidecars.some(({ gate }) => gate.isClosed);
+}
+
+/** Whether a call passes at once. Nearly every call does. */
+export function isClear({ steps, sidecars }: Participants): boolean {
+  return !isAnyClosed(sidecars) && !steps.some(({ sidecar }) => sidecar.isReturning);
+}
+
+/**
+ * Holds a call for as long as any of its participants' gates does. `pass` runs in the same tick as the last look.
+ *
+ * @param changes$ Speaks when `look` may name others.
+ */
+export async function passGates<T>(
+  call: Call,
+  clock: FullClock,
+  look: () => Participants,
+  pass: (participants: Participants, since: number) => T,
+  changes$: Observable<unknown> = NEVER,
+): Promise<T> {
+  for (let since = call.waitingSince ?? clock.now(); ;) {
+    const participants = look();
+    const { steps, sidecars } = participants;
+    const isHandover = isAnyClosed(sidecars);
+    const ms = isHandover
+      ? HANDOVER_POLL_MS
+      : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since)));
+    if (ms <= 0) return pass(participants, since);
+    await nextChange(merge(changes$, ...steps.map(({ sidecar }) => sidecar.changes$)), ms, call, clock);
+    if (isHandover) since = clock.now();
+  }
+}
