@@ -2,7 +2,7 @@ import type { PillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { ChainListener, Verdict } from './chain.js';
 import type { LazyPayload } from './payload.js';
-import type { HostEvent, StepTrace } from '../ports/events.js';
+import type { StepTrace } from '../ports/events.js';
 import type { CallContext } from './context.js';
 
 /** What the host passed in, and what each `replace` left, with the index of its step. */
@@ -21,9 +21,6 @@ export function keepPayloads(context: CallContext) {
   count(1);
   return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
 }
-
-type FinishedEvent = Extract<HostEvent, { type: 'intercept.finished' }>;
-type Finished = { -readonly [Field in keyof FinishedEvent as Exclude<Field, 'at'>]: FinishedEvent[Field] };
 
 /** Collects an intercept's steps for `events$`. */
 export class Trace {
@@ -57,19 +54,17 @@ export class Trace {
 
   finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError, hostVerdict?: boolean): void {
     const { scope, callId } = this.call;
-    // Spreading the optional fields in would cost every observed call more than all the rest here.
-    const event: Finished = {
+    this.context.events.emit({
       type: 'intercept.finished',
       point: this.point,
       generation: this.generation,
       durationMs: this.context.settings.clock.now() - this.#began,
       outcome,
       steps: this.#steps,
-    };
-    if (hostVerdict !== undefined) event.hostVerdict = hostVerdict;
-    if (scope !== undefined) event.scope = scope;
-    if (callId !== undefined) event.callId = callId;
-    if (error) event.error = error.toJSON();
-    this.context.events.emit(event);
+      ...(hostVerdict !== undefined && { hostVerdict }),
+      ...(scope !== undefined && { scope }),
+      ...(callId !== undefined && { callId }),
+      ...(error && { error: error.toJSON() }),
+    });
   }
 }

@@ -48,10 +48,7 @@ export class Handlers {
       case 'pillion/invoke': {
         const order = read(method, params, target);
         const value = this.#contributions.handler(order)(order.input, new CallContext(call));
-        const waits = typeof (value as Partial<PromiseLike<unknown>> | null)?.then === 'function';
-        return waits
-          ? Promise.resolve(value).then((late) => reply(method, { value: late }))
-          : reply(method, { value });
+        return Promise.resolve(value).then((late) => reply(method, { value: late }));
       }
       case 'pillion/invoke/stream': {
         const order = read(method, params, { ...target, streamId: 'string' });

@@ -22,24 +22,17 @@ const answerFields = new Map<unknown, readonly string[]>([
   ['deny', ['reason']],
 ]);
 
-/** The answer as JSON. For a handler that does not wait, there is no promise on the way. */
+/** Resolves to the answer as JSON. */
 export function intercept(handler: HookHandler | undefined, params: Params, call: Call) {
   if (!handler) return CONTINUE;
-  if (isComplete(call.host, params)) return decide(handler, params.event, params.payload, call);
-  const answer = completePayload(call.host, params).then((payload) =>
-    decide(handler, params.event, payload, call),
-  );
+  const answer = decide(handler, params, call);
   // Pillion keeps the deadline itself, and pauses it while a person thinks. A plain host never says when it gives up.
   return call.host.plain && params.timeoutMillis > 0 ? withinTimeout(answer, params, call) : answer;
 }
 
-function decide(handler: HookHandler, point: string, payload: unknown, call: Call): string | Promise<string> {
-  const answer = handler(payload, new CallContext(call));
-  if (answer === undefined) return CONTINUE;
-  if (typeof (answer as Partial<PromiseLike<unknown>> | null)?.then !== 'function') {
-    return encode(answer, point, payload, call);
-  }
-  return Promise.resolve(answer).then((late) => encode(late, point, payload, call));
+async function decide(handler: HookHandler, params: Params, call: Call): Promise<string> {
+  const payload = isComplete(call.host, params) ? params.payload : await completePayload(call.host, params);
+  return encode(await handler(payload, new CallContext(call)), params.event, payload, call);
 }
 
 function encode(answer: unknown, point: string, payload: unknown, call: Call): string {
