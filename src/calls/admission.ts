@@ -1,4 +1,4 @@
-import { isClear, passGates, type Participants } from '../actors/sidecar/gate.js';
+import { isClear, passGates, type Route } from '../actors/sidecar/gate.js';
 import type { FullClock } from '../base/clock.js';
 import type { Generation } from '../generations/generation.js';
 import type { Holds } from '../generations/holds.js';
@@ -10,18 +10,18 @@ import type { Call } from '../ports/work.js';
  */
 export function admit<T>(
   holds: Holds,
-  participantsOf: (generation: Generation) => Participants,
+  routeOf: (generation: Generation) => Route,
   call: Call,
   clock: FullClock,
   begin: (generation: Generation) => T,
 ): Promise<T> {
-  const pass = (participants: Participants, since: number) => {
+  const pass = (route: Route, since: number) => {
     holds.waiting.delete(call);
-    if (!isClear(participants)) call.waitingSince = since;
+    if (!isClear(route)) call.waitingSince = since;
     return begin(holds.active!);
   };
   holds.waiting.add(call);
-  const passing = passGates(call, clock, () => participantsOf(holds.active!), pass, holds.changes$);
+  const passing = passGates(call, clock, () => routeOf(holds.active!), pass, holds.changes$);
   passing.catch(() => holds.waiting.delete(call));
   return passing;
 }

@@ -1,9 +1,9 @@
 import { defer, from, isObservable, Observable, switchAll, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
-import { isAnyClosed, isClear, type Participants } from '../actors/sidecar/gate.js';
+import { isAnyClosed, isClear, type Route } from '../actors/sidecar/gate.js';
 import { replacedFirst } from '../actors/sidecar/sidecar-errors.js';
 import { admit } from './admission.js';
-import { ownerFor, type Route } from '../generations/route.js';
+import { ownerFor, type HookRoute } from '../generations/route.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
@@ -27,7 +27,7 @@ import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { CallContext } from './context.js';
-import { invokeStreamOn, participantsOf, orderOf, streamOn } from './streaming.js';
+import { invokeStreamOn, routeOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
@@ -96,7 +96,7 @@ export class Calls {
       'stream',
       model,
       options,
-      (generation) => participantsOf(generation.models.find(model), context),
+      (generation) => routeOf(generation.models.find(model), context),
       (generation, call, demand) => {
         const source = generation.models.find(model);
         return streamOn(context, source, orderOf(source, request, options?.effort), call, demand);
@@ -145,13 +145,13 @@ export class Calls {
     name: string,
     call: Call,
     signal: AbortSignal | undefined,
-    participantsIn: (generation: Generation) => Participants,
+    routeIn: (generation: Generation) => Route,
     run: (generation: Generation) => Promise<T>,
   ): Promise<T> {
     const unlisten = abortOn(call, signal);
     let hold: Hold | undefined;
     try {
-      return await this.#take('call', name, call, participantsIn, (taken) => run((hold = taken).generation));
+      return await this.#take('call', name, call, routeIn, (taken) => run((hold = taken).generation));
     } finally {
       unlisten?.();
       if (hold) this.context.holds.release(hold);
@@ -162,7 +162,7 @@ export class Calls {
     method: CallMethod,
     name: string,
     options: CallOptions | undefined,
-    participantsIn: (generation: Generation) => Participants,
+    routeIn: (generation: Generation) => Route,
     open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
   ): ModelStream<T> {
     const { holds } = this.context;
@@ -177,7 +177,7 @@ export class Calls {
             return defer(() => open(hold.generation, call, demand));
           };
           const chunks$ = defer(() => {
-            const begun = this.#take('stream', name, call, participantsIn, begin);
+            const begun = this.#take('stream', name, call, routeIn, begin);
             return isObservable(begun) ? begun : from(begun).pipe(switchAll());
           });
           // A reader that leaves also ends any wait.
@@ -209,7 +209,7 @@ export class Calls {
     kind: Hold['kind'],
     name: string,
     call: Call,
-    participantsIn: (generation: Generation) => Participants,
+    routeIn: (generation: Generation) => Route,
     begin: (hold: Hold) => T,
   ): T | Promise<T> {
     const { holds, settings } = this.context;
@@ -217,29 +217,27 @@ export class Calls {
       // A pin may have been released while the call waited, and the call is still its to finish.
       const generation = this.origin.took?.(offered).generation ?? offered;
       call.generation = generation;
-      return begin(
-        holds.take({ kind, name, generation, call, sidecars: participantsIn(generation).sidecars }),
-      );
+      return begin(holds.take({ kind, name, generation, call, sidecars: routeIn(generation).sidecars }));
     };
 
     const generation = this.#current();
-    const participants = participantsIn(generation);
+    const route = routeIn(generation);
     if (this.origin.generation()) {
       // A pinned call cannot move to a successor, so it does not wait for one.
-      const closed = participants.steps.find(({ sidecar }) => sidecar.gate.isClosed);
+      const closed = route.steps.find(({ sidecar }) => sidecar.gate.isClosed);
       if (closed && this.origin.depth === 0) throw replacedFirst(closed.sidecar.id);
       return take(generation);
     }
-    const mustWait = !isClear(participants) || (this.origin.took !== undefined && holds.vacating.size > 0);
+    const mustWait = !isClear(route) || (this.origin.took !== undefined && holds.vacating.size > 0);
     if (!mustWait) return take(generation);
     // A pin that has no generation yet waits out a whole handover: its later calls may need the successor.
     const widened = (it: Generation) =>
-      this.origin.took ? { ...participantsIn(it), sidecars: [...holds.vacating] } : participantsIn(it);
+      this.origin.took ? { ...routeIn(it), sidecars: [...holds.vacating] } : routeIn(it);
     return admit(holds, widened, call, settings.clock, take);
   }
 }
 
-function withOwner(route: Route, payload: unknown): Participants {
+function withOwner(route: HookRoute, payload: unknown): Route {
   const owner = payload === undefined ? undefined : ownerFor(route, payload);
   return owner ? { steps: [...route.steps, owner], sidecars: [...route.sidecars, owner.sidecar] } : route;
 }

@@ -15,7 +15,7 @@ import {
 import type { HookResult } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
-import type { Route, Step } from '../generations/route.js';
+import type { HookRoute, Step } from '../generations/route.js';
 import { applyReplacement, LazyPayload } from './payload.js';
 
 /** A guard has let this form of the payload through. */
@@ -56,7 +56,7 @@ export function isRefused({ outcome, isVetoed }: Verdict): boolean {
 export class Chain {
   /** @param original The payload as the host passed it. */
   constructor(
-    private readonly route: Pick<Route, 'name' | 'point' | 'isGuard'>,
+    private readonly route: Pick<HookRoute, 'name' | 'point' | 'isGuard'>,
     private readonly original: LazyPayload,
     private readonly call: Call,
     private readonly listener?: ChainListener,
@@ -75,7 +75,7 @@ export class Chain {
   }
 
   /** Throws if one that the call cannot do without is absent. */
-  begin(absent: Route['absent']): Verdict {
+  begin(absent: HookRoute['absent']): Verdict {
     const skipped = absent.map(({ extension, required, error }): Skip => {
       const absence = error();
       this.listener?.({ extension, phase: 'chain' }, absence, this.original);
@@ -201,7 +201,7 @@ function decide({ decision, reason }: HookResult, step: Step, verdict: Verdict, 
 }
 
 /** Throws if the chain has left the payload in a state that its point does not allow. */
-export function assertInvariant({ name }: Route, { breach }: Verdict): void {
+export function assertInvariant({ name }: HookRoute, { breach }: Verdict): void {
   if (!breach) return;
   const { sidecar } = breach.step;
   throw new PillionError('INVALID_REPLACEMENT', {
@@ -214,7 +214,7 @@ export function assertInvariant({ name }: Route, { breach }: Verdict): void {
 function assertTaken(
   decision: Exclude<HookResult['decision'], 'continue'>,
   step: Step,
-  { name, point }: Pick<Route, 'name' | 'point'>,
+  { name, point }: Pick<HookRoute, 'name' | 'point'>,
 ): void {
   const isOwner = step.phase === 'slot';
   const isTaken = (it: typeof decision) =>

@@ -2,7 +2,7 @@ import type { Generation } from '../generations/generation.js';
 import type { PillionError } from '../base/errors.js';
 import { Call } from '../ports/work.js';
 import { assertInvariant, Chain, isRefused, type Verdict } from './chain.js';
-import { ownerFor, type Route, type Step } from '../generations/route.js';
+import { ownerFor, type HookRoute, type Step } from '../generations/route.js';
 import { LazyPayload } from './payload.js';
 import type { InterceptResult, Skip } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
@@ -16,7 +16,7 @@ export class Interception {
   constructor(
     private readonly context: CallContext,
     private readonly generation: Generation,
-    private route: Route,
+    private route: HookRoute,
     private readonly given: LazyPayload,
     private readonly call: Call,
   ) {}
@@ -133,7 +133,7 @@ export function addSkips(known: Skip[], { skipped }: InterceptResult): void {
 }
 
 export function tellObservers(
-  { name, observers }: Route,
+  { name, observers }: HookRoute,
   payload: LazyPayload,
   { scope, meta, depth, generation, callId }: Call,
 ): void {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
-import type { Route } from '../generations/route.js';
+import type { HookRoute } from '../generations/route.js';
 import type { HookResult, Payload } from '../ports/peer.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { isRecord, toJson } from '../base/json.js';
@@ -31,7 +31,7 @@ export function payloadOf(point: string, checked: Validation<unknown>): LazyPayl
   return new LazyPayload(point, checked.value);
 }
 
-export async function checkPayload({ name, point }: Route, value: unknown): Promise<LazyPayload> {
+export async function checkPayload({ name, point }: HookRoute, value: unknown): Promise<LazyPayload> {
   return payloadOf(name, await validate(point.payload, value, 'payload'));
 }
 

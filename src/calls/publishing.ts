@@ -65,14 +65,12 @@ function keepForSuccessor(
   const { holds, deferredEmits, settings } = context;
   const { id } = sidecar;
   if (deferredEmits.size >= observerLimits.queued) return sidecar.warn(tooManyKept(id, kind));
-  const participants = ({ sidecars }: Generation) => ({
+  const routeIn = ({ sidecars }: Generation) => ({
     steps: [],
     sidecars: sidecars.filter((it) => it.id === id),
   });
   context.defer(
-    admit(holds, participants, new Call(), settings.clock, (it) =>
-      participants(it).sidecars.forEach(enqueue),
-    ),
+    admit(holds, routeIn, new Call(), settings.clock, (it) => routeIn(it).sidecars.forEach(enqueue)),
   );
 }
 

@@ -1,6 +1,6 @@
 import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
-import type { Participants } from '../actors/sidecar/gate.js';
+import type { Route } from '../actors/sidecar/gate.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Peer, StreamHandle, StreamRequest, StreamSink } from '../ports/peer.js';
 import { PillionError } from '../base/errors.js';
@@ -16,7 +16,7 @@ import type { CallContext } from './context.js';
 import type { Checked, Invoke } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
-export function participantsOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Participants {
+export function routeOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Route {
   const steps = sidecar
     ? [{ sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true }]
     : [];

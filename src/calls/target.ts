@@ -2,7 +2,7 @@ import { freeze } from 'immer';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
-import type { Participants } from '../actors/sidecar/gate.js';
+import type { Route } from '../actors/sidecar/gate.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import type { InvokeRequest } from '../ports/peer.js';
@@ -17,8 +17,8 @@ import type { CallContext } from './context.js';
 
 const ANSWER_MS = 30_000;
 
-/** One operation of one contribution in one generation: all that is known before the input is. */
-export class Target implements Participants, RequestOptions {
+/** One operation of one contribution in one generation, and so the route of an `invoke`. */
+export class Target implements Route, RequestOptions {
   readonly hosted: HostedKind;
   /** Absent for the host's own. */
   readonly sidecar: Sidecar | undefined;
@@ -30,8 +30,8 @@ export class Target implements Participants, RequestOptions {
   readonly required = true;
   readonly isCallersDeadline: boolean;
   readonly heard: readonly string[];
-  readonly steps: Participants['steps'];
-  readonly sidecars: Participants['sidecars'];
+  readonly steps: Route['steps'];
+  readonly sidecars: Route['sidecars'];
 
   /** Throws for a kind, an id or an operation that there is not. */
   static find(

@@ -5,7 +5,7 @@ import type { Contribution } from '../contract/kind.js';
 import { beforeTool, stageOf, type ToolPassing, type ToolStage } from '../contract/kinds/tool-points.js';
 import { textOf } from '../contract/kinds/tool-text.js';
 import type { ToolDescriptor, ToolOptions, ToolResult } from '../contract/kinds/tools.js';
-import type { Route } from '../generations/route.js';
+import type { HookRoute } from '../generations/route.js';
 import { addSkips, Interception } from './interception.js';
 import { checkPayload } from './payload.js';
 import { frozen, type Checked, type Invoke } from './target.js';
@@ -23,7 +23,7 @@ class ToolCall {
   /** The call as the next hook point sees it. */
   #passing: ToolPassing;
   /** The points that the call, or its result, has passed since its last recheck. */
-  readonly #passed: { route: Route; stage: ToolStage; interception: Interception }[] = [];
+  readonly #passed: { route: HookRoute; stage: ToolStage; interception: Interception }[] = [];
   #isChanged = false;
 
   /** @param args What the hooks and the host judge, and so what the tool gets. */
@@ -84,7 +84,7 @@ class ToolCall {
     await this.#ask(generation.ownerRoute('tool.before', entry.owner, slot), beforeTool);
   }
 
-  async #ask(route: Route, stage: ToolStage): Promise<boolean> {
+  async #ask(route: HookRoute, stage: ToolStage): Promise<boolean> {
     const { context, target, call } = this.invoke;
     const payload = await checkPayload(route, stage.payload(this.#passing));
     if (call.failure) throw call.failure;
@@ -186,7 +186,7 @@ class ToolCall {
   }
 
   /** Throws for a refusal. One that nobody is named for is the host's own verdict, which a guard may yet overrule. */
-  #accept(answer: InterceptResult, { name }: Route): InterceptResult {
+  #accept(answer: InterceptResult, { name }: HookRoute): InterceptResult {
     addSkips(this.invoke.skipped, answer);
     if (!answer.ok && answer.by !== undefined) throw this.#blocked(answer, name);
     return answer;

@@ -2,8 +2,8 @@ import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { HostProvider } from '../contract/host-provider.js';
-import type { Route } from './route.js';
-import type { Participants } from '../actors/sidecar/gate.js';
+import type { HookRoute } from './route.js';
+import type { Route } from '../actors/sidecar/gate.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
@@ -17,7 +17,7 @@ export interface GenerationParts extends RouteParts {
 }
 
 /** Whom an invoke of some kind may use besides its contributor, and at which hook points. */
-interface KindHooks extends Participants {
+interface KindHooks extends Route {
   readonly heard: readonly string[];
 }
 
@@ -36,7 +36,7 @@ export class Generation {
   readonly #members: readonly Member[];
   readonly #kindHooks = new Map<string, KindHooks>();
   readonly #ranks: ReadonlyMap<Sidecar, number>;
-  readonly #routes: Map<string, Route>;
+  readonly #routes: Map<string, HookRoute>;
 
   constructor(
     readonly number: number,
@@ -111,7 +111,7 @@ export class Generation {
   }
 
   /** A hook point's route with nobody on it but the owner of a contribution's slot. */
-  ownerRoute(name: string, owner: Sidecar | undefined, slot: string): Route {
+  ownerRoute(name: string, owner: Sidecar | undefined, slot: string): HookRoute {
     const route = this.route(name);
     const sidecars = owner ? [owner] : [];
     const step = ownerSteps(name, route.point, sidecars).get(slot);
@@ -119,7 +119,7 @@ export class Generation {
     return { ...route, ...nobody, steps: step ? [step] : [], sidecars };
   }
 
-  route(name: string): Route {
+  route(name: string): HookRoute {
     const route = this.#routes.get(name);
     if (route?.starting.some(({ sidecar }) => !sidecar.isJoining)) {
       this.#routes.set(name, routeOf(name, route.point, this.#members, new Set(this.sidecars), this.parts));

@@ -1,3 +1,4 @@
+import type { Route } from '../actors/sidecar/gate.js';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoint } from '../contract/hook-point.js';
@@ -20,7 +21,7 @@ export interface Absentee {
 }
 
 /** Who is asked at a hook point, in order, and who is told. */
-export interface Route {
+export interface HookRoute extends Route {
   readonly name: string;
   readonly point: HookPoint;
   readonly isGuard: boolean;
@@ -31,11 +32,9 @@ export interface Route {
   /** By slot, for a point whose slot depends on the payload. */
   readonly owners: ReadonlyMap<string, Step>;
   readonly observers: readonly { readonly queue: ObserverQueue; readonly timeoutMs: number }[];
-  /** Those of the steps and the observers. */
-  readonly sidecars: readonly Sidecar[];
 }
 
 /** The owner of the slot that this payload falls under, if it has one. */
-export function ownerFor({ point, owners }: Route, payload: unknown): Step | undefined {
+export function ownerFor({ point, owners }: HookRoute, payload: unknown): Step | undefined {
   return owners.size === 0 ? undefined : owners.get(point.slotOf?.(payload) ?? '');
 }

@@ -4,7 +4,7 @@ import type { HookPoint, HookPoints } from '../contract/hook-point.js';
 import { byCodeUnit } from '../base/collections.js';
 import { PillionError } from '../base/errors.js';
 import type { ObserverQueue } from '../actors/sidecar/observer-queue.js';
-import type { Absentee, Route, Step } from './route.js';
+import type { Absentee, HookRoute, Step } from './route.js';
 import { isClosed, isGuardPoint, presumedSubscriptions } from './guards.js';
 import { failureOf, type Member } from './member.js';
 
@@ -29,7 +29,7 @@ export function routeOf(
   members: readonly Member[],
   serving: ReadonlySet<Sidecar>,
   { hooks, observerQueue }: RouteParts,
-): Route {
+): HookRoute {
   const subscribers = members
     .flatMap((member) => subscribersOf(member, name, serving, hooks))
     .sort((a, b) => priorityOf(a) - priorityOf(b) || byCodeUnit(tieOf(a), tieOf(b)));

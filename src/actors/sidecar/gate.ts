@@ -6,8 +6,8 @@ import type { RequestOptions, Sidecar, SidecarDeps } from './sidecar.js';
 /** A handover has its own bounds. Its callers only look up now and then. */
 const HANDOVER_POLL_MS = 60_000;
 
-/** Whom a call would use. */
-export interface Participants {
+/** Whom a call involves, at a hook point, a contribution or a model. */
+export interface Route {
   /** Those that it asks. It waits for their restarts. */
   readonly steps: readonly (RequestOptions & { readonly sidecar: Sidecar })[];
   /** All that it involves. It waits for their stop-first successors. */
@@ -46,30 +46,30 @@ export function isAnyClosed(sidecars: readonly Sidecar[]): boolean {
 }
 
 /** Whether a call passes at once. Nearly every call does. */
-export function isClear({ steps, sidecars }: Participants): boolean {
+export function isClear({ steps, sidecars }: Route): boolean {
   return !isAnyClosed(sidecars) && !steps.some(({ sidecar }) => sidecar.isReturning);
 }
 
 /**
- * Holds a call for as long as any of its participants' gates does. `pass` runs in the same tick as the last look.
+ * Holds a call for as long as any gate on its route does. `pass` runs in the same tick as the last look.
  *
  * @param changes$ Speaks when `look` may name others.
  */
 export async function passGates<T>(
   call: Call,
   clock: FullClock,
-  look: () => Participants,
-  pass: (participants: Participants, since: number) => T,
+  look: () => Route,
+  pass: (route: Route, since: number) => T,
   changes$: Observable<unknown> = NEVER,
 ): Promise<T> {
   for (let since = call.waitingSince ?? clock.now(); ;) {
-    const participants = look();
-    const { steps, sidecars } = participants;
+    const route = look();
+    const { steps, sidecars } = route;
     const isHandover = isAnyClosed(sidecars);
     const ms = isHandover
       ? HANDOVER_POLL_MS
       : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since)));
-    if (ms <= 0) return pass(participants, since);
+    if (ms <= 0) return pass(route, since);
     await nextChange(merge(changes$, ...steps.map(({ sidecar }) => sidecar.changes$)), ms, call, clock);
     if (isHandover) since = clock.now();
   }

@@ -64,12 +64,12 @@ export function createInput(
       checkOptions(actionOptionsSchema, options, 'ui.invoke');
       const { action } = findAction(context.activeGeneration(), name);
       const request = requestOf(`the action "${action}"`);
-      const participantsOf = (generation: Generation) => {
+      const routeOf = (generation: Generation) => {
         const { sidecar } = findAction(generation, name);
         return { steps: [{ ...request, sidecar }], sidecars: [sidecar] };
       };
       const take = (call: Call) =>
-        admit(holds, participantsOf, call, settings.clock, (generation) =>
+        admit(holds, routeOf, call, settings.clock, (generation) =>
           holdFor(name, findAction(generation, name).sidecar, generation, call),
         );
       return perform(options, request, take, (peer, work) =>
