@@ -2,7 +2,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
-import { describePlan, diagnosticsOf, type ReloadPlan } from '../reload/report.js';
+import { diagnosticsOf, type ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { within } from '../base/clock.js';
 import { invalidOptions } from '../base/options.js';
@@ -34,16 +34,10 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     if (!holds.active) await life.isUp();
     if (!dryRun || calls.isStopped) calls.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
-    if (dryRun)
-      return describePlan(
-        await roster.plan(
-          { kind: 'reload' },
-          { extensions, force: force === true || new Set(force || []) },
-          true,
-        ),
-      );
+    const request = { cause: 'request', extensions, force } as const;
+    if (dryRun) return supervisor.dryRun(request);
     features.onReload();
-    return supervisor.reload({ cause: 'request', extensions, force });
+    return supervisor.reload(request);
   }
 
   async function flush(): Promise<void> {

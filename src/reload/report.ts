@@ -1,5 +1,8 @@
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
+import { PillionError } from '../base/errors.js';
 import type { Failure, ReloadReport } from '../contract/reload-report.js';
 import type { Generation } from '../generations/generation.js';
+import type { Holds } from '../generations/holds.js';
 import { failureOf, type Member } from '../generations/member.js';
 import type { Plan, StartReason } from './plan.js';
 
@@ -56,4 +59,24 @@ export function describePlan({ listed, removed, viable }: Plan): ReloadPlan {
     failed: failuresOf(listed.map(({ member }) => member).filter(({ error }) => error)),
     viable,
   };
+}
+
+export function planningTimedOut(startMs: number): PillionError {
+  return new PillionError('START_TIMEOUT', {
+    message: `The extensions' folders were not read within the start budget of ${startMs} ms.`,
+    hint: 'Look for a folder on a stalled network drive, or narrow a very large one with `files` in its manifest.',
+  });
+}
+
+export function slowDrain(sidecar: Sidecar, holds: Holds, drainMs: number): PillionError {
+  const holders = [...holds.live]
+    .filter(([generation]) => generation.sidecars.includes(sidecar))
+    .flatMap(([, its]) =>
+      [...its.values()].map(({ kind, name }) => (name ? `a ${kind} (${name})` : `a ${kind}`)),
+    );
+  return new PillionError('DRAIN_SLOW', {
+    extension: sidecar.id,
+    message: `A minute after "${sidecar.id}" was replaced, its old process is still held by ${[...new Set(holders)].join(', ')}.`,
+    hint: `Release pins when a turn ends. The process is stopped ${drainMs} ms after the cutover.`,
+  });
 }

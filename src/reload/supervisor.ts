@@ -3,11 +3,12 @@ import type { Machines } from '../actors/machines.js';
 import type { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { ReloadCause } from '../ports/events.js';
-import type { Job } from '../machines/reload-context.js';
+import type { Job, ReloadEvent } from '../machines/reload-context.js';
 import { reloadMachine } from '../machines/reload.js';
-import { PillionError, toPillionError } from '../base/errors.js';
+import { type PillionError, toPillionError } from '../base/errors.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadReport } from '../contract/reload-report.js';
+import { describePlan, planningTimedOut, slowDrain, type ReloadPlan } from './report.js';
 import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
 export interface SupervisorDeps extends Pick<RosterDeps, 'timeouts' | 'events' | 'holds' | 'features'> {
@@ -24,15 +25,24 @@ export interface ReloadRequest {
 
 /** Requests that share one reload, and so one report. */
 interface Batch {
-  cause: ReloadCause;
+  readonly cause: ReloadCause;
   planOptions: PlanOptions;
   readonly report: Promise<ReloadReport>;
   settle(report: ReloadReport): void;
 }
 
-/** Runs the reload machine, with the roster in its slots, and answers those who asked for a reload. */
+/**
+ * Runs the reload machine, with the I/O in its slots, and answers those who asked for a reload. A reload goes:
+ *
+ * 1. `reload` queues the request. The machine takes it up once it is idle.
+ * 2. `#plan` reads the folders, and the roster makes a sidecar for each extension that must start.
+ * 3. The machine starts those beside the old ones. For a stop-first one, `#quiesce` first waits for the old one's calls.
+ * 4. `roster.commit` makes them the active generation, or `roster.rollBack` drops them. `#finish` hands out the report.
+ * 5. When the last call on the old generation has ended, `release` lets the machine stop what it replaced.
+ */
 export class Supervisor {
   readonly #actor: Actor<typeof reloadMachine>;
+  /** Those who wait for the next reload, and those who wait for the one under way. */
   #queued: Batch | undefined;
   #running: Batch | undefined;
   /** What made the planning fail, when it was no extension's fault. */
@@ -45,13 +55,9 @@ export class Supervisor {
     this.#actor = deps.machines.create('reload', this.#logic(), { parallelStarts: deps.parallelStarts });
   }
 
-  reload({ cause, extensions, force = false }: ReloadRequest): Promise<ReloadReport> {
-    const batch = (this.#queued ??= createBatch(cause));
-    const forced = batch.planOptions.force;
-    batch.planOptions = {
-      extensions: extensions ?? batch.planOptions.extensions,
-      force: forced === true || force === true || new Set([...forced, ...(force || [])]),
-    };
+  reload(request: ReloadRequest): Promise<ReloadReport> {
+    const batch = (this.#queued ??= createBatch(request.cause));
+    batch.planOptions = withRequest(batch.planOptions, request);
     this.#actor.start().send({ type: 'reload' });
     return batch.report;
   }
@@ -61,6 +67,12 @@ export class Supervisor {
     this.#actor.send({ type: 'offer.changed' });
   }
 
+  /** What a reload would do now. The machine takes no part. */
+  async dryRun(request: ReloadRequest): Promise<ReloadPlan> {
+    return describePlan(await this.roster.plan({ kind: 'reload' }, withRequest(onlyChanges, request), true));
+  }
+
+  /** No generation has this sidecar any more. */
   release({ key }: Sidecar): void {
     if (this.roster.sidecars.has(key)) this.#actor.send({ type: 'sidecar.released', key });
     else this.roster.listing.tidy();
@@ -75,38 +87,14 @@ export class Supervisor {
 
   #logic() {
     const { roster } = this;
-    const { timeouts, events, holds, sidecarLogic, features } = this.deps;
+    const { timeouts, events, holds, sidecarLogic } = this.deps;
     return reloadMachine.provide({
       actors: {
         sidecar: sidecarLogic,
-        plan: fromCallback(({ input: { job }, sendBack }) => {
-          let isWanted = true;
-          this.#planningError = planningTimedOut(timeouts.startMs);
-          roster.plan(job ?? { kind: 'reload' }, this.#running?.planOptions ?? { force: new Set() }).then(
-            (plan) => {
-              if (!isWanted) return;
-              this.#planningError = undefined;
-              const orders = roster.adopt(plan);
-              sendBack(orders ? { type: 'plan.made', plan: orders } : { type: 'plan.refused' });
-            },
-            (thrown: unknown) => {
-              if (!isWanted) return;
-              this.#planningError = toPillionError(thrown, 'FILES_UNREADABLE', {
-                doing: 'The reload could not be planned',
-                hint: 'Reload again.',
-              });
-              sendBack({ type: 'plan.refused' });
-            },
-          );
-          return () => (isWanted = false);
-        }),
-        quiesce: fromCallback(({ input: { keys, staged }, sendBack }) => {
-          const sidecarsOf = (its: readonly string[]) => its.flatMap((key) => roster.sidecars.get(key) ?? []);
-          const report = () => sendBack({ type: 'calls.ended' });
-          // A call that waits for what a staged sidecar holds would end only with this reload, which waits for it.
-          const resume = holds.isBusy(sidecarsOf(keys)) ? features.quiesce(sidecarsOf(staged)) : undefined;
-          holds.vacate(sidecarsOf(keys), resume ? () => void resume().then(report) : report);
-        }),
+        plan: fromCallback(({ input, sendBack }) => this.#plan(input.job!, sendBack)),
+        quiesce: fromCallback(({ input, sendBack }) =>
+          this.#quiesce(input, () => sendBack({ type: 'calls.ended' })),
+        ),
         cutover: fromCallback(({ receive, sendBack }) =>
           receive((commit) => {
             this.#finish(roster.commit(commit));
@@ -116,8 +104,8 @@ export class Supervisor {
       },
       actions: {
         announce: ({ context }, { state }) => {
-          if (context.job && !this.#running && state !== 'stopping' && state !== 'stopped')
-            this.#begin(context.job);
+          // A join needs no plan, and begins with its commit.
+          if (state === 'planning' || state === 'committing') this.#running ??= this.#batchFor(context.job!);
           events.emit({ type: 'reload.state', state, ...(this.#running && { cause: this.#running.cause }) });
         },
         announceRole: (_, { key, role }) => roster.sidecar(key).role$.next(role),
@@ -127,20 +115,48 @@ export class Supervisor {
           this.#finish(error ? { ...report, failed: [{ id: '*', error }] } : report);
         },
         forgetSidecarHandle: (_, { key }) => roster.forget(key),
-        warnOfSlowDrain: (_, { key }) => events.warn(this.#slowDrain(roster.sidecars.get(key))),
+        warnOfSlowDrain: (_, { key }) => events.warn(slowDrain(roster.sidecar(key), holds, timeouts.drainMs)),
       },
-      delays: {
-        startBudget: timeouts.startMs,
-        grace: timeouts.graceMs,
-        drain: timeouts.drainMs,
-      },
+      delays: { startBudget: timeouts.startMs, grace: timeouts.graceMs, drain: timeouts.drainMs },
     });
   }
 
-  #begin({ kind }: Job): void {
-    this.#running =
-      (kind === 'reload' ? this.#queued : undefined) ?? createBatch(kind === 'reload' ? 'request' : kind);
-    if (kind === 'reload') this.#queued = undefined;
+  #batchFor({ kind }: Job): Batch {
+    if (kind !== 'reload') return createBatch(kind);
+    const batch = this.#queued ?? createBatch('request');
+    this.#queued = undefined;
+    return batch;
+  }
+
+  /** Returns the function by which the machine gives the planning up. */
+  #plan(job: Job, sendBack: (event: ReloadEvent) => void): () => void {
+    let isWanted = true;
+    // This is the cause if the machine rolls back before it has an answer.
+    this.#planningError = planningTimedOut(this.deps.timeouts.startMs);
+    this.roster.plan(job, this.#running!.planOptions).then(
+      (plan) => {
+        if (!isWanted) return;
+        this.#planningError = undefined;
+        const staged = this.roster.adopt(plan);
+        sendBack(staged ? { type: 'plan.made', plan: staged } : { type: 'plan.refused' });
+      },
+      (thrown: unknown) => {
+        if (!isWanted) return;
+        const facts = { doing: 'The reload could not be planned', hint: 'Reload again.' };
+        this.#planningError = toPillionError(thrown, 'FILES_UNREADABLE', facts);
+        sendBack({ type: 'plan.refused' });
+      },
+    );
+    return () => (isWanted = false);
+  }
+
+  /** Holds back new calls to the sidecars of `keys`, and calls `done` when theirs have ended. */
+  #quiesce({ keys, staged }: Record<'keys' | 'staged', readonly string[]>, done: () => void): void {
+    const { holds, features } = this.deps;
+    const sidecarsOf = (its: readonly string[]) => its.flatMap((key) => this.roster.sidecars.get(key) ?? []);
+    // A call that waits for what a staged sidecar holds would end only with this reload, which waits for it.
+    const resume = holds.isBusy(sidecarsOf(keys)) ? features.quiesce(sidecarsOf(staged)) : undefined;
+    holds.vacate(sidecarsOf(keys), resume ? () => void resume().then(done) : done);
   }
 
   #finish(report: ReloadReport): void {
@@ -149,31 +165,20 @@ export class Supervisor {
     batch?.settle(report);
     this.deps.events.emit({ type: 'reload.finished', cause: batch?.cause ?? 'request', report });
   }
+}
 
-  #slowDrain(sidecar: Sidecar | undefined): PillionError {
-    const { holds, timeouts } = this.deps;
-    const holders = [...holds.live]
-      .filter(([generation]) => sidecar && generation.sidecars.includes(sidecar))
-      .flatMap(([, its]) =>
-        its.values().map(({ kind, name }) => (name ? `a ${kind} (${name})` : `a ${kind}`)),
-      );
-    return new PillionError('DRAIN_SLOW', {
-      extension: sidecar?.id,
-      message: `A minute after "${sidecar?.id}" was replaced, its old process is still held by ${[...new Set(holders)].join(', ')}.`,
-      hint: `Release pins when a turn ends. The process is stopped ${timeouts.drainMs} ms after the cutover.`,
-    });
-  }
+const onlyChanges: PlanOptions = { force: new Set() };
+
+/** The last list of extensions counts, and whatever any request forces. */
+function withRequest(options: PlanOptions, { extensions, force = false }: ReloadRequest): PlanOptions {
+  return {
+    extensions: extensions ?? options.extensions,
+    force: options.force === true || force === true || new Set([...options.force, ...(force || [])]),
+  };
 }
 
 function createBatch(cause: ReloadCause): Batch {
   let settle: Batch['settle'] = () => {};
   const report = new Promise<ReloadReport>((resolve) => (settle = resolve));
-  return { cause, planOptions: { force: new Set() }, report, settle };
-}
-
-function planningTimedOut(startMs: number): PillionError {
-  return new PillionError('START_TIMEOUT', {
-    message: `The extensions' folders were not read within the start budget of ${startMs} ms.`,
-    hint: 'Look for a folder on a stalled network drive, or narrow a very large one with `files` in its manifest.',
-  });
+  return { cause, planOptions: onlyChanges, report, settle };
 }
