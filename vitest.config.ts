@@ -28,7 +28,12 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: { name: 'source', include: ['test/**/*.test.ts'], exclude: [needRegistry, ...publicTests] },
+        test: {
+          name: 'source',
+          include: ['test/**/*.test.ts'],
+          exclude: [needRegistry, ...publicTests],
+          setupFiles: 'test/support/preload.ts',
+        },
       },
     ],
   },
