@@ -52,7 +52,7 @@ export interface Link extends LaunchContext {
   readonly scopes: ServedScopes;
   /**
    * Starts a process through the host's launcher, with its stderr logged and redacted. A peer may do so once, for
-   * each call, or never. No process outlives its peer.
+   * each call, or never. It stops one whose work is abandoned; no process outlives it.
    */
   spawn(this: void, spec: LaunchSpec): Child;
   /** Makes text from this peer fit for a log or an error: short, with no escapes and nothing like a secret. */

@@ -1,4 +1,4 @@
-import { merge, ReplaySubject, shareReplay, Subject, take, type Observable } from 'rxjs';
+import { ReplaySubject, shareReplay, type Observable } from 'rxjs';
 import { PillionError, toPillionError } from '../../base/errors.js';
 import { shortenStart } from '../../base/shorten.js';
 import type { Link } from '../../ports/connector.js';
@@ -32,7 +32,6 @@ export class Instance {
   hasStarted = false;
 
   readonly #children = new Set<ChildProcess>();
-  readonly #failures$ = new Subject<PillionError>();
   /** That of the process that was spawned last. */
   #env: LaunchSpec['env'] | undefined;
   #isLost = false;
@@ -76,12 +75,7 @@ export class Instance {
       void this.#killChildren();
       throw thrown;
     }
-    merge(this.peer.lost$, this.#failures$)
-      .pipe(take(1))
-      .subscribe((error) => {
-        this.#isLost = true;
-        this.lost$.next(error);
-      });
+    this.peer.lost$.subscribe((error) => this.fail(error));
     this.gone = this.peer.gone.then(() => this.#killChildren());
     this.offer$ = this.peer.offer$.pipe(shareReplay(1));
   }
@@ -91,10 +85,12 @@ export class Instance {
     return this.#isLost || !!this.peer.isFailing;
   }
 
-  /** Gives the peer up, as if it had been lost with this error. */
+  /** Gives the peer up, and its processes with it. The first error stands. */
   fail(error: PillionError): void {
+    if (this.#isLost) return;
+    this.#isLost = true;
     for (const child of this.#children) child.fail(error);
-    this.#failures$.next(error);
+    this.lost$.next(error);
   }
 
   /** Never rejects: it runs in a machine's actions, and after a refusal the next step is the same. */
