@@ -30,7 +30,7 @@ export async function bundle(input, { notices, ...options }) {
     makeAbsoluteExternalsRelative: false,
     // A library's ES modules, where it has them: only those can be cut down to what is used.
     resolve: {
-      conditionNames: ['node', 'default'],
+      conditionNames: ['module', 'node', 'default'],
       mainFields: ['module', 'main'],
       alias: { rxjs: resolve('node_modules/rxjs/dist/esm/index.js') },
     },

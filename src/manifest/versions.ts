@@ -1,7 +1,6 @@
 import type { Operator, SemVer } from 'semver';
 import cmp from 'semver/functions/cmp.js';
 import parse from 'semver/functions/parse.js';
-import validRange from 'semver/ranges/valid.js';
 
 /** Clauses that must all hold. */
 export type VersionRange = readonly { readonly operator: Operator; readonly version: SemVer }[];
@@ -29,10 +28,4 @@ export function parseRange(text: string): VersionRange | undefined {
 /** Unlike npm's ranges, these take a prerelease wherever it sorts. */
 export function inRange(version: SemVer, range: VersionRange): boolean {
   return range.every((clause) => cmp(version, clause.operator, clause.version));
-}
-
-/** A range in npm's notation, such as `^1.2`, in this one, if it can be put so. */
-export function fromNpmRange(text: string): string | undefined {
-  const clauses = validRange(text)?.replaceAll(' ', ', ');
-  return clauses !== undefined && parseRange(clauses) ? clauses : undefined;
 }

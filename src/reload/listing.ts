@@ -19,10 +19,10 @@ import {
   type Member,
 } from '../generations/member.js';
 import type { Failure } from '../contract/reload-report.js';
-import type { Scanner } from './scanner.js';
+import type { LazyScanner } from './lazy-scanner.js';
 
 export interface ListingDeps {
-  readonly scanner: Scanner;
+  readonly scanner: LazyScanner;
   readonly features: Pick<Features, 'folders'>;
   readonly catalog?: Linkable;
   /** Those of the active generation. */

@@ -16,7 +16,7 @@ import { makePlan, type Plan } from './plan.js';
 import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { stage, type Staging, type StagingDeps } from './staging.js';
-import { Scanner } from './scanner.js';
+import { lazyScanner } from './lazy-scanner.js';
 
 export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract {
   readonly dialects: readonly HostedDialect[];
@@ -51,7 +51,7 @@ export class Roster {
     private entries: readonly ExtensionEntry[],
     private readonly deps: RosterDeps,
   ) {
-    const scanner = new Scanner(deps.dialects, deps);
+    const scanner = lazyScanner(deps.dialects, deps);
     this.listing = new Listing({
       scanner,
       features: deps.features,

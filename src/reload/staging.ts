@@ -3,11 +3,11 @@ import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
 import type { StagingPlan } from '../machines/reload-context.js';
 import type { Member } from '../generations/member.js';
 import type { PlanItem, Plan } from './plan.js';
-import type { Scanner } from './scanner.js';
+import type { LazyScanner } from './lazy-scanner.js';
 
 export interface StagingDeps extends SidecarDeps {
   readonly restart: RestartOptions;
-  readonly scanner: Scanner;
+  readonly scanner: LazyScanner;
   nextKey(id: string): string;
 }
 
@@ -107,6 +107,6 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
 }
 
 /** Made apart from the plan's item, so that a sidecar does not keep the line of its predecessors in memory. */
-function currencyCheck(scanner: Scanner, { entry, revision }: Member): () => Promise<boolean> {
+function currencyCheck(scanner: LazyScanner, { entry, revision }: Member): () => Promise<boolean> {
   return async () => revision !== undefined && scanner.isCurrent(entry, revision);
 }

@@ -1,10 +1,11 @@
 // The fields that pillion.json and reasonix-plugin.json have in common.
+import validRange from 'semver/ranges/valid.js';
 import * as z from 'zod/mini';
 import { capabilityKey } from '../../manifest/dependencies.js';
 import type { ProvidedCapability, Requirement } from '../../ports/descriptor.js';
 import { ID_PATTERN, type ManifestDocument } from '../../manifest/manifest-document.js';
 import { quote, type FieldPath } from '../../manifest/manifest-error.js';
-import { fromNpmRange, parseRange, parseVersion } from '../../manifest/versions.js';
+import { parseRange, parseVersion } from '../../manifest/versions.js';
 import { plainText } from '../../base/plain-text.js';
 
 const LONGEST_TIMEOUT_MS = 60_000;
@@ -149,4 +150,10 @@ export function refuseRepeats(document: ManifestDocument, names: readonly string
     if (seen.has(name)) throw document.error([...list, index], `${quote(name)} is listed twice. Keep one.`);
     seen.add(name);
   }
+}
+
+/** A range in npm's notation, such as `^1.2`, in this one, if it can be put so. */
+function fromNpmRange(text: string): string | undefined {
+  const clauses = validRange(text)?.replaceAll(' ', ', ');
+  return clauses !== undefined && parseRange(clauses) ? clauses : undefined;
 }
