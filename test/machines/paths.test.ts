@@ -54,6 +54,8 @@ test('a changed offer makes one cutover, which starts and stops nothing', async 
   });
   stage.reload();
   await stage.clock.advance(0);
+  stage.processes('guard')[0]!.thaw();
+  await stage.clock.advance(0);
   const { wards } = root!.getSnapshot().context;
   root!.subscribe(({ value }) => states.push(value));
   root!.send({ type: 'offer.changed' });
