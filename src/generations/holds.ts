@@ -2,7 +2,6 @@ import { Subject } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { EventSink } from '../ports/events.js';
 import type { PillionError } from '../base/errors.js';
-import { InFlight } from '../base/in-flight.js';
 import type { Call } from '../ports/work.js';
 import type { Generation } from './generation.js';
 
@@ -27,7 +26,7 @@ export class Holds {
   /** Speaks at a cutover, and when a stop-first handover is over. */
   readonly changes$ = new Subject<void>();
 
-  readonly #holds = new Map<Generation, InFlight<Hold>>();
+  readonly #holds = new Map<Generation, Set<Hold>>();
   #onRelease: (() => void) | undefined;
 
   constructor(
@@ -36,12 +35,12 @@ export class Holds {
   ) {}
 
   /** Every generation that is active or draining, oldest first, with what holds it. */
-  get live(): ReadonlyMap<Generation, Pick<InFlight<Hold>, 'size' | 'values'>> {
+  get live(): ReadonlyMap<Generation, ReadonlySet<Hold>> {
     return this.#holds;
   }
 
   take(hold: Hold): Hold {
-    this.#holds.get(hold.generation)?.set(hold, hold);
+    this.#holds.get(hold.generation)?.add(hold);
     return hold;
   }
 
@@ -56,7 +55,7 @@ export class Holds {
   /** The cutover itself: one reference changes. */
   activate(generation: Generation): void {
     const previous = this.active;
-    this.#holds.set(generation, new InFlight());
+    this.#holds.set(generation, new Set());
     this.active = generation;
     this.events.emit({
       type: 'generation.active',
@@ -96,7 +95,7 @@ export class Holds {
   }
 
   #all(): Hold[] {
-    return [...this.#holds.values()].flatMap((holds) => holds.values());
+    return [...this.#holds.values()].flatMap((holds) => [...holds]);
   }
 
   #drop(generation: Generation): void {

@@ -43,7 +43,7 @@ export function createIntrospection(wiring: Wiring) {
 
     isHeard: (point: string) => wiring.calls.activeGeneration().route(point).sidecars.length > 0,
 
-    holds: () => [...holds.live.values()].flatMap((its) => its.values()),
+    holds: () => [...holds.live.values()].flatMap((its) => [...its]),
 
     /** The clock that a stream's `progress` goes by. */
     now: () => wiring.settings.clock.now(),

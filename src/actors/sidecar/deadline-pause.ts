@@ -1,4 +1,3 @@
-import type { InFlight } from '../../base/in-flight.js';
 import { pauseNested, type Work } from '../../ports/work.js';
 
 /**
@@ -9,12 +8,12 @@ export class DeadlinePause {
   readonly #reasons = new Set<object>();
   readonly #resumes = new Map<Work, () => void>();
 
-  constructor(private readonly works: InFlight<Work>) {}
+  constructor(private readonly works: ReadonlySet<Work>) {}
 
   /** Lasts until what it returns is called. */
   begin(): () => void {
     const reason = {};
-    if (this.#reasons.add(reason).size === 1) for (const work of this.works.values()) this.add(work);
+    if (this.#reasons.add(reason).size === 1) for (const work of this.works) this.add(work);
     return () => {
       this.#reasons.delete(reason);
       if (this.#reasons.size === 0) for (const work of this.#resumes.keys()) this.remove(work);

@@ -9,7 +9,6 @@ import type { FullClock } from '../../base/clock.js';
 import type { Connector } from '../../ports/connector.js';
 import type { Greeting, Peer } from '../../ports/peer.js';
 import type { PillionError } from '../../base/errors.js';
-import { InFlight } from '../../base/in-flight.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { Work, type Call } from '../../ports/work.js';
 import { Gate, passGates } from './gate.js';
@@ -86,7 +85,7 @@ export class Sidecar {
   readonly changes$ = new Subject<void>();
   readonly stalls = new StallDetector();
 
-  readonly #works = new InFlight<Work>();
+  readonly #works = new Set<Work>();
   readonly deadlinePause = new DeadlinePause(this.#works);
   readonly secrets = new LearnedSecrets();
   readonly gate: Gate;
@@ -134,7 +133,7 @@ export class Sidecar {
     }
     if (context.stopReason && !this.stopReason) this.#noteStop(context.stopReason);
     if (phase === 'restarting' || phase === 'draining') {
-      for (const work of this.#works.values()) {
+      for (const work of this.#works) {
         work.abandon(this.downError());
         this.#works.delete(work);
       }
@@ -249,7 +248,7 @@ export class Sidecar {
   /** Work that is abandoned if the sidecar restarts or drains before `end`. */
   begin(call: Call, timeoutMs: number, timedOut: () => PillionError): Work {
     const work = new Work(call, timeoutMs, this.deps.clock, timedOut);
-    this.#works.set(work, work);
+    this.#works.add(work);
     this.deadlinePause.add(work);
     return work;
   }
