@@ -4,11 +4,18 @@ import { parse, TomlError } from 'smol-toml';
 import { getStaticTOMLValue, parseTOML, type AST } from 'toml-eslint-parser';
 import { messageOf } from '../base/errors.js';
 import { inexactNumber, isExact } from '../base/json-numbers.js';
+import { jsonProblem } from '../base/json.js';
+import { KiB } from '../base/limits.js';
 import { plainText } from '../base/plain-text.js';
 import type { ManifestText } from '../ports/format.js';
 import type { ManifestSource } from './manifest-document.js';
 import { FILE_START, manifestError, type FieldPath, type Position } from './manifest-error.js';
 import { DEEPEST_NESTING, Places, TOO_DEEP } from './places.js';
+
+/** Finding places costs over 500 bytes for each character. In more text than this, a message names only the field. */
+const LONGEST_OUTLINE = 128 * KiB;
+const LONGEST_STRING = 1_000;
+const COMMENT_OR_STRING = /#.*|"""(?:\\[^]|[^\\])*?"{3,5}|'{3}[^]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'/g;
 
 /** Parses TOML, and can tell the place of every field. The id is for the caller to find. */
 export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit<ManifestSource, 'id'> {
@@ -19,19 +26,34 @@ export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit
     throw manifestError(file, [{ ...FILE_START, path: [], problem: 'The file is empty.' }], { hint });
   }
   let value: unknown;
-  let program: AST.TOMLProgram;
+  let program: AST.TOMLProgram | undefined;
   try {
     value = parse(text, { maxDepth: DEEPEST_NESTING });
-    program = parseTOML(text, { tomlVersion: '1.1' });
+    const outline = outlineOf(text);
+    if (outline.length <= LONGEST_OUTLINE) program = parseTOML(outline, { tomlVersion: '1.1' });
   } catch (thrown) {
     const { line, column } = thrown instanceof TomlError ? thrown : FILE_START;
     const problem = syntaxProblem(thrown, text.split('\n')[line - 1] ?? '');
     throw manifestError(file, [{ line, column, path: [], problem }]);
   }
+  if (!program) {
+    const problem = jsonProblem(value, '');
+    if (problem === undefined) return { file, value, locate: () => FILE_START };
+    throw manifestError(file, [{ ...FILE_START, path: [], problem: `${plainText(problem)}.` }]);
+  }
   const places = placesIn(program, (position, path, problem) => {
     throw manifestError(file, [{ ...position, path: path.slice(0, 8), problem }]);
   });
   return { file, value, locate: (path) => places.locate(path) };
+}
+
+/** Valid TOML without its comments and the content of its long strings. Every field stays on its line. */
+function outlineOf(text: string): string {
+  return text.replace(COMMENT_OR_STRING, (token, offset: number) => {
+    if (token.startsWith('#')) return '';
+    // The offset keeps two long keys apart.
+    return token.length > LONGEST_STRING ? `"${offset}"${token.replace(/[^\n]+/g, '')}` : token;
+  });
 }
 
 // The parser's own excerpt of the file is left out: it may hold a secret.

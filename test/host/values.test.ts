@@ -110,6 +110,23 @@ test('a TOML key with thousands of dots is refused at its place', () => {
   );
 });
 
+test.each([`"${'x'.repeat(300_000)}"`, `"""${'x # "\n'.repeat(50_000)}"""`, `'${'x'.repeat(300_000)}'`])(
+  'a long TOML string is kept whole, and the fields after it keep their places (%#)',
+  (string) => {
+    const text = `# it's first\nlong = ${string}\n[next]\n  field = 1`;
+    const { value, locate } = parseTomlSource({ path: 'extension.toml', text });
+    expect((value as { long: string }).long).toHaveLength(300_000);
+    expect(locate(['next', 'field'])).toEqual({ line: text.split('\n').length, column: 3 });
+  },
+);
+
+test('TOML of very many values is read without their places, and still checked', () => {
+  const read = (last) =>
+    parseTomlSource({ path: 'extension.toml', text: `\nlist = [${'1,'.repeat(500_000)}${last}]` });
+  expect(read('2').locate(['list'])).toEqual({ line: 1, column: 1 });
+  expect(() => read('inf')).toThrow('list[500000]: JSON cannot carry Infinity');
+});
+
 test('TOML has numbers that JSON has not', () => {
   const read = (value) =>
     parseTomlSource({ path: 'extension.toml', text: `[limits]\nmost = [1, ${value}] # inf\n` });
