@@ -14,3 +14,13 @@ export function keepLatest<Key>(collection: Set<Key> | Map<Key, unknown>, most: 
 export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
   return items.find((item, index) => items.indexOf(item) !== index);
 }
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) {
+  const groups = new Map<Key, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

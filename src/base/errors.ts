@@ -154,6 +154,15 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
 
+/** For work whose failure only means that there is no answer. */
+export function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 /** Keeps a `PillionError` as it is, and gives anything else the code and the hint of its circumstances. */
 export function toPillionError(
   thrown: unknown,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
+import { groupBy } from '../base/collections.js';
 import type { PillionError } from '../base/errors.js';
 import { plainText } from '../base/plain-text.js';
 import { nearest } from '../base/suggest.js';
@@ -207,14 +208,9 @@ async function checkSettings(entries: readonly Entry[], settings: Settings): Pro
 
 /** The keys that several extensions have, each with their ids. */
 function groupsOf(extensions: readonly ExtensionDescriptor[], keysOf: (it: ExtensionDescriptor) => string[]) {
-  const groups = new Map<string, string[]>();
-  for (const extension of extensions) {
-    for (const key of new Set(keysOf(extension))) {
-      if (!groups.has(key)) groups.set(key, []);
-      groups.get(key)?.push(extension.id);
-    }
-  }
-  return [...groups].filter(([, ids]) => ids.length > 1);
+  const uses = extensions.flatMap((it) => [...new Set(keysOf(it))].map((key) => ({ key, id: it.id })));
+  const shared = [...groupBy(uses, ({ key }) => key)].filter(([, group]) => group.length > 1);
+  return shared.map(([key, group]) => [key, group.map(({ id }) => id)] as const);
 }
 
 function fromError(level: Finding['level'], { extension, message, hint }: PillionError): Finding {

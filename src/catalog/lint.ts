@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { MiB } from '../base/limits.js';
-import { isWithin, tryStat } from '../storage/paths.js';
+import { resolveFrom, isWithin, tryStat } from '../storage/paths.js';
 import { checkConfigSchema } from '../manifest/config-check.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE } from '../manifest/file-set.js';
@@ -66,13 +65,4 @@ function isProgram(command: string, searchPath = ''): boolean {
   const endings = process.platform === 'win32' ? ['', ...(process.env.PATHEXT ?? '.EXE').split(';')] : [''];
   const places = isAbsolute(command) ? [command] : searchPath.split(delimiter).map((it) => join(it, command));
   return places.some((place) => endings.some((ending) => existsSync(place + ending)));
-}
-
-/** The file that an import would load. Nothing is loaded. */
-export function resolveFrom(file: string, specifier: string): string | undefined {
-  try {
-    return createRequire(file).resolve(specifier);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { PillionError } from '../base/errors.js';
 
 export const exitCodes = { ok: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
@@ -23,8 +24,6 @@ export function usageError(message: string, hint: string): PillionError {
 }
 
 /** Resolves at Ctrl-C. */
-export function interruption(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) =>
-    signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve(), { once: true }),
-  );
+export async function interruption(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
 }

@@ -10,8 +10,7 @@ import { createHost } from '../host/create-host.js';
 import type { HostEvent } from '../ports/events.js';
 import { introspection, type Introspection } from '../host/introspection.js';
 import type { HostOptions } from '../host/options.js';
-import { PillionError } from '../base/errors.js';
-import type { ApplicationFlags } from './command.js';
+import { usageError, type ApplicationFlags } from './command.js';
 import { contractOfFormats } from './format-contracts.js';
 import { loadContract, parseJson } from './inputs.js';
 import { tell, tellError } from './terminal.js';
@@ -69,10 +68,10 @@ function variablesNamed(names = ''): Record<string, string> {
     named.map((name) => {
       const value = process.env[name];
       if (value !== undefined) return [name, value];
-      throw new PillionError('INVALID_OPTIONS', {
-        message: `--env: "${name.split('=')[0]}" is not the name of a variable that is set.`,
-        hint: 'Set the variable in your shell, and give only its name.',
-      });
+      throw usageError(
+        `--env: "${name.split('=')[0]}" is not the name of a variable that is set.`,
+        'Set the variable in your shell, and give only its name.',
+      );
     }),
   );
 }

@@ -58,8 +58,8 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
   try {
     for (const given of [...args, ...Object.values(flags)]) checkTyped(String(given), 'An argument');
     checkApplication(flags as ApplicationFlags);
-    const module = await verb.load();
-    const exitCode = await module.run({ args, flags: flags as never, signal: controller.signal });
+    const run = await verb.load();
+    const exitCode = await run({ args, flags: flags as never, signal: controller.signal });
     return controller.signal.aborted ? exitCodes.interrupted : exitCode;
   } catch (error) {
     if (controller.signal.aborted) return exitCodes.interrupted;

@@ -7,7 +7,7 @@ export interface Verb {
   readonly options: readonly Flag[];
   readonly examples: readonly string[];
   /** Only the verb that runs is loaded, so that `--help` and `list` never load the runtime. */
-  load(): Promise<{ run(invocation: Invocation<never>): Promise<number> }>;
+  load(): Promise<(invocation: Invocation<never>) => Promise<number>>;
 }
 
 type Flag = readonly [flags: string, description: string, choices?: readonly string[]];
@@ -49,14 +49,14 @@ export const verbs: readonly Verb[] = [
       json,
     ],
     examples: ['init my-guard --template python'],
-    load: () => import('./commands/init.js'),
+    load: async () => (await import('./commands/init.js')).run,
   },
   {
     usage: 'dev [folders...]',
     summary: 'run extensions, reload them on every edit, and show their logs and the inspector',
     options: [config, env, port, ['--no-inspect', 'do not serve the inspector'], ...application],
     examples: ['dev my-guard'],
-    load: () => import('./commands/dev.js'),
+    load: async () => (await import('./commands/dev.js')).run,
   },
   {
     usage: 'call <folder> <target> [payload]',
@@ -68,14 +68,14 @@ export const verbs: readonly Verb[] = [
       `call my-math tools/add '{"a":1,"b":2}'`,
       'call my-model plugin/my-model/fake/echo "Say hello"',
     ],
-    load: () => import('./commands/call.js'),
+    load: async () => (await import('./commands/call.js')).run,
   },
   {
     usage: 'check [folder]',
     summary: 'run a sidecar in any language, and check that it keeps to the protocol',
     options: [json, contract, config, env, ['--no-models', 'do not send its models a short request']],
     examples: ['check my-guard'],
-    load: () => import('./commands/check.js'),
+    load: async () => (await import('./commands/check.js')).run,
   },
   {
     usage: 'install <source>',
@@ -91,56 +91,56 @@ export const verbs: readonly Verb[] = [
       'install ./my-guard --link',
       'install https://example.com/tools.git --ref v1.2.0 --subfolder guard',
     ],
-    load: () => import('./commands/install.js'),
+    load: async () => (await import('./commands/manage.js')).install,
   },
   {
     usage: 'update <id>',
     summary: 'install an extension again from where it came',
     options: [['--ref <ref>', 'another branch, tag or commit'], ...consent, ...application],
     examples: ['update my-guard --dry-run'],
-    load: () => import('./commands/update.js'),
+    load: async () => (await import('./commands/manage.js')).update,
   },
   {
     usage: 'uninstall <id>',
     summary: 'remove an installed extension',
     options: [['--purge', 'also delete its state and its data folder'], json, ...application],
     examples: ['uninstall my-guard', 'uninstall my-guard --purge'],
-    load: () => import('./commands/uninstall.js'),
+    load: async () => (await import('./commands/manage.js')).uninstall,
   },
   {
     usage: 'enable <id>',
     summary: 'consent to an extension, and let it run',
     options: [...consent, ...discovery],
     examples: ['enable my-guard'],
-    load: () => import('./commands/enable.js'),
+    load: async () => (await import('./commands/manage.js')).enable,
   },
   {
     usage: 'disable <id>',
     summary: 'keep an extension from running',
     options: [json, ...discovery],
     examples: ['disable my-guard'],
-    load: () => import('./commands/disable.js'),
+    load: async () => (await import('./commands/manage.js')).disable,
   },
   {
     usage: 'list',
     summary: 'list every extension that was found, and why it would run or not',
     options: [json, ...discovery],
     examples: ['list --app my-agent'],
-    load: () => import('./commands/list.js'),
+    load: async () => (await import('./commands/list.js')).run,
   },
   {
     usage: 'show <id>',
     summary: 'show all that is known of one extension',
     options: [json, ...discovery],
     examples: ['show my-guard'],
-    load: () => import('./commands/show.js'),
+    load: async () => (await import('./commands/show.js')).run,
   },
   {
     usage: 'doctor [folders...]',
     summary: 'check these folders, or the whole catalog, without running any code',
     options: [json, ...discovery],
     examples: ['doctor', 'doctor my-guard'],
-    load: () => import('./commands/doctor.js'),
+    load: async () => (await import('./commands/doctor.js')).run,
   },
   {
     usage: 'chart <machine>',
@@ -148,13 +148,13 @@ export const verbs: readonly Verb[] = [
       'print the state chart of `host`, `reload`, `sidecar`, `contribution`, `lease`, or a module that exports an XState machine',
     options: [['-f, --format <format>', 'the format (default: mermaid)', ['mermaid', 'svg']], json],
     examples: ['chart reload --format svg > reload.svg'],
-    load: () => import('./commands/chart.js'),
+    load: async () => (await import('./commands/chart.js')).run,
   },
   {
     usage: 'trace <file>',
     summary: 'open a saved trace in the inspector, or replay it through the machines',
     options: [['--replay', 'report the first divergence, and serve nothing'], port, json],
     examples: ['trace bug.ndjson', 'trace bug.ndjson --replay'],
-    load: () => import('./commands/trace.js'),
+    load: async () => (await import('./commands/trace.js')).run,
   },
 ];

@@ -1,6 +1,7 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import picomatch from 'picomatch';
+import { attempt } from '../base/errors.js';
 import { byCodeUnit } from '../base/collections.js';
 import { isWithin } from '../storage/paths.js';
 import type { Asset } from '../ports/descriptor.js';
@@ -67,7 +68,8 @@ function findPaths(
   if (isGlob && clean.split('/').some((step) => step.split('*').length - 1 > STARS_IN_A_NAME))
     throw document.error(field, `This glob has more than ${STARS_IN_A_NAME} stars in one name.`);
   return (isGlob ? expand(folder, clean, spend) : [join(folder, clean)]).filter((path) => {
-    const found = unlessUnreachable(() => ({ real: realpathSync(path), stats: statSync(path) }));
+    // A path that the host cannot reach is as good as missing, which is only a warning.
+    const found = attempt(() => ({ real: realpathSync(path), stats: statSync(path) }));
     if (found && !isWithin(found.real, realpathSync(folder))) {
       throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
     }
@@ -85,19 +87,10 @@ function expand(folder: string, glob: string, spend: (names: number) => void): s
     const matches =
       /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
     paths = paths.flatMap((parent) => {
-      const names = matches ? (unlessUnreachable(() => readdirSync(parent)) ?? []) : [step];
+      const names = matches ? (attempt(() => readdirSync(parent)) ?? []) : [step];
       spend(names.length);
       return names.filter((name) => !matches || matches(name)).map((name) => join(parent, name));
     });
   }
   return paths;
-}
-
-/** A path that the host cannot reach is as good as missing, which is only a warning. */
-function unlessUnreachable<T>(look: () => T): T | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/collections.js';
 import { PillionError } from '../base/errors.js';
 import { nearest } from '../base/suggest.js';
 import { findCycles } from './cycles.js';
@@ -64,20 +65,14 @@ export function resolveDependencies(extensions: readonly ExtensionDescriptor[]):
 }
 
 class Offers {
-  readonly #byKey = new Map<string, Offer[]>();
+  readonly #byKey: ReadonlyMap<string, readonly Offer[]>;
   /** Many extensions ask for the same thing. */
   readonly #matches = new Map<string, readonly Offer[]>();
   #searchesLeft = NEAREST_KEY_SEARCHES;
 
   constructor(extensions: readonly ExtensionDescriptor[]) {
-    for (const by of extensions) {
-      for (const capability of by.provides) {
-        const key = capabilityKey(capability);
-        const offers = this.#byKey.get(key) ?? [];
-        offers.push({ by, capability });
-        this.#byKey.set(key, offers);
-      }
-    }
+    const offers = extensions.flatMap((by) => by.provides.map((capability) => ({ by, capability })));
+    this.#byKey = groupBy(offers, ({ capability }) => capabilityKey(capability));
   }
 
   matching(requirement: Requirement): readonly Offer[] {

@@ -17,8 +17,8 @@ export class Contributions {
   /** Takes the contributions among the options of `serve`, or among what `setup` returned. */
   async add(options: object): Promise<void> {
     const { contributes = {}, ...rest } = options as Record<string, Record<string, never> | undefined>;
-    for (const [option, { kind, register }] of Object.entries(shapes)) {
-      for (const [id, definition] of Object.entries(rest[option] ?? {}))
+    for (const [kind, register] of Object.entries(shapes)) {
+      for (const [id, definition] of Object.entries(rest[kind] ?? {}))
         this.#register(kind, id, await register(definition, id));
     }
     for (const [kind, registrations] of Object.entries<Record<string, Registration>>(contributes)) {

@@ -1,5 +1,5 @@
 import { existsSync, renameSync, writeFileSync } from 'node:fs';
-import { open, rename } from 'node:fs/promises';
+import { open, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FileLock } from './file-lock.js';
@@ -20,13 +20,7 @@ export class LockedFile {
 
   /** Puts the next content on disk, without showing it to anyone. */
   async stage(content: string | Uint8Array): Promise<void> {
-    const draft = await open(this.#draft, 'w', 0o600).catch((thrown) => this.#fail(thrown));
-    try {
-      await draft.writeFile(content);
-      await draft.sync();
-    } finally {
-      await draft.close();
-    }
+    await writeFile(this.#draft, content, { mode: 0o600, flush: true }).catch((thrown) => this.#fail(thrown));
   }
 
   /** Replaces the file with what was staged, durably. */

@@ -1,6 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import { readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { attempt } from '../base/errors.js';
 import { hasCode } from './storage-error.js';
 
 const ownerName = /^\d+-(?<pid>\d+)-(?<space>[\da-f]+)-[\da-f]+$/;
@@ -38,10 +39,4 @@ function pidSpace(): string {
   return (ownPidSpace ??= hash('sha256', hostname() + pidNamespace()).slice(0, 8));
 }
 
-function pidNamespace(): string {
-  try {
-    return readlinkSync('/proc/self/ns/pid');
-  } catch {
-    return '';
-  }
-}
+const pidNamespace = () => attempt(() => readlinkSync('/proc/self/ns/pid')) ?? '';

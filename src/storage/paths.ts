@@ -1,5 +1,7 @@
 import { readdir, realpath, rm, stat } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { attempt } from '../base/errors.js';
 import { hasCode } from './storage-error.js';
 
 /** Whether `path` is absolute, and is `folder` or lies below it. Links are not followed. */
@@ -34,3 +36,7 @@ export async function inodeOf(folder: string): Promise<string | undefined> {
   const stats = await stat(folder, { bigint: true }).catch(() => undefined);
   return stats?.birthtimeNs ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
 }
+
+/** The file that an import would load. Nothing is loaded. */
+export const resolveFrom = (file: string, specifier: string) =>
+  attempt(() => createRequire(file).resolve(specifier));

@@ -4,7 +4,7 @@ import { decode } from '../base/validate.js';
 import { decodeText } from '../base/text.js';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
-import { CorruptFileError, hasCode, StorageError } from './storage-error.js';
+import { CorruptFileError, StorageError, unlessMissing } from './storage-error.js';
 
 export interface VersionedFileOptions<T> {
   readonly path: string;
@@ -99,13 +99,8 @@ export class VersionedFile<T extends object> {
   }
 
   async #load(): Promise<{ data: T | undefined } | { problem: string; bytes: Uint8Array }> {
-    let bytes: Uint8Array;
-    try {
-      bytes = await readFile(this.path);
-    } catch (thrown) {
-      if (hasCode(thrown, 'ENOENT')) return { data: undefined };
-      throw thrown;
-    }
+    const bytes = await readFile(this.path).catch(unlessMissing);
+    if (!bytes) return { data: undefined };
     try {
       const text = await decodeText(bytes).catch(() => undefined);
       const { fields, formatVersion } = decodeVersioned(this.path, text, this.#options.formatVersion);

@@ -80,7 +80,7 @@ export function pointsOf({ intercept, observe }: AnyScript): string[] {
 
 /** The kinds that it contributes to. */
 export function kindsOf(script: AnyScript): string[] {
-  const standard = Object.entries(shapes).flatMap(([option, { kind }]) => (option in script ? kind : []));
+  const standard = Object.keys(shapes).filter((kind) => kind in script);
   return [...standard, ...Object.keys(script.contributes ?? {})];
 }
 

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
+import { groupBy } from '../../base/collections.js';
 import { toPillionError } from '../../base/errors.js';
 import type { Found } from '../candidates.js';
 import { permissionsOf } from '../consent.js';
@@ -66,12 +67,10 @@ async function hashCode(
     return [...files].map(([path, file]) => ({ ...file, path, name: nameOf(path, extension.folder) }));
   });
 
-  const lines = new Map<string, string[]>();
-  for (const { name, digest, path } of found) {
-    if (!lines.has(name)) lines.set(name, []);
-    lines.get(name)?.push(`${digest} ${path}`);
-  }
-  const digests = [...lines].map(([name, its]) => [name, hash('sha256', its.sort().join('\0'))]);
+  const digests = [...groupBy(found, ({ name }) => name)].map(([name, files]) => {
+    const lines = files.map(({ digest, path }) => `${digest} ${path}`);
+    return [name, hash('sha256', lines.sort().join('\0'))];
+  });
   const programs = new Map(
     found
       .filter(({ isCode }) => isCode)

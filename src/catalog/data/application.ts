@@ -2,12 +2,11 @@
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import * as z from 'zod/mini';
 import { decodeText } from '../../base/text.js';
-import { inodeOf } from '../../storage/paths.js';
+import { resolveFrom, inodeOf } from '../../storage/paths.js';
 import { parseJson } from '../../storage/versioned-file.js';
 
 const text = z.optional(z.string());
@@ -35,7 +34,8 @@ const SCRIPT_FOLDERS = new Set(['bin', 'build', 'dist', 'lib', 'out', 'scripts',
 export async function findApplication(cwd: string): Promise<Application> {
   const isPackaged = 'electron' in process.versions && !('defaultApp' in process);
   const startedAs = isPackaged ? process.execPath : process.argv[1];
-  const file = startedAs && isAbsolute(startedAs) ? resolveScript(startedAs) : undefined;
+  // As Node does: `node .` and `node main` name a file too, and links are followed.
+  const file = startedAs && isAbsolute(startedAs) ? resolveFrom(startedAs, startedAs) : undefined;
   if (file === undefined) return { folder: cwd, inode: await inodeOf(cwd), isDependency: false };
 
   const own = await packageOf(file);
@@ -82,15 +82,6 @@ async function isRenamed({ folder, inode }: Application): Promise<boolean> {
   const beside = (await readdir(dirname(folder)).catch(nothing)) ?? [];
   const inodes = await Promise.all(beside.map((name) => inodeOf(join(dirname(folder), name))));
   return inode !== undefined && inodes.includes(inode);
-}
-
-/** As Node does: `node .` and `node main` name a file too, and links are followed. */
-function resolveScript(startedAs: string): string | undefined {
-  try {
-    return createRequire(startedAs).resolve(startedAs);
-  } catch {
-    return undefined;
-  }
 }
 
 /** The nearest with a name, since a `dist` may have one that only sets `type`. One in the user's home is a stray. */

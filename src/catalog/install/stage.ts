@@ -1,10 +1,10 @@
 import { mkdir, symlink } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
 import { PillionError } from '../../base/errors.js';
-import { realPathOf, removeTree } from '../../storage/paths.js';
+import { resolveFrom, realPathOf, removeTree } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import { lint, missesSdk, resolveFrom } from '../lint.js';
+import { lint, missesSdk } from '../lint.js';
 import { readManifest } from '../../manifest/read-manifest.js';
 import { warningsFor } from '../records.js';
 import type { Settings } from '../settings.js';

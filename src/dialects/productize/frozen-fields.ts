@@ -1,5 +1,6 @@
 // What must hold when a chain has ended. Each rule gives the problem, if there is one.
 import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../../base/collections.js';
 import type { Job, RunConfig } from './shapes.js';
 
 const JOB_RUNTIME = ['IDE', 'Model', 'ReasoningEffort'] as const;
@@ -39,8 +40,7 @@ export function jobBreach(before: Job, after: Job, path = 'job.'): string | unde
 
 /** Jobs may be added, dropped and reordered, so each is known by its `SafeName`. */
 export function jobsBreach(before: readonly Job[] = [], after: readonly Job[] = []): string | undefined {
-  const planned = new Map<string, Job[]>();
-  for (const job of before) planned.set(job.SafeName, [...(planned.get(job.SafeName) ?? []), job]);
+  const planned = groupBy(before, (job) => job.SafeName);
   for (const [index, job] of after.entries()) {
     const breaches = planned.get(job.SafeName)?.map((it) => jobBreach(it, job, `jobs[${index}].`));
     if (breaches?.every(Boolean)) return breaches[0];

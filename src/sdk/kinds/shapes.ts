@@ -34,25 +34,23 @@ export interface StandardContributions {
   readonly contextEngines?: Readonly<Record<string, ContextEngine>>;
 }
 
-interface Shape<Definition> {
-  readonly kind: string;
-  /** Brings a definition into the general form. */
-  readonly register: (definition: Definition, id: string) => Awaitable<Registration>;
-}
+/** Brings a definition into the general form. */
+type Register<Definition> = (definition: Definition, id: string) => Awaitable<Registration>;
 
+/** By kind, which is also the name of its option. */
 export const shapes: {
-  readonly [Option in keyof StandardContributions]-?: Shape<
-    NonNullable<StandardContributions[Option]>[string]
+  readonly [Kind in keyof StandardContributions]-?: Register<
+    NonNullable<StandardContributions[Kind]>[string]
   >;
 } = {
-  tools: { kind: 'tools', register: registerTool },
-  commands: { kind: 'commands', register: registerCommand },
-  cliCommands: { kind: 'cliCommands', register: registerCliCommand },
-  services: { kind: 'services', register: registerBackgroundService },
-  httpRoutes: { kind: 'httpRoutes', register: registerHttpRoute },
-  gatewayMethods: { kind: 'gatewayMethods', register: registerGatewayMethod },
-  channels: { kind: 'channels', register: registerChannel },
-  providerSetup: { kind: 'providerSetup', register: registerProviderSetup },
-  memory: { kind: 'memory', register: registerMemory },
-  contextEngines: { kind: 'contextEngines', register: registerContextEngine },
+  tools: registerTool,
+  commands: registerCommand,
+  cliCommands: registerCliCommand,
+  services: registerBackgroundService,
+  httpRoutes: registerHttpRoute,
+  gatewayMethods: registerGatewayMethod,
+  channels: registerChannel,
+  providerSetup: registerProviderSetup,
+  memory: registerMemory,
+  contextEngines: registerContextEngine,
 };

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { attempt } from '../../../base/errors.js';
 import { checkOptionNames } from '../../../base/option-names.js';
 
 export interface ProductizeHomes {
@@ -42,10 +43,5 @@ export function findWorkspaceRoot(start = '.', homes?: ProductizeHomes): string 
   }
 }
 
-function realFolder(path: string): string | undefined {
-  try {
-    return statSync(path).isDirectory() ? realpathSync.native(path) : undefined;
-  } catch {
-    return undefined;
-  }
-}
+const realFolder = (path: string) =>
+  attempt(() => (statSync(path).isDirectory() ? realpathSync.native(path) : undefined));

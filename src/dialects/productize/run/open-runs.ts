@@ -1,4 +1,5 @@
 import { realpathSync } from 'node:fs';
+import { attempt } from '../../../base/errors.js';
 import { ancestorsIn } from '../run-id.js';
 
 interface OpenRun {
@@ -23,10 +24,4 @@ export function makeRoomForChild(parentRunId: string, workspaceRoot: string): vo
   for (const run of runsIn(workspaceRoot)) if (ancestors.includes(run.id)) run.shareLease();
 }
 
-function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return path;
-  }
-}
+const realPath = (path: string) => attempt(() => realpathSync.native(path)) ?? path;

@@ -7,7 +7,7 @@
 //
 // An entry for a mark or a change replaces an earlier one with the same id, and keeps its place in the order.
 import * as z from 'zod/mini';
-import { decode } from '../../../base/validate.js';
+import { parserOf } from '../../../storage/versioned-file.js';
 
 /** Version 1 has no `tag`, `host`, `at` or `beside`. Its readers would rewind one source's values into another's state. */
 export const FORMAT_VERSION = 2;
@@ -75,14 +75,6 @@ export type Target = z.infer<typeof target>;
 export type Change = z.infer<typeof change>;
 export type Mark = z.infer<typeof mark>;
 export type Entry = z.infer<typeof entry>;
-
-const parserOf =
-  <T>(schema: z.ZodMiniType<T>, name: string) =>
-  (fields: unknown): T => {
-    const decoded = decode(schema, fields, name);
-    if (decoded.problem !== undefined) throw new Error(decoded.problem);
-    return decoded.value;
-  };
 
 export const parseHeader = parserOf(header, 'header');
 export const parseEntry = parserOf(entry, 'entry');

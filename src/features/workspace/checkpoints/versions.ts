@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { groupBy } from '../../../base/collections.js';
 import type { Change, Target, Version } from './format.js';
 
 /** A file, a link, a folder, or the JSON of a state value. */
@@ -60,11 +61,7 @@ export class History {
 }
 
 export function historiesOf(changes: readonly Change[], mayUndo: (change: Change) => boolean): History[] {
-  const byTarget = new Map<string, [Change, ...Change[]]>();
-  for (const change of changes) {
-    const name = nameOf(change.target);
-    if (!byTarget.get(name)?.push(change)) byTarget.set(name, [change]);
-  }
+  const byTarget = groupBy(changes, ({ target }) => nameOf(target));
   return [...byTarget.values()].flatMap((all) => {
     const [first, ...rest] = all.filter(mayUndo);
     // The folders that another host made for its files are no conflict of their own.
