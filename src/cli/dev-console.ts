@@ -1,13 +1,12 @@
-import { createInterface } from 'node:readline';
+import { createInterface, type Interface } from 'node:readline/promises';
 import { plainText } from '../base/plain-text.js';
 import { prompt } from './terminal.js';
 
 /** stdin while `pillion dev` runs. A line answers the open question, if there is one, and is otherwise a call. */
 export class DevConsole {
-  #lines: ReturnType<typeof createInterface> | undefined;
+  #lines: Interface | undefined;
   #call: ((line: string) => Promise<void>) | undefined;
-  #answer: ((line: string) => void) | undefined;
-  #hasEnded = false;
+  readonly #ended = new AbortController();
   #isAskingSecret = false;
 
   /** Calls run side by side, so that one which hangs or asks does not hold up the next. */
@@ -17,24 +16,17 @@ export class DevConsole {
   }
 
   /** It may be asked while the extensions start. After Ctrl-D the answer is empty. */
-  ask(question: string, signal: AbortSignal, isSecret = false): Promise<string> {
-    if (signal.aborted || this.#hasEnded) return Promise.resolve('');
-    if (isSecret) return this.#askSecret(question, signal);
+  async ask(question: string, moot: AbortSignal, isSecret = false): Promise<string> {
+    const signal = AbortSignal.any([moot, this.#ended.signal]);
+    if (signal.aborted) return '';
+    if (isSecret) return this.#askSecret(question, moot);
     this.#listen();
     process.stderr.write(plainText(question));
-    return new Promise((resolve) => {
-      const cancel = () => this.#answer?.('');
-      signal.addEventListener('abort', cancel);
-      this.#answer = (line) => {
-        this.#answer = undefined;
-        signal.removeEventListener('abort', cancel);
-        resolve(line);
-      };
-    });
+    return this.#lines?.question('', { signal }).catch(() => '') ?? '';
   }
 
   close(): void {
-    this.#hasEnded = true;
+    this.#end();
     this.#lines?.close();
   }
 
@@ -53,17 +45,11 @@ export class DevConsole {
 
   // The terminal's own line editing is left on, so that logs can appear between keystrokes.
   #listen(): void {
-    if (this.#hasEnded || this.#isAskingSecret) return;
+    if (this.#ended.signal.aborted || this.#isAskingSecret) return;
     this.#lines ??= createInterface({ input: process.stdin, terminal: false })
-      .on('line', (line) => {
-        if (this.#answer) this.#answer(line);
-        else if (line.trim() !== '') void this.#call?.(line.trim());
-      })
+      .on('line', (line) => line.trim() !== '' && void this.#call?.(line.trim()))
       .on('close', this.#end);
   }
 
-  readonly #end = (): void => {
-    this.#hasEnded = true;
-    this.#answer?.('');
-  };
+  readonly #end = (): void => this.#ended.abort();
 }

@@ -1,10 +1,11 @@
+import { once } from 'node:events';
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import spawn from 'cross-spawn';
-import { abortError } from '../../base/errors.js';
+import { exhaustMap, filter, fromEvent, interval, map, merge, NEVER, timer } from 'rxjs';
+import { abortError, attempt } from '../../base/errors.js';
 import { formatBytes } from '../../base/limits.js';
 import { shortenStart } from '../../base/shorten.js';
-import { onAbort } from '../../base/signals.js';
 import { hasCode } from '../../storage/storage-error.js';
 import { fetchFailed, installLimits, type InstallJob } from './job.js';
 
@@ -49,35 +50,16 @@ export async function runProgram(
   }
 
   let stoppedFor: Error | undefined;
-  let hasEnded = false;
-  const stop = (reason: Error) => {
-    if (hasEnded || child.pid === undefined) return;
+  const watching = reasonsToStop(program, job, failure).subscribe((reason) => {
     stoppedFor ??= reason;
-    try {
-      process.kill(detached ? -child.pid : child.pid, 'SIGKILL');
-    } catch {
-      // It has just ended by itself.
-    }
+    const { pid } = child;
+    // It may just have ended by itself.
+    if (pid !== undefined) attempt(() => process.kill(detached ? -pid : pid, 'SIGKILL'));
     child.stdout?.destroy();
     child.stderr?.destroy();
-  };
-  const { stepMs, unpackedBytes } = installLimits;
-  const deadline = setTimeout(
-    () => stop(failure(`${program} did not finish in ${stepMs / 1000} s.`)),
-    stepMs,
-  );
-  const checkSize = async () => {
-    if ((await sizeOf(job.staging)) > unpackedBytes)
-      stop(failure(`it is over ${formatBytes(unpackedBytes)}.`));
-    if (!hasEnded) meter.refresh();
-  };
-  const meter = setTimeout(() => void checkSize(), SIZE_CHECK_MS);
-  const unlisten = signal && onAbort(signal, () => stop(abortError(signal)));
-
+  });
   try {
-    const code = await new Promise<number | null>((resolve, reject) =>
-      child.on('close', resolve).on('error', reject),
-    );
+    const [code] = await once(child, 'close');
     if (stoppedFor) throw stoppedFor;
     if (code !== 0)
       throw failure(output.stderr.trim() || `${program} ended with ${code ?? child.signalCode}.`);
@@ -86,11 +68,21 @@ export async function runProgram(
     if (!hasCode(thrown, 'ENOENT')) throw thrown;
     throw failure(`the program ${program} was not found.`, `Install ${program}, and put it on PATH.`);
   } finally {
-    hasEnded = true;
-    clearTimeout(deadline);
-    clearTimeout(meter);
-    unlisten?.();
+    watching.unsubscribe();
   }
+}
+
+function reasonsToStop(program: string, { signal, staging }: InstallJob, failure: (why: string) => Error) {
+  const { stepMs, unpackedBytes } = installLimits;
+  return merge(
+    signal ? fromEvent(signal, 'abort', () => abortError(signal)) : NEVER,
+    timer(stepMs).pipe(map(() => failure(`${program} did not finish in ${stepMs / 1000} s.`))),
+    interval(SIZE_CHECK_MS).pipe(
+      exhaustMap(() => sizeOf(staging)),
+      filter((size) => size > unpackedBytes),
+      map(() => failure(`it is over ${formatBytes(unpackedBytes)}.`)),
+    ),
+  );
 }
 
 /** Of a folder that is being written: what vanishes counts for nothing. */

@@ -8,36 +8,34 @@ import type { DefaultOperations, OperationContext, Requests } from './operations
 /** Past these, a document should be shortened. */
 const roomFor = { workflow: { lines: 150, bytes: 12 * KiB }, task: { lines: 200, bytes: 16 * KiB } };
 
-export function memoryOperations(): Pick<DefaultOperations, 'readMemory' | 'writeMemory'> {
-  return {
-    async readMemory(request, context) {
-      const path = await pathOf(request, context);
-      const stored = await context.workspace.readText(path).catch(unlessMissing);
-      const content = stored?.replace(/^\uFEFF/, '') ?? '';
-      const room = /\/MEMORY\.md$/i.test(path) ? roomFor.workflow : roomFor.task;
-      const isLong = Buffer.byteLength(content) > room.bytes || linesOf(content).length > room.lines;
-      return { path, content, exists: stored !== undefined, needs_compaction: isLong };
-    },
-    async writeMemory(request, context) {
-      const { workflow, task_file: taskFile, content, mode } = request;
-      const { path } = await context.workspace.resolve(await pathOf(request, context));
-      const whole = await context.workspace.exclusive(async (files) => {
-        const before = mode === 'append' ? await files.readText(path).catch(unlessMissing) : undefined;
-        const after = before ? append(before, content) : content;
-        await files.write(path, after, PRIVATE);
-        return after;
-      });
-      const written = { path, bytes_written: Buffer.byteLength(whole) };
-      context.host.publish('task.memory_updated', {
-        workflow,
-        ...(taskFile && { task_file: taskFile }),
-        mode,
-        ...written,
-      });
-      return written;
-    },
-  };
-}
+export const memoryOperations: Pick<DefaultOperations, 'readMemory' | 'writeMemory'> = {
+  async readMemory(request, context) {
+    const path = await pathOf(request, context);
+    const stored = await context.workspace.readText(path).catch(unlessMissing);
+    const content = stored?.replace(/^\uFEFF/, '') ?? '';
+    const room = /\/MEMORY\.md$/i.test(path) ? roomFor.workflow : roomFor.task;
+    const isLong = Buffer.byteLength(content) > room.bytes || linesOf(content).length > room.lines;
+    return { path, content, exists: stored !== undefined, needs_compaction: isLong };
+  },
+  async writeMemory(request, context) {
+    const { workflow, task_file: taskFile, content, mode } = request;
+    const { path } = await context.workspace.resolve(await pathOf(request, context));
+    const whole = await context.workspace.exclusive(async (files) => {
+      const before = mode === 'append' ? await files.readText(path).catch(unlessMissing) : undefined;
+      const after = before ? append(before, content) : content;
+      await files.write(path, after, PRIVATE);
+      return after;
+    });
+    const written = { path, bytes_written: Buffer.byteLength(whole) };
+    context.host.publish('task.memory_updated', {
+      workflow,
+      ...(taskFile && { task_file: taskFile }),
+      mode,
+      ...written,
+    });
+    return written;
+  },
+};
 
 function pathOf({ workflow, task_file: taskFile }: Requests['readMemory'], context: OperationContext) {
   return inAnyCase(

@@ -94,7 +94,7 @@ function defaultOperations(deps: Deps): DefaultOperations {
   const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(deps)));
   return {
     ...artifactOperations(deps),
-    ...memoryOperations(),
+    ...memoryOperations,
     listTasks: async (request, context) => (await tasks()).list(request, context),
     getTask: async (request, context) => (await tasks()).get(request, context),
     createTask: async (request, context) => (await tasks()).create(request, context),

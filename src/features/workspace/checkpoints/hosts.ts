@@ -1,8 +1,8 @@
-import { readdir, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isAbandoned, lockLimits } from '../../../storage/file-lock.js';
 import { isOwnerName, newOwnerName, ownerIsGone } from '../../../storage/owner.js';
-import { ignoreIfGone } from '../../../storage/paths.js';
+import { namesIn, ignoreIfGone } from '../../../storage/paths.js';
 import type { Change, Mark } from './format.js';
 
 /** An owner's name begins with the time at which it was made. */
@@ -34,7 +34,7 @@ export class OpenHosts {
   async others(): Promise<string[]> {
     const folder = await this.folder();
     const open: string[] = [];
-    for (const name of (await readdir(folder).catch(ignoreIfGone)) ?? []) {
+    for (const name of await namesIn(folder)) {
       if (!isOwnerName(name) || name === this.own) continue;
       const file = join(folder, name);
       const stats = await stat(file).catch(ignoreIfGone);
