@@ -41,6 +41,7 @@ export async function loadSources(paths) {
       outfile,
       bundle: true,
       platform: 'node',
+      target: 'node20.19',
       packages: 'external',
       conditions: [],
       logLevel: 'error',

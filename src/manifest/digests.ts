@@ -85,18 +85,14 @@ function isSettled({ mtimeMs, ctimeMs }: Stats, now: number): boolean {
 /** Stops at `size`, so a file that keeps growing cannot hold it up. */
 async function hashFile(path: string, size: number): Promise<string> {
   // Without O_NONBLOCK, a named pipe put in the file's place would make this wait for a writer.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const content = createHash('sha256');
-    const buffer = Buffer.allocUnsafe(Math.min(size, READ_BYTES));
-    for (let left = size; left > 0;) {
-      const { bytesRead } = await file.read(buffer, 0, Math.min(left, buffer.length));
-      if (bytesRead === 0) break;
-      content.update(buffer.subarray(0, bytesRead));
-      left -= bytesRead;
-    }
-    return content.digest('hex');
-  } finally {
-    await file.close();
+  await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const content = createHash('sha256');
+  const buffer = Buffer.allocUnsafe(Math.min(size, READ_BYTES));
+  for (let left = size; left > 0;) {
+    const { bytesRead } = await file.read(buffer, 0, Math.min(left, buffer.length));
+    if (bytesRead === 0) break;
+    content.update(buffer.subarray(0, bytesRead));
+    left -= bytesRead;
   }
+  return content.digest('hex');
 }

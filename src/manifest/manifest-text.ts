@@ -23,22 +23,18 @@ export async function readManifestText(path: string): Promise<string> {
 
 async function readBytes(path: string): Promise<Buffer> {
   // Without O_NONBLOCK, opening a named pipe waits for a writer.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const stats = await file.stat();
-    if (!stats.isFile()) {
-      const found = stats.isDirectory() ? 'a folder' : 'a pipe or a device';
-      throw refusal(path, `This is ${found}, not a regular file.`, 'Put the manifest in its place.');
-    }
-    if (stats.size > MANIFEST_BYTES) {
-      const problem = `The file has ${stats.size} bytes, and a manifest may have ${formatBytes(MANIFEST_BYTES)}.`;
-      throw refusal(path, problem, 'Move the data to files of its own.');
-    }
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(stats.size), 0, stats.size, 0);
-    return buffer.subarray(0, bytesRead);
-  } finally {
-    await file.close();
+  await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const stats = await file.stat();
+  if (!stats.isFile()) {
+    const found = stats.isDirectory() ? 'a folder' : 'a pipe or a device';
+    throw refusal(path, `This is ${found}, not a regular file.`, 'Put the manifest in its place.');
   }
+  if (stats.size > MANIFEST_BYTES) {
+    const problem = `The file has ${stats.size} bytes, and a manifest may have ${formatBytes(MANIFEST_BYTES)}.`;
+    throw refusal(path, problem, 'Move the data to files of its own.');
+  }
+  const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(stats.size), 0, stats.size, 0);
+  return buffer.subarray(0, bytesRead);
 }
 
 /** Guessing at a code page could turn a path or an argument into another. */

@@ -75,17 +75,13 @@ export class LineLog<Item> {
         () => (this.#isStuck = false),
         (thrown: unknown) => this.#reportStuck(thrown),
       );
-    const file = await open(path, 'a+', 0o600);
-    try {
-      const opening = this.#mayBeTorn && (await endsMidLine(file)) ? '\n' : '';
-      this.#mayBeTorn = true;
-      for (let rest = Buffer.from(opening + text); rest.length > 0;)
-        rest = rest.subarray((await file.write(rest)).bytesWritten);
-      this.#mayBeTorn = false;
-      await file.datasync();
-    } finally {
-      await file.close();
-    }
+    await using file = await open(path, 'a+', 0o600);
+    const opening = this.#mayBeTorn && (await endsMidLine(file)) ? '\n' : '';
+    this.#mayBeTorn = true;
+    for (let rest = Buffer.from(opening + text); rest.length > 0;)
+      rest = rest.subarray((await file.write(rest)).bytesWritten);
+    this.#mayBeTorn = false;
+    await file.datasync();
   }
 
   async #rotate(): Promise<void> {

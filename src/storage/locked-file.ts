@@ -44,14 +44,10 @@ export class LockedFile {
 
   /** Adds to the file's end, durably. A crash or a full disk may leave a part of `text` there. */
   async append(text: string): Promise<void> {
-    const file = await open(this.#path, 'a', 0o600);
-    try {
-      if (!this.#lock.isHeld()) throw this.#lost();
-      writeFileSync(file.fd, text);
-      await file.datasync();
-    } finally {
-      await file.close();
-    }
+    await using file = await open(this.#path, 'a', 0o600);
+    if (!this.#lock.isHeld()) throw this.#lost();
+    writeFileSync(file.fd, text);
+    await file.datasync();
     // A successor may have replaced the file with one that lacks this.
     if (!this.#lock.isHeld()) throw this.#lost();
   }
@@ -81,6 +77,10 @@ export class LockedFile {
     return this.#lock.release();
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
+
   #move(from: string, to: string): Promise<void> {
     return patiently(() => rename(from, to)).catch((thrown) => this.#fail(thrown));
   }
@@ -98,14 +98,10 @@ export class LockedFile {
 /** Makes a rename or a removal in this folder outlast a power cut. */
 export async function syncFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return;
-  const folder = await open(path, 'r');
-  try {
-    await folder.sync();
-  } catch (thrown) {
+  await using folder = await open(path, 'r');
+  await folder.sync().catch((thrown: unknown) => {
     if (!hasCode(thrown, 'EINVAL', 'ENOTSUP')) throw thrown;
-  } finally {
-    await folder.close();
-  }
+  });
 }
 
 /** Windows refuses to replace or remove a file for as long as a reader or a virus scanner has it open. */

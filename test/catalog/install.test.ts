@@ -225,7 +225,7 @@ describe('other processes', () => {
     const outfile = join(root, 'installer.cjs');
     const stdin = { contents, resolveDir: process.cwd() };
     const bundling = { bundle: true, external: ['ajv', 'tar'] };
-    buildSync({ stdin, outfile, banner: { js }, ...bundling, platform: 'node' });
+    buildSync({ stdin, outfile, banner: { js }, ...bundling, platform: 'node', target: 'node20.19' });
     return async (source: string, dieAt = 0) => {
       const child = spawn(process.execPath, [outfile, join(root, 'home'), source, String(dieAt)], {
         stdio: 'inherit',

@@ -132,6 +132,7 @@ test.each([
     bundle: true,
     format: 'esm',
     platform: 'node',
+    target: 'node20.19',
   });
   writeFiles(root, {
     'b/main.mjs': `import { DataClaims } from '../claims.mjs';

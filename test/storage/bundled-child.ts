@@ -19,6 +19,7 @@ export function bundledChild(source: URL) {
       bundle: true,
       format: 'esm',
       platform: 'node',
+      target: 'node20.19',
     });
   });
   afterAll(() => rmSync(folder, { recursive: true }));

@@ -120,12 +120,8 @@ async function isCache(path: string, name: string): Promise<boolean> {
   )
     return true;
   if (basename(dirname(path)) !== '__pycache__' || CODE_FILE.test(name)) return false;
-  const file = await open(path).catch(ignoreIfGone);
-  try {
-    return !file || (await file.read(Buffer.alloc(8), 0, 8, 0)).buffer.readUInt32LE(4) === 0;
-  } finally {
-    await file?.close();
-  }
+  await using file = await open(path).catch(ignoreIfGone);
+  return !file || (await file.read(Buffer.alloc(8), 0, 8, 0)).buffer.readUInt32LE(4) === 0;
 }
 
 /** How a consent names a file: from the extension's folder if it lies there, and all of its packages as one. */

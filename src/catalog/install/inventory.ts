@@ -65,17 +65,13 @@ export async function withInventories<T>(
   work: (save: SaveInventory) => Promise<T>,
 ): Promise<T> {
   const folder = join(home, 'inventories');
-  const locked = new LockedFile(folder, await lockFile(folder));
-  try {
-    return await work(async (copy, inventory) => {
-      await mkdir(folder, { recursive: true, mode: 0o700 });
-      const text = JSON.stringify({ formatVersion: FORMAT_VERSION, ...inventory });
-      await locked.putBeside(inventoryPath(home, copy), Buffer.from(text));
-      await syncFolder(folder);
-    });
-  } finally {
-    await locked.release();
-  }
+  await using locked = new LockedFile(folder, await lockFile(folder));
+  return await work(async (copy, inventory) => {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    const text = JSON.stringify({ formatVersion: FORMAT_VERSION, ...inventory });
+    await locked.putBeside(inventoryPath(home, copy), Buffer.from(text));
+    await syncFolder(folder);
+  });
 }
 
 const listCopy = (folder: string) => listTree(folder, (name) => name === '__pycache__');

@@ -134,18 +134,14 @@ async function writeDraft(
   old: Stats | undefined,
 ) {
   const wanted = mode ?? (old && old.mode & 0o777);
-  const file = await open(draft, 'wx', wanted ?? 0o666);
-  try {
-    assertUndiverted(place);
-    // Only some users may give a file away. For the others it becomes their own, as with any editor.
-    if (old) await file.chown(old.uid, old.gid).catch(() => {});
-    if (wanted !== undefined) await file.chmod(wanted);
-    await file.writeFile(bytes);
-    await file.sync();
-    return (await file.stat()).mode & 0o777;
-  } finally {
-    await file.close();
-  }
+  await using file = await open(draft, 'wx', wanted ?? 0o666);
+  assertUndiverted(place);
+  // Only some users may give a file away. For the others it becomes their own, as with any editor.
+  if (old) await file.chown(old.uid, old.gid).catch(() => {});
+  if (wanted !== undefined) await file.chmod(wanted);
+  await file.writeFile(bytes);
+  await file.sync();
+  return (await file.stat()).mode & 0o777;
 }
 
 /** A hard link fails if the name is taken, even by a program that knows nothing of the lease. */

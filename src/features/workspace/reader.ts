@@ -60,15 +60,11 @@ export function kindOf(entry: Stats | Dirent): EntryKind {
 
 async function readBytes({ path, realPath }: ResolvedPath): Promise<Uint8Array> {
   // A named pipe must not block the open, and a link that has come since the check must not be followed.
-  const file = await open(realPath, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-  try {
-    const stats = await file.stat();
-    if (!stats.isFile()) throw wrongKind(path, 'is not a file');
-    if (stats.size > wireLimits.fileBytes) throw tooLarge(path, stats.size);
-    return await file.readFile();
-  } finally {
-    await file.close();
-  }
+  await using file = await open(realPath, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  const stats = await file.stat();
+  if (!stats.isFile()) throw wrongKind(path, 'is not a file');
+  if (stats.size > wireLimits.fileBytes) throw tooLarge(path, stats.size);
+  return await file.readFile();
 }
 
 async function listFolder({ path, realPath }: ResolvedPath): Promise<FolderEntry[]> {

@@ -111,26 +111,22 @@ export async function discoverProviders(
 ): Promise<DiscoveryOutcome> {
   checkOptionNames('discoverProviders', given, ['config', 'apiKeyOf', ...mountCallOptions]);
   const { config, apiKeyOf, ...options } = given;
-  const pin = host.pin?.();
+  using pin = host.pin?.();
   const calls = pin ?? host;
   const found = new Map<string, Config>();
   const failed: DiscoveryOutcome['failed'] = [];
-  try {
-    for (const listed of inDiscoveryOrder(calls.list('providerSetup'))) {
-      const id = normalizeProviderId(listed.id);
-      const input = { config, apiKey: await apiKeyOf?.(id) };
-      try {
-        const answer = await calls.invoke('providerSetup', id, input, { ...options, operation: 'discover' });
-        if (answer?.provider) found.set(id, answer.provider);
-        for (const [its, value] of Object.entries(answer?.providers ?? {}))
-          found.set(normalizeProviderId(its), value);
-      } catch (error) {
-        if (!(error instanceof PillionError) || callersFaults.has(error.code)) throw error;
-        failed.push({ id, error: error.toJSON() });
-      }
+  for (const listed of inDiscoveryOrder(calls.list('providerSetup'))) {
+    const id = normalizeProviderId(listed.id);
+    const input = { config, apiKey: await apiKeyOf?.(id) };
+    try {
+      const answer = await calls.invoke('providerSetup', id, input, { ...options, operation: 'discover' });
+      if (answer?.provider) found.set(id, answer.provider);
+      for (const [its, value] of Object.entries(answer?.providers ?? {}))
+        found.set(normalizeProviderId(its), value);
+    } catch (error) {
+      if (!(error instanceof PillionError) || callersFaults.has(error.code)) throw error;
+      failed.push({ id, error: error.toJSON() });
     }
-  } finally {
-    pin?.[Symbol.dispose]();
   }
   return { providers: mergeConfigPatch({}, Object.fromEntries(found)) as Record<string, Config>, failed };
 }

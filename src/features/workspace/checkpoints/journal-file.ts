@@ -71,21 +71,17 @@ export class JournalFile {
     options: UpdateOptions = {},
   ): Promise<T> {
     return this.#queue.run(async () => {
-      const locked = new LockedFile(this.path, await lockFile(this.path, options));
-      try {
-        const loaded = await this.#load(locked, options.onCorrupt);
-        const { index } = loaded;
-        const contents = this.contentsOf(index);
-        this.#known = undefined;
-        const result = await change(index, async (digest, bytes) => {
-          if (!index.needs(digest)) await contents.add(digest, bytes, locked);
-        });
-        await this.#save(locked, loaded, contents);
-        if (loaded.file?.isTorn) this.onTorn?.(this.path);
-        return result;
-      } finally {
-        await locked.release();
-      }
+      await using locked = new LockedFile(this.path, await lockFile(this.path, options));
+      const loaded = await this.#load(locked, options.onCorrupt);
+      const { index } = loaded;
+      const contents = this.contentsOf(index);
+      this.#known = undefined;
+      const result = await change(index, async (digest, bytes) => {
+        if (!index.needs(digest)) await contents.add(digest, bytes, locked);
+      });
+      await this.#save(locked, loaded, contents);
+      if (loaded.file?.isTorn) this.onTorn?.(this.path);
+      return result;
     });
   }
 
