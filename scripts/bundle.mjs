@@ -36,6 +36,8 @@ export async function bundle(input, { notices, ...options }) {
     },
     // CommonJS libraries get Node's modules by `import`, so a host's own bundle needs no `require`.
     plugins: [esmExternalRequirePlugin({ external: [/^node:/, ...builtinModules] })],
+    // An import of which nothing is used would stay behind, and a host's bundler warns of those.
+    treeshake: { moduleSideEffects: [{ external: true, test: /^(?!jiti\/register)/, sideEffects: false }] },
     preserveEntrySignatures: 'allow-extension',
     output: { charset: 'ascii', minifyInternalExports: false, comments: { jsdoc: false }, ...options },
   });
