@@ -8,8 +8,8 @@ export { invalidOptions };
 export const text = z.string().check(z.minLength(1));
 
 /** A function among a host's options. Only that it is one is checked. */
-export function functionOf<Signature>() {
-  return z.custom<Signature>((value) => typeof value === 'function', 'expected a function');
+export function functionOf<Signature>(problem = 'expected a function') {
+  return z.custom<Signature>((value) => typeof value === 'function', problem);
 }
 
 export const callable = functionOf();

@@ -15,46 +15,43 @@ export function tellProgress({ message }: Progress): void {
 
 /** Shows a pending change, and commits it only on a yes. */
 export async function commitIfAgreed(
-  pending: Pending,
+  change: Pending,
   { flags, signal }: Invocation<ConsentFlags>,
 ): Promise<number> {
+  await using pending = change;
   const { preview } = pending;
   const { json, yes, dryRun } = flags;
   const finish = (status: string, line: Span[], more?: object) =>
     json ? printJson({ status, preview, ...more }) : print(...line);
-  try {
-    if (preview.unchanged && !dryRun) {
-      finish('unchanged', [
-        `"${preview.id}" is already ${preview.action === 'enable' ? 'enabled' : 'up to date'}.`,
-      ]);
-      return exitCodes.ok;
-    }
-    const mustAsk = preview.needsConsent && !yes && !dryRun;
-    if (!json || (mustAsk && process.stdin.isTTY)) showPreview(preview, json ? tell : print);
-    if (dryRun) {
-      finish('dry-run', ['This was a dry run: nothing has changed.']);
-      return exitCodes.ok;
-    }
-    if (mustAsk && !(await agrees(preview, signal))) {
-      finish('refused', ['Nothing has changed.']);
-      return exitCodes.refused;
-    }
-
-    signal.throwIfAborted();
-    const record = await pending.commit();
-    finish(
-      'done',
-      [
-        `"${record.id}" is `,
-        stateOf(record),
-        `. ${record.state === 'enabled' ? 'A running host takes it up at its next reload.' : record.reason}`,
-      ],
-      { record },
-    );
-    return record.state === 'enabled' ? exitCodes.ok : exitCodes.failed;
-  } finally {
-    await pending.discard();
+  if (preview.unchanged && !dryRun) {
+    finish('unchanged', [
+      `"${preview.id}" is already ${preview.action === 'enable' ? 'enabled' : 'up to date'}.`,
+    ]);
+    return exitCodes.ok;
   }
+  const mustAsk = preview.needsConsent && !yes && !dryRun;
+  if (!json || (mustAsk && process.stdin.isTTY)) showPreview(preview, json ? tell : print);
+  if (dryRun) {
+    finish('dry-run', ['This was a dry run: nothing has changed.']);
+    return exitCodes.ok;
+  }
+  if (mustAsk && !(await agrees(preview, signal))) {
+    finish('refused', ['Nothing has changed.']);
+    return exitCodes.refused;
+  }
+
+  signal.throwIfAborted();
+  const record = await pending.commit();
+  finish(
+    'done',
+    [
+      `"${record.id}" is `,
+      stateOf(record),
+      `. ${record.state === 'enabled' ? 'A running host takes it up at its next reload.' : record.reason}`,
+    ],
+    { record },
+  );
+  return record.state === 'enabled' ? exitCodes.ok : exitCodes.failed;
 }
 
 async function agrees({ action, id }: Preview, signal: AbortSignal): Promise<boolean> {

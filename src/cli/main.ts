@@ -1,7 +1,7 @@
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { Command, CommanderError, Option } from 'commander';
 import { APPLICATION_NAME } from '../base/home.js';
-import { PillionError } from '../base/errors.js';
+import { attempt, PillionError } from '../base/errors.js';
 import { exitCodes, usageError, type ApplicationFlags, type Invocation } from './command.js';
 import { checkTyped } from './inputs.js';
 import { packageVersion } from './package-root.js';
@@ -76,10 +76,6 @@ async function runVerb(verb: Verb, args: readonly string[], flags: Invocation['f
 function checkApplication({ app, workspace }: ApplicationFlags): void {
   if (app !== undefined && !APPLICATION_NAME.test(app))
     throw usageError(`--app: "${app}" is not the name of an application.`, 'To name its folder, use --home.');
-  if (workspace !== undefined && !isFolder(workspace))
+  if (workspace !== undefined && !attempt(() => statSync(workspace).isDirectory()))
     throw usageError(`--workspace: "${workspace}" is not a folder.`, 'Check the path, or leave it out.');
-}
-
-function isFolder(path: string): boolean {
-  return existsSync(path) && statSync(path).isDirectory();
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { attempt } from '../base/errors.js';
 import { isRecord } from '../base/json.js';
 import { count, name, optionalText } from './schemas/primitives.js';
 import { message, modelRequest, toolCall } from './schemas/provider.js';
@@ -19,11 +20,7 @@ const argumentsText = z._default(
 );
 
 function isEmptyOrJsonObject(json: string): boolean {
-  try {
-    return json.trim() === '' || isRecord(JSON.parse(json));
-  } catch {
-    return false;
-  }
+  return json.trim() === '' || isRecord(attempt((): unknown => JSON.parse(json)));
 }
 
 /** A payload, and the stricter rules for some of its fields once an extension has replaced it. */

@@ -16,7 +16,9 @@ import { sidecarMachine } from '../machines/sidecar.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { jsonCopy } from '../base/json.js';
 import { checkOptionNames } from '../base/option-names.js';
-import { firstDifference } from './replay-difference.js';
+import { shorten } from '../base/shorten.js';
+
+const SHOWN_LENGTH = 200;
 
 const charts = {
   host: hostMachine,
@@ -148,3 +150,22 @@ function checked(trace: Trace): Trace {
     hint: "Pass a trace file's path, or what trace() or parseTrace() returned.",
   });
 }
+
+/** Says where two JSON values first differ, if they do. */
+export function firstDifference(recorded: unknown, replayed: unknown, path = ''): string | undefined {
+  if (recorded === replayed) return undefined;
+  if (!isContainer(recorded) || !isContainer(replayed) || Array.isArray(recorded) !== Array.isArray(replayed))
+    return `${path} is ${show(recorded)} in the trace, and ${show(replayed)} in the replay`;
+
+  for (const key of new Set([...Object.keys(replayed), ...Object.keys(recorded)])) {
+    const difference = firstDifference(recorded[key], replayed[key], path ? `${path}.${key}` : key);
+    if (difference !== undefined) return difference;
+  }
+  return undefined;
+}
+
+function isContainer(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+const show = (value: unknown) => shorten(JSON.stringify(value) ?? 'missing', SHOWN_LENGTH);

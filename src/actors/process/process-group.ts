@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
+import { attempt } from '../../base/errors.js';
 
 /** Shorter than a child's wait for the exit, so that the exit code is not lost to a slow sweep. */
 const SWEEP_MS = 500;
@@ -8,11 +9,7 @@ const POLLS_PER_CENSUS = 4;
 
 /** Returns whether anything was there to get the signal. */
 export function signalGroup(group: number, signal: NodeJS.Signals): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
+  return attempt(() => process.kill(-group, signal)) ?? false;
 }
 
 /** Kills what is left of a group, and waits for it to be gone. Usually nothing is left. */
@@ -27,25 +24,17 @@ export async function sweepGroup(group: number): Promise<void> {
 /** In a container where nobody reaps orphans, a dead group takes signals forever. Only Linux can tell. */
 function hasOnlyZombies(group: number): boolean {
   if (process.platform !== 'linux') return false;
-  try {
-    const members = readdirSync('/proc')
-      .flatMap((name) => (/^\d+$/.test(name) ? (statOf(name) ?? []) : []))
-      .filter((stat) => stat.group === group);
-    // A zombie's other threads may still hold its ports.
-    return members.length > 0 && members.every(({ state, threads }) => state === 'Z' && threads <= 1);
-  } catch {
-    return false;
-  }
+  const members = (attempt(() => readdirSync('/proc')) ?? [])
+    .flatMap((name) => (/^\d+$/.test(name) ? (statOf(name) ?? []) : []))
+    .filter((stat) => stat.group === group);
+  // A zombie's other threads may still hold its ports.
+  return members.length > 0 && members.every(({ state, threads }) => state === 'Z' && threads <= 1);
 }
 
+/** Nothing, if it has gone since the listing. */
 function statOf(pid: string) {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    // The fields of proc(5) that follow the program's name, which may hold any character.
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return { state: fields[0], group: Number(fields[2]), threads: Number(fields[17]) };
-  } catch {
-    // It has gone since the listing.
-    return undefined;
-  }
+  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
+  // The fields of proc(5) that follow the program's name, which may hold any character.
+  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return fields && { state: fields[0], group: Number(fields[2]), threads: Number(fields[17]) };
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import * as z from 'zod/mini';
+import { functionOf } from '../../base/options.js';
 import { abortError, PillionError, toPillionError } from '../../base/errors.js';
 import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Pending, Uninstalled, UninstallOptions, UpdateOptions } from '../api.js';
@@ -24,12 +25,7 @@ import { clearStaging, collect, createStaging } from './store.js';
 const updateFields = {
   ref: optionalText,
   signal: z.optional(z.instanceof(AbortSignal, { error: 'Expected an AbortSignal.' })),
-  onProgress: z.optional(
-    z.custom<NonNullable<UpdateOptions['onProgress']>>(
-      (it) => typeof it === 'function',
-      'Expected a function.',
-    ),
-  ),
+  onProgress: z.optional(functionOf<NonNullable<UpdateOptions['onProgress']>>('Expected a function.')),
 };
 const updateOptions = z.strictObject(updateFields);
 const installOptions = z.strictObject({

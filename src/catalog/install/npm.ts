@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
+import { attempt } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
 import { plainText } from '../../base/plain-text.js';
 import { decodeText } from '../../base/text.js';
@@ -41,12 +42,8 @@ export async function readPackage(folder: string): Promise<Package> {
   const path = join(folder, 'package.json');
   if (!existsSync(path)) return {};
   const text = await readManifestText(path);
-  try {
-    const value: unknown = JSON.parse(text);
-    if (isRecord(value)) return value;
-  } catch {
-    // Refused below.
-  }
+  const value = attempt((): unknown => JSON.parse(text));
+  if (isRecord(value)) return value;
   throw refused("The extension's package.json is not a JSON object.", 'Correct it, or tell its author.');
 }
 
@@ -142,19 +139,15 @@ async function lockfileOf(folder: string): Promise<string | undefined> {
     .map((name) => join(folder, name))
     .find(existsSync);
   if (path === undefined) return undefined;
-  const notJson = refused(
-    `The extension's ${basename(path)} is not JSON.`,
-    'Correct it, or tell its author.',
-  );
-  const text = await decodeText(await readFile(path)).catch(() => Promise.reject(notJson));
+  const text = await decodeText(await readFile(path)).catch(() => '');
   // npm would follow a record of a link into the folder that it points to.
   if (/"link":\s*true|"file:/.test(text)) return undefined;
   const isAddress = (key: string, value: unknown) => key === 'resolved' && /^https?:/i.test(String(value));
-  try {
-    return JSON.stringify(JSON.parse(text, (key, value) => (isAddress(key, value) ? undefined : value)));
-  } catch {
-    throw notJson;
-  }
+  const locked: unknown = attempt(() =>
+    JSON.parse(text, (key, value) => (isAddress(key, value) ? undefined : value)),
+  );
+  if (locked !== undefined) return JSON.stringify(locked);
+  throw refused(`The extension's ${basename(path)} is not JSON.`, 'Correct it, or tell its author.');
 }
 
 /** npm would follow a link in `node_modules`, too. */

@@ -1,3 +1,4 @@
+import { attempt } from '../../base/errors.js';
 import { isRecord, parseJson } from '../../base/json.js';
 import type { ToolResult } from './tools.js';
 
@@ -98,10 +99,4 @@ function isSpeltOut(text: string | undefined, structuredContent: unknown): boole
 }
 
 /** Nothing for a text that is not JSON, or whose numbers survive only as text. */
-function parsed(text: string): unknown {
-  try {
-    return parseJson(text, '');
-  } catch {
-    return undefined;
-  }
-}
+const parsed = (text: string) => attempt(() => parseJson(text, ''));
