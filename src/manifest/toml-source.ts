@@ -37,14 +37,19 @@ export function parseTomlSource({ path: file, text: saved }: ManifestText): Omit
     throw manifestError(file, [{ line, column, path: [], problem }]);
   }
   if (!program) {
-    const problem = jsonProblem(value, '');
+    const problem = isTooDeep(value) ? TOO_DEEP : jsonProblem(value, '');
     if (problem === undefined) return { file, value, locate: () => FILE_START };
-    throw manifestError(file, [{ ...FILE_START, path: [], problem: `${plainText(problem)}.` }]);
+    throw manifestError(file, [{ ...FILE_START, path: [], problem: plainText(problem) }]);
   }
   const places = placesIn(program, (position, path, problem) => {
     throw manifestError(file, [{ ...position, path: path.slice(0, 8), problem }]);
   });
   return { file, value, locate: (path) => places.locate(path) };
+}
+
+function isTooDeep(value: unknown, depth = 0): boolean {
+  if (depth > DEEPEST_NESTING) return true;
+  return typeof value === 'object' && Object.values(value ?? {}).some((it) => isTooDeep(it, depth + 1));
 }
 
 /** Valid TOML without its comments and the content of its long strings. Every field stays on its line. */

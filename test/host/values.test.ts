@@ -125,6 +125,7 @@ test('TOML of very many values is read without their places, and still checked',
     parseTomlSource({ path: 'extension.toml', text: `\nlist = [${'1,'.repeat(500_000)}${last}]` });
   expect(read('2').locate(['list'])).toEqual({ line: 1, column: 1 });
   expect(() => read('inf')).toThrow('list[500000]: JSON cannot carry Infinity');
+  expect(() => read(`{ ${'a.'.repeat(10_000)}a = 1 }`)).toThrow('Nested more than 64 levels deep.');
 });
 
 test('TOML has numbers that JSON has not', () => {
