@@ -14,7 +14,7 @@ export default async function* load() {
   const project = mkdtempSync(join(tmpdir(), 'pillion-bench-'));
   try {
     install(project);
-    const [baseline, created, started] = await interleave(40, [
+    const [baseline, created, started] = await interleave(24, [
       importTime(project, 'mcp', `import '${MCP}'; import '${MCP}/stdio';`),
       importTime(project, 'create', CREATE),
       importTime(project, 'start', `${CREATE} await host.start();`),
@@ -27,13 +27,12 @@ export default async function* load() {
 }
 
 function install(project) {
-  const { name, version, devDependencies } = JSON.parse(
-    readFileSync(join(repository, 'package.json'), 'utf8'),
-  );
+  const manifestIn = (folder) => JSON.parse(readFileSync(join(repository, folder, 'package.json'), 'utf8'));
+  const { name, version } = manifestIn('.');
   const npm = (cwd, ...args) => execFileSync('npm', args, { cwd, stdio: ['ignore', 'ignore', 'pipe'] });
   npm(repository, 'pack', '--pack-destination', project);
   writeFileSync(join(project, 'package.json'), '{ "private": true }');
-  const packages = [`./${name}-${version}.tgz`, `${MCP}@${devDependencies[MCP]}`];
+  const packages = [`./${name}-${version}.tgz`, `${MCP}@${manifestIn(`node_modules/${MCP}`).version}`];
   npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', ...packages);
 }
 
