@@ -24,3 +24,8 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   }
   return groups;
 }
+
+/** Without the fields that are `undefined`. */
+export function definedFields<T extends object>(partial: T | undefined): T {
+  return Object.fromEntries(Object.entries(partial ?? {}).filter(([, value]) => value !== undefined)) as T;
+}

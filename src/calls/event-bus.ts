@@ -9,6 +9,7 @@ import { messageOf, PillionError } from '../base/errors.js';
 import { toJson } from '../base/json.js';
 import { MAX_CASCADE } from '../base/limits.js';
 import type { Lane, Observation } from '../actors/sidecar/observer-queue.js';
+import { definedFields } from '../base/collections.js';
 
 export type EventListener = (event: BusEvent) => unknown;
 
@@ -50,15 +51,7 @@ export class EventBus {
     if (!isEventKind(kind)) throw invalidEvent(`kind: ${KIND_RULE}`);
     if (this.#depth >= MAX_CASCADE) throw endlessEcho(kind);
     const json = payload === undefined ? '' : serialize(payload);
-    const { generation, extension, scope } = origin;
-    const header: EventHeader = {
-      kind,
-      seq: ++this.#seq,
-      at: Date.now(),
-      generation,
-      ...(extension !== undefined && { extension }),
-      ...(scope !== undefined && { scope }),
-    };
+    const header: EventHeader = { kind, seq: ++this.#seq, at: Date.now(), ...definedFields(origin) };
     return { header, json };
   }
 

@@ -27,22 +27,14 @@ export function openHostStream(
   async function pump(): Promise<void> {
     let seq = 0;
     try {
-      const context = {
-        signal,
-        scope: call.scope,
-        meta: call.meta,
-        model: stream.model.model,
-        effort: stream.effort,
-      };
+      const { scope, meta } = call;
+      const context = { signal, scope, meta, model: stream.model.model, effort: stream.effort };
       for await (const produced of provider.stream(stream.request, context)) {
         const chunk = decode(chunkSchema, produced, 'chunk');
         if (chunk.problem !== undefined) throw new Error(chunk.problem);
         const { text = '', toolCall } = chunk.value;
-        sink.chunk(
-          ++seq,
-          chunk.value,
-          CHUNK_OVERHEAD_BYTES + text.length + (toolCall?.arguments.length ?? 0),
-        );
+        const bytes = CHUNK_OVERHEAD_BYTES + text.length + (toolCall?.arguments.length ?? 0);
+        sink.chunk(++seq, chunk.value, bytes);
         if (seq % CHUNKS_PER_TURN === 0) await nextTurn();
         if (backlog > READ_AHEAD_BYTES && !signal.aborted)
           await new Promise<void>((resolve) => (wake = resolve));

@@ -1,4 +1,4 @@
-import { filter, firstValueFrom, startWith, Subject } from 'rxjs';
+import { filter, firstValueFrom, Subject } from 'rxjs';
 import { fromCallback, type Actor } from 'xstate';
 import type { Instance } from '../actors/sidecar/instance.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
@@ -43,12 +43,11 @@ export class Lifecycles {
   settle(): Promise<void> | undefined {
     this.#wanted = new Map(wantedBy(this.context).map((it) => [it.entry.listed, it]));
     this.#advance();
-    const isBusy = () => this.#in('starting', 'cleaningUp', 'stopping').length > 0;
-    return isBusy() ? this.#waitWhile(isBusy) : undefined;
+    return this.#waitWhile(() => this.#in('starting', 'cleaningUp', 'stopping').length > 0);
   }
 
   /** Resolves when nothing of this draining sidecar's is running any more. */
-  leave(sidecar: Sidecar): Promise<void> {
+  leave(sidecar: Sidecar): Promise<void> | undefined {
     const { clock, timeouts } = this.context.settings;
     this.#deadlines.set(sidecar, clock.now() + timeouts.shutdownMs);
     void this.settle();
@@ -65,13 +64,8 @@ export class Lifecycles {
     return [...this.#lives].filter(({ actor }) => states.some((state) => actor.getSnapshot().matches(state)));
   }
 
-  #waitWhile(isBusy: () => boolean): Promise<void> {
-    return firstValueFrom(
-      this.#changes$.pipe(
-        startWith(undefined),
-        filter(() => !isBusy()),
-      ),
-    );
+  #waitWhile(isBusy: () => boolean): Promise<void> | undefined {
+    return isBusy() ? firstValueFrom(this.#changes$.pipe(filter(() => !isBusy()))) : undefined;
   }
 
   /** Tells the next machine to stop, or starts the next. It runs again whenever a start or a stop has ended. */
@@ -151,15 +145,13 @@ export class Lifecycles {
     const invoke = { context, target, call, skipped: [] };
     const began = context.settings.clock.now();
     const longest = step === 'stop' ? this.#timeToStop() : Infinity;
-    const work = sidecar.beginUnattended(call, {
-      what: target.what,
-      timeoutMs: Math.min(target.timeoutMs, longest),
-    });
+    const timeoutMs = Math.min(target.timeoutMs, longest);
+    const work = sidecar.beginUnattended(call, { what: target.what, timeoutMs });
     try {
-      const { order } = await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {});
+      const { request } = await target.checkInput(lifecycle.input?.(listed, hosted.options) ?? {});
       const failure = call.failure ?? work.failure;
       if (failure) throw failure;
-      await target.checkOutput(await peer.contributions!.invoke(order, work));
+      await target.checkOutput(await peer.contributions!.invoke(request, work));
       reportInvoke(invoke, began, 'completed');
       return undefined;
     } catch (thrown) {

@@ -1,4 +1,4 @@
-import { Observable } from 'rxjs';
+import { Observable, type Subscription } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
 import type { StreamHandle, StreamSink } from '../ports/peer.js';
 import { PillionError, type ErrorCode } from '../base/errors.js';
@@ -6,6 +6,7 @@ import { formatBytes, MiB } from '../base/limits.js';
 import type { Chunk } from '../contract/schemas/provider.js';
 import type { Work } from '../ports/work.js';
 import { Sequencer } from './sequencer.js';
+import { after } from '../base/timer.js';
 
 /** A stream that is ready to be opened, at a sidecar or at the host itself. */
 export interface StreamSource<T> {
@@ -27,6 +28,14 @@ export interface Demand {
 
 const streamLimits = { gapWaitMs: 1_000, backlogBytes: 16 * MiB } as const;
 
+const hints = {
+  interrupted: 'The provider broke off. A new attempt may work.',
+  failed: "The cause is the provider's own. See its logs.",
+  gap: 'A provider must number its chunks from 1 without gaps, and end with the last number.',
+  overflow:
+    'Its pipe had to be read for another call meanwhile. Read the stream faster, or write the provider with pillion/sdk, which waits for its reader.',
+};
+
 /** A source's chunks, once each and in order. Whatever goes wrong is an error; unsubscribing cancels. */
 export function orderedChunks<T extends object>(
   source: StreamSource<T>,
@@ -36,27 +45,16 @@ export function orderedChunks<T extends object>(
   const { name, extension, work } = source;
   return new Observable<T>((subscriber) => {
     let ending: PillionError | 'clean' | undefined;
-    let gapTimer: unknown;
+    let gapWait: Subscription | undefined;
     let backlog = 0;
 
     const fault = (code: ErrorCode, what: string, hint: string) =>
       new PillionError(code, { extension, message: `The stream from ${name} ${what}`, hint });
     const failure = (message: string, interrupted: boolean) =>
       interrupted
-        ? fault(
-            'STREAM_INTERRUPTED',
-            `was interrupted: ${message}`,
-            'The provider broke off. A new attempt may work.',
-          )
-        : fault('STREAM_FAILED', `failed: ${message}`, "The cause is the provider's own. See its logs.");
-    const gap = (what: string) =>
-      subscriber.error(
-        fault(
-          'STREAM_GAP',
-          `is broken: ${what}.`,
-          'A provider must number its chunks from 1 without gaps, and end with the last number.',
-        ),
-      );
+        ? fault('STREAM_INTERRUPTED', `was interrupted: ${message}`, hints.interrupted)
+        : fault('STREAM_FAILED', `failed: ${message}`, hints.failed);
+    const gap = (what: string) => subscriber.error(fault('STREAM_GAP', `is broken: ${what}.`, hints.gap));
 
     const sequencer = new Sequencer<T>((chunk, bytes) => {
       const { error } = chunk as Pick<Chunk, 'error'>;
@@ -72,16 +70,14 @@ export function orderedChunks<T extends object>(
     };
 
     work.onAbandon = (error) => subscriber.error(error);
-    const tap = source.open({
+    const handle = source.open({
       chunk: (seq, chunk, bytes) => settle(sequencer.add(seq, chunk, bytes)),
       end(lastSeq, reported) {
         ending ??= reported ? failure(reported.message, reported.interrupted) : 'clean';
         settle(sequencer.end(lastSeq));
         if (subscriber.closed) return;
-        gapTimer ??= clock.setTimeout(
-          () => gap(`chunk ${sequencer.next} of ${lastSeq} never came`),
-          streamLimits.gapWaitMs,
-        );
+        const missing = () => gap(`chunk ${sequencer.next} of ${lastSeq} never came`);
+        gapWait ??= after(streamLimits.gapWaitMs, clock).subscribe(missing);
       },
       fail: (error) => subscriber.error(error),
     });
@@ -92,19 +88,14 @@ export function orderedChunks<T extends object>(
       if (backlog === 0 && bytes > 0) work.pause();
       else if (backlog > 0 && bytes === 0) work.resume();
       backlog = bytes;
-      if (bytes <= streamLimits.backlogBytes) return tap.setBacklog(bytes);
-      subscriber.error(
-        fault(
-          'STREAM_OVERFLOW',
-          `ran more than ${formatBytes(streamLimits.backlogBytes)} ahead of its reader.`,
-          'Its pipe had to be read for another call meanwhile. Read the stream faster, or write the provider with pillion/sdk, which waits for its reader.',
-        ),
-      );
+      if (bytes <= streamLimits.backlogBytes) return handle.setBacklog(bytes);
+      const what = `ran more than ${formatBytes(streamLimits.backlogBytes)} ahead of its reader.`;
+      subscriber.error(fault('STREAM_OVERFLOW', what, hints.overflow));
     };
 
     return () => {
-      if (gapTimer !== undefined) clock.clearTimeout(gapTimer);
-      tap.close();
+      gapWait?.unsubscribe();
+      handle.close();
       // What the provider has asked of the host for this stream, such as a question, ends with it.
       if (!sequencer.isComplete)
         work.abandon(fault('ABORTED', 'is over.', 'It failed, or its reader stopped reading.'));

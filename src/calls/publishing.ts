@@ -28,11 +28,8 @@ export function publishOn(
 ) {
   const { bus, holds } = context;
   if (bus.isClosed) throw hostStopped();
-  const { header, json } = bus.stamp(kind, payload, {
-    generation: holds.active?.number ?? 0,
-    extension,
-    scope: from.scope,
-  });
+  const generation = holds.active?.number ?? 0;
+  const { header, json } = bus.stamp(kind, payload, { generation, extension, scope: from.scope });
   const enqueue = (sidecar: Sidecar) => {
     if (!sidecar.greeting?.wantsEvent?.(header)) return;
     const call = new Call(from.scope, from.meta, from.depth);

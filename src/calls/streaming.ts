@@ -17,10 +17,9 @@ import type { Checked, Invoke } from './target.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
 export function routeOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Route {
-  const steps = sidecar
-    ? [{ sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true }]
-    : [];
-  return { steps, sidecars: sidecar ? [sidecar] : [] };
+  if (!sidecar) return { steps: [], sidecars: [] };
+  const step = { sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true };
+  return { steps: [step], sidecars: [sidecar] };
 }
 
 export function orderOf(
@@ -70,14 +69,14 @@ export function streamOn(
     open: (sink, peer, work) =>
       provider ? openHostStream(provider, order, sink, call) : peer!.models!.openStream(order, sink, work),
   };
-  return traced(chunksOf(context, supplier, call, demand), context, call, (outcome, began, chunks, error) =>
+  return traced(chunksOf(context, supplier, call, demand), context, call, (began, outcome, error) =>
     events.emit({
       type: 'stream.finished',
       model: ref,
       generation: call.generation?.number ?? 0,
       durationMs: settings.clock.now() - began,
       outcome,
-      chunks,
+      chunks: call.progress!.chunks,
       ...(sidecar && { extension: sidecar.id }),
       ...(call.scope !== undefined && { scope: call.scope }),
       ...(error && { error: error.toJSON() }),
@@ -100,7 +99,7 @@ export function invokeStreamOn(invoke: Invoke, input: unknown, demand: Demand): 
       idleMs: target.timeoutMs,
       patienceMs: target.timeoutMs,
       idleHint: 'If it needs longer, pass timeoutMs.',
-      open: (sink, peer, work) => peer!.contributions!.invokeStream!(checked.order, sink, work),
+      open: (sink, peer, work) => peer!.contributions!.invokeStream!(checked.request, sink, work),
     };
     return chunksOf(context, supplier, call, demand);
   };
@@ -113,9 +112,7 @@ export function invokeStreamOn(invoke: Invoke, input: unknown, demand: Demand): 
     );
   };
   const items$ = defer(async () => target.checkInput(input)).pipe(switchMap(open), map(checkItem));
-  return traced(items$, context, call, (outcome, began, _, error) =>
-    reportInvoke(invoke, began, outcome, error),
-  );
+  return traced(items$, context, call, (...ending) => reportInvoke(invoke, ...ending));
 }
 
 function chunksOf<T extends object>(
@@ -155,11 +152,10 @@ function traced<T>(
   stream$: Observable<T>,
   { settings }: CallContext,
   call: Call,
-  report: (outcome: Outcome, began: number, chunks: number, error?: PillionError) => void,
+  report: (began: number, outcome: Outcome, error?: PillionError) => void,
 ): Observable<T> {
   const progress = (call.progress = { began: settings.clock.now(), chunks: 0 });
-  const finish = (outcome: Outcome, error?: PillionError) =>
-    report(outcome, progress.began, progress.chunks, error);
+  const finish = (outcome: Outcome, error?: PillionError) => report(progress.began, outcome, error);
   return stream$.pipe(
     tap({
       next: () => progress.chunks++,

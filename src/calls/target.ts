@@ -29,7 +29,8 @@ export class Target implements Route, RequestOptions {
   /** A call cannot do without the contributor, and waits for its restart. */
   readonly required = true;
   readonly isCallersDeadline: boolean;
-  readonly heard: readonly string[];
+  /** The hook points on its way that have a subscriber. */
+  readonly points: readonly string[];
   readonly steps: Route['steps'];
   readonly sidecars: Route['sidecars'];
 
@@ -67,7 +68,7 @@ export class Target implements Route, RequestOptions {
       (spec.streams ? settings.timeouts.streamIdleMs : ANSWER_MS);
 
     const hooks = generation.hooksOf(kind);
-    this.heard = hooks.heard;
+    this.points = hooks.points;
     const { what, timeoutMs, required } = this;
     this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...hooks.steps];
     this.sidecars = [sidecar, owner, ...hooks.sidecars].filter((it) => it !== undefined);
@@ -79,12 +80,12 @@ export class Target implements Route, RequestOptions {
   }
 
   /** Asks the contributor, and checks its answer. */
-  async run({ order }: Checked, call: Call): Promise<unknown> {
+  async run({ request }: Checked, call: Call): Promise<unknown> {
     const { entry } = this;
     // Only a peer that has made an offer has contributions, and it can invoke them.
     const answer = await (entry.sidecar
-      ? entry.sidecar.ask(this, call, (peer, work) => peer.contributions!.invoke(order, work))
-      : entry.run(order, this, call));
+      ? entry.sidecar.ask(this, call, (peer, work) => peer.contributions!.invoke(request, work))
+      : entry.run(request, this, call));
     return this.checkOutput(answer);
   }
 
@@ -110,7 +111,7 @@ export class Target implements Route, RequestOptions {
     const inputJson = this.#serialize(value);
     const problem = this.#schemaProblem(value, inputJson?.length ?? 0) ?? jsonProblem(value, 'input');
     if (problem !== undefined) throw this.#invalidInput(problem);
-    return { value, order: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
+    return { value, request: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
   }
 
   #serialize(value: unknown): string | undefined {
@@ -155,12 +156,12 @@ export interface Invoke {
 /** An input that has passed. It is serialized at once, so that no later change to it goes unchecked. */
 export interface Checked {
   readonly value: unknown;
-  readonly order: InvokeRequest;
+  readonly request: InvokeRequest;
 }
 
 /** The input as the extension will get it, whatever the caller does to its own object meanwhile. */
-export function frozen({ order }: Checked): Checked {
-  return { value: order.inputJson && freeze(JSON.parse(order.inputJson), true), order };
+export function frozen({ request }: Checked): Checked {
+  return { value: request.inputJson && freeze(JSON.parse(request.inputJson), true), request };
 }
 
 function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {

@@ -9,13 +9,14 @@ import type { HookRoute } from '../generations/route.js';
 import { addSkips, Interception } from './interception.js';
 import { checkPayload } from './payload.js';
 import { frozen, type Checked, type Invoke } from './target.js';
+import { definedFields } from '../base/collections.js';
 
 type Run = (args: Checked) => Promise<unknown>;
 
 /** Leads a call to a tool through the hook points and the host's `permit`, if there are any to pass. */
 export function callTool(invoke: Invoke, args: Checked, run: Run): Promise<unknown> {
-  const { heard, entry, hosted } = invoke.target;
-  const isWatched = heard.length > 0 || entry.owner || (hosted.options as ToolOptions).permit;
+  const { points, entry, hosted } = invoke.target;
+  const isWatched = points.length > 0 || entry.owner || (hosted.options as ToolOptions).permit;
   return isWatched ? new ToolCall(invoke, frozen(args)).run(run) : run(args);
 }
 
@@ -40,14 +41,14 @@ class ToolCall {
     await this.#pass('before');
 
     // 2. The host gives its verdict, which a guard may overrule either way.
-    const judged = this.args.order.inputJson;
+    const judged = this.args.request.inputJson;
     await this.#permit(false);
     let isAllowed = await this.#pass('permission');
     this.#refuseUnlessPermitted(isAllowed);
     await this.#askOwner();
 
     // 3. What runs is what was checked: whoever passed another form is asked again.
-    if (this.args.order.inputJson !== judged) await this.#permit(true);
+    if (this.args.request.inputJson !== judged) await this.#permit(true);
     isAllowed = (await this.#recheck()) ?? isAllowed;
     this.#refuseUnlessPermitted(isAllowed);
 
@@ -68,7 +69,7 @@ class ToolCall {
   async #pass(name: ToolStage['stage']): Promise<boolean> {
     const { context, target } = this.invoke;
     let isAllowed = false;
-    for (const point of target.heard) {
+    for (const point of target.points) {
       const stage = stageOf(point, context.settings.hooks);
       if (stage?.stage === name && (await this.#ask(target.generation.route(point), stage))) isAllowed = true;
     }
@@ -131,15 +132,8 @@ class ToolCall {
     if (call.failure) throw call.failure;
     const { scope, meta, callId } = call;
     const asking = new AbortController();
-    const question = {
-      tool: this.#tool,
-      args: this.#passing.args,
-      scope,
-      meta,
-      callId,
-      recheck,
-      signal: asking.signal,
-    };
+    const { signal } = asking;
+    const question = { tool: this.#tool, args: this.#passing.args, scope, meta, callId, recheck, signal };
     const aborted$ = call.aborted$.pipe(tap({ error: (error) => asking.abort(error) }));
     const answer = await firstValueFrom(from(Promise.resolve(permit(question))).pipe(takeUntil(aborted$)));
     this.#passing = { ...this.#passing, permitted: answer === true };
@@ -208,13 +202,13 @@ class ToolCall {
       extension: by,
       message: `${who} ${what}${point === undefined ? '' : ` at "${point}"`}${reason ? `: ${reason}` : '.'}`,
       hint: result ? 'The tool has run, and its result is withheld.' : 'The tool has not run.',
-      details: {
+      details: definedFields({
         outcome,
-        ...(point !== undefined && { point }),
-        ...(by !== undefined && { by }),
-        ...(reason !== undefined && { reason }),
-        ...(skipped.length > 0 && { skipped }),
-      },
+        point,
+        by,
+        reason,
+        skipped: skipped.length > 0 ? skipped : undefined,
+      }),
     });
   }
 }

@@ -24,7 +24,7 @@ export const HOST = '(host)';
 /** A contribution that runs in the host's own process. */
 export interface OwnContribution extends Accepted {
   readonly sidecar?: undefined;
-  run(order: InvokeRequest, options: RequestOptions, call: Call): Promise<unknown>;
+  run(request: InvokeRequest, options: RequestOptions, call: Call): Promise<unknown>;
 }
 
 /** A contribution that is in force. */
@@ -43,6 +43,8 @@ export class ContributionTable {
   /** The host's own, then in the host's order of extensions, and each extension's own. */
   readonly entries: readonly Entry[];
   readonly #diagnostics = new Diagnostics();
+  /** Why a contribution, or an alias, was left out. */
+  readonly diagnostics: readonly PillionError[] = this.#diagnostics.list;
   readonly #byName = new Map<string, Entry>();
   readonly #normalize: (name: string) => string;
 
@@ -89,11 +91,6 @@ export class ContributionTable {
       );
   }
 
-  /** Why a contribution, or an alias, was left out. */
-  get diagnostics(): readonly PillionError[] {
-    return this.#diagnostics.list;
-  }
-
   /** Those of an extension that has stopped for good are left out. */
   list(): Contribution[] {
     return this.entries.filter(({ sidecar }) => !sidecar?.stopReason).map(({ listed }) => listed);
@@ -129,15 +126,12 @@ export class ContributionTable {
     const byId = offered.filter(({ listed }) => this.#normalize(listed.id) === this.#normalize(choice));
     const chosen = byId.length > 0 ? byId : offered.filter(({ sidecar }) => sidecar?.id === choice);
     if (chosen.length > 0) return [...new Set([...chosen, ...offered])];
-    const advice = suggest(
-      choice,
-      offered.map(({ listed }) => listed.id),
-    );
+    const ids = offered.map(({ listed }) => listed.id);
     this.#diagnostics.add(
       undefined,
       () =>
         new PillionError('UNKNOWN_CONTRIBUTION', {
-          message: `The host has chosen the ${noun} "${choice}", which no extension contributes. ${advice}`,
+          message: `The host has chosen the ${noun} "${choice}", which no extension contributes. ${suggest(choice, ids)}`,
           hint: `No other takes its place. Run that extension, or correct the host's contributions.${name} option.`,
         }),
     );
@@ -177,11 +171,8 @@ export class ContributionTable {
 
   #conflict(entry: Entry, name: string, rival: Entry | undefined, why: string): void {
     const { listed, sidecar } = entry;
-    const {
-      name: kind,
-      noun,
-      kind: { conflicts },
-    } = this.hosted;
+    const { name: kind, noun } = this.hosted;
+    const { conflicts } = this.hosted.kind;
     const loser = `${name === listed.id ? 'The' : `The alias "${name}" of the`} ${noun} "${listed.id}" of ${nameOf(entry)}`;
     const winner = rival ? `the ${noun} "${rival.listed.id}" of ${nameOf(rival)}` : 'the host';
     this.#diagnostics.add(

@@ -2,12 +2,11 @@ import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { HostProvider } from '../contract/host-provider.js';
-import type { HookRoute } from './route.js';
+import { type HookRoute, ownerSteps, routeOf, type RouteParts } from './route.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
-import { ownerSteps, routeOf, type RouteParts } from './routes.js';
 
 export interface GenerationParts extends RouteParts {
   readonly hostedKinds: readonly HostedKind[];
@@ -18,7 +17,7 @@ export interface GenerationParts extends RouteParts {
 
 /** Whom an invoke of some kind may use besides its contributor, and at which hook points. */
 interface KindHooks extends Route {
-  readonly heard: readonly string[];
+  readonly points: readonly string[];
 }
 
 type Serving = Member & { readonly sidecar: Sidecar };
@@ -36,7 +35,7 @@ export class Generation {
   readonly #members: readonly Member[];
   readonly #kindHooks = new Map<string, KindHooks>();
   readonly #ranks: ReadonlyMap<Sidecar, number>;
-  readonly #routes: Map<string, HookRoute>;
+  readonly #routes = new Map<string, HookRoute>();
 
   constructor(
     readonly number: number,
@@ -51,24 +50,18 @@ export class Generation {
     this.#ranks = new Map(serving.map(({ sidecar, rank }) => [sidecar, rank]));
     this.models = new ModelCatalog(this.sidecars, parts.providers);
     const present = new Set(this.sidecars);
-    this.#routes = new Map(
-      Object.entries(parts.hooks).map(([name, point]) => [
-        name,
-        routeOf(name, point, members, present, parts),
-      ]),
-    );
+    for (const [name, point] of Object.entries(parts.hooks))
+      this.#routes.set(name, routeOf(name, point, members, present, parts));
     for (const { starting } of this.#routes.values())
       for (const { sidecar } of starting) present.add(sidecar);
     this.held = members
       .toSorted((a, b) => b.rank - a.rank)
       .flatMap(({ sidecar }) => (sidecar && present.has(sidecar) ? [sidecar] : []));
-    this.tables = new Map(
-      parts.hostedKinds.map((kind) => [
-        kind.name,
-        new ContributionTable(kind, this.sidecars, parts.contributions),
-      ]),
+    const tables = parts.hostedKinds.map(
+      (it) => new ContributionTable(it, this.sidecars, parts.contributions),
     );
-    this.diagnostics = [...this.sidecars.map(({ offer }) => offer), ...this.tables.values()].flatMap(
+    this.tables = new Map(tables.map((table) => [table.hosted.name, table]));
+    this.diagnostics = [...this.sidecars.map(({ offer }) => offer), ...tables].flatMap(
       (source) => source?.diagnostics ?? [],
     );
   }
@@ -97,7 +90,7 @@ export class Generation {
       .flatMap((point) => this.#routes.get(point) ?? [])
       .filter(({ sidecars, absent }) => sidecars.length + absent.length > 0);
     const hooks = {
-      heard: routes.map((route) => route.name),
+      points: routes.map((route) => route.name),
       steps: routes.flatMap(({ steps }) => steps),
       sidecars: routes.flatMap(({ sidecars }) => sidecars),
     };
@@ -111,9 +104,9 @@ export class Generation {
   }
 
   /** A hook point's route with nobody on it but the owner of a contribution's slot. */
-  ownerRoute(name: string, owner: Sidecar | undefined, slot: string): HookRoute {
+  ownerRoute(name: string, owner: Sidecar, slot: string): HookRoute {
     const route = this.route(name);
-    const sidecars = owner ? [owner] : [];
+    const sidecars = [owner];
     const step = ownerSteps(name, route.point, sidecars).get(slot);
     const nobody = { starting: [], absent: [], owners: new Map(), observers: [] };
     return { ...route, ...nobody, steps: step ? [step] : [], sidecars };

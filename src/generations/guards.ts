@@ -10,7 +10,7 @@ export function isGuardPoint(name: string, hooks: HookPoints): boolean {
 }
 
 /** Whether no call may pass this subscription unasked, even if the host can start without its extension. */
-export function isClosed(
+export function failsClosed(
   { entry }: ScanResult,
   { name, required }: Subscription,
   hooks: HookPoints,
@@ -34,6 +34,6 @@ export function presumedSubscriptions(
 export function isStartingGuard(member: Member, hooks: HookPoints): boolean {
   return (
     !!member.sidecar?.isJoining &&
-    presumedSubscriptions(member, 'starting').some((subscription) => isClosed(member, subscription, hooks))
+    presumedSubscriptions(member, 'starting').some((subscription) => failsClosed(member, subscription, hooks))
   );
 }

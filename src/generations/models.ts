@@ -1,4 +1,4 @@
-import { slotFor } from '../actors/sidecar/model-owner.js';
+import { slotFor } from '../actors/sidecar/mismatches.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { PillionError } from '../base/errors.js';

@@ -31,6 +31,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     given: ReloadOptions & { readonly dryRun?: boolean } = {},
   ): Promise<ReloadReport | ReloadPlan> {
     const { dryRun, extensions, force = false } = readReloadOptions(given);
+    // It waits for a start that is under way. Then `activeGeneration` throws unless the host runs.
     if (!holds.active) await life.isUp();
     if (!dryRun || calls.isStopped) calls.activeGeneration();
     if (typeof force !== 'boolean' && !extensions) roster.checkNames(force);
@@ -38,10 +39,6 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     if (dryRun) return supervisor.dryRun(request);
     features.onReload();
     return supervisor.reload(request);
-  }
-
-  async function flush(): Promise<void> {
-    await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock);
   }
 
   const host: Host<HookPoints> = {
@@ -68,7 +65,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     workspace: wiring.workspace,
     events$: events.events$,
     subscribe: (kinds, listener, given) => subscribeOn(calls, kinds, listener, given),
-    flush,
+    flush: async () => void (await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock)),
     stop: () => life.stop(),
     [Symbol.asyncDispose]: () => host.stop(),
   };

@@ -9,6 +9,7 @@ import { isRecord } from '../base/json.js';
 import { callable, json, options, text } from '../base/options.js';
 
 const ms = z.int().check(z.minimum(0), z.maximum(LONGEST_TIMER_MS));
+const positive = z.int().check(z.minimum(1));
 const positiveMs = ms.check(z.minimum(1));
 const schema = z.custom(
   (value) => typeof (value as { '~standard'?: unknown })?.['~standard'] === 'object',
@@ -165,7 +166,7 @@ export const hostOptionsSchema = options({
     waitMs: ms,
     leaseFolder: text,
     allowProtected: z.array(text),
-    checkpoints: options({ keep: z.int().check(z.minimum(1)), maxBytes: z.int().check(z.minimum(1)) }),
+    checkpoints: options({ keep: positive, maxBytes: positive }),
   }),
   hooks: z.record(text, hookPoint),
   kinds: z.record(text, kind, 'expected an object of kinds by name, such as { ...standardKinds, exporters }'),
@@ -183,21 +184,14 @@ export const hostOptionsSchema = options({
     streamIdleMs: positiveMs,
     actionMs: positiveMs,
   }),
-  parallelStarts: z.int().check(z.minimum(1)),
+  parallelStarts: positive,
   restart,
   health: options({ intervalMs: ms, timeoutMs: positiveMs }),
   watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),
   launcher: callable,
   clock: z.looseObject({ setTimeout: callable, clearTimeout: callable, now: z.optional(callable) }),
   audit: z.union(
-    [
-      z.boolean(),
-      options({
-        path: text,
-        maxBytes: z.int().check(z.minimum(1)),
-        keep: z.int().check(z.minimum(1), z.maximum(1000)),
-      }),
-    ],
+    [z.boolean(), options({ path: text, maxBytes: positive, keep: positive.check(z.maximum(1000)) })],
     'expected true, false or { path, maxBytes, keep }',
   ),
   inspect: z.union([callable, z.looseObject({ next: callable })], 'expected a function or an observer'),

@@ -14,7 +14,7 @@ import type { DialectOptions } from '../dialects/dialects.js';
 import type { ExtensionEntry, ListedEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../actors/machines.js';
 import { systemClock, type Clock, type FullClock } from '../base/clock.js';
-import { firstRepeat } from '../base/collections.js';
+import { firstRepeat, definedFields } from '../base/collections.js';
 import { jsonCopy } from '../base/json.js';
 import { MiB } from '../base/limits.js';
 import { checkOptions, invalidOptions } from '../base/options.js';
@@ -177,10 +177,6 @@ function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry
   const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);
   return entries;
-}
-
-function definedFields<T extends object>(partial: T | undefined): T {
-  return Object.fromEntries(Object.entries(partial ?? {}).filter(([, value]) => value !== undefined)) as T;
 }
 
 function fullClock(clock: Clock): FullClock {

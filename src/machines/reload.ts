@@ -43,7 +43,9 @@ export const childSidecarMachine = sidecarMachine.provide({
 });
 
 const announce = (state: ReloadState) => ({ type: 'announce', params: { state } }) as const;
+const begin = (kind: Job['kind']) => ({ type: 'beginJob', params: { kind } }) as const;
 const keyOf = (event: ReloadEvent) => ('key' in event ? event.key : 'actorId' in event ? event.actorId : '');
+const withKey = ({ event }: { event: ReloadEvent }) => ({ key: keyOf(event) });
 const needsRecovery = (ward: Ward) => ward.role === 'active' && ward.progress === 'outdated';
 const isHeldBack = (ward: Ward) => ward.role === 'staged' && ward.heldBack;
 const wardTimers = ['grace.expired', 'drain.overdue', 'drain.expired'] as const;
@@ -112,17 +114,15 @@ export const reloadMachine = setup({
     forgetSidecarHandle: (_, _params: { key: string }) => {},
     warnOfSlowDrain: (_, _params: { key: string }) => {},
 
-    queueReload: assign(({ context }) => change(context, (it) => (it.reloadQueued = true))),
-    queueCutover: assign(({ context }) => change(context, (it) => (it.offerChanged = true))),
+    queueReload: assign({ reloadQueued: true }),
+    queueCutover: assign({ offerChanged: true }),
     beginJob: assign(({ context }, { kind }: { kind: Job['kind'] }) =>
       change(context, (it) => {
         it.job = kind === 'recovery' ? { kind, key: findKey(it.wards, needsRecovery) ?? '' } : { kind };
         if (kind === 'reload') it.reloadQueued = false;
       }),
     ),
-    endJob: assign(({ context }) =>
-      change(context, (it) => Object.assign(it, { job: null, plan: null, criticalFailed: false })),
-    ),
+    endJob: assign({ job: null, plan: null, criticalFailed: false }),
     loadPlan: inSteps(({ context, event, enqueue }) => {
       if (event.type !== 'plan.made') return;
       enqueue.assign(change(context, (it) => adoptPlan(it, event.plan)));
@@ -221,18 +221,11 @@ export const reloadMachine = setup({
     'sidecar.outdated': { actions: { type: 'noteProgress', params: { progress: 'outdated' } } },
     'sidecar.leaving': { actions: 'noteLeaving' },
     'xstate.done.actor.*': {
-      actions: [
-        'noteLeaving',
-        'forgetSidecar',
-        { type: 'forgetSidecarHandle', params: ({ event }) => ({ key: keyOf(event) }) },
-      ],
+      actions: ['noteLeaving', 'forgetSidecar', { type: 'forgetSidecarHandle', params: withKey }],
     },
     'sidecar.released': { guard: 'isReplaced', actions: 'release' },
     'grace.expired': { guard: 'isStarting', actions: { type: 'noteProgress', params: { progress: 'slow' } } },
-    'drain.overdue': {
-      guard: 'isReplaced',
-      actions: { type: 'warnOfSlowDrain', params: ({ event }) => ({ key: event.key }) },
-    },
+    'drain.overdue': { guard: 'isReplaced', actions: { type: 'warnOfSlowDrain', params: withKey } },
     'drain.expired': { guard: 'isReplaced', actions: 'release' },
   },
 
@@ -240,21 +233,9 @@ export const reloadMachine = setup({
     idle: {
       entry: ['endJob', announce('idle')],
       always: [
-        {
-          guard: 'someNeedsRecovery',
-          target: 'planning',
-          actions: { type: 'beginJob', params: { kind: 'recovery' } },
-        },
-        {
-          guard: 'someMayJoin',
-          target: 'committing',
-          actions: { type: 'beginJob', params: { kind: 'join' } },
-        },
-        {
-          guard: 'reloadIsQueued',
-          target: 'planning',
-          actions: { type: 'beginJob', params: { kind: 'reload' } },
-        },
+        { guard: 'someNeedsRecovery', target: 'planning', actions: begin('recovery') },
+        { guard: 'someMayJoin', target: 'committing', actions: begin('join') },
+        { guard: 'reloadIsQueued', target: 'planning', actions: begin('reload') },
       ],
     },
 

@@ -1,5 +1,5 @@
 import { assign, enqueueActions, raise, setup } from 'xstate';
-import { change, slot } from './building-blocks.js';
+import { slot } from './building-blocks.js';
 
 export type SidecarState = 'loaded' | 'initializing' | 'ready' | 'degraded' | 'draining' | 'stopped';
 
@@ -115,21 +115,13 @@ export const sidecarMachine = setup({
     closeStdin: () => {},
     signalGroup: (_, _params: { name: 'SIGTERM' | 'SIGKILL' }) => {},
 
-    setActive: assign(({ context, event }) =>
-      change(context, (it) => (it.active = event.type === 'activate')),
-    ),
-    noteReason: assign(({ context }, { reason }: { reason: StopReason }) =>
-      change(context, (it) => (it.stopReason = reason)),
-    ),
-    noteGivenReason: assign(({ context, event }) =>
-      change(context, (it) => (it.stopReason = event.type === 'stop' ? event.reason : null)),
-    ),
-    countProbe: assign(({ context }) => change(context, (it) => it.failedProbes++)),
-    resetProbes: assign(({ context }) => change(context, (it) => (it.failedProbes = 0))),
-    spendRestart: assign(({ context }) => change(context, (it) => it.recentRestarts++)),
-    refundRestart: assign(({ context }) =>
-      change(context, (it) => (it.recentRestarts = Math.max(0, it.recentRestarts - 1))),
-    ),
+    setActive: assign({ active: ({ event }) => event.type === 'activate' }),
+    noteReason: assign((_, { reason }: { reason: StopReason }) => ({ stopReason: reason })),
+    noteGivenReason: assign({ stopReason: ({ event }) => (event.type === 'stop' ? event.reason : null) }),
+    countProbe: assign({ failedProbes: ({ context }) => context.failedProbes + 1 }),
+    resetProbes: assign({ failedProbes: 0 }),
+    spendRestart: assign({ recentRestarts: ({ context }) => context.recentRestarts + 1 }),
+    refundRestart: assign({ recentRestarts: ({ context }) => Math.max(0, context.recentRestarts - 1) }),
     forgetRestartLater: raise({ type: 'restart.forgotten' }, { delay: 'restartWindow' }),
     forgetInheritedRestartsLater: enqueueActions<
       SidecarContext,

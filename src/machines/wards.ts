@@ -33,8 +33,7 @@ const isLost = (ward: Ward | undefined) => !ward || isUnwanted(ward) || ward.pro
 const hasStarted = (ward: Ward | undefined) => ward?.progress === 'up' || ward?.progress === 'outdated';
 
 export function findKey(wards: Wards, test: (ward: Ward, key: string) => boolean): string | undefined {
-  for (const [key, ward] of Object.entries(wards)) if (test(ward, key)) return key;
-  return undefined;
+  return Object.entries(wards).find(([key, ward]) => test(ward, key))?.[0];
 }
 
 export function keysWhere(wards: Wards, test: (ward: Ward, key: string) => boolean): string[] {

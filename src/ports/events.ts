@@ -103,17 +103,13 @@ export type HostEvent = EventBody & {
   readonly at: number;
 };
 
-export interface EventSink {
-  /** Whether anyone listens. What is costly to report is not even collected otherwise. */
-  readonly observed: boolean;
-  emit(event: EventBody): void;
-  warn(error: PillionError): void;
-}
+export type EventSink = Pick<Events, 'observed' | 'emit' | 'warn'>;
 
-export class Events implements EventSink {
+export class Events {
   readonly #subject = new Subject<HostEvent>();
   readonly events$: Observable<HostEvent> = this.#subject.asObservable();
 
+  /** Whether anyone listens. What is costly to report is not even collected otherwise. */
   get observed(): boolean {
     return this.#subject.observed;
   }

@@ -1,12 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import type { Features, ScannedFolder } from '../ports/feature.js';
+import type { ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
   type CatalogLink,
   type HostedExtension,
   type HostStatus,
-  type Linkable,
   type Selected,
 } from '../ports/host-link.js';
 import { isRunnable } from '../ports/descriptor.js';
@@ -20,17 +19,7 @@ import {
 } from '../generations/member.js';
 import type { Failure } from '../contract/reload-report.js';
 import type { LazyScanner } from './lazy-scanner.js';
-
-export interface ListingDeps {
-  readonly scanner: LazyScanner;
-  readonly features: Pick<Features, 'folders'>;
-  readonly catalog?: Linkable;
-  /** Those of the active generation. */
-  members(): readonly Member[];
-  /** Those that the host names for it. */
-  entries(): readonly ExtensionEntry[];
-  foldersInUse(): readonly string[];
-}
+import type { Roster, RosterDeps } from './roster.js';
 
 /** Scans for a reload the folders that the host names, and those that its catalog selects. */
 export class Listing {
@@ -39,10 +28,14 @@ export class Listing {
   #selected: readonly string[] = [];
   #rollback: HostStatus['rollback'];
 
-  constructor(private readonly deps: ListingDeps) {
+  constructor(
+    private readonly roster: Pick<Roster, 'members' | 'entries' | 'foldersInUse'>,
+    private readonly scanner: LazyScanner,
+    private readonly deps: Pick<RosterDeps, 'features' | 'catalog'>,
+  ) {
     this.#catalog = deps.catalog?.[linkToHost]({
       status: () => this.#status(),
-      foldersInUse: () => deps.foldersInUse(),
+      foldersInUse: () => roster.foldersInUse(),
     });
   }
 
@@ -52,13 +45,13 @@ export class Listing {
       return await this.#readAll(named, isDryRun);
     } finally {
       // No `settle` follows it, so what was learnt of other folders would pile up.
-      if (isDryRun) this.deps.scanner.retain(this.deps.members());
+      if (isDryRun) this.scanner.retain(this.roster.members);
     }
   }
 
   async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
     const knownIds = new Map<string, string[]>();
-    for (const { entry, id } of this.deps.members())
+    for (const { entry, id } of this.roster.members)
       knownIds.set(entry.path, [...(knownIds.get(entry.path) ?? []), id]);
     const read = (entry: ListedEntry) => this.#read(entry, knownIds.get(entry.path), isDryRun);
     const own = (await Promise.all(named.map(read))).flat();
@@ -75,7 +68,7 @@ export class Listing {
 
   /** After a crash with changed files: the members, with that one read again. New code needs today's consent. */
   async forRecovery(id: string): Promise<ScanResult[]> {
-    const members = this.deps.members();
+    const members = this.roster.members;
     let entry = members.find((member) => member.id === id)?.entry;
     if (!entry) return [...members];
     const { path, selected } = entry;
@@ -92,14 +85,13 @@ export class Listing {
 
   /** Ends a reload. `failed` is given when it was rolled back. */
   settle(failed?: readonly Failure[]): void {
-    const { scanner, features } = this.deps;
-    const members = this.deps.members();
-    const entries = [...this.deps.entries(), ...members.map(({ entry }) => entry)];
+    const { members } = this.roster;
+    const entries = [...this.roster.entries, ...members.map(({ entry }) => entry)];
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
-    scanner.retain(members);
+    this.scanner.retain(members);
     const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
     const keys = [...entries.map(({ path }) => path), ...members.map(keyOf), ...this.#selected, ...ledger];
-    for (const observer of features.folders) observer.retain(keys);
+    for (const observer of this.deps.features.folders) observer.retain(keys);
     this.tidy();
   }
 
@@ -117,7 +109,7 @@ export class Listing {
     knownIds: readonly string[] | undefined,
     isDryRun: boolean,
   ): Promise<ScanResult[]> {
-    const read = () => this.deps.scanner.read(entry, knownIds ?? (entry.selected ? [entry.selected.id] : []));
+    const read = () => this.scanner.read(entry, knownIds ?? (entry.selected ? [entry.selected.id] : []));
     const scan = await read();
     if (isDryRun || this.deps.features.folders.length === 0) return scan;
     const follow = async (units: readonly ScanResult[]) => this.#follow(await foldersOf(entry, units));
@@ -141,7 +133,7 @@ export class Listing {
   }
 
   #status(): HostStatus {
-    const hosted = this.deps.members().map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
+    const hosted = this.roster.members.map((member) => [member.id.toLowerCase(), toHosted(member)] as const);
     return { extensions: new Map(hosted), rollback: this.#rollback };
   }
 }

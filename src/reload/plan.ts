@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { resolveDependencies, type Need } from '../manifest/dependencies.js';
 import { PillionError } from '../base/errors.js';
 import { mismatchesOf, slotConflicts, type HostContract } from '../actors/sidecar/mismatches.js';
-import { isClosed, presumedSubscriptions } from '../generations/guards.js';
+import { failsClosed, presumedSubscriptions } from '../generations/guards.js';
 import type { ScanResult, Member } from '../generations/member.js';
 
 export type StartReason =
@@ -166,7 +166,7 @@ function isUnprovenGuard(scan: ScanResult, predecessor: Member, { hooks }: HostC
   const announced = predecessor.sidecar?.offer?.announced.subscriptions;
   const known =
     announced ?? (scan.revision || !predecessor.revision ? [] : presumedSubscriptions(predecessor, 'failed'));
-  return known.some((subscription) => isClosed(scan, subscription, hooks));
+  return known.some((subscription) => failsClosed(scan, subscription, hooks));
 }
 
 function isMarkedRequired({ entry, revision }: ScanResult): boolean {

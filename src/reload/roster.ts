@@ -48,21 +48,12 @@ export class Roster {
   #serial = 0;
 
   constructor(
-    private entries: readonly ExtensionEntry[],
+    /** Those that the host names for the active generation. */
+    public entries: readonly ExtensionEntry[],
     private readonly deps: RosterDeps,
   ) {
     const scanner = lazyScanner(deps.dialects, deps);
-    this.listing = new Listing({
-      scanner,
-      features: deps.features,
-      catalog: deps.catalog,
-      members: () => this.members,
-      entries: () => this.entries,
-      foldersInUse: () =>
-        [...this.sidecars.values(), ...[...deps.holds.live.keys()].flatMap(({ held }) => held)].map(
-          ({ spec }) => spec.extension.folder,
-        ),
-    });
+    this.listing = new Listing(this, scanner, deps);
     this.#stagingDeps = { ...deps, scanner, nextKey: (id) => `${id}@${++this.#serial}` };
   }
 
@@ -76,6 +67,11 @@ export class Roster {
     return sidecar;
   }
 
+  foldersInUse(): string[] {
+    const held = [...this.deps.holds.live.keys()].flatMap((generation) => generation.held);
+    return [...this.sidecars.values(), ...held].map(({ spec }) => spec.extension.folder);
+  }
+
   /** The machine is done with this sidecar. */
   forget(key: string): void {
     this.sidecars.delete(key);
@@ -83,22 +79,14 @@ export class Roster {
   }
 
   /** Changes nothing, unless it is for a real reload: that also tells those who observe folders. */
-  async plan(job: Job, planOptions: PlanOptions, isDryRun = false): Promise<ListedPlan> {
+  async plan(job: Job, { extensions, force }: PlanOptions, isDryRun = false): Promise<ListedPlan> {
     const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
-    const entries = planOptions.extensions ?? this.entries;
+    const entries = extensions ?? this.entries;
     const scanned = await (recovering === undefined
       ? this.listing.all(entries, isDryRun)
       : this.listing.forRecovery(recovering));
-    const { force } = planOptions;
-    const plan = makePlan({
-      scanned,
-      current: this.members,
-      contract: this.deps,
-      isStart: this.generation === 0,
-      force,
-      recovering,
-    });
-    return { ...plan, entries };
+    const request = { scanned, current: this.members, contract: this.deps, force, recovering };
+    return { ...makePlan({ ...request, isStart: this.generation === 0 }), entries };
   }
 
   /** Throws for a name that no listed extension has. */
@@ -112,7 +100,7 @@ export class Roster {
     });
   }
 
-  /** Makes the plan the draft. Returns the machine's orders, or nothing if the plan cannot succeed. */
+  /** Makes the plan the draft. Returns the machine's part of it, or nothing if the plan cannot succeed. */
   adopt(plan: ListedPlan): StagingPlan | undefined {
     this.#draft = { plan };
     if (!plan.viable) return undefined;
@@ -122,7 +110,7 @@ export class Roster {
     for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
     for (const { member, start, mismatches } of plan.items)
       if (start) this.#warnOfManifest(member, mismatches);
-    return staging.orders;
+    return staging.machinePlan;
   }
 
   /** The cutover. Without a draft it only lets in those that were late. */

@@ -17,7 +17,7 @@ export interface Staging {
   readonly members: readonly Member[];
   readonly newcomers: readonly Sidecar[];
   /** What the reload machine is told. */
-  readonly orders: StagingPlan;
+  readonly machinePlan: StagingPlan;
 }
 
 /** @param live Those that have not stopped, of every generation. A new sidecar must keep no reference to them. */
@@ -63,7 +63,7 @@ export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): 
   return {
     members: plan.listed.map(({ member }) => ({ ...member, sidecar: sidecars.get(member.id) })),
     newcomers: plan.items.flatMap((item) => (item.start ? (sidecars.get(item.member.id) ?? []) : [])),
-    orders: { start, keep, vacate: [...vacate] },
+    machinePlan: { start, keep, vacate: [...vacate] },
   };
 }
 

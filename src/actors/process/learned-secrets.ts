@@ -1,6 +1,5 @@
 import { keepLatest } from '../../base/collections.js';
 import { secretsIn } from '../../base/known-secrets.js';
-import type { Instance } from '../sidecar/instance.js';
 import { sensitiveValues } from './sensitive-config.js';
 import type { SidecarSpec } from '../sidecar/sidecar.js';
 
@@ -9,14 +8,8 @@ const LONGEST_SECRET = 16_384;
 
 /** All that holds the secrets that a sidecar starts with. The host's own can reach it in a payload. */
 export function givenSecrets({ extension, env, config, connector }: SidecarSpec): unknown[] {
-  return [
-    process.env,
-    extension.runtime?.env,
-    env,
-    config,
-    sensitiveValues(extension, config),
-    connector.secrets,
-  ];
+  const marked = sensitiveValues(extension, config);
+  return [process.env, extension.runtime?.env, env, config, marked, connector.secrets];
 }
 
 /** The secrets that a sidecar came by while it ran. They outlast its restarts, and the oldest are forgotten first. */
@@ -36,9 +29,5 @@ export class LearnedSecrets {
     keepLatest(secrets, MOST_SECRETS);
     this.known = secrets;
     return true;
-  }
-
-  concealIn(instance: Instance | undefined): void {
-    if (this.known.size > 0) instance?.output.conceal(this.known);
   }
 }

@@ -7,14 +7,10 @@ export function sensitiveValues(
   { uiHints = {}, configSchema }: ExtensionDescriptor,
   config: unknown,
 ): Set<string> {
-  const hinted = Object.entries(uiHints).flatMap(([path, { sensitive }]) =>
-    sensitive
-      ? valuesAt(
-          config,
-          path.replace(/\[(\d*)\]/g, (_, index: string) => `.${index || '*'}`),
-        )
-      : [],
-  );
+  const dotted = (path: string) => path.replace(/\[(\d*)\]/g, (_, index: string) => `.${index || '*'}`);
+  const hinted = Object.entries(uiHints)
+    .filter(([, { sensitive }]) => sensitive)
+    .flatMap(([path]) => valuesAt(config, dotted(path)));
   return markAsSecret([hinted, configSchema && markedIn(config, [configSchema.schema], configSchema.schema)]);
 }
 
@@ -58,14 +54,8 @@ function fieldSchemas(
 function withBranches(given: readonly unknown[], root: object): Schema[] {
   const schemas = new Set(given.filter(isRecord));
   for (const { $ref, allOf, anyOf, oneOf, then, else: otherwise } of schemas) {
-    const branches = [
-      typeof $ref === 'string' && referredTo($ref, root),
-      allOf,
-      anyOf,
-      oneOf,
-      then,
-      otherwise,
-    ];
+    const target = typeof $ref === 'string' && referredTo($ref, root);
+    const branches = [target, allOf, anyOf, oneOf, then, otherwise];
     for (const branch of branches.flat().filter(isRecord)) schemas.add(branch);
   }
   return [...schemas];

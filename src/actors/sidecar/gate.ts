@@ -1,7 +1,8 @@
-import { merge, NEVER, type Observable } from 'rxjs';
+import { merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
 import type { FullClock } from '../../base/clock.js';
-import { nextChange, type Call } from '../../ports/work.js';
+import type { Call } from '../../ports/work.js';
 import type { RequestOptions, Sidecar, SidecarDeps } from './sidecar.js';
+import { after } from '../../base/timer.js';
 
 /** A handover has its own bounds. Its callers only look up now and then. */
 const HANDOVER_POLL_MS = 60_000;
@@ -70,7 +71,8 @@ export async function passGates<T>(
       ? HANDOVER_POLL_MS
       : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since)));
     if (ms <= 0) return pass(route, since);
-    await nextChange(merge(changes$, ...steps.map(({ sidecar }) => sidecar.changes$)), ms, call, clock);
+    const theirs = steps.map(({ sidecar }) => sidecar.changes$);
+    await firstValueFrom(merge(call.aborted$, changes$, ...theirs, after(ms, clock)));
     if (isHandover) since = clock.now();
   }
 }

@@ -3,13 +3,14 @@ import { firstValueFrom } from 'rxjs';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import { acceptOffer, completed } from './offer.js';
-import { checkModels } from './model-owner.js';
+import { checkModels } from './mismatches.js';
 import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
 import { toPillionError } from '../../base/errors.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
 import type { Sidecar, SidecarDeps } from './sidecar.js';
+import type { HealthOptions } from '../../ports/settings.js';
 
 export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
@@ -26,6 +27,14 @@ export interface LaunchDeps extends SidecarDeps {
   readonly router: { call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> };
   /** Makes an extension's data folder. Gives nothing if the home cannot hold one. */
   readonly data: { dataDirOf(spec: Sidecar['spec']): Promise<string | undefined> };
+  readonly health: HealthOptions;
+  readonly calls: {
+    /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
+    drain(sidecar: Sidecar): Promise<unknown>;
+    readonly lifecycles: { settle(): unknown };
+  };
+  /** An active sidecar has another offer than its generation. */
+  offerChanged(): void;
 }
 
 export type LaunchOutcome = 'succeeded' | 'failed' | 'outdated';

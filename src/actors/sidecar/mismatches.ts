@@ -5,6 +5,7 @@ import type { Kinds } from '../../contract/kind.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import { plainText } from '../../base/plain-text.js';
 import { suggest } from '../../base/suggest.js';
+import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 
 /** The names that a host has for manifests to use. */
 export interface HostContract {
@@ -22,20 +23,16 @@ export function mismatchesOf(
   { hooks, kinds, capabilities }: HostContract,
   format?: Format,
 ): PillionError[] {
-  const points = new Set(Object.keys(hooks));
-  const slots = new Set(Object.values(hooks).flatMap(({ slot }) => slot ?? []));
-
+  const slots = [...new Set(Object.values(hooks).flatMap(({ slot }) => slot ?? []))];
+  const granted = [...new Set([...(format?.capabilities ?? []), ...capabilities])];
   const isOfKind = (slot: string) =>
     Object.values(kinds).some(({ conflicts }) => conflicts?.slot && slot.startsWith(`${conflicts.slot}:`));
+  const fixedSlots = extension.slots.filter(({ name }) => !OPEN_SLOT.test(name) && !isOfKind(name));
+  const neededKinds = extension.contributes?.filter(({ optional }) => !optional) ?? [];
 
-  const unknown = (
-    declared: readonly Declared[],
-    known: ReadonlySet<string>,
-    code: ErrorCode,
-    noun: string,
-  ) =>
+  const unknown = (declared: readonly Declared[], known: readonly string[], code: ErrorCode, noun: string) =>
     declared
-      .filter(({ name }) => !known.has(name))
+      .filter(({ name }) => !known.includes(name))
       .map(
         ({ name, where }) =>
           new PillionError(code, {
@@ -48,25 +45,10 @@ export function mismatchesOf(
           }),
       );
   return [
-    ...unknown(extension.subscriptions, points, 'UNKNOWN_HOOK_POINT', 'hook point'),
-    ...unknown(
-      extension.slots.filter(({ name }) => !OPEN_SLOT.test(name) && !isOfKind(name)),
-      slots,
-      'UNKNOWN_SLOT',
-      'slot',
-    ),
-    ...unknown(
-      extension.capabilities,
-      new Set([...(format?.capabilities ?? []), ...capabilities]),
-      'UNKNOWN_CAPABILITY',
-      'capability',
-    ),
-    ...unknown(
-      extension.contributes?.filter(({ optional }) => !optional) ?? [],
-      new Set(Object.keys(kinds)),
-      'UNKNOWN_KIND',
-      'kind',
-    ),
+    ...unknown(extension.subscriptions, Object.keys(hooks), 'UNKNOWN_HOOK_POINT', 'hook point'),
+    ...unknown(fixedSlots, slots, 'UNKNOWN_SLOT', 'slot'),
+    ...unknown(extension.capabilities, granted, 'UNKNOWN_CAPABILITY', 'capability'),
+    ...unknown(neededKinds, Object.keys(kinds), 'UNKNOWN_KIND', 'kind'),
   ];
 }
 
@@ -93,4 +75,23 @@ export function slotConflicts(extensions: readonly ExtensionDescriptor[]): Map<s
     }
   }
   return conflicts;
+}
+
+export const slotFor = (ref: string) => `provider:${ref}`;
+const owns = (extension: ExtensionDescriptor, ref: string) =>
+  extension.slots.some(({ name }) => name === slotFor(ref));
+
+/** Fails a start that would take over one of the host's models unasked. */
+export function checkModels(
+  extension: ExtensionDescriptor,
+  models: readonly ModelDescriptor[],
+  providers: object,
+): void {
+  const clash = models.find(({ ref }) => Object.hasOwn(providers, ref) && !owns(extension, ref));
+  if (!clash) return;
+  throw new PillionError('MODEL_CONFLICT', {
+    extension: extension.id,
+    message: `"${extension.id}" offers the model "${clash.ref}", which the host has too.`,
+    hint: `Rename the model, or claim the slot "${slotFor(clash.ref)}" in runtime.replaces to take it over.`,
+  });
 }

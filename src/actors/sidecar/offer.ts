@@ -32,6 +32,8 @@ export interface AcceptedOffer {
   readonly diagnostics: readonly PillionError[];
 }
 
+type Contract = Omit<HostContract, 'capabilities'>;
+
 /** Of a kind with an overlap rule or a lifecycle. At a cutover, their cost grows with the square of their number. */
 const MOST_COSTLY = 2_000;
 
@@ -42,10 +44,7 @@ export function completed(offer: Offer | undefined, { greeting }: Sidecar): Offe
 }
 
 /** Gives a running sidecar the later offers of its peer, and speaks after each. One that is refused changes nothing. */
-export function followOffers(
-  sidecar: Sidecar,
-  contract: Omit<HostContract, 'capabilities'>,
-): Observable<void> {
+export function followOffers(sidecar: Sidecar, contract: Contract): Observable<void> {
   const refused = (thrown: unknown) => {
     const doing = `"${sidecar.id}" has changed what it offers`;
     const hint = 'Its earlier offer stays in force.';
@@ -67,7 +66,7 @@ export function followOffers(
 export async function acceptOffer(
   sidecar: Sidecar,
   announced: Offer,
-  { hooks, kinds }: Omit<HostContract, 'capabilities'>,
+  { hooks, kinds }: Contract,
   signal?: AbortSignal,
 ): Promise<AcceptedOffer> {
   const { extension, required } = sidecar.spec;
@@ -168,16 +167,8 @@ async function accept(
   const { descriptor, inputChecks } = checked.value;
   for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {
     const hint = 'Correct its JSON Schema. The fields of an object go under "properties".';
-    sidecar.warn(
-      refusal(
-        sidecar,
-        'INVALID_CONTRIBUTION',
-        `has a schema with a flaw: ${root}: ${warning}`,
-        hint,
-        kindName,
-        id,
-      ),
-    );
+    const flaw = `has a schema with a flaw: ${root}: ${warning}`;
+    sidecar.warn(refusal(sidecar, 'INVALID_CONTRIBUTION', flaw, hint, kindName, id));
   }
   const listed = freeze({ ...descriptor, id, extension: sidecar.id, operations }, true);
   return { kind: kindName, listed, inputChecks };
@@ -188,16 +179,11 @@ function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: Dec
   const ids = declared && declared.ids !== 'any' ? declared.ids : [];
   const slip = nearest(id, ids);
   const line = `${JSON.stringify(kind)}: [${[...ids, id].map((it) => JSON.stringify(it)).join(', ')}]`;
-  return refusal(
-    sidecar,
-    'UNDECLARED_CONTRIBUTION',
-    `contributes "${id}" to ${kind}, which its manifest does not declare.${slip === undefined ? '' : ` It has "${slip}".`}`,
-    declared?.descriptors
-      ? `Add ${JSON.stringify(id)}: {} to contributes.${kind} in ${manifestPath}.`
-      : `Add "contributes": { ${line} } to ${manifestPath}.`,
-    kind,
-    id,
-  );
+  const what = `contributes "${id}" to ${kind}, which its manifest does not declare.${slip === undefined ? '' : ` It has "${slip}".`}`;
+  const hint = declared?.descriptors
+    ? `Add ${JSON.stringify(id)}: {} to contributes.${kind} in ${manifestPath}.`
+    : `Add "contributes": { ${line} } to ${manifestPath}.`;
+  return refusal(sidecar, 'UNDECLARED_CONTRIBUTION', what, hint, kind, id);
 }
 
 function repeated(sidecar: Sidecar, { kind, id }: Announcement) {

@@ -1,19 +1,6 @@
-import type { RestartOptions } from '../../ports/descriptor.js';
 import type { Timeouts } from '../../ports/settings.js';
-import type { StopReason } from '../../machines/sidecar.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
-
-export interface StopFacts {
-  readonly extension: string;
-  readonly timeouts: Timeouts;
-  readonly restart: RestartOptions;
-  /** The ids of the extensions that it cannot start without. */
-  readonly needs: readonly string[];
-  /** Whether it ever had a process. */
-  readonly launched: boolean;
-  readonly lastError: PillionError | undefined;
-}
 
 export function hostStopped(): PillionError {
   return new PillionError('HOST_STOPPED', {
@@ -23,13 +10,14 @@ export function hostStopped(): PillionError {
 }
 
 /** What went wrong, for a sidecar that stops for this reason. Nothing did, if it is simply not wanted. */
-export function faultOf(reason: StopReason, facts: StopFacts): PillionError | undefined {
-  const { extension, timeouts, restart, lastError } = facts;
+export function faultOf(sidecar: Sidecar, timeouts: Timeouts): PillionError | undefined {
+  const { id: extension, stopReason, error: lastError } = sidecar;
+  const { restart, needs } = sidecar.spec;
   const fault = (code: ErrorCode, message: string, hint: string) =>
     new PillionError(code, { extension, message, hint });
-  switch (reason) {
+  switch (stopReason) {
     case 'start-timeout':
-      return facts.launched
+      return sidecar.instance
         ? fault(
             'START_TIMEOUT',
             `"${extension}" did not finish its handshake within the start budget of ${timeouts.startMs} ms.`,
@@ -50,7 +38,7 @@ export function faultOf(reason: StopReason, facts: StopFacts): PillionError | un
     case 'dependency-failed':
       return fault(
         'DEPENDENCY_FAILED',
-        `"${extension}" requires ${facts.needs.map((id) => `"${id}"`).join(' and ')}, of which not all are running.`,
+        `"${extension}" requires ${needs.map((id) => `"${id}"`).join(' and ')}, of which not all are running.`,
         'Fix the extension that it requires, then reload.',
       );
     case 'stop-first-busy':
@@ -70,10 +58,10 @@ export function faultOf(reason: StopReason, facts: StopFacts): PillionError | un
 
 /** What work that needs the sidecar fails with, where it was taken away and did not fail by itself. */
 export function withdrawalOf(
-  reason: StopReason,
-  { extension, timeouts }: StopFacts,
+  { id: extension, stopReason }: Sidecar,
+  timeouts: Timeouts,
 ): PillionError | undefined {
-  switch (reason) {
+  switch (stopReason) {
     case 'host-stopped':
       return hostStopped();
     case 'drain-expired':

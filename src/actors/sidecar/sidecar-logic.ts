@@ -1,29 +1,21 @@
 import { fromCallback } from 'xstate';
 import type { RestartOptions } from '../../ports/descriptor.js';
-import type { HealthOptions } from '../../ports/settings.js';
 import { childSidecarMachine } from '../../machines/reload.js';
 import { launch, type LaunchDeps } from './launch.js';
-import { monitor } from './monitor.js';
 import { followOffers } from './offer.js';
 import type { Sidecar } from './sidecar.js';
-
-export interface SidecarLogicDeps extends LaunchDeps {
-  readonly health: HealthOptions;
-  readonly calls: {
-    /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
-    drain(sidecar: Sidecar): Promise<unknown>;
-    readonly lifecycles: { settle(): unknown };
-  };
-  /** An active sidecar has another offer than its generation. */
-  offerChanged(): void;
-}
+import { EMPTY, map, merge, type Observable, finalize, from, repeat, switchMap } from 'rxjs';
+import type { HealthFacet } from '../../ports/peer.js';
+import type { PillionError } from '../../base/errors.js';
+import { Call } from '../../ports/work.js';
+import { after } from '../../base/timer.js';
 
 const STDIN_WAIT_MS = 750;
 const SIGTERM_WAIT_MS = 1_000;
 
 /** The sidecar machine, with real I/O in its slots. */
-export function createSidecarLogic(deps: SidecarLogicDeps) {
-  const { timeouts, health, clock } = deps;
+export function createSidecarLogic(deps: LaunchDeps) {
+  const { timeouts, clock } = deps;
   const of = ({ key }: { key: string }) => deps.roster.sidecar(key);
   const askedAt = new WeakMap<Sidecar, number>();
 
@@ -49,7 +41,7 @@ export function createSidecarLogic(deps: SidecarLogicDeps) {
       monitor: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         let lastProbeError = sidecar.error;
-        const subscription = monitor(sidecar, health, clock).subscribe(({ type, error }) => {
+        const subscription = monitor(sidecar, deps).subscribe(({ type, error }) => {
           // One failed probe leaves it ready, and a ready sidecar shows no error.
           const isFirstFailure = type === 'probe.failed' && !lastProbeError;
           lastProbeError = error;
@@ -100,4 +92,32 @@ export function backoffMs(restart: number, options: RestartOptions, random = Mat
   if (restart <= 1) return 0;
   const full = Math.min(options.backoffMs * 2 ** Math.min(restart - 2, 30), options.maxBackoffMs);
   return Math.round(full * (1 - options.jitter * random()));
+}
+
+interface Finding {
+  readonly type: 'process.lost' | 'calls.stalled' | 'probe.passed' | 'probe.failed';
+  readonly error?: PillionError;
+}
+
+/** What is found out about a running sidecar. What follows from it is for its machine to say. */
+function monitor(sidecar: Sidecar, { health, clock }: LaunchDeps): Observable<Finding> {
+  const { instance, greeting } = sidecar;
+  if (!instance) return EMPTY;
+  const facet = health.intervalMs > 0 ? instance.peer.health : undefined;
+  const due$ = after(greeting?.probeIntervalMs ?? health.intervalMs, clock);
+  const probe$ = facet && due$.pipe(switchMap(() => probe(sidecar, facet, health.timeoutMs)));
+  return merge(
+    instance.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
+    sidecar.stalls.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
+    probe$?.pipe(repeat()) ?? EMPTY,
+  );
+}
+
+function probe(sidecar: Sidecar, facet: HealthFacet, timeoutMs: number): Observable<Finding> {
+  const work = sidecar.beginUnattended(new Call(), { what: 'a health probe', timeoutMs });
+  const finding = facet.probe(work).then(
+    (): Finding => ({ type: 'probe.passed' }),
+    (error: PillionError): Finding => ({ type: 'probe.failed', error }),
+  );
+  return from(finding).pipe(finalize(() => work.finish()));
 }

@@ -17,6 +17,7 @@ import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
 import { DeadlinePause } from './deadline-pause.js';
+import { definedFields } from '../../base/collections.js';
 
 export interface SidecarSpec {
   readonly key: string;
@@ -140,13 +141,8 @@ export class Sidecar {
     }
     if (phase === 'stopped' && this.error && this.instance) this.error = this.instance.withStderr(this.error);
 
-    this.deps.events.emit({
-      type: 'sidecar.state',
-      extension: this.id,
-      key: this.key,
-      phase,
-      ...this.status(),
-    });
+    const { id: extension, key } = this;
+    this.deps.events.emit({ type: 'sidecar.state', extension, key, phase, ...this.status() });
     this.spec.connector.onPhase?.(this);
     this.changes$.next();
   }
@@ -154,14 +150,9 @@ export class Sidecar {
   /** Takes a process that has just been started. One that never shakes hands can be found by this event's pid. */
   adopt(instance: Instance): void {
     this.instance = instance;
-    this.secrets.concealIn(instance);
-    const { pid } = instance.peer;
-    this.deps.events.emit({
-      type: 'sidecar.spawned',
-      extension: this.id,
-      key: this.key,
-      ...(pid !== undefined && { pid }),
-    });
+    if (this.secrets.known.size > 0) instance.output.conceal(this.secrets.known);
+    const facts = definedFields({ extension: this.id, key: this.key, pid: instance.peer.pid });
+    this.deps.events.emit({ type: 'sidecar.spawned', ...facts });
   }
 
   /** After a rollback: it was stopped for a successor that never came. */
@@ -196,7 +187,7 @@ export class Sidecar {
 
   /** Keeps the values with secret-looking names in this JSON out of its logs, errors and surfaces. */
   conceal(json: unknown): void {
-    if (this.secrets.learn(json)) this.secrets.concealIn(this.instance);
+    if (this.secrets.learn(json)) this.instance?.output.conceal(this.secrets.known);
   }
 
   /** Reports a fault of its own, at a limited rate. */
@@ -269,13 +260,9 @@ export class Sidecar {
   }
 
   #noteStop(reason: StopReason): void {
-    const { restart, needs } = this.spec;
-    const { timeouts } = this.deps;
-    const launched = this.instance !== undefined;
-    const facts = { extension: this.id, timeouts, restart, needs, launched, lastError: this.error };
     this.stopReason = reason;
     this.awaitsSuccessor = reason === 'stop-first' || reason === 'recovery-failed';
-    this.error = faultOf(reason, facts);
-    this.withdrawal = withdrawalOf(reason, facts);
+    this.error = faultOf(this, this.deps.timeouts);
+    this.withdrawal = withdrawalOf(this, this.deps.timeouts);
   }
 }

@@ -5,12 +5,8 @@ import { transportCodes, type WireErrorJson } from './wire-errors.js';
 
 export type RequestId = number | string | null;
 
-export type Frame = (Message & Fidelity) | InvalidFrame;
-
-interface Fidelity {
-  /** Why the frame does not hold what was written: a number had to become a string, or bytes are not UTF-8. */
-  readonly altered?: string;
-}
+/** `altered` says why it does not hold what was written: a number had to become a string, or bytes are not UTF-8. */
+export type Frame = (Message & { readonly altered?: string }) | InvalidFrame;
 
 type Message =
   | { readonly kind: 'request'; readonly id: RequestId; readonly method: string; readonly params: object }
@@ -40,13 +36,9 @@ export function parseShallowFrame(line: string, mend?: Mend, isUtf8 = true): Fra
   const outline = outlineIfTooDeep(line);
   const frame = parseFrame(outline ?? line, mend, isUtf8);
   if (outline === undefined || !frame || frame.kind === 'invalid') return frame;
-  return {
-    kind: 'invalid',
-    code: transportCodes.invalidRequest,
-    id: frame.kind === 'notification' ? null : frame.id,
-    problem: `it is nested more than ${MAX_NESTING} levels deep`,
-    intent: frame.kind === 'response' ? 'answer' : 'call',
-  };
+  const id = frame.kind === 'notification' ? null : frame.id;
+  const intent = frame.kind === 'response' ? 'answer' : 'call';
+  return invalid(intent, id, `it is nested more than ${MAX_NESTING} levels deep`);
 }
 
 /** Reads one line as a strict JSON-RPC 2.0 envelope. A blank line is nothing. */
@@ -56,14 +48,7 @@ export function parseFrame(line: string, mend?: Mend, isUtf8 = true): Frame | un
   const altered = isUtf8 ? inexact?.problem : 'its text is not UTF-8; encode it as UTF-8, or bytes as base64';
   if (altered === undefined || !frame || frame.kind === 'invalid') return frame;
   // No answer could carry that id.
-  if (altered.startsWith('id: '))
-    return {
-      kind: 'invalid',
-      code: transportCodes.invalidRequest,
-      id: null,
-      problem: altered,
-      intent: 'call',
-    };
+  if (altered.startsWith('id: ')) return invalid('call', null, altered);
   return { ...frame, altered };
 }
 
@@ -72,22 +57,18 @@ function parseEnvelope(line: string, mend?: Mend): Frame | undefined {
   try {
     value = JSON.parse(line);
   } catch {
-    return line.trim() === '' ? undefined : stray(transportCodes.parseError, 'the line is not JSON');
+    if (line.trim() === '') return undefined;
+    return { ...invalid('stray', null, 'the line is not JSON'), code: transportCodes.parseError };
   }
-  if (!isRecord(value)) return stray(transportCodes.invalidRequest, 'a frame must be one JSON object');
+  if (!isRecord(value)) return invalid('stray', null, 'a frame must be one JSON object');
   mend?.(value);
 
   const { id, method, params = {}, result, error } = value;
   const problem = envelopeProblem(value);
   if (problem !== undefined) {
     const meant = 'jsonrpc' in value || method !== undefined || result !== undefined;
-    return {
-      kind: 'invalid',
-      code: transportCodes.invalidRequest,
-      id: isRequestId(id) ? id : null,
-      problem,
-      intent: !meant ? 'stray' : method === undefined ? 'answer' : 'call',
-    };
+    const intent = !meant ? 'stray' : method === undefined ? 'answer' : 'call';
+    return invalid(intent, isRequestId(id) ? id : null, problem);
   }
   if (typeof method !== 'string') {
     return { kind: 'response', id: id as RequestId, result, error: error as WireErrorJson | undefined };
@@ -121,11 +102,11 @@ function envelopeProblem({ jsonrpc, id, method, params, result, error }: Record<
 }
 
 export function invalidAnswer(id: RequestId, problem: string): InvalidFrame {
-  return { kind: 'invalid', code: transportCodes.invalidRequest, id, problem, intent: 'answer' };
+  return invalid('answer', id, problem);
 }
 
-function stray(code: number, problem: string): InvalidFrame {
-  return { kind: 'invalid', code, id: null, problem, intent: 'stray' };
+function invalid(intent: InvalidFrame['intent'], id: RequestId, problem: string): InvalidFrame {
+  return { kind: 'invalid', code: transportCodes.invalidRequest, id, problem, intent };
 }
 
 function isRequestId(id: unknown): id is RequestId {
