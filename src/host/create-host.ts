@@ -65,7 +65,9 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     workspace: wiring.workspace,
     events$: events.events$,
     subscribe: (kinds, listener, given) => subscribeOn(calls, kinds, listener, given),
-    flush: async () => void (await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock)),
+    async flush() {
+      await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock);
+    },
     stop: () => life.stop(),
     [Symbol.asyncDispose]: () => host.stop(),
   };
