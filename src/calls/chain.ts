@@ -12,7 +12,7 @@ import {
   takeWhile,
   type Observable,
 } from 'rxjs';
-import type { HookResult } from '../ports/peer.js';
+import type { HookResult, Payload } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
 import type { HookRoute, Step } from '../generations/route.js';
@@ -21,7 +21,7 @@ import { applyReplacement, LazyPayload } from './payload.js';
 /** A guard has let this form of the payload through. */
 export interface Approval {
   readonly step: Step;
-  readonly payload: LazyPayload;
+  readonly payload: Payload;
   /** It answered `allow`, which holds for this form alone. */
   readonly allows: boolean;
 }
@@ -125,13 +125,12 @@ export class Chain {
   }
 
   async #askSidecar(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
-    const { route, call } = this;
+    const { route, call, original } = this;
     const { sidecar, subscription, required } = step;
-    const shown = subscription?.getsOriginal && !recheck ? this.original : verdict.payload;
     const answer = await sidecar.ask(step, call, (peer, work) =>
-      peer.hooks!.intercept(route.name, shown, work, { subscription, required, recheck }),
+      peer.hooks!.intercept(route.name, verdict.payload, work, { subscription, required, recheck, original }),
     );
-    const { decision } = answer;
+    const { decision, shown = verdict.payload } = answer;
     if (decision !== 'continue') assertTaken(decision, step, route);
     const isApplied = decision === 'replace' && (!recheck || route.point.veto !== undefined);
     let next = isApplied

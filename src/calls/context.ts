@@ -73,6 +73,10 @@ export class CallContext {
     return Promise.all([this.#flushQueues(sidecar), this.lifecycles.leave(sidecar)]);
   }
 
+  hasQueued(sidecar: Sidecar): boolean {
+    return !!(this.#observerQueues.get(sidecar)?.size || this.#eventQueues.get(sidecar)?.size);
+  }
+
   async #flushQueues(sidecar: Sidecar): Promise<void> {
     await Promise.all([this.observerQueue(sidecar).flush(), this.#eventQueues.get(sidecar)?.flush()]);
   }

@@ -1,13 +1,16 @@
 import { fromCallback, toPromise, waitFor, type Actor } from 'xstate';
 import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
+import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { hostMachine, type HostMachineEvent } from '../machines/host.js';
 import type { ReloadRequest, Supervisor } from '../reload/supervisor.js';
 import type { CallContext } from './context.js';
+import type { ServiceRouter } from './router.js';
 
 /** What the parts of a host that the core does not know have to do as it starts and stops. */
 export interface HostParts {
+  readonly router: ServiceRouter;
   /** Before the first reload. It returns nothing if there is nothing to wait for. */
   prepare(): Promise<unknown> | undefined;
   /** After a start that failed. */
@@ -118,11 +121,10 @@ export class HostLife {
     throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
   }
 
-  /** Other observations can wait: each sidecar gets its queue before it is asked to stop. */
+  /** An observer may call a service, which may cause hooks. Other queues can wait until their sidecar is asked to stop. */
   #mustFlush(): boolean {
-    const { holds, deferredEmits } = this.calls;
-    const needsCalls =
-      deferredEmits.size > 0 || holds.active?.sidecars.some(({ greeting }) => greeting?.observersCauseHooks);
-    return !!needsCalls && holds.vacating.size === 0;
+    const { calls, parts } = this;
+    const isDue = (sidecar: Sidecar) => calls.hasQueued(sidecar) && parts.router.mayCall(sidecar);
+    return (calls.deferredEmits.size > 0 || calls.sidecars().some(isDue)) && calls.holds.vacating.size === 0;
   }
 }

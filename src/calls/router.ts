@@ -1,7 +1,7 @@
 import { filter, firstValueFrom } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { HookPoints } from '../contract/hook-point.js';
-import { capabilityFor } from '../contract/service.js';
+import { capabilitiesOf, capabilityFor } from '../contract/service.js';
 import type { ServiceRequest } from '../ports/connector.js';
 import { PillionError, toPillionError, type ErrorCode } from '../base/errors.js';
 import { MAX_CASCADE } from '../base/limits.js';
@@ -36,6 +36,15 @@ export class ServiceRouter {
     if (taken !== undefined)
       throw invalidOptions(`createHost: options.services: the name "${taken}" is taken.`);
     this.#services = new Map(services.map((implementation) => [implementation.service.name, implementation]));
+  }
+
+  /** Whether it declares a capability of a service that a stopping host no longer serves in full. */
+  mayCall({ spec: { connector, extension } }: Sidecar): boolean {
+    const declared = extension.capabilities.map(({ name }) => name);
+    return [...(connector.services ?? []), ...this.#services.values()].some(
+      ({ service, duringShutdown }) =>
+        !duringShutdown && capabilitiesOf(service).some((it) => declared.includes(it)),
+    );
   }
 
   async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {

@@ -71,6 +71,7 @@ export function wire(settings: Settings) {
   const sidecarLogic = createSidecarLogic({ ...shared, roster, router, calls, data, offerChanged });
   const supervisor = new Supervisor(roster, { ...shared, sidecarLogic });
   const life: HostLife = new HostLife(calls, supervisor, {
+    router,
     prepare: () =>
       Object.keys(settings.tools).length > contributions.length
         ? acceptHostTools({ settings, calls, features }).then((tools) => contributions.push(...tools))

@@ -119,8 +119,6 @@ export interface Subscription extends Declared {
   readonly timeoutMs?: number;
   /** What its process calls it, where one process may have several at a point. These tie in the order of their listing. */
   readonly handler?: string;
-  /** It is asked about the payload as the host passed it. Its answer is still folded into the changed one. */
-  readonly getsOriginal?: boolean;
 }
 
 export interface SlotClaim extends Declared {

@@ -103,6 +103,8 @@ export interface HookRequest {
   readonly required: boolean;
   /** It has passed an earlier form of this call. */
   readonly recheck: boolean;
+  /** The payload as the host passed it. */
+  readonly original: Payload;
 }
 
 /** What a peer says of itself. It still holds while its sidecar restarts. */
@@ -113,7 +115,6 @@ export interface Greeting {
   readonly probeIntervalMs?: number;
   /** In place of the host's. It gets all of this time before it is terminated, however soon it answers. */
   readonly shutdownMs?: number;
-  /** Its observers may cause hooks, which a stopping host refuses. So the host flushes before it begins to stop. */
   readonly observersCauseHooks?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: readonly string[];
@@ -174,6 +175,8 @@ export interface HookResult {
   readonly replacement?: unknown;
   /** Top-level fields to overwrite, whatever the point's fold. */
   readonly patch?: Readonly<Record<string, unknown>>;
+  /** The form that it has judged, if not the one that it was given. Its approval holds for that alone. */
+  readonly shown?: Payload;
 }
 
 export interface StreamRequest {

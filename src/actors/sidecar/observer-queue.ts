@@ -61,6 +61,10 @@ export class ObserverQueue<Item extends Observation = Observation> {
       });
   }
 
+  get size(): number {
+    return this.#accepted - this.#ended;
+  }
+
   wants(point: string): boolean {
     return this.sidecar.offer?.observes?.has(point) ?? true;
   }
@@ -68,7 +72,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
   add(observation: Item): void {
     const { queued, bytes } = observerLimits;
     if (this.sidecar.stopReason) return this.#drop('it has stopped');
-    if (this.#accepted - this.#ended >= queued || this.#bytes > bytes) {
+    if (this.size >= queued || this.#bytes > bytes) {
       this.lane.overflowed?.(this.sidecar, observation);
       return this.#drop(`its queue is full, at ${queued} ${this.lane.noun} or ${formatBytes(bytes)}`);
     }

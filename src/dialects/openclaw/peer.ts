@@ -38,7 +38,6 @@ export class OpenClawPeer extends NativePeer {
         handler: subscription.name,
         timeoutMs:
           subscription.timeoutMs ?? (name === point ? undefined : openclawHooks.before_tool_call.timeoutMs),
-        getsOriginal: name === point && !relayedPoints.has(name),
       };
     });
     const live = all.filter(({ name }) => !this.#isIdleEvent(name));
@@ -62,12 +61,19 @@ export class OpenClawPeer extends NativePeer {
     return true;
   }
 
+  /** Most of OpenClaw's handlers get the event as the host passed it, whatever others have made of it. */
   override async intercept(
     asked: string,
-    payload: Payload,
+    given: Payload,
     work: Work,
     terms: HookRequest,
   ): Promise<HookResult> {
+    const isOwnPoint = pointOf(terms.subscription?.handler ?? '') === asked;
+    const shown = isOwnPoint && !terms.recheck && !relayedPoints.has(asked) ? terms.original : given;
+    return { ...(await this.#ask(asked, shown, work, terms)), shown };
+  }
+
+  async #ask(asked: string, payload: Payload, work: Work, terms: HookRequest): Promise<HookResult> {
     const handler = terms.subscription?.handler ?? asked;
     const point = pointOf(handler);
     const event = point === asked ? payload : toToolCallEvent(payload, work.call.callId);
