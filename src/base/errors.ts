@@ -1,3 +1,5 @@
+import { definedFields } from './collections.js';
+
 /** Every code that a `PillionError` can carry, with what it means. Programs may branch on these. */
 export const errorCodes = {
   INVALID_OPTIONS: 'An option of the host, or a declaration handed to it, is not valid.',
@@ -140,13 +142,7 @@ export class PillionError extends Error implements ErrorJson {
 
   toJSON(): ErrorJson {
     const { code, message, hint, extension, details } = this;
-    return {
-      code,
-      message,
-      hint,
-      ...(extension === undefined ? {} : { extension }),
-      ...(details === undefined ? {} : { details }),
-    };
+    return definedFields({ code, message, hint, extension, details });
   }
 }
 

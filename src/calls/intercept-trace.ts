@@ -4,6 +4,7 @@ import type { ChainListener, Verdict } from './chain.js';
 import type { LazyPayload } from './payload.js';
 import type { StepTrace } from '../ports/events.js';
 import type { CallContext } from './context.js';
+import { definedFields } from '../base/collections.js';
 
 /** What the host passed in, and what each `replace` left, with the index of its step. */
 export interface KeptPayloads {
@@ -61,10 +62,7 @@ export class Trace {
       durationMs: this.context.settings.clock.now() - this.#began,
       outcome,
       steps: this.#steps,
-      ...(hostVerdict !== undefined && { hostVerdict }),
-      ...(scope !== undefined && { scope }),
-      ...(callId !== undefined && { callId }),
-      ...(error && { error: error.toJSON() }),
+      ...definedFields({ hostVerdict, scope, callId, error: error?.toJSON() }),
     });
   }
 }

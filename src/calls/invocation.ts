@@ -5,6 +5,7 @@ import { addSkips, Interception } from './interception.js';
 import { checkPayload } from './payload.js';
 import { frozen, type Checked, type Invoke, type Target } from './target.js';
 import { callTool } from './tool-call.js';
+import { definedFields } from '../base/collections.js';
 
 /** One invoke that does not stream: its input is checked, its kind may refuse it, and then it runs. */
 export async function invokeOn(invoke: Invoke, input: unknown): Promise<unknown> {
@@ -85,9 +86,7 @@ export function reportInvoke(
     generation: generation.number,
     durationMs: settings.clock.now() - began,
     outcome,
-    ...(progress && { chunks: progress.chunks }),
-    ...(scope !== undefined && { scope }),
-    ...(callId !== undefined && { callId }),
+    ...definedFields({ chunks: progress?.chunks, scope, callId }),
     ...(skipped.length > 0 && { skipped }),
     ...(outcome === 'failed' && error && { error: error.toJSON() }),
   });

@@ -1,4 +1,4 @@
-import { defer, finalize, map, of, switchMap, tap, type Observable } from 'rxjs';
+import { defer, finalize, map, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import type { ModelSource } from '../generations/models.js';
@@ -14,6 +14,7 @@ import { orderedChunks, type Demand } from './ordered-chunks.js';
 import { asRefusal, reportInvoke, invocationOf } from './invocation.js';
 import type { CallContext } from './context.js';
 import type { Checked, Invoke } from './target.js';
+import { definedFields } from '../base/collections.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
 export function routeOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Route {
@@ -77,9 +78,7 @@ export function streamOn(
       durationMs: settings.clock.now() - began,
       outcome,
       chunks: call.progress!.chunks,
-      ...(sidecar && { extension: sidecar.id }),
-      ...(call.scope !== undefined && { scope: call.scope }),
-      ...(error && { error: error.toJSON() }),
+      ...definedFields({ extension: sidecar?.id, scope: call.scope, error: error?.toJSON() }),
     }),
   );
 }
@@ -143,8 +142,9 @@ function chunksOf<T extends object>(
   });
 
   const request = { what: name, timeoutMs: supplier.patienceMs, required: true };
-  const ready$ = sidecar?.isReturning ? defer(() => sidecar.whenUp(request, call)) : of(undefined);
-  return ready$.pipe(switchMap(() => chunks$));
+  return sidecar?.isReturning
+    ? defer(() => sidecar.whenUp(request, call)).pipe(switchMap(() => chunks$))
+    : chunks$;
 }
 
 /** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */

@@ -27,17 +27,14 @@ export class Holds {
   readonly changes$ = new Subject<void>();
 
   readonly #holds = new Map<Generation, Set<Hold>>();
+  /** Every generation that is active or draining, oldest first, with what holds it. */
+  readonly live: ReadonlyMap<Generation, ReadonlySet<Hold>> = this.#holds;
   #onRelease: (() => void) | undefined;
 
   constructor(
     private readonly events: EventSink,
     private readonly letGo: (sidecar: Sidecar) => void,
   ) {}
-
-  /** Every generation that is active or draining, oldest first, with what holds it. */
-  get live(): ReadonlyMap<Generation, ReadonlySet<Hold>> {
-    return this.#holds;
-  }
 
   take(hold: Hold): Hold {
     this.#holds.get(hold.generation)?.add(hold);

@@ -23,8 +23,10 @@ import type { ServiceImplementation } from '../calls/service-handlers.js';
 import type { HostProvider } from '../contract/host-provider.js';
 import type { ReloadOptions } from './api.js';
 import type { HostTool } from './host-tools.js';
-import { hostKinds } from './kinds.js';
 import { hostOptionsSchema, reloadOptionsSchema } from './options-schema.js';
+import type { HostedKind } from '../generations/contributions.js';
+import { suggest } from '../base/suggest.js';
+import { validate } from '../base/validate.js';
 
 export interface WorkspaceOptions {
   /** How long a change waits for the write lease, and for earlier changes. */
@@ -185,4 +187,36 @@ function fullClock(clock: Clock): FullClock {
     setTimeout: (callback, ms) => clock.setTimeout(callback, ms),
     clearTimeout: (timer) => clock.clearTimeout(timer),
   };
+}
+
+/** Gives each kind the host's options for it, checked by the kind's own schema. */
+function hostKinds(kinds: Kinds, given: Readonly<Record<string, unknown>> = {}): HostedKind[] {
+  const refuse = (problem: string) => invalidOptions(`createHost: ${problem}`);
+  if (Object.hasOwn(kinds, 'models'))
+    throw refuse("options.kinds.models: the name is taken by list('models').");
+  const stray = Object.keys(given).find((name) => !Object.hasOwn(kinds, name));
+  if (stray !== undefined)
+    throw refuse(`options.contributions: there is no kind "${stray}". ${suggest(stray, Object.keys(kinds))}`);
+
+  return Object.entries(kinds).map(([name, kind]) => {
+    const { operations, defaultOperation, lifecycle } = kind;
+    const named = Object.keys(operations).length === 0 ? [] : [defaultOperation];
+    const lacking = [...named, ...(lifecycle ? [lifecycle.start, lifecycle.stop] : [])].findIndex(
+      (operation) => !Object.hasOwn(operations, operation),
+    );
+    if (lacking >= 0) {
+      const field = lacking < named.length ? 'defaultOperation' : 'lifecycle';
+      throw refuse(
+        `options.kinds.${name}.${field}: must name operations of the kind. Declare it with defineKind.`,
+      );
+    }
+
+    const root = `options.contributions.${name}`;
+    if (!kind.options && given[name] !== undefined) throw refuse(`${root}: this kind takes no options.`);
+    const checked = kind.options ? validate(kind.options, given[name] ?? {}, root) : { value: {} };
+    if (checked instanceof Promise)
+      throw refuse(`options.kinds.${name}.options: must not be asynchronous, or throw.`);
+    if (checked.problem !== undefined) throw refuse(checked.problem);
+    return { name, noun: kind.noun ?? `${name} contribution`, kind, options: checked.value };
+  });
 }

@@ -1,7 +1,7 @@
 import { merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
 import type { FullClock } from '../../base/clock.js';
 import type { Call } from '../../ports/work.js';
-import type { RequestOptions, Sidecar, SidecarDeps } from './sidecar.js';
+import type { RequestOptions, Sidecar } from './sidecar.js';
 import { after } from '../../base/timer.js';
 
 /** A handover has its own bounds. Its callers only look up now and then. */
@@ -21,21 +21,18 @@ export class Gate {
   isClosed = false;
   #downSince = Number.NEGATIVE_INFINITY;
 
-  constructor(
-    private readonly sidecar: Sidecar,
-    private readonly deps: SidecarDeps,
-  ) {}
+  constructor(private readonly sidecar: Sidecar) {}
 
   /** Only a first crash is worth an optional caller's wait: the restart is immediate, and likely to work. */
   noteRestart(isFirstCrash: boolean): void {
-    this.#downSince = isFirstCrash ? this.deps.clock.now() : Number.NEGATIVE_INFINITY;
+    this.#downSince = isFirstCrash ? this.sidecar.deps.clock.now() : Number.NEGATIVE_INFINITY;
   }
 
   /** For how much longer a request that began at `since` waits. */
   waitMs({ required, timeoutMs }: RequestOptions, since: number): number {
     const { isReturning, phase } = this.sidecar;
     if (!isReturning) return 0;
-    const { clock, timeouts } = this.deps;
+    const { clock, timeouts } = this.sidecar.deps;
     const downSince = phase === 'restarting' || phase === 'outdated' ? this.#downSince : since;
     const graceEnd = required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs;
     return Math.min(since + timeoutMs, graceEnd) - clock.now();

@@ -9,7 +9,7 @@ import { DATA_DIR_VARIABLE } from '../../protocol/v2/features.js';
 import { ChildProcess } from '../process/child.js';
 import { givenSecrets } from '../process/learned-secrets.js';
 import { Output } from '../process/output.js';
-import { namingWithheld } from '../process/withheld-variables.js';
+import { namingWithheld } from './sidecar-errors.js';
 import type { LaunchDeps } from './launch.js';
 import type { Sidecar } from './sidecar.js';
 

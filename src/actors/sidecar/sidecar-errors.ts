@@ -1,6 +1,7 @@
-import type { Timeouts } from '../../ports/settings.js';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
+import type { LaunchSpec } from '../../ports/format.js';
+import { isSecretVariable } from '../../base/secret-variables.js';
 
 export function hostStopped(): PillionError {
   return new PillionError('HOST_STOPPED', {
@@ -10,8 +11,9 @@ export function hostStopped(): PillionError {
 }
 
 /** What went wrong, for a sidecar that stops for this reason. Nothing did, if it is simply not wanted. */
-export function faultOf(sidecar: Sidecar, timeouts: Timeouts): PillionError | undefined {
+export function faultOf(sidecar: Sidecar): PillionError | undefined {
   const { id: extension, stopReason, error: lastError } = sidecar;
+  const { timeouts } = sidecar.deps;
   const { restart, needs } = sidecar.spec;
   const fault = (code: ErrorCode, message: string, hint: string) =>
     new PillionError(code, { extension, message, hint });
@@ -57,17 +59,14 @@ export function faultOf(sidecar: Sidecar, timeouts: Timeouts): PillionError | un
 }
 
 /** What work that needs the sidecar fails with, where it was taken away and did not fail by itself. */
-export function withdrawalOf(
-  { id: extension, stopReason }: Sidecar,
-  timeouts: Timeouts,
-): PillionError | undefined {
+export function withdrawalOf({ id: extension, stopReason, deps }: Sidecar): PillionError | undefined {
   switch (stopReason) {
     case 'host-stopped':
       return hostStopped();
     case 'drain-expired':
       return new PillionError('DRAIN_EXPIRED', {
         extension,
-        message: `"${extension}" was replaced by a reload, and its old process was stopped when the drain limit of ${timeouts.drainMs} ms ran out.`,
+        message: `"${extension}" was replaced by a reload, and its old process was stopped when the drain limit of ${deps.timeouts.drainMs} ms ran out.`,
         hint: 'Release pins when a turn ends, or raise timeouts.drainMs. A new call uses the new generation.',
       });
     case 'stop-first':
@@ -118,4 +117,28 @@ function wayOut({ isSuperseded, stopReason }: Sidecar): string {
   return stopReason
     ? 'Fix the cause and reload.'
     : 'Try again shortly. If this keeps happening, fix the cause and reload.';
+}
+
+const NAMES_IN_HINT = 20;
+
+/**
+ * The error of a failed start, with the names of the host's variables that may be its cause: those that the process
+ * did not get, and that look like secrets or that its last words mention.
+ */
+export function namingWithheld(error: PillionError, given: LaunchSpec['env'], stderr: string): PillionError {
+  if (error.code === 'SPAWN_FAILED' || error.details?.withheldEnv) return error;
+  const words = new Set(`${error.message} ${stderr}`.match(/\b[A-Z][A-Z\d_]{2,}\b/g));
+  const missing = Object.entries(process.env).filter(([name]) => !Object.hasOwn(given, name));
+  const mentioned = missing.filter(([name]) => words.has(name));
+  const secret = missing.filter(([name, value = '']) => isSecretVariable(name, value));
+  const withheldEnv = [...new Set([...mentioned, ...secret].map(([name]) => name))];
+  if (withheldEnv.length === 0) return error;
+
+  const more = withheldEnv.length - NAMES_IN_HINT;
+  const names = withheldEnv.slice(0, NAMES_IN_HINT).join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return new PillionError(error.code, {
+    ...error.toJSON(),
+    hint: `${error.hint} These variables were withheld from it: ${names}. To pass one, name it in the manifest, in the host's inheritEnv or the extension's env option, or with --env.`,
+    details: { ...error.details, withheldEnv },
+  });
 }

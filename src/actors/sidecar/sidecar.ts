@@ -89,15 +89,14 @@ export class Sidecar {
   readonly #works = new Set<Work>();
   readonly deadlinePause = new DeadlinePause(this.#works);
   readonly secrets = new LearnedSecrets();
-  readonly gate: Gate;
+  readonly gate: Gate = new Gate(this);
 
   constructor(
     readonly spec: SidecarSpec,
-    private readonly deps: SidecarDeps,
+    readonly deps: SidecarDeps,
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
-    this.gate = new Gate(this, deps);
     this.role$.subscribe(() => this.changes$.next());
   }
 
@@ -262,7 +261,7 @@ export class Sidecar {
   #noteStop(reason: StopReason): void {
     this.stopReason = reason;
     this.awaitsSuccessor = reason === 'stop-first' || reason === 'recovery-failed';
-    this.error = faultOf(this, this.deps.timeouts);
-    this.withdrawal = withdrawalOf(this, this.deps.timeouts);
+    this.error = faultOf(this);
+    this.withdrawal = withdrawalOf(this);
   }
 }

@@ -11,6 +11,7 @@ import { JournalFile, type Keep, type UpdateOptions } from './journal-file.js';
 import type { JournalIndex } from './journal-index.js';
 import { DAY_MS, forgetIdleWorkspaces, prune, type Retention } from './retention.js';
 import { historiesOf, identityOf, versionOf, type History, type Snapshot } from './versions.js';
+import { definedFields } from '../../../base/collections.js';
 
 export type { Retention };
 
@@ -213,11 +214,5 @@ function continues(last: Change, next: Change): boolean {
 }
 
 function describe({ id, createdAt, scope, label, rewinding }: Mark): Checkpoint {
-  return {
-    id,
-    createdAt,
-    ...(scope !== undefined && { scope }),
-    ...(label !== undefined && { label }),
-    ...(rewinding && { unfinishedRewind: true }),
-  };
+  return { id, createdAt, ...definedFields({ scope, label }), ...(rewinding && { unfinishedRewind: true }) };
 }
