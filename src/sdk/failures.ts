@@ -54,7 +54,7 @@ export async function runAndReport(where: string, callback: () => unknown): Prom
   }
 }
 
-export function causeChain(thrown: unknown): unknown[] {
+function causeChain(thrown: unknown): unknown[] {
   const chain = [thrown];
   for (let link = thrown; link instanceof Error && chain.length <= CAUSES_SHOWN; link = link.cause) {
     if (link.cause === undefined || chain.includes(link.cause)) break;
@@ -76,5 +76,31 @@ export function preview(value: unknown): string {
     breakLength: Infinity,
     maxArrayLength: 5,
     maxStringLength: 200,
+  });
+}
+
+let isListening = false;
+let hasPrinted = false;
+
+/** Whether the host refused something only because a reload has put another process in this one's place. */
+export function isSuperseded(thrown: unknown): boolean {
+  return causeChain(thrown).some(
+    (link) =>
+      link instanceof PillionError && (link.code === 'FENCED' || link.code === 'STATE_SCHEMA_CHANGED'),
+  );
+}
+
+/**
+ * A timer that saves state has no reason to expect such a refusal. Left unhandled, it would end the
+ * process, and so the calls and streams that a reload lets it finish. Other rejections stay fatal.
+ */
+export function outliveRefusals(): void {
+  if (isListening) return;
+  isListening = true;
+  process.on('unhandledRejection', (reason) => {
+    if (isSuperseded(reason)) {
+      if (!hasPrinted) printFailure('Work in the background', reason);
+      hasPrinted = true;
+    } else if (process.listenerCount('unhandledRejection') === 1) throw reason;
   });
 }

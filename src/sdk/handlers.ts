@@ -1,3 +1,4 @@
+import { matchesKind, type BusEvent } from '../contract/bus-event.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import { isRecord, toJson } from '../base/json.js';
 import type { Method, ParamsOf, RequestMethod, ResultOf } from '../protocol/v2/methods.js';
@@ -7,7 +8,6 @@ import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import { Contributions } from './contributions.js';
-import { handleEvent } from './events.js';
 import { describeFailure, preview, runAndReport } from './failures.js';
 import { catalog, modelRef } from './handshake.js';
 import type { HostLink } from './host-link.js';
@@ -16,9 +16,6 @@ import { Observations } from './observations.js';
 import { checkSetup } from './options.js';
 import { Streams } from './streams.js';
 import type { Extension } from './types.js';
-
-/** The JSON of a result. */
-export type Reply = string | Promise<string>;
 
 /** What the extension does for each message of the host, between the handshake and the shutdown. */
 export class Handlers {
@@ -39,7 +36,8 @@ export class Handlers {
     this.#interceptors = byPoint(extension.intercept);
   }
 
-  request(method: string, params: object, call: Call): Reply {
+  /** Gives the JSON of the result. */
+  request(method: string, params: object, call: Call): string | Promise<string> {
     switch (method) {
       case 'extension/intercept': {
         const asked = read(method, params, { event: 'string' });
@@ -59,7 +57,7 @@ export class Handlers {
         return this.observations.request(read(method, params, { event: 'string' }), call).then(() => '{}');
       case 'pillion/event': {
         const { pillion: _, payload, ...header } = read(method, params, { kind: 'string' });
-        return handleEvent(this.extension.events ?? {}, { ...header, payload }, call).then(() => '{}');
+        return this.#event({ ...header, payload }, call);
       }
       case 'extension/provider/catalog':
         return reply(method, { providers: catalog(this.extension, this.host) });
@@ -115,6 +113,20 @@ export class Handlers {
       observes: [...this.#observers.keys()],
       intercepts: this.host.features.has('guard') ? [...this.#interceptors.keys()] : undefined,
     });
+  }
+
+  /** Runs each handler whose pattern fits, in the order written. One that throws does not cost the others the event. */
+  async #event(event: BusEvent, call: Call): Promise<string> {
+    const failures: unknown[] = [];
+    for (const [pattern, handler] of Object.entries(this.extension.events ?? {})) {
+      try {
+        if (matchesKind(pattern, event.kind)) await handler(event, new CallContext(call));
+      } catch (thrown) {
+        failures.push(thrown);
+      }
+    }
+    if (failures.length > 0) throw failures[0];
+    return '{}';
   }
 
   async #act({ actionId, args = {}, sessionId, generation }: ParamsOf<'extension/ui/action'>, call: Call) {

@@ -5,7 +5,7 @@ import type { ParamsOf, RequestMethod, ResultOf } from '../protocol/v2/methods.j
 import { transportCodes, WireError, type WireReason } from '../protocol/rpc/wire-errors.js';
 import type { Connection } from './connection.js';
 import { type Lane, RequestQueue } from './request-queue.js';
-import { isSuperseded, outliveRefusals } from './superseded.js';
+import { isSuperseded, outliveRefusals } from './failures.js';
 
 /** The host as this extension knows it since the handshake, and the way to ask it for something. */
 export class HostLink {

@@ -1,3 +1,4 @@
+import { within } from '../base/clock.js';
 import { isRecord, jsonCopy, toJson } from '../base/json.js';
 import type { ParamsOf } from '../protocol/v2/methods.js';
 import { suggest } from '../base/suggest.js';
@@ -73,13 +74,9 @@ function problemOf(answer: unknown): string | undefined {
   return patch === undefined || isRecord(patch) ? undefined : 'returned a "patch" that is not an object.';
 }
 
-function withinTimeout(answer: Promise<string>, { event, timeoutMillis }: Params, call: Call) {
-  return new Promise<string>((resolve, reject) => {
-    const timer = setTimeout(() => {
-      const why = `The handler of "${event}" did not answer within ${timeoutMillis} ms.`;
-      reject(WireError.of('intercept_timeout', why));
-      call.abort(why);
-    }, timeoutMillis);
-    void answer.then(resolve, reject).then(() => clearTimeout(timer));
-  });
+async function withinTimeout(answer: Promise<string>, { event, timeoutMillis }: Params, call: Call) {
+  if (await within(timeoutMillis, answer)) return answer;
+  const why = `The handler of "${event}" did not answer within ${timeoutMillis} ms.`;
+  call.abort(why);
+  throw WireError.of('intercept_timeout', why);
 }

@@ -13,14 +13,11 @@ const MOST_WAITING = 1024;
 
 /** Runs observers one at a time, in the order in which the host sent their payloads. */
 export class Observations {
-  readonly #handlers: ReadonlyMap<string, HookHandler>;
   #last: Promise<void> = Promise.resolve();
   #waiting = 0;
   #dropped = 0;
 
-  constructor(handlers: ReadonlyMap<string, HookHandler>) {
-    this.#handlers = handlers;
-  }
+  constructor(private readonly handlers: ReadonlyMap<string, HookHandler>) {}
 
   /** Resolves when all that has arrived so far is handled. */
   get settled(): Promise<void> {
@@ -29,7 +26,7 @@ export class Observations {
 
   /** For `pillion/observe`: settles as the handler does. */
   async request(params: Params, call: Call): Promise<void> {
-    const handler = this.#handlers.get(params.event);
+    const handler = this.handlers.get(params.event);
     if (!handler) return;
     if (this.#waiting >= MOST_WAITING) {
       throw WireError.of('internal', `${MOST_WAITING} observations are waiting already.`);
@@ -39,7 +36,7 @@ export class Observations {
 
   /** For `extension/event`, which has no answer. */
   event(params: Params, call: Call): void {
-    const handler = this.#handlers.get(params.event);
+    const handler = this.handlers.get(params.event);
     if (!handler) return;
     if (this.#waiting < MOST_WAITING) {
       void runAndReport(`The observer of "${params.event}"`, () => this.#enqueue(handler, params, call));

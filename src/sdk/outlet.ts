@@ -1,9 +1,9 @@
 import type { Item } from '../ports/peer.js';
 import { toJson } from '../base/json.js';
-import { KiB } from '../base/limits.js';
+import { KiB, wireLimits } from '../base/limits.js';
 import type { NotificationMethod } from '../protocol/v2/methods.js';
 import type { Chunk } from '../contract/schemas/provider.js';
-import type { Connection } from './connection.js';
+import { assertFits, type Connection } from './connection.js';
 
 /** With this much unwritten on stdout, no generator is pulled. */
 const MOST_BACKLOG = 256 * KiB;
@@ -65,6 +65,28 @@ export class Outlet {
 }
 
 /** All of a frame up to its number, which is the same for every chunk. */
-export function headOf(method: NotificationMethod, streamId: string): string {
+function headOf(method: NotificationMethod, streamId: string): string {
   return `{"jsonrpc":"2.0","method":"${method}","params":{"streamId":${JSON.stringify(streamId)},"seq":`;
+}
+
+/** A larger chunk begins a frame of its own, so that it alone decides whether the frame fits. */
+const LARGE_LENGTH = 64 * KiB;
+const ENDING = ']}}';
+
+/** Chunks that are ready in one tick share a frame. None waits for another, or changes places with any other message. */
+export class BatchingOutlet extends Outlet {
+  readonly #head = headOf('pillion/stream/chunks', this.streamId);
+  #room = 0;
+
+  protected override write(chunkJson: string, seq: number): number {
+    const { writer } = this.connection;
+    if (this.#room-- > 0 && chunkJson.length < LARGE_LENGTH && writer.extend(this, `,${chunkJson}`))
+      return 1 + Buffer.byteLength(chunkJson);
+
+    const beginning = `${this.#head}${seq},"chunks":[${chunkJson}`;
+    assertFits(beginning + ENDING, 'A chunk');
+    writer.begin(this, beginning, ENDING);
+    this.#room = wireLimits.batchedChunks - 1;
+    return Buffer.byteLength(beginning) + ENDING.length;
+  }
 }

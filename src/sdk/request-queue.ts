@@ -8,10 +8,7 @@ import { wireLimits } from '../base/limits.js';
  */
 export type Lane = 'question' | 'service' | 'quick';
 
-const PLACES = { question: wireLimits.concurrentQuestions, service: 16, quick: 12 } as const satisfies Record<
-  Lane,
-  number
->;
+const PLACES: Record<Lane, number> = { question: wireLimits.concurrentQuestions, service: 16, quick: 12 };
 /** The rest is kept for service calls that those in flight may be waiting for. */
 const RESERVE = wireLimits.concurrentRequests - PLACES.question - PLACES.service - PLACES.quick;
 const STALL_MS = 10;
@@ -25,11 +22,7 @@ interface Ticket {
 
 /** Holds requests back until the host has a place for them. */
 export class RequestQueue {
-  readonly #running: Record<Lane, Set<Ticket>> = {
-    question: new Set(),
-    service: new Set(),
-    quick: new Set(),
-  };
+  readonly #running = { question: new Set<Ticket>(), service: new Set<Ticket>(), quick: new Set<Ticket>() };
   readonly #waiting: Record<Lane, Ticket[]> = { question: [], service: [], quick: [] };
   #watching = false;
 

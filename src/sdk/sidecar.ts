@@ -8,12 +8,11 @@ import { WireError } from '../protocol/rpc/wire-errors.js';
 import { Call } from './call.js';
 import { Connection, type Receiver } from './connection.js';
 import { CallContext } from './context.js';
-import { printFailure, runAndReport, toWireError, warn } from './failures.js';
+import { isSuperseded, printFailure, runAndReport, toWireError, warn } from './failures.js';
 import { Handlers, read } from './handlers.js';
 import { checkProtocol, introduce, takeFeatures } from './handshake.js';
 import { HostLink } from './host-link.js';
 import { claimStdout, ID_VARIABLE, stderrDrained } from './stdout.js';
-import { isSuperseded } from './superseded.js';
 import type { Extension } from './types.js';
 
 /** The time for `shutdown` when the host states none, or is gone. */

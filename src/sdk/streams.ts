@@ -2,14 +2,13 @@ import { isBareText } from '../protocol/v2/bare-text.js';
 import type { ParamsOf } from '../protocol/v2/methods.js';
 import { suggest } from '../base/suggest.js';
 import { WireError } from '../protocol/rpc/wire-errors.js';
-import { BatchingOutlet } from './batching-outlet.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import type { OperationHandler } from './contributions.js';
 import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
 import type { HostLink } from './host-link.js';
 import { loadSchemas } from './load-schemas.js';
-import { Outlet } from './outlet.js';
+import { BatchingOutlet, Outlet } from './outlet.js';
 import { PacedOutlet, BurstPacer } from './paced-outlet.js';
 import type { Provider } from './types.js';
 import { nextTurn } from './waiting.js';
@@ -64,12 +63,8 @@ export class Streams {
   /** The same for an operation of a contribution, whose items the host checks. */
   openItems(params: ParamsOf<'pillion/invoke/stream'>, handler: OperationHandler, call: Call): void {
     const { streamId, kind, id, input, credit } = params;
-    const source = {
-      name: `${kind}/${id}`,
-      begin: () => handler(input, new CallContext(call)),
-      isModel: false,
-    };
-    this.#begin(streamId, source, call, 1, credit);
+    const begin = () => handler(input, new CallContext(call));
+    this.#begin(streamId, { name: `${kind}/${id}`, begin, isModel: false }, call, 1, credit);
   }
 
   #begin(streamId: string, source: Source, call: Call, seqBase: number, credit: number | undefined): void {

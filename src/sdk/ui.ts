@@ -102,15 +102,12 @@ async function ask(call: Call, kind: QuestionKind, payload: SurfacePayload<'form
 async function forPlainHost<Payload>(kind: SurfaceKind, payload: Payload): Promise<Payload> {
   const { decode, surfacePayloads } = await loadSchemas();
   const { problem } = decode(surfacePayloads[kind], payload, kind);
-  if (problem === undefined)
-    return kind === 'form' ? (withoutSecretFlags(payload as SurfacePayload<'form'>) as Payload) : payload;
-  throw new PillionError('INVALID_PARAMS', {
-    message: `The ${kind} is not valid: ${problem}.`,
-    hint: 'Correct that field.',
-  });
-}
-
-/** The flag is an addition of Pillion's, which a plain host would refuse. */
-function withoutSecretFlags(form: SurfacePayload<'form'>): SurfacePayload<'form'> {
-  return { ...form, fields: form.fields.map(({ secret: _secret, ...field }) => field) };
+  if (problem !== undefined) {
+    const message = `The ${kind} is not valid: ${problem}.`;
+    throw new PillionError('INVALID_PARAMS', { message, hint: 'Correct that field.' });
+  }
+  if (kind !== 'form') return payload;
+  // The flag is an addition of Pillion's, which a plain host would refuse.
+  const { fields } = payload as SurfacePayload<'form'>;
+  return { ...payload, fields: fields.map(({ secret: _secret, ...field }) => field) };
 }

@@ -3,7 +3,7 @@ import type { workspaceService } from '../contract/workspace-service.js';
 import { PillionError } from '../base/errors.js';
 import { bytesOf, quoted, textOf } from '../contract/file-content.js';
 import { checkOptionNames } from '../base/option-names.js';
-import type { FileInfo, FolderEntry } from '../contract/workspace.js';
+import type { WorkspaceFiles } from '../contract/workspace.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
 import { inTurn, UPDATE_ATTEMPTS } from './updates.js';
@@ -14,14 +14,7 @@ type Content = string | Uint8Array;
  * The workspace's files, through the host. Paths start at its root and cannot leave it. Changes are atomic, and the
  * host can rewind them. It needs the capability `workspace`.
  */
-export interface Workspace {
-  read(this: void, path: string): Promise<Uint8Array>;
-  /** Rejects for a file that is not UTF-8. */
-  readText(this: void, path: string): Promise<string>;
-  /** `undefined` if nothing is there. */
-  stat(this: void, path: string): Promise<FileInfo | undefined>;
-  /** Sorted by name. */
-  list(this: void, path?: string): Promise<FolderEntry[]>;
+export interface Workspace extends Pick<WorkspaceFiles, 'read' | 'readText' | 'stat' | 'list'> {
   /** Replaces or creates a file, with the folders above it. Without a mode, a file keeps its own. */
   write(this: void, path: string, content: Content, options?: { readonly mode?: number }): Promise<void>;
   /** As `write`, but rejects with `FILE_EXISTS` if anything is there. */
@@ -51,6 +44,16 @@ export function createWorkspace(call: Call): Workspace {
   });
   const read = async (path: string) => Buffer.from((await ask('read', { path })).base64, 'base64');
 
+  async function put(
+    method: 'write' | 'create',
+    path: string,
+    content: Content,
+    options?: { mode?: number },
+  ) {
+    checkOptionNames(`workspace.${method}`, options, ['mode']);
+    await ask(method, { ...encoded(path, content), mode: options?.mode });
+  }
+
   async function update(path: string, change: (current: string | undefined) => string): Promise<string> {
     for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
       const found = await ask('read', { path }).catch((error: PillionError) => {
@@ -71,14 +74,8 @@ export function createWorkspace(call: Call): Workspace {
     readText: async (path) => textOf(path, await read(path)),
     stat: async (path) => (await ask('stat', { path })).info,
     list: (path = '.') => ask('list', { path }),
-    write: async (path, content, options) => {
-      checkOptionNames('workspace.write', options, ['mode']);
-      await ask('write', { ...encoded(path, content), mode: options?.mode });
-    },
-    create: async (path, content, options) => {
-      checkOptionNames('workspace.create', options, ['mode']);
-      await ask('create', { ...encoded(path, content), mode: options?.mode });
-    },
+    write: (...given) => put('write', ...given),
+    create: (...given) => put('create', ...given),
     remove: async (path) => (await ask('remove', { path })).removed,
     update: (path, change) => inTurn(`file ${path}`, () => update(path, change)),
   };

@@ -6,7 +6,8 @@ import { features, type Feature } from '../../protocol/v2/features.js';
 import type { ParamsOf, ResultOf } from '../../protocol/v2/methods.js';
 import { PROTOCOL_ID, PROTOCOL_VERSION } from '../../protocol/v2/lifecycle.js';
 import { nearest } from '../../base/suggest.js';
-import type { WireReason } from '../../protocol/rpc/wire-errors.js';
+import type { Subscription } from '../../ports/descriptor.js';
+import type { Offer } from '../../ports/peer.js';
 
 export type Introduction = ResultOf<'extension/initialize'>;
 
@@ -26,22 +27,8 @@ export function initializeParams(link: Link): ParamsOf<'extension/initialize'> {
     providers: ofKind('provider').map(({ namespace, id }) => `${namespace}/${id}`),
     uiActions: ofKind('uiaction').map(({ id }) => id),
     capabilities: names(capabilities),
-    requires: requires.map(({ namespace, kind, id, version, schemaHash, versionRange, optional }) => ({
-      namespace,
-      kind,
-      id,
-      version,
-      schemaHash,
-      versionRange,
-      optional,
-    })),
-    provides: provides.map(({ namespace, kind, id, version, schemaHash }) => ({
-      namespace,
-      kind,
-      id,
-      version,
-      schemaHash,
-    })),
+    requires,
+    provides,
   };
   return {
     protocolVersion: PROTOCOL_VERSION,
@@ -69,32 +56,13 @@ export function mayOffer({ extension }: Link, ref: string): boolean {
 
 /** Throws when the sidecar speaks another version, or claims more than its manifest declares. */
 export function checkIntroduction(link: Link, introduction: Introduction): void {
-  const { id: extension, manifestPath, subscriptions, slots, capabilities, provides } = link.extension;
-  const refuse = (what: string, hint: string, reason: WireReason = 'capability_not_declared') =>
-    new PillionError('HANDSHAKE_FAILED', {
-      extension,
-      message: link.clean(`"${extension}" ${what}`),
-      hint: link.clean(hint),
-      details: { reason },
-    });
-  const undeclared = (name: string, noun: string, field: string, declared: readonly string[]) => {
-    const slip = nearest(name, declared);
-    const note = slip === undefined ? '' : ` It has "${slip}".`;
-    return refuse(
-      `uses the ${noun} "${name}", which its manifest does not declare.${note}`,
-      `Add "${name}" to ${field} in ${manifestPath}.`,
-    );
-  };
-
+  const { id: extension, subscriptions, slots, capabilities, provides } = link.extension;
   const { protocolVersion } = introduction;
   const isInteger = /^[+-]?\d+$/.test(protocolVersion);
   if (!isInteger || Number(protocolVersion) !== Number(PROTOCOL_VERSION)) {
     const what = `speaks protocol version "${protocolVersion}", and this host "${PROTOCOL_VERSION}".`;
-    throw refuse(
-      what,
-      `Answer with "protocolVersion": "${PROTOCOL_VERSION}".`,
-      isInteger ? 'unsupported_version' : 'protocol_error',
-    );
+    const hint = `Answer with "protocolVersion": "${PROTOCOL_VERSION}".`;
+    throw refusal(link, what, hint, isInteger ? 'unsupported_version' : 'protocol_error');
   }
 
   const [points, claimed] = [names(subscriptions), names(slots)];
@@ -102,9 +70,9 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
     (Object.hasOwn(link.hooks, point) && claimed.includes(link.hooks[point]?.slot ?? '')) ||
     (point === 'tool.before' && claimed.some((slot) => slot.startsWith('tool:')));
   const point = introduction.subscriptions?.find((name) => !points.includes(name) && !ownsSlotOf(name));
-  if (point !== undefined) throw undeclared(point, 'hook point', 'runtime.intercepts', points);
+  if (point !== undefined) throw undeclared(link, point, 'hook point', 'runtime.intercepts', points);
   const slot = introduction.replaces?.find((name) => !claimed.includes(name));
-  if (slot !== undefined) throw undeclared(slot, 'slot', 'runtime.replaces', claimed);
+  if (slot !== undefined) throw undeclared(link, slot, 'slot', 'runtime.replaces', claimed);
 
   for (const [capability, used] of [
     ['providers', introduction.providers],
@@ -112,21 +80,20 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
     ['events.read', introduction.pillion?.events],
   ] as const) {
     if (used?.length && !names(capabilities).includes(capability)) {
-      throw undeclared(capability, 'capability', 'runtime.capabilities', names(capabilities));
+      throw undeclared(link, capability, 'capability', 'runtime.capabilities', names(capabilities));
     }
   }
   const foreign = introduction.providers?.find(({ ref }) => !mayOffer(link, ref));
-  if (foreign)
-    throw refuse(
-      `offers the model "${foreign.ref}", which is not its own.`,
-      `Start the ref with "plugin/${extension}/".`,
-    );
+  if (foreign) {
+    const hint = `Start the ref with "plugin/${extension}/".`;
+    throw refusal(link, `offers the model "${foreign.ref}", which is not its own.`, hint);
+  }
 
   const promised = provides.map(capabilityKey);
   const extra = introduction.provides
     ?.map(capabilityKey)
     .find((key) => promised.length > 0 && !promised.includes(key));
-  if (extra !== undefined) throw undeclared(extra, 'provided capability', 'provides', promised);
+  if (extra !== undefined) throw undeclared(link, extra, 'provided capability', 'provides', promised);
 
   // A strict peer would refuse a point that it has never heard of, at every call.
   const strange = points.find(
@@ -136,10 +103,8 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
       !introduction.subscriptions?.includes(name),
   );
   if (strange !== undefined && !agreedFeatures(introduction).has('points')) {
-    throw refuse(
-      `subscribes to the host's own hook point "${strange}" in its manifest, but not in its handshake.`,
-      'List it in "subscriptions", or take the "points" feature.',
-    );
+    const what = `subscribes to the host's own hook point "${strange}" in its manifest, but not in its handshake.`;
+    throw refusal(link, what, 'List it in "subscriptions", or take the "points" feature.');
   }
 }
 
@@ -162,4 +127,33 @@ export function idleHandlers(
         : 'Observe it instead.';
     return [`Its intercept handler for "${name}" will never be called: that point has no chain. ${cure}`];
   });
+}
+
+/** Throws for a subscription beyond the manifest. What a manifest says of one stands, whatever the process says. */
+export function toOffer(link: Link, { subscriptions = [], ...offer }: ResultOf<'pillion/offer'>): Offer {
+  const { manifestPath: where, subscribesAtStart, subscriptions: declared } = link.extension;
+  const added = new Map<string, Subscription>();
+  for (const { point, priority = 0, required, timeoutMillis } of subscriptions) {
+    if (declared.some(({ name }) => name === point)) continue;
+    if (!subscribesAtStart) throw undeclared(link, point, 'hook point', 'runtime.intercepts', []);
+    added.set(point, { name: point, where, priority, required, timeoutMs: timeoutMillis || undefined });
+  }
+  return added.size === 0 ? offer : { ...offer, subscriptions: [...declared, ...added.values()] };
+}
+
+export function refusal(link: Link, what: string, hint: string, reason = 'capability_not_declared') {
+  const { id: extension } = link.extension;
+  return new PillionError('HANDSHAKE_FAILED', {
+    extension,
+    message: link.clean(`"${extension}" ${what}`),
+    hint: link.clean(hint),
+    details: { reason },
+  });
+}
+
+function undeclared(link: Link, name: string, noun: string, field: string, declared: readonly string[]) {
+  const slip = nearest(name, declared);
+  const note = slip === undefined ? '' : ` It has "${slip}".`;
+  const what = `uses the ${noun} "${name}", which its manifest does not declare.${note}`;
+  return refusal(link, what, `Add "${name}" to ${field} in ${link.extension.manifestPath}.`);
 }

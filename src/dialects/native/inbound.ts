@@ -49,18 +49,16 @@ export class Inbound {
   }
 
   notification(method: string, params: object, bytes: number, altered?: string): boolean {
-    // A log entry or the reason for an end is only read, and so is better altered than lost.
-    const isChunk = method === 'extension/provider/stream/chunk' || method === 'pillion/stream/chunks';
-    if (isChunk && altered !== undefined) return this.streams.refuseChunk(params, altered);
-    if (method === 'extension/provider/stream/chunk') return this.streams.chunk(params, bytes);
-    if (method === 'pillion/stream/chunks' && this.channel.features.has('batch'))
-      return this.streams.chunks(params, bytes);
-    if (method === 'extension/provider/stream/end') return this.streams.end(params);
-    const { link } = this.channel;
+    const { link, features } = this.channel;
+    const isOfStream =
+      method === 'extension/provider/stream/chunk' ||
+      method === 'extension/provider/stream/end' ||
+      (method === 'pillion/stream/chunks' && (features.has('batch') || altered !== undefined));
+    if (isOfStream) return this.streams.receive(method, params, bytes, altered);
     try {
-      if (method === 'pillion/progress' && this.channel.features.has('progress'))
-        return this.#progress(params);
-      if (method !== 'pillion/log' || !this.channel.features.has('log')) throw this.#unknown(method);
+      if (method === 'pillion/progress' && features.has('progress')) return this.#progress(params);
+      if (method !== 'pillion/log' || !features.has('log')) throw this.#unknown(method);
+      // An entry is only read, and so is better altered than lost.
       const { pillion, ...entry } = this.#decode(method, params);
       const { scope } = this.#causeOf(pillion);
       link.log({ source: 'log', ...entry, ...(scope !== undefined && { scope }) });
@@ -93,9 +91,8 @@ export class Inbound {
     if (sessionId !== given.sessionId || generation !== given.generation) {
       const field = sessionId === given.sessionId ? 'generation' : 'sessionId';
       const what = `its ${method} is refused: params.${field} is not the one that this process was given`;
-      channel.link.warn(
-        channel.violation(what, 'Echo the session of extension/initialize, also after a reload.'),
-      );
+      const hint = 'Echo the session of extension/initialize, also after a reload.';
+      channel.link.warn(channel.violation(what, hint));
       return fenced;
     }
     // Nobody waits for the answer, and nothing would ever withdraw the question.

@@ -3,7 +3,7 @@ import { jsonProblem } from '../../base/json.js';
 import { wireLimits } from '../../base/limits.js';
 import { decode } from '../../base/validate.js';
 import type { StdioLink } from '../../protocol/rpc/stdio-peer.js';
-import type { Call, Work } from '../../ports/work.js';
+import { Call, Work } from '../../ports/work.js';
 import { Channel, type Wire } from '../../protocol/rpc/channel.js';
 import { violation } from '../../protocol/rpc/faults.js';
 import { transportCodes } from '../../protocol/rpc/wire-errors.js';
@@ -47,7 +47,20 @@ export class NativeChannel extends Channel {
     });
   }
 
-  /** The same for params that are JSON text already. */
+  /** A call of the host's own, on no caller's behalf. */
+  callWithin<M extends RequestMethod>(
+    ms: number,
+    method: M,
+    params: ParamsOf<M>,
+    what: string,
+    hint?: string,
+  ) {
+    const late = () => this.violation(`it did not answer ${method} within ${ms} ms`, hint);
+    const work = new Work(new Call(), ms, this.link.clock, late);
+    return this.call(method, params, what, work).finally(() => work.finish());
+  }
+
+  /** `call` for params that are JSON text already. */
   callJson<M extends RequestMethod>(method: M, json: string, what: string, work: Work): Promise<ResultOf<M>> {
     return this.request(method, json, what, work).then((answer) => this.decode(method, answer, what));
   }

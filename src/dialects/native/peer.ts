@@ -2,6 +2,7 @@ import { defer, filter } from 'rxjs';
 import { matchesKind, type EventHeader } from '../../contract/bus-event.js';
 import { within } from '../../base/clock.js';
 import type {
+  ActionDescriptor,
   ActionResult,
   Greeting,
   HealthFacet,
@@ -27,7 +28,7 @@ import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { StdioPeer } from '../../protocol/rpc/stdio-peer.js';
 import { commandOf, type Format, type LaunchSpec } from '../../ports/format.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
-import { Call, Work } from '../../ports/work.js';
+import type { Work } from '../../ports/work.js';
 import { NativeChannel } from './native-channel.js';
 import {
   agreedFeatures,
@@ -35,14 +36,14 @@ import {
   idleHandlers,
   initializeParams,
   mayOffer,
+  refusal,
   sessionOf,
+  toOffer,
   type Introduction,
 } from './handshake.js';
 import { Inbound } from './inbound.js';
-import { toOffer } from './offer.js';
 import { Payloads } from './payloads.js';
 import { Streams } from './streams.js';
-import { declaredActions } from './ui-actions.js';
 
 export const NATIVE_TIMEOUT_SETTING = "the manifest's timeoutMillis";
 
@@ -127,7 +128,7 @@ export class NativePeer extends StdioPeer implements Peer {
       // Without the feature, a handler that its setup finds could not be told of.
       intercepts: features.has('guard') ? introduction.pillion?.intercepts : undefined,
       wantsEvent: events && (({ kind }) => events.some((pattern) => matchesKind(pattern, kind))),
-      actions: declaredActions(channel, introduction),
+      actions: this.#actionsOf(introduction),
     };
   }
 
@@ -187,7 +188,7 @@ export class NativePeer extends StdioPeer implements Peer {
   }
 
   openStream(order: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
-    return this.#streams.open(order, sink, work);
+    return this.#streams.openModel(order, sink, work);
   }
 
   protected async loadOffer(): Promise<Offer | undefined> {
@@ -213,7 +214,7 @@ export class NativePeer extends StdioPeer implements Peer {
   }
 
   invokeStream(order: InvokeRequest, sink: StreamSink<Item>, work: Work): StreamHandle {
-    return this.#streams.openItems(order.what, orderJson(order), sink, work);
+    return this.#streams.open('pillion/invoke/stream', order.what, orderJson(order), sink, work);
   }
 
   async probe(work: Work): Promise<void> {
@@ -277,35 +278,46 @@ export class NativePeer extends StdioPeer implements Peer {
   }
 
   #tooEarly(method: string): WireError {
-    const { extension } = this.#channel;
-    this.link.broken(
-      new PillionError('HANDSHAKE_FAILED', {
-        extension,
-        message: `"${extension}" sent "${this.link.clean(method)}" before the handshake was over.`,
-        hint: 'Wait for extension/initialized before calling the host.',
-        details: { reason: 'protocol_error' },
-      }),
-    );
+    const what = `sent "${this.link.clean(method)}" before the handshake was over.`;
+    const hint = 'Wait for extension/initialized before calling the host.';
+    this.link.broken(refusal(this.link, what, hint, 'protocol_error'));
     return WireError.of('protocol_error', 'the handshake is not over');
   }
 
   async #fetchCatalog(): Promise<void> {
     const channel = this.#channel;
-    const work = new Work(new Call(), CATALOG_TIMEOUT_MS, this.link.clock, () =>
-      channel.violation(
-        `it did not answer extension/provider/catalog within ${CATALOG_TIMEOUT_MS} ms`,
-        'The models of its handshake are used.',
-      ),
-    );
+    const hint = 'The models of its handshake are used.';
     try {
-      const { providers } = await channel.call('extension/provider/catalog', {}, 'the model catalog', work);
+      const method = 'extension/provider/catalog';
+      const { providers } = await channel.callWithin(
+        CATALOG_TIMEOUT_MS,
+        method,
+        {},
+        'the model catalog',
+        hint,
+      );
       const listed = this.#cleaned(providers.filter(({ ref }) => mayOffer(this.link, ref)));
       this.catalog = [...new Map([...this.catalog, ...listed].map((model) => [model.ref, model])).values()];
     } catch (error) {
       if (!channel.closed.aborted) this.link.warn(error as PillionError);
-    } finally {
-      work.finish();
     }
+  }
+
+  /** As in the protocol's own host, one bad id costs an extension all of its actions, and of two alike the first wins. */
+  #actionsOf({ uiActions = [] }: Introduction): ActionDescriptor[] {
+    const { link } = this;
+    const actions = new Map<string, ActionDescriptor>();
+    for (const [index, { actionId: id, label }] of uiActions.entries()) {
+      if (!/^[a-z0-9-]+$/.test(id)) {
+        const what = `result.uiActions[${index}].actionId: "${id}" is not valid, so none of its actions is offered`;
+        link.warn(
+          this.#channel.violation(what, 'Name an action with lowercase letters, digits and hyphens.'),
+        );
+        return [];
+      }
+      if (!actions.has(id)) actions.set(id, label ? { id, label: link.show(label) } : { id });
+    }
+    return [...actions.values()];
   }
 
   /** Only a display name can be cleaned. A ref or an effort must come back as it is, so escapes there cost the model its place. */

@@ -8,7 +8,7 @@ import { streamChunksParams } from '../../protocol/v2/additions.js';
 import { itemChunkParams } from '../../contract/schemas/contributions.js';
 import { streamChunkParams, streamEndParams, type Chunk } from '../../contract/schemas/provider.js';
 import { decode } from '../../base/validate.js';
-import { Call, Work } from '../../ports/work.js';
+import type { Work } from '../../ports/work.js';
 import type { NativeChannel } from './native-channel.js';
 
 /** How far a sidecar with the `credit` feature may run ahead of its reader. */
@@ -36,22 +36,18 @@ export class Streams {
 
   constructor(private readonly channel: NativeChannel) {}
 
-  open({ model, effort, request }: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
+  openModel({ model, effort, request }: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
     const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
     const members = serialize(order).slice(1, -1);
-    return this.#begin('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
+    return this.open('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
   }
 
-  /** The stream of a contribution's operation. `members` is the order, as JSON text. */
-  openItems(what: string, members: string, sink: StreamSink<Item>, work: Work): StreamHandle {
-    return this.#begin('pillion/invoke/stream', what, members, sink, work);
-  }
-
-  #begin(
+  /** `members` is the request, as JSON text. */
+  open(
     method: OpenMethod,
     what: string,
     members: string,
-    sink: StreamSink<Chunk | Item>,
+    sink: OpenStream['sink'],
     work: Work,
   ): StreamHandle {
     const { channel } = this;
@@ -59,11 +55,7 @@ export class Streams {
     // Every chunk repeats the id, so only a plain peer gets the long kind that it is used to.
     const id = hasCredit ? `s${++this.#opened}` : `es_${randomBytes(12).toString('hex')}`;
     const stream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
-    const flow = {
-      streamId: id,
-      ...(hasCredit && { credit: CREDIT_BYTES }),
-      ...channel.tag(work.call),
-    };
+    const flow = { streamId: id, ...(hasCredit && { credit: CREDIT_BYTES }), ...channel.tag(work.call) };
     const params = `${JSON.stringify(flow).slice(0, -1)},${members}}`;
     const failed = (why: string, cause?: PillionError) =>
       new PillionError('STREAM_FAILED', {
@@ -105,7 +97,10 @@ export class Streams {
         request.abandon(failed('it was closed.'));
         if (!stream.hasEnded && sentAs !== undefined) {
           channel.noteGivenUp(sentAs);
-          this.#cancel(stream.id);
+          // The stream is over whatever the answer is.
+          channel
+            .callWithin(CANCEL_WAIT_MS, 'extension/provider/stream/cancel', { streamId: id }, 'stream/cancel')
+            .catch(() => {});
         }
         channel.works.delete(requestId);
         this.#regulate();
@@ -113,16 +108,23 @@ export class Streams {
     };
   }
 
-  /** Returns whether the chunk was for a stream that is open. */
-  chunk(params: object, bytes: number): boolean {
-    const stream = this.#streamOf(params);
-    return stream !== undefined && this.#take(stream, params, bytes);
+  /** Takes a chunk, several, or an end. Returns whether it was for a stream that is open. */
+  receive(method: string, params: { streamId?: unknown }, bytes: number, altered?: string): boolean {
+    if (typeof params.streamId !== 'string') {
+      this.channel.link.warn(this.channel.violation('params.streamId: is missing from a chunk or an end'));
+      return false;
+    }
+    const stream = this.#open.get(params.streamId);
+    if (!stream) return false;
+    // The reason for an end is only read, and so is better altered than lost.
+    if (method === 'extension/provider/stream/end') return this.#end(stream, params);
+    if (altered !== undefined) return this.#refuse(stream, `it sent an invalid chunk: ${altered}`);
+    if (method === 'pillion/stream/chunks') return this.#takeSeveral(stream, params, bytes);
+    return this.#take(stream, params, bytes);
   }
 
-  /** The same for several in one frame. Each counts for an equal part of its bytes. */
-  chunks(params: object, bytes: number): boolean {
-    const stream = this.#streamOf(params);
-    if (!stream) return false;
+  /** Each counts for an equal part of the frame's bytes. */
+  #takeSeveral(stream: OpenStream, params: object, bytes: number): boolean {
     const decoded = decode(streamChunksParams, params, 'params');
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent invalid chunks: ${decoded.problem}`);
@@ -135,14 +137,7 @@ export class Streams {
     });
   }
 
-  refuseChunk(params: object, problem: string): false {
-    const stream = this.#streamOf(params);
-    return stream !== undefined && this.#refuse(stream, `it sent an invalid chunk: ${problem}`);
-  }
-
-  end(params: object): boolean {
-    const stream = this.#streamOf(params);
-    if (!stream) return false;
+  #end(stream: OpenStream, params: object): boolean {
     const decoded = decode(streamEndParams, params, 'params');
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent an invalid end: ${decoded.problem}`);
@@ -180,12 +175,6 @@ export class Streams {
     return true;
   }
 
-  #streamOf({ streamId }: { streamId?: unknown }): OpenStream | undefined {
-    if (typeof streamId === 'string') return this.#open.get(streamId);
-    this.channel.link.warn(this.channel.violation('params.streamId: is missing from a chunk or an end'));
-    return undefined;
-  }
-
   #refuse(stream: OpenStream, what: string): false {
     const error = this.channel.violation(what);
     this.channel.link.warn(error);
@@ -206,18 +195,6 @@ export class Streams {
     const streams = [...this.#open.values()];
     const isAwaited = streams.some(({ backlog, hasEnded }) => backlog === 0 || hasEnded);
     this.channel.connection.setPaused(!isAwaited && streams.some(({ backlog }) => backlog > PAUSE_BYTES));
-  }
-
-  #cancel(streamId: string): void {
-    const { channel } = this;
-    const work = new Work(new Call(), CANCEL_WAIT_MS, channel.link.clock, () =>
-      channel.violation('it did not answer a cancel'),
-    );
-    // The stream is over whatever the answer is.
-    void channel
-      .call('extension/provider/stream/cancel', { streamId }, 'stream/cancel', work)
-      .catch(() => {})
-      .finally(() => work.finish());
   }
 }
 

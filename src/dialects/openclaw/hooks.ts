@@ -8,6 +8,7 @@ const text = z.optional(z.string());
 const flag = z.optional(z.boolean());
 const amount = z.optional(z.number());
 const anything = z.optional(z.unknown());
+const anyList = z.optional(z.array(z.unknown()));
 const fields = z.record(z.string(), z.unknown());
 const messages = z._default(z.array(z.unknown()), () => []);
 const address = z.optional(
@@ -128,7 +129,7 @@ export const openclawHooks = {
   before_prompt_build: asked(['replace'], { prompt: z.string(), messages, ...prompt }, promptRules),
   before_agent_start: asked(
     ['replace'],
-    { prompt: z.string(), messages: z.optional(z.array(z.unknown())), ...prompt, ...model },
+    { prompt: z.string(), messages: anyList, ...prompt, ...model },
     { ...promptRules, ...modelRules },
   ),
   before_tool_call: defineToolPoint({
@@ -194,13 +195,9 @@ export const openclawHooks = {
     usage: z.optional(fields),
   }),
   agent_end: told({ messages, success: flag, error: text, durationMs: amount }),
-  before_compaction: told({
-    ...compaction,
-    compactingCount: amount,
-    messages: z.optional(z.array(z.unknown())),
-  }),
+  before_compaction: told({ ...compaction, compactingCount: amount, messages: anyList }),
   after_compaction: told({ ...compaction, compactedCount: amount }),
-  before_reset: told({ sessionFile: text, messages: z.optional(z.array(z.unknown())), reason: text }),
+  before_reset: told({ sessionFile: text, messages: anyList, reason: text }),
   message_received: told({
     from: text,
     content: z.string(),

@@ -166,11 +166,8 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   };
 }
 
-function variablesOf({
-  providerAuthEnvVars = {},
-  channelEnvVars = {},
-  setup,
-}: z.output<typeof pluginManifest>): string[] {
+function variablesOf(manifest: z.output<typeof pluginManifest>): string[] {
+  const { providerAuthEnvVars = {}, channelEnvVars = {}, setup } = manifest;
   const lists = [
     ...Object.values(providerAuthEnvVars),
     ...Object.values(channelEnvVars),

@@ -68,8 +68,7 @@ export function readIntroduction(link: Link, result: unknown): Introduction {
       hint: 'Correct the named field.',
     });
   }
-  const [reason, fault] = firstFault(link, decoded.value) ?? [];
-  if (reason && fault) throw refusal(link, reason, wireCodes.invalidParams, fault);
+  checkIntroduction(link, decoded.value);
   return decoded.value;
 }
 
@@ -79,7 +78,7 @@ interface Fault {
   readonly data?: Readonly<Record<string, unknown>>;
 }
 
-function firstFault(link: Link, introduction: Introduction): [reason: string, Fault] | undefined {
+function checkIntroduction(link: Link, introduction: Introduction): void {
   const { capabilities, subscriptions, manifestPath } = link.extension;
   const { protocol_version: version, supports } = introduction;
   const accepted = setOf(introduction.accepted_capabilities);
@@ -90,37 +89,38 @@ function firstFault(link: Link, introduction: Introduction): [reason: string, Fa
   const { review } = detailsOf(link.extension).providers;
   const declaredProviders = setOf(review.filter(isExecutable).map(({ name }) => name));
   const shown = (list: readonly string[]) => list.slice(0, 64).map((name) => link.clean(name));
+  const refuse = (reason: string, fault: Fault) => refusal(link, reason, wireCodes.invalidParams, fault);
 
   if (version.trim() !== PROTOCOL_VERSION) {
     const what = `speaks protocol version "${version}", and this host "${PROTOCOL_VERSION}"`;
     const data = { requested: link.clean(version), supported_protocol_versions: [PROTOCOL_VERSION] };
     const hint = `Answer with "protocol_version": "${PROTOCOL_VERSION}".`;
-    return ['unsupported_protocol_version', { what, hint, data }];
+    throw refuse('unsupported_protocol_version', { what, hint, data });
   }
   const ungranted = accepted.find((name) => !granted.includes(name));
   if (ungranted !== undefined) {
     const what = `accepts the capability "${ungranted}", which its manifest does not declare`;
     const hint = `Add it to security.capabilities in ${manifestPath}.`;
     const data = { accepted_capabilities: shown(accepted), granted_capabilities: granted };
-    return ['unsupported_capability_acceptance', { what, hint, data }];
+    throw refuse('unsupported_capability_acceptance', { what, hint, data });
   }
   const unknown = hooks.find((name) => !isProductizeHook(name));
   if (unknown !== undefined) {
     const what = `handles the hook "${unknown}", which the protocol does not have`;
     const hint = 'Correct its name in the code.';
-    return ['unsupported_hook_event', { what, hint, data: { hook: link.clean(unknown) } }];
+    throw refuse('unsupported_hook_event', { what, hint, data: { hook: link.clean(unknown) } });
   }
   const hookGap = difference('hook', declaredHooks, hooks);
   if (hookGap) {
     const hint = `Make the hooks in ${manifestPath} the same as those in the code.`;
     const data = { declared_hook_events: declaredHooks, reported_hook_events: hooks };
-    return ['unsupported_hook_contract', { what: hookGap, hint, data }];
+    throw refuse('unsupported_hook_contract', { what: hookGap, hint, data });
   }
   if (declaredProviders.length > 0 && !accepted.includes('providers.register')) {
     const what = 'declares a review provider, but does not accept "providers.register"';
     const data = { declared_review_providers: declaredProviders, accepted_capabilities: accepted };
     const hint = 'Declare that capability in the code too.';
-    return ['missing_provider_registration_capability', { what, hint, data }];
+    throw refuse('missing_provider_registration_capability', { what, hint, data });
   }
   const providerGap = difference('review provider', declaredProviders, providers);
   if (providerGap) {
@@ -129,17 +129,14 @@ function firstFault(link: Link, introduction: Introduction): [reason: string, Fa
       declared_review_providers: declaredProviders,
       reported_review_providers: shown(providers),
     };
-    return ['unsupported_review_provider_contract', { what: providerGap, hint, data }];
+    throw refuse('unsupported_review_provider_contract', { what: providerGap, hint, data });
   }
   if (accepted.includes('events.read') && !supports.on_event) {
     const what = 'accepts "events.read", but does not support on_event';
     const hint = 'Answer with "supports": { "on_event": true }, or do not accept the capability.';
-    return [
-      'inconsistent_event_contract',
-      { what, hint, data: { accepted_capabilities: accepted, supports } },
-    ];
+    const data = { accepted_capabilities: accepted, supports };
+    throw refuse('inconsistent_event_contract', { what, hint, data });
   }
-  return undefined;
 }
 
 function setOf(list: readonly string[]): string[] {

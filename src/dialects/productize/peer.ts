@@ -52,7 +52,6 @@ export class ProductizePeer extends StdioPeer implements Peer {
   accepted: readonly string[] | undefined;
   supportedHooks: readonly string[] = [];
 
-  readonly #run: Run;
   readonly #channel: Channel;
   readonly #shutdownMs: number;
   #kinds: ReadonlySet<string> = new Set();
@@ -69,21 +68,18 @@ export class ProductizePeer extends StdioPeer implements Peer {
   constructor(
     link: Link,
     command: LaunchSpec,
-    run: Run,
+    private readonly run: Run,
     readonly missedEvent: (header: EventHeader) => void,
   ) {
     super(link, command);
-    this.#run = run;
     this.#shutdownMs = detailsOf(link.extension).shutdownMs ?? link.shutdownMs;
-    this.#channel = new Channel(
-      this.link,
-      productizeWire(this.link, (method, params) => this.#serve(method, params)),
-    );
+    const wire = productizeWire(this.link, (method, params) => this.#serve(method, params));
+    this.#channel = new Channel(this.link, wire);
   }
 
   async greet(): Promise<Greeting> {
     const { link } = this;
-    const params = initializeParams(link, this.#run, this.#shutdownMs);
+    const params = initializeParams(link, this.run, this.#shutdownMs);
     const answer = await this.request('initialize', params, 'the handshake').catch(failHandshake);
     this.#channel.closed.throwIfAborted();
     const { accepted_capabilities, supported_hook_events, supports } = readIntroduction(link, answer);
@@ -124,7 +120,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
     // It may have been queued under an earlier filter.
     if (!this.#wants(header)) return;
     const payload: unknown = payloadJson && JSON.parse(payloadJson);
-    const event = toWireEvent({ ...header, payload }, this.#run.runId);
+    const event = toWireEvent({ ...header, payload }, this.run.runId);
     if (isAboutOwnLife(event, this.link.extension.id)) return;
     await this.request('on_event', { event }, `the event "${event.kind}"`, work);
     await this.#order.clear;
@@ -140,7 +136,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
     const answer = await this.#executeHook(point, payload.json, true, work, subscription);
     const { patch } = this.#read(hookResult, answer, `"${point}"`);
     // To give back the id that was filled in for it changes nothing.
-    if (isRecord(patch) && patch.run_id === this.#run.runId && payload.json.startsWith(NO_RUN))
+    if (isRecord(patch) && patch.run_id === this.run.runId && payload.json.startsWith(NO_RUN))
       delete patch.run_id;
     if (patch === undefined || (isRecord(patch) && Object.keys(patch).length === 0)) return CONTINUE;
     // The chain refuses a patch that is no object.
@@ -174,8 +170,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
     // A handler need not have awaited its calls, and one SDK exits as soon as it has answered this.
     await this.#order.clear;
     this.#shutdownDeadlineMs = timeoutMs;
-    const reason =
-      why === 'rolled-back' ? 'manager_error' : (this.#run.shutdownReason?.() ?? 'run_completed');
+    const reason = why === 'rolled-back' ? 'manager_error' : (this.run.shutdownReason?.() ?? 'run_completed');
     await this.request('shutdown', { reason, deadline_ms: timeoutMs }, 'shutdown');
   }
 
@@ -192,21 +187,18 @@ export class ProductizePeer extends StdioPeer implements Peer {
     const capability = hookCapability(name);
     if (!this.accepted?.includes(capability))
       return this.#recorded('execute_hook', capability, Promise.reject(this.#notAccepted(capability, name)));
-    const id = this.#run.nextInvocationId();
+    const id = this.run.nextInvocationId();
     const hook = `{"name":"${name}","event":"${name}","mutable":${mutable},"required":${!!terms?.required},"priority":${terms?.priority ?? 0},"timeout_ms":${work.timeoutMs}}`;
     const payload = payloadJson.startsWith(NO_RUN)
-      ? `{"run_id":${JSON.stringify(this.#run.runId)}${payloadJson.slice(NO_RUN.length)}`
+      ? `{"run_id":${JSON.stringify(this.run.runId)}${payloadJson.slice(NO_RUN.length)}`
       : payloadJson;
     const params = `{"invocation_id":"${id}","hook":${hook},"payload":${payload}}`;
-    return this.#recorded(
-      'execute_hook',
-      capability,
-      this.#channel.request('execute_hook', params, `"${name}"`, work),
-    );
+    const answer = this.#channel.request('execute_hook', params, `"${name}"`, work);
+    return this.#recorded('execute_hook', capability, answer);
   }
 
   #recorded(method: string, capability: string, call: Promise<unknown>): Promise<unknown> {
-    return recorded(this.link, this.#run, { direction: 'host→ext', method, capability }, call);
+    return recorded(this.link, this.run, { direction: 'host→ext', method, capability }, call);
   }
 
   #serve(method: string, params: unknown): Promise<unknown> {
@@ -219,17 +211,14 @@ export class ProductizePeer extends StdioPeer implements Peer {
       return answerHostCall(method, params, { link, accepted, shutdownDeadlineMs, causes, scope, signal });
     });
     const capability = capabilityOfMethod(method);
-    return recorded(link, this.#run, { direction: 'ext→host', method, capability }, served);
+    return recorded(link, this.run, { direction: 'ext→host', method, capability }, served);
   }
 
   #read<Schema extends z.ZodMiniType>(schema: Schema, answer: unknown, what: string): z.output<Schema> {
     const result = decode(schema, answer ?? {}, 'result');
     if (result.problem === undefined) return result.value as z.output<Schema>;
-    throw violation(
-      this.link,
-      `its answer to ${what} is invalid: ${result.problem}`,
-      'Correct the named field.',
-    );
+    const hint = 'Correct the named field.';
+    throw violation(this.link, `its answer to ${what} is invalid: ${result.problem}`, hint);
   }
 
   #notAccepted(capability: string, hook: string): PillionError {

@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { PillionError } from '../../base/errors.js';
 import { jsonCopy } from '../../base/json.js';
 import { commitFailed, notJson, rolledBack, schemaChanged, tooLarge } from './errors.js';
-import { type Migrate, type Migration, stageMigration } from './migration.js';
+import { type Migrate, type Migration, type MigrationPlan, stageMigration } from './migration.js';
 import type { StateFile, StoredState } from './state-file.js';
 import { type Draft, stateLimits, valueAt, type Values } from './values.js';
-import type { Waiting, WriteQueue } from './write-queue.js';
+import type { WriteQueue, Writer } from './write-queue.js';
 
 /** What all handles of one extension in one host share. */
 export interface SharedState {
@@ -24,85 +24,67 @@ export interface SharedState {
   report(error: PillionError): void;
 }
 
-interface Opening {
-  readonly schemaVersion: number;
-  readonly migrate: Migrate | undefined;
-  readonly migration: Migration | undefined;
-  readonly foundFile: boolean;
-}
-
 /** One process's view of its extension's state. A write resolves once it is on disk. */
 export class StateHandle {
-  readonly #shared: SharedState;
-  readonly #version: number;
-  readonly #migrate: Migrate | undefined;
-  #migration: Migration | undefined;
   #phase: 'staged' | 'committed' | 'rolled-back' = 'staged';
   /** Until this handle has met a file of its own version, another host may make the first write in an older one. */
   #metOwnVersion: boolean;
   #catchingUp: Promise<void> | undefined;
 
-  constructor(shared: SharedState, opening: Opening) {
-    this.#shared = shared;
-    this.#version = opening.schemaVersion;
-    this.#migrate = opening.migrate;
-    this.#migration = opening.migration;
-    this.#metOwnVersion = opening.foundFile || opening.migration !== undefined;
-    if (opening.migration) shared.migrating.add(this);
+  constructor(
+    private readonly shared: SharedState,
+    private readonly version: number,
+    private readonly migrate: Migrate | undefined,
+    private migration: Migration | undefined,
+    foundFile: boolean,
+  ) {
+    this.#metOwnVersion = foundFile || migration !== undefined;
+    if (migration) shared.migrating.add(this);
   }
 
   get(key: string): Promise<unknown> {
-    return this.#shared.track(async () => structuredClone(valueAt(await this.#read(), key)));
+    return this.shared.track(async () => structuredClone(valueAt(await this.#read(), key)));
   }
 
   keys(): Promise<string[]> {
-    return this.#shared.track(async () => Object.keys(await this.#read()));
+    return this.shared.track(async () => Object.keys(await this.#read()));
   }
 
-  async set(key: string, value: unknown, waiting?: Waiting, scope?: string): Promise<void> {
+  async set(key: string, value: unknown, writer?: Writer): Promise<void> {
     const copy = this.#copy(key, value);
-    await this.#write((draft) => this.#put(draft, key, copy), waiting, scope);
+    await this.#write(writer, (draft) => this.#put(draft, key, copy));
   }
 
-  delete(key: string, waiting?: Waiting, scope?: string): Promise<void> {
-    return this.#write((draft) => draft.set(key, undefined), waiting, scope);
+  delete(key: string, writer?: Writer): Promise<void> {
+    return this.#write(writer, (draft) => draft.set(key, undefined));
   }
 
   /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
-  async swap(key: string, expected: unknown, value: unknown, waiting?: Waiting, scope?: string) {
+  async swap(key: string, expected: unknown, value: unknown, writer?: Writer) {
     const wanted = expected === undefined ? undefined : this.#copy(key, expected);
     const copy = this.#copy(key, value);
-    return this.#write(
-      (draft): { swapped: boolean; current?: unknown } => {
-        const current = draft.get(key);
-        if (!isDeepStrictEqual(current, wanted))
-          return { swapped: false, ...(current !== undefined && { current }) };
-        this.#put(draft, key, copy);
-        return { swapped: true };
-      },
-      waiting,
-      scope,
-    );
+    return this.#write(writer, (draft): { swapped: boolean; current?: unknown } => {
+      const current = draft.get(key);
+      if (!isDeepStrictEqual(current, wanted))
+        return { swapped: false, ...(current !== undefined && { current }) };
+      this.#put(draft, key, copy);
+      return { swapped: true };
+    });
   }
 
   /** Lets writes proceed although there is a migrated copy. What it returns makes that anew, and must succeed before `commit`. */
   suspend(): (() => Promise<void>) | undefined {
-    const shared = this.#shared;
-    const stale = this.#migration;
+    const { shared, migration: stale } = this;
     if (!stale) return undefined;
     const released = stale.transaction.release();
     const renew = async () => {
       await released;
-      if (this.#migration !== stale) return;
-      const fresh = await stageMigration(shared.file, {
-        extension: shared.extension,
-        schemaVersion: this.#version,
-        migrate: this.#migrate,
-        signal: shared.closing,
-        source: (stored = stale.before) => (stored.schemaVersion === this.#version ? undefined : stored),
-      });
-      if (this.#migration !== stale) return fresh?.transaction.release();
-      this.#migration = fresh;
+      if (this.migration !== stale) return;
+      const fresh = await this.#stage((stored = stale.before) =>
+        stored.schemaVersion === this.version ? undefined : stored,
+      );
+      if (this.migration !== stale) return fresh?.transaction.release();
+      this.migration = fresh;
       if (!fresh) shared.migrating.delete(this);
     };
     return () => shared.track(renew);
@@ -112,8 +94,8 @@ export class StateHandle {
   commit(): void {
     if (this.#phase !== 'staged') return;
     this.#phase = 'committed';
-    const shared = this.#shared;
-    shared.servingVersion = this.#version;
+    const { shared } = this;
+    shared.servingVersion = this.version;
     this.#endMigration(({ before, transaction }) => {
       transaction.publishSync();
       shared.retired = before;
@@ -131,10 +113,9 @@ export class StateHandle {
 
   /** Calls `finish`, and reports what it throws, before returning. The lock is released afterwards. */
   #endMigration(finish: (migration: Migration) => Promise<void>): void {
-    const shared = this.#shared;
-    const migration = this.#migration;
+    const { shared, migration } = this;
     if (!migration) return;
-    this.#migration = undefined;
+    this.migration = undefined;
     shared.migrating.delete(this);
     shared
       .track(async () => {
@@ -151,12 +132,12 @@ export class StateHandle {
   }
 
   async #read(): Promise<Values> {
-    const shared = this.#shared;
-    if (this.#migration) return this.#migration.after.values;
+    const { shared } = this;
+    if (this.migration) return this.migration.after.values;
     if (this.#phase === 'rolled-back') throw rolledBack(shared.extension);
     const stored = await shared.file.read({ signal: shared.closing });
     if (!stored) return {};
-    if (stored.schemaVersion === this.#version) {
+    if (stored.schemaVersion === this.version) {
       this.#metOwnVersion = true;
       return stored.values;
     }
@@ -166,26 +147,22 @@ export class StateHandle {
       await this.#catchUp();
       return this.#read();
     }
-    if (shared.retired?.schemaVersion === this.#version) return shared.retired.values;
-    throw schemaChanged(shared.extension, this.#version, stored.schemaVersion);
+    if (shared.retired?.schemaVersion === this.version) return shared.retired.values;
+    throw schemaChanged(shared.extension, this.version, stored.schemaVersion);
   }
 
-  #write<T>(
-    change: (draft: Draft) => T,
-    waiting: Waiting | undefined,
-    scope: string | undefined,
-  ): Promise<T> {
-    const shared = this.#shared;
+  #write<T>({ waiting, scope }: Writer = {}, change: (draft: Draft) => T): Promise<T> {
+    const { shared } = this;
     let behind = false;
     const apply = (draft: Draft, storedVersion: number | undefined) => {
       if (this.#phase === 'rolled-back') throw rolledBack(shared.extension);
       const version = storedVersion ?? shared.servingVersion;
       behind = this.#mayCatchUp(version);
-      if (version !== this.#version) throw schemaChanged(shared.extension, this.#version, version);
+      if (version !== this.version) throw schemaChanged(shared.extension, this.version, version);
       if (storedVersion !== undefined) this.#metOwnVersion = true;
       return change(draft);
     };
-    const push = () => shared.writes.push({ schemaVersion: this.#version, apply, waiting, scope });
+    const push = () => shared.writes.push({ schemaVersion: this.version, apply, waiting, scope });
     return shared.track(async () => {
       try {
         return await push();
@@ -200,20 +177,16 @@ export class StateHandle {
 
   #mayCatchUp(storedVersion: number): boolean {
     return (
-      !this.#metOwnVersion && storedVersion < this.#version && this.#shared.servingVersion === this.#version
+      !this.#metOwnVersion && storedVersion < this.version && this.shared.servingVersion === this.version
     );
   }
 
   /** Runs the migration that `open` would have run, had the other host's first write come before it. */
   #catchUp(): Promise<void> {
     const run = async () => {
-      const migration = await stageMigration(this.#shared.file, {
-        extension: this.#shared.extension,
-        schemaVersion: this.#version,
-        migrate: this.#migrate,
-        signal: this.#shared.closing,
-        source: (stored) => (stored && this.#mayCatchUp(stored.schemaVersion) ? stored : undefined),
-      });
+      const migration = await this.#stage((stored) =>
+        stored && this.#mayCatchUp(stored.schemaVersion) ? stored : undefined,
+      );
       try {
         await migration?.transaction.publish();
       } finally {
@@ -224,9 +197,15 @@ export class StateHandle {
     return (this.#catchingUp ??= run().finally(() => (this.#catchingUp = undefined)));
   }
 
+  #stage(source: MigrationPlan['source']): Promise<Migration | undefined> {
+    const { extension, file, closing: signal } = this.shared;
+    const { version: schemaVersion, migrate } = this;
+    return stageMigration(file, { extension, schemaVersion, migrate, signal, source });
+  }
+
   #put(draft: Draft, key: string, value: unknown): void {
     const bytes = draft.bytesWith(key, value);
-    if (bytes > stateLimits.bytes) throw tooLarge(this.#shared.extension, key, bytes);
+    if (bytes > stateLimits.bytes) throw tooLarge(this.shared.extension, key, bytes);
     draft.set(key, value);
   }
 
@@ -234,7 +213,7 @@ export class StateHandle {
     try {
       return jsonCopy(value);
     } catch (thrown) {
-      throw notJson(this.#shared.extension, key, thrown);
+      throw notJson(this.shared.extension, key, thrown);
     }
   }
 }

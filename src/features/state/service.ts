@@ -16,11 +16,7 @@ export interface StateOptions extends StateStoreOptions {
 
 /** Extension state as a service: each sidecar gets a handle, whose migration follows the sidecar's fate. */
 export class ExtensionState {
-  readonly #handles = new WeakMap<
-    Sidecar,
-    { readonly version: number; readonly handle: Promise<StateHandle> }
-  >();
-
+  readonly #handles = new WeakMap<Sidecar, { version: number; handle: Promise<StateHandle> }>();
   /** The same, once they are open. */
   readonly #opened = new WeakMap<Sidecar, StateHandle>();
 
@@ -30,15 +26,15 @@ export class ExtensionState {
     get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
     keys: async (_, context) => (await this.#handleOf(context)).keys(),
     set: async ({ key, value }, context) => {
-      await (await this.#handleOf(context)).set(key, value, context.waiting, context.scope);
+      await (await this.#handleOf(context)).set(key, value, context);
       return {};
     },
     delete: async ({ key }, context) => {
-      await (await this.#handleOf(context)).delete(key, context.waiting, context.scope);
+      await (await this.#handleOf(context)).delete(key, context);
       return {};
     },
     swap: async ({ key, expected, value }, context) =>
-      (await this.#handleOf(context)).swap(key, expected, value, context.waiting, context.scope),
+      (await this.#handleOf(context)).swap(key, expected, value, context),
   };
 
   constructor(private readonly options: StateOptions) {
@@ -61,11 +57,7 @@ export class ExtensionState {
         .migrateState(values, from, work)
         .finally(() => work.finish());
     };
-    const opening = this.store.open(sidecar.id, version, {
-      tag,
-      signal,
-      migrate: peer.state ? migrate : undefined,
-    });
+    const opening = this.store.open(sidecar.id, version, { tag, signal, migrate: peer.state && migrate });
     this.#handles.set(sidecar, { version, handle: opening });
     const handle = await opening.catch((error: unknown) => {
       this.#handles.delete(sidecar);

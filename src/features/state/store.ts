@@ -11,7 +11,7 @@ import { type BeforeWrite, WriteQueue } from './write-queue.js';
 export interface StateStoreOptions {
   readonly folder: string;
   /** Hears what has no caller to fail: a corrupt file, a commit that did not take. */
-  report(error: PillionError): void;
+  report(this: void, error: PillionError): void;
   readonly beforeWrite?: BeforeWrite;
   /** False for what belongs to another application in the same home. */
   isOwn?(key: DataKey): Promise<boolean>;
@@ -29,16 +29,13 @@ export interface OpenOptions extends Pick<DataKey, 'tag'> {
 
 /** Extensions' state, one file each, in a folder that several hosts may share. */
 export class StateStore {
-  readonly #options: StateStoreOptions;
   readonly #extensions = new Map<string, SharedState>();
   readonly #underWay = new Set<Promise<unknown>>();
   readonly #openings = new Set<AbortController>();
   readonly #closing = new AbortController();
   readonly #giveUp = new AbortController();
 
-  constructor(options: StateStoreOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: StateStoreOptions) {}
 
   /**
    * If the stored state has another schema version, migrates a copy. From then until the handle's `commit`
@@ -62,7 +59,7 @@ export class StateStore {
   }
 
   async isOwn(key: DataKey): Promise<boolean> {
-    return this.#options.isOwn?.(key) ?? true;
+    return this.options.isOwn?.(key) ?? true;
   }
 
   /** All of an extension's state, whether or not it runs. */
@@ -92,24 +89,23 @@ export class StateStore {
     const { extension } = key;
     const known = this.#extensions.get(storedName(key));
     if (known) return known;
-    const report = (error: PillionError) => this.#options.report(error);
     const file = this.#file(key);
     const shared: SharedState = {
       extension,
       file,
-      writes: new WriteQueue(key, file, this.#giveUp.signal, this.#options.beforeWrite),
+      writes: new WriteQueue(key, file, this.#giveUp.signal, this.options.beforeWrite),
       closing: this.#closing.signal,
       migrating: new Set(),
       servingVersion: schemaVersion,
       track: (work) => this.#track(extension, work),
-      report,
+      report: this.options.report,
     };
     this.#extensions.set(storedName(key), shared);
     return shared;
   }
 
   #file(key: DataKey): StateFile {
-    return stateFile(this.#options.folder, key, (error) => this.#options.report(error));
+    return stateFile(this.options.folder, key, this.options.report);
   }
 
   async #track<T>(extension: string, work: () => Promise<T>): Promise<T> {
@@ -145,5 +141,5 @@ async function openHandle(
     await migration?.transaction.release();
     throw abortError(signal);
   }
-  return new StateHandle(shared, { schemaVersion, migrate, migration, foundFile: stored !== undefined });
+  return new StateHandle(shared, schemaVersion, migrate, migration, stored !== undefined);
 }

@@ -3,8 +3,12 @@ import { tooManyWrites, unavailable } from './errors.js';
 import type { StateFile, StoredState } from './state-file.js';
 import { Draft, stateLimits } from './values.js';
 
-/** Called when a write starts to wait for another holder of the file; what it returns, when the wait ends. */
-export type Waiting = () => () => void;
+/** On whose behalf a write is made. */
+export interface Writer {
+  readonly scope?: string | undefined;
+  /** Called when a write starts to wait for another holder of the file; what it returns, when the wait ends. */
+  readonly waiting?: (() => () => void) | undefined;
+}
 
 /** One key's change, on behalf of a scope. `undefined` stands for no value. */
 export interface KeyChange extends DataKey {
@@ -18,12 +22,10 @@ export interface KeyChange extends DataKey {
 /** Hears changes under the file's lock, before they are written. A throw refuses them. */
 export type BeforeWrite = (changes: readonly KeyChange[]) => Promise<void>;
 
-export interface Write<T> {
-  readonly scope: string | undefined;
+export interface Write<T> extends Writer {
   readonly schemaVersion: number;
   /** Throws to refuse this write alone, and must then leave the draft as it was. May run more than once. */
   apply(draft: Draft, storedVersion: number | undefined): T;
-  readonly waiting: Waiting | undefined;
 }
 
 interface Queued extends Write<unknown> {
@@ -34,27 +36,21 @@ interface Queued extends Write<unknown> {
 
 /** Applies an extension's writes in order. All that gather while the file is busy share one write to disk. */
 export class WriteQueue {
-  readonly #extension: string;
-  readonly #tag: string | undefined;
-  readonly #file: StateFile;
-  readonly #giveUp: AbortSignal;
-  readonly #beforeWrite: BeforeWrite | undefined;
   readonly #queue: Queued[] = [];
   #blocked = false;
   #flushing = false;
 
-  constructor({ extension, tag }: DataKey, file: StateFile, giveUp: AbortSignal, beforeWrite?: BeforeWrite) {
-    this.#beforeWrite = beforeWrite;
-    this.#extension = extension;
-    this.#tag = tag;
-    this.#file = file;
-    this.#giveUp = giveUp;
-  }
+  constructor(
+    private readonly key: DataKey,
+    private readonly file: StateFile,
+    private readonly giveUp: AbortSignal,
+    private readonly beforeWrite?: BeforeWrite,
+  ) {}
 
   /** Resolves once the write is on disk and the lock is released. */
   push<T>(write: Write<T>): Promise<T> {
     return new Promise<T>((resolve, reject) => {
-      if (this.#queue.length >= stateLimits.queuedWrites) throw tooManyWrites(this.#extension);
+      if (this.#queue.length >= stateLimits.queuedWrites) throw tooManyWrites(this.key.extension);
       this.#queue.push({ ...write, resolve, reject, endWait: this.#blocked ? write.waiting?.() : undefined });
       if (!this.#flushing) void this.#flush();
     });
@@ -70,17 +66,18 @@ export class WriteQueue {
     let batch: Queued[] | undefined;
     let answers: (() => void)[] = [];
     try {
-      await this.#file.update(
+      await this.file.update(
         (stored) => {
           batch ??= this.#queue.splice(0);
           answers = [];
           return this.#apply(batch, stored, answers);
         },
-        { waitMs: stateLimits.waitMs, signal: this.#giveUp, waiting: () => this.#block(batch) },
+        { waitMs: stateLimits.waitMs, signal: this.giveUp, waiting: () => this.#block(batch) },
       );
       for (const answer of answers) answer();
     } catch (thrown) {
-      for (const write of batch ?? this.#queue.splice(0)) write.reject(unavailable(this.#extension, thrown));
+      for (const write of batch ?? this.#queue.splice(0))
+        write.reject(unavailable(this.key.extension, thrown));
     }
   }
 
@@ -89,7 +86,7 @@ export class WriteQueue {
     stored: StoredState | undefined,
     answers: (() => void)[],
   ): Promise<StoredState | undefined> {
-    const extension = this.#extension;
+    const { extension, tag } = this.key;
     const changes: KeyChange[] = [];
     const draft = new Draft(stored?.values ?? {});
     let schemaVersion = stored?.schemaVersion;
@@ -98,7 +95,7 @@ export class WriteQueue {
         const result = write.apply(draft, schemaVersion);
         for (const change of draft.changes.splice(0)) {
           schemaVersion ??= write.schemaVersion;
-          changes.push({ ...change, extension, tag: this.#tag, schemaVersion, scope: write.scope });
+          changes.push({ ...change, extension, tag, schemaVersion, scope: write.scope });
         }
         answers.push(() => write.resolve(result));
       } catch (thrown) {
@@ -106,7 +103,7 @@ export class WriteQueue {
       }
     }
     if (changes.length === 0 || schemaVersion === undefined) return undefined;
-    await this.#beforeWrite?.(changes);
+    await this.beforeWrite?.(changes);
     return { extension, schemaVersion, values: draft.toValues() };
   }
 

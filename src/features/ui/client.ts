@@ -13,16 +13,8 @@ import { uiLimits } from './limits.js';
 import { Pacer } from './pacer.js';
 import { present, secretsOf, type Clean } from './presentation.js';
 
-export interface UiClientDeps {
-  readonly registry: SurfaceRegistry;
-  readonly clock: FullClock;
-  activeGeneration(): number;
-}
-
 /** The UI of one process: what it may show, and for how long. Nothing that it shows outlives it. */
 export class UiClient {
-  /** Its notifications that no front end has had yet. */
-  readonly unseen = new Set<SurfaceEntry>();
   isClosed = false;
 
   /** For withdrawing each of its open questions. */
@@ -30,7 +22,6 @@ export class UiClient {
   #endPause: (() => void) | undefined;
   /** In the order of their last publish. */
   readonly #entries = new Set<SurfaceEntry>();
-  readonly #countByScope = new Map<string | undefined, number>();
   readonly #pacer: Pacer<SurfaceEntry>;
   readonly #questionPacer: Pacer<AbortController>;
   #bytes = 0;
@@ -38,10 +29,11 @@ export class UiClient {
   constructor(
     readonly sidecar: Sidecar,
     readonly instance: Instance,
-    private readonly deps: UiClientDeps,
+    private readonly registry: SurfaceRegistry,
+    clock: FullClock,
   ) {
-    this.#pacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
-    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, deps.clock);
+    this.#pacer = new Pacer(uiLimits.publishesPerSecond, clock);
+    this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, clock);
     // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
     const cutover = sidecar.role$
       .pipe(filter((role) => role === 'replaced'))
@@ -60,7 +52,7 @@ export class UiClient {
 
   /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
   publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {
-    const { registry } = this.deps;
+    const { registry } = this;
     const { surfaceId, kind } = request;
     const key = `${this.sidecar.id}:${surfaceId}`;
     const { payload, bytes } = this.read(request, kind, scope);
@@ -145,20 +137,13 @@ export class UiClient {
 
   track(entry: SurfaceEntry): void {
     this.#entries.add(entry);
-    this.#count(entry, 1);
+    this.#bytes += entry.bytes;
   }
 
   untrack(entry: SurfaceEntry): void {
     this.#entries.delete(entry);
     this.#pacer.cancel(entry);
-    this.#count(entry, -1);
-  }
-
-  #count({ surface: { scope }, bytes }: SurfaceEntry, sign: 1 | -1): void {
-    const count = (this.#countByScope.get(scope) ?? 0) + sign;
-    if (count === 0) this.#countByScope.delete(scope);
-    else this.#countByScope.set(scope, count);
-    this.#bytes += sign * bytes;
+    this.#bytes -= entry.bytes;
   }
 
   /** Only the active sidecar takes a key from another. */
@@ -177,16 +162,17 @@ export class UiClient {
       kind,
       payload,
       ...(scope !== undefined && { scope }),
-      generation: this.deps.activeGeneration(),
+      generation: this.registry.generation(),
     } as Surface;
     const entry = { surface, client: this, bytes, form };
-    if (kind === 'notification') return this.deps.registry.notify(entry);
-    this.deps.registry.post(entry);
+    if (kind === 'notification') return this.registry.notify(entry);
+    this.registry.post(entry);
     this.#makeRoom();
   }
 
   #checkRoom(surfaceId: string, scope: string | undefined): void {
-    if ((this.#countByScope.get(scope) ?? 0) < uiLimits.surfacesPerScope) return;
+    const shown = [...this.#entries].filter(({ surface }) => surface.scope === scope);
+    if (shown.length < uiLimits.surfacesPerScope) return;
     throw this.overLimit(
       `already shows ${uiLimits.surfacesPerScope} surfaces, so "${surfaceId}" is refused`,
       'Publish under an id that is in use, which replaces that surface.',
@@ -199,7 +185,7 @@ export class UiClient {
       const bytes = this.#bytes + this.#pacer.waitingCost * uiLimits.bytesPerPublish;
       if (this.#entries.size <= uiLimits.surfaces && bytes <= uiLimits.storedBytes) return;
       if (entry.surface.scope === undefined) continue;
-      this.deps.registry.remove(entry);
+      this.registry.remove(entry);
       this.sidecar.warn(
         this.overLimit(
           `has more than ${uiLimits.surfaces} surfaces or ${formatBytes(uiLimits.storedBytes)} in all scopes, so its oldest, "${entry.surface.surfaceId}", was removed`,
@@ -210,12 +196,12 @@ export class UiClient {
   }
 
   #remove(entries: readonly SurfaceEntry[]): void {
-    for (const entry of entries) this.deps.registry.remove(entry);
+    for (const entry of entries) this.registry.remove(entry);
   }
 
   #close(): void {
     this.isClosed = true;
-    this.#remove([...this.#entries, ...this.unseen]);
+    this.#remove([...this.#entries, ...this.registry.unseenOf(this)]);
     for (const question of this.#questions) question.abort(this.sidecar.downError());
   }
 }

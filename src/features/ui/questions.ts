@@ -28,9 +28,9 @@ export class Questions {
   async ask(
     client: UiClient,
     request: UiRequest<QuestionKind>,
-    context: Pick<ServiceContext, 'extension' | 'scope' | 'signal' | 'pauseDeadline'>,
+    { extension, signal, pauseDeadline }: ServiceContext,
+    scope: string | undefined,
   ): Promise<Values | undefined> {
-    const { extension, scope, signal } = context;
     const { payload, bytes } = client.read(request, 'question', scope);
     if (!this.handler || client.isClosed) return undefined;
 
@@ -41,7 +41,7 @@ export class Questions {
       controller.signal.addEventListener('abort', () => resolve(undefined)),
     );
     signal.addEventListener('abort', () => controller.abort(signal.reason));
-    context.pauseDeadline();
+    pauseDeadline();
     const close = () => {
       client.closeQuestion(controller);
       this.#open.delete(controller);

@@ -32,7 +32,7 @@ export class SurfaceRegistry {
   constructor(
     private readonly viewers: Viewers,
     private readonly events: EventSink,
-    private readonly generation: () => number,
+    readonly generation: () => number,
   ) {}
 
   /** Tells a new viewer what is shown now. */
@@ -43,7 +43,7 @@ export class SurfaceRegistry {
     }
     for (const entry of this.#unseen) {
       if (viewer.closed || !sees(scope, entry.surface.scope)) continue;
-      this.#forget(entry);
+      this.#unseen.delete(entry);
       viewer.next(published(entry));
     }
     for (const opened of this.#questions.values()) if (sees(scope, opened.scope)) viewer.next(opened);
@@ -85,19 +85,20 @@ export class SurfaceRegistry {
 
   notify(entry: SurfaceEntry): void {
     if (![...this.viewers.values()].some((scope) => sees(scope, entry.surface.scope))) {
-      const { unseen } = entry.client;
       this.#unseen.add(entry);
-      unseen.add(entry);
-      const [oldest] = unseen;
-      if (oldest && unseen.size > uiLimits.unseenNotifications) this.#forget(oldest);
+      for (const old of this.unseenOf(entry.client).slice(0, -uiLimits.unseenNotifications)) this.remove(old);
     }
     this.#announce(published(entry));
+  }
+
+  unseenOf(client: UiClient): SurfaceEntry[] {
+    return [...this.#unseen].filter((entry) => entry.client === client);
   }
 
   /** Does nothing for an entry that has been replaced or removed. */
   remove(entry: SurfaceEntry): void {
     const { key, scope, kind } = entry.surface;
-    if (kind === 'notification') return this.#forget(entry);
+    if (kind === 'notification') return void this.#unseen.delete(entry);
     const byScope = this.#entries.get(key);
     if (byScope?.get(scope) !== entry) return;
     byScope.delete(scope);
@@ -142,11 +143,6 @@ export class SurfaceRegistry {
       ...(scope !== undefined && { scope }),
       generation: this.generation(),
     } as const;
-  }
-
-  #forget(notification: SurfaceEntry): void {
-    this.#unseen.delete(notification);
-    notification.client.unseen.delete(notification);
   }
 
   #all(): SurfaceEntry[] {

@@ -1,11 +1,12 @@
 import type { Instance } from '../../actors/sidecar/instance.js';
+import type { FullClock } from '../../base/clock.js';
 import type { HostUi, UiOptions } from './api.js';
 import { PillionError } from '../../base/errors.js';
 import { UNKNOWN_SCOPE } from '../../contract/unknown-scope.js';
 import type { CallContext } from '../../calls/context.js';
 import type { uiService } from '../../contract/ui-service.js';
 import type { ServiceContext, ServiceHandlers } from '../../calls/service-handlers.js';
-import { UiClient, type UiClientDeps } from './client.js';
+import { UiClient } from './client.js';
 import { createInput } from './input.js';
 import { SurfaceRegistry, type Viewers } from './registry.js';
 import { Questions } from './questions.js';
@@ -14,24 +15,23 @@ import { Questions } from './questions.js';
 export class ExtensionUi {
   readonly registry: SurfaceRegistry;
   readonly input: Pick<HostUi, 'invoke' | 'submit'>;
-  readonly #clientDeps: UiClientDeps;
+  readonly #clock: FullClock;
   readonly #questions: Questions;
   readonly #clients = new WeakMap<Instance, UiClient>();
 
   readonly handlers: ServiceHandlers<typeof uiService> = {
     publish: (publication, context) => ({
-      accepted: this.#clientOf(context)?.publish(publication, context.scope) ?? false,
+      accepted: this.#clientOf(context, context.scope)?.publish(publication, context.scope) ?? false,
     }),
     ask: async (request, context) => {
-      const { extension, sidecar, signal, pauseDeadline } = context;
+      const { sidecar, pauseDeadline } = context;
       let { scope } = context;
       if (scope === UNKNOWN_SCOPE && sidecar.instance) {
         pauseDeadline();
         scope = await sidecar.instance.scopes.askerAmong(context.causes);
       }
-      const client = this.#clientOf({ sidecar, signal, scope });
-      const asking =
-        client && this.#questions.ask(client, request, { extension, scope, signal, pauseDeadline });
+      const client = this.#clientOf(context, scope);
+      const asking = client && this.#questions.ask(client, request, context, scope);
       const values = await asking?.finally(client?.instance.scopes.noteQuestion(scope));
       return values ? { cancelled: false, values } : { cancelled: true };
     },
@@ -39,11 +39,10 @@ export class ExtensionUi {
 
   constructor(context: CallContext, viewers: Viewers, ask: UiOptions['ask']) {
     const { events, holds, settings } = context;
-    const activeGeneration = () => holds.active?.number ?? 0;
-    const registry = (this.registry = new SurfaceRegistry(viewers, events, activeGeneration));
-    this.input = createInput(context, registry);
-    this.#clientDeps = { registry, clock: settings.clock, activeGeneration };
-    this.#questions = new Questions(registry, events, ask);
+    this.registry = new SurfaceRegistry(viewers, events, () => holds.active?.number ?? 0);
+    this.input = createInput(context, this.registry);
+    this.#clock = settings.clock;
+    this.#questions = new Questions(this.registry, events, ask);
   }
 
   dropScope(scope: string): void {
@@ -51,11 +50,7 @@ export class ExtensionUi {
     this.#questions.dropScope(scope);
   }
 
-  #clientOf({
-    sidecar,
-    signal,
-    scope,
-  }: Pick<ServiceContext, 'sidecar' | 'signal' | 'scope'>): UiClient | undefined {
+  #clientOf({ sidecar, signal }: ServiceContext, scope: string | undefined): UiClient | undefined {
     const { instance } = sidecar;
     // A request that waited for the cutover may be from a process that has died since.
     if (!instance || signal.aborted) return undefined;
@@ -63,7 +58,7 @@ export class ExtensionUi {
       sidecar.warn(forNobody(sidecar.id));
       return undefined;
     }
-    const client = this.#clients.get(instance) ?? new UiClient(sidecar, instance, this.#clientDeps);
+    const client = this.#clients.get(instance) ?? new UiClient(sidecar, instance, this.registry, this.#clock);
     this.#clients.set(instance, client);
     return client;
   }

@@ -98,19 +98,7 @@ export class Watcher {
     if (this.#isClosed) return false;
     const { key, id, path, descriptor } = folder;
     const known = this.#followed.get(key);
-    const { signature, root, files } =
-      known && !descriptor && !folder.file
-        ? known
-        : {
-            signature: JSON.stringify([
-              path,
-              descriptor?.manifestPath,
-              descriptor?.files,
-              descriptor?.runtime,
-            ]),
-            root: path,
-            files: filesOf(folder),
-          };
+    const { signature, root, files } = known && !descriptor && !folder.file ? known : filesOf(folder);
     if (known?.signature === signature && !known.watch.isStale) {
       known.id = id;
       return false;
@@ -164,9 +152,11 @@ export class Watcher {
   }
 }
 
-function filesOf({ path, descriptor, file }: ScannedFolder): FileSet {
-  if (file === undefined) return fileSetOf(descriptor ?? { folder: path });
-  return { includes: (it) => it === file, enters: (folder) => folder === '' };
+function filesOf({ path, descriptor, file }: ScannedFolder): Omit<Followed, 'id' | 'watch'> {
+  const signature = JSON.stringify([path, descriptor?.manifestPath, descriptor?.files, descriptor?.runtime]);
+  const onlyFile: FileSet = { includes: (it) => it === file, enters: (folder) => folder === '' };
+  const files = file === undefined ? fileSetOf(descriptor ?? { folder: path }) : onlyFile;
+  return { signature, root: path, files };
 }
 
 function unwatchable(extension: string, folder: string, cause: unknown): PillionError {

@@ -1,7 +1,8 @@
+import { BehaviorSubject, filter, firstValueFrom, fromEvent, merge, tap } from 'rxjs';
 import { waitFor, type Actor } from 'xstate';
 import type { EventSink } from '../../ports/events.js';
 import type { LeaseEvent, leaseMachine, LeaseState } from '../../machines/lease.js';
-import { abortError, type PillionError } from '../../base/errors.js';
+import { abortError } from '../../base/errors.js';
 import { leaseLost, leaseRefused } from './errors.js';
 import type { WorkspaceLock } from './lock.js';
 
@@ -13,15 +14,9 @@ export interface LeaseDeps {
 /** The open runs of each scope. They have `releaseLease` once they keep the lease. */
 export type Runs = Map<string | undefined, { open: number; releaseLease?: (() => void) | undefined }>;
 
-interface Waiter {
-  blocked(): void;
-  end(error?: PillionError): void;
-}
-
 /** A host's write lease, as its writes and runs use it. The machine decides when the lock is taken and released. */
 export class Lease {
-  #state: LeaseState = 'free';
-  readonly #waiters = new Set<Waiter>();
+  readonly #state$ = new BehaviorSubject<LeaseState>('free');
 
   constructor(
     private readonly lock: WorkspaceLock,
@@ -104,45 +99,29 @@ export class Lease {
 
   /** The machine's `announce` action. */
   enter(state: LeaseState, holderPid: number | undefined): void {
-    if (state === this.#state) return;
-    this.#state = state;
+    if (state === this.#state$.value) return;
+    this.#state$.next(state);
     const { events, root } = this.deps;
     events.emit({ type: 'lease.state', state });
     if (state === 'waiting')
       events.emit({ type: 'lease.waiting', workspace: root, ...(holderPid !== undefined && { holderPid }) });
     if (state === 'lost') events.warn(leaseLost(root));
-    for (const waiter of this.#waiters) this.#tell(waiter);
   }
 
-  #held(signal: AbortSignal, blocked: () => void): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const abort = () => waiter.end(abortError(signal));
-      const waiter: Waiter = {
-        blocked,
-        end: (error) => {
-          this.#waiters.delete(waiter);
-          signal.removeEventListener('abort', abort);
-          if (error) reject(error);
-          else resolve();
-        },
-      };
-      this.#waiters.add(waiter);
-      signal.addEventListener('abort', abort);
-      if (signal.aborted) abort();
-      else this.#tell(waiter);
-    });
+  async #held(signal: AbortSignal, blocked: () => void): Promise<void> {
+    if (signal.aborted) throw abortError(signal);
+    const outcome$ = this.#state$.pipe(
+      tap((state) => state === 'waiting' && blocked()),
+      filter((state) => state === 'held' || state === 'lost' || state === 'refused'),
+    );
+    const outcome = await firstValueFrom(merge(fromEvent(signal, 'abort'), outcome$));
+    if (outcome === 'lost') throw leaseLost(this.deps.root);
+    if (outcome === 'refused') throw leaseRefused(this.deps.root, this.lock.failure);
+    if (outcome !== 'held') throw abortError(signal);
   }
 
   async #released(): Promise<void> {
     const isOver = () => !this.actor.getSnapshot().matches({ engaged: 'releasing' });
     if (!isOver()) await waitFor(this.actor, isOver);
-  }
-
-  #tell(waiter: Waiter): void {
-    const { root } = this.deps;
-    if (this.#state === 'held') waiter.end();
-    else if (this.#state === 'waiting') waiter.blocked();
-    else if (this.#state === 'lost') waiter.end(leaseLost(root));
-    else if (this.#state === 'refused') waiter.end(leaseRefused(root, this.lock.failure));
   }
 }

@@ -21,7 +21,7 @@ import { Lease, type LeaseDeps, type Runs } from './lease.js';
 import { WorkspaceLock } from './lock.js';
 import { Protection, type ProtectionOptions } from './protection.js';
 import { createReader, type Reader } from './reader.js';
-import { Writer, type FileWrite } from './writer.js';
+import { Writer } from './writer.js';
 
 const scoped = { scope: z.string() };
 const changing = { ...scoped, signal: abortSignal };
@@ -119,9 +119,9 @@ export class HostWorkspace {
   #files(binding: Binding, enter: Enter): WorkspaceFiles {
     const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
       const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
-      const write: FileWrite = { path, bytes: bytesOf(path, content), mode: options?.mode, isNew };
-      const needs = { bytes: write.bytes.length, check: () => this.#writer.placeToWrite(path) };
-      return enter(caller, needs, () => this.#writer.write(write, caller));
+      const [bytes, mode] = [bytesOf(path, content), options?.mode];
+      const needs = { bytes: bytes.length, check: () => this.#writer.placeTo('write', path) };
+      return enter(caller, needs, () => this.#writer.write(path, bytes, mode, isNew, caller));
     };
     return {
       ...this.#reader,
@@ -129,9 +129,8 @@ export class HostWorkspace {
       create: (path, content, options) => put(true, path, content, options),
       remove: async (path, options) => {
         const caller = this.#caller(binding, 'remove', options);
-        return enter(caller, { check: () => this.#writer.placeToRemove(path) }, () =>
-          this.#writer.remove(path, caller),
-        );
+        const needs = { check: () => this.#writer.placeTo('remove', path) };
+        return enter(caller, needs, () => this.#writer.remove(path, caller));
       },
     };
   }

@@ -6,18 +6,11 @@ import type { Journal, PendingChange } from './checkpoints/journal.js';
 import type { Caller } from '../../ports/feature.js';
 import type { ResolvedPath } from '../../contract/workspace.js';
 import { confine } from './confine.js';
-import { contentAt, NO_BYTES, type Disk } from './disk.js';
+import { contentAt, NO_BYTES, type Content, type Disk } from './disk.js';
 import { exists, failed } from './errors.js';
 import type { Lease } from './lease.js';
 import type { Protection } from './protection.js';
 import { statIfThere } from './reader.js';
-
-export interface FileWrite {
-  readonly path: string;
-  readonly bytes: Uint8Array;
-  readonly mode: number | undefined;
-  readonly isNew: boolean;
-}
 
 /** Writes and removals, for a caller that has the lease and the turn. Each is in the journal before it is on disk. */
 export class Writer {
@@ -30,26 +23,23 @@ export class Writer {
     private readonly events: EventSink,
   ) {}
 
-  async write({ path, bytes, mode, isNew }: FileWrite, caller: Caller): Promise<void> {
+  async write(path: string, bytes: Uint8Array, mode: number | undefined, isNew: boolean, caller: Caller) {
     try {
-      const place = await this.placeToWrite(path);
+      const place = await this.placeTo('write', path);
       const old = await statIfThere(place.realPath);
       if (old && isNew) throw exists(path);
       if (old && !old.isFile()) throw wrongKind(path, 'is not a file');
       const folders = await missingFolders(place);
       const isCovered = await this.journal.covers(caller.scope);
-      if (isCovered) await this.#record(caller, folders.map(madeFolder));
-      const record = async (given: number) => {
-        const after = { kind: 'file', mode: given, bytes } as const;
-        await this.#record(caller, [{ target: { path: place.path }, before: await contentAt(place), after }]);
-      };
+      if (isCovered) await this.journal.record(folders.map((folder) => madeFolder(folder, caller)));
+      const record = (given: number) => this.#record(caller, place, { kind: 'file', mode: given, bytes });
       try {
         await this.disk.putFile(place, bytes, mode, { isNew, beforeRename: isCovered ? record : undefined });
       } catch (thrown) {
         for (const folder of folders.toReversed()) await this.disk.remove(folder).catch(() => {});
         throw thrown;
       }
-      this.#made(place, old ? 'changed' : 'created', caller);
+      this.#made(place.path, old ? 'changed' : 'created', caller);
     } catch (thrown) {
       throw failed('write', path, thrown);
     }
@@ -57,53 +47,39 @@ export class Writer {
 
   async remove(path: string, caller: Caller): Promise<boolean> {
     try {
-      const place = await this.placeToRemove(path);
+      const place = await this.placeTo('remove', path);
       const old = await statIfThere(place.realPath);
       if (!old) return false;
       if (old.isDirectory() && (await readdir(place.realPath)).length > 0)
         throw wrongKind(path, 'is a folder that is not empty');
-      if (await this.journal.covers(caller.scope))
-        await this.#record(caller, [
-          { target: { path: place.path }, before: await contentAt(place), after: null },
-        ]);
+      if (await this.journal.covers(caller.scope)) await this.#record(caller, place, null);
       await this.disk.remove(place);
-      this.#made(place, 'removed', caller);
+      this.#made(place.path, 'removed', caller);
       return true;
     } catch (thrown) {
       throw failed('remove', path, thrown);
     }
   }
 
-  async placeToWrite(path: string): Promise<ResolvedPath> {
+  /** A write goes through a link at the end of the path. A removal takes the link itself. */
+  async placeTo(doing: 'write' | 'remove', path: string): Promise<ResolvedPath> {
     try {
-      const place = await confine(await this.realRoot(), path);
+      const place = await confine(await this.realRoot(), path, doing === 'write' ? 'follow' : 'keep');
+      if (doing === 'remove' && place.path === '.') throw wrongKind(path, "is the workspace's root");
       await this.protection.assertMayChange(path, place);
       return place;
     } catch (thrown) {
-      throw failed('write', path, thrown);
+      throw failed(doing, path, thrown);
     }
   }
 
-  async placeToRemove(path: string): Promise<ResolvedPath> {
-    try {
-      const place = await confine(await this.realRoot(), path, 'keep');
-      if (place.path === '.') throw wrongKind(path, "is the workspace's root");
-      await this.protection.assertMayChange(path, place);
-      return place;
-    } catch (thrown) {
-      throw failed('remove', path, thrown);
-    }
+  async #record({ scope }: Caller, place: ResolvedPath, after: Content | null): Promise<void> {
+    await this.journal.record([
+      { target: { path: place.path }, before: await contentAt(place), after, scope },
+    ]);
   }
 
-  #record({ scope }: Caller, changes: readonly PendingChange[]): Promise<void> {
-    return this.journal.record(changes.map((change) => ({ ...change, scope })));
-  }
-
-  #made(
-    { path }: ResolvedPath,
-    change: 'created' | 'changed' | 'removed',
-    { extension, scope }: Caller,
-  ): void {
+  #made(path: string, change: 'created' | 'changed' | 'removed', { extension, scope }: Caller): void {
     this.lease.keepFor(scope);
     this.events.emit({
       type: 'workspace.changed',
@@ -115,10 +91,11 @@ export class Writer {
   }
 }
 
-const madeFolder = ({ path }: ResolvedPath): PendingChange => ({
+const madeFolder = ({ path }: ResolvedPath, { scope }: Caller): PendingChange => ({
   target: { path },
   before: null,
   after: { kind: 'folder', mode: 0o755, bytes: NO_BYTES },
+  scope,
 });
 
 /** Those between the root and the place. */
