@@ -1,9 +1,8 @@
 import * as z from 'zod/mini';
-import { opaque } from './schemas/primitives.js';
+import { empty, opaque } from './schemas/primitives.js';
 import { defineService } from './service.js';
 
 const key = z.string().check(z.minLength(1), z.maxLength(1024));
-const nothing = z.strictObject({});
 
 /** An extension's own JSON values, by key. They outlive its crashes, reloads and the host itself. */
 export const stateService = defineService({
@@ -14,9 +13,9 @@ export const stateService = defineService({
       result: z.strictObject({ value: z.optional(z.unknown()) }),
       readOnly: true,
     },
-    keys: { params: nothing, result: z.array(z.string()), readOnly: true },
-    set: { params: z.strictObject({ key, value: opaque }), result: nothing },
-    delete: { params: z.strictObject({ key }), result: nothing },
+    keys: { params: empty, result: z.array(z.string()), readOnly: true },
+    set: { params: z.strictObject({ key, value: opaque }), result: empty },
+    delete: { params: z.strictObject({ key }), result: empty },
     /** Sets the key only if it still holds `expected` (absent: nothing). Otherwise gives what it holds now. */
     swap: {
       params: z.strictObject({ key, expected: z.optional(z.unknown()), value: opaque }),

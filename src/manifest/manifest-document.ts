@@ -6,6 +6,7 @@ import type { Declared } from '../ports/descriptor.js';
 import {
   formatPlace,
   manifestError,
+  quote,
   type FieldPath,
   type ManifestProblem,
   type Position,
@@ -54,6 +55,21 @@ export class ManifestDocument {
 
   declared(name: string, path: FieldPath): Declared {
     return { name, where: this.where(path) };
+  }
+
+  /** The names of the list at `path`. One that is repeated counts once. */
+  declaredIn(path: FieldPath, names: readonly string[] = []): Declared[] {
+    const first = new Map<string, number>();
+    for (const [index, name] of names.entries()) if (!first.has(name)) first.set(name, index);
+    return [...first].map(([name, index]) => this.declared(name, [...path, index]));
+  }
+
+  refuseRepeats(path: FieldPath, names: readonly string[] = []): void {
+    const seen = new Set<string>();
+    for (const [index, name] of names.entries()) {
+      if (seen.has(name)) throw this.error([...path, index], `${quote(name)} is listed twice. Keep one.`);
+      seen.add(name);
+    }
   }
 
   #error(first: FieldProblem, others: readonly FieldProblem[]): PillionError {

@@ -3,7 +3,7 @@ import type { stateService } from '../contract/state-service.js';
 import { PillionError } from '../base/errors.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
-import { inTurn, UPDATE_ATTEMPTS } from './updates.js';
+import { update } from './updates.js';
 
 /** The extension's own JSON values, kept by the host. They outlive crashes, reloads and the host itself. */
 export interface State {
@@ -24,22 +24,6 @@ export function createState(call: Call): State {
   const ask = <M extends keyof StateClient>(method: M, params: Parameters<StateClient[M]>[0]) =>
     callService(call, 'quick', 'state', method, params) as ReturnType<StateClient[M]>;
 
-  async function update<Value>(key: string, change: (current: Value | undefined) => Value): Promise<Value> {
-    let expected = (await ask('get', { key })).value;
-    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
-      // A copy, since `change` may well edit its argument and return it.
-      const value = change(structuredClone(expected) as Value | undefined);
-      if (value === undefined || value instanceof Promise) throw notAValue(key);
-      const { swapped, current } = await ask('swap', { key, expected, value });
-      if (swapped) return value;
-      expected = current;
-    }
-    throw new PillionError('LIMIT_EXCEEDED', {
-      message: `The state key "${key}" changed under each of ${UPDATE_ATTEMPTS} attempts to update it.`,
-      hint: 'Something else writes this key without pause. Give each writer a key of its own.',
-    });
-  }
-
   return {
     get: async <Value>(key: string) => (await ask('get', { key })).value as Value | undefined,
     set: async (key, value) => {
@@ -49,7 +33,18 @@ export function createState(call: Call): State {
       await ask('delete', { key });
     },
     keys: () => ask('keys', {}),
-    update: (key, change) => inTurn(`state ${key}`, () => update(key, change)),
+    update<Value>(key: string, change: (current: Value | undefined) => Value) {
+      let seen: { value?: unknown } | undefined;
+      return update('key', `The state key "${key}"`, async () => {
+        const { value: expected } = seen ?? (await ask('get', { key }));
+        // A copy, since `change` may well edit its argument and return it.
+        const value = change(structuredClone(expected) as Value | undefined);
+        if (value === undefined || value instanceof Promise) throw notAValue(key);
+        const { swapped, current } = await ask('swap', { key, expected, value });
+        seen = { value: current };
+        return swapped ? value : undefined;
+      });
+    },
   };
 }
 

@@ -1,12 +1,12 @@
 import type { ServiceClient } from '../contract/service.js';
 import type { workspaceService } from '../contract/workspace-service.js';
-import { PillionError } from '../base/errors.js';
+import type { PillionError } from '../base/errors.js';
 import { bytesOf, quoted, textOf } from '../contract/file-content.js';
 import { checkOptionNames } from '../base/option-names.js';
 import type { WorkspaceFiles } from '../contract/workspace.js';
 import type { Call } from './call.js';
 import { callService } from './services.js';
-import { inTurn, UPDATE_ATTEMPTS } from './updates.js';
+import { update } from './updates.js';
 
 type Content = string | Uint8Array;
 
@@ -44,39 +44,29 @@ export function createWorkspace(call: Call): Workspace {
   });
   const read = async (path: string) => Buffer.from((await ask('read', { path })).base64, 'base64');
 
-  async function put(
-    method: 'write' | 'create',
-    path: string,
-    content: Content,
-    options?: { mode?: number },
-  ) {
-    checkOptionNames(`workspace.${method}`, options, ['mode']);
-    await ask(method, { ...encoded(path, content), mode: options?.mode });
-  }
-
-  async function update(path: string, change: (current: string | undefined) => string): Promise<string> {
-    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
-      const found = await ask('read', { path }).catch((error: PillionError) => {
-        if (error.code !== 'FILE_NOT_FOUND') throw error;
-      });
-      const text = change(found ? textOf(path, Buffer.from(found.base64, 'base64')) : undefined);
-      if ((await ask('swap', { ...encoded(path, text), expected: found ? found.digest : null })).swapped)
-        return text;
-    }
-    throw new PillionError('LIMIT_EXCEEDED', {
-      message: `${quoted(path)} changed under each of ${UPDATE_ATTEMPTS} attempts to update it.`,
-      hint: 'Something else writes this file without pause. Give each writer a file of its own.',
-    });
-  }
+  const put =
+    (method: 'write' | 'create'): Workspace['write'] =>
+    async (path, content, options) => {
+      checkOptionNames(`workspace.${method}`, options, ['mode']);
+      await ask(method, { ...encoded(path, content), mode: options?.mode });
+    };
 
   return {
     read,
     readText: async (path) => textOf(path, await read(path)),
     stat: async (path) => (await ask('stat', { path })).info,
     list: (path = '.') => ask('list', { path }),
-    write: (...given) => put('write', ...given),
-    create: (...given) => put('create', ...given),
+    write: put('write'),
+    create: put('create'),
     remove: async (path) => (await ask('remove', { path })).removed,
-    update: (path, change) => inTurn(`file ${path}`, () => update(path, change)),
+    update: async (path, change) =>
+      update('file', quoted(String(path)), async () => {
+        const found = await ask('read', { path }).catch((error: PillionError) => {
+          if (error.code !== 'FILE_NOT_FOUND') throw error;
+        });
+        const text = change(found ? textOf(path, Buffer.from(found.base64, 'base64')) : undefined);
+        const { swapped } = await ask('swap', { ...encoded(path, text), expected: found?.digest ?? null });
+        return swapped ? text : undefined;
+      }),
   };
 }

@@ -1,17 +1,10 @@
 // The fields that pillion.json and reasonix-plugin.json have in common.
 import validRange from 'semver/ranges/valid.js';
 import * as z from 'zod/mini';
-import { capabilityKey } from '../../manifest/dependencies.js';
-import type { ProvidedCapability, Requirement } from '../../ports/descriptor.js';
-import { ID_PATTERN, type ManifestDocument } from '../../manifest/manifest-document.js';
-import { quote, type FieldPath } from '../../manifest/manifest-error.js';
+import { ID_PATTERN } from '../../manifest/manifest-document.js';
+import { quote } from '../../manifest/manifest-error.js';
 import { parseRange, parseVersion } from '../../manifest/versions.js';
 import { plainText } from '../../base/plain-text.js';
-
-const LONGEST_TIMEOUT_MS = 60_000;
-
-/** What a manifest may declare, whether or not a service stands behind it. */
-export const wireCapabilities = ['interceptors', 'strategies', 'providers', 'ui', 'events.read'];
 
 /** A field with the words that an editor shows for it. */
 export function described<Schema extends z.ZodMiniType>(description: string, schema: Schema): Schema {
@@ -86,15 +79,6 @@ export const runtimeFields = {
   ),
 };
 
-export function toTimeoutMs(timeoutMillis: number | undefined): { timeoutMs?: number } {
-  return timeoutMillis ? { timeoutMs: Math.min(timeoutMillis, LONGEST_TIMEOUT_MS) } : {};
-}
-
-/** A runtime's `required: false` is said of each of its subscriptions. */
-export function writtenOptional(runtime: { readonly required?: boolean } | undefined): false | undefined {
-  return runtime?.required === false ? false : undefined;
-}
-
 function versionProblem(text: string): string | undefined {
   if (parseVersion(text)) return undefined;
   const advice =
@@ -129,28 +113,6 @@ export const requirementFields = {
   ),
   optional: optional('The extension also runs when nothing provides this.', z.boolean()),
 };
-
-export function toProvides(
-  document: ManifestDocument,
-  entries: readonly Requirement[] = [],
-): ProvidedCapability[] {
-  refuseRepeats(document, entries.map(capabilityKey), ['provides']);
-  return entries.map(({ namespace, kind, id, version, schemaHash }) => ({
-    namespace,
-    kind,
-    id,
-    version,
-    ...(schemaHash ? { schemaHash } : {}),
-  }));
-}
-
-export function refuseRepeats(document: ManifestDocument, names: readonly string[], list: FieldPath): void {
-  const seen = new Set<string>();
-  for (const [index, name] of names.entries()) {
-    if (seen.has(name)) throw document.error([...list, index], `${quote(name)} is listed twice. Keep one.`);
-    seen.add(name);
-  }
-}
 
 /** A range in npm's notation, such as `^1.2`, in this one, if it can be put so. */
 function fromNpmRange(text: string): string | undefined {

@@ -286,16 +286,11 @@ export class NativePeer extends StdioPeer implements Peer {
 
   async #fetchCatalog(): Promise<void> {
     const channel = this.#channel;
+    const method = 'extension/provider/catalog';
     const hint = 'The models of its handshake are used.';
+    const listing = channel.callWithin(CATALOG_TIMEOUT_MS, method, {}, 'the model catalog', hint);
     try {
-      const method = 'extension/provider/catalog';
-      const { providers } = await channel.callWithin(
-        CATALOG_TIMEOUT_MS,
-        method,
-        {},
-        'the model catalog',
-        hint,
-      );
+      const { providers } = await listing;
       const listed = this.#cleaned(providers.filter(({ ref }) => mayOffer(this.link, ref)));
       this.catalog = [...new Map([...this.catalog, ...listed].map((model) => [model.ref, model])).values()];
     } catch (error) {
@@ -310,9 +305,8 @@ export class NativePeer extends StdioPeer implements Peer {
     for (const [index, { actionId: id, label }] of uiActions.entries()) {
       if (!/^[a-z0-9-]+$/.test(id)) {
         const what = `result.uiActions[${index}].actionId: "${id}" is not valid, so none of its actions is offered`;
-        link.warn(
-          this.#channel.violation(what, 'Name an action with lowercase letters, digits and hyphens.'),
-        );
+        const hint = 'Name an action with lowercase letters, digits and hyphens.';
+        link.warn(this.#channel.violation(what, hint));
         return [];
       }
       if (!actions.has(id)) actions.set(id, label ? { id, label: link.show(label) } : { id });

@@ -159,6 +159,8 @@ export const pillionManifest = z.strictObject({
   ),
 });
 
+export type PillionManifest = z.output<typeof pillionManifest>;
+
 /** The content of schema/pillion.schema.json. */
 export function pillionJsonSchema(): object {
   const { $schema, ...rules } = z.toJSONSchema(pillionManifest, { target: 'draft-7', io: 'input' });

@@ -1,28 +1,13 @@
 import { isAbsolute, join } from 'node:path';
-import type * as z from 'zod/mini';
 import { ASSET_KINDS, findAssets } from '../../manifest/asset-paths.js';
-import type {
-  Declared,
-  DeclaredContributions,
-  ExtensionDescriptor,
-  Subscription,
-} from '../../ports/descriptor.js';
+import type { DeclaredContributions, ExtensionDescriptor } from '../../ports/descriptor.js';
 import { parseJsonSource } from '../../manifest/json-source.js';
 import { ManifestDocument } from '../../manifest/manifest-document.js';
 import { jsonCopy } from '../../base/json.js';
 import type { Format, ManifestText } from '../../ports/format.js';
 import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
-import {
-  refuseRepeats,
-  toProvides,
-  toTimeoutMs,
-  wireCapabilities,
-  writtenOptional,
-} from './manifest-fields.js';
-import { pillionManifest } from './pillion-manifest-schema.js';
-
-type Manifest = z.output<typeof pillionManifest>;
-type Runtime = NonNullable<Manifest['runtime']>;
+import { describeShared, pointsOf, toTimeoutMs, wireCapabilities } from './descriptor.js';
+import { pillionManifest, type PillionManifest as Manifest } from './pillion-manifest-schema.js';
 
 /** `pillion.json`: a process that runs in its own folder, and gets only the variables that it asks for. */
 export const pillionFormat: Format = {
@@ -42,30 +27,19 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   const document = new ManifestDocument(parseJsonSource(text));
   const manifest = document.read(pillionManifest, 'manifestVersion');
   const { runtime } = manifest;
+  document.refuseRepeats(['runtime', 'intercepts'], pointsOf(runtime));
+  document.refuseRepeats(['runtime', 'replaces'], runtime?.replaces);
+  document.refuseRepeats(['runtime', 'capabilities'], runtime?.capabilities);
   return {
-    id: manifest.name,
-    version: manifest.version || undefined,
-    description: manifest.description || undefined,
+    ...describeShared(document, text, manifest),
     dialect: 'pillion',
-    folder: text.folder,
-    manifestPath: text.path,
     runtime: runtime && {
       command: runtime.command,
       args: runtime.args ?? [],
       env: runtime.env ?? {},
       inheritEnv: runtime.inheritEnv ?? [],
     },
-    required: runtime?.required ?? false,
-    subscriptions: runtime ? toSubscriptions(document, runtime) : [],
-    slots: declare(document, 'replaces', runtime?.replaces).map((slot) => ({
-      ...slot,
-      ...toTimeoutMs(runtime?.timeoutMillis),
-    })),
-    capabilities: declare(document, 'capabilities', runtime?.capabilities),
-    provides: toProvides(document, manifest.provides),
-    requires: manifest.requires ?? [],
     files: manifest.files,
-    stopFirst: runtime?.stopFirst ?? false,
     restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
     ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
     ...(manifest.uiHints && { uiHints: manifest.uiHints }),
@@ -92,58 +66,24 @@ function readOffers(document: ManifestDocument, manifest: Manifest, folder: stri
     warnings.push(...found.warnings);
     return { kind, ...rest, ...(found.assets[0] && { path: found.assets[0].path }) };
   });
-  refuseRepeats(
-    document,
-    providers.map(({ kind, name }) => `${kind} ${name}`),
-    ['providers'],
-  );
+  const names = providers.map(({ kind, name }) => `${kind} ${name}`);
+  document.refuseRepeats(['providers'], names);
   return { assets, providers, warnings };
 }
 
-function toContributes(
-  document: ManifestDocument,
-  { contributes = {}, runtime }: Manifest,
-): DeclaredContributions[] {
-  return Object.entries(contributes).map(([kind, written]) => {
-    const common = {
-      ...document.declared(kind, ['contributes', kind]),
-      ...toTimeoutMs(runtime?.timeoutMillis),
-    };
+function toContributes(document: ManifestDocument, manifest: Manifest): DeclaredContributions[] {
+  return Object.entries(manifest.contributes ?? {}).map(([kind, written]) => {
+    const field = ['contributes', kind];
+    const common = { ...document.declared(kind, field), ...toTimeoutMs(manifest.runtime?.timeoutMillis) };
     if (written === '*') return { ...common, ids: 'any' };
     if (!Array.isArray(written)) {
       if (Object.hasOwn(written, '*'))
-        throw document.error(
-          ['contributes', kind, '*'],
-          'For any id, write "*" in place of this whole object.',
-        );
-      const descriptors = jsonCopy(written);
-      return { ...common, ids: Object.keys(written), descriptors };
+        throw document.error([...field, '*'], 'For any id, write "*" in place of this whole object.');
+      return { ...common, ids: Object.keys(written), descriptors: jsonCopy(written) };
     }
-    refuseRepeats(document, written, ['contributes', kind]);
+    document.refuseRepeats(field, written);
     return { ...common, ids: written.includes('*') ? 'any' : written };
   });
-}
-
-function toSubscriptions(document: ManifestDocument, runtime: Runtime): Subscription[] {
-  const entries = (runtime.intercepts ?? []).map((entry) =>
-    typeof entry === 'string' ? { point: entry } : entry,
-  );
-  refuseRepeats(
-    document,
-    entries.map(({ point }) => point),
-    ['runtime', 'intercepts'],
-  );
-  return entries.map(({ point, priority, required = writtenOptional(runtime), timeoutMillis }, index) => ({
-    ...document.declared(point, ['runtime', 'intercepts', index]),
-    priority: priority ?? runtime.priority ?? 0,
-    ...(required === undefined ? {} : { required }),
-    ...toTimeoutMs(timeoutMillis ?? runtime.timeoutMillis),
-  }));
-}
-
-function declare(document: ManifestDocument, field: string, names: readonly string[] = []): Declared[] {
-  refuseRepeats(document, names, ['runtime', field]);
-  return names.map((name, index) => document.declared(name, ['runtime', field, index]));
 }
 
 function resolveCommand(command: string, folder: string): string {

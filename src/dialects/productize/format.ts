@@ -29,17 +29,10 @@ export function productizeFormat(run?: Run): Format {
     command(extension, context) {
       const { id, folder, runtime } = extension;
       const isInFolder = !isAbsolute(runtime.command) && /^\.|[\\/]/.test(runtime.command);
-      return {
-        id,
-        command: isInFolder ? join(folder, runtime.command) : runtime.command,
-        args: runtime.args,
-        cwd: folder,
-        env: launchEnvironment(
-          extension,
-          context,
-          run ? variablesOf(extension, run, context.workspaceRoot) : {},
-        ),
-      };
+      const command = isInFolder ? join(folder, runtime.command) : runtime.command;
+      const variables = run ? variablesOf(extension, run, context.workspaceRoot) : {};
+      const env = launchEnvironment(extension, context, variables);
+      return { id, command, args: runtime.args, cwd: folder, env };
     },
   };
 }

@@ -94,9 +94,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
       timeoutMs: ms(timeout, 'hooks', index, 'timeout'),
     })),
     slots: [],
-    capabilities: (security.capabilities ?? []).flatMap((name, index, all) =>
-      all.indexOf(name) === index ? document.declared(name, ['security', 'capabilities', index]) : [],
-    ),
+    capabilities: document.declaredIn(['security', 'capabilities'], security.capabilities),
     provides: [],
     requires: [],
     stopFirst: false,

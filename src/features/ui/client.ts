@@ -1,4 +1,4 @@
-import { filter, merge, take } from 'rxjs';
+import { filter, merge, take, takeUntil } from 'rxjs';
 import type { Instance } from '../../actors/sidecar/instance.js';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
 import type { FullClock } from '../../base/clock.js';
@@ -34,18 +34,15 @@ export class UiClient {
   ) {
     this.#pacer = new Pacer(uiLimits.publishesPerSecond, clock);
     this.#questionPacer = new Pacer(uiLimits.publishesPerSecond, clock);
-    // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
-    const cutover = sidecar.role$
-      .pipe(filter((role) => role === 'replaced'))
-      .subscribe(() => this.#remove([...this.#entries].filter(({ form }) => !form)));
     const isLeaving = () => sidecar.state === 'draining' || sidecar.state === 'stopped';
+    const closed$ = merge(instance.lost$, sidecar.changes$.pipe(filter(isLeaving))).pipe(take(1));
+    const cutover$ = sidecar.role$.pipe(filter((role) => role === 'replaced'));
     this.isClosed = isLeaving();
-    merge(instance.lost$, sidecar.changes$.pipe(filter(isLeaving)))
-      .pipe(take(1))
-      .subscribe(() => {
-        cutover.unsubscribe();
-        this.#close();
-      });
+    // Its forms stay past the cutover: a call that it is finishing may be waiting for one.
+    cutover$
+      .pipe(takeUntil(closed$))
+      .subscribe(() => this.#remove([...this.#entries].filter(({ form }) => !form)));
+    closed$.subscribe(() => this.#close());
   }
 
   readonly clean: Clean = (text) => this.instance.output.show(text);

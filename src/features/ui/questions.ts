@@ -9,7 +9,6 @@ import type { UiRequest } from './payloads.js';
 import type { UiClient } from './client.js';
 import { secretsOf, ShownForm } from './presentation.js';
 
-type Form = SurfacePayload<'form'>;
 type Values = Record<string, unknown>;
 
 /** Puts the questions of extensions to the host's handler. */
@@ -31,11 +30,12 @@ export class Questions {
     { extension, signal, pauseDeadline }: ServiceContext,
     scope: string | undefined,
   ): Promise<Values | undefined> {
+    const { surfaceId, kind } = request;
     const { payload, bytes } = client.read(request, 'question', scope);
     if (!this.handler || client.isClosed) return undefined;
 
     const controller = new AbortController();
-    client.openQuestion(controller, request.surfaceId);
+    client.openQuestion(controller, surfaceId);
     this.#open.set(controller, scope);
     const withdrawn = new Promise<undefined>((resolve) =>
       controller.signal.addEventListener('abort', () => resolve(undefined)),
@@ -54,17 +54,20 @@ export class Questions {
       return undefined;
     }
 
-    client.sidecar.conceal(secretsOf(payload as Form));
-    const form = new ShownForm(withFields(payload as Form, request.kind), client.clean);
+    const sent = payload as SurfacePayload<'form'>;
+    client.sidecar.conceal(secretsOf(sent));
+    // No fields stand for one, of the question's own kind.
+    const fields = sent.fields.length > 0 ? sent.fields : [{ key: 'value', kind, label: sent.message }];
+    const form = new ShownForm({ ...sent, fields }, client.clean);
     const id = String(++this.#asked);
-    const question = { id, extension, surfaceId: request.surfaceId, kind: request.kind, ...form.payload };
+    const question = { id, extension, surfaceId, kind, ...form.payload };
     const scoped = scope === undefined ? {} : { scope };
     this.registry.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 
     // A handler that ignores its signal holds nothing up.
     const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
     close();
-    client.sidecar.conceal(secretsOf(payload as Form, values));
+    client.sidecar.conceal(secretsOf(sent, values));
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
     this.registry.closeQuestion({ type: 'ui.question.closed', id, outcome, ...scoped });
     return values;
@@ -103,10 +106,4 @@ export class Questions {
       return undefined;
     }
   }
-}
-
-/** No fields stand for one, of the question's own kind. */
-function withFields(payload: Form, kind: QuestionKind): Form {
-  if (payload.fields.length > 0) return payload;
-  return { ...payload, fields: [{ key: 'value', kind, label: payload.message }] };
 }

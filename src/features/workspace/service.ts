@@ -1,13 +1,8 @@
 import type { workspaceService } from '../../contract/workspace-service.js';
 import { digestOf } from './checkpoints/versions.js';
 import type { ServiceHandlers } from '../../calls/service-handlers.js';
-import type { WorkspaceFiles } from '../../contract/workspace.js';
 
 const decoded = (base64: string) => Buffer.from(base64, 'base64');
-
-async function digestAt(files: WorkspaceFiles, path: string): Promise<string | null> {
-  return (await files.stat(path)) ? digestOf(await files.read(path)) : null;
-}
 
 /** The workspace as a service. All that it does, it does through the handle that any service's handler has. */
 export const handlers: ServiceHandlers<typeof workspaceService> = {
@@ -27,7 +22,8 @@ export const handlers: ServiceHandlers<typeof workspaceService> = {
   },
   swap: ({ path, base64, expected }, { workspace }) =>
     workspace.exclusive(async (files) => {
-      const swapped = (await digestAt(files, path)) === expected;
+      const digest = (await files.stat(path)) ? digestOf(await files.read(path)) : null;
+      const swapped = digest === expected;
       if (swapped) await files.write(path, decoded(base64));
       return { swapped };
     }),

@@ -74,9 +74,8 @@ export class Writer {
   }
 
   async #record({ scope }: Caller, place: ResolvedPath, after: Content | null): Promise<void> {
-    await this.journal.record([
-      { target: { path: place.path }, before: await contentAt(place), after, scope },
-    ]);
+    const before = await contentAt(place);
+    await this.journal.record([{ target: { path: place.path }, before, after, scope }]);
   }
 
   #made(path: string, change: 'created' | 'changed' | 'removed', { extension, scope }: Caller): void {

@@ -3,8 +3,7 @@ import { PillionError } from '../../base/errors.js';
 import { jsonProblem } from '../../base/json.js';
 import { formatBytes, MiB } from '../../base/limits.js';
 import { answerTo, callBack, handOver } from '../callbacks.js';
-import { describeFailure, warn } from '../failures.js';
-import { outliveRefusals } from '../failures.js';
+import { describeFailure, outliveRefusals, warn } from '../failures.js';
 import type { Context } from '../types.js';
 
 const MOST_WAITING = 1_000;
