@@ -37,7 +37,7 @@ async function duringMigration() {
   await other.printed(1);
   let outcome!: Promise<string>;
   await new Promise<void>((resolve) => {
-    const write = state.swap('n', 1, 2, () => (resolve(), () => {}));
+    const write = state.swap('n', 1, 2, { waiting: () => (resolve(), () => {}) });
     outcome = write.then(() => 'written').catch((error) => error.code);
   });
   return { state, other, outcome };

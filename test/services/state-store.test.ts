@@ -48,7 +48,7 @@ async function heldWrite(handle, key, value) {
   const ended = vi.fn();
   let done!: Promise<void>;
   await new Promise<void>((resolve) => {
-    done = handle.set(key, value, () => (resolve(), ended));
+    done = handle.set(key, value, { waiting: () => (resolve(), ended) });
     done.catch(() => {});
   });
   return { done, ended };
