@@ -115,7 +115,6 @@ export interface Greeting {
   readonly probeIntervalMs?: number;
   /** In place of the host's. It gets all of this time before it is terminated, however soon it answers. */
   readonly shutdownMs?: number;
-  readonly observersCauseHooks?: boolean;
   /** The only points whose observations it wants, if it said. */
   readonly observes?: readonly string[];
   /** The only points at which it answers, if it said. At any other it only observes. */

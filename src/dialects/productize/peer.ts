@@ -93,9 +93,6 @@ export class ProductizePeer extends StdioPeer implements Peer {
       probeIntervalMs: healthMs,
       // It begins to exit only when its stdin closes, so it needs the time after its answer too.
       shutdownMs: this.#shutdownMs,
-      observersCauseHooks: this.accepted.some(
-        (name) => name === 'artifacts.write' || name === 'tasks.create',
-      ),
       wantsEvent: this.accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
       // At a point with a chain it has had its turn already.
       observes: supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0),
