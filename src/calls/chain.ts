@@ -1,17 +1,5 @@
 import type { Skip } from '../contract/calls.js';
-import {
-  catchError,
-  concatMap,
-  defer,
-  EMPTY,
-  from,
-  lastValueFrom,
-  map,
-  of,
-  takeUntil,
-  takeWhile,
-  type Observable,
-} from 'rxjs';
+import { EMPTY, from, lastValueFrom, mergeScan, takeWhile } from 'rxjs';
 import type { HookResult, Payload } from '../ports/peer.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import type { Call } from '../ports/work.js';
@@ -87,12 +75,15 @@ export class Chain {
 
   /** Asks each step in turn, until one blocks, a required one fails, or the call is aborted. An `allow` ends no chain. */
   ask(steps: readonly Step[], start: Verdict, recheck = false): Promise<Verdict> {
-    let verdict = start;
-    // After a `deny` only a slot's owner is asked, and only in the first round.
-    const isDue = ({ phase }: Step) => verdict.outcome !== 'deny' || (phase === 'slot' && !recheck);
+    const ask = (verdict: Verdict, step: Step) => {
+      // After a `deny` only a slot's owner is asked, and only in the first round.
+      if (verdict.outcome === 'deny' && (step.phase !== 'slot' || recheck)) return EMPTY;
+      return this.#askSidecar(step, verdict, recheck).catch((thrown: unknown) =>
+        this.#passOver(step, verdict, recheck, this.call.failure ?? thrown),
+      );
+    };
     const verdicts$ = from(steps).pipe(
-      concatMap((step) => (isDue(step) ? this.#step(step, verdict, recheck) : EMPTY)),
-      map((next) => (verdict = next)),
+      mergeScan(ask, start, 1),
       takeWhile(({ outcome, isVetoed }) => outcome !== 'block' && !isVetoed, true),
     );
     return lastValueFrom(verdicts$, { defaultValue: start });
@@ -117,13 +108,6 @@ export class Chain {
     return { ...verdict, outcome: decider ? 'allow' : 'continue', decider, reason };
   }
 
-  #step(step: Step, verdict: Verdict, recheck: boolean): Observable<Verdict> {
-    return defer(() => this.#askSidecar(step, verdict, recheck)).pipe(
-      takeUntil(this.call.aborted$),
-      catchError((thrown) => of(this.#passOver(step, verdict, recheck, thrown))),
-    );
-  }
-
   async #askSidecar(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
     const { route, call, original } = this;
     const { sidecar, subscription, required } = step;
@@ -137,8 +121,7 @@ export class Chain {
       ? await this.#replace(answer, step, verdict)
       : decide(answer, step, verdict, recheck);
     if (recheck && !isRefused(next)) next = verdict;
-    // An abort has ended this step already, and has been told.
-    if (call.failure) return verdict;
+    if (call.failure) throw call.failure;
     this.#tell(step, recheck, decision === 'replace' && next === verdict ? 'continue' : decision, next);
     if (!route.isGuard || isRefused(next)) return next;
     // Its own change is no news to it, unless that was made to a form which it has not seen.
@@ -174,7 +157,7 @@ export class Chain {
 
   async #replace(answer: HookResult, step: Step, verdict: Verdict): Promise<Verdict> {
     const { name, point } = this.route;
-    const checked = await applyReplacement(point, verdict.payload.value, answer);
+    const checked = await applyReplacement(point, verdict.payload.value, answer, this.call);
     if (checked.problem !== undefined) {
       const { sidecar } = step;
       throw new PillionError('INVALID_REPLACEMENT', {

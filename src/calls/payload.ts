@@ -3,6 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HookPoint } from '../contract/hook-point.js';
 import type { HookRoute } from '../generations/route.js';
 import type { HookResult, Payload } from '../ports/peer.js';
+import type { Call } from '../ports/work.js';
 import { messageOf, PillionError } from '../base/errors.js';
 import { isRecord, toJson } from '../base/json.js';
 import { validate, type Validation } from '../base/validate.js';
@@ -47,6 +48,7 @@ export async function applyReplacement(
   point: HookPoint,
   before: unknown,
   answer: HookResult,
+  call: Call,
 ): Promise<Validation<unknown>> {
   const { patch, replacement } = answer;
   if ((patch === undefined) === (replacement === undefined)) {
@@ -67,12 +69,12 @@ export async function applyReplacement(
   }
 
   const root = patch === undefined ? 'replacement' : 'patch';
-  let checked = await validate(point.replacement ?? point.payload, after, root);
+  let checked = await call.unlessAborted(validate(point.replacement ?? point.payload, after, root));
   if (checked.problem !== undefined && point.replacement) {
-    const lenient = await validate(point.payload, after, root);
+    const lenient = await call.unlessAborted(validate(point.payload, after, root));
     if (
       lenient.problem === undefined &&
-      (await isOnlyUnchangedAtFault(point.replacement, before, lenient.value))
+      (await call.unlessAborted(isOnlyUnchangedAtFault(point.replacement, before, lenient.value)))
     )
       checked = lenient;
   }

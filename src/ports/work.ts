@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { Subject, takeUntil, type Observable, type Subscription } from 'rxjs';
+import { firstValueFrom, from, Subject, takeUntil, type Observable } from 'rxjs';
 import { systemClock, type FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
@@ -25,6 +25,8 @@ export class Call {
   readonly aborted$ = new Subject<never>();
   /** The work that waits for this call, through a service. Its deadline pauses with this one's. */
   outer: readonly Work[] = NO_WORK;
+  /** Those begun so far, which an abort abandons. */
+  readonly works: Work[] = [];
 
   /** @param depth How many hooks, through the services that they called, led to this call. */
   constructor(
@@ -36,7 +38,13 @@ export class Call {
   abort(error: PillionError): void {
     if (this.failure) return;
     this.failure = error;
+    for (const work of this.works) work.abandon(error);
     this.aborted$.error(error);
+  }
+
+  /** Waits for the host's own code, which knows nothing of an abort. */
+  unlessAborted<T>(answer: T | Promise<T>): T | Promise<T> {
+    return answer instanceof Promise ? firstValueFrom(from(answer).pipe(takeUntil(this.aborted$))) : answer;
   }
 }
 
@@ -50,7 +58,6 @@ export class Work {
   /** Asked when the time is up. If the delay is not this work's own, it gets the whole timeout again. */
   isExcused: (() => boolean) | undefined;
 
-  readonly #onAbort: Subscription | undefined;
   #timer: unknown;
   #expiresAt: number;
   #postponed = false;
@@ -68,8 +75,7 @@ export class Work {
   ) {
     this.#expiresAt = clock.now() + timeoutMs;
     this.#arm(timeoutMs);
-    if (!call.failure)
-      this.#onAbort = call.aborted$.subscribe({ error: (error: PillionError) => this.abandon(error) });
+    call.works.push(this);
   }
 
   /** Aborts when the work is given up. It does not when the work ends well. */
@@ -102,7 +108,6 @@ export class Work {
   finish(): void {
     if (this.#finished) return;
     this.#finished = true;
-    this.#onAbort?.unsubscribe();
     if (this.#timer !== undefined) this.clock.clearTimeout(this.#timer);
     this.#timer = undefined;
     this.onFinish?.forEach((listener) => listener());

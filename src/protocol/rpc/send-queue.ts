@@ -35,7 +35,7 @@ interface Message {
   reject(this: void, error: unknown): void;
 }
 
-interface Request extends Message {
+interface Request extends Message, QueuedRequest {
   id: number | undefined;
   abandonedWith?: Error;
   sent(id: number): void;
@@ -72,25 +72,21 @@ export class SendQueue {
 
   /** @param sent Hears the id of each attempt. */
   request(method: string, paramsJson: string, sent: (id: number) => void): QueuedRequest {
-    let request!: Request;
-    const answer = new Promise((resolve, reject) => {
-      request = { method, paramsJson, order: ++this.#order, resolve, reject, sent, id: undefined };
-    });
+    let resolve!: Message['resolve'];
+    let reject!: Message['reject'];
+    const answer = new Promise((...settlers) => ([resolve, reject] = settlers));
+    const abandon = (error: Error) => {
+      request.abandonedWith = error;
+      if (request.id !== undefined) return this.connection.abandon(request.id, error);
+      const place = this.#requests.indexOf(request);
+      if (place >= 0) this.#dequeue(this.#requests, place).reject(error);
+      return false;
+    };
+    const order = ++this.#order;
+    const request: Request = { method, paramsJson, order, resolve, reject, sent, id: undefined, answer, abandon };
     if (this.#requests.length > 0 || this.#isHeld) this.#enqueue(this.#requests, request);
     else this.#send(request);
-    return {
-      answer,
-      get id() {
-        return request.id;
-      },
-      abandon: (error) => {
-        request.abandonedWith = error;
-        if (request.id !== undefined) return this.connection.abandon(request.id, error);
-        const place = this.#requests.indexOf(request);
-        if (place >= 0) this.#dequeue(this.#requests, place).reject(error);
-        return false;
-      },
-    };
+    return request;
   }
 
   /** Resolves when it is written. */
