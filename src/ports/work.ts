@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { firstValueFrom, from, Subject, takeUntil, type Observable } from 'rxjs';
+import { firstValueFrom, from, Subject, takeUntil } from 'rxjs';
 import { systemClock, type FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
@@ -175,24 +175,4 @@ export function both(resume: () => void, resumeOther: () => void): () => void {
     resume();
     resumeOther();
   };
-}
-
-/** Resolves at the next change, or after `ms`, and rejects if the call is aborted first. */
-export function nextChange(
-  changes$: Observable<unknown>,
-  ms: number,
-  call: Call,
-  clock: FullClock,
-): Promise<void> {
-  if (call.failure) return Promise.reject(call.failure);
-  return new Promise((resolve, reject) => {
-    const end = (error?: PillionError) => {
-      clock.clearTimeout(timer);
-      subscription.unsubscribe();
-      if (error) reject(error);
-      else resolve();
-    };
-    const timer = clock.setTimeout(() => end(), ms);
-    const subscription = changes$.pipe(takeUntil(call.aborted$)).subscribe({ next: () => end(), error: end });
-  });
 }

@@ -83,7 +83,17 @@ export class SendQueue {
       return false;
     };
     const order = ++this.#order;
-    const request: Request = { method, paramsJson, order, resolve, reject, sent, id: undefined, answer, abandon };
+    const request: Request = {
+      method,
+      paramsJson,
+      order,
+      resolve,
+      reject,
+      sent,
+      id: undefined,
+      answer,
+      abandon,
+    };
     if (this.#requests.length > 0 || this.#isHeld) this.#enqueue(this.#requests, request);
     else this.#send(request);
     return request;
