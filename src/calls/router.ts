@@ -120,12 +120,9 @@ export class ServiceRouter {
     checkFence(sidecar, attempt);
 
     const serviceCall = new ServiceCall(request, sidecar.deadlinePause);
-    const parent = new Call(
-      request.scope,
-      request.causes.length === 1 ? cause?.meta : undefined,
-      cause?.depth,
-    );
-    parent.generation = request.causes.length === 1 ? cause?.generation : undefined;
+    const onlyCause = request.causes.length === 1 ? cause : undefined;
+    const parent = new Call(request.scope, onlyCause?.meta, cause?.depth);
+    parent.generation = onlyCause?.generation;
     parent.outer = request.causes;
     const { context } = this;
     const { scope, meta, depth } = parent;

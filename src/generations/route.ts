@@ -137,7 +137,9 @@ function subscribersOf(
 function isAsked({ member, subscription }: Subscriber): boolean {
   const { required, sidecar, offer = sidecar?.offer } = member;
   const { handler, name } = subscription;
-  return required || !!subscription.required || (offer?.intercepts?.has(handler ?? name) ?? true);
+  return (
+    required || !!subscription.required || (offer?.announced.intercepts?.includes(handler ?? name) ?? true)
+  );
 }
 
 function priorityOf({ member, subscription }: Subscriber): number {

@@ -66,7 +66,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
   }
 
   wants(point: string): boolean {
-    return this.sidecar.offer?.observes?.has(point) ?? true;
+    return this.sidecar.offer?.announced.observes?.includes(point) ?? true;
   }
 
   add(observation: Item): void {

@@ -23,10 +23,6 @@ export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
 export interface AcceptedOffer {
   /** As the peer gave it. */
   readonly announced: Offer;
-  /** The only points at which it answers, if it said. */
-  readonly intercepts: ReadonlySet<string> | undefined;
-  /** The only points whose observations it wants, if it said. */
-  readonly observes: ReadonlySet<string> | undefined;
   readonly contributions: readonly Accepted[];
   /** Why the others were left out. */
   readonly diagnostics: readonly PillionError[];
@@ -115,8 +111,7 @@ export async function acceptOffer(
       diagnostics.add(sidecar.id, () => outcome);
     else throw outcome;
   }
-  const [intercepts, observes] = [announced.intercepts, announced.observes].map((it) => it && new Set(it));
-  return { announced, intercepts, observes, contributions, diagnostics: diagnostics.list };
+  return { announced, contributions, diagnostics: diagnostics.list };
 }
 
 function checkCounts({ id: extension }: Sidecar, { contributions }: Offer, kinds: Kinds): void {
