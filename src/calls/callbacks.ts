@@ -7,7 +7,7 @@ import { formatBytes, MiB } from '../base/limits.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
 import { implementService, type ServiceContext, type ServiceImplementation } from './service-handlers.js';
-import { callsFrom } from './pin.js';
+import { callsFrom } from './calls.js';
 import type { CallContext } from './context.js';
 import { hash } from 'node:crypto';
 import { Semaphore } from '../base/semaphore.js';

@@ -29,6 +29,8 @@ import { publishOn } from './publishing.js';
 import type { CallContext } from './context.js';
 import { invokeStreamOn, routeOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
+import type { HostCalls } from './api.js';
+import type { HookPoints } from '../contract/hook-point.js';
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
 export interface Origin {
@@ -43,34 +45,34 @@ export interface Origin {
   took?(generation: Generation): { readonly generation: Generation };
 }
 
-/** Gives each call one generation, and holds that until the call's end. */
-export class Calls {
-  constructor(
-    private readonly context: CallContext,
-    private readonly origin: Origin,
-  ) {}
+/** The calls of a host, a pin or a handler. Each takes one generation, and holds that until its end. */
+export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookPoints> {
+  const { holds, settings } = context;
 
-  async intercept(point: string, value: unknown, options?: InterceptOptions): Promise<InterceptResult> {
-    const checked = validate(this.#current().route(point).point.payload, value, 'payload');
+  async function intercept(
+    point: string,
+    value: unknown,
+    options?: InterceptOptions,
+  ): Promise<InterceptResult> {
+    const checked = validate(current().route(point).point.payload, value, 'payload');
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    const call = this.#begin('intercept', options);
+    const call = createCall('intercept', options);
     const asked = (generation: Generation) => withOwner(generation.route(point), known?.value);
-    return await this.#run(point, call, options?.signal, asked, async (generation) => {
+    return await underHold(point, call, options?.signal, asked, async (generation) => {
       // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
       const payload = known ?? payloadOf(point, await checked);
       if (call.failure) throw call.failure;
-      return await new Interception(this.context, generation, generation.route(point), payload, call).run();
+      return await new Interception(context, generation, generation.route(point), payload, call).run();
     });
   }
 
-  emit(point: string, value: unknown, options?: InterceptOptions): void {
-    const { context } = this;
-    const generation = this.#current();
+  function emit(point: string, value: unknown, options?: InterceptOptions): void {
+    const generation = current();
     const route = generation.route(point);
     const checked = validate(route.point.payload, value, 'payload');
-    const call = this.#begin('emit', options);
+    const call = createCall('emit', options);
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    if (known && (this.origin.generation() || !isAnyClosed(route.sidecars))) {
+    if (known && (origin.generation() || !isAnyClosed(route.sidecars))) {
       call.generation = generation;
       return tellObservers(route, known, call);
     }
@@ -81,18 +83,17 @@ export class Calls {
     const told = (it: Generation) => ({ steps: [], sidecars: it.route(point).sidecars });
     const tell = async (it: Generation) =>
       tellObservers(it.route(point), known ?? payloadOf(point, await checked), call);
-    context.defer(this.#run(point, call, undefined, told, tell));
+    context.defer(underHold(point, call, undefined, told, tell));
   }
 
-  publish(kind: string, payload: unknown, options?: CallOptions): number {
+  function publish(kind: string, payload: unknown, options?: CallOptions): number {
     // A released pin throws here.
-    this.origin.generation();
-    return publishOn(this.context, kind, payload, this.#begin('publish', options));
+    origin.generation();
+    return publishOn(context, kind, payload, createCall('publish', options));
   }
 
-  stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
-    const { context } = this;
-    return this.#stream(
+  function stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
+    return openStream(
       'stream',
       model,
       options,
@@ -104,44 +105,44 @@ export class Calls {
     );
   }
 
-  list(kind: string): ListedModel[] | Contribution[] {
-    const generation = this.#current();
-    this.origin.took?.(generation);
+  function list(kind: string): ListedModel[] | Contribution[] {
+    const generation = current();
+    origin.took?.(generation);
     return kind === 'models' ? generation.models.list() : generation.contributions(kind).list();
   }
 
-  find(kind: string, id: string): Contribution | undefined {
-    const generation = this.#current();
-    this.origin.took?.(generation);
+  function find(kind: string, id: string): Contribution | undefined {
+    const generation = current();
+    origin.took?.(generation);
     return generation.contributions(kind).get(id)?.listed;
   }
 
-  invoke(
+  function invoke(
     kind: string,
     id: string,
     input: unknown,
     options?: InvokeOptions,
   ): Promise<unknown> | ModelStream<unknown> {
-    const { context } = this;
-    const { operations, defaultOperation = '' } = context.settings.kinds[kind] ?? {};
+    const { operations, defaultOperation = '' } = settings.kinds[kind] ?? {};
     const operation = options?.operation ?? defaultOperation;
     const name = `${kind}/${id}`;
-    const targetIn = (generation: Generation) => Target.find(context, generation, kind, id, options);
+    const targetIn = (generation: Generation) =>
+      new Target(context, generation, generation.contributions(kind).find(String(id)), options);
     if (operations?.[operation]?.streams) {
-      return this.#stream('invoke', name, options, targetIn, (generation, call, demand) =>
+      return openStream('invoke', name, options, targetIn, (generation, call, demand) =>
         invokeStreamOn({ context, target: targetIn(generation), call, options, skipped: [] }, input, demand),
       );
     }
     return (async () => {
-      const call = this.#begin('invoke', options);
-      return await this.#run(name, call, options?.signal, targetIn, (generation) =>
+      const call = createCall('invoke', options);
+      return await underHold(name, call, options?.signal, targetIn, (generation) =>
         invokeOn({ context, target: targetIn(generation), call, options, skipped: [] }, input),
       );
     })();
   }
 
   /** Runs a call under a hold on its generation, and under its caller's signal. */
-  async #run<T>(
+  async function underHold<T>(
     name: string,
     call: Call,
     signal: AbortSignal | undefined,
@@ -151,25 +152,24 @@ export class Calls {
     const unlisten = abortOn(call, signal);
     let hold: Hold | undefined;
     try {
-      return await this.#take('call', name, call, routeIn, (taken) => run((hold = taken).generation));
+      return await takeHold('call', name, call, routeIn, (taken) => run((hold = taken).generation));
     } finally {
       unlisten?.();
-      if (hold) this.context.holds.release(hold);
+      if (hold) holds.release(hold);
     }
   }
 
-  #stream<T>(
+  function openStream<T>(
     method: CallMethod,
     name: string,
     options: CallOptions | undefined,
     routeIn: (generation: Generation) => Route,
     open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
   ): ModelStream<T> {
-    const { holds } = this.context;
     return new ModelStream(
       (demand) =>
         new Observable<T>((subscriber) => {
-          const call = this.#begin(method, options);
+          const call = createCall(method, options);
           subscriber.add(abortOn(call, options?.signal));
           const begin = (hold: Hold) => {
             // Released even if the reader has gone by now; and last, since that may stop the sidecar.
@@ -177,7 +177,7 @@ export class Calls {
             return defer(() => open(hold.generation, call, demand));
           };
           const chunks$ = defer(() => {
-            const begun = this.#take('stream', name, call, routeIn, begin);
+            const begun = takeHold('stream', name, call, routeIn, begin);
             return isObservable(begun) ? begun : from(begun).pipe(switchAll());
           });
           // A reader that leaves also ends any wait.
@@ -187,54 +187,54 @@ export class Calls {
     );
   }
 
-  #current(): Generation {
-    const active = this.context.activeGeneration();
-    return this.origin.generation() ?? active;
+  function current(): Generation {
+    const active = context.activeGeneration();
+    return origin.generation() ?? active;
   }
 
-  #begin(method: CallMethod, options: InvokeOptions | undefined): Call {
+  function createCall(method: CallMethod, options: InvokeOptions | undefined): Call {
     checkCallOptions(method, options);
-    const { origin } = this;
     const { scope = origin.scope, meta = origin.meta, signal, callId, onProgress } = options ?? {};
     if (signal?.aborted) throw abortError(signal);
     const call = new Call(scope, meta, origin.depth);
     if (origin.outer) call.outer = origin.outer;
     call.callId = callId;
-    call.onProgress = onProgress && contained(onProgress, this.context);
+    call.onProgress = onProgress && contained(onProgress, context);
     return call;
   }
 
   /** Calls `begin` with a hold: at once, unless a sidecar that the call needs is being restarted or handed over. */
-  #take<T>(
+  function takeHold<T>(
     kind: Hold['kind'],
     name: string,
     call: Call,
     routeIn: (generation: Generation) => Route,
     begin: (hold: Hold) => T,
   ): T | Promise<T> {
-    const { holds, settings } = this.context;
     const take = (offered: Generation) => {
       // A pin may have been released while the call waited, and the call is still its to finish.
-      const generation = this.origin.took?.(offered).generation ?? offered;
+      const generation = origin.took?.(offered).generation ?? offered;
       call.generation = generation;
       return begin(holds.take({ kind, name, generation, call, sidecars: routeIn(generation).sidecars }));
     };
 
-    const generation = this.#current();
+    const generation = current();
     const route = routeIn(generation);
-    if (this.origin.generation()) {
+    if (origin.generation()) {
       // A pinned call cannot move to a successor, so it does not wait for one.
       const closed = route.steps.find(({ sidecar }) => sidecar.gate.isClosed);
-      if (closed && this.origin.depth === 0) throw replacedFirst(closed.sidecar.id);
+      if (closed && origin.depth === 0) throw replacedFirst(closed.sidecar.id);
       return take(generation);
     }
-    const mustWait = !isClear(route) || (this.origin.took !== undefined && holds.vacating.size > 0);
+    const mustWait = !isClear(route) || (origin.took !== undefined && holds.vacating.size > 0);
     if (!mustWait) return take(generation);
     // A pin that has no generation yet waits out a whole handover: its later calls may need the successor.
     const widened = (it: Generation) =>
-      this.origin.took ? { ...routeIn(it), sidecars: [...holds.vacating] } : routeIn(it);
+      origin.took ? { ...routeIn(it), sidecars: [...holds.vacating] } : routeIn(it);
     return admit(holds, widened, call, settings.clock, take);
   }
+
+  return { intercept, emit, publish, stream, list, find, invoke } as HostCalls<HookPoints>;
 }
 
 function withOwner(route: HookRoute, payload: unknown): Route {

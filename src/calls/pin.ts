@@ -7,22 +7,8 @@ import { Call } from '../ports/work.js';
 import type { CallOptions } from '../contract/calls.js';
 import type { HostCalls, Pin } from './api.js';
 import { checkCallOptions } from './call-options.js';
-import { Calls, type Origin } from './calls.js';
 import type { CallContext } from './context.js';
-
-/** Bound, so that they can be taken apart or spread into a host or a pin. */
-export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookPoints> {
-  const calls = new Calls(context, origin);
-  return {
-    intercept: (point, payload, options) => calls.intercept(point, payload, options),
-    emit: (point, payload, options) => calls.emit(point, payload, options),
-    publish: (kind, payload, options) => calls.publish(kind, payload, options),
-    stream: (model, request, options) => calls.stream(model, request, options),
-    list: ((kind: string) => calls.list(kind)) as HostCalls['list'],
-    find: ((kind: string, id: string) => calls.find(kind, id)) as HostCalls['find'],
-    invoke: (kind, id, input, options) => calls.invoke(kind, id, input, options) as never,
-  };
-}
+import { callsFrom } from './calls.js';
 
 /** Calls that are part of one in flight. */
 export function callsWithin(context: CallContext, parent: Call, outer = parent.outer): HostCalls<HookPoints> {

@@ -34,17 +34,7 @@ export class Target implements Route, RequestOptions {
   readonly steps: Route['steps'];
   readonly sidecars: Route['sidecars'];
 
-  /** Throws for a kind, an id or an operation that there is not. */
-  static find(
-    context: CallContext,
-    generation: Generation,
-    kind: string,
-    id: string,
-    options?: InvokeOptions,
-  ): Target {
-    return new Target(context, generation, generation.contributions(kind).find(String(id)), options);
-  }
-
+  /** Throws for an operation that there is not. */
   constructor(
     { settings }: CallContext,
     readonly generation: Generation,

@@ -9,7 +9,8 @@ import { invalidOptions } from '../base/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
-import { callsFrom, createPin } from '../calls/pin.js';
+import { callsFrom } from '../calls/calls.js';
+import { createPin } from '../calls/pin.js';
 import { subscribeOn } from '../calls/publishing.js';
 import { wire } from './wiring.js';
 
