@@ -161,7 +161,7 @@ function tooFarAhead(extension: string, what: string): PillionError {
 export const callbackLimits = { remembered: 4_096, waiting: 4_096, waitingBytes: 32 * MiB } as const;
 
 /** What the host keeps of one callback of one contribution. It outlasts the process that asked, whose successor goes on. */
-class CallbackAnswers {
+export class CallbackAnswers {
   /** The latest answers, given or under way. */
   readonly #byDigest = new Map<string, Promise<unknown>>();
   readonly #queue = new Semaphore();
