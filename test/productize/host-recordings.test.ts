@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ProductizeSession } from '../../src/dialects/productize/peer.js';
+import { ProductizePeer } from '../../src/dialects/productize/peer.js';
 import type { Loose } from '../host/puppet.js';
 import { folder } from './driver.js';
 import { productizeExtension, startedProductizeHost } from './peer.js';
@@ -75,7 +75,7 @@ test
     invokingCommand: runtime.invoking_command,
     operations: { startRun() {} },
   };
-  const handshake = vi.spyOn(ProductizeSession.prototype, 'handshake');
+  const handshake = vi.spyOn(ProductizePeer.prototype, 'greet');
   onTestFinished(() => handshake.mockRestore());
   const { host, warnings } = await startedProductizeHost([extension], { workspaceRoot: root, productize });
 
@@ -89,7 +89,7 @@ test
       const operation = method === 'fetch_reviews' ? 'fetch' : 'resolve';
       if (providers.includes(provider)) return host.invoke('reviewProviders', provider, input, { operation });
       // What is wrong on purpose, or a probe out of turn, has no call on a host. It goes through the host's session.
-      const session = handshake.mock.contexts[0] as ProductizeSession;
+      const session = handshake.mock.contexts[0] as ProductizePeer;
       return session.request(method, params, method).catch(({ details }) => details);
     };
     expect(await ask()).toMatchObject(error ? { wireCode: error.code, data: error.data } : result);
