@@ -81,16 +81,14 @@ export class Target implements Route, RequestOptions {
 
   /** The answer as the caller gets it, or a promise of that. Throws `INVALID_RESULT`. */
   checkOutput(answer: unknown, root = 'result'): unknown {
-    return andThen(validate(this.spec.output, answer, root), (checked) => this.#output(checked));
-  }
-
-  #output(checked: Validation<unknown>): unknown {
-    if (checked.problem === undefined) return checked.value;
-    const { sidecar } = this;
-    throw new PillionError('INVALID_RESULT', {
-      extension: sidecar?.id,
-      message: `${nameOf(this.entry)} gave an invalid result for ${this.what}: ${sidecar?.clean(checked.problem) ?? checked.problem}`,
-      hint: "Return what the operation's output schema describes.",
+    return andThen(validate(this.spec.output, answer, root), (checked) => {
+      if (checked.problem === undefined) return checked.value;
+      const { sidecar } = this;
+      throw new PillionError('INVALID_RESULT', {
+        extension: sidecar?.id,
+        message: `${nameOf(this.entry)} gave an invalid result for ${this.what}: ${sidecar?.clean(checked.problem) ?? checked.problem}`,
+        hint: "Return what the operation's output schema describes.",
+      });
     });
   }
 

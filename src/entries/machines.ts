@@ -1,7 +1,6 @@
 export { contributionMachine, type ContributionEvent } from '../machines/contribution.js';
 export { hostMachine, type HostMachineEvent } from '../machines/host.js';
-export { leaseMachine } from '../machines/lease.js';
-export type { LeaseContext, LeaseEvent, LeaseState } from '../machines/lease.js';
+export { leaseMachine, type LeaseContext, type LeaseEvent, type LeaseState } from '../machines/lease.js';
 export { reloadMachine, type ReloadState } from '../machines/reload.js';
 export type {
   Job,
@@ -10,12 +9,12 @@ export type {
   ReloadInput,
   StagingPlan,
 } from '../machines/reload-context.js';
-export { sidecarMachine } from '../machines/sidecar.js';
-export type {
-  SidecarContext,
-  SidecarEvent,
-  SidecarInput,
-  SidecarState,
-  StopReason,
+export {
+  sidecarMachine,
+  type SidecarContext,
+  type SidecarEvent,
+  type SidecarInput,
+  type SidecarState,
+  type StopReason,
 } from '../machines/sidecar.js';
 export type { Ward } from '../machines/wards.js';

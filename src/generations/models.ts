@@ -55,8 +55,7 @@ export class ModelCatalog {
       sources.set(ref, { ref, model: { ...fields, ref }, provider });
     }
     for (const sidecar of this.sidecars) {
-      const models = sidecar.models();
-      for (const model of models)
+      for (const model of sidecar.models())
         if (!sources.has(model.ref)) sources.set(model.ref, { ref: model.ref, model, sidecar });
     }
     for (const sidecar of this.sidecars) {

@@ -90,10 +90,8 @@ function definitionFor(schema: Schema, value: unknown): Definition {
 }
 
 function adviceFor(key: string, shape: z.core.$ZodShape, root: Schema, path: FieldPath): string {
-  const advice = suggest(
-    key,
-    Object.keys(shape).filter((name) => name !== '$schema'),
-  );
+  const known = Object.keys(shape).filter((name) => name !== '$schema');
+  const advice = suggest(key, known);
   if (path.length > 1) return advice;
   const has = (fields: z.core.$ZodShape) => Object.hasOwn(fields, keyIn(fields, key));
   if (has(fieldsOf(root))) return 'It belongs at the top level.';

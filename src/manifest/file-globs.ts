@@ -1,4 +1,5 @@
 import picomatch from 'picomatch';
+import { attempt } from '../base/errors.js';
 
 /** One entry of a manifest's `files`. A glob that matches a folder takes in what the folder holds. */
 export interface FileGlob {
@@ -39,12 +40,8 @@ export function globProblem(entry: string): string | undefined {
   if (entry.includes('\\')) return 'Separate folders with "/", on Windows too.';
   const escapes = /(?:^!?|[{,(|])(?:\/|~\/|[a-z]:)|(?:^!?|[/{,(|])\.\.(?:$|[/},)|])/i;
   if (escapes.test(entry)) return `Must stay inside the extension's folder: no absolute path, and no "..".`;
-  try {
-    picomatch(patternOf(entry), { ...options, strictBrackets: true });
-    return undefined;
-  } catch {
-    return 'This is not a valid glob. Check its brackets.';
-  }
+  const matcher = attempt(() => picomatch(patternOf(entry), { ...options, strictBrackets: true }));
+  return matcher ? undefined : 'This is not a valid glob. Check its brackets.';
 }
 
 /** `!(a|b)` is a pattern of its own, not a negation. */

@@ -62,9 +62,7 @@ export function isByProduct(path: string): boolean {
 }
 
 const defaultSet: FileSet = {
-  includes(path) {
-    return !split(path).folders.some(isSkipped) && !isByProduct(path);
-  },
+  includes: (path) => !split(path).folders.some(isSkipped) && !isByProduct(path),
   enters: (folder) => !folder.split('/').some(isSkipped),
 };
 

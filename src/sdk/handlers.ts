@@ -133,11 +133,9 @@ export class Handlers {
     this.host.fence = { sessionId, generation };
     const action = find('action', this.extension.actions, actionId);
     const ctx = new CallContext(call);
-    const message = await (typeof action === 'function' ? action(args, ctx) : action.run(args, ctx));
-    return reply('extension/ui/action', {
-      accepted: true,
-      message: typeof message === 'string' ? message : undefined,
-    });
+    const returned = await (typeof action === 'function' ? action(args, ctx) : action.run(args, ctx));
+    const message = typeof returned === 'string' ? returned : undefined;
+    return reply('extension/ui/action', { accepted: true, message });
   }
 
   async #submit({ surfaceId, values, sessionId, generation }: ParamsOf<'extension/ui/submit'>, call: Call) {

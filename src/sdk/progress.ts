@@ -25,9 +25,6 @@ export function toProgress(given: Progress | string): Progress {
 export function sendProgress({ host, id, tag }: Call, given: Progress | string): void {
   const { message, ...amounts } = toProgress(given);
   if (!tag?.progress || typeof id !== 'number' || host.connection.writer.backlog > MOST_BACKLOG) return;
-  host.connection.notify('pillion/progress', {
-    ...amounts,
-    message: message && shorten(message, MESSAGE_LENGTH),
-    id,
-  });
+  const shortened = message && shorten(message, MESSAGE_LENGTH);
+  host.connection.notify('pillion/progress', { ...amounts, message: shortened, id });
 }

@@ -108,12 +108,8 @@ export class Sidecar implements Receiver {
       (thrown) => {
         if (!this.#calls.delete(id)) return;
         const stopped = this.#stopping && call.aborted;
-        this.#connection.refuse(
-          id,
-          stopped
-            ? WireError.of('provider_interrupted', STOPPING)
-            : toWireError(handlerName(method, params), thrown),
-        );
+        if (stopped) this.#connection.refuse(id, WireError.of('provider_interrupted', STOPPING));
+        else this.#connection.refuse(id, toWireError(handlerName(method, params), thrown));
       },
     );
   }

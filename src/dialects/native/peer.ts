@@ -114,10 +114,8 @@ export class NativePeer extends StdioPeer implements Peer {
     if (features.has('health')) this.health = this;
     if (!introduction.pillion) channel.queue.pacing = PLAIN_PACING;
     this.catalog = this.#cleaned(introduction.providers ?? []);
-    channel.notify(
-      'extension/initialized',
-      features.has('config') ? { pillion: { config: link.config } } : {},
-    );
+    const params = features.has('config') ? { pillion: { config: link.config } } : {};
+    channel.notify('extension/initialized', params);
     for (const message of idleHandlers(link, introduction))
       link.log({ source: 'log', level: 'warn', message });
 
@@ -244,12 +242,8 @@ export class NativePeer extends StdioPeer implements Peer {
   ): Promise<ActionResult> {
     const channel = this.#channel;
     const params = { actionId, ...sessionOf(this.link), args, ...channel.tag(work.call) };
-    const { accepted, message } = await channel.call(
-      'extension/ui/action',
-      params,
-      `the action "${actionId}"`,
-      work,
-    );
+    const what = `the action "${actionId}"`;
+    const { accepted, message } = await channel.call('extension/ui/action', params, what, work);
     return message ? { accepted, message: this.link.show(message) } : { accepted };
   }
 

@@ -117,11 +117,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   const manifest = document.read(pluginManifest);
   const { id, kind, channels = [], providers = [], skills = [] } = manifest;
   const pack = text.companion && readPackage(text.companion, id);
-  const { assets, warnings } = findAssets(
-    document,
-    skills.map((written, index) => ({ kind: 'skills', written, isGlob: false, field: ['skills', index] })),
-    folder,
-  );
+  const { assets, warnings } = findAssets(document, listedAt(['skills'], 'skills', skills), folder);
   const isKind = kind !== undefined && KINDS.includes(kind);
   if (kind && !isKind)
     warnings.push(`${document.where(['kind'])}: ${quote(kind)} is ignored. ${suggest(kind, KINDS)}`);
@@ -179,16 +175,15 @@ function variablesOf(manifest: z.output<typeof pluginManifest>): string[] {
 function readPackage(text: ManifestText, id: string) {
   const document = new ManifestDocument({ ...parseJsonSource(text, 'id'), id });
   const { name, description, version, openclaw } = document.read(packageManifest);
-  const listed = (openclaw?.extensions ?? []).map((written, index) => ({
-    kind: 'entry',
-    written,
-    isGlob: false,
-    field: ['openclaw', 'extensions', index],
-  }));
+  const listed = listedAt(['openclaw', 'extensions'], 'entry', openclaw?.extensions);
   // It refuses an entry that leads out of the folder. A missing one may be still to be built.
   findAssets(document, listed, text.folder);
   const entries = listed.map(({ written, field }) => cleanPath(document, written, field));
   return { name, description, version, entries: [...new Set(entries)] };
+}
+
+function listedAt(field: readonly string[], kind: string, list: readonly string[] = []) {
+  return list.map((written, index) => ({ kind, written, isGlob: false, field: [...field, index] }));
 }
 
 function findIndex(document: ManifestDocument, folder: string): string {

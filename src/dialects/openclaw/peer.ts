@@ -92,16 +92,12 @@ export class OpenClawPeer extends NativePeer {
     if (!isRecord(result)) return { decision: 'continue' };
     if (guardField && result[guardField]) {
       const { blockReason } = result;
-      return {
-        decision: 'block',
-        ...(typeof blockReason === 'string' && { reason: this.link.show(blockReason) }),
-      };
+      if (typeof blockReason !== 'string') return { decision: 'block' };
+      return { decision: 'block', reason: this.link.show(blockReason) };
     }
     if (point !== asked) return toStandardResult(payload, result);
-    return {
-      decision: 'replace',
-      replacement: this.mayInjectPrompt ? result : this.#withoutPrompt(point, result),
-    };
+    const replacement = this.mayInjectPrompt ? result : this.#withoutPrompt(point, result);
+    return { decision: 'replace', replacement };
   }
 
   #withoutPrompt(point: string, result: Record<string, unknown>): Record<string, unknown> {

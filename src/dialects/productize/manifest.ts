@@ -63,13 +63,10 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   const providers = { ide: [], review: [], model: [], ...manifest.providers };
   const reviewIds = providers.review.filter(isExecutable).map(({ name }) => name);
   const resources = { skills: [], agents: [], ...manifest.resources };
-  const { assets, warnings } = findAssets(
-    document,
-    RESOURCE_KINDS.flatMap((kind) =>
-      resources[kind].map((written, at) => ({ kind, written, isGlob: true, field: ['resources', kind, at] })),
-    ),
-    folder,
+  const listed = RESOURCE_KINDS.flatMap((kind) =>
+    resources[kind].map((written, at) => ({ kind, written, isGlob: true, field: ['resources', kind, at] })),
   );
+  const { assets, warnings } = findAssets(document, listed, folder);
   if (isToml && existsSync(join(folder, 'extension.json')))
     warnings.push(`${manifestPath}: The extension.json beside it is not read. Keep one of the two.`);
   const { flavor, minVersion } = readFlavor(document, manifest);

@@ -27,7 +27,7 @@ export interface CallRecord {
 export interface ProductizeOptions extends HostApiOptions {
   /** Default: the host's id. */
   readonly runId?: string;
-  /** The run's ancestors, joined by commas. Default: the host's own `PRODUCTIZE_PARENT_RUN_ID`. */
+  /** The run's ancestors, the oldest first, joined by commas. Default: the host's own `PRODUCTIZE_PARENT_RUN_ID`. */
   readonly parentRunId?: string;
   /** Default: `tasks run`. */
   readonly invokingCommand?: string;

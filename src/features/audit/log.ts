@@ -21,14 +21,11 @@ const AUDITED = new Set<HostEvent['type']>([
 /** Appends a host's calls to a JSONL file. */
 export class AuditLog extends LineLog<HostEvent> {
   constructor(
-    {
-      path,
-      maxBytes = lineLogDefaults.maxBytes,
-      keep = lineLogDefaults.keep,
-    }: Partial<AuditOptions> & { path: string },
+    options: Partial<AuditOptions> & { path: string },
     services: readonly Service[],
     warn: (error: PillionError) => void,
   ) {
+    const { path, maxBytes = lineLogDefaults.maxBytes, keep = lineLogDefaults.keep } = options;
     const recorder = new AuditRecorder(services);
     super('audit log', { path, maxBytes, keep }, (event) => recorder.recordsOf(event), warn);
   }

@@ -2,7 +2,7 @@ import { filter, merge, take, takeUntil } from 'rxjs';
 import type { Instance } from '../../actors/sidecar/instance.js';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
 import type { FullClock } from '../../base/clock.js';
-import { PillionError } from '../../base/errors.js';
+import { attempt, PillionError } from '../../base/errors.js';
 import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { FormField, SurfaceKind } from '../../contract/schemas/ui.js';
 import { shorten } from '../../base/shorten.js';
@@ -216,10 +216,6 @@ function costOf(payload: object, bytes: number): number {
 }
 
 function sizeOf(payload: unknown): number {
-  try {
-    return Buffer.byteLength(JSON.stringify(payload));
-  } catch {
-    // Nested more deeply than the stack allows.
-    return Number.POSITIVE_INFINITY;
-  }
+  // It may be nested more deeply than the stack allows.
+  return attempt(() => Buffer.byteLength(JSON.stringify(payload))) ?? Number.POSITIVE_INFINITY;
 }

@@ -1,7 +1,7 @@
 import { Observable } from 'rxjs';
 import * as z from 'zod/mini';
 import type { Sidecar } from '../../actors/sidecar/sidecar.js';
-import { byCodeUnit } from '../../base/collections.js';
+import { byCodeUnit, definedFields } from '../../base/collections.js';
 import { checkOptions, invalidOptions, options } from '../../base/options.js';
 import type { CallContext } from '../../calls/context.js';
 import { uiService } from '../../contract/ui-service.js';
@@ -53,12 +53,9 @@ export function uiFeature(hostId: string, context: CallContext, ask: UiOptions['
 export function actionsOf(sidecars: readonly Sidecar[]): UiAction[] {
   return sidecars
     .flatMap(({ id: extension, greeting }) =>
-      (greeting?.actions ?? []).map(({ id: action, label }): UiAction => ({
-        name: `/${extension}:${action}`,
-        extension,
-        action,
-        ...(label !== undefined && { label }),
-      })),
+      (greeting?.actions ?? []).map(({ id: action, label }): UiAction =>
+        definedFields({ name: `/${extension}:${action}`, extension, action, label }),
+      ),
     )
     .sort((a, b) => byCodeUnit(a.name, b.name));
 }

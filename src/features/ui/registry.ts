@@ -1,4 +1,5 @@
 import type { Subscriber } from 'rxjs';
+import { definedFields } from '../../base/collections.js';
 import type { EventSink } from '../../ports/events.js';
 import type { Surface, UiEvent } from '../../contract/ui-events.js';
 import type { UiClient } from './client.js';
@@ -137,12 +138,7 @@ export class SurfaceRegistry {
   }
 
   #removal({ key, scope }: Surface) {
-    return {
-      type: 'ui.remove',
-      key,
-      ...(scope !== undefined && { scope }),
-      generation: this.generation(),
-    } as const;
+    return definedFields({ type: 'ui.remove', key, scope, generation: this.generation() } as const);
   }
 
   #all(): SurfaceEntry[] {

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { lstat, mkdir, readdir, readFile, rm, rmdir, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
+import { attempt } from '../../base/errors.js';
 import { claimsOn, lockFile, type FileLock, type LockOptions } from '../../storage/file-lock.js';
 import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import { draftName } from './reader.js';
@@ -110,14 +111,8 @@ async function claimedRoots(folder: string, ownFile: string): Promise<string[]> 
   const texts = await Promise.all(
     claims.map((it) => readFile(join(it, ROOT_FILE), 'utf8').catch(ignoreIfGone)),
   );
-  return texts.flatMap((text = '') => {
-    try {
-      return [String(JSON.parse(text).root)];
-    } catch {
-      // Its holder has yet to look at the others, and will see this one.
-      return [];
-    }
-  });
+  // A claim that names none is of a holder that has yet to look at the others, and will see this one.
+  return texts.flatMap((text = '') => attempt(() => String(JSON.parse(text).root)) ?? []);
 }
 
 async function removeNotedDraft(note: string): Promise<void> {

@@ -70,13 +70,7 @@ export function mountCliCommands(
     const isIts = (alias: string) => alias !== id && host.find('cliCommands', alias) === contribution;
     const aliases = [...new Set(contribution.aliases)].filter(isIts).filter(isFree);
     const command = program.command(id);
-    describe(
-      command,
-      { ...contribution, aliases },
-      [],
-      () => ({}),
-      (input) => run(id, input),
-    );
+    describe(command, { ...contribution, aliases }, (input) => run(id, input));
     ours.add(command);
     mount.mounted.push(id);
   }
@@ -86,9 +80,9 @@ export function mountCliCommands(
 function describe(
   command: Command,
   syntax: CliSyntax,
-  path: string[],
-  inherited: OptionReader,
   run: (input: CliInput) => Promise<void>,
+  path: string[] = [],
+  inherited: OptionReader = () => ({}),
 ): void {
   command.description(syntax.description).aliases([...syntax.aliases]);
   for (const it of syntax.arguments) {
@@ -106,7 +100,7 @@ function describe(
     ...inherited(),
   });
   for (const [name, it] of Object.entries(syntax.commands))
-    describe(command.command(name), it, [...path, name], readOptions, run);
+    describe(command.command(name), it, run, [...path, name], readOptions);
 
   if (syntax.raw) command.helpOption(false).allowUnknownOption().allowExcessArguments();
   if (syntax.group) return;

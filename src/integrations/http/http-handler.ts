@@ -99,12 +99,8 @@ export function createHttpHandler(
 
     const body = await readBody(request, maxBodyBytes);
     if (!body) return plainResponse(413);
-    const { url, headers } = withoutCredentials(
-      request,
-      authorized || isInDoubt ? accessed : undefined,
-      isGuarded,
-      options,
-    );
+    const ifKnown = authorized || isInDoubt ? accessed : undefined;
+    const { url, headers } = withoutCredentials(request, ifKnown, isGuarded, options);
     const fields = fieldsOf(without(headers, withheld));
     const input: HttpInput = { url, method, headers: fields, ...encodeBytes(body), authorized };
     const callOptions = { operation: 'stream', signal, timeoutMs, scope: scope?.(request) } as const;
@@ -161,10 +157,8 @@ async function responseOf(
   if (head?.status === undefined) throw headless(route);
 
   // A length that is not the body's would make a client read the next response as part of this one.
-  const headers = without(
-    headersOf(head.headers),
-    method === 'HEAD' ? dropped : [...dropped, 'content-length'],
-  );
+  const unsent = method === 'HEAD' ? dropped : [...dropped, 'content-length'];
+  const headers = without(headersOf(head.headers), unsent);
   if (!hasBody) return new Response(null, { status: head.status, headers });
   const body = new ReadableStream<Uint8Array>({
     start(controller) {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
+import { attempt } from '../../base/errors.js';
 import { fieldsOf, headersOf, type HeaderFields } from '../../contract/http-message.js';
 import { plainResponse, unrouted, type HttpHandler } from './http-handler.js';
 import { Upload } from './upload.js';
@@ -21,7 +22,7 @@ async function serve(
 ) {
   const controller = new AbortController();
   const upload = new Upload(incoming);
-  const request = requestOf(incoming, upload, controller.signal);
+  const request = attempt(() => requestOf(incoming, upload, controller.signal));
   // It also keeps the request alive: one that is collected no longer follows its signal.
   outgoing.once('close', () => request && !outgoing.writableFinished && controller.abort());
   const response = request ? await handler(request) : plainResponse(400);
@@ -41,23 +42,17 @@ async function serve(
   });
 }
 
-/** Nothing for what Fetch cannot express, such as `OPTIONS *`, TRACE or a malformed `host`. */
-function requestOf(incoming: IncomingMessage, upload: Upload, signal: AbortSignal): Request | undefined {
+/** Throws for what Fetch cannot express, such as `OPTIONS *`, TRACE or a malformed `host`. */
+function requestOf(incoming: IncomingMessage, upload: Upload, signal: AbortSignal): Request {
   const { method = 'GET', url = '/', socket, headers } = incoming;
-  try {
-    // Joined as text, and from the origin alone: neither `//a/b` nor a `host` with a slash may change the path.
-    const { origin } = new URL(
-      `${'encrypted' in socket ? 'https' : 'http'}://${headers.host ?? 'localhost'}`,
-    );
-    const init = {
-      method,
-      headers: headersOf(headers as HeaderFields),
-      body: method === 'GET' || method === 'HEAD' ? null : upload.body(),
-      duplex: 'half',
-      signal,
-    } as const;
-    return new Request(url.startsWith('/') ? origin + url : url, init);
-  } catch {
-    return undefined;
-  }
+  // Joined as text, and from the origin alone: neither `//a/b` nor a `host` with a slash may change the path.
+  const { origin } = new URL(`${'encrypted' in socket ? 'https' : 'http'}://${headers.host ?? 'localhost'}`);
+  const init = {
+    method,
+    headers: headersOf(headers as HeaderFields),
+    body: method === 'GET' || method === 'HEAD' ? null : upload.body(),
+    duplex: 'half',
+    signal,
+  } as const;
+  return new Request(url.startsWith('/') ? origin + url : url, init);
 }

@@ -26,8 +26,6 @@ export function withDefaultModel(
   ref: string,
   path: readonly string[] = ['agents', 'defaults', 'model'],
 ): Record<string, unknown> {
-  return mergeConfigPatch(
-    config,
-    path.reduceRight<Config>((inner, key) => ({ [key]: inner }), { primary: ref }),
-  );
+  const patch = path.reduceRight<Config>((inner, key) => ({ [key]: inner }), { primary: ref });
+  return mergeConfigPatch(config, patch);
 }

@@ -33,10 +33,8 @@ export async function callGatewayMethod(
   if (problem !== undefined) throw invalidOptions(`callGatewayMethod: ${problem}`);
   try {
     const told = client === undefined ? meta : { ...meta, client: withoutCredentials(client) };
-    return {
-      ok: true,
-      payload: await host.invoke('gatewayMethods', name, params, { ...options, meta: told }),
-    };
+    const payload = await host.invoke('gatewayMethods', name, params, { ...options, meta: told });
+    return { ok: true, payload };
   } catch (thrown) {
     return { ok: false, error: refusalOf(thrown as PillionError) };
   }

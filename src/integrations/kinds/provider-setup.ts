@@ -157,12 +157,7 @@ export async function notifyModelSelected(
   const parsed = parseModelRef(ref, defaultProvider);
   const provider = parsed && host.find('providerSetup', parsed.provider);
   if (!parsed || !provider?.operations.includes('onModelSelected')) return false;
-  const model = `${normalizeProviderId(provider.id)}/${parsed.model}`;
-  await host.invoke(
-    'providerSetup',
-    provider.id,
-    { model, config },
-    { ...options, operation: 'onModelSelected' },
-  );
+  const input = { model: `${normalizeProviderId(provider.id)}/${parsed.model}`, config };
+  await host.invoke('providerSetup', provider.id, input, { ...options, operation: 'onModelSelected' });
   return true;
 }

@@ -39,10 +39,8 @@ export function registerGatewayMethod(method: GatewayMethod): Registration {
       return { ok: true, payload: await method.run(params, Object.assign(ctx, { client })) };
     } catch (thrown) {
       if (!(thrown instanceof GatewayError)) throw thrown;
-      return {
-        ok: false,
-        error: { code: thrown.code, message: redact(thrown.message), details: thrown.details },
-      };
+      const { code, message, details } = thrown;
+      return { ok: false, error: { code, message: redact(message), details } };
     }
   };
   return { ...method, run };

@@ -10,10 +10,6 @@ export async function contextEnginesOf(
   const engine = await factory();
   // As with an instance of a class, the fields in which a plain engine keeps its state stay out of the descriptor.
   const isPlain = Object.getPrototypeOf(engine) === Object.prototype;
-  return [
-    {
-      id: String(id ?? '').trim(),
-      registration: registerContextEngine(isPlain ? Object.create(engine) : engine),
-    },
-  ];
+  const registration = registerContextEngine(isPlain ? Object.create(engine) : engine);
+  return [{ id: String(id ?? '').trim(), registration }];
 }

@@ -7,6 +7,9 @@ import { callerOf, pick, type Fields, type Deps } from './deps.js';
 type Handler = (event: unknown, context?: Fields) => unknown;
 type Observer = (event: Fields, ctx: Context) => unknown;
 
+/** The fields of an event that a handler's context repeats. */
+const CONTEXT_FIELDS = ['toolName', 'toolCallId', 'runId', 'agentId', 'sessionId', 'sessionKey', 'port'];
+
 /** A plugin's handlers. The host merges their results, and says what each means. */
 export class Hooks {
   readonly #asked: { point: string; handler: Handler; priority: number }[] = [];
@@ -80,16 +83,7 @@ export class Hooks {
   }
 
   #contextOf(event: Fields, ctx: Context): Fields {
-    const repeated = pick(
-      event,
-      'toolName',
-      'toolCallId',
-      'runId',
-      'agentId',
-      'sessionId',
-      'sessionKey',
-      'port',
-    );
+    const repeated = pick(event, ...CONTEXT_FIELDS);
     const { workspaceDir } = this.deps;
     return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
   }

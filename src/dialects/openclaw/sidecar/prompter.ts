@@ -45,18 +45,15 @@ export function prompterOf(ui: Ui) {
     async select(question: { message: string; options: readonly Choice[]; initialValue?: unknown }) {
       const values = byLabel(question.options);
       const [initial] = labelsOf(values, [question.initialValue]);
-      return values.get(
-        answered(await ui.select(question.message, [...values.keys()], { default: initial })),
-      );
+      const chosen = await ui.select(question.message, [...values.keys()], { default: initial });
+      return values.get(answered(chosen));
     },
 
     async multiselect(question: { message: string; options: readonly Choice[]; initialValues?: unknown[] }) {
       const values = byLabel(question.options);
       const initial = labelsOf(values, question.initialValues ?? []);
-      const chosen = answered(
-        await ui.multiselect(question.message, [...values.keys()], { default: initial }),
-      );
-      return chosen.map((label) => values.get(label));
+      const chosen = await ui.multiselect(question.message, [...values.keys()], { default: initial });
+      return answered(chosen).map((label) => values.get(label));
     },
 
     progress(label: string) {

@@ -81,13 +81,10 @@ function authMethodOf(deps: Deps, method: PluginAuthMethod): AuthMethod {
       runNonInteractive &&
       (async ({ nonInteractive: opts, ...request }) => {
         const context = contextOf(deps, request);
-        const given = { ...context, opts, runtime, authChoice: method.id, baseConfig: context.config };
+        const given = { ...context, opts, authChoice: method.id, baseConfig: context.config };
+        const helpers = { runtime, resolveApiKey, toApiKeyCredential };
         // Its result is the whole next config, which is a patch too.
-        const configPatch = await runNonInteractive.call(method, {
-          ...given,
-          resolveApiKey,
-          toApiKeyCredential,
-        });
+        const configPatch = await runNonInteractive.call(method, { ...given, ...helpers });
         return configPatch ? { configPatch } : undefined;
       }),
   };

@@ -65,19 +65,15 @@ export async function toolsOf(
       (partial) => ctx.progress(textIn(partial)),
     );
   };
-  return Promise.all(
-    listed.map(async (tool) => ({
-      id: String(tool.name ?? ''),
-      registration: await registerTool(
-        {
-          ...pick(tool, 'label', 'description', 'parameters'),
-          ...pick(options ?? {}, 'optional'),
-          run: backedBy(tool.execute, runnerOf(tool.name)),
-        },
-        String(tool.name),
-      ),
-    })),
-  );
+  const contributed = listed.map(async (tool) => {
+    const definition = {
+      ...pick(tool, 'label', 'description', 'parameters'),
+      ...pick(options ?? {}, 'optional'),
+      run: backedBy(tool.execute, runnerOf(tool.name)),
+    };
+    return { id: String(tool.name ?? ''), registration: await registerTool(definition, String(tool.name)) };
+  });
+  return Promise.all(contributed);
 }
 
 /** A tool may keep state between calls, so a caller gets the same one again. */

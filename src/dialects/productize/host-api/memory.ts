@@ -27,21 +27,15 @@ export const memoryOperations: Pick<DefaultOperations, 'readMemory' | 'writeMemo
       return after;
     });
     const written = { path, bytes_written: Buffer.byteLength(whole) };
-    context.host.publish('task.memory_updated', {
-      workflow,
-      ...(taskFile && { task_file: taskFile }),
-      mode,
-      ...written,
-    });
+    const address = { workflow, ...(taskFile && { task_file: taskFile }) };
+    context.host.publish('task.memory_updated', { ...address, mode, ...written });
     return written;
   },
 };
 
 function pathOf({ workflow, task_file: taskFile }: Requests['readMemory'], context: OperationContext) {
-  return inAnyCase(
-    `${workflowFolder(workflow, context)}/memory/${memoryFileName(taskFile)}`,
-    context.workspace,
-  );
+  const path = `${workflowFolder(workflow, context)}/memory/${memoryFileName(taskFile)}`;
+  return inAnyCase(path, context.workspace);
 }
 
 /** With exactly one newline between the two, and the file's own line ends throughout. */

@@ -13,20 +13,18 @@ function refusal(code: ErrorCode, message: string, hint: string, wire: Wording):
   return new PillionError(code, { message, hint, details: { wire } });
 }
 
+function invalidParams(error: string, wire: Wording): PillionError {
+  return refusal('INVALID_PARAMS', `${error}.`, "Correct the field in the extension's call.", wire);
+}
+
 export function invalidField(field: string, problem: string, more: object = {}): PillionError {
   const error = `${field} ${problem}`;
-  return refusal('INVALID_PARAMS', `${error}.`, "Correct the field in the extension's call.", {
-    code: -32602,
-    data: { field, error, ...more },
-  });
+  return invalidParams(error, { code: -32602, data: { field, error, ...more } });
 }
 
 export function unknownMemoryMode(mode: string): PillionError {
   const error = `mode must be replace or append, not ${JSON.stringify(mode)}`;
-  return refusal('INVALID_PARAMS', `${error}.`, "Correct the field in the extension's call.", {
-    code: -32603,
-    data: { error },
-  });
+  return invalidParams(error, { code: -32603, data: { error } });
 }
 
 export function unknownTemplate(name: string, known: readonly string[]): PillionError {
@@ -57,18 +55,12 @@ export function listTooLarge(workflow: string, limit: number): PillionError {
 }
 
 export function tooManyAncestors(ancestors: readonly string[]): PillionError {
+  const depth = ancestors.length;
   return refusal(
     'NESTING_TOO_DEEP',
-    `This run has ${ancestors.length} ancestors, and may not start another.`,
+    `This run has ${depth} ancestors, and may not start another.`,
     'Look for an extension that starts a run from within every run.',
-    {
-      code: -32001,
-      data: {
-        reason: 'recursion_depth_exceeded',
-        parent_run_id: ancestors.join(','),
-        depth: ancestors.length,
-      },
-    },
+    { code: -32001, data: { reason: 'recursion_depth_exceeded', parent_run_id: ancestors.join(','), depth } },
   );
 }
 

@@ -36,12 +36,9 @@ export class Tasks {
 
   async get({ workflow, number }: Requests['getTask'], context: OperationContext): Promise<Task> {
     const folder = workflowFolder(workflow, context);
-    const found = (await taskFiles(folder, context.workspace)).filter((file) => file.number === number);
-    const path =
-      onlyOne(
-        found.map((file) => file.path),
-        `Task ${number}`,
-      ) ?? `${folder}/${taskFileName(number)}`;
+    const files = await taskFiles(folder, context.workspace);
+    const paths = files.filter((file) => file.number === number).map((file) => file.path);
+    const path = onlyOne(paths, `Task ${number}`) ?? `${folder}/${taskFileName(number)}`;
     return parseTask({ workflow, number, path }, await context.workspace.readText(path));
   }
 
