@@ -17,6 +17,8 @@ const ENDINGS = [
   '.ts',
   '.mjs',
   '.cjs',
+  '.tsx',
+  '.jsx',
   '.py',
   '/index.js',
   '/index.ts',
@@ -36,17 +38,34 @@ export async function importsOf(path: string, stats: Stats, workspace: string): 
   // A script is only searched, so bytes that are not UTF-8 do no harm.
   const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';
   const folder = dirname(path);
-  const matches = (pattern: RegExp) => [...text.matchAll(pattern)].map(([, name = '']) => name);
   if (path.endsWith('.py'))
-    return matches(PYTHON_MODULE).flatMap((name) => [name, `${name}.py`].map((it) => join(folder, it)));
+    return namesIn(text, PYTHON_MODULE).flatMap((name) => [name, `${name}.py`].map((it) => join(folder, it)));
 
   const found: (string | undefined)[] = [];
-  for (const specifier of new Set(isPackage ? await dependenciesIn(folder) : matches(SPECIFIER))) {
-    const target = resolve(folder, specifier);
-    if (!specifier.startsWith('.')) found.push(await packageNamed(specifier, folder, workspace));
-    else found.push((await moduleAt(target)) ?? (await moduleAt(target.replace(/js$/, 'ts'))));
-  }
+  for (const specifier of new Set(isPackage ? await dependenciesIn(folder) : specifiersIn(text)))
+    found.push(await resolveImport(specifier, folder, workspace));
   return found.filter((it) => it !== undefined);
+}
+
+const namesIn = (text: string, pattern: RegExp) =>
+  Array.from(text.matchAll(pattern), ([, name = '']) => name);
+
+export const specifiersIn = (script: string) => namesIn(script, SPECIFIER);
+
+/** A file, or the folder of a package that is installed within `workspace`. */
+export async function resolveImport(specifier: string, folder: string, workspace: string) {
+  return specifier.startsWith('.')
+    ? sourceAt(resolve(folder, specifier))
+    : packageNamed(specifier, folder, workspace);
+}
+
+/** TypeScript names a source by what it compiles to. */
+export async function sourceAt(path: string): Promise<string | undefined> {
+  for (const ending of ['js', 'ts', 'tsx']) {
+    const file = await moduleAt(path.replace(/js$/, ending));
+    if (file !== undefined || !path.endsWith('js')) return file;
+  }
+  return undefined;
 }
 
 /** The file that a runtime loads for this path. Node's own resolver would answer from its cache. */
