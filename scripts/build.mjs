@@ -17,6 +17,7 @@ await Promise.all([
   buildEntries(),
   buildSidecarFile('src/entries/sdk.ts', 'dist/entries', 'sdk.js'),
   buildSidecarFile('src/dialects/openclaw/sidecar/main.ts', 'dist/adapters', 'openclaw.mjs'),
+  buildSidecarFile('src/dialects/mcp/sidecar/main.ts', 'dist/adapters', 'mcp-relay.mjs'),
   build({ input: 'src/sdk/zod-json-schema.ts', external: ['zod/mini'], output: { dir: 'dist/sdk' } }),
   buildPage(),
 ]);
