@@ -6,7 +6,9 @@ import { complete } from './completion.js';
 import { description, optionalShownText } from './shown-text.js';
 
 const descriptor = z.strictObject({
-  name: z.string().check(z.regex(/^\P{C}{1,256}$/u, 'must be 1 to 256 characters, with no control character')),
+  name: z
+    .string()
+    .check(z.regex(/^\P{C}{1,256}$/u, 'must be 1 to 256 characters, with no control character')),
   /** For people. */
   label: optionalShownText,
   description,
@@ -42,7 +44,9 @@ export const prompts = defineKind({
   },
   authorize({ contribution, operation, input }) {
     if (operation !== 'get') return;
-    const missing = contribution.arguments.find((it) => it.required && !Object.hasOwn(input as object, it.name));
+    const missing = contribution.arguments.find(
+      (it) => it.required && !Object.hasOwn(input as object, it.name),
+    );
     if (!missing) return;
     throw new PillionError('INVALID_PAYLOAD', {
       message: `The prompt "${contribution.id}" needs the argument "${missing.name}".`,

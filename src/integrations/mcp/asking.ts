@@ -18,7 +18,9 @@ export const askClient: NonNullable<UiOptions['ask']> = async (question, context
   const request = { method: 'elicitation/create', params: toElicitation(question) } as const;
   if (!caller || lacking(caller.capabilities, request)) return undefined;
   if (question.fields.some(({ secret }) => secret))
-    throw new Error('it asks for a secret, which MCP forbids in a form. Pass it to the extension as a variable.');
+    throw new Error(
+      'it asks for a secret, which MCP forbids in a form. Pass it to the extension as a variable.',
+    );
 
   // Random, so that no answer can be given before the question is known.
   const key = randomUUID();
@@ -66,9 +68,20 @@ function toProperty({ kind, label: title, options = [], default: preset }: FormF
   if (kind === 'confirm') return { type: 'boolean', title, default: preset };
   // A form has lists of given choices only.
   if (kind === 'multiselect' && options.length === 0)
-    return { type: 'string', title, description: 'With commas between them', default: (preset as string[] | undefined)?.join(', ') };
-  if (kind === 'multiselect') return { type: 'array', title, items: { type: 'string', enum: options }, default: preset };
-  return { type: 'string', title, default: preset, ...(kind === 'select' && options.length > 0 && { enum: options }) };
+    return {
+      type: 'string',
+      title,
+      description: 'With commas between them',
+      default: (preset as string[] | undefined)?.join(', '),
+    };
+  if (kind === 'multiselect')
+    return { type: 'array', title, items: { type: 'string', enum: options }, default: preset };
+  return {
+    type: 'string',
+    title,
+    default: preset,
+    ...(kind === 'select' && options.length > 0 && { enum: options }),
+  };
 }
 
 function valueOf({ kind }: FormField, value: unknown): unknown {

@@ -33,7 +33,8 @@ export function toProtocolError(thrown: unknown, endpoint: Endpoint): unknown {
   if (!(thrown instanceof PillionError)) return thrown;
   const { code, message, extension } = thrown;
   const requiredCapabilities = lacksOf(thrown, endpoint);
-  if (requiredCapabilities) return new MissingRequiredClientCapabilityError({ requiredCapabilities }, message);
+  if (requiredCapabilities)
+    return new MissingRequiredClientCapabilityError({ requiredCapabilities }, message);
   const isClients = UNKNOWN.includes(code) || code === 'INVALID_PAYLOAD';
   const wireCode = isClients ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError;
   return new ProtocolError(wireCode, message, { code, extension });

@@ -33,7 +33,9 @@ export function progressTo(first: Leg, current: () => Leg | undefined) {
     const progressToken = leg?._meta?.progressToken;
     if (progressToken === undefined) return;
     // It fails only for a client that has gone, whose call is being aborted.
-    leg?.notify({ method: 'notifications/progress', params: { progressToken, progress, total, message } }).catch(() => {});
+    leg
+      ?.notify({ method: 'notifications/progress', params: { progressToken, progress, total, message } })
+      .catch(() => {});
   };
 }
 

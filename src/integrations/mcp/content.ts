@@ -60,7 +60,8 @@ export function toToolResult(result: ToolResult, outputSchema: object | undefine
   const _meta = skipped ? { ...meta, 'pillion/skipped': skipped } : meta;
   // A guard may have taken it out. A client would throw the rest away too, unless the result is an error.
   if (outputSchema && structuredContent === undefined && !isError) {
-    const text = 'The tool has run, but its result came without the structured content that its schema describes.';
+    const text =
+      'The tool has run, but its result came without the structured content that its schema describes.';
     return { content: [...content, { type: 'text', text }], isError: true, ...(_meta && { _meta }) };
   }
   return {
@@ -81,7 +82,10 @@ export function toToolError({ code, message, hint, extension }: PillionError): C
 }
 
 export function toPromptResult({ description, messages }: PromptResult): GetPromptResult {
-  return { description, messages: messages.map(({ role, content }) => ({ role, content: toBlock(content) })) };
+  return {
+    description,
+    messages: messages.map(({ role, content }) => ({ role, content: toBlock(content) })),
+  };
 }
 
 /** A client refuses a whole result for one block that it does not know, so that block becomes its JSON. */

@@ -65,7 +65,9 @@ export async function serveHttp(host: ServedHost, options: HttpOptions): Promise
   const handler = open(host, { ...options, token });
   const server = createServer(
     toNodeListener(async (request) =>
-      new URL(request.url).pathname === PATH ? handler.fetch(request) : refusal(404, `The server is at ${PATH}.`),
+      new URL(request.url).pathname === PATH
+        ? handler.fetch(request)
+        : refusal(404, `The server is at ${PATH}.`),
     ),
   );
   try {
@@ -79,14 +81,18 @@ export async function serveHttp(host: ServedHost, options: HttpOptions): Promise
     });
   }
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${PATH}`;
-  const closed = handler.closed.then(() => new Promise((resolve) => server.close(resolve).closeAllConnections()));
+  const closed = handler.closed.then(
+    () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
+  );
   return { url, token, close: async () => void (await Promise.all([handler.close(), closed])) };
 }
 
 function open(host: ServedHost, options: McpHandlerOptions) {
   const { token, reconnectMs = mcpLimits.reconnectMs } = options;
   if (typeof token !== 'string' || !/^[!-~]+$/.test(token))
-    throw invalidOptions('The token of an MCP server must be one or more visible ASCII characters, with no space.');
+    throw invalidOptions(
+      'The token of an MCP server must be one or more visible ASCII characters, with no space.',
+    );
   const hostnames = [...(options.hostnames ?? localhostAllowedHostnames())];
   const mount = new Mount(host, options);
   const sessions = new Sessions(mount, reconnectMs);
@@ -115,6 +121,7 @@ function tokenRefusal({ headers, url }: Request, token: string): Response | unde
   const [, given = new URL(url).searchParams.get('token') ?? ''] =
     /^Bearer +(\S+)$/i.exec(headers.get('authorization') ?? '') ?? [];
   if (timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', token, 'buffer'))) return undefined;
-  const message = "The server's token is missing or wrong. Send it as the header Authorization: Bearer <token>.";
+  const message =
+    "The server's token is missing or wrong. Send it as the header Authorization: Bearer <token>.";
   return refusal(401, message, { 'www-authenticate': 'Bearer' });
 }

@@ -66,7 +66,9 @@ export class Mount {
       const client = endpoint.client ?? this.addClient();
       const onProgress = progressTo(leg, () => rounds.leg);
       try {
-        return await client.call(rounds, (callId) => work({ scope: client.scope, callId, signal, onProgress }));
+        return await client.call(rounds, (callId) =>
+          work({ scope: client.scope, callId, signal, onProgress }),
+        );
       } finally {
         if (!endpoint.client) client.close();
       }

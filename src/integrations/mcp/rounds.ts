@@ -122,14 +122,18 @@ export class ParkedCalls {
     const [oldest] = this.#byState.keys();
     if (this.#byState.size >= mcpLimits.parkedCalls) this.#drop(oldest!, 'too many calls wait for an answer');
     const requestState = randomUUID();
-    const timer = setTimeout(() => this.#drop(requestState, 'the client has not answered'), mcpLimits.answerMs);
+    const timer = setTimeout(
+      () => this.#drop(requestState, 'the client has not answered'),
+      mcpLimits.answerMs,
+    );
     this.#byState.set(requestState, { rounds, timer });
     return { resultType: 'input_required', inputRequests: rounds.inputRequests, requestState };
   }
 
   resume(state: string, subject: unknown): Rounds {
     if (isDeepStrictEqual(this.#byState.get(state)?.rounds.subject, subject)) return this.#take(state);
-    const message = 'The requestState is not that of this request, has been used, or has expired. Make the call anew.';
+    const message =
+      'The requestState is not that of this request, has been used, or has expired. Make the call anew.';
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
   }
 

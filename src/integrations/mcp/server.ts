@@ -1,4 +1,8 @@
-import { ResourceNotFoundError, type CompleteRequestParams, type McpServer } from '@modelcontextprotocol/server';
+import {
+  ResourceNotFoundError,
+  type CompleteRequestParams,
+  type McpServer,
+} from '@modelcontextprotocol/server';
 import type { Subscription } from 'rxjs';
 import { callTool, toProtocolError } from './call-tool.js';
 import { toPromptResult } from './content.js';
@@ -31,7 +35,9 @@ export function serveRequests(mount: Mount, endpoint: Endpoint): void {
     resourceTemplates: (await lists.complete()).resources.templates,
   }));
 
-  server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => callTool(mount, endpoint, mcpReq, params));
+  server.setRequestHandler('tools/call', ({ params }, { mcpReq }) =>
+    callTool(mount, endpoint, mcpReq, params),
+  );
   server.setRequestHandler('prompts/get', ({ params: { name, arguments: args = {} } }, { mcpReq }) =>
     mount
       .call(endpoint, mcpReq, ['prompts', name, args], (options) =>
@@ -59,10 +65,14 @@ async function complete(
   options: { readonly scope: string | undefined; readonly signal: AbortSignal },
 ) {
   await lists.complete();
-  const [kind, id] = ref.type === 'ref/prompt' ? (['prompts', ref.name] as const) : (['resources', ref.uri] as const);
+  const [kind, id] =
+    ref.type === 'ref/prompt' ? (['prompts', ref.name] as const) : (['resources', ref.uri] as const);
   if (host.find(kind, id)?.operations.includes('complete') === false) return { completion: { values: [] } };
   const input = { argument: argument.name, value: argument.value, others: context?.arguments };
-  const { values, total, hasMore } = await host.invoke(kind, id, input, { ...options, operation: 'complete' });
+  const { values, total, hasMore } = await host.invoke(kind, id, input, {
+    ...options,
+    operation: 'complete',
+  });
   const most = mcpLimits.completions;
   if (values.length <= most) return { completion: { values, total, hasMore } };
   return { completion: { values: values.slice(0, most), total: total ?? values.length, hasMore: true } };
@@ -75,7 +85,9 @@ export function serveConnection(mount: Mount, endpoint: Required<Endpoint>): Sub
   client.connection = era === 'legacy' ? new SessionCaller(server) : undefined;
   const notify = (notification: Parameters<McpServer['server']['notification']>[0]) =>
     void server.notification(notification).catch(mount.report);
-  const notices = mount.lists.changed$.subscribe((list) => notify({ method: `notifications/${list}/list_changed` }));
+  const notices = mount.lists.changed$.subscribe((list) =>
+    notify({ method: `notifications/${list}/list_changed` }),
+  );
   server.onclose = () => notices.unsubscribe();
 
   const subscriptions = new Subscriptions(mount, client.scope, (uri) =>

@@ -51,7 +51,11 @@ export async function serveStdio(host: ServedHost, options: StdioOptions): Promi
       direct.cancel(requestId, reason);
       listens.get(requestId)?.unsubscribe();
       listens.delete(requestId);
-    } else if ('id' in message && message.method === 'subscriptions/listen' && open?.endpoint.era === 'modern') {
+    } else if (
+      'id' in message &&
+      message.method === 'subscriptions/listen' &&
+      open?.endpoint.era === 'modern'
+    ) {
       listens.set(message.id, open.subscriptions.add(listenedTo(message)));
     }
   }

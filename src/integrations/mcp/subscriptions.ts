@@ -77,7 +77,9 @@ function updatesOf(mount: Mount, uri: string, scope: string | undefined): Observ
       filter((event) => (isReplaced = isNewProcess(event, owner)) || event.type === 'generation.active'),
     );
     const isBack = () =>
-      !host.snapshot().extensions.some(({ id, state }) => id === owner && !['ready', 'stopped'].includes(state));
+      !host
+        .snapshot()
+        .extensions.some(({ id, state }) => id === owner && !['ready', 'stopped'].includes(state));
     return concat(
       concat(match ? changesOf(mount, match, scope) : EMPTY, NEVER).pipe(takeUntil(end$)),
       lists.settled$.pipe(
@@ -95,7 +97,11 @@ function isNewProcess(event: HostEvent, extension: string | undefined): boolean 
   return ['loaded', 'initializing', 'restarting'].includes(event.phase);
 }
 
-function changesOf(mount: Mount, { resource, address }: Match, scope: string | undefined): Observable<string> {
+function changesOf(
+  mount: Mount,
+  { resource, address }: Match,
+  scope: string | undefined,
+): Observable<string> {
   if (!resource.operations.includes('subscribe')) return EMPTY;
   const controller = new AbortController();
   const options = { operation: 'subscribe', scope, signal: controller.signal } as const;

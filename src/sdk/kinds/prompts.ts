@@ -29,7 +29,9 @@ export function registerPrompt(prompt: Prompt): Registration {
     ...completing(members),
     async get(args: Record<string, string>, ctx: Context) {
       const got = await members.get(args, ctx);
-      return typeof got === 'string' ? { messages: [{ role: 'user', content: { type: 'text', text: got } }] } : got;
+      return typeof got === 'string'
+        ? { messages: [{ role: 'user', content: { type: 'text', text: got } }] }
+        : got;
     },
   };
 }

@@ -19,7 +19,16 @@ export interface Resource {
   readonly complete?: Completer;
 }
 
-const MEMBERS = ['name', 'label', 'description', 'mimeType', 'size', 'read', 'subscribe', 'complete'] as const;
+const MEMBERS = [
+  'name',
+  'label',
+  'description',
+  'mimeType',
+  'size',
+  'read',
+  'subscribe',
+  'complete',
+] as const;
 
 export function registerResource(resource: Resource, id: string): Registration {
   const members = membersOf(resource, MEMBERS);
