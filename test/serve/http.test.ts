@@ -99,7 +99,7 @@ test('a request needs the token, and a Host and an Origin of loopback', async ()
   const known = { authorization: `Bearer ${token}` };
   expect(new URL(url).hostname).toBe('127.0.0.1');
   expect(await statusOf(url, known)).toBe(200);
-  expect(await statusOf(`${url}?token=${token}`, { origin: 'http://localhost:5173' })).toBe(200);
+  expect(await statusOf(`${url}/${token}`, { origin: 'http://localhost:5173' })).toBe(200);
   expect(await statusOf(url, {})).toBe(401);
   expect(await statusOf(url, { authorization: `Bearer ${token}x` })).toBe(401);
   expect(await statusOf(url, { ...known, host: 'example.com' })).toBe(403);
@@ -124,7 +124,7 @@ test('a header that contradicts its argument is refused', async () => {
   const call = { method: 'tools/call', params: { name: 'region', arguments: { region: 'eu' }, _meta } };
   const headers = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': 'tools/call', 'mcp-name': 'region' };
   const withRegion = (region: string) =>
-    statusOf(`${url}?token=${token}`, { ...headers, 'mcp-param-region': region }, call);
+    statusOf(`${url}/${token}`, { ...headers, 'mcp-param-region': region }, call);
   expect([await withRegion('eu'), await withRegion('us')]).toEqual([200, 400]);
 });
 

@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { describe, expect, test } from 'vitest';
+import { PillionError } from '../../src/entries/index.js';
 import { askClient, clientRequests, serveHttp, serveStdio } from '../../src/entries/mcp.js';
 import { sdkExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
@@ -129,6 +130,16 @@ test('an elicitation is withdrawn when its call is cancelled', async () => {
   const { call } = await overHttp('2.x', server, { capabilities: { elicitation: {} }, answer });
   await expect(call('risky', {}, { signal: controller.signal })).rejects.toThrow();
   await withdrawals.take();
+});
+
+test('a call that fails for a capability that a stateless client lacks tells it which', async () => {
+  const details = { requiredCapabilities: { sampling: {} } };
+  const run = () =>
+    Promise.reject(new PillionError('FEATURE_UNAVAILABLE', { message: 'No.', hint: '', details }));
+  const server = await serveHttp((await startedHost([], { tools: { poem: { run } } })).host, info);
+  const { call } = await overHttp('2.x stateless', server);
+  await expect(call('poem')).rejects.toMatchObject({ code: -32021, data: details });
+  expect(await (await overHttp('2.x', server)).call('poem')).toMatchObject({ isError: true });
 });
 
 describe('in the stateless protocol', () => {

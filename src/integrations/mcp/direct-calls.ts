@@ -26,6 +26,8 @@ const noState = () => undefined;
  */
 export class DirectCalls {
   readonly #running = new Map<RequestId, AbortController>();
+  /** That of an earlier call, which never fired. Making one and listening to it is a tenth of a call's work. */
+  #spare: AbortController | undefined;
 
   constructor(
     private readonly mount: Mount,
@@ -49,7 +51,8 @@ export class DirectCalls {
 
   async #answer(id: RequestId, params: CallToolRequestParams, endpoint: Endpoint): Promise<void> {
     const { mount, transport } = this;
-    const controller = new AbortController();
+    const controller = this.#spare ?? new AbortController();
+    this.#spare = undefined;
     const isModern = endpoint.era === 'modern';
     const leg: Leg = {
       id,
@@ -75,7 +78,9 @@ export class DirectCalls {
       answer = { jsonrpc: '2.0', id, error: { code, message: messageOf(thrown), data } };
     }
     this.#running.delete(id);
-    if (!controller.signal.aborted) await transport.send(answer);
+    if (controller.signal.aborted) return;
+    this.#spare = controller;
+    await transport.send(answer);
   }
 }
 

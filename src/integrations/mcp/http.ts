@@ -21,7 +21,7 @@ import { Sessions } from './sessions.js';
 import { Stateless } from './stateless.js';
 
 export interface McpHandlerOptions extends McpOptions {
-  /** What every request must have, as `Authorization: Bearer <token>` or as `?token=<token>`. */
+  /** What every request must have, as `Authorization: Bearer <token>` or as the last part of its path. */
   readonly token: string;
   /** The names that `Host` and `Origin` may have. Default: those of loopback. */
   readonly hostnames?: readonly string[];
@@ -49,8 +49,6 @@ export interface McpHttpServer {
   close(this: void): Promise<void>;
 }
 
-const PATH = '/mcp';
-
 /** Serves a host's tools, prompts and resources by Streamable HTTP, as a Fetch handler for a server of your own. */
 export function createMcpHandler(host: ServedHost, options: McpHandlerOptions): McpHandler {
   checkOptionNames('createMcpHandler', options, [...mcpOptionNames, 'token', 'hostnames', 'reconnectMs']);
@@ -65,9 +63,9 @@ export async function serveHttp(host: ServedHost, options: HttpOptions): Promise
   const handler = open(host, { ...options, token });
   const server = createServer(
     toNodeListener(async (request) =>
-      new URL(request.url).pathname === PATH
+      new URL(request.url).pathname.split('/')[1] === 'mcp'
         ? handler.fetch(request)
-        : refusal(404, `The server is at ${PATH}.`),
+        : refusal(404, 'The server is at /mcp.'),
     ),
   );
   try {
@@ -80,7 +78,7 @@ export async function serveHttp(host: ServedHost, options: HttpOptions): Promise
       cause,
     });
   }
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${PATH}`;
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
   const closed = handler.closed.then(
     () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
   );
@@ -118,7 +116,7 @@ function open(host: ServedHost, options: McpHandlerOptions) {
 }
 
 function tokenRefusal({ headers, url }: Request, token: string): Response | undefined {
-  const [, given = new URL(url).searchParams.get('token') ?? ''] =
+  const [, given = new URL(url).pathname.split('/').at(-1) ?? ''] =
     /^Bearer +(\S+)$/i.exec(headers.get('authorization') ?? '') ?? [];
   if (timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', token, 'buffer'))) return undefined;
   const message =

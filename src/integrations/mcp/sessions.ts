@@ -21,8 +21,11 @@ export class Sessions {
   async fetch(request: Request): Promise<Response> {
     const known = request.headers.get('mcp-session-id');
     if (known !== null) return this.#byId.get(known)?.fetch(request) ?? refusal(404, 'Session not found');
-    if (this.#byId.size >= mcpLimits.sessions)
-      return refusal(503, `The server has ${mcpLimits.sessions} sessions open, which is its limit.`);
+    if (this.#byId.size >= mcpLimits.sessions) {
+      const oldest = [...this.#byId.values()].find(({ isIdle }) => isIdle);
+      if (!oldest) return refusal(503, `The server has ${mcpLimits.sessions} clients, which is its limit.`);
+      void oldest.close();
+    }
 
     const id = randomUUID();
     const session = new Session(this.mount, id, this.reconnectMs, () => this.#byId.delete(id));
@@ -69,6 +72,10 @@ class Session {
       queueMicrotask(() => client.close());
     };
     this.#connected = server.connect(this.#transport);
+  }
+
+  get isIdle(): boolean {
+    return this.#openRequests === 0;
   }
 
   async fetch(request: Request): Promise<Response> {

@@ -79,7 +79,7 @@ function updatesOf(mount: Mount, uri: string, scope: string | undefined): Observ
     const isBack = () =>
       !host
         .snapshot()
-        .extensions.some(({ id, state }) => id === owner && !['ready', 'stopped'].includes(state));
+        .extensions.some(({ id, state }) => id === owner && ['initializing', 'degraded'].includes(state));
     return concat(
       concat(match ? changesOf(mount, match, scope) : EMPTY, NEVER).pipe(takeUntil(end$)),
       lists.settled$.pipe(
