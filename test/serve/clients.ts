@@ -91,12 +91,12 @@ async function connect(name: ClientName, transport: any, { capabilities = {}, an
     toolNames: async () => (await client.listTools()).tools.map((tool) => tool.name),
     notice: (method: string) => notices.take((it) => it.method === `notifications/${method}`),
     /** A stateless client hears only of what it asks for. */
-    async hearOfLists() {
+    async hearOfLists(this: void) {
       if (!isStateless) return;
       await client.listen({ toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true });
     },
     /** Gives the way to unsubscribe. */
-    async subscribe(uri: string): Promise<() => Promise<unknown>> {
+    async subscribe(this: void, uri: string): Promise<() => Promise<unknown>> {
       if (!isStateless)
         return client.subscribeResource({ uri }).then(() => () => client.unsubscribeResource({ uri }));
       const subscription = await client.listen({ resourceSubscriptions: [uri] });

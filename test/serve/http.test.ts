@@ -65,9 +65,7 @@ describe.each(clients)('the official client %s', (name) => {
     const { host, seen } = await startedHost([kit()]);
     const { call } = await overHttp(name, await serveHttp(host, info));
     const controller = new AbortController();
-    await expect(
-      call('wait', {}, { signal: controller.signal, onprogress: () => controller.abort() }),
-    ).rejects.toThrow();
+    await rejection(call('wait', {}, { signal: controller.signal, onprogress: () => controller.abort() }));
     expect((await seen('invoke.finished')).outcome).toBe('cancelled');
   });
 });

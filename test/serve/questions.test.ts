@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { PillionError } from '../../src/entries/index.js';
 import { askClient, clientRequests, serveHttp, serveStdio } from '../../src/entries/mcp.js';
 import { sdkExtension } from '../support/extensions.js';
-import { startedHost } from '../support/hosts.js';
+import { rejection, startedHost } from '../support/hosts.js';
 import { clients, inbox, offering, overHttp, overStdio } from './clients.js';
 
 const asker = () =>
@@ -128,15 +128,18 @@ test('an elicitation is withdrawn when its call is cancelled', async () => {
     new Promise(() => (signal.addEventListener('abort', withdrawals.add), controller.abort()));
   const server = await serveHttp((await hosted()).host, info);
   const { call } = await overHttp('2.x', server, { capabilities: { elicitation: {} }, answer });
-  await expect(call('risky', {}, { signal: controller.signal })).rejects.toThrow();
+  await rejection(call('risky', {}, { signal: controller.signal }));
   await withdrawals.take();
 });
 
 test('a call that fails for a capability that a stateless client lacks tells it which', async () => {
   const details = { requiredCapabilities: { sampling: {} } };
-  const run = () =>
+  const permit = () =>
     Promise.reject(new PillionError('FEATURE_UNAVAILABLE', { message: 'No.', hint: '', details }));
-  const server = await serveHttp((await startedHost([], { tools: { poem: { run } } })).host, info);
+  const server = await serveHttp(
+    (await startedHost([], { tools: { poem: { run() {} } }, contributions: { tools: { permit } } })).host,
+    info,
+  );
   const { call } = await overHttp('2.x stateless', server);
   await expect(call('poem')).rejects.toMatchObject({ code: -32021, data: details });
   expect(await (await overHttp('2.x', server)).call('poem')).toMatchObject({ isError: true });

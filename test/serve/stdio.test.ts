@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { describe, expect, test } from 'vitest';
 import { terminal } from '../cli/pillion.js';
 import { sdkExtension } from '../support/extensions.js';
-import { isRunning } from '../support/hosts.js';
+import { isRunning, rejection } from '../support/hosts.js';
 import { clients, offering, overStdio } from './clients.js';
 
 const blocks = [
@@ -119,7 +119,7 @@ describe.each(clients)('the official client %s', (name) => {
 
     const controller = new AbortController();
     const onprogress = (progress: unknown) => controller.abort(progress);
-    await expect(call('wait', {}, { signal: controller.signal, onprogress })).rejects.toThrow();
+    await rejection(call('wait', {}, { signal: controller.signal, onprogress }));
     expect(controller.signal.reason).toEqual({ progress: 1, message: 'waiting' });
     await told(/kit │ given up/);
     expect(errors).toEqual([]);

@@ -42,6 +42,7 @@ export const prompts = defineKind({
     /** Suggests values for an argument. */
     complete,
   },
+  defaultOperation: 'get',
   authorize({ contribution, operation, input }) {
     if (operation !== 'get') return;
     const missing = contribution.arguments.find(

@@ -68,6 +68,7 @@ export const resources = defineKind({
     /** Suggests values for a variable of a template. */
     complete,
   },
+  defaultOperation: 'read',
   authorize({ contribution, operation, input }) {
     if (operation === 'complete' || !isTemplate(contribution.uri)) return;
     if ((input as z.output<typeof address>).uri !== undefined) return;

@@ -80,9 +80,9 @@ export async function serveHttp(host: ServedHost, options: HttpOptions): Promise
   }
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
   const closed = handler.closed.then(
-    () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
+    () => new Promise<void>((resolve) => server.close(() => resolve()).closeAllConnections()),
   );
-  return { url, token, close: async () => void (await Promise.all([handler.close(), closed])) };
+  return { url, token, close: () => handler.close().then(() => closed) };
 }
 
 function open(host: ServedHost, options: McpHandlerOptions) {

@@ -21,7 +21,7 @@ export async function readResource(
 ): Promise<ResourceResult | undefined> {
   checkOptionNames('readResource', options, mountCallOptions);
   for (const { resource, address } of matchesOf(host, uri)) {
-    const result = await host.invoke<'resources', 'read'>('resources', resource.id, address, options);
+    const result = await host.invoke('resources', resource.id, address, options);
     if (result) return result;
   }
   return undefined;

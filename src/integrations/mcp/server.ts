@@ -41,7 +41,7 @@ export function serveRequests(mount: Mount, endpoint: Endpoint): void {
   server.setRequestHandler('prompts/get', ({ params: { name, arguments: args = {} } }, { mcpReq }) =>
     mount
       .call(endpoint, mcpReq, ['prompts', name, args], (options) =>
-        host.invoke<'prompts', 'get'>('prompts', name, args, options).then(toPromptResult),
+        host.invoke('prompts', name, args, options).then(toPromptResult),
       )
       .catch(refuse),
   );

@@ -19,6 +19,8 @@ export interface Resource {
   readonly complete?: Completer;
 }
 
+type Given = Partial<ResourceAddress> & Pick<ResourceAddress, 'variables'>;
+
 const MEMBERS = [
   'name',
   'label',
@@ -37,14 +39,14 @@ export function registerResource(resource: Resource, id: string): Registration {
   return {
     ...members,
     ...completing(members),
-    async read({ uri = id, variables }: ResourceAddress, ctx: Context) {
+    async read({ uri = id, variables }: Given, ctx: Context) {
       const content = await read({ uri, variables }, ctx);
       if (typeof content === 'string') return { contents: [{ uri, mimeType, text: content }] };
       if (!(content instanceof Uint8Array)) return content ?? null;
       return { contents: [{ uri, mimeType, blob: Buffer.from(content).toString('base64') }] };
     },
     ...(typeof subscribe === 'function' && {
-      async *subscribe({ uri = id, variables }: ResourceAddress, ctx: Context) {
+      async *subscribe({ uri = id, variables }: Given, ctx: Context) {
         for await (const _ of subscribe({ uri, variables }, ctx)) yield {};
       },
     }),
