@@ -10,6 +10,9 @@ import { scratch, sdkExtension, type ExtensionOptions, type TestExtension } from
 
 const cli = join(import.meta.dirname, '../../dist/entries/cli.js');
 
+// oxlint-disable-next-line no-explicit-any -- the two clients have different types for the same messages
+export type Json = any;
+
 export const clients = ['1.x', '2.x', '2.x stateless'] as const;
 export type ClientName = (typeof clients)[number];
 
@@ -43,11 +46,11 @@ export function inbox<Item>() {
 interface Options {
   readonly capabilities?: object;
   /** Answers what the server asks. */
-  readonly answer?: (request: any, signal: AbortSignal) => unknown;
+  readonly answer?: (request: Json, signal: AbortSignal) => unknown;
 }
 
 /** The official client, with one face for both of its major versions. */
-async function connect(name: ClientName, transport: any, { capabilities = {}, answer }: Options) {
+async function connect(name: ClientName, transport: Json, { capabilities = {}, answer }: Options) {
   const info = { name: 'test', version: '1.0.0' };
   const isStateless = name === '2.x stateless';
   const versionNegotiation = isStateless ? { mode: { pin: '2026-07-28' } } : undefined;
@@ -56,11 +59,11 @@ async function connect(name: ClientName, transport: any, { capabilities = {}, an
       ? new Client1(info, { capabilities })
       : new Client(info, { capabilities, versionNegotiation })
   ) as Client;
-  const notices = inbox<any>();
+  const notices = inbox<Json>();
   const errors: Error[] = [];
   client.fallbackNotificationHandler = async (notice) => notices.add(notice);
   if (name === '1.x')
-    client.fallbackRequestHandler = async (request, extra: any) => answer?.(request, extra.signal) as never;
+    client.fallbackRequestHandler = async (request, extra: Json) => answer?.(request, extra.signal) as never;
   const methods = {
     elicitation: 'elicitation/create',
     sampling: 'sampling/createMessage',
@@ -76,7 +79,7 @@ async function connect(name: ClientName, transport: any, { capabilities = {}, an
   await client.connect(transport);
   client.onerror = (error) => errors.push(error);
 
-  const call = (tool: string, args = {}, options = {}): Promise<any> => {
+  const call = (tool: string, args = {}, options = {}): Promise<Json> => {
     const params = { name: tool, arguments: args };
     return name === '1.x'
       ? (client as unknown as Client1).callTool(params, undefined, options)

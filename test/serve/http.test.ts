@@ -87,8 +87,8 @@ test('each client is a scope, hears only its own logs, and is dropped whether or
   await seen('ui.remove', ({ scope }) => scope === scopes[1]);
   expect((await seen('invoke.finished', ({ id }) => id === 'wait')).outcome).toBe('cancelled');
 
-  const once = await (await overHttp('2.x stateless', server)).text('scope');
-  await seen('ui.remove', ({ scope }) => scope === once);
+  const single = await (await overHttp('2.x stateless', server)).text('scope');
+  await seen('ui.remove', ({ scope }) => scope === single);
 });
 
 test('a request needs the token, and a Host and an Origin of loopback', async () => {

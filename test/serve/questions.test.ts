@@ -5,7 +5,7 @@ import { PillionError } from '../../src/entries/index.js';
 import { askClient, clientRequests, serveHttp, serveStdio } from '../../src/entries/mcp.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
-import { clients, inbox, offering, overHttp, overStdio } from './clients.js';
+import { clients, inbox, offering, overHttp, overStdio, type Json } from './clients.js';
 
 const asker = () =>
   offering(
@@ -62,11 +62,11 @@ const answers = {
 
 describe.each(clients)('the official client %s', (name) => {
   test.each(['stdio', 'HTTP'])('is asked over %s', async (transport) => {
-    const asked: any[] = [];
-    let reply: (request: any) => unknown;
+    const asked: Json[] = [];
+    let reply: (request: Json) => unknown;
     const options = {
       capabilities: { elicitation: {}, sampling: {}, roots: {} },
-      answer: (request: any) => (asked.push(request.params), reply(request)),
+      answer: (request: Json) => (asked.push(request.params), reply(request)),
     };
     const { call, text } =
       transport === 'stdio'
@@ -129,7 +129,7 @@ test('an elicitation is withdrawn when its call is cancelled', async () => {
   const server = await serveHttp((await hosted()).host, info);
   const { call } = await overHttp('2.x', server, { capabilities: { elicitation: {} }, answer });
   await rejection(call('risky', {}, { signal: controller.signal }));
-  await withdrawals.take();
+  expect(await withdrawals.take()).toMatchObject({ type: 'abort' });
 });
 
 test('a call that fails for a capability that a stateless client lacks tells it which', async () => {
@@ -151,7 +151,7 @@ describe('in the stateless protocol', () => {
     const [stdin, stdout] = [new PassThrough(), new PassThrough()];
     const served = serveStdio(made.host, { ...info, stdin, stdout });
     const wire = new StdioServerTransport(stdout, stdin);
-    const messages = inbox<any>();
+    const messages = inbox<Json>();
     wire.onmessage = messages.add;
     await wire.start();
     const _meta = {
@@ -192,7 +192,7 @@ describe('in the stateless protocol', () => {
       ['a', 'b', 'c'].map((tag) => call({ name: 'twice', arguments: { tag } })),
     );
     const asked = results.map((it) =>
-      Object.values<any>(it.inputRequests).map(({ params }) => params.message),
+      Object.values<Json>(it.inputRequests).map(({ params }) => params.message),
     );
     expect(asked).toEqual([['a1'], ['b1'], ['c1']]);
   });

@@ -14,8 +14,11 @@ import type { PromptDescriptor, PromptResult } from '../../contract/kinds/prompt
 import type { ResourceDescriptor } from '../../contract/kinds/resources.js';
 import type { ToolDescriptor, ToolResult } from '../../contract/kinds/tools.js';
 
+// A client refuses a whole list or result for one part that is not as MCP has it. So such a part is mended or left out.
+
 export function toTool({ name, label, description, parameters, ...tool }: ToolDescriptor): Tool {
-  const { outputSchema, annotations, readOnly } = tool;
+  const { outputSchema, readOnly } = tool;
+  const annotations = isSpecType.ToolAnnotations(tool.annotations) ? tool.annotations : undefined;
   return {
     name,
     title: label,
@@ -26,7 +29,7 @@ export function toTool({ name, label, description, parameters, ...tool }: ToolDe
   };
 }
 
-/** A client refuses the whole list if one schema lacks this type, or has `true` or `false` for a property. */
+/** It must name this type, and no property may be a bare `true` or `false`. */
 function objectSchema(schema: ToolDescriptor['parameters']): Tool['inputSchema'] {
   if (!isRecord(schema.properties)) return { ...schema, type: 'object' };
   const properties = Object.entries(schema.properties).map(([name, its]) => [
@@ -50,7 +53,8 @@ export function toTemplate(resource: ResourceDescriptor): ResourceTemplateType {
 }
 
 function describe({ uri, name = uri, label, description, mimeType, annotations }: ResourceDescriptor) {
-  return { name, title: label, description, mimeType, annotations };
+  const hints = isSpecType.Annotations(annotations) ? annotations : undefined;
+  return { name, title: label, description, mimeType, annotations: hints };
 }
 
 export function toToolResult(result: ToolResult, outputSchema: object | undefined): CallToolResult {
@@ -88,7 +92,7 @@ export function toPromptResult({ description, messages }: PromptResult): GetProm
   };
 }
 
-/** A client refuses a whole result for one block that it does not know, so that block becomes its JSON. */
+/** One that MCP lacks becomes its JSON. */
 function toBlock(block: ToolResult['content'][number]): ContentBlock {
   const isPlainText = block.type === 'text' && block.text !== undefined && Object.keys(block).length === 2;
   if (isPlainText || isSpecType.ContentBlock(block)) return block as ContentBlock;

@@ -47,6 +47,7 @@ export function registerResource(resource: Resource, id: string): Registration {
     },
     ...(typeof subscribe === 'function' && {
       async *subscribe({ uri = id, variables }: Given, ctx: Context) {
+        // oxlint-disable-next-line no-unused-vars -- only that there is an item counts
         for await (const _ of subscribe({ uri, variables }, ctx)) yield {};
       },
     }),
