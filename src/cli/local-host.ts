@@ -54,8 +54,8 @@ export async function localHost(
     kinds,
     // An author wants to try the optional ones too.
     contributions: kinds.tools === standardKinds.tools ? { tools: { allow: ['*'] } } : {},
-    services,
     ...options,
+    services: [...(services ?? []), ...(options.services ?? [])],
   });
   if (signal.aborted) await host.stop();
   signal.addEventListener('abort', () => void host.stop(), { once: true });
@@ -90,4 +90,28 @@ export function tellDiagnostics(event: HostEvent): void {
   const line = fields ? `${message} ${JSON.stringify(fields)}` : message;
   for (const part of line.split('\n')) tell([style, `${extension} │ `], part);
   if (hint) tell(['dim', `  ${hint}`]);
+}
+
+/** Shows reloads, crashes and what extensions publish. */
+export function tellLifecycle(event: HostEvent): void {
+  if (event.type === 'sidecar.state' && event.phase !== 'outdated' && event.state === 'degraded') {
+    tell(['yellow', event.phase], ` ${event.extension}`, event.error ? `: ${event.error.message}` : '');
+  }
+  if (event.type === 'sidecar.state' && event.state === 'ready' && event.restarts > 0)
+    tell(['green', 'back'], ` ${event.extension}`);
+  if (event.type === 'sidecar.state' && event.state === 'stopped' && event.restarts > 0 && event.error)
+    tellError(event.error);
+  if (event.type === 'ui.publish')
+    tell(['dim', `${event.extension} │ `], `${event.kind} ${JSON.stringify(event.payload)}`);
+  if (event.type !== 'reload.finished') return;
+
+  const { status, generation, started, failed } = event.report;
+  if (status === 'committed')
+    tell(['green', event.cause === 'start' ? 'started' : 'reloaded'], ` ${started.join(', ')} `, [
+      'dim',
+      `(generation ${generation})`,
+    ]);
+  if (event.cause === 'start') return;
+  if (status === 'rolled-back') tell(['red', 'rolled back'], `: generation ${generation} still runs`);
+  for (const { error } of failed) tellError(error);
 }

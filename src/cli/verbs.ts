@@ -59,6 +59,22 @@ export const verbs: readonly Verb[] = [
     load: async () => (await import('./commands/dev.js')).run,
   },
   {
+    usage: 'serve <paths...>',
+    summary: 'be one MCP server for all that these extensions offer, and reload them on every edit',
+    options: [
+      ['--http', 'serve on loopback in place of stdio, with the token in PILLION_TOKEN or a random one'],
+      ['--port <number>', 'the port of --http (default: any free one)'],
+      ['--no-watch', 'do not reload on an edit'],
+      ['--inspect', 'serve the inspector too'],
+      ['--allow <names>', 'optional tools to offer, with commas between them, or *'],
+      config,
+      env,
+      ...application,
+    ],
+    examples: ['serve my-tools my-guard', 'serve my-tools --http --port 3100'],
+    load: async () => (await import('./commands/serve.js')).run,
+  },
+  {
     usage: 'call <folder> <target> [payload]',
     summary:
       'run an extension for one call of a hook point, a model or a contribution; a payload of - is read from stdin',

@@ -1,4 +1,5 @@
 export { callbackService } from '../contract/callback-service.js';
+export { clientService } from '../contract/client-service.js';
 export { defineHookPoint } from '../contract/hook-point.js';
 export type {
   Decision,
@@ -35,7 +36,9 @@ export { reservedCommands, type CommandInput, type CommandReply } from '../contr
 export type { GatewayAnswer } from '../contract/kinds/gateway-methods.js';
 export type { HttpInput, HttpResult } from '../contract/kinds/http-routes.js';
 export type { Recollection } from '../contract/kinds/memory.js';
+export type { PromptResult } from '../contract/kinds/prompts.js';
 export type { AuthRequest, AuthResult, Credential } from '../contract/kinds/provider-setup.js';
+export type { ResourceResult } from '../contract/kinds/resources.js';
 export type { ReviewComment } from '../contract/kinds/review-providers.js';
 export { defineToolPoint, type ToolPassing } from '../contract/kinds/tool-points.js';
 export type { ToolResult } from '../contract/kinds/tools.js';

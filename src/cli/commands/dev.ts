@@ -3,12 +3,11 @@ import { relative, resolve, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { watch } from 'chokidar';
 import { inspect } from '../../../visualize/inspect.js';
-import type { HostEvent } from '../../ports/events.js';
 import { PillionError } from '../../base/errors.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';
 import { DevConsole } from '../dev-console.js';
 import { checkTyped, parsePort } from '../inputs.js';
-import { localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
+import { localHost, tellDiagnostics, tellLifecycle, type HostFlags, type LocalHost } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
 import { tell, tellError } from '../terminal.js';
@@ -98,27 +97,4 @@ async function startOnceRepaired(
   } finally {
     await watcher.close();
   }
-}
-
-function tellLifecycle(event: HostEvent): void {
-  if (event.type === 'sidecar.state' && event.phase !== 'outdated' && event.state === 'degraded') {
-    tell(['yellow', event.phase], ` ${event.extension}`, event.error ? `: ${event.error.message}` : '');
-  }
-  if (event.type === 'sidecar.state' && event.state === 'ready' && event.restarts > 0)
-    tell(['green', 'back'], ` ${event.extension}`);
-  if (event.type === 'sidecar.state' && event.state === 'stopped' && event.restarts > 0 && event.error)
-    tellError(event.error);
-  if (event.type === 'ui.publish')
-    tell(['dim', `${event.extension} │ `], `${event.kind} ${JSON.stringify(event.payload)}`);
-  if (event.type !== 'reload.finished') return;
-
-  const { status, generation, started, failed } = event.report;
-  if (status === 'committed')
-    tell(['green', event.cause === 'start' ? 'started' : 'reloaded'], ` ${started.join(', ')} `, [
-      'dim',
-      `(generation ${generation})`,
-    ]);
-  if (event.cause === 'start') return;
-  if (status === 'rolled-back') tell(['red', 'rolled back'], `: generation ${generation} still runs`);
-  for (const { error } of failed) tellError(error);
 }

@@ -22,6 +22,10 @@ const descriptor = z.strictObject({
     ),
     () => ({ type: 'object' }),
   ),
+  /** A JSON Schema of its `structuredContent`, for whoever calls it. The host does not check results against it. */
+  outputSchema: z.optional(jsonObject),
+  /** What it claims of itself, in MCP's terms, such as `destructiveHint`. */
+  annotations: z.optional(jsonObject),
   /** It changes nothing. A permission check is told so. */
   readOnly: optionalFlag,
   /** It is offered only if the host's allowlist names it. */

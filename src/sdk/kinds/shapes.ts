@@ -7,13 +7,19 @@ import { registerCommand, type Command } from './commands.js';
 import { registerContextEngine, registerMemory, type ContextEngine, type Memory } from './exclusive.js';
 import { registerGatewayMethod, type GatewayMethod } from './gateway-methods.js';
 import { registerHttpRoute, type HttpRoute } from './http-routes.js';
+import { registerPrompt, type Prompt } from './prompts.js';
 import { registerProviderSetup, type ProviderSetup } from './provider-setup.js';
+import { registerResource, type Resource } from './resources.js';
 import { registerTool, type Tool } from './tools.js';
 
 /** The options of `serve` for the standard kinds. Each holds definitions by id. */
 export interface StandardContributions {
   /** Functions that the host, or its model, calls with checked arguments. */
   readonly tools?: Readonly<Record<string, Tool>>;
+  /** Messages that a person picks and fills in, to send to a model. */
+  readonly prompts?: Readonly<Record<string, Prompt>>;
+  /** Documents for a model to read, by URI or by a template such as `notes://{id}`. */
+  readonly resources?: Readonly<Record<string, Resource>>;
   /** Slash commands, which a person types as `/<name>`. */
   readonly commands?: Readonly<Record<string, Command>>;
   /** Commands of the host's command line. */
@@ -44,6 +50,8 @@ export const shapes: {
   >;
 } = {
   tools: registerTool,
+  prompts: registerPrompt,
+  resources: registerResource,
   commands: registerCommand,
   cliCommands: registerCliCommand,
   services: registerBackgroundService,

@@ -20,6 +20,10 @@ export interface Tool<Args = any, Ctx = Context> {
   readonly input?: ArgsSchema<Args>;
   /** In place of `input`. Or beside it, as the JSON Schema of a Standard Schema that cannot give its own. */
   readonly parameters?: ArgsSchema<Args>;
+  /** A JSON Schema of its `structuredContent`, for whoever calls it. */
+  readonly outputSchema?: JsonSchema;
+  /** What it claims of itself, in MCP's terms, such as `destructiveHint`. */
+  readonly annotations?: Readonly<Record<string, unknown>>;
   /** It changes nothing. A permission check is told so. */
   readonly readOnly?: boolean;
   /** It is offered only if the host's allowlist names it. */
@@ -28,7 +32,17 @@ export interface Tool<Args = any, Ctx = Context> {
   run(args: Args, ctx: Ctx): unknown;
 }
 
-const MEMBERS = ['description', 'label', 'input', 'parameters', 'readOnly', 'optional', 'run'] as const;
+const MEMBERS = [
+  'description',
+  'label',
+  'input',
+  'parameters',
+  'outputSchema',
+  'annotations',
+  'readOnly',
+  'optional',
+  'run',
+] as const;
 
 /** Gives `run` the type of the arguments that `input` describes. */
 export function defineTool<Args>(tool: Tool<Args>): Tool<Args> {
