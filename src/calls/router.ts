@@ -135,6 +135,7 @@ export class ServiceRouter {
         generation: context.holds.active?.number ?? 0,
         scope,
         meta,
+        callId: request.causes.length === 1 ? cause?.callId : undefined,
         get signal() {
           return serviceCall.signal;
         },

@@ -18,6 +18,7 @@ export interface ServiceContext<Hooks extends HookPoints = StandardHooks> {
   /** Inherited from the call that the extension is serving. */
   readonly scope?: string;
   readonly meta?: unknown;
+  readonly callId?: string;
   /** Aborts when that call is given up, or the process is gone. */
   readonly signal: AbortSignal;
   /** For firing hooks in turn: on that call's generation and in its scope, within the nesting limit. */

@@ -44,6 +44,6 @@ export interface UiOptions {
   ask?(
     this: void,
     question: Question,
-    context: { readonly scope?: string; readonly signal: AbortSignal },
+    context: { readonly scope?: string; readonly callId?: string; readonly signal: AbortSignal },
   ): FieldValues | undefined | Promise<FieldValues | undefined>;
 }

@@ -27,7 +27,7 @@ export class Questions {
   async ask(
     client: UiClient,
     request: UiRequest<QuestionKind>,
-    { extension, signal, pauseDeadline }: ServiceContext,
+    { extension, callId, signal, pauseDeadline }: ServiceContext,
     scope: string | undefined,
   ): Promise<Values | undefined> {
     const { surfaceId, kind } = request;
@@ -64,8 +64,9 @@ export class Questions {
     const scoped = scope === undefined ? {} : { scope };
     this.registry.openQuestion({ type: 'ui.question.opened', question, ...scoped });
 
+    const asker = { scope, callId, signal: controller.signal };
     // A handler that ignores its signal holds nothing up.
-    const values = await Promise.race([withdrawn, this.#consult(question, form, scope, controller.signal)]);
+    const values = await Promise.race([withdrawn, this.#consult(question, form, asker)]);
     close();
     client.sidecar.conceal(secretsOf(sent, values));
     const outcome = values ? 'answered' : controller.signal.aborted ? 'withdrawn' : 'cancelled';
@@ -85,16 +86,20 @@ export class Questions {
    * A fault of the host's cancels the question. As an error it would fail the extension's handler,
    * and an optional guard that fails is skipped: the call would pass with nobody having agreed.
    */
-  async #consult(question: Question, form: ShownForm, scope: string | undefined, signal: AbortSignal) {
+  async #consult(
+    question: Question,
+    form: ShownForm,
+    asker: Pick<ServiceContext, 'scope' | 'callId' | 'signal'>,
+  ) {
     const { extension } = question;
     try {
-      const answer = await this.handler?.(question, { scope, signal });
+      const answer = await this.handler?.(question, asker);
       if (answer === undefined || answer === null) return undefined;
       const read = form.read(answer, { complete: false });
       if (read.problem !== undefined) throw new Error(read.problem);
       return Object.keys(read.value).length > 0 ? read.value : undefined;
     } catch (thrown) {
-      if (signal.aborted) return undefined;
+      if (asker.signal.aborted) return undefined;
       this.events.warn(
         new PillionError('SERVICE_FAILED', {
           extension,
