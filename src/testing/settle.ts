@@ -1,3 +1,4 @@
+import { PassThrough, type Writable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as pause } from 'node:timers/promises';
 
 /** A host answers a fake within a turn or two of the event loop. */
@@ -13,6 +14,15 @@ export function noteFrame(): void {
   frames++;
 }
 
+const waiting: (() => void)[] = [];
+
+/** A pipe that only `settle` empties, once all else is quiet. Otherwise the disk's speed would decide who is first. */
+export function inLockstep(pipe: Writable): Writable {
+  return new PassThrough()
+    .on('data', (chunk) => waiting.push(() => pipe.write(chunk)))
+    .on('end', () => waiting.push(() => pipe.end()));
+}
+
 const usesDisk = () => process.getActiveResourcesInfo().some((name) => /^(?:FSReq|CloseReq)/.test(name));
 
 /**
@@ -25,5 +35,8 @@ export async function settle(): Promise<void> {
     const before = frames;
     await (turn > TURNS_BEFORE_PAUSING && quiet === 0 ? pause(1) : nextTurn());
     quiet = frames !== before || usesDisk() ? 0 : quiet + 1;
+    if (quiet < QUIET_TURNS || waiting.length === 0) continue;
+    for (const act of waiting.splice(0)) act();
+    turn = quiet = 0;
   }
 }

@@ -2,6 +2,7 @@ import type { HookPoints } from '../../contract/hook-point.js';
 import type { Host, ReloadOptions } from '../../host/api.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import type { AnyScript } from '../fake-script.js';
+import { inLockstep } from '../settle.js';
 import type { ModelContext, ReloadModel } from './check-reloads.js';
 import { Simulation } from './simulation.js';
 import type { Step } from './steps.js';
@@ -30,7 +31,7 @@ export class Run {
   ) {
     const state = model.setup?.();
     const options = typeof model.host === 'function' ? model.host(state) : model.host;
-    const simulation = (this.#simulation = new Simulation(cast, options));
+    const simulation = (this.#simulation = new Simulation(cast, options, inLockstep));
     const host: Host<HookPoints> = {
       ...simulation.host,
       reload: ((given) => this.#reload(given)) as Host['reload'],

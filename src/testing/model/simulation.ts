@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Writable } from 'node:stream';
 import type { HookPoints } from '../../contract/hook-point.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
 import type { ReloadReport } from '../../contract/reload-report.js';
@@ -62,7 +63,12 @@ export class Simulation {
   readonly #requests: RequestOptions[] = [];
   readonly #greeted = new Set<FakeProcess>();
 
-  constructor(cast: readonly AnyScript[], options: SimulatedOptions = {}) {
+  /** @param connect Stands between the host and each fake's stdin. */
+  constructor(
+    cast: readonly AnyScript[],
+    options: SimulatedOptions = {},
+    connect = (stdin: Writable) => stdin,
+  ) {
     const { clock, fakes } = this;
     try {
       const taken = OWN_OPTIONS.find((name) => name in options);
@@ -88,7 +94,7 @@ export class Simulation {
         launcher: (spec) => {
           const handle = fakes.launcher(spec);
           this.oracle.launched(fakes.get(spec.id).process);
-          return handle;
+          return { ...handle, stdin: connect(handle.stdin) };
         },
       });
     } catch (error) {
