@@ -1,6 +1,6 @@
 import { defer, from, isObservable, Observable, switchAll, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
-import { isAnyClosed, isClear, type Route } from '../actors/sidecar/gate.js';
+import { isClear, type Route } from '../actors/sidecar/gate.js';
 import { replacedFirst } from '../actors/sidecar/sidecar-errors.js';
 import { admit } from './admission.js';
 import { ownerFor, type HookRoute } from '../generations/route.js';
@@ -12,7 +12,6 @@ import type { Progress } from '../contract/schemas/contributions.js';
 import { validate } from '../base/validate.js';
 import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
-import { observerLimits } from '../actors/sidecar/observer-queue.js';
 import type { Demand } from './ordered-chunks.js';
 import { payloadOf } from './payload.js';
 import type {
@@ -31,6 +30,9 @@ import { invokeStreamOn, routeOf, orderOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 import type { HostCalls } from './api.js';
 import type { HookPoints } from '../contract/hook-point.js';
+
+/** Observations that wait for an asynchronous schema. */
+const MOST_DEFERRED = 65_536;
 
 /** Where calls come from: the host itself, a pin, or a service handler. */
 export interface Origin {
@@ -72,17 +74,16 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     const checked = validate(route.point.payload, value, 'payload');
     const call = createCall('emit', options);
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
-    if (known && (origin.generation() || !isAnyClosed(route.sidecars))) {
+    if (known) {
       call.generation = generation;
-      return tellObservers(route, known, call);
+      return tellObservers(context, route, known, call);
     }
 
-    // It has to wait, for its schema or for a stop-first successor, and the host does not wait with it.
-    if (context.deferredEmits.size >= observerLimits.queued)
-      return context.events.warn(tooManyDeferred(point));
-    const told = (it: Generation) => ({ steps: [], sidecars: it.route(point).sidecars });
+    // It has to wait for its schema, and the host does not wait with it.
+    if (context.deferredEmits.size >= MOST_DEFERRED) return context.events.warn(tooManyDeferred(point));
+    const told = () => ({ steps: [], sidecars: [] });
     const tell = async (it: Generation) =>
-      tellObservers(it.route(point), known ?? payloadOf(point, await checked), call);
+      tellObservers(context, it.route(point), payloadOf(point, await checked), call);
     context.defer(underHold(point, call, undefined, told, tell));
   }
 
@@ -256,8 +257,8 @@ function contained(onProgress: (progress: Progress) => unknown, { events }: Call
 
 function tooManyDeferred(point: string): PillionError {
   return new PillionError('OBSERVATIONS_DROPPED', {
-    message: `An observation of "${point}" was dropped: ${observerLimits.queued} are already waiting.`,
-    hint: 'They wait for an asynchronous schema, or for the successor of a stop-first extension.',
+    message: `An observation of "${point}" was dropped: ${MOST_DEFERRED} are already waiting.`,
+    hint: 'They wait for an asynchronous schema.',
   });
 }
 

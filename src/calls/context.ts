@@ -1,5 +1,4 @@
 import type { Machines } from '../actors/machines.js';
-import { observationLane, ObserverQueue } from '../actors/sidecar/observer-queue.js';
 import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { FullClock } from '../base/clock.js';
@@ -10,7 +9,8 @@ import type { Generation } from '../generations/generation.js';
 import type { Holds } from '../generations/holds.js';
 import type { EventSink } from '../ports/events.js';
 import type { Timeouts } from '../ports/settings.js';
-import { EventBus, eventLane, type QueuedEvent } from './event-bus.js';
+import { Deliveries } from './deliveries.js';
+import { EventBus } from './event-bus.js';
 import { Lifecycles } from './lifecycles.js';
 
 export interface CallSettings {
@@ -23,14 +23,12 @@ export interface CallSettings {
 /** What the calls of one host share: its generations, and what is still on its way to extensions. */
 export class CallContext {
   readonly lifecycles = new Lifecycles(this);
+  readonly deliveries = new Deliveries(this);
   readonly bus = new EventBus((error) => this.events.warn(error));
-  /** Observations that are not in their queues yet. */
+  /** Observations that wait for an asynchronous schema. */
   readonly deferredEmits = new Set<Promise<void>>();
   /** Set by the host machine. */
   isStopped = false;
-
-  readonly #observerQueues = new WeakMap<Sidecar, ObserverQueue>();
-  readonly #eventQueues = new WeakMap<Sidecar, ObserverQueue<QueuedEvent>>();
 
   constructor(
     readonly settings: CallSettings,
@@ -40,7 +38,10 @@ export class CallContext {
     /** All that are running, in any generation or none. */
     readonly sidecars: () => Sidecar[],
   ) {
-    holds.changes$.subscribe(() => void this.lifecycles.settle());
+    holds.changes$.subscribe(() => {
+      void this.lifecycles.settle();
+      this.deliveries.advance();
+    });
   }
 
   /** Throws unless the host is running. */
@@ -65,31 +66,13 @@ export class CallContext {
   /** Resolves when every observation and event made so far is delivered or lost. */
   async flush(): Promise<void> {
     await Promise.all([...this.deferredEmits, this.lifecycles.settle()]);
-    await Promise.all(this.sidecars().map((sidecar) => this.#flushQueues(sidecar)));
+    await this.deliveries.flush();
   }
 
-  /** Resolves when its queues are empty, and its contributions are stopped. */
+  /** Resolves when it has handled what is its own to handle, and its contributions are stopped. */
   drain(sidecar: Sidecar): Promise<unknown> {
-    return Promise.all([this.#flushQueues(sidecar), this.lifecycles.leave(sidecar)]);
-  }
-
-  hasQueued(sidecar: Sidecar): boolean {
-    return !!(this.#observerQueues.get(sidecar)?.size || this.#eventQueues.get(sidecar)?.size);
-  }
-
-  async #flushQueues(sidecar: Sidecar): Promise<void> {
-    await Promise.all([this.observerQueue(sidecar).flush(), this.#eventQueues.get(sidecar)?.flush()]);
-  }
-
-  observerQueue(sidecar: Sidecar): ObserverQueue {
-    const queue = this.#observerQueues.get(sidecar) ?? new ObserverQueue(sidecar, observationLane);
-    this.#observerQueues.set(sidecar, queue);
-    return queue;
-  }
-
-  eventQueue(sidecar: Sidecar): ObserverQueue<QueuedEvent> {
-    const queue = this.#eventQueues.get(sidecar) ?? new ObserverQueue(sidecar, eventLane);
-    this.#eventQueues.set(sidecar, queue);
-    return queue;
+    this.deliveries.advance();
+    const delivered = new Promise<void>((resolve) => this.deliveries.afterLastTo([sidecar], resolve));
+    return Promise.all([delivered, this.lifecycles.leave(sidecar)]);
   }
 }

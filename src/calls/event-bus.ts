@@ -25,7 +25,7 @@ export const eventLane: Lane<QueuedEvent> = {
   inFlight: 1,
   what: (kind) => `the event "${kind}"`,
   send: async (peer, { header, json }, work) => peer.events?.deliverEvent(header, json || undefined, work),
-  overflowed: (sidecar, { header }) => sidecar.instance?.peer.events?.missedEvent?.(header),
+  overflowed: ({ sidecar, header }) => sidecar.instance?.peer.events?.missedEvent?.(header),
 };
 
 interface Subscriber {

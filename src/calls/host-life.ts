@@ -124,7 +124,7 @@ export class HostLife {
   /** An observer may call a service, which may cause hooks. Other queues can wait until their sidecar is asked to stop. */
   #mustFlush(): boolean {
     const { calls, parts } = this;
-    const isDue = (sidecar: Sidecar) => calls.hasQueued(sidecar) && parts.router.mayCall(sidecar);
+    const isDue = (sidecar: Sidecar) => calls.deliveries.needs([sidecar]) && parts.router.mayCall(sidecar);
     return (calls.deferredEmits.size > 0 || calls.sidecars().some(isDue)) && calls.holds.vacating.size === 0;
   }
 }

@@ -7,6 +7,7 @@ import { LazyPayload } from './payload.js';
 import type { InterceptResult, Skip } from '../contract/calls.js';
 import { Trace } from './intercept-trace.js';
 import type { CallContext } from './context.js';
+import { observes } from './deliveries.js';
 
 /** One call at one hook point, on one generation. */
 export class Interception {
@@ -89,7 +90,8 @@ export class Interception {
     const { route } = this;
     assertInvariant(route, verdict);
     const isOwnersBlock = verdict.outcome === 'block' && verdict.decider?.phase === 'slot';
-    if (route.point.observers && !isOwnersBlock) tellObservers(route, verdict.payload, this.call);
+    if (route.point.observers && !isOwnersBlock)
+      tellObservers(this.context, route, verdict.payload, this.call);
     return verdict;
   }
 
@@ -133,15 +135,16 @@ export function addSkips(known: Skip[], { skipped }: InterceptResult): void {
 }
 
 export function tellObservers(
+  { deliveries }: CallContext,
   { name, observers }: HookRoute,
   payload: LazyPayload,
   { scope, meta, depth, generation, callId }: Call,
 ): void {
-  for (const { queue, timeoutMs } of observers) {
-    if (!queue.wants(name)) continue;
+  for (const { sidecar, timeoutMs } of observers) {
+    if (!observes(sidecar, name)) continue;
     const call = new Call(scope, meta, depth);
     call.generation = generation;
     call.callId = callId;
-    queue.add({ point: name, json: payload.json, timeoutMs, call });
+    deliveries.observe({ sidecar, point: name, json: payload.json, timeoutMs, call });
   }
 }

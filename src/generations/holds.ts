@@ -16,6 +16,13 @@ export interface Hold {
   readonly call: Call;
 }
 
+/** The observations and events on their way. They hold no generation, only a sidecar that must handle them. */
+interface Backlog {
+  needs(sidecars: readonly Sidecar[]): boolean;
+  afterLastTo(sidecars: readonly Sidecar[], done: () => void): void;
+  letGo(sidecar: Sidecar, done: () => void): void;
+}
+
 /** Which generation is active, and who holds which. A sidecar is let go with the last generation that has it. */
 export class Holds {
   active: Generation | undefined;
@@ -33,6 +40,7 @@ export class Holds {
 
   constructor(
     private readonly events: EventSink,
+    private readonly backlog: () => Backlog,
     private readonly letGo: (sidecar: Sidecar) => void,
   ) {}
 
@@ -62,9 +70,10 @@ export class Holds {
     if (previous && this.#holds.get(previous)?.size === 0) this.#drop(previous);
   }
 
-  /** Whether a call in flight involves any of them. */
+  /** Whether a call, an observation or an event in flight involves any of them. */
   isBusy(sidecars: readonly Sidecar[]): boolean {
-    return this.#all().some((hold) => hold.sidecars.some((sidecar) => sidecars.includes(sidecar)));
+    const isCalled = this.#all().some((hold) => hold.sidecars.some((sidecar) => sidecars.includes(sidecar)));
+    return isCalled || this.backlog().needs(sidecars);
   }
 
   /** Keeps new calls from these sidecars until `reopen`, and calls `quiet` once those in flight have ended. */
@@ -76,7 +85,7 @@ export class Holds {
       this.#onRelease = undefined;
       quiet();
     };
-    this.#onRelease();
+    this.backlog().afterLastTo(sidecars, () => this.#onRelease?.());
   }
 
   reopen(): void {
@@ -99,6 +108,7 @@ export class Holds {
     this.#holds.delete(generation);
     const stillHeld = new Set([...this.#holds.keys()].flatMap(({ held }) => held));
     this.events.emit({ type: 'generation.drained', generation: generation.number });
-    for (const sidecar of generation.held) if (!stillHeld.has(sidecar)) this.letGo(sidecar);
+    for (const sidecar of generation.held)
+      if (!stillHeld.has(sidecar)) this.backlog().letGo(sidecar, () => this.letGo(sidecar));
   }
 }

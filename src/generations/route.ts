@@ -3,7 +3,6 @@ import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Subscription } from '../ports/descriptor.js';
 import type { HookPoint, HookPoints } from '../contract/hook-point.js';
 import { PillionError } from '../base/errors.js';
-import type { ObserverQueue } from '../actors/sidecar/observer-queue.js';
 import { byCodeUnit } from '../base/collections.js';
 import { failsClosed, isGuardPoint, presumedSubscriptions } from './guards.js';
 import { failureOf, type Member } from './member.js';
@@ -34,7 +33,7 @@ export interface HookRoute extends Route {
   readonly absent: readonly Absentee[];
   /** By slot, for a point whose slot depends on the payload. */
   readonly owners: ReadonlyMap<string, Step>;
-  readonly observers: readonly { readonly queue: ObserverQueue; readonly timeoutMs: number }[];
+  readonly observers: readonly { readonly sidecar: Sidecar; readonly timeoutMs: number }[];
 }
 
 /** The owner of the slot that this payload falls under, if it has one. */
@@ -44,7 +43,6 @@ export function ownerFor({ point, owners }: HookRoute, payload: unknown): Step |
 
 export interface RouteParts {
   readonly hooks: HookPoints;
-  observerQueue(this: void, sidecar: Sidecar): ObserverQueue;
 }
 
 interface Subscriber {
@@ -62,7 +60,7 @@ export function routeOf(
   point: HookPoint,
   members: readonly Member[],
   serving: ReadonlySet<Sidecar>,
-  { hooks, observerQueue }: RouteParts,
+  { hooks }: RouteParts,
 ): HookRoute {
   const subscribers = members
     .flatMap((member) => subscribersOf(member, name, serving, hooks))
@@ -93,7 +91,7 @@ export function routeOf(
     starting: chain.filter(({ sidecar }) => sidecar.isJoining),
     absent: asked.filter(({ sidecar }) => !sidecar).map((subscriber) => toAbsentee(subscriber, name)),
     owners: point.slotOf ? owners : new Map(),
-    observers: [...told].map(([sidecar, timeoutMs]) => ({ queue: observerQueue(sidecar), timeoutMs })),
+    observers: [...told].map(([sidecar, timeoutMs]) => ({ sidecar, timeoutMs })),
     sidecars: [...new Set([...told.keys(), ...chain.map(({ sidecar }) => sidecar)])],
   };
 }

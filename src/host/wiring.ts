@@ -30,7 +30,11 @@ export function wire(settings: Settings) {
   const { clock, home, hooks } = settings;
   const hostId = randomUUID();
   const events = new Events();
-  const holds: Holds = new Holds(events, (sidecar) => supervisor.release(sidecar));
+  const holds: Holds = new Holds(
+    events,
+    () => calls.deliveries,
+    (sidecar) => supervisor.release(sidecar),
+  );
   const machines = new Machines(clock, settings.inspect, events);
   const calls: CallContext = new CallContext(settings, events, holds, machines, () => [
     ...roster.sidecars.values(),
@@ -65,7 +69,6 @@ export function wire(settings: Settings) {
     contributions,
     dialects: dialects.map((dialect) => hostDialect(dialect, dialectHost, settings.dialectOptions)),
     capabilities: new Set(services.flatMap(({ service }) => capabilitiesOf(service))),
-    observerQueue: (sidecar) => calls.observerQueue(sidecar),
   });
   const offerChanged = (): void => supervisor.offerChanged();
   const sidecarLogic = createSidecarLogic({ ...shared, roster, router, calls, data, offerChanged });

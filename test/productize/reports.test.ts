@@ -54,8 +54,8 @@ test('a full queue is told once for each burst, with the total, and to no extens
   const { host } = await startedProductizeHost([{ ...slow, required: true }]);
   const told: Loose[] = [];
   host.subscribe('delivery_dropped', (event) => told.push(toWireEvent(event, 'run')));
-  const filler = 'x'.repeat(observerLimits.bytes / 2);
-  for (const payload of [filler, filler, 1, 2]) host.publish('job.started', payload);
+  const filler = 'x'.repeat(observerLimits.bytes / 16);
+  for (const payload of [...Array(16).fill(filler), 1, 2]) host.publish('job.started', payload);
   await Promise.resolve();
   host.publish('job.failed');
   await host.flush();
@@ -67,5 +67,5 @@ test('a full queue is told once for each burst, with the total, and to no extens
     payload: { extension: 'slow', kind: 'delivery_dropped', payload: { event_kind, dropped_total } },
   });
   expect(told.slice(0, 2)).toMatchObject([loss('job.started', 2), loss('job.failed', 3)]);
-  expect(eventsOf(slow).map(({ kind }: Loose) => kind)).toEqual(['job.started', 'job.started']);
+  expect(eventsOf(slow).map(({ kind }: Loose) => kind)).toEqual(Array(16).fill('job.started'));
 });

@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
 import { SimulatedClock } from 'xstate';
+import { observerLimits } from '../../src/actors/sidecar/observer-queue.js';
 import { Puppet, settle, started } from '../host/puppet.js';
 
 const runtime = { intercepts: ['frontend.event', 'tool.before'] };
 const acknowledging = (more = {}) => ({ pillion: { features: ['observe'], ...more } });
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => String(index));
 const texts = (peer: Puppet, method = 'extension/event') =>
-  peer.paramsOf(method).map(({ payload }) => payload.text);
+  peer.paramsOf(method).map(({ payload }) => payload?.text);
 function emit(host, count: number) {
   for (const text of numbers(count)) host.emit('frontend.event', { kind: 'text', text });
 }
@@ -52,15 +53,19 @@ test('an observer that is stuck stalls nobody, loses only the newest, and the lo
     on: { 'pillion/observe': () => opened },
   });
   const { host, warnings } = await started([stuck], { clock: new SimulatedClock() });
-  emit(host, 5000);
+  emit(host, 100);
+  // These go by reference.
+  const filler = 'x'.repeat(observerLimits.bytes / 16);
+  for (const text of numbers(120).slice(100))
+    host.emit('frontend.event', { kind: 'text', text, detail: filler });
   expect((await host.intercept('tool.before', { name: 'ls' })).skipped).toEqual([]);
   expect(texts(stuck, 'pillion/observe')).toHaveLength(16);
   expect(warnings()).toMatchObject([{ code: 'OBSERVATIONS_DROPPED', extension: 'stuck' }]);
 
   open({});
   await host.flush();
-  expect(texts(stuck, 'pillion/observe')).toEqual(numbers(4096));
-  expect(warnings()[1]?.details).toEqual({ dropped: 5001 - 4096 });
+  expect(texts(stuck, 'pillion/observe')).toEqual([...numbers(100), ...Array(16).fill(undefined)]);
+  expect(warnings()[1]?.details).toEqual({ dropped: 5 });
 });
 
 test('a flush gives up on a peer that does not read, and the others have had theirs', async () => {
