@@ -4,6 +4,9 @@ export const MiB = 1024 * KiB;
 /** How many hooks or events may lead one to the next. */
 export const MAX_CASCADE = 8;
 
+/** How far a stream's source that takes no credit may run ahead of its reader, before it is held back. */
+export const HOLD_BACK_BYTES = 15 * MiB;
+
 /** The limits that both ends of the native wire rely on. */
 export const wireLimits = {
   /** One line in either direction, its line ending included. */

@@ -2,7 +2,7 @@ import { Observable, type Subscription } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
 import type { StreamHandle, StreamSink } from '../ports/peer.js';
 import { PillionError, type ErrorCode } from '../base/errors.js';
-import { formatBytes, MiB } from '../base/limits.js';
+import { formatBytes, HOLD_BACK_BYTES, MiB } from '../base/limits.js';
 import type { Chunk } from '../contract/schemas/provider.js';
 import type { Work } from '../ports/work.js';
 import { Sequencer } from './sequencer.js';
@@ -87,8 +87,10 @@ export function orderedChunks<T extends object>(
       // While the reader is behind, or the source is held back for it, the source is not idle.
       if (backlog === 0 && bytes > 0) work.pause();
       else if (backlog > 0 && bytes === 0) work.resume();
+      // A source that can be held back never overflows, however large its chunk is that passes the mark.
+      const overflows = backlog > HOLD_BACK_BYTES && bytes > Math.max(backlog, streamLimits.backlogBytes);
       backlog = bytes;
-      if (bytes <= streamLimits.backlogBytes) return handle.setBacklog(bytes);
+      if (!overflows) return handle.setBacklog(bytes);
       const what = `ran more than ${formatBytes(streamLimits.backlogBytes)} ahead of its reader.`;
       subscriber.error(fault('STREAM_OVERFLOW', what, hints.overflow));
     };

@@ -318,33 +318,76 @@ describe('a reader', () => {
 
 describe("a plain peer's pipe", () => {
   const large = { type: 'text', text: 'x'.repeat(100_000) };
-  async function heldBack(count: number, options = {}) {
+  /** Resolves when the host reads no further. */
+  async function readAhead({ stdout }: ModelPuppet) {
+    for (let left = -1; left !== stdout.writableLength; await settle()) left = stdout.writableLength;
+  }
+  async function heldBack(count: number, options = {}, each = large) {
     const made = await streaming({ runtime: { intercepts: ['input.receive'], required: true }, ...options });
     const reader = made.stream()[Symbol.asyncIterator]();
     const first = reader.next();
     const { chunk, end } = await made.peer.opened();
-    for (let seq = 1; seq <= count; seq++) chunk(seq, large);
+    for (let seq = 1; seq <= count; seq++) chunk(seq, each);
     end(count);
     await first;
-    await settle();
+    await readAhead(made.peer);
     return { ...made, reader };
   }
 
-  test('is not read far ahead of the reader, even before the open is answered', async () => {
-    const { peer, reader } = await heldBack(200, { on: { 'extension/provider/stream/open': () => {} } });
+  test('is read on while its reader pauses, so a provider that cannot wait loses nothing', async () => {
+    const { peer, reader } = await heldBack(150);
+    expect(peer.stdout.writableLength).toBe(0);
+    expect(await collect(reader)).toHaveLength(149);
+  });
+
+  test('is not read beyond the limit, even before the open is answered', async () => {
+    const { peer, reader } = await heldBack(350, { on: { 'extension/provider/stream/open': () => {} } });
     expect(peer.stdout.writableLength).toBeGreaterThan(18e6);
-    expect(await collect(reader)).toHaveLength(199);
+    expect(await collect(reader)).toHaveLength(349);
+  });
+
+  test('is held back before a large chunk could overflow the stream', async () => {
+    const { reader } = await heldBack(5, {}, { type: 'text', text: 'x'.repeat(7e6) });
+    expect(await collect(reader)).toHaveLength(4);
+  });
+
+  test('is written to when a burst ends in silence, so that a provider which has given up exits', async () => {
+    const { peer, stream } = await streaming();
+    peer.on['extension/provider/stream/cancel'] = () => peer.exit(1);
+    const outcome = outcomeOf(stream());
+    (await peer.opened()).chunk(1, large);
+    expect(await outcome).toMatchObject({ texts: [large.text], error: { code: 'EXTENSION_EXITED' } });
+  });
+
+  test.each([
+    ['ends the stream of one that was held back', 170, 'STREAM_OVERFLOW'],
+    ['is no fault of one that was not', 2, undefined],
+  ])('with no answer to that, %s', async (_, count, code) => {
+    const { peer, stream, clock } = await streaming({ on: { 'extension/provider/stream/cancel': () => {} } });
+    const reader = stream()[Symbol.asyncIterator]();
+    const first = reader.next();
+    const { chunk, end } = await peer.opened();
+    for (let seq = 1; seq <= count; seq++) chunk(seq, large);
+    await first;
+    await readAhead(peer);
+    const outcome = outcomeOf(reader);
+    await peer.got('extension/provider/stream/cancel');
+    clock.increment(2_000);
+    await settle();
+    end(count);
+    const { texts, error } = (await outcome) as Loose;
+    expect([texts.length, error?.code]).toEqual([count - 1, code]);
   });
 
   test('is read on for a call from inside the loop, and for another stream', async () => {
-    const calling = await heldBack(50);
+    const calling = await heldBack(163);
     expect((await calling.host.intercept('input.receive', { text: 'hi' })).ok).toBe(true);
-    expect(await collect(calling.reader)).toHaveLength(49);
+    expect(await collect(calling.reader)).toHaveLength(162);
 
-    const { peer, stream, reader } = await heldBack(50);
+    const { peer, stream, reader } = await heldBack(163);
     void peer.opened(1).then(({ chunk, end }) => [chunk(1), end(1)]);
     expect(await outcomeOf(stream())).toEqual({ texts: ['1'] });
-    expect(await collect(reader)).toHaveLength(49);
+    expect(await collect(reader)).toHaveLength(162);
   });
 
   test('is read on for 16 MiB at most: then that stream fails, after what it had', async () => {

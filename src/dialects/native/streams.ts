@@ -3,7 +3,7 @@ import { carriesBareText } from '../../protocol/v2/bare-text.js';
 import type { Item, StreamHandle, StreamRequest, StreamSink } from '../../ports/peer.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { toJson } from '../../base/json.js';
-import { KiB, MiB } from '../../base/limits.js';
+import { HOLD_BACK_BYTES, KiB } from '../../base/limits.js';
 import { streamChunksParams } from '../../protocol/v2/additions.js';
 import { itemChunkParams } from '../../contract/schemas/contributions.js';
 import { streamChunkParams, streamEndParams, type Chunk } from '../../contract/schemas/provider.js';
@@ -13,9 +13,11 @@ import type { NativeChannel } from './native-channel.js';
 
 /** How far a sidecar with the `credit` feature may run ahead of its reader. */
 const CREDIT_BYTES = 256 * KiB;
-/** How far any other may, before its pipe is no longer read. */
-const PAUSE_BYTES = 1 * MiB;
 const CANCEL_WAIT_MS = 2_000;
+/** About what a pipe holds. A provider that has written less cannot have found it full. */
+const PIPE_BYTES = 64 * KiB;
+/** On the system's clock: the wait is for a pipe, and a test's clock may never move. */
+const SILENCE_MS = 1_000;
 
 type OpenMethod = 'extension/provider/stream/open' | 'pillion/invoke/stream';
 
@@ -27,6 +29,10 @@ interface OpenStream {
   spent: number;
   backlog: number;
   hasEnded: boolean;
+  /** Its provider has had to wait for the reader. */
+  wasHeldBack?: boolean;
+  /** Fires when a burst is followed by silence. */
+  silence?: NodeJS.Timeout;
 }
 
 /** The streams of one connection, and the flow control that keeps them to their readers' pace. */
@@ -54,7 +60,7 @@ export class Streams {
     const hasCredit = channel.features.has('credit');
     // Every chunk repeats the id, so only a plain peer gets the long kind that it is used to.
     const id = hasCredit ? `s${++this.#opened}` : `es_${randomBytes(12).toString('hex')}`;
-    const stream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
+    const stream: OpenStream = { id, method, sink, spent: 0, backlog: 0, hasEnded: false };
     const flow = { streamId: id, ...(hasCredit && { credit: CREDIT_BYTES }), ...channel.tag(work.call) };
     const params = `${JSON.stringify(flow).slice(0, -1)},${members}}`;
     const failed = (why: string, cause?: PillionError) =>
@@ -85,7 +91,7 @@ export class Streams {
 
     return {
       setBacklog: (bytes) => {
-        const level = (backlog: number) => Math.sign(backlog) + Number(backlog > PAUSE_BYTES);
+        const level = (backlog: number) => Math.sign(backlog) + Number(backlog > HOLD_BACK_BYTES);
         const matters = level(bytes) !== level(stream.backlog);
         stream.backlog = bytes;
         this.#grant(stream);
@@ -93,14 +99,13 @@ export class Streams {
       },
       close: () => {
         if (!this.#open.delete(stream.id)) return;
+        clearTimeout(stream.silence);
         const sentAs = request.id;
         request.abandon(failed('it was closed.'));
         if (!stream.hasEnded && sentAs !== undefined) {
           channel.noteGivenUp(sentAs);
           // The stream is over whatever the answer is.
-          channel
-            .callWithin(CANCEL_WAIT_MS, 'extension/provider/stream/cancel', { streamId: id }, 'stream/cancel')
-            .catch(() => {});
+          this.#cancel(id).catch(() => {});
         }
         channel.works.delete(requestId);
         this.#regulate();
@@ -172,6 +177,7 @@ export class Streams {
     stream.spent += bytes;
     stream.sink.chunk(seq, chunk, bytes);
     this.#grant(stream);
+    this.#watch(stream);
     return true;
   }
 
@@ -194,7 +200,34 @@ export class Streams {
     if (this.channel.features.has('credit')) return;
     const streams = [...this.#open.values()];
     const isAwaited = streams.some(({ backlog, hasEnded }) => backlog === 0 || hasEnded);
-    this.channel.connection.setPaused(!isAwaited && streams.some(({ backlog }) => backlog > PAUSE_BYTES));
+    const holdsBack = !isAwaited && streams.some(({ backlog }) => backlog > HOLD_BACK_BYTES);
+    if (holdsBack) for (const stream of streams) stream.wasHeldBack = true;
+    this.channel.connection.setPaused(holdsBack);
+  }
+
+  #watch(stream: OpenStream): void {
+    if (stream.spent < PIPE_BYTES || this.channel.features.has('credit') || !this.#open.has(stream.id)) return;
+    stream.silence = stream.silence?.refresh() ?? setTimeout(() => this.#probe(stream), SILENCE_MS).unref();
+  }
+
+  /**
+   * Reasonix's SDK for Go gives its connection up when the pipe is full, and exits only once it is written to. A
+   * provider that cannot read while it streams does not answer either, so only one that was held back is given up.
+   */
+  #probe(stream: OpenStream): void {
+    if (stream.hasEnded) return;
+    if (stream.backlog > 0) return this.#watch(stream);
+    stream.spent = 0;
+    this.#cancel('none').catch(({ code, extension }: PillionError) => {
+      if (code !== 'PROTOCOL_VIOLATION' || !stream.wasHeldBack || stream.spent > 0 || stream.hasEnded) return;
+      const message = `"${extension}" had to wait for a stream's reader, and has been silent since.`;
+      const hint = 'Read the stream faster, or let the provider wait when its pipe is full.';
+      stream.sink.fail(new PillionError('STREAM_OVERFLOW', { extension, message, hint }));
+    });
+  }
+
+  #cancel(streamId: string): Promise<unknown> {
+    return this.channel.callWithin(CANCEL_WAIT_MS, 'extension/provider/stream/cancel', { streamId }, 'stream/cancel');
   }
 }
 
