@@ -4,7 +4,8 @@ import { lstat, open, readdir, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { KiB } from '../base/limits.js';
 import { Semaphore } from '../base/semaphore.js';
-import { ignoreIfGone } from '../storage/paths.js';
+import { mapInSlices } from '../base/slices.js';
+import { ignoreIfGone, isSettled, stampOf } from '../storage/paths.js';
 
 const MOST_ENTRIES = 500_000;
 const READ_BYTES = 256 * KiB;
@@ -19,6 +20,7 @@ export async function listTree(
   isSkipped: (name: string) => boolean,
 ): Promise<Map<string, Stats>> {
   const found: [string, Stats][] = [];
+  const paths = [''];
   let seen = 0;
   async function visit(path: string): Promise<void> {
     const stats = await lstat(join(root, path));
@@ -27,10 +29,9 @@ export async function listTree(
       throw new Error(`it holds more than ${MOST_ENTRIES} entries`);
     if (path !== '' && (stats.isFile() || stats.isSymbolicLink() || names?.length === 0))
       found.push([path, stats]);
-    const below = names?.filter((name) => !isSkipped(name)) ?? [];
-    await Promise.all(below.map((name) => visit(path === '' ? name : `${path}/${name}`).catch(ignoreIfGone)));
+    for (const name of names ?? []) if (!isSkipped(name)) paths.push(path === '' ? name : `${path}/${name}`);
   }
-  await visit('').catch(ignoreIfGone);
+  await mapInSlices(paths, (path) => visit(path).catch(ignoreIfGone));
   return new Map(found.sort(([one], [other]) => (one < other ? -1 : 1)));
 }
 
@@ -52,16 +53,14 @@ export class DigestCache {
     this.#groups.set(name, group);
     const startedAt = Date.now();
     const known = new Map<string, string>();
-    const files = await Promise.all(
-      (await list()).map(async (file) => {
-        const { path, stats } = file;
-        const stamp = [path, stats.dev, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join();
-        const digest =
-          group.known?.get(stamp) ?? (await this.#reads.run(() => digestOf(path, stats)).catch(ignoreIfGone));
-        if (digest !== undefined && isSettled(stats, startedAt)) known.set(stamp, digest);
-        return { ...file, digest };
-      }),
-    );
+    const files = await mapInSlices(await list(), async (file) => {
+      const { path, stats } = file;
+      const stamp = `${path},${stampOf(stats)}`;
+      const digest =
+        group.known?.get(stamp) ?? (await this.#reads.run(() => digestOf(path, stats)).catch(ignoreIfGone));
+      if (digest !== undefined && isSettled(stats, startedAt)) known.set(stamp, digest);
+      return { ...file, digest };
+    });
     group.known = known;
     return files;
   }
@@ -71,15 +70,6 @@ export class DigestCache {
     const kept = new Set(names);
     for (const name of this.#groups.keys()) if (!kept.has(name)) this.#groups.delete(name);
   }
-}
-
-/**
- * A second write within one tick of the file system's clock leaves the same times, so they prove
- * nothing until that tick is safely past. Whole seconds suggest a coarse clock: FAT's ticks every two.
- */
-function isSettled({ mtimeMs, ctimeMs }: Stats, now: number): boolean {
-  const marginMs = mtimeMs % 1000 === 0 ? 3000 : 100;
-  return Math.max(mtimeMs, ctimeMs) < now - marginMs;
 }
 
 /** Stops at `size`, so a file that keeps growing cannot hold it up. */

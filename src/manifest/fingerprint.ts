@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { toPillionError } from '../base/errors.js';
+import { mapInSlices } from '../base/slices.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { DigestCache } from './digests.js';
 import { fileSetOf, type FileSet } from './file-set.js';
@@ -35,7 +36,11 @@ export class Fingerprinter {
   async #hashFolder(folder: string, set: FileSet): Promise<string> {
     const files = await this.#digests.read(folder, async () => {
       const listed = await listFiles(folder, set, this.limits);
-      return listed.map(({ path, stats }) => ({ name: path, path: join(folder, path), stats }));
+      return mapInSlices(listed, async ({ path, stats }) => ({
+        name: path,
+        path: join(folder, path),
+        stats,
+      }));
     });
     const lines = files.map(({ name, stats, digest }) =>
       digest === undefined ? '' : `${digest} ${stats.mode & 0o111 ? 'x' : '-'} ${name}\0`,

@@ -1,7 +1,8 @@
 import type { Dirent, Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { byCodeUnit } from '../base/collections.js';
+import { mapInSlices } from '../base/slices.js';
 import { ignoreIfGone, isWithin } from '../storage/paths.js';
 import type { FileSet } from './file-set.js';
 
@@ -18,27 +19,28 @@ export interface ListingLimits {
   readonly entries: number;
 }
 
+interface Found {
+  readonly prefix: string;
+  readonly entry: Dirent;
+  /** The real path of each folder where the way here followed a link. */
+  readonly linkedFrom: readonly string[];
+}
+
 /** The regular files of a set, sorted by path. Links are followed, except back to where they came from. */
 export async function listFiles(root: string, set: FileSet, limits: ListingLimits): Promise<ListedFile[]> {
   const files: ListedFile[] = [];
-  let entriesSeen = 0;
-  let ended = false;
+  const entries: Found[] = [];
 
-  /** @param linkedFrom The real path of each folder where the way here followed a link. */
-  async function visitFolder(prefix: string, entries: readonly Dirent[], linkedFrom: readonly string[]) {
-    if (ended) return;
-    entriesSeen += entries.length;
-    if (entriesSeen > limits.entries) throw new Error(`its folders hold more than ${limits.entries} entries`);
-    await Promise.all(entries.map((entry) => visitEntry(prefix, entry, linkedFrom).catch(ignoreIfGone)));
+  async function enter(prefix: string, linkedFrom: readonly string[]): Promise<void> {
+    for (const entry of await readdir(resolve(root, prefix), { withFileTypes: true }))
+      if (entries.push({ prefix, entry, linkedFrom }) > limits.entries)
+        throw new Error(`its folders hold more than ${limits.entries} entries`);
   }
 
-  async function visitEntry(prefix: string, entry: Dirent, linkedFrom: readonly string[]): Promise<void> {
+  async function visit({ prefix, entry, linkedFrom }: Found): Promise<void> {
     const path = prefix + entry.name;
     const absolute = join(root, path);
-    const descend = async (links: readonly string[]) =>
-      visitFolder(`${path}/`, await readdir(absolute, { withFileTypes: true }), links);
-
-    if (entry.isDirectory()) return set.enters(path) ? descend(linkedFrom) : undefined;
+    if (entry.isDirectory()) return set.enters(path) ? enter(`${path}/`, linkedFrom) : undefined;
     const included = set.includes(path);
     const mayEnter = entry.isSymbolicLink() && set.enters(path);
     if (!included && !mayEnter) return;
@@ -49,14 +51,11 @@ export async function listFiles(root: string, set: FileSet, limits: ListingLimit
     } else if (mayEnter && stats.isDirectory()) {
       const [target, here] = await Promise.all([realpath(absolute), realpath(join(root, prefix))]);
       const links = [...linkedFrom, here];
-      if (!links.some((folder) => isWithin(folder, target))) await descend(links);
+      if (!links.some((folder) => isWithin(folder, target))) await enter(`${path}/`, links);
     }
   }
 
-  try {
-    await visitFolder('', await readdir(root, { withFileTypes: true }), []);
-  } finally {
-    ended = true;
-  }
+  await enter('', []);
+  await mapInSlices(entries, (found) => visit(found).catch(ignoreIfGone));
   return files.sort((a, b) => byCodeUnit(a.path, b.path));
 }

@@ -1,3 +1,4 @@
+import type { Stats } from 'node:fs';
 import { readdir, realpath, rm, stat } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
@@ -40,3 +41,16 @@ export async function inodeOf(folder: string): Promise<string | undefined> {
 /** The file that an import would load. Nothing is loaded. */
 export const resolveFrom = (file: string, specifier: string) =>
   attempt(() => createRequire(file).resolve(specifier));
+
+/**
+ * A second write within one tick of the file system's clock leaves the same times, so they prove
+ * nothing until that tick is safely past. Whole seconds suggest a coarse clock: FAT's ticks every two.
+ */
+export function isSettled({ mtimeMs, ctimeMs }: Stats, now: number): boolean {
+  const marginMs = mtimeMs % 1000 === 0 ? 3000 : 100;
+  return Math.max(mtimeMs, ctimeMs) < now - marginMs;
+}
+
+/** Once the file has settled, this differs after any change to it. */
+export const stampOf = ({ dev, ino, size, mtimeMs, ctimeMs }: Stats) =>
+  [dev, ino, size, mtimeMs, ctimeMs].join();

@@ -3,6 +3,7 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import * as z from 'zod/mini';
 import { Semaphore } from '../../base/semaphore.js';
+import { mapInSlices } from '../../base/slices.js';
 import { decodeText } from '../../base/text.js';
 import { lockFile } from '../../storage/file-lock.js';
 import { LockedFile, syncFolder } from '../../storage/locked-file.js';
@@ -87,13 +88,11 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const reads = new Semaphore(OPEN_FILES);
   const shipped = [...(await listCopy(folder))].filter(([path, stats]) => isShipped(path, stats));
-  const files = await Promise.all(
-    shipped.map(async ([path, stats]): Promise<Inventory['files'][number]> => [
-      path,
-      await reads.run(() => digestOf(join(folder, path), stats)),
-      sizeAndTime(stats),
-    ]),
-  );
+  const files = await mapInSlices(shipped, async ([path, stats]): Promise<Inventory['files'][number]> => [
+    path,
+    await reads.run(() => digestOf(join(folder, path), stats)),
+    sizeAndTime(stats),
+  ]);
   const entries = extension ? entriesOf(extension) : [];
   return { id, source: sourceOfOrigin(origin), files, entries, received: {} };
 }

@@ -206,7 +206,8 @@ export class Streams {
   }
 
   #watch(stream: OpenStream): void {
-    if (stream.spent < PIPE_BYTES || this.channel.features.has('credit') || !this.#open.has(stream.id)) return;
+    if (stream.spent < PIPE_BYTES || this.channel.features.has('credit') || !this.#open.has(stream.id))
+      return;
     stream.silence = stream.silence?.refresh() ?? setTimeout(() => this.#probe(stream), SILENCE_MS).unref();
   }
 
@@ -227,7 +228,12 @@ export class Streams {
   }
 
   #cancel(streamId: string): Promise<unknown> {
-    return this.channel.callWithin(CANCEL_WAIT_MS, 'extension/provider/stream/cancel', { streamId }, 'stream/cancel');
+    return this.channel.callWithin(
+      CANCEL_WAIT_MS,
+      'extension/provider/stream/cancel',
+      { streamId },
+      'stream/cancel',
+    );
   }
 }
 

@@ -26,7 +26,8 @@ export interface ChangeQueueOptions {
 export class ChangeQueue {
   readonly #queue = new Semaphore();
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
-  #bytes = 0;
+  /** What each extension has waiting. The host's own is under `undefined`. */
+  readonly #shares = new Map<string | undefined, { changes: number; bytes: number }>();
   #isClosed = false;
 
   constructor(
@@ -60,7 +61,7 @@ export class ChangeQueue {
   }
 
   async #admit<T>(
-    { signals, waiting }: Caller,
+    { extension, signals, waiting }: Caller,
     bytes: number,
     work: () => Promise<T>,
     around: (turn: () => Promise<T>, wait: AbortController, blocked: () => void) => Promise<T>,
@@ -68,7 +69,8 @@ export class ChangeQueue {
     const { root, clock, waitMs } = this.options;
     const { queuedChanges, queuedBytes } = workspaceLimits;
     if (this.#isClosed) throw stopped();
-    if (this.#underWay.size >= queuedChanges || this.#bytes + bytes > queuedBytes) throw queueFull();
+    const share = this.#shares.get(extension) ?? { changes: 0, bytes: 0 };
+    if (share.changes >= queuedChanges || share.bytes + bytes > queuedBytes) throw queueFull();
     for (const signal of signals) if (signal.aborted) throw abortError(signal);
 
     const wait = new AbortController();
@@ -90,13 +92,16 @@ export class ChangeQueue {
       this.#queue.runNow(() => (endWait(), work()), { signal: wait.signal, onWait: blocked });
     const running = around(turn, wait, blocked);
     this.#underWay.set(wait, running);
-    this.#bytes += bytes;
+    this.#shares.set(extension, share);
+    share.changes++;
+    share.bytes += bytes;
     try {
       return await running;
     } finally {
       endWait();
       this.#underWay.delete(wait);
-      this.#bytes -= bytes;
+      share.bytes -= bytes;
+      if (--share.changes === 0) this.#shares.delete(extension);
     }
   }
 }

@@ -69,7 +69,7 @@ export const tooLargeToKeep = (path: string, bytes: number) =>
 
 export const queueFull = () =>
   new PillionError('LIMIT_EXCEEDED', {
-    message: `The workspace already has ${workspaceLimits.queuedChanges} changes, or ${formatBytes(workspaceLimits.queuedBytes)} of them, waiting.`,
+    message: `This caller already has ${workspaceLimits.queuedChanges} changes, or ${formatBytes(workspaceLimits.queuedBytes)} of them, waiting for the workspace.`,
     hint: 'Wait for earlier changes before making more.',
   });
 

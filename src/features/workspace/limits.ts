@@ -6,7 +6,7 @@ export const workspaceLimits = {
   folderEntries: 20_000,
   /** Links followed for one path. */
   links: 40,
-  /** Changes that wait for their turn, and their content. */
+  /** Changes of one extension, or of the host, that wait for their turn; and their content. */
   queuedChanges: 1024,
   queuedBytes: 64 * MiB,
 } as const;
