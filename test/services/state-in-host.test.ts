@@ -55,7 +55,7 @@ test('two hosts on one home, and the generations within one, lose no write', asy
 });
 
 test.each([
-  ['committed', 'STATE_SCHEMA_CHANGED', '10'],
+  ['committed', 'added', '20'],
   ['rolled-back', 'added', '2'],
 ])('an old-schema write waits for a migration that is then %s', async (status, written, count) => {
   const [extension, guard] = [counter(), puppet('guard', { runtime: { intercepts: [] } })];

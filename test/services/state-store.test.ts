@@ -163,12 +163,13 @@ describe('values', () => {
 });
 
 describe.each(['the same host', 'another host'])('a migration in %s', (where) => {
+  const isSameHost = where === 'the same host';
   const start = async () => {
     const context = await withState();
-    return { ...context, migrator: where === 'the same host' ? context.host : context.newHost() };
+    return { ...context, migrator: isSameHost ? context.host : context.newHost() };
   };
 
-  it('holds old writes, answers old reads, and refuses the writes on commit', async () => {
+  it("holds old writes, answers old reads, and on commit merges the writes, unless they are another host's", async () => {
     const { old, migrator, file } = await start();
     const migrate = vi.fn(timesTen);
     const next = await migrator.open(2, migrate);
@@ -181,10 +182,10 @@ describe.each(['the same host', 'another host'])('a migration in %s', (where) =>
     expect(JSON.parse(readFileSync(file(), 'utf8'))).toMatchObject({ schemaVersion: 2, values: { n: 10 } });
     next.rollback();
     for (const { done, ended } of writes) {
-      await expect(done).rejects.toMatchObject(withCode('STATE_SCHEMA_CHANGED'));
-      expect(ended).toHaveBeenCalledOnce();
+      expect(await done.catch(({ code }) => code)).toBe(isSameHost ? undefined : 'STATE_SCHEMA_CHANGED');
+      expect(ended).toHaveBeenCalledTimes(isSameHost ? 2 : 1);
     }
-    expect(await next.swap('n', 10, 11)).toEqual({ swapped: true });
+    expect(await next.swap('n', isSameHost ? 30 : 10, 11)).toEqual({ swapped: true });
   });
 
   it("lets old writes proceed on rollback, and never the new handle's", async () => {
@@ -200,13 +201,14 @@ describe.each(['the same host', 'another host'])('a migration in %s', (where) =>
 
   it('copies every write that was acknowledged, also under a steady load', async () => {
     const { old, migrator } = await start();
-    let acknowledged = 1;
+    let [acknowledged, last] = [1, Infinity];
     const load = (async () => {
-      for (;;) await old.set('n', acknowledged + 1).then(() => acknowledged++);
+      while (acknowledged < last) await old.set('n', acknowledged + 1).then(() => acknowledged++);
     })().catch((error) => error);
     const next = await migrator.open(2, timesTen);
     next.commit();
-    expect(await load).toMatchObject(withCode('STATE_SCHEMA_CHANGED'));
+    last = acknowledged + 3;
+    expect((await load)?.code).toBe(isSameHost ? undefined : 'STATE_SCHEMA_CHANGED');
     expect(await next.get('n')).toBe(acknowledged * 10);
   });
 
@@ -296,17 +298,18 @@ describe('a migration', () => {
 
 describe('the very first write, between open and commit of a new schema', () => {
   async function staged() {
-    const { host } = setUp();
+    const { host, reports } = setUp();
     const old = await host.open(1);
     old.commit();
     const next = await host.open(2);
-    return { old, next, write: await heldWrite(old, 'n', 1) };
+    return { old, next, reports, write: await heldWrite(old, 'n', 1) };
   }
 
-  it('is refused on commit', async () => {
-    const { next, write } = await staged();
+  it('stays out of the new state, and is reported, if there is no migration', async () => {
+    const { next, write, reports } = await staged();
     next.commit();
-    await expect(write.done).rejects.toMatchObject(withCode('STATE_SCHEMA_CHANGED'));
+    await write.done;
+    expect(reports).toMatchObject([withCode('STATE_SCHEMA_CHANGED', 'has no migration')]);
     expect(await next.swap('n', undefined, 5)).toEqual({ swapped: true });
   });
 

@@ -35,6 +35,15 @@ export const schemaChanged = (extension: string, own: number, stored: number) =>
     details: { own, stored },
   });
 
+export const notMerged = (extension: string, key: string, cause?: PillionError) =>
+  new PillionError('STATE_SCHEMA_CHANGED', {
+    extension,
+    message: `A replaced process of "${extension}" wrote ${JSON.stringify(key)}, and the migrated state is without that write. ${cause?.message ?? 'Its successor has changed the same value.'}`,
+    hint: 'The stored value stands. Writes from both sides are joined where the migration keeps, renames or wraps a value.',
+    details: { key },
+    cause,
+  });
+
 export const migrationFailed = (extension: string, from: number, to: number, thrown: unknown) =>
   toPillionError(thrown, 'STATE_MIGRATION_FAILED', {
     extension,

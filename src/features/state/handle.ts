@@ -1,11 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
+import { keepLatest } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { jsonCopy } from '../../base/json.js';
 import { commitFailed, notJson, rolledBack, schemaChanged, tooLarge } from './errors.js';
 import { type Migrate, type Migration, type MigrationPlan, stageMigration } from './migration.js';
-import type { StateFile, StoredState } from './state-file.js';
+import type { Precedence } from './precedence.js';
+import { refused, RetiredState, type Change, type Swapped } from './retired-state.js';
+import type { StateFile } from './state-file.js';
 import { type Draft, stateLimits, valueAt, type Values } from './values.js';
 import type { WriteQueue, Writer } from './write-queue.js';
+
+const REMEMBERED_READS = 256;
 
 /** What all handles of one extension in one host share. */
 export interface SharedState {
@@ -17,8 +22,11 @@ export interface SharedState {
   readonly migrating: Set<StateHandle>;
   /** The schema version last committed here; before that, the first opened. */
   servingVersion: number;
-  /** The state before the last migration here, which replaced processes read while they finish their calls. */
-  retired?: StoredState;
+  /** That of the handle last committed. */
+  migrate?: Migrate | undefined;
+  /** What the handles of the serving version have in common. The next migration leaves them the state as it was. */
+  era: { retired?: RetiredState };
+  readonly precedence: Precedence;
   /** Runs work that closing the store waits for, and turns what it throws into a `PillionError`. */
   track<T>(work: () => Promise<T>): Promise<T>;
   report(error: PillionError): void;
@@ -30,6 +38,8 @@ export class StateHandle {
   /** Until this handle has met a file of its own version, another host may make the first write in an older one. */
   #metOwnVersion: boolean;
   #catchingUp: Promise<void> | undefined;
+  #era: SharedState['era'];
+  readonly #readKeys = new Set<string>();
 
   constructor(
     private readonly shared: SharedState,
@@ -39,10 +49,12 @@ export class StateHandle {
     foundFile: boolean,
   ) {
     this.#metOwnVersion = foundFile || migration !== undefined;
+    this.#era = migration ? {} : shared.era;
     if (migration) shared.migrating.add(this);
   }
 
   get(key: string): Promise<unknown> {
+    keepLatest(this.#readKeys.add(key), REMEMBERED_READS);
     return this.shared.track(async () => structuredClone(valueAt(await this.#read(), key)));
   }
 
@@ -51,25 +63,17 @@ export class StateHandle {
   }
 
   async set(key: string, value: unknown, writer?: Writer): Promise<void> {
-    const copy = this.#copy(key, value);
-    await this.#write(writer, (draft) => this.#put(draft, key, copy));
+    await this.#write({ key, value: this.#copy(key, value), isBlind: !this.#readKeys.has(key) }, writer);
   }
 
-  delete(key: string, writer?: Writer): Promise<void> {
-    return this.#write(writer, (draft) => draft.set(key, undefined));
+  async delete(key: string, writer?: Writer): Promise<void> {
+    await this.#write({ key, value: undefined, isBlind: !this.#readKeys.has(key) }, writer);
   }
 
   /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
-  async swap(key: string, expected: unknown, value: unknown, writer?: Writer) {
-    const wanted = expected === undefined ? undefined : this.#copy(key, expected);
-    const copy = this.#copy(key, value);
-    return this.#write(writer, (draft): { swapped: boolean; current?: unknown } => {
-      const current = draft.get(key);
-      if (!isDeepStrictEqual(current, wanted))
-        return { swapped: false, ...(current !== undefined && { current }) };
-      this.#put(draft, key, copy);
-      return { swapped: true };
-    });
+  async swap(key: string, expected: unknown, value: unknown, writer?: Writer): Promise<Swapped> {
+    const swap = { expected: expected === undefined ? undefined : this.#copy(key, expected) };
+    return this.#write({ key, value: this.#copy(key, value), swap, isBlind: false }, writer);
   }
 
   /** Lets writes proceed although there is a migrated copy. What it returns makes that anew, and must succeed before `commit`. */
@@ -85,7 +89,9 @@ export class StateHandle {
       );
       if (this.migration !== stale) return fresh?.transaction.release();
       this.migration = fresh;
-      if (!fresh) shared.migrating.delete(this);
+      if (fresh) return;
+      shared.migrating.delete(this);
+      this.#era = shared.era;
     };
     return () => shared.track(renew);
   }
@@ -96,9 +102,11 @@ export class StateHandle {
     this.#phase = 'committed';
     const { shared } = this;
     shared.servingVersion = this.version;
+    shared.migrate = this.migrate;
     this.#endMigration(({ before, transaction }) => {
       transaction.publishSync();
-      shared.retired = before;
+      if (before.schemaVersion < this.version) shared.era.retired = new RetiredState(shared, before);
+      shared.era = this.#era;
       // The rename has happened, so a failure here undoes nothing. The next write syncs the folder again.
       return transaction.syncFolder().catch(() => {});
     });
@@ -147,32 +155,59 @@ export class StateHandle {
       await this.#catchUp();
       return this.#read();
     }
-    if (shared.retired?.schemaVersion === this.version) return shared.retired.values;
+    if (this.#retired) return this.#retired.values;
     throw schemaChanged(shared.extension, this.version, stored.schemaVersion);
   }
 
-  #write<T>({ waiting, scope }: Writer = {}, change: (draft: Draft) => T): Promise<T> {
+  /** Only another host's migration leaves a handle behind without it. */
+  get #retired(): RetiredState | undefined {
+    const { retired } = this.#era;
+    return retired?.version === this.version ? retired : undefined;
+  }
+
+  #write(change: Change, writer: Writer = {}): Promise<Swapped> {
+    const { shared, version } = this;
+    return shared.track(async () => {
+      const end = shared.precedence.begin(version);
+      let merged: Swapped | undefined;
+      try {
+        const turn = version === shared.servingVersion && shared.precedence.turnOf(version, writer);
+        if (turn) await turn;
+        // The cutover may come while it waits for the file.
+        const stored = this.#retired ? undefined : await this.#store(change, writer);
+        return stored ?? (merged = await this.#retired!.write(change, writer));
+      } finally {
+        end(merged);
+      }
+    });
+  }
+
+  /** Resolves to nothing if the state has been retired meanwhile. */
+  async #store({ key, value, swap }: Change, { waiting, scope }: Writer): Promise<Swapped | undefined> {
     const { shared } = this;
     let behind = false;
     const apply = (draft: Draft, storedVersion: number | undefined) => {
       if (this.#phase === 'rolled-back') throw rolledBack(shared.extension);
+      if (this.#retired) return undefined;
       const version = storedVersion ?? shared.servingVersion;
       behind = this.#mayCatchUp(version);
       if (version !== this.version) throw schemaChanged(shared.extension, this.version, version);
       if (storedVersion !== undefined) this.#metOwnVersion = true;
-      return change(draft);
+      if (swap && !isDeepStrictEqual(draft.get(key), swap.expected)) return refused(draft.get(key));
+      const bytes = draft.bytesWith(key, value);
+      if (value !== undefined && bytes > stateLimits.bytes) throw tooLarge(shared.extension, key, bytes);
+      draft.set(key, value);
+      return { swapped: true };
     };
     const push = () => shared.writes.push({ schemaVersion: this.version, apply, waiting, scope });
-    return shared.track(async () => {
-      try {
-        return await push();
-      } catch (thrown) {
-        if (!behind || !(thrown instanceof PillionError)) throw thrown;
-        const endWait = waiting?.();
-        await this.#catchUp().finally(endWait);
-        return push();
-      }
-    });
+    try {
+      return await push();
+    } catch (thrown) {
+      if (!behind || !(thrown instanceof PillionError)) throw thrown;
+      const endWait = waiting?.();
+      await this.#catchUp().finally(endWait);
+      return push();
+    }
   }
 
   #mayCatchUp(storedVersion: number): boolean {
@@ -201,12 +236,6 @@ export class StateHandle {
     const { extension, file, closing: signal } = this.shared;
     const { version: schemaVersion, migrate } = this;
     return stageMigration(file, { extension, schemaVersion, migrate, signal, source });
-  }
-
-  #put(draft: Draft, key: string, value: unknown): void {
-    const bytes = draft.bytesWith(key, value);
-    if (bytes > stateLimits.bytes) throw tooLarge(this.shared.extension, key, bytes);
-    draft.set(key, value);
   }
 
   #copy(key: string, value: unknown): unknown {

@@ -39,7 +39,10 @@ export async function stageMigration(file: StateFile, plan: MigrationPlan): Prom
   }
 }
 
-async function migrateValues(before: StoredState, plan: MigrationPlan): Promise<Values> {
+export async function migrateValues(
+  before: StoredState,
+  plan: Omit<MigrationPlan, 'signal' | 'source'>,
+): Promise<Values> {
   // A migration knows only the versions before its own, and would drop what it does not know.
   if (before.schemaVersion > plan.schemaVersion) {
     if (Object.keys(before.values).length === 0) return {};

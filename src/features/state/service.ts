@@ -48,11 +48,11 @@ export class ExtensionState {
     if (this.#handles.get(sidecar)?.version === version) return;
 
     const migrate = async (values: Record<string, unknown>, from: number) => {
-      const work = sidecar.beginUnattended(new Call(), {
-        what: 'the state migration',
-        timeoutMs: this.options.migrationTimeoutMs,
-      });
+      const request = { what: 'the state migration', timeoutMs: this.options.migrationTimeoutMs };
       // A late migration goes to the process that runs by then.
+      if (!sidecar.isJoining && sidecar.isReturning)
+        await sidecar.whenUp({ ...request, required: true }, new Call());
+      const work = sidecar.beginUnattended(new Call(), request);
       return (sidecar.instance?.peer.state ?? peer.state!)
         .migrateState(values, from, work)
         .finally(() => work.finish());

@@ -4,13 +4,14 @@ import { storedName, type DataKey } from '../../storage/stored-name.js';
 import { closed, unavailable } from './errors.js';
 import { StateHandle, type SharedState } from './handle.js';
 import { type Migrate, stageMigration } from './migration.js';
+import { Precedence } from './precedence.js';
 import { stateFile, type StateFile, type StoredState } from './state-file.js';
 import { stateLimits } from './values.js';
 import { type BeforeWrite, WriteQueue } from './write-queue.js';
 
 export interface StateStoreOptions {
   readonly folder: string;
-  /** Hears what has no caller to fail: a corrupt file, a commit that did not take. */
+  /** Hears what has no caller to fail: a corrupt file, a commit that did not take, a write that was not merged. */
   report(this: void, error: PillionError): void;
   readonly beforeWrite?: BeforeWrite;
   /** False for what belongs to another application in the same home. */
@@ -97,6 +98,8 @@ export class StateStore {
       closing: this.#closing.signal,
       migrating: new Set(),
       servingVersion: schemaVersion,
+      era: {},
+      precedence: new Precedence(),
       track: (work) => this.#track(extension, work),
       report: this.options.report,
     };
