@@ -96,6 +96,15 @@ export interface Origin {
   readonly source: string;
   readonly ref?: string;
   readonly subfolder?: string;
+  /** The npm registry, if a marketplace names one. */
+  readonly registry?: string;
+  /** The marketplace that named this source. An update asks it again. */
+  readonly marketplace?: {
+    readonly source: string;
+    readonly plugin: string;
+    readonly ref?: string;
+    readonly subfolder?: string;
+  };
   /** The commit, or the package's exact version. */
   readonly resolved?: string;
   /** `sha256:` and the hash of the files as they were fetched. A link has none. */
@@ -175,6 +184,8 @@ export interface InstallOptions extends UpdateOptions {
   readonly link?: boolean;
   /** Where in the source the extension lies. */
   readonly subfolder?: string;
+  /** The name of a plugin. The source is then a marketplace that lists it, and `ref` and `subfolder` are that one's. */
+  readonly plugin?: string;
 }
 
 /** What a person is asked to agree to. Plain JSON. */
@@ -193,7 +204,7 @@ export interface Preview extends Permissions {
   readonly replaces?: Copy;
   /** The other enabled copies of this id, which it will hide. */
   readonly overrides: readonly Copy[];
-  /** The packages that `commit()` has npm fetch, as `name@range`. */
+  /** The packages that `commit()` fetches: npm's as `name@range`, and Python's as requirements. */
   readonly dependencies: readonly string[];
   /** What it asks for beyond the last consent, a sentence each. Empty when there was none. */
   readonly growth: readonly string[];

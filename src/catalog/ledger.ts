@@ -48,11 +48,15 @@ const install = z.object({
   /** Its folder in `installed`. A link has none. */
   copy: z.optional(copyName),
   fingerprint: text,
+  /** What the install left out or did not do, a sentence each. */
+  undone: z.optional(names),
   origin: z.object({
     type: z.enum(['folder', 'link', 'git', 'npm', 'tarball']),
     source: z.string(),
     ref: text,
     subfolder: text,
+    registry: text,
+    marketplace: z.optional(z.object({ source: z.string(), plugin: z.string(), ref: text, subfolder: text })),
     resolved: text,
     checksum: text,
     installedAt: text,

@@ -60,7 +60,7 @@ export function warningsOf({ source, install, imported, descriptor }: Entry, set
   const isUntracked = source === 'user' && !install && !imported;
   return [
     ...(isUntracked ? ['It was not installed, so nothing records where it came from.'] : []),
-    ...(imported?.warnings ?? []).map(plainText),
+    ...(imported?.warnings ?? install?.undone ?? []).map(plainText),
     ...warningsFor(descriptor, install?.origin, settings),
   ];
 }

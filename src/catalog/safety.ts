@@ -7,6 +7,7 @@ import { ignoreIfGone, isWithin } from '../storage/paths.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE, fileSetOf } from '../manifest/file-set.js';
 import { quote } from '../manifest/manifest-error.js';
+import { isInterpreterLink } from '../manifest/python-environment.js';
 
 const MOST_ENTRIES = 200_000;
 const WRITABLE_BY_ALL = 0o002;
@@ -43,7 +44,8 @@ export async function checkFiles(
   const checkPath = async (path: string, written: string, mayLieOutside = false) => {
     if (checked.has(path)) return;
     const real = await realpath(path).catch(() => undefined);
-    if (!mayLieOutside && !isWithin(real ?? path, folder)) throw escapes(written);
+    const isPython = real !== undefined && isWithin(path, folder) && isInterpreterLink(path, real);
+    if (!mayLieOutside && !isPython && !isWithin(real ?? path, folder)) throw escapes(written);
     if (real !== undefined) checkMode(real, await stat(real).catch(ignoreIfGone));
   };
 

@@ -71,11 +71,14 @@ export function permissionRows({
 }
 
 export function originRows({ origin }: Pick<CatalogRecord, 'origin'>): Span[][] {
-  const { type, source, ref, subfolder, resolved, checksum, installedAt } = origin ?? {};
+  const { type, source, ref, subfolder, registry, marketplace, resolved, checksum, installedAt } =
+    origin ?? {};
   return fieldRows({
     from: source && `${source} (${type})`,
     ref,
     subfolder,
+    registry,
+    marketplace: marketplace && `${marketplace.source} (${marketplace.plugin})`,
     resolved,
     checksum,
     installed: installedAt,

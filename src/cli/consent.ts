@@ -42,6 +42,8 @@ export async function commitIfAgreed(
 
   signal.throwIfAborted();
   const record = await pending.commit();
+  const learned = json ? [] : record.warnings.filter((sentence) => !preview.warnings.includes(sentence));
+  for (const sentence of learned) print(['yellow', 'warning'], ` ${sentence}`);
   finish(
     'done',
     [

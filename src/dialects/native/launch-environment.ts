@@ -1,3 +1,6 @@
+import { existsSync } from 'node:fs';
+import { delimiter } from 'node:path';
+import { environmentOf } from '../../manifest/python-environment.js';
 import type { ExtensionDescriptor, RuntimeDescriptor } from '../../ports/descriptor.js';
 import { features, FEATURES_VARIABLE } from '../../protocol/v2/features.js';
 import { type LaunchContext, type LaunchSpec } from '../../ports/format.js';
@@ -89,6 +92,9 @@ export function launchEnvironment(
   if (Object.keys(hostEnv).some((name) => name.startsWith('GIT_CONFIG_VALUE_') && !variables.has(name)))
     variables.delete('GIT_CONFIG_COUNT');
   for (const [name, value] of [...Object.entries(env), ...Object.entries(context.env)]) set(name, value);
+  const { python, programs } = environmentOf(extension);
+  // Its own Python comes first, also for the programs that it starts.
+  if (existsSync(python)) set('PATH', [programs, variables.get('PATH')?.[1] ?? []].flat().join(delimiter));
   for (const [name, value] of Object.entries(protocolVariables)) {
     variables.delete(identity(name));
     set(name, value);
