@@ -12,6 +12,7 @@ export interface Approval {
   readonly payload: Payload;
   /** It answered `allow`, which holds for this form alone. */
   readonly allows: boolean;
+  readonly hasReplaced?: boolean;
 }
 
 /** Where a chain stands. */
@@ -42,6 +43,9 @@ export function isRefused({ outcome, isVetoed }: Verdict): boolean {
 
 /** One call's way along one route. Its methods reject when a required step fails: a call never passes it unchecked. */
 export class Chain {
+  /** Those whose replacement counts although they are asked again. */
+  #mayReplace: readonly Step[] = [];
+
   /** @param original The payload as the host passed it. */
   constructor(
     private readonly route: Pick<HookRoute, 'name' | 'point' | 'isGuard'>,
@@ -108,6 +112,13 @@ export class Chain {
     return { ...verdict, outcome: decider ? 'allow' : 'continue', decider, reason };
   }
 
+  /** Asks the guards of `first` about the same call by another name. Nobody gets to change it twice. */
+  askRenamed({ approvals }: Verdict): Promise<Verdict> {
+    this.#mayReplace = approvals.filter(({ hasReplaced }) => !hasReplaced).map(({ step }) => step);
+    const steps = approvals.map(({ step }) => step);
+    return this.ask(steps, this.begin([]), true);
+  }
+
   async #askSidecar(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
     const { route, call, original } = this;
     const { sidecar, subscription, required } = step;
@@ -116,17 +127,20 @@ export class Chain {
     );
     const { decision, shown = verdict.payload } = answer;
     if (decision !== 'continue') assertTaken(decision, step, route);
-    const isApplied = decision === 'replace' && (!recheck || route.point.veto !== undefined);
+    const onlyRefusalCounts = recheck && !this.#mayReplace.includes(step);
+    const isApplied = decision === 'replace' && (!onlyRefusalCounts || route.point.veto !== undefined);
     let next = isApplied
       ? await this.#replace(answer, step, verdict)
       : decide(answer, step, verdict, recheck);
-    if (recheck && !isRefused(next)) next = verdict;
+    if (onlyRefusalCounts && !isRefused(next)) next = verdict;
     if (call.failure) throw call.failure;
     this.#tell(step, recheck, decision === 'replace' && next === verdict ? 'continue' : decision, next);
     if (!route.isGuard || isRefused(next)) return next;
     // Its own change is no news to it, unless that was made to a form which it has not seen.
     const payload = shown === verdict.payload ? next.payload : shown;
-    return { ...next, approvals: [...next.approvals, { step, payload, allows: decision === 'allow' }] };
+    const hasReplaced = isApplied && next.payload.json !== verdict.payload.json;
+    const approval = { step, payload, allows: decision === 'allow', hasReplaced };
+    return { ...next, approvals: [...next.approvals, approval] };
   }
 
   /** Only an optional extension's own fault is passed over: not the caller's, and not the host's doing. */

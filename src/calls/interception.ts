@@ -37,6 +37,11 @@ export class Interception {
     return this.#round(this.given, async (chain) => this.#tell(await this.#askAll(chain)));
   }
 
+  /** In place of a first round, for a call that has had `first` under another name. */
+  runRenamed(first: Interception): Promise<InterceptResult> {
+    return this.#round(this.given, (chain) => chain.askRenamed(first.#verdict as Verdict));
+  }
+
   /** Asks again those guards that have passed another form than this. */
   async recheck(final: LazyPayload): Promise<InterceptResult> {
     const first = this.#verdict as Verdict;

@@ -24,7 +24,7 @@ class ToolCall {
   /** The call as the next hook point sees it. */
   #passing: ToolPassing;
   /** The points that the call, or its result, has passed since its last recheck. */
-  readonly #passed: { route: HookRoute; stage: ToolStage; interception: Interception }[] = [];
+  readonly #passed: { name: string; route: HookRoute; stage: ToolStage; interception: Interception }[] = [];
   #isChanged = false;
 
   /** @param args What the hooks and the host judge, and so what the tool gets. */
@@ -32,7 +32,7 @@ class ToolCall {
     private readonly invoke: Invoke,
     private args: Checked,
   ) {
-    const { name, readOnly = false } = this.#tool;
+    const { id: name, readOnly = false } = this.#tool;
     this.#passing = { name, readOnly, callId: invoke.call.callId, args: args.value as ToolPassing['args'] };
   }
 
@@ -79,25 +79,36 @@ class ToolCall {
   /** The extension that owns the tool's slot has the last turn at `tool.before`. */
   async #askOwner(): Promise<void> {
     const { context, target } = this.invoke;
-    const { generation, entry, hosted } = target;
-    if (!entry.owner || !Object.hasOwn(context.settings.hooks, 'tool.before')) return;
-    const slot = `${hosted.kind.conflicts?.slot}:${entry.listed.id}`;
-    await this.#ask(generation.ownerRoute('tool.before', entry.owner, slot), beforeTool);
+    const {
+      generation,
+      entry: { owner, slot },
+    } = target;
+    if (!owner || !slot || !Object.hasOwn(context.settings.hooks, 'tool.before')) return;
+    await this.#ask(generation.ownerRoute('tool.before', owner, slot), beforeTool);
   }
 
+  /** A guard may be written for the tool's id, or for the name that lists give it. */
   async #ask(route: HookRoute, stage: ToolStage): Promise<boolean> {
+    const { id, name } = this.#tool;
+    const { interception, outcome } = await this.#askAs(id, route, stage);
+    if (name !== id && route.isGuard) await this.#askAs(name, route, stage, interception);
+    return outcome === 'allow';
+  }
+
+  async #askAs(name: string, route: HookRoute, stage: ToolStage, first?: Interception) {
     const { context, target, call } = this.invoke;
-    const payload = await checkPayload(route, stage.payload(this.#passing));
+    const passing = { ...this.#passing, name };
+    const payload = await checkPayload(route, stage.payload(passing));
     if (call.failure) throw call.failure;
     const interception = new Interception(context, target.generation, route, payload, call);
-    const answer = this.#accept(await interception.runFirstRound(), route);
-    this.#passed.push({ route, stage, interception });
-    if (answer.payload !== payload.value) await this.#apply(answer.payload, stage, route.name);
-    return answer.outcome === 'allow';
+    const round = first ? interception.runRenamed(first) : interception.runFirstRound();
+    const answer = this.#accept(await round, route, name);
+    this.#passed.push({ name, route, stage, interception });
+    if (answer.payload !== payload.value) await this.#apply(passing, answer.payload, stage, route.name);
+    return { interception, outcome: answer.outcome };
   }
 
-  async #apply(payload: unknown, stage: ToolStage, point: string): Promise<void> {
-    const passing = this.#passing;
+  async #apply(passing: ToolPassing, payload: unknown, stage: ToolStage, point: string): Promise<void> {
     const { name = passing.name, args, ...changes } = stage.apply?.(passing, payload) ?? {};
     if (name !== passing.name) {
       throw new PillionError('INVALID_REPLACEMENT', {
@@ -107,7 +118,7 @@ class ToolCall {
     }
     if (args && args !== passing.args && stage.stage !== 'after')
       this.args = await this.#checkArgs(args, point);
-    this.#passing = { ...passing, ...changes, args: this.args.value as ToolPassing['args'] };
+    this.#passing = { ...this.#passing, ...changes, args: this.args.value as ToolPassing['args'] };
     this.#isChanged = true;
   }
 
@@ -125,18 +136,28 @@ class ToolCall {
     }
   }
 
-  /** The host may be asking a person, so an abort does not wait for its answer. */
+  /** A rule may be written for either of a tool's names, so it takes a yes for each. */
   async #permit(recheck: boolean): Promise<void> {
+    const tool = this.#tool;
+    const permitted =
+      tool.name === tool.id
+        ? await this.#askHost(tool, recheck)
+        : (await this.#askHost({ ...tool, name: tool.id }, recheck)) && (await this.#askHost(tool, true));
+    this.#passing = { ...this.#passing, permitted };
+  }
+
+  /** The host may be asking a person, so an abort does not wait for its answer. */
+  async #askHost(tool: Contribution<ToolDescriptor>, recheck: boolean): Promise<boolean> {
     const { target, call } = this.invoke;
     const { permit = () => true } = target.hosted.options as ToolOptions;
     if (call.failure) throw call.failure;
     const { scope, meta, callId } = call;
     const asking = new AbortController();
     const { signal } = asking;
-    const question = { tool: this.#tool, args: this.#passing.args, scope, meta, callId, recheck, signal };
+    const question = { tool, args: this.#passing.args, scope, meta, callId, recheck, signal };
     const aborted$ = call.aborted$.pipe(tap({ error: (error) => asking.abort(error) }));
     const answer = await firstValueFrom(from(Promise.resolve(permit(question))).pipe(takeUntil(aborted$)));
-    this.#passing = { ...this.#passing, permitted: answer === true };
+    return answer === true;
   }
 
   /** One more round for the guards that passed another form. If there was one: whether an `allow` still holds. */
@@ -145,9 +166,9 @@ class ToolCall {
     if (!this.#isChanged) return undefined;
     this.#isChanged = false;
     let isAllowed = false;
-    for (const { route, stage, interception } of passed) {
-      const final = await checkPayload(route, stage.payload(this.#passing));
-      const { outcome } = this.#accept(await interception.recheck(final), route);
+    for (const { name, route, stage, interception } of passed) {
+      const final = await checkPayload(route, stage.payload({ ...this.#passing, name }));
+      const { outcome } = this.#accept(await interception.recheck(final), route, name);
       isAllowed ||= stage.stage === 'permission' && outcome === 'allow';
     }
     return isAllowed;
@@ -180,9 +201,9 @@ class ToolCall {
   }
 
   /** Throws for a refusal. One that nobody is named for is the host's own verdict, which a guard may yet overrule. */
-  #accept(answer: InterceptResult, { name }: HookRoute): InterceptResult {
+  #accept(answer: InterceptResult, { name }: HookRoute, tool: string): InterceptResult {
     addSkips(this.invoke.skipped, answer);
-    if (!answer.ok && answer.by !== undefined) throw this.#blocked(answer, name);
+    if (!answer.ok && answer.by !== undefined) throw this.#blocked(answer, name, tool);
     return answer;
   }
 
@@ -193,8 +214,9 @@ class ToolCall {
   #blocked(
     { outcome, by, reason }: Pick<InterceptResult, 'outcome' | 'by' | 'reason'>,
     point?: string,
+    name = this.#passing.name,
   ): PillionError {
-    const { name, result } = this.#passing;
+    const { result } = this.#passing;
     const { skipped } = this.invoke;
     const who = by === undefined ? 'The host' : `"${by}"`;
     const what = `${outcome === 'deny' ? 'denied' : 'blocked'} ${result ? 'the result of' : 'the call to'} the tool "${name}"`;

@@ -31,6 +31,8 @@ export interface OwnContribution extends Accepted {
 export type Entry = (OwnContribution | (Accepted & { readonly sidecar: Sidecar })) & {
   /** The owner of its slot, if that is another. */
   readonly owner?: Sidecar;
+  /** That slot, as its owner spells it. */
+  readonly slot?: string;
 };
 
 /** Whose it is, as a message says it. */
@@ -56,19 +58,20 @@ export class ContributionTable {
     const { name, kind, options } = hosted;
     const { normalize = (it: string) => it, slot, aliases, reserved } = kind.conflicts ?? {};
     this.#normalize = normalize;
-    const owners = new Map(
-      sidecars.flatMap((sidecar) =>
-        sidecar.spec.extension.slots.map((claim) => [claim.name, sidecar] as const),
-      ),
-    );
-    const ownerOf = ({ listed }: Accepted) =>
-      slot === undefined ? undefined : owners.get(`${slot}:${listed.id}`);
+    const claims = new Map<string | false, { owner: Sidecar; slot: string }>();
+    for (const owner of slot === undefined ? [] : sidecars)
+      for (const { name: claimed } of owner.spec.extension.slots)
+        if (claimed.startsWith(`${slot}:`))
+          claims.set(this.#keyOf(claimed.slice(`${slot}:`.length)), { owner, slot: claimed });
+    const claimOn = ({ listed }: Accepted) =>
+      claims.size > 0 ? claims.get(this.#keyOf(listed.id)) : undefined;
+    const ownerOf = (entry: Accepted) => claimOn(entry)?.owner;
     const announced = sidecars.flatMap((sidecar) =>
       (sidecar.offer?.contributions ?? []).map((accepted): Entry => ({ ...accepted, sidecar })),
     );
     const offered = [...own, ...announced]
       .filter((entry) => entry.kind === name)
-      .map((entry): Entry => (ownerOf(entry) === entry.sidecar ? entry : { ...entry, owner: ownerOf(entry) }))
+      .map((entry): Entry => (ownerOf(entry) === entry.sidecar ? entry : { ...entry, ...claimOn(entry) }))
       .filter((entry) => this.#guarded(entry, () => kind.offers?.(entry.listed, options) ?? true));
 
     const hostsOwn = new Set(this.#guarded(undefined, () => reserved?.(options)?.map(normalize)) || []);
@@ -115,6 +118,10 @@ export class ContributionTable {
       message: plainText(`There is no ${noun} "${shorten(asked, 200)}". ${suggest(asked, ids)}`),
       hint: `list('${name}') has those on offer. If one is missing there, see snapshot(), and the host's contributions.${name} option.`,
     });
+  }
+
+  #keyOf(name: string): string | false {
+    return this.#guarded(undefined, () => this.#normalize(name));
   }
 
   /** The host's choice comes first, and so outdoes the others. */

@@ -17,12 +17,17 @@ export interface CheckedDescriptor {
 const SCHEMA_BYTES = 128 * KiB;
 const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
 
-/** Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field. */
+/**
+ * Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field.
+ *
+ * @param checksInput The extension checks its input itself, so a JSON Schema that the host cannot use is no problem.
+ */
 export async function checkDescriptor(
   kind: Kind,
   id: string,
   written: Readonly<Record<string, unknown>>,
   root: string,
+  checksInput = false,
 ): Promise<Validation<CheckedDescriptor>> {
   if (!ID.test(id))
     return { problem: `${root}: an id must be 1 to 512 visible characters, with no space at either end` };
@@ -36,16 +41,33 @@ export async function checkDescriptor(
   for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
     const schema = schemaField === undefined ? undefined : descriptor[schemaField];
     if (!isRecord(schema)) continue;
-    if (exceedsBytes(JSON.stringify(schema), SCHEMA_BYTES))
+    if (exceedsBytes(JSON.stringify(schema), SCHEMA_BYTES)) {
+      if (checksInput) continue;
       return { problem: `${root}.${schemaField}: is over the limit of ${formatBytes(SCHEMA_BYTES)}` };
+    }
     try {
-      inputChecks.set(operation, await compileJsonSchema(schema));
+      const check = await compileJsonSchema(schema);
+      inputChecks.set(operation, checksInput ? asFarAsUsable(check) : check);
     } catch (thrown) {
       if (!(thrown instanceof UnusableSchema)) throw thrown;
-      return { problem: `${root}.${schemaField}: ${thrown.message}` };
+      if (!checksInput) return { problem: `${root}.${schemaField}: ${thrown.message}` };
     }
   }
   return { value: { descriptor, inputChecks } };
+}
+
+function asFarAsUsable(check: JsonSchemaCheck): JsonSchemaCheck {
+  return {
+    warnings: [],
+    problemOf(value, root, length) {
+      try {
+        return check.problemOf(value, root, length);
+      } catch (thrown) {
+        if (thrown instanceof UnusableSchema) return undefined;
+        throw thrown;
+      }
+    },
+  };
 }
 
 /** Throws `MANIFEST_INVALID` for a descriptor in the manifest that does not fit its kind. One with no field only declares an id. */

@@ -4,6 +4,8 @@ import { formatPath } from '../base/field-path.js';
 import { shorten } from '../base/shorten.js';
 import { suggest } from '../base/suggest.js';
 import { quote } from './manifest-error.js';
+import { settleDraft, type Draft } from './schema-drafts.js';
+import { toRegExp } from './schema-pattern.js';
 import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
 
 const COMPILE_MS = 2_000;
@@ -14,6 +16,9 @@ const REST_MS = 5_000;
 const SMALL_SCHEMA = 10_000;
 const SMALL_WORK = 20_000_000;
 const RUNAWAY_KEYWORD = /"(?:pattern|\$\w*ref)":"|"patternProperties":|"uniqueItems":true/i;
+/** What generators and editors add, and which is meant to check nothing. */
+const ANNOTATION =
+  /unknown keyword: "(?:x-.*|\$anchor|sensitive|deprecated|example|discriminator|xml|externalDocs|components|contentSchema|enum(?:Names|Titles|Descriptions)|markdown\w+|errorMessage|propertyOrder(?:ing)?)"/;
 const PROBLEMS_SHOWN = 5;
 const PROBLEMS_READ = 100;
 /** Ajv keeps all that it ever compiled, so it is replaced after this many schemas, or this much of their text. */
@@ -57,14 +62,12 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
   }
   textKept += text.length;
 
-  // Without `$async`, a check gives its answer and not a promise, which would count as a yes.
-  const { $schema, $async: _, ...schema } = JSON.parse(text) as Record<string, unknown>;
-  const draft = /2019-09|2020-12/.exec(typeof $schema === 'string' ? $schema : '')?.[0] ?? '07';
-  const Compiler = await compilerFor(draft);
+  const schema = JSON.parse(text) as Record<string, unknown>;
+  const Compiler = await compilerFor(settleDraft(schema));
   const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
   // Ajv finds the root that `"$ref": "#"` means only if that has an id.
   const { validate, keywords } = compile(Compiler, { $id: 'schema', ...schema }, mayRunAway);
-  const notable = [...new Set(logged)].filter((line) => !/unknown keyword: "(?:x-|sensitive")/.test(line));
+  const notable = [...new Set(logged)].filter((line) => !ANNOTATION.test(line));
   const warnings = notable.slice(0, PROBLEMS_READ).map((line) => {
     const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
     if (unknown === undefined) return line.replace(/^strict mode: /, '');
@@ -83,7 +86,8 @@ function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
     compilers.delete(Compiler);
     logged = [];
     const validate = ajv.compile(schema);
-    compilers.set(Compiler, ajv);
+    // Its ids must mean nothing to the next schema.
+    compilers.set(Compiler, ajv.removeSchema());
     return { validate, keywords: ajv.RULES.keywords };
   };
   try {
@@ -130,7 +134,7 @@ function problemsOf(errors: readonly ErrorObject[], root: string): string {
   return problems.slice(0, PROBLEMS_SHOWN).join(' ') + (more > 0 ? ` And ${more} more.` : '');
 }
 
-async function compilerFor(draft: string): Promise<typeof Ajv> {
+async function compilerFor(draft: Draft): Promise<typeof Ajv> {
   if (draft === '2020-12') return (await import('ajv/dist/2020.js')).Ajv2020;
   if (draft === '2019-09') return (await import('ajv/dist/2019.js')).Ajv2019;
   return (await import('ajv')).Ajv;
@@ -138,7 +142,7 @@ async function compilerFor(draft: string): Promise<typeof Ajv> {
 
 function createCompiler(Compiler: typeof Ajv): Ajv {
   const note = (line: unknown) => void logged.push(String(line));
-  return new Compiler({
+  const ajv = new Compiler({
     allErrors: true,
     verbose: true,
     strict: false,
@@ -146,21 +150,25 @@ function createCompiler(Compiler: typeof Ajv): Ajv {
     strictNumbers: true,
     strictSchema: 'log',
     validateFormats: false,
-    addUsedSchema: false,
     // Or else each reference would be a copy.
     inlineRefs: false,
     code: { optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
     logger: { log: note, warn: note, error: note },
   });
+  return ajv.removeKeyword('multipleOf').addKeyword({
+    keyword: 'multipleOf',
+    type: 'number',
+    errors: false,
+    validate: isMultiple,
+    error: { message: ({ schema }) => `must be multiple of ${schema}` },
+  });
 }
 
-/** A pattern that comes from a JavaScript literal may have escapes that are errors in Unicode mode. */
-function toRegExp(pattern: string, flags: string): RegExp {
-  try {
-    return new RegExp(pattern, flags);
-  } catch {
-    return new RegExp(pattern);
-  }
+/** As decimals: in binary, 19.99 is no multiple of 0.01. */
+function isMultiple(step: number, value: number): boolean {
+  if (Number.isInteger(step)) return value % step === 0;
+  const times = value / step;
+  return Math.abs(times - Math.round(times)) <= 2 * Number.EPSILON * Math.abs(times);
 }
 
 function describe(

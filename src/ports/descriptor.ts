@@ -59,6 +59,8 @@ export interface DeclaredContributions extends Declared {
   readonly ids: 'any' | readonly string[];
   /** The extension can do without them: one that the host cannot take is left out, where it would fail the start. */
   readonly optional?: boolean;
+  /** It checks their input itself, so a JSON Schema that the host cannot use is left to it. */
+  readonly checksInput?: boolean;
   /** By id: the fields that the manifest gives. The process may add others, but change none. */
   readonly descriptors?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** In place of that of each operation. */

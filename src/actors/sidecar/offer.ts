@@ -103,7 +103,7 @@ export async function acceptOffer(
     const outcome = !covers(declared, announcement.id)
       ? undeclared(sidecar, announcement, declared)
       : kind
-        ? await accept(sidecar, announcement, kind, declared?.descriptors?.[announcement.id])
+        ? await accept(sidecar, announcement, kind, declared)
         : unknownKind(sidecar, announcement, kinds);
     if (!(outcome instanceof PillionError)) contributions.push({ ...outcome, announcement });
     // As with a hook point that the host lacks, the plan has decided whether the extension may run without.
@@ -135,8 +135,9 @@ async function accept(
   sidecar: Sidecar,
   { kind: kindName, id, descriptor: written, operations }: Announcement,
   kind: Kind,
-  declared: Readonly<Record<string, unknown>> = {},
+  { descriptors, checksInput }: Partial<DeclaredContributions> = {},
 ): Promise<Accepted | PillionError> {
+  const declared = descriptors?.[id] ?? {};
   const root = `${kindName}["${id}"]`;
   const invalid = (problem: string, hint = 'Correct that field where the extension registers it.') =>
     refusal(sidecar, 'INVALID_CONTRIBUTION', `has an invalid contribution: ${problem}`, hint, kindName, id);
@@ -157,7 +158,7 @@ async function accept(
   const missing = known.find((name) => !kind.operations[name]?.optional && !operations.includes(name));
   if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
 
-  const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root);
+  const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root, checksInput);
   if (checked.problem !== undefined) return invalid(checked.problem);
   const { descriptor, inputChecks } = checked.value;
   for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {

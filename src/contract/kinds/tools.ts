@@ -2,12 +2,17 @@ import * as z from 'zod/mini';
 import { functionOf } from '../../base/options.js';
 import { jsonObject, optionalFlag, optionalNames, optionalText } from '../schemas/primitives.js';
 import { defineKind, type Contribution } from '../kind.js';
+import { portableName } from './tool-name.js';
 import { toolPoints } from './tool-points.js';
 
 const descriptor = z.strictObject({
+  /** In a list, it is one that every model provider takes. `id` is always as it was written. */
   name: z
     .string()
-    .check(z.regex(/^[\w.-]{1,128}$/, 'must be 1 to 128 letters, digits, dots, dashes or underscores')),
+    .check(
+      z.regex(/^[\w.-]{1,128}$/, 'must be 1 to 128 letters, digits, dots, dashes or underscores'),
+      z.overwrite(portableName),
+    ),
   /** For the model. */
   description: z._default(z.string(), ''),
   /** For people. */
@@ -49,7 +54,7 @@ type Permit = (call: {
   readonly scope: string | undefined;
   readonly meta: unknown;
   readonly callId: string | undefined;
-  /** A hook has changed the arguments since it was asked, and these are the final ones. */
+  /** It was asked about this call already: a hook has since changed the arguments, or this is the tool's other name. */
   readonly recheck: boolean;
   readonly signal: AbortSignal;
 }) => boolean | Promise<boolean>;
@@ -80,9 +85,10 @@ export const tools = defineKind({
     },
   },
   options,
-  conflicts: { reserved: ({ reserved }) => reserved, slot: 'tool' },
+  conflicts: { normalize: portableName, reserved: ({ reserved }) => reserved, slot: 'tool' },
   offers: ({ optional, name, extension }, { allow = [] }) =>
-    !optional || allow.some((entry) => entry === name || entry === extension || ALL.includes(entry)),
+    !optional ||
+    allow.some((entry) => portableName(entry) === name || entry === extension || ALL.includes(entry)),
   passes: (_, hooks) => toolPoints(hooks),
   isTool: true,
 });
