@@ -7,7 +7,7 @@ import { ownerFor, type HookRoute } from '../generations/route.js';
 import type { Generation } from '../generations/generation.js';
 import type { Hold } from '../generations/holds.js';
 import type { ListedModel } from '../generations/models.js';
-import { abortError, PillionError, toPillionError } from '../base/errors.js';
+import { abortError, attempt, PillionError, toPillionError } from '../base/errors.js';
 import type { Progress } from '../contract/schemas/contributions.js';
 import { validate } from '../base/validate.js';
 import { Call, type Work } from '../ports/work.js';
@@ -124,8 +124,14 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     input: unknown,
     options?: InvokeOptions,
   ): Promise<unknown> | ModelStream<unknown> {
-    const { operations, defaultOperation = '' } = settings.kinds[kind] ?? {};
+    const { operations, defaultOperation = '', lifecycle } = settings.kinds[kind] ?? {};
     const operation = options?.operation ?? defaultOperation;
+    const needsItRunning = lifecycle && ![lifecycle.start, lifecycle.stop, 'status'].includes(operation);
+    // A released pin is refused further down, as any other call of its is.
+    if (needsItRunning && attempt(() => runsInActive(kind, String(id), lifecycle.start))) {
+      const unpinned = callsFrom(context, { ...origin, generation: () => undefined, took: undefined });
+      return unpinned.invoke(kind as never, id, input as never, options) as never;
+    }
     const name = `${kind}/${id}`;
     const targetIn = (generation: Generation) =>
       new Target(context, generation, generation.contributions(kind).find(String(id)), options);
@@ -140,6 +146,15 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
         invokeOn({ context, target: targetIn(generation), call, options, skipped: [] }, input),
       );
     })();
+  }
+
+  /** What starts and stops runs only in the active generation, so the calls of an older one must go there. */
+  function runsInActive(kind: string, id: string, start: string): boolean {
+    const { sidecar, listed } = origin.generation()?.contributions(kind).get(id) ?? {};
+    // A handover waits for the calls in flight, so one that is part of such a call cannot wait for it.
+    const hasLeft = sidecar?.isSuperseded || (sidecar?.gate.isClosed && origin.depth === 0);
+    if (!hasLeft || !listed?.operations.includes(start)) return false;
+    return holds.active?.contributions(kind).get(id)?.listed.extension === listed.extension;
   }
 
   /** Runs a call under a hold on its generation, and under its caller's signal. */

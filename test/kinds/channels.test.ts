@@ -205,10 +205,10 @@ test('a loser, a replaced sidecar and one that is rolled back cannot bring a mes
   expect(await inOld(`outcome(raw(ctx, { from: 'x', text: 'replaced' }))`)).toMatch(/^FENCED/);
   expect(await inOld(`outcome(receive({ from: 'x', text: 'stopped' }))`)).toMatch(/^FENCED/);
 
-  // A pin keeps its own channels, stopped or not.
+  // A pin sends through the channel that runs, and keeps one that has no start.
   const [oldPid, newPid] = [await inOld('process.pid'), await run(host, 'process.pid')];
   expect(newPid).not.toBe(oldPid);
-  expect(await run(turn, 'process.pid')).toBe(oldPid);
+  expect(await run(turn, 'process.pid')).toBe(newPid);
   expect(await turn.invoke('channels', 'mail', { to: 'ann' })).toEqual({ pid: oldPid });
   turn.release();
   expect((await rejection(run(turn, ''))).code).toBe('PIN_RELEASED');
