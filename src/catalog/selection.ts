@@ -1,7 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { keepLatest } from '../base/collections.js';
 import { PillionError } from '../base/errors.js';
 import { Semaphore } from '../base/semaphore.js';
+import { isWithin, realPathOf } from '../storage/paths.js';
+import { installedFolder } from './candidates.js';
 import { closedHooksOf } from './code/consent.js';
 import { consentRequired, permissionsOf } from './consent.js';
 import { sourceOf } from './data/source.js';
@@ -13,6 +16,7 @@ import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from 
 import type { Settings } from './settings.js';
 
 const READ_ATTEMPTS = 10;
+const MOST_AWAITED = 256;
 
 /** Tells one host what to run, and keeps the installed files that it uses from being collected. */
 export class Selection implements CatalogLink {
@@ -20,6 +24,8 @@ export class Selection implements CatalogLink {
   readonly #held: HeldCopies;
   /** The copies of the last selection: a reload may be about to start them. */
   #selected: readonly string[] = [];
+  /** The latest folders that were meant to run and are gone, or would run if they had a manifest. */
+  readonly #awaited = new Set<string>();
   readonly #queue = new Semaphore();
   #isClosed = false;
 
@@ -33,6 +39,11 @@ export class Selection implements CatalogLink {
     const createFolder = () => mkdir(folder, { recursive: true, mode: 0o700 }).catch(() => {});
     this.ledger = { folder, file: LEDGER_FILE, createFolder };
     this.#held = new HeldCopies(settings.home);
+  }
+
+  places(): readonly string[] {
+    const { roots, imports } = this.settings;
+    return [...Object.values(roots).flat(), ...imports.map(({ path }) => path), ...this.#awaited];
   }
 
   async select(isDryRun: boolean): Promise<Selected[]> {
@@ -50,6 +61,13 @@ export class Selection implements CatalogLink {
     const isStray = ({ verdict, choice, folder }: Entry) =>
       verdict?.error?.code === 'MANIFEST_NOT_FOUND' && !choice?.grant && !knownIds.has(folder);
     const wanted = entries.filter((entry) => entry.isWanted && !isStray(entry));
+    if (!isDryRun) {
+      const installed = installedFolder(await realPathOf(this.settings.home));
+      for (const folder of knownIds.keys()) if (!isWithin(folder, installed)) this.#awaited.add(folder);
+      for (const entry of entries)
+        this.#awaited[entry.isWanted && isStray(entry) ? 'add' : 'delete'](entry.folder);
+      keepLatest(this.#awaited, MOST_AWAITED);
+    }
     // A read that outlived its reload must not undo a later one's.
     if (this.#selected === held && !isDryRun) this.#selected = wanted.map(({ folder }) => folder);
     return wanted.map((entry) => this.#toSelected(entry));

@@ -2,6 +2,7 @@ import type { AcceptedOffer } from '../actors/sidecar/offer.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { ExtensionDescriptor, RestartOptions } from '../ports/descriptor.js';
 import type { Selected } from '../ports/host-link.js';
+import type { Place } from '../manifest/linked-code.js';
 import type { Connector } from '../ports/connector.js';
 import type { Format, ManifestText, PresumedPoints } from '../ports/format.js';
 import type { PillionError } from '../base/errors.js';
@@ -39,6 +40,8 @@ export interface Revision {
   readonly format: Format;
   readonly connector: Connector;
   readonly stamps: { readonly manifest: string; readonly config: string; readonly files: string };
+  /** Its code outside its folder, which the stamp of its files covers too. */
+  readonly linked: readonly Place[];
 }
 
 /** One unit of a listed path, as a scan found it: with a revision, or with the reason that there is none. */

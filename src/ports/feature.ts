@@ -24,6 +24,8 @@ export interface ScannedFolder {
   readonly descriptor?: ExtensionDescriptor | undefined;
   /** Given if only this file counts. */
   readonly file?: string;
+  /** Only what lies directly in it counts, as where extensions come and go. The path may also be a file's. */
+  readonly isShallow?: boolean;
 }
 
 export interface FolderObserver {

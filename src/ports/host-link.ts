@@ -12,6 +12,8 @@ export interface Linkable {
 export interface CatalogLink {
   /** The folder and the name of the file that changes with every install and choice. */
   readonly ledger: { readonly folder: string; readonly file: string; createFolder(): Promise<unknown> };
+  /** Where an extension may come or go, as of the last selection: folders, and other applications' lists. */
+  places(): readonly string[];
   /** What is meant to run now. Rejects when that cannot be known. Unless it is a dry run, their files are held. */
   select(isDryRun: boolean): Promise<readonly Selected[]>;
   /** Lets go of the files that the host no longer uses. Never rejects. */

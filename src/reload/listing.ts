@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
@@ -26,6 +26,8 @@ export class Listing {
   readonly #catalog: CatalogLink | undefined;
   /** What the catalog last selected. It stays watched after a rollback, so that its repair is seen. */
   #selected: readonly string[] = [];
+  /** The keys of the linked code that the last reload has found. It stays watched for the same reason. */
+  #linked: string[] = [];
   #rollback: HostStatus['rollback'];
 
   constructor(
@@ -50,6 +52,7 @@ export class Listing {
   }
 
   async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
+    if (!isDryRun) this.#linked = [];
     const knownIds = new Map<string, string[]>();
     for (const { entry, id } of this.roster.members)
       knownIds.set(entry.path, [...(knownIds.get(entry.path) ?? []), id]);
@@ -57,9 +60,8 @@ export class Listing {
     const own = (await Promise.all(named.map(read))).flat();
     if (!this.#catalog) return own;
 
-    if (!isDryRun) await this.#followLedger(this.#catalog);
     const taken = new Set(own.flatMap(({ id, entry }) => [id.toLowerCase(), entry.path]));
-    const selection = (await this.#catalog.select(isDryRun)).filter(
+    const selection = (await this.#select(this.#catalog, isDryRun)).filter(
       ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
     );
     if (!isDryRun) this.#selected = selection.map(({ path }) => path);
@@ -89,8 +91,14 @@ export class Listing {
     const entries = [...this.roster.entries, ...members.map(({ entry }) => entry)];
     this.#rollback = failed && { folders: new Set(this.#selected), failed };
     this.scanner.retain(members);
-    const ledger = this.#catalog ? [this.#catalog.ledger.folder] : [];
-    const keys = [...entries.map(({ path }) => path), ...members.map(keyOf), ...this.#selected, ...ledger];
+    const places = [...(this.#catalog ? placesOf(this.#catalog) : []), ...members.flatMap(linkedOf)];
+    const keys = [
+      ...entries.map(({ path }) => path),
+      ...members.map(keyOf),
+      ...places.map(({ key }) => key),
+      ...this.#selected,
+      ...this.#linked,
+    ];
     for (const observer of this.deps.features.folders) observer.retain(keys);
     this.tidy();
   }
@@ -112,7 +120,11 @@ export class Listing {
     const read = () => this.scanner.read(entry, knownIds ?? (entry.selected ? [entry.selected.id] : []));
     const scan = await read();
     if (isDryRun || this.deps.features.folders.length === 0) return scan;
-    const follow = async (units: readonly ScanResult[]) => this.#follow(await foldersOf(entry, units));
+    const follow = async (units: readonly ScanResult[]) => {
+      const linked = units.flatMap(linkedOf);
+      this.#linked.push(...linked.map(({ key }) => key));
+      return this.#follow([...(await foldersOf(entry, units)), ...linked]);
+    };
     // An edit made before a new watch was in place would be missed, so the folder is read again.
     if (!(await follow(scan))) return scan;
     const latest = await read();
@@ -120,11 +132,13 @@ export class Listing {
     return latest;
   }
 
-  /** An install or a choice, made by any process, is live at once. */
-  async #followLedger({ ledger }: CatalogLink): Promise<void> {
-    if (this.deps.features.folders.length === 0) return;
-    await ledger.createFolder();
-    await this.#follow([{ key: ledger.folder, id: ledger.file, path: ledger.folder, file: ledger.file }]);
+  /** An install, a choice or a new folder, made by any process, is live at once. */
+  async #select(catalog: CatalogLink, isDryRun: boolean): Promise<readonly Selected[]> {
+    if (isDryRun || this.deps.features.folders.length === 0) return catalog.select(isDryRun);
+    await catalog.ledger.createFolder();
+    await this.#follow(placesOf(catalog));
+    const selection = await catalog.select(false);
+    return (await this.#follow(placesOf(catalog))) ? catalog.select(false) : selection;
   }
 
   async #follow(folders: readonly ScannedFolder[]): Promise<boolean> {
@@ -156,6 +170,25 @@ async function foldersOf(
   );
   const listed = isFile ? { path: dirname(path), file: basename(path) } : { path };
   return [{ key: path, id: units[0]?.id ?? path, ...listed }, ...own];
+}
+
+function linkedOf(unit: ScanResult): ScannedFolder[] {
+  return (unit.revision?.linked ?? []).map(({ folder: path, file }) => ({
+    key: `${keyOf(unit)}#${join(path, file ?? '')}`,
+    id: unit.id,
+    path,
+    file,
+  }));
+}
+
+function placesOf(catalog: CatalogLink): ScannedFolder[] {
+  const { ledger } = catalog;
+  return [
+    { key: ledger.folder, id: ledger.file, path: ledger.folder, file: ledger.file },
+    ...catalog
+      .places()
+      .map((path) => ({ key: `catalog#${path}`, id: basename(path), path, isShallow: true })),
+  ];
 }
 
 function keyOf({ entry, id }: ScanResult): string {

@@ -6,6 +6,7 @@ import { checkConfig } from '../manifest/config-check.js';
 import { checkDeclaredContributions } from '../manifest/contribution-check.js';
 import { fileSetOf } from '../manifest/file-set.js';
 import { Fingerprinter } from '../manifest/fingerprint.js';
+import { LinkedCode } from '../manifest/linked-code.js';
 import { asError, claim, findManifest, unitsOf } from '../manifest/read-manifest.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { HostedDialect } from '../ports/dialect.js';
@@ -14,6 +15,7 @@ import type { PresumedPoints } from '../ports/format.js';
 /** Reads listed paths: the units of their manifests, and a fingerprint of each unit's files. */
 export class Scanner {
   readonly #fingerprinter = new Fingerprinter();
+  readonly #linked = new LinkedCode(this.#fingerprinter);
   /** By id. */
   readonly #presumed = new Map<string, { readonly files: string; readonly points?: PresumedPoints }>();
 
@@ -51,7 +53,7 @@ export class Scanner {
       const { units } = await this.#unitsOf(entry);
       const unit = units.find((it): it is ExtensionDescriptor => 'id' in it && it.id === id);
       if (!unit) return false;
-      const now = await this.#stamp(entry, unit);
+      const { stamps: now } = await this.#stamp(entry, unit);
       const isSame = now.manifest === stamps.manifest && now.files === stamps.files;
       return isSame && (await entry.selected?.hasAgreedCode(unit)) !== false;
     } catch {
@@ -61,7 +63,12 @@ export class Scanner {
 
   /** Forgets what it has learnt of all other units. */
   retain(units: readonly ScanResult[]): void {
-    this.#fingerprinter.retain(units.map(({ entry, revision }) => revision?.descriptor.folder ?? entry.path));
+    const places = units.flatMap(({ entry, revision }) => [
+      { folder: revision?.descriptor.folder ?? entry.path },
+      ...(revision?.linked ?? []),
+    ]);
+    this.#fingerprinter.retain(places.map(({ folder }) => folder));
+    this.#linked.retain(places);
     const ids = new Set(units.map(({ id }) => id));
     for (const id of this.#presumed.keys()) if (!ids.has(id)) this.#presumed.delete(id);
   }
@@ -75,7 +82,7 @@ export class Scanner {
 
   async #readUnit(
     entry: ListedEntry,
-    unit: Omit<Revision, 'stamps'>,
+    unit: Omit<Revision, 'stamps' | 'linked'>,
     formerId?: string,
   ): Promise<ScanResult> {
     const { descriptor, format } = unit;
@@ -89,7 +96,7 @@ export class Scanner {
     }
     let scan: ScanResult | undefined;
     try {
-      const revision = { ...unit, stamps: await this.#stamp(entry, descriptor) };
+      const revision = { ...unit, ...(await this.#stamp(entry, descriptor)) };
       scan = { id, entry, revision, presumed: await this.#presume(revision) };
       if (!entry.selected) await checkConfig(descriptor, entry.config);
       await checkDeclaredContributions(descriptor, kinds);
@@ -108,17 +115,23 @@ export class Scanner {
     return points;
   }
 
-  async #stamp(entry: ListedEntry, descriptor: ExtensionDescriptor): Promise<Revision['stamps']> {
+  async #stamp(
+    entry: ListedEntry,
+    descriptor: ExtensionDescriptor,
+  ): Promise<Pick<Revision, 'stamps' | 'linked'>> {
     const { required, priority, config, env, restart, source } = entry;
     const set = fileSetOf(descriptor);
     // A listed file counts for a unit only as far as its descriptor has changed, so an edit restarts no other.
     const listed = relative(descriptor.folder, entry.path).replaceAll('\\', '/');
     const includes = (path: string) => path !== listed && set.includes(path);
-    return {
+    const files = await this.#fingerprinter.files(descriptor, { ...set, includes });
+    const linked = await this.#linked.of(descriptor, files);
+    const stamps = {
       manifest: JSON.stringify(descriptor),
       config: JSON.stringify({ required, priority, config, env, restart, source }),
-      files: await this.#fingerprinter.files(descriptor, { ...set, includes }),
+      files: [files, ...linked.map(({ stamp }) => stamp).sort()].join(),
     };
+    return { stamps, linked };
   }
 }
 

@@ -7,7 +7,8 @@ import { listTree } from '../../manifest/digests.js';
 import { CODE_FILE, entryFiles, fileSetOf, isByProduct } from '../../manifest/file-set.js';
 import type { Settings } from '../settings.js';
 import { launchOf } from '../validate.js';
-import { importsOf, moduleAt } from './imports.js';
+import { moduleAt } from '../../manifest/specifiers.js';
+import { importsOf } from './imports.js';
 
 /** What a runtime reads unasked, to decide which code it loads. */
 const STEERS_LOADING =

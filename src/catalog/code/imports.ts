@@ -3,27 +3,18 @@ import { readFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isRecord } from '../../base/json.js';
 import { MiB } from '../../base/limits.js';
+import {
+  matchesIn,
+  moduleAt,
+  packageNameOf,
+  SCRIPT,
+  sourceAt,
+  specifiersIn,
+} from '../../manifest/specifiers.js';
 import { ignoreIfGone, isWithin, tryStat } from '../../storage/paths.js';
 import { packageFields } from '../data/application.js';
 
-const SCRIPT = /\.[cm]?[jt]sx?$/;
-const SPECIFIER = /\b(?:from|import|require)[\s(]{0,8}['"`]([^'"`\s\0]{1,200})['"`]/g;
 const PYTHON_MODULE = /^[ \t]*(?:from|import)[ \t]+(\w{1,100})/gm;
-const ENDINGS = [
-  '',
-  '.js',
-  '.json',
-  '.node',
-  '.ts',
-  '.mjs',
-  '.cjs',
-  '.tsx',
-  '.jsx',
-  '.py',
-  '/index.js',
-  '/index.ts',
-  '/__main__.py',
-];
 const LARGEST_SOURCE = 16 * MiB;
 
 /**
@@ -39,18 +30,15 @@ export async function importsOf(path: string, stats: Stats, workspace: string): 
   const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';
   const folder = dirname(path);
   if (path.endsWith('.py'))
-    return namesIn(text, PYTHON_MODULE).flatMap((name) => [name, `${name}.py`].map((it) => join(folder, it)));
+    return matchesIn(text, PYTHON_MODULE).flatMap((name) =>
+      [name, `${name}.py`].map((it) => join(folder, it)),
+    );
 
   const found: (string | undefined)[] = [];
   for (const specifier of new Set(isPackage ? await dependenciesIn(folder) : specifiersIn(text)))
     found.push(await resolveImport(specifier, folder, workspace));
   return found.filter((it) => it !== undefined);
 }
-
-const namesIn = (text: string, pattern: RegExp) =>
-  Array.from(text.matchAll(pattern), ([, name = '']) => name);
-
-export const specifiersIn = (script: string) => namesIn(script, SPECIFIER);
 
 /** A file, or the folder of a package that is installed within `workspace`. */
 export async function resolveImport(specifier: string, folder: string, workspace: string) {
@@ -59,23 +47,8 @@ export async function resolveImport(specifier: string, folder: string, workspace
     : packageNamed(specifier, folder, workspace);
 }
 
-/** TypeScript names a source by what it compiles to. */
-export async function sourceAt(path: string): Promise<string | undefined> {
-  for (const ending of ['js', 'ts', 'tsx']) {
-    const file = await moduleAt(path.replace(/js$/, ending));
-    if (file !== undefined || !path.endsWith('js')) return file;
-  }
-  return undefined;
-}
-
-/** The file that a runtime loads for this path. Node's own resolver would answer from its cache. */
-export async function moduleAt(path: string): Promise<string | undefined> {
-  for (const ending of ENDINGS) if ((await tryStat(path + ending))?.isFile()) return path + ending;
-  return undefined;
-}
-
 async function packageNamed(specifier: string, from: string, workspace: string): Promise<string | undefined> {
-  const name = /^(?:@[\w.-]+\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0];
+  const name = packageNameOf(specifier);
   for (let folder = from; name !== undefined && isWithin(folder, workspace); folder = dirname(folder)) {
     const path = join(folder, 'node_modules', name);
     const found = (await tryStat(path))?.isDirectory() ? path : await moduleAt(path);

@@ -1,7 +1,7 @@
-import { watch as watchEntries, type FSWatcher as EntryWatcher } from 'node:fs';
-import { basename, dirname, relative, sep } from 'node:path';
+import { relative, sep } from 'node:path';
 import { watch as watchFiles, type FSWatcher } from 'chokidar';
-import type { FileSet } from '../../manifest/file-set.js';
+import { isByProduct, type FileSet } from '../../manifest/file-set.js';
+import { PathWatch } from './path-watch.js';
 
 export interface FolderListener {
   /** With a path relative to the folder: `''` when the folder itself was replaced. */
@@ -9,18 +9,33 @@ export interface FolderListener {
   failed(cause: unknown): void;
 }
 
-/** Reports changes to the files of one folder that count. */
+/** Reports changes to the files of one folder that count, or without a set of files, to what lies directly in it. */
 export class FolderWatch {
   /** Resolves when no later change can be missed, or the watch is closed. */
-  readonly ready: Promise<void>;
-  /** The folder was moved, removed or replaced, so only a new watch can see its files. */
+  readonly ready: Promise<void> = Promise.resolve();
+  /** The folder, or one above it, was moved, removed or replaced, so only a new watch can see its files. */
   isStale = false;
 
-  readonly #files: FSWatcher;
-  readonly #parent: EntryWatcher | undefined;
+  readonly #files: FSWatcher | undefined;
+  readonly #path: PathWatch;
   #becomeReady = () => {};
 
-  constructor(folder: string, files: FileSet, listener: FolderListener) {
+  constructor(folder: string, files: FileSet | undefined, listener: FolderListener) {
+    this.#path = new PathWatch(() => {
+      this.isStale = true;
+      // At once: chokidar shares watches by path, and would hand the old folder's to the next watcher.
+      void this.#closeFiles();
+      listener.changed('');
+    });
+    this.#path.add(folder);
+    if (!files) {
+      this.#path.addEntriesOf(
+        folder,
+        (name) => !name.startsWith('.') && !isByProduct(name) && listener.changed(''),
+      );
+      return;
+    }
+
     const within = (path: string) => relative(folder, path).replaceAll(sep, '/');
     const notice = (path: string) => files.includes(within(path)) && listener.changed(within(path));
     this.ready = new Promise((resolve) => (this.#becomeReady = resolve));
@@ -41,34 +56,15 @@ export class FolderWatch {
       this.#becomeReady();
       listener.failed(cause);
     });
-
-    this.#parent = watchName(folder, () => {
-      this.isStale = true;
-      // At once: chokidar shares watches by path, and would hand the old folder's to the next watcher.
-      void this.#closeFiles();
-      listener.changed('');
-    });
   }
 
   close(): Promise<void> {
-    this.#parent?.close();
+    this.#path.close();
     return this.#closeFiles();
   }
 
-  #closeFiles(): Promise<void> {
+  async #closeFiles(): Promise<void> {
     this.#becomeReady();
-    return this.#files.close();
-  }
-}
-
-/** A system watch follows a folder wherever it is moved. Only its parent sees another take its name. */
-function watchName(folder: string, replaced: () => void): EntryWatcher | undefined {
-  try {
-    return watchEntries(dirname(folder), (event, name) => {
-      if (event === 'rename' && name === basename(folder)) replaced();
-    }).on('error', () => {});
-  } catch {
-    // The parent is missing or may not be listed. The folder's own files are watched all the same.
-    return undefined;
+    await this.#files?.close();
   }
 }

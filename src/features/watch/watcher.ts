@@ -38,7 +38,7 @@ interface Followed {
   /** Says when the file set is another than before. */
   readonly signature: string;
   readonly root: string;
-  readonly files: FileSet;
+  readonly files: FileSet | undefined;
   readonly watch: FolderWatch;
 }
 
@@ -117,8 +117,9 @@ export class Watcher {
   }
 
   retain(keys: readonly string[]): void {
+    const kept = new Set(keys);
     for (const [key, followed] of this.#followed) {
-      if (keys.includes(key)) continue;
+      if (kept.has(key)) continue;
       this.#followed.delete(key);
       this.#close(followed);
     }
@@ -152,11 +153,11 @@ export class Watcher {
   }
 }
 
-function filesOf({ path, descriptor, file }: ScannedFolder): Omit<Followed, 'id' | 'watch'> {
+function filesOf({ path, descriptor, file, isShallow }: ScannedFolder): Omit<Followed, 'id' | 'watch'> {
   const signature = JSON.stringify([path, descriptor?.manifestPath, descriptor?.files, descriptor?.runtime]);
   const onlyFile: FileSet = { includes: (it) => it === file, enters: (folder) => folder === '' };
   const files = file === undefined ? fileSetOf(descriptor ?? { folder: path }) : onlyFile;
-  return { signature, root: path, files };
+  return { signature, root: path, files: isShallow ? undefined : files };
 }
 
 function unwatchable(extension: string, folder: string, cause: unknown): PillionError {

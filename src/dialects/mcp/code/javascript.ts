@@ -1,7 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, join, parse, resolve } from 'node:path';
 import { isRecord } from '../../../base/json.js';
-import { moduleAt, resolveImport, sourceAt, specifiersIn } from '../../../catalog/code/imports.js';
+import { resolveImport } from '../../../catalog/code/imports.js';
+import { moduleAt, sourceAt, specifiersIn } from '../../../manifest/specifiers.js';
 import { valueAt } from '../config/layouts.js';
 import { filesIn, findUp, isInstalled, settingsIn, textOf } from './sources.js';
 
