@@ -29,6 +29,7 @@ export const errorCodes = {
   INSTALL_FAILED: 'The source or its dependencies could not be fetched or written.',
 
   SPAWN_FAILED: 'The process could not be created.',
+  WATCHDOG_FAILED: 'The process that ends the sidecars of a killed host keeps dying, or cannot be started.',
   START_TIMEOUT: 'The extension was not ready within the start budget.',
   HANDSHAKE_FAILED: 'The handshake was refused, malformed, or went beyond the manifest.',
   STOP_FIRST_BUSY: 'A stop-first extension did not finish its calls in time to be replaced.',

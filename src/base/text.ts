@@ -1,3 +1,7 @@
+import { lazy } from './transient.js';
+
+const encodings = lazy(() => import('@exodus/bytes/encoding-lite.js'));
+
 /** Bytes that are not in the encoding that their byte order mark names, or without one, not UTF-8. */
 export class NotTextError extends Error {
   /** @param before The text ahead of the first character that cannot be read. */
@@ -11,7 +15,7 @@ export class NotTextError extends Error {
 
 /** The text of what a person may have saved: UTF-8, or UTF-16 with a byte order mark. Throws a `NotTextError`. */
 export async function decodeText(bytes: Uint8Array): Promise<string> {
-  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
+  const { getBOMEncoding } = await encodings();
   const encoding = getBOMEncoding(bytes) ?? 'utf-8';
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);

@@ -137,6 +137,7 @@ function chunksOf<T extends object>(
     const work = sidecar?.begin(call, idleMs, idle) ?? new Work(call, idleMs, clock, idle);
     const open = (sink: StreamSink<T>) => supplier.open(sink, peer, work);
     return orderedChunks({ name, extension, work, open }, demand, clock).pipe(
+      tap(() => sidecar?.stalls.noteProgress()),
       finalize(() => (sidecar ? sidecar.end(work) : work.finish())),
     );
   });

@@ -8,8 +8,10 @@ import { recordPresumedCode, runPipeline } from './pipeline.js';
 import { toDiscovery, toRecord } from './records.js';
 import { Selection } from './selection.js';
 import type { Settings } from './settings.js';
+import { lazy } from '../base/transient.js';
 
-const installer = () => import('./install/install.js');
+const installer = lazy(() => import('./install/install.js'));
+const doctor = lazy(() => import('./doctor.js'));
 
 export function openCatalog(settings: Settings): Catalog & Linkable {
   const ledger = new Ledger(settings.home);
@@ -49,7 +51,7 @@ export function openCatalog(settings: Settings): Catalog & Linkable {
     prepareEnable: (idOrFolder) => prepareEnable(context, idOrFolder),
     disable: (idOrFolder) => disable(context, idOrFolder),
     uninstall: async (id, options) => (await installer()).uninstall(context, id, options),
-    doctor: async (folders) => (await import('./doctor.js')).doctor(context, folders),
+    doctor: async (folders) => (await doctor()).doctor(context, folders),
     [linkToHost](host) {
       hosts.add(host);
       return new Selection(settings, ledger, host, () => hosts.delete(host));

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { delimiter, isAbsolute, join, resolve } from 'node:path';
+import { isAbsolute, join, resolve } from 'node:path';
 import { MiB } from '../base/limits.js';
 import { resolveFrom, isWithin, tryStat } from '../storage/paths.js';
 import { checkConfigSchema } from '../manifest/config-check.js';
@@ -9,6 +9,7 @@ import { CODE_FILE } from '../manifest/file-set.js';
 import { quote } from '../manifest/manifest-error.js';
 import type { Settings } from './settings.js';
 import { launchOf } from './validate.js';
+import { findLaunchFault } from '../manifest/launch-fault.js';
 
 const IMPORTS_SDK = /(?:from|import|require)[ (]{0,3}['"]pillion\/sdk['"]/;
 
@@ -28,8 +29,9 @@ export async function lint(
   if (!launch || !runtime) return warnings;
   const isComing = (path: string) => coming.length > 0 && isWithin(path, join(folder, 'node_modules'));
 
-  if (!isComing(launch.command) && !isProgram(launch.command, runtime.env.PATH ?? process.env.PATH))
-    warnings.push(`Its command ${quote(runtime.command)} is not a program that can be found.`);
+  const env = { PATH: process.env.PATH ?? '', ...launch.env };
+  const fault = isComing(launch.command) ? undefined : findLaunchFault({ ...launch, env });
+  if (fault) warnings.push(`${fault.problem} ${fault.hint}`);
   for (const arg of launch.args.filter((each) => CODE_FILE.test(each) && !/^-|\s-|:\/\//.test(each))) {
     const path = resolve(launch.cwd, arg);
     if (launch.cwd !== folder && !isAbsolute(arg)) {
@@ -59,10 +61,4 @@ export async function missesSdk({ folder, runtime }: ExtensionDescriptor): Promi
     if (IMPORTS_SDK.test(await readFile(path, 'utf8'))) return arg;
   }
   return undefined;
-}
-
-function isProgram(command: string, searchPath = ''): boolean {
-  const endings = process.platform === 'win32' ? ['', ...(process.env.PATHEXT ?? '.EXE').split(';')] : [''];
-  const places = isAbsolute(command) ? [command] : searchPath.split(delimiter).map((it) => join(it, command));
-  return places.some((place) => endings.some((ending) => existsSync(place + ending)));
 }

@@ -1,6 +1,7 @@
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Service } from '../contract/service.js';
 import type { ServiceImplementation } from '../ports/service.js';
+import { lazy } from '../base/transient.js';
 
 /** The body of a feature, which is loaded at its first use. Uses run in the order in which they came. */
 export class Lazy<Body extends object & { close?(): unknown }> {
@@ -10,7 +11,11 @@ export class Lazy<Body extends object & { close?(): unknown }> {
   #waiting = 0;
   #isClosed = false;
 
-  constructor(private readonly create: () => Promise<Body>) {}
+  readonly #create: () => Promise<Body>;
+
+  constructor(create: () => Promise<Body>) {
+    this.#create = lazy(create);
+  }
 
   /** Whether `use` would run its work at once. */
   get isReady(): boolean {
@@ -19,10 +24,16 @@ export class Lazy<Body extends object & { close?(): unknown }> {
 
   load(): Promise<Body> {
     const isLate = this.#isClosed;
-    return (this.#loading ??= this.create().then(async (body) => {
-      if (isLate) await body.close?.();
-      return (this.current = body);
-    }));
+    return (this.#loading ??= this.#create().then(
+      async (body) => {
+        if (isLate) await body.close?.();
+        return (this.current = body);
+      },
+      (thrown: unknown) => {
+        this.#loading = undefined;
+        throw thrown;
+      },
+    ));
   }
 
   async use<T>(work: (body: Body) => T | Promise<T>): Promise<T> {

@@ -27,6 +27,7 @@ import { hostOptionsSchema, reloadOptionsSchema } from './options-schema.js';
 import type { HostedKind } from '../generations/contributions.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
+import { hostClock } from '../base/host-clock.js';
 
 export interface WorkspaceOptions {
   /** How long a change waits for the write lease, and for earlier changes. */
@@ -154,7 +155,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     parallelStarts: options.parallelStarts ?? defaults.parallelStarts,
     debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
     launcher: options.launcher ?? createProcessLauncher(),
-    clock: options.clock ? fullClock(options.clock) : systemClock,
+    clock: options.clock ? fullClock(options.clock) : hostClock,
     inspect: options.inspect,
   };
 }

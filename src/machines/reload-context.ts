@@ -41,6 +41,8 @@ export interface ReloadContext extends ReloadInput {
   /** Without a plan, every sidecar is kept. */
   readonly plan: Pick<StagingPlan, 'keep' | 'vacate'> | null;
   readonly criticalFailed: boolean;
+  /** An optional sidecar has used up the grace, so this job waits for no other. */
+  readonly graceSpent?: boolean;
   readonly wards: Wards;
 }
 
@@ -53,6 +55,7 @@ export type ReloadEvent =
   | { readonly type: 'calls.ended' }
   | { readonly type: 'cutover.done' }
   | { readonly type: 'sidecar.released'; readonly key: string }
+  | { readonly type: 'grace.spent'; readonly key: string }
   | { readonly type: 'grace.expired'; readonly key: string }
   | { readonly type: 'drain.overdue'; readonly key: string }
   | { readonly type: 'drain.expired'; readonly key: string }

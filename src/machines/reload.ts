@@ -17,6 +17,7 @@ import {
 import { sidecarMachine } from './sidecar.js';
 import {
   findKey,
+  isAwaited,
   isCriticalPending,
   isStaged,
   keysThatBecame,
@@ -48,7 +49,7 @@ const keyOf = (event: ReloadEvent) => ('key' in event ? event.key : 'actorId' in
 const withKey = ({ event }: { event: ReloadEvent }) => ({ key: keyOf(event) });
 const needsRecovery = (ward: Ward) => ward.role === 'active' && ward.progress === 'outdated';
 const isHeldBack = (ward: Ward) => ward.role === 'staged' && ward.heldBack;
-const wardTimers = ['grace.expired', 'drain.overdue', 'drain.expired'] as const;
+const wardTimers = ['grace.spent', 'grace.expired', 'drain.overdue', 'drain.expired'] as const;
 
 type SidecarChild = { src: 'sidecar'; logic: typeof childSidecarMachine; id: string | undefined };
 // Left to inference inside `setup`, these types would erase those of every action's params.
@@ -60,7 +61,7 @@ const inSteps = enqueueActions<
   SidecarChild,
   { type: 'announceRole'; params: { key: string; role: Role } },
   never,
-  'grace' | 'drainWarning' | 'drain'
+  'grace' | 'turn' | 'drainWarning' | 'drain'
 >;
 
 /** An action that changes roles, and announces each change. No role changes in any other way. */
@@ -96,7 +97,7 @@ export const reloadMachine = setup({
       nextToDiscard(context.wards) === undefined,
     reloadIsQueued: ({ context }) => context.reloadQueued,
     criticalFailed: ({ context }) => context.criticalFailed,
-    allAreStaged: ({ context }) => isStaged(context.wards, context.parallelStarts),
+    allAreStaged: ({ context }) => isStaged(context.wards, context.parallelStarts, context.graceSpent),
     mustMakeRoom: ({ context }) => Object.values(context.wards).some(isHeldBack),
     roomIsMade: ({ context }) => !context.plan?.vacate.some((key) => key in context.wards),
     // After a failed recovery the crashed one goes too, and the report must be able to say so.
@@ -105,6 +106,7 @@ export const reloadMachine = setup({
       !(job?.kind === 'recovery' && job.key in wards),
     allAreGone: ({ context }) => Object.keys(context.wards).length === 0,
     isReplaced: ({ context, event }) => context.wards[keyOf(event)]?.role === 'replaced',
+    isAwaited: ({ context, event }) => isAwaited(context.wards[keyOf(event)]),
     isStarting: ({ context, event }) => context.wards[keyOf(event)]?.progress === 'starting',
   },
   actions: {
@@ -116,13 +118,14 @@ export const reloadMachine = setup({
 
     queueReload: assign({ reloadQueued: true }),
     queueCutover: assign({ offerChanged: true }),
+    spendGrace: assign({ graceSpent: true }),
     beginJob: assign(({ context }, { kind }: { kind: Job['kind'] }) =>
       change(context, (it) => {
         it.job = kind === 'recovery' ? { kind, key: findKey(it.wards, needsRecovery) ?? '' } : { kind };
         if (kind === 'reload') it.reloadQueued = false;
       }),
     ),
-    endJob: assign({ job: null, plan: null, criticalFailed: false }),
+    endJob: assign({ job: null, plan: null, criticalFailed: false, graceSpent: undefined }),
     loadPlan: inSteps(({ context, event, enqueue }) => {
       if (event.type !== 'plan.made') return;
       enqueue.assign(change(context, (it) => adoptPlan(it, event.plan)));
@@ -135,7 +138,11 @@ export const reloadMachine = setup({
       enqueue.assign(change(context, (it) => setProgress(it, key, 'starting')));
       enqueue.sendTo(key, { type: 'start' });
       if (context.wards[key]?.critical) return;
-      enqueue.raise({ type: 'grace.expired', key }, { delay: 'grace', id: `grace.expired ${key}` });
+      // The first to use up its grace has spent it for all. Those after it hold their places only for a short turn.
+      const hasGrace = context.wards[key]?.role === 'staged' && !context.graceSpent;
+      const delay = hasGrace ? 'grace' : 'turn';
+      if (hasGrace) enqueue.raise({ type: 'grace.spent', key }, { delay, id: `grace.spent ${key}` });
+      enqueue.raise({ type: 'grace.expired', key }, { delay, id: `grace.expired ${key}` });
     }),
     discardNext: changeRoles((it) => dismiss(it, nextToDiscard(it.wards) ?? '', 'dependency-failed')),
     stopNext: inSteps(({ context, enqueue }) => {
@@ -194,7 +201,7 @@ export const reloadMachine = setup({
     }),
   },
   // A host provides its own, from its options.
-  delays: { startBudget: 30_000, grace: 2_000, drainWarning: 60_000, drain: 3_600_000 },
+  delays: { startBudget: 30_000, grace: 2_000, turn: 250, drainWarning: 60_000, drain: 3_600_000 },
 }).createMachine({
   id: 'reload',
   context: ({ input }) => ({
@@ -224,6 +231,7 @@ export const reloadMachine = setup({
       actions: ['noteLeaving', 'forgetSidecar', { type: 'forgetSidecarHandle', params: withKey }],
     },
     'sidecar.released': { guard: 'isReplaced', actions: 'release' },
+    'grace.spent': { guard: 'isAwaited', actions: 'spendGrace' },
     'grace.expired': { guard: 'isStarting', actions: { type: 'noteProgress', params: { progress: 'slow' } } },
     'drain.overdue': { guard: 'isReplaced', actions: { type: 'warnOfSlowDrain', params: withKey } },
     'drain.expired': { guard: 'isReplaced', actions: 'release' },

@@ -3,8 +3,13 @@ import { slot } from './building-blocks.js';
 
 export type SidecarState = 'loaded' | 'initializing' | 'ready' | 'degraded' | 'draining' | 'stopped';
 
-/** A state as calls see it: the two ways to be degraded differ, and so does waiting for a successor. */
-export type SidecarPhase = Exclude<SidecarState, 'degraded'> | 'unhealthy' | 'restarting' | 'outdated';
+/** A state as calls see it: the ways to be degraded differ, and so does waiting for a successor. */
+export type SidecarPhase =
+  | Exclude<SidecarState, 'degraded'>
+  | 'unhealthy'
+  | 'stalled'
+  | 'restarting'
+  | 'outdated';
 
 export type StopReason =
   // The sidecar's own.
@@ -37,6 +42,8 @@ export interface SidecarContext extends SidecarInput {
   /** Only the active generation's sidecars are restarted: never a staged or a replaced one. */
   readonly active: boolean;
   readonly failedProbes: number;
+  /** Launches in a row that the machine had no resources for. Absent while there are none. */
+  readonly postponements?: number;
   readonly stopReason: StopReason | null;
 }
 
@@ -48,9 +55,14 @@ export type SidecarEvent =
   | { readonly type: 'launch.succeeded' }
   | { readonly type: 'launch.failed' }
   | { readonly type: 'launch.outdated' }
+  | { readonly type: 'launch.postponed' }
+  | { readonly type: 'launch.due' }
   | { readonly type: 'probe.passed' }
-  | { readonly type: 'probe.failed' }
-  | { readonly type: 'calls.stalled' }
+  // `isBusy`: calls are in flight, within their deadlines.
+  | { readonly type: 'probe.failed'; readonly isBusy?: boolean }
+  | { readonly type: 'calls.stalled'; readonly isBusy?: boolean }
+  | { readonly type: 'calls.progressed' }
+  | { readonly type: 'calls.ended' }
   | { readonly type: 'process.lost' }
   | { readonly type: 'process.gone' }
   | { readonly type: 'shutdown.answered' }
@@ -64,6 +76,8 @@ export interface SidecarNews {
 
 const PROBES_UNTIL_UNHEALTHY = 2;
 const PROBES_UNTIL_RESTART = 4;
+/** For a first start, whose caller waits. A restart is postponed for as long as it takes. */
+const MOST_POSTPONEMENTS = 5;
 
 const keyOnly = ({ context }: { context: SidecarContext }) => ({ key: context.key });
 
@@ -81,6 +95,9 @@ const restartOrKill = [
   { target: '#sidecar.draining.killing', actions: because('not-restartable') },
 ] as const;
 
+/** Where a hang leads. No process is killed under a call that still has time. */
+const giveUp = [{ guard: 'isBusy', target: '#sidecar.degraded.stalled' }, ...restartOrKill] as const;
+
 /** Where a failed restart leads. The policy has allowed one, so only the budget can end them. */
 const restartAgainOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =>
   [
@@ -96,6 +113,8 @@ export const sidecarMachine = setup({
     launch: slot<{ key: string; restart: boolean }>(),
     /** Reports probes, stalled calls and the loss of the process. */
     monitor: slot<{ key: string }>(),
+    /** Reports progress on any call in flight, and the end of the last. */
+    awaitCalls: slot<{ key: string }>(),
     /** Delivers queued observations, then asks the process to shut down. */
     askToStop: slot<{ key: string }>(),
     /** Reports when no process of the group is left. */
@@ -106,6 +125,8 @@ export const sidecarMachine = setup({
     isRestartable: ({ context }) => context.active && context.restartsOnFailure,
     mayRestart: ({ context }) =>
       context.active && context.restartsOnFailure && context.recentRestarts < context.maxRestarts,
+    isBusy: ({ event }) => 'isBusy' in event && !!event.isBusy,
+    mayPostpone: ({ context }) => (context.postponements ?? 0) < MOST_POSTPONEMENTS,
     probesKeepFailing: ({ context }) => context.failedProbes + 1 >= PROBES_UNTIL_UNHEALTHY,
     mayStillRecover: ({ context }) => context.failedProbes + 1 < PROBES_UNTIL_RESTART,
   },
@@ -120,6 +141,9 @@ export const sidecarMachine = setup({
     noteGivenReason: assign({ stopReason: ({ event }) => (event.type === 'stop' ? event.reason : null) }),
     countProbe: assign({ failedProbes: ({ context }) => context.failedProbes + 1 }),
     resetProbes: assign({ failedProbes: 0 }),
+    countPostponement: assign({ postponements: ({ context }) => (context.postponements ?? 0) + 1 }),
+    resetPostponements: assign({ postponements: undefined }),
+    launchLater: raise({ type: 'launch.due' }, { delay: 'postponement' }),
     spendRestart: assign({ recentRestarts: ({ context }) => context.recentRestarts + 1 }),
     refundRestart: assign({ recentRestarts: ({ context }) => Math.max(0, context.recentRestarts - 1) }),
     forgetRestartLater: raise({ type: 'restart.forgotten' }, { delay: 'restartWindow' }),
@@ -142,6 +166,7 @@ export const sidecarMachine = setup({
   delays: {
     startBudget: 30_000,
     backoff: 0,
+    postponement: ({ context }) => Math.min(50 * 2 ** (context.postponements ?? 0), 5_000),
     restartWindow: 300_000,
     shutdownWait: 5_000,
     stdinWait: 750,
@@ -177,13 +202,18 @@ export const sidecarMachine = setup({
       on: {
         'launch.succeeded': 'ready',
         'launch.failed': { target: 'stopped', actions: because('start-failed') },
+        'launch.postponed': [
+          { guard: 'mayPostpone', actions: ['countPostponement', 'launchLater'] },
+          { target: 'stopped', actions: because('start-failed') },
+        ],
+        'launch.due': { target: 'initializing', reenter: true },
         // Before the handshake there is nobody to ask.
         stop: { target: 'draining.terminating', actions: 'noteGivenReason' },
       },
     },
 
     ready: {
-      entry: ['resetProbes', announce('ready'), tell('sidecar.up')],
+      entry: ['resetProbes', 'resetPostponements', announce('ready'), tell('sidecar.up')],
       invoke: { id: 'monitor', src: 'monitor', input: keyOnly },
       on: {
         'probe.passed': { actions: 'resetProbes' },
@@ -192,7 +222,7 @@ export const sidecarMachine = setup({
           { actions: 'countProbe' },
         ],
         'process.lost': restartOrKill,
-        'calls.stalled': restartOrKill,
+        'calls.stalled': giveUp,
         stop: { target: 'draining', actions: 'noteGivenReason' },
       },
     },
@@ -205,9 +235,25 @@ export const sidecarMachine = setup({
           invoke: { id: 'monitor', src: 'monitor', input: keyOnly },
           on: {
             'probe.passed': '#sidecar.ready',
-            'probe.failed': [{ guard: 'mayStillRecover', actions: 'countProbe' }, ...restartOrKill],
+            'probe.failed': [{ guard: 'mayStillRecover', actions: 'countProbe' }, ...giveUp],
             'process.lost': restartOrKill,
-            'calls.stalled': restartOrKill,
+            'calls.stalled': giveUp,
+            stop: { target: '#sidecar.draining', actions: 'noteGivenReason' },
+          },
+        },
+
+        // It takes no new call, so that those in flight come to an end.
+        stalled: {
+          entry: announce('stalled'),
+          invoke: [
+            { id: 'monitor', src: 'monitor', input: keyOnly },
+            { id: 'awaitCalls', src: 'awaitCalls', input: keyOnly },
+          ],
+          on: {
+            'probe.passed': '#sidecar.ready',
+            'calls.progressed': '#sidecar.ready',
+            'calls.ended': restartOrKill,
+            'process.lost': restartOrKill,
             stop: { target: '#sidecar.draining', actions: 'noteGivenReason' },
           },
         },
@@ -227,6 +273,8 @@ export const sidecarMachine = setup({
               on: { 'process.gone': 'backoff' },
             },
             backoff: { after: { backoff: 'launching' } },
+            // The fault is the machine's, so this costs no restart.
+            postponed: { entry: 'countPostponement', after: { postponement: 'launching' } },
             launching: {
               invoke: {
                 id: 'launch',
@@ -237,6 +285,7 @@ export const sidecarMachine = setup({
               on: {
                 'launch.succeeded': '#sidecar.ready',
                 'launch.failed': restartAgainOr('#sidecar.stopped'),
+                'launch.postponed': 'postponed',
                 'launch.outdated': 'outdated',
               },
             },

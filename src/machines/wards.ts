@@ -97,12 +97,21 @@ export function isCriticalPending(ward: Ward): boolean {
   return ward.role === 'staged' && ward.critical && !ward.heldBack && ward.progress !== 'up';
 }
 
+/** It is starting for the reload under way. */
+export function isAwaited(ward: Ward | undefined): boolean {
+  return ward?.role === 'staged' && ward.progress === 'starting';
+}
+
 /** Nothing is left that the reload must wait for. */
-export function isStaged(wards: Wards, places: number): boolean {
+export function isStaged(wards: Wards, places: number, graceSpent = false): boolean {
   const isPending = (ward: Ward) =>
     isCriticalPending(ward) ||
-    (ward.role === 'staged' && ward.progress === 'starting') ||
+    (!graceSpent && isAwaited(ward)) ||
     // Until it has been told why it is left out, the report could not say so.
     (ward.role === 'discarded' && ward.progress !== 'stopping');
-  return !Object.values(wards).some(isPending) && !nextToDiscard(wards) && !nextToStart(wards, places);
+  return (
+    !Object.values(wards).some(isPending) &&
+    !nextToDiscard(wards) &&
+    (graceSpent || !nextToStart(wards, places))
+  );
 }

@@ -7,6 +7,7 @@ import { isWithin } from '../storage/paths.js';
 import type { Asset } from '../ports/descriptor.js';
 import type { ManifestDocument } from './manifest-document.js';
 import { quote, type FieldPath } from './manifest-error.js';
+import { rethrowTransient } from '../base/transient.js';
 
 export const ASSET_KINDS = ['skills', 'agents', 'commands', 'prompts', 'themes'] as const;
 
@@ -87,10 +88,18 @@ function expand(folder: string, glob: string, spend: (names: number) => void): s
     const matches =
       /[*?[]/.test(step) && picomatch(step, { dot: true, nobrace: true, noextglob: true, nonegate: true });
     paths = paths.flatMap((parent) => {
-      const names = matches ? (attempt(() => readdirSync(parent)) ?? []) : [step];
+      const names = matches ? namesIn(parent) : [step];
       spend(names.length);
       return names.filter((name) => !matches || matches(name)).map((name) => join(parent, name));
     });
   }
   return paths;
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (thrown) {
+    return rethrowTransient(thrown) ?? [];
+  }
 }

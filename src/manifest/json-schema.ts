@@ -7,6 +7,7 @@ import { quote } from './manifest-error.js';
 import { settleDraft, type Draft } from './schema-drafts.js';
 import { toRegExp } from './schema-pattern.js';
 import { pauseIfBusy, OVERRUN, runWithin, countBusyTime } from './time-limit.js';
+import { lazy } from '../base/transient.js';
 
 const COMPILE_MS = 2_000;
 const CHECK_MS = 250;
@@ -134,10 +135,12 @@ function problemsOf(errors: readonly ErrorObject[], root: string): string {
   return problems.slice(0, PROBLEMS_SHOWN).join(' ') + (more > 0 ? ` And ${more} more.` : '');
 }
 
-async function compilerFor(draft: Draft): Promise<typeof Ajv> {
-  if (draft === '2020-12') return (await import('ajv/dist/2020.js')).Ajv2020;
-  if (draft === '2019-09') return (await import('ajv/dist/2019.js')).Ajv2019;
-  return (await import('ajv')).Ajv;
+const ajv2020 = lazy(async () => (await import('ajv/dist/2020.js')).Ajv2020);
+const ajv2019 = lazy(async () => (await import('ajv/dist/2019.js')).Ajv2019);
+const ajv07 = lazy(async () => (await import('ajv')).Ajv);
+
+function compilerFor(draft: Draft): Promise<typeof Ajv> {
+  return draft === '2020-12' ? ajv2020() : draft === '2019-09' ? ajv2019() : ajv07();
 }
 
 function createCompiler(Compiler: typeof Ajv): Ajv {

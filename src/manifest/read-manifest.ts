@@ -7,6 +7,7 @@ import type { Dialect } from '../ports/dialect.js';
 import type { Format, ManifestText, Unit } from '../ports/format.js';
 import { quote } from './manifest-error.js';
 import { readManifestText } from './manifest-text.js';
+import { lazy } from '../base/transient.js';
 
 type Reader = Pick<Dialect, 'manifests' | 'claims' | 'format'>;
 
@@ -43,7 +44,7 @@ export async function findManifest<D extends Reader>(
   for (const dialect of dialects) {
     for (const name of dialect.manifests) {
       if (name.includes('/') ? !(await exists(join(folder, name))) : !listing.includes(name)) continue;
-      const { companion: second } = await dialect.format();
+      const { companion: second } = await loadFormat(dialect);
       const manifest = await read(folder, name);
       const companion = second && listing.includes(second) ? await read(folder, second) : undefined;
       return { dialect, source: { ...manifest, companion, entry } };
@@ -64,8 +65,7 @@ export async function unitsOf({
   dialect,
   source,
 }: Manifest<Reader>): Promise<{ format: Format; units: readonly Unit[] }> {
-  const format = await dialect.format();
-  loaded.set(dialect, format);
+  const format = await loadFormat(dialect);
   return { format, units: await format.describe(source) };
 }
 
@@ -87,6 +87,12 @@ export function formatOf({ folder, manifestPath }: ExtensionDescriptor, dialects
     manifests.some((name) => join(folder, name) === manifestPath),
   );
   return dialect && loaded.get(dialect);
+}
+
+async function loadFormat(dialect: Reader): Promise<Format> {
+  const format = loaded.get(dialect) ?? (await lazy(() => dialect.format())());
+  loaded.set(dialect, format);
+  return format;
 }
 
 async function read(folder: string, name: string): Promise<ManifestText> {

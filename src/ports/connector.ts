@@ -63,6 +63,8 @@ export interface Link extends LaunchContext {
   log(entry: LogEntry): void;
   /** Reports a fault that the peer survives. It is limited in rate. */
   warn(error: PillionError): void;
+  /** Tells of an answer that no call gets, such as a late one. It shows that the peer is busy, and does not hang. */
+  noteProgress(): void;
   /** Rejects with a `PillionError`. */
   callService(request: ServiceRequest): Promise<unknown>;
 }

@@ -4,6 +4,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Workspace } from '../contract/workspace.js';
 import type { Connector } from './connector.js';
 import type { Format, ManifestText } from './format.js';
+import { lazy } from '../base/transient.js';
 
 /**
  * One family of extensions, as the list of dialects has it. Every host loads this much, and the two halves only
@@ -27,7 +28,7 @@ export interface Dialect<Options = object> {
     copy(given: Options): Options;
   };
   format(): Promise<Format>;
-  /** Called at most once for each host. */
+  /** Called once for each host, and again if it fails. */
   connector(host: DialectHost, options: Options): Promise<Connector>;
 }
 
@@ -50,6 +51,5 @@ export interface HostedDialect extends Omit<Dialect, 'connector'> {
 export function hostDialect(dialect: Dialect, host: DialectHost, hostOptions: object): HostedDialect {
   const { option } = dialect;
   const options = option?.copy((hostOptions as Record<string, object>)[option.name] ?? {}) ?? {};
-  let loading: Promise<Connector> | undefined;
-  return { ...dialect, connector: () => (loading ??= dialect.connector(host, options)) };
+  return { ...dialect, connector: lazy(() => dialect.connector(host, options)) };
 }

@@ -19,7 +19,7 @@ export interface Format {
     extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },
     context: LaunchContext,
   ): LaunchSpec;
-  /** For a format whose units name their hook points only in their offer. It never rejects. */
+  /** For a format whose units name their hook points only in their offer. It rejects only for a transient error. */
   presumeGuards?(extension: ExtensionDescriptor, hooks: HookPoints): Promise<PresumedPoints>;
 }
 

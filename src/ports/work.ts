@@ -1,13 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { firstValueFrom, from, Subject, takeUntil } from 'rxjs';
-import { systemClock, type FullClock } from '../base/clock.js';
+import type { FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
 import type { Progress } from '../contract/schemas/contributions.js';
 
 const NO_WORK: readonly Work[] = [];
-/** A timer that fires this late shows that the host itself was blocked. */
-const HOST_STALL_MS = 50;
 
 /** One use of the host, from its first step to its last: an intercept, a stream or an observation. */
 export class Call {
@@ -57,6 +55,8 @@ export class Work {
   onFinish: Set<() => void> | undefined;
   /** Asked when the time is up. If the delay is not this work's own, it gets the whole timeout again. */
   isExcused: (() => boolean) | undefined;
+  /** It only asks whether the sidecar is there, so its answer is no progress. */
+  isProbe = false;
 
   #timer: unknown;
   #expiresAt: number;
@@ -64,7 +64,6 @@ export class Work {
   #pauses = 0;
   #pausedAt = 0;
   #finished = false;
-  #metStall = false;
   #controller: AbortController | undefined;
 
   constructor(
@@ -141,19 +140,9 @@ export class Work {
     this.#timer = undefined;
     if (this.#pauses > 0) return;
     if (this.isExcused?.()) this.renew();
-    else this.#allowForStall();
     const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
     if (left > 0) this.#arm(left);
     else this.abandon(this.timedOut());
-  }
-
-  /** After a stall, timers run before pipes are read, so the answer may be there unseen. A test's clock jumps on purpose. */
-  #allowForStall(): void {
-    if (this.#metStall || this.clock !== systemClock) return;
-    const now = this.clock.now();
-    if (now - this.#expiresAt < HOST_STALL_MS) return;
-    this.#expiresAt = now + Math.min(now - this.#expiresAt, this.timeoutMs);
-    this.#metStall = this.#postponed = true;
   }
 }
 

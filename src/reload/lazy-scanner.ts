@@ -1,14 +1,20 @@
 import type { Scanner } from './scanner.js';
+import { lazy, retryTransient } from '../base/transient.js';
 
 export type LazyScanner = Pick<Scanner, keyof Scanner>;
 
 /** A host with no extension needs no code that reads one. */
 export function lazyScanner(...args: ConstructorParameters<typeof Scanner>): LazyScanner {
   let scanner: Scanner | undefined;
-  let loading: Promise<Scanner> | undefined;
-  const load = () => (loading ??= import('./scanner.js').then((it) => (scanner = new it.Scanner(...args))));
+  const load = lazy(async () => (scanner = new (await import('./scanner.js')).Scanner(...args)));
   return {
-    read: async (entry, knownIds) => (await load()).read(entry, knownIds),
+    async read(entry, knownIds) {
+      const loaded = await load();
+      return retryTransient(
+        () => loaded.read(entry, knownIds),
+        (units) => units.map(({ error }) => error),
+      );
+    },
     isCurrent: async (entry, revision) => (await load()).isCurrent(entry, revision),
     retain: (units) => scanner?.retain(units),
   };

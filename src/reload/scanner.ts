@@ -11,6 +11,7 @@ import { asError, claim, findManifest, unitsOf } from '../manifest/read-manifest
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { HostedDialect } from '../ports/dialect.js';
 import type { PresumedPoints } from '../ports/format.js';
+import { rethrowTransient } from '../base/transient.js';
 
 /** Reads listed paths: the units of their manifests, and a fingerprint of each unit's files. */
 export class Scanner {
@@ -56,7 +57,8 @@ export class Scanner {
       const { stamps: now } = await this.#stamp(entry, unit);
       const isSame = now.manifest === stamps.manifest && now.files === stamps.files;
       return isSame && (await entry.selected?.hasAgreedCode(unit)) !== false;
-    } catch {
+    } catch (thrown) {
+      rethrowTransient(thrown);
       return false;
     }
   }

@@ -23,6 +23,8 @@ export interface ReloadRequest {
   readonly force?: boolean | readonly string[];
 }
 
+const TURNS_PER_GRACE = 8;
+
 /** Requests that share one reload, and so one report. */
 interface Batch {
   readonly cause: ReloadCause;
@@ -117,7 +119,12 @@ export class Supervisor {
         forgetSidecarHandle: (_, { key }) => roster.forget(key),
         warnOfSlowDrain: (_, { key }) => events.warn(slowDrain(roster.sidecar(key), holds, timeouts.drainMs)),
       },
-      delays: { startBudget: timeouts.startMs, grace: timeouts.graceMs, drain: timeouts.drainMs },
+      delays: {
+        startBudget: timeouts.startMs,
+        grace: timeouts.graceMs,
+        turn: timeouts.graceMs / TURNS_PER_GRACE,
+        drain: timeouts.drainMs,
+      },
     });
   }
 

@@ -14,6 +14,9 @@ import type { NotificationMethod, ParamsOf, RequestMethod, ResultOf } from '../p
 import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Wire } from './stdout.js';
 
+/** A burst is served in turns, so that its first answers do not wait for its last handlers. */
+const turn = { lines: 16, ms: 5 } as const;
+
 export interface Receiver {
   request(id: RequestId, method: string, params: object): void;
   notification(method: string, params: object): void;
@@ -50,6 +53,7 @@ export class Connection {
       .on('data', (chunk: Buffer) => this.#read(chunk))
       .on('error', () => this.#close())
       .on('end', () => {
+        this.#serve({ lines: Infinity, ms: Infinity });
         if (!this.#closed) this.#receive(this.#lines.rest() ?? '');
         this.#close();
       });
@@ -90,10 +94,20 @@ export class Connection {
   #read(chunk: Buffer): void {
     if (this.#closed) return;
     this.#lines.push(chunk);
+    this.#serve(turn);
+  }
+
+  #serve({ lines, ms }: { lines: number; ms: number }): void {
+    if (this.#closed) return;
+    const end = performance.now() + ms;
     try {
       for (let line = this.#lines.next(); line !== undefined; line = this.#lines.next()) {
         this.#receive(line);
+        if (--lines > 0 && performance.now() < end) continue;
+        process.stdin.pause();
+        return void setImmediate(() => this.#serve(turn));
       }
+      process.stdin.resume();
     } catch (thrown) {
       if (!(thrown instanceof LineTooLongError)) throw thrown;
       this.#close(`The host sent a line over the frame limit of ${formatBytes(thrown.limit)}.`);

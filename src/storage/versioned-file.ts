@@ -5,6 +5,7 @@ import { decodeText } from '../base/text.js';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
 import { CorruptFileError, StorageError, unlessMissing } from './storage-error.js';
+import { rethrowTransient } from '../base/transient.js';
 
 export interface VersionedFileOptions<T> {
   readonly path: string;
@@ -101,8 +102,8 @@ export class VersionedFile<T extends object> {
   async #load(): Promise<{ data: T | undefined } | { problem: string; bytes: Uint8Array }> {
     const bytes = await readFile(this.path).catch(unlessMissing);
     if (!bytes) return { data: undefined };
+    const text = await decodeText(bytes).catch(rethrowTransient);
     try {
-      const text = await decodeText(bytes).catch(() => undefined);
       const { fields, formatVersion } = decodeVersioned(this.path, text, this.#options.formatVersion);
       return { data: this.#options.parse(fields, formatVersion) };
     } catch (thrown) {

@@ -7,6 +7,7 @@ import { playReloadPath } from './play-reload.js';
 import { reloadPaths } from './reload-paths.js';
 import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
 import { inMemory, nothingLeft } from './stage.js';
+import { testTroublePaths } from './trouble-paths.js';
 
 const coverage = new Coverage();
 
@@ -22,6 +23,10 @@ describe('a reload has the expected outcome, and keeps P1 to P8, along', () => {
   test.each(titled(paths))('%s', async (_, path) => {
     expect(await playReloadPath(path, inMemory, coverage.inspect)).toEqual(nothingLeft);
   });
+});
+
+describe('the sidecar machine in trouble:', () => {
+  testTroublePaths(coverage.inspect);
 });
 
 // A host itself sends neither, but whoever runs the machine from `pillion/machines` may.

@@ -17,7 +17,8 @@ interface World {
   readonly isRetired: boolean;
 }
 
-const PROBE_INTERVAL_MS = 10_000;
+/** Longer than three calls that time out in a row. */
+const PROBE_INTERVAL_MS = 20_000;
 
 const launches = (state: string) => state === 'initializing' || state.endsWith('launching');
 const reaps = (state: string) => state.startsWith('draining') || state.endsWith('killing');
@@ -143,9 +144,15 @@ export async function playSidecarPath(
     'shutdown.answered': () => newest().thaw(),
     async 'calls.stalled'(hasHappened) {
       newest().freeze();
-      for (let calls = 0; calls < 3; calls++) stage.call();
-      await settle();
-      await passTimeUntil(clock, hasHappened);
+      // One after the other: calls that time out together count once.
+      for (let calls = 0; calls < 3 && !hasHappened(); calls++) {
+        let hasEnded = false;
+        const ends = stage.host.events$.subscribe(({ type }) => (hasEnded ||= type === 'intercept.finished'));
+        stage.call();
+        await settle();
+        await passTimeUntil(clock, () => hasEnded);
+        ends.unsubscribe();
+      }
     },
     async retire(_, before) {
       stage.pin();

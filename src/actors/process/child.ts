@@ -5,6 +5,7 @@ import type { Child, ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import type { Instance } from '../sidecar/instance.js';
 import type { SidecarProcess } from './launcher.js';
+import { scriptError, spawnError } from './spawn-error.js';
 
 /** An exit and the end of its pipes come in any order, and a grandchild may hold a pipe open for good. */
 const LAST_WORDS_MS = 250;
@@ -90,19 +91,11 @@ export class ChildProcess implements Child {
   }
 
   #exitError(): PillionError {
-    const { id: extension, command, cwd } = this.spec;
+    const { id: extension } = this.spec;
     const { code, signal, error } = this.#exit ?? {};
-    if (error) {
-      const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-      return new PillionError('SPAWN_FAILED', {
-        extension,
-        message: `"${extension}" could not run "${command}" in ${cwd}: ${this.owner.output.clean(error.message)}`,
-        hint: isMissing
-          ? "Install that program, or correct the manifest's command. A script also needs the program in its #! line."
-          : 'Check that the command is a file that this user may execute.',
-        cause: error,
-      });
-    }
+    if (error) return spawnError(this.spec, error, (text) => this.owner.output.clean(text));
+    const badScript = code && !this.owner.hasGreeted && scriptError(this.spec);
+    if (badScript) return this.owner.withStderr(badScript);
     const how = !this.#exit
       ? 'closed its stdin or stdout'
       : signal

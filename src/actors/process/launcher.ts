@@ -5,6 +5,7 @@ import type { ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import { signalGroup, sweepGroup } from './process-group.js';
 import { Watchdog } from './watchdog.js';
+import type { PillionError } from '../../base/errors.js';
 
 /** How a process is started. A host supplies its own for Electron, a sandbox or a fake. */
 export type Launcher = (spec: LaunchSpec) => SidecarProcess;
@@ -18,6 +19,8 @@ export interface SidecarProcess {
   readonly exited: Promise<ProcessExit>;
   /** Signals the process and all that it started. */
   kill(signal: 'SIGTERM' | 'SIGKILL'): void;
+  /** Takes the host's listener for trouble that the process survives. */
+  onWarning?(listener: (error: PillionError) => void): void;
 }
 
 export type { ProcessExit };
@@ -34,7 +37,8 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
   const group = child.pid;
   if (group === undefined) return { ...pipesOf(child), exited: exitOf(child), kill() {} };
 
-  watchdog.add(group);
+  let warn: ((error: PillionError) => void) | undefined;
+  watchdog.add(group, (error) => warn?.(error));
   let swept = false;
   const exited = exitOf(child).then(async (exit) => {
     await sweepGroup(group);
@@ -47,6 +51,7 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
     ...pipesOf(child),
     pid: group,
     exited,
+    onWarning: (listener) => (warn = listener),
     kill(signal) {
       if (!swept) signalGroup(group, signal);
     },

@@ -1,4 +1,4 @@
-import { merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
+import { map, merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
 import type { FullClock } from '../../base/clock.js';
 import type { Call } from '../../ports/work.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
@@ -6,6 +6,7 @@ import { after } from '../../base/timer.js';
 
 /** A handover has its own bounds. Its callers only look up now and then. */
 const HANDOVER_POLL_MS = 60_000;
+const TIME_UP = Symbol('time is up');
 
 /** Whom a call involves, at a hook point, a contribution or a model. */
 export interface Route {
@@ -31,7 +32,7 @@ export class Gate {
   /** For how much longer a request that began at `since` waits. */
   waitMs({ required, timeoutMs }: RequestOptions, since: number): number {
     const { isReturning, phase } = this.sidecar;
-    if (!isReturning) return 0;
+    if (!isReturning || (phase === 'stalled' && !required)) return 0;
     const { clock, timeouts } = this.sidecar.deps;
     const downSince = phase === 'restarting' || phase === 'outdated' ? this.#downSince : since;
     const graceEnd = required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs;
@@ -69,7 +70,10 @@ export async function passGates<T>(
       : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since)));
     if (ms <= 0) return pass(route, since);
     const theirs = steps.map(({ sidecar }) => sidecar.changes$);
-    await firstValueFrom(merge(call.aborted$, changes$, ...theirs, after(ms, clock)));
-    if (isHandover) since = clock.now();
+    const due = clock.now() + ms;
+    const timeUp$ = after(ms, clock).pipe(map(() => TIME_UP));
+    const news = await firstValueFrom(merge(call.aborted$, changes$, ...theirs, timeUp$));
+    // A timer that is overdue and has not fired is leaving out a stall of the host's thread.
+    if (isHandover || (news !== TIME_UP && clock.now() > due)) since = clock.now();
   }
 }

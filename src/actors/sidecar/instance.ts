@@ -12,6 +12,8 @@ import { Output } from '../process/output.js';
 import { namingWithheld } from './sidecar-errors.js';
 import type { LaunchDeps } from './launch.js';
 import type { Sidecar } from './sidecar.js';
+import type { SidecarProcess } from '../process/launcher.js';
+import { spawnError } from '../process/spawn-error.js';
 
 const TAIL_IN_MESSAGE = 2000;
 /** What Node adds to a crash, which buries the line that matters. */
@@ -67,6 +69,7 @@ export class Instance {
       show: (text) => output.show(text),
       log: (entry) => output.log(entry),
       warn: (error) => output.warn(error),
+      noteProgress: () => sidecar.stalls.noteProgress(),
       callService: (request) => deps.router.call(sidecar, request),
     };
     try {
@@ -129,10 +132,20 @@ export class Instance {
     this.#env = { ...variables, ...(this.dataDir && { [DATA_DIR_VARIABLE]: this.dataDir }) };
     this.output.concealEnvironment(this.#env);
     const spec = { ...command, env: this.#env };
-    const child = new ChildProcess(spec, this.deps.launcher(spec), this, this.deps.clock);
+    const child = new ChildProcess(spec, this.#launch(spec), this, this.deps.clock);
     this.#children.add(child);
     void child.gone.then(() => this.#children.delete(child));
     return child;
+  }
+
+  #launch(spec: LaunchSpec): SidecarProcess {
+    try {
+      const process = this.deps.launcher(spec);
+      process.onWarning?.((error) => this.deps.events.warn(error));
+      return process;
+    } catch (thrown) {
+      throw thrown instanceof PillionError ? thrown : spawnError(spec, thrown, (it) => this.output.clean(it));
+    }
   }
 
   async #killChildren(): Promise<void> {

@@ -6,11 +6,12 @@ import { acceptOffer, completed } from './offer.js';
 import { checkModels } from './mismatches.js';
 import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
-import { toPillionError } from '../../base/errors.js';
+import { PillionError, toPillionError } from '../../base/errors.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
 import type { Sidecar, SidecarDeps } from './sidecar.js';
 import type { HealthOptions } from '../../ports/settings.js';
+import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
 
 export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
@@ -37,7 +38,7 @@ export interface LaunchDeps extends SidecarDeps {
   offerChanged(): void;
 }
 
-export type LaunchOutcome = 'succeeded' | 'failed' | 'outdated';
+export type LaunchOutcome = 'succeeded' | 'failed' | 'postponed' | 'outdated';
 
 /**
  * Opens a peer and greets it. Unless it succeeds the peer is gone when this resolves.
@@ -85,8 +86,14 @@ export async function launch(
       hint: "Check the manifest's command, arguments and environment.",
     });
     if (instance) await discard(instance);
-    if (!signal.aborted) sidecar.error = instance?.withStderr(error) ?? error;
-    return 'failed';
+    if (signal.aborted) return 'failed';
+    if (!isTransient(error)) {
+      sidecar.error = instance?.withStderr(error) ?? error;
+      return 'failed';
+    }
+    sidecar.error = new PillionError(error.code, { ...error.toJSON(), hint: TRANSIENT_HINT, cause: error });
+    deps.events.warn(sidecar.error);
+    return 'postponed';
   }
 }
 

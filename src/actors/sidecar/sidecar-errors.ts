@@ -100,7 +100,8 @@ export function timeoutError(
 /** Why a sidecar that has failed by itself takes no call now. */
 export function downError(sidecar: Sidecar): PillionError {
   const { id: extension, error, phase, stopReason } = sidecar;
-  const returning = sidecar.isJoining ? 'still starting' : phase === 'unhealthy' ? 'unhealthy' : 'restarting';
+  const isUp = phase === 'unhealthy' || phase === 'stalled';
+  const returning = sidecar.isJoining ? 'still starting' : isUp ? 'unhealthy' : 'restarting';
   const condition = stopReason ? 'stopped' : returning;
   return new PillionError(condition === 'unhealthy' ? 'EXTENSION_UNHEALTHY' : 'EXTENSION_DOWN', {
     extension,

@@ -2,13 +2,9 @@ import { fromCallback } from 'xstate';
 import type { RestartOptions } from '../../ports/descriptor.js';
 import { childSidecarMachine } from '../../machines/reload.js';
 import { launch, type LaunchDeps } from './launch.js';
+import { monitor } from './monitor.js';
 import { followOffers } from './offer.js';
 import type { Sidecar } from './sidecar.js';
-import { EMPTY, map, merge, type Observable, finalize, from, repeat, switchMap } from 'rxjs';
-import type { HealthFacet } from '../../ports/peer.js';
-import type { PillionError } from '../../base/errors.js';
-import { Call } from '../../ports/work.js';
-import { after } from '../../base/timer.js';
 
 const STDIN_WAIT_MS = 750;
 const SIGTERM_WAIT_MS = 1_000;
@@ -46,13 +42,20 @@ export function createSidecarLogic(deps: LaunchDeps) {
           const isFirstFailure = type === 'probe.failed' && !lastProbeError;
           lastProbeError = error;
           if (!isFirstFailure) sidecar.error = error;
-          sendBack({ type });
+          sendBack({ type, isBusy: sidecar.stalls.isBusy });
         });
         subscription.add(
           followOffers(sidecar, deps).subscribe(
             () => sidecar.role$.value === 'active' && deps.offerChanged(),
           ),
         );
+        return () => subscription.unsubscribe();
+      }),
+      awaitCalls: fromCallback(({ input, sendBack }) => {
+        const { progress$, idle$, isBusy } = of(input).stalls;
+        const subscription = progress$.subscribe(() => sendBack({ type: 'calls.progressed' }));
+        subscription.add(idle$.subscribe(() => sendBack({ type: 'calls.ended' })));
+        if (!isBusy) sendBack({ type: 'calls.ended' });
         return () => subscription.unsubscribe();
       }),
       askToStop: fromCallback(({ input, sendBack }) => {
@@ -92,32 +95,4 @@ export function backoffMs(restart: number, options: RestartOptions, random = Mat
   if (restart <= 1) return 0;
   const full = Math.min(options.backoffMs * 2 ** Math.min(restart - 2, 30), options.maxBackoffMs);
   return Math.round(full * (1 - options.jitter * random()));
-}
-
-interface Finding {
-  readonly type: 'process.lost' | 'calls.stalled' | 'probe.passed' | 'probe.failed';
-  readonly error?: PillionError;
-}
-
-/** What is found out about a running sidecar. What follows from it is for its machine to say. */
-function monitor(sidecar: Sidecar, { health, clock }: LaunchDeps): Observable<Finding> {
-  const { instance, greeting } = sidecar;
-  if (!instance) return EMPTY;
-  const facet = health.intervalMs > 0 ? instance.peer.health : undefined;
-  const due$ = after(greeting?.probeIntervalMs ?? health.intervalMs, clock);
-  const probe$ = facet && due$.pipe(switchMap(() => probe(sidecar, facet, health.timeoutMs)));
-  return merge(
-    instance.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
-    sidecar.stalls.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
-    probe$?.pipe(repeat()) ?? EMPTY,
-  );
-}
-
-function probe(sidecar: Sidecar, facet: HealthFacet, timeoutMs: number): Observable<Finding> {
-  const work = sidecar.beginUnattended(new Call(), { what: 'a health probe', timeoutMs });
-  const finding = facet.probe(work).then(
-    (): Finding => ({ type: 'probe.passed' }),
-    (error: PillionError): Finding => ({ type: 'probe.failed', error }),
-  );
-  return from(finding).pipe(finalize(() => work.finish()));
 }

@@ -31,7 +31,7 @@ export interface SidecarSpec {
   readonly restart: RestartOptions;
   /** The ids of the extensions that it cannot start without. */
   readonly needs: readonly string[];
-  /** Whether the folder still holds what this sidecar was planned from. */
+  /** Whether the folder still holds what this sidecar was planned from. Rejects if the machine cannot tell now. */
   isCurrent(): Promise<boolean>;
   /** Awaited just before its first process starts. A rejection fails that start. */
   readonly beforeStart?: () => Promise<void>;
@@ -45,7 +45,7 @@ export interface SidecarDeps {
 
 /** What a call wants of a sidecar. */
 export interface RequestOptions {
-  /** As in `"guard" did not answer <what>`. Timeouts are counted for each. */
+  /** As in `"guard" did not answer <what>`. */
   readonly what: string;
   readonly timeoutMs: number;
   /** A call that cannot do without the sidecar waits for its restart, and tries it even when it is unhealthy. */
@@ -102,7 +102,9 @@ export class Sidecar {
 
   get state(): SidecarState {
     const { phase } = this;
-    return phase === 'unhealthy' || phase === 'restarting' || phase === 'outdated' ? 'degraded' : phase;
+    const isDegraded =
+      phase === 'unhealthy' || phase === 'stalled' || phase === 'restarting' || phase === 'outdated';
+    return isDegraded ? 'degraded' : phase;
   }
 
   get isServing(): boolean {
@@ -198,6 +200,7 @@ export class Sidecar {
   get isReturning(): boolean {
     return (
       this.isJoining ||
+      this.phase === 'stalled' ||
       this.phase === 'restarting' ||
       this.phase === 'outdated' ||
       (this.isServing && !!this.instance?.isFailing)
@@ -222,16 +225,21 @@ export class Sidecar {
     const peer = this.peerFor(request.required);
     if (!peer || call.failure) throw call.failure ?? this.downError();
 
+    const began = this.stalls.now();
     const work = this.begin(call, request.timeoutMs, () => timeoutError(this, request));
     try {
       const answer = await send(peer, work);
-      this.stalls.noteAnswer(request);
+      this.stalls.noteProgress();
       return answer;
-    } catch (error) {
-      this.stalls.noteFailure(this.id, request, error);
-      throw error;
     } finally {
       this.end(work);
+      // The failure of its call is none of this work's.
+      if (
+        work.failure?.code === 'CALL_TIMEOUT' &&
+        work.failure !== call.failure &&
+        !request.isCallersDeadline
+      )
+        this.stalls.noteTimeout(request.what, began, work.failure);
     }
   }
 
@@ -240,18 +248,23 @@ export class Sidecar {
     const work = new Work(call, timeoutMs, this.deps.clock, timedOut);
     this.#works.add(work);
     this.deadlinePause.add(work);
+    this.stalls.add(work);
     return work;
   }
 
-  /** Work that ends only with its deadline or the connection: an observation, a probe, a migration. */
+  /** Work that ends only with its deadline or the connection: an observation, a migration. */
   beginUnattended(call: Call, request: Pick<RequestOptions, 'what' | 'timeoutMs'>): Work {
-    return new Work(call, request.timeoutMs, this.deps.clock, () => timeoutError(this, request));
+    const work = new Work(call, request.timeoutMs, this.deps.clock, () => timeoutError(this, request));
+    this.stalls.add(work);
+    work.onFinish = new Set([() => this.stalls.remove(work)]);
+    return work;
   }
 
   end(work: Work): void {
     work.finish();
     this.#works.delete(work);
     this.deadlinePause.remove(work);
+    this.stalls.remove(work);
   }
 
   downError(): PillionError {

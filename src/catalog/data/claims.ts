@@ -19,6 +19,7 @@ import {
   isInDoubt,
   notHandedOver,
 } from './unowned.js';
+import { lazy } from '../../base/transient.js';
 
 interface Planned {
   readonly extension: ExtensionDescriptor;
@@ -43,7 +44,7 @@ export class DataClaims {
   readonly #listed = new Map<string, DataKey>();
   readonly #cwd = process.cwd();
   readonly #isDefaultHome: boolean;
-  #application: Promise<Application> | undefined;
+  readonly #application = lazy(() => findApplication(this.#cwd));
 
   constructor(
     private readonly home: string,
@@ -90,8 +91,7 @@ export class DataClaims {
 
   /** This application, if it shares its home with others. */
   async #unnamed(): Promise<Application | undefined> {
-    if (this.#isDefaultHome && !this.hasName) this.#application ??= findApplication(this.#cwd);
-    return this.#application;
+    return this.#isDefaultHome && !this.hasName ? this.#application() : undefined;
   }
 
   async #claim({ id, folder }: ExtensionDescriptor, source: string): Promise<DataKey> {

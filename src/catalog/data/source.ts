@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { CatalogRecord, Origin } from '../api.js';
 import type { LedgerContent } from '../ledger.js';
+import { rethrowTransient } from '../../base/transient.js';
 
 /** The source of what an application lists or bundles, wherever that lies. */
 export const APPLICATION = 'application';
@@ -31,7 +32,7 @@ export function sourcesIn({ installs, choices }: LedgerContent, id: string): str
 
 /** The `origin` of the clone that the folder lies in. git is not asked: that would obey the clone's settings. */
 export async function repositoryAround(folder: string): Promise<string | undefined> {
-  const config = await readFile(join(folder, '.git', 'config'), 'utf8').catch(() => undefined);
+  const config = await readFile(join(folder, '.git', 'config'), 'utf8').catch(rethrowTransient);
   if (config === undefined) return dirname(folder) === folder ? undefined : repositoryAround(dirname(folder));
   const url = /^\[remote "origin"\][^[]*?^\s*url\s*=\s*([^?\r\n]+)/m.exec(config)?.[1];
   return url && repository(url.trim());

@@ -8,6 +8,7 @@ import { fetchFailed, refused, type InstallJob } from './job.js';
 import { fetchCommit } from './git.js';
 import { packPackage, readPackage } from './npm.js';
 import { withoutCredentials, type Wanted } from './source.js';
+import { lazy } from '../../base/transient.js';
 
 export interface Fetched {
   /** The real folder of the extension: the user's own, or one in the staging place. */
@@ -24,7 +25,7 @@ export async function fetchSource(wanted: Wanted, job: InstallJob): Promise<Fetc
     return { folder, origin: { type, source: folder } };
   }
 
-  const { download, unpack } = await import('./archive.js');
+  const { download, unpack } = await lazy(() => import('./archive.js'))();
   job.report('fetch', `Fetching ${origin.source}`);
   let tarball = join(job.staging, 'source.tar');
   let resolved: string | undefined;

@@ -11,6 +11,7 @@ import { PillionError } from '../../base/errors.js';
 import { isRecord, parseJson } from '../../base/json.js';
 import { LazyPayload } from '../../calls/payload.js';
 import { openclawHooks, paramsAfter } from './hooks.js';
+import { rethrowTransient } from '../../base/transient.js';
 
 const TOOL_CALL = 'before_tool_call';
 const STANDARD_TOOL_CALL = 'tool.before';
@@ -61,7 +62,9 @@ export async function presumeGuards(
   hooks: HookPoints,
 ): Promise<PresumedPoints> {
   const points = Object.entries(openclawHooks).flatMap(([name, { guard }]) => (guard ? name : []));
-  const named = await namedInSource(extension, points).catch(() => points);
+  const named = await namedInSource(extension, points).catch(
+    (thrown: unknown) => rethrowTransient(thrown) ?? points,
+  );
   const inHost = (name: string) => hostPointOf(name, hooks);
   return { starting: points.map(inHost), failed: named.map(inHost) };
 }

@@ -5,6 +5,7 @@ import type { Events } from '../../ports/events.js';
 import type { Feature } from '../../ports/feature.js';
 import { Lazy } from '../lazy.js';
 import type { AuditOptions } from './log.js';
+import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
 
 /** The audit log. It loads at the host's first event. */
 export function auditFeature(
@@ -18,15 +19,19 @@ export function auditFeature(
     const { AuditLog } = await import('./log.js');
     return new AuditLog(options, services(), (error) => events.warn(error));
   });
+  let hasWarned = false;
   const listening = events.events$.subscribe((event) => {
     if (body.isReady) return body.current!.add(event);
     body
       .use((log) => log.add(event))
       .catch((thrown: unknown) => {
-        if (listening.closed) return;
-        listening.unsubscribe();
-        const facts = { doing: 'The audit log could not be loaded', hint: 'Install Pillion again.' };
-        events.warn(toPillionError(thrown, 'AUDIT_FAILED', facts));
+        if (!isTransient(thrown)) listening.unsubscribe();
+        if (hasWarned) return;
+        hasWarned = true;
+        const hint = isTransient(thrown) ? TRANSIENT_HINT : 'Install Pillion again.';
+        events.warn(
+          toPillionError(thrown, 'AUDIT_FAILED', { doing: 'The audit log could not be loaded', hint }),
+        );
       });
   });
   return { close: () => body.close() };

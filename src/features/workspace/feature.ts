@@ -9,6 +9,7 @@ import { Lazy, lazyService } from '../lazy.js';
 import type { Runs } from './lease.js';
 import { workspaceLimits } from './limits.js';
 import type { HostWorkspace, WorkspaceDeps } from './workspace.js';
+import { lazy } from '../../base/transient.js';
 
 type Method = keyof ReturnType<HostWorkspace['boundTo']>;
 
@@ -60,7 +61,7 @@ export function workspaceFeature(settings: WorkspaceDeps) {
       // A call that waits for the load goes by how things were when it was made.
       const bytes = args[1] instanceof Uint8Array ? args[1].length : 0;
       if (copiedBytes > 0 && copiedBytes + bytes > workspaceLimits.queuedBytes)
-        throw (await import('./errors.js')).queueFull();
+        throw (await lazy(() => import('./errors.js'))()).queueFull();
       copiedBytes += bytes;
       return run(snapshotOf(binding), args.map(copyOf));
     };

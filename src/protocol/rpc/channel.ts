@@ -5,15 +5,15 @@ import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { StdioLink } from './stdio-peer.js';
 import type { Work } from '../../ports/work.js';
 import { Connection, type ConnectionPeer } from './connection.js';
-import type { InvalidFrame } from './envelope.js';
-import { violation } from './faults.js';
+import { answerIdIn, type InvalidFrame } from './envelope.js';
+import { spoiltAnswer, STRAY_HINT, violation } from './faults.js';
 import { SendQueue, type QueuedRequest } from './send-queue.js';
-import { WireError } from './wire-errors.js';
+import { WireError, type WireErrorJson } from './wire-errors.js';
 
 const GIVEN_UP_REMEMBERED = 1024;
 
 /** What sets one dialect's JSON-RPC apart from another's. */
-export interface Wire extends Omit<ConnectionPeer, 'extension' | 'invalid' | 'broken'> {
+export interface Wire extends Omit<ConnectionPeer, 'extension' | 'answered' | 'invalid' | 'broken'> {
   /** The error code of a peer that had no place for a request. Such a request is sent again. */
   readonly busyCode?: number;
   /** Reads an error that the peer answered with. `text` is cleaned by the channel, and `details` is not. */
@@ -33,6 +33,8 @@ export class Channel {
   readonly givenUp = new Set<number>();
   /** Whether the peer says for which scope it calls the host. If not, the scopes that it serves are noted for a guess. */
   namesScopes = false;
+  /** Work whose answer may have been in a line that could not be read. */
+  readonly #spoilt = new WeakSet<Work>();
   readonly #closing = new AbortController();
 
   constructor(
@@ -44,6 +46,7 @@ export class Channel {
     this.connection = new Connection(link.pipes, {
       ...wire,
       extension: this.extension,
+      answered: (id, error) => this.#noteAnswer(id, error),
       invalid: (frame, line) => this.#reportInvalid(frame, line),
       broken: (cause) => link.broken(cause === 'frame-too-large' ? this.#frameTooLarge() : undefined),
     });
@@ -114,8 +117,16 @@ export class Channel {
     const { id } = request;
     if (id === undefined)
       return void request.abandon(error.code === 'CALL_TIMEOUT' ? this.#busy(what) : error);
+    const work = this.works.get(id);
+    const isSpoilt = error.code === 'CALL_TIMEOUT' && work && this.#spoilt.has(work);
     this.noteGivenUp(id);
-    if (request.abandon(error)) this.wire.cancel?.(id);
+    if (request.abandon(isSpoilt ? spoiltAnswer(error) : error)) this.wire.cancel?.(id);
+  }
+
+  #noteAnswer(id: number, error: WireErrorJson | undefined): void {
+    if (error && error.code === this.wire.busyCode) return;
+    const work = this.works.get(id);
+    if (work ? !work.isProbe : this.givenUp.has(id)) this.link.noteProgress();
   }
 
   #busy(what: string): PillionError {
@@ -130,9 +141,10 @@ export class Channel {
   #reportInvalid({ intent, id, problem }: InvalidFrame, line: string): void {
     const { link } = this;
     if (intent === 'stray') {
-      const hint =
-        'stdout carries the protocol. Print to stderr instead, and end every line: text without a newline spoils the next frame.';
-      return link.log({ source: 'stdout', level: 'warn', message: line, hint });
+      // After other text it may only be a copy that was printed, so the call waits on.
+      const work = this.works.get(answerIdIn(line.slice(line.indexOf('{'))) ?? 0);
+      if (work) this.#spoilt.add(work);
+      return link.log({ source: 'stdout', level: 'warn', message: line, hint: STRAY_HINT });
     }
     const hint = 'Send JSON-RPC 2.0 in UTF-8, one object on each line, with numbers that a double can carry.';
     const error = violation(link, `it sent an invalid frame: ${problem}`, hint);

@@ -42,6 +42,8 @@ export interface ConnectionPeer {
   request(method: string, params: object): Promise<unknown>;
   /** Returns whether the notification was of any use. `altered` says why its params are not what was written. */
   notification(method: string, params: object, bytes: number, altered?: string): boolean;
+  /** Hears of each answer, also of one that comes too late. */
+  answered?(id: number, error: WireErrorJson | undefined): void;
   invalid(frame: InvalidFrame, line: string): void;
   /** Nothing more can be read or written. Pending requests wait for `close`, which can tell them why. */
   broken(cause: 'stdout-closed' | 'stdin-closed' | 'frame-too-large'): void;
@@ -178,6 +180,7 @@ export class Connection {
       case 'notification':
         return this.peer.notification(frame.method, frame.params, bytes, frame.altered);
       case 'response':
+        if (typeof frame.id === 'number') this.peer.answered?.(frame.id, frame.error);
         // An error is only read, and so is better altered than lost.
         if (frame.altered !== undefined && !frame.error) {
           this.peer.invalid(invalidAnswer(frame.id, frame.altered), line);

@@ -58,6 +58,9 @@ function parseEnvelope(line: string, mend?: Mend): Frame | undefined {
     value = JSON.parse(line);
   } catch {
     if (line.trim() === '') return undefined;
+    const id = answerIdIn(line);
+    if (id !== undefined)
+      return invalid('answer', id, 'the answer is not JSON; write it with a JSON library, on one line');
     return { ...invalid('stray', null, 'the line is not JSON'), code: transportCodes.parseError };
   }
   if (!isRecord(value)) return invalid('stray', null, 'a frame must be one JSON object');
@@ -99,6 +102,22 @@ function envelopeProblem({ jsonrpc, id, method, params, result, error }: Record<
     return '"error" needs an integer "code" and a "message"';
   }
   return undefined;
+}
+
+const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
+const ID = String.raw`"id"\s*:\s*(\d{1,15})`;
+const ANSWER_HEAD = new RegExp(
+  String.raw`^\s*\{\s*(?:(?:${VERSION}|${ID})\s*,\s*){0,2}"(?:result|error)"\s*:`,
+);
+const ID_AT_ANSWER_HEAD = new RegExp(ID);
+const ANSWER_TAIL = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`);
+const ENVELOPE_LENGTH = 100;
+
+/** The request that a line was meant to answer, going by its two ends alone. */
+export function answerIdIn(line: string): number | undefined {
+  const head = ANSWER_HEAD.exec(line.slice(0, ENVELOPE_LENGTH))?.[0];
+  const id = head && (ID_AT_ANSWER_HEAD.exec(head) ?? ANSWER_TAIL.exec(line.slice(-ENVELOPE_LENGTH)))?.[1];
+  return id ? Number(id) : undefined;
 }
 
 export function invalidAnswer(id: RequestId, problem: string): InvalidFrame {

@@ -8,6 +8,14 @@ export function violation(link: Link, what: string, hint: string): PillionError 
   return new PillionError('PROTOCOL_VIOLATION', { extension, message, hint });
 }
 
+export const STRAY_HINT =
+  'stdout carries the protocol. Print to stderr instead, and end every line: text without a newline spoils the next frame.';
+
+export function spoiltAnswer(timeout: PillionError): PillionError {
+  const message = `${timeout.message} It wrote an answer, but after other text on the same line.`;
+  return new PillionError(timeout.code, { ...timeout.toJSON(), message, hint: STRAY_HINT });
+}
+
 export function unhealthy(link: Link, message: string | undefined): PillionError {
   const { id: extension } = link.extension;
   return new PillionError('EXTENSION_UNHEALTHY', {

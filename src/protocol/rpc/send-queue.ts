@@ -2,6 +2,7 @@ import type { Connection } from './connection.js';
 import { PillionError } from '../../base/errors.js';
 import { formatBytes, MiB } from '../../base/limits.js';
 import { WireError } from './wire-errors.js';
+import { hostClock } from '../../base/host-clock.js';
 
 const queueLimits = { waiting: 10_000, bytes: 128 * MiB } as const;
 
@@ -209,13 +210,13 @@ export class SendQueue {
 
   #sendProbe(): void {
     const id = this.connection.nextId;
-    const giveUp = setTimeout(() => {
+    const giveUp = hostClock.setTimeout(() => {
       this.#probe = 'overdue';
       this.connection.unhurry(id);
       this.#advance(1);
     }, PROBE_MS);
     const ended = (error?: unknown) => {
-      clearTimeout(giveUp);
+      hostClock.clearTimeout(giveUp);
       if (error !== undefined && !(error instanceof WireError)) return this.#dropNotifications(error);
       this.#probe = 'none';
       this.#answersProbes = true;

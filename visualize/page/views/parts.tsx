@@ -24,7 +24,7 @@ export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'leaving' | 'quiet';
 const wordsByTone: Record<Exclude<Tone, 'quiet'>, readonly string[]> = {
   good: ['ready', 'allow', 'completed', 'committed', 'live'],
   busy: ['initializing', 'replace', 'streaming', 'info', 'trace'],
-  warn: ['unhealthy', 'restarting', 'outdated', 'block', 'deny', 'skipped', 'warn'],
+  warn: ['unhealthy', 'stalled', 'restarting', 'outdated', 'block', 'deny', 'skipped', 'warn'],
   bad: ['failed', 'error', 'rolled-back'],
   leaving: ['draining'],
 };

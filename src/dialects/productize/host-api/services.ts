@@ -16,7 +16,7 @@ import type { Answers, DefaultOperations, OperationContext, OperationName, Reque
 import { renderPrompt } from './prompts.js';
 import { noRunner, startRun } from './runs.js';
 import type { Deps } from './deps.js';
-import type { Tasks } from './tasks.js';
+import { lazy } from '../../../base/transient.js';
 
 type Context = ServiceContext<HookPoints>;
 
@@ -89,9 +89,8 @@ function admit(context: Context): OperationContext {
 }
 
 function defaultOperations(deps: Deps): DefaultOperations {
-  let loading: Promise<Tasks> | undefined;
   // A host that never sees a task does not load the YAML library.
-  const tasks = () => (loading ??= import('./tasks.js').then(({ Tasks }) => new Tasks(deps)));
+  const tasks = lazy(async () => new (await import('./tasks.js')).Tasks(deps));
   return {
     ...artifactOperations(deps),
     ...memoryOperations,

@@ -3,6 +3,7 @@ import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inodeOf } from '../../../storage/paths.js';
 import { workspaceKey } from '../lock.js';
+import { rethrowTransient } from '../../../base/transient.js';
 
 const ROOT_FILE = 'root';
 
@@ -11,8 +12,8 @@ export async function findJournalFolder(all: string, realRoot: string): Promise<
   const folder = join(all, workspaceKey(realRoot));
   const inode = existsSync(folder) ? undefined : await inodeOf(realRoot);
   if (inode === undefined) return folder;
-  for (const name of await readdir(all).catch(() => [])) {
-    const noted = await readFile(join(all, name, ROOT_FILE), 'utf8').catch(() => '');
+  for (const name of (await readdir(all).catch(rethrowTransient)) ?? []) {
+    const noted = (await readFile(join(all, name, ROOT_FILE), 'utf8').catch(rethrowTransient)) ?? '';
     // A folder that is mounted at two paths has not moved.
     if (!noted.startsWith(`${inode} `) || (await inodeOf(noted.slice(inode.length + 1))) === inode) continue;
     // Another host may have been quicker.

@@ -12,6 +12,7 @@ import type { JournalIndex } from './journal-index.js';
 import { DAY_MS, forgetIdleWorkspaces, prune, type Retention } from './retention.js';
 import { historiesOf, identityOf, versionOf, type History, type Snapshot } from './versions.js';
 import { definedFields } from '../../../base/collections.js';
+import { lazy } from '../../../base/transient.js';
 
 export type { Retention };
 
@@ -37,7 +38,7 @@ export class Journal {
   #hasWarned = false;
   #isClosed = false;
   #file: JournalFile | undefined;
-  #found: Promise<string> | undefined;
+  readonly #folder = lazy(async () => findJournalFolder(this.all, await this.realRoot()));
   #tidiedAt = 0;
   readonly #hosts = new OpenHosts(() => this.#folder());
 
@@ -154,11 +155,6 @@ export class Journal {
   close(): Promise<void> {
     this.#isClosed = true;
     return this.#hosts.leave();
-  }
-
-  async #folder(): Promise<string> {
-    const root = await this.realRoot();
-    return (this.#found ??= findJournalFolder(this.all, root));
   }
 
   async #open(): Promise<JournalFile> {
