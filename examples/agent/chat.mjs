@@ -13,7 +13,8 @@ export class Chat {
     const { host, terminal } = demo;
     Object.assign(this, { demo, host, terminal, quit });
     this.session = demo.session('chat');
-    this.surfaces = new Surfaces(host, terminal);
+    this.scope = this.session.options.scope;
+    this.surfaces = new Surfaces(host, terminal, this.scope);
     this.keyboard = new Keyboard(terminal, () => this.interrupt());
     // There is one keyboard, so questions take turns.
     demo.ask = (question, { signal }) =>
@@ -84,14 +85,14 @@ export class Chat {
   async #runAction(line, signal) {
     const [name, ...pairs] = line.split(/\s+/);
     const args = Object.fromEntries(pairs.map((pair) => /^([^=]*)=?(.*)$/.exec(pair).slice(1)));
-    const { accepted, message } = await this.host.ui.invoke(name, { args, signal });
+    const { accepted, message } = await this.host.ui.invoke(name, { args, signal, scope: this.scope });
     if (message || !accepted) this.terminal.row(name, message ?? 'Refused.', accepted ? undefined : 'bad');
   }
 
   async #submit({ key, extension, payload }, signal) {
     const values = await this.#fillIn(extension, payload, signal);
     if (!values) return;
-    const { accepted } = await this.host.ui.submit(key, values, { signal });
+    const { accepted } = await this.host.ui.submit(key, values, { signal, scope: this.scope });
     if (!accepted) this.terminal.row(extension, 'The values were refused.', 'bad');
   }
 

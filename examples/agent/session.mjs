@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { Turn } from './turn.mjs';
 
@@ -13,13 +14,15 @@ export class Session {
    */
   constructor(host, { path, model, workspaceRoot, maxMessages = 40 }) {
     Object.assign(this, { host, path, model, workspaceRoot, maxMessages });
+    // The scope keeps what plugins add for this session from all others.
+    this.options = { scope: randomUUID(), meta: { transcriptPath: `${path}l` } };
   }
 
   async open(view = {}) {
     const payload = { sessionPath: this.path };
-    this.host.emit('session.start', payload);
+    this.host.emit('session.start', payload, this.options);
     view.hook?.('session.start');
-    const load = await this.host.intercept('session.load', payload);
+    const load = await this.host.intercept('session.load', payload, this.options);
     view.hook?.('session.load', load);
     if (load.ok) this.messages = await readTranscript(this.path);
   }
@@ -31,7 +34,7 @@ export class Session {
    * @param view Is told of each `hook` passed, of the model's `text` as it comes, and of each `tool` result.
    */
   async turn(input, view = {}, signal) {
-    const pin = this.host.pin();
+    const pin = this.host.pin(this.options);
     // `invoke` leads a tool call through its hook points, and only tool calls have a `callId` here.
     const toolHooks = this.host.events$.subscribe((event) => {
       if (event.type === 'intercept.finished' && event.callId) view.hook?.(event.point, resultOf(event));
@@ -53,8 +56,16 @@ export class Session {
     }
   }
 
+  /** The conversation as the Stop hooks of plugins read it. */
+  writeLog(messages) {
+    const lines = messages.map(({ role, content: text }) =>
+      JSON.stringify({ type: role, message: { role, content: [{ type: 'text', text }] } }),
+    );
+    return writeFile(this.options.meta.transcriptPath, `${lines.join('\n')}\n`, { mode: 0o600 });
+  }
+
   close(view = {}) {
-    this.host.emit('session.end', { sessionPath: this.path });
+    this.host.emit('session.end', { sessionPath: this.path }, this.options);
     view.hook?.('session.end');
   }
 }

@@ -9,10 +9,10 @@ export class Surfaces {
   #shown = new WeakSet();
   #terminal;
 
-  constructor(host, terminal) {
+  constructor(host, terminal, scope) {
     this.#terminal = terminal;
     this.#store.subscribe(() => this.#render());
-    host.ui.events().subscribe(this.#store.apply);
+    host.ui.events(scope).subscribe(this.#store.apply);
   }
 
   /** A form that has not been offered to the person yet. */

@@ -1,6 +1,6 @@
 import { parseJson } from 'pillion';
 
-const MAX_REQUESTS = 8;
+const MAX_REQUESTS = 24;
 const SYSTEM_PROMPT = 'You are a brief and helpful assistant. You can read and write files.';
 
 /** The agent's loop: ask the model, run the tools that it calls, and ask again. Each step passes a hook point. */
@@ -9,6 +9,8 @@ export class Turn {
     const tools = pin
       .list('tools')
       .map(({ name, description, parameters }) => ({ name, description, parameters }));
+    const skills = pin.list('skills').filter(({ modelInvocable }) => modelInvocable);
+    if (skills.length > 0) tools.push(skillTool(skills));
     Object.assign(this, { session, pin, view, signal, tools, messages: [...session.messages] });
   }
 
@@ -26,7 +28,12 @@ export class Turn {
         content: text,
         ...(calls.length > 0 && { tool_calls: calls }),
       });
-      if (calls.length === 0) return text;
+      if (calls.length === 0) {
+        await this.session.writeLog(this.messages);
+        const end = await this.hook('turn.end', { text }, { mayRefuse: true });
+        if (end.ok) return text;
+        this.messages.push({ role: 'user', content: end.reason ?? 'Go on.' });
+      }
       for (const call of calls) {
         const result = await this.#runTool(call);
         this.messages.push({ role: 'tool', tool_call_id: call.id, content: result });
@@ -35,7 +42,7 @@ export class Turn {
         if (shown.ok) this.view.tool?.(shown.payload.text, shown.payload.detail);
       }
     }
-    throw new Error(`The model was still calling tools after ${MAX_REQUESTS} requests.`);
+    throw new Error(`The model was still at work after ${MAX_REQUESTS} requests.`);
   }
 
   /** Replaces the messages with the model's summary of them, unless an extension objects. */
@@ -86,6 +93,7 @@ export class Turn {
     try {
       // JSON.parse would round a long id, and the tool would act on another.
       const args = parseJson(input || '{}', 'arguments');
+      if (name === 'use_skill') return (await pin.invoke('skills', args.id, {}, { signal })).text;
       const { content } = await pin.invoke('tools', name, args, { callId, signal });
       return content.map(({ text = '' }) => text).join('\n');
     } catch (error) {
@@ -93,6 +101,13 @@ export class Turn {
       return error.message;
     }
   }
+}
+
+/** The model sees each skill's description, and gets its text when it asks. */
+function skillTool(skills) {
+  const list = skills.map(({ id, description }) => `${id}: ${description}`).join('\n');
+  const parameters = { type: 'object', properties: { id: { type: 'string' } }, required: ['id'] };
+  return { name: 'use_skill', description: `Gives the instructions of a skill.\n${list}`, parameters };
 }
 
 function refusal({ by = 'the host', reason = 'No reason was given.' }) {

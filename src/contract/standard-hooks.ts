@@ -41,8 +41,8 @@ function session<const Phase extends string>(phase: Phase) {
   };
 }
 
-/** The 17 hook points of a coding agent, as Reasonix Extension Protocol v2 has them. */
-export const standardHooks = {
+/** The 17 hook points of Reasonix Extension Protocol v2, which every peer on that wire knows. */
+export const wireHooks = {
   'input.receive': defineHookPoint({ ...shape({ text: z.string() }, { text: filled }), observers: false }),
   'agent.before_start': defineHookPoint({
     ...shape({ model: text, toolCount: amount, sessionId: text }, { sessionId: passedOn }),
@@ -122,6 +122,17 @@ export const standardHooks = {
     chain: false,
     slot: 'frontend_events',
     readOnly: ['kind'],
+    timeoutMs: SLOW_MS,
+  }),
+};
+
+/** The hook points of a coding agent. */
+export const standardHooks = {
+  ...wireHooks,
+  /** The model has given its last answer. A block means: go on, for this reason. */
+  'turn.end': defineHookPoint({
+    payload: z.strictObject({ text }),
+    decisions: ['block'],
     timeoutMs: SLOW_MS,
   }),
 };

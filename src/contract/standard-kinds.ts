@@ -10,6 +10,7 @@ import { prompts } from './kinds/prompts.js';
 import { providerSetup } from './kinds/provider-setup.js';
 import { resources } from './kinds/resources.js';
 import { reviewProviders } from './kinds/review-providers.js';
+import { agents, skills } from './kinds/skills.js';
 import { tools } from './kinds/tools.js';
 
 /** The kinds that a host has unless it names others. */
@@ -17,6 +18,8 @@ export const standardKinds = {
   tools,
   prompts,
   resources,
+  skills,
+  agents,
   commands,
   cliCommands,
   services,

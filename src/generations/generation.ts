@@ -121,7 +121,7 @@ export class Generation {
     if (route) return route;
     throw new PillionError('UNKNOWN_HOOK_POINT', {
       message: `This host has no hook point "${name}". ${suggest(String(name), this.#routes.keys())}`,
-      hint: "Use a name from the host's `hooks` option, which defaults to the standard 17.",
+      hint: "Use a name from the host's `hooks` option, which defaults to the standard ones.",
     });
   }
 }

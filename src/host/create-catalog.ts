@@ -23,7 +23,7 @@ import { mismatchesOf, slotConflicts } from '../actors/sidecar/mismatches.js';
 import { isRecord } from '../base/json.js';
 
 export interface CatalogOptions extends CommonOptions {
-  /** The host's hook points, to check manifests against. Default: the standard 17, and with `productize` its 33. */
+  /** The host's hook points, to check manifests against. Default: the standard ones, and with `productize` its 33. */
   readonly hooks?: HookPoints;
   /** The host's kinds of contribution, for the same purpose. Default: the standard ones. */
   readonly kinds?: Kinds;

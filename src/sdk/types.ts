@@ -22,7 +22,7 @@ export interface Extension<
 > extends StandardContributions {
   readonly name: string;
   readonly version: string;
-  /** The host's own hook points, in place of the standard 17. */
+  /** The host's own hook points, in place of the standard ones. */
   readonly hooks?: Hooks;
   /** Asked before the host goes on. Return nothing to continue. */
   readonly intercept?: NoInfer<Interceptors<Hooks>>;

@@ -39,7 +39,7 @@ test.skipIf(!hasPython)('the tour tells its story, and leaves nothing behind', a
   expect(run.words()).toMatch(new RegExp(story.join('.*')));
   for (const point of Object.keys(standardHooks)) expect(run.output.stdout).toContain(`\n  ${point} `);
   // Counted in another process, from what came over the wire.
-  expect(run.words()).toContain('Python has seen 17 hook points.');
+  expect(run.words()).toContain('Python has seen 18 hook points.');
   expect(run.output.stdout).not.toContain('\x1b');
   expect(run.output.stderr).toBe('');
   // Four at the start, the model's successor and the guard's.
@@ -52,7 +52,7 @@ test('with no python3 on PATH, the tour says so and goes on', async () => {
   const run = runExample('agent/main.mjs', [], { PATH: scratch() });
   expect(await run.closed).toBe(0);
   expect(run.words()).toMatch(new RegExp(['no working python3', ...story].join('.*')));
-  expect(run.words()).toContain('All 17 hook points were reached');
+  expect(run.words()).toContain('All 18 hook points were reached');
 });
 
 test('a broken shim counts as no python3, and Ctrl-C cleans up', async () => {

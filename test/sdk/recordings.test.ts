@@ -46,7 +46,7 @@ function load(file) {
     return { streamId, chunks: chunks.map(({ chunk }) => chunk), cancelled: ofStream.at(-1).interrupted };
   });
   const script = {
-    points: Object.keys(standardHooks),
+    points: Object.keys(standardHooks).filter((name) => name !== 'turn.end'),
     answers: all('extension/intercept').map(resultOf),
     streams,
     actionMessage: all('extension/ui/action').map(resultOf)[0]?.message,

@@ -90,7 +90,7 @@ describe('the standard points', () => {
   }
 
   test('each has its phases, slot and timeout', async () => {
-    expect(Object.keys(standardHooks)).toEqual(Object.keys(points));
+    expect(Object.keys(standardHooks)).toEqual([...Object.keys(points), 'turn.end']);
     const { member, owner, host } = await everywhere();
     for (const [event, [phases, slot, seconds, payload]] of Object.entries(points)) {
       expect(await host.intercept(event, payload)).toEqual({

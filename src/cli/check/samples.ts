@@ -15,6 +15,7 @@ export const standardSamples: {
   'context.prepare': { messages },
   'provider.request': { request: { messages } },
   'provider.response': { text: 'Hello.' },
+  'turn.end': { text: 'Hello.' },
   'tool.before': tool,
   'tool.after': { ...tool, result: 'Nothing here.' },
   'permission.decision': { ...tool, readOnly: true, hostDecision: 'allow' },

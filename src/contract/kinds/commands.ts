@@ -14,10 +14,14 @@ export const reservedCommands: readonly string[] = Object.freeze(
   ),
 );
 
+/** A plugin's has the plugin's name before it, as in `review:security`. */
 export const commandName = z
   .string()
   .check(
-    z.regex(/^[a-z][\w-]{0,63}$/i, 'must be a letter, then up to 63 letters, digits, dashes or underscores'),
+    z.regex(
+      /^[a-z][\w-]{0,63}(?::[\w-]{1,64}){0,5}$/i,
+      'must be a letter, then up to 63 letters, digits, dashes or underscores',
+    ),
   );
 
 const typed = z.string().check(z.overwrite(plainText));
@@ -34,7 +38,11 @@ const input = z.looseObject({
 });
 export type CommandInput = z.output<typeof input>;
 
-const reply = z.looseObject({ text: z.optional(z.string()) });
+const reply = z.looseObject({
+  text: z.optional(z.string()),
+  /** The text is for the model, as the sender's next message. */
+  isPrompt: z.optional(z.boolean()),
+});
 export type CommandReply = z.output<typeof reply>;
 
 export const commands = defineKind({

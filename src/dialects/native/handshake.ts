@@ -1,5 +1,5 @@
 import { capabilityKey } from '../../manifest/dependencies.js';
-import { standardHooks } from '../../contract/standard-hooks.js';
+import { wireHooks } from '../../contract/standard-hooks.js';
 import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { features, type Feature } from '../../protocol/v2/features.js';
@@ -99,7 +99,7 @@ export function checkIntroduction(link: Link, introduction: Introduction): void 
   const strange = points.find(
     (name) =>
       Object.hasOwn(link.hooks, name) &&
-      !Object.hasOwn(standardHooks, name) &&
+      !Object.hasOwn(wireHooks, name) &&
       !introduction.subscriptions?.includes(name),
   );
   if (strange !== undefined && !agreedFeatures(introduction).has('points')) {

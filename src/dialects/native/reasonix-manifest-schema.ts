@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { quote } from '../../manifest/manifest-error.js';
-import { standardHooks } from '../../contract/standard-hooks.js';
+import { wireHooks } from '../../contract/standard-hooks.js';
 import { suggest } from '../../base/suggest.js';
 import {
   extensionName,
@@ -19,7 +19,7 @@ const flag = z.optional(z.boolean());
 const texts = z.optional(z.array(z.string()));
 const textMap = z.optional(z.record(z.string(), z.string()));
 
-const namedSlots = new Set(Object.values(standardHooks).flatMap(({ slot }) => slot ?? []));
+const namedSlots = new Set(Object.values(wireHooks).flatMap(({ slot }) => slot ?? []));
 
 function slotProblem(slot: string): string | undefined {
   if (namedSlots.has(slot) || /^(?:tool:\S+|provider:(?:plugin\/[^/]+\/)?[^/]+\/[^/]+)$/.test(slot))
@@ -32,7 +32,7 @@ const runtime = z.strictObject({
   command: processText.check(z.trim(), notBlank),
   args: z.optional(z.array(processText.check(notBlank))),
   ...runtimeFields,
-  intercepts: z.optional(z.array(z.enum(Object.keys(standardHooks)))),
+  intercepts: z.optional(z.array(z.enum(Object.keys(wireHooks)))),
   replaces: z.optional(z.array(z.string().check(rule(slotProblem)))),
   capabilities: z.optional(z.array(z.enum(['interceptors', 'strategies', 'providers', 'ui']))),
 });

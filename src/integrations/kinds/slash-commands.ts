@@ -25,7 +25,7 @@ export type CommandSender = Partial<Pick<CommandInput, 'authorized' | 'senderId'
 
 /** The command that a line such as `/deploy prod` asks for. Nothing if the line is ordinary text to the extensions. */
 export function matchCommand(host: CommandHost, line: string): CommandMatch | undefined {
-  const [, name, args = ''] = /^\/([\w-]+)(?:\s+([^]*))?$/.exec(line.trim()) ?? [];
+  const [, name, args = ''] = /^\/([\w:-]+)(?:\s+([^]*))?$/.exec(line.trim()) ?? [];
   const command = name === undefined ? undefined : host.find('commands', name);
   return command && (command.acceptsArgs || args === '') ? { command, args } : undefined;
 }

@@ -9,7 +9,7 @@ export const features = {
   cancel: 'The host sends `pillion/cancel` when it gives up on a request.',
   credit: 'A stream sends chunks only while it has credit, which `pillion/stream/credit` renews.',
   batch: 'Chunks that are ready together may share a frame, `pillion/stream/chunks`.',
-  points: 'The sidecar takes hook points beyond the standard 17.',
+  points: 'The sidecar takes hook points beyond the protocol’s 17.',
   inline: 'Payloads travel inline up to 64 KiB short of the frame limit, and only then as references.',
   observe: 'Observations arrive as `pillion/observe` requests, answered once they are handled.',
   config: "`extension/initialized` carries the host's `pillion.config` for this extension.",
