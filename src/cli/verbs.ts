@@ -20,12 +20,12 @@ const contract: Flag = [
 const config: Flag = ['--config <json>', "the extension's config"];
 const env: Flag = ['--env <names>', 'variables to pass on, secret or not, with commas between them'];
 const port: Flag = ['--port <number>', "the inspector's port (default: any free one)"];
-const application: Flag[] = [
+const whose: Flag[] = [
   ['--app <name>', 'the application whose installs and state to use'],
   ['--home <folder>', "that application's folder itself"],
   ['--workspace <folder>', 'the workspace (default: the current folder)'],
-  contract,
 ];
+const application: Flag[] = [...whose, contract];
 const discovery: Flag[] = [
   ...application,
   ['--productize', "also look in .productize and .compozy, the user's and the workspace's"],
@@ -73,6 +73,20 @@ export const verbs: readonly Verb[] = [
     ],
     examples: ['serve my-tools my-guard', 'serve my-tools --http --port 3100'],
     load: async () => (await import('./commands/serve.js')).run,
+  },
+  {
+    usage: 'login <path> [server]',
+    summary: 'sign in to a remote MCP server, named by its config file or by its address',
+    options: whose,
+    examples: ['login .mcp.json linear'],
+    load: async () => (await import('./commands/login.js')).login,
+  },
+  {
+    usage: 'logout <path> [server]',
+    summary: "forget a remote MCP server's tokens",
+    options: whose,
+    examples: ['logout .mcp.json linear'],
+    load: async () => (await import('./commands/login.js')).logout,
   },
   {
     usage: 'call <folder> <target> [payload]',

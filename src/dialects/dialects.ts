@@ -1,4 +1,6 @@
 import type { Dialect } from '../ports/dialect.js';
+import { mcp } from './mcp/dialect.js';
+import type { McpEntry, McpFileEntry, McpHostOptions } from './mcp/options.js';
 import { pillion, reasonix } from './native/dialect.js';
 import { openclaw } from './openclaw/dialect.js';
 import type { OpenClawOptions } from './openclaw/options.js';
@@ -6,7 +8,10 @@ import { productize } from './productize/dialect.js';
 import type { ProductizeOptions } from './productize/options.js';
 
 /** Hosts, catalogs and the CLI know of dialects only through this list. A path is tried in its order. */
-export const dialects: readonly Dialect[] = [pillion, reasonix, productize, openclaw];
+export const dialects: readonly Dialect[] = [pillion, reasonix, productize, openclaw, mcp];
+
+/** The entries of `extensions` that belong to one dialect each. */
+export type DialectEntry = McpEntry | McpFileEntry;
 
 /** The options of `createHost` that belong to one dialect each. */
 export interface DialectOptions {
@@ -14,4 +19,6 @@ export interface DialectOptions {
   readonly productize?: ProductizeOptions;
   /** For OpenClaw plugins: the host config that they see, and what they may do to the prompt. */
   readonly openclaw?: OpenClawOptions;
+  /** For MCP servers: the roots and the sampling that they are offered. */
+  readonly mcp?: McpHostOptions;
 }

@@ -4,6 +4,7 @@ export type { RestartOptions } from '../ports/descriptor.js';
 export { normalizeProviderId, parseModelRef, type ModelRef } from '../contract/kinds/provider-ids.js';
 export { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 export { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
+export type { McpEntry, McpFileEntry, McpHostOptions } from '../dialects/mcp/options.js';
 export type { ExtensionEntry } from '../generations/member.js';
 export type { ListedModel } from '../generations/models.js';
 export type { ReloadPlan } from '../reload/report.js';

@@ -6,6 +6,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
+import type { DialectEntry } from '../dialects/dialects.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
@@ -22,7 +23,7 @@ export interface ReloadOptions {
   /** Restarts all extensions, or those with these ids, even if nothing has changed. */
   readonly force?: boolean | readonly string[];
   /** The new list. It replaces the old one only if the reload is not rolled back. */
-  readonly extensions?: readonly (string | ExtensionEntry)[];
+  readonly extensions?: readonly (string | ExtensionEntry | DialectEntry)[];
 }
 
 export interface ExtensionSnapshot {

@@ -31,7 +31,8 @@ const dialectFields = Object.fromEntries(
 const isInline = (given: object) => 'id' in given && Object.keys(dialectFields).some((name) => name in given);
 
 const entry = options({
-  ...(Object.keys(dialectFields).length > 0 && { id: text, ...dialectFields }),
+  ...dialectFields,
+  id: text,
   path: text,
   required: z.boolean(),
   priority: z.int(),
@@ -43,6 +44,10 @@ const entry = options({
   z.refine((given) => given.path !== undefined || isInline(given), {
     path: ['path'],
     message: 'is required',
+  }),
+  z.refine((given) => given.path === undefined || given.id === undefined, {
+    path: ['id'],
+    message: 'cannot stand beside "path", whose manifest gives the id',
   }),
 );
 

@@ -10,7 +10,7 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { KindOptionsOf, Kinds } from '../contract/kind.js';
 import { standardHooks, type StandardHooks } from '../contract/standard-hooks.js';
 import { standardKinds, type StandardKinds } from '../contract/standard-kinds.js';
-import type { DialectOptions } from '../dialects/dialects.js';
+import type { DialectEntry, DialectOptions } from '../dialects/dialects.js';
 import type { ExtensionEntry, ListedEntry } from '../generations/member.js';
 import type { InspectionObserver } from '../actors/machines.js';
 import { systemClock, type Clock, type FullClock } from '../base/clock.js';
@@ -44,8 +44,8 @@ export interface HostOptions<
   Hooks extends HookPoints = StandardHooks,
   K extends Kinds = StandardKinds,
 > extends DialectOptions {
-  /** Folders, from the current one. Naming one is the consent to run it. */
-  readonly extensions: readonly (string | ExtensionEntry)[];
+  /** Folders and MCP config files, from the current folder. Naming one is the consent to run it. */
+  readonly extensions: readonly (string | ExtensionEntry | DialectEntry)[];
   /**
    * Also runs what this catalog has enabled, asking it again at each reload. A named folder takes the place of the
    * catalog's extension with its id. The catalog's home and workspace root become the host's defaults.
@@ -166,7 +166,7 @@ export function readReloadOptions(options: ReloadOptions & { readonly dryRun?: b
 }
 
 /** Copies, with absolute paths: neither a later `chdir` nor a change to the caller's objects reaches a running host. */
-function entriesOf(listed: readonly (string | ExtensionEntry)[]): ExtensionEntry[] {
+function entriesOf(listed: readonly (string | ExtensionEntry | DialectEntry)[]): ExtensionEntry[] {
   const entries = listed.map((item): ListedEntry => {
     const entry = jsonCopy<Partial<ExtensionEntry> & { id?: string }>(
       typeof item === 'string' ? { path: item } : item,

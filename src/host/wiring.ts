@@ -61,7 +61,9 @@ export function wire(settings: Settings) {
   /** The host's own. They are checked as it starts. */
   const contributions: OwnContribution[] = [];
   const publish = (kind: string, payload: object) => announceOn(calls, kind, payload);
-  const dialectHost = { hostId, clock, home, hooks, workspace, publish };
+  const hasService = (name: string) => services.some(({ service }) => service.name === name);
+  const asksPeople = settings.ask !== undefined;
+  const dialectHost = { hostId, clock, home, hooks, workspace, publish, hasService, asksPeople };
   const parts = { hostId, events, holds, machines, features };
   const shared = { ...settings, ...parts };
   const roster = new Roster(settings.extensions, {

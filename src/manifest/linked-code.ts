@@ -43,8 +43,15 @@ export class LinkedCode {
 
   /** Each with a stamp of its content. One that cannot be read is passed over: the extension may not need it. */
   async of(extension: ExtensionDescriptor, stamp: string): Promise<(Place & { readonly stamp: string })[]> {
-    // A manifest that lists its files has said what counts.
-    if (extension.files && !extension.files[0]?.startsWith('!')) return [];
+    // A manifest that lists its files or its sources has said what counts.
+    if (extension.sources || (extension.files && !extension.files[0]?.startsWith('!'))) {
+      const places = (extension.sources ?? []).map((path) => ({
+        folder: dirname(path),
+        file: basename(path),
+      }));
+      const stampOf = (place: Place) => this.#reads.run(() => this.#stamp(extension, place)).catch(() => '');
+      return Promise.all(places.map(async (place) => ({ ...place, stamp: await stampOf(place) })));
+    }
     const own = await realpath(extension.folder);
     const found = new Map<string, Place & { stamp: string }>([[own, { folder: extension.folder, stamp }]]);
     for (const [path, place] of found) {

@@ -6,11 +6,13 @@ import { decodeText, NotTextError } from '../base/text.js';
 import { FILE_START, manifestError } from './manifest-error.js';
 
 const MANIFEST_BYTES = MiB;
+/** A listed file may be another program's, with its history in it. */
+export const LISTED_FILE_BYTES = 64 * MiB;
 const SAVE_AS_UTF8 = 'Save the manifest as UTF-8.';
 
-export async function readManifestText(path: string): Promise<string> {
+export async function readManifestText(path: string, mostBytes = MANIFEST_BYTES): Promise<string> {
   try {
-    const text = await decodeText(await readBytes(path));
+    const text = await decodeText(await readBytes(path, mostBytes));
     if (!text.includes('\0')) return text;
     throw refusal(path, 'The file is binary, or UTF-32, or UTF-16 without a byte order mark.', SAVE_AS_UTF8);
   } catch (thrown) {
@@ -21,7 +23,7 @@ export async function readManifestText(path: string): Promise<string> {
   }
 }
 
-async function readBytes(path: string): Promise<Buffer> {
+async function readBytes(path: string, mostBytes: number): Promise<Buffer> {
   // Without O_NONBLOCK, opening a named pipe waits for a writer.
   await using file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   const stats = await file.stat();
@@ -29,8 +31,8 @@ async function readBytes(path: string): Promise<Buffer> {
     const found = stats.isDirectory() ? 'a folder' : 'a pipe or a device';
     throw refusal(path, `This is ${found}, not a regular file.`, 'Put the manifest in its place.');
   }
-  if (stats.size > MANIFEST_BYTES) {
-    const problem = `The file has ${stats.size} bytes, and a manifest may have ${formatBytes(MANIFEST_BYTES)}.`;
+  if (stats.size > mostBytes) {
+    const problem = `The file has ${stats.size} bytes, and a manifest may have ${formatBytes(mostBytes)}.`;
     throw refusal(path, problem, 'Move the data to files of its own.');
   }
   const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(stats.size), 0, stats.size, 0);

@@ -4,9 +4,9 @@ import { messageOf, PillionError, toPillionError } from '../base/errors.js';
 import { nearest } from '../base/suggest.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Dialect } from '../ports/dialect.js';
-import type { Format, ManifestText, Unit } from '../ports/format.js';
+import type { Format, ManifestText, ReadContext, Unit } from '../ports/format.js';
 import { quote } from './manifest-error.js';
-import { readManifestText } from './manifest-text.js';
+import { LISTED_FILE_BYTES, readManifestText } from './manifest-text.js';
 import { lazy } from '../base/transient.js';
 
 type Reader = Pick<Dialect, 'manifests' | 'claims' | 'format'>;
@@ -35,9 +35,10 @@ export async function findManifest<D extends Reader>(
     listing = await readdir(folder);
   } catch (thrown) {
     const isFile = (thrown as NodeJS.ErrnoException).code === 'ENOTDIR' && (await exists(folder));
-    const mayBeClaimed = isFile && dialects.some((dialect) => 'claims' in dialect);
+    const mayBeClaimed = isFile && !names.includes(basename(folder));
+    const text = mayBeClaimed ? await readManifestText(folder, LISTED_FILE_BYTES) : undefined;
     const found =
-      mayBeClaimed && claim({ ...(await read(dirname(folder), basename(folder))), entry }, dialects);
+      text !== undefined && claim({ folder: dirname(folder), path: folder, text, entry }, dialects);
     if (found) return found;
     throw unlistable(folder, names, thrown);
   }
@@ -61,12 +62,12 @@ export function claim<D extends Reader>(
   return dialect && { dialect, source };
 }
 
-export async function unitsOf({
-  dialect,
-  source,
-}: Manifest<Reader>): Promise<{ format: Format; units: readonly Unit[] }> {
+export async function unitsOf(
+  { dialect, source }: Manifest<Reader>,
+  context: ReadContext = { workspaceRoot: resolve('.') },
+): Promise<{ format: Format; units: readonly Unit[] }> {
   const format = await loadFormat(dialect);
-  return { format, units: await format.describe(source) };
+  return { format, units: await format.describe(source, context) };
 }
 
 /** For whoever takes a folder for one extension, as a catalog does. */

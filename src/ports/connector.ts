@@ -59,6 +59,8 @@ export interface Link extends LaunchContext {
   clean(text: string): string;
   /** Makes text that it means for a person safe to show. It stays whole, but for the secrets that are known. */
   show(text: string): string;
+  /** From now on, hides these values in all that is shown of it. */
+  conceal(secrets: Set<string>): void;
   /** Takes raw text. It is cleaned, and limited in size and rate. */
   log(entry: LogEntry): void;
   /** Reports a fault that the peer survives. It is limited in rate. */

@@ -26,6 +26,10 @@ export interface ExtensionDescriptor {
   readonly requires: readonly Requirement[];
   /** Globs of the files whose change restarts the extension, in place of the default set. */
   readonly files?: readonly string[];
+  /** Further such files, anywhere, by their absolute paths. They need not exist. */
+  readonly sources?: readonly string[];
+  /** Its time for a start, in place of the host's. A reload that cannot do without it still waits only the host's. */
+  readonly startMs?: number;
   /** The old process must be gone before a new one starts: it holds a port or a database. */
   readonly stopFirst: boolean;
   readonly restart?: Partial<RestartOptions>;

@@ -39,6 +39,9 @@ export interface DialectHost {
   readonly clock: FullClock;
   readonly hooks: HookPoints;
   readonly workspace: Workspace;
+  /** Whether it has a way to put a question to a person. */
+  readonly asksPeople: boolean;
+  hasService(name: string): boolean;
   /** Puts an event of the host's on the bus. It never throws. */
   publish(this: void, kind: string, payload: object): void;
 }

@@ -22,8 +22,10 @@ export interface ScannedFolder {
   readonly path: string;
   /** Absent if it has no readable manifest. */
   readonly descriptor?: ExtensionDescriptor | undefined;
-  /** Given if only this file counts. */
-  readonly file?: string;
+  /** Given if only the files of these names count. */
+  readonly only?: readonly string[];
+  /** Any code beside those counts too: a new file may be what one of them imports. */
+  readonly withCode?: boolean;
   /** Only what lies directly in it counts, as where extensions come and go. The path may also be a file's. */
   readonly isShallow?: boolean;
 }

@@ -13,7 +13,7 @@ export interface Format {
   /** The capabilities that its extensions may declare on any host. */
   readonly capabilities?: readonly string[];
   /** Throws `MANIFEST_INVALID`, naming the file, the line and the field. That fails all of the path's units. */
-  describe(manifest: ManifestText): readonly Unit[] | Promise<readonly Unit[]>;
+  describe(manifest: ManifestText, context: ReadContext): readonly Unit[] | Promise<readonly Unit[]>;
   /** For a unit with a `runtime`. Throws `SPAWN_FAILED` for a command that the format does not allow. */
   command?(
     extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },
@@ -41,6 +41,15 @@ export interface ManifestText {
   readonly companion?: ManifestText;
   /** The host's entry for it, for the dialect's `entryFields`. If that has no path, the text is empty. */
   readonly entry?: object;
+}
+
+/** For whom a manifest is read. */
+export interface ReadContext {
+  readonly workspaceRoot: string;
+  /** The host's, if a host reads it. */
+  readonly home?: string;
+  /** Names another file that bears on the units, and need not exist. A watching host reloads when it changes. */
+  follow?(this: void, path: string): void;
 }
 
 export interface LaunchContext {

@@ -8,10 +8,10 @@ export function lazyScanner(...args: ConstructorParameters<typeof Scanner>): Laz
   let scanner: Scanner | undefined;
   const load = lazy(async () => (scanner = new (await import('./scanner.js')).Scanner(...args)));
   return {
-    async read(entry, knownIds) {
+    async read(...given) {
       const loaded = await load();
       return retryTransient(
-        () => loaded.read(entry, knownIds),
+        () => loaded.read(...given),
         (units) => units.map(({ error }) => error),
       );
     },

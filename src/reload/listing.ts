@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
@@ -17,6 +17,7 @@ import {
   type ListedEntry,
   type Member,
 } from '../generations/member.js';
+import type { Place } from '../manifest/linked-code.js';
 import type { Failure } from '../contract/reload-report.js';
 import type { LazyScanner } from './lazy-scanner.js';
 import type { Roster, RosterDeps } from './roster.js';
@@ -117,11 +118,21 @@ export class Listing {
     knownIds: readonly string[] | undefined,
     isDryRun: boolean,
   ): Promise<ScanResult[]> {
-    const read = () => this.scanner.read(entry, knownIds ?? (entry.selected ? [entry.selected.id] : []));
+    const others: Place[] = [];
+    const ids = knownIds ?? (entry.selected ? [entry.selected.id] : []);
+    const read = () =>
+      this.scanner.read(
+        entry,
+        ids,
+        (path) => void others.push({ folder: dirname(path), file: basename(path) }),
+      );
     const scan = await read();
     if (isDryRun || this.deps.features.folders.length === 0) return scan;
     const follow = async (units: readonly ScanResult[]) => {
-      const linked = units.flatMap(linkedOf);
+      const linked = [
+        ...units.flatMap(linkedOf),
+        ...followed(others, `${entry.path}#`, units[0]?.id ?? entry.path),
+      ];
       this.#linked.push(...linked.map(({ key }) => key));
       return this.#follow([...(await foldersOf(entry, units)), ...linked]);
     };
@@ -168,23 +179,30 @@ async function foldersOf(
     (stats) => stats.isFile(),
     () => false,
   );
-  const listed = isFile ? { path: dirname(path), file: basename(path) } : { path };
+  const listed = isFile ? { path: dirname(path), only: [basename(path)] } : { path };
   return [{ key: path, id: units[0]?.id ?? path, ...listed }, ...own];
 }
 
 function linkedOf(unit: ScanResult): ScannedFolder[] {
-  return (unit.revision?.linked ?? []).map(({ folder: path, file }) => ({
-    key: `${keyOf(unit)}#${join(path, file ?? '')}`,
-    id: unit.id,
-    path,
-    file,
-  }));
+  const { linked = [], descriptor } = unit.revision ?? {};
+  return followed(linked, keyOf(unit), unit.id, descriptor?.sources !== undefined);
+}
+
+/** The files of one folder share a watch. */
+function followed(places: readonly Place[], owner: string, id: string, withCode = false): ScannedFolder[] {
+  const folders = new Map<string, ScannedFolder>();
+  for (const { folder: path, file } of places) {
+    const key = `${owner}#${path}${file === undefined ? '' : '#files'}`;
+    const only = file === undefined ? undefined : [...new Set(folders.get(key)?.only).add(file)].sort();
+    folders.set(key, { key, id, path, only, withCode });
+  }
+  return [...folders.values()];
 }
 
 function placesOf(catalog: CatalogLink): ScannedFolder[] {
   const { ledger } = catalog;
   return [
-    { key: ledger.folder, id: ledger.file, path: ledger.folder, file: ledger.file },
+    { key: ledger.folder, id: ledger.file, path: ledger.folder, only: [ledger.file] },
     ...catalog
       .places()
       .map((path) => ({ key: `catalog#${path}`, id: basename(path), path, isShallow: true })),

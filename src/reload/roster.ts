@@ -1,6 +1,7 @@
 import type { Sidecar, SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { Features } from '../ports/feature.js';
 import type { RestartOptions } from '../ports/descriptor.js';
+import type { ReadContext } from '../ports/format.js';
 import type { Linkable } from '../ports/host-link.js';
 import type { Commit, Job, StagingPlan } from '../machines/reload-context.js';
 import type { HostedDialect } from '../ports/dialect.js';
@@ -18,7 +19,7 @@ import type { ReloadReport } from '../contract/reload-report.js';
 import { stage, type Staging, type StagingDeps } from './staging.js';
 import { lazyScanner } from './lazy-scanner.js';
 
-export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract {
+export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract, ReadContext {
   readonly dialects: readonly HostedDialect[];
   readonly restart: RestartOptions;
   readonly holds: Holds;

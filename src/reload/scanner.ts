@@ -10,7 +10,7 @@ import { LinkedCode } from '../manifest/linked-code.js';
 import { asError, claim, findManifest, unitsOf } from '../manifest/read-manifest.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { HostedDialect } from '../ports/dialect.js';
-import type { PresumedPoints } from '../ports/format.js';
+import type { PresumedPoints, ReadContext } from '../ports/format.js';
 import { rethrowTransient } from '../base/transient.js';
 
 /** Reads listed paths: the units of their manifests, and a fingerprint of each unit's files. */
@@ -22,18 +22,23 @@ export class Scanner {
 
   constructor(
     private readonly dialects: readonly HostedDialect[],
-    private readonly contract: HostContract,
+    private readonly contract: HostContract & ReadContext,
   ) {}
 
   /**
    * Never rejects: what cannot be read is a result with an error.
    *
    * @param knownIds The units that this path had, for when its manifest no longer says.
+   * @param follow Hears of the other files that bear on them.
    */
-  async read(entry: ListedEntry, knownIds: readonly string[]): Promise<ScanResult[]> {
+  async read(
+    entry: ListedEntry,
+    knownIds: readonly string[],
+    follow?: ReadContext['follow'],
+  ): Promise<ScanResult[]> {
     try {
       if (entry.selected?.refusal) throw entry.selected.refusal;
-      const { units, format, dialect } = await this.#unitsOf(entry);
+      const { units, format, dialect } = await this.#unitsOf(entry, follow);
       const connector = await dialect.connector();
       const formerId = units.length === 1 && knownIds.length === 1 ? knownIds[0] : undefined;
       return await Promise.all(
@@ -75,11 +80,12 @@ export class Scanner {
     for (const id of this.#presumed.keys()) if (!ids.has(id)) this.#presumed.delete(id);
   }
 
-  async #unitsOf(entry: ListedEntry) {
+  async #unitsOf(entry: ListedEntry, follow?: ReadContext['follow']) {
+    const { workspaceRoot, home } = this.contract;
     const { dialects } = this;
     const manifest =
       (entry.inline && claim(entry.inline, dialects)) ?? (await findManifest(entry.path, dialects, entry));
-    return { ...manifest, ...(await unitsOf(manifest)) };
+    return { ...manifest, ...(await unitsOf(manifest, { workspaceRoot, home, follow })) };
   }
 
   async #readUnit(
@@ -129,7 +135,8 @@ export class Scanner {
     const files = await this.#fingerprinter.files(descriptor, { ...set, includes });
     const linked = await this.#linked.of(descriptor, files);
     const stamps = {
-      manifest: JSON.stringify(descriptor),
+      // A warning moves with its line, and sources count by their content.
+      manifest: JSON.stringify({ ...descriptor, warnings: undefined, sources: undefined }),
       config: JSON.stringify({ required, priority, config, env, restart, source }),
       files: [files, ...linked.map(({ stamp }) => stamp).sort()].join(),
     };

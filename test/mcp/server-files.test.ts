@@ -61,7 +61,7 @@ const weather = ['__init__.py', 'app.py', 'tools/rain.py', 'units.py'].map(
   (name) => `py/src/weather/${name}`,
 );
 
-async function filesOf(line, { cwd = '.', env = {}, watch = [] } = {}) {
+async function filesOf(line, { cwd = '.', env = {} } = {}) {
   const project = scratch();
   for (const [name, text] of Object.entries(tree)) {
     mkdirSync(dirname(join(project, name)), { recursive: true });
@@ -69,10 +69,7 @@ async function filesOf(line, { cwd = '.', env = {}, watch = [] } = {}) {
   }
   symlinkSync(join(project, 'linked'), join(project, 'node_modules/linked'), 'junction');
   const [command, ...args] = shellWords(line);
-  const files = await serverFiles(
-    { kind: 'local', command, args, env, cwd: join(project, cwd), watch },
-    project,
-  );
+  const files = await serverFiles({ kind: 'local', command, args, env, cwd: join(project, cwd), watch: [] });
   return files.map((path) => relative(project, path));
 }
 
@@ -116,12 +113,8 @@ test.each([
   expect(await filesOf(line)).toEqual(expected.toSorted());
 });
 
-test("heeds the entry's folder, its PYTHONPATH and what it lists", async () => {
+test("heeds the entry's folder and its PYTHONPATH", async () => {
   expect(await filesOf('python -m weather.app', { cwd: 'data', env: { PYTHONPATH: '../py/src' } })).toEqual(
     weather,
   );
-  expect(await filesOf('docker run image', { watch: ['lib', '!**/unused.js'] })).toEqual([
-    'lib/a.js',
-    'lib/names.json',
-  ]);
 });

@@ -67,6 +67,7 @@ export class Instance {
       spawn: (spec) => this.#spawn(spec),
       clean: (text) => output.clean(text),
       show: (text) => output.show(text),
+      conceal: (secrets) => sidecar.conceal(secrets),
       log: (entry) => output.log(entry),
       warn: (error) => output.warn(error),
       noteProgress: () => sidecar.stalls.noteProgress(),

@@ -80,7 +80,7 @@ export function createSidecarLogic(deps: LaunchDeps) {
         void of(context).instance?.stop(name === 'SIGKILL' ? 'kill' : 'terminate'),
     },
     delays: {
-      startBudget: timeouts.startMs,
+      startBudget: ({ context }) => of(context).startMs,
       backoff: ({ context }) => backoffMs(context.recentRestarts, of(context).spec.restart),
       restartWindow: ({ context }) => of(context).spec.restart.windowMs,
       shutdownWait: ({ context }) => of(context).shutdownMs,

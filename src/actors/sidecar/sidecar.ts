@@ -116,6 +116,10 @@ export class Sidecar {
     return this.role$.value === 'staged';
   }
 
+  get startMs(): number {
+    return this.spec.extension.startMs ?? this.deps.timeouts.startMs;
+  }
+
   get shutdownMs(): number {
     return this.greeting?.shutdownMs ?? this.deps.timeouts.shutdownMs;
   }

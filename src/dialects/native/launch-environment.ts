@@ -93,8 +93,9 @@ export function launchEnvironment(
     variables.delete('GIT_CONFIG_COUNT');
   for (const [name, value] of [...Object.entries(env), ...Object.entries(context.env)]) set(name, value);
   const { python, programs } = environmentOf(extension);
-  // Its own Python comes first, also for the programs that it starts.
-  if (existsSync(python)) set('PATH', [programs, variables.get('PATH')?.[1] ?? []].flat().join(delimiter));
+  // Its own Python comes first, also for the programs that it starts. One that names its sources has no folder of its own.
+  if (!extension.sources && existsSync(python))
+    set('PATH', [programs, variables.get('PATH')?.[1] ?? []].flat().join(delimiter));
   for (const [name, value] of Object.entries(protocolVariables)) {
     variables.delete(identity(name));
     set(name, value);

@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { Connector, Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
+import { ownFile } from '../../base/own-file.js';
 import { commandOf } from '../../ports/format.js';
 import { NATIVE_TIMEOUT_SETTING } from '../native/peer.js';
 import { openclawHooks } from './hooks.js';
@@ -62,23 +61,11 @@ function setupOf(
 }
 
 function findAdapter(named: string | undefined, extension: string): string {
-  const file = named ?? ownAdapter();
+  const file = named ?? ownFile(ADAPTER);
   if (file !== undefined && existsSync(file)) return file;
   throw new PillionError('SPAWN_FAILED', {
     extension,
     message: `"${extension}" is an OpenClaw plugin, and the adapter that runs it ${named ? `is not at ${named}` : 'cannot be found from a bundled host'}.`,
     hint: `Set the host's option openclaw.adapter to the file of "${ADAPTER}".`,
   });
-}
-
-/** The package's own copy or, from a bundle, an installed one. A CommonJS bundle has no `import.meta.url`. */
-function ownAdapter(): string | undefined {
-  try {
-    // Outside a `try`, esbuild warns of that.
-    const here: string | undefined = import.meta.url;
-    const from = here?.startsWith('file:') ? fileURLToPath(here) : process.argv[1];
-    return from && createRequire(from).resolve(ADAPTER);
-  } catch {
-    return undefined;
-  }
 }

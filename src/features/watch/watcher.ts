@@ -18,7 +18,7 @@ import {
 import type { FullClock } from '../../base/clock.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import type { ReloadReport } from '../../contract/reload-report.js';
-import { fileSetOf, type FileSet } from '../../manifest/file-set.js';
+import { CODE_FILE, fileSetOf, type FileSet } from '../../manifest/file-set.js';
 import type { EventSink } from '../../ports/events.js';
 import type { ScannedFolder } from '../../ports/feature.js';
 import { FolderWatch } from './folder-watch.js';
@@ -98,7 +98,7 @@ export class Watcher {
     if (this.#isClosed) return false;
     const { key, id, path, descriptor } = folder;
     const known = this.#followed.get(key);
-    const { signature, root, files } = known && !descriptor && !folder.file ? known : filesOf(folder);
+    const { signature, root, files } = known && !descriptor && !folder.only ? known : filesOf(folder);
     if (known?.signature === signature && !known.watch.isStale) {
       known.id = id;
       return false;
@@ -153,10 +153,23 @@ export class Watcher {
   }
 }
 
-function filesOf({ path, descriptor, file, isShallow }: ScannedFolder): Omit<Followed, 'id' | 'watch'> {
-  const signature = JSON.stringify([path, descriptor?.manifestPath, descriptor?.files, descriptor?.runtime]);
-  const onlyFile: FileSet = { includes: (it) => it === file, enters: (folder) => folder === '' };
-  const files = file === undefined ? fileSetOf(descriptor ?? { folder: path }) : onlyFile;
+function filesOf({
+  path,
+  descriptor,
+  only,
+  withCode = false,
+  isShallow,
+}: ScannedFolder): Omit<Followed, 'id' | 'watch'> {
+  const signature = JSON.stringify([
+    path,
+    only,
+    descriptor?.manifestPath,
+    descriptor?.files,
+    descriptor?.runtime,
+  ]);
+  const files: FileSet = only
+    ? { includes: (it) => only.includes(it) || (withCode && CODE_FILE.test(it)), enters: (it) => it === '' }
+    : fileSetOf(descriptor ?? { folder: path });
   return { signature, root: path, files: isShallow ? undefined : files };
 }
 

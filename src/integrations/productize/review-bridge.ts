@@ -60,7 +60,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
   const workspaceRoot = resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.');
   const entries = extensions
     .map((item) => (typeof item === 'string' ? { path: item } : item))
-    .map((entry) => ({ ...entry, path: resolve(entry.path) }));
+    .flatMap((entry) => (entry.path === undefined ? [] : { ...entry, path: resolve(entry.path) }));
   /** By folder. */
   const own = new Map<string, ReviewHost & Pick<Host, 'start' | 'reload' | 'stop'>>();
   /** By folder: those of the catalog's extensions, which keep their data when they are listed here. */

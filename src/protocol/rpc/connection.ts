@@ -18,6 +18,7 @@ import {
   type Frame,
   type InvalidFrame,
   type Mend,
+  type RequestId,
 } from './envelope.js';
 import { NdjsonReader } from './ndjson-reader.js';
 import { NdjsonWriter, NULL_ID, type Serialized } from './ndjson-writer.js';
@@ -39,7 +40,7 @@ export interface ConnectionPeer {
   /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
   readonly requestPlaces?: number;
   /** Called before the next line is read, which may end the work that caused it. A `WireError` is sent as it is. */
-  request(method: string, params: object): Promise<unknown>;
+  request(method: string, params: object, id: RequestId): Promise<unknown>;
   /** Returns whether the notification was of any use. `altered` says why its params are not what was written. */
   notification(method: string, params: object, bytes: number, altered?: string): boolean;
   /** Hears of each answer, also of one that comes too late. */
@@ -75,6 +76,7 @@ export class Connection {
   readonly #serving = { count: 0, bytes: 0 };
   /** The size of the request that waits for its dispatch. No line is read meanwhile, so none overtakes it. */
   #undispatchedBytes = 0;
+  #undispatchedId: RequestId = null;
   #pauseWanted = false;
   #closedWith: PillionError | undefined;
 
@@ -230,6 +232,7 @@ export class Connection {
       this.#writer.refuse(id, WireError.of('invalid_params', altered));
     } else {
       this.#undispatchedBytes = bytes;
+      this.#undispatchedId = id;
       this.#applyPause();
       this.#reader.emit({ jsonrpc: '2.0', id: id ?? NULL_ID, method, params } as Message);
       return true;
@@ -238,7 +241,7 @@ export class Connection {
   }
 
   async #serve(method: string, params: object): Promise<Serialized> {
-    const bytes = this.#undispatchedBytes;
+    const [id, bytes] = [this.#undispatchedId, this.#undispatchedBytes];
     const occupy = (places: number) => {
       this.#serving.count += places;
       this.#serving.bytes += places * bytes;
@@ -247,7 +250,7 @@ export class Connection {
     this.#undispatchedBytes = 0;
     this.#applyPause();
     try {
-      return { json: toJson(await this.peer.request(method, params), 'result') };
+      return { json: toJson(await this.peer.request(method, params, id), 'result') };
     } catch (thrown) {
       const { code, message, data } =
         thrown instanceof WireError ? thrown : WireError.of('internal', messageOf(thrown));

@@ -3,9 +3,7 @@ import { realpath } from 'node:fs/promises';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { byCodeUnit } from '../../../base/collections.js';
-import { fileSetOf } from '../../../manifest/file-set.js';
 import { DEFAULT_LIMITS } from '../../../manifest/fingerprint.js';
-import { listFiles } from '../../../manifest/list-files.js';
 import { valueAt } from '../config/layouts.js';
 import type { ResolvedLocal } from '../config/resolve.js';
 import { programsOf, type Program } from './command-line.js';
@@ -17,18 +15,14 @@ import { findUp, isFile, isInstalled, settingsIn, textOf } from './sources.js';
 type Language = 'javascript' | 'python' | 'shell';
 
 /**
- * A local server's code, as sorted absolute paths: the program that its command line names, the sources that this
- * loads, and what its entry lists. Going by imports, and not by folders, keeps out its data and its neighbours.
+ * A local server's code, as sorted absolute paths: the program that its command line names, and the sources that this
+ * loads. Going by imports, and not by folders, keeps out its data and its neighbours.
  * A program that does not exist yet is listed too.
  */
-export async function serverFiles(server: ResolvedLocal, project: string): Promise<string[]> {
+export async function serverFiles(server: ResolvedLocal): Promise<string[]> {
   const search = new Search(server.env);
   await search.command([server.command, ...server.args], server.cwd);
-  const listed =
-    server.watch.length > 0
-      ? await listFiles(project, fileSetOf({ folder: project, files: server.watch }), DEFAULT_LIMITS)
-      : [];
-  return [...new Set([...search.files, ...listed.map(({ path }) => join(project, path))])].sort(byCodeUnit);
+  return [...search.files].sort(byCodeUnit);
 }
 
 class Search {

@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
-import { PillionError } from '../../../base/errors.js';
+import { attempt, PillionError } from '../../../base/errors.js';
 import { isRecord } from '../../../base/json.js';
+import { KiB } from '../../../base/limits.js';
 import { parseJsonSource } from '../../../manifest/json-source.js';
 import { ID_PATTERN, type ManifestSource } from '../../../manifest/manifest-document.js';
-import { manifestError, quote, type FieldPath } from '../../../manifest/manifest-error.js';
+import { FILE_START, manifestError, quote, type FieldPath } from '../../../manifest/manifest-error.js';
 import { parseTomlSource } from '../../../manifest/toml-source.js';
 import type { ListedServer, Place } from './entry.js';
 import { entryError } from './entry-error.js';
@@ -36,6 +37,8 @@ export interface BrokenServer {
   readonly required: boolean;
   readonly error: PillionError;
 }
+
+const PLACED_AT_ONCE = 64 * KiB;
 
 type Source = Omit<ManifestSource, 'id'>;
 
@@ -120,7 +123,14 @@ export function readInlineEntry(
 
 function parse(path: string, text: string): Source {
   const file = { path, text, folder: dirname(path) };
-  return path.endsWith('.toml') ? parseTomlSource(file) : parseJsonSource(file);
+  if (path.endsWith('.toml')) return parseTomlSource(file);
+  // `~/.claude.json` holds a history too. To place every field of many megabytes would block the host for seconds.
+  const value: unknown =
+    text.length > PLACED_AT_ONCE ? attempt(() => JSON.parse(text) as unknown) : undefined;
+  if (value === undefined) return parseJsonSource(file);
+  let placed: Source | undefined;
+  const locate = (field: FieldPath) => (placed ??= attempt(() => parseJsonSource(file)))?.locate(field);
+  return { file: path, value, locate: (field) => locate(field) ?? FILE_START };
 }
 
 /** The path of each entry, by its name. */
@@ -159,5 +169,10 @@ function idOf(name: string, isShared = false): string {
 }
 
 function placeIn(source: Source, path: FieldPath): Place {
-  return { at: { file: source.file, ...source.locate(path) }, path };
+  return {
+    get at() {
+      return { file: source.file, ...source.locate(path) };
+    },
+    path,
+  };
 }

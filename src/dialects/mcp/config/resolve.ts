@@ -27,9 +27,17 @@ export type ResolvedLocal = Omit<LocalServer, 'inheritEnv' | 'envFile'>;
 /** A shell, or mcp-remote, expands the entry's own variables itself, which keeps them off the command line. */
 const EXPANDS_ITSELF = /^-[a-z]?c$|(?:^|[\\/])mcp-remote(?:@|$)/;
 
-/** Fills in an entry's variables. Throws, with the field's place, for one that is missing. */
-export function resolveServer(listed: ListedServer, hostEnv: Environment): ResolvedServer {
-  const resolver = new Resolver(listed, hostEnv);
+/**
+ * Fills in an entry's variables. Throws, with the field's place, for one that is missing.
+ *
+ * @param onRead Hears of each file before it is read, and so also of one that is missing.
+ */
+export function resolveServer(
+  listed: ListedServer,
+  hostEnv: Environment,
+  onRead?: (path: string) => void,
+): ResolvedServer {
+  const resolver = new Resolver(listed, hostEnv, onRead);
   const written = listed.entry.server;
   const server = written.kind === 'local' ? resolver.local(written) : resolver.remote(written);
   const secrets = new Set([...resolver.secrets, ...secretsIn(server)]);
@@ -45,6 +53,7 @@ class Resolver {
   constructor(
     private readonly listed: ListedServer,
     private readonly hostEnv: Environment,
+    private readonly onRead?: (path: string) => void,
   ) {}
 
   local({ command, args, env, inheritEnv, envFile, cwd, watch }: LocalServer): ResolvedLocal {
@@ -149,6 +158,7 @@ class Resolver {
 
   #read(path: string): string {
     this.valueFiles.add(path);
+    this.onRead?.(path);
     const text = readSideFile(path);
     if (text !== undefined) return text;
     throw new FieldError(`There is no file ${quote(path)}.`, 'Create the file, or take it out of the entry.');

@@ -1,8 +1,12 @@
 import { hash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { PillionError } from '../../../base/errors.js';
+import { ownFile } from '../../../base/own-file.js';
 import type { RemoteServer } from '../config/entry.js';
 import { SETTINGS_VARIABLE, type RelaySettings } from './relay-wire.js';
+
+export const RELAY = 'pillion/mcp/relay';
 
 export interface RelayOptions extends Pick<RelaySettings, 'name' | 'server' | 'loginCommand'> {
   /** The host's home, where tokens are kept. */
@@ -21,13 +25,23 @@ export function relayLaunch(options: RelayOptions): { args: string[]; env: Recor
   const certificates =
     env.NODE_EXTRA_CA_CERTS || env.SSL_CERT_FILE || env.REQUESTS_CA_BUNDLE || env.CURL_CA_BUNDLE;
   return {
-    args: [options.program ?? fileURLToPath(new URL('../adapters/mcp-relay.mjs', import.meta.url))],
+    args: [findRelay(options)],
     env: {
       ...env,
       ...(certificates && { NODE_EXTRA_CA_CERTS: certificates }),
       [SETTINGS_VARIABLE]: JSON.stringify(settings),
     },
   };
+}
+
+function findRelay({ name: extension, program }: RelayOptions): string {
+  const file = program ?? ownFile(RELAY);
+  if (file !== undefined && existsSync(file)) return file;
+  throw new PillionError('SPAWN_FAILED', {
+    extension,
+    message: `"${extension}" is a remote MCP server, and the relay that reaches it ${program ? `is not at ${program}` : 'cannot be found from a bundled host'}.`,
+    hint: `Set the host's option mcp.relay to the file of "${RELAY}".`,
+  });
 }
 
 /** By address and not by name, so that an entry which is pointed elsewhere takes no token along. */

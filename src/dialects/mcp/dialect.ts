@@ -1,0 +1,24 @@
+import { resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { callable, options, text } from '../../base/options.js';
+import type { Dialect } from '../../ports/dialect.js';
+import type { McpHostOptions } from './options.js';
+
+export const mcp: Dialect<McpHostOptions> = {
+  manifests: [],
+  // Hosts keep their servers under many names, so only the format can say what such a file lacks.
+  claims: ({ path, text: content, entry = {} }) =>
+    'mcp' in entry || /\.(?:jsonc?|toml)$/i.test(path) || content.includes('"mcpServers"'),
+  entryFields: { mcp: z.looseObject({}), prefix: z.boolean() },
+  option: {
+    name: 'mcp',
+    schema: options({ roots: z.array(text), sample: callable, relay: text }),
+    copy: ({ roots, sample, relay }) => ({
+      roots: roots?.map((root) => resolve(root)),
+      sample,
+      relay: relay && resolve(relay),
+    }),
+  },
+  format: async () => (await import('./format.js')).mcpFormat,
+  connector: async (host, given) => (await import('./connector.js')).mcpConnector(host, given),
+};
