@@ -1,9 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import type * as z from 'zod/mini';
 import { decode } from '../base/validate.js';
 import { decodeText } from '../base/text.js';
 import { lockFile, type LockOptions } from './file-lock.js';
 import { LockedFile } from './locked-file.js';
+import { isSettled, stampOf } from './paths.js';
 import { CorruptFileError, StorageError, unlessMissing } from './storage-error.js';
 import { rethrowTransient } from '../base/transient.js';
 
@@ -13,6 +14,8 @@ export interface VersionedFileOptions<T> {
   readonly formatVersion: number;
   /** Checks the fields of a file of this or an earlier format. A throw marks the file as corrupt. */
   parse(fields: Record<string, unknown>, formatVersion: number): T;
+  /** Keeps the content for as long as the file is unchanged. All readers then share it, and none may change it. */
+  readonly isCached?: boolean;
   /**
    * Called once for a corrupt file, in the process that set it aside. From then on it reads as missing.
    * Without this, the file stays where it is, and every use throws a `CorruptFileError`.
@@ -37,6 +40,7 @@ const maxRetries = 3;
 export class VersionedFile<T extends object> {
   readonly path: string;
   readonly #options: VersionedFileOptions<T>;
+  #cached: { readonly bytes: Buffer; readonly data: T; stamp?: string } | undefined;
 
   constructor(options: VersionedFileOptions<T>) {
     this.path = options.path;
@@ -45,8 +49,15 @@ export class VersionedFile<T extends object> {
 
   /** Gives `undefined` for a missing file, and creates nothing. Only a corrupt file makes it take the lock. */
   async read(options?: LockOptions): Promise<T | undefined> {
+    const lookedAt = Date.now();
+    const stats = this.#cached && (await stat(this.path).catch(unlessMissing));
+    if (stats && this.#cached?.stamp === stampOf(stats)) return this.#cached.data;
     const found = await this.#load();
-    if ('data' in found) return found.data;
+    if ('data' in found) {
+      if (stats && isSettled(stats, lookedAt) && this.#cached && this.#cached.data === found.data)
+        this.#cached.stamp = stampOf(stats);
+      return found.data;
+    }
     const transaction = await this.begin(options);
     await transaction.release();
     return transaction.current;
@@ -102,10 +113,13 @@ export class VersionedFile<T extends object> {
   async #load(): Promise<{ data: T | undefined } | { problem: string; bytes: Uint8Array }> {
     const bytes = await readFile(this.path).catch(unlessMissing);
     if (!bytes) return { data: undefined };
+    if (this.#cached?.bytes.equals(bytes)) return { data: this.#cached.data };
     const text = await decodeText(bytes).catch(rethrowTransient);
     try {
       const { fields, formatVersion } = decodeVersioned(this.path, text, this.#options.formatVersion);
-      return { data: this.#options.parse(fields, formatVersion) };
+      const data = this.#options.parse(fields, formatVersion);
+      if (this.#options.isCached) this.#cached = { bytes, data };
+      return { data };
     } catch (thrown) {
       if (thrown instanceof StorageError || !(thrown instanceof Error)) throw thrown;
       if (!this.#options.onCorrupt) throw new CorruptFileError(`${this.path} is corrupt: ${thrown.message}`);

@@ -19,6 +19,7 @@ export function stateFile(folder: string, key: DataKey, report: (error: PillionE
   return new VersionedFile({
     path: join(folder, `${storedName(key)}.json`),
     formatVersion: 1,
+    isCached: true,
     parse({ schemaVersion, values }) {
       if (typeof schemaVersion !== 'number') throw new Error('"schemaVersion" is not a number');
       if (!isValues(values)) throw new Error('"values" is not an object');

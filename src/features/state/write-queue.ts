@@ -1,3 +1,4 @@
+import { ThreadBudget } from '../../base/thread-budget.js';
 import type { DataKey } from '../../storage/stored-name.js';
 import { tooManyWrites, unavailable } from './errors.js';
 import type { StateFile, StoredState } from './state-file.js';
@@ -37,6 +38,8 @@ interface Queued extends Write<unknown> {
 /** Applies an extension's writes in order. All that gather while the file is busy share one write to disk. */
 export class WriteQueue {
   readonly #queue: Queued[] = [];
+  /** However small a change is, the whole state is serialized for it. */
+  readonly #budget = new ThreadBudget();
   #blocked = false;
   #flushing = false;
 
@@ -58,7 +61,10 @@ export class WriteQueue {
 
   async #flush(): Promise<void> {
     this.#flushing = true;
-    while (this.#queue.length > 0) await this.#writeBatch();
+    while (this.#queue.length > 0) {
+      if (this.#budget.isOverdrawn) await this.#budget.rest();
+      await this.#writeBatch();
+    }
     this.#flushing = false;
   }
 
@@ -88,6 +94,7 @@ export class WriteQueue {
   ): Promise<StoredState | undefined> {
     const { extension, tag } = this.key;
     const changes: KeyChange[] = [];
+    this.#budget.startMeter();
     const draft = new Draft(stored?.values ?? {});
     let schemaVersion = stored?.schemaVersion;
     for (const write of batch) {
@@ -104,6 +111,7 @@ export class WriteQueue {
     }
     if (changes.length === 0 || schemaVersion === undefined) return undefined;
     await this.beforeWrite?.(changes);
+    this.#budget.startMeter();
     return { extension, schemaVersion, values: draft.toValues() };
   }
 

@@ -6,7 +6,7 @@ import { damaged } from './errors.js';
 import type { Version } from './format.js';
 import { digestOf } from './versions.js';
 
-/** What changes replaced, one file for each digest. It is added to and swept only under the journal's lock. */
+/** What changes replaced, one file for each digest. It is added to and swept under the journal's lock. */
 export class Contents {
   constructor(private readonly folder: string) {}
 
@@ -25,11 +25,15 @@ export class Contents {
     return bytes;
   }
 
-  /** What cannot be removed now is tried again the next time. */
+  /** What cannot be removed now is tried again at the next sweep. */
+  remove(digest: string): Promise<void> {
+    return rm(join(this.folder, digest), { force: true }).catch(() => {});
+  }
+
   async sweep(isNeeded: (digest: string) => boolean): Promise<void> {
     const names = await readdir(this.folder).catch(() => []);
     const spare = names.filter((name) => !isNeeded(name));
-    for (const name of spare) await rm(join(this.folder, name), { force: true }).catch(() => {});
+    for (const name of spare) await this.remove(name);
     if (spare.length === names.length) await rmdir(this.folder).catch(() => {});
   }
 }

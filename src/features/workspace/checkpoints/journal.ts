@@ -1,6 +1,6 @@
 import type { PillionError } from '../../../base/errors.js';
 import { randomHex } from '../../../storage/owner.js';
-import { CorruptFileError, isNewerFormat } from '../../../storage/storage-error.js';
+import { CorruptFileError, hasCode, isNewerFormat } from '../../../storage/storage-error.js';
 import type { Checkpoint } from '../../../contract/workspace.js';
 import type { Contents } from './contents.js';
 import { evicted, setAside, torn, unavailable, unknownCheckpoint } from './errors.js';
@@ -69,8 +69,35 @@ export class Journal {
   }
 
   async drop(scope: string | undefined): Promise<void> {
-    if ((await this.list(scope)).length > 0)
-      await this.#update((index, others) => index.drop(marksOf(index, scope, others)));
+    if ((await this.list(scope)).length === 0) return;
+    let spare: (() => Promise<void>)[] | undefined;
+    for (;;) {
+      try {
+        return await this.#update((index, others) => index.drop(marksOf(index, scope, others)));
+      } catch (thrown) {
+        if (!hasCode((thrown as Error).cause, 'ENOSPC', 'EDQUOT')) throw thrown;
+        // The lock and the entry need room too. It is made from what was about to go, and no more than it takes.
+        const remove = (spare ??= await this.#removalsAfterDrop(scope).catch(() => [])).pop();
+        if (!remove) throw thrown;
+        await remove();
+      }
+    }
+  }
+
+  /** One for each content that only these marks need, the largest last. */
+  async #removalsAfterDrop(scope: string | undefined): Promise<(() => Promise<void>)[]> {
+    const others = await this.#hosts.others();
+    // A reading of its own, since the drop is only tried out.
+    const file = new JournalFile(await this.#folder());
+    return file.read((index) => {
+      const sizes = new Map(index.changes.flatMap(({ before }) => (before ? [[before.digest, before.size]] : [])));
+      const needed = [...sizes].filter(([digest]) => index.needs(digest));
+      index.drop(marksOf(index, scope, others));
+      return needed
+        .filter(([digest]) => !index.needs(digest))
+        .sort(([, one], [, other]) => one - other)
+        .map(([digest]) => () => file.contentsOf(index).remove(digest));
+    });
   }
 
   /** Given a scope, only among its own. */
