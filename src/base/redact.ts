@@ -126,7 +126,7 @@ const cuedValue =
 /** With nothing but a word before it, a value has to look unlike a word, an identifier or a path. */
 const hideCuedValues = (text: string) =>
   text.replace(cuedValue, (whole, cue: string, bearer: string | undefined, value: string) => {
-    const unlikeWords = /\d/.test(value) || noise(value) >= 6;
+    const unlikeWords = /\d/.test(value) || hasNoise(value, 6);
     const secret = (bearer && value.length >= 16) || (unlikeWords && !filePath.test(value));
     return secret ? cue + hidden : whole;
   });
@@ -159,15 +159,15 @@ const uuidOrHash =
 /** File paths are passed over: temporary folders and caches have random names. */
 const hideOpaqueRuns = (text: string) =>
   text.replace(pathOrRun, (whole, run: string | undefined) => {
-    if (run === undefined || noise(run.replace(uuidOrHash, '')) < 10) return whole;
+    if (run === undefined || !hasNoise(run.replace(uuidOrHash, ''), 10)) return whole;
     return (/^[a-z/-]*\//.exec(run)?.[0] ?? '') + hidden;
   });
 
 /**
- * Counts the characters that read as neither word nor number. Between separators, random text breaks into
+ * Whether so many characters read as neither word nor number. Between separators, random text breaks into
  * many short pieces at its changes of case and its digits; an identifier breaks into words.
  */
-function noise(run: string): number {
+function hasNoise(run: string, least: number): boolean {
   let total = 0;
   for (const [segment] of run.matchAll(/[A-Za-z\d]+/g)) {
     const sample = segment.slice(0, 256);
@@ -177,8 +177,9 @@ function noise(run: string): number {
     const numbers = pieces.filter((piece) => /\d/.test(piece)).length;
     const choppy = sample.length < pieces.length * (numbers === 0 ? 2.8 : 3.3);
     if (numbers >= 2 || choppy) total += unreadable;
+    if (total >= least) return true;
   }
-  return total;
+  return false;
 }
 
 const isWord = (piece: string) =>

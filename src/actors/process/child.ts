@@ -37,7 +37,7 @@ export class ChildProcess implements Child {
     // A process may exit without reading its input.
     this.stdin.on('error', () => {});
     const stdoutEnded = new Promise((resolve) => this.stdout.on('end', resolve).on('close', resolve));
-    const outputEnded = Promise.all([stdoutEnded, owner.output.follow(this.stderr)]);
+    const outputEnded = Promise.all([stdoutEnded, owner.output.follow(this.stderr, this.exited)]);
     this.gone = this.exited.then((exit) => this.#hearOut(exit, outputEnded));
   }
 

@@ -11,6 +11,7 @@ import { createLineRedactor, createRedactor } from '../../base/redact.js';
 import { shorten, shortenStart } from '../../base/shorten.js';
 import { visibleText } from '../../base/visible-text.js';
 import { RateLimit } from '../../base/rate-limit.js';
+import { ThreadBudget } from '../../base/thread-budget.js';
 
 const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
@@ -18,6 +19,8 @@ const TEXT_LENGTH = 8 * KiB;
 const OVERLAP = 4 * KiB;
 const MOST_ENVIRONMENTS = 64;
 const LOGS_PER_SECOND = 500;
+/** A line counts once for each so many characters, since all of them are redacted. */
+const LOG_LINE_LENGTH = KiB;
 const WARNINGS_PER_SECOND = 50;
 
 interface Lines {
@@ -42,6 +45,7 @@ export class Output {
     private readonly given: unknown,
     private readonly events: EventSink,
     clock: FullClock,
+    private readonly budget = new ThreadBudget(),
   ) {
     this.#redact = createRedactor(given);
     this.#hideKnown = createConcealer(given);
@@ -77,14 +81,25 @@ export class Output {
     return shortenStart(this.#redact(plainText(this.#tail)), TAIL_LENGTH).trim();
   }
 
-  /** Reads stderr for as long as it lasts, so that a process never stalls on it. Resolves at its end. */
-  follow(stderr: Readable): Promise<void> {
+  /** Reads stderr for as long as it lasts, and rests only while the budget is overdrawn. Resolves at its end. */
+  follow(stderr: Readable, exited: Promise<unknown>): Promise<void> {
     // Each process has its own, so that another's output cannot part a secret.
     const lines: Lines = { open: '', redact: createLineRedactor((text) => this.#redact(text)) };
     let tail = '';
+    let hasExited = false;
+    // Its last words are not kept waiting.
+    void exited.then(() => {
+      hasExited = true;
+      stderr.resume();
+    });
     stderr.setEncoding('utf8').on('data', (text: string) => {
+      const began = performance.now();
       this.#tail = tail = shortenStart(tail + text, TAIL_LENGTH + OVERLAP);
       if (this.events.observed) this.#splitLines(text, lines);
+      this.budget.chargeSince(began);
+      if (hasExited || !this.budget.isOverdrawn) return;
+      stderr.pause();
+      void this.budget.rest().then(() => stderr.resume());
     });
     return new Promise((resolve) => {
       const end = () => {
@@ -101,13 +116,17 @@ export class Output {
   }
 
   log({ message, fields, ...entry }: LogEntry): void {
-    if (!this.events.observed || !this.#logs.take()) return;
+    if (!this.events.observed || !this.#mayLog(message)) return;
     const cleaned = { message: this.clean(message), ...(fields && { fields: this.#cleanFields(fields) }) };
     this.events.emit({ type: 'log', extension: this.extension, ...entry, ...cleaned });
   }
 
   warn(error: PillionError): void {
     if (this.#warnings.take()) this.events.warn(error);
+  }
+
+  #mayLog({ length }: string): boolean {
+    return this.#logs.take(Math.ceil(Math.min(length, TEXT_LENGTH + OVERLAP) / LOG_LINE_LENGTH) || 1);
   }
 
   #splitLines(text: string, lines: Lines): void {
@@ -126,7 +145,7 @@ export class Output {
   #endLine(lines: Lines): boolean {
     const line = lines.open;
     lines.open = '';
-    if (!this.#logs.take()) return false;
+    if (!this.#mayLog(line)) return false;
     const message = excerpt(line, TEXT_LENGTH, (text) => lines.redact(plainText(text)));
     if (message.trim() === '') return true;
     this.events.emit({ type: 'log', extension: this.extension, source: 'stderr', level: 'info', message });

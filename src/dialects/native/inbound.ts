@@ -49,33 +49,34 @@ export class Inbound {
   }
 
   notification(method: string, params: object, bytes: number, altered?: string): boolean {
-    const { link, features } = this.channel;
+    const { features } = this.channel;
     const isOfStream =
       method === 'extension/provider/stream/chunk' ||
       method === 'extension/provider/stream/end' ||
       (method === 'pillion/stream/chunks' && (features.has('batch') || altered !== undefined));
     if (isOfStream) return this.streams.receive(method, params, bytes, altered);
     try {
-      if (method === 'pillion/progress' && features.has('progress')) return this.#progress(params);
-      if (method !== 'pillion/log' || !features.has('log')) throw this.#unknown(method);
-      // An entry is only read, and so is better altered than lost.
-      const { pillion, ...entry } = this.#decode(method, params);
-      const { scope } = this.#causeOf(pillion);
-      link.log({ source: 'log', ...entry, ...(scope !== undefined && { scope }) });
-      return true;
+      if (method === 'pillion/progress' && features.has('progress')) this.#progress(params);
+      else if (method === 'pillion/log' && features.has('log')) this.#log(params);
+      else this.#unknown(method);
     } catch {
       // It has been reported, and a notification gets no answer.
-      return false;
     }
+    return false;
   }
 
-  /** False for a report that nobody waits for. */
-  #progress(params: object): boolean {
+  /** An entry is only read, and so is better altered than lost. */
+  #log(params: object): void {
+    const { pillion, ...entry } = this.#decode('pillion/log', params);
+    const { scope } = this.#causeOf(pillion);
+    this.channel.link.log({ source: 'log', ...entry, ...(scope !== undefined && { scope }) });
+  }
+
+  #progress(params: object): void {
     const { works, link } = this.channel;
     const { id, message, ...amounts } = this.#decode('pillion/progress', params);
     const onProgress = works.get(id)?.call.onProgress;
     onProgress?.(message === undefined ? amounts : { ...amounts, message: link.show(message) });
-    return onProgress !== undefined;
   }
 
   /** @param fenced The answer for a sidecar that may not show anything: on this wire, that is no error. */

@@ -1,8 +1,11 @@
 import type { Readable } from 'node:stream';
+import { ThreadBudget } from '../../base/thread-budget.js';
 import { LineSplitter, LineTooLongError } from './line-splitter.js';
 
 export interface LineHandlers {
-  /** Returns whether the line was of any use. Noise is read more slowly than frames. */
+  /** Default: one of its own. */
+  readonly budget?: ThreadBudget;
+  /** Returns whether the host had asked for the line. Any other is charged to the budget. */
   line(text: string, bytes: number, isUtf8: boolean): boolean;
   /** The input has ended, and every line of it was handed on. */
   end(): void;
@@ -10,13 +13,16 @@ export interface LineHandlers {
 }
 
 // A flood from one sidecar gets this many lines per turn of the event loop, then others have theirs.
-const LINES_PER_TURN = 2048;
-const NOISE_WEIGHT = 16;
+const LINES_PER_TURN = 256;
+/** A line counts once more for each so many bytes. */
+const LINE_BYTES = 256;
+const UNASKED_WEIGHT = 4;
 
 /** Hands on the lines of a pipe. While it holds any back the pipe is paused, so the writer feels it. */
 export class FrameReader {
   readonly #splitter: LineSplitter;
-  #budget = LINES_PER_TURN;
+  readonly #budget: ThreadBudget;
+  #linesLeft = LINES_PER_TURN;
   #resting = false;
   #paused = false;
   #pumping = false;
@@ -30,6 +36,7 @@ export class FrameReader {
     private readonly handlers: LineHandlers,
   ) {
     this.#splitter = new LineSplitter(frameBytes);
+    this.#budget = handlers.budget ?? new ThreadBudget();
     input.on('data', (chunk: Buffer) => {
       if (this.#closed) return;
       this.#splitter.push(chunk);
@@ -78,21 +85,27 @@ export class FrameReader {
   /** Returns whether the splitter has run dry. */
   #handOn(): boolean {
     while (!this.#closed && (this.#hurried || !(this.#paused || this.#resting))) {
+      const began = performance.now();
       const line = this.#splitter.next();
       if (line === undefined) return true;
-      this.#budget -= this.handlers.line(line, this.#splitter.lineBytes, this.#splitter.isUtf8)
-        ? 1
-        : NOISE_WEIGHT;
-      if (this.#budget <= 0 && !this.#resting) this.#rest();
+      const { lineBytes, isUtf8 } = this.#splitter;
+      const wasAsked = this.handlers.line(line, lineBytes, isUtf8);
+      // What follows from an answer is the host's own work.
+      if (wasAsked) this.#budget.stopMeter(began);
+      else this.#budget.chargeSince(began);
+      this.#linesLeft -= (wasAsked ? 1 : UNASKED_WEIGHT) + lineBytes / LINE_BYTES;
+      if (this.#resting) continue;
+      if (!wasAsked && this.#budget.isOverdrawn) this.#rest((resume) => void this.#budget.rest().then(resume));
+      else if (this.#linesLeft <= 0) this.#rest(setImmediate);
     }
     return false;
   }
 
-  #rest(): void {
+  #rest(until: (resume: () => void) => void): void {
     this.#resting = true;
-    setImmediate(() => {
+    until(() => {
       this.#resting = false;
-      this.#budget = LINES_PER_TURN;
+      this.#linesLeft = LINES_PER_TURN;
       this.#pump();
     });
   }
