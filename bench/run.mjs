@@ -10,6 +10,7 @@ const suites = {
   start: 'bare Node',
   load: 'importing the MCP client',
   reload: 'what each row names',
+  isolation: 'the same call when all is quiet',
   scale: 'the smallest size',
   reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',

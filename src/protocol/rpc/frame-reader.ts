@@ -95,7 +95,8 @@ export class FrameReader {
       else this.#budget.chargeSince(began);
       this.#linesLeft -= (wasAsked ? 1 : UNASKED_WEIGHT) + lineBytes / LINE_BYTES;
       if (this.#resting) continue;
-      if (!wasAsked && this.#budget.isOverdrawn) this.#rest((resume) => void this.#budget.rest().then(resume));
+      if (!wasAsked && this.#budget.isOverdrawn)
+        this.#rest((resume) => void this.#budget.rest().then(resume));
       else if (this.#linesLeft <= 0) this.#rest(setImmediate);
     }
     return false;

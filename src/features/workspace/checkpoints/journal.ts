@@ -90,13 +90,19 @@ export class Journal {
     // A reading of its own, since the drop is only tried out.
     const file = new JournalFile(await this.#folder());
     return file.read((index) => {
-      const sizes = new Map(index.changes.flatMap(({ before }) => (before ? [[before.digest, before.size]] : [])));
+      const sizes = new Map(
+        index.changes.flatMap(({ before }) => (before ? [[before.digest, before.size]] : [])),
+      );
       const needed = [...sizes].filter(([digest]) => index.needs(digest));
       index.drop(marksOf(index, scope, others));
       return needed
         .filter(([digest]) => !index.needs(digest))
         .sort(([, one], [, other]) => one - other)
-        .map(([digest]) => () => file.contentsOf(index).remove(digest));
+        .map(
+          ([digest]) =>
+            () =>
+              file.contentsOf(index).remove(digest),
+        );
     });
   }
 
