@@ -7,10 +7,11 @@ export interface Attempt {
   /** Whether it is asked for a call that the sidecar is serving. */
   readonly isOwnWork: boolean;
   readonly duringShutdown: boolean;
+  readonly readOnly: boolean;
 }
 
 /** Throws `FENCED` if the sidecar may no longer ask this of the host. A staged one passes: its effects wait instead. */
-export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }: Attempt): void {
+export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown, readOnly }: Attempt): void {
   const { id: extension, state } = sidecar;
   const role = sidecar.role$.value;
   const fenced = (why: string, hint: string) =>
@@ -21,7 +22,8 @@ export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown }
       `was rolled back, so "${name}" has no effect`,
       'Nothing is needed: this process is being stopped.',
     );
-  if (role === 'replaced' && !isOwnWork) {
+  // One that was restarted for a turn must load again what it had loaded at its start.
+  if (role === 'replaced' && !isOwnWork && !(readOnly && sidecar.restarts > 0)) {
     throw fenced(
       `has been replaced, and may call "${name}" only for a call that it is still serving`,
       "Use a handler's own ctx, and await the call before the handler returns.",

@@ -84,6 +84,7 @@ export class ServiceRouter {
       name,
       isOwnWork: request.causes.length > 0 || !!implementation.isFinishing?.(sidecar),
       duringShutdown: !!implementation.duringShutdown,
+      readOnly: !!method.readOnly,
     };
     checkFence(sidecar, attempt);
 

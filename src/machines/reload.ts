@@ -46,6 +46,7 @@ export const childSidecarMachine = sidecarMachine.provide({
 const announce = (state: ReloadState) => ({ type: 'announce', params: { state } }) as const;
 const begin = (kind: Job['kind']) => ({ type: 'beginJob', params: { kind } }) as const;
 const keyOf = (event: ReloadEvent) => ('key' in event ? event.key : 'actorId' in event ? event.actorId : '');
+const noteOutdated = { type: 'noteProgress', params: { progress: 'outdated' } } as const;
 const withKey = ({ event }: { event: ReloadEvent }) => ({ key: keyOf(event) });
 const needsRecovery = (ward: Ward) => ward.role === 'active' && ward.progress === 'outdated';
 const isHeldBack = (ward: Ward) => ward.role === 'staged' && ward.heldBack;
@@ -179,6 +180,7 @@ export const reloadMachine = setup({
     ),
     dismissStaged: changeRoles(rollBack),
     dismissAll: changeRoles((it) => dismissWhere(it, 'host-stopped', () => true)),
+    retire: inSteps(({ event, enqueue }) => enqueue.sendTo(keyOf(event), { type: 'retire' })),
     // One that has to wait for its dependents to go must not be restarted meanwhile.
     retireDependencies: inSteps(({ context, enqueue }) => {
       const followed = new Set(Object.values(context.wards).flatMap(({ follows }) => follows));
@@ -193,7 +195,7 @@ export const reloadMachine = setup({
       for (const key of joined) enqueue.sendTo(key, { type: 'activate' });
       // Dependents first, so that their drain limits also run out first.
       for (const key of replaced.toReversed()) {
-        enqueue.sendTo(key, { type: 'retire' });
+        if (context.wards[key]?.progress === 'outdated') enqueue.sendTo(key, { type: 'retire' });
         enqueue.raise({ type: 'drain.overdue', key }, { delay: 'drainWarning', id: `drain.overdue ${key}` });
         enqueue.raise({ type: 'drain.expired', key }, { delay: 'drain', id: `drain.expired ${key}` });
       }
@@ -225,7 +227,11 @@ export const reloadMachine = setup({
     'offer.changed': { actions: 'queueCutover' },
     stop: '.stopping',
     'sidecar.up': { actions: { type: 'noteProgress', params: { progress: 'up' } } },
-    'sidecar.outdated': { actions: { type: 'noteProgress', params: { progress: 'outdated' } } },
+    // A replaced one is restarted for those who hold it, but its old code cannot be had once its files have changed.
+    'sidecar.outdated': [
+      { guard: 'isReplaced', actions: [noteOutdated, 'retire'] },
+      { actions: noteOutdated },
+    ],
     'sidecar.leaving': { actions: 'noteLeaving' },
     'xstate.done.actor.*': {
       actions: ['noteLeaving', 'forgetSidecar', { type: 'forgetSidecarHandle', params: withKey }],

@@ -39,7 +39,7 @@ export interface SidecarInput {
 }
 
 export interface SidecarContext extends SidecarInput {
-  /** Only the active generation's sidecars are restarted: never a staged or a replaced one. */
+  /** It is restarted from its cutover until it is retired: while it is active, and then while it is held. */
   readonly active: boolean;
   readonly failedProbes: number;
   /** Launches in a row that the machine had no resources for. Absent while there are none. */

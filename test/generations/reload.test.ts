@@ -212,9 +212,9 @@ test('drainMs stops only the replaced process, and work that needed it says so',
   expect(made.status('b')).toEqual(kept);
 });
 
-test('a replaced sidecar is never restarted', async () => {
+test('a replaced sidecar is restarted only by its policy', async () => {
   const a = puppet('a', { runtime: { required: true } });
-  const made = await startedHost([a]);
+  const made = await startedHost([a], { restart: { policy: 'on-reload' } });
   const pin = made.host.pin();
   await made.host.reload({ force: true });
   const stopped = enters(made, 'a', 'stopped');

@@ -69,6 +69,26 @@ test('a changed offer makes one cutover, which starts and stops nothing', async 
   await stage.end();
 });
 
+test('a replaced sidecar that crashes under a pin is retired if its files have changed', async () => {
+  const stage = inMemory([{ name: 'guard', required: true }], { inspect: coverage.inspect });
+  const bringUp = async () => {
+    await stage.clock.advance(0);
+    stage.processes('guard').at(-1)!.thaw();
+    await stage.clock.advance(0);
+  };
+  stage.reload();
+  await bringUp();
+  stage.pin();
+  stage.edit('guard');
+  stage.reload();
+  await bringUp();
+  stage.processes('guard')[0]!.crash();
+  await bringUp();
+  await stage.check();
+  expect(stage.processes('guard')).toHaveLength(2);
+  expect(await stage.end()).toEqual(nothingLeft);
+});
+
 // Last, as it sums up the tests above. For a new transition, give the machine's surroundings a way to bring it about.
 test.each([sidecarMachine, reloadMachine])(
   'those paths took hosts through every state and transition of $id',

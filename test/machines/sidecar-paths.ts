@@ -30,7 +30,7 @@ function surroundings(input: SidecarInput, unkillable: boolean): Surroundings<Wo
     choices(world) {
       if (world.isRetired) return [];
       const state = stateOf(world);
-      const { active, recentRestarts } = world.snapshot.context;
+      const { recentRestarts } = world.snapshot.context;
       const isMonitored = state === 'ready' || state === 'degraded.unhealthy';
       const types = [
         state === 'loaded' && ['start'],
@@ -40,7 +40,8 @@ function surroundings(input: SidecarInput, unkillable: boolean): Surroundings<Wo
         state === 'ready' && recentRestarts > 0 && ['restart.forgotten'],
         state === 'draining.asking' && ['shutdown.answered'],
         reaps(state) && ['process.gone'],
-        !state.startsWith('draining') && (active ? ['retire', 'stop'] : ['stop']),
+        state.endsWith('outdated') && ['retire'],
+        !state.startsWith('draining') && ['stop'],
       ].flatMap((some) => some || []);
       const events = types.map((type) => (type === 'stop' ? { type, reason: 'host-stopped' } : { type }));
       return [...events, ...timersOf(world)];
@@ -154,12 +155,8 @@ export async function playSidecarPath(
         ends.unsubscribe();
       }
     },
-    async retire(_, before) {
+    async retire() {
       stage.pin();
-      if (!stateOf(before).endsWith('outdated')) {
-        stage.edit('subject');
-        stage.reload();
-      }
       await settle();
       newest().thaw();
     },

@@ -113,7 +113,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
       const sidecar = this.deps.recipientOf(item);
       const peer = sidecar.peerForObservations();
       if (!this.#hasRoomFor(sidecar)) return;
-      if (!peer && sidecar.isReturning) return this.#awaitReturn(sidecar);
+      if (!peer && !sidecar.stopReason) return this.#awaitReturn(sidecar);
       this.#waiting.delete(this.#begun++);
       if (peer) void this.#deliver(item, sidecar, peer);
       else {

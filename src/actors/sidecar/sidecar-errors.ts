@@ -114,7 +114,7 @@ export function downError(sidecar: Sidecar): PillionError {
 
 function wayOut({ isSuperseded, stopReason }: Sidecar): string {
   if (isSuperseded)
-    return 'A reload has replaced it, and a replaced process is not restarted. A new call, or a new pin, uses the new generation.';
+    return 'A reload has replaced it, and a replaced process is restarted only while its files are unchanged and its policy allows. A new call, or a new pin, uses the new generation.';
   return stopReason
     ? 'Fix the cause and reload.'
     : 'Try again shortly. If this keeps happening, fix the cause and reload.';
