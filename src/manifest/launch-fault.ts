@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { basename, delimiter, resolve } from 'node:path';
 import { attempt } from '../base/errors.js';
+import { exceedsBytes, formatBytes, KiB } from '../base/limits.js';
 import type { LaunchSpec } from '../ports/format.js';
 import { quote, quoteWhole } from './manifest-error.js';
 
@@ -21,12 +22,14 @@ export interface LaunchFault {
 
 /** As much of a #! line as Linux reads. */
 const HEAD_BYTES = 256;
+/** The most that Linux takes in one argument or variable. */
+const STRING_BYTES = 128 * KiB;
 const DEFAULT_PATH = '/usr/bin:/bin';
 const isWindows = process.platform === 'win32';
 
 /** What keeps this process from being created, as far as the files show. */
 export function findLaunchFault(spec: LaunchSpec): LaunchFault | undefined {
-  return folderFault(spec.cwd) ?? commandFault(spec) ?? findScriptFault(spec);
+  return folderFault(spec.cwd) ?? commandFault(spec) ?? findScriptFault(spec) ?? sizeFault(spec);
 }
 
 function folderFault(cwd: string): LaunchFault | undefined {
@@ -81,6 +84,24 @@ export function findScriptFault(spec: LaunchSpec): LaunchFault | undefined {
   if (missing === undefined) return undefined;
   const state = `is a script whose #! line names ${quote(missing)}, which is not a program that can be found`;
   return fault(state, 'Install that interpreter, or correct the line.');
+}
+
+function sizeFault(spec: LaunchSpec): LaunchFault | undefined {
+  const isOver = [...spec.args, ...Object.values(spec.env)].some((text) => exceedsBytes(text, STRING_BYTES));
+  return isOver && process.platform === 'linux' ? tooLarge(spec) : undefined;
+}
+
+/** For E2BIG. It shows no value. */
+export function tooLarge({ args, env }: LaunchSpec): LaunchFault {
+  const [largest] = [
+    ...args.map((text, index) => ({ name: `argument ${index + 1}`, text })),
+    ...Object.entries(env).map(([name, text]) => ({ name: `the variable ${name}`, text })),
+  ].sort((a, b) => b.text.length - a.text.length);
+  const size = formatBytes(Buffer.byteLength(largest?.text ?? ''));
+  return {
+    problem: `Its arguments and environment are more than the system takes. The largest is ${largest?.name}, with ${size}.`,
+    hint: 'Pass large values in a file, or in its config.',
+  };
 }
 
 function placesOf(command: string, { cwd, env }: LaunchSpec): string[] {

@@ -141,6 +141,12 @@ test('a variable that is too large for the system is named, and not shown', asyn
   expect(error.message).not.toContain('xxx');
 });
 
+test.runIf(process.platform === 'linux')('doctor finds such a variable in a manifest', async () => {
+  const a = puppet('a', { runtime: { env: { BULK: 'x'.repeat(200_000) } } });
+  const findings = await createCatalog({ home: join(scratch(), 'home') }).doctor([a.path]);
+  expect(findings).toMatchObject([{ message: expect.stringContaining('the variable BULK') }]);
+});
+
 test.each([
   ['is deleted', () => {}, 'does not exist'],
   ['has become a file', (path) => writeFileSync(path, ''), 'is not a folder'],

@@ -126,7 +126,7 @@ test("a host's launcher sees every start, and one that throws fails only that ex
     if (spec.id === 'b') throw new Error('not in this sandbox');
     return real(spec);
   };
-  const made = await startedHost([puppet('a'), puppet('b')], { launcher });
+  const made = await startedHost([puppet('a'), puppet('b')], { launcher, parallelStarts: 1 });
   expect(made.report.failed).toMatchObject([{ id: 'b', error: { code: 'SPAWN_FAILED' } }]);
   expect(made.report.failed[0]?.error.message).toContain('not in this sandbox');
   await kill(made, 'a');

@@ -1,7 +1,6 @@
 import { messageOf, PillionError } from '../../base/errors.js';
-import { formatBytes } from '../../base/limits.js';
 import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
-import { findLaunchFault, findScriptFault, type LaunchFault } from '../../manifest/launch-fault.js';
+import { findLaunchFault, findScriptFault, tooLarge, type LaunchFault } from '../../manifest/launch-fault.js';
 import type { LaunchSpec } from '../../ports/format.js';
 
 /** Why the system, or the launcher, did not create a process. */
@@ -43,16 +42,4 @@ function explain(spec: LaunchSpec, cause: unknown): LaunchFault {
     default:
       return { problem: '', hint: "Check the manifest's command, arguments and environment." };
   }
-}
-
-function tooLarge({ args, env }: LaunchSpec): LaunchFault {
-  const [largest] = [
-    ...args.map((text, index) => ({ name: `argument ${index + 1}`, text })),
-    ...Object.entries(env).map(([name, text]) => ({ name: `the variable ${name}`, text })),
-  ].sort((a, b) => b.text.length - a.text.length);
-  const size = formatBytes(Buffer.byteLength(largest?.text ?? ''));
-  return {
-    problem: `Its arguments and environment are more than the system takes. The largest is ${largest?.name}, with ${size}.`,
-    hint: 'Pass large values in a file, or in its config.',
-  };
 }
