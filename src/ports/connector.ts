@@ -2,6 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import type { Observable } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
+import type { ThreadBudget } from '../base/thread-budget.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { SidecarPhase } from '../machines/sidecar.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -30,6 +31,8 @@ export interface SidecarView {
   readonly id: string;
   readonly spec: { readonly extension: ExtensionDescriptor };
   readonly phase: SidecarPhase;
+  /** Whoever reads from its peer charges here what the host did not ask for, and rests while it is overdrawn. */
+  readonly budget: ThreadBudget;
   readonly error: PillionError | undefined;
   readonly instance: { readonly peer: Peer } | undefined;
 }

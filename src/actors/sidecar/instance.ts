@@ -46,7 +46,13 @@ export class Instance {
   ) {
     const { extension, connector, config, env } = sidecar.spec;
     const { clock, hostId, workspaceRoot, hooks, inheritEnv } = deps;
-    const output = (this.output = new Output(sidecar.id, givenSecrets(sidecar.spec), deps.events, clock));
+    const output = (this.output = new Output(
+      sidecar.id,
+      givenSecrets(sidecar.spec),
+      deps.events,
+      clock,
+      sidecar.budget,
+    ));
     this.scopes = new ServedScopes(clock);
     const link: Link = {
       extension,

@@ -6,6 +6,7 @@ import type { Timeouts } from '../../ports/settings.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
 import type { Role } from '../../machines/wards.js';
 import type { FullClock } from '../../base/clock.js';
+import { ThreadBudget } from '../../base/thread-budget.js';
 import type { Connector } from '../../ports/connector.js';
 import type { Greeting, Peer } from '../../ports/peer.js';
 import type { PillionError } from '../../base/errors.js';
@@ -89,6 +90,7 @@ export class Sidecar {
   readonly #works = new Set<Work>();
   readonly deadlinePause = new DeadlinePause(this.#works);
   readonly secrets = new LearnedSecrets();
+  readonly budget = new ThreadBudget();
   readonly gate: Gate = new Gate(this);
 
   constructor(

@@ -6,8 +6,9 @@ const decoded = (base64: string) => Buffer.from(base64, 'base64');
 
 /** The workspace as a service. All that it does, it does through the handle that any service's handler has. */
 export const handlers: ServiceHandlers<typeof workspaceService> = {
-  read: async ({ path }, { workspace }) => {
+  read: async ({ path }, { workspace, sidecar }) => {
     const bytes = await workspace.read(path);
+    await sidecar.budget.takeTurn();
     return { base64: Buffer.from(bytes).toString('base64'), digest: digestOf(bytes) };
   },
   stat: async ({ path }, { workspace }) => ({ info: await workspace.stat(path) }),

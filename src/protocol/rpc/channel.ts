@@ -13,7 +13,10 @@ import { WireError, type WireErrorJson } from './wire-errors.js';
 const GIVEN_UP_REMEMBERED = 1024;
 
 /** What sets one dialect's JSON-RPC apart from another's. */
-export interface Wire extends Omit<ConnectionPeer, 'extension' | 'answered' | 'invalid' | 'broken'> {
+export interface Wire extends Omit<
+  ConnectionPeer,
+  'extension' | 'budget' | 'answered' | 'invalid' | 'broken'
+> {
   /** The error code of a peer that had no place for a request. Such a request is sent again. */
   readonly busyCode?: number;
   /** Reads an error that the peer answered with. `text` is cleaned by the channel, and `details` is not. */
@@ -46,6 +49,7 @@ export class Channel {
     this.connection = new Connection(link.pipes, {
       ...wire,
       extension: this.extension,
+      budget: link.sidecar.budget,
       answered: (id, error) => this.#noteAnswer(id, error),
       invalid: (frame, line) => this.#reportInvalid(frame, line),
       broken: (cause) => link.broken(cause === 'frame-too-large' ? this.#frameTooLarge() : undefined),

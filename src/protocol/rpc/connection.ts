@@ -10,6 +10,7 @@ import {
 import { messageOf, PillionError } from '../../base/errors.js';
 import { toJson } from '../../base/json.js';
 import { exceedsBytes, formatBytes, MiB, wireLimits } from '../../base/limits.js';
+import { ThreadBudget } from '../../base/thread-budget.js';
 import {
   invalidAnswer,
   notificationFrame,
@@ -35,13 +36,15 @@ export interface ConnectionPeer {
   /** For errors. */
   readonly extension: string;
   readonly frameBytes: number;
+  /** Default: one of its own. */
+  readonly budget?: ThreadBudget;
   /** For a wire that is laxer than JSON-RPC. On such a wire, a line that has no id gets no reply. */
   readonly mend?: Mend;
   /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
   readonly requestPlaces?: number;
   /** Called before the next line is read, which may end the work that caused it. A `WireError` is sent as it is. */
   request(method: string, params: object, id: RequestId): Promise<unknown>;
-  /** Returns whether the notification was of any use. `altered` says why its params are not what was written. */
+  /** Returns whether the host had asked for it, as for a chunk. `altered` says why its params are not what was written. */
   notification(method: string, params: object, bytes: number, altered?: string): boolean;
   /** Hears of each answer, also of one that comes too late. */
   answered?(id: number, error: WireErrorJson | undefined): void;
@@ -70,6 +73,7 @@ export class Connection {
   readonly #rpc: MessageConnection;
   readonly #reader: NdjsonReader;
   readonly #writer: NdjsonWriter;
+  readonly #budget: ThreadBudget;
   #pending = 0;
   /** Pending requests for which the pipe need not be read. */
   readonly #unhurried = new Set<number>();
@@ -86,7 +90,9 @@ export class Connection {
   ) {
     pipes.stdin.on('error', () => peer.broken('stdin-closed'));
     this.#writer = new NdjsonWriter(pipes.stdin, peer.frameBytes);
+    this.#budget = peer.budget ?? new ThreadBudget();
     this.#reader = new NdjsonReader(pipes.stdout, peer.frameBytes, {
+      budget: this.#budget,
       line: (text, bytes, isUtf8) => this.#read(text, bytes, isUtf8),
       end: () => peer.broken('stdout-closed'),
       tooLong: () => peer.broken('frame-too-large'),
@@ -117,6 +123,7 @@ export class Connection {
   request(method: string, json: string): Promise<unknown> {
     this.#checkSendable(requestFrame(this.nextId, method, json));
     this.#pending++;
+    this.#budget.noteRequest();
     this.#applyPause();
     return this.#rpc.sendRequest(method, { json }).catch(this.#rethrow);
   }
@@ -173,7 +180,7 @@ export class Connection {
     }
   }
 
-  /** Returns whether the line was of any use. */
+  /** Returns whether the host had asked for the line. */
   #read(line: string, bytes: number, isUtf8: boolean): boolean {
     const frame = parseShallowFrame(line, this.peer.mend, isUtf8);
     switch (frame?.kind) {
@@ -193,7 +200,8 @@ export class Connection {
         if (this.#pending > 0 && Number(frame.id) > 0) this.peer.invalid(QUOTED_ID, line);
         return false;
       case 'request':
-        return this.#accept(frame, bytes);
+        this.#accept(frame, bytes);
+        return false;
       case 'invalid':
         if (!this.peer.mend || (frame.id !== null && frame.intent === 'call'))
           this.#writer.refuse(frame.id, { code: frame.code, message: frame.problem });
@@ -211,6 +219,7 @@ export class Connection {
 
   #ended(id: number): void {
     this.#pending--;
+    this.#budget.noteAnswer();
     this.#unhurried.delete(id + this.#writer.idOffset);
     this.#applyPause();
   }
@@ -222,7 +231,7 @@ export class Connection {
     );
   };
 
-  #accept({ id, method, params, altered }: Frame & { kind: 'request' }, bytes: number): boolean {
+  #accept({ id, method, params, altered }: Frame & { kind: 'request' }, bytes: number): void {
     const usual = wireLimits.concurrentRequests;
     const places = this.#serving.bytes < QUEUED_REQUESTS_LIMIT ? (this.peer.requestPlaces ?? usual) : usual;
     if (this.#serving.count >= places) {
@@ -235,9 +244,7 @@ export class Connection {
       this.#undispatchedId = id;
       this.#applyPause();
       this.#reader.emit({ jsonrpc: '2.0', id: id ?? NULL_ID, method, params } as Message);
-      return true;
     }
-    return false;
   }
 
   async #serve(method: string, params: object): Promise<Serialized> {
