@@ -127,6 +127,8 @@ export interface Permissions {
   readonly args: readonly string[];
   /** The two as one line, quoted, and safe to print. */
   readonly commandLine?: string;
+  /** All else that it runs or reaches, such as each server of an MCP config file: a line each, safe to print. */
+  readonly commands?: readonly string[];
   readonly hooks: readonly string[];
   readonly slots: readonly string[];
   readonly capabilities: readonly string[];

@@ -1,5 +1,5 @@
 import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { byCodeUnit } from '../base/collections.js';
 import { PillionError, toPillionError } from '../base/errors.js';
 import { isWithin, realPathOf, tryStat } from '../storage/paths.js';
@@ -21,6 +21,8 @@ export interface Found {
   /** What the application that installed it says of it. */
   readonly imported?: Imported;
   readonly isOnByDefault?: boolean;
+  /** It is a config file, and `folder` is its path. */
+  readonly isFile?: boolean;
   /** Why it is not even read. */
   readonly error?: PillionError;
   /** It stands for a whole source that cannot be read, and that may hold something enabled. */
@@ -28,6 +30,8 @@ export interface Found {
 }
 
 export const FOLDERS_PER_ROOT = 10_000;
+
+const isConfigFile = (path: string) => /\.(?:jsonc?|toml)$/i.test(path);
 
 export const installedFolder = (home: string, copy = '') => join(home, 'installed', copy);
 
@@ -90,6 +94,8 @@ async function scan(
     hosted.some(isBelow) ||
     Object.entries(ledger.choices).some(([key, { enabled }]) => enabled && isBelow(key));
   if (leaves(root)) return [{ ...candidate(given, ''), error: linkLeaves(given) }];
+  if (isConfigFile(given) && (await tryStat(root))?.isFile())
+    return [{ ...candidate(root, basename(given)), isFile: true }];
 
   try {
     const entries = await readdir(root, { withFileTypes: true });
@@ -113,7 +119,8 @@ async function scan(
     }
     return found;
   } catch (thrown) {
-    if (!hasCode(thrown, 'ENOENT'))
+    // Some tools leave a file where others have a folder, such as `.codex`.
+    if (!hasCode(thrown, 'ENOENT') && !(isConfigFile(given) && hasCode(thrown, 'ENOTDIR')))
       return [unreadable(root, source, thrown, source === 'bundled' || holdsEnabled())];
     // A place that the application names does not vanish on purpose: it is being upgraded, or is not mounted.
     if ((source === 'bundled' || source === 'configured') && holdsEnabled())

@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
 import { PillionError } from '../base/errors.js';
+import { plainText } from '../base/plain-text.js';
 import type { DeclaredContribution, Permissions } from './api.js';
-import type { Declared, ExtensionDescriptor } from '../ports/descriptor.js';
+import { isRunnable, type Declared, type ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Choice, Grant } from './ledger.js';
-import { quote, quoteWhole } from '../manifest/manifest-error.js';
+import { quote } from '../manifest/manifest-error.js';
+import { commandLine } from '../manifest/whole.js';
 
 export function declaredContributions({ contributes = [] }: ExtensionDescriptor): DeclaredContribution[] {
   return contributes.flatMap(({ name: kind, ids, descriptors }) =>
@@ -16,19 +18,31 @@ export function declaredContributions({ contributes = [] }: ExtensionDescriptor)
 }
 
 export function permissionsOf(extension: ExtensionDescriptor): Permissions {
-  const { runtime, subscriptions, slots, capabilities, implicitCapabilities = [], kind } = extension;
+  const {
+    runtime,
+    subscriptions,
+    slots,
+    capabilities,
+    implicitCapabilities = [],
+    kind,
+    commands = [],
+  } = extension;
   const names = (declared: readonly Declared[]) => declared.map(({ name }) => name);
-  const contributes = declaredContributions(extension).map((it) => `${it.kind}/${it.id}`);
+  const contributes = [...new Set(declaredContributions(extension).map((it) => `${it.kind}/${it.id}`))];
+  const runtimes = (extension.units ?? [extension]).map((unit) => unit.runtime);
   return {
     ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
     args: runtime?.args ?? [],
+    ...(commands.length > 0 && { commands: commands.map(plainText) }),
     hooks: extension.subscribesAtStart ? ['*'] : names(subscriptions),
     slots: names(slots),
-    capabilities: [...new Set([...names(capabilities), ...(runtime ? implicitCapabilities : [])])],
+    capabilities: [
+      ...new Set([...names(capabilities), ...(isRunnable(extension) ? implicitCapabilities : [])]),
+    ],
     ...(contributes.length > 0 && { contributes }),
     environment: {
       inherits: runtime?.inheritEnv ?? [],
-      ...(runtime?.inheritsNonSecret && { inheritsNonSecret: true }),
+      ...(runtimes.some((it) => it?.inheritsNonSecret) && { inheritsNonSecret: true }),
       sets: runtime?.env ?? {},
     },
     ...(kind !== undefined && { kind }),
@@ -45,6 +59,7 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
     dialect: extension.dialect,
     command,
     args: [...args],
+    ...(extension.commands && { commands: extension.commands.map((line) => hash('sha256', line)) }),
     inherits: [...inherits],
     sets: Object.fromEntries(Object.entries(sets).map(([name, value]) => [name, hash('sha256', value)])),
     hooks: [...hooks],
@@ -80,6 +95,9 @@ export function growthOf(
     growth.push(`Its format is now ${now.dialect}, and was ${before.dialect}.`);
   const [line, agreedLine] = [commandLine(now), commandLine(before)];
   if (line && line !== agreedLine) growth.push(`It now runs ${line}, and ran ${agreedLine || 'nothing'}.`);
+  for (const [index, digest] of now.commands?.entries() ?? [])
+    if (!before.commands?.includes(digest))
+      growth.push(plainText(`It now has ${extension.commands![index]}.`));
   added('It now subscribes to', now.hooks, before.hooks);
   added('It now claims the slot', now.slots, before.slots);
   added('It now has the capability', now.capabilities, before.capabilities);
@@ -102,12 +120,4 @@ export function consentRequired(extension: string, growth: readonly string[]): P
     hint: 'Enable it again to review that and agree, or disable it. To follow your own edits, install it as a link. What it stores belongs in ctx.dataDir.',
     details: { growth },
   });
-}
-
-/** Two different commands never read the same. */
-function commandLine({ command, args }: { command?: string; args: readonly string[] }): string {
-  if (command === undefined) return '';
-  return [command, ...args]
-    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : quoteWhole(word)))
-    .join(' ');
 }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { groupBy } from '../base/collections.js';
-import type { PillionError } from '../base/errors.js';
+import { PillionError } from '../base/errors.js';
 import { plainText } from '../base/plain-text.js';
 import { nearest } from '../base/suggest.js';
 import { isWithin, realPathOf } from '../storage/paths.js';
@@ -39,9 +39,15 @@ async function checkFolders(folders: readonly string[], settings: Settings): Pro
   const findings: Finding[] = [];
   for (const folder of real) {
     try {
-      const { descriptor } = await readManifest(folder, settings.dialects);
-      readable.push(descriptor);
-      findings.push(...(await checkOne(descriptor, warningsFor(descriptor, undefined, settings), settings)));
+      const { workspaceRoot } = settings;
+      const { descriptor, units } = await readManifest(folder, settings.dialects, { workspaceRoot });
+      const broken = units.filter((unit) => unit instanceof PillionError);
+      const warnings = warningsFor(descriptor, undefined, settings).filter((text) =>
+        broken.every(({ message }) => plainText(message) !== text),
+      );
+      readable.push(...(descriptor.units ?? [descriptor]));
+      findings.push(...broken.map((error) => fromError('error', error)));
+      findings.push(...(await checkOne(descriptor, warnings, settings)));
     } catch (thrown) {
       findings.push(fromError('error', asError(thrown, folder)));
     }

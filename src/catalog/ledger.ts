@@ -17,6 +17,8 @@ const grant = z.object({
   dialect: z.string(),
   command: text,
   args: names,
+  /** A hash of each: it may hold a secret. */
+  commands: z.optional(names),
   inherits: z.union([z.literal('all'), names]),
   /** By name, a hash of the value: it may be a secret. */
   sets: z.record(z.string(), z.string()),

@@ -6,7 +6,7 @@ import { resolveFrom, isWithin, tryStat } from '../storage/paths.js';
 import { checkConfigSchema } from '../manifest/config-check.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE } from '../manifest/file-set.js';
-import { quote } from '../manifest/manifest-error.js';
+import { quote, quoteWhole } from '../manifest/manifest-error.js';
 import type { Settings } from './settings.js';
 import { launchOf } from './validate.js';
 import { findLaunchFault } from '../manifest/launch-fault.js';
@@ -23,6 +23,7 @@ export async function lint(
   settings: Settings,
   coming: readonly string[] = [],
 ): Promise<string[]> {
+  if (extension.isFile) return (extension.units ?? []).flatMap(lintServer);
   const warnings = [...(await checkConfigSchema(extension))];
   const { folder, runtime } = extension;
   const launch = launchOf(extension, settings);
@@ -50,6 +51,19 @@ export async function lint(
     warnings.push(`${quote(importer)} imports pillion/sdk, which it will not find. ${advice}`);
   }
   return warnings;
+}
+
+function lintServer({ id, folder, runtime, sources = [] }: ExtensionDescriptor): string[] {
+  const { command = '', env } = runtime ?? {};
+  // A path is among the sources, and a variable has its value only at the start.
+  const launch = { id, command, args: [], cwd: folder, env: { PATH: process.env.PATH ?? '' } };
+  const fault = /^[\w.+-]+$/.test(command) && !env?.PATH && findLaunchFault(launch);
+  return [
+    ...(fault ? [`${id}: ${fault.problem} ${fault.hint}`] : []),
+    ...sources
+      .filter((path) => !existsSync(path))
+      .map((path) => `${id}: Its file ${quoteWhole(path)} does not exist. Does it have to be built?`),
+  ];
 }
 
 /** The file in its command line that imports the SDK in vain, if one does. */

@@ -10,6 +10,7 @@ import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { AgreedCode, Choice, Ledger, LedgerContent } from './ledger.js';
 import { quote } from '../manifest/manifest-error.js';
 import { asError, readManifest } from '../manifest/read-manifest.js';
+import { idOfFile } from '../manifest/whole.js';
 import { sameId, type Settings } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 
@@ -54,11 +55,16 @@ export async function runPipeline(
     settings.configs(),
   ]);
   found.sort((a, b) => sources.indexOf(b.source) - sources.indexOf(a.source));
-  const entries = await mapLimit(found, async (candidate) => {
+  const read = await mapLimit(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
     const agreedCode = ledger.code?.[codeKeyOf(entry, entry.id)];
     return { ...entry, agreedCode, config: configs.get(entry.id.toLowerCase()) };
   });
+  // A workspace has such files for other purposes too.
+  const entries = read.filter(
+    ({ isFile, source, choice, verdict }) =>
+      !isFile || source !== 'workspace' || choice || verdict?.error?.code !== 'MANIFEST_NOT_FOUND',
+  );
 
   const wanted = () => entries.filter(({ isWanted }) => isWanted);
   for (const entry of entries) applyLists(entry, settings);
@@ -124,19 +130,26 @@ async function discover(
   found: Found,
   choice: Choice | undefined,
   knownIds: ReadonlyMap<string, string>,
-  { dialects }: Settings,
+  { dialects, workspaceRoot }: Settings,
 ): Promise<Entry> {
   const { folder, listedId, isOnByDefault = false } = found;
   const isWanted = choice ? choice.enabled && (isOnByDefault || !!choice.grant) : isOnByDefault;
   // An enabled folder goes by the id that was agreed to, so that it cannot hide another by taking its name.
   const agreedId = found.install?.id ?? (isWanted && choice?.grant ? choice.id : undefined);
   const unread = (stage: Stage, error: PillionError): Entry => {
-    const id = agreedId ?? knownIds.get(folder) ?? error.extension ?? choice?.id ?? listedId ?? folder;
+    const id =
+      agreedId ??
+      (found.isFile ? idOfFile(folder) : undefined) ??
+      knownIds.get(folder) ??
+      error.extension ??
+      choice?.id ??
+      listedId ??
+      folder;
     return { ...found, id, choice, isWanted, verdict: failed(stage, error) };
   };
   if (found.error) return unread('preflight', found.error);
   try {
-    const { descriptor } = await readManifest(folder, dialects);
+    const { descriptor } = await readManifest(folder, dialects, { workspaceRoot });
     return { ...found, id: agreedId ?? descriptor.id, descriptor, choice, isWanted };
   } catch (thrown) {
     return unread('discover', asError(thrown, folder));

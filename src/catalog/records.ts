@@ -94,7 +94,10 @@ function staticOutcome({ verdict }: Entry): Outcome {
 function outcomeIn(host: HostStatus, entry: Entry): Outcome {
   const outcome = staticOutcome(entry);
   const namesake = host.extensions.get(entry.id.toLowerCase());
-  const hosted = namesake?.folder === entry.folder ? namesake : undefined;
+  const parts = entry.descriptor?.units ? [...host.extensions.values()] : [namesake];
+  const own = parts.filter((it) => it?.folder === entry.folder);
+  const hosted =
+    own.find((it) => it?.state === 'stopped') ?? own.find((it) => it?.state === 'starting') ?? own[0];
   if (hosted?.isNamed) return hostedOutcome(hosted);
   if (entry.verdict) {
     if (hosted?.state !== 'running') return outcome;

@@ -34,7 +34,7 @@ export async function checkFiles(
     if (process.platform === 'win32' || !stats || !(stats.mode & WRITABLE_BY_ALL)) return;
     if (!stats.isFile() && !stats.isDirectory()) return;
     // In a sticky folder, such as /tmp, nobody can replace what another has put there.
-    if (stats.isDirectory() && stats.mode & STICKY && !isWithin(path, folder)) return;
+    if (stats.isDirectory() && stats.mode & STICKY && (extension.isFile || !isWithin(path, folder))) return;
     throw refuse(
       `Every user of this machine may write to ${quote(path)}, and so change the code of "${id}".`,
       'Take that right away, with chmod o-w.',
@@ -71,6 +71,12 @@ export async function checkFiles(
     }
   };
 
+  // The rest of a project is not the extension's.
+  if (extension.isFile) {
+    for (const path of [extension.manifestPath, ...(extension.sources ?? [])])
+      for (const each of [path, dirname(path)]) await checkPath(each, each, true);
+    return;
+  }
   for (const path of [dirname(folder), folder]) checkMode(path, await stat(path));
   await walk('');
   if (!launch || !runtime) return;

@@ -9,11 +9,14 @@ import { closedHooksOf } from './code/consent.js';
 import { consentRequired, permissionsOf } from './consent.js';
 import { sourceOf } from './data/source.js';
 import { LEDGER_FILE, type Ledger, type LedgerContent } from './ledger.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { CatalogLink, HostView, Selected } from '../ports/host-link.js';
 import { catchUp } from './install/kept.js';
 import { collect, HeldCopies } from './install/store.js';
 import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from './pipeline.js';
 import type { Settings } from './settings.js';
+import { denial } from './validate.js';
+import { wholeOf } from '../manifest/whole.js';
 
 const READ_ATTEMPTS = 10;
 const MOST_AWAITED = 256;
@@ -113,9 +116,13 @@ export class Selection implements CatalogLink {
     const { id, folder, config, choice, agreedCode, descriptor: judged } = entry;
     const isOpen = (name: string) =>
       judged?.subscriptions.some((it) => it.name === name && it.required === false);
+    // Each unit is judged by itself, so that one which asks for more does not stop its siblings.
+    const asJudged = (unit: ExtensionDescriptor) => (judged?.units ? wholeOf(judged, [unit]) : unit);
+    const changesOf = (unit: ExtensionDescriptor) => compareCode(entry, asJudged(unit), this.settings);
     return {
       id,
       path: folder,
+      hasUnits: judged?.units !== undefined,
       source: sourceOf({ ...entry, origin: entry.install?.origin ?? entry.imported?.origin }),
       config,
       isGuard: choice?.grant?.required ?? agreedCode?.required ?? (judged && permissionsOf(judged).required),
@@ -124,17 +131,19 @@ export class Selection implements CatalogLink {
         choice?.grant?.hooks.filter((name) => !isOpen(name)) ??
         (judged ? closedHooksOf(judged) : []),
       refusal: entry.error,
-      hasAgreedCode: async (descriptor) => (await compareCode(entry, descriptor, this.settings)).length === 0,
+      hasAgreedCode: async (descriptor) => (await changesOf(descriptor)).length === 0,
       beforeStart: async (descriptor) => {
         if (entry.install?.copy) await this.#catchUp();
-        const changes = await compareCode(entry, descriptor, this.settings);
+        const changes = await changesOf(descriptor);
         if (changes.length > 0) throw consentRequired(id, changes);
       },
       admit: async (descriptor) => {
         // The host reads the manifest for itself, and it may have changed since it was judged.
         const isJudged = isDeepStrictEqual(descriptor, judged);
-        const verdict = isJudged ? entry.verdict : await judge(entry, descriptor, this.settings);
-        if (verdict?.error) throw verdict.error;
+        const verdict = isJudged ? entry.verdict : await judge(entry, asJudged(descriptor), this.settings);
+        const error =
+          verdict?.error ?? denial(descriptor.id, { policy: { deny: this.settings.policy.deny } });
+        if (error) throw error;
       },
     };
   }

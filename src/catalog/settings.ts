@@ -30,9 +30,9 @@ export interface CommonOptions {
     readonly bundled?: Folders;
     /** Default: `extensions` in the home. */
     readonly user?: Folders;
-    /** From the workspace root. Default: `.<name>/extensions`, or `.pillion/extensions` without a name. */
+    /** From the workspace root. Default: `.<name>/extensions`, or `.pillion/extensions` without a name, and the usual MCP config files. */
     readonly workspace?: Folders;
-    /** From the user's settings. Each may also be an extension's own folder. */
+    /** From the user's settings. Each may also be an extension's own folder, or an MCP config file. */
     readonly configured?: Folders;
   };
   readonly policy?: Policy;
@@ -112,7 +112,10 @@ export function settingsOf(options: CommonOptions, knowledge: Knowledge) {
   const home = homeOf(options);
   const workspaceRoot = resolve(options.workspaceRoot ?? '.');
   const { bundled = [], user = join(home, 'extensions'), configured = [] } = options.folders ?? {};
-  const workspace = options.folders?.workspace ?? join(`.${options.name ?? 'pillion'}`, 'extensions');
+  const workspace = options.folders?.workspace ?? [
+    join(`.${options.name ?? 'pillion'}`, 'extensions'),
+    ...knowledge.dialects.flatMap(({ workspaceFiles = [] }) => workspaceFiles),
+  ];
   const absolute = (given: Folders, from = '.') => [given].flat().map((folder) => resolve(from, folder));
   const { config = {} } = options;
   return {

@@ -8,7 +8,10 @@ import { sameId, type Settings } from './settings.js';
 import { parseVersion } from '../manifest/versions.js';
 
 /** Why the policy's lists keep this id from running, if they do. */
-export function denial(id: string, { policy: { allow, deny } }: Settings): PillionError | undefined {
+export function denial(
+  id: string,
+  { policy: { allow, deny } }: Pick<Settings, 'policy'>,
+): PillionError | undefined {
   const isIn = (list: readonly string[]) => list.some((listed) => sameId(listed, id));
   const fault = deny && isIn(deny) ? 'on the deny list' : allow && !isIn(allow) && 'not on the allow list';
   if (!fault) return undefined;

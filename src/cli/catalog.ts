@@ -44,6 +44,7 @@ export function fieldRows(fields: Readonly<Record<string, string | undefined>>):
 
 export function permissionRows({
   commandLine,
+  commands = [],
   hooks,
   slots,
   capabilities,
@@ -55,8 +56,8 @@ export function permissionRows({
   const listed = (names: readonly string[]) => names.join(', ') || 'none';
   const { inherits, inheritsNonSecret, sets } = environment;
   const inherited = [inheritsNonSecret ? 'all but secrets' : 'a minimal set', ...inherits].join(', ');
-  return fieldRows({
-    command: commandLine ?? 'none: it has nothing to run',
+  const [first = 'none: it has nothing to run', ...more] = [commandLine ?? [], commands].flat();
+  const rest = fieldRows({
     hooks: hooks.includes('*') ? 'ANY: its code chooses them as it starts' : listed(hooks),
     slots: listed(slots),
     capabilities: listed(capabilities),
@@ -68,6 +69,7 @@ export function permissionRows({
     kind,
     required: required ? 'yes: the host does not start or call without it' : undefined,
   });
+  return [...fieldRows({ command: first }), ...more.map((line) => ['', line]), ...rest];
 }
 
 export function originRows({ origin }: Pick<CatalogRecord, 'origin'>): Span[][] {

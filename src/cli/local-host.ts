@@ -1,4 +1,7 @@
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { asapScheduler, auditTime, filter, firstValueFrom, startWith } from 'rxjs';
+import type { ErrorJson } from '../base/errors.js';
 import { DEFAULT_NAME } from '../base/home.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
@@ -60,6 +63,35 @@ export async function localHost(
   if (signal.aborted) await host.stop();
   signal.addEventListener('abort', () => void host.stop(), { once: true });
   return { host, hooks: hooks as HookPoints, kinds, samples };
+}
+
+/** The failure of an extension that is tried out is the command's. In a config file, it costs only that server. */
+export function triedOut(path: string): ExtensionEntry {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ? { path } : { path, required: true };
+}
+
+/** Starts a host, and waits for those that join late too. Resolves to the errors of those that have failed. */
+export async function startAll(host: LocalHost): Promise<ErrorJson[]> {
+  const errors = new Map<string, ErrorJson>();
+  let isReloading = false;
+  const noting = host.events$.subscribe((event) => {
+    if (event.type === 'reload.state') isReloading = event.state !== 'idle';
+    if (event.type === 'sidecar.state' && event.state === 'stopped' && event.error)
+      errors.set(event.extension, event.error);
+  });
+  try {
+    for (const { id, error } of (await host.start()).failed) errors.set(id, error);
+    const settled$ = host.events$.pipe(
+      startWith(undefined),
+      // One that was late joins within the tick in which it is ready.
+      auditTime(0, asapScheduler),
+      filter(() => !isReloading && host.snapshot().extensions.every(({ state }) => state !== 'initializing')),
+    );
+    await firstValueFrom(settled$, { defaultValue: undefined });
+    return [...errors.values()];
+  } finally {
+    noting.unsubscribe();
+  }
 }
 
 function variablesNamed(names = ''): Record<string, string> {

@@ -7,6 +7,7 @@ import type { Dialect } from '../ports/dialect.js';
 import type { Format, ManifestText, ReadContext, Unit } from '../ports/format.js';
 import { quote } from './manifest-error.js';
 import { LISTED_FILE_BYTES, readManifestText } from './manifest-text.js';
+import { idOfFile, wholeOf } from './whole.js';
 import { lazy } from '../base/transient.js';
 
 type Reader = Pick<Dialect, 'manifests' | 'claims' | 'format'>;
@@ -70,16 +71,22 @@ export async function unitsOf(
   return { format, units: await format.describe(source, context) };
 }
 
-/** For whoever takes a folder for one extension, as a catalog does. */
-export async function readManifest(folder: string, dialects: readonly Reader[]) {
-  const { format, units } = await unitsOf(await findManifest(folder, dialects));
-  const [descriptor] = units;
-  if (!descriptor || units.length > 1) {
-    const message = `${folder} holds ${units.length} extensions, and one was expected.`;
-    throw notFound(folder, message, "List it in the host's `extensions`.");
-  }
-  if (descriptor instanceof PillionError) throw descriptor;
-  return { descriptor, format };
+/** For whoever takes a path for one extension, as a catalog does. */
+export async function readManifest(path: string, dialects: readonly Reader[], context?: ReadContext) {
+  const manifest = await findManifest(path, dialects);
+  const { format, units } = await unitsOf(manifest, context);
+  const [first] = units;
+  const { folder, path: manifestPath } = manifest.source;
+  const isFile = manifestPath === resolve(path);
+  const named = isFile ? (units.find((unit) => !(unit instanceof PillionError)) ?? first) : first;
+  if (!named) throw notFound(folder, `${path} has nothing to run.`, 'Add something, or switch it on.');
+  if (named instanceof PillionError) throw named;
+  if (!isFile && units.length === 1) return { descriptor: named, format, units };
+  const { dialect, folder: project } = named;
+  const identity = isFile
+    ? { id: idOfFile(manifestPath), dialect, folder: project, manifestPath, isFile }
+    : named;
+  return { descriptor: wholeOf(identity, units), format, units };
 }
 
 /** The format of an extension that was read from a folder with these dialects. */

@@ -12,6 +12,12 @@ export interface ExtensionDescriptor {
   readonly manifestPath: string;
   /** The process that it lives in. Without one it has nothing to run, unless it is `inProcess`. */
   readonly runtime?: RuntimeDescriptor;
+  /** What else decides what it runs or reaches, a line each, safe to print. A consent covers each line as it stands. */
+  readonly commands?: readonly string[];
+  /** Given if it stands for a whole path, as a catalog sees that: the units that a host would run. */
+  readonly units?: readonly ExtensionDescriptor[];
+  /** That path is the manifest itself. The folder is then a project, of which only `sources` are the extension's. */
+  readonly isFile?: boolean;
   /** Its peer answers in the host's process, or spawns for each call. */
   readonly inProcess?: boolean;
   /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */

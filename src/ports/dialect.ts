@@ -18,6 +18,8 @@ export interface Dialect<Options = object> {
   readonly manifests: readonly string[];
   /** Whether a listed file, or an entry that has no path, is this dialect's. */
   claims?(source: ManifestText): boolean;
+  /** Where a workspace keeps such files. A catalog finds them there. */
+  readonly workspaceFiles?: readonly string[];
   /** The fields that it adds to an entry of `extensions`. With one of them, an entry may have an `id` and no `path`. */
   readonly entryFields?: Readonly<Record<string, ZodMiniType>>;
   /** Its option of `createHost`. */

@@ -25,6 +25,8 @@ export interface CatalogLink {
 export interface Selected {
   readonly id: string;
   readonly path: string;
+  /** Its units have ids of their own. */
+  readonly hasUnits?: boolean;
   /** Whose state and data it gets. */
   readonly source: string;
   readonly config?: unknown;

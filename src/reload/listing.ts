@@ -66,7 +66,12 @@ export class Listing {
       ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
     );
     if (!isDryRun) this.#selected = selection.map(({ path }) => path);
-    return [...own, ...(await Promise.all(selection.map(toEntry).map(read))).flat()];
+    const paths = new Map(selection.map(({ id, path }) => [id.toLowerCase(), path]));
+    // A path's further units, such as the servers of a config file, take the id of no other extension.
+    const isFree = ({ id, entry }: ScanResult) =>
+      !entry.selected?.hasUnits ||
+      (!taken.has(id.toLowerCase()) && (paths.get(id.toLowerCase()) ?? entry.path) === entry.path);
+    return [...own, ...(await Promise.all(selection.map(toEntry).map(read))).flat().filter(isFree)];
   }
 
   /** After a crash with changed files: the members, with that one read again. New code needs today's consent. */

@@ -62,10 +62,13 @@ async function hashCode(
 ): Promise<Code> {
   const cache = digestCaches.get(settings) ?? new DigestCache();
   digestCaches.set(settings, cache);
-  const found = await cache.read(key, async () => {
-    const files = await codeFilesOf(extension, settings, hasFolder);
-    return [...files].map(([path, file]) => ({ ...file, path, name: nameOf(path, extension.folder) }));
-  });
+  const found = await cache.read(
+    [key, ...(extension.units ?? []).map(({ id }) => id)].join('#'),
+    async () => {
+      const files = await codeFilesOf(extension, settings, hasFolder);
+      return [...files].map(([path, file]) => ({ ...file, path, name: nameOf(path, extension.folder) }));
+    },
+  );
 
   const digests = [...groupBy(found, ({ name }) => name)].map(([name, files]) => {
     const lines = files.map(({ digest, path }) => `${digest} ${path}`);
@@ -80,7 +83,7 @@ async function hashCode(
   const { required } = permissionsOf(extension);
   return {
     key,
-    hasFolder,
+    hasFolder: hasFolder && !extension.isFile,
     programs,
     required,
     hooks: closedHooksOf(extension),

@@ -5,6 +5,8 @@ import { ignoreIfGone, isWithin, realPathOf } from '../../storage/paths.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { listTree } from '../../manifest/digests.js';
 import { CODE_FILE, entryFiles, fileSetOf, isByProduct } from '../../manifest/file-set.js';
+import { DEFAULT_LIMITS } from '../../manifest/fingerprint.js';
+import { listFiles } from '../../manifest/list-files.js';
 import type { Settings } from '../settings.js';
 import { launchOf } from '../validate.js';
 import { moduleAt } from '../../manifest/specifiers.js';
@@ -96,7 +98,8 @@ export async function codeFilesOf(
     }
   }
 
-  if (ownFolder) await addFolder(folder);
+  if (extension.isFile) for (const path of await programsOf(extension)) await follow(path);
+  else if (ownFolder) await addFolder(folder);
   const launch = ownFolder ? launchOf(extension, settings) : undefined;
   const outright = launch ? [launch.command, ...launch.args].filter((word) => isAbsolute(word)) : [];
   for (const word of [...workspaceScripts(extension, settings), ...outright]) {
@@ -104,6 +107,15 @@ export async function codeFilesOf(
     if (script !== undefined) await follow(script);
   }
   return files;
+}
+
+/** Of a config file's servers: their sources, what their entries list, and what tells `npx` or `uvx` where to fetch from. */
+async function programsOf({ folder, sources = [], units = [] }: ExtensionDescriptor): Promise<string[]> {
+  const listed = await Promise.all(
+    units.map(({ files = [] }) => listFiles(folder, fileSetOf({ folder, files }), DEFAULT_LIMITS)),
+  );
+  const names = [...listed.flat().map(({ path }) => path), '.npmrc', 'uv.toml'];
+  return [...sources, ...names.map((name) => join(folder, name))];
 }
 
 /** An argument may as well name a folder or a file to work on. */

@@ -3,10 +3,18 @@ import { buffer } from 'node:stream/consumers';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Invocation } from '../command.js';
 import { inputText } from '../inputs.js';
-import { isHeard, localHost, tellDiagnostics, type HostFlags, type LocalHost } from '../local-host.js';
+import {
+  isHeard,
+  localHost,
+  startAll,
+  tellDiagnostics,
+  triedOut,
+  type HostFlags,
+  type LocalHost,
+} from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
-import { tell } from '../terminal.js';
+import { tell, tellError } from '../terminal.js';
 
 export async function run({
   args,
@@ -18,13 +26,12 @@ export async function run({
     given === '-'
       ? await inputText(await buffer(addAbortSignal(signal, process.stdin)), 'The input on stdin')
       : given;
-  // Required, so that its failure is the call's and is not passed over.
-  const { host, hooks, kinds } = await localHost([{ path, required: true }], flags, signal, {
+  const { host, hooks, kinds } = await localHost([triedOut(path)], flags, signal, {
     ui: terminalUi(),
   });
   host.events$.subscribe(tellDiagnostics);
   try {
-    await host.start();
+    for (const error of await startAll(host)) tellError(error, 'warning');
     warnIfUnheard(host, hooks, target);
     return await callOnce(
       host,

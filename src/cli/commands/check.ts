@@ -1,9 +1,10 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { readManifest } from '../../manifest/read-manifest.js';
 import { dialects } from '../../dialects/dialects.js';
 import { conformance, type CheckResult } from '../check/conformance.js';
+import { checkUnits } from '../check/units.js';
 import { Wiretap } from '../check/wiretap.js';
 import { exitCodes, type Invocation } from '../command.js';
 import { localHost, type HostFlags } from '../local-host.js';
@@ -16,8 +17,11 @@ export async function run({
   flags,
   signal,
 }: Invocation<HostFlags & { models: boolean }>): Promise<number> {
-  const { descriptor: extension, format } = await readManifest(path, dialects);
-  const wiretap = new Wiretap();
+  const { descriptor: extension, format } = await readManifest(path, dialects, {
+    workspaceRoot: resolve(flags.workspace ?? '.'),
+  });
+  const wiretaps = new Map((extension.units ?? [extension]).map(({ id }) => [id, new Wiretap()]));
+  const wiretap = wiretaps.get(extension.id) ?? new Wiretap();
   const checks: CheckResult[] = [];
   // The samples must not make its hooks write to the current folder.
   const mayWrite =
@@ -26,7 +30,11 @@ export async function run({
   // Its own home, so that the checks leave no state behind.
   const home = await mkdtemp(join(tmpdir(), 'pillion-check-'));
   try {
-    const entry = { path, required: true, restart: { policy: 'on-reload' } } as const;
+    const entry = {
+      path,
+      ...(!extension.units && { required: true }),
+      restart: { policy: 'on-reload' },
+    } as const;
     const {
       host,
       hooks,
@@ -34,19 +42,14 @@ export async function run({
       samples = {},
     } = await localHost([entry], flags, signal, {
       home,
-      launcher: wiretap.launcher,
+      launcher: (spec) => (wiretaps.get(spec.id) ?? wiretap).launcher(spec),
       ...(mayWrite && { workspaceRoot: flags.workspace ?? home }),
     });
     try {
-      for await (const result of conformance({
-        host,
-        extension,
-        hooks,
-        kinds,
-        samples,
-        wiretap,
-        streamsModels: flags.models,
-      })) {
+      const results = extension.units
+        ? checkUnits(host, extension.units, kinds, wiretaps)
+        : conformance({ host, extension, hooks, kinds, samples, wiretap, streamsModels: flags.models });
+      for await (const result of results) {
         signal.throwIfAborted();
         checks.push(result);
         if (!flags.json) printResult(result);

@@ -7,7 +7,14 @@ import { PillionError } from '../../base/errors.js';
 import { exitCodes, interruption, type Invocation } from '../command.js';
 import { DevConsole } from '../dev-console.js';
 import { checkTyped, parsePort } from '../inputs.js';
-import { localHost, tellDiagnostics, tellLifecycle, type HostFlags, type LocalHost } from '../local-host.js';
+import {
+  localHost,
+  tellDiagnostics,
+  tellLifecycle,
+  triedOut,
+  type HostFlags,
+  type LocalHost,
+} from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
 import { tell, tellError } from '../terminal.js';
@@ -24,12 +31,7 @@ export async function run({
   const port = parsePort(flags.port);
   const input = new DevConsole();
   const ui = terminalUi((question, moot, isSecret) => input.ask(question, moot, isSecret));
-  const { host, hooks, kinds } = await localHost(
-    folders.map((path) => ({ path, required: true })),
-    flags,
-    signal,
-    { watch: true, ui },
-  );
+  const { host, hooks, kinds } = await localHost(folders.map(triedOut), flags, signal, { watch: true, ui });
   host.events$.subscribe((event) => {
     tellDiagnostics(event);
     tellLifecycle(event);
@@ -83,7 +85,7 @@ async function startOnceRepaired(
       const edited = once(watcher, 'all', { signal });
       edited.catch(() => {});
       const failure = await host.start().then(
-        () => undefined,
+        ({ failed }) => failed.forEach(({ error }) => tellError(error)),
         (error: PillionError) => error,
       );
       if (!failure) return;

@@ -9,6 +9,15 @@ export const mcp: Dialect<McpHostOptions> = {
   // Hosts keep their servers under many names, so only the format can say what such a file lacks.
   claims: ({ path, text: content, entry = {} }) =>
     'mcp' in entry || /\.(?:jsonc?|toml)$/i.test(path) || content.includes('"mcpServers"'),
+  workspaceFiles: [
+    '.mcp.json',
+    '.cursor/mcp.json',
+    '.vscode/mcp.json',
+    '.gemini/settings.json',
+    '.codex/config.toml',
+    'opencode.json',
+    'opencode.jsonc',
+  ],
   entryFields: { mcp: z.looseObject({}), prefix: z.boolean() },
   option: {
     name: 'mcp',

@@ -5,6 +5,7 @@ import { serverFiles } from './code/server-files.js';
 import type { ListedServer } from './config/entry.js';
 import { readInlineEntry, readMcpConfig, type McpConfig } from './config/read-config.js';
 import { resolveServer } from './config/resolve.js';
+import { termsOf } from './config/terms.js';
 import type { McpEntry } from './options.js';
 import { RELAY, tokenFileOf } from './remote/relay-launch.js';
 
@@ -72,10 +73,11 @@ async function unitOf(
   const { server, valueFiles } = resolveServer(listed, { ...process.env, ...env }, follow);
   // A server that failed for want of a sign-in is tried again once there is one.
   if (server.kind === 'remote' && server.oauth && home) follow?.(tokenFileOf(home, server));
-  const code = server.kind === 'local' ? await serverFiles(server) : [];
+  const scripts: string[] = [];
+  const code = server.kind === 'local' ? await serverFiles(server, (text) => scripts.push(text)) : [];
   const written = entry.server;
   const contributed = (kind: string, timeoutMs?: number) =>
-    ({ name: kind, where: path, ids: 'any', optional: true, timeoutMs }) as const;
+    ({ name: kind, where: path, ids: 'any', optional: true, checksInput: true, timeoutMs }) as const;
   return {
     id,
     ...(name !== id && { title: name }),
@@ -88,6 +90,7 @@ async function unitOf(
         : { command: RELAY, args: [], env: {}, inheritEnv: [] }),
       inheritsNonSecret: true,
     },
+    commands: termsOf(entry, scripts),
     files: server.kind === 'local' ? server.watch : [],
     sources: [...code, ...valueFiles],
     required: entry.required ?? false,

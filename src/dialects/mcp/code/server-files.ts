@@ -18,9 +18,14 @@ type Language = 'javascript' | 'python' | 'shell';
  * A local server's code, as sorted absolute paths: the program that its command line names, and the sources that this
  * loads. Going by imports, and not by folders, keeps out its data and its neighbours.
  * A program that does not exist yet is listed too.
+ *
+ * @param onScript Hears the text of each package script that is run on the way.
  */
-export async function serverFiles(server: ResolvedLocal): Promise<string[]> {
-  const search = new Search(server.env);
+export async function serverFiles(
+  server: ResolvedLocal,
+  onScript?: (text: string) => void,
+): Promise<string[]> {
+  const search = new Search(server.env, onScript);
   await search.command([server.command, ...server.args], server.cwd);
   return [...search.files].sort(byCodeUnit);
 }
@@ -30,7 +35,10 @@ class Search {
   /** Scripts of a package may call each other. */
   readonly #seen = new Set<string>();
 
-  constructor(private readonly env: Readonly<Record<string, string>>) {}
+  constructor(
+    private readonly env: Readonly<Record<string, string>>,
+    private readonly onScript?: (text: string) => void,
+  ) {}
 
   async command(words: readonly string[], cwd: string): Promise<void> {
     for (const program of programsOf(words, cwd)) {
@@ -54,7 +62,9 @@ class Search {
           program.kind === 'deno-task' ? ['deno.json', 'tasks'] : ['package.json', 'scripts'];
         const file = await findUp(name, cwd);
         const text = file && valueAt(await settingsIn(file), [table, program.name]);
-        return file && typeof text === 'string' ? this.#shell(text, dirname(file)) : undefined;
+        if (!file || typeof text !== 'string') return;
+        this.onScript?.(text);
+        return this.#shell(text, dirname(file));
       }
       case 'python-module':
         return this.#pythonModule(`${program.name}.__main__`, cwd);
