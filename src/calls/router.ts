@@ -157,6 +157,7 @@ export class ServiceRouter {
     );
     try {
       const answer = await handler(params.value, serviceContext);
+      await sidecar.budget.takeTurn();
       const result = await validate(method.result, answer, 'result');
       if (result.problem !== undefined) throw new Error(result.problem);
       return result.value;

@@ -68,10 +68,11 @@ function findPaths(
   if (isGlob && /\[[^\]]*$/.test(clean)) throw document.error(field, 'This glob has a "[" with no "]".');
   if (isGlob && clean.split('/').some((step) => step.split('*').length - 1 > STARS_IN_A_NAME))
     throw document.error(field, `This glob has more than ${STARS_IN_A_NAME} stars in one name.`);
+  const realFolder = attempt(() => realpathSync.native(folder)) ?? folder;
   return (isGlob ? expand(folder, clean, spend) : [join(folder, clean)]).filter((path) => {
     // A path that the host cannot reach is as good as missing, which is only a warning.
-    const found = attempt(() => ({ real: realpathSync(path), stats: statSync(path) }));
-    if (found && !isWithin(found.real, realpathSync(folder))) {
+    const found = attempt(() => ({ real: realpathSync.native(path), stats: statSync(path) }));
+    if (found && !isWithin(found.real, realFolder)) {
       throw document.error(field, `${quote(written)} leads out of the extension's folder through a link.`);
     }
     if (found && kind === 'themes' && !found.stats.isFile()) {

@@ -248,6 +248,7 @@ export class Connection {
   }
 
   async #serve(method: string, params: object): Promise<Serialized> {
+    this.#budget.startMeter();
     const [id, bytes] = [this.#undispatchedId, this.#undispatchedBytes];
     const occupy = (places: number) => {
       this.#serving.count += places;
