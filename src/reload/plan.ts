@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { resolveDependencies, type Need } from '../manifest/dependencies.js';
+import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { PillionError } from '../base/errors.js';
 import { mismatchesOf, slotConflicts, type HostContract } from '../actors/sidecar/mismatches.js';
 import { failsClosed, presumedSubscriptions } from '../generations/guards.js';
@@ -229,8 +230,18 @@ function withoutDuplicates(scanned: readonly ScanResult[], current: readonly Mem
       message: `Both ${first} and ${entry.path} are named "${id}".`,
       hint: 'List only one of them, or give one another name in its manifest.',
     });
-    return { ...scan, id: hasSiblings ? `${entry.path}#${id}` : entry.path, error };
+    const isGuard =
+      scan.revision && isHarmlessPart(scan.revision.descriptor, entry.path) ? false : scan.isGuard;
+    return { ...scan, id: hasSiblings ? `${entry.path}#${id}` : entry.path, error, isGuard };
   });
+}
+
+/** A unit of a listed file that can be no guard. Two such files often name the same one. */
+function isHarmlessPart(
+  { folder, subscriptions, subscribesAtStart }: ExtensionDescriptor,
+  listed: string,
+): boolean {
+  return folder !== listed && subscriptions.length === 0 && !subscribesAtStart;
 }
 
 function dependencyFailed(extension: string, need: string): PillionError {

@@ -53,6 +53,18 @@ test('a bad entry costs only itself, unless it is required', async () => {
   expect((await rejection(testHost([config]).host.start())).message).toContain('NO_SUCH_VARIABLE');
 });
 
+test('of two files that name one server, the first has it, and their other servers run', async () => {
+  const { folder, config } = project({
+    '.mcp.json': { mcpServers: { kit: node('kit.mjs', 'first') } },
+    '.cursor/mcp.json': { mcpServers: { kit: node('kit.mjs', 'second'), more: node('kit.mjs', 'more') } },
+    'kit.mjs': SAYS_ARGUMENT,
+  });
+  const { host, report } = await startedHost([config, join(folder, '.cursor/mcp.json')]);
+  expect(report.failed).toMatchObject([{ error: { code: 'DUPLICATE_EXTENSION' } }]);
+  expect([await run(host, 'kit__say'), await run(host, 'more__say')]).toEqual(['first', 'more']);
+  expect((await host.reload()).status).toBe('unchanged');
+});
+
 test('an edit restarts one server, a call ends on the old process, and a broken edit rolls back', async () => {
   const two = { ...node('two.mjs'), comand: 'a slip, which is warned of with its line' };
   const servers = (...args) => ({ mcpServers: { one: node('one.mjs', ...args), two } });
@@ -153,6 +165,14 @@ test('a slow server joins late, within the time that its entry gives it', async 
   write('go', '');
   expect(await joined).toMatchObject({ cause: 'join', report: { started: ['kit'] } });
   expect(await run(host, 'kit__say')).toBe('here');
+});
+
+test('a server that never answers is given up at the time that its entry gives it', async () => {
+  const { report } = await hostOf('setInterval(() => {}, 1000);', {}, { startup_timeout_ms: 1000 });
+  expect(report.failed[0].error).toMatchObject({
+    code: 'START_TIMEOUT',
+    message: expect.stringContaining('of 1000 ms'),
+  });
 });
 
 test.skipIf(process.platform === 'win32')('nothing below npx outlives a kill or the host', async () => {

@@ -14,6 +14,8 @@ export function hostStopped(): PillionError {
 export function faultOf(sidecar: Sidecar): PillionError | undefined {
   const { id: extension, stopReason, error: lastError } = sidecar;
   const { timeouts } = sidecar.deps;
+  // A reload that has given it up did so on the host's time, whatever its own.
+  const { startMs } = sidecar.role$.value === 'discarded' ? timeouts : sidecar;
   const { restart, needs } = sidecar.spec;
   const fault = (code: ErrorCode, message: string, hint: string) =>
     new PillionError(code, { extension, message, hint });
@@ -22,7 +24,7 @@ export function faultOf(sidecar: Sidecar): PillionError | undefined {
       return sidecar.instance
         ? fault(
             'START_TIMEOUT',
-            `"${extension}" did not finish its handshake within the start budget of ${timeouts.startMs} ms.`,
+            `"${extension}" did not finish its handshake within the start budget of ${startMs} ms.`,
             'Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise timeouts.startMs.',
           )
         : fault(
