@@ -154,3 +154,15 @@ test("an extension that floods a slow reader's queue leaves the host its own sha
   slow.write('.signs/open', '');
   expect(await took).toEqual([7, 1]);
 });
+
+test('an extension that stays down has its waiting events counted as lost, and later ones reported once', async () => {
+  const it = await reader(lanes.events.send, {}, { restart: { policy: 'on-reload' } });
+  const losses = () =>
+    it.events.flatMap(({ error }) => (error?.code === 'EVENTS_DROPPED' ? error.details.dropped : []));
+  it.send(10);
+  await kill(it, 'reader', 'stopped');
+  await it.host.flush();
+  expect(losses()).toEqual([1, 9]);
+  it.send(10);
+  expect(losses()).toEqual([1, 9, 1]);
+});

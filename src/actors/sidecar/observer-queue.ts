@@ -94,6 +94,10 @@ export class ObserverQueue<Item extends Observation = Observation> {
   }
 
   add(item: Item): void {
+    const recipient = this.deps.recipientOf(item);
+    // Not by way of the queue, which would be caught up, and report a new loss, after each.
+    if (recipient.state === 'stopped' && !this.deps.isHeldBack(recipient))
+      return this.#drop(item, 'it has stopped');
     const share = item.sender === undefined ? observerLimits.bytes : observerLimits.senderBytes;
     if ((this.#bytes.get(item.sender) ?? 0) >= share) {
       this.lane.overflowed?.(item);
