@@ -101,7 +101,8 @@ test('one that still blocks after that deadline is restarted', async () => {
   const made = await startedHost([blocker()], { clock });
   const failure = rejection(made.host.invoke('tools', 'slow', {}, { timeoutMs: 120_000 }));
   await says(made, 'a', 'blocking');
-  await passSeconds(clock, 200);
+  // Time stops at the restart, or it would run through the start budget of the next process too.
+  while (history(made, 'restarting').length === 0 && clock.now() < 200_000) await passSeconds(clock, 1);
   expect((await failure).code).toBe('CALL_TIMEOUT');
   expect(history(made, 'restarting')).toHaveLength(1);
 });
