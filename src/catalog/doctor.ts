@@ -14,6 +14,7 @@ import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { isDamaged } from './install/inventory.js';
 import { foldersSetAside } from './install/kept.js';
 import { strayCopies } from './install/store.js';
+import { unmetDependencies } from './install/undone.js';
 import { lint } from './lint.js';
 import { quote } from '../manifest/manifest-error.js';
 import type { CatalogContext } from './pending.js';
@@ -127,7 +128,8 @@ async function checkOne(extension: ExtensionDescriptor, warnings: readonly strin
   ];
   try {
     await validateExtension(extension, settings);
-    return [...findings, ...(await lint(extension, settings)).map(warning)];
+    const doubts = [...(await lint(extension, settings)), ...(await unmetDependencies(extension))];
+    return [...findings, ...doubts.map(warning)];
   } catch (thrown) {
     return [...findings, fromError('error', asError(thrown, extension.folder))];
   }

@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { isAbsolute, join, resolve } from 'node:path';
+import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { MiB } from '../base/limits.js';
 import { resolveFrom, isWithin, tryStat } from '../storage/paths.js';
 import { checkConfigSchema } from '../manifest/config-check.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { CODE_FILE } from '../manifest/file-set.js';
 import { quote, quoteWhole } from '../manifest/manifest-error.js';
+import { environmentOf } from '../manifest/python-environment.js';
 import type { Settings } from './settings.js';
 import { launchOf } from './validate.js';
 import { findLaunchFault } from '../manifest/launch-fault.js';
@@ -17,20 +18,28 @@ const IMPORTS_SDK = /(?:from|import|require)[ (]{0,3}['"]pillion\/sdk['"]/;
  * What will probably keep an extension from starting, a sentence each. Throws for a config schema that is none.
  *
  * @param coming The packages that are still to be installed, as `name@range`.
+ * @param getsPython Its Python environment is still to be made.
  */
 export async function lint(
   extension: ExtensionDescriptor,
   settings: Settings,
   coming: readonly string[] = [],
+  getsPython = false,
 ): Promise<string[]> {
   if (extension.isFile) return (extension.units ?? []).flatMap(lintServer);
   const warnings = [...(await checkConfigSchema(extension))];
   const { folder, runtime } = extension;
   const launch = launchOf(extension, settings);
   if (!launch || !runtime) return warnings;
-  const isComing = (path: string) => coming.length > 0 && isWithin(path, join(folder, 'node_modules'));
+  const python = environmentOf(extension);
+  const isComing = (path: string) =>
+    (coming.length > 0 && isWithin(path, join(folder, 'node_modules'))) ||
+    (getsPython && isWithin(path, python.root));
 
-  const env = { PATH: process.env.PATH ?? '', ...launch.env };
+  const env = {
+    ...launch.env,
+    PATH: [python.programs, runtime.env.PATH ?? process.env.PATH].join(delimiter),
+  };
   const fault = isComing(launch.command) ? undefined : findLaunchFault({ ...launch, env });
   if (fault) warnings.push(`${fault.problem} ${fault.hint}`);
   for (const arg of launch.args.filter((each) => CODE_FILE.test(each) && !/^-|\s-|:\/\//.test(each))) {

@@ -1,48 +1,18 @@
-import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync, readFileSync, realpathSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { gzipSync } from 'node:zlib';
-import { Header, type HeaderData } from 'tar';
-import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { parseSource } from '../../src/catalog/install/source.js';
 import { appends, onInput, scratch } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
 import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';
+import { listen, packed, registry, repository, tarball, type Entry } from './sources.js';
 
 afterEach(() => void vi.unstubAllEnvs());
 // As if the `pillion` command were the program that installs.
 process.argv[1] = 'dist/entries/cli.js';
 
-type Entry = HeaderData & { content?: string };
-
-function tarball(entries: Entry[]) {
-  const blocks = entries.flatMap(({ content = '', ...data }) => {
-    const body = Buffer.from(content);
-    const header = Buffer.alloc(512);
-    new Header({ type: 'File', mode: 0o666, size: body.length, mtime: new Date(0), ...data }).encode(header);
-    return [header, body, Buffer.alloc(-body.length & 511)];
-  });
-  return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
-}
-
-const packed = (files: Record<string, string | object>): Entry[] =>
-  Object.entries(files).map(([name, content]) => ({
-    path: `package/${name}`,
-    content: typeof content === 'string' ? content : JSON.stringify(content),
-  }));
 const plainFiles = packed({ 'pillion.json': manifest('a'), 'index.mjs': '' });
-
-async function listen(listener: RequestListener) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
 
 describe('a source', () => {
   it.each([
@@ -157,16 +127,6 @@ describe('a tarball', () => {
   });
 });
 
-function repository(folder: string) {
-  writeExtension(join(folder, 'packages/a'), 'a');
-  const identity = ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false'];
-  const git = (...args: string[]) =>
-    execFileSync('git', [...identity, ...args], { cwd: folder, encoding: 'utf8' }).trim();
-  const commit = () => (git('add', '-A'), git('commit', '-qm', 'Change'), git('rev-parse', 'HEAD'));
-  git('init', '-q', '-b', 'main');
-  return { git, commit, url: pathToFileURL(folder).href };
-}
-
 describe('git', () => {
   it('installs a subfolder at a ref, and updates', async () => {
     const { elsewhere, catalog, install } = testCatalog();
@@ -247,39 +207,6 @@ describe('git', () => {
 });
 
 describe('npm', () => {
-  /** A registry on the loopback, which is the only one that npm hears of. */
-  async function registry(root: string, packages: Record<string, Record<string, string | object>>) {
-    const asked: string[] = [];
-    const url: string = await listen((request, response) => {
-      const [, name = '', file] = request
-        .url!.replace(/^(\/@\w+)\//, '$1%2f')
-        .split('/')
-        .map(decodeURIComponent);
-      const files = packages[name];
-      asked.push(name);
-      if (!files) return void response.writeHead(404).end('{}');
-      const bytes = tarball(packed(files));
-      if (file) return void response.end(bytes);
-      const integrity = `sha512-${createHash('sha512').update(bytes).digest('base64')}`;
-      const release = {
-        ...(files['package.json'] as object),
-        dist: { tarball: `${url}/${name}/it.tgz`, integrity },
-      };
-      response.end(
-        JSON.stringify({ name, 'dist-tags': { latest: '1.0.0' }, versions: { '1.0.0': release } }),
-      );
-    });
-    for (const name of Object.keys(process.env)) if (/^npm_|_proxy$/i.test(name)) vi.stubEnv(name, undefined);
-    const settings = {
-      registry: url,
-      cache: join(root, 'cache'),
-      userconfig: join(root, 'npmrc'),
-      fetch_retries: '0',
-    };
-    for (const [name, value] of Object.entries(settings)) vi.stubEnv(`npm_config_${name}`, value);
-    return asked;
-  }
-
   function packageJson(name: string, root: string, more: object = {}) {
     const events = ['preinstall', 'install', 'postinstall', 'prepare', 'prepack'];
     const scripts = Object.fromEntries(
@@ -307,19 +234,23 @@ describe('npm', () => {
       },
     });
 
+    const undone = [
+      'These files are left out, since npm has only your own settings: ".npmrc".',
+      'These scripts of "package.json" are not run: "preinstall", "install", "postinstall".',
+    ];
     const pending = await catalog.prepareInstall('npm:tagger@^1');
     expect(pending.preview).toMatchObject({
       origin: { type: 'npm', source: 'tagger', ref: '^1', resolved: '1.0.0' },
       dependencies: ['pillion@^1'],
-      warnings: [],
+      warnings: undone,
     });
     expect(asked).not.toContain('pillion');
     const { folder } = await pending.commit();
     expect(JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))).toEqual(extension['package.json']);
-    expect([existsSync(join(root, 'ran')), asked.includes('absent'), await catalog.doctor()]).toEqual([
-      false,
-      false,
-      [],
+    expect([existsSync(join(root, 'ran')), asked.includes('absent')]).toEqual([false, false]);
+    expect((await catalog.doctor()).map(({ message }) => message)).toEqual([
+      ...undone,
+      'The install script of the dependency "pillion" is not run.',
     ]);
 
     const { host } = await startedHost([], { catalog });

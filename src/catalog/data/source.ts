@@ -16,11 +16,11 @@ export function sourceOf({ source, folder, origin }: Pick<CatalogRecord, 'source
   return origin ? sourceOfOrigin(origin) : folder;
 }
 
-export function sourceOfOrigin({ type, source, subfolder = '' }: Origin): string {
+export function sourceOfOrigin({ type, source, subfolder = '', registry = '' }: Origin): string {
   const place = source.startsWith('file://') ? fileURLToPath(source) : source;
   if (type !== 'tarball' && isAbsolute(place)) return join(place, subfolder);
   const address = type === 'git' ? repository(place) : type === 'tarball' ? anyVersionOf(place) : place;
-  return `${type}:${address}${subfolder && `#${subfolder}`}`;
+  return `${type}:${registry && `${registry} `}${address}${subfolder && `#${subfolder}`}`;
 }
 
 /** The sources from which a person has installed or enabled this id. */

@@ -5,44 +5,54 @@ import { ignoreIfGone, isWithin } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
 import { quote } from '../../manifest/manifest-error.js';
 import { fetchFailed, refused, type InstallJob } from './job.js';
-import { fetchCommit } from './git.js';
-import { packPackage, readPackage } from './npm.js';
+import { download, unpack } from './archive.js';
+import { fetchRepository } from './git.js';
+import { packPackage } from './npm.js';
+import { readPackage } from './package.js';
 import { withoutCredentials, type Wanted } from './source.js';
-import { lazy } from '../../base/transient.js';
 
 export interface Fetched {
   /** The real folder of the extension: the user's own, or one in the staging place. */
   readonly folder: string;
+  /** The whole source, in which that lies. */
+  readonly root: string;
   readonly origin: Origin;
+  /** What belongs to it and could not be had, a sentence each. */
+  readonly leftOut: readonly string[];
 }
 
 export async function fetchSource(wanted: Wanted, job: InstallJob): Promise<Fetched> {
   const { type, source, subfolder } = wanted;
   const origin = { ...wanted, source: withoutCredentials(source) };
-  if (type === 'folder') return { folder: await enter(source, subfolder), origin };
+  const within = async (root: string) => ({
+    folder: await enter(root, subfolder),
+    root: await realpath(root),
+    leftOut: [],
+  });
+  if (type === 'folder') return { ...(await within(source)), origin };
   if (type === 'link') {
-    const folder = await enter(source, subfolder);
-    return { folder, origin: { type, source: folder } };
+    const found = await within(source);
+    return { ...found, origin: { type, source: found.folder } };
   }
 
-  const { download, unpack } = await lazy(() => import('./archive.js'))();
   job.report('fetch', `Fetching ${origin.source}`);
+  const unpacked = join(job.staging, 'unpacked');
+  if (type === 'git') {
+    const { commit, leftOut } = await fetchRepository(wanted, unpacked, job);
+    job.report('unpack', 'Unpacking');
+    return { ...(await within(unpacked)), origin: { ...origin, resolved: commit }, leftOut };
+  }
   let tarball = join(job.staging, 'source.tar');
-  let resolved: string | undefined;
-  if (type === 'git') resolved = await fetchCommit(wanted, tarball, job);
-  else if (type === 'npm') tarball = await packPackage(wanted, job);
+  if (type === 'npm') tarball = await packPackage(wanted, job);
   else if (isAbsolute(source)) tarball = source;
   else await download(source, tarball, job);
 
   job.report('unpack', 'Unpacking');
-  const unpacked = join(job.staging, 'unpacked');
   await unpack(tarball, unpacked, job);
   const top = await topOf(unpacked, subfolder);
-  if (type === 'npm') {
-    const { version } = await readPackage(top);
-    resolved = typeof version === 'string' && /^[\w.+-]+$/.test(version) ? version : undefined;
-  }
-  return { folder: await enter(top, subfolder), origin: { ...origin, resolved } };
+  const { version } = type === 'npm' ? await readPackage(top) : {};
+  const resolved = typeof version === 'string' && /^[\w.+-]+$/.test(version) ? version : undefined;
+  return { ...(await within(top)), origin: { ...origin, resolved } };
 }
 
 /** Most archives wrap all in one folder, such as `package`. */

@@ -16,8 +16,10 @@ import { renamed, type Entry } from '../pipeline.js';
 import { optionalText, readOptions, sameId } from '../settings.js';
 import { takeInventory } from './inventory.js';
 import { beforeRetiring, discardMade, keptFolder, keptWarnings, takeOver } from './kept.js';
-import { printable, type InstallJob } from './job.js';
+import { printable, refused, type InstallJob } from './job.js';
+import type { Marketplace } from './marketplace.js';
 import { describe, installedAs } from './preview.js';
+import { hasEnvironment, installRequirements } from './python.js';
 import { parseSource, withoutCredentials, withRef, type Wanted } from './source.js';
 import { stage } from './stage.js';
 import { clearStaging, collect, createStaging } from './store.js';
@@ -32,19 +34,27 @@ const installOptions = z.strictObject({
   ...updateFields,
   link: z.optional(z.boolean()),
   subfolder: optionalText,
+  plugin: optionalText,
 });
 
 const uninstallOptions = z.strictObject({ purge: z.optional(z.boolean()) });
 
 export async function prepareInstall(context: CatalogContext, source: string, given: InstallOptions = {}) {
   const options = readOptions(installOptions, given, 'prepareInstall');
-  return prepare(context, await parseSource(source, options), options);
+  const { plugin, ref, subfolder, link } = options;
+  if (plugin === undefined) return prepare(context, await parseSource(source, options), options);
+  if (link) throw refused('A plugin from a marketplace cannot be linked.', "Link the plugin's own folder.");
+  return prepare(context, { source, plugin, ref, subfolder }, options);
 }
 
 export async function prepareUpdate(context: CatalogContext, id: string, given: UpdateOptions = {}) {
   const options = readOptions(updateOptions, given, 'prepareUpdate');
   const { install } = await installed(context, id);
-  return prepare(context, withRef(install.origin, options.ref), options, install.id);
+  const { marketplace } = install.origin;
+  const from = marketplace
+    ? { ...marketplace, ref: options.ref ?? marketplace.ref }
+    : withRef(install.origin, options.ref);
+  return prepare(context, from, options, install.id);
 }
 
 export async function uninstall(
@@ -93,7 +103,7 @@ async function installed(context: CatalogContext, id: string): Promise<Entry & {
 
 async function prepare(
   context: CatalogContext,
-  wanted: Wanted,
+  wanted: Wanted | Marketplace,
   options: UpdateOptions,
   updating?: string,
 ): Promise<Pending> {
@@ -122,20 +132,20 @@ async function prepare(
 
   try {
     const staged = await stage(wanted, home, settings, job);
-    const { descriptor, origin, installDependencies } = staged;
+    const { descriptor, origin, installDependencies, requirements } = staged;
     const { id } = descriptor;
     if (updating !== undefined && id !== updating) throw renamed(updating, id);
     const copy = origin.type === 'link' ? undefined : staging.copyName(id);
     const key = keyOf({ id, copy, origin });
     const folder = copy === undefined ? descriptor.folder : installedFolder(home, copy);
     const code = await readCode({ source: 'user', key, folder }, descriptor, settings);
-    const newCopy = async () =>
+    const newCopy = async (place = descriptor.folder) =>
       copy === undefined
         ? undefined
         : {
             copy,
-            folder: descriptor.folder,
-            inventory: await takeInventory(descriptor.folder, { id, origin }, descriptor),
+            folder: place,
+            inventory: await takeInventory(place, { id, origin }, descriptor),
           };
     const entries = await context.entries();
     const previous = installedAs(id, entries);
@@ -146,17 +156,19 @@ async function prepare(
 
     const commit = async () => {
       if (unchanged) return;
-      if (installDependencies) {
+      if (installDependencies || requirements)
         job.report('dependencies', `Installing the dependencies of ${id}`);
-        await installDependencies();
+      const undone = [...staged.undone, ...((await installDependencies?.()) ?? [])];
+      if (copy !== undefined) await rename(descriptor.folder, folder);
+      if (requirements) {
+        const works = !!previous?.descriptor && hasEnvironment(previous.descriptor, previous.install.undone);
+        undone.push(...(await installRequirements({ ...descriptor, folder }, requirements, !works, job)));
       }
       job.report('commit', `Installing ${id}`);
-      const fresh = await newCopy();
+      const fresh = await newCopy(folder);
       const replaced = installedAs(id, await context.entries());
-      if (fresh) {
-        await rename(descriptor.folder, folder);
-        await takeOver(home, ledger, { ...fresh, folder }, replaced);
-      } else if (replaced) await beforeRetiring(home, replaced);
+      if (fresh) await takeOver(home, ledger, fresh, replaced);
+      else if (replaced) await beforeRetiring(home, replaced);
       // This one write is the install. Before it nothing refers to the copy, and after it nothing to the old one.
       await ledger.update((draft) => {
         const enabled = updating === undefined || draft.choices[key]?.enabled !== false;
@@ -167,6 +179,7 @@ async function prepare(
           id,
           copy,
           origin: { ...origin, installedAt: new Date().toISOString() },
+          ...(undone.length > 0 && { undone: [...new Set(undone)] }),
         });
       });
       await collect(home, ledger);

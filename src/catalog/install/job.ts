@@ -9,7 +9,13 @@ export const installLimits = {
   unpackedBytes: 1024 * MiB,
   entries: 100_000,
   depth: 64,
-  /** For one download, or one run of git or npm. */
+  submodules: 100,
+  /** From a subfolder of a repository, by links, to the rest of it. */
+  linkSteps: 8,
+  marketplaceBytes: 16 * MiB,
+  /** What a program may print, such as git its list of folders. */
+  outputBytes: 64 * MiB,
+  /** For one download, or one run of git, npm or pip. */
   stepMs: 600_000,
 };
 
@@ -32,6 +38,10 @@ export function refused(message: string, hint: string): PillionError {
 /** The source could not be had. */
 export function fetchFailed(message: string, hint: string): PillionError {
   return new PillionError('INSTALL_FAILED', { message: printable(message), hint });
+}
+
+export function isFailure(thrown: unknown): thrown is PillionError {
+  return thrown instanceof PillionError && thrown.code === 'INSTALL_FAILED';
 }
 
 /** Counts what a source holds, and throws when it is too much. */

@@ -1,16 +1,15 @@
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
-import { basename, join, resolve } from 'node:path';
+import { basename, join } from 'node:path';
 import { attempt } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
-import { plainText } from '../../base/plain-text.js';
 import { decodeText } from '../../base/text.js';
-import { ignoreIfGone, isWithin, removeTree } from '../../storage/paths.js';
-import { readManifestText } from '../../manifest/manifest-text.js';
-import { gitEnvironment } from './git.js';
+import { ignoreIfGone, removeTree } from '../../storage/paths.js';
 import { fetchFailed, refused, type InstallJob } from './job.js';
-import { runProgram } from './program.js';
+import { recordAt, type Package, type Project } from './package.js';
+import { gitEnvironment, runProgram } from './program.js';
 import type { Wanted } from './source.js';
+import { dependenciesWithScripts } from './undone.js';
 
 const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
 /** As variables, these also reach the npm that npm runs in a git dependency. */
@@ -23,95 +22,49 @@ const NO_SHELL =
   process.platform === 'win32'
     ? {}
     : { npm_config_script_shell: existsSync('/usr/bin/true') ? '/usr/bin/true' : '/bin/true' };
-const PATH_RANGE = /^(?:file:|(?=\.\.?\/|\w[^:]*\.(?:tgz|tar\.gz|tar)$))(.*)/;
-const DEPENDENCY_FIELDS = ['peerDependencies', 'dependencies', 'optionalDependencies'];
-
-export type Package = Record<string, unknown>;
 
 /** Downloads a package with the user's own npm, and so with their registry and credentials. */
-export async function packPackage({ source, ref = 'latest' }: Wanted, job: InstallJob): Promise<string> {
+export async function packPackage(
+  { source, ref = 'latest', registry }: Wanted,
+  job: InstallJob,
+): Promise<string> {
   const folder = await createProject('packed', {}, job);
   const doing = `The package ${source}@${ref} could not be fetched`;
-  await npm(['pack', `--pack-destination=${folder}`, '--', `${source}@${ref}`], folder, doing, job);
+  // The user's registry for a scope outranks the general one.
+  const keys = ['registry', ...(source.startsWith('@') ? [`${source.split('/')[0]}:registry`] : [])];
+  const from = registry ? keys.map((key) => `--${key}=${registry}`) : [];
+  await npm(['pack', `--pack-destination=${folder}`, ...from, '--', `${source}@${ref}`], folder, doing, job);
   const tarball = (await readdir(folder)).find((name) => name.endsWith('.tgz'));
   if (tarball === undefined) throw fetchFailed(`${doing}: npm wrote no tarball.`, 'Check your npm settings.');
   return join(folder, tarball);
 }
 
-export async function readPackage(folder: string): Promise<Package> {
-  const path = join(folder, 'package.json');
-  if (!existsSync(path)) return {};
-  const text = await readManifestText(path);
-  const value = attempt((): unknown => JSON.parse(text));
-  if (isRecord(value)) return value;
-  throw refused("The extension's package.json is not a JSON object.", 'Correct it, or tell its author.');
-}
-
-/** Its production dependencies as `name@range`, or none when it has brought them along. */
-export function missingDependencies(folder: string, manifest: Package): string[] {
-  const peers = recordAt(manifest, 'peerDependenciesMeta');
-  const optional = recordAt(manifest, 'optionalDependencies');
-  const all = Object.entries(
-    Object.assign({}, ...DEPENDENCY_FIELDS.map((field) => recordAt(manifest, field))) as Package,
-  ).filter(([name]) => name in recordAt(manifest, 'dependencies') || !recordAt(peers, name).optional);
-  const isThere = ([name]: [string, unknown]) =>
-    existsSync(join(folder, 'node_modules', name in optional ? '' : name));
-  return all.every(isThere) ? [] : all.map(([name, range]) => plainText(`${name}@${String(range)}`));
-}
-
-/** The path that a dependency's range names, if it names one. */
-function pathIn(range: unknown): string | undefined {
-  return typeof range === 'string' ? PATH_RANGE.exec(range)?.[1] : undefined;
-}
-
-/** The same, if that lies outside the folder. */
-function outsidePath(range: unknown, folder: string): string | undefined {
-  const path = pathIn(range);
-  return path === undefined || isWithin(resolve(folder, path), folder) ? undefined : path;
-}
-
-/** Without its dependency on the SDK, if that is a path on its author's machine, as `pillion init` writes it. */
-export function withoutAuthorsSdk(
-  folder: string,
-  manifest: Package,
-  origin: string | undefined,
-): Package | undefined {
-  const { pillion, ...dependencies } = recordAt(manifest, 'dependencies');
-  const path = outsidePath(pillion, folder);
-  if (path === undefined || (origin !== undefined && existsSync(resolve(origin, path)))) return undefined;
-  return { ...manifest, dependencies };
-}
-
 /**
- * The package.json that npm gets to see, with the production dependencies alone.
- *
- * @param origin The folder that this one is a copy of, from which its `file:` dependencies are meant.
+ * npm works in a folder of its own. In the extension's, a file could set its options, or choose which npm runs.
+ * Resolves to the packages whose install scripts were not run.
  */
-export function reducePackage(folder: string, manifest: Package, origin: string | undefined): Package {
-  const rebase = (range: unknown): unknown => {
-    if (isRecord(range))
-      return Object.fromEntries(Object.entries(range).map(([name, it]) => [name, rebase(it)]));
-    const path = pathIn(range);
-    if (path === undefined) return range;
-    if (isWithin(resolve(folder, path), folder)) return `file:${resolve(folder, path)}`;
-    if (origin !== undefined) return `file:${resolve(origin, path)}`;
-    throw refused(
-      `The dependency ${path} lies outside the extension.`,
-      'Its author has to publish or bundle it.',
-    );
-  };
-  const reduced: Package = {
-    overrides: rebase(manifest.overrides),
-    peerDependenciesMeta: manifest.peerDependenciesMeta,
-  };
-  for (const field of DEPENDENCY_FIELDS) reduced[field] = rebase(recordAt(manifest, field));
-  return reduced;
-}
-
-/** npm works in a folder of its own. In the extension's, a file could set its options, or choose which npm runs. */
-export async function installDependencies(folder: string, reduced: Package, job: InstallJob): Promise<void> {
-  const project = await createProject('dependencies', reduced, job);
-  const lockfile = await lockfileOf(folder);
+export async function installDependencies(
+  folder: string,
+  reduced: Project,
+  { lockfile, provided }: { readonly lockfile: string | undefined; readonly provided: readonly string[] },
+  job: InstallJob,
+): Promise<string[]> {
+  const root = reduced.get('.') ?? {};
+  // A dependency may name a provided package too. An empty one takes its place while npm works.
+  const standIns: Package = {};
+  for (const name of provided)
+    standIns[name] = `file:${await createProject(`provided-${name}`, { name, version: '0.0.0' }, job)}`;
+  const project = await createProject(
+    'dependencies',
+    {
+      ...root,
+      dependencies: { ...recordAt(root, 'dependencies'), ...standIns },
+      overrides: { ...recordAt(root, 'overrides'), ...standIns },
+    },
+    job,
+  );
+  const workspaces = [...reduced].filter(([path]) => path !== '.');
+  for (const [path, manifest] of workspaces) await createProject(join('dependencies', path), manifest, job);
   if (lockfile !== undefined) await writeFile(join(project, 'package-lock.json'), lockfile);
   const [own, npms] = [join(folder, 'node_modules'), join(project, 'node_modules')];
   if ((await lstat(own).catch(ignoreIfGone))?.isDirectory()) await rename(own, npms);
@@ -120,34 +73,65 @@ export async function installDependencies(folder: string, reduced: Package, job:
   const doing = "The extension's dependencies could not be installed";
   // npm runs itself again in a git dependency, whose `.npmrc` could name another program. A variable outranks that.
   const env = { npm_config_git: await npm(['config', 'get', 'git', '--json=false'], project, doing, job) };
-  await npm(['install', '--omit=dev', '--no-save', '--install-links'], project, doing, job, env);
-  await removeTree(own);
-  await rename(npms, own).catch(ignoreIfGone);
+  const all = workspaces.length > 0 ? ['--workspaces=true', '--include-workspace-root'] : [];
+  await npm(['install', '--omit=dev', '--no-save', '--install-links', ...all], project, doing, job, env);
+  for (const name of provided) await removeTree(join(npms, name));
+
+  const withScripts: string[] = [];
+  // npm links a workspace by a relative path, which in the extension's folder leads to the real one.
+  for (const path of reduced.keys()) {
+    const modules = join(folder, path, 'node_modules');
+    await removeTree(modules);
+    await rename(join(project, path, 'node_modules'), modules).catch(ignoreIfGone);
+    withScripts.push(...(await dependenciesWithScripts(modules)));
+  }
+  return withScripts;
 }
 
 /** Its package.json keeps npm from taking a folder above for the project. `--prefix` would also move the global settings. */
 async function createProject(name: string, manifest: Package, job: InstallJob): Promise<string> {
   const project = join(job.staging, name);
-  await mkdir(project);
+  await mkdir(project, { recursive: true });
   await writeFile(join(project, 'package.json'), JSON.stringify(manifest));
   return project;
 }
 
 /** The versions and hashes that the extension has locked. Which registry has them is the user's setting. */
-async function lockfileOf(folder: string): Promise<string | undefined> {
+export async function lockfileOf(folder: string, project: Project) {
   const path = ['npm-shrinkwrap.json', 'package-lock.json']
     .map((name) => join(folder, name))
     .find(existsSync);
   if (path === undefined) return undefined;
   const text = await decodeText(await readFile(path)).catch(() => '');
-  // npm would follow a record of a link into the folder that it points to.
-  if (/"link":\s*true|"file:/.test(text)) return undefined;
   const isAddress = (key: string, value: unknown) => key === 'resolved' && /^https?:/i.test(String(value));
   const locked: unknown = attempt(() =>
     JSON.parse(text, (key, value) => (isAddress(key, value) ? undefined : value)),
   );
-  if (locked !== undefined) return JSON.stringify(locked);
-  throw refused(`The extension's ${basename(path)} is not JSON.`, 'Correct it, or tell its author.');
+  if (!isRecord(locked))
+    throw refused(`The extension's ${basename(path)} is not JSON.`, 'Correct it, or tell its author.');
+
+  // npm would follow a record of a link into the folder that it points to. Without the record it finds its own way.
+  const packages = recordAt(locked, 'packages');
+  const kept = Object.keys(packages).filter((place) => {
+    const { link, resolved } = recordAt(packages, place);
+    const owner = place.replace(/\/?node_modules\/.*/, '') || '.';
+    const isOwn = project.has(owner) && !place.split(/[\\/]/).includes('..');
+    return isOwn && (link ? project.has(String(resolved)) : !String(resolved).startsWith('file:'));
+  });
+  const isOld = !('packages' in locked);
+  if (isOld && /"file:/.test(JSON.stringify(locked))) return undefined;
+  const usable = {
+    lockfileVersion: 3,
+    packages: Object.fromEntries(kept.map((place) => [place, packages[place]])),
+  };
+  const withScripts = kept.filter((place) => {
+    const { hasInstallScript, dev, optional } = recordAt(packages, place);
+    return place.includes('node_modules/') && hasInstallScript && !dev && !optional;
+  });
+  return {
+    text: JSON.stringify(isOld ? locked : usable),
+    withScripts: withScripts.map((place) => place.replace(/.*node_modules\//, '')),
+  };
 }
 
 /** npm would follow a link in `node_modules`, too. */
@@ -171,9 +155,4 @@ function npm(
   const env = { ...gitEnvironment(), ...INHERITED, ...NO_SHELL, ...settings };
   const hint = 'Check the name and the version, and that npm can reach your registry.';
   return runProgram('npm', [verb, ...QUIET, ...place, ...args], { cwd: project, env, doing, hint }, job);
-}
-
-function recordAt(record: Package, field: string): Package {
-  const value = record[field];
-  return isRecord(value) ? value : {};
 }

@@ -8,6 +8,7 @@ import { sameId, type Settings } from '../settings.js';
 import { isDamaged } from './inventory.js';
 import { printable } from './job.js';
 import type { Installed } from './kept.js';
+import { hasEnvironment } from './python.js';
 import { withoutStaging, type Staged } from './stage.js';
 
 export function installedAs(id: string, entries: readonly Entry[]) {
@@ -33,13 +34,17 @@ export async function describe(
     growth.unshift(
       printable(`It now comes from ${placeOf(origin)}, and came from ${placeOf(before.origin)}.`),
     );
+  // A submodule that is out of reach for a moment must not break what works, with nobody asked.
+  if (before) growth.push(...staged.leftOut.filter((sentence) => !before.undone?.includes(sentence)));
 
   const needsConsent = !previous?.choice?.grant || growth.length > 0;
-  const isSame = (['checksum', 'ref', 'resolved'] as const).every(
-    (part) => before?.origin[part] === origin[part],
+  const isSame = (['checksum', 'ref', 'resolved', 'marketplace'] as const).every(
+    (part) => JSON.stringify(before?.origin[part]) === JSON.stringify(origin[part]),
   );
   const isIntact = async () =>
-    !!previous?.descriptor && !(await isDamaged(settings.home, previous.install, previous.descriptor));
+    !!previous?.descriptor &&
+    (!staged.requirements || hasEnvironment(previous.descriptor, before?.undone)) &&
+    !(await isDamaged(settings.home, previous.install, previous.descriptor));
   const others = namesakes.filter((entry) => entry.isWanted && entry !== previous);
   const isAbove = ({ source }: Entry) => sources.indexOf(source) > sources.indexOf('user');
   return previewOf(descriptor, {
@@ -64,6 +69,7 @@ export async function describe(
   });
 }
 
-function placeOf({ type, source, subfolder }: Origin): string {
-  return `the ${type === 'git' ? 'repository' : type === 'npm' ? 'package' : type} ${source}${subfolder ? ` (${subfolder})` : ''}`;
+function placeOf({ type, source, subfolder, registry }: Origin): string {
+  const where = subfolder ?? registry;
+  return `the ${type === 'git' ? 'repository' : type === 'npm' ? 'package' : type} ${source}${where ? ` (${where})` : ''}`;
 }

@@ -18,10 +18,28 @@ export interface Run {
   /** The first words of the error, should it fail. */
   readonly doing: string;
   readonly hint: string;
+  /** The folder that it fills, if not the staging place. */
+  readonly writes?: string;
+}
+
+/** Inside a git hook these are set, and would point git at the user's own repository. */
+const NAMES_A_REPOSITORY =
+  /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|(?:ALTERNATE_)?OBJECT_DIRECTOR(?:Y|IES))$/;
+
+/** For git, and for npm, which runs it. */
+export function gitEnvironment(): NodeJS.ProcessEnv {
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NAMES_A_REPOSITORY.test(name))),
+    GIT_ALLOW_PROTOCOL: 'file:git:http:https:ssh',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ASKPASS: '',
+    SSH_ASKPASS_REQUIRE: 'never',
+    GCM_INTERACTIVE: 'never',
+  };
 }
 
 /**
- * Runs git or npm with no shell and no terminal to ask on, and resolves to the end of its output. It is killed,
+ * Runs git, npm or Python with no shell and no terminal to ask on, and resolves to its output. It is killed,
  * with all that it started, on an abort, or when it takes too long or fills the staging place.
  * execa, in its releases for Node 20, would kill the program alone.
  */
@@ -43,14 +61,15 @@ export async function runProgram(
     windowsHide: true,
   });
   const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr'] as const) {
-    child[name]?.setEncoding('utf8').on('data', (text: string) => {
-      output[name] = shortenStart(output[name] + text, OUTPUT_KEPT);
-    });
-  }
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+    output.stderr = shortenStart(output.stderr + text, OUTPUT_KEPT);
+  });
+  child.stdout?.setEncoding('utf8').on('data', (text: string) => {
+    if (output.stdout.length <= installLimits.outputBytes) output.stdout += text;
+  });
 
   let stoppedFor: Error | undefined;
-  const watching = reasonsToStop(program, job, failure).subscribe((reason) => {
+  const watching = reasonsToStop(program, run.writes ?? job.staging, job, failure).subscribe((reason) => {
     stoppedFor ??= reason;
     const { pid } = child;
     // It may just have ended by itself.
@@ -63,6 +82,8 @@ export async function runProgram(
     if (stoppedFor) throw stoppedFor;
     if (code !== 0)
       throw failure(output.stderr.trim() || `${program} ended with ${code ?? child.signalCode}.`);
+    if (output.stdout.length > installLimits.outputBytes)
+      throw failure(`${program} printed more than ${formatBytes(installLimits.outputBytes)}.`);
     return output.stdout.trim();
   } catch (thrown) {
     if (!hasCode(thrown, 'ENOENT')) throw thrown;
@@ -72,13 +93,18 @@ export async function runProgram(
   }
 }
 
-function reasonsToStop(program: string, { signal, staging }: InstallJob, failure: (why: string) => Error) {
+function reasonsToStop(
+  program: string,
+  folder: string,
+  { signal }: InstallJob,
+  failure: (why: string) => Error,
+) {
   const { stepMs, unpackedBytes } = installLimits;
   return merge(
     signal ? fromEvent(signal, 'abort', () => abortError(signal)) : NEVER,
     timer(stepMs).pipe(map(() => failure(`${program} did not finish in ${stepMs / 1000} s.`))),
     interval(SIZE_CHECK_MS).pipe(
-      exhaustMap(() => sizeOf(staging)),
+      exhaustMap(() => sizeOf(folder)),
       filter((size) => size > unpackedBytes),
       map(() => failure(`it is over ${formatBytes(unpackedBytes)}.`)),
     ),

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { basename, isAbsolute, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { realPathOf, tryStat } from '../../storage/paths.js';
 import type { InstallOptions, Origin } from '../api.js';
@@ -8,7 +8,7 @@ import { quote } from '../../manifest/manifest-error.js';
 import { fetchFailed, refused } from './job.js';
 
 /** Where to fetch from. Unlike a recorded origin, its URL may hold credentials. */
-export type Wanted = Pick<Origin, 'type' | 'source' | 'ref' | 'subfolder'>;
+export type Wanted = Pick<Origin, 'type' | 'source' | 'ref' | 'subfolder' | 'registry' | 'marketplace'>;
 
 const TARBALL = /\.(?:tgz|tar\.gz|tar)$/i;
 const GIT_URL = /^(?:(?:https?|ssh|git):\/\/(?:[^/@]*@)?[\w[]|file:\/\/|\w[\w.-]*@\w[\w.-]*:(?![:-]))/i;
@@ -49,6 +49,13 @@ export function withRef(wanted: Wanted, given: string | undefined): Wanted {
   return { type, source, ref, subfolder };
 }
 
+export const needsPlugin = (marketplace: string) =>
+  refused(`${marketplace} is a marketplace.`, 'Name one of its plugins, as with --plugin <name>.');
+
+export const isGitUrl = (address: string) => GIT_URL.test(address) && !/\p{Cc}/u.test(address);
+
+export const isLocal = (address: string) => isAbsolute(address) || /^file:/i.test(address);
+
 /** For the record and the screen. An ssh user name is no secret, and is needed again. */
 export function withoutCredentials(source: string): string {
   return source.replace(/^(https?:\/\/)[^/]*@/i, '$1').replace(/^(https?:\/\/[^?]*)\?.*/i, '$1');
@@ -73,6 +80,7 @@ async function classify(text: string, { ref }: InstallOptions): Promise<Wanted> 
     return { type: isBare || ref !== undefined ? 'git' : 'folder', source: path };
   }
   if (stats?.isFile() && TARBALL.test(path)) return { type: 'tarball', source: path };
+  if (stats && basename(path) === 'marketplace.json') throw needsPlugin(path);
   if (stats) throw refused(`${path} is neither a folder nor a tarball.`, FORMS);
   // A bare word is more likely a mistyped folder than a package, and a stranger may own that package.
   if (text.includes('@') && PACKAGE.test(text)) return npmPackage(text);

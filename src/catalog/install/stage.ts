@@ -1,67 +1,79 @@
-import { mkdir, symlink } from 'node:fs/promises';
-import { dirname, join, resolve, sep } from 'node:path';
+import { hash } from 'node:crypto';
+import { basename, join, sep } from 'node:path';
 import { PillionError } from '../../base/errors.js';
-import { resolveFrom, realPathOf, removeTree } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
-import { lint, missesSdk } from '../lint.js';
+import { lint } from '../lint.js';
 import { readManifest } from '../../manifest/read-manifest.js';
 import { warningsFor } from '../records.js';
 import type { Settings } from '../settings.js';
 import { denial, validateExtension } from '../validate.js';
+import { planNodeDependencies } from './dependencies.js';
 import { fetchSource, type Fetched } from './fetch.js';
-import type { InstallJob } from './job.js';
-import {
-  installDependencies,
-  missingDependencies,
-  readPackage,
-  reducePackage,
-  withoutAuthorsSdk,
-} from './npm.js';
-import type { Wanted } from './source.js';
-import { copyTree, linkWarning } from './tree.js';
+import { printable, type InstallJob } from './job.js';
+import { findPlugin, holdsMarketplace, type Marketplace, type MarketplaceEntry } from './marketplace.js';
+import { completeManifest, dropOthersSkills } from './plugin-manifest.js';
+import { needsEnvironment } from './python.js';
+import { requirementsOf, shownRequirement, type Requirements } from './requirements.js';
+import { needsPlugin, type Wanted } from './source.js';
+import { copyTree } from './tree.js';
+import { unmetDependencies } from './undone.js';
+
+/** The folder of a staged copy. An extension that is read as having this id takes its id from its folder. */
+const COPY = 'pillion-staged-copy';
 
 /** An extension that is ready to be agreed to. */
 export interface Staged {
   readonly descriptor: ExtensionDescriptor;
   readonly origin: Origin;
   readonly dependencies: readonly string[];
-  /** Fetches those, if there are any. */
-  readonly installDependencies?: () => Promise<void>;
+  /** Fetches npm's, if there are any. Resolves to what that left undone. */
+  readonly installDependencies?: () => Promise<string[]>;
+  /** For its Python environment, if it needs one. */
+  readonly requirements?: Requirements;
   readonly warnings: readonly string[];
+  /** What the install leaves out or does not do, a sentence each. */
+  readonly undone: readonly string[];
+  /** Those of them that could not be fetched. */
+  readonly leftOut: readonly string[];
 }
 
 /** Fetches, copies and checks. It leaves dependencies for after the consent. */
 export async function stage(
-  wanted: Wanted,
+  from: Wanted | Marketplace,
   home: string,
   settings: Settings,
   job: InstallJob,
 ): Promise<Staged> {
+  const { wanted, entry } =
+    'plugin' in from ? await findPlugin(from, job) : { wanted: from, entry: undefined };
   const fetched = await fetchSource(wanted, job);
-  const files = join(job.staging, 'files');
+  const files = join(job.staging, COPY);
   const isRemote = wanted.type !== 'folder' && wanted.type !== 'link';
+  const shown = isRemote ? fetched.origin.source : fetched.folder;
   job.report('check', 'Checking the files');
   try {
     // Read first where it lies, so that a folder which is no extension is never copied.
-    const { descriptor } = await readManifest(fetched.folder, settings.dialects);
-    const denied = denial(descriptor.id, settings);
+    const inPlace = entry ? undefined : await readManifest(fetched.folder, settings.dialects);
+    const staged: Staged =
+      inPlace && wanted.type === 'link'
+        ? await link(inPlace.descriptor, fetched.origin)
+        : await copy({ ...fetched, entry }, files, home, settings, job);
+    const denied = denial(staged.descriptor.id, settings);
     if (denied) throw denied;
-    const staged =
-      wanted.type === 'link'
-        ? { descriptor, origin: fetched.origin, dependencies: [], warnings: [] }
-        : await copy(fetched, files, home, settings, job);
     await validateExtension(staged.descriptor, settings);
     const warnings = [
       ...staged.warnings,
+      ...staged.undone,
       ...warningsFor(staged.descriptor, staged.origin, settings),
-      ...(await lint(staged.descriptor, settings, staged.dependencies)),
+      ...(await lint(staged.descriptor, settings, staged.dependencies, !!staged.requirements)),
     ];
     return { ...staged, warnings: warnings.map((warning) => withoutStaging(warning, files)) };
   } catch (thrown) {
     if (!(thrown instanceof PillionError)) throw thrown;
+    if (!entry && thrown.code === 'MANIFEST_NOT_FOUND' && holdsMarketplace(fetched.folder))
+      throw needsPlugin(shown);
     // The staging place is gone by the time that anyone reads this.
-    const shown = isRemote ? fetched.origin.source : fetched.folder;
     const rename = (text: string) =>
       text.replaceAll(files, () => shown).replaceAll(fetched.folder, () => shown);
     const isDeeper = isRemote && thrown.code === 'MANIFEST_NOT_FOUND';
@@ -78,51 +90,61 @@ export function withoutStaging(text: string, files: string): string {
   return text.replaceAll(files + sep, '');
 }
 
+async function link(descriptor: ExtensionDescriptor, origin: Origin): Promise<Staged> {
+  const warnings = await unmetDependencies(descriptor);
+  return { descriptor, origin, dependencies: [], warnings, undone: [], leftOut: [] };
+}
+
 async function copy(
-  fetched: Fetched,
+  fetched: Fetched & { readonly entry: MarketplaceEntry | undefined },
   files: string,
   home: string,
   settings: Settings,
   job: InstallJob,
 ): Promise<Staged> {
-  const copiedFrom = fetched.origin.type === 'folder' ? fetched.folder : undefined;
-  const rules = { keepsLinkedPackages: copiedFrom !== undefined, except: home };
-  const { checksum, warnings } = await copyTree(fetched.folder, files, rules, job);
-  const { descriptor } = await readManifest(files, settings.dialects);
-  const written = await readPackage(files);
-  const isComplete = missingDependencies(files, written).length === 0;
-  const withoutSdk = isComplete ? undefined : withoutAuthorsSdk(files, written, copiedFrom);
-  const ownSdk = withoutSdk && sdkSeenFrom(await realPathOf(resolve(process.argv[1] ?? 'index.js')));
-  const manifest = withoutSdk && ownSdk ? withoutSdk : written;
-  const dependencies = missingDependencies(files, manifest);
+  const { folder, root, entry } = fetched;
+  const copiedFrom = fetched.origin.type === 'folder' ? folder : undefined;
+  const copied = await copyTree(
+    folder,
+    files,
+    { isLocal: copiedFrom !== undefined, root, except: home },
+    job,
+  );
+  const read = async () => (await readManifest(files, settings.dialects)).descriptor;
+  const named = entry ?? ((await read()).id === COPY ? { name: nameOf(fetched.origin) } : undefined);
+  if (entry && holdsMarketplace(files)) await dropOthersSkills(files, entry);
+  const completed = named && (await completeManifest(files, named));
+  const checksum = completed?.text
+    ? `sha256:${hash('sha256', copied.checksum + completed.text)}`
+    : copied.checksum;
+  const descriptor = await read();
 
-  // A folder that found the SDK in the project around it would stop working once it is copied out of that.
-  const isStranded = copiedFrom && dependencies.length === 0 && (await missesSdk(descriptor));
-  const sdk = ownSdk ?? (isStranded ? sdkSeenFrom(join(copiedFrom, 'index.js')) : undefined);
-  const linkSdk = async () => {
-    if (sdk === undefined) return;
-    const link = join(files, 'node_modules', 'pillion');
-    await mkdir(dirname(link), { recursive: true, mode: 0o755 });
-    await removeTree(link);
-    await symlink(sdk, link, 'junction');
-  };
-  const sdkWarnings = sdk === undefined ? [] : [linkWarning('node_modules/pillion', sdk)];
-  const staged = { descriptor, origin: { ...fetched.origin, checksum }, dependencies };
-  if (dependencies.length === 0) {
-    await linkSdk();
-    return { ...staged, warnings: [...warnings, ...sdkWarnings] };
-  }
-
-  const reduced = reducePackage(files, manifest, copiedFrom);
+  const node = await planNodeDependencies(descriptor, fetched.origin, copiedFrom, job);
+  const python = await requirementsOf(descriptor, copiedFrom);
+  const undone = [
+    ...fetched.leftOut,
+    ...copied.undone,
+    ...(completed?.undone ?? []),
+    ...node.undone,
+    ...python.undone,
+  ];
   return {
-    ...staged,
+    descriptor,
+    origin: { ...fetched.origin, checksum },
+    dependencies: [...node.packages, ...python.packages.map(shownRequirement)],
+    installDependencies: node.install,
+    requirements: needsEnvironment(descriptor, python) ? python : undefined,
     // npm puts packages of its own in the place of linked ones.
-    warnings: sdkWarnings,
-    installDependencies: () => installDependencies(files, reduced, job).then(linkSdk),
+    warnings: [...(node.install ? [] : copied.warnings), ...node.warnings],
+    undone: undone.map((sentence) => printable(withoutStaging(sentence, files))),
+    leftOut: fetched.leftOut,
   };
 }
 
-function sdkSeenFrom(file: string): string | undefined {
-  const found = resolveFrom(file, 'pillion/package.json');
-  return found && dirname(found);
+/** The name that its folder would have, had a person fetched it. */
+function nameOf({ source, subfolder }: Origin): string {
+  return basename(subfolder ?? source.replace(/.*:/, ''))
+    .replace(/\.git$|(?:-v?\d[\d.]*)?\.(?:tgz|tar\.gz|tar)$/i, '')
+    .replace(/[^\w.-]+/g, '-')
+    .replace(/^[._-]+/, '');
 }

@@ -1,12 +1,14 @@
-import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { packageRoot } from '../package-root.js';
 import { print, printJson } from '../terminal.js';
+import { vendorSdk } from '../vendor-sdk.js';
 
 /** The name that the templates have, so that they are themselves valid extensions. */
 const PLACEHOLDER = 'my-extension';
+const SDK = 'vendor/pillion';
 
 export async function run({ args: [given = ''], flags }: Invocation<{ template?: string }>): Promise<number> {
   const { template = 'typescript' } = flags;
@@ -14,19 +16,20 @@ export async function run({ args: [given = ''], flags }: Invocation<{ template?:
   const id = idFrom(basename(folder));
   await makeEmptyFolder(folder);
 
-  const source = join(packageRoot, 'templates', template);
-  const files = new Map<string, string>();
-  for (const name of await readdir(source)) {
-    files.set(name, (await readFile(join(source, name), 'utf8')).replaceAll(PLACEHOLDER, id));
-  }
   const isNode = template !== 'python';
-  files.set('.gitignore', isNode ? 'node_modules/\n' : '__pycache__/\n');
+  const files = new Map<string, string>();
+  for (const part of isNode ? [template, 'node'] : [template]) {
+    const source = join(packageRoot, 'templates', part);
+    for (const name of await readdir(source))
+      files.set(name, (await readFile(join(source, name), 'utf8')).replaceAll(PLACEHOLDER, id));
+  }
+  files.set('.gitignore', isNode ? 'node_modules/\n' : '__pycache__/\n.venv/\n');
   if (isNode) files.set('package.json', packageJson(id));
   for (const [name, text] of files) await writeFile(join(folder, name), text, { flag: 'wx' });
   if (isNode) {
-    // What `npm install` would make of the dependency, with no network.
-    await mkdir(join(folder, 'node_modules'));
-    await symlink(packageRoot, join(folder, 'node_modules', 'pillion'), 'junction');
+    await vendorSdk(join(folder, SDK), template === 'typescript');
+    // What `npm install` would make of the dependency, with no npm and no link.
+    await cp(join(folder, SDK), join(folder, 'node_modules', 'pillion'), { recursive: true });
   }
 
   const testCommand = isNode ? 'npm test' : 'python3 -m unittest';
@@ -63,6 +66,6 @@ async function makeEmptyFolder(folder: string): Promise<void> {
 }
 
 function packageJson(name: string): string {
-  const dependencies = { pillion: `file:${packageRoot}` };
+  const dependencies = { pillion: `file:${SDK}` };
   return `${JSON.stringify({ name, version: '0.1.0', private: true, type: 'module', scripts: { test: 'node --test' }, dependencies }, null, 2)}\n`;
 }

@@ -5,13 +5,22 @@ import { commitIfAgreed, tellProgress, type ConsentFlags } from '../consent.js';
 import { print, printJson } from '../terminal.js';
 
 export async function install(
-  invocation: Invocation<ConsentFlags & { link?: boolean; ref?: string; subfolder?: string }>,
+  invocation: Invocation<
+    ConsentFlags & { link?: boolean; ref?: string; subfolder?: string; plugin?: string }
+  >,
 ): Promise<number> {
   const { args, flags, signal } = invocation;
-  const { link, ref, subfolder } = flags;
+  const { link, ref, subfolder, plugin } = flags;
   const catalog = await catalogFor(flags);
   return commitIfAgreed(
-    await catalog.prepareInstall(args[0] ?? '', { link, ref, subfolder, signal, onProgress: tellProgress }),
+    await catalog.prepareInstall(args[0] ?? '', {
+      link,
+      ref,
+      subfolder,
+      plugin,
+      signal,
+      onProgress: tellProgress,
+    }),
     invocation,
   );
 }
