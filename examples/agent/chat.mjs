@@ -1,3 +1,4 @@
+import { matchCommand, runCommand } from 'pillion';
 import { Keyboard } from './keyboard.mjs';
 import { describeHook, narrateStates, showReport } from './narration.mjs';
 import { fillIn } from './questions.mjs';
@@ -64,6 +65,7 @@ export class Chat {
   async #handle(line, signal) {
     if (line === '/help') this.#help();
     else if (line === '/reload') showReport(await this.host.reload(), this.terminal);
+    else if (matchCommand(this.host, line)) await this.#runCommand(line, signal);
     else if (/^\/\S+:/.test(line)) await this.#runAction(line, signal);
     else if (line.startsWith('/')) throw new Error(`There is no command ${line}. /help lists them.`);
     else if (line) await this.#turn(line, signal);
@@ -80,6 +82,13 @@ export class Chat {
       },
     };
     return this.session.turn(input, view, signal);
+  }
+
+  /** A plugin's command gives a prompt, and any other an answer. */
+  async #runCommand(line, signal) {
+    const { reply } = await runCommand(this.host, line, { authorized: true }, { signal, scope: this.scope });
+    if (reply.isPrompt) await this.#turn(reply.text, signal);
+    else this.terminal.row(line, reply.text ?? '');
   }
 
   async #runAction(line, signal) {
@@ -108,6 +117,7 @@ export class Chat {
     terminal.heading(
       'Say anything, or try "pls write buy milk to todo.txt", "read todo.txt" or "read .env".',
     );
+    for (const { id, description } of host.list('commands')) terminal.row(`/${id}`, description);
     for (const { name, label = '' } of host.ui.actions()) terminal.row(name, label);
     terminal.row(
       '/reload',

@@ -10,9 +10,9 @@ export class Demo {
   ask = () => undefined;
 
   /** @param options.endpoint The `{ baseUrl, model }` of a real model, if one is wanted. */
-  static async create(playground, { terminal, signal, endpoint }) {
+  static async create(playground, { terminal, signal, endpoint, plugins = [] }) {
     const at = (name) => join(playground.extensions, name);
-    const extensions = [at('guard'), at('rewriter'), at('model')];
+    const extensions = [at('guard'), at('rewriter'), at('model'), ...plugins];
     if (endpoint) extensions.push({ path: at('openai'), config: endpoint, required: true });
 
     const python = await findPython(signal);

@@ -24,13 +24,13 @@ process.on('SIGTERM', endBy('SIGTERM'));
 process.on('SIGHUP', endBy('SIGHUP'));
 process.stdout.on('error', () => end(1));
 
-async function run({ chat: chatting, inspect: inspecting, endpoint }) {
+async function run({ chat: chatting, inspect: inspecting, endpoint, plugin: plugins }) {
   const playground = await Playground.create();
   let demo, inspector;
   try {
     await playground.fill();
     terminal.line(`Pillion's example agent, on a temporary copy in ${playground.extensions}`);
-    demo = await Demo.create(playground, { terminal, signal, endpoint });
+    demo = await Demo.create(playground, { terminal, signal, endpoint, plugins });
     // Stopping the host ends whatever waits for it.
     signal.addEventListener('abort', () => void demo.host.stop());
     if (inspecting) {

@@ -66,6 +66,11 @@ export class Generation {
     );
   }
 
+  /** Whether none of its extensions is still starting. */
+  get isComplete(): boolean {
+    return !this.#members.some(({ sidecar }) => sidecar?.isJoining);
+  }
+
   /** Whether one of its sidecars has changed its offer since. */
   get isOutdated(): boolean {
     return this.#members.some(

@@ -6,6 +6,7 @@ import { capabilitiesOf } from '../contract/service.js';
 import { dialects } from '../dialects/dialects.js';
 import { hostDialect } from '../ports/dialect.js';
 import type { OwnContribution } from '../generations/contributions.js';
+import { toolsIn } from '../generations/offered-tools.js';
 import { Holds } from '../generations/holds.js';
 import { Roster } from '../reload/roster.js';
 import { Supervisor } from '../reload/supervisor.js';
@@ -63,7 +64,17 @@ export function wire(settings: Settings) {
   const publish = (kind: string, payload: object) => announceOn(calls, kind, payload);
   const hasService = (name: string) => services.some(({ service }) => service.name === name);
   const asksPeople = settings.ask !== undefined;
-  const dialectHost = { hostId, clock, home, hooks, workspace, publish, hasService, asksPeople };
+  const dialectHost = {
+    hostId,
+    clock,
+    home,
+    hooks,
+    workspace,
+    publish,
+    hasService,
+    asksPeople,
+    tools$: toolsIn(holds),
+  };
   const parts = { hostId, events, holds, machines, features };
   const shared = { ...settings, ...parts };
   const roster = new Roster(settings.extensions, {

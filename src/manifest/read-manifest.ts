@@ -10,7 +10,7 @@ import { LISTED_FILE_BYTES, readManifestText } from './manifest-text.js';
 import { idOfFile, wholeOf } from './whole.js';
 import { lazy } from '../base/transient.js';
 
-type Reader = Pick<Dialect, 'manifests' | 'claims' | 'format'>;
+type Reader = Pick<Dialect, 'manifests' | 'claims' | 'claimsFolder' | 'format'>;
 
 export interface Manifest<D extends Reader> {
   readonly dialect: D;
@@ -52,6 +52,11 @@ export async function findManifest<D extends Reader>(
       return { dialect, source: { ...manifest, companion, entry } };
     }
   }
+  // A misspelt manifest may be a guard's, which must not pass for a folder of skills.
+  if (!names.some((name) => nearest(name, listing)))
+    for (const dialect of dialects)
+      if (await dialect.claimsFolder?.(folder))
+        return { dialect, source: { folder, path: folder, text: '', entry } };
   throw withoutManifest(folder, names, listing);
 }
 
@@ -77,7 +82,7 @@ export async function readManifest(path: string, dialects: readonly Reader[], co
   const { format, units } = await unitsOf(manifest, context);
   const [first] = units;
   const { folder, path: manifestPath } = manifest.source;
-  const isFile = manifestPath === resolve(path);
+  const isFile = manifestPath === resolve(path) && manifestPath !== folder;
   const named = isFile ? (units.find((unit) => !(unit instanceof PillionError)) ?? first) : first;
   if (!named) throw notFound(folder, `${path} has nothing to run.`, 'Add something, or switch it on.');
   if (named instanceof PillionError) throw named;

@@ -24,6 +24,7 @@ export function wholeOf(identity: Identity, given: readonly Unit[]): ExtensionDe
       [...linesOf(unit.runtime), ...(unit.commands ?? [])].map((line) => `${unit.id}: ${line}`),
     ),
     sources: all((unit) => unit.sources),
+    ...(units.some(({ skipped }) => skipped) && { skipped: all((unit) => unit.skipped) }),
     subscriptions: all((unit) => unit.subscriptions),
     slots: all((unit) => unit.slots),
     capabilities: all((unit) => unit.capabilities),

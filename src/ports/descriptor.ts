@@ -18,6 +18,10 @@ export interface ExtensionDescriptor {
   readonly units?: readonly ExtensionDescriptor[];
   /** That path is the manifest itself. The folder is then a project, of which only `sources` are the extension's. */
   readonly isFile?: boolean;
+  /** The unit of its path that it belongs to. It has that one's data folder, and a reload adds it with that or not at all. */
+  readonly partOf?: string;
+  /** Given by a format that may run in part: each part that is not run, with its place and the reason. */
+  readonly skipped?: readonly string[];
   /** Its peer answers in the host's process, or spawns for each call. */
   readonly inProcess?: boolean;
   /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */

@@ -1,8 +1,10 @@
+import type { Observable } from 'rxjs';
 import type { ZodMiniType } from 'zod/mini';
 import type { FullClock } from '../base/clock.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Workspace } from '../contract/workspace.js';
 import type { Connector } from './connector.js';
+import type { ExtensionDescriptor } from './descriptor.js';
 import type { Format, ManifestText } from './format.js';
 import { lazy } from '../base/transient.js';
 
@@ -11,11 +13,15 @@ import { lazy } from '../base/transient.js';
  * when a listed path turns out to be this dialect's.
  */
 export interface Dialect<Options = object> {
+  /** It runs each unit whose `dialect` is this, whichever format has read that. */
+  readonly name?: string;
   /**
    * What marks a folder as this dialect's: paths in it, of which the first found is read. One that ends with `/` is
    * a folder, and its text is empty.
    */
   readonly manifests: readonly string[];
+  /** Whether a folder with no dialect's manifest is this one's. The folder then stands for a manifest with no text. */
+  claimsFolder?(folder: string): Promise<boolean>;
   /** Whether a listed file, or an entry that has no path, is this dialect's. */
   claims?(source: ManifestText): boolean;
   /** Where a workspace keeps such files. A catalog finds them there. */
@@ -44,8 +50,17 @@ export interface DialectHost {
   /** Whether it has a way to put a question to a person. */
   readonly asksPeople: boolean;
   hasService(name: string): boolean;
+  /** The tools in force, now and after each reload. They are complete once no extension is still starting. */
+  readonly tools$: Observable<{ readonly tools: readonly OfferedTool[]; readonly isComplete: boolean }>;
   /** Puts an event of the host's on the bus. It never throws. */
   publish(this: void, kind: string, payload: object): void;
+}
+
+export interface OfferedTool {
+  readonly id: string;
+  readonly parameters?: Readonly<Record<string, unknown>>;
+  /** Absent for the host's own. */
+  readonly owner?: ExtensionDescriptor;
 }
 
 /** A dialect with the connector of one host. */

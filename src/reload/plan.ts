@@ -80,7 +80,8 @@ export function makePlan(request: PlanRequest): Plan {
     const guards = isWritten || (!!predecessor && isUnprovenGuard(it, predecessor, contract));
     const isUnknown = !it.revision && !predecessor && !it.entry.selected && it.entry.required !== false;
     const mayBeGuard = (isStart || isUnknown) && !!it.error && it.isGuard === undefined;
-    return required.has(it.id) || guards || !!predecessor?.sidecar?.isServing || mayBeGuard;
+    const isNewPart = !predecessor && byId.has(it.revision?.descriptor.partOf ?? '');
+    return required.has(it.id) || guards || isNewPart || !!predecessor?.sidecar?.isServing || mayBeGuard;
   });
 
   const items = new Map<string, PlanItem>();

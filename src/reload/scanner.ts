@@ -39,13 +39,18 @@ export class Scanner {
     try {
       if (entry.selected?.refusal) throw entry.selected.refusal;
       const { units, format, dialect } = await this.#unitsOf(entry, follow);
-      const connector = await dialect.connector();
+      const connectorOf = (name: string) =>
+        (this.dialects.find((it) => it.name === name) ?? dialect).connector();
       const formerId = units.length === 1 && knownIds.length === 1 ? knownIds[0] : undefined;
       return await Promise.all(
         units.map(async (descriptor) =>
           descriptor instanceof PillionError
             ? { ...failed(entry, descriptor), isGuard: false }
-            : this.#readUnit(entry, { descriptor, format, connector }, formerId),
+            : this.#readUnit(
+                entry,
+                { descriptor, format, connector: await connectorOf(descriptor.dialect) },
+                formerId,
+              ),
         ),
       );
     } catch (thrown) {

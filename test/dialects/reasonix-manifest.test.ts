@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readManifest } from '../../src/manifest/read-manifest.js';
 import { reasonix } from '../../src/dialects/native/dialect.js';
-import { describe as describeManifest, reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
+import { readReasonix, reasonixFormat } from '../../src/dialects/native/reasonix-manifest.js';
 import { errorOf, folderWith } from '../catalog/helpers.js';
 
 const fixtures = process.env.PILLION_FIXTURES;
@@ -15,7 +15,7 @@ const hooks = (...entries) => ({ hooks: { Stop: entries } });
 
 function read(fields, folder = '/ext') {
   const text = JSON.stringify({ apiVersion: 'reasonix.io/plugin/v2', name: 'probe', ...fields });
-  return describeManifest({ folder, path: 'reasonix-plugin.json', text });
+  return readReasonix({ folder, path: 'reasonix-plugin.json', text }).extension;
 }
 
 function launch(runtime, hostEnv = {}) {
@@ -154,17 +154,13 @@ describe('contributions', () => {
     );
   });
 
-  it('accepts command hooks and servers, and says that they are not run', () => {
+  it('accepts command hooks and servers', () => {
     const contributes = {
       ...hooks({ command: 'a' }, { command: 'b' }, { shell: 'none' }),
       mcpServers: { a: { url: 'x' } },
     };
     const { warnings } = read({ ...hooks({ command: 'a' }), contributes });
-    expect(warnings?.map((warning) => warning.replace(/^\S+ /, ''))).toEqual(
-      ['hooks', 'contributes.hooks', 'contributes.mcpServers'].map(
-        (field) => `${field}: These are not run by this host.`,
-      ),
-    );
+    expect(warnings).toEqual([]);
   });
 });
 

@@ -69,8 +69,11 @@ export class DataClaims {
 
   /** Makes the folder. A host may run from a home that it can only read, so failing at that is only a warning. */
   async dataDirOf(planned: Planned): Promise<string | undefined> {
-    const { id, dialect } = planned.extension;
-    const { data } = pathsOf(this.home, await this.keyOf(planned), dialect);
+    const { id, dialect, partOf } = planned.extension;
+    const owner = partOf
+      ? { source: planned.source, extension: { ...planned.extension, id: partOf } }
+      : planned;
+    const { data } = pathsOf(this.home, await this.keyOf(owner), dialect);
     try {
       await mkdir(data, { recursive: true, mode: 0o700 });
       return data;

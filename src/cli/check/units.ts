@@ -16,7 +16,8 @@ export async function* checkUnits(
     new PillionError('PROTOCOL_VIOLATION', { extension, message, hint }).toJSON();
   const faults: ErrorJson[] = [];
   host.events$.subscribe((event) => {
-    if (event.type === 'warning') faults.push(event.error);
+    // Which tools a hook's matcher fits is for the real host to say.
+    if (event.type === 'warning' && event.error.code !== 'UNKNOWN_CONTRIBUTION') faults.push(event.error);
     if (event.type === 'log' && event.source === 'stdout')
       faults.push(violation(event.extension, `It printed on stdout: ${event.message}`, event.hint));
   });

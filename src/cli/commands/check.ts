@@ -20,9 +20,15 @@ export async function run({
   const { descriptor: extension, format } = await readManifest(path, dialects, {
     workspaceRoot: resolve(flags.workspace ?? '.'),
   });
-  const wiretaps = new Map((extension.units ?? [extension]).map(({ id }) => [id, new Wiretap()]));
+  const units = extension.units ?? [extension];
+  /** The folder's own process, which speaks a protocol with hooks. */
+  const sidecar = extension.inProcess
+    ? units.find(({ id, runtime }) => runtime && id === extension.id)
+    : extension;
+  const wiretaps = new Map(units.map(({ id }) => [id, new Wiretap()]));
   const wiretap = wiretaps.get(extension.id) ?? new Wiretap();
   const checks: CheckResult[] = [];
+  let hasStarted = false;
   // The samples must not make its hooks write to the current folder.
   const mayWrite =
     format.capabilities?.includes('artifacts.write') ||
@@ -32,7 +38,7 @@ export async function run({
   try {
     const entry = {
       path,
-      ...(!extension.units && { required: true }),
+      ...(sidecar && units.length === 1 && { required: true }),
       restart: { policy: 'on-reload' },
     } as const;
     const {
@@ -46,12 +52,21 @@ export async function run({
       ...(mayWrite && { workspaceRoot: flags.workspace ?? home }),
     });
     try {
-      const results = extension.units
-        ? checkUnits(host, extension.units, kinds, wiretaps)
-        : conformance({ host, extension, hooks, kinds, samples, wiretap, streamsModels: flags.models });
+      const results = !sidecar
+        ? checkUnits(host, units, kinds, wiretaps)
+        : conformance({
+            host,
+            extension: sidecar,
+            hooks,
+            kinds,
+            samples,
+            wiretap,
+            streamsModels: flags.models,
+          });
       for await (const result of results) {
         signal.throwIfAborted();
         checks.push(result);
+        hasStarted ||= host.snapshot().generation > 0;
         if (!flags.json) printResult(result);
       }
     } finally {
@@ -62,11 +77,16 @@ export async function run({
   }
 
   const failed = checks.filter(({ status }) => status === 'failed').length;
-  if (flags.json) printJson({ id: extension.id, ok: failed === 0, checks });
-  else
+  const { id, skipped } = extension;
+  const runs = skipped && (!hasStarted ? 'not at all' : skipped.length + failed === 0 ? 'fully' : 'in part');
+  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, checks });
+  else {
+    for (const part of skipped ?? []) printResult({ name: part, status: 'skipped' });
     print(
-      `\n"${extension.id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
+      `\n"${id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
     );
+    if (runs) print(`"${id}" runs ${runs}.`);
+  }
   return failed === 0 ? exitCodes.ok : exitCodes.failed;
 }
 

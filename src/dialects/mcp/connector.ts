@@ -6,8 +6,8 @@ import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
 import { samplingOf } from './client/sampling.js';
 import { McpPeer } from './client/peer.js';
 import type { RemoteServer } from './config/entry.js';
-import { resolveServer } from './config/resolve.js';
-import type { ServerDetails } from './format.js';
+import { placeVariables, resolveServer } from './config/resolve.js';
+import { listedOf, type ServerDetails } from './format.js';
 import type { McpHostOptions } from './options.js';
 import { relayLaunch } from './remote/relay-launch.js';
 
@@ -27,10 +27,10 @@ export function mcpConnector(host: DialectHost, { roots, sample, relay }: McpHos
 
 /** Variables are filled in for each launch, so that their values are in no descriptor. */
 function launchOf(unit: ExtensionDescriptor, link: Link, home: string, relay?: string): LaunchSpec {
-  const { id } = unit;
-  const { name, entry } = unit.details as ServerDetails;
-  const listed = { id, name, entry, places: { entry: { path: [name] }, fields: {} }, warnings: [] };
-  const { server, secrets } = resolveServer(listed, { ...link.hostEnv, ...link.env });
+  const listed = listedOf(unit);
+  const { id, entry } = listed;
+  const folders = placeVariables(entry, link.workspaceRoot, link.dataDir);
+  const { server, secrets } = resolveServer(listed, { ...link.hostEnv, ...link.env, ...folders });
   link.conceal(secrets);
   const runtime = { ...unit.runtime!, env: server.kind === 'local' ? server.env : {} };
   const env = launchEnvironment({ ...unit, runtime }, link, {});
@@ -47,7 +47,9 @@ function loginCommandOf(unit: ExtensionDescriptor, server: RemoteServer, workspa
   const { isInline } = unit.details as ServerDetails;
   // An address alone would sign in as another client, and one with a query may hold a key.
   if (isInline && (clientId || scope || new URL(server.url).search)) return undefined;
-  const target = isInline ? [server.url] : [unit.manifestPath, unit.id, '--workspace', workspace];
+  const target = isInline
+    ? [server.url]
+    : [unit.partOf ? unit.folder : unit.manifestPath, unit.id, '--workspace', workspace];
   return ['pillion', 'login', ...target, '--home', home].map(shellWord).join(' ');
 }
 

@@ -5,6 +5,7 @@ import type { Dialect } from '../../ports/dialect.js';
 import type { McpHostOptions } from './options.js';
 
 export const mcp: Dialect<McpHostOptions> = {
+  name: 'mcp',
   manifests: [],
   // Hosts keep their servers under many names, so only the format can say what such a file lacks.
   claims: ({ path, text: content, entry = {} }) =>

@@ -1,10 +1,11 @@
+import { devNull } from 'node:os';
 import { PillionError, toPillionError } from '../../base/errors.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Format, ManifestText, ReadContext, Unit } from '../../ports/format.js';
 import { serverFiles } from './code/server-files.js';
 import type { ListedServer } from './config/entry.js';
 import { readInlineEntry, readMcpConfig, type McpConfig } from './config/read-config.js';
-import { resolveServer } from './config/resolve.js';
+import { placeVariables, resolveServer } from './config/resolve.js';
 import { termsOf } from './config/terms.js';
 import type { McpEntry } from './options.js';
 import { RELAY, tokenFileOf } from './remote/relay-launch.js';
@@ -12,6 +13,8 @@ import { RELAY, tokenFileOf } from './remote/relay-launch.js';
 /** A unit's `details`. They have no line numbers, so that an edit above an entry does not restart its server. */
 export interface ServerDetails extends Pick<ListedServer, 'name' | 'entry'> {
   readonly isInline: boolean;
+  /** What its tools are named after, if not its id. */
+  readonly prefix?: string;
 }
 
 export const mcpFormat: Format = {
@@ -53,6 +56,12 @@ export async function serverUnits(
   ]);
 }
 
+/** A unit's server, without its places in the file. */
+export function listedOf({ id, details }: ExtensionDescriptor): ListedServer {
+  const { name, entry } = details as ServerDetails;
+  return { id, name, entry, places: { entry: { path: [name] }, fields: {} }, warnings: [] };
+}
+
 function inlineConfig(id: string, mcp: McpEntry['mcp'] | undefined, context: ReadContext): McpConfig {
   const none = { servers: [], broken: [], disabled: [], sideFiles: [] };
   try {
@@ -66,11 +75,13 @@ function inlineConfig(id: string, mcp: McpEntry['mcp'] | undefined, context: Rea
 async function unitOf(
   listed: ListedServer,
   { path, entry: hostEntry }: ManifestText,
-  { home, follow }: ReadContext,
+  { home, follow, workspaceRoot }: ReadContext,
 ): Promise<ExtensionDescriptor> {
   const { id, name, entry, places } = listed;
   const { env, prefix } = (hostEntry ?? {}) as Partial<McpEntry>;
-  const { server, valueFiles } = resolveServer(listed, { ...process.env, ...env }, follow);
+  // Only a launch knows the data folder, which holds none of its code.
+  const folders = placeVariables(entry, workspaceRoot, devNull);
+  const { server, valueFiles } = resolveServer(listed, { ...process.env, ...env, ...folders }, follow);
   // A server that failed for want of a sign-in is tried again once there is one.
   if (server.kind === 'remote' && server.oauth && home) follow?.(tokenFileOf(home, server));
   const scripts: string[] = [];

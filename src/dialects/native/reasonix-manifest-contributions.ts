@@ -30,14 +30,7 @@ export function readContributions(
   ];
   checkHooks(document, sections);
   checkServers(document, manifest);
-
-  const warnings = sections.flatMap(({ at, lists }) =>
-    (['hooks', 'mcpServers'] as const)
-      .filter((field) => Object.keys(lists[field] ?? {}).length > 0)
-      .map((field) => `${document.where([...at, field])}: These are not run by this host.`),
-  );
-  const found = findAssets(document, sections.flatMap(listedPaths), folder);
-  return { assets: found.assets, warnings: [...warnings, ...found.warnings] };
+  return findAssets(document, sections.flatMap(listedPaths), folder);
 }
 
 function checkServers(document: ManifestDocument, { mcpServers, contributes }: ReasonixManifest): void {

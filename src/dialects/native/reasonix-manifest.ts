@@ -4,6 +4,7 @@ import { parseJsonSource } from '../../manifest/json-source.js';
 import { ManifestDocument } from '../../manifest/manifest-document.js';
 import { quote } from '../../manifest/manifest-error.js';
 import { PillionError } from '../../base/errors.js';
+import { lazy } from '../../base/transient.js';
 import type { Format, ManifestText } from '../../ports/format.js';
 import { foreignEnvironment, launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
 import { describeShared, wireCapabilities } from './descriptor.js';
@@ -17,7 +18,16 @@ const SHELL = /^(?:sh|bash|zsh|fish|dash|ksh|cmd|powershell|pwsh)(?:\.exe)?$/i;
 export const reasonixFormat: Format = {
   capabilities: wireCapabilities,
 
-  describe: (text) => [describe(text)],
+  describe(source, context) {
+    const { extension, ...read } = readReasonix(source);
+    const { hooks, mcpServers, contributes } = read.manifest;
+    const hasParts =
+      hooks ?? mcpServers ?? contributes?.hooks ?? contributes?.mcpServers ?? extension.assets?.[0];
+    if (!hasParts) return [extension];
+    return lazy(() => import('../plugins/read/reasonix.js'))()
+      .then(({ reasonixParts }) => reasonixParts(extension, { ...read, source }, context))
+      .then((parts) => [extension, ...parts]);
+  },
 
   command(extension, context) {
     const { id, folder, runtime, manifestPath: file } = extension;
@@ -45,7 +55,7 @@ export const reasonixFormat: Format = {
   },
 };
 
-export function describe(text: ManifestText): ExtensionDescriptor {
+export function readReasonix(text: ManifestText) {
   const document = new ManifestDocument(parseJsonSource(text));
   const manifest = document.read(reasonixManifest, 'apiVersion');
   const { runtime, provides = [] } = manifest;
@@ -53,7 +63,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     if (schemaHash || !KIND_WITH_SCHEMA.test(kind)) continue;
     throw document.error(['provides', index, 'schemaHash'], `Missing. The kind "${kind}" needs one.`);
   }
-  return {
+  const extension: ExtensionDescriptor = {
     ...describeShared(document, text, manifest),
     dialect: 'reasonix',
     runtime: runtime && {
@@ -64,4 +74,5 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     implicitCapabilities: ['ui'],
     ...readContributions(document, manifest, text.folder),
   };
+  return { extension, document, manifest };
 }

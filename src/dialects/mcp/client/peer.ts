@@ -41,7 +41,7 @@ export class McpPeer extends StdioPeer implements Peer {
 
   constructor(link: Link, command: LaunchSpec, offered: Offered) {
     super(link, command);
-    const { entry } = link.extension.details as ServerDetails;
+    const { entry, prefix = link.extension.id } = link.extension.details as ServerDetails;
     const channel = new McpChannel(this.link, {
       request: (method, params, id) => this.#inbound.request(method, params as Json, id),
       notification: (method, params) => this.#inbound.notification(method, params as Json),
@@ -50,7 +50,7 @@ export class McpPeer extends StdioPeer implements Peer {
     const session = (this.#session = new Session(channel, requests));
     const lists = new Lists(session);
     this.#isRemote = entry.server.kind === 'remote';
-    this.#offers = new Offers(link.extension.id, entry);
+    this.#offers = new Offers(prefix, entry);
     this.#subscriptions = new Subscriptions(session);
     this.#inbound = new Inbound(channel, requests, lists, this.#subscriptions);
     this.offer$ = defer(() => lists.follow()).pipe(

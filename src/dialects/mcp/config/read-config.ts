@@ -19,8 +19,6 @@ export interface ConfigContext {
   /** The project of an inline entry, and of a file that is the user's own. */
   readonly workspaceRoot: string;
   readonly userHome?: string;
-  /** Variables that stand for a fixed text, such as `CLAUDE_PLUGIN_ROOT`. */
-  readonly constants?: Readonly<Record<string, string>>;
 }
 
 export interface McpConfig {
@@ -52,7 +50,7 @@ export function readMcpConfig(
 ): McpConfig | undefined {
   const source = parse(file.path, file.text);
   if (!isRecord(source.value)) return undefined;
-  const { userHome = homedir(), constants } = context;
+  const { userHome = homedir() } = context;
   const project = projectOf(file.path, context.workspaceRoot, userHome);
   const sideFiles = new Set<string>();
   const layout = layoutOf({
@@ -89,7 +87,6 @@ export function readMcpConfig(
           name,
           project,
           userHome,
-          constants,
           folder: dirname(file.path),
           toolRules: rulesForServer(name, layout.toolRules ?? []),
           placeOf: (field) => placeIn(source, [...path, ...field]),
@@ -162,7 +159,7 @@ function isSwitchedOff(entry: unknown): boolean {
 }
 
 /** Hosts take any name, such as "Brave Search". A hash keeps apart those that would lose what tells them apart. */
-function idOf(name: string, isShared = false): string {
+export function idOf(name: string, isShared = false): string {
   const plain = name.replace(/[^\w.-]+/g, '_').replace(/^[_.-]+/, '');
   if (ID_PATTERN.test(plain) && !/[^ -~]/.test(name) && !isShared) return plain;
   return `${plain.slice(0, 40) || 'server'}-${hash('sha256', name).slice(0, 6)}`;

@@ -44,6 +44,15 @@ export function resolveServer(
   return { server, secrets, valueFiles: [...resolver.valueFiles] };
 }
 
+/** The variables that the host itself gives an entry. */
+export function placeVariables(
+  { project }: ListedServer['entry'],
+  workspace: string,
+  data?: string,
+): Environment {
+  return { PILLION_ROOT: project, PILLION_WORKSPACE: workspace, PILLION_DATA_DIR: data };
+}
+
 class Resolver {
   readonly secrets = new Set<string>();
   readonly valueFiles = new Set<string>();

@@ -13,8 +13,6 @@ export interface TemplateContext {
   readonly userHome: string;
   /** That of the config file. */
   readonly folder: string;
-  /** Names that stand for a fixed text, such as a plugin's root. */
-  readonly constants?: Readonly<Record<string, string>>;
   /** The defaults of VS Code's inputs, by id. */
   readonly inputs?: ReadonlyMap<string, string>;
 }
@@ -61,7 +59,7 @@ function rewrite(inner: string, context: TemplateContext): string | undefined {
   );
 }
 
-function constantOf(name: string, { project, userHome, constants }: TemplateContext): string | undefined {
+function constantOf(name: string, { project, userHome }: TemplateContext): string | undefined {
   const known: Record<string, string> = {
     workspaceFolder: project,
     workspaceRoot: project,
@@ -71,7 +69,6 @@ function constantOf(name: string, { project, userHome, constants }: TemplateCont
     userHome,
     pathSeparator: sep,
     '/': sep,
-    ...constants,
   };
   return Object.hasOwn(known, name) ? known[name] : undefined;
 }

@@ -1,0 +1,19 @@
+import * as z from 'zod/mini';
+import { jsonCopy } from '../../base/json.js';
+import { options, text } from '../../base/options.js';
+import type { Dialect } from '../../ports/dialect.js';
+import type { PluginOptions } from './options.js';
+
+const toolName = z.union([text, options({ keys: z.record(text, text) }, { name: text })]);
+
+export const plugins: Dialect<PluginOptions> = {
+  name: 'plugins',
+  manifests: ['.claude-plugin/plugin.json', '.codex-plugin/plugin.json', 'plugin.json'],
+  claimsFolder: async (folder) => (await import('./read/layout.js')).hasParts(folder),
+  claims: ({ path, text: content }) =>
+    /\.claude[\\/]settings[\w.]*\.json$/.test(path) ||
+    (/(?<!\.claude)\.jsonc?$/i.test(path) && /"hooks"\s*:/i.test(content)),
+  option: { name: 'plugins', schema: options({ tools: z.record(text, toolName) }), copy: jsonCopy },
+  format: async () => (await import('./format.js')).pluginFormat,
+  connector: async (host, given) => (await import('./connector.js')).pluginConnector(host, given),
+};

@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import { keepLatest } from '../../../base/collections.js';
+import { attempt } from '../../../base/errors.js';
+import { isRecord } from '../../../base/json.js';
+import type { Link } from '../../../ports/connector.js';
+import type { HookResult, Payload } from '../../../ports/peer.js';
+import type { Call } from '../../../ports/work.js';
+import type { Hook, HookEvent, Parts } from '../parts.js';
+import { joined, type Firing, type Match } from './firing.js';
+import { compileMatcher, fitsRule } from './matching.js';
+import type { ToolNames } from './tool-names.js';
+
+interface ToolPayload {
+  readonly name: string;
+  readonly arguments: string;
+  readonly result?: string;
+  readonly isError?: boolean;
+}
+
+export const PASS: HookResult = { decision: 'continue' };
+const CALLS_REMEMBERED = 1_000;
+
+const madeUpIds = new WeakMap<Call, string>();
+
+/** The events of a tool call. */
+export class ToolEvents {
+  readonly #hooks: readonly { readonly hook: Hook; readonly fits: (name: string) => boolean }[];
+  /** What PreToolUse hooks had for the model, by call, until its result comes. */
+  readonly #contexts = new Map<string, string>();
+  /** The arguments that a person has agreed to. */
+  readonly #confirmed = new WeakMap<Call, string>();
+
+  constructor(
+    private readonly link: Link,
+    private readonly names: ToolNames,
+    private readonly asksPeople: boolean,
+  ) {
+    this.#hooks = (link.extension.details as Parts).hooks.map((hook) => ({
+      hook,
+      fits: compileMatcher(hook.matcher),
+    }));
+  }
+
+  async before(
+    event: 'PreToolUse' | 'PermissionRequest',
+    payload: Payload,
+    firing: Firing,
+  ): Promise<HookResult> {
+    const tool = payload.value as ToolPayload;
+    const { call } = firing.work;
+    const refuse = (reason: string): HookResult => ({
+      decision: event === 'PreToolUse' ? 'block' : 'deny',
+      reason,
+    });
+    const matches = this.#match(event, tool, call);
+    if (matches.length === 0) return PASS;
+    if (!argsOf(tool)) return refuse('Its arguments are no JSON object, so its hooks cannot check them.');
+    const keys = matches.find(({ view }) => view?.ambiguity)?.view?.ambiguity;
+    if (keys)
+      return refuse(
+        this.link.clean(`It has both "${keys.join('" and "')}", and its hooks can check only one.`),
+      );
+
+    const { decision, reason, context, answers } = await firing.run(matches);
+    if (decision === 'block' || decision === 'stop') return refuse(reason ?? `A ${event} hook refused it.`);
+    const changer = firing.request?.recheck ? undefined : answers.findLast(({ input }) => input);
+    const final = changer ? JSON.stringify(changer.view!.restore(changer.input!)) : tool.arguments;
+    if (decision === 'ask' && this.#confirmed.get(call) !== final) {
+      const why = reason ?? `A ${event} hook wants a person to agree.`;
+      if (!this.asksPeople) return refuse(`${why} (Nobody can be asked here.)`);
+      if (!(await firing.confirm(`${why}\n\nRun ${tool.name} with ${final}?`)))
+        return refuse(`${why} (Nobody agreed.)`);
+      this.#confirmed.set(call, final);
+    }
+    if (context) keepLatest(this.#contexts.set(keyOf(tool, call), context), CALLS_REMEMBERED);
+    if (final === tool.arguments) return PASS;
+    // Its other hooks have judged the old form, so they are asked again.
+    const hasOthers = this.#hooks.some(
+      ({ hook }) => hook.event === event && hook !== changer?.hook && !hook.isAsync,
+    );
+    const shown = hasOthers ? { value: payload.value, json: payload.json } : undefined;
+    return { decision: 'replace', patch: { arguments: final }, shown };
+  }
+
+  /** A block only adds its reason: the tool has run. */
+  async after(payload: Payload, firing: Firing): Promise<HookResult> {
+    if (firing.request?.recheck) return PASS;
+    const tool = payload.value as Required<ToolPayload>;
+    const key = keyOf(tool, firing.work.call);
+    const earlier = this.#contexts.get(key);
+    this.#contexts.delete(key);
+    const matches = this.#match(tool.isError ? 'PostToolUseFailure' : 'PostToolUse', tool, firing.work.call);
+    if (matches.length === 0 && !earlier) return PASS;
+    const { decision, reason, context, answers } = await firing.run(matches);
+    if (decision === 'stop') return { decision: 'block', reason };
+    const output = answers.findLast((it) => it.output !== undefined)?.output;
+    const added = joined([earlier, reason, context]);
+    const result = (output === undefined ? tool.result : textOf(output)) + (added ? `\n\n${added}` : '');
+    return result === tool.result ? PASS : { decision: 'replace', patch: { result } };
+  }
+
+  /** Each hook sees the call under the first of its names that the matcher fits. */
+  #match(event: HookEvent, tool: ToolPayload, call: Call): Match[] {
+    const { workspaceRoot, extension } = this.link;
+    const project = (extension.details as Parts).project ?? workspaceRoot;
+    const names = this.names.namesOf(tool.name);
+    let args: Record<string, unknown> | undefined;
+    return this.#hooks.flatMap(({ hook, fits }) => {
+      if (hook.event !== event) return [];
+      // A matcher that leaves one tool out must not find it under another name.
+      const candidates = hook.isReasonix
+        ? [tool.name]
+        : hook.matcher?.includes('(?!')
+          ? names.slice(0, 1)
+          : names;
+      const view = candidates
+        .filter(fits)
+        .map((name) => this.names.view(tool.name, name, (args ??= argsOf(tool) ?? {}), workspaceRoot))
+        .find((it) => !hook.rule || it.ambiguity || fitsRule(hook.rule, it, project));
+      if (!view) return [];
+      if (!madeUpIds.has(call)) madeUpIds.set(call, randomUUID());
+      const fields = {
+        tool_name: view.name,
+        tool_input: view.input,
+        tool_use_id: call.callId ?? madeUpIds.get(call),
+        ...(event === 'PostToolUse' && { tool_response: responseOf(view.name, tool.result!) }),
+        ...(event === 'PostToolUseFailure' && { error: tool.result }),
+      };
+      return { hook, view, fields };
+    });
+  }
+}
+
+function argsOf(tool: ToolPayload): Record<string, unknown> | undefined {
+  const args = attempt((): unknown => JSON.parse(tool.arguments.trim() || '{}'));
+  return isRecord(args) ? args : undefined;
+}
+
+const keyOf = ({ name }: ToolPayload, { scope, callId }: Call) => JSON.stringify([scope, callId, name]);
+
+function responseOf(name: string, result: string): unknown {
+  return name === 'Bash' ? { stdout: result, stderr: '', interrupted: false } : result;
+}
+
+/** An output as Bash or an MCP tool has it, or any other. */
+function textOf(output: unknown): string {
+  if (typeof output === 'string') return output;
+  if (isRecord(output) && typeof output.stdout === 'string')
+    return [output.stdout, output.stderr].filter(Boolean).map(String).join('\n');
+  const blocks = isRecord(output) ? output.content : output;
+  const isText = Array.isArray(blocks) && blocks.every((it) => isRecord(it) && typeof it.text === 'string');
+  return isText ? blocks.map((it: { text: string }) => it.text).join('\n') : JSON.stringify(output);
+}

@@ -1,0 +1,188 @@
+import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { keepLatest } from '../../../base/collections.js';
+import { isRecord } from '../../../base/json.js';
+import type { OfferedTool } from '../../../ports/dialect.js';
+import type { ServerDetails } from '../../mcp/format.js';
+import type { PluginOptions, ToolAlias } from '../options.js';
+import { shellQuote } from '../shell-text.js';
+
+type Json = Record<string, unknown>;
+
+/** A tool call under one of the names that hooks may know it by. */
+export interface ToolView {
+  readonly name: string;
+  readonly input: Json;
+  /** Two of the call's keys that could each be the one that a hook checks. */
+  readonly ambiguity?: readonly string[];
+  /** A hook's input as the tool takes it. */
+  restore(input: Json): Json;
+}
+
+const file = 'path file filename absolutepath targetfile';
+const change = {
+  old_string: 'old oldtext oldstr search find',
+  new_string: 'new newtext newstr replace replacement',
+};
+
+/** By Claude Code's name: the usual others, and those of its keys, in lower case and with only their letters. */
+const USUAL: Record<string, [names: string, keys?: Record<string, string>]> = {
+  Bash: [
+    `shell sh exec execute terminal runcommand runshell runbash runshellcommand executecommand executebash
+    execcommand shellcommand shellexec localshell runterminalcmd runterminalcommand runinterminal`,
+    { command: 'cmd script commandline' },
+  ],
+  Read: ['readfile readtextfile fileread view viewfile', { file_path: file }],
+  Write: [
+    'writefile writetextfile filewrite createfile writetofile',
+    { file_path: file, content: 'text contents filetext data' },
+  ],
+  Edit: ['editfile fileedit replace strreplace searchreplace replaceinfile', { file_path: file, ...change }],
+  MultiEdit: ['multieditfile', { file_path: file, ...change }],
+  NotebookEdit: ['editnotebook', { notebook_path: file }],
+  Glob: ['findfiles', { pattern: 'glob' }],
+  Grep: ['grepsearch searchfilecontent ripgrep', { pattern: 'query regex' }],
+  LS: ['listdir listdirectory listfiles'],
+  WebFetch: ['fetch fetchurl', { url: 'uri' }],
+  WebSearch: ['searchweb googlewebsearch', { query: 'q' }],
+  Task: ['subagent'],
+  TodoWrite: ['writetodos'],
+};
+const TOOLS_REMEMBERED = 50_000;
+
+const plain = (name: string) => name.toLowerCase().replace(/[^a-z\d]/g, '');
+const byPlainName = (entries: [string, string][]) =>
+  new Map(entries.flatMap(([name, others]) => [plain(name), ...others.split(/\s+/)].map((it) => [it, name])));
+const usualNames = byPlainName(Object.entries(USUAL).map(([name, [others]]) => [name, others]));
+const usualKeys = new Map(
+  Object.entries(USUAL).map(([name, [, keys = {}]]) => [name, byPlainName(Object.entries(keys))]),
+);
+
+/** Translates one host's tools into Claude Code's terms, and back. Guards check names and keys themselves. */
+export class ToolNames {
+  /** Those of the active generation. */
+  offered: readonly OfferedTool[] = [];
+  /** One that is gone stays, for a pinned turn. */
+  readonly #known = new Map<string, OfferedTool>();
+  readonly #aliases: ReadonlyMap<string, ToolAlias>;
+
+  constructor({ tools = {} }: PluginOptions) {
+    const aliases = Object.entries(tools).map(
+      ([id, it]) => [id, typeof it === 'string' ? { name: it } : it] as const,
+    );
+    this.#aliases = new Map(aliases);
+  }
+
+  learn(tools: readonly OfferedTool[]): void {
+    this.offered = tools;
+    for (const tool of tools) {
+      this.#known.delete(tool.id);
+      this.#known.set(tool.id, tool);
+    }
+    keepLatest(this.#known, TOOLS_REMEMBERED);
+  }
+
+  /** The one that hooks expect comes first, and the host's own last. */
+  namesOf(id: string): string[] {
+    const alias = this.#aliases.get(id)?.name ?? usualNames.get(plain(id));
+    return [...new Set([alias ?? [], this.#mcpNames(id), id].flat())];
+  }
+
+  /** All names that a call may have here. A host that lists no tools may still pass its own through the points. */
+  allNames(): string[] {
+    const ids = [...this.offered.map(({ id }) => id), ...this.#aliases.keys()];
+    return this.offered.length > 0 ? ids.flatMap((id) => this.namesOf(id)) : [];
+  }
+
+  /** The tool that runs a shell command for the host, and its key for that. No extension gets there by its name alone. */
+  shell(): { id: string; key: string } | undefined {
+    const tool = this.offered.find(
+      ({ id, owner }) => (!owner || this.#aliases.has(id)) && this.namesOf(id)[0] === 'Bash',
+    );
+    const key = tool && declaredKeys(tool).find((it) => this.#keyOf(tool.id, 'Bash', it) === 'command');
+    return tool && { id: tool.id, key: key ?? 'command' };
+  }
+
+  view(id: string, name: string, args: Json, workspace: string): ToolView {
+    if (name !== this.namesOf(id)[0] || (name.startsWith('mcp__') && !this.#aliases.has(id)))
+      return { name, input: args, restore: (input) => input };
+    const declared = declaredKeys(this.#known.get(id));
+    const written = this.#aliases.get(id)?.keys ?? {};
+    const rank = (key: string) => (Object.hasOwn(written, key) ? 2 : Number(declared.includes(key)));
+    const keyOf = (key: string) => this.#keyOf(id, name, key);
+    const shown = (key: string, value: unknown) => shownValue(key, value, workspace, keyOf);
+
+    // A key that the tool ignores must not hide the one that it reads.
+    const sources = new Map<string, string>();
+    let ambiguity: string[] | undefined;
+    for (const key of Object.keys(args).sort((a, b) => rank(b) - rank(a))) {
+      const rival = sources.get(keyOf(key));
+      if (rival === undefined) sources.set(keyOf(key), key);
+      else if (rank(rival) === rank(key) && !isDeepStrictEqual(args[rival], args[key]))
+        ambiguity = [rival, key];
+    }
+    const input = Object.fromEntries([...sources].map(([to, from]) => [to, shown(to, args[from])]));
+    const hostKey = (key: string) =>
+      sources.get(key) ?? [...Object.keys(written), ...declared].find((it) => keyOf(it) === key) ?? key;
+    const restore = (updated: Json) =>
+      Object.fromEntries(
+        Object.entries(updated).map(([key, value]) => {
+          const original = args[hostKey(key)];
+          const isSame = isDeepStrictEqual(value, input[key]);
+          return [hostKey(key), isSame ? original : hostValue(key, value, original, keyOf)];
+        }),
+      );
+    return { name, input, ambiguity, restore };
+  }
+
+  #keyOf(id: string, name: string, key: string): string {
+    const keys = this.#aliases.get(id)?.keys ?? {};
+    return Object.hasOwn(keys, key) ? keys[key]! : (usualKeys.get(name)?.get(plain(key)) ?? key);
+  }
+
+  #mcpNames(id: string): string[] {
+    const known = this.#known.get(id);
+    if (known?.owner?.dialect !== 'mcp')
+      return id.includes('__') && !id.startsWith('mcp__') ? [`mcp__${id}`] : [];
+    const { partOf, id: extension, details } = known.owner;
+    const { name, prefix = extension } = details as ServerDetails;
+    const server = name.replace(/[^\w-]/g, '_');
+    const tool = id.startsWith(`${prefix}__`) ? id.slice(prefix.length + 2) : id;
+    return [...(partOf ? [`mcp__plugin_${partOf}_${server}__${tool}`] : []), `mcp__${server}__${tool}`];
+  }
+}
+
+export const isUsualTool = (fits: (name: string) => boolean) =>
+  [...Object.keys(USUAL), ...usualNames.keys()].some(fits);
+
+function declaredKeys(tool: OfferedTool | undefined): string[] {
+  const properties = tool?.parameters?.properties;
+  return isRecord(properties) ? Object.keys(properties) : [];
+}
+
+function shownValue(key: string, value: unknown, workspace: string, keyOf: (key: string) => string): unknown {
+  if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string') return resolve(workspace, value);
+  if (!Array.isArray(value)) return value;
+  if (key === 'edits') return value.map((edit) => renamed(edit, keyOf));
+  if (key !== 'command') return value;
+  const words = value.map(String);
+  return isShellCall(words) ? words[2] : words.map(shellQuote).join(' ');
+}
+
+function hostValue(key: string, value: unknown, original: unknown, keyOf: (key: string) => string): unknown {
+  if (!Array.isArray(original)) return value;
+  if (key === 'command')
+    return [...(isShellCall(original.map(String)) ? original.slice(0, 2) : ['sh', '-c']), value];
+  const keys = original.filter(isRecord).flatMap((edit) => Object.keys(edit));
+  const back = (shown: string) => keys.find((it) => keyOf(it) === shown) ?? shown;
+  return key === 'edits' && Array.isArray(value) ? value.map((edit) => renamed(edit, back)) : value;
+}
+
+const isShellCall = (words: readonly string[]) =>
+  words.length === 3 && /sh -\w*c$/.test(words.slice(0, 2).join(' '));
+
+function renamed(value: unknown, keyOf: (key: string) => string): unknown {
+  return isRecord(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, it]) => [keyOf(key), it]))
+    : value;
+}

@@ -1,0 +1,41 @@
+import { setMaxListeners } from 'node:events';
+import { defer, NEVER, of } from 'rxjs';
+import { PillionError } from '../../base/errors.js';
+import type { Link } from '../../ports/connector.js';
+import type { Greeting, Peer, StopStep } from '../../ports/peer.js';
+import { Documents } from './documents/facet.js';
+import { PluginHooks, type Shared } from './hooks/facet.js';
+
+/** All of a plugin but its servers. It has no process of its own: a hook gets one each time that it matches. */
+export class PluginPeer implements Peer {
+  readonly hooks: PluginHooks;
+  readonly contributions: Documents;
+  readonly offer$ = defer(() => of({ ...this.hooks.offer, contributions: this.contributions.announcements }));
+  readonly lost$ = NEVER;
+  readonly gone: Promise<void>;
+  readonly #closing = new AbortController();
+
+  constructor(
+    private readonly link: Link,
+    shared: Shared,
+  ) {
+    const { signal } = this.#closing;
+    setMaxListeners(0, signal);
+    this.hooks = new PluginHooks(link, shared, signal);
+    this.contributions = new Documents(link, shared.sessions, signal);
+    this.gone = new Promise((resolve) => signal.addEventListener('abort', () => resolve()));
+  }
+
+  async greet(): Promise<Greeting> {
+    await this.contributions.load();
+    return {};
+  }
+
+  /** Hooks in the background get the host's time for a shutdown. */
+  async stop(step: StopStep): Promise<void> {
+    if (step === 'ask') await this.hooks.runner.finishBackground();
+    const { id: extension } = this.link.extension;
+    const message = `"${extension}" has stopped.`;
+    this.#closing.abort(new PillionError('EXTENSION_DOWN', { extension, message, hint: 'Make a new call.' }));
+  }
+}
