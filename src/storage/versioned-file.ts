@@ -98,7 +98,12 @@ export class VersionedFile<T extends object> {
       }
       return {
         current: 'data' in found ? found.data : undefined,
-        stage: (next) => file.stage(`${JSON.stringify({ formatVersion, ...next })}\n`),
+        stage: (next) => {
+          const bytes = Buffer.from(`${JSON.stringify({ formatVersion, ...next })}\n`);
+          // It is used only if the file is then found to hold these bytes.
+          if (this.#options.isCached) this.#cached = { bytes, data: next };
+          return file.stage(bytes);
+        },
         publish: () => file.publish(),
         publishSync: () => file.publishSync(),
         syncFolder: () => file.syncFolder(),

@@ -69,24 +69,17 @@ export class Inbound {
   }
 
   /** Returns whether it was of any use. */
-  notification(method: string, params: Json): boolean {
+  /** The host has asked for none of them. */
+  notification(method: string, params: Json): false {
     const [, changed] = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method) ?? [];
-    if (changed) return this.lists.noteChange(changed);
-    switch (method) {
-      case 'notifications/progress':
-        return this.#progress(params);
-      case 'notifications/message':
-        return this.#log(params);
-      case 'notifications/resources/updated':
-        return this.subscriptions.updated(String(params.uri));
-      case 'notifications/subscriptions/acknowledged':
-        return this.lists.noteListening(objectIn(params.notifications));
-      case 'notifications/cancelled':
-        this.#open.get(params.requestId)?.abort(WITHDRAWN);
-        return this.#open.has(params.requestId);
-      default:
-        return false;
-    }
+    if (changed) this.lists.noteChange(changed);
+    else if (method === 'notifications/progress') this.#progress(params);
+    else if (method === 'notifications/message') this.#log(params);
+    else if (method === 'notifications/resources/updated') this.subscriptions.updated(String(params.uri));
+    else if (method === 'notifications/subscriptions/acknowledged')
+      this.lists.noteListening(objectIn(params.notifications));
+    else if (method === 'notifications/cancelled') this.#open.get(params.requestId)?.abort(WITHDRAWN);
+    return false;
   }
 
   close(error: PillionError): void {
@@ -101,17 +94,16 @@ export class Inbound {
     return method === 'roots/list' ? { causes: [] } : this.#askers.among([...this.calls.values()]);
   }
 
-  #progress({ progressToken, progress, total, message }: Json): boolean {
+  #progress({ progressToken, progress, total, message }: Json): void {
     const onProgress = this.calls.get(Number(progressToken))?.call.onProgress;
     onProgress?.({
       ...(typeof progress === 'number' && { progress }),
       ...(typeof total === 'number' && { total }),
       ...(typeof message === 'string' && { message: this.channel.link.show(message) }),
     });
-    return onProgress !== undefined;
   }
 
-  #log({ level, logger, data }: Json): true {
+  #log({ level, logger, data }: Json): void {
     const { message, ...fields } = isRecord(data) ? data : { message: data };
     const text = typeof message === 'string' ? message : JSON.stringify(data ?? null);
     const more = {
@@ -126,7 +118,6 @@ export class Inbound {
       ...(Object.keys(more).length > 0 && { fields: more }),
       ...(scope !== undefined && others.length === 0 && { scope }),
     });
-    return true;
   }
 }
 

@@ -62,16 +62,14 @@ export class Lists {
     }
   }
 
-  noteChange(capability: string): true {
+  noteChange(capability: string): void {
     for (const name of NAMES) if (LISTS[name].capability === capability) this.#stale.add(name);
     this.#wake();
-    return true;
   }
 
   /** A stateless server tells only of changes from now on, so an earlier one may have been missed. */
-  noteListening(notifications: Json): true {
+  noteListening(notifications: Json): void {
     for (const name of Object.keys(notifications)) this.noteChange(name.replace(/ListChanged$/, ''));
-    return true;
   }
 
   async #refresh(isFirst: boolean): Promise<void> {

@@ -33,13 +33,12 @@ export class Subscriptions {
   }
 
   /** Returns whether anyone follows it. The URI may be that of a part, such as a file in a folder. */
-  updated(changed: string): boolean {
+  updated(changed: string): void {
     const readers = [...this.#byUri].flatMap(([uri, it]) => (isWithin(changed, uri) ? [...it.readers] : []));
     for (const reader of readers.filter(({ unread }) => unread !== changed)) {
       reader.unread = changed;
       reader.sink.chunk(++reader.seq, { value: { uri: changed } }, changed.length);
     }
-    return readers.length > 0;
   }
 
   close(error: PillionError): void {
