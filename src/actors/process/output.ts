@@ -21,6 +21,8 @@ const MOST_ENVIRONMENTS = 64;
 const LOGS_PER_SECOND = 500;
 /** A line counts once for each so many characters, since all of them are redacted. */
 const LOG_LINE_LENGTH = KiB;
+/** Reading and decoding come before the text is seen, so they are charged by its length. */
+const READ_PER_MS = 64 * KiB;
 const WARNINGS_PER_SECOND = 50;
 
 interface Lines {
@@ -93,7 +95,7 @@ export class Output {
       stderr.resume();
     });
     stderr.setEncoding('utf8').on('data', (text: string) => {
-      const began = performance.now();
+      const began = performance.now() - text.length / READ_PER_MS;
       this.#tail = tail = shortenStart(tail + text, TAIL_LENGTH + OVERLAP);
       if (this.events.observed) this.#splitLines(text, lines);
       this.budget.chargeSince(began);
