@@ -26,7 +26,7 @@ export async function lint(
   coming: readonly string[] = [],
   getsPython = false,
 ): Promise<string[]> {
-  if (extension.isFile) return (extension.units ?? []).flatMap(lintServer);
+  if (extension.units) return coming.length > 0 ? [] : extension.units.flatMap(lintServer);
   const warnings = [...(await checkConfigSchema(extension))];
   const { folder, runtime } = extension;
   const launch = launchOf(extension, settings);

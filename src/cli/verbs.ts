@@ -109,17 +109,19 @@ export const verbs: readonly Verb[] = [
   },
   {
     usage: 'install <source>',
-    summary: 'install from a folder, a git URL, an npm package or a tarball',
+    summary: 'install from a folder, a git URL, an npm package, a tarball or a marketplace',
     options: [
       ['--link', 'use the folder where it is, and do not copy it'],
       ['--ref <ref>', 'the branch, tag or commit of a git URL'],
       ['--subfolder <path>', "the extension's folder within the source"],
+      ['--plugin <name>', 'the plugin to install, when the source is a marketplace'],
       ...consent,
       ...application,
     ],
     examples: [
       'install ./my-guard --link',
       'install https://example.com/tools.git --ref v1.2.0 --subfolder guard',
+      'install github:acme/plugins --plugin formatter',
     ],
     load: async () => (await import('./commands/manage.js')).install,
   },

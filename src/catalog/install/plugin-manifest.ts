@@ -6,15 +6,16 @@ import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../base/json.js';
 import { innerPath } from '../../manifest/asset-paths.js';
+import { keyIn } from '../../manifest/check-fields.js';
 import { parseJsonSource } from '../../manifest/json-source.js';
 import { readManifestText } from '../../manifest/manifest-text.js';
 import { namesIn, removeTree } from '../../storage/paths.js';
 import type { MarketplaceEntry } from './marketplace.js';
 import { listOf } from './undone.js';
 
-const MANIFESTS = ['.claude-plugin/plugin.json', '.codex-plugin/plugin.json'] as const;
+const MANIFESTS = ['.claude-plugin/plugin.json', '.codex-plugin/plugin.json', 'plugin.json'] as const;
 const PARTS = ['hooks', 'mcpServers', 'lspServers', 'skills', 'commands', 'agents', 'outputStyles'];
-const ABOUT = ['name', 'version', 'description', 'userConfig', 'dependencies'];
+const ABOUT = ['name', 'version', 'description', 'userConfig', 'dependencies', 'pillion'];
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -23,30 +24,26 @@ export async function completeManifest(
   folder: string,
   entry: Fields & Pick<MarketplaceEntry, 'name' | 'strict'>,
 ): Promise<{ text?: string; undone: string[] }> {
-  const present = MANIFESTS.map((name) => join(folder, name)).filter(existsSync);
+  const present = MANIFESTS.map((name) => join(folder, name)).find(existsSync);
+  const path = present ?? join(folder, MANIFESTS[0]);
+  const written = present && parseJsonSource({ folder, path, text: await readManifestText(path) }).value;
+  const own = isRecord(written) ? written : {};
   const added = PARTS.filter((part) => entry[part] !== undefined && entry[part] !== null);
   const isWhole = entry.strict === false;
-  if (!isWhole && added.length === 0 && (present.length > 0 || existsSync(join(folder, 'plugin.json'))))
-    return { undone: [] };
+  if (!isWhole && added.length === 0 && own[keyIn(own, 'name')]) return { undone: [] };
 
-  const [path = join(folder, MANIFESTS[0])] = present;
-  const written =
-    present.length > 0 && parseJsonSource({ folder, path, text: await readManifestText(path) }).value;
-  const own = isRecord(written) ? written : {};
-  const base = isWhole ? {} : own;
+  const base: Fields = isWhole ? {} : own;
+  const about = Object.fromEntries(ABOUT.map((field) => [field, entry[field] ?? undefined]));
   const manifest: Record<string, unknown> = {
-    ...Object.fromEntries(ABOUT.map((it) => [it, entry[it] ?? undefined])),
+    ...about,
     ...base,
+    [keyIn(base, 'name')]: base[keyIn(base, 'name')] || entry.name,
   };
   for (const part of added) manifest[part] = base[part] ? [base[part], entry[part]].flat() : entry[part];
-  if (manifest.skills === undefined && (await holdsSkills(folder))) manifest.skills = ['./'];
-
   const text = `${JSON.stringify(manifest, null, 2)}\n`;
-  for (const each of new Set([path, ...present])) {
-    await mkdir(dirname(each), { recursive: true, mode: 0o755 });
-    await removeTree(each);
-    await writeFile(each, text, { mode: 0o644 });
-  }
+  await mkdir(dirname(path), { recursive: true, mode: 0o755 });
+  await removeTree(path);
+  await writeFile(path, text, { mode: 0o644 });
   const lost = isWhole
     ? PARTS.filter((part) => part in own && !isDeepStrictEqual(own[part], entry[part]))
     : [];
@@ -70,8 +67,4 @@ export async function dropOthersSkills(folder: string, { skills }: Fields): Prom
     if (!isListed && existsSync(join(folder, 'skills', name, 'SKILL.md')))
       await removeTree(join(folder, 'skills', name));
   }
-}
-
-async function holdsSkills(folder: string): Promise<boolean> {
-  return ['.', ...(await namesIn(folder))].some((name) => existsSync(join(folder, name, 'SKILL.md')));
 }

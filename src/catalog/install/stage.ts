@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { basename, join, sep } from 'node:path';
+import { basename, dirname, join, sep } from 'node:path';
 import { PillionError } from '../../base/errors.js';
 import type { Origin } from '../api.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
@@ -48,17 +48,20 @@ export async function stage(
   const { wanted, entry } =
     'plugin' in from ? await findPlugin(from, job) : { wanted: from, entry: undefined };
   const fetched = await fetchSource(wanted, job);
+  const { workspaceRoot } = settings;
   const files = join(job.staging, COPY);
   const isRemote = wanted.type !== 'folder' && wanted.type !== 'link';
   const shown = isRemote ? fetched.origin.source : fetched.folder;
   job.report('check', 'Checking the files');
   try {
     // Read first where it lies, so that a folder which is no extension is never copied.
-    const inPlace = entry ? undefined : await readManifest(fetched.folder, settings.dialects);
+    const inPlace = entry
+      ? undefined
+      : await readManifest(fetched.folder, settings.dialects, { workspaceRoot });
     const staged: Staged =
       inPlace && wanted.type === 'link'
         ? await link(inPlace.descriptor, fetched.origin)
-        : await copy({ ...fetched, entry }, files, home, settings, job);
+        : await copy({ ...fetched, entry, inPlace: inPlace?.descriptor }, files, home, settings, job);
     const denied = denial(staged.descriptor.id, settings);
     if (denied) throw denied;
     await validateExtension(staged.descriptor, settings);
@@ -96,13 +99,14 @@ async function link(descriptor: ExtensionDescriptor, origin: Origin): Promise<St
 }
 
 async function copy(
-  fetched: Fetched & { readonly entry: MarketplaceEntry | undefined },
+  fetched: Fetched & { readonly entry: MarketplaceEntry | undefined; readonly inPlace?: ExtensionDescriptor },
   files: string,
   home: string,
   settings: Settings,
   job: InstallJob,
 ): Promise<Staged> {
-  const { folder, root, entry } = fetched;
+  const { folder, root, entry, inPlace } = fetched;
+  const { workspaceRoot } = settings;
   const copiedFrom = fetched.origin.type === 'folder' ? folder : undefined;
   const copied = await copyTree(
     folder,
@@ -110,8 +114,12 @@ async function copy(
     { isLocal: copiedFrom !== undefined, root, except: home },
     job,
   );
-  const read = async () => (await readManifest(files, settings.dialects)).descriptor;
-  const named = entry ?? ((await read()).id === COPY ? { name: nameOf(fetched.origin) } : undefined);
+  const read = async () => (await readManifest(files, settings.dialects, { workspaceRoot })).descriptor;
+  const hasNoManifest = inPlace?.manifestPath === folder;
+  const takesName = inPlace && (hasNoManifest || (await read()).id === COPY);
+  const named = takesName
+    ? { name: nameOf(fetched, inPlace.id), ...(hasNoManifest && { pillion: { folder: basename(folder) } }) }
+    : entry;
   if (entry && holdsMarketplace(files)) await dropOthersSkills(files, entry);
   const completed = named && (await completeManifest(files, named));
   const checksum = completed?.text
@@ -141,10 +149,17 @@ async function copy(
   };
 }
 
-/** The name that its folder would have, had a person fetched it. */
-function nameOf({ source, subfolder }: Origin): string {
-  return basename(subfolder ?? source.replace(/.*:/, ''))
-    .replace(/\.git$|(?:-v?\d[\d.]*)?\.(?:tgz|tar\.gz|tar)$/i, '')
-    .replace(/[^\w.-]+/g, '-')
-    .replace(/^[._-]+/, '');
+/** The id that it would have, had a person fetched the source into a folder of the source's name. */
+function nameOf({ root, folder, origin }: Fetched, id: string): string {
+  const top = basename(root);
+  if (
+    origin.type === 'folder' ||
+    (folder !== root && (dirname(folder) !== root || !id.startsWith(`${top}-`)))
+  )
+    return id;
+  const name = basename(origin.source.replace(/.*:/, '')).replace(
+    /\.git$|(?:-v?\d[\d.]*)?\.(?:tgz|tar\.gz|tar)$/i,
+    '',
+  );
+  return folder === root ? name : name + id.slice(top.length);
 }

@@ -93,8 +93,10 @@ export function launchEnvironment(
     variables.delete('GIT_CONFIG_COUNT');
   for (const [name, value] of [...Object.entries(env), ...Object.entries(context.env)]) set(name, value);
   const { python, programs } = environmentOf(extension);
-  // Its own Python comes first, also for the programs that it starts. One that names its sources has no folder of its own.
-  if (!extension.sources && existsSync(python))
+  // Its own Python comes first, also for what it starts. A listed file, or a server of one, has no folder of its own.
+  const { partOf, inProcess, sources, files } = extension;
+  const hasFolder = partOf !== undefined || (inProcess ? files?.length !== 0 : !sources);
+  if (hasFolder && existsSync(python))
     set('PATH', [programs, variables.get('PATH')?.[1] ?? []].flat().join(delimiter));
   for (const [name, value] of Object.entries(protocolVariables)) {
     variables.delete(identity(name));

@@ -28,6 +28,8 @@ const manifestSchema = z.partial(
     hooks: z.unknown(),
     mcpServers: z.unknown(),
     userConfig: z.record(z.string(), z.unknown()),
+    /** An install wrote this manifest, for a folder of this name that had none. */
+    pillion: z.looseObject({ folder: z.optional(z.string()) }),
   }),
 );
 const OTHER_FIELDS = ['lspServers', 'outputStyles', 'monitors', 'workflows', 'themes', 'channels', 'apps'];
@@ -47,7 +49,8 @@ async function describeFolder(source: ManifestText, context: ReadContext): Promi
   const manifest = document.read(manifestSchema);
   const name = manifest.name?.trim() || nameOf(folder);
   const reading = new Reading(idOf(name), source);
-  const { isBare, ...places } = await defaultPlaces(folder, hasManifest);
+  const formerName = manifest.pillion?.folder;
+  const { isBare, ...places } = await defaultPlaces(folder, hasManifest && !formerName, formerName);
   if (!hasManifest) context.follow?.(join(folder, '.claude-plugin', 'plugin.json'));
 
   /** What a field lists: each a path in the plugin, or the thing itself. */

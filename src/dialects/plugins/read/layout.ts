@@ -14,13 +14,13 @@ export const OTHER_PARTS: Readonly<Record<string, string>> = {
 };
 
 /** Those of the usual places that a folder has. A dangling link counts, so that it is reported. */
-export async function defaultPlaces(folder: string, hasManifest: boolean) {
+export async function defaultPlaces(folder: string, hasManifest: boolean, folderName = basename(folder)) {
   const has = (name: string) => lstat(join(folder, name)).then(Boolean, () => false);
   const found = async (...names: string[]) => {
     const present = await Promise.all(names.map(has));
     return names.filter((_, index) => present[index]);
   };
-  const settings = basename(folder) === '.claude' ? ['settings.json', 'settings.local.json'] : [];
+  const settings = folderName === '.claude' ? ['settings.json', 'settings.local.json'] : [];
   const [hooks, servers, skills, commands, agents, others] = await Promise.all([
     found('hooks/hooks.json', 'hooks.json', ...settings),
     found('.mcp.json', 'mcp.json'),
