@@ -14,14 +14,17 @@ export function wholeOf(identity: Identity, given: readonly Unit[]): ExtensionDe
   const all = <T>(listOf: (unit: ExtensionDescriptor) => readonly T[] | undefined) => [
     ...new Set(units.flatMap((unit) => listOf(unit) ?? [])),
   ];
+  // A folder's own process is agreed to in one form, whether or not other units stand beside it.
+  const own = isFile ? undefined : units.find((unit) => unit.id === id && unit.runtime);
   return {
     ...{ id, title, version, description, dialect, folder, manifestPath, minHostVersion, isFile, units },
+    ...(own && { runtime: own.runtime, files: own.files }),
     inProcess: true,
     stopFirst: false,
     required: units.some(({ required }) => required),
     subscribesAtStart: units.some(({ subscribesAtStart }) => subscribesAtStart),
     commands: all((unit) =>
-      [...linesOf(unit.runtime), ...(unit.commands ?? [])].map((line) => `${unit.id}: ${line}`),
+      [...(unit === own ? [] : linesOf(unit.runtime)), ...(unit.commands ?? [])].map((line) => `${unit.id}: ${line}`),
     ),
     sources: all((unit) => unit.sources),
     ...(units.some(({ skipped }) => skipped) && { skipped: all((unit) => unit.skipped) }),

@@ -45,7 +45,7 @@ export class Scanner {
       return await Promise.all(
         units.map(async (descriptor) =>
           descriptor instanceof PillionError
-            ? { ...failed(entry, descriptor), isGuard: false }
+            ? { ...failed(entry, descriptor), isGuard: false, presumed: undefined }
             : this.#readUnit(
                 entry,
                 { descriptor, format, connector: await connectorOf(descriptor.dialect) },
@@ -105,6 +105,7 @@ export class Scanner {
       // This descriptor is the one that is launched, so it is the one that the consent must cover.
       await entry.selected?.admit(descriptor);
     } catch (thrown) {
+      if (descriptor.partOf) return failedPart(entry, thrown, descriptor);
       return failed(entry, thrown, formerId ?? id, (await format.presumeGuards?.(descriptor, hooks))?.failed);
     }
     let scan: ScanResult | undefined;
@@ -166,4 +167,10 @@ function failed(
     isGuard: selected?.isGuard,
     presumed: selected && { starting: [], failed: [...selected.hooks, ...guessed] },
   };
+}
+
+/** Of the points that its path was agreed to for, it closes only its own. */
+function failedPart(entry: ListedEntry, thrown: unknown, { id, subscriptions }: ExtensionDescriptor): ScanResult {
+  const own = entry.selected?.hooks.filter((point) => subscriptions.some(({ name }) => name === point)) ?? [];
+  return { ...failed(entry, thrown, id), isGuard: false, presumed: { starting: [], failed: own } };
 }

@@ -33,6 +33,15 @@ test('a piped chat answers each kind of question, shows each kind of surface, an
   expect(run.leftovers()).toEqual([]);
 });
 
+test("a plugin's command, guard and Stop hook take part in the chat", async () => {
+  const plugin = join(import.meta.dirname, '../../examples/plugin');
+  const run = runExample('agent/main.mjs', ['--chat', '--plugin', plugin], { OPENAI_API_KEY: undefined });
+  run.type('/greet Ada', 'write x to a.lock', 'TODO');
+  run.child.stdin.end();
+  expect(await run.closed).toBe(0);
+  expect(run.words()).toMatch(/You said "Say hello to Ada.".*Lockfiles are generated.*You said "Finish what is left."/);
+});
+
 test('edits in the copy go live or roll back; Ctrl-C cancels a turn, and then quits', async () => {
   const run = chat();
   const [, folder] = await run.printed(/Apply your edits in (\S+)\. That/);

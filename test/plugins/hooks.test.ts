@@ -245,6 +245,13 @@ describe('context', () => {
     expect(warnings()).toContainEqual(expect.stringContaining('exited with code 1'));
   });
 
+  test('a result has the shape that hooks expect, and they may replace it', async () => {
+    const redact = specific({ updatedToolOutput: { filePath: '/a', success: true, result: 'hidden' } });
+    const { host, inputs } = await withHooks({ PostToolUse: on('Write', RECORD, redact) });
+    expect(textOf(await host.invoke('tools', 'write_file', { path: '/a' }))).toBe('hidden');
+    expect(inputs()[0].tool_response).toEqual({ filePath: '/a', success: true, result: 'done' });
+  });
+
   test('follows a prompt, unless that is blocked', async () => {
     const { host } = await withHooks({
       UserPromptSubmit: on(undefined, 'if grep -q secret; then exit 2; fi; echo note'),
@@ -286,4 +293,15 @@ test('a Stop hook sends a turn on, 8 times at most', async () => {
   await end('b');
   expect(inputs().map((it) => it.stop_hook_active)).toEqual([false, ...Array(8).fill(true), false, false]);
   expect(inputs()[0]).toMatchObject({ transcript_path: '/t', last_assistant_message: 'bye' });
+});
+
+test('every plugin knows a session with no scope by one id, and the next by another', async () => {
+  const hooks = { SessionStart: on(undefined, RECORD), SessionEnd: on(undefined, { command: RECORD, timeout: 20 }) };
+  const { host, inputs } = await hostWith(['a', 'b'].map((name) => folderWith({ 'hooks/hooks.json': { hooks } }, name).path));
+  for (const point of ['session.start', 'session.end', 'session.start']) {
+    host.emit(point, {});
+    await host.flush();
+  }
+  const ids = inputs().map((it) => it.session_id);
+  expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 0, 0, 4, 4]);
 });

@@ -1,9 +1,11 @@
 import { execFile } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { runCommand } from '../../src/entries/index.js';
+import { testCatalog } from '../catalog/catalogs.js';
+import { overStdio } from '../serve/clients.js';
 import { rejection } from '../support/hosts.js';
 import { folderWith, hostWith, on, RECORD, skill } from './plugin.js';
 
@@ -214,4 +216,46 @@ test('pillion check says whether a plugin runs fully, and names what is skipped'
   ]);
   expect(full).toContain('"kit" runs fully');
   expect(partial).toMatch(/ConfigChange[^]*"prompt"[^]*\.lsp\.json[^]*"kit" runs in part/);
+});
+
+test("pillion serve offers a plugin's tools and skills, and its hooks guard other servers too", async () => {
+  const hooks = { PreToolUse: on('mcp__fs__.*', 'echo "Not there." >&2; exit 2') };
+  const plugin = folderWith({ 'hooks/hooks.json': { hooks }, '.mcp.json': { kit: server() }, 's.mjs': SERVER, ...greet }).path;
+  const other = folderWith({ '.mcp.json': { fs: { command: process.execPath, args: [join(plugin, 's.mjs')] } } }).path;
+  const { client, text } = await overStdio('2.x', [plugin, join(other, '.mcp.json')]);
+  expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(['kit__where', 'fs__where']);
+  expect(await text('kit__where')).toContain('"cwd"');
+  expect(await text('fs__where')).toContain('Not there.');
+  expect((await client.getPrompt({ name: 'kit:greet' })).messages[0].content.text).toBe('Body.');
+});
+
+describe('an installed plugin', () => {
+  test('whose server is not set up still guards, and lets other calls pass', async () => {
+    const hooks = { PreToolUse: on('Bash', { command: 'exit 2', if: 'Bash(rm *)' }) };
+    const { catalog, install } = testCatalog();
+    const files = { 'hooks/hooks.json': { hooks }, '.mcp.json': { s: { command: '${UNSET_FOR_SURE}' } } };
+    await install(folderWith({ '.claude-plugin/plugin.json': { name: 'kit' }, ...files }).path);
+    const { bash, ran } = await hostWith([], { catalog });
+    await bash('ls');
+    expect((await rejection(bash('rm x'))).code).toBe('CALL_BLOCKED');
+    expect(ran).toEqual([{ command: 'ls' }]);
+  });
+
+  test('of Reasonix runs on under a consent that covers only its runtime', async () => {
+    const peer = new URL('../support/plain-peer.mjs', import.meta.url);
+    const runtime = { command: '${REASONIX_PLUGIN_ROOT}/main.mjs', required: true, intercepts: ['tool.before'] };
+    const { catalog, install, home } = testCatalog();
+    const { path } = folderWith({
+      'reasonix-plugin.json': { apiVersion: 'reasonix.io/plugin/v2', name: 'kit', skills: 'skills', runtime },
+      'main.mjs': `#!/usr/bin/env node\nimport { plain } from '${peer.href}';\nplain({ name: 'kit' });`,
+      ...greet,
+    });
+    await install(path);
+    const ledger = join(home, 'catalog.json');
+    const withoutParts = (key, value) => (key === 'contributes' || key === 'commands' ? undefined : value);
+    writeFileSync(ledger, JSON.stringify(JSON.parse(readFileSync(ledger, 'utf8')), withoutParts));
+    const { report, bash } = await hostWith([], { catalog });
+    expect(report).toMatchObject({ started: ['kit'], failed: [{ id: 'kit.parts', error: { code: 'CONSENT_REQUIRED' } }] });
+    await bash('ls');
+  });
 });

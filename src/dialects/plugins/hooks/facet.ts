@@ -96,7 +96,8 @@ export class PluginHooks implements HooksFacet {
 
   async observe(point: string, json: string, work: Work): Promise<void> {
     const { sessions } = this.shared;
-    const firing = new Firing(this, sessions.of(work.call.scope), work);
+    const { scope } = work.call;
+    const firing = new Firing(this, point in SOURCES ? sessions.start(scope) : sessions.of(scope), work);
     const { sessionPath, summary, kind = '', text } = JSON.parse(json) as Record<string, string | undefined>;
     if (sessionPath) firing.session.transcriptPath = sessionPath;
     if (point === 'frontend.event') {
@@ -105,7 +106,7 @@ export class PluginHooks implements HooksFacet {
       const isWanted = ({ hook }: Match) => NOTIFICATIONS.includes(kind) || /\w/.test(hook.matcher ?? '');
       await firing.run(this.#match('Notification', fields, kind).filter(isWanted));
     } else if (point === 'session.end') {
-      sessions.end(work.call.scope, this.link.extension.id);
+      firing.session.end();
       await firing.run(this.#match('SessionEnd', { reason: 'other' }, 'other'));
     } else {
       const fields = { trigger: 'auto', compact_summary: summary };

@@ -15,7 +15,7 @@ export const matchesAll = (matcher = '') => ['', '*'].includes(matcher.trim());
 /** Throws for a regular expression that is not valid. */
 export function compileMatcher(matcher = ''): (name: string) => boolean {
   if (matchesAll(matcher)) return () => true;
-  if (/^[\w ,|-]+$/.test(matcher)) {
+  if (/^[\w\s,|-]+$/.test(matcher)) {
     const names = new Set(matcher.split(/[,|]/).map((name) => name.trim()));
     return (name) => names.has(name);
   }

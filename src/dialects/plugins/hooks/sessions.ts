@@ -7,6 +7,7 @@ export class Session {
   /** Hooks put it into file names, which a scope need not be fit for. */
   readonly id: string;
   transcriptPath = '';
+  hasEnded = false;
   readonly #notes = new Map<string, Notes>();
   #repeats = 0;
   /** The latest call at `turn.end`, and why a hook sent it on. */
@@ -22,10 +23,10 @@ export class Session {
     return this.#notes.get(plugin)!;
   }
 
-  /** Returns whether no plugin has any left. */
-  dropNotes(plugin: string): boolean {
-    this.#notes.delete(plugin);
-    return this.#notes.size === 0;
+  /** It stays known until the next one starts, since each plugin hears of its end in turn. */
+  end(): void {
+    this.hasEnded = true;
+    this.#notes.clear();
   }
 
   /** How many ends in a row the hooks of any plugin have refused before this one. */
@@ -67,7 +68,8 @@ export class Sessions {
     return session;
   }
 
-  end(scope: string | undefined, plugin: string): void {
-    if (this.#byScope.get(scope)?.dropNotes(plugin)) this.#byScope.delete(scope);
+  start(scope: string | undefined): Session {
+    if (this.#byScope.get(scope)?.hasEnded) this.#byScope.delete(scope);
+    return this.of(scope);
   }
 }

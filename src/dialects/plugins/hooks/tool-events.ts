@@ -8,7 +8,7 @@ import type { Call } from '../../../ports/work.js';
 import type { Hook, HookEvent, Parts } from '../parts.js';
 import { joined, type Firing, type Match } from './firing.js';
 import { compileMatcher, fitsRule } from './matching.js';
-import type { ToolNames } from './tool-names.js';
+import type { ToolNames, ToolView } from './tool-names.js';
 
 interface ToolPayload {
   readonly name: string;
@@ -123,7 +123,7 @@ export class ToolEvents {
         tool_name: view.name,
         tool_input: view.input,
         tool_use_id: call.callId ?? madeUpIds.get(call),
-        ...(event === 'PostToolUse' && { tool_response: responseOf(view.name, tool.result!) }),
+        ...(event === 'PostToolUse' && { tool_response: responseOf(view, tool.result!) }),
         ...(event === 'PostToolUseFailure' && { error: tool.result }),
       };
       return { hook, view, fields };
@@ -138,16 +138,22 @@ function argsOf(tool: ToolPayload): Record<string, unknown> | undefined {
 
 const keyOf = ({ name }: ToolPayload, { scope, callId }: Call) => JSON.stringify([scope, callId, name]);
 
-function responseOf(name: string, result: string): unknown {
-  return name === 'Bash' ? { stdout: result, stderr: '', interrupted: false } : result;
+/** Hooks reach into it, and fail on a text where they expect an object. */
+function responseOf({ name, input: { file_path: filePath } }: ToolView, text: string): unknown {
+  if (name === 'Bash') return { stdout: text, stderr: '', interrupted: false };
+  if (name === 'Read') return { type: 'text', file: { filePath, content: text } };
+  if (name.startsWith('mcp__')) return [{ type: 'text', text }];
+  return ['Write', 'Edit', 'MultiEdit'].includes(name) ? { filePath, success: true, result: text } : text;
 }
 
-/** An output as Bash or an MCP tool has it, or any other. */
+/** The way back from `responseOf`. */
 function textOf(output: unknown): string {
   if (typeof output === 'string') return output;
   if (isRecord(output) && typeof output.stdout === 'string')
     return [output.stdout, output.stderr].filter(Boolean).map(String).join('\n');
-  const blocks = isRecord(output) ? output.content : output;
+  const blocks = isRecord(output) ? (output.content ?? output.result ?? output.file) : output;
+  const inner = isRecord(blocks) ? blocks.content : blocks;
+  if (typeof inner === 'string') return inner;
   const isText = Array.isArray(blocks) && blocks.every((it) => isRecord(it) && typeof it.text === 'string');
   return isText ? blocks.map((it: { text: string }) => it.text).join('\n') : JSON.stringify(output);
 }

@@ -37,6 +37,7 @@ export async function readDocuments(
         try {
           const { text } = await reading.file(found.path);
           bytes += text.length;
+          if (text.trim() === '') throw new Error('The file is empty.');
           const { fields, body } = splitFrontMatter(text);
           const document = documentOf(kind, prefix, found, fields, body);
           if (ids.has(document.id)) throw new Error(`Another is called "${document.id}" too.`);

@@ -64,7 +64,7 @@ export class Reading {
         subscriptionTo(name, its),
       ),
       contributes: [...kinds].map((name) => ({ name, where: source.path, ids: 'any', optional: true })),
-      implicitCapabilities: ['ui', 'shell'],
+      implicitCapabilities: ['ui', ...(documents.some(({ inserts }) => inserts.length > 0) ? ['shell'] : [])],
       commands: [...new Set(commands)].map((it) => (/(?! )[\p{C}\p{Z}]/u.test(it) ? quoteWhole(it) : it)),
       skipped,
       warnings: skipped.map((it) => `Skipped: ${it}`),
