@@ -24,7 +24,9 @@ export function wholeOf(identity: Identity, given: readonly Unit[]): ExtensionDe
     required: units.some(({ required }) => required),
     subscribesAtStart: units.some(({ subscribesAtStart }) => subscribesAtStart),
     commands: all((unit) =>
-      [...(unit === own ? [] : linesOf(unit.runtime)), ...(unit.commands ?? [])].map((line) => `${unit.id}: ${line}`),
+      [...(unit === own ? [] : linesOf(unit.runtime)), ...(unit.commands ?? [])].map(
+        (line) => `${unit.id}: ${line}`,
+      ),
     ),
     sources: all((unit) => unit.sources),
     ...(units.some(({ skipped }) => skipped) && { skipped: all((unit) => unit.skipped) }),

@@ -170,7 +170,11 @@ function failed(
 }
 
 /** Of the points that its path was agreed to for, it closes only its own. */
-function failedPart(entry: ListedEntry, thrown: unknown, { id, subscriptions }: ExtensionDescriptor): ScanResult {
+function failedPart(
+  entry: ListedEntry,
+  thrown: unknown,
+  { id, subscriptions }: ExtensionDescriptor,
+): ScanResult {
   const own = entry.selected?.hooks.filter((point) => subscriptions.some(({ name }) => name === point)) ?? [];
   return { ...failed(entry, thrown, id), isGuard: false, presumed: { starting: [], failed: own } };
 }

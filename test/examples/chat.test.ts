@@ -39,7 +39,9 @@ test("a plugin's command, guard and Stop hook take part in the chat", async () =
   run.type('/greet Ada', 'write x to a.lock', 'TODO');
   run.child.stdin.end();
   expect(await run.closed).toBe(0);
-  expect(run.words()).toMatch(/You said "Say hello to Ada.".*Lockfiles are generated.*You said "Finish what is left."/);
+  expect(run.words()).toMatch(
+    /You said "Say hello to Ada.".*Lockfiles are generated.*You said "Finish what is left."/,
+  );
 });
 
 test('edits in the copy go live or roll back; Ctrl-C cancels a turn, and then quits', async () => {

@@ -296,8 +296,13 @@ test('a Stop hook sends a turn on, 8 times at most', async () => {
 });
 
 test('every plugin knows a session with no scope by one id, and the next by another', async () => {
-  const hooks = { SessionStart: on(undefined, RECORD), SessionEnd: on(undefined, { command: RECORD, timeout: 20 }) };
-  const { host, inputs } = await hostWith(['a', 'b'].map((name) => folderWith({ 'hooks/hooks.json': { hooks } }, name).path));
+  const hooks = {
+    SessionStart: on(undefined, RECORD),
+    SessionEnd: on(undefined, { command: RECORD, timeout: 20 }),
+  };
+  const { host, inputs } = await hostWith(
+    ['a', 'b'].map((name) => folderWith({ 'hooks/hooks.json': { hooks } }, name).path),
+  );
   for (const point of ['session.start', 'session.end', 'session.start']) {
     host.emit(point, {});
     await host.flush();

@@ -220,8 +220,15 @@ test('pillion check says whether a plugin runs fully, and names what is skipped'
 
 test("pillion serve offers a plugin's tools and skills, and its hooks guard other servers too", async () => {
   const hooks = { PreToolUse: on('mcp__fs__.*', 'echo "Not there." >&2; exit 2') };
-  const plugin = folderWith({ 'hooks/hooks.json': { hooks }, '.mcp.json': { kit: server() }, 's.mjs': SERVER, ...greet }).path;
-  const other = folderWith({ '.mcp.json': { fs: { command: process.execPath, args: [join(plugin, 's.mjs')] } } }).path;
+  const plugin = folderWith({
+    'hooks/hooks.json': { hooks },
+    '.mcp.json': { kit: server() },
+    's.mjs': SERVER,
+    ...greet,
+  }).path;
+  const other = folderWith({
+    '.mcp.json': { fs: { command: process.execPath, args: [join(plugin, 's.mjs')] } },
+  }).path;
   const { client, text } = await overStdio('2.x', [plugin, join(other, '.mcp.json')]);
   expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(['kit__where', 'fs__where']);
   expect(await text('kit__where')).toContain('"cwd"');
@@ -243,7 +250,11 @@ describe('an installed plugin', () => {
 
   test('of Reasonix runs on under a consent that covers only its runtime', async () => {
     const peer = new URL('../support/plain-peer.mjs', import.meta.url);
-    const runtime = { command: '${REASONIX_PLUGIN_ROOT}/main.mjs', required: true, intercepts: ['tool.before'] };
+    const runtime = {
+      command: '${REASONIX_PLUGIN_ROOT}/main.mjs',
+      required: true,
+      intercepts: ['tool.before'],
+    };
     const { catalog, install, home } = testCatalog();
     const { path } = folderWith({
       'reasonix-plugin.json': { apiVersion: 'reasonix.io/plugin/v2', name: 'kit', skills: 'skills', runtime },
@@ -255,7 +266,10 @@ describe('an installed plugin', () => {
     const withoutParts = (key, value) => (key === 'contributes' || key === 'commands' ? undefined : value);
     writeFileSync(ledger, JSON.stringify(JSON.parse(readFileSync(ledger, 'utf8')), withoutParts));
     const { report, bash } = await hostWith([], { catalog });
-    expect(report).toMatchObject({ started: ['kit'], failed: [{ id: 'kit.parts', error: { code: 'CONSENT_REQUIRED' } }] });
+    expect(report).toMatchObject({
+      started: ['kit'],
+      failed: [{ id: 'kit.parts', error: { code: 'CONSENT_REQUIRED' } }],
+    });
     await bash('ls');
   });
 });
