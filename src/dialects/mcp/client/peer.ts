@@ -61,7 +61,8 @@ export class McpPeer extends StdioPeer implements Peer {
   }
 
   async greet(): Promise<Greeting> {
-    await this.#session.open().catch(failHandshake);
+    const { server } = (this.link.extension.details as ServerDetails).entry;
+    await this.#session.open(server.kind === 'remote' && server.transport === 'http').catch(failHandshake);
     // A restart of the relay would not bring a remote server back.
     if (this.#isRemote) return {};
     this.health = this;

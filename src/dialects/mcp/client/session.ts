@@ -30,8 +30,9 @@ export class Session {
     private readonly requests: ServerRequests,
   ) {}
 
-  /** `initialize` goes first: a server of both eras takes it, and some old ones exit at a method that they lack. */
-  async open(): Promise<void> {
+  /** @param probes Whether to try the stateless era first. Some old servers on stdio exit at a method that they lack. */
+  async open(probes: boolean): Promise<void> {
+    if (probes && (await this.#probe())) return;
     const params = { protocolVersion: OLD_REVISIONS[0], capabilities: this.requests.declared, clientInfo };
     const answer = await this.request('initialize', params, 'the handshake').catch((refusal: unknown) =>
       this.#discover(refusal),
@@ -104,15 +105,29 @@ export class Session {
     return () => end();
   }
 
+  /** Whatever goes wrong here, the handshake meets again and reports. So this asks for no sign-in. */
+  async #probe(mayRepeat = true): Promise<boolean> {
+    this.isStateless = true;
+    const meta = { 'io.modelcontextprotocol/clientCapabilities': {} };
+    try {
+      const answer = await this.requestJson('server/discover', '{}', 'the handshake', undefined, meta);
+      this.capabilities = objectIn(answer.capabilities);
+      return (this.isStateless = [answer.supportedVersions].flat().includes(NEW_REVISION));
+    } catch (error) {
+      if (mayRepeat && codeOf(error) === mcpCodes.unsupportedVersion) return this.#probe(false);
+      return (this.isStateless = false);
+    }
+  }
+
   async #discover(refusal: unknown): Promise<Json> {
     const { status } = (refusal as PillionError).details ?? {};
     const code = codeOf(refusal);
     if (code === undefined || (code === RELAY_ERROR && status !== 400)) throw refusal;
     this.isStateless = true;
     const answer = await this.request('server/discover', {}, 'the handshake').catch((error: unknown) => {
-      throw code === mcpCodes.unsupportedVersion && codeOf(error) !== mcpCodes.methodNotFound
-        ? error
-        : refusal;
+      const isNew = code === mcpCodes.unsupportedVersion && codeOf(error) !== mcpCodes.methodNotFound;
+      // A server may refuse a request that it cannot read before it asks who sent it.
+      throw isNew || (error as PillionError).details?.reason === 'sign-in' ? error : refusal;
     });
     const { supportedVersions: revisions } = answer;
     if (!Array.isArray(revisions)) throw refusal;
