@@ -47,7 +47,7 @@ export async function localHost(
     extensions: entries.map((entry) => ({
       ...entry,
       config,
-      env: variablesNamed(flags.env),
+      env: { ...entry.env, ...variablesNamed(flags.env) },
       source: isForApplication ? undefined : resolve(entry.path),
     })),
     name: flags.app ?? DEFAULT_NAME,

@@ -68,6 +68,12 @@ test('doctor names what will keep a server from starting, and enable shows each 
   expect(stdout).toMatch(/good: .* good\.mjs\n +lost: no-such-program\n/);
 });
 
+test('a config that serves itself is refused, and starts no endless chain', async () => {
+  const pillion = pillionIn({ good, loop: node(cli, 'serve', '.mcp.json') });
+  const { stderr } = await pillion('call', '.mcp.json', 'tools/loop__good__say', '{"word":"hi"}');
+  expect(stderr).toContain('lists the `pillion serve` that serves it');
+});
+
 test('a schema that the host cannot use is left to its server', async () => {
   const tools = [
     { name: 'odd', inputSchema: { type: 'object', properties: { a: { $ref: 'elsewhere.json' } } } },

@@ -1,7 +1,9 @@
 import { Console } from 'node:console';
+import { delimiter, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import type { McpOptions, ServedHost } from '../../integrations/mcp/api.js';
 import { askClient, clientRequests } from '../../integrations/mcp/asking.js';
+import { realPathOf } from '../../storage/paths.js';
 import { exitCodes, interruption, usageError, type Invocation } from '../command.js';
 import { parsePort } from '../inputs.js';
 import { localHost, tellDiagnostics, tellLifecycle, type HostFlags } from '../local-host.js';
@@ -16,6 +18,9 @@ interface Flags extends HostFlags {
   readonly allow?: string;
 }
 
+/** The paths of this command and of those above it. */
+const SERVED = 'PILLION_SERVED';
+
 const options: McpOptions = {
   name: 'pillion',
   version: packageVersion,
@@ -26,11 +31,12 @@ export async function run({ args, flags, signal }: Invocation<Flags>): Promise<n
   const port = parsePort(flags.port);
   if (port !== undefined && !flags.http)
     throw usageError('--port is the port of --http.', 'Add --http, or leave --port out to serve on stdio.');
+  const env = { [SERVED]: await chainOf(args) };
   // A module that was named with --contract may print.
   if (!flags.http) globalThis.console = new Console(process.stderr);
 
   const { host } = await localHost(
-    args.map((path) => ({ path })),
+    args.map((path) => ({ path, env })),
     flags,
     signal,
     {
@@ -61,6 +67,19 @@ export async function run({ args, flags, signal }: Invocation<Flags>): Promise<n
     await host.stop();
     await inspector?.close();
   }
+}
+
+/** Throws for a client's config that names this command and is also what it serves, which would never end. */
+async function chainOf(paths: readonly string[]): Promise<string> {
+  const above = process.env[SERVED]?.split(delimiter) ?? [];
+  const own = await Promise.all(paths.map((path) => realPathOf(resolve(path))));
+  const again = own.find((path) => above.includes(path));
+  if (again !== undefined)
+    throw usageError(
+      `${again} lists the \`pillion serve\` that serves it.`,
+      "Keep the servers in a file of their own, and name only that command in the client's config.",
+    );
+  return [...above, ...own].join(delimiter);
 }
 
 async function onStdio(host: ServedHost): Promise<void> {
