@@ -1,12 +1,15 @@
-// The client that the suite tests: the built relay, with a person who accepts every default and opens every page.
-import { mkdtempSync, rmSync } from 'node:fs';
+// The client that the suite tests: a built host, with a person who accepts every default and opens every page.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { stdioClient } from '../support/stdio-client.mjs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { createHost } from 'pillion';
+import { cli } from './suite.mjs';
 
-const { MCP_CONFORMANCE_SCENARIO: scenario, MCP_CONFORMANCE_PROTOCOL_VERSION: revision = '' } = process.env;
+const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? '{}');
-const isNewEra = revision >= '2026-07-28';
 const home = mkdtempSync(join(tmpdir(), 'pillion-conformance-'));
 
 const oauth = {
@@ -17,70 +20,48 @@ const oauth = {
   grantType: scenario.includes('client-credentials') ? 'client_credentials' : undefined,
   clientMetadataUrl: 'https://conformance-test.local/client-metadata.json',
 };
-const server = { kind: 'remote', url: process.argv.at(-1), transport: 'http', headers: {}, oauth };
-const settings = { name: 'conformance', server, tokenFile: join(home, 'tokens.json') };
-const relay = stdioClient(
-  {
-    args: [resolve(import.meta.dirname, '../../dist/adapters/mcp-relay.mjs')],
-    env: { PILLION_MCP_RELAY: JSON.stringify(settings) },
-  },
-  answer,
-);
+const config = join(home, '.mcp.json');
+const suite = { url: process.argv.at(-1), oauth, prefix: false };
+writeFileSync(config, JSON.stringify({ mcpServers: { suite } }));
 
-async function answer({ params }) {
-  if (params?.mode === 'url') await fetch(params.url);
-  const fields = Object.entries(params?.requestedSchema?.properties ?? {});
-  return {
-    action: 'accept',
-    content: Object.fromEntries(fields.map(([name, field]) => [name, field.default])),
-  };
+async function ask({ message, fields }) {
+  const page = /Open (\S+)/.exec(message)?.[1];
+  if (page) await fetch(page);
+  return Object.fromEntries(fields.map((field) => [field.key, field.default ?? true]));
 }
 
-const capabilities = { elicitation: { form: {}, url: {} } };
-const clientInfo = { name: 'pillion', version: '0.0.0' };
-const _meta = {
-  'io.modelcontextprotocol/protocolVersion': revision,
-  'io.modelcontextprotocol/clientCapabilities': capabilities,
-  'io.modelcontextprotocol/clientInfo': clientInfo,
-};
-
-async function request(method, params, mayRepeat = true) {
-  const { result, error } = await relay.request(method, isNewEra ? { ...params, _meta } : params);
-  if (error?.code === -32022 && mayRepeat) return request(method, params, false);
-  if (error) throw new Error(`${method}: ${error.message}`);
-  if (result.resultType !== 'input_required') return result;
-  const inputResponses = {};
-  for (const [key, input] of Object.entries(result.inputRequests ?? {}))
-    inputResponses[key] = await answer(input);
-  return request(method, { ...params, inputResponses, requestState: result.requestState });
+/** What the error of a server that needs a sign-in tells a person to do. */
+async function login() {
+  const command = spawn(process.execPath, [cli, 'login', config, '--home', home]);
+  createInterface(command.stderr).on('line', (line) => {
+    console.error(line);
+    const page = /sign in: (\S+)/.exec(line)?.[1];
+    if (page) void fetch(page);
+  });
+  const [code] = await once(command, 'exit');
+  if (code !== 0) throw new Error('The sign-in failed.');
 }
 
-async function use() {
-  const offered = isNewEra
-    ? await request('server/discover').catch((error) =>
-        scenario.startsWith('auth/') ? Promise.reject(error) : {},
-      )
-    : await request('initialize', { protocolVersion: '2025-11-25', capabilities, clientInfo });
-  if (!isNewEra) relay.send({ method: 'notifications/initialized' });
-
-  const { tools = [] } = await request('tools/list');
-  // This server can only list.
-  if (scenario === 'json-schema-ref-no-deref') return;
-  const examples = { add_numbers: { a: 2, b: 3 }, json_schema_echo: { schema: tools[0]?.inputSchema } };
-  for (const call of context.toolCalls ??
-    tools.map(({ name }) => ({ name, arguments: examples[name] ?? {} })))
-    await request('tools/call', call);
-  if (offered.capabilities?.resources)
-    for (const { uri } of (await request('resources/list')).resources)
-      await request('resources/read', { uri });
-  if (offered.capabilities?.prompts)
-    for (const { name } of (await request('prompts/list')).prompts) await request('prompts/get', { name });
+/** One server moves to another authorization server after the first sign-in. */
+function start(loginsLeft = 2) {
+  return host.start().catch((error) => {
+    if (loginsLeft === 0 || !error.hint.includes('pillion login')) throw error;
+    return login().then(() => start(loginsLeft - 1));
+  });
 }
 
+const host = createHost({ extensions: [{ path: config, required: true }], home, ui: { ask } });
+host.events$.subscribe((event) => event.type === 'warning' && console.error(event.error.message));
 try {
-  await use();
+  await start();
+  // This server can only list.
+  const tools = scenario === 'json-schema-ref-no-deref' ? [] : host.list('tools');
+  const examples = { add_numbers: { a: 2, b: 3 }, valid_tool: { region: 'north' }, json_schema_2020_12_tool: { email: 'a@example.com' }, json_schema_echo: { schema: tools[0]?.parameters } };
+  for (const call of context.toolCalls ?? tools.map(({ id }) => ({ name: id, arguments: examples[id] })))
+    await host.invoke('tools', call.name, call.arguments);
+  for (const { id, fallback } of host.list('resources')) if (!fallback) await host.invoke('resources', id, {});
+  for (const { id } of host.list('prompts')) await host.invoke('prompts', id, {});
 } finally {
-  await relay.close();
-  process.stderr.write(relay.stderr);
+  await host.stop();
   rmSync(home, { recursive: true });
 }

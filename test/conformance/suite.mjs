@@ -7,6 +7,9 @@ import { join, resolve } from 'node:path';
 /** Only the alpha has the scenarios of 2026-07-28. */
 export const releases = { stable: '0.1.16', alpha: '0.2.0-alpha.12' };
 
+export const NEW_ERA = '2026-07-28';
+export const cli = resolve(import.meta.dirname, '../../dist/entries/cli.js');
+
 const cache = resolve(import.meta.dirname, '../../node_modules/.cache/conformance');
 const INSIDE = 'PILLION_CONFORMANCE_INSIDE';
 
