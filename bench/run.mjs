@@ -15,6 +15,7 @@ const suites = {
   reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',
   dialects: 'a native SDK extension',
+  mcp: "the official client's direct call",
   discovery: 'only parsing each manifest',
 };
 

@@ -74,9 +74,9 @@ export async function startPillion() {
 }
 
 /** The official MCP TypeScript SDK at both ends, over stdio. Its stream is progress notifications. */
-export async function startMcp() {
+export async function startMcp(args = [sidecar('mcp.mjs')]) {
   const client = new Client({ name: 'bench', version: '1.0.0' });
-  const transport = new StdioClientTransport({ command: process.execPath, args: [sidecar('mcp.mjs')] });
+  const transport = new StdioClientTransport({ command: process.execPath, args });
   await client.connect(transport);
   return {
     pid: transport.pid,
