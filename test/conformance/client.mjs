@@ -56,10 +56,16 @@ try {
   await start();
   // This server can only list.
   const tools = scenario === 'json-schema-ref-no-deref' ? [] : host.list('tools');
-  const examples = { add_numbers: { a: 2, b: 3 }, valid_tool: { region: 'north' }, json_schema_2020_12_tool: { email: 'a@example.com' }, json_schema_echo: { schema: tools[0]?.parameters } };
+  const examples = {
+    add_numbers: { a: 2, b: 3 },
+    valid_tool: { region: 'north' },
+    json_schema_2020_12_tool: { email: 'a@example.com' },
+    json_schema_echo: { schema: tools[0]?.parameters },
+  };
   for (const call of context.toolCalls ?? tools.map(({ id }) => ({ name: id, arguments: examples[id] })))
     await host.invoke('tools', call.name, call.arguments);
-  for (const { id, fallback } of host.list('resources')) if (!fallback) await host.invoke('resources', id, {});
+  for (const { id, fallback } of host.list('resources'))
+    if (!fallback) await host.invoke('resources', id, {});
   for (const { id } of host.list('prompts')) await host.invoke('prompts', id, {});
 } finally {
   await host.stop();

@@ -11,10 +11,14 @@ import {
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
 
-const data = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==';
+const data =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==';
 const text = (it) => ({ type: 'text', text: it });
 const image = { type: 'image', data, mimeType: 'image/png' };
-const embedded = (uri = 'test://embedded') => ({ type: 'resource', resource: { uri, mimeType: 'text/plain', text: 'text' } });
+const embedded = (uri = 'test://embedded') => ({
+  type: 'resource',
+  resource: { uri, mimeType: 'text/plain', text: 'text' },
+});
 const result = (...content) => ({ content });
 const said = (...blocks) => ({ messages: blocks.map((content) => ({ role: 'user', content })) });
 const string = { type: 'string' };
@@ -36,13 +40,15 @@ const titled = options.map((value) => ({ const: value, title: value.toUpperCase(
 function asking(rounds, finish = result) {
   return ({ mcpReq }) => {
     const round = Number(mcpReq.requestState() ?? 0);
-    if (round < rounds.length) return inputRequired({ inputRequests: rounds[round], requestState: `${round + 1}` });
+    if (round < rounds.length)
+      return inputRequired({ inputRequests: rounds[round], requestState: `${round + 1}` });
     return finish(text(`state-ok ${JSON.stringify(mcpReq.inputResponses)}`));
   };
 }
 
 async function logging({ mcpReq }) {
-  for (const message of ['started', 'working', 'done']) await mcpReq.log('info', message).then(() => sleep(50));
+  for (const message of ['started', 'working', 'done'])
+    await mcpReq.log('info', message).then(() => sleep(50));
   return result(text('logged'));
 }
 
@@ -64,13 +70,20 @@ const tools = {
   async test_tool_with_progress({ mcpReq }) {
     const { progressToken } = mcpReq._meta ?? {};
     for (const progress of progressToken === undefined ? [] : [0, 50, 100]) {
-      await mcpReq.notify({ method: 'notifications/progress', params: { progressToken, progress, total: 100 } });
+      await mcpReq.notify({
+        method: 'notifications/progress',
+        params: { progressToken, progress, total: 100 },
+      });
       await sleep(50);
     }
     return result(text('done'));
   },
-  test_trigger_tool_change: changing((server, id) => server.registerTool(id, { description: id }, () => result())),
-  test_trigger_prompt_change: changing((server, id) => server.registerPrompt(id, { description: id }, () => said())),
+  test_trigger_tool_change: changing((server, id) =>
+    server.registerTool(id, { description: id }, () => result()),
+  ),
+  test_trigger_prompt_change: changing((server, id) =>
+    server.registerPrompt(id, { description: id }, () => said()),
+  ),
   test_sampling: asking([{ sampling }]),
   test_elicitation: asking([{ user: form({ username: string, email: string }) }]),
   test_elicitation_sep1034_defaults: asking([
@@ -115,7 +128,9 @@ const schemas = {
   json_schema_2020_12_tool: {
     $schema: 'https://json-schema.org/draft/2020-12/schema',
     type: 'object',
-    $defs: { address: { $anchor: 'addressDef', type: 'object', properties: { street: string, city: string } } },
+    $defs: {
+      address: { $anchor: 'addressDef', type: 'object', properties: { street: string, city: string } },
+    },
     properties: {
       name: string,
       address: { $ref: '#/$defs/address' },

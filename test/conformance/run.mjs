@@ -15,7 +15,8 @@ try {
   for (const role of ['client', 'server'])
     for (const release of Object.keys(releases))
       for (const scenario of scenariosOf(role, release))
-        if (process.argv.slice(2).every((text) => scenario.title.includes(text))) counts[await run(scenario)]++;
+        if (process.argv.slice(2).every((text) => scenario.title.includes(text)))
+          counts[await run(scenario)]++;
 } finally {
   for (const server of servers.values()) await server.stop();
 }
@@ -33,7 +34,13 @@ function scenariosOf(role, release) {
   const list = execFileSync(node, [suite, 'list', `--${role}`], { encoding: 'utf8' });
   return [...list.matchAll(/^ +- (\S+) \[(.*)\]/gm)].map(([, name, tags]) => {
     const isStateless = tags.includes(NEW_ERA);
-    return { role, release, name, isStateless, title: `${role} ${release} ${name}${isStateless ? ` ${NEW_ERA}` : ''}` };
+    return {
+      role,
+      release,
+      name,
+      isStateless,
+      title: `${role} ${release} ${name}${isStateless ? ` ${NEW_ERA}` : ''}`,
+    };
   });
 }
 
@@ -46,7 +53,14 @@ async function run({ role, release, name, isStateless, title }) {
   if (role === 'server' && !servers.has(isStateless)) servers.set(isStateless, await startServe(isStateless));
   const [node, suite] = commandOf(release);
   const subject = role === 'client' ? ['--command', client] : ['--url', servers.get(isStateless).url];
-  const args = [suite, role, ...subject, '--scenario', name, ...(isStateless ? ['--spec-version', NEW_ERA] : [])];
+  const args = [
+    suite,
+    role,
+    ...subject,
+    '--scenario',
+    name,
+    ...(isStateless ? ['--spec-version', NEW_ERA] : []),
+  ];
   const { passed, output } = await new Promise((resolve) =>
     execFile(node, args, { maxBuffer: Infinity }, (error, stdout, stderr) =>
       resolve({ passed: !error, output: stdout + stderr }),
