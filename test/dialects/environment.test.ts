@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { SimulatedClock } from 'xstate';
 import { createProcessLauncher } from '../../src/actors/process/launcher.js';
 import { permissionsOf } from '../../src/catalog/consent.js';
 import { describe as describePlugin } from '../../src/dialects/openclaw/manifest.js';
@@ -145,8 +146,12 @@ test('a failed start names what was withheld, and how to pass it', async () => {
 test('so does one that runs out of time', async () => {
   stubHostEnv();
   const { path } = sdkExtension('x', '', { before: 'await new Promise(() => setInterval(() => {}, 1000));' });
-  const { host } = testHost([{ path, required: true }], { timeouts: { startMs: 50 } });
-  const error = await rejection(host.start());
+  const clock = new SimulatedClock();
+  const { host, seen } = testHost([{ path, required: true }], { clock });
+  const failure = rejection(host.start());
+  await seen('sidecar.spawned');
+  clock.increment(30_000);
+  const error = await failure;
   expect(error).toMatchObject({ code: 'START_TIMEOUT', hint: expect.stringContaining('withheld from it') });
 });
 

@@ -190,7 +190,7 @@ test.each([
   expect(await say(pin, 'update')).toBe('1');
 
   process.kill(pid!, 'SIGUSR2');
-  const { error } = await made.seen('sidecar.state', ({ state }) => state === 'stopped');
+  const { error } = await made.seen('sidecar.state', ({ phase }) => phase === 'restarting');
   expect(error?.message).toMatch(/code 1[^]*its own fault/);
 });
 
