@@ -38,6 +38,9 @@ export interface FileLock {
   release(): Promise<void>;
 }
 
+/** This process's contenders, by their lock's `held` folder. A release here ends their pause at once. */
+const contenders = new Map<AbortController, string>();
+
 /** Takes the lock of `file`, creating its folder if need be. It is not reentrant. */
 export async function lockFile(file: string, options: LockOptions = {}): Promise<FileLock> {
   const { waitMs = lockLimits.waitMs, signal, waiting, onLost } = options;
@@ -46,8 +49,11 @@ export async function lockFile(file: string, options: LockOptions = {}): Promise
   const ticket = join(dirname(held), name);
   const deadline = performance.now() + waitMs;
   let endWait: (() => void) | undefined;
+  let wake = new AbortController();
   try {
     for (let attempt = 0; ; attempt++) {
+      contenders.delete(wake);
+      contenders.set((wake = new AbortController()), held);
       // Each time, since a contender that stalled has lost its ticket.
       await mkdir(join(ticket, name), { recursive: true, mode: 0o700 });
       if (attempt > 0) await utimes(ticket, new Date(), new Date()).catch(() => {});
@@ -58,12 +64,15 @@ export async function lockFile(file: string, options: LockOptions = {}): Promise
       if (performance.now() > deadline) throw stillLocked(file, pid, waitMs);
       signal?.throwIfAborted();
       endWait ??= waiting?.(pid);
-      await sleep(Math.min(1 + attempt, lockLimits.longestPollMs));
+      await sleep(Math.min(1 + attempt, lockLimits.longestPollMs), null, { signal: wake.signal }).catch(
+        () => {},
+      );
     }
   } catch (thrown) {
     await removeTree(ticket).catch(() => {});
     throw thrown;
   } finally {
+    contenders.delete(wake);
     endWait?.();
   }
 }
@@ -149,9 +158,15 @@ function hold(held: string, name: string, onLost: (() => void) | undefined): Fil
     isHeld: () => !releasing && existsSync(claim),
     release() {
       clearTimeout(heartbeat);
-      return (releasing ??= vacate(held, name).catch(() => {}));
+      return (releasing ??= vacate(held, name)
+        .catch(() => {})
+        .then(() => wakeContenders(held)));
     },
   };
+}
+
+function wakeContenders(held: string): void {
+  for (const [wake, wanted] of contenders) if (wanted === held) wake.abort();
 }
 
 function stillLocked(file: string, pid: number | undefined, waitMs: number): StorageError {

@@ -1,4 +1,5 @@
 import { messageOf, PillionError, type ErrorCode } from '../base/errors.js';
+import { matchesKind, type BusEvent } from '../contract/bus-event.js';
 import type { Feature } from '../protocol/v2/features.js';
 import type { ParamsOf } from '../protocol/v2/methods.js';
 import { transportCodes, WireError } from '../protocol/rpc/wire-errors.js';
@@ -33,6 +34,7 @@ const FEATURES: readonly Feature[] = [
   'services',
   'guard',
   'progress',
+  'events',
 ];
 
 /** The extension's end of the wire, played from a script. */
@@ -70,6 +72,7 @@ export class FakePeer {
       }
       this.#work.delete(id);
       if (method === 'extension/shutdown') this.leave();
+      if (method === 'pillion/offer') await this.#start();
     }
   }
 
@@ -93,7 +96,11 @@ export class FakePeer {
 
   async #notice(method: string, params: unknown): Promise<void> {
     if (method === 'pillion/cancel') this.#work.get((params as ParamsOf<typeof method>).id)?.abort();
-    if (method !== 'extension/initialized') return;
+    if (method === 'extension/initialized' && kindsOf(this.script).length === 0) await this.#start();
+  }
+
+  /** After its offer, if it makes one: until then, the host refuses its effects. */
+  async #start(): Promise<void> {
     try {
       await this.script.start?.(this.#context('life', {}));
     } catch (thrown) {
@@ -115,6 +122,17 @@ export class FakePeer {
         const call = params as ParamsOf<typeof method>;
         await script.observe?.[call.event]?.(call.payload, this.#context(id, call, id));
         return {};
+      }
+      case 'pillion/event': {
+        const { pillion, ...event } = params as ParamsOf<typeof method>;
+        const context = this.#context(id, { pillion }, id);
+        for (const [filter, handle] of Object.entries(script.events ?? {}))
+          if (matchesKind(filter, event.kind)) await handle(event as BusEvent, context);
+        return {};
+      }
+      case 'pillion/state/migrate': {
+        const { values, from } = params as ParamsOf<typeof method>;
+        return { values: await script.state?.migrate?.(values, from) };
       }
       case 'pillion/offer':
         await this.#contributions.add(script);
@@ -148,16 +166,18 @@ export class FakePeer {
   }
 
   #introduction(): object {
-    const { name, providers = {}, intercept = {}, observe = {} } = this.script;
+    const { name, providers = {}, intercept = {}, observe = {}, events, state } = this.script;
+    const optional = [kindsOf(this.script).length > 0 && 'contributions', state?.migrate && 'state'];
     return {
       protocolVersion: '2',
       name,
       version: '1.0.0',
-      stateSchemaVersion: 0,
+      stateSchemaVersion: this.process.stateVersion,
       subscriptions: pointsOf(this.script),
       providers: Object.keys(providers).map((key) => ({ ref: `plugin/${name}/${key}` })),
       pillion: {
-        features: kindsOf(this.script).length > 0 ? [...FEATURES, 'contributions'] : FEATURES,
+        features: [...FEATURES, ...optional.filter(Boolean)],
+        events: events && Object.keys(events),
         observes: Object.keys(observe),
         intercepts: Object.keys(intercept),
       },

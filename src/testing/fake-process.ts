@@ -62,6 +62,11 @@ export class FakeProcess {
     if (script.starts === 'crashes') this.crash('It is scripted to crash as it starts.');
   }
 
+  /** @internal */
+  get stateVersion(): number {
+    return this.#script.state?.version ?? 0;
+  }
+
   get running(): boolean {
     return this.#exit !== undefined;
   }

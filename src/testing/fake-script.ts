@@ -1,3 +1,4 @@
+import type { BusEvent } from '../contract/bus-event.js';
 import type { HookPoints, PayloadOf } from '../contract/hook-point.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import { checkOptionNames } from '../base/option-names.js';
@@ -30,6 +31,10 @@ export interface FakeScript<Hooks extends HookPoints = StandardHooks> {
   readonly observe?: {
     readonly [Name in keyof Hooks]?: (payload: PayloadOf<Hooks[Name]>, ctx: FakeContext) => unknown;
   };
+  /** By filter, such as `note.*`. */
+  readonly events?: Readonly<Record<string, (event: BusEvent, ctx: FakeContext) => unknown>>;
+  /** The version of its state's schema, and how to bring older values to it. */
+  readonly state?: { readonly version: number; migrate?(values: Values, from: number): Awaitable<Values> };
   /** Models, by `<provider>/<model>`. The host offers each as `plugin/<name>/<provider>/<model>`. */
   readonly providers?: Readonly<Record<string, FakeProvider>>;
   readonly tools?: Readonly<Record<string, FakeTool>>;
@@ -40,6 +45,8 @@ export interface FakeScript<Hooks extends HookPoints = StandardHooks> {
   /** Return `false` to fail a probe. */
   health?(): Awaitable<boolean | void>;
 }
+
+type Values = Record<string, unknown>;
 
 export interface FakeTool extends Omit<Tool, 'run'> {
   run(args: Parameters<Tool['run']>[0], ctx: FakeContext): unknown;
@@ -85,7 +92,8 @@ export function kindsOf(script: AnyScript): string[] {
 }
 
 export function manifestOf(script: AnyScript): object {
-  const { name, required, needs = [], runtime, providers } = script;
+  const { name, required, needs = [], runtime, providers, events, state } = script;
+  const implied = [providers && 'providers', events && 'events.read', state && 'state'].filter(Boolean);
   const capabilityOf = (id: string) => ({ namespace: `plugin/${id}`, kind: 'fake', id, version: '1.0.0' });
   return {
     name,
@@ -98,7 +106,7 @@ export function manifestOf(script: AnyScript): object {
       required,
       intercepts: pointsOf(script),
       ...runtime,
-      capabilities: [...new Set([...(providers ? ['providers'] : []), ...(runtime?.capabilities ?? [])])],
+      capabilities: [...new Set([...implied, ...(runtime?.capabilities ?? [])])],
     },
   };
 }
@@ -114,12 +122,15 @@ export function checkScript(script: AnyScript): void {
     'unkillable',
     'intercept',
     'observe',
+    'events',
+    'state',
     'providers',
     'tools',
     'contributes',
     'start',
     'health',
   ]);
+  checkOptionNames(`${fake}: state`, script.state, ['version', 'migrate']);
   for (const [name, provider] of Object.entries(script.providers ?? {}))
     checkOptionNames(`${fake}: providers["${name}"]`, provider, ['stream']);
 }

@@ -24,7 +24,6 @@ export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
     this.path = path;
     this.#script = script as AnyScript;
     checkScript(this.#script);
-    mkdirSync(path);
     this.edit();
   }
 
@@ -35,6 +34,11 @@ export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
   /** The version of its files: 1, and one more for each edit. */
   get revision(): number {
     return this.#revision;
+  }
+
+  /** @internal That of its files. */
+  get stateVersion(): number {
+    return this.#script.state?.version ?? 0;
   }
 
   /** Its newest process. */
@@ -52,6 +56,7 @@ export class FakeExtension<Hooks extends HookPoints = StandardHooks> {
   edit(changes: Partial<Omit<FakeScript<Hooks>, 'name'>> = {}): void {
     checkScript({ ...this.#script, ...(changes as Partial<AnyScript>) });
     this.#script = { ...this.#script, ...(changes as Partial<AnyScript>) };
+    mkdirSync(this.path, { recursive: true });
     writeFileSync(join(this.path, 'revision'), String(++this.#revision));
     writeFileSync(join(this.path, 'pillion.json'), toJson(manifestOf(this.#script), ''));
   }

@@ -23,16 +23,24 @@ export function inLockstep(pipe: Writable): Writable {
     .on('end', () => waiting.push(() => pipe.end()));
 }
 
+/** Each says whether a real process is at work. It must not say so for ever. */
+export const awaited = new Set<() => boolean>();
+
 const usesDisk = () => process.getActiveResourcesInfo().some((name) => /^(?:FSReq|CloseReq)/.test(name));
 
 /**
  * Resolves when hosts and fake sidecars have done all that they can without time passing. That
- * includes reading folders, as a reload does. It does not wait for real processes.
+ * includes reading folders, as a reload does. It waits for no real process but the `awaited`.
  */
 export async function settle(): Promise<void> {
-  const deadline = performance.now() + LONGEST_MS;
+  let deadline = performance.now() + LONGEST_MS;
   for (let turn = 0, quiet = 0; quiet < QUIET_TURNS && performance.now() < deadline; turn++) {
     const before = frames;
+    while ([...awaited].some((isBusy) => isBusy())) {
+      noteFrame();
+      await pause(1);
+      deadline = performance.now() + LONGEST_MS;
+    }
     await (turn > TURNS_BEFORE_PAUSING && quiet === 0 ? pause(1) : nextTurn());
     quiet = frames !== before || usesDisk() ? 0 : quiet + 1;
     if (quiet < QUIET_TURNS || waiting.length === 0) continue;

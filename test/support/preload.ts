@@ -10,6 +10,8 @@ vi.mock('../../src/testing/settle.js', async (importOriginal) => {
     import('../../src/reload/scanner.js'),
     import('../../src/features/state/service.js'),
     import('../../src/features/ui/service.js'),
+    import('../../src/features/watch/watcher.js'),
+    import('../../src/features/workspace/workspace.js'),
     import('@exodus/bytes/encoding-lite.js'),
   ]);
   return importOriginal();

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import type { StandardHooks } from '../../src/contract/standard-hooks.js';
 import { checkReloads, type ReloadModel } from '../../src/entries/testing.js';
+import { sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
 
 // A long run, with PILLION_MODEL_RUNS, takes as long as it takes.
@@ -48,6 +50,26 @@ test.each([
     ['slow edit store', 'reload', 'pin', 'pinned call', 'release', 'thaw'],
   ],
   ['a dependency that crashes during the stop is not restarted', ['hang addon', 'stop', 'crash model']],
+  [
+    'a successor gets the events that waited, in order',
+    ['backlog for guard', 'edit guard', 'reload', 'event for guard', 'wait call'],
+  ],
+  [
+    "a pinned turn's write outlasts a migration",
+    ['pin', 'new schema guard', 'reload', 'pinned write in guard', 'write in guard'],
+  ],
+  [
+    'a write that waits for a migration goes on at the cutover',
+    ['new schema guard', 'slow edit model', 'reload', 'write in guard', 'thaw'],
+  ],
+  [
+    'a pinned guard is restarted after its replacement',
+    ['pin', 'force reload', 'crash oldest guard', 'pinned call'],
+  ],
+  [
+    'the watcher follows the folder above',
+    ['watch files', 'swap parent folder', 'wait debounce', 'edit guard', 'wait grace'],
+  ],
 ])('%s', async (_, replay) => {
   expect(await checkReloads({ replay })).toMatchObject({ runs: 1, steps: replay.length });
 });
@@ -117,6 +139,37 @@ describe("a host's own model", () => {
   });
 });
 
+describe('a real extension in the model', { timeout }, () => {
+  const counter = (update: string) =>
+    sdkExtension('counter', `tools: { count: { run: async (_, { state }) => String(${update}) } }`, {
+      top: { contributes: { tools: ['count'] } },
+      runtime: { capabilities: ['state'] },
+    });
+  const modelOf = (folder: string): ReloadModel<StandardHooks, { counts: string[] }> => ({
+    extensions: [folder, { name: 'bystander' }],
+    setup: () => ({ counts: [] }),
+    commands: {
+      count: async ({ host, state }) =>
+        state.counts.push((await host.invoke('tools', 'count')).content[0].text!),
+    },
+    invariants: { 'no count repeats': ({ state }) => new Set(state.counts).size === state.counts.length },
+  });
+
+  test('passes if it keeps its count in its state', async () => {
+    const { path } = counter(`await state.update('count', (n = 0) => n + 1)`);
+    expect((await checkReloads({ ...modelOf(path), runs: 3 })).steps).toBeGreaterThan(0);
+  });
+
+  test.each(['force reload', 'kill real extensions'])(
+    'fails at "%s" if it keeps it in memory',
+    async (step) => {
+      const { path } = counter('(globalThis.count = (globalThis.count ?? 0) + 1)');
+      const error = await rejection(checkReloads({ ...modelOf(path), replay: ['count', step, 'count'] }));
+      expect(error.details?.problems).toEqual(['The invariant "no count repeats" does not hold.']);
+    },
+  );
+});
+
 test('without fast-check, a replay still runs, and a search says what to install', async () => {
   vi.doMock('fast-check', () => Promise.reject(new Error('not installed')));
   vi.resetModules();
@@ -133,5 +186,11 @@ test('the oracle shares no code with the runtime', () => {
       ([, from]) => from,
     ),
   );
-  expect(new Set(imported)).toEqual(new Set(['./ledger.js', './reloads.js', './work.js']));
+  expect(new Set(imported)).toEqual(
+    new Set(
+      readdirSync(folder)
+        .filter((file) => file !== 'oracle.ts')
+        .map((file) => `./${file.replace(/ts$/, 'js')}`),
+    ),
+  );
 });

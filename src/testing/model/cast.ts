@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { defineHookPoint } from '../../contract/hook-point.js';
 import { defineService } from '../../contract/service.js';
+import type { HostOptions } from '../../host/options.js';
 import { invalidOptions } from '../../base/options.js';
 import type { AnyScript, FakeContext } from '../fake-script.js';
 import type { Role } from '../oracle/ledger.js';
@@ -19,8 +20,17 @@ export const MODEL = 'pillion-testing/count';
 export const CALL_TIMEOUT_MS = 5_000;
 export const CHUNKS = 3;
 
+/** The pids that a payload has passed. */
+export const trail = z.strictObject({ trail: z.array(z.number()) });
+export type Trail = z.output<typeof trail>;
+
+export const signed = (payload: unknown, { process }: FakeContext) => ({
+  decision: 'replace',
+  replacement: { trail: [...(payload as Trail).trail, process.pid] },
+});
+
 export const trailPoint = defineHookPoint({
-  payload: z.strictObject({ trail: z.array(z.number()) }),
+  payload: trail,
   observers: false,
   timeoutMs: CALL_TIMEOUT_MS,
 });
@@ -53,8 +63,7 @@ export function withModelParts(script: AnyScript, prompter: Prompter): AnyScript
       ...script.intercept,
       async [TRAIL](payload, context) {
         await finish(context);
-        const { trail } = payload as { trail: number[] };
-        return { decision: 'replace', replacement: { trail: [...trail, context.process.pid] } };
+        return signed(payload, context);
       },
     },
     providers: {
@@ -75,7 +84,7 @@ export function withModelParts(script: AnyScript, prompter: Prompter): AnyScript
   };
 }
 
-export function rolesOf(cast: readonly AnyScript[], hostPolicy: string | undefined): Role[] {
+export function rolesOf(cast: readonly AnyScript[], restart: HostOptions['restart'] = {}): Role[] {
   const needsOf = (name: string, trail: readonly string[]): string[] => {
     const script = cast.find((it) => it.name === name);
     if (!script || trail.includes(name))
@@ -94,6 +103,8 @@ export function rolesOf(cast: readonly AnyScript[], hostPolicy: string | undefin
     required: required.has(name),
     stopFirst: runtime?.stopFirst === true,
     needs: needsOf(name, []),
-    retried: hostPolicy !== 'never' && runtime?.restart === undefined,
+    retried: restart.policy !== 'never' && runtime?.restart === undefined,
+    restarted:
+      (restart.policy ?? 'on-failure') === 'on-failure' && restart.maxRestarts !== 0 && !runtime?.restart,
   }));
 }

@@ -9,7 +9,7 @@ import type { AnyScript, FakeScript } from '../fake-script.js';
 import { defaultCast } from './cast.js';
 import { Run, type Outcome } from './run.js';
 import type { SimulatedOptions } from './simulation.js';
-import { phrasesFor, stepsFor } from './steps.js';
+import { phrasesFor, stepsFor, WATCH } from './steps.js';
 
 export interface ModelContext<Hooks extends HookPoints = StandardHooks, State = undefined> {
   readonly host: Host<Hooks>;
@@ -22,8 +22,11 @@ export interface ReloadModel<Hooks extends HookPoints = StandardHooks, State = u
   readonly setup?: () => State;
   /** The options of the host under test. */
   readonly host?: SimulatedOptions<Hooks> | ((state: State) => SimulatedOptions<Hooks>);
-  /** The fakes to edit, break, crash and hang. Default: a required one, an optional one, its dependent, a stop-first one. */
-  readonly extensions?: readonly FakeScript<NoInfer<Hooks>>[];
+  /**
+   * The fakes to edit, break, crash and hang, and the folders of real extensions, which are only restarted and killed.
+   * Without a fake there are four: a required one, an optional one, its dependent and a stop-first one.
+   */
+  readonly extensions?: readonly (FakeScript<NoInfer<Hooks>> | string)[];
   /** More steps. Each runs on beside the steps that follow, and fails the check by throwing. */
   readonly commands?: Readonly<Record<string, (context: ModelContext<NoInfer<Hooks>, State>) => unknown>>;
   /** Checked after every step, beside P1 to P8. One fails by returning `false` or throwing. */
@@ -49,7 +52,7 @@ type Failure = NonNullable<Outcome['failure']>;
 const MOST_PHRASES = 30;
 
 /**
- * Plays random interleavings of calls, streams, pins, edits, reloads, crashes and hangs on a real
+ * Plays random interleavings of calls, streams, pins, events, edits, reloads, crashes and hangs on a real
  * host, and checks P1 to P8 after every step. It needs the package `fast-check`, except to replay.
  * It rejects with `MODEL_FAILED`, whose `details.steps` is the shortest failing sequence it found.
  *
@@ -70,8 +73,11 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
     'seed',
     'replay',
   ]);
-  const cast = (model.extensions ?? defaultCast) as readonly AnyScript[];
-  if (cast.length === 0) throw invalidOptions('checkReloads: extensions: expected at least one fake');
+  if (model.extensions?.length === 0)
+    throw invalidOptions('checkReloads: extensions: expected at least one fake or folder');
+  const scripts = (model.extensions ?? []).filter((it) => typeof it !== 'string') as readonly AnyScript[];
+  const cast = scripts.length > 0 ? scripts : defaultCast;
+  const hasReal = scripts.length < (model.extensions?.length ?? 0);
   const names = cast.map(({ name }) => name);
   const steps = stepsFor(names);
   const commands = Object.keys(model.commands ?? {});
@@ -79,7 +85,7 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
 
   const summary = { runs: 0, steps: 0, overlaps: 0 };
   const play: Play = async (sequence) => {
-    const outcome = await new Run(model, cast, steps).play(sequence);
+    const outcome = await new Run(model, cast, steps, sequence).play();
     summary.runs++;
     summary.steps += sequence.length;
     summary.overlaps += outcome.overlaps;
@@ -96,15 +102,17 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
   const seed = wholeNumber('PILLION_MODEL_SEED', 'seed', model.seed ?? 1, 0);
   const fc = await loadFastCheck();
   const phrase = fc.oneof(
-    ...phrasesFor(names, commands).map(({ weight, choices }) => ({
+    ...phrasesFor(names, commands, hasReal).map(({ weight, choices }) => ({
       weight,
       arbitrary: fc.constantFrom(...choices),
     })),
   );
   const sequences = fc.array(phrase, { maxLength: MOST_PHRASES, size: 'max' });
+  // The watcher needs real time, so only one sequence in four has it.
+  const openings = fc.constantFrom<string[]>([], [], [], [WATCH]);
   let failure: Failure | undefined;
-  const property = fc.asyncProperty(sequences, async (phrases) => {
-    const outcome = await play(phrases.flat());
+  const property = fc.asyncProperty(openings, sequences, async (opening, phrases) => {
+    const outcome = await play([...opening, ...phrases.flat()]);
     failure = outcome.failure ?? failure;
     return !outcome.failure;
   });

@@ -1,11 +1,19 @@
 import type { HookPoints } from '../../contract/hook-point.js';
+import { standardHooks } from '../../contract/standard-hooks.js';
+import type { Kinds } from '../../contract/kind.js';
+import { standardKinds, type StandardKinds } from '../../contract/standard-kinds.js';
 import type { Host, ReloadOptions } from '../../host/api.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import type { AnyScript } from '../fake-script.js';
 import { inLockstep } from '../settle.js';
 import type { ModelContext, ReloadModel } from './check-reloads.js';
-import { Simulation } from './simulation.js';
-import type { Step } from './steps.js';
+import { withListener } from './events.js';
+import { untilSeen } from './folders.js';
+import { serviceKind, withService } from './services.js';
+import { Simulation, type SimulatedOptions } from './simulation.js';
+import { stateOf, untilWritten } from './state.js';
+import { WATCH, type Step } from './steps.js';
+import { callTool, toolPoints, withTool, withToolKind } from './tools.js';
 
 export interface Outcome {
   readonly overlaps: number;
@@ -28,10 +36,15 @@ export class Run {
     private readonly model: AnyModel,
     private readonly cast: readonly AnyScript[],
     private readonly steps: ReadonlyMap<string, Step>,
+    private readonly sequence: readonly string[],
   ) {
     const state = model.setup?.();
-    const options = typeof model.host === 'function' ? model.host(state) : model.host;
-    const simulation = (this.#simulation = new Simulation(cast, options, inLockstep));
+    const options = (typeof model.host === 'function' ? model.host(state) : model.host) ?? {};
+    const simulation = (this.#simulation = new Simulation(
+      cast.map((script) => equip(script, () => this.#simulation)),
+      withModelOptions(options, sequence.includes(WATCH)),
+      { connect: inLockstep, folders: model.extensions?.filter((it) => typeof it === 'string') },
+    ));
     const host: Host<HookPoints> = {
       ...simulation.host,
       reload: ((given) => this.#reload(given)) as Host['reload'],
@@ -41,14 +54,15 @@ export class Run {
     this.#context = { host, state };
   }
 
-  async play(sequence: readonly string[]): Promise<Outcome> {
+  async play(): Promise<Outcome> {
     const simulation = this.#simulation;
-    const taken: string[] = [];
+    // The watcher is there from the start, wherever its step stands.
+    const taken: string[] = this.sequence.includes(WATCH) ? [WATCH] : [];
     try {
       await this.#start();
-      for (const name of sequence) {
+      for (const name of this.sequence) {
         if (!(await this.#holds())) break;
-        taken.push(name);
+        if (name !== WATCH) taken.push(name);
         await (this.steps.get(name) ?? (() => this.#command(name)))(simulation);
       }
       if ((await this.#holds()) && !simulation.oracle.ledger.stopping) await this.#heal();
@@ -78,6 +92,8 @@ export class Run {
   async #holds(): Promise<boolean> {
     if (this.#problems.length > 0) return false;
     await this.#simulation.clock.advance(0);
+    await untilWritten(this.#simulation);
+    this.#simulation.oracle.services.check();
     this.#problems.push(...this.#simulation.oracle.verdict(true));
     for (const [name, invariant] of Object.entries(this.model.invariants ?? {})) {
       try {
@@ -118,14 +134,16 @@ export class Run {
     const simulation = this.#simulation;
     const { host, clock, fakes, oracle, pins } = simulation;
     for (const { name } of this.cast) simulation.edit(name);
+    await untilSeen(simulation);
     simulation.finish();
     for (const { pin } of pins.splice(0)) pin.release();
     for (const process of fakes.running) process.thaw();
     await clock.advance(0);
     simulation.reload().catch(() => {});
-    await this.#until(() => !oracle.reloads.job);
+    await this.#until(() => !oracle.reloads.job && oracle.events.busy.length === 0);
     if (oracle.ledger.stopping) return;
     simulation.call();
+    for (const name of oracle.state.notes.keys()) callTool(simulation, name, { writes: true });
     for (const { id, state, error } of host.snapshot().extensions) {
       const problem = `"${id}" was repaired and reloaded at the end, but is ${state}. ${error?.message ?? ''}`;
       oracle.ledger.demand(state === 'ready', 'P5', problem);
@@ -139,6 +157,7 @@ export class Run {
     await this.#until(() => simulation.hasStopped);
     oracle.ledger.demand(simulation.hasStopped, 'P7', 'stop() does not resolve.');
     oracle.ledger.demand(clock.pending === 0, 'P7', `${clock.pending} timers were left after stop().`);
+    oracle.events.checkLosses();
     await this.#holds();
   }
 
@@ -147,6 +166,18 @@ export class Run {
     await clock.advance(0);
     for (let fired = 0; fired < TIMERS_TO_END && !isDone(); fired++) if (!(await clock.next())) return;
   }
+}
+
+/** Gives a fake a state, a tool, a listener for events and a background service. */
+function equip(script: AnyScript, simulation: () => Simulation): AnyScript {
+  const stateful = { state: stateOf(0), ...script };
+  return withService(withListener(withTool(stateful, simulation), simulation), simulation);
+}
+
+function withModelOptions(options: SimulatedOptions, watch: boolean): SimulatedOptions {
+  const kinds: Kinds = { ...withToolKind(options.kinds ?? standardKinds), ...serviceKind };
+  const hooks = { ...(options.hooks ?? standardHooks), ...toolPoints };
+  return { watch, ...options, hooks, kinds: kinds as StandardKinds };
 }
 
 /** The model crashes and stops things, so a command's calls may be refused. A mistake in the command is no refusal. */

@@ -1,3 +1,5 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import type { HookPoints } from '../../contract/hook-point.js';
@@ -27,14 +29,22 @@ import {
   trailPoint,
   withModelParts,
 } from './cast.js';
+import { RealExtensions } from './real-extensions.js';
 
-/** The model supplies the rest. It has no watcher, whose timing it could not replay. */
+/** The model supplies the rest. */
 export type SimulatedOptions<Hooks extends HookPoints = HookPoints> = Omit<
   HostOptions<Hooks>,
   (typeof OWN_OPTIONS)[number]
 >;
 
-const OWN_OPTIONS = ['extensions', 'launcher', 'clock', 'home', 'watch'] as const;
+const OWN_OPTIONS = ['extensions', 'launcher', 'clock', 'home'] as const;
+
+interface Surroundings {
+  /** Stands between the host and each fake's stdin. */
+  readonly connect?: (stdin: Writable) => Writable;
+  /** Those of real extensions. The oracle knows only the fakes. */
+  readonly folders?: readonly string[];
+}
 
 interface RequestOptions {
   readonly work: Work;
@@ -55,60 +65,63 @@ export class Simulation {
   readonly clock = new SimulatedClock();
   readonly fakes = new FakeSidecars<HookPoints>();
   readonly host: Host<HookPoints>;
+  readonly real: RealExtensions;
   readonly oracle: Oracle;
   readonly timeouts: Timeouts;
   readonly pins: HeldPin[] = [];
   hasStopped = false;
 
+  readonly home = mkdtempSync(join(tmpdir(), 'pillion-home-'));
   readonly #requests: RequestOptions[] = [];
   readonly #greeted = new Set<FakeProcess>();
 
-  /** @param connect Stands between the host and each fake's stdin. */
-  constructor(
-    cast: readonly AnyScript[],
-    options: SimulatedOptions = {},
-    connect = (stdin: Writable) => stdin,
-  ) {
+  constructor(cast: readonly AnyScript[], options: SimulatedOptions = {}, surroundings: Surroundings = {}) {
+    const { connect = (stdin) => stdin, folders = [] } = surroundings;
+    this.real = new RealExtensions(folders);
     const { clock, fakes } = this;
+    const { watch } = options;
     try {
       const taken = OWN_OPTIONS.find((name) => name in options);
       if (taken)
         throw invalidOptions(`checkReloads: host: there is no option "${taken}": the model sets it.`);
       this.timeouts = { ...defaults.timeouts, drainMs: DRAIN_MS, ...options.timeouts };
       this.oracle = new Oracle({
-        roles: rolesOf(cast, options.restart?.policy),
+        roles: rolesOf(cast, options.restart),
+        debounceMs: watch
+          ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs)
+          : undefined,
         limits: this.timeouts,
         now: () => clock.now(),
         snapshot: () => this.host.snapshot(),
       });
       this.host = createHost<HookPoints>({
         ...options,
-        extensions: cast.map((script) => this.#install(script)),
+        extensions: [...cast.map((script) => this.#install(script)), ...this.real.entries],
         hooks: { ...(options.hooks ?? standardHooks), [TRAIL]: trailPoint },
         services: [...(options.services ?? []), this.#effects()],
         timeouts: this.timeouts,
         restart: { ...options.restart, jitter: 0 },
-        home: join(fakes.folder, '.home'),
-        watch: false,
+        home: this.home,
         clock,
         launcher: (spec) => {
+          if (!cast.some(({ name }) => name === spec.id)) return this.real.launcher(spec);
           const handle = fakes.launcher(spec);
           this.oracle.launched(fakes.get(spec.id).process);
           return { ...handle, stdin: connect(handle.stdin) };
         },
       });
     } catch (error) {
-      fakes.dispose();
+      this.#removeFolders();
       throw error;
     }
     this.host.events$.subscribe((event) => this.oracle.hear(event));
   }
 
-  edit(name: string, flaw?: Files['flaw']): void {
+  edit(name: string, flaw?: Files['flaw'], changes?: Partial<FakeScript<HookPoints>>): void {
     const fake = this.fakes.get(name);
-    fake.edit({ starts: flaw === 'slow' ? 'frozen' : flaw === 'crashes' ? flaw : 'normally' });
+    fake.edit({ ...changes, starts: flaw === 'slow' ? 'frozen' : flaw === 'crashes' ? flaw : 'normally' });
     if (flaw === 'manifest') fake.breakManifest();
-    this.oracle.ledger.files.set(name, { revision: fake.revision, flaw });
+    this.oracle.edited(name, { revision: fake.revision, flaw });
   }
 
   /** Starts the host, if it is not started yet. */
@@ -127,7 +140,7 @@ export class Simulation {
   call(held = false, on?: HeldPin, signal?: AbortSignal): void {
     const { work: rules } = this.oracle;
     const work = rules.begin('call', { held, pin: on?.work });
-    (on?.pin ?? this.host).intercept(TRAIL, { trail: [] }, { meta: this.#track(work), signal }).then(
+    (on?.pin ?? this.host).intercept(TRAIL, { trail: [] }, { meta: this.track(work), signal }).then(
       (result) => rules.called(work, { ...result, ...(result.payload as { trail: number[] }) }),
       (error: Failure) => (signal?.aborted ? rules.open.delete(work) : rules.failed(work, error)),
     );
@@ -138,7 +151,7 @@ export class Simulation {
     const { work: rules } = this.oracle;
     const work = rules.begin('stream', { held: true, provider, pin: on?.work });
     const chunks: number[][] = [];
-    const options = { meta: this.#track(work) };
+    const options = { meta: this.track(work) };
     (on?.pin ?? this.host).stream(`plugin/${provider}/${MODEL}`, { messages: [] }, options).subscribe({
       next: ({ text = '' }) => chunks.push(text.split(' ').map(Number)),
       complete: () => rules.streamed(work, chunks, CHUNKS),
@@ -159,14 +172,14 @@ export class Simulation {
     const taken = this.host.pin(options);
     const work = rules.begin('pin');
     // During a stop-first handover, asking a pin for its generation would make it take one early.
-    if (![...ledger.seats.values()].some(({ yielding }) => yielding)) work.generation = ledger.generation;
+    if (!ledger.isHandover) work.generation = ledger.generation;
     const releaseTaken = taken.release.bind(taken);
     const release = () => (rules.open.delete(work), releaseTaken());
     return { pin: Object.assign(taken, { release, [Symbol.dispose]: release }), work };
   }
 
   crash(process: FakeProcess | undefined): void {
-    if (process) this.oracle.hurt(process);
+    if (process) this.oracle.crashed(process);
     process?.crash('The test has crashed it.');
   }
 
@@ -192,15 +205,21 @@ export class Simulation {
   async dispose(): Promise<void> {
     void this.host.stop();
     for (const process of this.fakes.running) process.crash();
+    await this.real.kill();
     await this.clock.advance(0);
+    this.#removeFolders();
+  }
+
+  #removeFolders(): void {
     this.fakes.dispose();
+    rmSync(this.home, { recursive: true, force: true });
   }
 
   #install(script: AnyScript): string {
     const fake = this.fakes.add(
       withModelParts(script, {
         started: ({ process }) => (this.#greeted.add(process), this.#askForEffect(process)),
-        serving: (context) => this.#serving(context),
+        serving: (context) => this.serve(context),
       }) as FakeScript<HookPoints>,
     );
     const flaw = script.starts === 'frozen' ? 'slow' : undefined;
@@ -208,18 +227,25 @@ export class Simulation {
     return fake.path;
   }
 
-  #track(work: Work): number {
+  /** Gives the `meta` by which the fakes know it. */
+  track(work: Work): number {
     return this.#requests.push({ work }) - 1;
   }
 
-  async #serving({ meta, process, signal }: FakeContext): Promise<void> {
+  /**
+   * Resolves when the process may go on with the work that it serves.
+   *
+   * @param checkedBy For a tool: the pids that its arguments have passed.
+   */
+  async serve({ meta, process, signal }: FakeContext, checkedBy?: readonly number[]): Promise<void> {
     const request = this.#requests[meta as number];
     if (!request) return;
     const { work } = request;
     this.oracle.work.asked(work, process.extension);
+    if (checkedBy) this.oracle.work.toolRan(checkedBy);
     if (!work.held || work.asked.size > 1) return;
     // A process that keeps a call to its deadline is at fault, like one that hangs.
-    const atFault = () => work.kind === 'call' && this.oracle.hurt(process);
+    const atFault = () => work.kind !== 'stream' && this.oracle.hurt(process);
     const timer = this.clock.setTimeout(atFault, CALL_TIMEOUT_MS - 1);
     await new Promise<void>((resolve) => {
       request.finish = resolve;

@@ -12,6 +12,8 @@ export interface Role {
   readonly needs: readonly string[];
   /** Whether a reload tries it again after it has stopped. */
   readonly retried: boolean;
+  /** Whether its first crash is followed by a restart. */
+  readonly restarted: boolean;
 }
 
 export interface Process {
@@ -44,6 +46,8 @@ export interface Seat {
 export interface Deps {
   readonly roles: readonly Role[];
   readonly limits: { readonly startMs: number; readonly drainMs: number; readonly streamIdleMs: number };
+  /** Given if the host watches the folders. */
+  readonly debounceMs: number | undefined;
   now(): number;
   snapshot(): HostSnapshot;
 }
@@ -56,6 +60,10 @@ export class Ledger {
   readonly processes: Process[] = [];
   /** Processes that the test has crashed, frozen or stalled. Only these excuse a failure. */
   readonly hurt = new Set<Process>();
+  /** Of those, the ones that it has crashed while they were sound. */
+  readonly crashed = new Set<Process>();
+  /** By pid, the host's name for the sidecar that a process belongs to. */
+  readonly keys = new Map<number | undefined, string>();
   /** By number. Generation 0 is the empty one before the start. */
   readonly generations: ReadonlyMap<string, Seat>[] = [new Map()];
   readonly broken: string[] = [];
@@ -71,12 +79,40 @@ export class Ledger {
     return this.generations[this.generation] ?? new Map();
   }
 
+  /** A stop-first extension is giving up its place. */
+  get isHandover(): boolean {
+    return [...this.seats.values()].some(({ yielding }) => yielding);
+  }
+
+  /** Those of all generations, each once. */
+  get allSeats(): Seat[] {
+    return [...new Set(this.generations.flatMap((seats) => [...seats.values()]))];
+  }
+
   demand(holds: unknown, promise: Promised, otherwise: string): void {
     if (!holds) this.broken.push(`${promise}: ${otherwise}`);
   }
 
   isSound(seat: Seat | undefined): seat is Seat {
     return seat !== undefined && !this.hurt.has(seat.process);
+  }
+
+  /** Its only process has crashed, and nothing stands in the way of a restart. New work must wait for that. */
+  mustRestart({ role, process, pids, revision }: Seat): boolean {
+    const { name, restarted, stopFirst, needs } = role;
+    const files = this.files.get(name);
+    const isOthersFault = (other: Process) =>
+      other !== process && this.hurt.has(other) && (other.running || other.pid > process.pid);
+    return (
+      this.crashed.has(process) &&
+      pids.size === 1 &&
+      restarted &&
+      !stopFirst &&
+      needs.length === 0 &&
+      files?.revision === revision &&
+      !files.flaw &&
+      !this.processes.some((other) => other.frozen || (other.extension === name && isOthersFault(other)))
+    );
   }
 
   isOverdue({ replacedAt }: Seat): boolean {

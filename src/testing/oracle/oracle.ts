@@ -1,6 +1,10 @@
 import type { HostEvent } from '../../ports/events.js';
-import { isLeft, Ledger, named, type Process, type Deps } from './ledger.js';
+import { EventRules } from './events.js';
+import { isLeft, Ledger, named, type Files, type Process, type Deps } from './ledger.js';
 import { ReloadRules } from './reloads.js';
+import { ServiceRules } from './services.js';
+import { StateRules } from './state.js';
+import { WatchRules } from './watch.js';
 import { WorkRules } from './work.js';
 
 /** Watches one host, and says which of P1 to P8 it has broken. */
@@ -8,6 +12,10 @@ export class Oracle {
   readonly ledger: Ledger;
   readonly reloads: ReloadRules;
   readonly work: WorkRules;
+  readonly events: EventRules;
+  readonly state: StateRules;
+  readonly services: ServiceRules;
+  readonly #watch: WatchRules;
   /** Effects that processes have asked for of their own accord, and that have not been had. */
   readonly #owed = new Map<Process, number>();
 
@@ -15,16 +23,28 @@ export class Oracle {
     this.ledger = new Ledger(world);
     this.reloads = new ReloadRules(this.ledger);
     this.work = new WorkRules(this.ledger);
+    this.events = new EventRules(this.ledger);
+    this.state = new StateRules(this.ledger);
+    this.services = new ServiceRules(this.ledger);
+    this.#watch = new WatchRules(this.ledger);
   }
 
   hear(event: HostEvent): void {
     if (event.type === 'reload.state' && event.cause) {
       const begins = event.state === 'planning' || (event.state === 'committing' && event.cause === 'join');
       if (begins) this.reloads.began(event.cause);
+      if (begins && this.reloads.job?.readsAll) this.#watch.read();
     }
     if (event.type === 'reload.finished') this.reloads.finished(event.report);
-    if (event.type === 'sidecar.state' && event.state === 'ready') this.#cameUp(event.pid);
-    this.work.excuse();
+    if (event.type === 'sidecar.state' && event.state === 'ready') this.#cameUp(event.key, event.pid);
+    if (event.type === 'warning') this.events.warned(event.extension, event.error.code);
+    this.#excuse();
+  }
+
+  edited(name: string, files: Files): void {
+    this.ledger.files.set(name, files);
+    this.#watch.edited(name);
+    this.#excuse();
   }
 
   launched(process: Process): void {
@@ -35,7 +55,12 @@ export class Oracle {
 
   hurt(process: Process): void {
     this.ledger.hurt.add(process);
-    this.work.excuse();
+    this.#excuse(process);
+  }
+
+  crashed(process: Process): void {
+    if (!this.ledger.hurt.has(process)) this.ledger.crashed.add(process);
+    this.hurt(process);
   }
 
   askedForEffect(process: Process): void {
@@ -59,18 +84,29 @@ export class Oracle {
   verdict(atRest: boolean): string[] {
     if (atRest) {
       this.reloads.check();
-      this.work.check();
+      this.work.check({
+        isReloading: this.reloads.job !== undefined,
+        isFlushing: this.events.busy.length > 0,
+      });
+      this.events.check();
+      if (!this.reloads.job) this.#watch.check();
       this.#checkSeats();
       this.#checkLeaks();
     }
     return [...new Set(this.ledger.broken)];
   }
 
-  /** A restart takes over its seat. */
-  #cameUp(pid: number | undefined): void {
+  #excuse(hurt?: Process): void {
+    this.work.excuse(hurt);
+    this.events.excuse();
+  }
+
+  /** A restart takes over its seat, in whichever generations that is. */
+  #cameUp(key: string, pid: number | undefined): void {
     const { ledger } = this;
     const process = ledger.process(pid);
-    const seat = process && ledger.isShown(process) ? ledger.seats.get(process.extension) : undefined;
+    ledger.keys.set(pid, key);
+    const seat = ledger.allSeats.find((it) => ledger.keys.get(it.process.pid) === key);
     if (!process || !seat) return;
     ledger.demand(
       process.revision === seat.revision,
@@ -105,8 +141,11 @@ export class Oracle {
   #checkLeaks(): void {
     const { ledger } = this;
     const held = [...this.work.open].flatMap((work) => this.work.seatsOf(work));
-    const seated = ledger.generations.flatMap((seats) => [...seats.values()]);
-    const lingering = ledger.processes.filter((it) => it.frozen || (it.running && ledger.hurt.has(it)));
+    const { busy } = this.events;
+    if (this.services.isHeldUp || (ledger.stopping && busy.length > 0)) return;
+    const lingering = ledger.processes.filter(
+      (it) => it.frozen || busy.includes(it) || (it.running && ledger.hurt.has(it)),
+    );
     const isNeededBy = ({ extension }: Process, name: string) =>
       ledger.world.roles.some((role) => role.name === extension && role.needs.includes(name));
 
@@ -115,10 +154,10 @@ export class Oracle {
       const isWanted =
         ledger.isShown(process) ||
         held.some((seat) => seat.process === process && !ledger.isOverdue(seat)) ||
-        (this.reloads.job && !seated.some(({ pids }) => pids.has(process.pid)));
+        (this.reloads.job && !ledger.allSeats.some(({ pids }) => pids.has(process.pid)));
       const outlastsDependent = lingering.some((other) => isNeededBy(other, process.extension));
       ledger.demand(
-        (isWanted && !ledger.stopping) || outlastsDependent,
+        (isWanted && !ledger.stopping) || outlastsDependent || busy.includes(process),
         'P7',
         `${named(process)} still runs, though nothing holds it.`,
       );

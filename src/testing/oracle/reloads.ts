@@ -57,7 +57,11 @@ export class ReloadRules {
     const readsAll = cause !== 'join' && cause !== 'recovery';
     const requests = readsAll ? this.#waiting.splice(0) : [];
     ledger.demand(!this.job, 'P5', 'a reload began while another was running.');
-    ledger.demand(!readsAll || requests.length > 0, 'P5', 'a reload began that nobody had asked for.');
+    ledger.demand(
+      !readsAll || cause === 'watch' || requests.length > 0,
+      'P5',
+      'a reload began that nobody had asked for.',
+    );
 
     const names = (test: (role: Role) => boolean) => new Set(roles.filter(test).map(({ name }) => name));
     const vital = roles.filter(({ name, required }) => required || ledger.isServing(name));
@@ -84,8 +88,15 @@ export class ReloadRules {
     ledger.demand(!ledger.stopping, 'P7', `${named(process)} was started after stop().`);
     const isNeedless =
       role && ledger.isSound(ledger.seats.get(role.name)) && (!job || this.#mustBeKept(job, role));
+    const mayBeRestart = ledger.allSeats.some(
+      (seat) =>
+        seat.role === role &&
+        !seat.process.running &&
+        ledger.hurt.has(seat.process) &&
+        seat.revision === process.revision,
+    );
     ledger.demand(
-      !isNeedless,
+      !isNeedless || mayBeRestart,
       'P6',
       `"${process.extension}" was started again, though nothing of it had changed.`,
     );
@@ -123,7 +134,7 @@ export class ReloadRules {
     ledger.demand(job ?? this.#waiting.length === 0, 'P5', 'a reload was asked for, and none is running.');
     const isHeldUp =
       ledger.processes.some((process) => process.frozen || (process.running && !isLeft(process))) ||
-      [...ledger.seats.values()].some(({ yielding }) => yielding);
+      ledger.isHandover;
     ledger.demand(!job || isHeldUp, 'P5', 'a reload does not end, though nothing holds it up.');
   }
 

@@ -1,14 +1,16 @@
-import { named, type Ledger, type Seat } from './ledger.js';
+import { named, type Ledger, type Process, type Seat } from './ledger.js';
 
 /** A call, a stream, a pin or a user's command, from its beginning to its end. */
 export interface Work {
-  readonly kind: 'call' | 'stream' | 'pin' | 'command';
+  readonly kind: 'call' | 'tool call' | 'stream' | 'pin' | 'command';
   readonly beganAt: number;
   /** The generation that was active as it began. */
   readonly from: number;
   readonly pin?: Work;
-  /** The extension that a stream comes from. */
+  /** The extension that a stream comes from, or whose tool is called. */
   readonly provider?: string;
+  /** It writes to that extension's state, and so may have to wait for a migration. */
+  readonly writes?: boolean;
   /** Known for a pin from its first use. */
   generation?: number;
   /** The test keeps it from ending. */
@@ -33,6 +35,14 @@ export interface CallResult {
   readonly skipped: readonly { readonly extension: string; readonly code: string }[];
 }
 
+export interface ToolResult {
+  /** The pids that the arguments have passed, that of the tool, and those that the result has passed. */
+  readonly before: readonly number[];
+  readonly ranIn: number;
+  readonly trail: readonly number[];
+  readonly skipped?: CallResult['skipped'];
+}
+
 /** What calls, streams and pins may see: P1, P2 and P8. */
 export class WorkRules {
   readonly open = new Set<Work>();
@@ -41,7 +51,7 @@ export class WorkRules {
 
   constructor(private readonly ledger: Ledger) {}
 
-  begin(kind: Work['kind'], facts: Partial<Pick<Work, 'pin' | 'provider' | 'held'>> = {}): Work {
+  begin(kind: Work['kind'], facts: Partial<Pick<Work, 'pin' | 'provider' | 'held' | 'writes'>> = {}): Work {
     const { ledger } = this;
     const work: Work = {
       kind,
@@ -59,13 +69,14 @@ export class WorkRules {
   }
 
   /** Called whenever trouble may have begun: by the time that work fails, a restart may have ended it. */
-  excuse(): void {
+  excuse(hurt?: Process): void {
     const { ledger } = this;
     for (const work of this.open) {
       for (const seats of this.#generationsOf(work)) {
         for (const { name } of ledger.world.roles) {
           const seat = seats.get(name);
-          if (!ledger.isSound(seat) || (work.pin && seat.yielding)) work.excused.add(name);
+          const isDown = !seat || (ledger.hurt.has(seat.process) && !ledger.mustRestart(seat));
+          if (isDown || seat.process === hurt || (work.pin && seat.yielding)) work.excused.add(name);
         }
       }
     }
@@ -77,8 +88,41 @@ export class WorkRules {
   }
 
   called(work: Work, { generation, trail, skipped }: CallResult): void {
+    this.#passed(work, this.#endOn(work, generation), trail, skipped);
+  }
+
+  /** A tool has begun to run, on arguments that have passed these pids. */
+  toolRan(checkedBy: readonly number[]): void {
     const { ledger } = this;
-    const seats = this.#endOn(work, generation);
+    for (const { name, required } of ledger.world.roles) {
+      const hasChecked = checkedBy.some((pid) => ledger.process(pid)?.extension === name);
+      ledger.demand(hasChecked || !required, 'P8', `a tool ran unchecked by "${name}", which is required.`);
+    }
+  }
+
+  /** A result names no generation, so it is taken to be on the first that has all who had a part in it. */
+  toolCalled(work: Work, { before, ranIn, trail, skipped = [] }: ToolResult): void {
+    const { ledger } = this;
+    const has = (seats: ReadonlyMap<string, Seat>, pid: number) =>
+      [...seats.values()].some(({ pids }) => pids.has(pid));
+    const seats = this.#generationsOf(work).find((it) =>
+      [...before, ranIn, ...trail].every((pid) => has(it, pid)),
+    );
+    ledger.demand(seats, 'P1', 'a tool call and its hooks were not all on the generation that it began on.');
+    this.open.delete(work);
+    if (!seats) return;
+    if (seats !== ledger.seats) this.overlaps++;
+    for (const pids of [before, trail]) this.#passed(work, seats, pids, skipped);
+  }
+
+  #passed(
+    work: Work,
+    seats: ReadonlyMap<string, Seat>,
+    trail: readonly number[],
+    skipped: CallResult['skipped'],
+  ): void {
+    const { ledger } = this;
+    const generation = ledger.generations.indexOf(seats);
     const passed = trail.flatMap((pid) => ledger.process(pid) ?? []);
     for (const process of passed) {
       const belongs = seats.get(process.extension)?.pids.has(process.pid);
@@ -124,7 +168,7 @@ export class WorkRules {
       STREAM_IDLE: ledger.world.now() - work.beganAt >= ledger.world.limits.streamIdleMs,
       EXTENSION_REPLACED: work.pin !== undefined && itsSeats.some(({ yielding }) => yielding),
     };
-    const isItsFault = work.excused.has(extension) && (work.kind === 'stream' || role?.required);
+    const isItsFault = work.excused.has(extension) && (extension === work.provider || role?.required);
     ledger.demand(
       excuses[code ?? ''] ?? isItsFault,
       'P2',
@@ -139,14 +183,14 @@ export class WorkRules {
   }
 
   /** When nothing more can happen without time passing. */
-  check(): void {
+  check({ isReloading, isFlushing }: Record<'isReloading' | 'isFlushing', boolean>): void {
     const { ledger } = this;
-    const isHandover = [...ledger.seats.values()].some(({ yielding }) => yielding);
     for (const work of this.open) {
-      if (work.kind === 'call' || work.kind === 'stream') {
-        const hasReason = work.held || isHandover || work.excused.size > 0;
+      if (work.kind !== 'pin' && work.kind !== 'command') {
+        const hasReason =
+          work.held || ledger.isHandover || work.excused.size > 0 || (work.writes && isReloading);
         ledger.demand(
-          hasReason && !ledger.stopping,
+          hasReason && (!ledger.stopping || isFlushing),
           'P2',
           `a ${work.kind} hangs, though nothing holds it up.`,
         );
