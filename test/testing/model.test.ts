@@ -7,7 +7,7 @@ import { sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
 
 // A long run, with PILLION_MODEL_RUNS, takes as long as it takes.
-const timeout = process.env.PILLION_MODEL_RUNS ? 0 : 120_000;
+const timeout = process.env.PILLION_MODEL_RUNS ? 0 : 300_000;
 
 describe('random interleavings keep P1 to P8', { timeout }, () => {
   test('with the default options', async () => {
@@ -49,7 +49,7 @@ test.each([
     'a call outlives the release of a pin taken in a handover',
     ['slow edit store', 'reload', 'pin', 'pinned call', 'release', 'thaw'],
   ],
-  ['a dependency that crashes during the stop is not restarted', ['hang addon', 'stop', 'crash model']],
+  ['a dependency that crashes during the stop is not restarted', ['hang addon', 'stop', 'wait call', 'crash model']],
   [
     'a successor gets the events that waited, in order',
     ['backlog for guard', 'edit guard', 'reload', 'event for guard', 'wait call'],

@@ -45,6 +45,7 @@ export function stepsFor(names: readonly string[]): Map<string, Step> {
     [WATCH, () => {}],
     ['wait debounce', ({ clock, oracle }) => clock.advance(oracle.ledger.world.debounceMs ?? 0)],
     ['swap parent folder', onDisk(swapParentFolder)],
+    ['repair all', onDisk(repairAll)],
     ['kill real extensions', killRealExtensions],
     ['stop', (it) => begin(it.stop())],
     ...names.flatMap((name): [string, Step][] => [
@@ -102,6 +103,18 @@ export function phrasesFor(
     alone(6, ['reload', 'reload', 'force reload']),
     reloaded(14, each('edit', 'edit', 'slow edit', 'slow edit', 'new schema')),
     { weight: 20, choices: names.flatMap(workAcrossReload) },
+    // In the trouble that the steps before have left, a restart could hardly ever be demanded.
+    {
+      weight: 5,
+      choices: each('crash oldest').map((crash) => [
+        'repair all',
+        'reload',
+        'pin',
+        'force reload',
+        crash,
+        'pinned call',
+      ]),
+    },
     reloaded(5, each('break', 'break manifest')),
     alone(6, each('edit', 'edit', 'slow edit', 'break', 'break manifest', 'delete folder')),
     { weight: 8, choices: names.flatMap(savesUnderWatch) },
@@ -124,7 +137,6 @@ function workAcrossReload(name: string): string[][] {
     [`backlog for ${name}`, ...reload, `event for ${name}`, 'wait call'],
     [`slow write in ${name}`, `new schema ${name}`, 'reload', 'finish'],
     ['pin', `new schema ${name}`, 'reload', `write in ${name}`, `pinned write in ${name}`],
-    ['pin', 'force reload', `crash oldest ${name}`, 'pinned call'],
   ];
 }
 
@@ -136,6 +148,11 @@ function savesUnderWatch(name: string): string[][] {
     [`delete folder ${name}`, 'wait debounce', ...save],
     ['swap parent folder', 'wait debounce', ...save],
   ];
+}
+
+function repairAll(simulation: Simulation): void {
+  for (const [name, { flaw }] of simulation.oracle.ledger.files) if (flaw) simulation.edit(name);
+  for (const process of simulation.fakes.running) process.thaw();
 }
 
 /** Not during a reload, whose rollback the oracle could not explain. */

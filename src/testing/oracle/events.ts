@@ -26,6 +26,11 @@ export class EventRules {
     return [...this.#handling.values()];
   }
 
+  /** Whether any has yet to be handled, or was lost. */
+  get hasUnhandled(): boolean {
+    return this.#waiting.size > 0 || this.#handling.size > 0;
+  }
+
   published(extension: string, seq: number): void {
     // Nothing is kept for an extension that is not part of the generation.
     if (!this.ledger.seats.has(extension)) return;

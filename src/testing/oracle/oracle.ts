@@ -48,6 +48,9 @@ export class Oracle {
   }
 
   launched(process: Process): void {
+    // A host goes on supervising until its events are delivered and its services stopped.
+    const isLate = this.ledger.stopping && !this.events.hasUnhandled && !this.services.isHeldUp;
+    this.ledger.demand(!isLate, 'P7', `${named(process)} was started after stop().`);
     this.reloads.launched(process);
     this.ledger.processes.push(process);
     if (!process.running) this.hurt(process);
@@ -86,7 +89,7 @@ export class Oracle {
       this.reloads.check();
       this.work.check({
         isReloading: this.reloads.job !== undefined,
-        isFlushing: this.events.busy.length > 0,
+        isFlushing: this.events.hasUnhandled,
       });
       this.events.check();
       if (!this.reloads.job) this.#watch.check();
@@ -142,7 +145,7 @@ export class Oracle {
     const { ledger } = this;
     const held = [...this.work.open].flatMap((work) => this.work.seatsOf(work));
     const { busy } = this.events;
-    if (this.services.isHeldUp || (ledger.stopping && busy.length > 0)) return;
+    if (this.services.isHeldUp || (ledger.stopping && this.events.hasUnhandled)) return;
     const lingering = ledger.processes.filter(
       (it) => it.frozen || busy.includes(it) || (it.running && ledger.hurt.has(it)),
     );

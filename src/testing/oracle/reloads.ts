@@ -85,7 +85,6 @@ export class ReloadRules {
     const role = ledger.world.roles.find(({ name }) => name === process.extension);
     const rival = ledger.processes.find((other) => other.extension === process.extension && isLeft(other));
     ledger.demand(!(role?.stopFirst && rival), 'P2', `stop-first "${role?.name}" had two processes at once.`);
-    ledger.demand(!ledger.stopping, 'P7', `${named(process)} was started after stop().`);
     const isNeedless =
       role && ledger.isSound(ledger.seats.get(role.name)) && (!job || this.#mustBeKept(job, role));
     const mayBeRestart = ledger.allSeats.some(

@@ -8,7 +8,10 @@ export class ServiceRules {
 
   /** Stops go one at a time, so one that hangs keeps the other processes too. */
   get isHeldUp(): boolean {
-    return [...this.#running].some(({ frozen }) => frozen);
+    // A host that stops also waits for one that hangs in its start.
+    const suspects =
+      this.ledger.stopping && this.#running.size > 0 ? this.ledger.processes : [...this.#running];
+    return suspects.some(({ frozen }) => frozen);
   }
 
   started(process: Process): void {
