@@ -49,7 +49,10 @@ test.each([
     'a call outlives the release of a pin taken in a handover',
     ['slow edit store', 'reload', 'pin', 'pinned call', 'release', 'thaw'],
   ],
-  ['a dependency that crashes during the stop is not restarted', ['hang addon', 'stop', 'wait call', 'crash model']],
+  [
+    'a dependency that crashes during the stop is not restarted',
+    ['hang addon', 'stop', 'wait call', 'crash model'],
+  ],
   [
     'a successor gets the events that waited, in order',
     ['backlog for guard', 'edit guard', 'reload', 'event for guard', 'wait call'],
