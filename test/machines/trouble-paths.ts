@@ -89,7 +89,9 @@ export function testTroublePaths(inspect: (event: InspectionEvent) => void) {
       if (machine.refusals-- > 0) throw Object.assign(new Error('spawn EAGAIN'), { code: 'EAGAIN' });
       return real(spec);
     };
-    const options = { clock, inspect, launcher, restart: { maxRestarts: 1 }, timeouts: { startMs: 1e9 } };
+    // The clock races ahead of a real process, which probes would take for a hang.
+    const limits = { restart: { maxRestarts: 1 }, timeouts: { startMs: 1e9 }, health: { intervalMs: 0 } };
+    const options = { clock, inspect, launcher, ...limits };
     const made = testHost([puppet('a', { runtime: { required: true } })], options);
     const untilRefused = () =>
       vi.waitUntil(() => (clock.increment(5000), machine.refusals <= 0), { timeout: 20_000, interval: 2 });

@@ -85,13 +85,13 @@ export function withModelParts(script: AnyScript, prompter: Prompter): AnyScript
 }
 
 export function rolesOf(cast: readonly AnyScript[], restart: HostOptions['restart'] = {}): Role[] {
-  const needsOf = (name: string, trail: readonly string[]): string[] => {
+  const needsOf = (name: string, path: readonly string[]): string[] => {
     const script = cast.find((it) => it.name === name);
-    if (!script || trail.includes(name))
+    if (!script || path.includes(name))
       throw invalidOptions(
-        `checkReloads: "${trail.at(-1)}" needs "${name}", which is missing or needs it in turn.`,
+        `checkReloads: "${path.at(-1)}" needs "${name}", which is missing or needs it in turn.`,
       );
-    return (script.needs ?? []).flatMap((need) => [need, ...needsOf(need, [...trail, name])]);
+    return (script.needs ?? []).flatMap((need) => [need, ...needsOf(need, [...path, name])]);
   };
   const marked = cast.filter(
     ({ required, runtime }) =>
