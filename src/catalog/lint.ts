@@ -34,7 +34,7 @@ export async function lint(
   const python = environmentOf(extension);
   const isComing = (path: string) =>
     (coming.length > 0 && isWithin(path, join(folder, 'node_modules'))) ||
-    (getsPython && isWithin(path, python.root));
+    (getsPython && isWithin(resolve(python.programs, path), python.root));
 
   const env = {
     ...launch.env,

@@ -70,6 +70,9 @@ describe('from git', () => {
     const top = writeFiles(writeExtension(elsewhere('top'), 'top'), {
       'model.bin': `version https://git-lfs.github.com/spec/v1\noid sha256:${'a'.repeat(64)}\nsize 9\n`,
       'package.json': { scripts: { prepare: 'tsc', test: 'x' } },
+      'server/package.json': { dependencies: { lib: '1' } },
+      'skills/pdf/requirements.txt': 'pypdf',
+      'docs/requirements.txt': 'sphinx',
     });
     symlinkSync('nothing', join(top, 'dangling'));
     const outer = repository(top);
@@ -83,6 +86,7 @@ describe('from git', () => {
       /lead nowhere.*"dangling"/,
       /LFS.*"model.bin"/,
       /not run: "prepare"\./,
+      /not installed: "server\/package.json", "skills\/pdf\/requirements.txt"\./,
     ].map((each) => expect.stringMatching(each));
     expect((await catalog.prepareInstall(outer.url)).preview.warnings).toEqual(undone);
     await install(outer.url);
@@ -126,6 +130,29 @@ describe('with npm', () => {
 
     writeFiles(source, { 'package.json': { dependencies: { sibling: 'workspace:*' } } });
     expect((await rejection(install(source))).message).toContain('"sibling@workspace:*" lies outside');
+  });
+
+  it('a lockfile may record a linked folder, and tells the preview of scripts', async () => {
+    const { root, elsewhere, catalog } = testCatalog();
+    await registry(root, { leaf: named('leaf', { scripts: { postinstall: 'exit 1' } }) });
+    const dependencies = { leaf: '1', own: 'file:vendor/own' };
+    const packages = {
+      '': { dependencies },
+      'node_modules/leaf': { version: '1.0.0', hasInstallScript: true },
+      'node_modules/own': { link: true, resolved: 'vendor/own' },
+      'vendor/own': { version: '1.0.0' },
+    };
+    const pending = await catalog.prepareInstall(
+      writeFiles(writeExtension(elsewhere('a'), 'a'), {
+        'package.json': { dependencies },
+        'package-lock.json': { lockfileVersion: 3, packages },
+        'vendor/own/package.json': named('own')['package.json'],
+      }),
+    );
+    const { folder, warnings } = await pending.commit();
+    const undone = ['The install script of the dependency "leaf" is not run.'];
+    expect([pending.preview.warnings, warnings]).toEqual([undone, undone]);
+    expect(lstatSync(join(folder, 'node_modules/own')).isDirectory()).toBe(true);
   });
 
   it('an OpenClaw plugin gets no openclaw, also where a dependency names it', async () => {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { cp, mkdir, symlink } from 'node:fs/promises';
+import { mkdir, symlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { isWithin, realPathOf, removeTree, resolveFrom } from '../../storage/paths.js';
@@ -18,7 +18,7 @@ import {
   without,
   type Project,
 } from './package.js';
-import { linkWarning } from './tree.js';
+import { copyTree, linkWarning } from './tree.js';
 import { providedTo, scriptsNotRun, undoneIn, unusedByNpm } from './undone.js';
 
 /** What is to become of the npm dependencies of a staged copy. */
@@ -43,7 +43,7 @@ export async function planNodeDependencies(
   const written = without(await readProject(folder), provided);
   const manifest = written.get('.') ?? {};
   const isComplete =
-    missingDependencies(folder, written).length === 0 || (await copyVendored(folder, written));
+    missingDependencies(folder, written).length === 0 || (await copyVendored(folder, written, job));
   const ownSdk =
     !isComplete && namesAuthorsSdk(folder, manifest, copiedFrom)
       ? sdkSeenFrom(await realPathOf(resolve(process.argv[1] ?? 'index.js')))
@@ -91,7 +91,7 @@ export async function planNodeDependencies(
  * If every dependency is a folder of the extension's that needs nothing itself, copies those to `node_modules`. So
  * what `pillion init` writes needs neither npm nor a link.
  */
-async function copyVendored(folder: string, project: Project): Promise<boolean> {
+async function copyVendored(folder: string, project: Project, job: InstallJob): Promise<boolean> {
   if (project.size > 1) return false;
   const modules = join(folder, 'node_modules');
   const copies: [from: string, to: string][] = [];
@@ -104,10 +104,15 @@ async function copyVendored(folder: string, project: Project): Promise<boolean> 
       isWithin(from, folder) && from !== folder && !isWithin(from, modules) && isWithin(to, modules);
     if (!isPlain || to === modules || !existsSync(join(from, 'package.json'))) return false;
     const vendored = await readPackage(from);
-    if (dependenciesOf(vendored).length > 0 || 'scripts' in vendored) return false;
+    if (dependenciesOf(vendored).length > 0 || 'scripts' in vendored || 'bin' in vendored) return false;
+    // So the copies come to no more than the source.
+    if (copies.some(([other]) => isWithin(from, other) || isWithin(other, from))) return false;
     if (!existsSync(to)) copies.push([from, to]);
   }
-  for (const [from, to] of copies) await cp(from, to, { recursive: true });
+  for (const [from, to] of copies) {
+    await mkdir(dirname(to), { recursive: true, mode: 0o755 });
+    await copyTree(from, to, { isLocal: false, root: folder }, job);
+  }
   return true;
 }
 

@@ -1,13 +1,12 @@
 // What an extension asks of pip. pip never reads the extension's own files: those can choose an index, put the value
 // of a variable in a URL, or have a package built.
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { messageOf } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
-import { decodeText } from '../../base/text.js';
 import { quote } from '../../manifest/manifest-error.js';
+import { readManifestText } from '../../manifest/manifest-text.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { isWithin } from '../../storage/paths.js';
 import { printable } from './job.js';
@@ -67,7 +66,7 @@ export async function requirementsOf(
     seen.add(path);
     try {
       if (!isWithin(path, folder)) throw new Error('it lies outside the extension');
-      await parse(await decodeText(await readFile(path)));
+      await parse(await readManifestText(path));
     } catch (thrown) {
       const [why] = messageOf(thrown).split('\n');
       found.undone.push(`The Python packages in ${quote(relative(folder, path))} are left out: ${why}.`);

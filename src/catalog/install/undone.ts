@@ -2,19 +2,22 @@
 import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
+import { listTree } from '../../manifest/digests.js';
 import { quote } from '../../manifest/manifest-error.js';
 import { environmentOf } from '../../manifest/python-environment.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { ignoreIfGone, namesIn } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
-import { readPackage, recordAt, type Package, type Project } from './package.js';
+import { dependenciesOf, pathIn, readPackage, recordAt, type Package, type Project } from './package.js';
 import { requirementsOf, shownRequirement } from './requirements.js';
 
 const INSTALL_SCRIPTS = ['preinstall', 'install', 'postinstall'];
 const FOREIGN_LOCKFILES = ['yarn.lock', 'pnpm-lock.yaml', 'bun.lock', 'bun.lockb'];
 /** The lists of other package managers. Each keeps what it has fetched in `vendor`, if in the folder at all. */
 const FOREIGN_LISTS = ['Gemfile', 'composer.json'];
+/** Folders whose own lists of packages are not for running the extension. */
+const BESIDE_THE_POINT = /^(?:\.|(?:node_modules|site-packages|vendor|docs?|examples?|tests?|fixtures|templates?)$)/;
 const NAMED = 10;
 
 export function listOf(names: readonly string[]): string {
@@ -34,12 +37,11 @@ export async function undoneIn(folder: string, project: Project, { type }: Origi
     return names.length > 0 ? [`These scripts of ${quote(file)} are not run: ${listOf(names)}.`] : [];
   });
   const has = (name: string) => existsSync(join(folder, name));
+  const lists = [...(has('vendor') ? [] : FOREIGN_LISTS.filter(has)), ...(await innerLists(folder, project))];
   return [
     ...scripts,
     ...(type === 'git' ? [] : await emptySubmodules(folder)),
-    ...(has('vendor') ? [] : FOREIGN_LISTS.filter(has)).map(
-      (name) => `The packages in ${quote(name)} are not installed.`,
-    ),
+    ...(lists.length > 0 ? [`The packages that these files list are not installed: ${listOf(lists)}.`] : []),
   ];
 }
 
@@ -102,6 +104,25 @@ function scriptsOf(folder: string, manifest: Package, events: readonly string[])
   // npm builds such a package unasked, unless it has a script of its own for that.
   const isBuilt = existsSync(join(folder, 'binding.gyp')) && !names.includes('install');
   return isBuilt ? [...names, 'node-gyp rebuild'] : names;
+}
+
+/** Lists of packages below the top, such as a skill's or a server's own. */
+async function innerLists(folder: string, project: Project): Promise<string[]> {
+  const local = [...project].flatMap(([path, manifest]) => [
+    path,
+    ...dependenciesOf(manifest).map(([, range]) => posix.join(path, pathIn(range) ?? '', '.').replace(/\/$/, '')),
+  ]);
+  const found: string[] = [];
+  for (const path of (await listTree(folder, (name) => BESIDE_THE_POINT.test(name))).keys()) {
+    const { dir, base } = posix.parse(path);
+    if (dir === '') continue;
+    if (base === 'requirements.txt' || base === 'pyproject.toml') found.push(path);
+    if (base !== 'package.json' || local.includes(dir)) continue;
+    const manifest = await readPackage(join(folder, dir)).catch((): Package => ({}));
+    if (!existsSync(join(folder, dir, 'node_modules')) && Object.keys(recordAt(manifest, 'dependencies')).length > 0)
+      found.push(path);
+  }
+  return found;
 }
 
 /** A tarball of a repository has none of its submodules, and neither has a plain clone. */
