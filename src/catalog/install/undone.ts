@@ -17,7 +17,8 @@ const FOREIGN_LOCKFILES = ['yarn.lock', 'pnpm-lock.yaml', 'bun.lock', 'bun.lockb
 /** The lists of other package managers. Each keeps what it has fetched in `vendor`, if in the folder at all. */
 const FOREIGN_LISTS = ['Gemfile', 'composer.json'];
 /** Folders whose own lists of packages are not for running the extension. */
-const BESIDE_THE_POINT = /^(?:\.|(?:node_modules|site-packages|vendor|docs?|examples?|tests?|fixtures|templates?)$)/;
+const BESIDE_THE_POINT =
+  /^(?:\.|(?:node_modules|site-packages|vendor|docs?|examples?|tests?|fixtures|templates?)$)/;
 const NAMED = 10;
 
 export function listOf(names: readonly string[]): string {
@@ -110,7 +111,9 @@ function scriptsOf(folder: string, manifest: Package, events: readonly string[])
 async function innerLists(folder: string, project: Project): Promise<string[]> {
   const local = [...project].flatMap(([path, manifest]) => [
     path,
-    ...dependenciesOf(manifest).map(([, range]) => posix.join(path, pathIn(range) ?? '', '.').replace(/\/$/, '')),
+    ...dependenciesOf(manifest).map(([, range]) =>
+      posix.join(path, pathIn(range) ?? '', '.').replace(/\/$/, ''),
+    ),
   ]);
   const found: string[] = [];
   for (const path of (await listTree(folder, (name) => BESIDE_THE_POINT.test(name))).keys()) {
@@ -119,7 +122,10 @@ async function innerLists(folder: string, project: Project): Promise<string[]> {
     if (base === 'requirements.txt' || base === 'pyproject.toml') found.push(path);
     if (base !== 'package.json' || local.includes(dir)) continue;
     const manifest = await readPackage(join(folder, dir)).catch((): Package => ({}));
-    if (!existsSync(join(folder, dir, 'node_modules')) && Object.keys(recordAt(manifest, 'dependencies')).length > 0)
+    if (
+      !existsSync(join(folder, dir, 'node_modules')) &&
+      Object.keys(recordAt(manifest, 'dependencies')).length > 0
+    )
       found.push(path);
   }
   return found;
