@@ -165,6 +165,7 @@ test('a call that matches nothing starts no process', async () => {
   expect(launcher).not.toHaveBeenCalled();
   for (const command of [
     'git push',
+    'x '.repeat(60_000),
     'ls && A=1 git  push -f',
     'echo "$(git push)"',
     'if x; then /bin/git "push"; fi',

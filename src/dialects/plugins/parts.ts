@@ -88,6 +88,8 @@ export const pluginLimits = {
   outputBytes: 8 * MiB,
   stderrLength: 16 * KiB,
   contextLength: 100_000,
+  /** A longer one would hold the host's thread, so its hook runs whatever the `if` says. */
+  parsedCommandLength: 100_000,
   hooksAtOnce: 32,
   asyncHooks: 64,
   stopRepeats: 8,

@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { basename, relative } from 'node:path';
 import picomatch from 'picomatch';
 import { shellWords } from '../../mcp/code/shell-words.js';
+import { pluginLimits } from '../parts.js';
 import type { ToolView } from './tool-names.js';
 
 const COMMAND = /(?:\\[^]|"(?:\\[^]|[^"\\])*"|'[^']*'|[^\n;&|(){}`])+/g;
@@ -45,6 +46,7 @@ export function fitsRule(rule: string, { name, input }: ToolView, project: strin
 }
 
 function fitsCommand(pattern: string, line: string): boolean {
+  if (line.length > pluginLimits.parsedCommandLength) return true;
   const stars = pattern.replace(/:\*$/, ' *');
   const fits = (text: string) => fitsStars(stars, text) || fitsStars(stars, `${text} `);
   // Quotes do not keep a substitution, or another shell, from running what they hold.
