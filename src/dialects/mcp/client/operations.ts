@@ -45,8 +45,9 @@ function toToolResult(answer: Json): Json {
 }
 
 /** Without what only concerns the wire, and without the nulls in the result and in the items of its list. */
-function tidy({ resultType: _type, ttlMs: _ttl, cacheScope: _scope, ...rest }: Json, list: string): Json {
-  const result = present(rest);
+function tidy(answer: Json, list: string): Json {
+  const result = present(answer);
+  for (const field of ['resultType', 'ttlMs', 'cacheScope']) if (field in result) delete result[field];
   const items = result[list];
   if (Array.isArray(items)) result[list] = items.map((item) => present(objectIn(item)));
   return result;

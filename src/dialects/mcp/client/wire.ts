@@ -20,8 +20,9 @@ export const objectIn = (value: unknown): Json => (isRecord(value) ? value : {})
 
 export const objectsIn = (value: unknown): Json[] => (Array.isArray(value) ? value.filter(isRecord) : []);
 
-/** Many servers write `null` for what they mean to leave out. */
+/** Many servers write `null` for what they mean to leave out. An object without one is not copied. */
 export function present(object: Json): Json {
+  if (Object.values(object).every((value) => value !== null && value !== undefined)) return object;
   return Object.fromEntries(
     Object.entries(object).filter(([, value]) => value !== null && value !== undefined),
   );
