@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createCatalog } from '../../src/entries/catalog.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
@@ -52,6 +53,18 @@ test("a workspace's servers run only once enabled, and each only as it was agree
   const later = await startedHost([], options);
   expect(later.report.failed).toMatchObject([{ id: 'c', error: { code: 'CONSENT_REQUIRED' } }]);
   await expect.poll(() => ids(later.host), { timeout: 20_000 }).toEqual(['a__say', 'b__say']);
+});
+
+test('a watching host follows the consent, and a config file that goes and comes back', async () => {
+  const { config, enable, write, options } = workspace({ a: servers.a });
+  const { host } = await startedHost([], { ...options, watch: true });
+  const offered = () => expect.poll(() => ids(host), { timeout: 20_000 });
+  await enable();
+  await offered().toEqual(['a__say']);
+  rmSync(config);
+  await offered().toEqual([]);
+  write('.mcp.json', { mcpServers: { a: servers.a } });
+  await offered().toEqual(['a__say']);
 });
 
 test('the preview shows all that decides what runs, and a change to any of it needs a new consent', async () => {
