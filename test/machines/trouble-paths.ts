@@ -110,6 +110,8 @@ export function testTroublePaths(inspect: (event: InspectionEvent) => void) {
     await made.host.start();
     made.machine.refusals = 20;
     const ready = kill(made, 'a');
+    // No time passes until the process is reaped, or the host would take it for one that SIGKILL cannot end.
+    await vi.waitUntil(() => (made.clock.increment(0), made.machine.refusals < 20), 20_000);
     await made.untilRefused();
     await vi.waitUntil(() => (made.clock.increment(5000), made.status('a').state === 'ready'), 20_000);
     expect(await ready).toMatchObject({ restarts: 1 });
