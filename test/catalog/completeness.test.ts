@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { buildSync } from 'esbuild';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { requirementsOf } from '../../src/catalog/install/requirements.js';
 import { rejection, startedHost } from '../support/hosts.js';
@@ -308,18 +309,37 @@ describe.skipIf(spawnSync('python3', ['-c', 'import ensurepip']).status !== 0)('
 });
 
 describe('what pillion init writes', () => {
-  it('has no link and no path of its author, and runs from git where neither npm nor Pillion is installed', async () => {
-    const { root, elsewhere, catalog } = testCatalog();
+  it('has no link and no path of its author, and a bundled host without npm installs it from git', () => {
+    const { root, elsewhere, inHome, home } = testCatalog();
     const source = elsewhere('fresh');
     execFileSync(process.execPath, [resolve('dist/entries/cli.js'), 'init', source]);
     const { commit, url } = repository(source);
     commit();
-    const pending = await catalog.prepareInstall(url);
-    expect(pending.preview).toMatchObject({ dependencies: [], warnings: [] });
-    vi.stubEnv('PATH', root);
-    const { folder } = await pending.commit();
+    const contents = `
+      import { createHost } from './dist/entries/index.js';
+      import { createCatalog } from './dist/entries/catalog.js';
+      const [home, url] = process.argv.slice(2);
+      const catalog = createCatalog({ home });
+      const pending = await catalog.prepareInstall(url);
+      process.env.PATH = home;
+      const { warnings } = await pending.commit();
+      const host = createHost({ extensions: [], catalog, home, timeouts: { graceMs: 30_000 } });
+      const { failed } = await host.start();
+      const { payload, skipped } = await host.intercept('input.receive', { text: ' hi ' });
+      await host.stop();
+      console.log(JSON.stringify([...warnings, ...failed, ...skipped, payload.text]));`;
+    const outfile = join(root, 'host.mjs');
+    buildSync({
+      stdin: { contents, resolveDir: resolve('.') },
+      outfile,
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+    });
+    const printed = execFileSync(process.execPath, [outfile, home, url], { cwd: root, encoding: 'utf8' });
+    expect(JSON.parse(printed)).toEqual(['hi']);
 
-    for (const place of [source, folder]) {
+    for (const place of [source, join(home, 'installed', inHome('installed')[0])]) {
       const paths = readdirSync(place, { recursive: true, encoding: 'utf8' }).map((each) =>
         join(place, each),
       );
@@ -328,8 +348,5 @@ describe('what pillion init writes', () => {
         (lstatSync(path).isFile() && read(path).includes(`${resolve('.')}/`));
       expect(paths.filter(isTied)).toEqual([]);
     }
-    rmSync(source, { recursive: true });
-    const { host } = await startedHost([], { catalog });
-    expect((await host.intercept('input.receive', { text: ' hi ' })).payload.text).toBe('hi');
   });
 });
