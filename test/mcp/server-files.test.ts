@@ -61,9 +61,9 @@ const weather = ['__init__.py', 'app.py', 'tools/rain.py', 'units.py'].map(
   (name) => `py/src/weather/${name}`,
 );
 
-async function filesOf(line, { cwd = '.', env = {} } = {}) {
+async function filesOf(line, { cwd = '.', env = {}, more = {} } = {}) {
   const project = scratch();
-  for (const [name, text] of Object.entries(tree)) {
+  for (const [name, text] of Object.entries({ ...tree, ...more })) {
     mkdirSync(dirname(join(project, name)), { recursive: true });
     writeFileSync(join(project, name), text);
   }
@@ -117,4 +117,24 @@ test("heeds the entry's folder and its PYTHONPATH", async () => {
   expect(await filesOf('python -m weather.app', { cwd: 'data', env: { PYTHONPATH: '../py/src' } })).toEqual(
     weather,
   );
+});
+
+test.each([
+  ['another of its files writes it', `writeFileSync(join(here, 'db.json'), text)`, '', false],
+  ['it is replaced by a rename', `await rename(draft, new URL('db.json', base))`, '', false],
+  ['a library writes it', `await JSONFilePreset('state/db.json', {})`, '', false],
+  ['it writes files by computed names', 'writeFile(`state/${name}.json`, text)', '', false],
+  ['it is an argument', 'writeFile(process.argv[2], text)', '--db=state/db.json', false],
+  ['its folder is an argument', '', 'state', false],
+  ['the whole project is an argument', '', '.', true],
+  ['it writes only another file', `writeFile('log.json', text)`, '', true],
+  ['it only names the file', `process.stderr.write('see db.json')`, '', true],
+])('whether an imported JSON file is code when %s', async (_, store, argument, isCode) => {
+  const more = {
+    'main.js': `import db from './state/db.json'; import './store.js'`,
+    'store.js': store,
+    'state/db.json': '{}',
+  };
+  const code = ['main.js', ...(isCode ? ['state/db.json'] : []), 'store.js'];
+  expect(await filesOf(`node main.js ${argument}`, { more })).toEqual(code);
 });

@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { basename, dirname, join, parse, resolve } from 'node:path';
+import { dirname, join, parse, resolve } from 'node:path';
 import { isRecord } from '../../../base/json.js';
 import { resolveImport } from '../../../catalog/code/imports.js';
 import { moduleAt, sourceAt, specifiersIn } from '../../../manifest/specifiers.js';
@@ -30,7 +30,7 @@ export async function javascriptImports(path: string): Promise<string[]> {
     const imported = await resolveImport(specifier, dirname(path), parse(path).root);
     if (imported === undefined) continue;
     const real = await realpath(imported).catch(() => imported);
-    if (!isInstalled(real) && !isOwnState(real, text)) found.push(await javascriptEntry(real));
+    if (!isInstalled(real)) found.push(await javascriptEntry(real));
   }
   for (const target of await aliased(specifiers, dirname(path))) found.push(await sourceAt(target));
   // A folder of tools that is loaded file by file is named in the script, though its files are not.
@@ -39,10 +39,6 @@ export async function javascriptImports(path: string): Promise<string[]> {
       found.push(...(await filesIn(join(dirname(path), name), SCRIPT)));
   return found.filter((it) => it !== undefined);
 }
-
-/** As in `require('./db.json')`, in a script that also writes that file. */
-const isOwnState = (path: string, text: string) =>
-  path.endsWith('.json') && text.includes('writeFile') && text.split(basename(path)).length > 2;
 
 /** The paths that specifiers stand for by a project's own maps. */
 async function aliased(specifiers: readonly string[], folder: string): Promise<string[]> {

@@ -8,6 +8,7 @@ import { valueAt } from '../config/layouts.js';
 import type { ResolvedLocal } from '../config/resolve.js';
 import { programsOf, type Program } from './command-line.js';
 import { javascriptEntry, javascriptImports, SCRIPT } from './javascript.js';
+import { ownData } from './own-data.js';
 import { pythonImports, pythonModule } from './python.js';
 import { commandsIn } from './shell.js';
 import { findUp, isFile, isInstalled, settingsIn, textOf } from './sources.js';
@@ -27,6 +28,7 @@ export async function serverFiles(
 ): Promise<string[]> {
   const search = new Search(server.env, onScript);
   await search.command([server.command, ...server.args], server.cwd);
+  for (const path of await ownData([...search.files], server)) search.files.delete(path);
   return [...search.files].sort(byCodeUnit);
 }
 
