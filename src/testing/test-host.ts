@@ -4,7 +4,6 @@ import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
-import type { ExtensionEntry } from '../generations/member.js';
 import type { ExtensionSnapshot, Host } from '../host/api.js';
 import { createHost } from '../host/create-host.js';
 import type { HostEvent } from '../ports/events.js';
@@ -22,7 +21,7 @@ export interface TestHostOptions<
   K extends Kinds = StandardKinds,
 > extends Omit<HostOptions<Hooks, K>, 'extensions'> {
   /** Folders, entries and the scripts of fakes. A bare folder is required, so that its faults fail the test. */
-  readonly extensions: readonly (string | ExtensionEntry | FakeScript<NoInfer<Hooks>>)[];
+  readonly extensions: readonly (HostOptions['extensions'][number] | FakeScript<NoInfer<Hooks>>)[];
 }
 
 export interface TestHost<
@@ -77,7 +76,7 @@ function createTestHost<Hooks extends HookPoints, K extends Kinds>(
     ...options,
     extensions: options.extensions.map((item) => {
       if (typeof item === 'string') return { path: item, required: true };
-      return 'path' in item ? item : fakes.add(item).path;
+      return 'path' in item || 'mcp' in item ? item : fakes.add(item).path;
     }),
     // On a busy machine, a healthy optional extension must not be late.
     timeouts: { graceMs: options.timeouts?.startMs ?? defaults.timeouts.startMs, ...options.timeouts },

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { startTestHost } from '../../src/entries/testing.js';
 import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
 import { hostOf, ids, node, plain, project, run } from './projects.js';
 
@@ -51,6 +52,18 @@ test('a bad entry costs only itself, unless it is required', async () => {
   ]);
   write('.mcp.json', servers({ required: true }));
   expect((await rejection(testHost([config]).host.start())).message).toContain('NO_SUCH_VARIABLE');
+});
+
+test('a test host takes an entry in code', async () => {
+  const { folder } = project({ 'kit.mjs': says(1) });
+  const host = await startTestHost({ extensions: [{ id: 'kit', mcp: { ...node('kit.mjs'), cwd: folder } }] });
+  expect(await run(host, 'kit__say').finally(() => host.stop())).toBe('1');
+});
+
+test('a server that asks for a sandbox does not run without one', async () => {
+  const { host, report } = await hostOf('serve({ hi: () => 1 });', {}, { sandboxEnabled: true });
+  expect(report.failed[0].error.message).toMatch(/\.mcp\.json:\d+:\d+: .*"sandboxEnabled"/);
+  expect(ids(host)).toEqual([]);
 });
 
 test('of two files that name one server, the first has it, and their other servers run', async () => {

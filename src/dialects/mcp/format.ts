@@ -4,6 +4,7 @@ import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Format, ManifestText, ReadContext, Unit } from '../../ports/format.js';
 import { serverFiles } from './code/server-files.js';
 import type { ListedServer } from './config/entry.js';
+import { entryError } from './config/entry-error.js';
 import { readInlineEntry, readMcpConfig, type McpConfig } from './config/read-config.js';
 import { placeVariables, resolveServer } from './config/resolve.js';
 import { termsOf } from './config/terms.js';
@@ -78,6 +79,13 @@ async function unitOf(
   { home, follow, workspaceRoot }: ReadContext,
 ): Promise<ExtensionDescriptor> {
   const { id, name, entry, places } = listed;
+  if (entry.sandbox && entry.server.kind === 'local')
+    throw entryError(
+      id,
+      places.entry,
+      'It has "sandboxEnabled", and Pillion cannot confine it as VS Code does, so it is not started.',
+      'To run it with all of your own rights, take "sandboxEnabled" out of the entry.',
+    );
   const { env, prefix } = (hostEntry ?? {}) as Partial<McpEntry>;
   // Only a launch knows the data folder, which holds none of its code.
   const folders = placeVariables(entry, workspaceRoot, devNull);
@@ -117,10 +125,7 @@ async function unitOf(
       entry: { ...entry, prefix: entry.prefix ?? prefix },
       isInline: !('at' in places.entry),
     } satisfies ServerDetails,
-    warnings: [
-      ...listed.warnings,
-      ...(entry.sandbox ? [`${path}: "${name}" has "sandboxEnabled", and runs here without a sandbox.`] : []),
-    ],
+    warnings: listed.warnings,
     stopFirst: false,
     subscriptions: [],
     slots: [],
