@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { freeze, isRunning, rejection, startedHost } from '../support/hosts.js';
-import { hostOf, ids, node, project, run } from './projects.js';
+import { hostOf, ids, node, plain, project, run } from './projects.js';
 
 const heard = async (host, method) =>
   JSON.parse(await run(host, 'kit__heard')).filter((message) => message.method === method);
@@ -91,7 +91,7 @@ test('an elicitation is a question in the scope of its call, with defaults, unti
   expect(ask.mock.calls.map(([, { scope }]) => scope)).toEqual(['ann', 'ann', 'bob']);
 });
 
-test('among the calls of several scopes, a question is for the one that remains, or for nobody', async () => {
+test('among the calls of several scopes, a question is for the one that remains', async () => {
   const ask = vi.fn(() => ({ value: true }));
   const { host } = await hostOf(
     `let asked; const question = new Promise((resolve) => (asked = resolve));
@@ -105,9 +105,60 @@ test('among the calls of several scopes, a question is for the one that remains,
   const both = (first) =>
     Promise.all([run(host, first, {}, { scope: 'bob' }), run(host, 'kit__sure', {}, { scope: 'ann' })]);
   expect(await both('kit__other')).toEqual(['done', 'accept']);
-  expect(await both('kit__sure')).toEqual(['cancel', 'cancel']);
   expect(ask.mock.calls).toMatchObject([[{ message: 'Sure?' }, { scope: 'ann' }]]);
 });
+
+const ASKS_NAME = `async (name) => (await request('elicitation/create', { message: name, requestedSchema: {} })).action`;
+
+test('scopes that call an asking tool at once each get their own question', async () => {
+  const ask = vi.fn(() => ({ value: true }));
+  const { host } = await hostOf(`serve({ sure: ({ name }) => (${ASKS_NAME})(name) });`, { ui: { ask } });
+  const names = ['ann', 'bob', 'cy', 'di'];
+  const answers = await Promise.all(names.map((name) => run(host, 'kit__sure', { name }, { scope: name })));
+  expect(answers).toEqual(names.map(() => 'accept'));
+  expect(ask.mock.calls).toMatchObject(names.map((name) => [{ message: name }, { scope: name }]));
+});
+
+test('calls that wait for each other still run side by side, and their joint questions are for nobody', async () => {
+  const ask = vi.fn(() => ({ value: true }));
+  const { host } = await hostOf(
+    `let come = 0, open; const all = new Promise((resolve) => (open = resolve));
+    serve({ sure: ({ name }) => (++come === 2 && open(), all.then(() => (${ASKS_NAME})(name))) });`,
+    { ui: { ask } },
+  );
+  const answers = ['ann', 'bob'].map((name) => run(host, 'kit__sure', { name }, { scope: name }));
+  expect(await Promise.all(answers)).toEqual(['cancel', 'cancel']);
+  expect(ask).not.toHaveBeenCalled();
+});
+
+test.each(['message', 'progress'])(
+  'a flood of notifications/%s rests while another is served',
+  async (name) => {
+    const { folder } = project({
+      'noisy.mjs': plain(`serve({ flood(_, { _meta }) {
+      for (let progress = 1; progress <= 8; progress++) notify('${name}', { ..._meta, progress, data: 'noise' });
+      return 'done';
+    } });`),
+      'other.mjs': plain('serve({ hi: () => 1 });'),
+    });
+    const entries = ['noisy', 'other'].map((id) => ({ id, mcp: { ...node(`${id}.mjs`), cwd: folder } }));
+    const { host } = await startedHost(entries);
+    // The real time stands still, but for what each notification costs.
+    let [now, handled] = [performance.now(), 0];
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+    onTestFinished(() => clock.mockRestore());
+    const cost = () => ((now += 100), handled++);
+    host.events$.subscribe((event) => event.type === 'log' && cost());
+
+    await run(host, 'other__hi');
+    const flood = run(host, 'noisy__flood', {}, { onProgress: cost });
+    await expect.poll(() => handled, { timeout: 10_000 }).toBeGreaterThanOrEqual(3);
+    expect(await run(host, 'other__hi')).toBe('1');
+    expect(handled).toBeLessThanOrEqual(4);
+    await expect.poll(() => ((now += 1_000), handled), { timeout: 10_000 }).toBe(8);
+    expect(await flood).toBe('done');
+  },
+);
 
 test.each([
   ['cancels it', `notify('cancelled', { requestId: 'q' }); return new Promise(() => {});`],

@@ -26,9 +26,9 @@ export class Inbound {
   readonly calls = new Map<unknown, Work>();
   /** Why a call's question could not be put. The server only learns that it failed. */
   readonly refusals = new WeakMap<Work, PillionError>();
+  readonly askers: Askers;
   /** Its requests that are being answered, by their ids. */
   readonly #open = new Map<unknown, AbortController>();
-  readonly #askers: Askers;
 
   constructor(
     private readonly channel: McpChannel,
@@ -36,7 +36,7 @@ export class Inbound {
     private readonly lists: Lists,
     private readonly subscriptions: Subscriptions,
   ) {
-    this.#askers = new Askers(channel.link);
+    this.askers = new Askers(channel.link);
   }
 
   async request(method: string, { _meta, ...params }: Json, id: unknown): Promise<unknown> {
@@ -68,7 +68,6 @@ export class Inbound {
     }
   }
 
-  /** Returns whether it was of any use. */
   /** The host has asked for none of them. */
   notification(method: string, params: Json): false {
     const [, changed] = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method) ?? [];
@@ -91,7 +90,7 @@ export class Inbound {
     const named = this.channel.works.get(related as number);
     if (named) return { scope: named.call.scope, causes: [named] };
     // In a session, roots are the host's own, and the same for all.
-    return method === 'roots/list' ? { causes: [] } : this.#askers.among([...this.calls.values()]);
+    return method === 'roots/list' ? { causes: [] } : this.askers.among([...this.calls.values()]);
   }
 
   #progress({ progressToken, progress, total, message }: Json): void {

@@ -36,6 +36,8 @@ export class McpPeer extends StdioPeer implements Peer {
   readonly #inbound: Inbound;
   readonly #subscriptions: Subscriptions;
   readonly #isRemote: boolean;
+  /** It may ask, and cannot say for which call. Over Streamable HTTP the relay can. */
+  readonly #asksBlindly: boolean;
   #invokes = 0;
   #answersProbes = false;
 
@@ -50,6 +52,9 @@ export class McpPeer extends StdioPeer implements Peer {
     const session = (this.#session = new Session(channel, requests));
     const lists = new Lists(session);
     this.#isRemote = entry.server.kind === 'remote';
+    this.#asksBlindly =
+      (offered.asksPeople || offered.samples || offered.hasClients) &&
+      (entry.server.kind === 'local' || entry.server.transport === 'sse');
     this.#offers = new Offers(prefix, entry);
     this.#subscriptions = new Subscriptions(session);
     this.#inbound = new Inbound(channel, requests, lists, this.#subscriptions);
@@ -74,9 +79,12 @@ export class McpPeer extends StdioPeer implements Peer {
   }
 
   async invoke(request: InvokeRequest, work: Work): Promise<unknown> {
-    const { calls, refusals } = this.#inbound;
+    const { askers, calls, refusals } = this.#inbound;
     const name = this.#offers.nameOf(request.kind, request.id);
     const { method, paramsJson, read, recover } = operationOf(request, name);
+    const takesTurns = this.#asksBlindly && !this.#session.isStateless && request.kind === 'tools';
+    const turn = takesTurns ? askers.takeTurn(request.id, work) : undefined;
+    if (turn) await turn;
     const progressToken = ++this.#invokes;
     calls.set(progressToken, work);
     try {

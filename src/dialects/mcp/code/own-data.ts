@@ -5,7 +5,8 @@ import { SCRIPT } from './javascript.js';
 import { textOf } from './sources.js';
 
 const IMPORT = /\b(?:from|import|require)[\s(]*['"`][^'"`\s]+['"`]/g;
-const WRITES = /\b(?:write|outputJ|outputFile|createWriteStream|rename|copyFile|JSONFile)\w*(?<!(?:stdout|stderr)\.write)\b/;
+const WRITES =
+  /\b(?:write|outputJ|outputFile|createWriteStream|rename|copyFile|JSONFile)\w*(?<!(?:stdout|stderr)\.write)\b/;
 /** As in `${name}.json` and `name + '.json'`. */
 const COMPUTED_NAME = /[}'"`]\.json['"`]/;
 
