@@ -145,5 +145,6 @@ export function tellLifecycle(event: HostEvent): void {
     ]);
   if (event.cause === 'start') return;
   if (status === 'rolled-back') tell(['red', 'rolled back'], `: generation ${generation} still runs`);
-  for (const { error } of failed) tellError(error);
+  // A file that cannot be read fails each of its units alike.
+  for (const error of new Map(failed.map(({ error: it }) => [it.message, it])).values()) tellError(error);
 }

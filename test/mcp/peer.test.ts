@@ -251,7 +251,7 @@ test('a stateless server, made with the official library: rounds of input, list 
   expect(await run(host, 'kit__who', {}, { scope: 'ann' })).toBe('Ann!');
   expect(ask.mock.calls).toMatchObject([[{ message: 'Who?' }, { scope: 'ann' }]]);
   await Promise.all([next('reload.finished'), run(host, 'kit__grow')]);
-  expect(await run(host, 'kit__more')).toBe('more');
+  expect(await host.invoke('tools', 'kit__more', {})).toEqual({ content: [{ type: 'text', text: 'more' }] });
   expect((await host.invoke('resources', 'note://1', {})).contents).toEqual([
     { uri: 'note://1', text: 'Hi' },
   ]);

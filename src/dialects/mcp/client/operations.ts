@@ -5,6 +5,8 @@ import type { InvokeRequest } from '../../../ports/peer.js';
 import { codeOf } from './channel.js';
 import { mcpCodes, objectIn, present, type Json } from './wire.js';
 
+const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
+
 export interface Operation {
   readonly method: string;
   readonly paramsJson: string;
@@ -48,6 +50,11 @@ function toToolResult(answer: Json): Json {
 function tidy(answer: Json, list: string): Json {
   const result = present(answer);
   for (const field of ['resultType', 'ttlMs', 'cacheScope']) if (field in result) delete result[field];
+  const meta = objectIn(result._meta);
+  if (SERVER_INFO in meta) {
+    delete meta[SERVER_INFO];
+    if (Object.keys(meta).length === 0) delete result._meta;
+  }
   const items = result[list];
   if (Array.isArray(items)) result[list] = items.map((item) => present(objectIn(item)));
   return result;
