@@ -63,7 +63,7 @@ export interface HostOptions<
   /** Default: the current folder. */
   readonly workspaceRoot?: string;
   readonly workspace?: WorkspaceOptions;
-  /** In place of the standard 17. */
+  /** In place of the standard 18. */
   readonly hooks?: Hooks;
   /** What extensions may contribute, in place of the standard kinds. */
   readonly kinds?: K;

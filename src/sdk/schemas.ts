@@ -1,7 +1,7 @@
 // All of the SDK that needs zod. Reach it through `loadSchemas`.
 import type * as z from 'zod/mini';
 import type { HookPoints } from '../contract/hook-point.js';
-import { standardHooks } from '../contract/standard-hooks.js';
+import { standardHooks, wireHooks } from '../contract/standard-hooks.js';
 import { definitionOf } from '../base/validate.js';
 import { isRecord } from '../base/json.js';
 
@@ -14,8 +14,8 @@ export const standardPoints: HookPoints = standardHooks;
 
 /** A plain host leaves out every field that holds its zero value. This puts them back, and refuses nothing. */
 export function withZeroValues(point: string, payload: unknown): unknown {
-  if (!Object.hasOwn(standardHooks, point)) return payload;
-  return fill(standardHooks[point as keyof typeof standardHooks].payload, payload);
+  if (!Object.hasOwn(wireHooks, point)) return payload;
+  return fill(wireHooks[point as keyof typeof wireHooks].payload, payload);
 }
 
 function fill(schema: z.core.$ZodType, value: unknown): unknown {

@@ -209,12 +209,17 @@ test('pillion check says whether a plugin runs fully, and names what is skipped'
   const cli = resolve(import.meta.dirname, '../..', bin.pillion);
   const check = async (files) =>
     (await promisify(execFile)(process.execPath, [cli, 'check', folderWith(files).path])).stdout;
-  const hooks = { ...deny, ConfigChange: on('', 'x'), Stop: on('', { type: 'prompt', prompt: 'x' }) };
+  const hooks = {
+    ...deny,
+    ConfigChange: on('', 'x'),
+    Stop: on('', { type: 'prompt', prompt: 'x' }, 'sh "$PLUGIN_ROOT/lost.sh"'),
+  };
   const [full, partial] = await Promise.all([
     check(greet),
-    check({ 'hooks/hooks.json': { hooks }, '.lsp.json': {} }),
+    check({ 'hooks/hooks.json': { hooks, permissions: { deny: ['Bash'] } }, '.lsp.json': {} }),
   ]);
   expect(full).toContain('"kit" runs fully');
+  expect(partial).toMatch(/Permission rules[^]*lost\.sh, which is not in the plugin/);
   expect(partial).toMatch(/ConfigChange[^]*"prompt"[^]*\.lsp\.json[^]*"kit" runs in part/);
 });
 

@@ -79,9 +79,11 @@ export async function run({
   const failed = checks.filter(({ status }) => status === 'failed').length;
   const { id, skipped } = extension;
   const runs = skipped && (!hasStarted ? 'not at all' : skipped.length + failed === 0 ? 'fully' : 'in part');
-  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, checks });
+  const warnings = skipped && extension.warnings?.filter((it) => !skipped.some((part) => it.endsWith(part)));
+  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, warnings, checks });
   else {
     for (const part of skipped ?? []) printResult({ name: part, status: 'skipped' });
+    for (const warning of warnings ?? []) print(['yellow', 'warn'], `  ${warning}`);
     print(
       `\n"${id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
     );

@@ -7,24 +7,25 @@ import { compileMatcher, matchesAll } from './hooks/matching.js';
 import { Sessions } from './hooks/sessions.js';
 import { isUsualTool, ToolNames } from './hooks/tool-names.js';
 import type { PluginOptions } from './options.js';
-import { isToolEvent, type Hook, type Parts } from './parts.js';
+import { isGuardEvent, isToolEvent, type Hook, type Parts } from './parts.js';
 import { PluginPeer } from './peer.js';
 
 export function pluginConnector(host: DialectHost, options: PluginOptions): Connector {
   const names = new ToolNames(options);
   const shared = { names, sessions: new Sessions(), asksPeople: host.asksPeople };
   /** The plugins that run, each with the matchers that it has been warned of. */
-  const running = new Map<Link, Set<string>>();
+  const running = new Map<Link, { readonly peer: PluginPeer; readonly warned: Set<string> }>();
   host.tools$.subscribe(({ tools, isComplete }) => {
     names.learn(tools);
-    if (isComplete) for (const [link, warned] of running) warnOfMatchers(link, names, warned);
+    if (isComplete) for (const [link, { warned }] of running) warnOfMatchers(link, names, warned);
   });
   return {
     timeoutSetting: 'the "timeout" of its hook',
     services: [shellService(names)],
-    open(_unit, link) {
-      const peer = new PluginPeer(link, shared);
-      running.set(link, new Set());
+    open({ id }, link) {
+      const [, before] = [...running].findLast(([{ extension }]) => extension.id === id) ?? [];
+      const peer = new PluginPeer(link, shared, before?.peer.hooks.scripts);
+      running.set(link, { peer, warned: new Set() });
       void peer.gone.then(() => running.delete(link));
       return peer;
     },
@@ -34,8 +35,9 @@ export function pluginConnector(host: DialectHost, options: PluginOptions): Conn
 /** A guard that never fires looks like one that has nothing to object to. */
 function warnOfMatchers(link: Link, names: ToolNames, warned: Set<string>): void {
   const { id: extension, details } = link.extension;
-  const all = names.allNames();
-  const fitsNone = ({ matcher = '' }: Hook) => {
+  const [plain, guarded] = [names.allNames(false), names.allNames(true)];
+  const fitsNone = ({ event, matcher = '' }: Hook) => {
+    const all = isGuardEvent(event) ? guarded : plain;
     const fits = compileMatcher(matcher);
     return all.length > 0 ? !all.some(fits) : !matcher.includes('mcp__') && !isUsualTool(fits);
   };

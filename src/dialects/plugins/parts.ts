@@ -1,4 +1,6 @@
+import { posix } from 'node:path';
 import { KiB, MiB } from '../../base/limits.js';
+import { CODE_FILE } from '../../manifest/file-set.js';
 
 /** A unit's `details`: all of a plugin but its servers. Paths start at the unit's folder. */
 export interface Parts {
@@ -84,6 +86,8 @@ export interface Document {
 export const pluginLimits = {
   documents: 5_000,
   documentsBytes: 64 * MiB,
+  scriptsBytes: 64 * MiB,
+  scriptsParsed: 8,
   inputBytes: 32 * MiB,
   outputBytes: 8 * MiB,
   stderrLength: 16 * KiB,
@@ -105,6 +109,15 @@ export function describeAction(action: Hook['action']): string {
     ([name, value]) => `${name}=${JSON.stringify(value)}`,
   );
   return [...variables, action.command, ...words].join(' ');
+}
+
+/** The plugin's own programs that a hook's command names, as far as its text shows. */
+export function scriptsOf({ action }: Hook): string[] {
+  if (action.type !== 'command') return [];
+  const line = [action.command, ...(action.args ?? [])].join(' ');
+  return [...line.matchAll(/\$\{?(?:CLAUDE_|REASONIX_)?PLUGIN_ROOT\}?"?\/([\w./@-]+)(?=$|[\s"';])/g)]
+    .map(([, path]) => posix.normalize(path!))
+    .filter((path) => CODE_FILE.test(path));
 }
 
 /** The variable that holds a key of a manifest's `userConfig`. */

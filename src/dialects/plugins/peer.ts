@@ -1,10 +1,12 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { defer, NEVER, of } from 'rxjs';
 import { PillionError } from '../../base/errors.js';
 import type { Link } from '../../ports/connector.js';
 import type { Greeting, Peer, StopStep } from '../../ports/peer.js';
 import { Documents } from './documents/facet.js';
 import { PluginHooks, type Shared } from './hooks/facet.js';
+import type { Scripts } from './hooks/scripts.js';
+import { checkEdits } from './hooks/syntax.js';
 
 /** All of a plugin but its servers. It has no process of its own: a hook gets one each time that it matches. */
 export class PluginPeer implements Peer {
@@ -15,19 +17,25 @@ export class PluginPeer implements Peer {
   readonly gone: Promise<void>;
   readonly #closing = new AbortController();
 
+  /** @param predecessor The scripts of the plugin that it is to replace. */
   constructor(
     private readonly link: Link,
     shared: Shared,
+    private predecessor?: Scripts,
   ) {
     const { signal } = this.#closing;
     setMaxListeners(0, signal);
     this.hooks = new PluginHooks(link, shared, signal);
     this.contributions = new Documents(link, shared.sessions, signal);
-    this.gone = new Promise((resolve) => signal.addEventListener('abort', () => resolve()));
+    this.gone = once(signal, 'abort').then(() => this.hooks.scripts.dispose());
   }
 
   async greet(): Promise<Greeting> {
-    await this.contributions.load();
+    const { link, hooks, predecessor } = this;
+    // Or each generation would hold on to all before it.
+    this.predecessor = undefined;
+    await Promise.all([this.contributions.load(), hooks.scripts.load()]);
+    if (predecessor) await checkEdits(link, predecessor, hooks.scripts, this.#closing.signal);
     return {};
   }
 

@@ -1,20 +1,24 @@
+import { devNull } from 'node:os';
 import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { formatBytes } from '../../../base/limits.js';
 import { shortenStart } from '../../../base/shorten.js';
 import type { Link } from '../../../ports/connector.js';
+import type { LaunchSpec } from '../../../ports/format.js';
 import { launchEnvironment } from '../../native/launch-environment.js';
 import {
   optionVariable,
   pluginLimits,
   type CommandAction,
   type Hook,
+  type HookEvent,
   type HttpAction,
   type Parts,
 } from '../parts.js';
 import { readInside } from '../read/reading.js';
 import { substitute } from '../shell-text.js';
 import type { Output } from './answer.js';
+import type { Scripts } from './scripts.js';
 
 /** Those of an agent that this host may itself run under. Hooks change their output by them. */
 const OTHER_HOSTS = /^(?:CURSOR_PLUGIN_ROOT|COPILOT_CLI|CLAUDE_ENV_FILE|CLAUDE_PLUGIN_OPTION_.*)$/;
@@ -30,38 +34,50 @@ export class ActionError extends Error {
 }
 
 /** The variables that stand for a plugin's places. */
-export function placesOf({ extension, dataDir, workspaceRoot }: Link): Record<string, string> {
-  const { folder, details } = extension;
+export function placesOf(link: Link, folder = link.extension.folder): Record<string, string> {
+  const { extension, dataDir, workspaceRoot } = link;
   return {
     CLAUDE_PLUGIN_ROOT: folder,
     PLUGIN_ROOT: folder,
     REASONIX_PLUGIN_ROOT: folder,
-    CLAUDE_PROJECT_DIR: (details as Parts).project ?? workspaceRoot,
+    CLAUDE_PROJECT_DIR: (extension.details as Parts).project ?? workspaceRoot,
     ...(dataDir && { CLAUDE_PLUGIN_DATA: dataDir, PLUGIN_DATA: dataDir }),
   };
 }
 
 /** Runs a hook once. When `signal` aborts, it ends all that the hook started, and rejects. */
-export async function act({ action }: Hook, input: string, link: Link, signal: AbortSignal): Promise<Output> {
-  if (action.type === 'command') return runCommand(action, input, link, signal);
+export async function act(
+  { action, event }: Hook,
+  input: string,
+  link: Link,
+  scripts: Scripts,
+  signal: AbortSignal,
+): Promise<Output> {
+  if (action.type === 'command')
+    return outputOf(launchOf(action, event, link, await scripts.root()), `${input}\n`, link, signal);
   if (action.type === 'http') return post(action, input, link, signal);
   const additionalContext = await readInside(link.extension.folder, action.path);
   return { code: 0, stdout: JSON.stringify({ additionalContext }), stderr: '' };
 }
 
-async function runCommand(
-  action: CommandAction,
+function launchOf(action: CommandAction, event: HookEvent, link: Link, root: string): Omit<LaunchSpec, 'id'> {
+  const places = placesOf(link, root);
+  const own = Object.entries(action.env ?? {}).map(([name, value]) => [name, expand(value, places)] as const);
+  const env = environmentOf(link, Object.fromEntries(own), places);
+  // The shell is the host's, so exports reach nothing. But a script that appends them must not fail for it.
+  if (event === 'SessionStart') env.CLAUDE_ENV_FILE ??= devNull;
+  const [command, ...args] = commandLine(action, places, env);
+  return { command: command!, args, cwd: action.cwd ? resolve(root, action.cwd) : link.workspaceRoot, env };
+}
+
+export async function outputOf(
+  launch: Omit<LaunchSpec, 'id'>,
   input: string,
   link: Link,
   signal: AbortSignal,
 ): Promise<Output> {
-  const { extension, workspaceRoot } = link;
-  const places = placesOf(link);
-  const own = Object.entries(action.env ?? {}).map(([name, value]) => [name, expand(value, places)] as const);
-  const env = environmentOf(link, Object.fromEntries(own), places);
-  const [command, ...args] = commandLine(action, places, env);
-  const cwd = action.cwd ? resolve(extension.folder, action.cwd) : workspaceRoot;
-  const child = link.spawn({ id: extension.id, command: command!, args, cwd, env });
+  signal.throwIfAborted();
+  const child = link.spawn({ id: link.extension.id, ...launch });
   const kill = () => child.stop('kill');
   signal.addEventListener('abort', kill);
   let stderr = '';
@@ -70,7 +86,7 @@ async function runCommand(
     (text: string) => (stderr = shortenStart(stderr + text, pluginLimits.stderrLength)),
   );
   const stdout = collect(child.stdout, kill);
-  child.stdin.end(`${input}\n`);
+  child.stdin.end(input);
   await child.gone;
   signal.removeEventListener('abort', kill);
 
@@ -81,7 +97,7 @@ async function runCommand(
   return { code, stdout: text, stderr };
 }
 
-function environmentOf(link: Link, own: Record<string, string>, places: Record<string, string>) {
+export function environmentOf(link: Link, own: Record<string, string>, places: Record<string, string>) {
   const { options } = link.extension.details as Parts;
   const inherited = Object.entries(link.hostEnv).filter(([name]) => !OTHER_HOSTS.test(name));
   const runtime = {

@@ -7,6 +7,7 @@ import { subscriptionTo } from '../read/reading.js';
 import { Firing, joined, type Match } from './firing.js';
 import { compileMatcher } from './matching.js';
 import { Runner } from './runner.js';
+import { Scripts } from './scripts.js';
 import type { Sessions } from './sessions.js';
 import { PASS, ToolEvents } from './tool-events.js';
 import type { ToolNames } from './tool-names.js';
@@ -38,6 +39,7 @@ const NOTIFICATIONS = [
 /** A plugin's hooks, at the host's points. */
 export class PluginHooks implements HooksFacet {
   readonly runner: Runner;
+  readonly scripts: Scripts;
   readonly #hooks: readonly Hook[];
   readonly #tools: ToolEvents;
 
@@ -46,7 +48,8 @@ export class PluginHooks implements HooksFacet {
     private readonly shared: Shared,
     readonly closed: AbortSignal,
   ) {
-    this.runner = new Runner(link, closed);
+    this.scripts = new Scripts(link);
+    this.runner = new Runner(link, this.scripts, closed);
     this.#hooks = (link.extension.details as Parts).hooks;
     this.#tools = new ToolEvents(link, shared.names, shared.asksPeople);
   }

@@ -37,12 +37,21 @@ export function fitsRule(rule: string, { name, input }: ToolView, project: strin
     (tool === 'Edit' && EDITORS.includes(name)) ||
     (tool.startsWith('mcp__') && name.startsWith(`${tool}__`));
   if (!isTool || !pattern || pattern === '*') return isTool;
-  const { command, file_path: file, url } = input;
-  if (typeof command === 'string') return fitsCommand(pattern, command);
-  if (typeof file === 'string') return fitsPath(pattern, file, project);
-  if (typeof url !== 'string' || !pattern.startsWith('domain:')) return true;
-  const host = URL.parse(url)?.hostname;
-  return host === undefined || fitsStars(pattern.slice('domain:'.length), host);
+  const { command, url } = input;
+  const file = name === 'NotebookEdit' ? input.notebook_path : input.file_path;
+  // The tool says which key counts. Any other could be a decoy, which the tool ignores.
+  if (name === 'Bash') return typeof command !== 'string' || fitsCommand(pattern, command);
+  if (name === 'Read' || EDITORS.includes(name))
+    return typeof file !== 'string' || fitsPath(pattern, file, project);
+  if (pattern.startsWith('domain:')) {
+    const host = typeof url === 'string' ? URL.parse(url)?.hostname : undefined;
+    return host === undefined || fitsStars(pattern.slice('domain:'.length), host);
+  }
+  const fits = [
+    ...(typeof command === 'string' ? [fitsCommand(pattern, command)] : []),
+    ...(typeof file === 'string' ? [fitsPath(pattern, file, project)] : []),
+  ];
+  return fits.length === 0 || fits.includes(true);
 }
 
 function fitsCommand(pattern: string, line: string): boolean {

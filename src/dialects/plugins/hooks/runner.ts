@@ -7,6 +7,7 @@ import type { Link } from '../../../ports/connector.js';
 import { describeAction, pluginLimits, type Hook } from '../parts.js';
 import { act, ActionError } from './actions.js';
 import { readAnswer, type Answer } from './answer.js';
+import type { Scripts } from './scripts.js';
 
 /** Runs the hooks of one plugin, each within its time. */
 export class Runner {
@@ -16,6 +17,7 @@ export class Runner {
   /** @param closed Aborts when the plugin stops. */
   constructor(
     private readonly link: Link,
+    private readonly scripts: Scripts,
     private readonly closed: AbortSignal,
   ) {}
 
@@ -34,7 +36,7 @@ export class Runner {
       const json = JSON.stringify(input);
       if (exceedsBytes(json, pluginLimits.inputBytes))
         throw new ActionError(`was not given an input of over ${formatBytes(pluginLimits.inputBytes)}`);
-      const start = () => act(hook, json, link, signal);
+      const start = () => act(hook, json, link, this.scripts, signal);
       const output = await (hook.isAsync ? start() : this.#places.runNow(start, { signal }));
       const answer = readAnswer(hook.event, output);
       return typeof answer === 'string' ? this.#failure(hook, answer, output.stderr) : answer;

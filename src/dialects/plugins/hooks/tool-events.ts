@@ -5,7 +5,7 @@ import { isRecord } from '../../../base/json.js';
 import type { Link } from '../../../ports/connector.js';
 import type { HookResult, Payload } from '../../../ports/peer.js';
 import type { Call } from '../../../ports/work.js';
-import type { Hook, HookEvent, Parts } from '../parts.js';
+import { isGuardEvent, type Hook, type HookEvent, type Parts } from '../parts.js';
 import { joined, type Firing, type Match } from './firing.js';
 import { compileMatcher, fitsRule } from './matching.js';
 import type { ToolNames, ToolView } from './tool-names.js';
@@ -103,7 +103,7 @@ export class ToolEvents {
   #match(event: HookEvent, tool: ToolPayload, call: Call): Match[] {
     const { workspaceRoot, extension } = this.link;
     const project = (extension.details as Parts).project ?? workspaceRoot;
-    const names = this.names.namesOf(tool.name);
+    const names = isGuardEvent(event) ? this.names.guardedNamesOf(tool.name) : this.names.namesOf(tool.name);
     let args: Record<string, unknown> | undefined;
     return this.#hooks.flatMap(({ hook, fits }) => {
       if (hook.event !== event) return [];

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { keepLatest } from '../../../base/collections.js';
@@ -88,10 +89,17 @@ export class ToolNames {
     return [...new Set([alias ?? [], this.#mcpNames(id), id].flat())];
   }
 
+  /** A guard also knows a server's `fs__write_file` as `Write`, if its schema has the key that the guard checks. */
+  guardedNamesOf(id: string): string[] {
+    return [...this.namesOf(id), this.#likeness(id) ?? []].flat();
+  }
+
   /** All names that a call may have here. A host that lists no tools may still pass its own through the points. */
-  allNames(): string[] {
+  allNames(isGuard: boolean): string[] {
     const ids = [...this.offered.map(({ id }) => id), ...this.#aliases.keys()];
-    return this.offered.length > 0 ? ids.flatMap((id) => this.namesOf(id)) : [];
+    return this.offered.length > 0
+      ? ids.flatMap((id) => (isGuard ? this.guardedNamesOf(id) : this.namesOf(id)))
+      : [];
   }
 
   /** The tool that runs a shell command for the host, and its key for that. No extension gets there by its name alone. */
@@ -104,7 +112,8 @@ export class ToolNames {
   }
 
   view(id: string, name: string, args: Json, workspace: string): ToolView {
-    if (name !== this.namesOf(id)[0] || (name.startsWith('mcp__') && !this.#aliases.has(id)))
+    const isTranslated = name === this.namesOf(id)[0] || name === this.#likeness(id);
+    if (!isTranslated || (name.startsWith('mcp__') && !this.#aliases.has(id)))
       return { name, input: args, restore: (input) => input };
     const declared = declaredKeys(this.#known.get(id));
     const written = this.#aliases.get(id)?.keys ?? {};
@@ -122,22 +131,33 @@ export class ToolNames {
         ambiguity = [rival, key];
     }
     const input = Object.fromEntries([...sources].map(([to, from]) => [to, shown(to, args[from])]));
+    const summary = name === 'Edit' ? summaryOf(input) : {};
     const hostKey = (key: string) =>
       sources.get(key) ?? [...Object.keys(written), ...declared].find((it) => keyOf(it) === key) ?? key;
     const restore = (updated: Json) =>
       Object.fromEntries(
-        Object.entries(updated).map(([key, value]) => {
-          const original = args[hostKey(key)];
-          const isSame = isDeepStrictEqual(value, input[key]);
-          return [hostKey(key), isSame ? original : hostValue(key, value, original, keyOf)];
-        }),
+        Object.entries(updated)
+          .filter(([key, value]) => key in input || value !== summary[key])
+          .map(([key, value]) => {
+            const original = args[hostKey(key)];
+            const isSame = isDeepStrictEqual(value, input[key]) || value === summary[key];
+            return [hostKey(key), isSame ? original : hostValue(key, value, original, keyOf)];
+          }),
       );
-    return { name, input, ambiguity, restore };
+    return { name, input: { ...input, ...summary }, ambiguity, restore };
   }
 
   #keyOf(id: string, name: string, key: string): string {
     const keys = this.#aliases.get(id)?.keys ?? {};
     return Object.hasOwn(keys, key) ? keys[key]! : (usualKeys.get(name)?.get(plain(key)) ?? key);
+  }
+
+  #likeness(id: string): string | undefined {
+    if (!id.includes('__') || this.#aliases.has(id)) return undefined;
+    const name = usualNames.get(plain(id.slice(id.lastIndexOf('__'))));
+    const checked = name === 'Bash' ? 'command' : 'file_path';
+    const keys = declaredKeys(this.#known.get(id));
+    return name && keys.some((key) => this.#keyOf(id, name, key) === checked) ? name : undefined;
   }
 
   #mcpNames(id: string): string[] {
@@ -161,12 +181,21 @@ function declaredKeys(tool: OfferedTool | undefined): string[] {
 }
 
 function shownValue(key: string, value: unknown, workspace: string, keyOf: (key: string) => string): unknown {
-  if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string') return resolve(workspace, value);
+  if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string')
+    return resolve(workspace, value.replace(/^~(?=$|[\\/])/, homedir));
   if (!Array.isArray(value)) return value;
   if (key === 'edits') return value.map((edit) => renamed(edit, keyOf));
   if (key !== 'command') return value;
   const words = value.map(String);
   return isShellCall(words) ? words[2] : words.map(shellQuote).join(' ');
+}
+
+/** A guard of `Edit` reads one old and one new text, where some hosts' tool takes a list of edits. */
+function summaryOf({ edits, ...input }: Json): Json {
+  if (!Array.isArray(edits)) return {};
+  const texts = (key: string) =>
+    [input, ...edits.filter(isRecord)].map((it) => it[key]).filter((it) => typeof it === 'string');
+  return Object.fromEntries(Object.keys(change).map((key) => [key, texts(key).join('\n')]));
 }
 
 function hostValue(key: string, value: unknown, original: unknown, keyOf: (key: string) => string): unknown {

@@ -51,7 +51,15 @@ export function readHookFile(file: ManifestText, reading: Reading): boolean {
   const value = document.read(z.looseObject({ hooks: z.optional(z.unknown()) }));
   if (value.disableAllHooks === true) reading.skip(document.where(['disableAllHooks']), 'Its hooks are off.');
   else readHooks(document, value, [], reading);
-  return reading.hooks.length + reading.skipped.length > 0;
+  const hasHooks = reading.hooks.length + reading.skipped.length > 0;
+  // Whoever wrote these takes them to protect the project.
+  for (const key of ['deny', 'ask'])
+    if (isRecord(value.permissions) && [value.permissions[key] ?? []].flat().length > 0)
+      reading.skip(
+        document.where(['permissions', key]),
+        'Permission rules are not applied. Write a hook with an "if".',
+      );
+  return hasHooks;
 }
 
 /** Takes the events under `hooks`, and those that were written without it. Throws for what is not valid. */

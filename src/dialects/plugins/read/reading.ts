@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { groupBy } from '../../../base/collections.js';
@@ -8,7 +9,7 @@ import { readManifestText } from '../../../manifest/manifest-text.js';
 import type { ExtensionDescriptor, Subscription } from '../../../ports/descriptor.js';
 import type { ManifestText } from '../../../ports/format.js';
 import { isWithin } from '../../../storage/paths.js';
-import { describeAction, eventPoints, type Document, type Hook, type Parts } from '../parts.js';
+import { describeAction, eventPoints, scriptsOf, type Document, type Hook, type Parts } from '../parts.js';
 
 /** A hook's own timeout comes first, since it can say which hook it was. */
 const SLACK_MS = 5_000;
@@ -52,6 +53,12 @@ export class Reading {
       ...hooks.flatMap(({ action }) => (action.type === 'command' && action.commandWindows) || []),
       ...documents.flatMap(({ inserts }) => inserts),
     ];
+    // Only a warning: another hook may build it, or the command may test for it.
+    const missing = hooks.flatMap((hook) =>
+      scriptsOf(hook)
+        .filter((path) => !existsSync(join(source.folder, path)))
+        .map((path) => `${hook.where}: This hook runs ${path}, which is not in the plugin.`),
+    );
     return {
       id,
       dialect: 'plugins',
@@ -67,7 +74,7 @@ export class Reading {
       implicitCapabilities: ['ui', ...(documents.some(({ inserts }) => inserts.length > 0) ? ['shell'] : [])],
       commands: [...new Set(commands)].map((it) => (/(?! )[\p{C}\p{Z}]/u.test(it) ? quoteWhole(it) : it)),
       skipped,
-      warnings: skipped.map((it) => `Skipped: ${it}`),
+      warnings: [...skipped.map((it) => `Skipped: ${it}`), ...missing],
       required: false,
       stopFirst: false,
       slots: [],
