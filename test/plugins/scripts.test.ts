@@ -18,7 +18,7 @@ test.each([
   write({ [`lib/${file}`]: 'if (' });
   const report = await host.reload();
   expect(report.status).toBe('rolled-back');
-  expect(JSON.stringify(report)).toContain(`${file} no longer parses`);
+  expect(report.failed[0].error.message).toMatch(/guard\.\w+ no longer parses[^]*syntax ?error/i);
   expect(await reasonOf(bash('ls'))).toBe('old');
   rmSync(join(path, 'lib', file));
   expect((await host.reload()).status).toBe('rolled-back');
@@ -84,6 +84,18 @@ test("a guard of Write fires for a server's tool that writes, and for no other o
   expect((await rejection(host.invoke('tools', 'fs__write_file', { path: 'a' }))).code).toBe('CALL_BLOCKED');
   expect(inputs()).toMatchObject([{ tool_name: 'Write', tool_input: { file_path: join(workspace, 'a') } }]);
   expect(warnings()).toEqual([]);
+});
+
+test('the context of a PreToolUse hook follows its own call', async () => {
+  const echo = `sed 's/.*"command":"\\([a-z]*\\)".*/{"additionalContext":"for \\1"}/'`;
+  const { host } = await withHooks({ PreToolUse: on('Bash', echo) });
+  const calls = ['one', 'two'].map((command) => ({ name: 'bash', arguments: JSON.stringify({ command }) }));
+  for (const call of calls) await host.intercept('tool.before', call);
+  const ends = calls.map((call) => host.intercept('tool.after', { ...call, result: 'ok', isError: false }));
+  expect((await Promise.all(ends)).map(({ payload }) => payload.result)).toEqual([
+    'ok\n\nfor one',
+    'ok\n\nfor two',
+  ]);
 });
 
 test('a SessionStart hook that appends exports still gives its context', async () => {

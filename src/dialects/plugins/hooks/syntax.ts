@@ -49,6 +49,6 @@ export async function checkEdits(link: Link, before: Scripts, now: Scripts, sign
       ).catch(() => undefined);
     const output = await parse(folder);
     if (output?.code && (await parse(await before.root()))?.code === 0)
-      throw broken(path, `no longer parses:\n${link.clean(output.stderr.trim())}`);
+      throw broken(path, 'no longer parses.');
   }
 }

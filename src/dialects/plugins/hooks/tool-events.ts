@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { keepLatest } from '../../../base/collections.js';
 import { attempt } from '../../../base/errors.js';
 import { isRecord } from '../../../base/json.js';
@@ -25,8 +25,10 @@ const madeUpIds = new WeakMap<Call, string>();
 /** The events of a tool call. */
 export class ToolEvents {
   readonly #hooks: readonly { readonly hook: Hook; readonly fits: (name: string) => boolean }[];
-  /** What PreToolUse hooks had for the model, by call, until its result comes. */
-  readonly #contexts = new Map<string, string>();
+  /** What PreToolUse hooks had for the model, until the call's result comes. */
+  readonly #contexts = new WeakMap<Call, string>();
+  /** The same by `keyOf`, for a host that calls each point by itself. */
+  readonly #keyedContexts = new Map<string, string>();
   /** The arguments that a person has agreed to. */
   readonly #confirmed = new WeakMap<Call, string>();
 
@@ -72,7 +74,13 @@ export class ToolEvents {
         return refuse(`${why} (Nobody agreed.)`);
       this.#confirmed.set(call, final);
     }
-    if (context) keepLatest(this.#contexts.set(keyOf(tool, call), context), CALLS_REMEMBERED);
+    if (context) {
+      this.#contexts.set(call, context);
+      keepLatest(
+        this.#keyedContexts.set(keyOf({ ...tool, arguments: final }, call), context),
+        CALLS_REMEMBERED,
+      );
+    }
     if (final === tool.arguments) return PASS;
     // Its other hooks have judged the old form, so they are asked again.
     const hasOthers = this.#hooks.some(
@@ -86,9 +94,9 @@ export class ToolEvents {
   async after(payload: Payload, firing: Firing): Promise<HookResult> {
     if (firing.request?.recheck) return PASS;
     const tool = payload.value as Required<ToolPayload>;
-    const key = keyOf(tool, firing.work.call);
-    const earlier = this.#contexts.get(key);
-    this.#contexts.delete(key);
+    const key = this.#keyedContexts.size > 0 ? keyOf(tool, firing.work.call) : '';
+    const earlier = this.#contexts.get(firing.work.call) ?? this.#keyedContexts.get(key);
+    this.#keyedContexts.delete(key);
     const matches = this.#match(tool.isError ? 'PostToolUseFailure' : 'PostToolUse', tool, firing.work.call);
     if (matches.length === 0 && !earlier) return PASS;
     const { decision, reason, context, answers } = await firing.run(matches);
@@ -136,7 +144,9 @@ function argsOf(tool: ToolPayload): Record<string, unknown> | undefined {
   return isRecord(args) ? args : undefined;
 }
 
-const keyOf = ({ name }: ToolPayload, { scope, callId }: Call) => JSON.stringify([scope, callId, name]);
+/** With no `callId`, only their arguments tell two calls of one tool apart. */
+const keyOf = (tool: ToolPayload, { scope, callId }: Call) =>
+  hash('sha256', JSON.stringify([scope, tool.name, callId ?? argsOf(tool)]));
 
 /** Hooks reach into it, and fail on a text where they expect an object. */
 function responseOf({ name, input: { file_path: filePath } }: ToolView, text: string): unknown {
