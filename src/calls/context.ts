@@ -1,3 +1,4 @@
+import { filter, take, type Observable } from 'rxjs';
 import type { Machines } from '../actors/machines.js';
 import { hostStopped } from '../actors/sidecar/sidecar-errors.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
@@ -12,6 +13,11 @@ import type { Timeouts } from '../ports/settings.js';
 import { Deliveries } from './deliveries.js';
 import { EventBus } from './event-bus.js';
 import { Lifecycles } from './lifecycles.js';
+
+/** For how many times `shutdownMs` the backlogs may put off a host's stop. */
+const LONGEST_CATCH_UP = 12;
+/** The part of `shutdownMs` before which a wait is not worth renewing. */
+const SOONEST_RENEWAL = 0.1;
 
 export interface CallSettings {
   readonly clock: FullClock;
@@ -29,6 +35,7 @@ export class CallContext {
   readonly deferredEmits = new Set<Promise<void>>();
   /** Set by the host machine. */
   isStopped = false;
+  #catchUpEndsAt: number | undefined;
 
   constructor(
     readonly settings: CallSettings,
@@ -67,6 +74,18 @@ export class CallContext {
   async flush(): Promise<void> {
     await Promise.all([...this.deferredEmits, this.lifecycles.settle()]);
     await this.deliveries.flush();
+  }
+
+  /** For a host that stops. Speaks once, when this sidecar or any has got on with its backlog and is due more time. */
+  backlogAdvances(sidecar?: Sidecar): Observable<unknown> {
+    const { clock, timeouts } = this.settings;
+    const now = clock.now();
+    const from = now + (sidecar ?? timeouts).shutdownMs * SOONEST_RENEWAL;
+    const until = (this.#catchUpEndsAt ??= now + timeouts.shutdownMs * LONGEST_CATCH_UP);
+    return this.deliveries.handled$.pipe(
+      filter((it) => it === (sidecar ?? it) && clock.now() >= from && clock.now() < until),
+      take(1),
+    );
   }
 
   /** Resolves when it has handled what is its own to handle, and its contributions are stopped. */

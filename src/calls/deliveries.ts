@@ -1,3 +1,4 @@
+import { Subject } from 'rxjs';
 import { observationLane, ObserverQueue, type Observation } from '../actors/sidecar/observer-queue.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Holds } from '../generations/holds.js';
@@ -10,6 +11,8 @@ interface Queues {
 
 /** The observations and events on their way. They wait for an extension, not a process, and so outlast a reload. */
 export class Deliveries {
+  /** Names a sidecar each time that it has handled one. */
+  readonly handled$ = new Subject<Sidecar>();
   /** Only of extensions for which something is on its way. */
   readonly #queues = new Map<string, Queues>();
   readonly #waits = new Set<{ readonly isOver: () => boolean; readonly done: () => void }>();
@@ -22,8 +25,9 @@ export class Deliveries {
     this.#queuesOf(observation.sidecar).observations.add(observation);
   }
 
-  publish(event: QueuedEvent): void {
-    this.#queuesOf(event.sidecar).events.add(event);
+  /** False if there was no room for it. */
+  publish(event: QueuedEvent): boolean {
+    return this.#queuesOf(event.sidecar).events.add(event);
   }
 
   /** Call it at a cutover, and when a handover is over or given up. */
@@ -82,8 +86,9 @@ export class Deliveries {
     let queues = this.#queues.get(key);
     if (queues) return queues;
     const shared = {
-      isHeldBack: (it: Sidecar) => isBeingReplaced(it) && !this.host.isStopped,
+      isHeldBack: (it: Sidecar) => (isBeingReplaced(it) || awaitsRepair(it)) && !this.host.isStopped,
       progressed: () => this.#advance(key),
+      handled: (it: Sidecar) => this.handled$.next(it),
     };
     queues = {
       observations: new ObserverQueue(observationLane, {
@@ -123,6 +128,10 @@ const keyOf = ({ id, spec }: Sidecar) => (spec.source === undefined ? id : `${id
 /** A stop-first handover is on, or the cutover is half done: its role is announced before its successor is active. */
 const isBeingReplaced = ({ gate, role$, isSuperseded }: Sidecar) =>
   gate.isClosed || (role$.value === 'replaced' && !isSuperseded);
+
+/** It has made way for a successor that failed. The next reload brings another. */
+const awaitsRepair = ({ stopReason, isSuperseded }: Sidecar) =>
+  (stopReason === 'stop-first' || stopReason === 'recovery-failed') && !isSuperseded;
 
 export const observes = ({ offer }: Sidecar, point: string) =>
   offer?.announced.observes?.includes(point) ?? true;

@@ -27,6 +27,7 @@ export class HostLife {
   readonly #stopped: Promise<void>;
   /** Reports and errors stay out of the machine, which an observer sees. */
   #firstReload: Promise<ReloadReport> | undefined;
+  #flushed: Promise<unknown> | undefined;
   #stopFailure: { readonly thrown: unknown } | undefined;
 
   constructor(
@@ -91,12 +92,23 @@ export class HostLife {
           );
         }),
         cleanUp: this.#step('cleanup.done', () => parts.cleanUp()),
-        flush: this.#step('observations.delivered', () => (this.#mustFlush() ? calls.flush() : undefined)),
+        flush: fromCallback(({ sendBack }) => {
+          const done = () => sendBack({ type: 'observations.delivered' });
+          const advances = calls.backlogAdvances().subscribe(() => sendBack({ type: 'backlog.advanced' }));
+          // A wait that is renewed is still for what was queued at the stop.
+          this.#flushed ??= this.#mustFlush() ? this.#noting(calls.flush()) : undefined;
+          if (this.#flushed) void this.#flushed.then(done);
+          else done();
+          return () => advances.unsubscribe();
+        }),
         settleContributions: this.#step('contributions.settled', () => abortingCalls(lifecycles.settle())),
         stopSidecars: this.#step('sidecars.stopped', () => abortingCalls(supervisor.stop())),
         closeFeatures: this.#step('features.closed', () => parts.close()),
       },
-      actions: { refuseCalls: () => (calls.isStopped = true) },
+      actions: { refuseCalls: () => {
+ calls.isStopped = true;
+ // What waited for a successor has none to wait for.
+ calls.deliveries.advance(); } },
       delays: { grace: settings.timeouts.graceMs, shutdownWait: settings.timeouts.shutdownMs },
     });
   }
@@ -104,10 +116,14 @@ export class HostLife {
   /** Reports when the work has ended, however it did, and within the tick if there is none. */
   #step(type: HostMachineEvent['type'], begin: () => Promise<unknown> | undefined) {
     return fromCallback(({ sendBack }) => {
-      const work = begin()?.catch((thrown: unknown) => (this.#stopFailure ??= { thrown }));
+      const work = this.#noting(begin());
       if (work) void work.then(() => sendBack({ type }));
       else sendBack({ type });
     });
+  }
+
+  #noting(work: Promise<unknown> | undefined): Promise<unknown> | undefined {
+    return work?.catch((thrown: unknown) => (this.#stopFailure ??= { thrown }));
   }
 
   async #load(): Promise<ReloadReport> {

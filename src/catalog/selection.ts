@@ -14,7 +14,7 @@ import type { CatalogLink, HostView, Selected } from '../ports/host-link.js';
 import { catchUp } from './install/kept.js';
 import { collect, HeldCopies } from './install/store.js';
 import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from './pipeline.js';
-import type { Settings } from './settings.js';
+import { sameId, type Settings } from './settings.js';
 import { denial } from './validate.js';
 import { wholeOf } from '../manifest/whole.js';
 
@@ -29,6 +29,7 @@ export class Selection implements CatalogLink {
   #selected: readonly string[] = [];
   /** The latest folders that were meant to run and are gone, or would run if they had a manifest. */
   readonly #awaited = new Set<string>();
+  readonly #entries = new WeakMap<Selected, Entry>();
   readonly #queue = new Semaphore();
   #isClosed = false;
 
@@ -49,7 +50,7 @@ export class Selection implements CatalogLink {
     return [...Object.values(roots).flat(), ...imports.map(({ path }) => path), ...this.#awaited];
   }
 
-  async select(isDryRun: boolean): Promise<Selected[]> {
+  async select(isDryRun: boolean, kept: readonly Selected[] = []): Promise<Selected[]> {
     const content = await (isDryRun ? this.source.read() : this.#queue.run(() => this.#readAndHold()));
     const held = this.#selected;
     if (!isDryRun) await this.#catchUp();
@@ -73,7 +74,17 @@ export class Selection implements CatalogLink {
     }
     // A read that outlived its reload must not undo a later one's.
     if (this.#selected === held && !isDryRun) this.#selected = wanted.map(({ folder }) => folder);
-    return wanted.map((entry) => this.#toSelected(entry));
+    const hasVanished = ({ key, id, folder, install, imported, isOnByDefault }: Entry) =>
+      !install && !imported &&
+      (content.choices[key]?.enabled ?? isOnByDefault) &&
+      !entries.some((it) => it.folder === folder) &&
+      !wanted.some((it) => sameId(it.id, id));
+    const vanished = kept.flatMap((it) => this.#entries.get(it) ?? []).filter(hasVanished);
+    return [...wanted, ...vanished.map((entry) => ({ ...entry, error: guardIsGone(entry) }))].map((entry) => {
+      const selected = this.#toSelected(entry);
+      this.#entries.set(selected, entry);
+      return selected;
+    });
   }
 
   async tidy(): Promise<void> {
@@ -147,4 +158,12 @@ export class Selection implements CatalogLink {
       },
     };
   }
+}
+
+function guardIsGone({ id, folder }: Entry): PillionError {
+  return new PillionError('MANIFEST_NOT_FOUND', {
+    extension: id,
+    message: `${folder} is gone, and calls may not go without "${id}".`,
+    hint: 'Put it back. To go on without it, call reload() or start the host again.',
+  });
 }

@@ -7,6 +7,7 @@ export type HostMachineEvent =
   | { readonly type: 'load.succeeded' }
   | { readonly type: 'load.failed' }
   | { readonly type: 'cleanup.done' }
+  | { readonly type: 'backlog.advanced' }
   | { readonly type: 'observations.delivered' }
   | { readonly type: 'contributions.settled' }
   | { readonly type: 'sidecars.stopped' }
@@ -63,7 +64,7 @@ export const hostMachine = setup({
         flushing: {
           invoke: { id: 'flush', src: 'flush' },
           after: { shutdownWait: 'stoppingContributions' },
-          on: { 'observations.delivered': 'stoppingContributions' },
+          on: { 'backlog.advanced': { target: 'flushing', reenter: true }, 'observations.delivered': 'stoppingContributions' },
         },
         stoppingContributions: {
           entry: 'refuseCalls',

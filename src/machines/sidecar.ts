@@ -65,6 +65,7 @@ export type SidecarEvent =
   | { readonly type: 'calls.ended' }
   | { readonly type: 'process.lost' }
   | { readonly type: 'process.gone' }
+  | { readonly type: 'backlog.advanced' }
   | { readonly type: 'shutdown.answered' }
   | { readonly type: 'restart.forgotten' };
 
@@ -305,7 +306,7 @@ export const sidecarMachine = setup({
         asking: {
           invoke: { id: 'askToStop', src: 'askToStop', input: keyOnly },
           after: { shutdownWait: 'closingStdin' },
-          on: { 'shutdown.answered': 'closingStdin' },
+          on: { 'backlog.advanced': { target: 'asking', reenter: true }, 'shutdown.answered': 'closingStdin' },
         },
         closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
         terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },

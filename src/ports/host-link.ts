@@ -14,8 +14,12 @@ export interface CatalogLink {
   readonly ledger: { readonly folder: string; readonly file: string; createFolder(): Promise<unknown> };
   /** Where an extension may come or go, as of the last selection: folders, and other applications' lists. */
   places(): readonly string[];
-  /** What is meant to run now. Rejects when that cannot be known. Unless it is a dry run, their files are held. */
-  select(isDryRun: boolean): Promise<readonly Selected[]>;
+  /**
+   * What is meant to run now. Rejects when that cannot be known. Unless it is a dry run, their files are held.
+   *
+   * @param kept Of an earlier selection: those that stay, with a refusal, if they are enabled and their folder is gone.
+   */
+  select(isDryRun: boolean, kept?: readonly Selected[]): Promise<readonly Selected[]>;
   /** Lets go of the files that the host no longer uses. Never rejects. */
   tidy(): Promise<void>;
   /** Lets go of all. Never rejects. */

@@ -17,10 +17,18 @@ import {
   type ListedEntry,
   type Member,
 } from '../generations/member.js';
+import { failsClosed, presumedSubscriptions } from '../generations/guards.js';
 import type { Place } from '../manifest/linked-code.js';
 import type { Failure } from '../contract/reload-report.js';
 import type { LazyScanner } from './lazy-scanner.js';
 import type { Roster, RosterDeps } from './roster.js';
+
+interface ListingOptions {
+  /** It changes nothing. Any other listing also tells those who observe folders. */
+  readonly isDryRun: boolean;
+  /** A catalog's guard whose folder is gone is not removed, since only a change of files speaks for that. */
+  readonly keepsGuards: boolean;
+}
 
 /** Scans for a reload the folders that the host names, and those that its catalog selects. */
 export class Listing {
@@ -34,7 +42,7 @@ export class Listing {
   constructor(
     private readonly roster: Pick<Roster, 'members' | 'entries' | 'foldersInUse'>,
     private readonly scanner: LazyScanner,
-    private readonly deps: Pick<RosterDeps, 'features' | 'catalog'>,
+    private readonly deps: Pick<RosterDeps, 'features' | 'catalog' | 'hooks'>,
   ) {
     this.#catalog = deps.catalog?.[linkToHost]({
       status: () => this.#status(),
@@ -42,17 +50,16 @@ export class Listing {
     });
   }
 
-  /** A dry run changes nothing. Any other also tells those who observe folders. */
-  async all(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
+  async all(named: readonly ExtensionEntry[], options: ListingOptions): Promise<ScanResult[]> {
     try {
-      return await this.#readAll(named, isDryRun);
+      return await this.#readAll(named, options);
     } finally {
       // No `settle` follows it, so what was learnt of other folders would pile up.
-      if (isDryRun) this.scanner.retain(this.roster.members);
+      if (options.isDryRun) this.scanner.retain(this.roster.members);
     }
   }
 
-  async #readAll(named: readonly ExtensionEntry[], isDryRun: boolean): Promise<ScanResult[]> {
+  async #readAll(named: readonly ExtensionEntry[], { isDryRun, keepsGuards }: ListingOptions): Promise<ScanResult[]> {
     if (!isDryRun) this.#linked = [];
     const knownIds = new Map<string, string[]>();
     for (const { entry, id } of this.roster.members)
@@ -62,7 +69,8 @@ export class Listing {
     if (!this.#catalog) return own;
 
     const taken = new Set(own.flatMap(({ id, entry }) => [id.toLowerCase(), entry.path]));
-    const selection = (await this.#select(this.#catalog, isDryRun)).filter(
+    const guards = keepsGuards ? this.#guards() : [];
+    const selection = (await this.#select(this.#catalog, isDryRun, guards)).filter(
       ({ id, path }) => !taken.has(id.toLowerCase()) && !taken.has(path),
     );
     if (!isDryRun) this.#selected = selection.map(({ path }) => path);
@@ -148,13 +156,22 @@ export class Listing {
     return latest;
   }
 
+  /** Those of the catalog's that no call may go without. */
+  #guards(): Selected[] {
+    const isGuard = (member: Member) => {
+      const subscriptions = member.sidecar?.offer?.announced.subscriptions ?? presumedSubscriptions(member, 'failed');
+      return member.required || subscriptions.some((it) => failsClosed(member, it, this.deps.hooks));
+    };
+    return [...new Set(this.roster.members.filter(isGuard).flatMap(({ entry }) => entry.selected ?? []))];
+  }
+
   /** An install, a choice or a new folder, made by any process, is live at once. */
-  async #select(catalog: CatalogLink, isDryRun: boolean): Promise<readonly Selected[]> {
+  async #select(catalog: CatalogLink, isDryRun: boolean, guards: readonly Selected[]): Promise<readonly Selected[]> {
     if (isDryRun || this.deps.features.folders.length === 0) return catalog.select(isDryRun);
     await catalog.ledger.createFolder();
     await this.#follow(placesOf(catalog));
-    const selection = await catalog.select(false);
-    return (await this.#follow(placesOf(catalog))) ? catalog.select(false) : selection;
+    const selection = await catalog.select(false, guards);
+    return (await this.#follow(placesOf(catalog))) ? catalog.select(false, guards) : selection;
   }
 
   async #follow(folders: readonly ScannedFolder[]): Promise<boolean> {

@@ -12,7 +12,7 @@ import { Generation, type GenerationParts } from '../generations/generation.js';
 import { isStartingGuard } from '../generations/guards.js';
 import type { Holds } from '../generations/holds.js';
 import { Listing } from './listing.js';
-import type { ExtensionEntry, Member } from '../generations/member.js';
+import { failureOf, type ExtensionEntry, type Member } from '../generations/member.js';
 import { makePlan, type Plan } from './plan.js';
 import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
@@ -31,10 +31,15 @@ export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract, 
 export interface PlanOptions {
   readonly extensions?: readonly ExtensionEntry[];
   readonly force: true | ReadonlySet<string>;
+  /** Whether the application, and whether the watcher, is among those who asked. */
+  readonly isAskedFor?: boolean;
+  readonly isForChange?: boolean;
+  /** The one extension to bring up. All others are kept as they are. */
+  readonly recovering?: string;
 }
 
 /** With the host's entries, of which one may have no units. */
-type ListedPlan = Plan & { readonly entries: readonly ExtensionEntry[] };
+type ListedPlan = Plan & { readonly entries: readonly ExtensionEntry[]; readonly recovering?: string };
 
 /** The listed extensions and their sidecars. It carries out the steps that the reload machine orders. */
 export class Roster {
@@ -80,14 +85,15 @@ export class Roster {
   }
 
   /** Changes nothing, unless it is for a real reload: that also tells those who observe folders. */
-  async plan(job: Job, { extensions, force }: PlanOptions, isDryRun = false): Promise<ListedPlan> {
-    const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : undefined;
+  async plan(job: Job, options: PlanOptions, isDryRun = false): Promise<ListedPlan> {
+    const { extensions, force, isAskedFor } = options;
+    const recovering = job.kind === 'recovery' ? this.sidecars.get(job.key)?.id : options.recovering;
     const entries = extensions ?? this.entries;
     const scanned = await (recovering === undefined
-      ? this.listing.all(entries, isDryRun)
+      ? this.listing.all(entries, { isDryRun, keepsGuards: !isAskedFor })
       : this.listing.forRecovery(recovering));
     const request = { scanned, current: this.members, contract: this.deps, force, recovering };
-    return { ...makePlan({ ...request, isStart: this.generation === 0 }), entries };
+    return { ...makePlan({ ...request, isStart: this.generation === 0 }), entries, recovering };
   }
 
   /** Throws for a name that no listed extension has. */
@@ -148,8 +154,12 @@ export class Roster {
     };
   }
 
-  /** Drops the draft, once the machine has stopped what was staged. */
-  rollBack(): ReloadReport {
+  /**
+   * Drops the draft, once the machine has stopped what was staged.
+   *
+   * @param planningError Why there is no draft.
+   */
+  rollBack(planningError?: PillionError): { report: ReloadReport; cause: PillionError | undefined } {
     const { plan, staging } = this.#draft ?? {};
     const critical = new Set(plan?.items.filter((item) => item.critical).map(({ member }) => member.id));
     const drafted = staging?.members ?? plan?.listed.map(({ member }) => member) ?? [];
@@ -157,19 +167,27 @@ export class Roster {
       ({ error, sidecar }) => error ?? (sidecar && staging?.newcomers.includes(sidecar)),
     );
     const failed = causeFirst(tried, critical);
+    const culprit = tried.find(({ id }) => id === failed[0]?.id);
+    const cause = planningError ?? (culprit && failureOf(culprit));
 
     // Those that made way for a successor, or crashed and waited for one, stay down in the active generation.
     const stopped = this.members.flatMap(({ sidecar }) => (sidecar?.awaitsSuccessor ? [sidecar] : []));
-    const cause = failed[0] && new PillionError(failed[0].error.code, failed[0].error);
     for (const sidecar of stopped) sidecar.leaveWithoutSuccessor(cause);
+    // One that was down before it was tried again is now down for this cause.
+    this.members = this.members.map((member) => {
+      if (member.id !== plan?.recovering || !cause || !failureOf(member)) return member;
+      member.sidecar?.leaveWithoutSuccessor(cause);
+      return member.error ? { ...member, error: cause } : member;
+    });
     this.#endDraft(failed);
-    return {
+    const report: ReloadReport = {
       status: 'rolled-back',
       generation: this.generation,
       started: [],
       stopped: stopped.map(({ id }) => id),
-      failed,
+      failed: planningError ? [{ id: '*', error: planningError.toJSON() }] : failed,
     };
+    return { report, cause };
   }
 
   /** Whether these members need a generation of their own, even if no sidecar joins or leaves. */

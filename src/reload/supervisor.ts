@@ -6,12 +6,14 @@ import type { ReloadCause } from '../ports/events.js';
 import type { Job, ReloadEvent } from '../machines/reload-context.js';
 import { reloadMachine } from '../machines/reload.js';
 import { type PillionError, toPillionError } from '../base/errors.js';
+import { isTransient } from '../base/transient.js';
 import type { ExtensionEntry } from '../generations/member.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { describePlan, planningTimedOut, slowDrain, type ReloadPlan } from './report.js';
+import { Retries } from './retries.js';
 import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
-export interface SupervisorDeps extends Pick<RosterDeps, 'timeouts' | 'events' | 'holds' | 'features'> {
+export interface SupervisorDeps extends Pick<RosterDeps, 'clock' | 'timeouts' | 'events' | 'holds' | 'features'> {
   readonly parallelStarts: number;
   readonly machines: Machines;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
@@ -49,12 +51,14 @@ export class Supervisor {
   #running: Batch | undefined;
   /** What made the planning fail, when it was no extension's fault. */
   #planningError: PillionError | undefined;
+  readonly #retries: Retries;
 
   constructor(
     private readonly roster: Roster,
     private readonly deps: SupervisorDeps,
   ) {
     this.#actor = deps.machines.create('reload', this.#logic(), { parallelStarts: deps.parallelStarts });
+    this.#retries = new Retries(deps.clock, () => roster.members, (id) => this.#retry(id));
   }
 
   reload(request: ReloadRequest): Promise<ReloadReport> {
@@ -81,10 +85,19 @@ export class Supervisor {
   }
 
   async stop(): Promise<void> {
+    this.#retries.close();
     this.#actor.start().send({ type: 'stop' });
     await toPromise(this.#actor);
-    if (this.#running) this.#finish(this.roster.rollBack());
-    this.#queued?.settle(this.roster.rollBack());
+    if (this.#running) this.#finish(this.roster.rollBack().report);
+    this.#queued?.settle(this.roster.rollBack().report);
+  }
+
+  /** A reload that is under way does the same, or has it asked for again when it ends. */
+  #retry(recovering: string | undefined): void {
+    if (this.#running ?? this.#queued) return;
+    if (recovering === undefined) return void this.reload({ cause: 'watch' });
+    this.#queued = { ...createBatch('recovery'), planOptions: { ...onlyChanges, recovering } };
+    this.#actor.send({ type: 'reload' });
   }
 
   #logic() {
@@ -112,11 +125,13 @@ export class Supervisor {
         },
         announceRole: (_, { key, role }) => roster.sidecar(key).role$.next(role),
         reportRollback: () => {
-          const report = roster.rollBack();
-          const error = this.#planningError?.toJSON();
-          this.#finish(error ? { ...report, failed: [{ id: '*', error }] } : report);
+          const { report, cause } = roster.rollBack(this.#planningError);
+          this.#finish(report, isTransient(cause));
         },
-        forgetSidecarHandle: (_, { key }) => roster.forget(key),
+        forgetSidecarHandle: (_, { key }) => {
+          roster.forget(key);
+          if (!this.#running) this.#retries.review();
+        },
         warnOfSlowDrain: (_, { key }) => events.warn(slowDrain(roster.sidecar(key), holds, timeouts.drainMs)),
       },
       delays: {
@@ -166,8 +181,12 @@ export class Supervisor {
     holds.vacate(sidecarsOf(keys), resume ? () => void resume().then(done) : done);
   }
 
-  #finish(report: ReloadReport): void {
+  #finish(report: ReloadReport, hadBadLuck = false): void {
     const batch = this.#running;
+    const retries = this.#retries;
+    const { isAskedFor, isForChange = false } = batch?.planOptions ?? onlyChanges;
+    if (isAskedFor || isForChange) retries.isChangeUnserved = hadBadLuck && (retries.isChangeUnserved || isForChange);
+    retries.review();
     this.#running = this.#planningError = undefined;
     batch?.settle(report);
     this.deps.events.emit({ type: 'reload.finished', cause: batch?.cause ?? 'request', report });
@@ -177,8 +196,10 @@ export class Supervisor {
 const onlyChanges: PlanOptions = { force: new Set() };
 
 /** The last list of extensions counts, and whatever any request forces. */
-function withRequest(options: PlanOptions, { extensions, force = false }: ReloadRequest): PlanOptions {
+function withRequest(options: PlanOptions, { cause, extensions, force = false }: ReloadRequest): PlanOptions {
   return {
+    isAskedFor: !!options.isAskedFor || cause !== 'watch',
+    isForChange: !!options.isForChange || cause === 'watch',
     extensions: extensions ?? options.extensions,
     force: options.force === true || force === true || new Set([...options.force, ...(force || [])]),
   };

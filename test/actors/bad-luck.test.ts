@@ -109,6 +109,61 @@ test.each(['EAGAIN', 'ENOMEM', 'ENFILE', 'ETXTBSY'])(
   },
 );
 
+/** A machine that has no processes to spare while `isShort`, with a clock that runs while `until` waits. */
+function shortMachine() {
+  const [real, clock] = [createProcessLauncher(), new SimulatedClock()];
+  const machine = { isShort: false };
+  const launcher = (spec) => {
+    if (machine.isShort) throw Object.assign(new Error('spawn EAGAIN'), { code: 'EAGAIN' });
+    return real(spec);
+  };
+  const until = (isOver) => vi.waitUntil(() => isOver() || void clock.increment(500), patiently);
+  const options = { clock, launcher, health: { intervalMs: 0 }, timeouts: { startMs: 1e9, graceMs: 1000 } };
+  return Object.assign(machine, { options, until });
+}
+
+test('an optional extension whose first start outlasts a shortage comes up by itself', async () => {
+  const machine = shortMachine();
+  const made = testHost([puppet('a')], machine.options);
+  machine.isShort = true;
+  void made.host.start();
+  await machine.until(() => made.status('a')?.state === 'stopped');
+  machine.isShort = false;
+  await machine.until(() => made.status('a').state === 'ready' && made.host.snapshot().generation > 1);
+  expect(await say(made.host)).toBe('hi a1');
+});
+
+test.each(['works', 'is broken'])('a recovery that a shortage fails is tried again, with code that %s', async (code) => {
+  const [machine, guard, other] = [shortMachine(), puppet('guard', required), puppet('other')];
+  const made = await startedHost([guard, other], machine.options);
+  const reports = () => made.events.flatMap((it) => (it.type === 'reload.finished' && it.cause === 'recovery' ? it.report : []));
+  guard.become('guard2');
+  other.become('other2');
+  machine.isShort = true;
+  process.kill(made.status('guard').pid!, 'SIGKILL');
+  await machine.until(() => reports().length === 2);
+  if (code === 'is broken') guard.write('index.mjs', 'process.exit(7)');
+  machine.isShort = false;
+  await machine.until(() => reports().length === 3);
+  if (code === 'works') return expect(await say(made.host)).toBe('hi guard2 other1');
+  expect(made.status('guard').error?.message).toContain('code 7');
+  const known = made.events.length;
+  machine.options.clock.increment(60_000);
+  expect(made.events.slice(known)).toEqual([]);
+});
+
+test('an edit that the watcher saw during a shortage is served after it', async () => {
+  const [machine, a] = [shortMachine(), puppet('a')];
+  const made = await startedHost([a], { ...machine.options, watch: true });
+  const hasEnded = (status) => () => made.events.some(({ cause, report }) => cause === 'watch' && report?.status === status);
+  machine.isShort = true;
+  a.become('a2');
+  await machine.until(hasEnded('rolled-back'));
+  machine.isShort = false;
+  await machine.until(hasEnded('committed'));
+  expect(await say(made.host)).toBe('hi a2');
+});
+
 const script =
   (text: string, mode = 0o755) =>
   (file: string) =>

@@ -147,7 +147,7 @@ test('a listener of the host that feeds itself is stopped, and the bus goes on',
   expect(events).toMatchObject([{ error: { message: expect.stringContaining('8 levels of listeners') } }]);
 });
 
-test('a reader that falls behind loses the newest events, holds up nobody, and the loss is counted', async () => {
+test('a reader that falls behind holds up nobody, and the publisher is told of each event that it misses', async () => {
   const slow = sdkExtension(
     'slow',
     `events: { flood: ({ payload }) => (last = payload[0]), last: (_, ctx) => ctx.publish('heard', last) }`,
@@ -156,7 +156,11 @@ test('a reader that falls behind loses the newest events, holds up nobody, and t
   const { host, seen } = await startedHost([slow]);
   const [flood, heard] = [listen(host, 'flood'), listen(host, 'heard')];
   const filler = 'x'.repeat(observerLimits.bytes / 16);
-  for (let index = 0; index < 20; index++) host.publish('flood', [index, filler]);
+  for (let index = 0; index < 16; index++) host.publish('flood', [index, filler]);
+  for (let index = 16; index < 20; index++)
+    expect(() => host.publish('flood', [index, filler])).toThrow(
+      expect.objectContaining({ code: 'EVENTS_DROPPED', details: { seq: index + 1, missedBy: ['slow'] } }),
+    );
   expect(flood).toHaveLength(20);
 
   const { error } = await seen('warning', (it) => it.error.details?.dropped === 4);

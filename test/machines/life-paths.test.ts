@@ -5,6 +5,7 @@ import { Coverage } from './coverage.js';
 import { shortestOfEach, titled } from './explore.js';
 import { hostPaths, playHostPath } from './host-paths.js';
 import { nothingLeft } from './stage.js';
+import { testStopPaths } from './stop-paths.js';
 
 const coverage = new Coverage();
 
@@ -18,6 +19,10 @@ describe('a contribution starts and stops as the manual says, and its trace repl
   test.each(titled(shortestOfEach(contributionPaths())))('%s', async (_, path) => {
     expect(await playContributionPath(path, coverage.inspect)).toEqual(nothingLeft);
   });
+});
+
+describe('with a reader that may call services,', () => {
+  testStopPaths(['events.read', 'events.publish'], coverage.inspect);
 });
 
 // Last, as it sums up the tests above.

@@ -7,6 +7,7 @@ import { playReloadPath } from './play-reload.js';
 import { reloadPaths } from './reload-paths.js';
 import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
 import { inMemory, nothingLeft } from './stage.js';
+import { testStopPaths } from './stop-paths.js';
 import { testTroublePaths } from './trouble-paths.js';
 
 const coverage = new Coverage();
@@ -27,6 +28,7 @@ describe('a reload has the expected outcome, and keeps P1 to P8, along', () => {
 
 describe('the sidecar machine in trouble:', () => {
   testTroublePaths(coverage.inspect);
+  testStopPaths(['events.read'], coverage.inspect);
 });
 
 // A host itself sends neither, but whoever runs the machine from `pillion/machines` may.

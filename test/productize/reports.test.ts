@@ -55,9 +55,10 @@ test('a full queue is told once for each burst, with the total, and to no extens
   const told: Loose[] = [];
   host.subscribe('delivery_dropped', (event) => told.push(toWireEvent(event, 'run')));
   const filler = 'x'.repeat(observerLimits.bytes / 16);
-  for (const payload of [...Array(16).fill(filler), 1, 2]) host.publish('job.started', payload);
+  for (const payload of Array(16).fill(filler)) host.publish('job.started', payload);
+  for (const payload of [1, 2]) expect(() => host.publish('job.started', payload)).toThrow(/full queue/);
   await Promise.resolve();
-  host.publish('job.failed');
+  expect(() => host.publish('job.failed')).toThrow(/full queue/);
   await host.flush();
   host.publish('delivery_dropped');
   await host.stop();

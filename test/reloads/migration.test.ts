@@ -30,6 +30,7 @@ async function pinned(add = counts('count')) {
 
 test.each([
   ['keeps', '{ count, since: Date.now() }', counts('count'), (count) => ({ count })],
+  ['shifts', '{ count: count + 1000 }', counts('count'), (count) => ({ count: count + 1000 })],
   ['renames', '{ calls: count }', counts('calls'), (calls) => ({ calls })],
   [
     'wraps',
@@ -67,18 +68,31 @@ test('what a pinned turn adds to a list joins it in the new form, two versions l
   expect(warnings()).toEqual([]);
 });
 
+const readThenSet = `state.set('count', (await state.get('count') ?? 0) + 1)`;
+
+test.each([
+  ['an update', counts('count'), 1],
+  ['an update', counts('count'), 100],
+  ['a set after a get', readThenSet, 1],
+  ['a set after a get', readThenSet, 10],
+])('%s (%#) builds on what the successor has made of a number', async (_, add, factor) => {
+  const { host, turn, warnings, reloadTo } = await pinned(add);
+  await reloadTo(counts('count'), migrating(`{ count: count * ${factor} }`));
+  for (let round = 0; round < 12; round++) for (const caller of [turn, host]) await say(caller, 'add');
+  expect((await valuesOf(host)).count).toBeCloseTo(13 * factor + 12, 9);
+  expect(warnings()).toEqual([]);
+});
+
 test.each([
   ['an update', counts('count')],
-  ['a set after a get', `state.set('count', (await state.get('count') ?? 0) + 1)`],
-])('%s that cannot be joined with a newer write leaves that, and is reported', async (_, add) => {
-  const { host, turn, warnings, reloadTo } = await pinned(add);
-  await reloadTo(counts('count'), migrating('{ count: count * 10 }'));
+  ['a set after a get', readThenSet],
+])('%s that cannot be joined with a newer write is refused, and changes nothing', async (_, add) => {
+  const { host, turn, reloadTo } = await pinned(add);
+  await reloadTo(`state.update('count', (text) => text + '!')`, migrating('{ count: `${count} calls` }'));
   await say(turn, 'add');
   await say(host, 'add');
-  expect([await valuesOf(host), warnings()]).toEqual([{ count: 21 }, []]);
-  await say(turn, 'add');
-  expect([await valuesOf(host), await valuesOf(turn)]).toEqual([{ count: 21 }, { count: 3 }]);
-  expect(warnings()).toMatchObject([{ code: 'STATE_SCHEMA_CHANGED', details: { key: 'count' } }]);
+  await expect(say(turn, 'add')).rejects.toThrow(/cannot write "count"/);
+  expect([await valuesOf(host), await valuesOf(turn)]).toEqual([{ count: '2 calls!' }, { count: 2 }]);
 });
 
 test('a plain set is the last word, and leaves alone what the migration made up', async () => {

@@ -80,6 +80,28 @@ for (const [noun, { atOnce, send }] of Object.entries(lanes)) {
     expect(it.warnings()).toEqual([]);
   });
 
+  test.each([
+    ['side by side', {}],
+    ['stop-first', { stopFirst: true }],
+  ])(`${noun} keep their order through a reload that is rolled back, %s`, async (_, more) => {
+    const it = await reader(send, { ...more, required: true });
+    it.send(40);
+    it.extension.edit(members(2), `${before} process.exit(1);`);
+    const reload = it.host.reload();
+    await it.seen('sidecar.state', ({ key }) => key === 'reader@2');
+    it.send(5);
+    it.open();
+    expect((await reload).status).toBe('rolled-back');
+    it.send(5);
+    if ('stopFirst' in more) {
+      it.become(3);
+      await it.host.reload();
+    }
+    expect(await it.order()).toEqual(numbers(50));
+    expect(it.took.map(([, version]) => version)).not.toContain(2);
+    expect(it.warnings()).toEqual([]);
+  });
+
   test(`an extension that is removed is given its ${noun} before it is stopped`, async () => {
     const it = await reader(send);
     it.send(40);
@@ -140,13 +162,14 @@ test('a replaced observer that hangs holds up its successor for one timeout', as
 
 test("an extension that floods a slow reader's queue leaves the host its own share", async () => {
   const slow = sdkExtension('slow', members(1), { runtime, before });
-  const flood = `async start(ctx) { for (let n = 0; n < 5; n++) await ctx.publish('item', '0'.repeat(4 << 20)); }`;
+  const flood = `async start(ctx) { for (let n = 0; n < 5; n++) await ctx.publish('item', '0'.repeat(4 << 20)).catch(({ code }) => console.error(n, code)); }`;
   const { host, seen } = await startedHost([
     slow,
     sdkExtension('loud', flood, { runtime: { capabilities: ['events.publish'] } }),
   ]);
   const { error } = await seen('warning', (it) => it.error.code === 'EVENTS_DROPPED');
   expect(error).toMatchObject({ extension: 'slow', message: expect.stringContaining('from loud') });
+  await seen('log', ({ message }) => message === '4 EVENTS_DROPPED');
   const took = new Promise((resolve) =>
     host.subscribe('took', ({ payload }) => payload[0] === 7 && resolve(payload)),
   );

@@ -38,7 +38,7 @@ function copier(options = {}) {
 }
 
 test.each(['user', 'bundled'])(
-  "a %s guard of a catalog's that is deleted and comes back guards again",
+  "a %s guard of a catalog's that is deleted goes on guarding, until it is back or the host reloads",
   async (source) => {
     const [root, copy] = [scratch(), copier({ runtime: { required: true } })];
     const [home, bundled] = [join(root, 'home'), join(root, 'bundled')];
@@ -47,15 +47,31 @@ test.each(['user', 'bundled'])(
     const catalog = createCatalog({ home, workspaceRoot: root, folders: { bundled } });
     if (source === 'user') await (await catalog.prepareEnable('a')).commit();
     const made = await startedHost([], { home, workspaceRoot: root, catalog, watch });
-    await serves(made, 'hi', () => rmSync(folder, { recursive: true }));
+    await serves(made, 'hi a1', () => rmSync(folder, { recursive: true }));
+    expect(made.events.findLast(({ type }) => type === 'reload.finished')).toMatchObject({
+      report: { status: 'rolled-back', failed: [{ id: 'a', error: { message: expect.stringContaining('is gone') } }] },
+    });
     const seen = made.next('reload.finished');
     mkdirSync(folder);
     await seen;
     await serves(made, 'hi a2', () => copy('a2', folder));
     await serves(made, 'hi a3', () => copy('a3', folder));
     expect(made.status('a')).toMatchObject({ state: 'ready', restarts: 0 });
+    rmSync(folder, { recursive: true });
+    await made.host.reload();
+    expect(await say(made.host)).toBe('hi');
   },
 );
+
+test("a catalog's extension that guards nothing is removed with its folder", async () => {
+  const [root, copy] = [scratch(), copier()];
+  const [home, bundled] = [join(root, 'home'), join(root, 'bundled')];
+  copy('a1', join(bundled, 'a'));
+  const catalog = createCatalog({ home, workspaceRoot: root, folders: { bundled } });
+  const made = await startedHost([], { home, workspaceRoot: root, catalog, watch });
+  await serves(made, 'hi', () => rmSync(join(bundled, 'a'), { recursive: true }));
+  expect(made.host.snapshot().extensions).toEqual([]);
+});
 
 test('any folder above an extension may be swapped, or be missing for a while', async () => {
   const [root, copy] = [scratch(), copier()];

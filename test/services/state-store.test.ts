@@ -298,18 +298,17 @@ describe('a migration', () => {
 
 describe('the very first write, between open and commit of a new schema', () => {
   async function staged() {
-    const { host, reports } = setUp();
+    const { host } = setUp();
     const old = await host.open(1);
     old.commit();
     const next = await host.open(2);
-    return { old, next, reports, write: await heldWrite(old, 'n', 1) };
+    return { old, next, write: await heldWrite(old, 'n', 1) };
   }
 
-  it('stays out of the new state, and is reported, if there is no migration', async () => {
-    const { next, write, reports } = await staged();
+  it('stays out of the new state, and is refused, if there is no migration', async () => {
+    const { next, write } = await staged();
     next.commit();
-    await write.done;
-    expect(reports).toMatchObject([withCode('STATE_SCHEMA_CHANGED', 'has no migration')]);
+    await expect(write.done).rejects.toMatchObject(withCode('STATE_SCHEMA_CHANGED', 'has no migration'));
     expect(await next.swap('n', undefined, 5)).toEqual({ swapped: true });
   });
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { firstValueFrom } from 'rxjs';
+import { firstValueFrom, type Observable } from 'rxjs';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import { acceptOffer, completed } from './offer.js';
@@ -32,6 +32,7 @@ export interface LaunchDeps extends SidecarDeps {
   readonly calls: {
     /** Resolves when its queued observations are delivered, or lost, and its contributions are stopped. */
     drain(sidecar: Sidecar): Promise<unknown>;
+    backlogAdvances(sidecar: Sidecar): Observable<unknown>;
     readonly lifecycles: { settle(): unknown };
   };
   /** An active sidecar has another offer than its generation. */

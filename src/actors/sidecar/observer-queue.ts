@@ -56,6 +56,8 @@ export interface QueueDeps<Item> {
   isHeldBack(sidecar: Sidecar): boolean;
   /** An item has ended or has run out of time, or a sidecar that was down has changed. */
   progressed(): void;
+  /** It has ended an item in time. */
+  handled(sidecar: Sidecar): void;
 }
 
 /** What one sidecar has been sent and has not answered. */
@@ -93,22 +95,24 @@ export class ObserverQueue<Item extends Observation = Observation> {
     return this.#ended === this.#accepted;
   }
 
-  add(item: Item): void {
+  /** False if there was no room for it. */
+  add(item: Item): boolean {
     const recipient = this.deps.recipientOf(item);
     // Not by way of the queue, which would be caught up, and report a new loss, after each.
-    if (recipient.state === 'stopped' && !this.deps.isHeldBack(recipient))
-      return this.#drop(item, 'it has stopped');
+    if (recipient.state === 'stopped' && !this.deps.isHeldBack(recipient)) {
+      this.#drop(item, 'it has stopped');
+      return true;
+    }
     const share = item.sender === undefined ? observerLimits.bytes : observerLimits.senderBytes;
     if ((this.#bytes.get(item.sender) ?? 0) >= share) {
       this.lane.overflowed?.(item);
-      return this.#drop(
-        item,
-        `its queue is full, at ${formatBytes(share)} from ${item.sender ?? 'the host'}`,
-      );
+      this.#drop(item, `its queue is full, at ${formatBytes(share)} from ${item.sender ?? 'the host'}`);
+      return false;
     }
     this.#count(item, 1);
     this.#waiting.set(this.#accepted++, item);
     this.advance();
+    return true;
   }
 
   /** Sends what may be sent. Call it whenever the recipients may have changed. */
@@ -178,6 +182,7 @@ export class ObserverQueue<Item extends Observation = Observation> {
     works.delete(work);
     // An observer may take them one at a time: waiting behind this one does not count against the others.
     for (const other of works) other.renew();
+    if (!work.failure) deps.handled(sidecar);
     this.#end(item);
     deps.progressed();
   }

@@ -14,6 +14,8 @@ export function createSidecarLogic(deps: LaunchDeps) {
   const { timeouts, clock } = deps;
   const of = ({ key }: { key: string }) => deps.roster.sidecar(key);
   const askedAt = new WeakMap<Sidecar, number>();
+  /** A sidecar is asked once, however often its wait is renewed. */
+  const answers = new WeakMap<Sidecar, Promise<unknown>>();
 
   function stdinWaitOf(sidecar: Sidecar): number {
     const least = Math.min(STDIN_WAIT_MS, timeouts.shutdownMs);
@@ -61,10 +63,13 @@ export function createSidecarLogic(deps: LaunchDeps) {
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         askedAt.set(sidecar, clock.now());
-        void deps.calls
-          .drain(sidecar)
-          .then(() => sidecar.instance?.stop('ask'))
-          .then(() => sendBack({ type: 'shutdown.answered' }));
+        const answer = answers.get(sidecar) ?? deps.calls.drain(sidecar).then(() => sidecar.instance?.stop('ask'));
+        answers.set(sidecar, answer);
+        void answer.then(() => sendBack({ type: 'shutdown.answered' }));
+        // In a reload it has had its time for a backlog before it was told to stop.
+        if (sidecar.stopReason !== 'host-stopped') return undefined;
+        const advances = deps.calls.backlogAdvances(sidecar).subscribe(() => sendBack({ type: 'backlog.advanced' }));
+        return () => advances.unsubscribe();
       }),
       reap: fromCallback(({ input, sendBack }) => {
         void Promise.resolve(of(input).instance?.gone).then(() => sendBack({ type: 'process.gone' }));

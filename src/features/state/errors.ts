@@ -38,8 +38,8 @@ export const schemaChanged = (extension: string, own: number, stored: number) =>
 export const notMerged = (extension: string, key: string, cause?: PillionError) =>
   new PillionError('STATE_SCHEMA_CHANGED', {
     extension,
-    message: `A replaced process of "${extension}" wrote ${JSON.stringify(key)}, and the migrated state is without that write. ${cause?.message ?? 'Its successor has changed the same value.'}`,
-    hint: 'The stored value stands. Writes from both sides are joined where the migration keeps, renames or wraps a value.',
+    message: `A replaced process of "${extension}" cannot write ${JSON.stringify(key)} to the migrated state. ${cause?.message ?? 'Its successor has changed the same value.'}`,
+    hint: 'Nothing was changed. Writes from both sides are joined where the migration keeps, renames or wraps a value, or scales a number.',
     details: { key },
     cause,
   });

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { keepLatest } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { jsonCopy } from '../../base/json.js';
 import { commitFailed, notJson, rolledBack, schemaChanged, tooLarge } from './errors.js';
@@ -9,8 +8,6 @@ import { refused, RetiredState, type Change, type Swapped } from './retired-stat
 import type { StateFile } from './state-file.js';
 import { type Draft, stateLimits, valueAt, type Values } from './values.js';
 import type { WriteQueue, Writer } from './write-queue.js';
-
-const REMEMBERED_READS = 256;
 
 /** What all handles of one extension in one host share. */
 export interface SharedState {
@@ -39,7 +36,6 @@ export class StateHandle {
   #metOwnVersion: boolean;
   #catchingUp: Promise<void> | undefined;
   #era: SharedState['era'];
-  readonly #readKeys = new Set<string>();
 
   constructor(
     private readonly shared: SharedState,
@@ -53,9 +49,10 @@ export class StateHandle {
     if (migration) shared.migrating.add(this);
   }
 
-  get(key: string): Promise<unknown> {
-    keepLatest(this.#readKeys.add(key), REMEMBERED_READS);
-    return this.shared.track(async () => structuredClone(valueAt(await this.#read(), key)));
+  get(key: string, reader: Writer = {}): Promise<unknown> {
+    return this.shared.track(async () =>
+      structuredClone(this.#retired ? await this.#retired.read(key, reader) : valueAt(await this.#read(), key)),
+    );
   }
 
   keys(): Promise<string[]> {
@@ -63,17 +60,17 @@ export class StateHandle {
   }
 
   async set(key: string, value: unknown, writer?: Writer): Promise<void> {
-    await this.#write({ key, value: this.#copy(key, value), isBlind: !this.#readKeys.has(key) }, writer);
+    await this.#write({ key, value: this.#copy(key, value) }, writer);
   }
 
   async delete(key: string, writer?: Writer): Promise<void> {
-    await this.#write({ key, value: undefined, isBlind: !this.#readKeys.has(key) }, writer);
+    await this.#write({ key, value: undefined }, writer);
   }
 
   /** Sets the key only if it holds `expected` (`undefined`: nothing). Otherwise gives what it holds. */
   async swap(key: string, expected: unknown, value: unknown, writer?: Writer): Promise<Swapped> {
     const swap = { expected: expected === undefined ? undefined : this.#copy(key, expected) };
-    return this.#write({ key, value: this.#copy(key, value), swap, isBlind: false }, writer);
+    return this.#write({ key, value: this.#copy(key, value), swap }, writer);
   }
 
   /** Lets writes proceed although there is a migrated copy. What it returns makes that anew, and must succeed before `commit`. */

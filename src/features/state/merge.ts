@@ -26,7 +26,7 @@ export function merge(
 ): unknown {
   const { base, again, changed, stored } = sides;
   if (isEqual(changed, base)) return stored;
-  if (isEqual(stored, base)) return changed;
+  if (isSame(stored, base)) return changed;
   if (isValues(changed) && isValues(stored)) {
     const entries = Object.keys({ ...stored, ...changed }).map((key) => {
       const of = (side: unknown) => at(side, [key]);
@@ -43,6 +43,23 @@ export function merge(
     if (changed.length !== list.length) return resolve(sides, path);
   }
   return isMadeUp ? stored : resolve(sides, path);
+}
+
+/** Equal, or for a number with a fraction, equal but for the rounding in a migration's arithmetic. */
+export function isSame(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'number' || typeof b !== 'number' || [a, b].every(Number.isInteger)) return isEqual(a, b);
+  return Math.abs(a - b) <= 4 * Number.EPSILON * Math.abs(a);
+}
+
+/** The places where two values differ, as deep as both are objects. */
+export function differences(a: unknown, b: unknown, path: Path = []): Path[] {
+  if (!isValues(a) || !isValues(b)) return isSame(a, b) ? [] : [path];
+  return Object.keys({ ...a, ...b }).flatMap((key) => differences(valueAt(a, key), valueAt(b, key), [...path, key]));
+}
+
+/** Whether this place holds one of those, or lies within one. */
+export function overlaps(path: Path, others: readonly Path[]): boolean {
+  return others.some((other) => other.every((key, depth) => key === (path[depth] ?? key)));
 }
 
 export function at(value: unknown, path: Path): unknown {

@@ -23,7 +23,7 @@ export class ExtensionState {
   readonly store: StateStore;
 
   readonly handlers: ServiceHandlers<typeof stateService> = {
-    get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key) }),
+    get: async ({ key }, context) => ({ value: await (await this.#handleOf(context)).get(key, context) }),
     keys: async (_, context) => (await this.#handleOf(context)).keys(),
     set: async ({ key, value }, context) => {
       await (await this.#handleOf(context)).set(key, value, context);

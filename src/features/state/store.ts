@@ -11,7 +11,7 @@ import { type BeforeWrite, WriteQueue } from './write-queue.js';
 
 export interface StateStoreOptions {
   readonly folder: string;
-  /** Hears what has no caller to fail: a corrupt file, a commit that did not take, a write that was not merged. */
+  /** Hears what has no caller to fail: a corrupt file, or a commit that did not take. */
   report(this: void, error: PillionError): void;
   readonly beforeWrite?: BeforeWrite;
   /** False for what belongs to another application in the same home. */

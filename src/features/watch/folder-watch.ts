@@ -1,6 +1,7 @@
 import { relative, sep } from 'node:path';
 import { watch as watchFiles, type FSWatcher } from 'chokidar';
 import { isByProduct, type FileSet } from '../../manifest/file-set.js';
+import { hasCode } from '../../storage/storage-error.js';
 import { PathWatch } from './path-watch.js';
 
 export interface FolderListener {
@@ -13,7 +14,7 @@ export interface FolderListener {
 export class FolderWatch {
   /** Resolves when no later change can be missed, or the watch is closed. */
   readonly ready: Promise<void> = Promise.resolve();
-  /** The folder, or one above it, was moved, removed or replaced, so only a new watch can see its files. */
+  /** The folder, or one above it, was moved, removed or replaced, or the machine was short of resources. Only a new watch can see its files. */
   isStale = false;
 
   readonly #files: FSWatcher | undefined;
@@ -54,6 +55,7 @@ export class FolderWatch {
     this.#files.on('add', notice).on('change', notice).on('unlink', notice).on('ready', this.#becomeReady);
     this.#files.on('error', (cause) => {
       this.#becomeReady();
+      if (hasCode(cause, 'EMFILE', 'ENFILE', 'ENOMEM')) this.isStale = true;
       listener.failed(cause);
     });
   }

@@ -1,5 +1,6 @@
 import { bytesOf } from '../../../contract/file-content.js';
 import { previewOf } from '../hooks.js';
+import { announce } from './announce.js';
 import type { DefaultOperations, OperationContext } from './operations.js';
 import { writeCancelled } from './refusals.js';
 import type { Deps } from './deps.js';
@@ -23,7 +24,7 @@ export function artifactOperations(deps: Deps): Pick<DefaultOperations, 'readArt
       await context.workspace.write(draft.path, draft.content, PRIVATE);
       afterWrite(draft, context, deps);
       const written = { path: draft.path, bytes_written: draft.content.length };
-      context.host.publish('artifact.updated', written);
+      announce(context, 'artifact.updated', written);
       return written;
     },
   };

@@ -1,4 +1,5 @@
 import { KiB } from '../../../base/limits.js';
+import { announce } from './announce.js';
 import { PRIVATE } from './artifacts.js';
 import { memoryFileName } from './checks.js';
 import { inAnyCase, unlessMissing, workflowFolder } from './files.js';
@@ -28,7 +29,7 @@ export const memoryOperations: Pick<DefaultOperations, 'readMemory' | 'writeMemo
     });
     const written = { path, bytes_written: Buffer.byteLength(whole) };
     const address = { workflow, ...(taskFile && { task_file: taskFile }) };
-    context.host.publish('task.memory_updated', { ...address, mode, ...written });
+    announce(context, 'task.memory_updated', { ...address, mode, ...written });
     return written;
   },
 };

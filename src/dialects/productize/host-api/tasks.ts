@@ -3,6 +3,7 @@ import { PillionError } from '../../../base/errors.js';
 import { bytesOf } from '../../../contract/file-content.js';
 import { MiB } from '../../../base/limits.js';
 import type { WorkspaceFiles } from '../../../contract/workspace.js';
+import { announce } from './announce.js';
 import { afterWrite, beforeWrite, PRIVATE, type Draft } from './artifacts.js';
 import { inAnyCase, onlyOne, unlessMissing, workflowFolder } from './files.js';
 import type { NewTask, OperationContext, Requests, Task } from './operations.js';
@@ -101,7 +102,7 @@ export class Tasks {
     const { deps } = this;
     const { root } = deps.workspace;
     const where = { tasks_dir: join(root, folder) };
-    context.host.publish('task.file_updated', {
+    announce(context, 'task.file_updated', {
       ...where,
       task_name: posix.basename(path),
       file_path: join(root, path),
@@ -110,7 +111,7 @@ export class Tasks {
     // The task is written. That another one is unreadable costs only the counts.
     const tasks = await this.list({ workflow }, context).catch(() => undefined);
     const completed = tasks?.filter((each) => each.status === 'completed').length ?? 0;
-    context.host.publish('task.metadata_refreshed', {
+    announce(context, 'task.metadata_refreshed', {
       ...where,
       updated_at: new Date().toISOString(),
       ...(tasks && { total: tasks.length, completed, pending: tasks.length - completed }),
