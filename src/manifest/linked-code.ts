@@ -5,6 +5,7 @@ import { attempt } from '../base/errors.js';
 import { isRecord } from '../base/json.js';
 import { MiB } from '../base/limits.js';
 import { Semaphore } from '../base/semaphore.js';
+import { rethrowTransient } from '../base/transient.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import { isWithin, tryStat } from '../storage/paths.js';
 import { digestOf, OPEN_FILES } from './digests.js';
@@ -49,15 +50,13 @@ export class LinkedCode {
         folder: dirname(path),
         file: basename(path),
       }));
-      const stampOf = (place: Place) => this.#reads.run(() => this.#stamp(extension, place)).catch(() => '');
+      const stampOf = (place: Place) => this.#reads.run(() => this.#stamp(extension, place)).catch(unreadable);
       return Promise.all(places.map(async (place) => ({ ...place, stamp: await stampOf(place) })));
     }
     const own = await realpath(extension.folder);
     const found = new Map<string, Place & { stamp: string }>([[own, { folder: extension.folder, stamp }]]);
     for (const [path, place] of found) {
-      const imports = await this.#importsOf(path, place, path === own ? extension : place).catch(
-        () => undefined,
-      );
+      const imports = await this.#importsOf(path, place, path === own ? extension : place).catch(rethrowTransient);
       const packages = [...(imports?.packages ?? [])].map((name) =>
         linkedPackage(name, place.file ? place.folder : path),
       );
@@ -67,7 +66,7 @@ export class LinkedCode {
       ])) {
         if (!next || found.has(pathOf(next)) || isWithin(pathOf(next), own) || found.size > MOST_PLACES)
           continue;
-        found.set(pathOf(next), { ...next, stamp: await this.#stamp(extension, next).catch(() => '') });
+        found.set(pathOf(next), { ...next, stamp: await this.#stamp(extension, next).catch(unreadable) });
       }
     }
     return [...found.values()].slice(1);
@@ -116,6 +115,8 @@ export class LinkedCode {
   }
 }
 
+/** To take a shortage for an edit would retire a process whose code is unchanged. */
+const unreadable = (thrown: unknown) => rethrowTransient(thrown) ?? '';
 const pathOf = ({ folder, file = '' }: Place) => join(folder, file);
 
 /** Where Node would find it, unless that is an installed copy. */
