@@ -105,10 +105,13 @@ export class HostLife {
         stopSidecars: this.#step('sidecars.stopped', () => abortingCalls(supervisor.stop())),
         closeFeatures: this.#step('features.closed', () => parts.close()),
       },
-      actions: { refuseCalls: () => {
- calls.isStopped = true;
- // What waited for a successor has none to wait for.
- calls.deliveries.advance(); } },
+      actions: {
+        refuseCalls: () => {
+          calls.isStopped = true;
+          // What waited for a successor has none to wait for.
+          calls.deliveries.advance();
+        },
+      },
       delays: { grace: settings.timeouts.graceMs, shutdownWait: settings.timeouts.shutdownMs },
     });
   }

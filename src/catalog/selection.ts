@@ -75,7 +75,8 @@ export class Selection implements CatalogLink {
     // A read that outlived its reload must not undo a later one's.
     if (this.#selected === held && !isDryRun) this.#selected = wanted.map(({ folder }) => folder);
     const hasVanished = ({ key, id, folder, install, imported, isOnByDefault }: Entry) =>
-      !install && !imported &&
+      !install &&
+      !imported &&
       (content.choices[key]?.enabled ?? isOnByDefault) &&
       !entries.some((it) => it.folder === folder) &&
       !wanted.some((it) => sameId(it.id, id));

@@ -64,7 +64,10 @@ export const hostMachine = setup({
         flushing: {
           invoke: { id: 'flush', src: 'flush' },
           after: { shutdownWait: 'stoppingContributions' },
-          on: { 'backlog.advanced': { target: 'flushing', reenter: true }, 'observations.delivered': 'stoppingContributions' },
+          on: {
+            'backlog.advanced': { target: 'flushing', reenter: true },
+            'observations.delivered': 'stoppingContributions',
+          },
         },
         stoppingContributions: {
           entry: 'refuseCalls',

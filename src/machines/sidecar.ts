@@ -306,7 +306,10 @@ export const sidecarMachine = setup({
         asking: {
           invoke: { id: 'askToStop', src: 'askToStop', input: keyOnly },
           after: { shutdownWait: 'closingStdin' },
-          on: { 'backlog.advanced': { target: 'asking', reenter: true }, 'shutdown.answered': 'closingStdin' },
+          on: {
+            'backlog.advanced': { target: 'asking', reenter: true },
+            'shutdown.answered': 'closingStdin',
+          },
         },
         closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
         terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },

@@ -50,13 +50,16 @@ export class LinkedCode {
         folder: dirname(path),
         file: basename(path),
       }));
-      const stampOf = (place: Place) => this.#reads.run(() => this.#stamp(extension, place)).catch(unreadable);
+      const stampOf = (place: Place) =>
+        this.#reads.run(() => this.#stamp(extension, place)).catch(unreadable);
       return Promise.all(places.map(async (place) => ({ ...place, stamp: await stampOf(place) })));
     }
     const own = await realpath(extension.folder);
     const found = new Map<string, Place & { stamp: string }>([[own, { folder: extension.folder, stamp }]]);
     for (const [path, place] of found) {
-      const imports = await this.#importsOf(path, place, path === own ? extension : place).catch(rethrowTransient);
+      const imports = await this.#importsOf(path, place, path === own ? extension : place).catch(
+        rethrowTransient,
+      );
       const packages = [...(imports?.packages ?? [])].map((name) =>
         linkedPackage(name, place.file ? place.folder : path),
       );

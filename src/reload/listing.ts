@@ -59,7 +59,10 @@ export class Listing {
     }
   }
 
-  async #readAll(named: readonly ExtensionEntry[], { isDryRun, keepsGuards }: ListingOptions): Promise<ScanResult[]> {
+  async #readAll(
+    named: readonly ExtensionEntry[],
+    { isDryRun, keepsGuards }: ListingOptions,
+  ): Promise<ScanResult[]> {
     if (!isDryRun) this.#linked = [];
     const knownIds = new Map<string, string[]>();
     for (const { entry, id } of this.roster.members)
@@ -159,14 +162,19 @@ export class Listing {
   /** Those of the catalog's that no call may go without. */
   #guards(): Selected[] {
     const isGuard = (member: Member) => {
-      const subscriptions = member.sidecar?.offer?.announced.subscriptions ?? presumedSubscriptions(member, 'failed');
+      const subscriptions =
+        member.sidecar?.offer?.announced.subscriptions ?? presumedSubscriptions(member, 'failed');
       return member.required || subscriptions.some((it) => failsClosed(member, it, this.deps.hooks));
     };
     return [...new Set(this.roster.members.filter(isGuard).flatMap(({ entry }) => entry.selected ?? []))];
   }
 
   /** An install, a choice or a new folder, made by any process, is live at once. */
-  async #select(catalog: CatalogLink, isDryRun: boolean, guards: readonly Selected[]): Promise<readonly Selected[]> {
+  async #select(
+    catalog: CatalogLink,
+    isDryRun: boolean,
+    guards: readonly Selected[],
+  ): Promise<readonly Selected[]> {
     if (isDryRun || this.deps.features.folders.length === 0) return catalog.select(isDryRun);
     await catalog.ledger.createFolder();
     await this.#follow(placesOf(catalog));

@@ -39,7 +39,11 @@ export class Retries {
   }
 
   #due(): (string | undefined)[] {
-    return this.isChangeUnserved ? [undefined] : this.members().filter(hadBadLuck).map(({ id }) => id);
+    return this.isChangeUnserved
+      ? [undefined]
+      : this.members()
+          .filter(hadBadLuck)
+          .map(({ id }) => id);
   }
 }
 

@@ -13,7 +13,10 @@ import { describePlan, planningTimedOut, slowDrain, type ReloadPlan } from './re
 import { Retries } from './retries.js';
 import type { Roster, RosterDeps, PlanOptions } from './roster.js';
 
-export interface SupervisorDeps extends Pick<RosterDeps, 'clock' | 'timeouts' | 'events' | 'holds' | 'features'> {
+export interface SupervisorDeps extends Pick<
+  RosterDeps,
+  'clock' | 'timeouts' | 'events' | 'holds' | 'features'
+> {
   readonly parallelStarts: number;
   readonly machines: Machines;
   readonly sidecarLogic: ReturnType<typeof createSidecarLogic>;
@@ -58,7 +61,11 @@ export class Supervisor {
     private readonly deps: SupervisorDeps,
   ) {
     this.#actor = deps.machines.create('reload', this.#logic(), { parallelStarts: deps.parallelStarts });
-    this.#retries = new Retries(deps.clock, () => roster.members, (id) => this.#retry(id));
+    this.#retries = new Retries(
+      deps.clock,
+      () => roster.members,
+      (id) => this.#retry(id),
+    );
   }
 
   reload(request: ReloadRequest): Promise<ReloadReport> {
@@ -185,7 +192,8 @@ export class Supervisor {
     const batch = this.#running;
     const retries = this.#retries;
     const { isAskedFor, isForChange = false } = batch?.planOptions ?? onlyChanges;
-    if (isAskedFor || isForChange) retries.isChangeUnserved = hadBadLuck && (retries.isChangeUnserved || isForChange);
+    if (isAskedFor || isForChange)
+      retries.isChangeUnserved = hadBadLuck && (retries.isChangeUnserved || isForChange);
     retries.review();
     this.#running = this.#planningError = undefined;
     batch?.settle(report);

@@ -133,29 +133,36 @@ test('an optional extension whose first start outlasts a shortage comes up by it
   expect(await say(made.host)).toBe('hi a1');
 });
 
-test.each(['works', 'is broken'])('a recovery that a shortage fails is tried again, with code that %s', async (code) => {
-  const [machine, guard, other] = [shortMachine(), puppet('guard', required), puppet('other')];
-  const made = await startedHost([guard, other], machine.options);
-  const reports = () => made.events.flatMap((it) => (it.type === 'reload.finished' && it.cause === 'recovery' ? it.report : []));
-  guard.become('guard2');
-  other.become('other2');
-  machine.isShort = true;
-  process.kill(made.status('guard').pid!, 'SIGKILL');
-  await machine.until(() => reports().length === 2);
-  if (code === 'is broken') guard.write('index.mjs', 'process.exit(7)');
-  machine.isShort = false;
-  await machine.until(() => reports().length === 3);
-  if (code === 'works') return expect(await say(made.host)).toBe('hi guard2 other1');
-  expect(made.status('guard').error?.message).toContain('code 7');
-  const known = made.events.length;
-  machine.options.clock.increment(60_000);
-  expect(made.events.slice(known)).toEqual([]);
-});
+test.each(['works', 'is broken'])(
+  'a recovery that a shortage fails is tried again, with code that %s',
+  async (code) => {
+    const [machine, guard, other] = [shortMachine(), puppet('guard', required), puppet('other')];
+    const made = await startedHost([guard, other], machine.options);
+    const reports = () =>
+      made.events.flatMap((it) =>
+        it.type === 'reload.finished' && it.cause === 'recovery' ? it.report : [],
+      );
+    guard.become('guard2');
+    other.become('other2');
+    machine.isShort = true;
+    process.kill(made.status('guard').pid!, 'SIGKILL');
+    await machine.until(() => reports().length === 2);
+    if (code === 'is broken') guard.write('index.mjs', 'process.exit(7)');
+    machine.isShort = false;
+    await machine.until(() => reports().length === 3);
+    if (code === 'works') return expect(await say(made.host)).toBe('hi guard2 other1');
+    expect(made.status('guard').error?.message).toContain('code 7');
+    const known = made.events.length;
+    machine.options.clock.increment(60_000);
+    expect(made.events.slice(known)).toEqual([]);
+  },
+);
 
 test('an edit that the watcher saw during a shortage is served after it', async () => {
   const [machine, a] = [shortMachine(), puppet('a')];
   const made = await startedHost([a], { ...machine.options, watch: true });
-  const hasEnded = (status) => () => made.events.some(({ cause, report }) => cause === 'watch' && report?.status === status);
+  const hasEnded = (status) => () =>
+    made.events.some(({ cause, report }) => cause === 'watch' && report?.status === status);
   machine.isShort = true;
   a.become('a2');
   await machine.until(hasEnded('rolled-back'));

@@ -26,7 +26,9 @@ export function testStopPaths(capabilities: string[], inspect: (event: Inspectio
     });
     for (let number = 0; number < count; number++) host.publish('item', number);
     await host.stop();
-    return events.flatMap((it) => (it.type === 'log' ? it.message : it.type === 'warning' ? it.error.code : []));
+    return events.flatMap((it) =>
+      it.type === 'log' ? it.message : it.type === 'warning' ? it.error.code : [],
+    );
   }
 
   test('a stop waits for a backlog that advances, and leaves the shutdown its time', async () => {

@@ -49,7 +49,10 @@ test.each(['user', 'bundled'])(
     const made = await startedHost([], { home, workspaceRoot: root, catalog, watch });
     await serves(made, 'hi a1', () => rmSync(folder, { recursive: true }));
     expect(made.events.findLast(({ type }) => type === 'reload.finished')).toMatchObject({
-      report: { status: 'rolled-back', failed: [{ id: 'a', error: { message: expect.stringContaining('is gone') } }] },
+      report: {
+        status: 'rolled-back',
+        failed: [{ id: 'a', error: { message: expect.stringContaining('is gone') } }],
+      },
     });
     const seen = made.next('reload.finished');
     mkdirSync(folder);

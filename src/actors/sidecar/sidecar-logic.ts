@@ -63,12 +63,15 @@ export function createSidecarLogic(deps: LaunchDeps) {
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         askedAt.set(sidecar, clock.now());
-        const answer = answers.get(sidecar) ?? deps.calls.drain(sidecar).then(() => sidecar.instance?.stop('ask'));
+        const answer =
+          answers.get(sidecar) ?? deps.calls.drain(sidecar).then(() => sidecar.instance?.stop('ask'));
         answers.set(sidecar, answer);
         void answer.then(() => sendBack({ type: 'shutdown.answered' }));
         // In a reload it has had its time for a backlog before it was told to stop.
         if (sidecar.stopReason !== 'host-stopped') return undefined;
-        const advances = deps.calls.backlogAdvances(sidecar).subscribe(() => sendBack({ type: 'backlog.advanced' }));
+        const advances = deps.calls
+          .backlogAdvances(sidecar)
+          .subscribe(() => sendBack({ type: 'backlog.advanced' }));
         return () => advances.unsubscribe();
       }),
       reap: fromCallback(({ input, sendBack }) => {

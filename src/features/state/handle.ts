@@ -51,7 +51,9 @@ export class StateHandle {
 
   get(key: string, reader: Writer = {}): Promise<unknown> {
     return this.shared.track(async () =>
-      structuredClone(this.#retired ? await this.#retired.read(key, reader) : valueAt(await this.#read(), key)),
+      structuredClone(
+        this.#retired ? await this.#retired.read(key, reader) : valueAt(await this.#read(), key),
+      ),
     );
   }
 

@@ -54,7 +54,9 @@ export function isSame(a: unknown, b: unknown): boolean {
 /** The places where two values differ, as deep as both are objects. */
 export function differences(a: unknown, b: unknown, path: Path = []): Path[] {
   if (!isValues(a) || !isValues(b)) return isSame(a, b) ? [] : [path];
-  return Object.keys({ ...a, ...b }).flatMap((key) => differences(valueAt(a, key), valueAt(b, key), [...path, key]));
+  return Object.keys({ ...a, ...b }).flatMap((key) =>
+    differences(valueAt(a, key), valueAt(b, key), [...path, key]),
+  );
 }
 
 /** Whether this place holds one of those, or lies within one. */

@@ -36,7 +36,9 @@ async function* guesses(changed: readonly Path[], search: OldFormSearch) {
   const { like, base, stored } = search;
   if (typeof like === 'number') {
     const stepped = await search.migrateWith(like + 1);
-    for (const path of differences(base, stepped ?? base).filter((it) => overlaps(it, changed)).slice(0, MOST_GUESSES)) {
+    for (const path of differences(base, stepped ?? base)
+      .filter((it) => overlaps(it, changed))
+      .slice(0, MOST_GUESSES)) {
       const [from, step, to] = [base, stepped, stored].map((values) => at(values, path));
       if (typeof from !== 'number' || typeof step !== 'number' || typeof to !== 'number') continue;
       yield from === like && step === like + 1 ? to : like + (to - from) / (step - from);

@@ -63,9 +63,10 @@ export class RetiredState {
     const read = async () => {
       const { shared } = this;
       const stored = await shared.file.read({ signal: shared.closing });
-      const unseen = stored?.schemaVersion === shared.servingVersion
-        ? await this.#catchUp(key, stored.values, valueAt(this.#values, key))
-        : EVERYWHERE;
+      const unseen =
+        stored?.schemaVersion === shared.servingVersion
+          ? await this.#catchUp(key, stored.values, valueAt(this.#values, key))
+          : EVERYWHERE;
       this.#unseen.delete(key);
       keepLatest(this.#unseen.set(key, unseen), REMEMBERED_READS);
       return valueAt(this.#values, key);
@@ -123,7 +124,11 @@ export class RetiredState {
   }
 
   async #migrateAround(next: Values): Promise<Omit<Sides, 'stored'>> {
-    return { base: await this.#migrateOwn(), changed: await this.#migrate(next), again: await this.#migrateOwn() };
+    return {
+      base: await this.#migrateOwn(),
+      changed: await this.#migrate(next),
+      again: await this.#migrateOwn(),
+    };
   }
 
   /** A migration need not expect to be given nothing. */
