@@ -117,7 +117,7 @@ function shortMachine() {
     if (machine.isShort) throw Object.assign(new Error('spawn EAGAIN'), { code: 'EAGAIN' });
     return real(spec);
   };
-  const until = (isOver) => vi.waitUntil(() => isOver() || void clock.increment(500), patiently);
+  const until = (isOver) => vi.waitUntil(() => isOver() || (clock.increment(500), false), patiently);
   const options = { clock, launcher, health: { intervalMs: 0 }, timeouts: { startMs: 1e9, graceMs: 1000 } };
   return Object.assign(machine, { options, until });
 }
@@ -133,30 +133,36 @@ test('an optional extension whose first start outlasts a shortage comes up by it
   expect(await say(made.host)).toBe('hi a1');
 });
 
-test.each(['works', 'is broken'])(
-  'a recovery that a shortage fails is tried again, with code that %s',
-  async (code) => {
-    const [machine, guard, other] = [shortMachine(), puppet('guard', required), puppet('other')];
-    const made = await startedHost([guard, other], machine.options);
-    const reports = () =>
-      made.events.flatMap((it) =>
-        it.type === 'reload.finished' && it.cause === 'recovery' ? it.report : [],
-      );
-    guard.become('guard2');
-    other.become('other2');
-    machine.isShort = true;
-    process.kill(made.status('guard').pid!, 'SIGKILL');
-    await machine.until(() => reports().length === 2);
-    if (code === 'is broken') guard.write('index.mjs', 'process.exit(7)');
-    machine.isShort = false;
-    await machine.until(() => reports().length === 3);
-    if (code === 'works') return expect(await say(made.host)).toBe('hi guard2 other1');
-    expect(made.status('guard').error?.message).toContain('code 7');
-    const known = made.events.length;
-    machine.options.clock.increment(60_000);
-    expect(made.events.slice(known)).toEqual([]);
-  },
-);
+/** A guard crashes with changed files, and a shortage fails two recoveries. Resolves after the third. */
+async function recoveredAfterShortage(edit = (_guard) => {}) {
+  const [machine, guard, other] = [shortMachine(), puppet('guard', required), puppet('other')];
+  const made = await startedHost([guard, other], machine.options);
+  const recoveries = () =>
+    made.events.filter((it) => it.type === 'reload.finished' && it.cause === 'recovery');
+  guard.become('guard2');
+  other.become('other2');
+  machine.isShort = true;
+  process.kill(made.status('guard').pid!, 'SIGKILL');
+  await machine.until(() => recoveries().length === 2);
+  edit(guard);
+  machine.isShort = false;
+  await machine.until(() => recoveries().length === 3);
+  return { ...made, clock: machine.options.clock };
+}
+
+test('a recovery that a shortage fails is tried again, and restarts no other', async () => {
+  expect(await say((await recoveredAfterShortage()).host)).toBe('hi guard2 other1');
+});
+
+test('it is given up once it fails for a lasting cause', async () => {
+  const { status, events, clock } = await recoveredAfterShortage((guard) =>
+    guard.write('index.mjs', 'process.exit(7)'),
+  );
+  expect(status('guard').error?.message).toContain('code 7');
+  const known = events.length;
+  clock.increment(60_000);
+  expect(events.slice(known)).toEqual([]);
+});
 
 test('an edit that the watcher saw during a shortage is served after it', async () => {
   const [machine, a] = [shortMachine(), puppet('a')];
