@@ -22,6 +22,10 @@ export interface ExtensionDescriptor {
   readonly partOf?: string;
   /** Given by a format that may run in part: each part that is not run, with its place and the reason. */
   readonly skipped?: readonly string[];
+  /** Each part that is run but cannot work as it stands, with its place and the reason. These are `warnings` too. */
+  readonly broken?: readonly string[];
+  /** The npm packages that its dialect stands in for, so that no install fetches them. */
+  readonly providedPackages?: readonly string[];
   /** Its peer answers in the host's process, or spawns for each call. */
   readonly inProcess?: boolean;
   /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */

@@ -214,11 +214,13 @@ test('pillion check says whether a plugin runs fully, and names what is skipped'
     ConfigChange: on('', 'x'),
     Stop: on('', { type: 'prompt', prompt: 'x' }, 'sh "$PLUGIN_ROOT/lost.sh"'),
   };
-  const [full, partial] = await Promise.all([
+  const [full, lost, partial] = await Promise.all([
     check(greet),
+    check({ 'hooks/hooks.json': { hooks: { Stop: on('', 'sh "$PLUGIN_ROOT/lost.sh"') } } }),
     check({ 'hooks/hooks.json': { hooks, permissions: { deny: ['Bash'] } }, '.lsp.json': {} }),
   ]);
   expect(full).toContain('"kit" runs fully');
+  expect(lost).toMatch(/"kit" runs in part\.\n.*Stop.*lost\.sh/);
   expect(partial).toMatch(/Permission rules[^]*lost\.sh, which is not in the plugin/);
   expect(partial).toMatch(/ConfigChange[^]*"prompt"[^]*\.lsp\.json[^]*"kit" runs in part/);
 });

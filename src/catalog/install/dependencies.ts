@@ -19,7 +19,7 @@ import {
   type Project,
 } from './package.js';
 import { copyTree, linkWarning } from './tree.js';
-import { providedTo, scriptsNotRun, undoneIn, unusedByNpm } from './undone.js';
+import { scriptsNotRun, undoneIn, unusedByNpm } from './undone.js';
 
 /** What is to become of the npm dependencies of a staged copy. */
 export interface NodePlan {
@@ -38,8 +38,7 @@ export async function planNodeDependencies(
   copiedFrom: string | undefined,
   job: InstallJob,
 ): Promise<NodePlan> {
-  const { folder } = extension;
-  const provided = providedTo(extension);
+  const { folder, providedPackages: provided = [] } = extension;
   const written = without(await readProject(folder), provided);
   const manifest = written.get('.') ?? {};
   const isComplete =

@@ -26,9 +26,6 @@ export function listOf(names: readonly string[]): string {
   return names.slice(0, NAMED).map(quote).join(', ') + more;
 }
 
-/** The packages that the dialect's own program stands in for. */
-export const providedTo = ({ dialect }: ExtensionDescriptor) => (dialect === 'openclaw' ? ['openclaw'] : []);
-
 export async function undoneIn(folder: string, project: Project, { type }: Origin): Promise<string[]> {
   // A published package was prepared before it was packed.
   const events = type === 'npm' ? INSTALL_SCRIPTS : [...INSTALL_SCRIPTS, 'prepare'];
@@ -80,12 +77,12 @@ export async function dependenciesWithScripts(modules: string): Promise<string[]
 
 /** What a folder lists and lacks, as it is now. Nothing installs it in one that is linked or was put there by hand. */
 export async function unmetDependencies(extension: ExtensionDescriptor): Promise<string[]> {
-  const { folder, isFile } = extension;
+  const { folder, isFile, providedPackages = [] } = extension;
   if (isFile) return [];
   const manifest = await readPackage(folder).catch((): Package => ({}));
   const places = createRequire(join(folder, 'index.js')).resolve.paths('a') ?? [];
   const modules = Object.keys(recordAt(manifest, 'dependencies')).filter(
-    (name) => !providedTo(extension).includes(name) && !places.some((it) => existsSync(join(it, name))),
+    (name) => !providedPackages.includes(name) && !places.some((it) => existsSync(join(it, name))),
   );
   const { packages } = existsSync(environmentOf(extension).python)
     ? { packages: [] }

@@ -77,17 +77,19 @@ export async function run({
   }
 
   const failed = checks.filter(({ status }) => status === 'failed').length;
-  const { id, skipped } = extension;
-  const runs = skipped && (!hasStarted ? 'not at all' : skipped.length + failed === 0 ? 'fully' : 'in part');
+  const { id, skipped, broken = [] } = extension;
+  const isWhole = !skipped?.length && broken.length + failed === 0;
+  const runs = skipped && (!hasStarted ? 'not at all' : isWhole ? 'fully' : 'in part');
   const warnings = skipped && extension.warnings?.filter((it) => !skipped.some((part) => it.endsWith(part)));
-  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, warnings, checks });
+  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, broken: extension.broken, warnings, checks });
   else {
     for (const part of skipped ?? []) printResult({ name: part, status: 'skipped' });
-    for (const warning of warnings ?? []) print(['yellow', 'warn'], `  ${warning}`);
+    for (const warning of warnings ?? []) if (!broken.includes(warning)) print(['yellow', 'warn'], `  ${warning}`);
     print(
       `\n"${id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
     );
     if (runs) print(`"${id}" runs ${runs}.`);
+    for (const part of broken) print(`  ${part}`);
   }
   return failed === 0 ? exitCodes.ok : exitCodes.failed;
 }

@@ -139,6 +139,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     required: false,
     subscriptions: [],
     subscribesAtStart: true,
+    providedPackages: ['openclaw'],
     contributes: CONTRIBUTED.map((name) => ({ name, where: text.path, ids: 'any', optional: true })),
     slots: [],
     capabilities: [],

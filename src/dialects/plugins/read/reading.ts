@@ -74,6 +74,7 @@ export class Reading {
       implicitCapabilities: ['ui', ...(documents.some(({ inserts }) => inserts.length > 0) ? ['shell'] : [])],
       commands: [...new Set(commands)].map((it) => (/(?! )[\p{C}\p{Z}]/u.test(it) ? quoteWhole(it) : it)),
       skipped,
+      ...(missing.length > 0 && { broken: missing }),
       warnings: [...skipped.map((it) => `Skipped: ${it}`), ...missing],
       required: false,
       stopFirst: false,
