@@ -94,6 +94,7 @@ export const pluginLimits = {
   contextLength: 100_000,
   /** A longer one would hold the host's thread, so its hook runs whatever the `if` says. */
   parsedCommandLength: 100_000,
+  patchFiles: 1_000,
   hooksAtOnce: 32,
   asyncHooks: 64,
   stopRepeats: 8,

@@ -42,7 +42,7 @@ export class Firing {
     const { link, runner } = this.plugin;
     const { work, request } = this;
     const distinct = matches.filter(
-      ({ hook }, index) => index === matches.findIndex((it) => isSame(it.hook, hook)),
+      ({ hook, view }, index) => index === matches.findIndex((it) => it.view?.change === view?.change && isSame(it.hook, hook)),
     );
     for (const match of distinct)
       if (match.hook.isAsync && !request?.recheck)
@@ -92,7 +92,7 @@ export class Firing {
     const reasons = answers
       .filter((it) => decision && it.decision === decision)
       .map((it) => it.reason || it.message);
-    const reason = joined(reasons);
+    const reason = joined([...new Set(reasons)]);
     return {
       answers,
       decision,

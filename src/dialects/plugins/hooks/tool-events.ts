@@ -1,4 +1,5 @@
 import { hash, randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { keepLatest } from '../../../base/collections.js';
 import { attempt } from '../../../base/errors.js';
 import { isRecord } from '../../../base/json.js';
@@ -8,13 +9,19 @@ import type { Call } from '../../../ports/work.js';
 import { isGuardEvent, type Hook, type HookEvent, type Parts } from '../parts.js';
 import { joined, type Firing, type Match } from './firing.js';
 import { compileMatcher, fitsRule } from './matching.js';
-import type { ToolNames, ToolView } from './tool-names.js';
+import { changesOf, type FileChange } from './patch.js';
+import { fileView, PATCH_NAMES, type ToolNames, type ToolView } from './tool-names.js';
 
 interface ToolPayload {
   readonly name: string;
   readonly arguments: string;
   readonly result?: string;
   readonly isError?: boolean;
+}
+
+interface Matcher {
+  readonly hook: Hook;
+  readonly fits: (name: string) => boolean;
 }
 
 export const PASS: HookResult = { decision: 'continue' };
@@ -24,7 +31,7 @@ const madeUpIds = new WeakMap<Call, string>();
 
 /** The events of a tool call. */
 export class ToolEvents {
-  readonly #hooks: readonly { readonly hook: Hook; readonly fits: (name: string) => boolean }[];
+  readonly #hooks: readonly Matcher[];
   /** What PreToolUse hooks had for the model, until the call's result comes. */
   readonly #contexts = new WeakMap<Call, string>();
   /** The same by `keyOf`, for a host that calls each point by itself. */
@@ -54,7 +61,11 @@ export class ToolEvents {
       decision: event === 'PreToolUse' ? 'block' : 'deny',
       reason,
     });
-    const matches = this.#match(event, tool, call);
+    const changes = this.#changesOf(tool);
+    const isBlind = ({ hook, fits }: Matcher) => hook.event === event && !hook.isAsync && seesFiles(hook, fits, tool) && !namesPatch(hook);
+    if (typeof changes === 'string' && this.#hooks.some(isBlind))
+      return refuse(`Its hooks cannot check this patch: ${changes}.`);
+    const matches = this.#match(event, tool, call, changes);
     if (matches.length === 0) return PASS;
     if (!argsOf(tool)) return refuse('Its arguments are no JSON object, so its hooks cannot check them.');
     const keys = matches.find(({ view }) => view?.ambiguity)?.view?.ambiguity;
@@ -65,7 +76,9 @@ export class ToolEvents {
 
     const { decision, reason, context, answers } = await firing.run(matches);
     if (decision === 'block' || decision === 'stop') return refuse(reason ?? `A ${event} hook refused it.`);
-    const changer = firing.request?.recheck ? undefined : answers.findLast(({ input }) => input);
+    if (answers.some(({ input, view }) => view?.change && input && !isDeepStrictEqual(input, view.input)))
+      return refuse(`A ${event} hook would change an edit, which cannot be put back into a patch.`);
+    const changer = firing.request?.recheck ? undefined : answers.findLast(({ input, view }) => input && !view?.change);
     const final = changer ? JSON.stringify(changer.view!.restore(changer.input!)) : tool.arguments;
     if (decision === 'ask' && this.#confirmed.get(call) !== final) {
       const why = reason ?? `A ${event} hook wants a person to agree.`;
@@ -97,7 +110,7 @@ export class ToolEvents {
     const key = this.#keyedContexts.size > 0 ? keyOf(tool, firing.work.call) : '';
     const earlier = this.#contexts.get(firing.work.call) ?? this.#keyedContexts.get(key);
     this.#keyedContexts.delete(key);
-    const matches = this.#match(tool.isError ? 'PostToolUseFailure' : 'PostToolUse', tool, firing.work.call);
+    const matches = this.#match(tool.isError ? 'PostToolUseFailure' : 'PostToolUse', tool, firing.work.call, this.#changesOf(tool));
     if (matches.length === 0 && !earlier) return PASS;
     const { decision, reason, context, answers } = await firing.run(matches);
     if (decision === 'stop') return { decision: 'block', reason };
@@ -107,8 +120,13 @@ export class ToolEvents {
     return result === tool.result ? PASS : { decision: 'replace', patch: { result } };
   }
 
-  /** Each hook sees the call under the first of its names that the matcher fits. */
-  #match(event: HookEvent, tool: ToolPayload, call: Call): Match[] {
+  /** None, unless the call is a patch. A text says why that cannot be read. */
+  #changesOf(tool: ToolPayload): FileChange[] | string {
+    return this.names.isPatch(tool.name) ? changesOf(argsOf(tool) ?? {}) : [];
+  }
+
+  /** Each hook sees the call under the first of its names that the matcher fits, and a patch file by file too. */
+  #match(event: HookEvent, tool: ToolPayload, call: Call, changes: FileChange[] | string): Match[] {
     const { workspaceRoot, extension } = this.link;
     const project = (extension.details as Parts).project ?? workspaceRoot;
     const names = isGuardEvent(event) ? this.names.guardedNamesOf(tool.name) : this.names.namesOf(tool.name);
@@ -121,23 +139,46 @@ export class ToolEvents {
         : hook.matcher?.includes('(?!')
           ? names.slice(0, 1)
           : names;
-      const view = candidates
-        .filter(fits)
-        .map((name) => this.names.view(tool.name, name, (args ??= argsOf(tool) ?? {}), workspaceRoot))
-        .find((it) => !hook.rule || it.ambiguity || fitsRule(hook.rule, it, project));
-      if (!view) return [];
-      if (!madeUpIds.has(call)) madeUpIds.set(call, randomUUID());
-      const fields = {
-        tool_name: view.name,
-        tool_input: view.input,
-        tool_use_id: call.callId ?? madeUpIds.get(call),
-        ...(event === 'PostToolUse' && { tool_response: responseOf(view, tool.result!) }),
-        ...(event === 'PostToolUseFailure' && { error: tool.result }),
-      };
-      return { hook, view, fields };
+      const argsOnce = () => (args ??= argsOf(tool) ?? {});
+      const fitsIf = (it: ToolView) => !hook.rule || it.ambiguity || fitsRule(hook.rule, it, project);
+      const takesFiles = this.names.isPatch(tool.name) && seesFiles(hook, fits, tool);
+      // Codex gives the patch itself to a hook of `Edit` or `Write`.
+      const readsPatch = takesFiles && (namesPatch(hook) || extension.manifestPath.includes('.codex-plugin'));
+      const whole = candidates
+        .filter((name) => fits(name) || readsPatch)
+        .map((name) => this.names.view(tool.name, name, argsOnce(), workspaceRoot))
+        .find(fitsIf);
+      // Only a guard needs a call twice, or a file that is gone.
+      const isGuard = isGuardEvent(event);
+      const files = (takesFiles && typeof changes !== 'string' && (isGuard || !whole) ? changes : [])
+        .filter(({ action }) => isGuard || action !== 'Delete')
+        .map((change) =>
+          (change.action === 'Add' ? PATCH_NAMES.toReversed() : PATCH_NAMES)
+            .filter(fits)
+            .map((name) => fileView(name, change, argsOnce(), workspaceRoot, readsPatch))
+            .find(fitsIf),
+        );
+      return [whole, ...files].flatMap((view) => {
+        if (!view) return [];
+        if (!madeUpIds.has(call)) madeUpIds.set(call, randomUUID());
+        const fields = {
+          tool_name: view.name,
+          tool_input: view.input,
+          tool_use_id: call.callId ?? madeUpIds.get(call),
+          ...(event === 'PostToolUse' && { tool_response: responseOf(view, tool.result!) }),
+          ...(event === 'PostToolUseFailure' && { error: tool.result }),
+        };
+        return { hook, view, fields };
+      });
     });
   }
 }
+
+/** Whether a hook is asked about the files of a patch. */
+const seesFiles = ({ isReasonix, matcher }: Hook, fits: Matcher['fits'], tool: ToolPayload) =>
+  !isReasonix && PATCH_NAMES.some(fits) && (!matcher?.includes('(?!') || fits(tool.name));
+
+const namesPatch = ({ matcher = '' }: Hook) => matcher.includes('apply_patch');
 
 function argsOf(tool: ToolPayload): Record<string, unknown> | undefined {
   const args = attempt((): unknown => JSON.parse(tool.arguments.trim() || '{}'));

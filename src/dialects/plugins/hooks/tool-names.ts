@@ -7,6 +7,7 @@ import type { OfferedTool } from '../../../ports/dialect.js';
 import type { ServerDetails } from '../../mcp/format.js';
 import type { PluginOptions, ToolAlias } from '../options.js';
 import { shellQuote } from '../shell-text.js';
+import { patchOf, type FileChange } from './patch.js';
 
 type Json = Record<string, unknown>;
 
@@ -16,6 +17,8 @@ export interface ToolView {
   readonly input: Json;
   /** Two of the call's keys that could each be the one that a hook checks. */
   readonly ambiguity?: readonly string[];
+  /** The one file of a patch that it shows. */
+  readonly change?: FileChange;
   /** A hook's input as the tool takes it. */
   restore(input: Json): Json;
 }
@@ -49,6 +52,8 @@ const USUAL: Record<string, [names: string, keys?: Record<string, string>]> = {
   Task: ['subagent'],
   TodoWrite: ['writetodos'],
 };
+/** What a patch is to hooks. */
+export const PATCH_NAMES = ['Edit', 'Write'];
 const TOOLS_REMEMBERED = 50_000;
 
 const plain = (name: string) => name.toLowerCase().replace(/[^a-z\d]/g, '');
@@ -94,11 +99,16 @@ export class ToolNames {
     return [...this.namesOf(id), this.#likeness(id) ?? []].flat();
   }
 
+  /** Whether it is Codex's `apply_patch`, of the host or of a server. */
+  isPatch(id: string): boolean {
+    return plain(this.#aliases.get(id)?.name ?? id.split('__').at(-1)!) === 'applypatch';
+  }
+
   /** All names that a call may have here. A host that lists no tools may still pass its own through the points. */
   allNames(isGuard: boolean): string[] {
     const ids = [...this.offered.map(({ id }) => id), ...this.#aliases.keys()];
     return this.offered.length > 0
-      ? ids.flatMap((id) => (isGuard ? this.guardedNamesOf(id) : this.namesOf(id)))
+      ? ids.flatMap((id) => [...(isGuard ? this.guardedNamesOf(id) : this.namesOf(id)), ...(this.isPatch(id) ? PATCH_NAMES : [])])
       : [];
   }
 
@@ -173,7 +183,21 @@ export class ToolNames {
 }
 
 export const isUsualTool = (fits: (name: string) => boolean) =>
-  [...Object.keys(USUAL), ...usualNames.keys()].some(fits);
+  [...Object.keys(USUAL), ...usualNames.keys(), 'apply_patch'].some(fits);
+
+/** One file of a patch as a call of `Edit` or `Write`. `withPatch` adds its part of the patch, for a hook that reads that. */
+export function fileView(name: string, change: FileChange, args: Json, workspace: string, withPatch: boolean): ToolView {
+  const folder = [args.workdir, args.cwd].find((it) => typeof it === 'string') ?? '';
+  const text = change.added.join('\n');
+  const input = {
+    ...(withPatch && { [change.key]: patchOf(change) }),
+    file_path: absolute(change.path, absolute(folder, workspace)),
+    ...(name === 'Write' ? { content: text } : { old_string: change.removed.join('\n'), new_string: text }),
+  };
+  return { name, input, change, restore: () => args };
+}
+
+const absolute = (path: string, base: string) => resolve(base, path.replace(/^~(?=$|[\\/])/, homedir));
 
 function declaredKeys(tool: OfferedTool | undefined): string[] {
   const properties = tool?.parameters?.properties;
@@ -182,7 +206,7 @@ function declaredKeys(tool: OfferedTool | undefined): string[] {
 
 function shownValue(key: string, value: unknown, workspace: string, keyOf: (key: string) => string): unknown {
   if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string')
-    return resolve(workspace, value.replace(/^~(?=$|[\\/])/, homedir));
+    return absolute(value, workspace);
   if (!Array.isArray(value)) return value;
   if (key === 'edits') return value.map((edit) => renamed(edit, keyOf));
   if (key !== 'command') return value;
