@@ -67,6 +67,7 @@ export const verbs: readonly Verb[] = [
       ['--no-watch', 'do not reload on an edit'],
       ['--inspect', 'serve the inspector too'],
       ['--allow <names>', 'optional tools to offer, with commas between them, or *'],
+      ['--tool-names <file>', "a JSON file of the names and keys by which plugins' hooks know tools"],
       config,
       env,
       ...application,

@@ -81,10 +81,12 @@ export async function run({
   const isWhole = !skipped?.length && broken.length + failed === 0;
   const runs = skipped && (!hasStarted ? 'not at all' : isWhole ? 'fully' : 'in part');
   const warnings = skipped && extension.warnings?.filter((it) => !skipped.some((part) => it.endsWith(part)));
-  if (flags.json) printJson({ id, ok: failed === 0, runs, skipped, broken: extension.broken, warnings, checks });
+  if (flags.json)
+    printJson({ id, ok: failed === 0, runs, skipped, broken: extension.broken, warnings, checks });
   else {
     for (const part of skipped ?? []) printResult({ name: part, status: 'skipped' });
-    for (const warning of warnings ?? []) if (!broken.includes(warning)) print(['yellow', 'warn'], `  ${warning}`);
+    for (const warning of warnings ?? [])
+      if (!broken.includes(warning)) print(['yellow', 'warn'], `  ${warning}`);
     print(
       `\n"${id}": ${checks.filter(({ status }) => status === 'passed').length} passed, ${failed} failed.`,
     );

@@ -1,8 +1,14 @@
 import { Console } from 'node:console';
-import { delimiter, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { delimiter, dirname, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
+import { toolTable } from '../../dialects/plugins/dialect.js';
+import type { PluginOptions } from '../../dialects/plugins/options.js';
 import type { McpOptions, ServedHost } from '../../integrations/mcp/api.js';
 import { askClient, clientRequests } from '../../integrations/mcp/asking.js';
+import { parseJsonSource } from '../../manifest/json-source.js';
+import { ManifestDocument } from '../../manifest/manifest-document.js';
+import { readManifestText } from '../../manifest/manifest-text.js';
 import { realPathOf } from '../../storage/paths.js';
 import { exitCodes, interruption, usageError, type Invocation } from '../command.js';
 import { parsePort } from '../inputs.js';
@@ -16,6 +22,7 @@ interface Flags extends HostFlags {
   readonly watch: boolean;
   readonly inspect?: boolean;
   readonly allow?: string;
+  readonly toolNames?: string;
 }
 
 /** The paths of this command and of those above it. */
@@ -43,6 +50,7 @@ export async function run({ args, flags, signal }: Invocation<Flags>): Promise<n
       watch: flags.watch,
       ui: { ask: askClient },
       services: [clientRequests],
+      ...(flags.toolNames !== undefined && { plugins: { tools: await readToolNames(flags.toolNames) } }),
       contributions: flags.allow === undefined ? {} : { tools: { allow: flags.allow.split(/[\s,]+/) } },
     },
   );
@@ -67,6 +75,17 @@ export async function run({ args, flags, signal }: Invocation<Flags>): Promise<n
     await host.stop();
     await inspector?.close();
   }
+}
+
+async function readToolNames(file: string) {
+  const path = resolve(file);
+  if (!existsSync(path))
+    throw usageError(
+      `--tool-names: There is no file ${path}.`,
+      'Give a JSON file such as {"box__run": "Bash"}.',
+    );
+  const source = parseJsonSource({ path, folder: dirname(path), text: await readManifestText(path) });
+  return new ManifestDocument(source).read(toolTable) as PluginOptions['tools'];
 }
 
 /** Throws for a client's config that names this command and is also what it serves, which would never end. */

@@ -5,6 +5,8 @@ import type { ToolResult } from './tools.js';
 type Block = ToolResult['content'][number];
 
 const MEDIA = ['image', 'audio'];
+/** Servers give a plain text its structured form under one of these, alone. */
+const WRAPPERS = ['content', 'result', 'text', 'output'];
 
 /**
  * All the text in a result, for a hook that knows only text: that of its text blocks, then that of its other blocks,
@@ -40,14 +42,18 @@ export function withText(result: ToolResult, text: string): ToolResult {
   const media = content.flatMap(({ type, data, mimeType }): Block[] =>
     type === 'text' ? [{ type }] : MEDIA.includes(type) ? [{ type, data, mimeType }] : [],
   );
-  const lastLine = text.lastIndexOf('\n');
-  const fields = rest === undefined ? undefined : parsed(text.slice(lastLine + 1));
-  const hasRest =
-    isRecord(fields) && Object.keys(fields).join() === Object.keys(parsed(rest ?? '') ?? {}).join();
-  const kept = hasRest ? text.slice(0, Math.max(0, lastLine)) : text;
+  const lines = text.split('\n');
+  const keys = Object.keys(parsed(rest ?? '') ?? {}).join();
+  // The line of other fields is the last or, before a note that the hook has added, where it was.
+  const at = (rest === undefined ? [] : [lines.length - 1, linesIn(old) - 1]).find((index) => {
+    const fields = parsed(lines[index] ?? '');
+    return isRecord(fields) && Object.keys(fields).join() === keys;
+  });
+  const kept = at === undefined ? text : lines.toSpliced(at, 1).join('\n');
   // What it took out of the text may stand in the JSON in an escaped form, unless it has found it there too.
-  const { content: _, ...rewritten } = hasRest && text.slice(lastLine + 1) !== rest ? fields : {};
-  const followed = isSpeltOut(body, structuredContent) ? parsed(kept) : undefined;
+  const fields = at === undefined || lines[at] === rest ? {} : parsed(lines[at]!);
+  const { content: _, ...rewritten } = fields as Record<string, unknown>;
+  const followed = follow(body, structuredContent, kept);
   return {
     ...rewritten,
     ...(isError !== undefined && { isError }),
@@ -62,7 +68,7 @@ function partsOf({ content, structuredContent, isError: _, ...others }: ToolResu
   const blocks = content.map(splitBlock);
   const described = blocks.map(({ fields }) => fields).filter((fields) => JSON.stringify(fields) !== '{}');
   const rest = JSON.stringify({
-    ...(!isSpeltOut(body, structuredContent) && { structuredContent }),
+    ...(!isSpeltOut(body, structuredContent) && !wrapperOf(body, structuredContent) && { structuredContent }),
     ...others,
     ...(described.length > 0 && { content: described }),
   });
@@ -92,6 +98,21 @@ function withTextBlock(content: readonly Block[], text: string): Block[] {
     .filter(({ type }) => type !== 'text')
     .toSpliced(Math.max(0, first), 0, { type: 'text', text });
 }
+
+/** Structured content that only repeated the text, made anew from nothing but the hook's. */
+function follow(body: string | undefined, structuredContent: unknown, text: string): unknown {
+  const wrapper = wrapperOf(body, structuredContent);
+  if (wrapper) return { [wrapper]: text };
+  if (!isSpeltOut(body, structuredContent)) return undefined;
+  return parsed(text) ?? parsed(text.split('\n', linesIn(body!)).join('\n'));
+}
+
+function wrapperOf(text: string | undefined, structuredContent: unknown): string | undefined {
+  const [only, other] = isRecord(structuredContent) ? Object.entries(structuredContent) : [];
+  return only && !other && WRAPPERS.includes(only[0]) && only[1] === text ? only[0] : undefined;
+}
+
+const linesIn = (text: string) => text.split('\n').length;
 
 function isSpeltOut(text: string | undefined, structuredContent: unknown): boolean {
   const json = JSON.stringify(structuredContent);

@@ -5,6 +5,7 @@ import type { Dialect } from '../../ports/dialect.js';
 import type { PluginOptions } from './options.js';
 
 const toolName = z.union([text, options({ keys: z.record(text, text) }, { name: text })]);
+export const toolTable = z.record(text, toolName);
 
 export const plugins: Dialect<PluginOptions> = {
   name: 'plugins',
@@ -13,7 +14,7 @@ export const plugins: Dialect<PluginOptions> = {
   claims: ({ path, text: content }) =>
     /\.claude[\\/]settings[\w.]*\.json$/.test(path) ||
     (/(?<!\.claude)\.jsonc?$/i.test(path) && /"hooks"\s*:/i.test(content)),
-  option: { name: 'plugins', schema: options({ tools: z.record(text, toolName) }), copy: jsonCopy },
+  option: { name: 'plugins', schema: options({ tools: toolTable }), copy: jsonCopy },
   format: async () => (await import('./format.js')).pluginFormat,
   connector: async (host, given) => (await import('./connector.js')).pluginConnector(host, given),
 };

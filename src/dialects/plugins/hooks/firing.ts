@@ -42,7 +42,8 @@ export class Firing {
     const { link, runner } = this.plugin;
     const { work, request } = this;
     const distinct = matches.filter(
-      ({ hook, view }, index) => index === matches.findIndex((it) => it.view?.change === view?.change && isSame(it.hook, hook)),
+      ({ hook, view }, index) =>
+        index === matches.findIndex((it) => it.view?.change === view?.change && isSame(it.hook, hook)),
     );
     for (const match of distinct)
       if (match.hook.isAsync && !request?.recheck)

@@ -62,7 +62,8 @@ export class ToolEvents {
       reason,
     });
     const changes = this.#changesOf(tool);
-    const isBlind = ({ hook, fits }: Matcher) => hook.event === event && !hook.isAsync && seesFiles(hook, fits, tool) && !namesPatch(hook);
+    const isBlind = ({ hook, fits }: Matcher) =>
+      hook.event === event && !hook.isAsync && seesFiles(hook, fits, tool) && !namesPatch(hook);
     if (typeof changes === 'string' && this.#hooks.some(isBlind))
       return refuse(`Its hooks cannot check this patch: ${changes}.`);
     const matches = this.#match(event, tool, call, changes);
@@ -78,7 +79,9 @@ export class ToolEvents {
     if (decision === 'block' || decision === 'stop') return refuse(reason ?? `A ${event} hook refused it.`);
     if (answers.some(({ input, view }) => view?.change && input && !isDeepStrictEqual(input, view.input)))
       return refuse(`A ${event} hook would change an edit, which cannot be put back into a patch.`);
-    const changer = firing.request?.recheck ? undefined : answers.findLast(({ input, view }) => input && !view?.change);
+    const changer = firing.request?.recheck
+      ? undefined
+      : answers.findLast(({ input, view }) => input && !view?.change);
     const final = changer ? JSON.stringify(changer.view!.restore(changer.input!)) : tool.arguments;
     if (decision === 'ask' && this.#confirmed.get(call) !== final) {
       const why = reason ?? `A ${event} hook wants a person to agree.`;
@@ -110,7 +113,12 @@ export class ToolEvents {
     const key = this.#keyedContexts.size > 0 ? keyOf(tool, firing.work.call) : '';
     const earlier = this.#contexts.get(firing.work.call) ?? this.#keyedContexts.get(key);
     this.#keyedContexts.delete(key);
-    const matches = this.#match(tool.isError ? 'PostToolUseFailure' : 'PostToolUse', tool, firing.work.call, this.#changesOf(tool));
+    const matches = this.#match(
+      tool.isError ? 'PostToolUseFailure' : 'PostToolUse',
+      tool,
+      firing.work.call,
+      this.#changesOf(tool),
+    );
     if (matches.length === 0 && !earlier) return PASS;
     const { decision, reason, context, answers } = await firing.run(matches);
     if (decision === 'stop') return { decision: 'block', reason };

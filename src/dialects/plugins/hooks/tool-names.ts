@@ -108,7 +108,10 @@ export class ToolNames {
   allNames(isGuard: boolean): string[] {
     const ids = [...this.offered.map(({ id }) => id), ...this.#aliases.keys()];
     return this.offered.length > 0
-      ? ids.flatMap((id) => [...(isGuard ? this.guardedNamesOf(id) : this.namesOf(id)), ...(this.isPatch(id) ? PATCH_NAMES : [])])
+      ? ids.flatMap((id) => [
+          ...(isGuard ? this.guardedNamesOf(id) : this.namesOf(id)),
+          ...(this.isPatch(id) ? PATCH_NAMES : []),
+        ])
       : [];
   }
 
@@ -186,7 +189,13 @@ export const isUsualTool = (fits: (name: string) => boolean) =>
   [...Object.keys(USUAL), ...usualNames.keys(), 'apply_patch'].some(fits);
 
 /** One file of a patch as a call of `Edit` or `Write`. `withPatch` adds its part of the patch, for a hook that reads that. */
-export function fileView(name: string, change: FileChange, args: Json, workspace: string, withPatch: boolean): ToolView {
+export function fileView(
+  name: string,
+  change: FileChange,
+  args: Json,
+  workspace: string,
+  withPatch: boolean,
+): ToolView {
   const folder = [args.workdir, args.cwd].find((it) => typeof it === 'string') ?? '';
   const text = change.added.join('\n');
   const input = {
@@ -205,8 +214,7 @@ function declaredKeys(tool: OfferedTool | undefined): string[] {
 }
 
 function shownValue(key: string, value: unknown, workspace: string, keyOf: (key: string) => string): unknown {
-  if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string')
-    return absolute(value, workspace);
+  if (/^(?:file|notebook)_path$/.test(key) && typeof value === 'string') return absolute(value, workspace);
   if (!Array.isArray(value)) return value;
   if (key === 'edits') return value.map((edit) => renamed(edit, keyOf));
   if (key !== 'command') return value;
