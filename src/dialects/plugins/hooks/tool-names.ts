@@ -24,7 +24,7 @@ export interface ToolView {
 }
 
 const file = 'path file filename absolutepath targetfile';
-const change = {
+const editKeys = {
   old_string: 'old oldtext oldstr search find',
   new_string: 'new newtext newstr replace replacement',
 };
@@ -41,8 +41,11 @@ const USUAL: Record<string, [names: string, keys?: Record<string, string>]> = {
     'writefile writetextfile filewrite createfile writetofile',
     { file_path: file, content: 'text contents filetext data' },
   ],
-  Edit: ['editfile fileedit replace strreplace searchreplace replaceinfile', { file_path: file, ...change }],
-  MultiEdit: ['multieditfile', { file_path: file, ...change }],
+  Edit: [
+    'editfile fileedit replace strreplace searchreplace replaceinfile',
+    { file_path: file, ...editKeys },
+  ],
+  MultiEdit: ['multieditfile', { file_path: file, ...editKeys }],
   NotebookEdit: ['editnotebook', { notebook_path: file }],
   Glob: ['findfiles', { pattern: 'glob' }],
   Grep: ['grepsearch searchfilecontent ripgrep', { pattern: 'query regex' }],
@@ -227,7 +230,7 @@ function summaryOf({ edits, ...input }: Json): Json {
   if (!Array.isArray(edits)) return {};
   const texts = (key: string) =>
     [input, ...edits.filter(isRecord)].map((it) => it[key]).filter((it) => typeof it === 'string');
-  return Object.fromEntries(Object.keys(change).map((key) => [key, texts(key).join('\n')]));
+  return Object.fromEntries(Object.keys(editKeys).map((key) => [key, texts(key).join('\n')]));
 }
 
 function hostValue(key: string, value: unknown, original: unknown, keyOf: (key: string) => string): unknown {
