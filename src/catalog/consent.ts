@@ -29,7 +29,7 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
   } = extension;
   const names = (declared: readonly Declared[]) => declared.map(({ name }) => name);
   const contributes = [...new Set(declaredContributions(extension).map((it) => `${it.kind}/${it.id}`))];
-  const runtimes = (extension.units ?? [extension]).map((unit) => unit.runtime);
+  const units = extension.units ?? [extension];
   return {
     ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
     args: runtime?.args ?? [],
@@ -42,7 +42,7 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
     ...(contributes.length > 0 && { contributes }),
     environment: {
       inherits: runtime?.inheritEnv ?? [],
-      ...(runtimes.some((it) => it?.inheritsNonSecret) && { inheritsNonSecret: true }),
+      ...(units.some((unit) => (unit.runtime ?? unit).inheritsNonSecret) && { inheritsNonSecret: true }),
       sets: runtime?.env ?? {},
     },
     ...(kind !== undefined && { kind }),

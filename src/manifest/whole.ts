@@ -30,6 +30,10 @@ export function wholeOf(identity: Identity, given: readonly Unit[]): ExtensionDe
     ),
     sources: all((unit) => unit.sources),
     ...(units.some(({ skipped }) => skipped) && { skipped: all((unit) => unit.skipped) }),
+    ...(units.some(({ broken }) => broken) && { broken: all((unit) => unit.broken) }),
+    ...(units.some((unit) => unit.providedPackages) && {
+      providedPackages: all((unit) => unit.providedPackages),
+    }),
     subscriptions: all((unit) => unit.subscriptions),
     slots: all((unit) => unit.slots),
     capabilities: all((unit) => unit.capabilities),

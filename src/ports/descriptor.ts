@@ -28,6 +28,8 @@ export interface ExtensionDescriptor {
   readonly providedPackages?: readonly string[];
   /** Its peer answers in the host's process, or spawns for each call. */
   readonly inProcess?: boolean;
+  /** What it spawns gets the host's variables as a `runtime` with this field does. */
+  readonly inheritsNonSecret?: boolean;
   /** As the manifest marks it. Claiming a slot, or being needed by a required extension, has the same effect. */
   readonly required: boolean;
   /** In the manifest's order. */

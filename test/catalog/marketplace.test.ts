@@ -172,6 +172,18 @@ describe('a marketplace', () => {
     expect((await rejection(catalog.prepareInstall(market, { plugin: name }))).message).toContain(message);
   });
 
+  it('names its plugins when none is chosen, and a preview says what a hook inherits', async () => {
+    const { elsewhere, catalog } = testCatalog();
+    const market = writeFiles(elsewhere('market'), {
+      [CLAUDE]: { plugins: [{ name: 'a', source: './a' }] },
+      'a/hooks/hooks.json': { hooks: { Stop: [{ hooks: [{ type: 'command', command: 'true' }] }] } },
+    });
+    expect((await rejection(catalog.prepareInstall(market))).hint).toContain('It lists "a".');
+    const pending = await catalog.prepareInstall(market, { plugin: 'a' });
+    await pending.discard();
+    expect(JSON.stringify(pending.preview)).toContain('"inheritsNonSecret":true');
+  });
+
   it('from elsewhere names no repository on this machine', async () => {
     const { catalog, root } = testCatalog();
     const plugins = [{ name: 'a', source: { source: 'url', url: `file://${root}` } }];

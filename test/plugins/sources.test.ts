@@ -216,7 +216,11 @@ test('pillion check says whether a plugin runs fully, and names what is skipped'
   };
   const [full, lost, partial] = await Promise.all([
     check(greet),
-    check({ 'hooks/hooks.json': { hooks: { Stop: on('', 'sh "$PLUGIN_ROOT/lost.sh"') } } }),
+    check({
+      'hooks/hooks.json': { hooks: { Stop: on('', 'sh "$PLUGIN_ROOT/lost.sh"') } },
+      '.mcp.json': { kit: server() },
+      's.mjs': SERVER,
+    }),
     check({ 'hooks/hooks.json': { hooks, permissions: { deny: ['Bash'] } }, '.lsp.json': {} }),
   ]);
   expect(full).toContain('"kit" runs fully');

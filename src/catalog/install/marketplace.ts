@@ -87,6 +87,16 @@ export async function findPlugin(
 
 export const holdsMarketplace = (folder: string) => FILES.some((name) => existsSync(join(folder, name)));
 
+/** Their names, for a hint. A list that cannot be read adds none: naming a plugin says what is wrong with it. */
+export async function pluginsIn(folder: string): Promise<string> {
+  const namesIn = async (path: string) => {
+    const source = parseJsonSource({ folder, path, text: await readList(path, path) }, '');
+    return new ManifestDocument(source).read(listSchema).plugins.map(nameOf);
+  };
+  const names = await Promise.all(FILES.map((name) => namesIn(join(folder, name)).catch(() => [])));
+  return listOf([...new Set(names.flat())].filter(Boolean));
+}
+
 /** Its lists, each as a file and its name for people, and the `root` that relative sources start at, if it has one. */
 async function open(given: Marketplace, job: InstallJob) {
   const { source, plugin, ref, subfolder } = given;

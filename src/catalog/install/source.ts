@@ -49,8 +49,11 @@ export function withRef(wanted: Wanted, given: string | undefined): Wanted {
   return { type, source, ref, subfolder };
 }
 
-export const needsPlugin = (marketplace: string) =>
-  refused(`${marketplace} is a marketplace.`, 'Name one of its plugins, as with --plugin <name>.');
+export const needsPlugin = (marketplace: string, listed?: string) =>
+  refused(
+    `${marketplace} is a marketplace.`,
+    `Name one of its plugins, as with --plugin <name>.${listed ? ` It lists ${listed}.` : ''}`,
+  );
 
 export const isGitUrl = (address: string) => GIT_URL.test(address) && !/\p{Cc}/u.test(address);
 

@@ -11,7 +11,13 @@ import { denial, validateExtension } from '../validate.js';
 import { planNodeDependencies } from './dependencies.js';
 import { fetchSource, type Fetched } from './fetch.js';
 import { printable, type InstallJob } from './job.js';
-import { findPlugin, holdsMarketplace, type Marketplace, type MarketplaceEntry } from './marketplace.js';
+import {
+  findPlugin,
+  holdsMarketplace,
+  pluginsIn,
+  type Marketplace,
+  type MarketplaceEntry,
+} from './marketplace.js';
 import { completeManifest, dropOthersSkills } from './plugin-manifest.js';
 import { needsEnvironment } from './python.js';
 import { requirementsOf, shownRequirement, type Requirements } from './requirements.js';
@@ -75,7 +81,7 @@ export async function stage(
   } catch (thrown) {
     if (!(thrown instanceof PillionError)) throw thrown;
     if (!entry && thrown.code === 'MANIFEST_NOT_FOUND' && holdsMarketplace(fetched.folder))
-      throw needsPlugin(shown);
+      throw needsPlugin(shown, await pluginsIn(fetched.folder));
     // The staging place is gone by the time that anyone reads this.
     const rename = (text: string) =>
       text.replaceAll(files, () => shown).replaceAll(fetched.folder, () => shown);

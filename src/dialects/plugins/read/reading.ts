@@ -65,6 +65,7 @@ export class Reading {
       folder: source.folder,
       manifestPath: source.path,
       inProcess: true,
+      ...(hooks.some(({ action }) => action.type === 'command') && { inheritsNonSecret: true }),
       details: { hooks, documents, options, project } satisfies Parts,
       ...(this.#sources.size > 0 && { sources: [...this.#sources] }),
       subscriptions: [...groupBy(hooks, ({ event }) => eventPoints[event])].map(([name, its]) =>
