@@ -198,12 +198,15 @@ describe("a sidecar's requests", () => {
 
   test('one that asks and never reads runs out of places', async () => {
     let served = 0;
-    const { peer, call } = await withDesk(() => (served++, 'x'.repeat(2 ** 19)));
+    const { peer, call, seen } = await withDesk(() => (served++, 'x'.repeat(2 ** 19)));
     peer.stdin.pause();
     for (let count = 0; count < 200; count++) {
       void call();
       await settle();
     }
+    // The host rests from so costly a sidecar, and has read all its requests only when it logs this line.
+    peer.write('last\n');
+    await seen('log', ({ message }) => message.includes('last'));
     expect(served).toBeLessThanOrEqual(64 + 64 + 1);
     peer.stdin.resume();
     expect((await peer.got(({ error }) => error)).error.code).toBe(-32099);
