@@ -25,6 +25,8 @@ type AnyModel = ReloadModel<HookPoints, unknown>;
 
 /** Enough for every restart, probe and signal that can be outstanding. */
 const TIMERS_TO_END = 1_000;
+/** In real time. */
+const LONGEST_START_MS = 60_000;
 
 /** One sequence of steps, on a fresh host. */
 export class Run {
@@ -80,12 +82,15 @@ export class Run {
   /** A host that cannot start is a mistake in the model's options, and is thrown as it is. */
   async #start(): Promise<void> {
     const { fakes, clock } = this.#simulation;
-    const started = this.#simulation.reload();
+    let isOver = false;
+    const started = this.#simulation.reload().finally(() => (isOver = true));
     started.catch(() => {});
-    do {
+    // The fakes hear the host only while this settles, and a module that loads can outlast one round of that.
+    const isDue = () => !isOver || fakes.running.some(({ frozen }) => frozen);
+    for (const limit = performance.now() + LONGEST_START_MS; isDue(); await clock.advance(0)) {
+      if (performance.now() > limit) throw new Error(`The host did not start within ${LONGEST_START_MS} ms.`);
       for (const process of fakes.running) process.thaw();
-      await clock.advance(0);
-    } while (fakes.running.some(({ frozen }) => frozen));
+    }
     await started;
   }
 
