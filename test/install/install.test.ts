@@ -19,8 +19,9 @@ import { terminal } from '../cli/pillion.js';
 
 const repository = resolve(import.meta.dirname, '../..');
 const manifest = JSON.parse(readFileSync(join(repository, 'package.json'), 'utf8'));
+const programs = ['./openclaw/adapter', './mcp/relay'];
 const entries = Object.keys(manifest.exports)
-  .filter((entry) => !entry.endsWith('.json') && !entry.endsWith('/adapter'))
+  .filter((entry) => !entry.endsWith('.json') && !programs.includes(entry))
   .map((entry) => `pillion${entry.slice(1)}`);
 const tool = (name) => join(repository, 'node_modules/.bin', name);
 
