@@ -5,7 +5,7 @@ export const MiB = 1024 * KiB;
 export const MAX_CASCADE = 8;
 
 /** How far a stream's source that takes no credit may run ahead of its reader, before it is held back. */
-export const HOLD_BACK_BYTES = 15 * MiB;
+export const HOLD_BACK_BYTES = MiB;
 
 /** The limits that both ends of the native wire rely on. */
 export const wireLimits = {

@@ -220,7 +220,8 @@ export class Streams {
     if (stream.backlog > 0) return this.#watch(stream);
     stream.spent = 0;
     this.#cancel('none').catch(({ code, extension }: PillionError) => {
-      if (code !== 'PROTOCOL_VIOLATION' || !stream.wasHeldBack || stream.spent > 0 || stream.hasEnded) return;
+      const hasWaited = stream.wasHeldBack && this.channel.connection.wasFull;
+      if (code !== 'PROTOCOL_VIOLATION' || !hasWaited || stream.spent > 0 || stream.hasEnded) return;
       const message = `"${extension}" had to wait for a stream's reader, and has been silent since.`;
       const hint = 'Read the stream faster, or let the provider wait when its pipe is full.';
       stream.sink.fail(new PillionError('STREAM_OVERFLOW', { extension, message, hint }));

@@ -151,6 +151,11 @@ export class Connection {
     this.#applyPause();
   }
 
+  /** Whether the peer has ever had to wait for a pause to end. */
+  get wasFull(): boolean {
+    return this.#reader.frames.wasFull;
+  }
+
   /** Resolves when all that was sent so far has left this process. */
   drained(): Promise<void> {
     return this.#writer.frames.drained();
@@ -272,6 +277,6 @@ export class Connection {
 
   #applyPause(): void {
     const isIdle = this.#pauseWanted && this.#pending === this.#unhurried.size;
-    this.#reader.frames.setPaused(isIdle || this.#undispatchedBytes > 0);
+    this.#reader.frames.setPaused(isIdle || this.#undispatchedBytes > 0, isIdle);
   }
 }

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import { ThreadBudget } from '../../base/thread-budget.js';
+import { MiB } from '../../base/limits.js';
 import { LineSplitter, LineTooLongError } from './line-splitter.js';
 
 export interface LineHandlers {
@@ -17,14 +18,19 @@ const LINES_PER_TURN = 256;
 /** A line counts once more for each so many bytes. */
 const LINE_BYTES = 256;
 const UNASKED_WEIGHT = 4;
+/** What is taken from the pipe during a pause. As bytes, it costs the host far less than its messages would. */
+const READ_AHEAD_BYTES = 14 * MiB;
 
-/** Hands on the lines of a pipe. While it holds any back the pipe is paused, so the writer feels it. */
+/** Hands on the lines of a pipe. While it holds too many back the pipe is paused, so the writer feels it. */
 export class FrameReader {
+  /** Whether a pause has ever reached the writer. */
+  wasFull = false;
   readonly #splitter: LineSplitter;
   readonly #budget: ThreadBudget;
   #linesLeft = LINES_PER_TURN;
   #resting = false;
   #paused = false;
+  #readsAhead = false;
   #pumping = false;
   #ended = false;
   #hurried = false;
@@ -49,7 +55,9 @@ export class FrameReader {
     input.on('end', end).on('close', end).on('error', end);
   }
 
-  setPaused(paused: boolean): void {
+  /** @param readsAhead Whether the pipe is still emptied meanwhile, within a bound. */
+  setPaused(paused: boolean, readsAhead = false): void {
+    this.#readsAhead = readsAhead;
     if (paused === this.#paused) return;
     this.#paused = paused;
     if (!paused) queueMicrotask(() => this.#pump());
@@ -70,8 +78,9 @@ export class FrameReader {
     if (this.#pumping || this.#closed) return;
     this.#pumping = true;
     try {
-      if (!this.#handOn()) this.input.pause();
-      else if (this.#ended) this.#finish();
+      const isDry = this.#handOn();
+      if (!isDry && !this.#mayReadAhead()) this.input.pause();
+      else if (isDry && this.#ended) this.#finish();
       else if (this.input.isPaused()) this.input.resume();
     } catch (error) {
       if (!(error instanceof LineTooLongError)) throw error;
@@ -80,6 +89,13 @@ export class FrameReader {
     } finally {
       this.#pumping = false;
     }
+  }
+
+  /** Some writers give up at a full pipe. One that has met it once and gone on need not fill the host's memory again. */
+  #mayReadAhead(): boolean {
+    if (!this.#readsAhead) return false;
+    this.wasFull ||= this.#splitter.unreadBytes > READ_AHEAD_BYTES;
+    return !this.wasFull;
   }
 
   /** Returns whether the splitter has run dry. */

@@ -22,6 +22,9 @@ export class LineSplitter {
   /** False if that line has U+FFFD in place of bytes. It is still returned: its envelope says which call to fail. */
   isUtf8 = true;
 
+  /** The size of the chunks that are not used up yet. */
+  unreadBytes = 0;
+
   #unread: Buffer[] = [];
   #offset = 0;
   /** The start of a line, copied out of its chunks: a byte at a time must not cost a buffer each. */
@@ -33,6 +36,7 @@ export class LineSplitter {
 
   push(chunk: Buffer): void {
     this.#unread.push(chunk);
+    this.unreadBytes += chunk.length;
   }
 
   /** The next whole line, or `undefined` when more bytes are needed. */
@@ -46,6 +50,7 @@ export class LineSplitter {
       this.#offset = end + 1;
       if (this.#offset >= chunk.length) {
         this.#unread.shift();
+        this.unreadBytes -= chunk.length;
         this.#offset = 0;
       }
       if (newline >= 0 && this.#partialBytes === 0) return this.#decode(chunk.subarray(start, end));
