@@ -47,6 +47,7 @@ export async function validateExtension(extension: ExtensionDescriptor, settings
 export function launchOf(extension: ExtensionDescriptor, settings: Settings): LaunchSpec | undefined {
   const { runtime } = extension;
   const format = formatOf(extension, settings.dialects);
-  const context = { workspaceRoot: settings.workspaceRoot, hostEnv: {}, env: {} };
+  // Nothing is run, so no Node is looked for: this one stands for whichever a host will take.
+  const context = { workspaceRoot: settings.workspaceRoot, hostEnv: {}, env: {}, node: process.execPath };
   return runtime && format?.command?.({ ...extension, runtime }, context);
 }

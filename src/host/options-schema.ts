@@ -193,6 +193,7 @@ export const hostOptionsSchema = options({
   restart,
   health: options({ intervalMs: ms, timeoutMs: positiveMs }),
   watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),
+  node: text,
   launcher: callable,
   clock: z.looseObject({ setTimeout: callable, clearTimeout: callable, now: z.optional(callable) }),
   audit: z.union(

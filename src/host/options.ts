@@ -83,6 +83,11 @@ export interface HostOptions<
   readonly health?: Partial<HealthOptions>;
   /** Reloads when an extension's files change. */
   readonly watch?: boolean | { readonly debounceMs?: number };
+  /**
+   * The file of the Node that runs a manifest's `node`, OpenClaw plugins and the MCP relay. Default: the host's own
+   * executable if that is Node or Electron, or else the first Node beside a compiled host or on `PATH`.
+   */
+  readonly node?: string;
   readonly launcher?: Launcher;
   readonly clock?: Clock;
   /** Appends every call, without its payload, to a JSONL file. */
@@ -154,6 +159,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     health: { ...defaults.health, ...definedFields(options.health) } satisfies HealthOptions,
     parallelStarts: options.parallelStarts ?? defaults.parallelStarts,
     debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
+    node: options.node && resolve(options.node),
     launcher: options.launcher ?? createProcessLauncher(),
     clock: options.clock ? fullClock(options.clock) : hostClock,
     inspect: options.inspect,

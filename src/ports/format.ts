@@ -58,6 +58,8 @@ export interface LaunchContext {
   readonly hostEnv: Readonly<Record<string, string | undefined>>;
   /** Those of them that the host passes to every extension. */
   readonly inheritEnv?: 'all' | readonly string[];
+  /** The program that the host has named to run what is written for Node. */
+  readonly node?: string;
   /** What the host's options give this extension. It wins over the manifest's. */
   readonly env: Readonly<Record<string, string>>;
 }

@@ -65,6 +65,7 @@ export class Instance {
       workspaceRoot,
       hostEnv: process.env,
       inheritEnv,
+      node: deps.node,
       env,
       shutdownMs: deps.timeouts.shutdownMs,
       // The first that it will serve.

@@ -21,6 +21,7 @@ export interface LaunchDeps extends SidecarDeps {
   readonly kinds: Kinds;
   /** The host's variables that it passes to every extension. */
   readonly inheritEnv?: 'all' | readonly string[];
+  readonly node?: string;
   /** The host's own models, by ref. */
   readonly providers: object;
   readonly roster: { readonly generation: number; sidecar(key: string): Sidecar };

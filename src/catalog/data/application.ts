@@ -5,6 +5,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import * as z from 'zod/mini';
+import { isCompiled, mainFile } from '../../base/executable.js';
 import { decodeText } from '../../base/text.js';
 import { resolveFrom, inodeOf } from '../../storage/paths.js';
 import { parseJson } from '../../storage/versioned-file.js';
@@ -15,9 +16,9 @@ export const application = z.object({
   /** A real path. */
   folder: z.string(),
   inode: text,
-  /** That of its package. */
+  /** That of its package, or else of its compiled program. */
   name: text,
-  /** It is one of the packages in the folder's `node_modules`, which only their names tell apart. */
+  /** It is one of the packages in the folder's `node_modules`, or of its compiled programs, which only their names tell apart. */
   isDependency: z.boolean(),
   /** The script as it was started, perhaps through a link that outlasts a version's folder. */
   startedAs: text,
@@ -32,8 +33,7 @@ const SCRIPT_FOLDERS = new Set(['bin', 'build', 'dist', 'lib', 'out', 'scripts',
 
 /** The one that this process runs. Without a script, as under `node -e`, that is the folder it started in. */
 export async function findApplication(cwd: string): Promise<Application> {
-  const isPackaged = 'electron' in process.versions && !('defaultApp' in process);
-  const startedAs = isPackaged ? process.execPath : process.argv[1];
+  const startedAs = mainFile();
   // As Node does: `node .` and `node main` name a file too, and links are followed.
   const file = startedAs && isAbsolute(startedAs) ? resolveFrom(startedAs, startedAs) : undefined;
   if (file === undefined) return { folder: cwd, inode: await inodeOf(cwd), isDependency: false };
@@ -41,11 +41,13 @@ export async function findApplication(cwd: string): Promise<Application> {
   const own = await packageOf(file);
   const [project = '', dependency] = file.split(`${sep}node_modules${sep}`);
   const folder = dependency === undefined ? (own?.folder ?? aboveScripts(dirname(file))) : project || sep;
+  // A folder such as /usr/local/bin holds many.
+  const isProgram = own?.name === undefined && isCompiled();
   return {
     folder,
     inode: await inodeOf(folder),
-    name: own?.name,
-    isDependency: dependency !== undefined,
+    name: isProgram ? basename(file) : own?.name,
+    isDependency: isProgram || dependency !== undefined,
     startedAs,
     script: await scriptIn(folder, relative(folder, file)),
   };

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { mainFile } from '../../base/executable.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { isWithin, realPathOf, removeTree, resolveFrom } from '../../storage/paths.js';
 import type { Origin } from '../api.js';
@@ -45,7 +46,7 @@ export async function planNodeDependencies(
     missingDependencies(folder, written).length === 0 || (await copyVendored(folder, written, job));
   const ownSdk =
     !isComplete && namesAuthorsSdk(folder, manifest, copiedFrom)
-      ? sdkSeenFrom(await realPathOf(resolve(process.argv[1] ?? 'index.js')))
+      ? sdkSeenFrom(await realPathOf(resolve(mainFile() ?? 'index.js')))
       : undefined;
   const project = ownSdk ? without(written, ['pillion']) : written;
   const packages = missingDependencies(folder, project);

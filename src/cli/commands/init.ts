@@ -1,6 +1,7 @@
 import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
+import { terminalQuote } from '../../base/shell-word.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
 import { packageRoot } from '../package-root.js';
 import { print, printJson } from '../terminal.js';
@@ -36,7 +37,7 @@ export async function run({ args: [given = ''], flags }: Invocation<{ template?:
   if (flags.json) {
     printJson({ id, folder, template, files: [...files.keys()].sort(), testCommand });
   } else {
-    const path = /^[\w./@-]+$/.test(given) ? given : `'${given.replaceAll("'", String.raw`'\''`)}'`;
+    const path = terminalQuote(given);
     print(['green', 'Created'], ` "${id}" in ${folder}. Next:\n`);
     print(
       `  pillion call ${path} input.receive '{"text":"  hello  "}'\n  pillion dev ${path}\n  cd ${path} && ${testCommand}`,

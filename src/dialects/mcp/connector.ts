@@ -1,8 +1,11 @@
+import { resolve } from 'node:path';
+import { terminalQuote } from '../../base/shell-word.js';
 import type { Connector, Link } from '../../ports/connector.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { DialectHost } from '../../ports/dialect.js';
 import type { LaunchSpec } from '../../ports/format.js';
-import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
+import { launchEnvironment } from '../../manifest/launch-environment.js';
+import { nodeRuntime } from '../../manifest/node-runtime.js';
 import { samplingOf } from './client/sampling.js';
 import { McpPeer } from './client/peer.js';
 import type { RemoteServer } from './config/entry.js';
@@ -12,11 +15,12 @@ import type { McpHostOptions } from './options.js';
 import { relayLaunch } from './remote/relay-launch.js';
 
 export function mcpConnector(host: DialectHost, { roots, sample, relay }: McpHostOptions): Connector {
+  const named = relay && resolve(relay);
   return {
     timeoutSetting: 'the "timeout" of its entry',
     services: sample ? [samplingOf(sample)] : [],
     open: (unit, link) =>
-      new McpPeer(link, launchOf(unit, link, host.home, relay), {
+      new McpPeer(link, launchOf(unit, link, host.home, named), {
         roots,
         samples: sample !== undefined,
         asksPeople: host.asksPeople,
@@ -39,7 +43,7 @@ function launchOf(unit: ExtensionDescriptor, link: Link, home: string, relay?: s
 
   const loginCommand = loginCommandOf(unit, server, link.workspaceRoot, home);
   const launch = relayLaunch({ name: id, server, home, env, loginCommand, program: relay });
-  return { id, args: launch.args, cwd: entry.project, ...ownRuntime(launch.env) };
+  return { id, args: launch.args, cwd: entry.project, ...nodeRuntime(id, link, launch.env) };
 }
 
 function loginCommandOf(unit: ExtensionDescriptor, server: RemoteServer, workspace: string, home: string) {
@@ -50,10 +54,5 @@ function loginCommandOf(unit: ExtensionDescriptor, server: RemoteServer, workspa
   const target = isInline
     ? [server.url]
     : [unit.partOf ? unit.folder : unit.manifestPath, unit.id, '--workspace', workspace];
-  return ['pillion', 'login', ...target, '--home', home].map(shellWord).join(' ');
-}
-
-function shellWord(word: string): string {
-  if (/^[\w/.:@-]+$/.test(word)) return word;
-  return process.platform === 'win32' ? `"${word}"` : `'${word.replaceAll("'", `'\\''`)}'`;
+  return ['pillion', 'login', ...target, '--home', home].map((word) => terminalQuote(word)).join(' ');
 }

@@ -54,7 +54,7 @@ const inheritedName = variableName.check(z.regex(/^[^*]*$/, 'Name each variable:
 
 const runtime = z.strictObject({
   command: described(
-    'The program, started with no shell. "node" is the host\'s own runtime, under Electron too; a path is relative to the extension\'s folder; any other name is found on PATH.',
+    'The program, started with no shell. "node" is the Node that runs the host, or else the one that the host names or finds; a path is relative to the extension\'s folder; any other name is found on PATH.',
     processText.check(z.trim(), notBlank),
   ),
   args: optional('Its arguments. Nothing in them is expanded.', z.array(processText.check(notBlank))),

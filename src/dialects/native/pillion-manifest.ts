@@ -5,7 +5,9 @@ import { parseJsonSource } from '../../manifest/json-source.js';
 import { ManifestDocument } from '../../manifest/manifest-document.js';
 import { jsonCopy } from '../../base/json.js';
 import type { Format, ManifestText } from '../../ports/format.js';
-import { launchEnvironment, ownRuntime, ROOT_PLACEHOLDER } from './launch-environment.js';
+import { launchEnvironment } from '../../manifest/launch-environment.js';
+import { nodeRuntime } from '../../manifest/node-runtime.js';
+import { nativeVariables, ROOT_PLACEHOLDER } from './variables.js';
 import { describeShared, pointsOf, toTimeoutMs, wireCapabilities } from './descriptor.js';
 import { pillionManifest, type PillionManifest as Manifest } from './pillion-manifest-schema.js';
 
@@ -17,9 +19,10 @@ export const pillionFormat: Format = {
 
   command(extension, context) {
     const { id, folder, runtime } = extension;
-    const launch = { id, args: runtime.args, cwd: folder, env: launchEnvironment(extension, context) };
+    const env = launchEnvironment(extension, context, nativeVariables(extension));
+    const launch = { id, args: runtime.args, cwd: folder, env };
     if (runtime.command !== 'node') return { ...launch, command: resolveCommand(runtime.command, folder) };
-    return { ...launch, ...ownRuntime(launch.env) };
+    return { ...launch, ...nodeRuntime(id, context, env) };
   },
 };
 

@@ -6,7 +6,8 @@ import { quote } from '../../manifest/manifest-error.js';
 import { PillionError } from '../../base/errors.js';
 import { lazy } from '../../base/transient.js';
 import type { Format, ManifestText } from '../../ports/format.js';
-import { foreignEnvironment, launchEnvironment, ROOT_PLACEHOLDER } from './launch-environment.js';
+import { foreignEnvironment, launchEnvironment } from '../../manifest/launch-environment.js';
+import { nativeVariables, ROOT_PLACEHOLDER } from './variables.js';
 import { describeShared, wireCapabilities } from './descriptor.js';
 import { readContributions } from './reasonix-manifest-contributions.js';
 import { reasonixManifest } from './reasonix-manifest-schema.js';
@@ -50,7 +51,7 @@ export const reasonixFormat: Format = {
       const hint = `Start it with ${ROOT_PLACEHOLDER}/, or write a pillion.json, whose command is found on PATH.`;
       throw refusal('is not an absolute path', hint);
     }
-    const env = launchEnvironment(extension, context);
+    const env = launchEnvironment(extension, context, nativeVariables(extension));
     return { id, command, args: runtime.args, cwd: context.workspaceRoot, env };
   },
 };

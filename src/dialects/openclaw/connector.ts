@@ -61,11 +61,11 @@ function setupOf(
 }
 
 function findAdapter(named: string | undefined, extension: string): string {
-  const file = named ?? ownFile(ADAPTER);
+  const file = named ?? ownFile('dist/adapters/openclaw.mjs');
   if (file !== undefined && existsSync(file)) return file;
   throw new PillionError('SPAWN_FAILED', {
     extension,
-    message: `"${extension}" is an OpenClaw plugin, and the adapter that runs it ${named ? `is not at ${named}` : 'cannot be found from a bundled host'}.`,
+    message: `"${extension}" is an OpenClaw plugin, and the adapter that runs it ${named ? `is not at ${named}` : 'cannot be found from a bundled or compiled host'}.`,
     hint: `Set the host's option openclaw.adapter to the file of "${ADAPTER}".`,
   });
 }

@@ -10,7 +10,9 @@ import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { jsonCopy } from '../../base/json.js';
 import type { Format, ManifestText } from '../../ports/format.js';
 import { suggest } from '../../base/suggest.js';
-import { launchEnvironment, ownRuntime } from '../native/launch-environment.js';
+import { launchEnvironment } from '../../manifest/launch-environment.js';
+import { nodeRuntime } from '../../manifest/node-runtime.js';
+import { nativeVariables } from '../native/variables.js';
 import {
   extensionName,
   label,
@@ -105,9 +107,9 @@ export const openclawFormat: Format = {
   /** All but the adapter, whose file only a host knows. */
   command(extension, context) {
     const { id, folder, runtime } = extension;
-    const env = launchEnvironment(extension, context);
+    const env = launchEnvironment(extension, context, nativeVariables(extension));
     const args = runtime.args.map((entry) => join(folder, entry));
-    return { id, args, cwd: context.workspaceRoot, ...ownRuntime(env) };
+    return { id, args, cwd: context.workspaceRoot, ...nodeRuntime(id, context, env) };
   },
 };
 

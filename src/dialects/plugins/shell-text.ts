@@ -1,8 +1,3 @@
-/** One word for a POSIX shell, whatever it holds. */
-export function shellQuote(word: string): string {
-  return /^[\w/.:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
-
 /**
  * Replaces each match of `pattern` in a shell command by words that are quoted already. Any quotes that are open
  * there are closed before them and opened again after. `wordsOf` gives nothing to leave a match as it is.

@@ -1,7 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Format } from '../../ports/format.js';
-import { launchEnvironment } from '../native/launch-environment.js';
+import { launchEnvironment } from '../../manifest/launch-environment.js';
 import { productizeCapabilities } from './capabilities.js';
 import { productizeHooks } from './hooks.js';
 import { describe, flavors } from './manifest.js';

@@ -11,7 +11,7 @@ import { parseVersion } from '../../manifest/versions.js';
 import { LONGEST_TIMER_MS } from '../../base/clock.js';
 import { isRecord } from '../../base/json.js';
 import type { ManifestText } from '../../ports/format.js';
-import { foreignEnvironment } from '../native/launch-environment.js';
+import { foreignEnvironment } from '../../manifest/launch-environment.js';
 import { hookCapability } from './capabilities.js';
 import { parseDuration } from './duration.js';
 import { productizeManifest, type ProductizeManifest, type ProviderEntry } from './manifest-schema.js';

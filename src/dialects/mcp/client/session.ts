@@ -12,7 +12,7 @@ import { codeOf, type McpChannel } from './channel.js';
 import type { ServerRequests } from './server-requests.js';
 import { mcpCodes, NEW_REVISION, objectIn, OLD_REVISIONS, type Json } from './wire.js';
 
-const ownPackage = attempt(() => JSON.parse(readFileSync(ownFile('pillion/package.json')!, 'utf8')) as Json);
+const ownPackage = attempt(() => JSON.parse(readFileSync(ownFile('package.json')!, 'utf8')) as Json);
 const clientInfo = { name: 'pillion', version: ownPackage?.version ?? '0.0.0' };
 const MOST_ROUNDS = 100;
 /** A server that asks for nothing, and only wants the request again, is not hurried. */

@@ -4,6 +4,7 @@ import { rm } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { abortError, PillionError } from '../../../base/errors.js';
+import { nodeRuntime } from '../../../manifest/node-runtime.js';
 import { lockFile } from '../../../storage/file-lock.js';
 import type { RemoteServer } from '../config/entry.js';
 import { relayLaunch, tokenFileOf, type RelayOptions } from './relay-launch.js';
@@ -27,8 +28,9 @@ interface RelayMessage {
 /** Signs in to a remote server and stores the tokens. Relays that are running take them up at their next request. */
 export async function login(options: LoginOptions): Promise<void> {
   const { name: extension, cwd, signal } = options;
-  const { args, env } = relayLaunch(options);
-  const relay = spawn(process.execPath, args, { cwd, env, signal, windowsHide: true });
+  const launch = relayLaunch(options);
+  const { command, env } = nodeRuntime(extension, { hostEnv: process.env }, launch.env);
+  const relay = spawn(command, launch.args, { cwd, env, signal, windowsHide: true });
   const ended = once(relay, 'close').catch(() => {});
   const printed = text(relay.stderr);
   relay.stdin

@@ -17,7 +17,7 @@ export interface RelayOptions extends Pick<RelaySettings, 'name' | 'server' | 'l
   readonly program?: string;
 }
 
-/** What to start, with the host's own runtime, for a remote server. From then on it is a server on stdio. */
+/** What to start, with Node, for a remote server. From then on it is a server on stdio. */
 export function relayLaunch(options: RelayOptions): { args: string[]; env: Record<string, string> } {
   const { name, server, loginCommand, home, env } = options;
   const settings: RelaySettings = { name, server, loginCommand, tokenFile: tokenFileOf(home, server) };
@@ -35,11 +35,11 @@ export function relayLaunch(options: RelayOptions): { args: string[]; env: Recor
 }
 
 function findRelay({ name: extension, program }: RelayOptions): string {
-  const file = program ?? ownFile(RELAY);
+  const file = program ?? ownFile('dist/adapters/mcp-relay.mjs');
   if (file !== undefined && existsSync(file)) return file;
   throw new PillionError('SPAWN_FAILED', {
     extension,
-    message: `"${extension}" is a remote MCP server, and the relay that reaches it ${program ? `is not at ${program}` : 'cannot be found from a bundled host'}.`,
+    message: `"${extension}" is a remote MCP server, and the relay that reaches it ${program ? `is not at ${program}` : 'cannot be found from a bundled or compiled host'}.`,
     hint: `Set the host's option mcp.relay to the file of "${RELAY}".`,
   });
 }

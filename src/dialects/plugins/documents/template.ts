@@ -1,5 +1,6 @@
 import { shellWords } from '../../mcp/code/shell-words.js';
-import { shellQuote, substitute } from '../shell-text.js';
+import { shellQuote } from '../../../base/shell-word.js';
+import { substitute } from '../shell-text.js';
 
 const INSERT = /^```![ \t]*\n([^]*?)\n```|(?<=^|\s)!`([^`\n]+)`/gm;
 /** In these, quotes do not keep a word from being run. */

@@ -5,7 +5,7 @@ import { formatBytes } from '../../../base/limits.js';
 import { shortenStart } from '../../../base/shorten.js';
 import type { Link } from '../../../ports/connector.js';
 import type { LaunchSpec } from '../../../ports/format.js';
-import { launchEnvironment } from '../../native/launch-environment.js';
+import { launchEnvironment } from '../../../manifest/launch-environment.js';
 import {
   optionVariable,
   pluginLimits,

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { PillionError } from '../../../base/errors.js';
+import { findNode } from '../../../manifest/node-runtime.js';
 import type { Link } from '../../../ports/connector.js';
-import { ownRuntime } from '../../native/launch-environment.js';
 import { pluginLimits, scriptsOf, type Parts } from '../parts.js';
 import { environmentOf, outputOf } from './actions.js';
 import type { Scripts } from './scripts.js';
 
-const node = [process.execPath, '--check'];
+const node = ['node', '--check'];
 /** Each parses a file, and runs none of it. */
 const PARSERS: Readonly<Record<string, readonly string[]>> = {
   '.js': node,
@@ -37,16 +37,16 @@ export async function checkEdits(link: Link, before: Scripts, now: Scripts, sign
     ([path, { content }]) =>
       PARSERS[extname(path)] && before.kept.get(path)?.content.equals(content) === false,
   );
-  const { env } = ownRuntime(environmentOf(link, {}, {}));
+  const env = environmentOf(link, {}, {});
   for (const [path] of edited.slice(0, pluginLimits.scriptsParsed)) {
     const [command, ...args] = PARSERS[extname(path)]!;
+    // Only Node will do: Bun passes over the flag, and runs the file.
+    const parser = command === 'node' ? findNode(link, env) : { command: command!, env };
+    if (!parser) continue;
     const parse = (root: string) =>
-      outputOf(
-        { command: command!, args: [...args, join(root, path)], cwd: root, env },
-        '',
-        link,
-        signal,
-      ).catch(() => undefined);
+      outputOf({ ...parser, args: [...args, join(root, path)], cwd: root }, '', link, signal).catch(
+        () => undefined,
+      );
     const output = await parse(folder);
     if (output?.code && (await parse(await before.root()))?.code === 0)
       throw broken(path, 'no longer parses.');

@@ -6,7 +6,7 @@ import { isRecord } from '../../../base/json.js';
 import type { OfferedTool } from '../../../ports/dialect.js';
 import type { ServerDetails } from '../../mcp/format.js';
 import type { PluginOptions, ToolAlias } from '../options.js';
-import { shellQuote } from '../shell-text.js';
+import { shellQuote } from '../../../base/shell-word.js';
 import { patchOf, type FileChange } from './patch.js';
 
 type Json = Record<string, unknown>;

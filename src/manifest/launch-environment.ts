@@ -1,13 +1,9 @@
 import { existsSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import { environmentOf } from '../../manifest/python-environment.js';
-import type { ExtensionDescriptor, RuntimeDescriptor } from '../../ports/descriptor.js';
-import { features, FEATURES_VARIABLE } from '../../protocol/v2/features.js';
-import { type LaunchContext, type LaunchSpec } from '../../ports/format.js';
-import { isSecretVariable } from '../../base/secret-variables.js';
-
-/** At the start of a command, it stands for the extension's folder. */
-export const ROOT_PLACEHOLDER = '${REASONIX_PLUGIN_ROOT}';
+import { isSecretVariable } from '../base/secret-variables.js';
+import type { ExtensionDescriptor, RuntimeDescriptor } from '../ports/descriptor.js';
+import type { LaunchContext } from '../ports/format.js';
+import { environmentOf } from './python-environment.js';
 
 /** What a program needs to find its tools and speak the user's language. None of it is a secret. */
 const BASICS = ['PATH', 'HOME', 'USER', 'LOGNAME', 'TMPDIR', 'TMP', 'TEMP', 'LANG', 'LANGUAGE', 'TZ'];
@@ -62,7 +58,7 @@ export function foreignEnvironment(
 export function launchEnvironment(
   extension: ExtensionDescriptor & { readonly runtime: RuntimeDescriptor },
   context: LaunchContext,
-  protocolVariables: Readonly<Record<string, string | undefined>> = nativeVariables(extension),
+  protocolVariables: Readonly<Record<string, string | undefined>>,
 ): Record<string, string> {
   const { inheritEnv, inheritsNonSecret, env } = extension.runtime;
   const { hostEnv, inheritEnv: byHost } = context;
@@ -103,21 +99,4 @@ export function launchEnvironment(
     set(name, value);
   }
   return Object.fromEntries(variables.values());
-}
-
-function nativeVariables({ folder, id, version = '' }: ExtensionDescriptor) {
-  return {
-    REASONIX_PLUGIN_ROOT: folder,
-    REASONIX_PLUGIN_NAME: id,
-    REASONIX_PLUGIN_VERSION: version,
-    [FEATURES_VARIABLE]: Object.keys(features).join(','),
-  };
-}
-
-/** The host's own runtime as a sidecar's command. Untold, Electron would start a second copy of the application. */
-export function ownRuntime(env: LaunchSpec['env']): Pick<LaunchSpec, 'command' | 'env'> {
-  return {
-    command: process.execPath,
-    env: process.versions.electron ? { ...env, ELECTRON_RUN_AS_NODE: '1' } : env,
-  };
 }
