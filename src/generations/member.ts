@@ -5,10 +5,11 @@ import type { Selected } from '../ports/host-link.js';
 import type { Place } from '../manifest/linked-code.js';
 import type { Connector } from '../ports/connector.js';
 import type { Format, ManifestText, PresumedPoints } from '../ports/format.js';
+import type { RunSettings } from '../ports/run-settings.js';
 import type { PillionError } from '../base/errors.js';
 
 /** An extension as a host names it. Naming a folder is the consent to run it. */
-export interface ExtensionEntry {
+export interface ExtensionEntry extends RunSettings {
   readonly path: string;
   /**
    * `true`: the host does not start, and no call passes, without it. `false`: calls may pass while it is down, even

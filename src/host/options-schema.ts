@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { APPLICATION_NAME } from '../base/home.js';
 import { linkToHost, type Linkable } from '../ports/host-link.js';
+import { runSettingsFields } from '../ports/run-settings.js';
 import { dialects } from '../dialects/dialects.js';
 import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { hookPointFields } from '../contract/hook-point.js';
@@ -40,6 +41,7 @@ const entry = options({
   env: z.record(text, z.string()),
   restart,
   source: text,
+  ...runSettingsFields,
 }).check(
   z.refine((given) => given.path !== undefined || isInline(given), {
     path: ['path'],
@@ -190,6 +192,7 @@ export const hostOptionsSchema = options({
     actionMs: positiveMs,
   }),
   parallelStarts: positive,
+  ...runSettingsFields,
   restart,
   health: options({ intervalMs: ms, timeoutMs: positiveMs }),
   watch: z.union([z.boolean(), options({ debounceMs: ms })], 'expected true, false or { debounceMs }'),

@@ -1,4 +1,5 @@
 import type { Timeouts, HealthOptions } from '../ports/settings.js';
+import { runSettingsOf, type RunSettings } from '../ports/run-settings.js';
 import type { UiOptions } from '../features/ui/api.js';
 import { dirname, resolve } from 'node:path';
 import { createProcessLauncher, type Launcher } from '../actors/process/launcher.js';
@@ -40,10 +41,8 @@ export interface WorkspaceOptions {
   readonly checkpoints?: { readonly keep?: number; readonly maxBytes?: number };
 }
 
-export interface HostOptions<
-  Hooks extends HookPoints = StandardHooks,
-  K extends Kinds = StandardKinds,
-> extends DialectOptions {
+export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>
+  extends DialectOptions, RunSettings {
   /** Folders and MCP config files, from the current folder. Naming one is the consent to run it. */
   readonly extensions: readonly (string | ExtensionEntry | DialectEntry)[];
   /**
@@ -157,6 +156,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     timeouts: { ...defaults.timeouts, ...definedFields(options.timeouts) } satisfies Timeouts,
     restart: { ...defaults.restart, ...definedFields(options.restart) } satisfies RestartOptions,
     health: { ...defaults.health, ...definedFields(options.health) } satisfies HealthOptions,
+    runSettings: runSettingsOf(options),
     parallelStarts: options.parallelStarts ?? defaults.parallelStarts,
     debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
     node: options.node && resolve(options.node),
@@ -181,7 +181,13 @@ function entriesOf(listed: readonly (string | ExtensionEntry | DialectEntry)[]):
     const path = entry.path === undefined ? `extensions["${entry.id}"]` : resolve(entry.path);
     const inline = entry.path === undefined && { folder: resolve('.'), path, text: '', entry };
     const isFolder = source !== undefined && (source === path || source.startsWith('.'));
-    return { ...entry, path, ...(inline && { inline }), ...(isFolder && { source: resolve(source) }) };
+    return {
+      ...entry,
+      ...runSettingsOf(entry),
+      path,
+      ...(inline && { inline }),
+      ...(isFolder && { source: resolve(source) }),
+    };
   });
   const twice = firstRepeat(entries.map(({ path }) => path));
   if (twice !== undefined) throw invalidOptions(`extensions: ${twice} is listed twice.`);

@@ -1,5 +1,6 @@
 import type { ErrorJson, PillionError } from '../base/errors.js';
 import type { ExtensionDescriptor } from './descriptor.js';
+import type { RunSettings } from './run-settings.js';
 
 /** Under this key a catalog has its side for hosts: a function from a `HostView` to a `CatalogLink`. */
 export const linkToHost = Symbol.for('pillion.catalog.link');
@@ -34,6 +35,8 @@ export interface Selected {
   /** Whose state and data it gets. */
   readonly source: string;
   readonly config?: unknown;
+  /** The catalog's and the user's, over the host's. */
+  readonly runSettings?: RunSettings;
   /** Whether it was agreed to as one that the host cannot do without. Absent when that is not known. */
   readonly isGuard?: boolean;
   /** The hook points that it was agreed to for. Where it guards, they stay closed while it cannot run. */

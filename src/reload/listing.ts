@@ -244,7 +244,8 @@ function keyOf({ entry, id }: ScanResult): string {
 }
 
 function toEntry(selected: Selected): ListedEntry {
-  return { path: selected.path, config: selected.config, source: selected.source, selected };
+  const { path, config, source, runSettings } = selected;
+  return { ...runSettings, path, config, source, selected };
 }
 
 function toHosted(member: Member): HostedExtension {

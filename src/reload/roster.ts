@@ -16,12 +16,14 @@ import { failureOf, type ExtensionEntry, type Member } from '../generations/memb
 import { makePlan, type Plan } from './plan.js';
 import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
+import type { RunSettings } from '../ports/run-settings.js';
 import { stage, type Staging, type StagingDeps } from './staging.js';
 import { lazyScanner } from './lazy-scanner.js';
 
 export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract, ReadContext {
   readonly dialects: readonly HostedDialect[];
   readonly restart: RestartOptions;
+  readonly runSettings: RunSettings;
   readonly holds: Holds;
   readonly features: Features<Sidecar>;
   readonly catalog?: Linkable;

@@ -11,6 +11,7 @@ import { asError, claim, findManifest, unitsOf } from '../manifest/read-manifest
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { HostedDialect } from '../ports/dialect.js';
 import type { PresumedPoints, ReadContext } from '../ports/format.js';
+import { runSettingsOf } from '../ports/run-settings.js';
 import { rethrowTransient } from '../base/transient.js';
 
 /** Reads listed paths: the units of their manifests, and a fingerprint of each unit's files. */
@@ -143,7 +144,7 @@ export class Scanner {
     const stamps = {
       // A warning moves with its line, and sources count by their content.
       manifest: JSON.stringify({ ...descriptor, warnings: undefined, sources: undefined }),
-      config: JSON.stringify({ required, priority, config, env, restart, source }),
+      config: JSON.stringify({ required, priority, config, env, restart, source, ...runSettingsOf(entry) }),
       files: [files, ...linked.map(({ stamp }) => stamp).sort()].join(),
     };
     return { stamps, linked };

@@ -1,5 +1,6 @@
 import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
 import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
+import { mergeRunSettings, resolveRunSettings, type RunSettings } from '../ports/run-settings.js';
 import type { StagingPlan } from '../machines/reload-context.js';
 import type { Member } from '../generations/member.js';
 import type { PlanItem, Plan } from './plan.js';
@@ -7,6 +8,8 @@ import type { LazyScanner } from './lazy-scanner.js';
 
 export interface StagingDeps extends SidecarDeps {
   readonly restart: RestartOptions;
+  /** The host's, for every extension. */
+  readonly runSettings: RunSettings;
   readonly scanner: LazyScanner;
   nextKey(id: string): string;
 }
@@ -92,6 +95,7 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
       config: entry.config,
       env: entry.env ?? {},
       restart: { ...deps.restart, ...revision.descriptor.restart, ...entry.restart },
+      ...resolveRunSettings(mergeRunSettings(deps.runSettings, entry)),
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
       isCurrent: currencyCheck(deps.scanner, member),
       beforeStart: entry.selected?.beforeStart.bind(undefined, revision.descriptor),

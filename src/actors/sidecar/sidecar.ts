@@ -2,6 +2,7 @@ import { BehaviorSubject, Subject } from 'rxjs';
 import type { ExtensionDescriptor, RestartOptions } from '../../ports/descriptor.js';
 import type { AcceptedOffer } from './offer.js';
 import type { EventSink } from '../../ports/events.js';
+import type { ResolvedRunSettings } from '../../ports/run-settings.js';
 import type { Timeouts } from '../../ports/settings.js';
 import type { SidecarContext, SidecarPhase, SidecarState, StopReason } from '../../machines/sidecar.js';
 import type { Role } from '../../machines/wards.js';
@@ -20,7 +21,7 @@ import { StallDetector } from './stall-detector.js';
 import { DeadlinePause } from './deadline-pause.js';
 import { definedFields } from '../../base/collections.js';
 
-export interface SidecarSpec {
+export interface SidecarSpec extends ResolvedRunSettings {
   readonly key: string;
   readonly extension: ExtensionDescriptor;
   readonly connector: Connector;
