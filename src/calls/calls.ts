@@ -13,6 +13,7 @@ import { validate } from '../base/validate.js';
 import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
 import type { Demand } from './ordered-chunks.js';
+import { ownContribution, type OwnInvokeOptions } from './own-contribution.js';
 import { payloadOf } from './payload.js';
 import type {
   CallOptions,
@@ -133,8 +134,11 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
       return unpinned.invoke(kind as never, id, input as never, options) as never;
     }
     const name = `${kind}/${id}`;
-    const targetIn = (generation: Generation) =>
-      new Target(context, generation, generation.contributions(kind).find(String(id)), options);
+    const own = (options as OwnInvokeOptions | undefined)?.[ownContribution];
+    const targetIn = (generation: Generation) => {
+      const table = generation.contributions(kind);
+      return new Target(context, generation, own ? table.entryFor(own) : table.find(String(id)), options);
+    };
     if (operations?.[operation]?.streams) {
       return openStream('invoke', name, options, targetIn, (generation, call, demand) =>
         invokeStreamOn({ context, target: targetIn(generation), call, options, skipped: [] }, input, demand),

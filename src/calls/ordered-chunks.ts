@@ -72,6 +72,7 @@ export function orderedChunks<T extends object>(
     work.onAbandon = (error) => subscriber.error(error);
     const handle = source.open({
       chunk: (seq, chunk, bytes) => settle(sequencer.add(seq, chunk, bytes)),
+      insert: (chunk) => subscriber.next(chunk),
       end(lastSeq, reported) {
         ending ??= reported ? failure(reported.message, reported.interrupted) : 'clean';
         settle(sequencer.end(lastSeq));

@@ -34,7 +34,7 @@ export function orderOf(
     return { model, request: decoded.value, effort: effort ?? (model.defaultEffort || undefined) };
   throw new PillionError('INVALID_PAYLOAD', {
     message: `The request for "${ref}" is not valid: ${decoded.problem ?? `it has no effort "${effort}". ${suggest(effort ?? '', model.efforts ?? [])}`}`,
-    hint: 'Pass { messages }, with tools, maxTokens, temperature and responseFormat as needed.',
+    hint: 'Pass { messages }, with tools and settings such as maxTokens as needed.',
   });
 }
 

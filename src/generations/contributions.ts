@@ -49,6 +49,7 @@ export class ContributionTable {
   readonly diagnostics: readonly PillionError[] = this.#diagnostics.list;
   readonly #byName = new Map<string, Entry>();
   readonly #normalize: (name: string) => string;
+  readonly #claims = new Map<string | false, { owner: Sidecar; slot: string }>();
 
   constructor(
     readonly hosted: HostedKind,
@@ -58,7 +59,7 @@ export class ContributionTable {
     const { name, kind, options } = hosted;
     const { normalize = (it: string) => it, slot, aliases, reserved } = kind.conflicts ?? {};
     this.#normalize = normalize;
-    const claims = new Map<string | false, { owner: Sidecar; slot: string }>();
+    const claims = this.#claims;
     for (const owner of slot === undefined ? [] : sidecars)
       for (const { name: claimed } of owner.spec.extension.slots)
         if (claimed.startsWith(`${slot}:`))
@@ -118,6 +119,13 @@ export class ContributionTable {
       message: plainText(`There is no ${noun} "${shorten(asked, 200)}". ${suggest(asked, ids)}`),
       hint: `list('${name}') has those on offer. If one is missing there, see snapshot(), and the host's contributions.${name} option.`,
     });
+  }
+
+  /** The entry for a contribution that comes with its call. It stands as the host's own do: only a slot's owner outdoes it. */
+  entryFor(own: OwnContribution): Entry {
+    const claim = this.#claims.get(this.#keyOf(own.listed.id));
+    const listed = this.get(own.listed.id);
+    return claim && listed?.sidecar === claim.owner ? listed : { ...own, ...claim };
   }
 
   #keyOf(name: string): string | false {

@@ -187,6 +187,8 @@ export interface StreamRequest {
 /** Takes a stream as it arrives: in any order, with duplicates and gaps. Text in a failure is cleaned. */
 export interface StreamSink<T = Chunk> {
   chunk(seq: number, chunk: T, bytes: number): void;
+  /** A chunk of the host's own, which has no number. */
+  insert(chunk: T): void;
   end(lastSeq: number, failure?: { readonly message: string; readonly interrupted: boolean }): void;
   fail(error: PillionError): void;
 }

@@ -5,7 +5,7 @@ import { WireError } from '../protocol/rpc/wire-errors.js';
 import type { Call } from './call.js';
 import { CallContext } from './context.js';
 import type { OperationHandler } from './contributions.js';
-import { describeFailure, printFailure, redact, runAndReport } from './failures.js';
+import { describeFailure, printFailure, redact, runAndReport, warn } from './failures.js';
 import type { HostLink } from './host-link.js';
 import { loadSchemas } from './load-schemas.js';
 import { BatchingOutlet, Outlet } from './outlet.js';
@@ -107,7 +107,7 @@ export class Streams {
       if (!call.aborted) printFailure(`The stream of "${source.name}"`, thrown);
       return { error: describeFailure(thrown) };
     };
-    let ending = await pump(stream).catch(failed);
+    let ending = await pump(stream, this.host.features.has('request')).catch(failed);
     ending = await outlet.flush().then(
       () => ending,
       (thrown) => (ending.error === undefined ? failed(thrown) : ending),
@@ -134,7 +134,7 @@ export class Streams {
 }
 
 /** Pulls the generator, only while the outlet can take a chunk, until it ends or is cancelled. */
-async function pump(stream: Stream): Promise<Ending> {
+async function pump(stream: Stream, takesAdditions: boolean): Promise<Ending> {
   const { call, outlet, source } = stream;
   if (call.aborted) return {};
   const iterable = source.begin() as Partial<AsyncIterable<unknown>> | undefined;
@@ -171,12 +171,15 @@ async function pump(stream: Stream): Promise<Ending> {
       if (decoded.problem !== undefined) {
         return { error: redact(`What the provider yielded is not valid: ${decoded.problem}`) };
       }
-      const { error } = decoded.value;
+      const { error, warning } = decoded.value;
       if (error) {
         const interrupted = error.code === 'provider_interrupted' || undefined;
         return { error: describeFailure(error.message), interrupted };
       }
-      if (!call.aborted) outlet.put(decoded.value);
+      if (call.aborted) break;
+      if (takesAdditions) outlet.put(decoded.value);
+      else if (warning === undefined) outlet.put({ ...decoded.value, argsDelta: undefined });
+      else warn(`"${source.name}": ${warning}`);
     }
   }
   return {};

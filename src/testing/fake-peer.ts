@@ -26,6 +26,7 @@ type Tagged = Pick<ParamsOf<'extension/intercept'>, 'pillion'>;
 const FEATURES: readonly Feature[] = [
   'scope',
   'patch',
+  'request',
   'cancel',
   'points',
   'inline',

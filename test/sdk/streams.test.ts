@@ -13,6 +13,16 @@ const hosts = [
   ['a plain host', (options, settings = {}) => plainHost(options, { serves, ...settings })],
 ];
 
+test('a plain host gets no addition to a chunk, and a warning goes to stderr', async () => {
+  const toolCall = { id: 'c', name: 'read', arguments: '' };
+  const extension = provider(`yield { type: 'warning', warning: 'No seed.' };
+    yield { type: 'tool_call_args_delta', toolCall: ${JSON.stringify(toolCall)}, argsDelta: '{' };`);
+  const host = await plainHost(extension, { serves });
+  await host.open('s');
+  expect((await host.streamed('s')).chunks).toEqual([{ type: 'tool_call_args_delta', toolCall }]);
+  await host.printed('No seed.');
+});
+
 describe.each(hosts)('under %s', (_name, start) => {
   test('a stream is accepted, then numbered, then ended', async () => {
     const host = await start(

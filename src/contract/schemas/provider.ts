@@ -44,19 +44,51 @@ export const toolCall = z.strictObject({
 });
 export type ToolCall = z.infer<typeof toolCall>;
 
+const providerOptions = z.optional(z.record(z.string(), jsonObject));
+
+export const messageFile = z.strictObject({
+  /** Such as `application/pdf`. */
+  mediaType: name,
+  /** A `data:` URL with its bytes, or where the provider finds them. */
+  url: name,
+  filename: optionalText,
+  providerOptions,
+});
+
 export const message = z.strictObject({
   role: optionalEnum(['system', 'user', 'assistant', 'tool']),
   content: z.nullish(z.string()),
+  /** Each is a `data:` URL, or where the provider finds it. They follow the text. */
   images: optionalNames,
+  /** With the `request` feature. They follow the images. */
+  files: z.optional(z.array(messageFile)),
   reasoning_content: optionalText,
   reasoning_signature: optionalText,
-  tool_calls: z.optional(z.array(toolCall)),
+  tool_calls: z.optional(z.array(z.extend(toolCall, { providerOptions }))),
   tool_call_id: optionalText,
   name: optionalText,
+  /** With the `request` feature: the tool has failed, or was refused. */
+  isError: optionalFlag,
+  /** With the `request` feature: settings for the message, by the name of the provider that they are for. */
+  providerOptions,
+  /** The same for its `content` alone. */
+  contentOptions: providerOptions,
+  /** The same for its `reasoning_content` alone. */
+  reasoningOptions: providerOptions,
 });
 export type Message = z.infer<typeof message>;
 
-export const toolSchema = z.strictObject({ name, description: optionalText, parameters: jsonObject });
+export const toolSchema = z.strictObject({
+  name,
+  description: optionalText,
+  parameters: jsonObject,
+  /** With the `request` feature: the provider is to hold the model to `parameters`. */
+  strict: optionalFlag,
+  /** With the `request` feature: arguments that show how it is called. */
+  inputExamples: z.optional(z.array(jsonObject)),
+  /** With the `request` feature. */
+  providerOptions,
+});
 export type ToolSchema = z.infer<typeof toolSchema>;
 
 export const modelRequest = z.strictObject({
@@ -65,7 +97,31 @@ export const modelRequest = z.strictObject({
   /** 0 leaves the limit to the provider. */
   maxTokens: z._default(count, 0),
   temperature: z.optional(z.number()),
-  responseFormat: z.optional(z.strictObject({ type: name })),
+  /** `json_object` asks for JSON, and `json_schema` for JSON that fits `schema`. All but `type` need the `request` feature. */
+  responseFormat: z.optional(
+    z.strictObject({
+      type: name,
+      schema: z.optional(jsonObject),
+      name: optionalText,
+      description: optionalText,
+    }),
+  ),
+  /** Whether the model may, must not or must call a tool, or which one. This and the rest need the `request` feature. */
+  toolChoice: z.optional(
+    z.union(
+      [z.enum(['auto', 'none', 'required']), z.strictObject({ name })],
+      'expected auto, none, required or { name }',
+    ),
+  ),
+  /** The answer ends before the first of these. */
+  stopSequences: optionalNames,
+  topP: z.optional(z.number()),
+  topK: z.optional(z.number()),
+  presencePenalty: z.optional(z.number()),
+  frequencyPenalty: z.optional(z.number()),
+  seed: z.optional(z.int()),
+  /** Settings by the name of the provider that they are for, as in `{ openai: { store: false } }`. */
+  providerOptions,
 });
 /** What a provider receives. */
 export type ModelRequest = z.output<typeof modelRequest>;
@@ -93,6 +149,7 @@ export const chunk = z
       'tool_call_args_delta',
       'tool_call',
       'usage',
+      'warning',
       'done',
       'error',
     ]),
@@ -104,7 +161,11 @@ export const chunk = z
     toolCall: z.optional(toolCall),
     /** For the three `tool_call` types. */
     argChars: optionalCount,
+    /** With the `request` feature, for `tool_call_args_delta`: the next piece of the arguments. */
+    argsDelta: optionalText,
     usage: z.optional(usage),
+    /** With the `request` feature, for `warning`: what of the request or the answer is left out. */
+    warning: optionalText,
     error: z.optional(
       z.strictObject({ code: z.enum(['provider_failed', 'provider_interrupted']), message: name }),
     ),
@@ -119,6 +180,10 @@ export const chunk = z
     z.refine((value) => value.type !== 'usage' || value.usage !== undefined, {
       path: ['usage'],
       message: 'is required in a chunk of type "usage"',
+    }),
+    z.refine((value) => (value.type === 'warning') === (value.warning !== undefined), {
+      path: ['warning'],
+      message: 'belongs to every chunk of type "warning", and to no other',
     }),
   );
 export type Chunk = z.infer<typeof chunk>;

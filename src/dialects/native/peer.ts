@@ -43,6 +43,7 @@ import {
 } from './handshake.js';
 import { Inbound } from './inbound.js';
 import { Payloads } from './payloads.js';
+import { forPlainHook, REQUEST_POINTS, withUnseen } from './plain-requests.js';
 import { Streams } from './streams.js';
 
 export const NATIVE_TIMEOUT_SETTING = "the manifest's timeoutMillis";
@@ -144,7 +145,8 @@ export class NativePeer extends StdioPeer implements Peer {
   ): Promise<HookResult> {
     const channel = this.#channel;
     this.#askedAt.add(point);
-    const { member, contentRef } = this.#payloads.pack(payload.json);
+    const seesPart = this.#seesPartAt(point);
+    const { member, contentRef } = this.#payloads.pack(seesPart ? forPlainHook(payload.json) : payload.json);
     try {
       const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${this.#tagJson(work, recheck)}}`;
       const result = await channel.callJson('extension/intercept', params, `"${point}"`, work);
@@ -152,7 +154,10 @@ export class NativePeer extends StdioPeer implements Peer {
       if (decision !== 'replace') return reason ? { decision, reason: this.link.show(reason) } : { decision };
       if (patch && !channel.features.has('patch'))
         throw channel.violation('result.patch: needs the "patch" feature');
-      return { decision, patch, replacement: this.#payloads.replacementOf(result) };
+      const replacement = this.#payloads.replacementOf(result);
+      if (!seesPart) return { decision, patch, replacement };
+      const restore = <T>(answer: T) => withUnseen(answer, payload.value, this.link, point);
+      return { decision, patch: restore(patch), replacement: restore(replacement) };
     } finally {
       if (contentRef) this.#payloads.store.release(contentRef, false);
     }
@@ -161,7 +166,8 @@ export class NativePeer extends StdioPeer implements Peer {
   async observe(point: string, payloadJson: string, work: Work): Promise<void> {
     const channel = this.#channel;
     const isAcknowledged = channel.features.has('observe');
-    const { member, contentRef } = this.#payloads.pack(payloadJson);
+    const shown = this.#seesPartAt(point) ? forPlainHook(payloadJson) : payloadJson;
+    const { member, contentRef } = this.#payloads.pack(shown);
     const params = `{"event":${JSON.stringify(point)},${member}${this.#tagJson(work)}}`;
     try {
       if (isAcknowledged) {
@@ -264,6 +270,10 @@ export class NativePeer extends StdioPeer implements Peer {
   protected close(error: PillionError): void {
     this.#channel.close(error);
     this.#streams.failAll(error);
+  }
+
+  #seesPartAt(point: string): boolean {
+    return REQUEST_POINTS.has(point) && !this.#channel.features.has('request');
   }
 
   #tagJson({ call }: Work, recheck = false): string {

@@ -10,6 +10,7 @@ import { streamChunkParams, streamEndParams, type Chunk } from '../../contract/s
 import { decode } from '../../base/validate.js';
 import type { Work } from '../../ports/work.js';
 import type { NativeChannel } from './native-channel.js';
+import { forPlainProvider } from './plain-requests.js';
 
 /** How far a sidecar with the `credit` feature may run ahead of its reader. */
 const CREDIT_BYTES = 256 * KiB;
@@ -42,10 +43,19 @@ export class Streams {
 
   constructor(private readonly channel: NativeChannel) {}
 
-  openModel({ model, effort, request }: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
+  openModel({ model, effort, request: whole }: StreamRequest, sink: StreamSink, work: Work): StreamHandle {
+    const { features, extension, link } = this.channel;
+    const { request, warning } = features.has('request')
+      ? { request: whole, warning: undefined }
+      : forPlainProvider(whole, model.ref, extension);
     const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
     const members = serialize(order).slice(1, -1);
-    return this.open('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
+    const handle = this.open('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
+    if (warning) {
+      link.warn(warning);
+      sink.insert({ type: 'warning', warning: warning.message });
+    }
+    return handle;
   }
 
   /** `members` is the request, as JSON text. */
@@ -174,6 +184,7 @@ export class Streams {
 
     const { seq, chunk } = decoded.value;
     if ('error' in chunk && chunk.error) chunk.error.message = this.channel.link.clean(chunk.error.message);
+    if ('warning' in chunk && chunk.warning) chunk.warning = this.channel.link.clean(chunk.warning);
     stream.spent += bytes;
     stream.sink.chunk(seq, chunk, bytes);
     this.#grant(stream);
