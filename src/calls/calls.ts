@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { defer, from, isObservable, Observable, switchAll, tap } from 'rxjs';
 import type { Contribution } from '../contract/kind.js';
 import { isClear, type Route } from '../actors/sidecar/gate.js';
@@ -10,6 +11,7 @@ import type { ListedModel } from '../generations/models.js';
 import { abortError, attempt, PillionError, toPillionError } from '../base/errors.js';
 import type { Progress } from '../contract/schemas/contributions.js';
 import { validate } from '../base/validate.js';
+import type { Span, SpanEnd, SpanStart } from '../ports/spans.js';
 import { Call, type Work } from '../ports/work.js';
 import { ModelStream } from './model-stream.js';
 import type { Demand } from './ordered-chunks.js';
@@ -35,6 +37,8 @@ import type { HookPoints } from '../contract/hook-point.js';
 /** Observations that wait for an asynchronous schema. */
 const MOST_DEFERRED = 65_536;
 
+type CallStart = Omit<Extract<SpanStart, { type: 'call' }>, 'type' | 'scope' | 'callId' | 'depth'>;
+
 /** Where calls come from: the host itself, a pin, or a service handler. */
 export interface Origin {
   readonly scope?: string;
@@ -42,6 +46,8 @@ export interface Origin {
   /** Above 0, calls are part of one that is already in flight. */
   readonly depth: number;
   readonly outer?: readonly Work[];
+  /** That of the call which these are part of. */
+  readonly span?: Span;
   /** The generation that calls must use, if not the active one. Throws when the origin can no longer be used. */
   generation(): Generation | undefined;
   /** Offered the generation that a call would take. It answers with the one that it is tied to from now on. */
@@ -50,7 +56,7 @@ export interface Origin {
 
 /** The calls of a host, a pin or a handler. Each takes one generation, and holds that until its end. */
 export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookPoints> {
-  const { holds, settings } = context;
+  const { holds, settings, spans } = context;
 
   async function intercept(
     point: string,
@@ -60,6 +66,7 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     const checked = validate(current().route(point).point.payload, value, 'payload');
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
     const call = createCall('intercept', options);
+    if (spans.active) follow(call, { method: 'intercept', name: point, input: value });
     const asked = (generation: Generation) => withOwner(generation.route(point), known?.value);
     return await underHold(point, call, options?.signal, asked, async (generation) => {
       // A schema that waits does so under the hold: the call is in flight, whatever becomes of its pin.
@@ -75,6 +82,9 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     const checked = validate(route.point.payload, value, 'payload');
     const call = createCall('emit', options);
     const known = checked instanceof Promise ? undefined : payloadOf(point, checked);
+    // The host does not wait for those who are told, and neither does its span.
+    if (spans.active)
+      follow(call, { method: 'emit', name: point, input: value }).end({ generation: generation.number });
     if (known) {
       call.generation = generation;
       return tellObservers(context, route, known, call);
@@ -91,12 +101,23 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
   function publish(kind: string, payload: unknown, options?: CallOptions): number {
     // A released pin throws here.
     origin.generation();
-    return publishOn(context, kind, payload, createCall('publish', options));
+    const call = createCall('publish', options);
+    if (!spans.active) return publishOn(context, kind, payload, call);
+    const span = follow(call, { method: 'publish', name: kind, input: payload });
+    const generation = holds.active?.number;
+    try {
+      const output = publishOn(context, kind, payload, call);
+      span.end({ output, generation });
+      return output;
+    } catch (error) {
+      span.end({ error: error as PillionError, generation });
+      throw error;
+    }
   }
 
   function stream(model: string, request: unknown, options?: StreamOptions): ModelStream {
     return openStream(
-      'stream',
+      { method: 'stream', name: model, input: request },
       model,
       options,
       (generation) => routeOf(generation.models.find(model), context),
@@ -140,12 +161,14 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
       return new Target(context, generation, own ? table.entryFor(own) : table.find(String(id)), options);
     };
     if (operations?.[operation]?.streams) {
-      return openStream('invoke', name, options, targetIn, (generation, call, demand) =>
+      const start = { method: 'invoke', kind, name: id, operation, input } as const;
+      return openStream(start, name, options, targetIn, (generation, call, demand) =>
         invokeStreamOn({ context, target: targetIn(generation), call, options, skipped: [] }, input, demand),
       );
     }
     return (async () => {
       const call = createCall('invoke', options);
+      if (spans.active) follow(call, { method: 'invoke', kind, name: id, operation, input });
       return await underHold(name, call, options?.signal, targetIn, (generation) =>
         invokeOn({ context, target: targetIn(generation), call, options, skipped: [] }, input),
       );
@@ -170,9 +193,15 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     run: (generation: Generation) => Promise<T>,
   ): Promise<T> {
     const unlisten = abortOn(call, signal);
+    const { span } = call;
     let hold: Hold | undefined;
     try {
-      return await takeHold('call', name, call, routeIn, (taken) => run((hold = taken).generation));
+      const output = await takeHold('call', name, call, routeIn, (taken) => run((hold = taken).generation));
+      span?.end({ output, generation: call.generation?.number });
+      return output;
+    } catch (error) {
+      span?.end({ error: error as PillionError, generation: call.generation?.number });
+      throw error;
     } finally {
       unlisten?.();
       if (hold) holds.release(hold);
@@ -180,16 +209,19 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
   }
 
   function openStream<T>(
-    method: CallMethod,
+    start: CallStart,
     name: string,
     options: CallOptions | undefined,
     routeIn: (generation: Generation) => Route,
     open: (generation: Generation, call: Call, demand: Demand) => Observable<T>,
   ): ModelStream<T> {
+    // It begins when it is read, which may be far from where it was asked for.
+    const asCaller = spans.active && AsyncLocalStorage.snapshot();
     return new ModelStream(
       (demand) =>
         new Observable<T>((subscriber) => {
-          const call = createCall(method, options);
+          const call = createCall(start.method, options);
+          if (asCaller) asCaller(follow, call, start);
           subscriber.add(abortOn(call, options?.signal));
           const begin = (hold: Hold) => {
             // Released even if the reader has gone by now; and last, since that may stop the sidecar.
@@ -201,7 +233,8 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
             return isObservable(begun) ? begun : from(begun).pipe(switchAll());
           });
           // A reader that leaves also ends any wait.
-          return chunks$.pipe(tap({ unsubscribe: () => call.abort(cancelled(name)) })).subscribe(subscriber);
+          const read$ = chunks$.pipe(tap({ unsubscribe: () => call.abort(cancelled(name)) }));
+          return (call.span ? followed(read$, call, call.span) : read$).subscribe(subscriber);
         }),
       options?.signal,
     );
@@ -221,6 +254,11 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
     call.callId = callId;
     call.onProgress = onProgress && contained(onProgress, context);
     return call;
+  }
+
+  function follow(call: Call, start: CallStart): Span {
+    const { scope, callId, depth } = call;
+    return spans.begin(call, { type: 'call', ...start, scope, callId, depth }, origin.span);
   }
 
   /** Calls `begin` with a hold: at once, unless a sidecar that the call needs is being restarted or handed over. */
@@ -255,6 +293,13 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
   }
 
   return { intercept, emit, publish, stream, list, find, invoke } as HostCalls<HookPoints>;
+}
+
+function followed<T>(items$: Observable<T>, call: Call, span: Span): Observable<T> {
+  const end = (error?: SpanEnd['error']) => span.end({ error, generation: call.generation?.number });
+  return items$.pipe(
+    tap({ next: (item) => span.item(item), error: end, complete: end, finalize: () => end(call.failure) }),
+  );
 }
 
 function withOwner(route: HookRoute, payload: unknown): Route {

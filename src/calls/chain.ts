@@ -30,12 +30,17 @@ export interface Verdict {
   readonly breach?: { readonly problem: string; readonly step: Step };
 }
 
-/** Hears of each step as it ends, with the payload that it leaves. */
-export type ChainListener = (
-  step: { readonly extension: string; readonly phase: Step['phase']; readonly recheck?: true },
-  result: HookResult['decision'] | PillionError,
-  payload: LazyPayload,
-) => void;
+export interface ChainListener {
+  /** Not called for one that is absent. */
+  asking(step: Step, recheck: boolean): void;
+  /** Hears of each step as it ends, with the payload that it leaves. */
+  answered(
+    step: { readonly extension: string; readonly phase: Step['phase']; readonly recheck?: true },
+    result: HookResult['decision'] | PillionError,
+    payload: LazyPayload,
+    reason?: string,
+  ): void;
+}
 
 export function isRefused({ outcome, isVetoed }: Verdict): boolean {
   return outcome === 'block' || outcome === 'deny' || isVetoed === true;
@@ -60,7 +65,7 @@ export class Chain {
       await step.sidecar.whenUp(step, this.call).catch((error: PillionError) => {
         // One that has failed is absent from the route that is made next, if it is a guard at all.
         if (!step.sidecar.isJoining && error !== this.call.failure) return;
-        this.listener?.({ extension: step.sidecar.id, phase: step.phase }, error, this.original);
+        this.listener?.answered({ extension: step.sidecar.id, phase: step.phase }, error, this.original);
         throw error;
       });
     }
@@ -70,7 +75,7 @@ export class Chain {
   begin(absent: HookRoute['absent']): Verdict {
     const skipped = absent.map(({ extension, required, error }): Skip => {
       const absence = error();
-      this.listener?.({ extension, phase: 'chain' }, absence, this.original);
+      this.listener?.answered({ extension, phase: 'chain' }, absence, this.original);
       if (required) throw absence;
       return { extension, code: absence.code };
     });
@@ -122,6 +127,7 @@ export class Chain {
   async #askSidecar(step: Step, verdict: Verdict, recheck: boolean): Promise<Verdict> {
     const { route, call, original } = this;
     const { sidecar, subscription, required } = step;
+    this.listener?.asking(step, recheck);
     const answer = await sidecar.ask(step, call, (peer, work) =>
       peer.hooks!.intercept(route.name, verdict.payload, work, { subscription, required, recheck, original }),
     );
@@ -134,7 +140,13 @@ export class Chain {
       : decide(answer, step, verdict, recheck);
     if (onlyRefusalCounts && !isRefused(next)) next = verdict;
     if (call.failure) throw call.failure;
-    this.#tell(step, recheck, decision === 'replace' && next === verdict ? 'continue' : decision, next);
+    this.#tell(
+      step,
+      recheck,
+      decision === 'replace' && next === verdict ? 'continue' : decision,
+      next,
+      answer.reason,
+    );
     if (!route.isGuard || isRefused(next)) return next;
     // Its own change is no news to it, unless that was made to a form which it has not seen.
     const payload = shown === verdict.payload ? next.payload : shown;
@@ -163,10 +175,16 @@ export class Chain {
   #tell(
     { sidecar, phase }: Step,
     recheck: boolean,
-    result: Parameters<ChainListener>[1],
+    result: HookResult['decision'] | PillionError,
     { payload }: Verdict,
+    reason?: string,
   ): void {
-    this.listener?.({ extension: sidecar.id, phase, ...(recheck && { recheck }) }, result, payload);
+    this.listener?.answered(
+      { extension: sidecar.id, phase, ...(recheck && { recheck }) },
+      result,
+      payload,
+      reason,
+    );
   }
 
   async #replace(answer: HookResult, step: Step, verdict: Verdict): Promise<Verdict> {

@@ -10,6 +10,7 @@ import type { Generation } from '../generations/generation.js';
 import type { Holds } from '../generations/holds.js';
 import type { EventSink } from '../ports/events.js';
 import type { Timeouts } from '../ports/settings.js';
+import { Spans } from '../ports/spans.js';
 import { Deliveries } from './deliveries.js';
 import { EventBus } from './event-bus.js';
 import { Lifecycles } from './lifecycles.js';
@@ -31,6 +32,7 @@ export class CallContext {
   readonly lifecycles = new Lifecycles(this);
   readonly deliveries = new Deliveries(this);
   readonly bus = new EventBus((error) => this.events.warn(error));
+  readonly spans = new Spans((error) => this.events.warn(error));
   /** Observations that wait for an asynchronous schema. */
   readonly deferredEmits = new Set<Promise<void>>();
   /** Set by the host machine. */

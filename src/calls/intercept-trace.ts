@@ -1,4 +1,6 @@
 import type { PillionError } from '../base/errors.js';
+import type { Step } from '../generations/route.js';
+import type { Span } from '../ports/spans.js';
 import type { Call } from '../ports/work.js';
 import type { ChainListener, Verdict } from './chain.js';
 import type { LazyPayload } from './payload.js';
@@ -23,11 +25,13 @@ export function keepPayloads(context: CallContext) {
   return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
 }
 
-/** Collects an intercept's steps for `events$`. */
-export class Trace {
+/** Tells of one round at a hook point: its steps as spans, and the whole as an event. */
+export class Trace implements ChainListener {
   readonly #steps: StepTrace[] = [];
   readonly #payloads: KeptPayloads | undefined;
   readonly #began: number;
+  readonly #span: Span | undefined;
+  #stepSpan: Span | undefined;
   #stepBegan: number;
 
   constructor(
@@ -36,12 +40,34 @@ export class Trace {
     private readonly call: Call,
     private readonly generation: number,
     before: LazyPayload,
+    recheck: boolean,
   ) {
+    this.#span = call.span?.begin({ type: 'round', point, recheck, input: before.value });
     if (keepers.get(context)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
     this.#began = this.#stepBegan = context.settings.clock.now();
   }
 
-  readonly listener: ChainListener = (step, result, after) => {
+  asking({ sidecar, phase }: Step, recheck: boolean): void {
+    const { point } = this;
+    this.#stepSpan = this.#span?.begin({
+      type: 'hook',
+      point,
+      extension: sidecar.id,
+      phase,
+      recheck,
+      sidecar,
+    });
+  }
+
+  readonly answered: ChainListener['answered'] = (step, result, after, reason) => {
+    const span =
+      this.#stepSpan ?? this.#span?.begin({ type: 'hook', point: this.point, recheck: false, ...step });
+    this.#stepSpan = undefined;
+    span?.end(
+      typeof result === 'string'
+        ? { decision: result, reason, output: result === 'replace' ? after.value : undefined }
+        : { error: result },
+    );
     if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
     const now = this.context.settings.clock.now();
     const durationMs = now - this.#stepBegan;
@@ -54,6 +80,7 @@ export class Trace {
   };
 
   finish(outcome: Verdict['outcome'] | 'failed', error?: PillionError, hostVerdict?: boolean): void {
+    this.#span?.end(outcome === 'failed' ? { error } : { decision: outcome });
     const { scope, callId } = this.call;
     this.context.events.emit({
       type: 'intercept.finished',

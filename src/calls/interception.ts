@@ -39,7 +39,7 @@ export class Interception {
 
   /** In place of a first round, for a call that has had `first` under another name. */
   runRenamed(first: Interception): Promise<InterceptResult> {
-    return this.#round(this.given, (chain) => chain.askRenamed(first.#verdict as Verdict));
+    return this.#round(this.given, (chain) => chain.askRenamed(first.#verdict as Verdict), true);
   }
 
   /** Asks again those guards that have passed another form than this. */
@@ -47,7 +47,7 @@ export class Interception {
     const first = this.#verdict as Verdict;
     if (first.approvals.every(({ payload }) => payload.json === final.json))
       return this.#resultOf(first, this.route.point.verdict?.(final.value));
-    return this.#round(final, (chain) => chain.recheck(first, final));
+    return this.#round(final, (chain) => chain.recheck(first, final), true);
   }
 
   async #askAll(chain: Chain): Promise<Verdict> {
@@ -84,8 +84,10 @@ export class Interception {
     if (!route.isGuard || steps.length + route.absent.length === 0 || passed.json === final.json)
       return result;
     const approvals = steps.map((step) => ({ step, payload: passed, allows: false }));
-    const again = await new Interception(context, generation, route, passed, call).#round(final, (chain) =>
-      chain.recheck({ ...chain.begin(route.absent), approvals }, final),
+    const again = await new Interception(context, generation, route, passed, call).#round(
+      final,
+      (chain) => chain.recheck({ ...chain.begin(route.absent), approvals }, final),
+      true,
     );
     const skipped = [...result.skipped, ...again.skipped];
     return again.ok ? { ...result, skipped } : { ...again, payload: result.payload, skipped };
@@ -101,13 +103,18 @@ export class Interception {
   }
 
   /** Each round is one `intercept.finished`. */
-  async #round(payload: LazyPayload, decide: (chain: Chain) => Promise<Verdict>): Promise<InterceptResult> {
+  async #round(
+    payload: LazyPayload,
+    decide: (chain: Chain) => Promise<Verdict>,
+    recheck = false,
+  ): Promise<InterceptResult> {
     const { context, route, call, generation } = this;
-    const trace = context.events.observed
-      ? new Trace(context, route.name, call, generation.number, payload)
-      : undefined;
+    const trace =
+      context.events.observed || call.span
+        ? new Trace(context, route.name, call, generation.number, payload, recheck)
+        : undefined;
     try {
-      const verdict = (this.#verdict = await decide(new Chain(route, payload, call, trace?.listener)));
+      const verdict = (this.#verdict = await decide(new Chain(route, payload, call, trace)));
       // The host's own verdict is read from what the host passed: a replacement cannot change it.
       const hostVerdict = route.point.verdict?.(payload.value);
       trace?.finish(verdict.isVetoed ? 'block' : verdict.outcome, undefined, hostVerdict);
@@ -143,13 +150,14 @@ export function tellObservers(
   { deliveries }: CallContext,
   { name, observers }: HookRoute,
   payload: LazyPayload,
-  { scope, meta, depth, generation, callId }: Call,
+  { scope, meta, depth, generation, callId, span }: Call,
 ): void {
   for (const { sidecar, timeoutMs } of observers) {
     if (!observes(sidecar, name)) continue;
     const call = new Call(scope, meta, depth);
     call.generation = generation;
     call.callId = callId;
+    call.span = span;
     deliveries.observe({ sidecar, point: name, json: payload.json, timeoutMs, call });
   }
 }

@@ -14,6 +14,7 @@ export async function invokeOn(invoke: Invoke, input: unknown): Promise<unknown>
   const run = (checked: Checked) =>
     around ? around(invocationOf(invoke, checked)) : target.run(checked, call);
   const began = context.settings.clock.now();
+  if (call.span) call.span.target = target.entry.listed;
   try {
     const output = await andThen(target.checkInput(input), (checked) => {
       authorize?.(invocationOf(invoke, checked));

@@ -12,9 +12,9 @@ import { callsFrom } from './calls.js';
 
 /** Calls that are part of one in flight. */
 export function callsWithin(context: CallContext, parent: Call, outer = parent.outer): HostCalls<HookPoints> {
-  const { scope, meta, depth, generation } = parent;
+  const { scope, meta, depth, generation, span } = parent;
   const ifLive = () => [...context.holds.live.keys()].find((live) => live === generation);
-  return callsFrom(context, { scope, meta, depth: depth + 1, outer, generation: ifLive });
+  return callsFrom(context, { scope, meta, depth: depth + 1, outer, span, generation: ifLive });
 }
 
 export function createPin(

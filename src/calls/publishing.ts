@@ -31,6 +31,7 @@ export function publishOn(
   for (const sidecar of holds.active?.sidecars ?? []) {
     if (!sidecar.greeting?.wantsEvent?.(header)) continue;
     const call = new Call(from.scope, from.meta, from.depth);
+    call.span = from.span;
     const timeoutMs = EVENT_TIMEOUT_MS;
     const event = { sidecar, sender: extension, point: kind, json, timeoutMs, call, header };
     if (!context.deliveries.publish(event)) missedBy.push(sidecar.id);

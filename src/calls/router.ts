@@ -10,6 +10,7 @@ import { invalidOptions } from '../base/options.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
 import type { Features } from '../ports/feature.js';
+import type { Span } from '../ports/spans.js';
 import { both, Call } from '../ports/work.js';
 import type { CallContext } from './context.js';
 import { callsWithin } from './pin.js';
@@ -48,13 +49,17 @@ export class ServiceRouter {
   }
 
   async call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> {
-    const { events, holds } = this.context;
+    const { events, holds, spans } = this.context;
     const { clock } = this.context.settings;
     const began = clock.now();
     const name = sidecar.clean(`${request.service}.${request.method}`);
     let error: PillionError | undefined;
+    const cause = request.causes.length === 1 ? request.causes[0]!.call.span : undefined;
+    const span = spans.active?.begin({ span: undefined }, { type: 'service', method: name, sidecar }, cause);
     try {
-      return await this.#serve(sidecar, request, name);
+      return await (span
+        ? span.within(() => this.#serve(sidecar, request, name, span))
+        : this.#serve(sidecar, request, name));
     } catch (thrown) {
       error = toPillionError(thrown, 'SERVICE_FAILED', {
         extension: sidecar.id,
@@ -64,6 +69,7 @@ export class ServiceRouter {
       if (!ORDINARY_REFUSALS.has(error.code) && !request.signal.aborted) sidecar.warn(error);
       throw error;
     } finally {
+      span?.end({ error });
       events.emit({
         type: 'service.finished',
         extension: sidecar.id,
@@ -76,7 +82,7 @@ export class ServiceRouter {
     }
   }
 
-  async #serve(sidecar: Sidecar, request: ServiceRequest, name: string): Promise<unknown> {
+  async #serve(sidecar: Sidecar, request: ServiceRequest, name: string, span?: Span): Promise<unknown> {
     const { id: extension } = sidecar;
     const { implementation, method, handler } = this.#find(request, name, sidecar);
 
@@ -125,6 +131,7 @@ export class ServiceRouter {
     const parent = new Call(request.scope, onlyCause?.meta, cause?.depth);
     parent.generation = onlyCause?.generation;
     parent.outer = request.causes;
+    parent.span = span;
     const { context } = this;
     const { scope, meta, depth } = parent;
     const waiting = () => both(serviceCall.pauseDeadline(), sidecar.deadlinePause.begin());

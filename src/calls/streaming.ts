@@ -61,6 +61,7 @@ export function streamOn(
   demand: Demand,
 ): Observable<Chunk> {
   const { events, settings } = context;
+  if (call.span) call.span.target = { id: ref, extension: sidecar?.id };
   const supplier: Supplier<Chunk> = {
     name: `"${ref}"`,
     sidecar,
@@ -86,6 +87,7 @@ export function streamOn(
 /** One operation's stream on one generation. */
 export function invokeStreamOn(invoke: Invoke, input: unknown, demand: Demand): Observable<unknown> {
   const { context, target, call } = invoke;
+  if (call.span) call.span.target = target.entry.listed;
   const open = (checked: Checked) => {
     try {
       target.hosted.kind.authorize?.(invocationOf(invoke, checked));

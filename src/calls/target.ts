@@ -70,7 +70,16 @@ export class Target implements Route, RequestOptions {
   }
 
   /** Asks the contributor, and checks its answer. */
-  async run({ request }: Checked, call: Call): Promise<unknown> {
+  run({ request, value: input }: Checked, call: Call): Promise<unknown> {
+    if (!call.span) return this.#ask(request, call);
+    const { kind, id, operation } = request;
+    const span = call.span.begin({ type: 'run', kind, id, operation, sidecar: this.sidecar, input });
+    return span.endWith(
+      this.sidecar ? this.#ask(request, call) : span.within(() => this.#ask(request, call)),
+    );
+  }
+
+  async #ask(request: InvokeRequest, call: Call): Promise<unknown> {
     const { entry } = this;
     // Only a peer that has made an offer has contributions, and it can invoke them.
     const answer = await (entry.sidecar

@@ -149,15 +149,18 @@ class ToolCall {
   /** The host may be asking a person, so an abort does not wait for its answer. */
   async #askHost(tool: Contribution<ToolDescriptor>, recheck: boolean): Promise<boolean> {
     const { target, call } = this.invoke;
-    const { permit = () => true } = target.hosted.options as ToolOptions;
+    const { permit } = target.hosted.options as ToolOptions;
     if (call.failure) throw call.failure;
+    if (!permit) return true;
     const { scope, meta, callId } = call;
     const asking = new AbortController();
     const { signal } = asking;
     const question = { tool, args: this.#passing.args, scope, meta, callId, recheck, signal };
     const aborted$ = call.aborted$.pipe(tap({ error: (error) => asking.abort(error) }));
-    const answer = await firstValueFrom(from(Promise.resolve(permit(question))).pipe(takeUntil(aborted$)));
-    return answer === true;
+    const ask = async () =>
+      (await firstValueFrom(from(Promise.resolve(permit(question))).pipe(takeUntil(aborted$)))) === true;
+    const span = call.span?.begin({ type: 'permit', recheck });
+    return span ? span.endWith(span.within(ask), (isYes) => ({ decision: isYes ? 'allow' : 'deny' })) : ask();
   }
 
   /** One more round for the guards that passed another form. If there was one: whether an `allow` still holds. */

@@ -57,6 +57,9 @@ export function createIntrospection(wiring: Wiring) {
     /** The same for what extensions show, where a link must keep its id. */
     createMildRedactor: () => redactorOf([...roster.sidecars.values()], createMildRedactor),
 
+    /** Lets an observer follow each call and its parts. */
+    spans: wiring.calls.spans,
+
     keepPayloads: () => keepPayloads(wiring.calls),
   };
 }

@@ -4,6 +4,7 @@ import type { FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
 import type { Progress } from '../contract/schemas/contributions.js';
+import type { Span } from './spans.js';
 
 const NO_WORK: readonly Work[] = [];
 
@@ -18,6 +19,8 @@ export class Call {
   /** The caller's name for it. */
   callId: string | undefined;
   onProgress: ((progress: Progress) => void) | undefined;
+  /** While somebody follows it: the innermost of its spans that is open. */
+  span: Span | undefined;
   failure: PillionError | undefined;
   /** Fails with `failure`, so `takeUntil` ends a wait with that. */
   readonly aborted$ = new Subject<never>();

@@ -1,5 +1,6 @@
 import { map, merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
 import type { FullClock } from '../../base/clock.js';
+import type { Span, WaitReason } from '../../ports/spans.js';
 import type { Call } from '../../ports/work.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
 import { after } from '../../base/timer.js';
@@ -61,6 +62,7 @@ export async function passGates<T>(
   pass: (route: Route, since: number) => T,
   changes$: Observable<unknown> = NEVER,
 ): Promise<T> {
+  let wait: { reason: WaitReason; sidecar: Sidecar; span: Span } | undefined;
   for (let since = call.waitingSince ?? clock.now(); ;) {
     const route = look();
     const { steps, sidecars } = route;
@@ -68,12 +70,30 @@ export async function passGates<T>(
     const ms = isHandover
       ? HANDOVER_POLL_MS
       : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since)));
-    if (ms <= 0) return pass(route, since);
+    if (ms <= 0) {
+      wait?.span.end();
+      return pass(route, since);
+    }
     const theirs = steps.map(({ sidecar }) => sidecar.changes$);
     const due = clock.now() + ms;
     const timeUp$ = after(ms, clock).pipe(map(() => TIME_UP));
+    if (call.span) {
+      const [reason, sidecar] = awaited(route, since);
+      if (reason !== wait?.reason || sidecar !== wait.sidecar) {
+        wait?.span.end();
+        wait = { reason, sidecar, span: call.span.wait(reason, sidecar) };
+      }
+    }
     const news = await firstValueFrom(merge(call.aborted$, changes$, ...theirs, timeUp$));
     // A timer that is overdue and has not fired is leaving out a stall of the host's thread.
     if (isHandover || (news !== TIME_UP && clock.now() > due)) since = clock.now();
   }
+}
+
+/** Why a call that has to wait does, and for whom first. */
+function awaited({ steps, sidecars }: Route, since: number): [WaitReason, Sidecar] {
+  const closed = sidecars.find(({ gate }) => gate.isClosed);
+  if (closed) return ['handover', closed];
+  const { sidecar } = steps.find((step) => step.sidecar.gate.waitMs(step, since) > 0) ?? steps[0]!;
+  return [sidecar.isJoining ? 'start' : 'restart', sidecar];
 }
