@@ -142,8 +142,8 @@ test('a bad message costs that page its socket, and a bad command only an error'
 test('only eight pages are open at once', async () => {
   const { url } = await served();
   await Promise.all(Array.from({ length: 8 }, () => connect(url)));
-  const [error] = await once(new WebSocket(new URL('socket', url)), 'error');
-  expect(error.message).toContain('503');
+  const [code, reason] = await once(new WebSocket(new URL('socket', url)), 'close');
+  expect([code, String(reason)]).toEqual([1013, expect.stringContaining('8 other tabs')]);
 });
 
 test('a page that answers pings stays, and one that does not is dropped', async () => {

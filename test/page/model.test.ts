@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { fit, follow, zoom } from '../../visualize/page/model/camera.js';
-import { diff } from '../../visualize/page/model/diff.js';
+import { diff, markWords } from '../../visualize/page/model/diff.js';
 import { aroundCarets } from '../../visualize/page/model/format.js';
-import { boardOf } from '../../visualize/page/model/generations.js';
+import { boardOf, phaseOf } from '../../visualize/page/model/generations.js';
 import { cursorAt, endOfStep, momentOf, neighbour } from '../../visualize/page/model/moment.js';
 import { append, emptyRecording, liveLimits, toRecords } from '../../visualize/page/model/recording.js';
 import { uiByScope } from '../../visualize/page/model/surfaces.js';
@@ -166,8 +166,9 @@ describe('a recording', () => {
 describe('the timeline', () => {
   test('has a lane for each sidecar, and marks cutovers and rollbacks', () => {
     const { lanes, marks } = timelineOf(fold(story).frames);
-    expect(lanes[0].spans.map((it) => [it.sidecar.phase, it.at, it.until])).toEqual([
-      ['ready', 10, 300],
+    expect(lanes[0].spans.map((it) => [phaseOf(it.sidecar, it.isSuperseded), it.at, it.until])).toEqual([
+      ['ready', 10, 200],
+['superseded', 200, 300],
       ['draining', 300, 400],
       ['stopped', 400, 400],
     ]);
@@ -217,6 +218,16 @@ test('a diff names each place that changed', () => {
     { path: 'a[2]', after: '[]' },
     { path: 'gone', before: 'null' },
   ]);
+});
+
+test('one word in a long text is marked, with a little of what is around it', () => {
+  const half = '😀 lorem ipsum '.repeat(140);
+  const { before, after } = markWords(`${half}staging ${half}`, `${half}production ${half}`)!;
+  expect([before, after].map((side) => side.filter((it) => it.isChanged).map((it) => it.text))).toEqual([['staging'], ['production']]);
+  const shown = after.map(({ text }) => text).join('');
+  expect(shown).toMatch(/^….{20,40}production.{20,40}…$/u);
+  expect(shown).not.toMatch(/\p{Surrogate}/u);
+  expect(markWords('a '.repeat(2000), 'b '.repeat(2000))).toBeUndefined();
 });
 
 test('the camera fits, follows without leaving the chart, and zooms about a point', () => {

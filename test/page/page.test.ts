@@ -38,7 +38,7 @@ test.skipIf(isSkipped)(
     extension.edit(appends('?'));
     await button(page, 'Reload').click();
     await eventually(() => textOf(active)).toMatch(/Generation 2.*tagger@2 ready/);
-    await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 ready/);
+    await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 superseded/);
     await eventually(() => lastNotice(page)).toBe('Generation 2 is active.');
     await eventually(() => page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
     pin.release();

@@ -4,13 +4,15 @@ import { append, emptyRecording, liveLimits, type Recording } from './model/reco
 
 /** What the page shows: a host through a socket, or a file. */
 export interface Source {
-  readonly status: 'connecting' | 'live' | 'lost' | 'host-stopped' | 'detached' | 'trace';
+  readonly status: 'connecting' | 'live' | 'lost' | 'refused' | 'host-stopped' | 'detached' | 'trace';
   readonly header?: TraceHeader;
   readonly readOnly: boolean;
   readonly problems: readonly string[];
   readonly recording: Recording;
   /** Whether the server is there to be asked. */
   readonly connected: boolean;
+  /** Why a server that is there does not take this page. */
+  readonly refusal?: string;
   /** The name of the file that was opened in the page. */
   readonly file?: string;
 }
@@ -21,6 +23,8 @@ export type Result =
   | { readonly ok: true; readonly value?: unknown }
   | { readonly ok: false; readonly error: Pick<ErrorJson, 'message' | 'hint'> };
 
+/** The close code "try again later". */
+const REFUSED = 1013;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5_000;
 
@@ -70,7 +74,7 @@ export class Connection {
   #open(): WebSocket {
     const socket = new WebSocket(this.#url);
     socket.onmessage = ({ data }: MessageEvent<string>) => this.#receive(JSON.parse(data) as ServerMessage);
-    socket.onclose = () => this.#closed();
+    socket.onclose = (event) => this.#closed(event);
     return socket;
   }
 
@@ -90,12 +94,13 @@ export class Connection {
     }
   }
 
-  #closed(): void {
+  #closed({ code, reason }: CloseEvent): void {
     for (const resolve of this.#waiting.values()) resolve(unanswered);
     this.#waiting.clear();
     const { status } = this.source;
     const isFinal = status === 'host-stopped' || status === 'detached' || status === 'trace';
-    this.#update({ connected: false, status: isFinal ? status : 'lost' });
+    const news = code === REFUSED ? ({ status: 'refused', refusal: reason } as const) : ({ status: 'lost' } as const);
+    this.#update({ connected: false, ...(!isFinal && news) });
     if (isFinal) return;
     setTimeout(() => (this.#socket = this.#open()), this.#retryMs);
     this.#retryMs = Math.min(LONGEST_RETRY_MS, this.#retryMs * 2);

@@ -135,9 +135,10 @@ export class Recorder implements Feed {
       )
       .flatMap((field) => [field.options, field.default].flat())
       .filter((choice) => typeof choice === 'string');
-    const originals = new Map<unknown, string>(choices.map((it) => [this.sanitizer.choice(it), it]));
-    const back = (value: unknown): unknown =>
-      Array.isArray(value) ? value.map(back) : (originals.get(value) ?? value);
+    const back = (value: unknown): unknown => {
+      if (Array.isArray(value)) return value.map(back);
+      return typeof value === 'string' ? this.sanitizer.restore(value, choices) : value;
+    };
     return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, back(value)]));
   }
 

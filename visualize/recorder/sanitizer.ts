@@ -4,6 +4,7 @@ import type { HostEvent } from '../../src/ports/events.js';
 import { startOf } from '../../src/base/shorten.js';
 
 const HIDDEN = '[redacted]';
+const ALIAS = /\[redacted [\da-f]{12}\]/g;
 /** How many characters of one value are kept, names included. */
 const VALUE_LENGTH = 32 * 1024;
 const TEXT_LENGTH = 16 * 1024;
@@ -60,6 +61,11 @@ export class Sanitizer {
   /** An option or a default of a form is sent back, so one that holds a secret gets an alias too. */
   choice(text: string): string {
     return this.redactShown(text) === text ? text : this.#alias(text);
+  }
+
+  /** Undoes `choice` for these originals, also where text was typed around an alias. */
+  restore(text: string, originals: readonly string[]): string {
+    return text.replace(ALIAS, (alias) => originals.find((it) => this.#alias(it) === alias) ?? alias);
   }
 
   /** Redacts the `error` of each, and leaves their ids as they are. */

@@ -4,7 +4,7 @@ import { createServer, STATUS_CODES, type IncomingMessage, type ServerResponse }
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { WebSocketServer } from 'ws';
+import { WebSocketServer, type WebSocket } from 'ws';
 import { PillionError } from '../../src/base/errors.js';
 import type { ServeOptions } from '../options.js';
 import type { ServerMessage } from '../records.js';
@@ -26,6 +26,7 @@ const MAX_VIEWERS = 8;
 const MAX_DOWNLOADS = 2;
 const MAX_COMMAND_BYTES = 256 * 1024;
 const IDLE_MS = 30_000;
+const TURN_AWAY_MS = 2_000;
 
 /** Serves the page, its socket and the trace, all behind one gate. */
 export async function serve({ feed, commander, greeting }: Site, options: ServeOptions) {
@@ -74,8 +75,9 @@ export async function serve({ feed, commander, greeting }: Site, options: ServeO
     const admission = gate.admit(request);
     if (admission.refusal !== undefined) return refuse(403);
     if (admission.path !== '/socket') return refuse(404);
-    if (viewers.size >= MAX_VIEWERS || !server.listening) return refuse(503);
+    if (!server.listening) return refuse(503);
     sockets.handleUpgrade(request, socket, rest, (webSocket) => {
+      if (viewers.size >= MAX_VIEWERS) return turnAway(webSocket);
       const viewer = new Viewer(webSocket, feed, commander, {
         type: 'hello',
         header: feed.header,
@@ -112,4 +114,12 @@ export async function serve({ feed, commander, greeting }: Site, options: ServeO
       await Promise.all([closed, ...[...viewers].map((viewer) => viewer.close())]);
     },
   };
+}
+
+/** A browser tells a page nothing of a refused handshake, so the reason goes in a close frame. */
+function turnAway(socket: WebSocket): void {
+  socket.on('error', () => {});
+  socket.close(1013, `This inspector is open in ${MAX_VIEWERS} other tabs, which is its limit. Close one of them.`);
+  const timer = setTimeout(() => socket.terminate(), TURN_AWAY_MS).unref();
+  socket.once('close', () => clearTimeout(timer));
 }

@@ -22,6 +22,10 @@ export const whole = (value: number) => grouped.format(Math.round(value));
 export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const percent = (part: number) => `${(Math.min(1, Math.max(0, part || 0)) * 100).toFixed(2)}%`;
 
+/** About as much room as the longest of these names takes, as a CSS length. */
+export const widthOf = (names: Iterable<string>) =>
+  `${[...names].reduce((most, { length }) => Math.max(most, length), 0)}ch`;
+
 const EXCERPT = { before: 24, after: 20 };
 
 /** Cuts each line that has carets under it to the place they point at, since wrapping would part the two. */

@@ -54,6 +54,16 @@ export function boardOf(state: LifecycleState, holds: readonly HoldCount[]): Boa
   };
 }
 
+/** The keys of the sidecars that only a draining generation has. */
+export function supersededIn({ generations }: LifecycleState): Set<string> {
+  const active = new Set(generations.at(-1)?.sidecars);
+  return new Set(generations.flatMap(({ sidecars }) => sidecars.filter((key) => !active.has(key))));
+}
+
+/** A sidecar's machine says `ready` until it is told to stop, though no new work goes to a superseded one. */
+export const phaseOf = ({ phase }: Sidecar, isSuperseded = false) =>
+  isSuperseded && phase === 'ready' ? 'superseded' : phase;
+
 export const isTroubled = ({ state, error }: Sidecar) =>
   state === 'degraded' || (state === 'stopped' && !!error);
 

@@ -1,11 +1,14 @@
+import type { ReloadReport } from '../../../src/contract/reload-report.js';
 import type { HostEventOf } from '../../records.js';
-import { isTroubled, type Sidecar } from './generations.js';
+import { isTroubled, supersededIn, type Sidecar } from './generations.js';
 import type { Cursor } from './moment.js';
 import type { Frame } from './recording.js';
 
 /** A time that a sidecar spent in one phase. */
 export interface Span extends Cursor {
   readonly sidecar: Sidecar;
+  /** The active generation is without it: it only finishes the work that it has. */
+  readonly isSuperseded?: boolean;
   /** Missing while it lasts. */
   readonly until?: number;
 }
@@ -38,6 +41,7 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
   const lanes = new Map<string, Lane & { spans: Span[] }>();
   const marks: Mark[] = [];
   let began: number | undefined;
+  let superseded = new Set<string>();
 
   const end = (spans: Span[], until: number) => {
     const last = spans.pop();
@@ -48,17 +52,27 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
     const lane = lanes.get(key) ?? { key, extension, spans: [] };
     lanes.set(key, lane);
     end(lane.spans, at);
-    lane.spans.push({ at, seq, sidecar, ...(sidecar.state === 'stopped' && { until: at }) });
+    const isSuperseded = superseded.has(key);
+    lane.spans.push({ at, seq, sidecar, isSuperseded, ...(sidecar.state === 'stopped' && { until: at }) });
   };
 
   for (const frame of frames) {
     const { record, state, at, seq } = frame;
     if (frame === frames[0] || record.type === 'keyframe') {
+      superseded = supersededIn(state);
       for (const { spans } of lanes.values()) end(spans, at);
       for (const sidecar of Object.values(state.sidecars)) note(sidecar, frame);
     } else if (record.type === 'host') {
       const { event } = record;
       if (event.type === 'sidecar.state') note(event, frame);
+      if (event.type === 'generation.active') {
+        const before = superseded;
+        superseded = supersededIn(state);
+        for (const key of superseded) {
+          const sidecar = state.sidecars[key];
+          if (sidecar?.phase === 'ready' && !before.has(key)) note(sidecar, frame);
+        }
+      }
       if (event.type === 'reload.state' && event.state === 'planning') began = at;
       if (event.type !== 'reload.finished') continue;
       if (event.report.status !== 'unchanged') {
@@ -68,6 +82,12 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
     }
   }
   return { lanes: inOrder([...lanes.values()]), marks };
+}
+
+/** The last reload that ended with this report, if it is in the recording and changed anything. */
+export function markOf(frames: readonly Frame[], report: ReloadReport): Mark | undefined {
+  const gist = ({ status, generation, failed }: ReloadReport) => JSON.stringify([status, generation, failed[0]?.error.message]);
+  return timelineOf(frames).marks.findLast(({ event }) => gist(event.report) === gist(report));
 }
 
 /** Few of many lanes are in view, and those should be the ones where something happened. */

@@ -1,11 +1,12 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { duration, exactClock } from '../model/format.js';
-import type { Mark, Span } from '../model/timeline.js';
+import type { Mark } from '../model/timeline.js';
+import type { Explained } from '../view.js';
 import { Failure, IconButton } from './parts.js';
 
 const causes = new Map(
   Object.entries({
-    start: 'The host started.',
+    start: 'The host was starting.',
     request: 'A reload was asked for.',
     watch: 'Watched files changed.',
     join: 'An extension that was late came up.',
@@ -14,11 +15,17 @@ const causes = new Map(
 );
 
 export function markTitle({ event: { report } }: Mark): string {
-  return `${report.status === 'committed' ? 'Cutover' : 'Rollback'} to generation ${report.generation}`;
+  if (report.status === 'committed') return `Cutover to generation ${report.generation}`;
+  return report.generation === 0 ? 'Failed start' : `Rollback to generation ${report.generation}`;
+}
+
+function titleOf(of: Explained): string {
+  if ('event' in of) return markTitle(of);
+  return 'sidecar' in of ? `${of.sidecar.key} is ${of.sidecar.phase}` : `${of.id} has failed`;
 }
 
 /** Why a cutover, a rollback or a sidecar's trouble came about. It takes the focus, and gives it back. */
-export function Cause({ of, onClose }: { of: Mark | Span; onClose: () => void }) {
+export function Cause({ of, onClose }: { of: Explained; onClose: () => void }) {
   const dialog = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const [own, opener] = [dialog.current, document.activeElement];
@@ -28,7 +35,7 @@ export function Cause({ of, onClose }: { of: Mark | Span; onClose: () => void })
     };
   }, [of]);
 
-  const title = 'event' in of ? markTitle(of) : `${of.sidecar.key} is ${of.sidecar.phase}`;
+  const title = titleOf(of);
   return (
     <div
       ref={dialog}
@@ -39,13 +46,15 @@ export function Cause({ of, onClose }: { of: Mark | Span; onClose: () => void })
       onKeyDown={({ key }) => key === 'Escape' && onClose()}
     >
       <h3>
-        <span class="clipped">{title}</span>
-        <time class="faint">{exactClock(of.at)}</time>
+        <span class="text">{title}</span>
+        <time class="faint">{'at' in of && exactClock(of.at)}</time>
         <IconButton icon="close" label="Close" onClick={onClose} />
       </h3>
       {'event' in of ? (
         <Reload {...of} />
-      ) : of.sidecar.error ? (
+      ) : 'id' in of ? (
+<Failure error={of.error} />
+) : of.sidecar.error ? (
         <Failure error={of.sidecar.error} />
       ) : (
         <p>{of.sidecar.phase === 'unhealthy' ? 'Its health probes fail.' : 'No error was reported.'}</p>

@@ -21,6 +21,8 @@ interface ChartPaneProps {
   readonly children: ComponentChildren;
 }
 
+/** The picker cuts a longer name, so the caption repeats it. */
+const NAME_IN_PICKER = 20;
 const OTHERS = 'Other machines';
 const groupOfChart = new Map([
   ['host', 'Pillion'],
@@ -105,12 +107,13 @@ function LiveChart({ chart, machine, moment }: { chart: ChartDefinition; machine
       ) : (
         <Empty>Laying out the chart…</Empty>
       )}
-      <Caption chart={chart} active={lit.states} status={snapshot.status} move={move} />
+      <Caption name={machine.name} chart={chart} active={lit.states} status={snapshot.status} move={move} />
     </>
   );
 }
 
 interface CaptionProps {
+  readonly name: string;
   readonly chart: ChartDefinition;
   readonly active: readonly string[];
   readonly status: string;
@@ -118,7 +121,7 @@ interface CaptionProps {
 }
 
 /** Says in words what the chart lights up. */
-function Caption({ chart, active, status, move }: CaptionProps) {
+function Caption({ name, chart, active, status, move }: CaptionProps) {
   const states = flattenStates(chart.root).filter(({ id }, index) => index > 0 && active.includes(id));
   const path = states.map(({ key, states: inner }) => `${key}${inner.length > 0 ? ' › ' : ', '}`).join('');
   const steps = (move?.transitions ?? []).map((it) =>
@@ -127,6 +130,7 @@ function Caption({ chart, active, status, move }: CaptionProps) {
   const cause = [...new Set(steps)].join(', ');
   return (
     <p class="caption">
+{name.length > NAME_IN_PICKER && <b class="text whose">{name}</b>}
       <strong class="clipped">{path.replace(/, $/, '') || 'not started'}</strong>
       {status !== 'active' && <span class="faint">({status})</span>}
       {move && (

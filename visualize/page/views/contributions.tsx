@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import { counted, duration, exactClock } from '../model/format.js';
+import { counted, duration, exactClock, widthOf } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { Badge, Empty, Failure, type PanelProps } from './parts.js';
 
@@ -19,14 +19,14 @@ export function Contributions({ moment, matches }: PanelProps) {
     sidecars.map((key) => moment.state.sidecars[key]).map((it) => it?.state === 'stopped' && it.extension),
   );
   const passing = offer.contributions.filter(
-    (it) => !stopped.has(it.extension) && (matches(it.extension) || matches(keyOf(it))),
+    (it) => !stopped.has(it.extension) && [it.extension, keyOf(it), it.description ?? ''].some(matches),
   );
   const unshown = Math.max(0, passing.length - MAX_ROWS);
   const unrecorded = offer.total - offer.contributions.length;
-  if (passing.length + unrecorded === 0) return <Empty>None that is in force passes the filter.</Empty>;
+  if (passing.length + unrecorded === 0) return <Empty>None that is in force matches the search.</Empty>;
   return (
     <div class="scroller" tabIndex={0}>
-      <table class="contributions">
+      <table class="contributions" style={{ '--longest': widthOf(passing.map((it) => it.extension)) }}>
         <thead>
           <tr>
             {['Kind', 'Name', 'Extension', 'Last call'].map((title) => (
@@ -40,16 +40,16 @@ export function Contributions({ moment, matches }: PanelProps) {
             return (
               <>
                 <tr>
-                  <td class="faint clipped" title={kind}>
+                  <td class="faint text">
                     {kind}
                   </td>
-                  <td class="clipped" title={[id, description].join('\n')}>
+                  <td class="text">
                     <b>
                       <bdi>{id}</bdi>
                     </b>{' '}
                     <bdi class="faint">{description}</bdi>
                   </td>
-                  <td class="clipped" title={extension}>
+                  <td class="text">
                     {extension}
                   </td>
                   <td class="clipped">{call && <LastCall {...call} />}</td>
@@ -67,7 +67,7 @@ export function Contributions({ moment, matches }: PanelProps) {
           })}
         </tbody>
       </table>
-      {unshown > 0 && <Empty>Use the filter to find {counted(unshown, 'more contribution')}.</Empty>}
+      {unshown > 0 && <Empty>Search to find {counted(unshown, 'more contribution')}.</Empty>}
       {unrecorded > 0 && <Empty>{counted(unrecorded, 'contribution')} over the limit: only counted.</Empty>}
     </div>
   );

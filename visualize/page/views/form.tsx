@@ -1,42 +1,37 @@
-import { useId, useState } from 'preact/hooks';
+import { useId } from 'preact/hooks';
 import type { FormField } from '../../../src/contract/schemas/ui.js';
 import type { Surface } from '../../../src/contract/ui-events.js';
+import { useKept } from '../kept.js';
+import { useOnce } from './ask.js';
 import type { PanelProps } from './parts.js';
 
 export function Form({ form, ask }: { form: Surface<'form'>; ask: PanelProps['ask'] }) {
   const { extension, surfaceId: surface, scope, payload } = form;
-  const [values, setValues] = useState(() => payload.fields.map(initialValue));
-  const [isSending, setSending] = useState(false);
+  // By field, so that a form which is published again keeps what was typed into those that are as they were.
+  const [draft, keep] = useKept<Record<string, Value>>(JSON.stringify(['form', scope, form.key]));
+  const valueOf = (field: FormField) => draft?.[JSON.stringify(field)] ?? initialValue(field);
+  const values = Object.fromEntries(payload.fields.flatMap((field) => answerOf(field, valueOf(field))));
+  const request = { type: 'ui.submit', extension, surface, scope, values } as const;
+  const once = useOnce(request);
 
-  function submit(event: Event) {
+  async function submit(event: Event) {
     event.preventDefault();
-    if (!ask || isSending) return;
-    setSending(true);
-    const given = payload.fields
-      .map(({ key }, index) => [key, values[index]] as const)
-      .filter(([, value], index) => value !== '' || payload.fields[index]?.kind === 'input');
-    const request = {
-      type: 'ui.submit',
-      extension,
-      surface,
-      scope,
-      values: Object.fromEntries(given),
-    } as const;
-    void ask(request).then(() => setSending(false));
+    const result = await ask?.(request);
+    if (result?.ok && (result.value as { accepted: boolean }).accepted) keep(undefined);
   }
 
   return (
-    <form onSubmit={submit}>
+    <form onSubmit={(event) => void submit(event)} onKeyDown={(event) => event.target instanceof HTMLInputElement && once.onKeyDown(event)}>
       <fieldset disabled={!ask}>
-        {payload.fields.map((field, index) => (
+        {payload.fields.map((field) => (
           <Field
             field={field}
-            value={values[index]!}
-            onChange={(value) => setValues((before) => before.with(index, value))}
+            value={valueOf(field)}
+            onChange={(value) => keep({ ...draft, [JSON.stringify(field)]: value })}
           />
         ))}
         <div class="actions">
-          <button class="primary" aria-busy={isSending}>
+          <button class="primary" {...once}>
             Submit
           </button>
         </div>
@@ -47,10 +42,25 @@ export function Form({ form, ask }: { form: Surface<'form'>; ask: PanelProps['as
 
 type Value = boolean | string | readonly string[];
 
-function initialValue({ kind, default: given }: FormField): Value {
+/** Without options a choice is free: one text, or a text for each line. */
+const isFreeList = ({ kind, options }: FormField) => kind === 'multiselect' && !options?.length;
+
+function initialValue(field: FormField): Value {
+  const { kind, default: given } = field;
   if (kind === 'confirm') return given === true;
-  if (kind === 'multiselect') return Array.isArray(given) ? given.map(String) : [];
-  return typeof given === 'string' ? given : '';
+  if (kind !== 'multiselect') return typeof given === 'string' ? given : '';
+  const chosen = Array.isArray(given) ? given.map(String) : [];
+  return isFreeList(field) ? chosen.join('\n') : chosen;
+}
+
+/** Nothing, for a choice that was not made. */
+function answerOf(field: FormField, value: Value): [string, unknown][] {
+  if (isFreeList(field)) {
+    const lines = String(value).split('\n').filter((line) => line.trim());
+    // A default's items may have line breaks of their own.
+    return [[field.key, value === initialValue(field) ? (field.default ?? lines) : lines]];
+  }
+  return value === '' && field.kind !== 'input' ? [] : [[field.key, value]];
 }
 
 function Field({
@@ -83,7 +93,9 @@ function Field({
       <label class="text" for={id}>
         {label}
       </label>
-      {kind === 'select' ? (
+      {isFreeList(field) ? (
+        <textarea id={id} placeholder="One on each line" required={required} value={value} onInput={(it) => onChange(it.currentTarget.value)} />
+      ) : kind === 'select' && options.length > 0 ? (
         <select id={id} required={required} value={value} onChange={(it) => onChange(it.currentTarget.value)}>
           <option value="">Choose…</option>
           {options.map((option) => (

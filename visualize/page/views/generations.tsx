@@ -1,60 +1,66 @@
 import type { ComponentChildren } from 'preact';
+import type { Failure } from '../../../src/contract/reload-report.js';
 import type { HoldCount } from '../../records.js';
-import { counted } from '../model/format.js';
-import { boardOf, type GenerationView, type Sidecar } from '../model/generations.js';
-import { Empty, IconButton, SidecarName, toneOf, type PanelProps } from './parts.js';
+import { counted, widthOf } from '../model/format.js';
+import { boardOf, phaseOf, type GenerationView, type Sidecar } from '../model/generations.js';
+import { AskButton } from './ask.js';
+import { Icon, SidecarName, toneOf, type PanelProps } from './parts.js';
+import { Roving } from './roving.js';
 
 export function Generations(props: PanelProps) {
-  const { moment, matches } = props;
+  const { moment, matches, explain } = props;
   const { staging, active, draining, leaving, leftOut } = boardOf(moment.state, moment.holds);
   return (
-    <div class="board">
-      <Column title="Staging">
-        {staging.length > 0 ? (
-          <Group title="Next generation" note={`${staging.length} new`}>
-            <Sidecars {...props} sidecars={staging} />
-          </Group>
-        ) : (
-          <Empty>Nothing is staged.</Empty>
-        )}
+    <div class="board" style={{ '--longest': widthOf(Object.keys(moment.state.sidecars)) }}>
+      <Column title="Staging" empty={staging.length === 0 && 'Nothing is staged'}>
+        <Group title="Next generation" note={`${staging.length} new`}>
+          <Sidecars {...props} sidecars={staging} />
+        </Group>
       </Column>
-      <Column title="Active">
-        {active ? <Generation {...props} generation={active} isActive /> : <Empty>None is active.</Empty>}
+      <Column title="Active" isMain>
         {leftOut.length > 0 && (
           <Group title="Left out" note={counted(leftOut.length, 'extension')}>
             <ul class="sidecars">
               {leftOut
                 .filter(({ id }) => matches(id))
-                .map(({ id, error }) => (
-                  <li key={id} class="sidecar bad troubled">
-                    <strong class="clipped">{id}</strong>
-                    <Reason error={error} />
+                .map((failure) => (
+                  <li key={failure.id} class="sidecar bad troubled">
+                    <strong class="text">{failure.id}</strong>
+                    <Reason failure={failure} explain={explain} />
                   </li>
                 ))}
             </ul>
           </Group>
         )}
+        {active ? <Generation {...props} generation={active} isActive /> : <p class="empty">None is active.</p>}
       </Column>
-      <Column title="Draining">
+      <Column title="Draining" empty={draining.length + leaving.length === 0 && 'No old work is left'}>
         {draining.map((generation) => (
-          <Generation {...props} key={generation.number} generation={generation} />
+          <Generation {...props} key={generation.number} generation={generation} isSuperseded />
         ))}
         {leaving.length > 0 && (
           <Group title="Stopping" note="held by nothing">
-            <Sidecars {...props} sidecars={leaving} />
+            <Sidecars {...props} sidecars={leaving} isSuperseded />
           </Group>
         )}
-        {draining.length + leaving.length === 0 && <Empty>No old work is left.</Empty>}
       </Column>
     </div>
   );
 }
 
-function Column({ title, children }: { title: string; children: ComponentChildren }) {
+interface ColumnProps {
+  readonly title: string;
+  readonly isMain?: boolean;
+  /** What it says while it has nothing. It then folds up, and leaves its room to the others. */
+  readonly empty?: string | false;
+  readonly children: ComponentChildren;
+}
+
+function Column({ title, isMain, empty, children }: ColumnProps) {
   return (
-    <section class="column" aria-label={title}>
+    <section class={`column${empty ? ' folded' : isMain ? ' main' : ''}`} aria-label={title}>
       <h2>{title}</h2>
-      {children}
+      {empty ? <p class="faint">{empty}</p> : <Roving label={`${title} sidecars`}>{children}</Roving>}
     </section>
   );
 }
@@ -70,7 +76,9 @@ function Group({ title, note, children }: { title: string; note: string; childre
   );
 }
 
-function Generation(props: PanelProps & { generation: GenerationView; isActive?: boolean }) {
+type ListProps = PanelProps & { readonly isActive?: boolean; readonly isSuperseded?: boolean };
+
+function Generation(props: ListProps & { generation: GenerationView }) {
   const { number, sidecars, shared, holds } = props.generation;
   const note = shared > 0 ? `${sidecars.length} own, ${shared} shared` : counted(sidecars.length, 'sidecar');
   const holders = holds.map(describeHold).join(', ');
@@ -91,31 +99,35 @@ function describeHold({ count, kind, name, scope }: HoldCount): string {
     .join(' ');
 }
 
-function Sidecars(props: PanelProps & { sidecars: readonly Sidecar[]; isActive?: boolean }) {
-  const { sidecars, isActive, matches, readOnly, ask, charted, choose } = props;
+function Sidecars(props: ListProps & { sidecars: readonly Sidecar[] }) {
+  const { sidecars, isActive, isSuperseded, matches, readOnly, ask, charted, choose, explain } = props;
   return (
     <ul class="sidecars">
       {sidecars
         .filter(({ key }) => matches(key))
-        .map(({ key, extension, phase, pid, restarts, error }) => {
-          const trouble = phase === 'ready' ? undefined : error;
+        .map((sidecar) => {
+          const { key, extension, pid, restarts, error } = sidecar;
+          const phase = phaseOf(sidecar, isSuperseded);
+          const trouble = sidecar.phase === 'ready' ? undefined : error;
           const tone = trouble && phase === 'stopped' ? 'bad' : toneOf(phase);
           return (
             <li key={key} class={`sidecar ${tone}${trouble ? ' troubled' : ''}`}>
               <SidecarName name={key} charted={charted} choose={choose} />
-              <span class="phase">{phase}</span>
-              <span class="facts clipped">
-                {pid === undefined ? 'no pid' : `pid ${pid}`} · {counted(restarts, 'restart')}
-              </span>
+              <p class="facts">
+                <span class="phase">{phase}</span> {pid === undefined ? 'no pid' : `pid ${pid}`} ·{' '}
+                {counted(restarts, 'restart')}
+              </p>
               {isActive && !readOnly && (
-                <IconButton
-                  icon="restart"
+                <AskButton
+                  class="icon-button"
                   label={`Restart ${extension}`}
-                  disabled={!ask}
-                  onClick={() => void ask?.({ type: 'restart', extension })}
-                />
+                  ask={ask}
+                  request={{ type: 'restart', extension }}
+                >
+                  <Icon name="restart" />
+                </AskButton>
               )}
-              {trouble && <Reason error={trouble} />}
+              {trouble && <Reason failure={{ id: key, error: trouble }} explain={explain} />}
             </li>
           );
         })}
@@ -123,10 +135,13 @@ function Sidecars(props: PanelProps & { sidecars: readonly Sidecar[]; isActive?:
   );
 }
 
-function Reason({ error }: { error: { message: string; hint: string } }) {
+function Reason({ failure, explain }: { failure: Failure } & Pick<PanelProps, 'explain'>) {
   return (
-    <p class="reason text" title={`${error.message}\n${error.hint}`}>
-      {error.message.split('\n', 1)}
-    </p>
+    <div class="reason">
+      <p class="text">{failure.error.message.split('\n', 1)}</p>
+      <button class="link" aria-label={`Show the cause for ${failure.id}`} onClick={() => explain(failure)}>
+        Show the cause
+      </button>
+    </div>
   );
 }

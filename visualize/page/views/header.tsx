@@ -1,14 +1,17 @@
-import { useRef, useState } from 'preact/hooks';
+import type { ComponentChildren } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import type { Source } from '../connection.js';
 import { useTheme } from '../hooks.js';
 import { clock } from '../model/format.js';
 import { saveTrace } from '../trace-files.js';
+import { AskButton } from './ask.js';
 import { Badge, Icon, IconButton, type PanelProps, type Tone } from './parts.js';
 
 const statuses: Record<Source['status'], [string, Tone]> = {
   connecting: ['connecting', 'quiet'],
   live: ['connected', 'good'],
   lost: ['reconnecting', 'bad'],
+  refused: ['waiting', 'warn'],
   'host-stopped': ['host stopped', 'quiet'],
   detached: ['inspector closed', 'quiet'],
   trace: ['trace', 'busy'],
@@ -22,19 +25,24 @@ interface HeaderProps {
   readonly onOpen: (file: File) => void;
   /** Leaves a file that was opened in the page. */
   readonly onClose: (() => void) | undefined;
+  /** Follows the Reload button, for the eye and for Tab. */
+  readonly children: ComponentChildren;
 }
 
-export function Header({ source, filter, ask, onFilter, onOpen, onClose }: HeaderProps) {
+export function Header({ source, filter, ask, onFilter, onOpen, onClose, children }: HeaderProps) {
   const theme = useTheme();
   const picker = useRef<HTMLInputElement>(null);
-  const [isReloading, setReloading] = useState(false);
+  const search = useRef<HTMLInputElement>(null);
   const [word, tone] = statuses[source.status];
 
-  function reload() {
-    if (!ask || isReloading) return;
-    setReloading(true);
-    void ask({ type: 'reload' }).then(() => setReloading(false));
-  }
+  useEffect(() => {
+    document.onkeydown = (event) => {
+      const isTyping = (event.target as Element).matches('input, textarea, select');
+      if (event.key !== '/' || isTyping || event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      search.current?.focus();
+    };
+  }, []);
 
   return (
     <header class="top">
@@ -44,11 +52,19 @@ export function Header({ source, filter, ask, onFilter, onOpen, onClose }: Heade
       </h1>
       <Badge word={word} tone={tone} />
       {source.readOnly && source.status === 'live' && <Badge word="read-only" />}
-      <span class="faint clipped grow">{source.file}</span>
+      {source.file && <span class="faint clipped file">{source.file}</span>}
+      {!source.readOnly && (
+        <AskButton class="primary" ask={ask} request={{ type: 'reload' }}>
+          <Icon name="restart" /> Reload
+        </AskButton>
+      )}
+      {children}
       <input
+        ref={search}
         type="search"
-        aria-label="Filter extensions"
-        placeholder="Filter extensions"
+        aria-label="Search"
+        aria-keyshortcuts="/"
+        placeholder="Search  ( / )"
         value={filter}
         onInput={(event) => onFilter(event.currentTarget.value)}
       />
@@ -69,11 +85,6 @@ export function Header({ source, filter, ask, onFilter, onOpen, onClose }: Heade
           Save trace
         </button>
       )}
-      {!source.readOnly && (
-        <button class="primary" disabled={!ask} aria-busy={isReloading} onClick={reload}>
-          <Icon name="restart" /> Reload
-        </button>
-      )}
       <IconButton icon="theme" label={theme.isDark ? 'Light theme' : 'Dark theme'} onClick={theme.toggle} />
     </header>
   );
@@ -88,11 +99,13 @@ export function Banner({ source }: { source: Source }) {
   );
 }
 
-function bannerText({ status, header, recording, problems }: Source): string {
+function bannerText({ status, header, recording, problems, refusal }: Source): string {
   const kept = `What was recorded until ${clock(recording.lastAt)} is still here, and can be saved.`;
   switch (status) {
     case 'lost':
       return `The host has gone, or cannot be reached. The page keeps trying, but a host that starts again has a new URL. ${header ? kept : ''}`;
+    case 'refused':
+      return `${refusal} This page keeps trying.`;
     case 'host-stopped':
       return `The host has stopped. ${kept}`;
     case 'detached':

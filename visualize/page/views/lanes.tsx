@@ -1,11 +1,12 @@
 import { useRef } from 'preact/hooks';
 import { useSize } from '../hooks.js';
 import { exactClock, percent } from '../model/format.js';
-import { isTroubled } from '../model/generations.js';
+import { isTroubled, phaseOf } from '../model/generations.js';
 import { overlaps, type Lane, type Mark, type Span, type TimeRange } from '../model/timeline.js';
 import type { Second } from '../model/traffic.js';
 import { markTitle } from './cause.js';
 import { SidecarName, toneOf, type PanelProps } from './parts.js';
+import { Roving } from './roving.js';
 
 interface Scale {
   readonly range: TimeRange;
@@ -35,7 +36,7 @@ export function Marks({ marks, range, place, explain, needle, charted, choose }:
     .filter(({ left }) => left > -MARK_WIDTH)
     .reverse();
   return (
-    <div class="lane">
+    <Roving class="lane" label="Reloads">
       <button class="name" aria-pressed={charted === 'reload'} onClick={() => choose({ name: 'reload' })}>
         reload
       </button>
@@ -53,19 +54,19 @@ export function Marks({ marks, range, place, explain, needle, charted, choose }:
               title={label}
               onClick={() => explain(mark)}
             >
-              {status === 'committed' ? generation : '↩'}
+              {status === 'committed' ? generation : generation === 0 ? '✕' : '↩'}
             </button>
           );
         })}
       </div>
-    </div>
+    </Roving>
   );
 }
 
 export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
   const { lanes, marks, range, place, needle, matches, charted, choose } = props;
   return (
-    <div class="lanes">
+    <Roving class="lanes" label="Lanes">
       <div class="overlay">
         {within(range, marks).map(({ at, event }) => (
           <span
@@ -86,12 +87,13 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
           )
         );
       })}
-    </div>
+    </Roving>
   );
 }
 
 function drawSpan(span: Span, { range, place, explain }: Scale) {
-  const { key, phase } = span.sidecar;
+  const { key } = span.sidecar;
+  const phase = phaseOf(span.sidecar, span.isSuperseded);
   const [start, end] = [Math.max(0, place(span.at)), Math.min(1, place(span.until ?? range.to))];
   const label = `${key} ${phase} at ${exactClock(span.at)}`;
   return (

@@ -1,5 +1,6 @@
-import { useMemo, useState } from 'preact/hooks';
-import { exactClock, whole } from '../model/format.js';
+import { useMemo } from 'preact/hooks';
+import { useKept } from '../kept.js';
+import { exactClock, whole, widthOf } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { talliedUntil } from '../model/traffic.js';
 import { Empty, toneOf, useNewest, type PanelProps } from './parts.js';
@@ -10,13 +11,14 @@ const authorOf = (entry: Entry) => entry.extension ?? 'the host';
 const levelOf = (entry: Entry) => (entry.type === 'warning' ? 'warn' : entry.level);
 
 export function Logs({ moment, matches }: PanelProps) {
-  const [author, setAuthor] = useState('');
-  const [onlyProblems, setOnlyProblems] = useState(false);
+  const [author = '', setAuthor] = useKept<string>('logs.author');
+  const [onlyProblems = false, setOnlyProblems] = useKept<boolean>('logs.problems');
   const authors = useMemo(() => new Set(moment.logs.map(({ event }) => authorOf(event))), [moment.logs]);
   const { shown, older } = useNewest(
     moment.logs,
     ({ event }) =>
-      (author ? authorOf(event) === author : matches(authorOf(event))) &&
+      (!author || authorOf(event) === author) &&
+(matches(authorOf(event)) || matches((event.type === 'warning' ? event.error : event).message)) &&
       (!onlyProblems || ['warn', 'error'].includes(levelOf(event))),
   );
   const tallied = talliedUntil(moment.traffic, moment.at, 'log');
@@ -53,7 +55,7 @@ export function Logs({ moment, matches }: PanelProps) {
         </Empty>
       ) : (
         <div class="scroller from-end" tabIndex={0}>
-          <ol class="logs" aria-label="Log lines">
+          <ol class="logs" aria-label="Log lines" style={{ '--longest': widthOf(authors) }}>
             {shown.reverse().map(({ seq, at, event }) => (
               <Line key={seq} at={at} entry={event} />
             ))}
@@ -71,11 +73,11 @@ function Line({ at, entry }: { at: number; entry: Entry }) {
   return (
     <li class={isOutput ? 'quiet' : toneOf(levelOf(entry))}>
       <time class="faint">{exactClock(at)}</time>
-      <span class="clipped" title={authorOf(entry)}>
+      <span class="text author">
         {authorOf(entry)}
       </span>
       <span class="level clipped">{isOutput ? entry.source : levelOf(entry)}</span>
-      <span class="text">
+      <span class="text message">
         {message}
         {entry.type === 'log' && entry.fields && <span class="faint"> {JSON.stringify(entry.fields)}</span>}
         {hint && <span class="faint">{`\n${hint}`}</span>}

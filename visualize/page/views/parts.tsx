@@ -4,12 +4,13 @@ import type { Request, Result } from '../connection.js';
 import { aroundCarets } from '../model/format.js';
 import type { Choice } from '../model/machines.js';
 import type { Moment } from '../model/moment.js';
+import type { Explained } from '../view.js';
 
 /** What every panel is given. */
 export interface PanelProps {
   readonly moment: Moment;
-  /** Whether an extension, by its id or a sidecar's key, passes the filter. */
-  readonly matches: (name: string) => boolean;
+  /** Whether a name or a text has what is searched for. */
+  readonly matches: (text: string) => boolean;
   readonly readOnly: boolean;
   readonly capturesPayloads: boolean;
   /** Missing when nothing can be asked of the host: it is gone, or the page shows the past. */
@@ -17,6 +18,7 @@ export interface PanelProps {
   /** The name of the machine whose chart is shown. */
   readonly charted: string | undefined;
   readonly choose: (choice: Choice) => void;
+  readonly explain: (reason: Explained) => void;
 }
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'leaving' | 'quiet';
@@ -26,7 +28,7 @@ const wordsByTone: Record<Exclude<Tone, 'quiet'>, readonly string[]> = {
   busy: ['initializing', 'replace', 'streaming', 'info', 'trace'],
   warn: ['unhealthy', 'stalled', 'restarting', 'outdated', 'block', 'deny', 'skipped', 'warn'],
   bad: ['failed', 'error', 'rolled-back'],
-  leaving: ['draining'],
+  leaving: ['draining', 'superseded'],
 };
 const tones = new Map(
   Object.entries(wordsByTone).flatMap(([tone, words]) => words.map((word) => [word, tone as Tone])),
@@ -39,7 +41,7 @@ export function Badge({ word, tone = toneOf(word) }: { word: string; tone?: Tone
   return <span class={`badge ${tone}`}>{word}</span>;
 }
 
-/** Shows a sidecar's chart. A long name is cut before its number, which tells it from its successor. */
+/** Shows a sidecar's chart. A long name wraps, since any part of it may be what tells it from the next. */
 export function SidecarName({
   name,
   charted,
@@ -49,14 +51,10 @@ export function SidecarName({
   return (
     <button
       class="name"
-      title={name}
-      aria-label={name}
       aria-pressed={name === charted}
       onClick={() => choose({ name })}
     >
-      <span class="clipped" style={{ maxWidth: `calc(100% - ${(serial?.length ?? 0) + 1}ch)` }}>
-        {extension}
-      </span>
+      {extension}
       <span class="faint">{serial}</span>
     </button>
   );

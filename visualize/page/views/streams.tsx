@@ -84,7 +84,7 @@ const rate = (perSecond: number) => (perSecond < 10 ? perSecond.toFixed(1) : who
 
 function Model({ name, scope }: { name: string | undefined; scope: string | undefined }) {
   return (
-    <td class="clipped" title={name}>
+    <td class="text">
       {name} <span class="faint">{scope}</span>
     </td>
   );

@@ -3,6 +3,7 @@ import { useMemo } from 'preact/hooks';
 import type { Surface } from '../../../src/contract/ui-events.js';
 import type { UiState } from '../../../src/features/ui/store/state.js';
 import { uiByScope } from '../model/surfaces.js';
+import { AskButton } from './ask.js';
 import { Form } from './form.js';
 import { Empty, toneOf, type PanelProps } from './parts.js';
 
@@ -14,7 +15,7 @@ export function Surfaces(props: PanelProps) {
     <div class="scroller surfaces" tabIndex={0}>
       {scopes.map(({ scope, state }) => (
         <section key={JSON.stringify([scope])}>
-          <h2 class="clipped">{scope === undefined ? 'Every scope' : `Scope ${scope}`}</h2>
+          <h2 class="text">{scope === undefined ? 'Every scope' : `Scope ${scope}`}</h2>
           <Scope {...props} state={state} />
         </section>
       ))}
@@ -31,7 +32,7 @@ function Scope({ state, matches, ask }: PanelProps & { state: UiState }) {
       {passing(forms).map((form) => (
         <Tile key={form.key} of={form} kind="form" title={form.payload.title}>
           <p class="text">{form.payload.message}</p>
-          <Form key={JSON.stringify(form.payload.fields)} form={form} ask={ask} />
+          <Form form={form} ask={ask} />
         </Tile>
       ))}
       {passing(state.cards).map((card) => (
@@ -79,9 +80,9 @@ function Card({ card, ask }: { card: Surface<'card'>; ask: PanelProps['ask'] }) 
       <Progress value={progress} />
       <div class="actions">
         {actions?.map(({ actionId: action, label }) => (
-          <button disabled={!ask} onClick={() => void ask?.({ type: 'ui.action', extension, scope, action })}>
+          <AskButton ask={ask} request={{ type: 'ui.action', extension, scope, action }}>
             <span class="clipped">{label}</span>
-          </button>
+          </AskButton>
         ))}
       </div>
     </Tile>
@@ -102,7 +103,7 @@ function Tile({ of: { extension, surfaceId }, kind, title, severity, children }:
       class={severity ? `tile marked ${toneOf(severity)}` : 'tile'}
       aria-label={`${extension}:${surfaceId}`}
     >
-      <p class="origin clipped">
+      <p class="origin text">
         {extension} · {kind}
         {severity && ` · ${severity}`}
       </p>

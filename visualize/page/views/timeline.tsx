@@ -1,16 +1,9 @@
 import { useMemo, useRef, useState } from 'preact/hooks';
 import { useSize } from '../hooks.js';
-import { clock, exactClock, percent } from '../model/format.js';
+import { clock, exactClock, percent, widthOf } from '../model/format.js';
 import { cursorAt, neighbour, type Cursor } from '../model/moment.js';
 import type { Recording } from '../model/recording.js';
-import {
-  ticksOf,
-  timelineOf,
-  windowAround,
-  type Mark,
-  type Span,
-  type TimeRange,
-} from '../model/timeline.js';
+import { ticksOf, timelineOf, windowAround, type TimeRange } from '../model/timeline.js';
 import { Lanes, Marks, Traffic } from './lanes.js';
 import { Icon, IconButton, type PanelProps } from './parts.js';
 
@@ -22,7 +15,6 @@ interface TimelineProps extends PanelProps {
   readonly isLive: boolean;
   /** Without a cursor, back to the present. */
   readonly travel: (to: Cursor | undefined) => void;
-  readonly explain: (reason: Mark | Span) => void;
 }
 
 const legend = { starting: 'busy', ready: 'good', degraded: 'warn', draining: 'leaving' };
@@ -112,6 +104,7 @@ export function TimelinePane(props: TimelineProps) {
       </div>
       <div
         class="scroller tracks"
+        style={{ '--longest': widthOf(lanes.map(({ key }) => key)) }}
         onPointerDown={(event) => {
           const target = event.target as Element;
           if (event.button !== 0 || !target.closest('.track') || target.closest('button')) return;

@@ -1,7 +1,7 @@
 import type { CapturedPayloads } from '../../records.js';
-import { diff } from '../model/diff.js';
 import { duration, percent } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
+import { Changes } from './changes.js';
 import { Badge, Failure, toneOf } from './parts.js';
 
 interface WaterfallProps {
@@ -82,24 +82,5 @@ function Replacement({
 }) {
   const index = replacements.findIndex((replacement) => replacement.step === step);
   if (index < 0) return null;
-  const changes = diff(index > 0 ? replacements[index - 1]?.after : before, replacements[index]?.after);
-  return (
-    <div class="diff">
-      {changes.length === 0 && <span class="faint">No difference in what was captured.</span>}
-      {changes.map((change) => (
-        <>
-          {change.before !== undefined && (
-            <del class="text bad">
-              − {change.path}: {change.before}
-            </del>
-          )}
-          {change.after !== undefined && (
-            <ins class="text good">
-              + {change.path}: {change.after}
-            </ins>
-          )}
-        </>
-      ))}
-    </div>
-  );
+  return <Changes before={index > 0 ? replacements[index - 1]?.after : before} after={replacements[index]?.after} />;
 }

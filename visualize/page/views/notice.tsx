@@ -7,21 +7,34 @@ import { IconButton, toneOf, type Tone } from './parts.js';
 export interface Notice {
   readonly tone: Tone;
   readonly text: string;
+  /** Of a reload in which something failed. */
+  readonly report?: ReloadReport;
 }
 
 const SHOWN_MS = 5_000;
 
-/** Bad news stays until it is dismissed. */
-export function Toast({ notice, onClose }: { notice: Notice | undefined; onClose: () => void }) {
+interface NoticeProps {
+  readonly notice: Notice | undefined;
+  readonly onExplain: (report: ReloadReport) => void;
+  readonly onClose: () => void;
+}
+
+/** It has a place of its own in the header, where it covers nothing. Bad news stays until it is dismissed. */
+export function NoticeLine({ notice, onExplain, onClose }: NoticeProps) {
   useEffect(() => {
     const timer = notice && notice.tone !== 'bad' ? setTimeout(onClose, SHOWN_MS) : undefined;
     return () => clearTimeout(timer);
   }, [notice]);
   return (
-    <div role="status">
+    <div class="grow" role="status">
       {notice && (
-        <div class={`toast ${notice.tone}`}>
-          <p class="text grow">{notice.text}</p>
+        <div class={`notice ${notice.tone}`}>
+          <p class={notice.report ? 'clipped' : 'text'}>{notice.text}</p>
+          {notice.report && (
+            <button class="link" onClick={() => onExplain(notice.report!)}>
+              Show the cause
+            </button>
+          )}
           <IconButton icon="close" label="Dismiss" onClick={onClose} />
         </div>
       )}
@@ -30,13 +43,14 @@ export function Toast({ notice, onClose }: { notice: Notice | undefined; onClose
 }
 
 export function describeResult(request: Request, result: Result): Notice {
-  if (!result.ok) return { tone: 'bad', text: `${result.error.message}\n${result.error.hint}` };
+  if (!result.ok) return { tone: 'bad', text: `${result.error.message} ${result.error.hint}` };
   if (request.type === 'ui.action' || request.type === 'ui.submit') {
     const { accepted, message } = result.value as ActionResult;
     const verdict = `${request.extension} ${accepted ? 'accepted' : 'refused'} it.`;
     return { tone: accepted ? 'good' : 'warn', text: message ? `${request.extension}: ${message}` : verdict };
   }
-  const { status, generation, failed } = result.value as ReloadReport;
+  const report = result.value as ReloadReport;
+  const { status, generation, failed } = report;
   const verdict = {
     committed: `Generation ${generation} is active.`,
     unchanged: `Nothing has changed: generation ${generation} stays.`,
@@ -44,6 +58,6 @@ export function describeResult(request: Request, result: Result): Notice {
   }[status];
   const [failure] = failed;
   return failure
-    ? { tone: 'bad', text: `${verdict}\n${failure.error.message.split('\n')[0]}` }
+    ? { tone: 'bad', text: `${verdict} ${failure.error.message.split('\n')[0]}`, report }
     : { tone: toneOf(status), text: verdict };
 }
