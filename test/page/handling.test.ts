@@ -16,13 +16,16 @@ import {
   textOf,
 } from './browser.js';
 
-const focused = (page) => page.evaluate('document.activeElement.ariaLabel ?? document.activeElement.textContent');
+const focused = (page) =>
+  page.evaluate('document.activeElement.ariaLabel ?? document.activeElement.textContent');
 
 /** The texts of which a part is cut off, by their own box or by one around them. */
 const cutOff = (locator) =>
   locator.evaluateAll((all) =>
     all
-      .filter((it) => [it, ...it.children].some((box) => box.clientWidth && box.scrollWidth > box.clientWidth))
+      .filter((it) =>
+        [it, ...it.children].some((box) => box.clientWidth && box.scrollWidth > box.clientWidth),
+      )
       .map((it) => it.textContent),
   );
 
@@ -52,7 +55,10 @@ test.skipIf(isSkipped)('forty long names are told apart, and a few keys lead to 
   fake.edit({ starts: 'crashes' });
   await button(page, 'Reload').press('Enter');
   await eventually(() => lastNotice(page)).toContain('Rolled back: generation 1 stays.');
-  const [notice, tabs] = [await page.locator('.notice').boundingBox(), await page.getByRole('tablist').boundingBox()];
+  const [notice, tabs] = [
+    await page.locator('.notice').boundingBox(),
+    await page.getByRole('tablist').boundingBox(),
+  ];
   expect(notice!.y + notice!.height).toBeLessThan(tabs!.y);
   await button(page, /^Rollback to generation 1/).waitFor();
   await page.keyboard.press('Tab');
@@ -70,19 +76,22 @@ test.skipIf(isSkipped)('forty long names are told apart, and a few keys lead to 
   expect(await cutOff(page.locator('.name'))).toEqual([]);
 });
 
-test.skipIf(isSkipped)('a form gets what was meant, keeps its draft, and every request runs once', async () => {
-  const secret = 'correct-horse-battery-staple';
-  vi.stubEnv('DEPLOY_TOKEN', secret);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  const fields = [
-    { key: 'kept', kind: 'input', label: 'Kept', default: secret },
-    { key: 'extended', kind: 'input', label: 'Extended', default: secret },
-    { key: 'branch', kind: 'select', label: 'Branch', required: true },
-    { key: 'tags', kind: 'multiselect', label: 'Tags', options: [], default: ['old'] },
-  ];
-  const desk = sdkExtension(
-    'desk',
-    `actions: {
+test.skipIf(isSkipped)(
+  'a form gets what was meant, keeps its draft, and every request runs once',
+  async () => {
+    const secret = 'correct-horse-battery-staple';
+    const lookalike = 'sk-live-0123456789abcdefghij';
+    vi.stubEnv('DEPLOY_TOKEN', secret);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const fields = [
+      { key: 'kept', kind: 'input', label: 'Kept', default: secret },
+      { key: 'extended', kind: 'input', label: 'Extended', default: lookalike },
+      { key: 'branch', kind: 'select', label: 'Branch', required: true },
+      { key: 'tags', kind: 'multiselect', label: 'Tags', options: [], default: ['old'] },
+    ];
+    const desk = sdkExtension(
+      'desk',
+      `actions: {
        async show(_, { ui }) {
          await ui.form('form', ${JSON.stringify({ fields })});
          await ui.card('card', { actions: [{ actionId: 'count', label: 'Count' }, { actionId: 'wait', label: 'Wait' }] });
@@ -93,42 +102,48 @@ test.skipIf(isSkipped)('a form gets what was meant, keeps its draft, and every r
        got: () => JSON.stringify({ ...got, kept: got.kept.length, extended: got.extended.length, count }),
      },
      forms: { form: (values) => void (got = values) }`,
-    { runtime: { capabilities: ['ui'] }, before: 'let count = 0, got, release;' },
-  );
-  const { host, events } = await startedHost([desk]);
-  await host.ui.invoke('/desk:show');
-  const { page } = await inspectInBrowser(host);
+      { runtime: { capabilities: ['ui'] }, before: 'let count = 0, got, release;' },
+    );
+    const { host, events } = await startedHost([desk]);
+    await host.ui.invoke('/desk:show');
+    const { page } = await inspectInBrowser(host);
 
-  await openPanel(page, 'Surfaces');
-  expect(await page.getByLabel('Kept').inputValue()).toMatch(/^\[redacted/);
-  await page.getByLabel('Extended').press('End');
-  await page.keyboard.type('!');
-  await page.getByLabel('Branch').fill('main');
-  await page.getByLabel('Tags').fill('old\n\nnew\n');
-  await button(page, 'Count').dblclick({ delay: 100 });
-  await button(page, 'Wait').click();
-  await openPanel(page, 'Logs');
-  await openPanel(page, 'Surfaces');
-  expect(await button(page, 'Wait').getAttribute('aria-busy')).toBe('true');
-  await button(page, 'Wait').press('Enter');
-  await host.ui.invoke('/desk:release');
-  await eventually(() => button(page, 'Wait').getAttribute('aria-busy')).toBe('false');
-  await button(page, 'Submit').click();
-  await eventually(() => button(page, 'Submit').count()).toBe(0);
-  expect(JSON.parse((await host.ui.invoke('/desk:got')).message!)).toEqual({
-    kept: secret.length,
-    extended: secret.length + 1,
-    branch: 'main',
-    tags: ['old', 'new'],
-    count: 2,
-  });
+    await openPanel(page, 'Surfaces');
+    expect(await page.getByLabel('Kept').inputValue()).toMatch(/^\[redacted/);
+    await page.getByLabel('Extended').press('End');
+    await page.keyboard.type('!');
+    await page.getByLabel('Branch').fill('main');
+    await page.getByLabel('Tags').fill('old\n\nnew\n');
+    await button(page, 'Count').dblclick({ delay: 100 });
+    await button(page, 'Wait').click();
+    await openPanel(page, 'Logs');
+    await openPanel(page, 'Surfaces');
+    expect(await button(page, 'Wait').getAttribute('aria-busy')).toBe('true');
+    await button(page, 'Wait').press('Enter');
+    await host.ui.invoke('/desk:release');
+    await eventually(() => button(page, 'Wait').getAttribute('aria-busy')).toBe('false');
+    const mask = await page.getByLabel('Kept').inputValue();
+    await page.getByLabel('Kept').fill(`${mask}!`);
+    await button(page, 'Submit').click();
+    await eventually(() => lastNotice(page)).toContain('expected its default as it is');
+    await page.getByLabel('Kept').fill(mask);
+    await button(page, 'Submit').click();
+    await eventually(() => button(page, 'Submit').count()).toBe(0);
+    expect(JSON.parse((await host.ui.invoke('/desk:got')).message!)).toEqual({
+      kept: secret.length,
+      extended: lookalike.length + 1,
+      branch: 'main',
+      tags: ['old', 'new'],
+      count: 2,
+    });
 
-  await openPanel(page, 'Generations');
-  await button(page, 'Restart desk').dblclick();
-  await eventually(() => lastNotice(page)).toBe('Generation 2 is active.');
-  await host.reload();
-  expect(events.filter(({ type }) => type === 'generation.active')).toHaveLength(2);
-});
+    await openPanel(page, 'Generations');
+    await button(page, 'Restart desk').dblclick();
+    await eventually(() => lastNotice(page)).toBe('Generation 2 is active.');
+    await host.reload();
+    expect(events.filter(({ type }) => type === 'generation.active')).toHaveLength(2);
+  },
+);
 
 test.skipIf(isSkipped)('what failed before the page was there has its cause one click away', async () => {
   const broken = sdkExtension('broken', '', { before: 'throw new Error("no such database");' });

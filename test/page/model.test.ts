@@ -168,7 +168,7 @@ describe('the timeline', () => {
     const { lanes, marks } = timelineOf(fold(story).frames);
     expect(lanes[0].spans.map((it) => [phaseOf(it.sidecar, it.isSuperseded), it.at, it.until])).toEqual([
       ['ready', 10, 200],
-['superseded', 200, 300],
+      ['superseded', 200, 300],
       ['draining', 300, 400],
       ['stopped', 400, 400],
     ]);
@@ -223,7 +223,10 @@ test('a diff names each place that changed', () => {
 test('one word in a long text is marked, with a little of what is around it', () => {
   const half = '😀 lorem ipsum '.repeat(140);
   const { before, after } = markWords(`${half}staging ${half}`, `${half}production ${half}`)!;
-  expect([before, after].map((side) => side.filter((it) => it.isChanged).map((it) => it.text))).toEqual([['staging'], ['production']]);
+  expect([before, after].map((side) => side.filter((it) => it.isChanged).map((it) => it.text))).toEqual([
+    ['staging'],
+    ['production'],
+  ]);
   const shown = after.map(({ text }) => text).join('');
   expect(shown).toMatch(/^….{20,40}production.{20,40}…$/u);
   expect(shown).not.toMatch(/\p{Surrogate}/u);

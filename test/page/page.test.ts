@@ -38,7 +38,9 @@ test.skipIf(isSkipped)(
     extension.edit(appends('?'));
     await button(page, 'Reload').click();
     await eventually(() => textOf(active)).toMatch(/Generation 2.*tagger@2 ready/);
-    await eventually(() => textOf(draining)).toMatch(/Generation 1.*Held by 1 pin in alice tagger@1 superseded/);
+    await eventually(() => textOf(draining)).toMatch(
+      /Generation 1.*Held by 1 pin in alice tagger@1 superseded/,
+    );
     await eventually(() => lastNotice(page)).toBe('Generation 2 is active.');
     await eventually(() => page.locator('.label.taken').allTextContents()).toEqual(['cutover.done']);
     pin.release();
@@ -146,7 +148,7 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   await page.getByLabel('one', { exact: true }).check();
   await page.getByLabel('Sure').check();
   await page.getByLabel('Name').press('Enter');
-  const got = await page.getByRole('article', { name: 'showing:got' }).locator('p.text').innerText();
+  const got = await page.getByRole('article', { name: 'showing:got' }).locator('p.text').last().innerText();
   expect(JSON.parse(got)).toEqual({ name: 'Ada', level: hostile, parts: ['one', 'two'], sure: true });
   await eventually(() => button(page, 'Submit').count()).toBe(0);
 
@@ -230,7 +232,9 @@ test.skipIf(isSkipped)("a read-only page works by keyboard, and draws a host's o
 
   await host.reload({ force: true });
   const cutover = button(page, /^Cutover to generation 2/);
-  await tabTo(cutover);
+  await cutover.waitFor();
+  await tabTo(button(page, 'reload'));
+  await page.keyboard.press('End');
   await page.keyboard.press('Enter');
   await page.getByRole('dialog').press('Escape');
   await eventually(() => page.getByRole('dialog').count()).toBe(0);

@@ -99,7 +99,8 @@ export class Connection {
     this.#waiting.clear();
     const { status } = this.source;
     const isFinal = status === 'host-stopped' || status === 'detached' || status === 'trace';
-    const news = code === REFUSED ? ({ status: 'refused', refusal: reason } as const) : ({ status: 'lost' } as const);
+    const news =
+      code === REFUSED ? ({ status: 'refused', refusal: reason } as const) : ({ status: 'lost' } as const);
     this.#update({ connected: false, ...(!isFinal && news) });
     if (isFinal) return;
     setTimeout(() => (this.#socket = this.#open()), this.#retryMs);

@@ -119,7 +119,10 @@ export async function serve({ feed, commander, greeting }: Site, options: ServeO
 /** A browser tells a page nothing of a refused handshake, so the reason goes in a close frame. */
 function turnAway(socket: WebSocket): void {
   socket.on('error', () => {});
-  socket.close(1013, `This inspector is open in ${MAX_VIEWERS} other tabs, which is its limit. Close one of them.`);
+  socket.close(
+    1013,
+    `This inspector is open in ${MAX_VIEWERS} other tabs, which is its limit. Close one of them.`,
+  );
   const timer = setTimeout(() => socket.terminate(), TURN_AWAY_MS).unref();
   socket.once('close', () => clearTimeout(timer));
 }

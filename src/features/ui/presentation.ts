@@ -1,5 +1,5 @@
 import { isRecord } from '../../base/json.js';
-import { markAsSecret } from '../../base/known-secrets.js';
+import { hidden, markAsSecret } from '../../base/known-secrets.js';
 import type { FormField, SurfacePayload } from '../../contract/schemas/ui.js';
 import type { Validation } from '../../base/validate.js';
 import { suggest } from '../../base/suggest.js';
@@ -49,9 +49,11 @@ export class ShownForm {
 
 class ShownField {
   readonly shown: FormField;
-  /** From each text that is shown to the one that was sent: the options, or the default of an input. */
+  /** From each text that is shown to the one that was sent: the options, or the default of a free field. */
   readonly #originals = new Map<string, string>();
   readonly #isChoice: boolean;
+  /** Its default is shown with a secret taken out, which an edit of that text cannot bring back. */
+  #isMasked = false;
 
   constructor(
     readonly sent: FormField,
@@ -62,12 +64,16 @@ class ShownField {
     this.#isChoice = sent.kind !== 'input' && labels.size > 0;
     for (const [option, label] of labels) this.#originals.set(label, option);
 
-    const show = (text: string) => labels.get(text) ?? clean(text);
+    const show = (text: string) => {
+      const shown = labels.get(text) ?? clean(text);
+      if (this.#isChoice) return shown;
+      this.#originals.set(shown, text);
+      this.#isMasked ||= shown !== text && shown.includes(hidden);
+      return shown;
+    };
     let offered = preset;
-    if (typeof preset === 'string' || typeof preset === 'number') {
-      offered = show(String(preset));
-      if (!this.#isChoice) this.#originals.set(offered as string, String(preset));
-    } else if (isTextList(preset)) offered = preset.map(show);
+    if (typeof preset === 'string' || typeof preset === 'number') offered = show(String(preset));
+    else if (isTextList(preset)) offered = preset.map(show);
 
     this.shown = {
       ...rest,
@@ -80,6 +86,8 @@ class ShownField {
   get expected(): string {
     const { kind } = this.sent;
     if (kind === 'confirm') return 'true or false';
+    if (this.#isMasked)
+      return `its default as it is, or ${kind === 'multiselect' ? 'strings' : 'a string'} without "${hidden}"`;
     if (kind === 'multiselect') return `a list of ${this.#isChoice ? 'its options' : 'strings'}`;
     return this.#isChoice ? 'one of its options' : 'a string';
   }
@@ -88,7 +96,8 @@ class ShownField {
   original(value: unknown): unknown {
     const { kind } = this.sent;
     if (kind === 'confirm') return typeof value === 'boolean' ? value : undefined;
-    const back = (text: string) => this.#originals.get(text) ?? (this.#isChoice ? undefined : text);
+    const isOwn = (text: string) => !this.#isChoice && !(this.#isMasked && text.includes(hidden));
+    const back = (text: string) => this.#originals.get(text) ?? (isOwn(text) ? text : undefined);
     if (kind !== 'multiselect') return typeof value === 'string' ? back(value) : undefined;
     const chosen = isTextList(value) ? [...new Set(value)].map(back) : undefined;
     return chosen?.includes(undefined) ? undefined : chosen;

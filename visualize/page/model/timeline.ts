@@ -86,7 +86,8 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
 
 /** The last reload that ended with this report, if it is in the recording and changed anything. */
 export function markOf(frames: readonly Frame[], report: ReloadReport): Mark | undefined {
-  const gist = ({ status, generation, failed }: ReloadReport) => JSON.stringify([status, generation, failed[0]?.error.message]);
+  const gist = ({ status, generation, failed }: ReloadReport) =>
+    JSON.stringify([status, generation, failed[0]?.error.message]);
   return timelineOf(frames).marks.findLast(({ event }) => gist(event.report) === gist(report));
 }
 

@@ -53,8 +53,8 @@ export function Cause({ of, onClose }: { of: Explained; onClose: () => void }) {
       {'event' in of ? (
         <Reload {...of} />
       ) : 'id' in of ? (
-<Failure error={of.error} />
-) : of.sidecar.error ? (
+        <Failure error={of.error} />
+      ) : of.sidecar.error ? (
         <Failure error={of.sidecar.error} />
       ) : (
         <p>{of.sidecar.phase === 'unhealthy' ? 'Its health probes fail.' : 'No error was reported.'}</p>

@@ -130,7 +130,7 @@ function Caption({ name, chart, active, status, move }: CaptionProps) {
   const cause = [...new Set(steps)].join(', ');
   return (
     <p class="caption">
-{name.length > NAME_IN_PICKER && <b class="text whose">{name}</b>}
+      {name.length > NAME_IN_PICKER && <b class="text whose">{name}</b>}
       <strong class="clipped">{path.replace(/, $/, '') || 'not started'}</strong>
       {status !== 'active' && <span class="faint">({status})</span>}
       {move && (

@@ -40,18 +40,14 @@ export function Contributions({ moment, matches }: PanelProps) {
             return (
               <>
                 <tr>
-                  <td class="faint text">
-                    {kind}
-                  </td>
+                  <td class="faint text">{kind}</td>
                   <td class="text">
                     <b>
                       <bdi>{id}</bdi>
                     </b>{' '}
                     <bdi class="faint">{description}</bdi>
                   </td>
-                  <td class="text">
-                    {extension}
-                  </td>
+                  <td class="text">{extension}</td>
                   <td class="clipped">{call && <LastCall {...call} />}</td>
                 </tr>
                 {call?.event.error && (

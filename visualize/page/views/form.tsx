@@ -21,7 +21,10 @@ export function Form({ form, ask }: { form: Surface<'form'>; ask: PanelProps['as
   }
 
   return (
-    <form onSubmit={(event) => void submit(event)} onKeyDown={(event) => event.target instanceof HTMLInputElement && once.onKeyDown(event)}>
+    <form
+      onSubmit={(event) => void submit(event)}
+      onKeyDown={(event) => event.target instanceof HTMLInputElement && once.onKeyDown(event)}
+    >
       <fieldset disabled={!ask}>
         {payload.fields.map((field) => (
           <Field
@@ -56,7 +59,9 @@ function initialValue(field: FormField): Value {
 /** Nothing, for a choice that was not made. */
 function answerOf(field: FormField, value: Value): [string, unknown][] {
   if (isFreeList(field)) {
-    const lines = String(value).split('\n').filter((line) => line.trim());
+    const lines = String(value)
+      .split('\n')
+      .filter((line) => line.trim());
     // A default's items may have line breaks of their own.
     return [[field.key, value === initialValue(field) ? (field.default ?? lines) : lines]];
   }
@@ -94,7 +99,13 @@ function Field({
         {label}
       </label>
       {isFreeList(field) ? (
-        <textarea id={id} placeholder="One on each line" required={required} value={value} onInput={(it) => onChange(it.currentTarget.value)} />
+        <textarea
+          id={id}
+          placeholder="One on each line"
+          required={required}
+          value={value}
+          onInput={(it) => onChange(it.currentTarget.value)}
+        />
       ) : kind === 'select' && options.length > 0 ? (
         <select id={id} required={required} value={value} onChange={(it) => onChange(it.currentTarget.value)}>
           <option value="">Choose…</option>

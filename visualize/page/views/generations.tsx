@@ -32,7 +32,11 @@ export function Generations(props: PanelProps) {
             </ul>
           </Group>
         )}
-        {active ? <Generation {...props} generation={active} isActive /> : <p class="empty">None is active.</p>}
+        {active ? (
+          <Generation {...props} generation={active} isActive />
+        ) : (
+          <p class="empty">None is active.</p>
+        )}
       </Column>
       <Column title="Draining" empty={draining.length + leaving.length === 0 && 'No old work is left'}>
         {draining.map((generation) => (

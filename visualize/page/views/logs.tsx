@@ -18,7 +18,7 @@ export function Logs({ moment, matches }: PanelProps) {
     moment.logs,
     ({ event }) =>
       (!author || authorOf(event) === author) &&
-(matches(authorOf(event)) || matches((event.type === 'warning' ? event.error : event).message)) &&
+      (matches(authorOf(event)) || matches((event.type === 'warning' ? event.error : event).message)) &&
       (!onlyProblems || ['warn', 'error'].includes(levelOf(event))),
   );
   const tallied = talliedUntil(moment.traffic, moment.at, 'log');
@@ -73,9 +73,7 @@ function Line({ at, entry }: { at: number; entry: Entry }) {
   return (
     <li class={isOutput ? 'quiet' : toneOf(levelOf(entry))}>
       <time class="faint">{exactClock(at)}</time>
-      <span class="text author">
-        {authorOf(entry)}
-      </span>
+      <span class="text author">{authorOf(entry)}</span>
       <span class="level clipped">{isOutput ? entry.source : levelOf(entry)}</span>
       <span class="text message">
         {message}

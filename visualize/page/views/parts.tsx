@@ -49,11 +49,7 @@ export function SidecarName({
 }: { name: string } & Pick<PanelProps, 'charted' | 'choose'>) {
   const [extension, serial] = name.split(/(?=@\d+$)/);
   return (
-    <button
-      class="name"
-      aria-pressed={name === charted}
-      onClick={() => choose({ name })}
-    >
+    <button class="name" aria-pressed={name === charted} onClick={() => choose({ name })}>
       {extension}
       <span class="faint">{serial}</span>
     </button>

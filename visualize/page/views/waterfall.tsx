@@ -82,5 +82,10 @@ function Replacement({
 }) {
   const index = replacements.findIndex((replacement) => replacement.step === step);
   if (index < 0) return null;
-  return <Changes before={index > 0 ? replacements[index - 1]?.after : before} after={replacements[index]?.after} />;
+  return (
+    <Changes
+      before={index > 0 ? replacements[index - 1]?.after : before}
+      after={replacements[index]?.after}
+    />
+  );
 }
