@@ -1,5 +1,6 @@
 import type { ErrorJson } from '../base/errors.js';
 import type { Asset, DeclaredProvider, UiHint } from '../ports/descriptor.js';
+import type { RunSettings } from '../ports/run-settings.js';
 
 /** What could run, decided without running any of it. Every call reads the folders and the home afresh. */
 export interface Catalog {
@@ -16,6 +17,11 @@ export interface Catalog {
   prepareEnable(idOrFolder: string): Promise<Pending>;
   /** An id switches off every copy, and a folder that one. Resolves to their records. */
   disable(idOrFolder: string): Promise<CatalogRecord[]>;
+  /**
+   * Stores how one copy is to be run, over the catalog's and the host's settings. Those that are not given stay, and
+   * `null` forgets all.
+   */
+  configure(idOrFolder: string, settings: RunSettings | null): Promise<CatalogRecord>;
   /** Its state and its data folder stay, for a later install from the same source. */
   uninstall(id: string, options?: UninstallOptions): Promise<Uninstalled>;
   /** Checks the whole catalog, or only these extension folders. The worst findings come first. */
@@ -72,6 +78,8 @@ export interface CatalogRecord {
   readonly trust?: Trust;
   /** What its manifest asks for. */
   readonly permissions?: Permissions;
+  /** What the catalog's options and the user have set, if anything. A host's own settings fill in the rest. */
+  readonly runSettings?: RunSettings;
   /** The JSON Schema of its config. */
   readonly configSchema?: object;
   /** By the path of a config field. */
@@ -220,8 +228,12 @@ export interface Preview extends Permissions {
 /** A change that waits for a yes or a no. */
 export interface Pending extends AsyncDisposable {
   readonly preview: Preview;
-  /** The consent to exactly what the preview shows. If it rejects, nothing has changed. */
-  commit(): Promise<CatalogRecord>;
+  /**
+   * The consent to exactly what the preview shows. If it rejects, nothing has changed.
+   *
+   * @param settings As for `configure`. They are stored in the same write, so it never runs without them.
+   */
+  commit(settings?: RunSettings): Promise<CatalogRecord>;
   /** Safe to repeat, and harmless after `commit()`. */
   discard(): Promise<void>;
 }

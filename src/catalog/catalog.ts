@@ -1,6 +1,6 @@
 import { PillionError } from '../base/errors.js';
 import type { Catalog } from './api.js';
-import { disable, prepareEnable } from './choices.js';
+import { configure, disable, prepareEnable } from './choices.js';
 import { linkToHost, type HostView, type Linkable } from '../ports/host-link.js';
 import { Ledger } from './ledger.js';
 import type { CatalogContext } from './pending.js';
@@ -50,6 +50,7 @@ export function openCatalog(settings: Settings): Catalog & Linkable {
     prepareUpdate: async (id, options) => (await installer()).prepareUpdate(context, id, options),
     prepareEnable: (idOrFolder) => prepareEnable(context, idOrFolder),
     disable: (idOrFolder) => disable(context, idOrFolder),
+    configure: (idOrFolder, given) => configure(context, idOrFolder, given),
     uninstall: async (id, options) => (await installer()).uninstall(context, id, options),
     doctor: async (folders) => (await doctor()).doctor(context, folders),
     [linkToHost](host) {

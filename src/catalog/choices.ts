@@ -12,15 +12,15 @@ import { quote } from '../manifest/manifest-error.js';
 import { createPending, previewOf, recordConsent, rivalWarnings, type CatalogContext } from './pending.js';
 import { compareCode, renamed, type Entry } from './pipeline.js';
 import { copyOf, warningsOf } from './records.js';
+import { runSettingsOf, type RunSettings } from '../ports/run-settings.js';
+import { checkRunSettings, recordRunSettings } from './run-settings.js';
 import { sameId } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 
 export async function prepareEnable(context: CatalogContext, idOrFolder: string): Promise<Pending> {
   const { settings, ledger } = context;
   const entries = await context.entries();
-  const copies = await copiesOf(idOrFolder, entries);
-  if (copies.length > 1 && copies.some(({ source }) => source === 'workspace')) throw ambiguous(copies);
-  const [entry] = copies;
+  const entry = await copyMeant(idOrFolder, entries);
   const { key, source, folder, descriptor, choice, install } = entry;
   if (!descriptor) throw entry.verdict?.error ?? denial(entry.id, settings) ?? unknown(idOrFolder, entries);
   if (install && install.id !== descriptor.id) throw renamed(install.id, descriptor.id);
@@ -53,11 +53,12 @@ export async function prepareEnable(context: CatalogContext, idOrFolder: string)
       ...above.map((winner) => `The ${winner.source} copy in ${winner.folder} takes precedence over it.`),
     ],
   });
-  return createPending(preview, async () => {
+  return createPending(preview, async (runSettings) => {
     await ledger.update((draft) => {
       if (source === 'bundled') delete draft.choices[key];
       else recordConsent(draft, key, descriptor, { wasAsked: needsConsent, enabled: true });
       recordCode(draft, entry.code);
+      recordRunSettings(draft, entry, runSettings);
     });
     return context.recordOf(key);
   });
@@ -71,6 +72,27 @@ export async function disable(context: CatalogContext, idOrFolder: string): Prom
     for (const { key, id } of copies) choices[key] = { id, ...choices[key], enabled: false, since };
   });
   return Promise.all(copies.map(({ key }) => context.recordOf(key)));
+}
+
+export async function configure(
+  context: CatalogContext,
+  idOrFolder: string,
+  given: RunSettings | null,
+): Promise<CatalogRecord> {
+  if (given !== null) checkRunSettings(given, 'configure');
+  const settings = given && runSettingsOf(given);
+  const entries = await context.entries();
+  const first = await copyMeant(idOrFolder, entries);
+  // The copy that runs may lie below one that is switched off.
+  const entry = (await copiesOf(idOrFolder, entries)).find(({ isWanted }) => isWanted) ?? first;
+  await context.ledger.update((draft) => recordRunSettings(draft, entry, settings));
+  return context.recordOf(entry.key);
+}
+
+async function copyMeant(idOrFolder: string, entries: readonly Entry[]): Promise<Entry> {
+  const copies = await copiesOf(idOrFolder, entries);
+  if (copies.length > 1 && copies.some(({ source }) => source === 'workspace')) throw ambiguous(copies);
+  return copies[0];
 }
 
 /** The highest precedence comes first. */

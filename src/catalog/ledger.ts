@@ -5,6 +5,8 @@ import { CorruptFileError, isNewerFormat, NEWER_FORMAT_HINT } from '../storage/s
 import { parserOf, VersionedFile } from '../storage/versioned-file.js';
 import { noteSources } from './data/unowned.js';
 import { ID_PATTERN } from '../manifest/manifest-document.js';
+import type { RunSettings } from '../ports/run-settings.js';
+import { runSettingsSchema } from './run-settings.js';
 
 const text = z.optional(z.string());
 const names = z.array(z.string());
@@ -71,6 +73,13 @@ const content = z.object({
   choices: z.record(z.string(), choice),
   /** By the key of a choice: the code that was agreed to, where a repository can change it. */
   code: z.optional(z.record(z.string(), agreedCode)),
+  /** By the key of a choice: how the user wants it run. */
+  runSettings: z.optional(
+    z.record(
+      z.string(),
+      z.object({ id: z.string(), settings: runSettingsSchema as z.ZodMiniType<RunSettings> }),
+    ),
+  ),
   /** Copies that were replaced or uninstalled, and wait to be deleted. */
   retired: z.array(copyName),
 });
@@ -95,7 +104,9 @@ export class Ledger {
   constructor(private readonly home: string) {
     this.#file = new VersionedFile({
       path: join(home, LEDGER_FILE),
-      formatVersion: 1,
+      formatVersion: 2,
+      // A release that knows only format 1 would drop these, and run a confined extension with all of the user's rights.
+      versionOf: ({ runSettings }) => (runSettings ? 2 : 1),
       parse: parserOf(content, 'catalog'),
     });
   }

@@ -7,6 +7,8 @@ import type { ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Ledger, LedgerContent } from './ledger.js';
 import { quote } from '../manifest/manifest-error.js';
 import { kindOf, type Entry } from './pipeline.js';
+import { runSettingsOf, type RunSettings } from '../ports/run-settings.js';
+import { checkRunSettings } from './run-settings.js';
 import { sameId, type Settings } from './settings.js';
 
 /** What the verbs of one catalog share. */
@@ -73,7 +75,7 @@ export function recordConsent(
 /** `cleanUp` runs once, after the commit or in its place. */
 export function createPending(
   preview: Preview,
-  commit: () => Promise<CatalogRecord>,
+  commit: (settings: RunSettings) => Promise<CatalogRecord>,
   cleanUp: () => Promise<void> = async () => {},
 ): Pending {
   let committing: Promise<CatalogRecord> | undefined;
@@ -87,8 +89,9 @@ export function createPending(
       : cleanUp());
   return {
     preview,
-    async commit() {
-      if (committing || !discarding) return (committing ??= commit().finally(cleanUp));
+    async commit(settings = {}) {
+      checkRunSettings(settings, 'commit');
+      if (committing || !discarding) return (committing ??= commit(runSettingsOf(settings)).finally(cleanUp));
       throw new PillionError('INVALID_OPTIONS', {
         extension: preview.id,
         message: `The ${preview.action} of "${preview.id}" was discarded, and cannot be committed.`,

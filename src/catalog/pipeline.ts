@@ -11,6 +11,8 @@ import type { AgreedCode, Choice, Ledger, LedgerContent } from './ledger.js';
 import { quote } from '../manifest/manifest-error.js';
 import { asError, readManifest } from '../manifest/read-manifest.js';
 import { idOfFile } from '../manifest/whole.js';
+import type { RunSettings } from '../ports/run-settings.js';
+import { runSettingsFor } from './run-settings.js';
 import { sameId, type Settings } from './settings.js';
 import { denial, validateExtension } from './validate.js';
 
@@ -28,6 +30,8 @@ export interface Entry extends Found {
   readonly descriptor?: ExtensionDescriptor;
   readonly choice?: Choice;
   readonly config?: unknown;
+  /** The user's, over the catalog's. */
+  readonly runSettings?: RunSettings;
   /** Where a repository has a say in its code: what was agreed to, and once it is judged, what is there. */
   agreedCode?: AgreedCode;
   code?: Code;
@@ -58,7 +62,8 @@ export async function runPipeline(
   const read = await mapLimit(found, async (candidate) => {
     const entry = await discover(candidate, ledger.choices[candidate.key], knownIds, settings);
     const agreedCode = ledger.code?.[codeKeyOf(entry, entry.id)];
-    return { ...entry, agreedCode, config: configs.get(entry.id.toLowerCase()) };
+    const runSettings = runSettingsFor(entry, ledger, settings.runSettings);
+    return { ...entry, agreedCode, runSettings, config: configs.get(entry.id.toLowerCase()) };
   });
   // A workspace has such files for other purposes too.
   const entries = read.filter(

@@ -30,7 +30,7 @@ export function toDiscovery(entries: readonly Entry[], settings: Settings, host?
 }
 
 export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): CatalogRecord {
-  const { id, folder, source, descriptor, install } = entry;
+  const { id, folder, source, descriptor, install, runSettings = {} } = entry;
   const outcome = host ? outcomeIn(host, entry) : staticOutcome(entry);
   return jsonCopy({
     id: plainText(id),
@@ -45,6 +45,7 @@ export function toRecord(entry: Entry, settings: Settings, host?: HostStatus): C
     origin: install?.origin ?? entry.imported?.origin,
     trust: trustOf(entry),
     permissions: descriptor && permissionsOf(descriptor),
+    runSettings: Object.keys(runSettings).length > 0 ? runSettings : undefined,
     configSchema: descriptor?.configSchema?.schema,
     uiHints: descriptor?.uiHints,
     contributions: descriptor?.contributes && declaredContributions(descriptor),

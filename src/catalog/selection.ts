@@ -137,6 +137,7 @@ export class Selection implements CatalogLink {
       hasUnits: judged?.units !== undefined,
       source: sourceOf({ ...entry, origin: entry.install?.origin ?? entry.imported?.origin }),
       config,
+      runSettings: entry.runSettings,
       isGuard: choice?.grant?.required ?? agreedCode?.required ?? (judged && permissionsOf(judged).required),
       hooks:
         agreedCode?.hooks ??

@@ -9,13 +9,14 @@ import { invalidOptions } from '../base/options.js';
 import type { Origin, Policy, Source } from './api.js';
 import { checkFields } from '../manifest/check-fields.js';
 import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import { runSettingsFields, runSettingsOf, type RunSettings } from '../ports/run-settings.js';
 import { APPLICATION_NAME, homeOf } from '../base/home.js';
 import { parseVersion } from '../manifest/versions.js';
 
 type Folders = string | readonly string[];
 type Configs = Readonly<Record<string, unknown>>;
 
-export interface CommonOptions {
+export interface CommonOptions extends RunSettings {
   /** The application's name, as given to `createHost`. */
   readonly name?: string;
   /** Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
@@ -72,6 +73,7 @@ const texts = z.array(z.string().check(z.minLength(1, 'Must not be empty.')));
 const folders = z.optional(z.union([optionalText, texts], 'Expected a folder, or a list of folders.'));
 
 export const commonFields = {
+  ...z.partial(z.object(runSettingsFields)).shape,
   name: z.optional(z.string().check(z.regex(APPLICATION_NAME, 'Must be usable as the name of a folder.'))),
   home: optionalText,
   workspaceRoot: optionalText,
@@ -130,6 +132,7 @@ export function settingsOf(options: CommonOptions, knowledge: Knowledge) {
       configured: absolute(configured),
     },
     policy: options.policy ?? {},
+    runSettings: runSettingsOf(options),
     /** A copy, by id in lower case. */
     async configs(): Promise<ReadonlyMap<string, unknown>> {
       const given = typeof config === 'function' ? await config() : config;

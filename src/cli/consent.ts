@@ -2,9 +2,10 @@ import type { Pending, Preview, Progress } from '../catalog/api.js';
 import { PillionError } from '../base/errors.js';
 import { fieldRows, originRows, permissionRows, stateOf } from './catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from './command.js';
+import { runSettingsFrom, type RunFlags } from './run-flags.js';
 import { print, printJson, printTable, prompt, tell, tellError, type Span } from './terminal.js';
 
-export interface ConsentFlags extends ApplicationFlags {
+export interface ConsentFlags extends ApplicationFlags, RunFlags {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
 }
@@ -23,7 +24,8 @@ export async function commitIfAgreed(
   const { json, yes, dryRun } = flags;
   const finish = (status: string, line: Span[], more?: object) =>
     json ? printJson({ status, preview, ...more }) : print(...line);
-  if (preview.unchanged && !dryRun) {
+  const runSettings = runSettingsFrom(flags);
+  if (preview.unchanged && !dryRun && Object.keys(runSettings).length === 0) {
     finish('unchanged', [
       `"${preview.id}" is already ${preview.action === 'enable' ? 'enabled' : 'up to date'}.`,
     ]);
@@ -41,7 +43,7 @@ export async function commitIfAgreed(
   }
 
   signal.throwIfAborted();
-  const record = await pending.commit();
+  const record = await pending.commit(runSettings);
   const learned = json ? [] : record.warnings.filter((sentence) => !preview.warnings.includes(sentence));
   for (const sentence of learned) print(['yellow', 'warning'], ` ${sentence}`);
   finish(

@@ -16,9 +16,10 @@ import type { HostOptions } from '../host/options.js';
 import { usageError, type ApplicationFlags } from './command.js';
 import { contractOfFormats } from './format-contracts.js';
 import { loadContract, parseJson } from './inputs.js';
+import { runSettingsFrom, type RunFlags } from './run-flags.js';
 import { tell, tellError } from './terminal.js';
 
-export interface HostFlags extends ApplicationFlags {
+export interface HostFlags extends ApplicationFlags, RunFlags {
   readonly config?: string;
   readonly env?: string;
 }
@@ -53,6 +54,7 @@ export async function localHost(
     name: flags.app ?? DEFAULT_NAME,
     home: flags.home,
     workspaceRoot: flags.workspace,
+    ...runSettingsFrom(flags),
     hooks,
     kinds,
     // An author wants to try the optional ones too.

@@ -33,6 +33,8 @@ export async function main(argv: readonly string[]): Promise<number> {
       });
     for (const [flags, description, choices] of verb.options) {
       const option = new Option(flags, description);
+      if (flags.endsWith('<path>') && flags.startsWith('--allow-'))
+        option.argParser((path, earlier?: string[]) => [...(earlier ?? []), path]);
       command.addOption(choices ? option.choices(choices) : option);
     }
   }

@@ -10,6 +10,7 @@ export interface Verb {
   load(): Promise<(invocation: Invocation<never>) => Promise<number>>;
 }
 
+/** An `--allow-… <path>` may be given several times. */
 type Flag = readonly [flags: string, description: string, choices?: readonly string[]];
 
 const json: Flag = ['--json', 'print JSON'];
@@ -30,6 +31,21 @@ const discovery: Flag[] = [
   ...application,
   ['--productize', "also look in .productize and .compozy, the user's and the workspace's"],
 ];
+const sleeping: Flag[] = [
+  ['--on-demand', 'start an extension at its first call, and let it sleep when idle'],
+  ['--idle-ms <ms>', 'for how long it is idle before it sleeps (default: 300000)'],
+];
+const restraints: Flag[] = [
+  ['--sandbox', "confine it to its own files and the workspace's, with no network"],
+  ['--allow-read <path>', 'confine it, and let it read this too; may be repeated'],
+  ['--allow-write <path>', 'confine it, and let it write this too; may be repeated'],
+  ['--allow-network', 'confine it, and let it use the network'],
+  ['--memory-mb <n>', 'restart it when its processes hold more MiB than this'],
+  ['--concurrent-calls <n>', 'send it no more calls at once than this'],
+  ['--call-ms <ms>', 'the most time that it gets for an answer'],
+  ['--start-ms <ms>', 'the most time that it gets for a start'],
+];
+const running = [...sleeping, ...restraints];
 const consent: Flag[] = [
   ['-y, --yes', 'consent without being asked'],
   ['--dry-run', 'show the preview, and change nothing'],
@@ -54,7 +70,7 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'dev [folders...]',
     summary: 'run extensions, reload them on every edit, and show their logs and the inspector',
-    options: [config, env, port, ['--no-inspect', 'do not serve the inspector'], ...application],
+    options: [config, env, port, ['--no-inspect', 'do not serve the inspector'], ...running, ...application],
     examples: ['dev my-guard'],
     load: async () => (await import('./commands/dev.js')).run,
   },
@@ -70,6 +86,7 @@ export const verbs: readonly Verb[] = [
       ['--tool-names <file>', "a JSON file of the names and keys by which plugins' hooks know tools"],
       config,
       env,
+      ...running,
       ...application,
     ],
     examples: ['serve my-tools my-guard', 'serve my-tools --http --port 3100'],
@@ -93,7 +110,7 @@ export const verbs: readonly Verb[] = [
     usage: 'call <folder> <target> [payload]',
     summary:
       'run an extension for one call of a hook point, a model or a contribution; a payload of - is read from stdin',
-    options: [json, config, env, ['--scope <name>', "the call's scope"], ...application],
+    options: [json, config, env, ['--scope <name>', "the call's scope"], ...restraints, ...application],
     examples: [
       `call my-guard input.receive '{"text":"hi"}' --json`,
       `call my-math tools/add '{"a":1,"b":2}'`,
@@ -104,7 +121,14 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'check [folder]',
     summary: 'run a sidecar in any language, and check that it keeps to the protocol',
-    options: [json, contract, config, env, ['--no-models', 'do not send its models a short request']],
+    options: [
+      json,
+      contract,
+      config,
+      env,
+      ['--no-models', 'do not send its models a short request'],
+      ...restraints,
+    ],
     examples: ['check my-guard'],
     load: async () => (await import('./commands/check.js')).run,
   },
@@ -117,6 +141,7 @@ export const verbs: readonly Verb[] = [
       ['--subfolder <path>', "the extension's folder within the source"],
       ['--plugin <name>', 'the plugin to install, when the source is a marketplace'],
       ...consent,
+      ...running,
       ...application,
     ],
     examples: [
@@ -143,7 +168,7 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'enable <id>',
     summary: 'consent to an extension, and let it run',
-    options: [...consent, ...discovery],
+    options: [...consent, ...running, ...discovery],
     examples: ['enable my-guard'],
     load: async () => (await import('./commands/manage.js')).enable,
   },
@@ -153,6 +178,23 @@ export const verbs: readonly Verb[] = [
     options: [json, ...discovery],
     examples: ['disable my-guard'],
     load: async () => (await import('./commands/manage.js')).disable,
+  },
+  {
+    usage: 'configure <id>',
+    summary: 'set how an extension is run: on demand, confined, within limits; a limit of `none` lifts one',
+    options: [
+      ...running,
+      ['--eager', 'start it with the host'],
+      ['--no-sandbox', 'let it run with all of your rights'],
+      ['--reset', 'forget all that you have set for it'],
+      json,
+      ...discovery,
+    ],
+    examples: [
+      'configure my-tools --on-demand --memory-mb 512',
+      'configure my-tools --sandbox --allow-read ~/notes',
+    ],
+    load: async () => (await import('./commands/manage.js')).configure,
   },
   {
     usage: 'list',

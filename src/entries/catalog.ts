@@ -24,3 +24,4 @@ export type {
 } from '../catalog/api.js';
 export type { Asset, DeclaredProvider, UiHint } from '../ports/descriptor.js';
 export { PillionError, type ErrorCode, type ErrorJson } from '../base/errors.js';
+export type { ExtensionLimits, RunSettings, SandboxOptions } from '../ports/run-settings.js';

@@ -56,7 +56,7 @@ const MOST_MEMORY_MB = 4_194_304;
 
 const limit = (least: number, most: number, unit: string) => {
   const problem = `expected a whole number of ${unit} from ${least} to ${most}, or false`;
-  return z.custom(
+  return z.custom<number | false>(
     (it) => it === false || (Number.isInteger(it) && Number(it) >= least && Number(it) <= most),
     problem,
   );

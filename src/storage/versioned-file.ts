@@ -12,6 +12,8 @@ export interface VersionedFileOptions<T> {
   readonly path: string;
   /** Written as `formatVersion`. A file with a higher one is refused and left alone. */
   readonly formatVersion: number;
+  /** An earlier one to write, for content that an earlier release can be trusted with. */
+  versionOf?(data: T): number;
   /** Checks the fields of a file of this or an earlier format. A throw marks the file as corrupt. */
   parse(fields: Record<string, unknown>, formatVersion: number): T;
   /** Keeps the content for as long as the file is unchanged. All readers then share it, and none may change it. */
@@ -89,7 +91,6 @@ export class VersionedFile<T extends object> {
 
   /** Takes the lock and reads. The caller must release it. */
   async begin(options?: LockOptions): Promise<Transaction<T>> {
-    const { formatVersion } = this.#options;
     const file = new LockedFile(this.path, await lockFile(this.path, options));
     try {
       const found = await this.#load();
@@ -99,6 +100,7 @@ export class VersionedFile<T extends object> {
       return {
         current: 'data' in found ? found.data : undefined,
         stage: (next) => {
+          const formatVersion = this.#options.versionOf?.(next) ?? this.#options.formatVersion;
           const bytes = Buffer.from(`${JSON.stringify({ formatVersion, ...next })}\n`);
           // It is used only if the file is then found to hold these bytes.
           if (this.#options.isCached) this.#cached = { bytes, data: next };

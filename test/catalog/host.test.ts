@@ -142,7 +142,7 @@ describe('a host with a catalog', () => {
       [join(bundled('b'), 'pillion.json'), undefined, 'MANIFEST_NOT_FOUND'],
       [ledger, '{"formatVersion":1,"inst', 'STATE_CORRUPT'],
       [ledger, '{"formatVersion":1}', 'STATE_CORRUPT'],
-      [ledger, '{"formatVersion":2}', 'STATE_UNAVAILABLE'],
+      [ledger, '{"formatVersion":3}', 'STATE_UNAVAILABLE'],
     ];
     for (const [file, content, code] of damages) {
       const sound = readFileSync(file);

@@ -7,6 +7,8 @@ import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Pending, Uninstalled, UninstallOptions, UpdateOptions } from '../api.js';
 import { installedFolder, keyOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
+import { recordRunSettings } from '../run-settings.js';
+import type { RunSettings } from '../../ports/run-settings.js';
 import { readCode, recordCode } from '../code/consent.js';
 import { purge } from '../data/purge.js';
 import { sourceOfOrigin } from '../data/source.js';
@@ -154,8 +156,9 @@ async function prepare(
     const preview = await describe(settings, entries, { ...staged, warnings }, { folder, action, code });
     const { unchanged, needsConsent } = preview;
 
-    const commit = async () => {
-      if (unchanged) return;
+    const commit = async (runSettings: RunSettings) => {
+      const configure = (draft: LedgerContent) => recordRunSettings(draft, { key, id }, runSettings);
+      if (unchanged) return Object.keys(runSettings).length > 0 ? ledger.update(configure) : undefined;
       if (installDependencies || requirements)
         job.report('dependencies', `Installing the dependencies of ${id}`);
       const undone = [...staged.undone, ...((await installDependencies?.()) ?? [])];
@@ -172,9 +175,13 @@ async function prepare(
       // This one write is the install. Before it nothing refers to the copy, and after it nothing to the old one.
       await ledger.update((draft) => {
         const enabled = updating === undefined || draft.choices[key]?.enabled !== false;
+        // A copy that takes the place of a link, or a link that of a copy, is run as that was.
+        const former = draft.installs.find((each) => sameId(each.id, id));
+        if (former) recordRunSettings(draft, { key, id }, draft.runSettings?.[keyOf(former)]?.settings);
         recordConsent(draft, key, descriptor, { wasAsked: needsConsent, enabled });
         retire(draft, (each) => sameId(each.id, id) || keyOf(each) === key, key);
         recordCode(draft, code);
+        configure(draft);
         draft.installs.push({
           id,
           copy,
@@ -184,7 +191,11 @@ async function prepare(
       });
       await collect(home, ledger);
     };
-    return createPending(preview, () => commit().then(() => context.recordOf(key), explain), cleanUp);
+    return createPending(
+      preview,
+      (given) => commit(given).then(() => context.recordOf(key), explain),
+      cleanUp,
+    );
   } catch (thrown) {
     await cleanUp();
     return explain(thrown);
@@ -198,6 +209,7 @@ function retire(draft: LedgerContent, matches: (install: Install) => boolean, ke
     if (keyOf(install) === keptKey) continue;
     delete draft.choices[keyOf(install)];
     delete draft.code?.[keyOf(install)];
+    recordRunSettings(draft, { key: keyOf(install), id: install.id }, null);
   }
   draft.installs = draft.installs.filter((install) => !matches(install));
 }

@@ -1,8 +1,9 @@
 // The verbs that change what is installed or enabled.
-import { catalogFor, stateOf } from '../catalog.js';
-import { exitCodes, type ApplicationFlags, type Invocation } from '../command.js';
+import { catalogFor, fieldRows, stateOf } from '../catalog.js';
+import { exitCodes, usageError, type ApplicationFlags, type Invocation } from '../command.js';
 import { commitIfAgreed, tellProgress, type ConsentFlags } from '../consent.js';
-import { print, printJson } from '../terminal.js';
+import { runSettingsFieldsOf, runSettingsFrom, type RunFlags } from '../run-flags.js';
+import { print, printJson, printTable } from '../terminal.js';
 
 export async function install(
   invocation: Invocation<
@@ -60,5 +61,26 @@ export async function disable({ args: [id = ''], flags }: Invocation<Application
   const records = await (await catalogFor(flags)).disable(id);
   if (flags.json) printJson({ records });
   else for (const record of records) print(`"${record.id}" (${record.source}) is `, stateOf(record), '.');
+  return exitCodes.ok;
+}
+
+export async function configure({
+  args: [id = ''],
+  flags,
+}: Invocation<ApplicationFlags & RunFlags & { reset?: boolean }>): Promise<number> {
+  const settings = runSettingsFrom(flags);
+  if (Object.keys(settings).length > 0 === !!flags.reset)
+    throw usageError(
+      'Give either settings or --reset.',
+      '--help lists the settings, and `pillion show` those in force.',
+    );
+  const record = await (await catalogFor(flags)).configure(id, flags.reset ? null : settings);
+  if (flags.json) printJson({ record });
+  else {
+    print(
+      `"${record.id}" (${record.source}) is configured. A running host takes that up at its next reload.`,
+    );
+    printTable(fieldRows(runSettingsFieldsOf(record.runSettings)));
+  }
   return exitCodes.ok;
 }

@@ -8,6 +8,7 @@ import { suggest } from '../../base/suggest.js';
 import { realPathOf } from '../../storage/paths.js';
 import { catalogFor, fieldRows, originRows, permissionRows, stateOf } from '../catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from '../command.js';
+import { runSettingsFieldsOf } from '../run-flags.js';
 import { print, printJson, printTable, type Span } from '../terminal.js';
 
 export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlags>): Promise<number> {
@@ -51,6 +52,7 @@ export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlag
           `by ${trust.by === 'person' ? 'you' : `its ${trust.by}`}${trust.at ? `, ${trust.at}` : ''}`,
       }),
       ...(permissions ? permissionRows(permissions) : []),
+      ...fieldRows(runSettingsFieldsOf(record.runSettings)),
       ...staticRows(record),
       ...warnings.flatMap((warning) => fieldRows({ warning })),
       ...(record.state === 'enabled' ? assets : []).flatMap(({ kind, path }) => fieldRows({ [kind]: path })),
