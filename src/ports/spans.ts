@@ -1,13 +1,7 @@
 import { messageOf, PillionError } from '../base/errors.js';
+import type { TraceContext } from '../contract/trace-context.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { HookResult } from './peer.js';
-
-/** W3C Trace Context and Baggage, by the names of their headers. */
-export interface TraceContext {
-  readonly traceparent: string;
-  readonly tracestate?: string;
-  readonly baggage?: string;
-}
 
 /** The sidecar that does a part of a call. */
 export interface SpanSidecar {
@@ -57,7 +51,14 @@ export type SpanStart =
       readonly input: unknown;
     }
   /** A sidecar's call to the host. Its parent is the work that caused it, if that is known. */
-  | { readonly type: 'service'; readonly method: string; readonly sidecar: SpanSidecar };
+  | { readonly type: 'service'; readonly method: string; readonly sidecar: SpanSidecar }
+  /** A request of another program's, which the host serves. The calls for it are made within it, with no parent. */
+  | {
+      readonly type: 'request';
+      readonly method: string;
+      readonly name: string;
+      readonly remote?: TraceContext;
+    };
 
 export interface SpanEnd {
   /** It failed. That of a hook whose round went on says why it was passed over; `ABORTED`, that the caller left. */
@@ -69,7 +70,7 @@ export interface SpanEnd {
   readonly output?: unknown;
   /** Of a call that came as far as to take one. */
   readonly generation?: number;
-  /** What the name in a call turned out to mean. */
+  /** What the name in a call turned out to mean, or what a run's peer calls it. */
   readonly target?: { readonly id: string; readonly extension?: string };
 }
 
@@ -104,7 +105,7 @@ export class Spans {
   /** Absent while nobody listens, so that `spans.active?.begin(…)` does not even make its arguments. */
   active: Spans | undefined;
   readonly #observers = new Set<SpanObserver>();
-  readonly #reported = new WeakSet<SpanObserver>();
+  readonly #reported = new WeakSet<object>();
 
   constructor(private readonly warn: (error: PillionError) => void) {}
 
@@ -126,7 +127,7 @@ export class Spans {
   }
 
   /** A fault of an observer's is none of the call's. Its first is reported. */
-  contain<T>(observer: SpanObserver, run: () => T): T | undefined {
+  contain<T>(observer: object, run: () => T): T | undefined {
     try {
       return run();
     } catch (cause) {

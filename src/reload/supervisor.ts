@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { fromCallback, toPromise, type Actor } from 'xstate';
 import type { Machines } from '../actors/machines.js';
 import type { createSidecarLogic } from '../actors/sidecar/sidecar-logic.js';
@@ -34,6 +35,8 @@ const TURNS_PER_GRACE = 8;
 interface Batch {
   readonly cause: ReloadCause;
   planOptions: PlanOptions;
+  /** Runs a function in the async context of whoever asked first, so that a tracer finds their span. */
+  readonly asCaller: (run: () => void) => void;
   readonly report: Promise<ReloadReport>;
   settle(report: ReloadReport): void;
 }
@@ -128,7 +131,9 @@ export class Supervisor {
         announce: ({ context }, { state }) => {
           // A join needs no plan, and begins with its commit.
           if (state === 'planning' || state === 'committing') this.#running ??= this.#batchFor(context.job!);
-          events.emit({ type: 'reload.state', state, ...(this.#running && { cause: this.#running.cause }) });
+          const batch = this.#running;
+          if (batch) batch.asCaller(() => events.emit({ type: 'reload.state', state, cause: batch.cause }));
+          else events.emit({ type: 'reload.state', state });
         },
         announceRole: (_, { key, role }) => roster.sidecar(key).role$.next(role),
         reportRollback: () => {
@@ -216,5 +221,5 @@ function withRequest(options: PlanOptions, { cause, extensions, force = false }:
 function createBatch(cause: ReloadCause): Batch {
   let settle: Batch['settle'] = () => {};
   const report = new Promise<ReloadReport>((resolve) => (settle = resolve));
-  return { cause, planOptions: onlyChanges, report, settle };
+  return { cause, planOptions: onlyChanges, asCaller: AsyncLocalStorage.snapshot(), report, settle };
 }

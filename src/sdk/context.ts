@@ -37,6 +37,10 @@ export class CallContext implements Context {
     return this.#call.tag?.callId;
   }
 
+  get traceContext(): Context['traceContext'] {
+    return this.#call.tag?.trace;
+  }
+
   get recheck(): boolean {
     return this.#call.tag?.recheck ?? false;
   }

@@ -7,6 +7,7 @@ import type { StandardKinds } from '../contract/standard-kinds.js';
 import type { BusEvent } from '../contract/bus-event.js';
 import type { LogLevel } from '../protocol/v2/additions.js';
 import type { Progress } from '../contract/schemas/contributions.js';
+import type { TraceContext } from '../contract/trace-context.js';
 import type { Chunk, ModelDescriptor, ModelRequest } from '../contract/schemas/provider.js';
 import type { StandardContributions } from './kinds/shapes.js';
 import type { State } from './state.js';
@@ -167,6 +168,8 @@ export interface Context {
   readonly meta: unknown;
   /** The host's name for the call, such as the id that a model gave its tool call. */
   readonly callId: string | undefined;
+  /** While the host is traced: its span for this call, as a carrier for OpenTelemetry's `propagation.extract`. */
+  readonly traceContext: TraceContext | undefined;
   /** The call has changed since this guard passed it, and this is its final form. Only a refusal counts. */
   readonly recheck: boolean;
   /** Tells the caller of an invoke how far it has come, if the caller listens. A string is the `message`. */

@@ -35,6 +35,7 @@ const FEATURES: readonly Feature[] = [
   'services',
   'guard',
   'progress',
+  'trace',
   'events',
 ];
 
@@ -223,6 +224,7 @@ export class FakePeer {
       scope: pillion?.scope,
       meta: pillion?.meta,
       callId: pillion?.callId,
+      traceContext: pillion?.trace,
       recheck: pillion?.recheck ?? false,
       progress: (progress) => {
         if (pillion?.progress) this.send({ method: 'pillion/progress', params: { ...progress, id: cause } });

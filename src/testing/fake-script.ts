@@ -4,6 +4,7 @@ import type { StandardHooks } from '../contract/standard-hooks.js';
 import { checkOptionNames } from '../base/option-names.js';
 import type { Progress } from '../contract/schemas/contributions.js';
 import type { Chunk, ModelRequest } from '../contract/schemas/provider.js';
+import type { TraceContext } from '../contract/trace-context.js';
 import { shapes } from '../sdk/kinds/shapes.js';
 import type { Tool } from '../sdk/kinds/tools.js';
 import type { Answer, Awaitable } from '../sdk/types.js';
@@ -68,6 +69,7 @@ export interface FakeContext {
   readonly scope: string | undefined;
   readonly meta: unknown;
   readonly callId: string | undefined;
+  readonly traceContext: TraceContext | undefined;
   readonly recheck: boolean;
   progress(this: void, progress: Progress): void;
   /** Calls a method of one of the host's services, on behalf of the call being served. */

@@ -36,6 +36,8 @@ export const callTag = z.optional(
     recheck: optionalFlag,
     /** With the `progress` feature: the caller listens to `pillion/progress`. */
     progress: optionalFlag,
+    /** With the `trace` feature: the W3C trace context of the host's span for this request. */
+    trace: z.optional(z.object({ traceparent: z.string(), tracestate: optionalText })),
   }),
 );
 

@@ -73,15 +73,16 @@ export class NativeChannel extends Channel {
 
   /** The `pillion` member for a call's params. A plain peer never sees one. */
   tag(
-    { scope, meta, callId, onProgress }: Call,
+    { scope, meta, callId, onProgress, span }: Call,
     isRecheck = false,
   ): Pick<ParamsOf<'pillion/invoke'>, 'pillion'> {
     const recheck = isRecheck || undefined;
     const progress = (onProgress && this.features.has('progress')) || undefined;
-    const isEmpty = meta === undefined && (scope ?? callId ?? recheck ?? progress) === undefined;
+    const trace = span && this.features.has('trace') ? span.traceContext : undefined;
+    const isEmpty = meta === undefined && (scope ?? callId ?? recheck ?? progress ?? trace) === undefined;
     return isEmpty || !this.features.has('scope')
       ? {}
-      : { pillion: { scope, meta, callId, recheck, progress } };
+      : { pillion: { scope, meta, callId, recheck, progress, trace } };
   }
 
   violation(

@@ -9,6 +9,7 @@ import { Client } from './client.js';
 import { Lists } from './lists.js';
 import { ParkedCalls, Rounds } from './rounds.js';
 import { SessionCaller } from './session-caller.js';
+import { Traces, type Subject } from './traces.js';
 
 /** Where a request has come in. Stateless HTTP does not say whose it is, so there each call is a client of its own. */
 export type Endpoint = { readonly server: McpServer['server'] } & (
@@ -24,6 +25,7 @@ export class Mount {
   readonly report: (error: Error) => void;
   readonly #scopes = new Set<string>();
   readonly #parked = new ParkedCalls();
+  readonly #traces: Traces;
 
   constructor(
     readonly host: ServedHost,
@@ -33,6 +35,7 @@ export class Mount {
       throw invalidOptions('An MCP server needs options.name and options.version, as strings.');
     this.info = { name, version };
     this.report = onError;
+    this.#traces = new Traces(host);
     const events$ = host.events$.pipe(takeUntil(this.closed$));
     this.lists = new Lists(host, events$);
     events$.subscribe({ next: (event) => this.#forwardLog(event), complete: () => this.close() });
@@ -50,9 +53,10 @@ export class Mount {
   async call<T extends object>(
     endpoint: Endpoint,
     leg: Leg,
-    subject: unknown,
-    work: (options: MountCallOptions) => Promise<T>,
+    subject: Subject,
+    untraced: (options: MountCallOptions) => Promise<T>,
   ): Promise<T | InputRequiredResult> {
+    const work = this.#traces.continued(leg, subject, untraced);
     if (!this.lists.current) await this.lists.complete();
     if (endpoint.era === 'legacy') {
       const { client, server } = endpoint;

@@ -23,6 +23,7 @@ export const features = {
   guard:
     'The handshake and the answer to `pillion/offer` list in `intercepts` where the sidecar answers, and does not only observe.',
   progress: 'The sidecar sends `pillion/progress` for an invoke that has `pillion.progress`.',
+  trace: 'While the host is traced, calls carry their W3C trace context in `pillion.trace`.',
   events: 'Events of the bus arrive as `pillion/event` requests, for the kinds that the handshake lists.',
 } as const;
 

@@ -88,7 +88,10 @@ export class McpPeer extends StdioPeer implements Peer {
     const progressToken = ++this.#invokes;
     calls.set(progressToken, work);
     try {
-      const meta = work.call.onProgress && { progressToken };
+      const { onProgress, span } = work.call;
+      if (span) span.target = { id: name };
+      const trace = span?.traceContext;
+      const meta = onProgress ? { progressToken, ...trace } : trace && { ...trace };
       const result = await this.#session.requestJson(method, paramsJson, request.what, work, meta);
       if (result.isError && refusals.has(work)) throw refusals.get(work)!;
       return read(result);
