@@ -16,6 +16,7 @@ await Promise.all([
   buildTypes(),
   buildEntries(),
   buildSidecarFile('src/entries/sdk.ts', 'dist/entries', 'sdk.js'),
+  buildSidecarFile('src/entries/ai-sdk-provider.ts', 'dist/entries', 'ai-sdk-provider.js'),
   buildSidecarFile('src/dialects/openclaw/sidecar/main.ts', 'dist/adapters', 'openclaw.mjs'),
   buildSidecarFile('src/dialects/mcp/sidecar/main.ts', 'dist/adapters', 'mcp-relay.mjs'),
   build({ input: 'src/sdk/zod-json-schema.ts', external: ['zod/mini'], output: { dir: 'dist/sdk' } }),
@@ -33,7 +34,9 @@ async function buildTypes() {
 
 /** The entries share one copy of each module, and what the source loads by `import()` stays a chunk of its own. */
 function buildEntries() {
-  const entries = readdirSync('src/entries').filter((name) => name !== 'sdk.ts');
+  const entries = readdirSync('src/entries').filter(
+    (name) => !['sdk.ts', 'ai-sdk-provider.ts'].includes(name),
+  );
   return bundle(
     entries.map((name) => `src/entries/${name}`),
     {

@@ -13,7 +13,10 @@ export class Demo {
   static async create(playground, { terminal, signal, endpoint, plugins = [] }) {
     const at = (name) => join(playground.extensions, name);
     const extensions = [at('guard'), at('rewriter'), at('model'), ...plugins];
-    if (endpoint) extensions.push({ path: at('openai'), config: endpoint, required: true });
+    if (endpoint) {
+      await playground.link('@ai-sdk/openai-compatible');
+      extensions.push({ path: at('openai'), config: endpoint, required: true });
+    }
 
     const python = await findPython(signal);
     if (python) {

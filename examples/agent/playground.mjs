@@ -21,9 +21,14 @@ export class Playground {
   async fill() {
     await cp(join(import.meta.dirname, '../extensions'), this.extensions, { recursive: true });
     for (const folder of ['home', 'workspace', 'node_modules']) await mkdir(join(this.root, folder));
-    // In place of `npm install pillion`, so that the copies find the SDK.
-    const pillion = dirname(fileURLToPath(import.meta.resolve('pillion/package.json')));
-    await symlink(pillion, join(this.root, 'node_modules', 'pillion'), 'junction');
+    await this.link('pillion');
+  }
+
+  /** In place of `npm install`, so that the copies find a package. */
+  async link(name) {
+    const path = join(this.root, 'node_modules', name);
+    await mkdir(dirname(path), { recursive: true });
+    await symlink(dirname(fileURLToPath(import.meta.resolve(`${name}/package.json`))), path, 'junction');
   }
 
   /** Replaces text in an extension's file, and returns a function that undoes it. */

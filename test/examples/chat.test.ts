@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratch } from '../support/extensions.js';
-import { delta, startEndpoint, streams } from './endpoint.js';
+import { delta, finish, startEndpoint, streams } from './endpoint.js';
 import { runExample } from './run.js';
 
 const chat = (...args: string[]) =>
@@ -69,13 +69,15 @@ test("a real endpoint's tool calls run, and its text cannot reach the terminal a
   const hostile = ['red\x1b[31m', '\x1b', ']0;title\x07', '\x9b2J\rover\u202e\nyou'];
   const read = { name: 'read_file', arguments: '{"path":"a.txt"}' };
   const { baseUrl, requests } = await startEndpoint(
-    streams(delta({ tool_calls: [{ index: 0, id: 'one', function: read }] }), '[DONE]'),
-    streams(...hostile.map((content) => delta({ content })), '[DONE]'),
+    streams(delta({ tool_calls: [{ index: 0, id: 'one', function: read }] }), finish('tool_calls'), '[DONE]'),
+    streams(...hostile.map((content) => delta({ content })), finish('stop'), '[DONE]'),
   );
   const run = chat('--base-url', baseUrl, '--model', 'small');
   run.type('hello', '/quit');
   expect(await run.closed).toBe(0);
-  expect(JSON.stringify(requests[1]!.body)).toMatch(/The workspace has no[^}]*"tool_call_id":"one"/);
+  expect(JSON.stringify(requests[1]!.body)).toMatch(
+    /"tool_call_id":"one","content":"[^}]*The workspace has no/,
+  );
   expect(run.output.stdout).toMatch(/model +red.*\n {20,}over\n {20,}you\n/);
   expect(run.output.stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}]/u);
 });

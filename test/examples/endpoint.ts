@@ -8,6 +8,7 @@ export type Reply = (response: ServerResponse) => void;
 
 export const event = (data: unknown) => `data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`;
 export const delta = (its: object) => ({ choices: [{ index: 0, delta: its }] });
+export const finish = (reason: string) => ({ choices: [{ index: 0, delta: {}, finish_reason: reason }] });
 export const opened = (response: ServerResponse) =>
   response.writeHead(200, { 'content-type': 'text/event-stream' });
 export const streams =

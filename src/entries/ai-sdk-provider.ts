@@ -1,0 +1,1 @@
+export { fromLanguageModel, type AiSdkModel } from '../integrations/ai-sdk/provider/provider.js';
