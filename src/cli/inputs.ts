@@ -47,10 +47,10 @@ function notUtf8(what: string, more = '') {
   );
 }
 
-export function parsePort(text: string | undefined): number | undefined {
+export function parsePort(text: string | undefined, flag = '--port'): number | undefined {
   if (text === undefined) return undefined;
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw usageError(`--port: "${text}" is not a port.`, 'Give a number up to 65535, or leave it out.');
+  throw usageError(`${flag}: "${text}" is not a port.`, 'Give a number up to 65535, or leave it out.');
 }
 
 /** Imports a JavaScript or TypeScript file that the user has named. */

@@ -70,8 +70,17 @@ export const verbs: readonly Verb[] = [
   {
     usage: 'dev [folders...]',
     summary: 'run extensions, reload them on every edit, and show their logs and the inspector',
-    options: [config, env, port, ['--no-inspect', 'do not serve the inspector'], ...running, ...application],
-    examples: ['dev my-guard'],
+    options: [
+      config,
+      env,
+      port,
+      ['--no-inspect', 'do not serve the inspector'],
+      ['--debug', 'let a debugger attach to each Node sidecar; no timeout runs while one is paused'],
+      ['--debug-port <number>', 'the port of the first (default: 9229, or the next free one)'],
+      ...running,
+      ...application,
+    ],
+    examples: ['dev my-guard', 'dev my-guard --debug'],
     load: async () => (await import('./commands/dev.js')).run,
   },
   {

@@ -4,7 +4,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { watch } from 'chokidar';
 import { inspect } from '../../../visualize/inspect.js';
 import { PillionError } from '../../base/errors.js';
-import { exitCodes, interruption, type Invocation } from '../command.js';
+import { exitCodes, interruption, usageError, type Invocation } from '../command.js';
+import { Debugging } from '../debug/debugging.js';
 import { DevConsole } from '../dev-console.js';
 import { checkTyped, parsePort } from '../inputs.js';
 import {
@@ -17,21 +18,47 @@ import {
 } from '../local-host.js';
 import { callOnce } from '../one-call.js';
 import { terminalUi } from '../questions.js';
+import { runSettingsFrom } from '../run-flags.js';
 import { tell, tellError } from '../terminal.js';
+
+interface Flags extends HostFlags {
+  readonly inspect: boolean;
+  readonly port?: string;
+  readonly debug?: boolean;
+  readonly debugPort?: string;
+}
 
 /** For the rest of a save that takes several steps. */
 const SETTLE_MS = 100;
 
-export async function run({
-  args,
-  flags,
-  signal,
-}: Invocation<HostFlags & { inspect: boolean; port?: string }>): Promise<number> {
+export async function run(invocation: Invocation<Flags>): Promise<number> {
+  const { flags, signal } = invocation;
+  const port = parsePort(flags.debugPort, '--debug-port');
+  if (!flags.debug && port === undefined) return develop(invocation);
+  if (runSettingsFrom(flags).sandbox)
+    throw usageError('A debugger cannot reach into a sandbox.', 'Leave out either --debug or the sandbox.');
+  const debugging = await Debugging.open(port);
+  // The host's stop would wait for a paused process, on a clock that stands still.
+  signal.addEventListener('abort', () => void debugging.close(), { once: true });
+  try {
+    return await develop(invocation, debugging);
+  } finally {
+    await debugging.close();
+  }
+}
+
+async function develop({ args, flags, signal }: Invocation<Flags>, debugging?: Debugging): Promise<number> {
   const folders = (args.length > 0 ? args : ['.']).map((folder) => resolve(folder));
   const port = parsePort(flags.port);
   const input = new DevConsole();
   const ui = terminalUi((question, moot, isSecret) => input.ask(question, moot, isSecret));
-  const { host, hooks, kinds } = await localHost(folders.map(triedOut), flags, signal, { watch: true, ui });
+  const { host, hooks, kinds } = await localHost(folders.map(triedOut), flags, signal, {
+    watch: true,
+    ui,
+    launcher: debugging?.launcher,
+    clock: debugging?.clock,
+  });
+  if (debugging) debugging.servingPid = (id) => host.snapshot().extensions.find((it) => it.id === id)?.pid;
   host.events$.subscribe((event) => {
     tellDiagnostics(event);
     tellLifecycle(event);
