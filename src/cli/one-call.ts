@@ -97,6 +97,9 @@ async function streamOnce(host: LocalHost, { target, payload = '', json, ...opti
       } else if (chunk.type === 'tool_call') {
         endLine();
         tell(['dim', `tool call: ${chunk.toolCall?.name} ${chunk.toolCall?.arguments}`]);
+      } else if (chunk.type === 'warning') {
+        endLine();
+        tell(['yellow', `warning: ${chunk.warning}`]);
       }
     }
   } finally {
