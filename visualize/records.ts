@@ -2,6 +2,7 @@
 import type { AnyEventObject, StateValue } from 'xstate';
 import type { ErrorJson } from '../src/base/errors.js';
 import type { HostEvent } from '../src/ports/events.js';
+import type { RecordedCall } from './call-records.js';
 import type { ChartDefinition } from './charts/definition.js';
 
 export type HostEventOf<Type extends HostEvent['type']> = Extract<HostEvent, { readonly type: Type }>;
@@ -9,11 +10,12 @@ export type HostEventOf<Type extends HostEvent['type']> = Extract<HostEvent, { r
 /** The first line of a trace file, and part of a live connection's `hello`. */
 export interface TraceHeader {
   readonly format: 'pillion-trace';
-  readonly version: 1;
+  /** Version 1 has no `call` records, and the payloads of an intercept with its event. */
+  readonly version: number;
   readonly hostId: string;
   /** When the recorder was attached, in milliseconds since 1970. */
   readonly startedAt: number;
-  /** Whether intercepts come with their payloads. */
+  /** Whether calls come with their payloads. */
   readonly payloads: boolean;
 }
 
@@ -41,8 +43,11 @@ export type RecordBody =
   | { readonly type: 'event'; readonly stately: StatelyEvent }
   /** A machine took an event. `transitions` are ids from its chart, in the order in which they were taken. */
   | { readonly type: 'step'; readonly transitions: readonly string[]; readonly stately: StatelySnapshot }
-  /** An event of `host.events$`. With payload capture, an `intercept.finished` has its `payloads`. */
-  | { readonly type: 'host'; readonly event: HostEvent; readonly payloads?: CapturedPayloads }
+  /** An event of `host.events$`. A `sidecar.state` has its sidecar's `traits`. */
+  | { readonly type: 'host'; readonly event: HostEvent; readonly traits?: Traits }
+  | { readonly type: 'call'; readonly call: RecordedCall }
+  /** Replaces what is known of the processes. Sampled every few seconds. */
+  | { readonly type: 'usage'; readonly sidecars: readonly Usage[] }
   /** What a generation contributes. It follows its `generation.active`, unless that is nothing. */
   | { readonly type: 'offer'; readonly generation: number; readonly offer: Offer }
   /** Replaces what holds the generations. Sampled at each cutover, and ten times a second. */
@@ -96,11 +101,29 @@ export interface LifecycleState {
   /** The machines, by `sessionId`. One that has ended stays while a generation lists it, or if it has no parent. */
   readonly actors: Readonly<Record<string, ActorState>>;
   /** The latest news of each sidecar, by key. A stopped one stays while a generation lists it. */
-  readonly sidecars: Readonly<Record<string, HostEventOf<'sidecar.state'>>>;
+  readonly sidecars: Readonly<Record<string, RecordedSidecar>>;
   /** Oldest first. The last is active and the others drain. A sidecar that none lists is staged, or on its way out. */
   readonly generations: readonly GenerationState[];
   /** Listed extensions that failed and do not serve, as of the last reload that was not rolled back. */
   readonly failed: readonly { readonly id: string; readonly error: ErrorJson }[];
+}
+
+export type RecordedSidecar = HostEventOf<'sidecar.state'> & { readonly traits?: Traits };
+
+/** What stays the same through a sidecar's life. */
+export interface Traits {
+  readonly dialect: string;
+  /** The extension that it is a part of, such as the plugin of an MCP server. */
+  readonly partOf?: string;
+  readonly onDemand?: true;
+  readonly confined?: true;
+}
+
+export interface Usage {
+  readonly key: string;
+  readonly memoryBytes: number;
+  readonly memoryLimitBytes?: number;
+  readonly cpuMs: number;
 }
 
 export interface ActorState {
@@ -142,16 +165,8 @@ export interface HoldCount {
   readonly progress?: { readonly chunks: number; readonly durationMs: number };
 }
 
-/** Redacted. A long text or list is cut, with a mark that begins with `…` in place of the rest. */
-export interface CapturedPayloads {
-  /** What the host passed in. */
-  readonly before: unknown;
-  /** What each `replace` left, with its index in the event's `steps`. */
-  readonly replacements: readonly { readonly step: number; readonly after: unknown }[];
-}
-
 export interface Tally {
-  /** The type of the events, such as `intercept.finished` or `log`. */
+  /** `call`, or the type of the events, such as `intercept.finished` or `log`. */
   readonly type: string;
   /** The hook point, the model, or else the extension. */
   readonly name: string;

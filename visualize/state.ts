@@ -1,7 +1,7 @@
 // The fold from records to lifecycle state, shared by the buffer and the page. A browser may import it.
 import { produce, type Draft } from 'immer';
 import type { HostEvent } from '../src/ports/events.js';
-import type { ActorState, LifecycleState, TraceRecord } from './records.js';
+import type { ActorState, LifecycleState, RecordedSidecar, RecordOf, TraceRecord } from './records.js';
 
 export const emptyLifecycle: LifecycleState = { actors: {}, sidecars: {}, generations: [], failed: [] };
 
@@ -33,9 +33,7 @@ export function foldLifecycle(state: LifecycleState, record: TraceRecord): Lifec
       return { ...state, generations };
     }
     case 'host':
-      return isLifecycleEvent(record.event)
-        ? produce(state, (draft) => foldEvent(draft, record.event))
-        : state;
+      return isLifecycleEvent(record.event) ? produce(state, (draft) => foldEvent(draft, record)) : state;
     default:
       return state;
   }
@@ -46,9 +44,10 @@ export function isLifecycleEvent({ type }: HostEvent): boolean {
   return ['sidecar.', 'reload.', 'generation.'].some((prefix) => type.startsWith(prefix));
 }
 
-function foldEvent(state: Draft<LifecycleState>, event: HostEvent): void {
+function foldEvent(state: Draft<LifecycleState>, { event, traits }: RecordOf<'host'>): void {
   if (event.type === 'sidecar.state') {
-    state.sidecars[event.key] = event;
+    const known = traits ?? state.sidecars[event.key]?.traits;
+    state.sidecars[event.key] = { ...event, ...(known && { traits: known }) } as Draft<RecordedSidecar>;
   } else if (event.type === 'sidecar.spawned' && Object.hasOwn(state.sidecars, event.key)) {
     state.sidecars[event.key]!.pid = event.pid;
   } else if (event.type === 'generation.active') {

@@ -18,7 +18,9 @@ export const headerSchema = object({
 const error = object({ code: text, message: text, hint: text });
 const failures = array(object({ id: text, error }));
 const call = { generation: number, durationMs: number, scope: optional(text), error: optional(error) };
+const traits = optional(object({ dialect: text, partOf: optional(text) }));
 const sidecarState = object({
+  traits,
   extension: text,
   key: text,
   state: text,
@@ -132,6 +134,15 @@ const offer = object({
   total: number,
 });
 
+const callOrPart = {
+  name: text,
+  extension: optional(text),
+  durationMs: number,
+  decision: optional(text),
+  reason: optional(text),
+  error: optional(error),
+};
+
 export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   chart: object({
     id: text,
@@ -158,7 +169,28 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   step: object({ transitions: texts, stately: object({ sessionId: text, event, snapshot }) }),
   host: object({
     event: hostEvent,
+    traits,
     payloads: optional(object({ replacements: array(object({ step: number })) })),
+  }),
+  call: object({
+    call: object({
+      ...callOrPart,
+      method: text,
+      kind: optional(text),
+      scope,
+      depth: number,
+      generation: optional(number),
+      after: number,
+      startedAt: number,
+      outcome: text,
+      by: optional(text),
+      parts: array(object({ ...callOrPart, type: text, parent: optional(number), startMs: number })),
+    }),
+  }),
+  usage: object({
+    sidecars: array(
+      object({ key: text, memoryBytes: number, memoryLimitBytes: optional(number), cpuMs: number }),
+    ),
   }),
   offer: object({ generation: number, offer }),
   holds: object({

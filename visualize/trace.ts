@@ -12,7 +12,7 @@ export interface Trace {
   readonly problems: readonly string[];
 }
 
-export const traceVersion = 1;
+export const traceVersion = 2;
 
 /** No recorder writes more, so check a file's size against this before reading it. */
 export const maxTraceBytes = 256 * 1024 * 1024;

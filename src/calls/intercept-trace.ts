@@ -8,27 +8,9 @@ import type { StepTrace } from '../ports/events.js';
 import type { CallContext } from './context.js';
 import { definedFields } from '../base/collections.js';
 
-/** What the host passed in, and what each `replace` left, with the index of its step. */
-export interface KeptPayloads {
-  readonly before: LazyPayload;
-  readonly replacements: { readonly step: number; readonly after: LazyPayload }[];
-}
-
-// Events never carry payloads. While an inspector asks for them, they wait here for as long as the event lives.
-const keepers = new WeakMap<CallContext, number>();
-const kept = new WeakMap<readonly StepTrace[], KeptPayloads>();
-
-/** Until `stop()`, the payloads of an intercept can be looked up by its event's `steps`. */
-export function keepPayloads(context: CallContext) {
-  const count = (change: number) => void keepers.set(context, (keepers.get(context) ?? 0) + change);
-  count(1);
-  return { of: (steps: readonly StepTrace[]) => kept.get(steps), stop: () => count(-1) };
-}
-
 /** Tells of one round at a hook point: its steps as spans, and the whole as an event. */
 export class Trace implements ChainListener {
   readonly #steps: StepTrace[] = [];
-  readonly #payloads: KeptPayloads | undefined;
   readonly #began: number;
   readonly #span: Span | undefined;
   #stepSpan: Span | undefined;
@@ -43,7 +25,6 @@ export class Trace implements ChainListener {
     recheck: boolean,
   ) {
     this.#span = call.span?.begin({ type: 'round', point, recheck, input: before.value });
-    if (keepers.get(context)) kept.set(this.#steps, (this.#payloads = { before, replacements: [] }));
     this.#began = this.#stepBegan = context.settings.clock.now();
   }
 
@@ -68,7 +49,6 @@ export class Trace implements ChainListener {
         ? { decision: result, reason, output: result === 'replace' ? after.value : undefined }
         : { error: result },
     );
-    if (result === 'replace') this.#payloads?.replacements.push({ step: this.#steps.length, after });
     const now = this.context.settings.clock.now();
     const durationMs = now - this.#stepBegan;
     this.#steps.push(

@@ -1,7 +1,6 @@
 import { givenSecrets } from '../actors/process/learned-secrets.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { createMildRedactor, createRedactor } from '../base/redact.js';
-import { keepPayloads } from '../calls/intercept-trace.js';
 import type { Wiring } from './wiring.js';
 
 /** A registered symbol, so that the inspector finds it on a host from another copy of this package too. */
@@ -27,6 +26,10 @@ export function createIntrospection(wiring: Wiring) {
         ...sidecar.status(),
       }));
     },
+
+    /** How a sidecar that is listed or still running is run. */
+    specOf: (key: string) =>
+      (roster.sidecars.get(key) ?? holds.active?.sidecars.find((sidecar) => sidecar.key === key))?.spec,
 
     /** The active and the draining generations, oldest first. */
     generations: () =>
@@ -59,8 +62,6 @@ export function createIntrospection(wiring: Wiring) {
 
     /** Lets an observer follow each call and its parts. */
     spans: wiring.calls.spans,
-
-    keepPayloads: () => keepPayloads(wiring.calls),
   };
 }
 

@@ -30,7 +30,7 @@ test('a flood of calls stays within the size, and pushes out no lifecycle histor
 
   const { records } = recording.trace();
   expect(records).toEqual(expect.arrayContaining(before.filter(({ type }) => type !== 'holds')));
-  expect(eventsOf(records, 'intercept.finished').length).toBeGreaterThan(50);
+  expect(ofType(records, 'call').length).toBeGreaterThan(40);
   expect(JSON.stringify(records.filter(({ type }) => type !== 'chart')).length).toBeLessThan(64 * KiB);
 });
 
@@ -43,10 +43,15 @@ test('past the rate calls are counted, and a block among them is still recorded'
 
   const { records } = recording.trace();
   const single = eventsOf(records, 'intercept.finished');
-  const tallies = ofType(records, 'tally').flatMap((it) => it.tallies);
+  const talliesOf = (type: string) =>
+    ofType(records, 'tally').flatMap((it) => it.tallies.filter((tally) => tally.type === type));
+  const tallies = talliesOf('intercept.finished');
   expect(single.at(-1)).toMatchObject({ outcome: 'block' });
   expect(tallies[0]).toMatchObject({ type: 'intercept.finished', name: 'tool.before', failed: 0 });
   expect(tallies.reduce((sum, { count }) => sum + count, single.length)).toBe(1001);
+  const calls = ofType(records, 'call');
+  expect(calls.at(-1)!.call).toMatchObject({ outcome: 'blocked', by: 'guard', reason: 'no' });
+  expect(talliesOf('call').reduce((sum, { count }) => sum + count, calls.length)).toBe(1001);
 });
 
 test('health probes that pass leave no record', async () => {

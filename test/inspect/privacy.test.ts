@@ -58,12 +58,13 @@ test('captured payloads show each replacement, redacted, as they were at the tim
   Object.assign(payload, { text: 'changed later' });
   await host.intercept('tool.before', { name: 'x'.repeat(300_000) });
 
-  expect(ofType(recording.trace().records, 'host').flatMap(({ payloads }) => payloads ?? [])).toEqual([
+  expect(ofType(recording.trace().records, 'call').map(({ call }) => call)).toMatchObject([
     {
-      before: { text: 'say [redacted]' },
-      replacements: [{ step: 1, after: { text: 'say [redacted], [redacted]' } }],
+      input: { text: 'say [redacted]' },
+      parts: [{ input: { text: 'say [redacted]' } }, {}, { output: { text: 'say [redacted], [redacted]' } }],
+      output: { payload: { text: 'say [redacted], [redacted]' } },
     },
-    { before: expect.stringMatching(/^… \d+ characters, too many/), replacements: [] },
+    { input: expect.stringMatching(/^… \d+ characters, too many/) },
   ]);
   expect(JSON.stringify([events, without.trace()])).not.toContain('say ');
 });
@@ -77,9 +78,7 @@ test('a captured payload loses a value that a manifest marks, also one that came
   await host.reload({ extensions: [{ path, config: { door: 'second word' } }] });
   await host.intercept('input.receive', { text: 'second word, DB_PASS=x1' });
 
-  const captured = ofType(recording.trace().records, 'host').flatMap(
-    ({ payloads }) => payloads?.before ?? [],
-  );
+  const captured = ofType(recording.trace().records, 'call').map(({ call }) => call.input);
   expect(captured).toEqual([{ text: '[redacted]' }, { text: '[redacted], DB_PASS=[redacted]' }]);
 });
 

@@ -26,7 +26,7 @@ test('the saved file, the download and the buffer hold the same, and the file op
   expect(download.body).toBe(text);
   expect(download.headers['content-disposition']).toMatch(/^attachment; filename="pillion-[\dT-]+\.ndjson"$/);
   expect(await readTrace(path)).toMatchObject({
-    header: { version: 1, payloads: true },
+    header: { version: 2, payloads: true },
     records,
     problems: [],
   });
@@ -76,9 +76,9 @@ test('a damaged trace says what is wrong, and the readable part opens', async ()
     });
   }
   expect(withLine(8, '{"type":"constructor","seq":8,"at":1}').problems).toEqual([]);
-  expect(withLine(0, lines[0]!.replace('"version":1', '"version":2'))).toMatchObject({
+  expect(withLine(0, lines[0]!.replace('"version":2', '"version":3'))).toMatchObject({
     records,
-    problems: [expect.stringMatching(/format version 2.*reads version 1.*upgrade/)],
+    problems: [expect.stringMatching(/format version 3.*reads version 2.*upgrade/)],
   });
   const deep = `{"type":"step","seq":8,"at":1,"transitions":[],"stately":{"sessionId":"x","event":{"type":"x"},"snapshot":{"status":"active","value":${'{"a":'.repeat(20_000)}"b"${'}'.repeat(20_000)}}}}`;
   expect(withLine(8, deep).problems).toHaveLength(1);

@@ -17,7 +17,7 @@ const sidecar = (at, key, phase, state = phase) =>
 const cutover = (at, generation, sidecars) => host(at, { type: 'generation.active', generation, sidecars });
 const finished = (at, status, generation) =>
   host(at, { type: 'reload.finished', cause: 'watch', report: { status, generation, failed: [] } });
-const call = (at) => host(at, { type: 'intercept.finished', point: 'p', outcome: 'continue', steps: [] });
+const call = (at) => ({ type: 'call', at, call: { name: 'p', outcome: 'completed', parts: [] } });
 const card = (at, key, text, scope?) =>
   host(at, { type: 'ui.publish', kind: 'card', key, payload: { text }, scope });
 const step = (at, value, sessionId = 'x') => ({
@@ -82,7 +82,7 @@ describe('a moment', () => {
   });
 
   test('has the calls and surfaces of its time', () => {
-    expect([at(29).intercepts.length, at(30).intercepts.length]).toEqual([0, 1]);
+    expect([at(29).calls.length, at(30).calls.length]).toEqual([0, 1]);
     const shown = (time) => uiByScope(at(time).ui)[0]?.state.cards[0].payload.text;
     expect([shown(19), shown(20), shown(250)]).toEqual([undefined, 'first', 'second']);
   });
@@ -125,7 +125,7 @@ describe('a recording', () => {
       card(700 + n, 'b:n', `${n}`, 'bob'),
     ]);
     const recording = fold([...story, ...flood.flat()], liveLimits);
-    expect(recording.intercepts).toHaveLength(liveLimits.intercepts);
+    expect(recording.calls).toHaveLength(liveLimits.calls);
     expect(recording.ui.length).toBeLessThanOrEqual(liveLimits.ui);
     expect(recording.frames).toEqual(fold(story).frames);
     expect(uiByScope(recording.ui).map(({ scope, state }) => [scope, state.cards[0].payload.text])).toEqual([
@@ -138,10 +138,10 @@ describe('a recording', () => {
     const before = 'x'.repeat(100_000);
     const calls = Array.from({ length: 200 }, (_, n) => ({
       ...call(n),
-      payloads: { before, replacements: [] },
+      call: { input: before },
     }));
-    const { intercepts } = fold(calls, liveLimits);
-    expect([intercepts.length, intercepts.at(-1).at]).toEqual([159, 199]);
+    const kept = fold(calls, liveLimits).calls;
+    expect([kept.length, kept.at(-1).at]).toEqual([159, 199]);
   });
 
   test('that has lost its beginning is still saved with the right state', () => {
@@ -155,11 +155,11 @@ describe('a recording', () => {
     const tally = {
       type: 'tally',
       at: 1900,
-      tallies: [{ type: 'intercept.finished', count: 998, failed: 1 }],
+      tallies: [{ type: 'call', count: 998, failed: 1 }],
     };
     const { traffic } = fold([call(1000), call(1500), tally, call(2000)]);
     expect([1999, 2500, 3000, 4000].map((time) => rateAt(traffic, time))).toEqual([0, 1000, 1, 0]);
-    expect(talliedUntil(traffic, 3000, 'intercept.finished')).toBe(998);
+    expect(talliedUntil(traffic, 3000, 'call')).toBe(998);
   });
 });
 

@@ -75,15 +75,15 @@ test.skipIf(isSkipped)(
     }
     await eventually(() => textOf(region(page, 'Staging'))).toContain('tagger@2');
     await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
-    const intercepts = await openPanel(page, 'Intercepts');
-    await eventually(() => textOf(intercepts)).toContain('No intercept is recorded');
+    const calls = await openPanel(page, 'Calls');
+    await eventually(() => textOf(calls)).toContain('No call is recorded');
 
     const axis = (await page.getByRole('slider').boundingBox())!;
     await page.mouse.move(axis.x + 2, axis.y + 9);
     await page.mouse.down();
     await page.mouse.move(axis.x + axis.width + 9, axis.y + 9, { steps: 4 });
     await page.mouse.up();
-    await eventually(() => textOf(intercepts)).toMatch(/input\.receive.*No payload was captured/);
+    await eventually(() => textOf(calls)).toMatch(/input\.receive.*No payload was captured/);
 
     extension.edit(appends('?'));
     await button(page, 'Go live').click();
@@ -129,7 +129,7 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   await host.intercept('input.receive', { text: 'hi' }, { scope: 'alice' });
   await collect(host.stream('plugin/showing/fake/echo', { messages: [] })).catch(() => {});
 
-  for (const name of ['Contributions', 'Intercepts', 'Streams', 'Logs', 'Surfaces']) {
+  for (const name of ['Contributions', 'Calls', 'Streams', 'Logs', 'Surfaces']) {
     const panel = await openPanel(page, name);
     await eventually(() => textOf(panel)).toContain(hostile);
     expect(await panel.locator('img, a, script, strong').count()).toBe(0);
@@ -156,14 +156,15 @@ test.skipIf(isSkipped)('calls, streams, logs and surfaces are shown, with hostil
   const contributions = await openPanel(page, 'Contributions');
   await eventually(() => textOf(contributions)).toMatch(/tools shout <img.* showing completed [\d.]+ m?s/);
 
-  await openPanel(page, 'Intercepts');
+  await openPanel(page, 'Calls');
+  await page.getByLabel('Outcome').selectOption('Changed');
   await eventually(() => textOf(region(page, 'Waterfall'))).toMatch(
     /failing [\d.]+ m?s skipped EXTENSION_ERROR.* showing [\d.]+ m?s replace − text: "hi" \+ text: "<img/,
   );
-  expect(await textOf(page.getByRole('listbox'))).toContain('input.receive replace');
+  expect(await textOf(page.getByRole('listbox'))).toContain('input.receive changed');
 
   await page.setViewportSize({ width: 390, height: 700 });
-  const overflowing = page.locator('.top, .bar:not(.tabs), .calls li, .calls .clipped, .step');
+  const overflowing = page.locator('.top, .bar:not(.tabs), .calls li, .calls .text, .step');
   await eventually(() =>
     overflowing.evaluateAll((all) =>
       all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.className),
@@ -251,7 +252,7 @@ test.skipIf(isSkipped)(
     const page = await openPage(line.url);
     const alert = () => textOf(page.getByRole('alert'));
     await host.intercept('input.receive', { text: 'once' });
-    const calls = (await openPanel(page, 'Intercepts')).getByRole('listbox').getByRole('option');
+    const calls = (await openPanel(page, 'Calls')).getByRole('listbox').getByRole('option');
     await eventually(() => calls.count()).toBe(1);
     await eventually(() => litStates(page)).toEqual(['reload.idle']);
 
@@ -261,7 +262,7 @@ test.skipIf(isSkipped)(
     const saved = parseTrace(await save(page));
     expect(saved.problems).toEqual([]);
     expect(saved.records.map((it) => (it.type === 'host' ? it.event.type : it.type))).toEqual(
-      expect.arrayContaining(['chart', 'keyframe', 'intercept.finished']),
+      expect.arrayContaining(['chart', 'keyframe', 'intercept.finished', 'call']),
     );
 
     await host.intercept('input.receive', { text: 'meanwhile' });
@@ -311,8 +312,8 @@ test.skipIf(isSkipped)('a trace opens with no host: whole, cut off, damaged or f
   await open('damaged.ndjson', `${damaged}${JSON.stringify({ type: 'host', seq: 1e9, at, event })}\n`);
   await eventually(() => textOf(page.getByRole('alert'))).toContain('could not be read');
   await eventually(() => textOf(region(page, 'State chart'))).toContain('cannot be laid out');
-  const intercepts = await openPanel(page, 'Intercepts');
-  await eventually(() => textOf(intercepts)).toContain('input.receive');
+  const calls = await openPanel(page, 'Calls');
+  await eventually(() => textOf(calls)).toContain('input.receive');
 });
 
 test.skipIf(isSkipped)(

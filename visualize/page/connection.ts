@@ -1,5 +1,6 @@
 import type { ErrorJson } from '../../src/base/errors.js';
 import type { Command, ServerMessage, TraceHeader } from '../records.js';
+import { upgraded } from '../upgrade.js';
 import { append, emptyRecording, liveLimits, type Recording } from './model/recording.js';
 
 /** What the page shows: a host through a socket, or a file. */
@@ -86,7 +87,8 @@ export class Connection {
       this.#update({ status, header, readOnly, problems, recording: emptyRecording, connected: true });
     } else if (message.type === 'records') {
       const isFile = this.source.status === 'trace';
-      const recording = append(this.source.recording, message.records, isFile ? undefined : liveLimits);
+      const records = upgraded(this.source.header, message.records);
+      const recording = append(this.source.recording, records, isFile ? undefined : liveLimits);
       this.#update({ recording, status: isFile ? 'trace' : (recording.end?.reason ?? 'live') });
     } else if (message.type === 'result') {
       this.#waiting.get(message.id)?.(message);

@@ -1,4 +1,5 @@
-import { decodeTrace, maxTraceBytes } from '../trace.js';
+import { decodeTrace, maxTraceBytes, traceVersion } from '../trace.js';
+import { upgraded } from '../upgrade.js';
 import type { Source } from './connection.js';
 import { append, emptyRecording, toRecords } from './model/recording.js';
 
@@ -9,7 +10,7 @@ export async function openTrace(file: File): Promise<Source> {
   }
   const { header, records, problems } = decodeTrace(new Uint8Array(await file.arrayBuffer()));
   if (!header) throw new Error(problems.join(' '));
-  const recording = append(emptyRecording, records);
+  const recording = append(emptyRecording, upgraded(header, records));
   return { status: 'trace', header, readOnly: true, problems, recording, connected: false, file: file.name };
 }
 
@@ -18,7 +19,9 @@ export function saveTrace({ connected, header, recording }: Source): void {
   if (connected) return download('trace.ndjson');
   if (!header) return;
   const records = toRecords(recording);
-  const lines = [{ ...header, records: records.length }, ...records].map((it) => `${JSON.stringify(it)}\n`);
+  const lines = [{ ...header, version: traceVersion, records: records.length }, ...records].map(
+    (it) => `${JSON.stringify(it)}\n`,
+  );
   const url = URL.createObjectURL(new Blob(lines, { type: 'application/x-ndjson' }));
   download(url);
   setTimeout(() => URL.revokeObjectURL(url), 60_000);

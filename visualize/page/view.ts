@@ -21,12 +21,19 @@ export type View = ReturnType<typeof useView>;
 /** Which moment and which machine the page shows. */
 export function useView(source: Source, present: number) {
   const [pause, setPause] = useState<Pause>();
-  const [choice, choose] = useState<Choice>({ name: 'reload' });
+  const [choice, setChoice] = useState<Choice>({ name: 'reload' });
   const [explained, setExplained] = useState<Explained>();
+  const [isExpanded, expand] = useState(false);
 
   // A file's records may still be arriving, and none of them is ever evicted.
   const kept = source.status === 'trace' ? undefined : pause;
   const { recording, now } = kept ?? { recording: source.recording, now: present };
+
+  /** Shows a machine's chart. */
+  function choose(to: Choice) {
+    setChoice(to);
+    expand(false);
+  }
 
   /** Without a cursor, back to the present. */
   function travel(to: Cursor | undefined) {
@@ -42,8 +49,21 @@ export function useView(source: Source, present: number) {
       choose({ name });
     }
     setExplained(reason);
+    if (reason) expand(false);
   }
 
   const cursor = pause?.cursor ?? cursorAt(now);
-  return { recording, now, cursor, isPaused: !!pause, choice, explained, choose, travel, explain };
+  return {
+    recording,
+    now,
+    cursor,
+    isPaused: !!pause,
+    choice,
+    explained,
+    isExpanded,
+    expand,
+    choose,
+    travel,
+    explain,
+  };
 }

@@ -1,7 +1,7 @@
 import type { RecordBody, TraceRecord } from '../records.js';
 import { holdsSummary, lifecycleSummary, surfacesSummary, type Summary } from './summaries.js';
 
-export type LaneName = 'lifecycle' | 'calls' | 'logs' | 'ui';
+export type LaneName = 'lifecycle' | 'calls' | 'rounds' | 'logs' | 'ui' | 'usage';
 
 export interface Line {
   readonly seq: number;
@@ -70,9 +70,17 @@ export class RecordBuffer {
     this.#lanes = {
       lifecycle: new Lane(maxBytes / 2, lifecycleSummary()),
       calls: new Lane(maxBytes / 4, holdsSummary()),
-      logs: new Lane(maxBytes / 8),
-      ui: new Lane(maxBytes / 8, surfacesSummary()),
+      // The record of a call says all that the events of its rounds do, so those are not kept as long.
+      rounds: new Lane(maxBytes / 32),
+      logs: new Lane((maxBytes * 3) / 32),
+      ui: new Lane((maxBytes * 3) / 32, surfacesSummary()),
+      usage: new Lane(maxBytes / 32),
     };
+  }
+
+  /** That of the latest record. */
+  get seq(): number {
+    return this.#seq;
   }
 
   add(lane: LaneName, body: RecordBody, at: number): void {

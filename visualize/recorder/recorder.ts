@@ -7,17 +7,19 @@ import { contributionMachine } from '../../src/machines/contribution.js';
 import { sidecarMachine } from '../../src/machines/sidecar.js';
 import type { Introspection } from '../../src/host/introspection.js';
 import type { RecordOptions } from '../options.js';
-import type { ActorState, CapturedPayloads, RecordBody, TraceHeader } from '../records.js';
+import type { ActorState, RecordBody, TraceHeader } from '../records.js';
 import type { Feed } from '../server/feed.js';
 import { isLifecycleEvent } from '../state.js';
 import { traceVersion } from '../trace.js';
 import { RecordBuffer, type LaneName, type Line } from './buffer.js';
+import { observeCalls, sanitizeCall } from './calls.js';
 import { offerOf } from './contributions.js';
 import { countHolds } from './holds.js';
 import { introspect } from './introspect.js';
 import { machineOf, MachineRecorder, type Family } from './machines.js';
 import { Sampler } from './sampler.js';
 import { Sanitizer } from './sanitizer.js';
+import { traitsOf } from './traits.js';
 
 /** What the inspector needs of a host, whatever its hook points. */
 export type AnyHost = Pick<Host, 'events$' | 'snapshot' | 'reload' | 'ui'>;
@@ -26,14 +28,11 @@ interface Pending {
   readonly lane: LaneName;
   readonly at: number;
   readonly body: RecordBody;
-  /** JSON: what the host passed in, then each replacement with its step. */
-  readonly payloads?: { readonly before: string; readonly replacements: { step: number; after: string }[] };
 }
 
 const BATCH_MS = 100;
 const PROGRESS_MS = 1_000;
 const MAX_PENDING = 4096;
-const MAX_PAYLOAD_LENGTH = 256 * 1024;
 
 /** Follows a host. A call only adds to a list or a counter here; redacting and serializing wait for the batch. */
 export class Recorder implements Feed {
@@ -48,7 +47,6 @@ export class Recorder implements Feed {
     (body) => this.#add('lifecycle', body),
     (thrown) => this.#fail(thrown),
   );
-  readonly #kept: ReturnType<Introspection['keepPayloads']> | undefined;
   readonly #subscriptions = new Set<{ unsubscribe(): void }>();
   readonly #added = new WeakSet<AnyActorRef>();
   readonly #timer: NodeJS.Timeout;
@@ -73,12 +71,19 @@ export class Recorder implements Feed {
     this.sanitizer = new Sanitizer(inner.createRedactor(), inner.createMildRedactor());
     this.#buffer = new RecordBuffer(maxBytes);
     this.#sampler = new Sampler(callsPerSecond);
-    this.#kept = payloads ? inner.keepPayloads() : undefined;
     this.#timer = setInterval(() => this.#tick(), BATCH_MS).unref();
 
     this.#begin(host);
     // An actor that is no machine has no chart.
     for (const actor of this.#inner.serviceActors()) if (machineOf(actor)) this.addActor(actor);
+    const calls = observeCalls({
+      sampler: this.#sampler,
+      capturesPayloads: payloads,
+      seq: () => this.#buffer.seq + this.#pending.length,
+      // A call that was under way at the end is heard of all the same.
+      add: (call) => void (this.#hasEnded || this.#add('calls', { type: 'call', call })),
+    });
+    this.#subscriptions.add({ unsubscribe: inner.spans.observe(calls) });
     this.#subscriptions.add(
       host.events$.subscribe({
         next: (event) => this.#hear(event),
@@ -151,7 +156,7 @@ export class Recorder implements Feed {
     const batch = this.#pending;
     this.#pending = [];
     try {
-      for (const pending of batch) this.#buffer.add(pending.lane, this.#sanitized(pending), pending.at);
+      for (const pending of batch) this.#buffer.add(pending.lane, this.#sanitized(pending.body), pending.at);
     } catch (thrown) {
       this.#fail(thrown);
     }
@@ -165,7 +170,6 @@ export class Recorder implements Feed {
     clearInterval(this.#timer);
     for (const subscription of this.#subscriptions) subscription.unsubscribe();
     this.#subscriptions.clear();
-    this.#kept?.stop();
     this.#sampleHolds();
     this.flush();
     this.#add('lifecycle', { type: 'end', reason });
@@ -191,7 +195,10 @@ export class Recorder implements Feed {
     const state = {
       actors,
       sidecars: Object.fromEntries(
-        sidecars.map((it) => [it.key, { type: 'sidecar.state' as const, ...it, at }]),
+        sidecars.map((it) => [
+          it.key,
+          { type: 'sidecar.state' as const, ...it, at, traits: traitsOf(inner, it.key) },
+        ]),
       ),
       generations: inner.generations(),
       failed: this.sanitizer.errorsOf(failed),
@@ -224,37 +231,27 @@ export class Recorder implements Feed {
 
   #hear(event: HostEvent): void {
     const lane = laneOf(event);
-    if ((lane === 'calls' || lane === 'logs') && !this.#sampler.admits(event)) return;
+    if (lane !== 'lifecycle' && lane !== 'ui' && !this.#sampler.admits(event)) return;
     if (event.type === 'reload.state' && event.state === 'staging') {
       // New sidecars bring their own secrets. What is pending may hold those of sidecars that are gone.
       this.flush();
       this.sanitizer.redact = this.#inner.createRedactor();
       this.sanitizer.redactShown = this.#inner.createMildRedactor();
     }
-    const payloads = event.type === 'intercept.finished' ? this.#payloadsOf(event) : undefined;
-    this.#push({ lane, at: event.at, body: { type: 'host', event }, payloads });
+    const traits = event.type === 'sidecar.state' ? traitsOf(this.#inner, event.key) : undefined;
+    this.#push({ lane, at: event.at, body: { type: 'host', event, traits } });
     if (event.type === 'generation.active') this.#addOffer(event.generation);
     if (event.type === 'generation.active' || event.type === 'generation.drained') this.#sampleHolds();
   }
 
-  /** As text, because the host may change the objects once it has them back. */
-  #payloadsOf({ steps }: Extract<HostEvent, { type: 'intercept.finished' }>): Pending['payloads'] {
-    const kept = this.#kept?.of(steps);
-    if (!kept || !this.#sampler.admitsPayloads()) return undefined;
-    const replacements = kept.replacements.map(({ step, after }) => ({ step, after: jsonOf(after) }));
-    return { before: jsonOf(kept.before), replacements };
-  }
-
-  #sanitized({ body, payloads }: Pending): RecordBody {
-    if (body.type !== 'host') return body;
-    const event = this.sanitizer.event(body.event);
-    if (!payloads) return { type: 'host', event };
-    const read = (json: string) => this.sanitizer.value(JSON.parse(json));
-    const replacements = payloads.replacements.map(({ step, after }) => ({ step, after: read(after) }));
+  #sanitized(body: RecordBody): RecordBody {
+    const { sanitizer } = this;
+    if (body.type === 'call') return { ...body, call: sanitizeCall(body.call, sanitizer) };
+    if (body.type === 'host') return { ...body, event: sanitizer.event(body.event) };
+    if (body.type !== 'tally') return body;
     return {
-      type: 'host',
-      event,
-      payloads: { before: read(payloads.before), replacements } satisfies CapturedPayloads,
+      ...body,
+      tallies: body.tallies.map((it) => ({ ...it, name: sanitizer.value(it.name) as string })),
     };
   }
 
@@ -298,17 +295,8 @@ export class Recorder implements Feed {
 }
 
 function laneOf(event: HostEvent): LaneName {
-  if (event.type === 'intercept.finished') return 'calls';
+  if (event.type === 'intercept.finished') return 'rounds';
   if (isLifecycleEvent(event)) return 'lifecycle';
   if (event.type.startsWith('ui.')) return 'ui';
   return event.type.endsWith('.finished') ? 'calls' : 'logs';
-}
-
-function jsonOf(payload: { readonly json: string }): string {
-  try {
-    const { json } = payload;
-    return json.length <= MAX_PAYLOAD_LENGTH ? json : `"… ${json.length} characters, too many to capture"`;
-  } catch {
-    return '"… not JSON"';
-  }
 }

@@ -18,6 +18,9 @@ export function duration(ms: number): string {
   return ms < 3_600_000 ? `${(ms / 60_000).toFixed(1)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
 }
 
+export const size = (bytes: number) =>
+  bytes < 2 ** 30 ? `${Math.round(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+
 export const whole = (value: number) => grouped.format(Math.round(value));
 export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
 export const percent = (part: number) => `${(Math.min(1, Math.max(0, part || 0)) * 100).toFixed(2)}%`;

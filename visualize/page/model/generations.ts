@@ -1,7 +1,7 @@
 import type { ReloadContext } from '../../../src/machines/reload-context.js';
-import type { HoldCount, HostEventOf, LifecycleState } from '../../records.js';
+import type { HoldCount, LifecycleState, RecordedSidecar } from '../../records.js';
 
-export type Sidecar = HostEventOf<'sidecar.state'>;
+export type Sidecar = RecordedSidecar;
 
 export interface GenerationView {
   readonly number: number;
@@ -52,6 +52,20 @@ export function boardOf(state: LifecycleState, holds: readonly HoldCount[]): Boa
     leaving: unlisted.filter(isLeaving),
     leftOut: state.failed.filter(({ id }) => !active?.sidecars.some(({ extension }) => extension === id)),
   };
+}
+
+/** The extension that a sidecar is a part of, such as the plugin of an MCP server, or else its own. */
+export const familyOf = ({ extension, traits }: Sidecar) => traits?.partOf ?? extension;
+
+/** Each family where its first member stood, with its parts last. */
+export function byFamily(sidecars: readonly Sidecar[]): [string, Sidecar[]][] {
+  const families = new Map<string, Sidecar[]>();
+  for (const sidecar of sidecars) {
+    const family = familyOf(sidecar);
+    const members = families.get(family) ?? [];
+    families.set(family, sidecar.traits?.partOf ? [...members, sidecar] : [sidecar, ...members]);
+  }
+  return [...families];
 }
 
 /** The keys of the sidecars that only a draining generation has. */

@@ -1,4 +1,4 @@
-import type { HoldCount, LifecycleState } from '../../records.js';
+import type { HoldCount, LifecycleState, Usage } from '../../records.js';
 import { emptyLifecycle } from '../../state.js';
 import type { Frame, Recording } from './recording.js';
 
@@ -11,11 +11,12 @@ export interface Cursor {
 /** A recording cut off at a cursor. Panels see only this, so none can show a later time than another. */
 export interface Moment extends Pick<
   Recording,
-  'frames' | 'intercepts' | 'streams' | 'invokes' | 'logs' | 'ui' | 'traffic'
+  'frames' | 'calls' | 'streams' | 'invokes' | 'logs' | 'ui' | 'traffic'
 > {
   readonly at: number;
   readonly state: LifecycleState;
   readonly holds: readonly HoldCount[];
+  readonly usage: readonly Usage[];
 }
 
 export const cursorAt = (at: number): Cursor => ({ at: Math.round(at), seq: Infinity });
@@ -31,7 +32,8 @@ export function momentOf(recording: Recording, cursor: Cursor): Moment {
     state: frames.at(-1)?.state ?? emptyLifecycle,
     holds: recording.holds[countUntil(recording.holds, cursor) - 1]?.holds ?? [],
     frames,
-    intercepts: until(recording.intercepts),
+    usage: recording.usage[countUntil(recording.usage, cursor) - 1]?.sidecars ?? [],
+    calls: until(recording.calls),
     streams: until(recording.streams),
     invokes: until(recording.invokes),
     logs: until(recording.logs),

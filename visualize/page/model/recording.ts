@@ -22,6 +22,9 @@ export interface Recording {
   readonly charts: readonly RecordOf<'chart'>[];
   readonly frames: readonly Frame[];
   readonly holds: readonly RecordOf<'holds'>[];
+  readonly calls: readonly RecordOf<'call'>[];
+  readonly usage: readonly RecordOf<'usage'>[];
+  /** Not shown: `calls` has them too. */
   readonly intercepts: readonly HostRecord<'intercept.finished'>[];
   readonly streams: readonly HostRecord<'stream.finished'>[];
   readonly invokes: readonly HostRecord<'invoke.finished'>[];
@@ -38,6 +41,8 @@ export const liveLimits = {
   charts: 500,
   frames: 5_000,
   holds: 5_000,
+  calls: 10_000,
+  usage: 300,
   intercepts: 5_000,
   streams: 2_000,
   invokes: 2_000,
@@ -54,6 +59,8 @@ export const emptyRecording: Recording = {
   charts: [],
   frames: [],
   holds: [],
+  calls: [],
+  usage: [],
   intercepts: [],
   streams: [],
   invokes: [],
@@ -86,7 +93,9 @@ export function append(recording: Recording, records: readonly TraceRecord[], li
     charts: grown('charts'),
     frames: grown('frames', frames),
     holds: grown('holds'),
-    intercepts: withinPayloadBudget(grown('intercepts'), limits ? PAYLOAD_CHARACTERS : Infinity),
+    calls: limits && added.has('calls') ? withinPayloadBudget(grown('calls')) : grown('calls'),
+    usage: grown('usage'),
+    intercepts: grown('intercepts'),
     streams: grown('streams'),
     invokes: grown('invokes'),
     logs: grown('logs'),
@@ -104,12 +113,14 @@ export function chartOf({ charts }: Recording, id: string): ChartDefinition | un
 
 /** The recording as a stream again, which begins with its charts and a keyframe. */
 export function toRecords(recording: Recording): TraceRecord[] {
-  const { charts, frames, holds, intercepts, streams, invokes, logs, ui, others } = recording;
+  const { charts, frames, holds, calls, usage, intercepts, streams, invokes, logs, ui, others } = recording;
   const [first, ...later] = frames;
   if (!first) return [];
   const rest = [
     later.map(({ record }) => record),
     holds,
+    calls,
+    usage,
     intercepts,
     streams,
     invokes,
@@ -136,6 +147,10 @@ function listFor(record: TraceRecord): keyof Limits {
       return 'frames';
     case 'holds':
       return 'holds';
+    case 'call':
+      return 'calls';
+    case 'usage':
+      return 'usage';
     case 'surfaces':
       return 'ui';
     case 'host':
@@ -157,12 +172,12 @@ function listForEvent(event: HostEvent): keyof Limits {
 const payloadSizes = new WeakMap<object, number>();
 
 /** Captured payloads differ so much in size that a count of calls is no bound on them. */
-function withinPayloadBudget(calls: Recording['intercepts'], budget: number): Recording['intercepts'] {
-  let left = budget;
-  const tooOld = calls.findLastIndex(({ payloads }) => {
-    if (!payloads) return false;
-    if (!payloadSizes.has(payloads)) payloadSizes.set(payloads, JSON.stringify(payloads).length);
-    left -= payloadSizes.get(payloads) ?? 0;
+function withinPayloadBudget(calls: Recording['calls']): Recording['calls'] {
+  let left = PAYLOAD_CHARACTERS;
+  const tooOld = calls.findLastIndex(({ call }) => {
+    if (call.input === undefined) return false;
+    if (!payloadSizes.has(call)) payloadSizes.set(call, JSON.stringify(call).length);
+    left -= payloadSizes.get(call) ?? 0;
     return left < 0;
   });
   return tooOld < 0 ? calls : calls.slice(tooOld + 1);

@@ -1,6 +1,6 @@
 import type { ReloadReport } from '../../../src/contract/reload-report.js';
 import type { HostEventOf } from '../../records.js';
-import { isTroubled, supersededIn, type Sidecar } from './generations.js';
+import { familyOf, isTroubled, supersededIn, type Sidecar } from './generations.js';
 import type { Cursor } from './moment.js';
 import type { Frame } from './recording.js';
 
@@ -16,6 +16,8 @@ export interface Span extends Cursor {
 export interface Lane {
   readonly key: string;
   readonly extension: string;
+  /** The lanes of a plugin and its parts stand together. */
+  readonly family: string;
   readonly spans: readonly Span[];
 }
 
@@ -49,7 +51,7 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
   };
   const note = (sidecar: Sidecar, { at, seq }: Cursor) => {
     const { key, extension } = sidecar;
-    const lane = lanes.get(key) ?? { key, extension, spans: [] };
+    const lane = lanes.get(key) ?? { key, extension, family: familyOf(sidecar), spans: [] };
     lanes.set(key, lane);
     end(lane.spans, at);
     const isSuperseded = superseded.has(key);
@@ -64,7 +66,7 @@ export function timelineOf(frames: readonly Frame[]): Timeline {
       for (const sidecar of Object.values(state.sidecars)) note(sidecar, frame);
     } else if (record.type === 'host') {
       const { event } = record;
-      if (event.type === 'sidecar.state') note(event, frame);
+      if (event.type === 'sidecar.state') note(state.sidecars[event.key] ?? event, frame);
       if (event.type === 'generation.active') {
         const before = superseded;
         superseded = supersededIn(state);
@@ -94,15 +96,19 @@ export function markOf(frames: readonly Frame[], report: ReloadReport): Mark | u
 /** Few of many lanes are in view, and those should be the ones where something happened. */
 function inOrder(lanes: Lane[]): Lane[] {
   const interest = new Map<string, number>();
-  for (const { extension, spans } of lanes) {
-    const hadTrouble = spans.some(({ sidecar }) => isTroubled(sidecar));
-    const before = interest.get(extension);
-    interest.set(extension, hadTrouble ? 2 : before === undefined ? 0 : Math.max(before, 1));
+  const seen = new Set<string>();
+  for (const { extension, family, spans } of lanes) {
+    const its = spans.some(({ sidecar }) => isTroubled(sidecar)) ? 2 : Number(seen.has(extension));
+    interest.set(family, Math.max(its, interest.get(family) ?? 0));
+    seen.add(extension);
   }
   const byName = new Intl.Collator('en', { numeric: true });
   return lanes.sort(
     (a, b) =>
-      interest.get(b.extension)! - interest.get(a.extension)! || byName.compare(a.extension, b.extension),
+      interest.get(b.family)! - interest.get(a.family)! ||
+      byName.compare(a.family, b.family) ||
+      Number(a.extension !== a.family) - Number(b.extension !== b.family) ||
+      byName.compare(a.extension, b.extension),
   );
 }
 

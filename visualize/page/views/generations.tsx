@@ -1,11 +1,19 @@
 import type { ComponentChildren } from 'preact';
 import type { Failure } from '../../../src/contract/reload-report.js';
-import type { HoldCount } from '../../records.js';
-import { counted, widthOf } from '../model/format.js';
-import { boardOf, phaseOf, type GenerationView, type Sidecar } from '../model/generations.js';
+import type { HoldCount, Usage } from '../../records.js';
+import { counted, duration, size, widthOf } from '../model/format.js';
+import {
+  boardOf,
+  byFamily,
+  familyOf,
+  phaseOf,
+  type GenerationView,
+  type Sidecar,
+} from '../model/generations.js';
 import { AskButton } from './ask.js';
 import { Icon, SidecarName, toneOf, type PanelProps } from './parts.js';
 import { Roving } from './roving.js';
+import { Traits, traitsOf } from './traits.js';
 
 export function Generations(props: PanelProps) {
   const { moment, matches, explain } = props;
@@ -104,39 +112,63 @@ function describeHold({ count, kind, name, scope }: HoldCount): string {
 }
 
 function Sidecars(props: ListProps & { sidecars: readonly Sidecar[] }) {
-  const { sidecars, isActive, isSuperseded, matches, readOnly, ask, charted, choose, explain } = props;
+  const { sidecars, matches, moment } = props;
+  const usage = new Map(moment.usage.map((it) => [it.key, it]));
+  const passing = sidecars.filter((it) => [it.key, familyOf(it), ...traitsOf(it)].some(matches));
+  const tile = (it: Sidecar) => <Tile {...props} key={it.key} sidecar={it} usage={usage.get(it.key)} />;
   return (
     <ul class="sidecars">
-      {sidecars
-        .filter(({ key }) => matches(key))
-        .map((sidecar) => {
-          const { key, extension, pid, restarts, error } = sidecar;
-          const phase = phaseOf(sidecar, isSuperseded);
-          const trouble = sidecar.phase === 'ready' ? undefined : error;
-          const tone = trouble && phase === 'stopped' ? 'bad' : toneOf(phase);
-          return (
-            <li key={key} class={`sidecar ${tone}${trouble ? ' troubled' : ''}`}>
-              <SidecarName name={key} charted={charted} choose={choose} />
-              <p class="facts">
-                <span class="phase">{phase}</span> {pid === undefined ? 'no pid' : `pid ${pid}`} ·{' '}
-                {counted(restarts, 'restart')}
-              </p>
-              {isActive && !readOnly && (
-                <AskButton
-                  class="icon-button"
-                  label={`Restart ${extension}`}
-                  ask={ask}
-                  request={{ type: 'restart', extension }}
-                >
-                  <Icon name="restart" />
-                </AskButton>
-              )}
-              {trouble && <Reason failure={{ id: key, error: trouble }} explain={explain} />}
-            </li>
-          );
-        })}
+      {byFamily(passing).map(([family, members]) =>
+        members.some(({ extension }) => extension !== family) ? (
+          <li key={family} class="family">
+            <h4 class="text faint">{family} and its parts</h4>
+            <ul class="sidecars" aria-label={family}>
+              {members.map(tile)}
+            </ul>
+          </li>
+        ) : (
+          members.map(tile)
+        ),
+      )}
     </ul>
   );
+}
+
+function Tile(props: ListProps & { sidecar: Sidecar; usage: Usage | undefined }) {
+  const { sidecar, usage, isActive, isSuperseded, readOnly, ask, charted, choose, explain } = props;
+  const { key, extension, pid, restarts, error } = sidecar;
+  const phase = phaseOf(sidecar, isSuperseded);
+  const trouble = sidecar.phase === 'ready' ? undefined : error;
+  const tone = trouble && phase === 'stopped' ? 'bad' : toneOf(phase);
+  return (
+    <li class={`sidecar ${tone}${trouble ? ' troubled' : ''}`}>
+      <SidecarName name={key} charted={charted} choose={choose} />
+      <p class="facts">
+        <span class="phase">{phase}</span> {pid === undefined ? 'no process' : `pid ${pid}`} ·{' '}
+        {counted(restarts, 'restart')}
+      </p>
+      <p class="facts">
+        {usage && pid !== undefined && <span class="usage">{describeUsage(usage)} </span>}
+        <Traits of={sidecar} />
+      </p>
+      {isActive && !readOnly && (
+        <AskButton
+          class="icon-button"
+          label={`Restart ${extension}`}
+          ask={ask}
+          request={{ type: 'restart', extension }}
+        >
+          <Icon name="restart" />
+        </AskButton>
+      )}
+      {trouble && <Reason failure={{ id: key, error: trouble }} explain={explain} />}
+    </li>
+  );
+}
+
+function describeUsage({ memoryBytes, memoryLimitBytes, cpuMs }: Usage): string {
+  const limit = memoryLimitBytes === undefined ? '' : ` of ${size(memoryLimitBytes)}`;
+  return `${size(memoryBytes)}${limit} · CPU ${duration(cpuMs)}`;
 }
 
 function Reason({ failure, explain }: { failure: Failure } & Pick<PanelProps, 'explain'>) {

@@ -17,6 +17,7 @@ interface Scale {
 
 type MarksProps = PanelProps & Scale & { readonly marks: readonly Mark[]; readonly needle: number };
 
+const ASLEEP = ['fallingAsleep', 'asleep'];
 const MARK_WIDTH = 24;
 const within = ({ from, to }: TimeRange, marks: readonly Mark[]) =>
   marks.filter(({ at }) => at >= from && at <= to);
@@ -76,11 +77,11 @@ export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
         ))}
         <span class="needle" style={{ left: percent(needle) }} />
       </div>
-      {lanes.map(({ key, spans }) => {
-        const visible = matches(key) ? spans.filter((span) => overlaps(span, range)) : [];
+      {lanes.map(({ key, extension, family, spans }) => {
+        const visible = matches(key) || matches(family) ? spans.filter((span) => overlaps(span, range)) : [];
         return (
           visible.length > 0 && (
-            <div key={key} class="lane" role="group" aria-label={key}>
+            <div key={key} class={extension === family ? 'lane' : 'lane part'} role="group" aria-label={key}>
               <SidecarName name={key} charted={charted} choose={choose} />
               <div class="track">{visible.map((span) => drawSpan(span, props))}</div>
             </div>
@@ -100,7 +101,7 @@ function drawSpan(span: Span, { range, place, explain }: Scale) {
     <>
       {phase !== 'stopped' && (
         <span
-          class={`span ${toneOf(phase)}`}
+          class={`span ${toneOf(phase)}${ASLEEP.includes(phase) ? ' asleep' : ''}`}
           style={{ left: percent(start), width: percent(end - start) }}
           title={phase}
         />
@@ -120,19 +121,19 @@ function drawSpan(span: Span, { range, place, explain }: Scale) {
   );
 }
 
-/** Intercepts in each second, with the failed ones in front. */
+/** Calls in each second, with the failed ones in front. */
 export function Traffic({ seconds, range, place }: Scale & { readonly seconds: readonly Second[] }) {
   const visible = seconds.filter(({ at }) => at + 1000 > range.from && at < range.to);
-  const peak = visible.reduce((most, { intercepts }) => Math.max(most, intercepts), 1);
+  const peak = visible.reduce((most, { calls }) => Math.max(most, calls), 1);
   const x = (at: number) => (place(at) * 1000).toFixed(1);
-  const bars = (count: 'intercepts' | 'failed') =>
+  const bars = (count: 'calls' | 'failed') =>
     visible
       .filter((second) => second[count] > 0)
       .map((second) => `M${x(second.at)} ${peak}v${-second[count]}H${x(second.at + 1000)}V${peak}`)
       .join('');
   return (
     <svg class="traffic" viewBox={`0 0 1000 ${peak}`} preserveAspectRatio="none" aria-hidden="true">
-      <path class="busy" d={bars('intercepts')} />
+      <path class="busy" d={bars('calls')} />
       <path class="bad" d={bars('failed')} />
     </svg>
   );

@@ -1,15 +1,21 @@
 import { useState } from 'preact/hooks';
 import { Contributions } from './contributions.js';
 import { Generations } from './generations.js';
-import { Intercepts } from './intercepts.js';
+import { Calls } from './calls.js';
 import { Logs } from './logs.js';
-import { Contained, type PanelProps } from './parts.js';
+import { Contained, IconButton, type PanelProps } from './parts.js';
 import { Streams } from './streams.js';
 import { Surfaces } from './surfaces.js';
 
-const panels = Object.entries({ Generations, Contributions, Intercepts, Streams, Logs, Surfaces });
+const panels = Object.entries({ Generations, Contributions, Calls, Streams, Logs, Surfaces });
 
-export function Panels(props: PanelProps) {
+interface PanelsProps extends PanelProps {
+  /** The panel has the room of the chart and the timeline too. */
+  readonly isExpanded: boolean;
+  readonly expand: (isExpanded: boolean) => void;
+}
+
+export function Panels({ isExpanded, expand, ...props }: PanelsProps) {
   const [current, setCurrent] = useState(0);
   const [name, Panel] = panels[current]!;
 
@@ -23,7 +29,12 @@ export function Panels(props: PanelProps) {
   }
 
   return (
-    <section class="pane panels">
+    <section class={isExpanded ? 'pane panels expanded' : 'pane panels'}>
+      <IconButton
+        icon={isExpanded ? 'shrink' : 'expand'}
+        label={isExpanded ? 'Show the chart and the timeline' : 'Expand the panel'}
+        onClick={() => expand(!isExpanded)}
+      />
       <div class="bar tabs" role="tablist" aria-label="Panels" onKeyDown={onKeyDown}>
         {panels.map(([label], index) => (
           <button

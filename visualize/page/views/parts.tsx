@@ -25,8 +25,8 @@ export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'leaving' | 'quiet';
 
 const wordsByTone: Record<Exclude<Tone, 'quiet'>, readonly string[]> = {
   good: ['ready', 'allow', 'completed', 'committed', 'live'],
-  busy: ['initializing', 'replace', 'streaming', 'info', 'trace'],
-  warn: ['unhealthy', 'stalled', 'restarting', 'outdated', 'block', 'deny', 'skipped', 'warn'],
+  busy: ['initializing', 'waking', 'replace', 'changed', 'streaming', 'info', 'trace'],
+  warn: ['unhealthy', 'stalled', 'restarting', 'outdated', 'block', 'blocked', 'deny', 'skipped', 'warn'],
   bad: ['failed', 'error', 'rolled-back'],
   leaving: ['draining', 'superseded'],
 };
@@ -109,6 +109,8 @@ const icons = {
   restart: 'M13 8a5 5 0 1 1-1.6-3.7M12 1.5v3.2H8.8',
   plus: 'M3 8h10M8 3v10',
   minus: 'M3 8h10',
+  expand: 'M9.5 3H13v3.5M13 3L9 7M6.5 13H3V9.5M3 13l4-4',
+  shrink: 'M9 3.5V7h3.5M9 7l4-4M7 12.5V9H3.5M7 9l-4 4',
   close: 'M4 4l8 8M12 4l-8 8',
   theme: 'M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 1 0 0-11v11M10 3.5v9M12 5v6',
 };

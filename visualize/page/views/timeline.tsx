@@ -17,7 +17,13 @@ interface TimelineProps extends PanelProps {
   readonly travel: (to: Cursor | undefined) => void;
 }
 
-const legend = { starting: 'busy', ready: 'good', degraded: 'warn', draining: 'leaving' };
+const legend = {
+  starting: 'busy',
+  ready: 'good',
+  degraded: 'warn',
+  draining: 'leaving',
+  asleep: 'quiet asleep',
+};
 const lengths = { All: Infinity, '10 min': 600_000, '1 min': 60_000, '10 s': 10_000, '1 s': 1_000 };
 
 export function TimelinePane(props: TimelineProps) {
@@ -115,7 +121,7 @@ export function TimelinePane(props: TimelineProps) {
       >
         <div class="ruler">
           <div class="lane">
-            <span class="faint">intercepts</span>
+            <span class="faint">calls</span>
             <div
               ref={axis}
               class="track axis"

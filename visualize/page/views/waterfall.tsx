@@ -1,91 +1,127 @@
-import type { CapturedPayloads } from '../../records.js';
-import { duration, percent } from '../model/format.js';
-import type { HostRecord } from '../model/recording.js';
+import type { CallPart, RecordedCall } from '../../call-records.js';
+import { gistOf, isCallsError, rowsOf, wordOf, type Row } from '../model/calls.js';
+import { counted, duration, percent } from '../model/format.js';
+import type { Sidecar } from '../model/generations.js';
 import { Changes } from './changes.js';
-import { Badge, Failure, toneOf } from './parts.js';
+import { Badge, Failure, toneOf, type PanelProps } from './parts.js';
+import { Traits } from './traits.js';
 
-interface WaterfallProps {
-  readonly call: HostRecord<'intercept.finished'>;
-  readonly capturesPayloads: boolean;
-}
+const waits = new Map(
+  Object.entries({
+    queue: 'Queue of',
+    wake: 'Waking',
+    start: 'Start of',
+    restart: 'Restart of',
+    handover: 'Handover of',
+  }),
+);
 
-/** A call goes on after a replacement, but that is what a reader looks for. */
-export function Outcome({ outcome, steps }: Pick<WaterfallProps['call']['event'], 'outcome' | 'steps'>) {
-  const isReplaced = outcome === 'continue' && steps.some(({ decision }) => decision === 'replace');
-  return <Badge word={isReplaced ? 'replace' : outcome} />;
-}
-
-export function Waterfall({ call: { event, payloads }, capturesPayloads }: WaterfallProps) {
-  const { point, outcome, generation, scope, durationMs, steps, error } = event;
-  const startOf = (index: number) => steps.slice(0, index).reduce((sum, step) => sum + step.durationMs, 0);
-  const total = Math.max(durationMs, startOf(steps.length));
-  const failedAt = error ? steps.findLastIndex((step) => step.error?.code === error.code) : -1;
+export function Waterfall({ call, moment, capturesPayloads }: PanelProps & { call: RecordedCall }) {
+  const { method, kind, name, generation, scope, durationMs, depth, omitted } = call;
+  const rows = rowsOf(call);
+  const sidecars = new Map(Object.values(moment.state.sidecars).map((it) => [it.extension, it]));
+  const facts = [
+    [method, kind].join(' ').trim(),
+    duration(durationMs),
+    generation !== undefined && `generation ${generation}`,
+    scope !== undefined && `scope ${scope}`,
+    depth > 0 && 'within another call',
+  ];
   return (
     <section class="scroller waterfall" aria-label="Waterfall" tabIndex={0}>
       <h3>
-        <span class="clipped">{point}</span> <Outcome outcome={outcome} steps={steps} />
+        <span class="text">{name}</span> <Badge word={gistOf(call).word} />
       </h3>
-      <p class="faint text">
-        {duration(durationMs)} · generation {generation}
-        {scope !== undefined && ` · scope ${scope}`}
-      </p>
-      {steps.length === 0 && <p class="faint">No extension ran.</p>}
+      <p class="faint text">{facts.filter(Boolean).join(' · ')}</p>
+      <Verdict {...call} />
+      {rows.length === 0 && method === 'intercept' && <p class="faint">No extension was asked.</p>}
       <ol>
-        {steps.map((step, index) => {
-          const word = step.error
-            ? index === failedAt
-              ? 'failed'
-              : 'skipped'
-            : (step.decision ?? 'continue');
-          return (
-            <li class={`step ${toneOf(word)}`}>
-              <span class="clipped" title={step.extension}>
-                {step.extension} {step.phase === 'slot' && <span class="faint">slot</span>}{' '}
-                {step.recheck && <span class="faint">again</span>}
-              </span>
-              <span class="meter">
-                <span
-                  style={{ left: percent(startOf(index) / total), width: percent(step.durationMs / total) }}
-                />
-              </span>
-              <span class="number">{duration(step.durationMs)}</span>
-              <Badge word={word} />
-              {step.error && <Failure error={step.error} />}
-              {payloads && <Replacement payloads={payloads} step={index} />}
-            </li>
-          );
-        })}
+        {rows.map((row) => (
+          <Step {...row} call={call} sidecar={sidecars.get(row.part.extension ?? '')} />
+        ))}
       </ol>
-      {error && failedAt < 0 && <Failure error={error} />}
-      {payloads ? (
-        <details>
-          <summary>The payload that the host passed in</summary>
-          <pre class="text">{JSON.stringify(payloads.before, null, 2)}</pre>
-        </details>
-      ) : capturesPayloads ? (
-        <p class="faint">This call came too soon after others for its payload to be captured.</p>
-      ) : (
+      {omitted && <p class="faint">{counted(omitted, 'further part')} over the limit: only counted.</p>}
+      <Payload title="What the host passed in" value={call.input} />
+      <Payload title="What it got back" value={call.output} />
+      {!capturesPayloads ? (
         <p class="faint">
           No payload was captured. To see diffs, pass <code>payloads: true</code> to <code>inspect</code>.
         </p>
+      ) : (
+        call.input === undefined && <p class="faint">This call’s payload was not captured.</p>
       )}
     </section>
   );
 }
 
-function Replacement({
-  payloads: { before, replacements },
-  step,
-}: {
-  payloads: CapturedPayloads;
-  step: number;
-}) {
-  const index = replacements.findIndex((replacement) => replacement.step === step);
-  if (index < 0) return null;
+/** Why a call did not go through, before all else. */
+function Verdict({ outcome, decision, by, reason, error }: RecordedCall) {
+  if (outcome !== 'blocked') return error ? <Failure error={error} /> : null;
   return (
-    <Changes
-      before={index > 0 ? replacements[index - 1]?.after : before}
-      after={replacements[index]?.after}
-    />
+    <div class="verdict warn">
+      <p class="text">
+        {decision === 'deny' ? 'Denied' : 'Blocked'} by <b>{by ?? 'the host'}</b>
+      </p>
+      <p class="text">{reason ?? error?.message ?? <span class="faint">No reason is recorded.</span>}</p>
+    </div>
+  );
+}
+
+function Step({ part, depth, change, call, sidecar }: Row & { call: RecordedCall; sidecar?: Sidecar }) {
+  const { type, startMs, durationMs, error, reason } = part;
+  const word = wordOf(part, call);
+  const tone = word ? toneOf(word) : type === 'run' ? 'good' : 'quiet';
+  return (
+    <li class={`step is-${type} ${tone}`} style={{ '--depth': depth }}>
+      <span class="text">
+        <Label {...part} />{' '}
+        {(type === 'hook' || type === 'run') && sidecar && <Traits of={sidecar} isHook={type === 'hook'} />}
+      </span>
+      <span class="meter">
+        <span
+          style={{ left: percent(startMs / call.durationMs), width: percent(durationMs / call.durationMs) }}
+        />
+      </span>
+      <span class="number">{duration(durationMs)}</span>
+      <span class="number">{word && <Badge word={word} />}</span>
+      {reason && reason !== call.reason && <p class="faint text">{reason}</p>}
+      {error && !isCallsError(part, call) && <Failure error={error} />}
+      {change && <Changes {...change} />}
+    </li>
+  );
+}
+
+function Label({ type, name, extension, recheck, slot }: CallPart) {
+  const note = (text: string) => <span class="faint">{text}</span>;
+  switch (type) {
+    case 'wait':
+      return note(`${waits.get(name) ?? name} ${extension ?? 'the host'}`);
+    case 'round':
+      return (
+        <b>
+          {name} {recheck && note('second round')}
+        </b>
+      );
+    case 'permit':
+      return <b>The host’s permit {recheck && note('second round')}</b>;
+    case 'run':
+      return <b>Run {note(`by ${extension ?? 'the host'}`)}</b>;
+    case 'hook':
+      return (
+        <>
+          {extension} {slot && note('slot')} {recheck && note('again')}
+        </>
+      );
+    default:
+      return note(name);
+  }
+}
+
+function Payload({ title, value }: { title: string; value: unknown }) {
+  return value === undefined ? null : (
+    <details>
+      <summary>{title}</summary>
+      <pre class="text">{JSON.stringify(value, null, 2)}</pre>
+    </details>
   );
 }

@@ -45,7 +45,7 @@ export function Workspace({ source, view, filter, ask }: WorkspaceProps) {
           {explained && <Cause of={explained} onClose={() => explain(undefined)} />}
         </ChartPane>
       </Contained>
-      <Panels {...panel} />
+      <Panels {...panel} isExpanded={view.isExpanded} expand={view.expand} />
       <Contained>
         <TimelinePane
           {...panel}
