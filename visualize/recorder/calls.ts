@@ -73,7 +73,10 @@ class OpenCall implements SpanListener {
   }
 
   begin(start: PartStart, parent: OpenCall | OpenPart): OpenPart | undefined {
-    if (this.#parts.length >= MAX_PARTS) return void this.#omitted++;
+    if (this.#parts.length >= MAX_PARTS) {
+      this.#omitted++;
+      return undefined;
+    }
     const part = new OpenPart(this, start, parent);
     this.#parts.push(part);
     return part;

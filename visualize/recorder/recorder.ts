@@ -81,7 +81,9 @@ export class Recorder implements Feed {
       capturesPayloads: payloads,
       seq: () => this.#buffer.seq + this.#pending.length,
       // A call that was under way at the end is heard of all the same.
-      add: (call) => void (this.#hasEnded || this.#add('calls', { type: 'call', call })),
+      add: (call) => {
+        if (!this.#hasEnded) this.#add('calls', { type: 'call', call });
+      },
     });
     this.#subscriptions.add({ unsubscribe: inner.spans.observe(calls) });
     this.#subscriptions.add(
