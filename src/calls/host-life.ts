@@ -140,10 +140,14 @@ export class HostLife {
     throw failure ? new PillionError(failure.error.code, failure.error) : hostStopped();
   }
 
-  /** An observer may call a service, which may cause hooks. Other queues can wait until their sidecar is asked to stop. */
+  /**
+   * An observer may call a service, which may cause hooks, and a sleeper has yet to wake. Other queues can wait until
+   * their sidecar is asked to stop.
+   */
   #mustFlush(): boolean {
     const { calls, parts } = this;
-    const isDue = (sidecar: Sidecar) => calls.deliveries.needs([sidecar]) && parts.router.mayCall(sidecar);
+    const isDue = (sidecar: Sidecar) =>
+      calls.deliveries.needs([sidecar]) && (sidecar.isDormant || parts.router.mayCall(sidecar));
     return (calls.deferredEmits.size > 0 || calls.sidecars().some(isDue)) && calls.holds.vacating.size === 0;
   }
 }

@@ -59,8 +59,9 @@ export class Target implements Route, RequestOptions {
 
     const hooks = generation.hooksOf(kind);
     this.points = hooks.points;
-    const { what, timeoutMs, required } = this;
-    this.steps = [...(sidecar ? [{ sidecar, what, timeoutMs, required }] : []), ...hooks.steps];
+    const { what, timeoutMs, required, isCallersDeadline } = this;
+    const own = sidecar ? [{ sidecar, what, timeoutMs, required, isCallersDeadline }] : [];
+    this.steps = [...own, ...hooks.steps];
     this.sidecars = [sidecar, owner, ...hooks.sidecars].filter((it) => it !== undefined);
   }
 

@@ -29,6 +29,8 @@ export interface ReloadOptions {
 export interface ExtensionSnapshot {
   readonly id: string;
   readonly state: SidecarState;
+  /** Only of one that runs on demand, while it is not awake. Its `state` is then `draining`, `loaded` or `initializing`. */
+  readonly phase?: 'fallingAsleep' | 'asleep' | 'waking';
   readonly pid?: number;
   readonly restarts: number;
   readonly error?: ErrorJson;

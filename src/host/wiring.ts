@@ -96,6 +96,7 @@ export function wire(settings: Settings) {
     close: () =>
       features
         .close()
+        .finally(() => roster.keptOffers?.close())
         .finally(() => roster.listing.close())
         .finally(() => calls.bus.close()),
     ended: () => events.complete(),

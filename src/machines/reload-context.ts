@@ -67,10 +67,12 @@ type Changing = Draft<ReloadContext>;
 export function adoptPlan(context: Changing, { start, keep, vacate }: StagingPlan): void {
   context.plan = { keep, vacate } as Changing['plan'];
   for (const { sidecar, ...ward } of start) {
+    // One that is asleep and follows nobody has no turn to wait for, so a thousand cost one step.
+    const isUp = sidecar.startsAsleep && ward.follows.length === 0 && !ward.heldBack;
     context.wards[sidecar.key] = {
       ...ward,
       role: 'staged',
-      progress: 'queued',
+      progress: isUp ? 'up' : 'queued',
       stopReason: null,
     } as Draft<Ward>;
   }

@@ -3,13 +3,16 @@ import { slot } from './building-blocks.js';
 
 export type SidecarState = 'loaded' | 'initializing' | 'ready' | 'degraded' | 'draining' | 'stopped';
 
-/** A state as calls see it: the ways to be degraded differ, and so does waiting for a successor. */
+/** A state as calls see it: the ways to be degraded differ, and so do sleep and waiting for a successor. */
 export type SidecarPhase =
   | Exclude<SidecarState, 'degraded'>
   | 'unhealthy'
   | 'stalled'
   | 'restarting'
-  | 'outdated';
+  | 'outdated'
+  | 'fallingAsleep'
+  | 'asleep'
+  | 'waking';
 
 export type StopReason =
   // The sidecar's own.
@@ -18,6 +21,7 @@ export type StopReason =
   | 'start-timeout'
   | 'not-restartable'
   | 'budget-spent'
+  | 'changed-in-sleep'
   // The reload machine's.
   | 'released'
   | 'drain-expired'
@@ -36,6 +40,8 @@ export interface SidecarInput {
   readonly maxRestarts: number;
   /** Restarts within the window. One that takes over after a crash inherits them. */
   readonly recentRestarts: number;
+  /** What it offers is known from an earlier run, so it needs no process until it is called. */
+  readonly startsAsleep?: true;
 }
 
 export interface SidecarContext extends SidecarInput {
@@ -67,6 +73,8 @@ export type SidecarEvent =
   | { readonly type: 'process.gone' }
   | { readonly type: 'backlog.advanced' }
   | { readonly type: 'shutdown.answered' }
+  | { readonly type: 'idle' }
+  | { readonly type: 'wake' }
   | { readonly type: 'restart.forgotten' };
 
 /** What a sidecar tells the reload machine. */
@@ -89,6 +97,9 @@ const signal = (name: 'SIGTERM' | 'SIGKILL') => ({ type: 'signalGroup', params: 
 
 const restart = { target: '#sidecar.degraded.restarting', reenter: true } as const;
 
+/** No second process is started beside one that has outlived SIGKILL. */
+const unkillable = { target: '#sidecar.stopped', actions: because('not-restartable') } as const;
+
 /** Where a failure leads: to a restart while policy and budget allow one. */
 const restartOrKill = [
   { guard: 'mayRestart', ...restart },
@@ -106,6 +117,13 @@ const restartAgainOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =
     { target: end, actions: because('budget-spent') },
   ] as const;
 
+/** Where a failed wake leads. It costs a restart, so that calls do not start a broken extension without end. */
+const sleepOnOr = (reason: StopReason) =>
+  [
+    { guard: 'mayRestart', target: '#sidecar.sleeping.failed' },
+    { target: '#sidecar.draining.killing', actions: because(reason) },
+  ] as const;
+
 /** The life of one version of one extension, through any number of processes. */
 export const sidecarMachine = setup({
   types: { input: {} as SidecarInput, context: {} as SidecarContext, events: {} as SidecarEvent },
@@ -116,6 +134,10 @@ export const sidecarMachine = setup({
     monitor: slot<{ key: string }>(),
     /** Reports progress on any call in flight, and the end of the last. */
     awaitCalls: slot<{ key: string }>(),
+    /** Reports when one that runs on demand has had nothing under way for its `idleMs`. */
+    awaitIdle: slot<{ key: string }>(),
+    /** Reports when a call, an event or a dependent wants it, and it has its turn to start. */
+    awaitDemand: slot<{ key: string }>(),
     /** Delivers queued observations, then asks the process to shut down. */
     askToStop: slot<{ key: string }>(),
     /** Reports when no process of the group is left. */
@@ -123,6 +145,7 @@ export const sidecarMachine = setup({
   },
   guards: {
     hasNothingToRun: ({ context }) => !context.runnable,
+    startsAsleep: ({ context }) => !!context.startsAsleep,
     isRestartable: ({ context }) => context.active && context.restartsOnFailure,
     mayRestart: ({ context }) =>
       context.active && context.restartsOnFailure && context.recentRestarts < context.maxRestarts,
@@ -187,6 +210,7 @@ export const sidecarMachine = setup({
   states: {
     loaded: {
       entry: announce('loaded'),
+      always: { guard: 'startsAsleep', target: 'sleeping.asleep' },
       on: {
         start: [
           { guard: 'hasNothingToRun', target: 'stopped', actions: because('nothing-to-run') },
@@ -215,8 +239,12 @@ export const sidecarMachine = setup({
 
     ready: {
       entry: ['resetProbes', 'resetPostponements', announce('ready'), tell('sidecar.up')],
-      invoke: { id: 'monitor', src: 'monitor', input: keyOnly },
+      invoke: [
+        { id: 'monitor', src: 'monitor', input: keyOnly },
+        { id: 'awaitIdle', src: 'awaitIdle', input: keyOnly },
+      ],
       on: {
+        idle: 'sleeping',
         'probe.passed': { actions: 'resetProbes' },
         'probe.failed': [
           { guard: 'probesKeepFailing', target: 'degraded.unhealthy', actions: 'countProbe' },
@@ -270,7 +298,7 @@ export const sidecarMachine = setup({
             killing: {
               entry: signal('SIGKILL'),
               invoke: { id: 'reap', src: 'reap', input: keyOnly },
-              after: { sigkillWait: { target: '#sidecar.stopped', actions: because('not-restartable') } },
+              after: { sigkillWait: unkillable },
               on: { 'process.gone': 'backoff' },
             },
             backoff: { after: { backoff: 'launching' } },
@@ -292,6 +320,86 @@ export const sidecarMachine = setup({
             },
             // New code must not run under the old generation's number, so the parent stages a successor.
             outdated: { entry: [announce('outdated'), tell('sidecar.outdated')] },
+          },
+        },
+      },
+    },
+
+    // It keeps its place in its generations, and whoever wants it waits.
+    sleeping: {
+      initial: 'fallingAsleep',
+      states: {
+        fallingAsleep: {
+          entry: announce('fallingAsleep'),
+          invoke: { id: 'reap', src: 'reap', input: keyOnly },
+          on: { 'process.gone': 'asleep', stop: { target: '#sidecar.draining', actions: 'noteGivenReason' } },
+          initial: 'asking',
+          states: {
+            asking: {
+              invoke: { id: 'askToStop', src: 'askToStop', input: keyOnly },
+              after: { shutdownWait: 'closingStdin' },
+              on: { 'shutdown.answered': 'closingStdin' },
+            },
+            closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
+            terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },
+            killing: { entry: signal('SIGKILL'), after: { sigkillWait: unkillable } },
+          },
+        },
+
+        asleep: {
+          entry: announce('asleep'),
+          invoke: { id: 'awaitDemand', src: 'awaitDemand', input: keyOnly },
+          on: {
+            // It had to wait for what it follows, though it starts nothing.
+            start: { actions: tell('sidecar.up') },
+            wake: 'waking',
+            stop: { target: '#sidecar.stopped', actions: 'noteGivenReason' },
+          },
+        },
+
+        waking: {
+          entry: announce('waking'),
+          invoke: {
+            id: 'launch',
+            src: 'launch',
+            input: ({ context }) => ({ key: context.key, restart: true }),
+          },
+          after: { startBudget: sleepOnOr('start-timeout') },
+          on: {
+            'launch.succeeded': '#sidecar.ready',
+            'launch.failed': sleepOnOr('start-failed'),
+            'launch.postponed': [
+              { guard: 'mayPostpone', actions: ['countPostponement', 'launchLater'] },
+              { target: 'failed' },
+            ],
+            'launch.due': { target: 'waking', reenter: true },
+            'launch.outdated': 'outdated',
+            stop: { target: '#sidecar.draining.terminating', actions: 'noteGivenReason' },
+          },
+        },
+
+        // Those who waited get the error. Whoever wants it next wakes it again.
+        failed: {
+          entry: ['spendRestart', 'forgetRestartLater', 'resetPostponements'],
+          initial: 'killing',
+          on: { stop: { target: '#sidecar.draining.killing', actions: 'noteGivenReason' } },
+          states: {
+            killing: {
+              entry: signal('SIGKILL'),
+              invoke: { id: 'reap', src: 'reap', input: keyOnly },
+              after: { sigkillWait: unkillable },
+              on: { 'process.gone': 'backoff' },
+            },
+            backoff: { entry: announce('asleep'), after: { backoff: '#sidecar.sleeping.asleep' } },
+          },
+        },
+
+        // Its files or its hooks have changed, so it comes in as a successor.
+        outdated: {
+          entry: [announce('outdated'), tell('sidecar.outdated')],
+          on: {
+            retire: { target: '#sidecar.stopped', actions: because('changed-in-sleep') },
+            stop: { target: '#sidecar.stopped', actions: 'noteGivenReason' },
           },
         },
       },

@@ -3,6 +3,7 @@ import type { Observable } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import type { ThreadBudget } from '../base/thread-budget.js';
+import type { EventHeader } from '../contract/bus-event.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { SidecarPhase } from '../machines/sidecar.js';
 import type { ExtensionDescriptor } from './descriptor.js';
@@ -18,6 +19,10 @@ export interface Connector {
   open(unit: ExtensionDescriptor, link: Link): Peer;
   /** What it tells every peer, and no log may show. */
   readonly secrets?: unknown;
+  /** JSON: what it tells every peer that may change what the peer offers. A kept offer holds only while this is the same. */
+  readonly shapesOffers?: unknown;
+  /** Reads a kept `EventsFacet.filter`, if that is not a list of the bus's patterns. */
+  wantsEvent?(this: void, filter: readonly string[], event: EventHeader): boolean;
   /** What its extensions, and no others, may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
   /** Where an author gives a handler more time, as in `raise <timeoutSetting>`. */

@@ -50,6 +50,8 @@ export interface Feature<Sidecar = never> {
    * What it returns takes that up again, and never rejects.
    */
   quiesce?(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined;
+  /** Whether something that it holds for this sidecar would be lost with its process. */
+  keepsAwake?(sidecar: Sidecar): boolean;
   /** What it returns is called at the release, perhaps more than once. */
   onPin?(scope: string | undefined): () => void;
   /** The application has asked for a reload. */
@@ -91,6 +93,10 @@ export class Features<Sidecar = never> {
   quiesce(sidecars: readonly Sidecar[]): (() => Promise<unknown>) | undefined {
     const resumes = this.all.flatMap((feature) => feature.quiesce?.(sidecars) ?? []);
     return resumes.length > 0 ? () => Promise.all(resumes.map((resume) => resume())) : undefined;
+  }
+
+  keepsAwake(sidecar: Sidecar): boolean {
+    return this.all.some((feature) => feature.keepsAwake?.(sidecar));
   }
 
   onPin(scope: string | undefined): () => void {

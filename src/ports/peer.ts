@@ -69,6 +69,8 @@ export interface ModelsFacet {
 }
 
 export interface EventsFacet {
+  /** What `Greeting.wantsEvent` goes by now, as data that is kept with its offer. */
+  readonly filter?: readonly string[];
   /** Only for what `Greeting.wantsEvent` wants. Resolves when the event is handled. */
   deliverEvent(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void>;
   /** Its queue had no room for this one. It must not throw. */

@@ -254,7 +254,7 @@ function toHosted(member: Member): HostedExtension {
   const error = failureOf(member)?.toJSON();
   if (!error && revision && !isRunnable(revision.descriptor)) return { ...common, state: 'nothing-to-run' };
   if (!sidecar || sidecar.stopReason) return { ...common, state: 'stopped', error };
-  const isUp = sidecar.role$.value === 'active' && sidecar.peerFor(true) !== undefined;
+  const isUp = sidecar.role$.value === 'active' && (sidecar.isDormant || sidecar.peerFor(true) !== undefined);
   return { ...common, state: isUp ? 'running' : 'starting', pid: sidecar.instance?.peer.pid };
 }
 

@@ -1,4 +1,5 @@
 import type { Sidecar, SidecarDeps } from '../actors/sidecar/sidecar.js';
+import type { KeptOffers, KeptOffersDeps, Recalled } from '../actors/sidecar/kept-offers.js';
 import type { Features } from '../ports/feature.js';
 import type { RestartOptions } from '../ports/descriptor.js';
 import type { ReadContext } from '../ports/format.js';
@@ -18,9 +19,18 @@ import { causeFirst, diagnosticsOf, failuresOf } from './report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import type { RunSettings } from '../ports/run-settings.js';
 import { stage, type Staging, type StagingDeps } from './staging.js';
+import { onDemandIn, recallSleepers } from './sleepers.js';
+import { lazy } from '../base/transient.js';
 import { lazyScanner } from './lazy-scanner.js';
 
-export interface RosterDeps extends SidecarDeps, GenerationParts, HostContract, ReadContext {
+export interface RosterDeps
+  extends
+    SidecarDeps,
+    GenerationParts,
+    HostContract,
+    ReadContext,
+    Pick<KeptOffersDeps, 'inheritEnv' | 'node'> {
+  readonly home: string;
   readonly dialects: readonly HostedDialect[];
   readonly restart: RestartOptions;
   readonly runSettings: RunSettings;
@@ -41,7 +51,11 @@ export interface PlanOptions {
 }
 
 /** With the host's entries, of which one may have no units. */
-type ListedPlan = Plan & { readonly entries: readonly ExtensionEntry[]; readonly recovering?: string };
+type ListedPlan = Plan & {
+  readonly entries: readonly ExtensionEntry[];
+  readonly recovering?: string;
+  readonly sleepers: ReadonlyMap<string, Recalled>;
+};
 
 /** The listed extensions and their sidecars. It carries out the steps that the reload machine orders. */
 export class Roster {
@@ -50,10 +64,15 @@ export class Roster {
   /** By key: every sidecar that the machine still has. */
   readonly sidecars = new Map<string, Sidecar>();
   readonly listing: Listing;
+  keptOffers: KeptOffers | undefined;
 
   readonly #stagingDeps: StagingDeps;
   #draft: { readonly plan: ListedPlan; readonly staging?: Staging } | undefined;
   #serial = 0;
+  readonly #loadKeptOffers = lazy(async () => {
+    const { KeptOffers } = await import('../actors/sidecar/kept-offers.js');
+    return (this.keptOffers = new KeptOffers(this.deps));
+  });
 
   constructor(
     /** Those that the host names for the active generation. */
@@ -95,7 +114,11 @@ export class Roster {
       ? this.listing.all(entries, { isDryRun, keepsGuards: !isAskedFor })
       : this.listing.forRecovery(recovering));
     const request = { scanned, current: this.members, contract: this.deps, force, recovering };
-    return { ...makePlan({ ...request, isStart: this.generation === 0 }), entries, recovering };
+    const plan = makePlan({ ...request, isStart: this.generation === 0 });
+    const onDemand = isDryRun || !plan.viable ? [] : onDemandIn(plan, this.deps.runSettings);
+    const sleepers =
+      onDemand.length > 0 ? await recallSleepers(plan, onDemand, await this.#loadKeptOffers()) : new Map();
+    return { ...plan, entries, recovering, sleepers };
   }
 
   /** Throws for a name that no listed extension has. */
@@ -114,7 +137,7 @@ export class Roster {
     this.#draft = { plan };
     if (!plan.viable) return undefined;
 
-    const staging = stage(plan, [...this.sidecars.values()], this.#stagingDeps);
+    const staging = stage(plan, [...this.sidecars.values()], plan.sleepers, this.#stagingDeps);
     this.#draft = { plan, staging };
     for (const sidecar of staging.newcomers) this.sidecars.set(sidecar.key, sidecar);
     for (const { member, start, mismatches } of plan.items)

@@ -1,4 +1,5 @@
 import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
+import type { Recalled } from '../actors/sidecar/kept-offers.js';
 import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
 import { mergeRunSettings, resolveRunSettings, type RunSettings } from '../ports/run-settings.js';
 import type { StagingPlan } from '../machines/reload-context.js';
@@ -23,8 +24,16 @@ export interface Staging {
   readonly machinePlan: StagingPlan;
 }
 
-/** @param live Those that have not stopped, of every generation. A new sidecar must keep no reference to them. */
-export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): Staging {
+/**
+ * @param live Those that have not stopped, of every generation. A new sidecar must keep no reference to them.
+ * @param sleepers By id: those that begin asleep.
+ */
+export function stage(
+  plan: Plan,
+  live: readonly Sidecar[],
+  sleepers: ReadonlyMap<string, Recalled>,
+  deps: StagingDeps,
+): Staging {
   const sidecars = new Map<string, Sidecar>();
   const start: StagingPlan['start'][number][] = [];
   const keep: Record<string, readonly string[]> = {};
@@ -48,6 +57,8 @@ export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): 
 
     const { extension, restart } = sidecar.spec;
     const runnable = isRunnable(extension);
+    const recalled = sleepers.get(sidecar.id);
+    if (recalled) sidecar.recall(recalled);
     start.push({
       sidecar: {
         key: sidecar.key,
@@ -55,6 +66,7 @@ export function stage(plan: Plan, live: readonly Sidecar[], deps: StagingDeps): 
         restartsOnFailure: restart.policy === 'on-failure',
         maxRestarts: restart.maxRestarts,
         recentRestarts: sidecar.recentRestarts,
+        ...(recalled && { startsAsleep: true }),
       },
       critical: item.critical && runnable,
       needs: keysOf(item.needs.filter(({ optional }) => !optional)),
@@ -97,6 +109,7 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
       restart: { ...deps.restart, ...revision.descriptor.restart, ...entry.restart },
       ...resolveRunSettings(mergeRunSettings(deps.runSettings, entry)),
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
+      stamps: revision.stamps,
       isCurrent: currencyCheck(deps.scanner, member),
       beforeStart: entry.selected?.beforeStart.bind(undefined, revision.descriptor),
     },

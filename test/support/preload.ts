@@ -8,6 +8,7 @@ vi.mock('../../src/testing/settle.js', async (importOriginal) => {
     pillion.connector(),
     reasonix.connector(),
     import('../../src/reload/scanner.js'),
+    import('../../src/actors/sidecar/kept-offers.js'),
     import('../../src/features/state/service.js'),
     import('../../src/features/ui/service.js'),
     import('../../src/features/watch/watcher.js'),

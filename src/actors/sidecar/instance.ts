@@ -1,7 +1,7 @@
 import { ReplaySubject, shareReplay, type Observable } from 'rxjs';
 import { PillionError, toPillionError } from '../../base/errors.js';
 import { shortenStart } from '../../base/shorten.js';
-import type { Link } from '../../ports/connector.js';
+import type { Link, ServiceRequest } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import type { Offer, Peer, StopStep } from '../../ports/peer.js';
 import { ServedScopes } from '../../ports/served-scopes.js';
@@ -32,6 +32,8 @@ export class Instance {
   readonly scopes: ServedScopes;
   hasGreeted = false;
   hasStarted = false;
+  /** It has been asked to stop, and is sent nothing more. */
+  isDismissed = false;
 
   readonly #children = new Set<ChildProcess>();
   /** That of the process that was spawned last. */
@@ -78,7 +80,8 @@ export class Instance {
       log: (entry) => output.log(entry),
       warn: (error) => output.warn(error),
       noteProgress: () => sidecar.stalls.noteProgress(),
-      callService: (request) => deps.router.call(sidecar, request),
+      callService: (request) =>
+        sidecar.onDemand ? this.#callAwake(request) : deps.router.call(sidecar, request),
     };
     try {
       this.peer = connector.open(extension, link);
@@ -130,6 +133,15 @@ export class Instance {
       ...error.toJSON(),
       message: `${error.message}\nIts stderr ends with:\n${shown}`,
       details: { ...error.details, stderr },
+    });
+  }
+
+  #callAwake(request: ServiceRequest): Promise<unknown> {
+    const { sidecar } = this;
+    sidecar.requestsToHost++;
+    return this.deps.router.call(sidecar, request).finally(() => {
+      sidecar.requestsToHost--;
+      sidecar.served$.next();
     });
   }
 

@@ -1,8 +1,10 @@
-import { isDeepStrictEqual } from 'node:util';
 import { firstValueFrom, type Observable } from 'rxjs';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
-import { acceptOffer, completed } from './offer.js';
+import type { KeptOffers } from './kept-offers.js';
+import { acceptOffer, completed, isSame } from './offer.js';
+import { wakeDependencies } from './sleep.js';
+import type { Offer } from '../../ports/peer.js';
 import { checkModels } from './mismatches.js';
 import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
@@ -24,7 +26,15 @@ export interface LaunchDeps extends SidecarDeps {
   readonly node?: string;
   /** The host's own models, by ref. */
   readonly providers: object;
-  readonly roster: { readonly generation: number; sidecar(key: string): Sidecar };
+  readonly parallelStarts: number;
+  readonly roster: {
+    readonly generation: number;
+    readonly sidecars: ReadonlyMap<string, Sidecar>;
+    /** There from the first plan that has an extension which runs on demand. */
+    readonly keptOffers: KeptOffers | undefined;
+    sidecar(key: string): Sidecar;
+  };
+  readonly holds: { readonly changes$: Observable<void>; isBusy(sidecars: readonly Sidecar[]): boolean };
   readonly features: Features<Sidecar>;
   readonly router: { call(sidecar: Sidecar, request: ServiceRequest): Promise<unknown> };
   /** Makes an extension's data folder. Gives nothing if the home cannot hold one. */
@@ -53,10 +63,12 @@ export async function launch(
   deps: LaunchDeps,
 ): Promise<LaunchOutcome> {
   const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
+  const isWake = sidecar.phase === 'waking';
   let instance: Instance | undefined;
   try {
+    if (sidecar.spec.needs.length > 0) await wakeDependencies(sidecar, signal, deps);
     const dataDir = await deps.data.dataDirOf(sidecar.spec);
-    if (!isRestart && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
+    if ((!isRestart || !sidecar.instance) && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
     if ((await isOutdated()) || signal.aborted) return 'outdated';
     instance = new Instance(sidecar, dataDir, deps);
     sidecar.adopt(instance);
@@ -67,17 +79,27 @@ export async function launch(
     checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], deps.providers);
     await Promise.all([deps.features.prepare(sidecar, peer, signal), peer.models?.loadModels?.()]);
     const offer = completed(await firstValueFrom(instance.offer$, { defaultValue: undefined }), sidecar);
-    if (!isRestart) sidecar.offer = await acceptOffer(sidecar, offer, deps, signal);
+    const before = sidecar.offer;
+    const mayDiffer = isWake && hasSameHooks(offer, before!.announced);
+    const isNew = !isRestart || (mayDiffer && !isSame(offer, before!.announced));
+    const accepted = isNew ? await acceptOffer(sidecar, offer, deps, signal) : before!;
 
     // An edit may have landed between the first look and the process reading its files. And pinned calls were
     // promised the old offer, so a process that offers something else must come in as new code does.
-    if ((await isOutdated()) || !isDeepStrictEqual(offer, sidecar.offer?.announced)) {
+    // A sleeper's other contributions are a change like any that a running process announces.
+    if ((await isOutdated()) || !isSame(offer, accepted.announced)) {
       await discard(instance);
       return 'outdated';
     }
+    const models = () => peer.models?.catalog ?? [];
+    if (sidecar.onDemand) await deps.roster.keptOffers?.keep(sidecar, accepted, models());
     // One that has died in the meantime must not be reported as up: a reload would commit on its word.
     if (instance.isFailing) throw await firstValueFrom(instance.lost$);
-    sidecar.models = () => peer.models?.catalog ?? [];
+    signal.throwIfAborted();
+    // A generation knows a change by the offer's identity.
+    sidecar.offer = isWake && !isSame(models(), sidecar.models()) ? { ...accepted } : accepted;
+    sidecar.models = models;
+    if (isWake && sidecar.offer !== before) deps.offerChanged();
     instance.hasStarted = true;
     return 'succeeded';
   } catch (thrown) {
@@ -97,6 +119,11 @@ export async function launch(
     deps.events.warn(sidecar.error);
     return 'postponed';
   }
+}
+
+/** If not, a call that is waiting may have a guard that its generation does not know. */
+function hasSameHooks(one: Offer, other: Offer): boolean {
+  return isSame({ ...one, contributions: [] }, { ...other, contributions: [] });
 }
 
 function discard(instance: Instance): Promise<void> {

@@ -155,9 +155,11 @@ export class ObserverQueue<Item extends Observation = Observation> {
   }
 
   /** It has no deadline: the restart budget ends it. */
-  #awaitReturn({ changes$ }: Sidecar): void {
+  #awaitReturn({ changes$, gate, isDormant }: Sidecar): void {
     this.#awaitingReturn?.unsubscribe();
     this.#awaitingReturn = changes$.pipe(take(1)).subscribe(() => this.deps.progressed());
+    // Not within the turn of this queue, which the sidecar's news would enter again.
+    if (isDormant) queueMicrotask(() => gate.wake());
   }
 
   async #deliver(item: Item, sidecar: Sidecar, peer: Peer): Promise<void> {

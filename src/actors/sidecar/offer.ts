@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { freeze } from 'immer';
 import { catchError, EMPTY, from, map, switchMap, type Observable } from 'rxjs';
-import type { Sidecar } from './sidecar.js';
+import type { Sidecar, SidecarSpec } from './sidecar.js';
 import { checkDescriptor, type CheckedDescriptor } from '../../manifest/contribution-check.js';
 import type { DeclaredContributions } from '../../ports/descriptor.js';
 import type { Contribution, Kind, Kinds } from '../../contract/kind.js';
@@ -28,6 +28,11 @@ export interface AcceptedOffer {
   readonly diagnostics: readonly PillionError[];
 }
 
+/** A sidecar, or what stands in for one whose offer was kept. */
+type Offerer = Pick<Sidecar, 'id' | 'offer' | 'clean' | 'warn'> & {
+  readonly spec: Pick<SidecarSpec, 'extension' | 'required'>;
+};
+
 type Contract = Omit<HostContract, 'capabilities'>;
 
 /** Of a kind with an overlap rule or a lifecycle. At a cutover, their cost grows with the square of their number. */
@@ -39,6 +44,12 @@ export function completed(offer: Offer | undefined, { greeting }: Sidecar): Offe
   return { contributions: [], ...offer, intercepts: intercepts?.toSorted(), observes: observes?.toSorted() };
 }
 
+/** Whether they are the same as JSON. One that was kept has lost its undefined fields. */
+export function isSame(one: unknown, other: unknown): boolean {
+  const asJson = (it: unknown): unknown => JSON.parse(JSON.stringify([it]));
+  return isDeepStrictEqual(one, other) || isDeepStrictEqual(asJson(one), asJson(other));
+}
+
 /** Gives a running sidecar the later offers of its peer, and speaks after each. One that is refused changes nothing. */
 export function followOffers(sidecar: Sidecar, contract: Contract): Observable<void> {
   const refused = (thrown: unknown) => {
@@ -48,7 +59,7 @@ export function followOffers(sidecar: Sidecar, contract: Contract): Observable<v
     return EMPTY;
   };
   const accepted = (offer: Offer) =>
-    isDeepStrictEqual(offer, sidecar.offer?.announced)
+    isSame(offer, sidecar.offer?.announced)
       ? EMPTY
       : from(acceptOffer(sidecar, offer, contract)).pipe(catchError(refused));
   return (sidecar.instance?.offer$ ?? EMPTY).pipe(
@@ -60,7 +71,7 @@ export function followOffers(sidecar: Sidecar, contract: Contract): Observable<v
 
 /** Throws for the first contribution that is refused, unless the extension can do without it. */
 export async function acceptOffer(
-  sidecar: Sidecar,
+  sidecar: Offerer,
   announced: Offer,
   { hooks, kinds }: Contract,
   signal?: AbortSignal,
@@ -114,7 +125,7 @@ export async function acceptOffer(
   return { announced, contributions, diagnostics: diagnostics.list };
 }
 
-function checkCounts({ id: extension }: Sidecar, { contributions }: Offer, kinds: Kinds): void {
+function checkCounts({ id: extension }: Offerer, { contributions }: Offer, kinds: Kinds): void {
   for (const [name, { conflicts, lifecycle }] of Object.entries(kinds)) {
     const count =
       conflicts?.overlap || lifecycle ? contributions.filter(({ kind }) => kind === name).length : 0;
@@ -132,7 +143,7 @@ function covers(declared: DeclaredContributions | undefined, id: string): boolea
 }
 
 async function accept(
-  sidecar: Sidecar,
+  sidecar: Offerer,
   { kind: kindName, id, descriptor: written, operations }: Announcement,
   kind: Kind,
   { descriptors, checksInput }: Partial<DeclaredContributions> = {},
@@ -170,7 +181,7 @@ async function accept(
   return { kind: kindName, listed, inputChecks };
 }
 
-function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: DeclaredContributions) {
+function undeclared(sidecar: Offerer, { kind, id }: Announcement, declared?: DeclaredContributions) {
   const { manifestPath } = sidecar.spec.extension;
   const ids = declared && declared.ids !== 'any' ? declared.ids : [];
   const slip = nearest(id, ids);
@@ -182,17 +193,17 @@ function undeclared(sidecar: Sidecar, { kind, id }: Announcement, declared?: Dec
   return refusal(sidecar, 'UNDECLARED_CONTRIBUTION', what, hint, kind, id);
 }
 
-function repeated(sidecar: Sidecar, { kind, id }: Announcement) {
+function repeated(sidecar: Offerer, { kind, id }: Announcement) {
   const what = `contributes "${id}" to ${kind} twice, and the second is left out.`;
   return refusal(sidecar, 'CONTRIBUTION_CONFLICT', what, 'Give each its own id.', kind, id);
 }
 
-function unknownKind(sidecar: Sidecar, { kind, id }: Announcement, kinds: Kinds) {
+function unknownKind(sidecar: Offerer, { kind, id }: Announcement, kinds: Kinds) {
   const what = `contributes "${id}" to ${kind}, and this host has no such kind. ${suggest(kind, Object.keys(kinds))}`;
   return refusal(sidecar, 'UNKNOWN_KIND', what, "Nothing is needed if the kind is another host's.", kind, id);
 }
 
-function refusal(sidecar: Sidecar, code: ErrorCode, what: string, hint: string, kind: string, id: string) {
+function refusal(sidecar: Offerer, code: ErrorCode, what: string, hint: string, kind: string, id: string) {
   return new PillionError(code, {
     extension: sidecar.id,
     message: sidecar.clean(`"${sidecar.id}" ${what}`),

@@ -14,19 +14,13 @@ export function hostStopped(): PillionError {
 export function faultOf(sidecar: Sidecar): PillionError | undefined {
   const { id: extension, stopReason, error: lastError } = sidecar;
   const { timeouts } = sidecar.deps;
-  // A reload that has given it up did so on the host's time, whatever its own.
-  const { startMs } = sidecar.role$.value === 'discarded' ? timeouts : sidecar;
   const { restart, needs } = sidecar.spec;
   const fault = (code: ErrorCode, message: string, hint: string) =>
     new PillionError(code, { extension, message, hint });
   switch (stopReason) {
     case 'start-timeout':
       return sidecar.instance
-        ? fault(
-            'START_TIMEOUT',
-            `"${extension}" did not finish its handshake within the start budget of ${startMs} ms.`,
-            'Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise timeouts.startMs.',
-          )
+        ? startTimedOut(sidecar)
         : fault(
             'START_TIMEOUT',
             `"${extension}" was still waiting for its turn when the start budget of ${timeouts.startMs} ms ran out.`,
@@ -60,6 +54,16 @@ export function faultOf(sidecar: Sidecar): PillionError | undefined {
   }
 }
 
+export function startTimedOut(sidecar: Sidecar): PillionError {
+  // A reload that has given it up did so on the host's time, whatever its own.
+  const { startMs } = sidecar.role$.value === 'discarded' ? sidecar.deps.timeouts : sidecar;
+  return new PillionError('START_TIMEOUT', {
+    extension: sidecar.id,
+    message: `"${sidecar.id}" did not finish its handshake within the start budget of ${startMs} ms.`,
+    hint: 'Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise timeouts.startMs.',
+  });
+}
+
 /** What work that needs the sidecar fails with, where it was taken away and did not fail by itself. */
 export function withdrawalOf({ id: extension, stopReason, deps }: Sidecar): PillionError | undefined {
   switch (stopReason) {
@@ -73,6 +77,12 @@ export function withdrawalOf({ id: extension, stopReason, deps }: Sidecar): Pill
       });
     case 'stop-first':
       return replacedFirst(extension);
+    case 'changed-in-sleep':
+      return new PillionError('EXTENSION_REPLACED', {
+        extension,
+        message: `"${extension}" was asleep, and its files or its hooks are no longer those that this call's generation had.`,
+        hint: 'Release the pin and take a new one. A new call uses the new generation.',
+      });
     default:
       return undefined;
   }
@@ -102,6 +112,7 @@ export function timeoutError(
 /** Why a sidecar that has failed by itself takes no call now. */
 export function downError(sidecar: Sidecar): PillionError {
   const { id: extension, error, phase, stopReason } = sidecar;
+  if (sidecar.isDormant) return notAwake(sidecar);
   const isUp = phase === 'unhealthy' || phase === 'stalled';
   const returning = sidecar.isJoining ? 'still starting' : isUp ? 'unhealthy' : 'restarting';
   const condition = stopReason ? 'stopped' : returning;
@@ -109,6 +120,16 @@ export function downError(sidecar: Sidecar): PillionError {
     extension,
     message: `"${extension}" is ${condition}.${error ? ` ${error.message}` : ''}`,
     hint: wayOut(sidecar),
+    details: error?.details,
+    cause: error,
+  });
+}
+
+function notAwake({ id: extension, error }: Sidecar): PillionError {
+  return new PillionError('EXTENSION_DOWN', {
+    extension,
+    message: `"${extension}" ${error ? `could not be woken. ${error.message}` : 'is still waking.'}`,
+    hint: error ? `${error.hint} The next call tries again.` : "Try again, or raise the call's timeoutMs.",
     details: error?.details,
     cause: error,
   });

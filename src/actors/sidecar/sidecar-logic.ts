@@ -5,6 +5,7 @@ import { launch, type LaunchDeps } from './launch.js';
 import { monitor } from './monitor.js';
 import { followOffers } from './offer.js';
 import type { Sidecar } from './sidecar.js';
+import { idleness, wakeTurns } from './sleep.js';
 
 const STDIN_WAIT_MS = 750;
 const SIGTERM_WAIT_MS = 1_000;
@@ -14,8 +15,21 @@ export function createSidecarLogic(deps: LaunchDeps) {
   const { timeouts, clock } = deps;
   const of = ({ key }: { key: string }) => deps.roster.sidecar(key);
   const askedAt = new WeakMap<Sidecar, number>();
-  /** A sidecar is asked once, however often its wait is renewed. */
-  const answers = new WeakMap<Sidecar, Promise<unknown>>();
+  /** A process is asked once, however often its wait is renewed. */
+  const answers = new WeakMap<object, Promise<unknown>>();
+  const turnToWake = wakeTurns(deps);
+  /** A process may change its filter of events, or its models, and tell nobody. */
+  const keepOffer = (sidecar: Sidecar) => sidecar.onDemand && void deps.roster.keptOffers?.keep(sidecar);
+
+  function ask(sidecar: Sidecar): Promise<unknown> {
+    const { instance, phase } = sidecar;
+    if (!instance || phase !== 'fallingAsleep')
+      return deps.calls.drain(sidecar).then(() => instance?.stop('ask'));
+    // It has nothing to drain, and what comes from now on waits for its next process.
+    instance.isDismissed = true;
+    keepOffer(sidecar);
+    return instance.stop('ask');
+  }
 
   function stdinWaitOf(sidecar: Sidecar): number {
     const least = Math.min(STDIN_WAIT_MS, timeouts.shutdownMs);
@@ -47,9 +61,10 @@ export function createSidecarLogic(deps: LaunchDeps) {
           sendBack({ type, isBusy: sidecar.stalls.isBusy });
         });
         subscription.add(
-          followOffers(sidecar, deps).subscribe(
-            () => sidecar.role$.value === 'active' && deps.offerChanged(),
-          ),
+          followOffers(sidecar, deps).subscribe(() => {
+            keepOffer(sidecar);
+            if (sidecar.role$.value === 'active') deps.offerChanged();
+          }),
         );
         return () => subscription.unsubscribe();
       }),
@@ -60,12 +75,20 @@ export function createSidecarLogic(deps: LaunchDeps) {
         if (!isBusy) sendBack({ type: 'calls.ended' });
         return () => subscription.unsubscribe();
       }),
+      awaitIdle: fromCallback(({ input, sendBack }) => {
+        const subscription = idleness(of(input), deps).subscribe(() => sendBack({ type: 'idle' }));
+        return () => subscription.unsubscribe();
+      }),
+      awaitDemand: fromCallback(({ input, sendBack }) => {
+        const subscription = turnToWake(of(input)).subscribe(() => sendBack({ type: 'wake' }));
+        return () => subscription.unsubscribe();
+      }),
       askToStop: fromCallback(({ input, sendBack }) => {
         const sidecar = of(input);
         askedAt.set(sidecar, clock.now());
-        const answer =
-          answers.get(sidecar) ?? deps.calls.drain(sidecar).then(() => sidecar.instance?.stop('ask'));
-        answers.set(sidecar, answer);
+        const asked = sidecar.instance ?? sidecar;
+        const answer = answers.get(asked) ?? ask(sidecar);
+        answers.set(asked, answer);
         void answer.then(() => sendBack({ type: 'shutdown.answered' }));
         // In a reload it has had its time for a backlog before it was told to stop.
         if (sidecar.stopReason !== 'host-stopped') return undefined;

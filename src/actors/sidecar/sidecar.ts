@@ -14,11 +14,13 @@ import type { PillionError } from '../../base/errors.js';
 import type { ModelDescriptor } from '../../contract/schemas/provider.js';
 import { Work, type Call } from '../../ports/work.js';
 import { Gate, passGates } from './gate.js';
+import type { Recalled } from './kept-offers.js';
 import type { Instance } from './instance.js';
 import { LearnedSecrets } from '../process/learned-secrets.js';
-import { downError, faultOf, timeoutError, withdrawalOf } from './sidecar-errors.js';
+import { downError, faultOf, startTimedOut, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
 import { DeadlinePause } from './deadline-pause.js';
+import { runsOnDemand } from './sleep.js';
 import { definedFields } from '../../base/collections.js';
 
 export interface SidecarSpec extends ResolvedRunSettings {
@@ -33,6 +35,8 @@ export interface SidecarSpec extends ResolvedRunSettings {
   readonly restart: RestartOptions;
   /** The ids of the extensions that it cannot start without. */
   readonly needs: readonly string[];
+  /** Stand for its manifest, its settings and its files, as it was planned. */
+  readonly stamps: { readonly manifest: string; readonly config: string; readonly files: string };
   /** Whether the folder still holds what this sidecar was planned from. Rejects if the machine cannot tell now. */
   isCurrent(): Promise<boolean>;
   /** Awaited just before its first process starts. A rejection fails that start. */
@@ -55,6 +59,24 @@ export interface RequestOptions {
   /** The caller has set the deadline, so missing it says nothing of the sidecar's health. */
   readonly isCallersDeadline?: boolean;
 }
+
+const states: Record<SidecarPhase, SidecarState> = {
+  loaded: 'loaded',
+  initializing: 'initializing',
+  ready: 'ready',
+  unhealthy: 'degraded',
+  stalled: 'degraded',
+  restarting: 'degraded',
+  outdated: 'degraded',
+  fallingAsleep: 'draining',
+  asleep: 'loaded',
+  waking: 'initializing',
+  draining: 'draining',
+  stopped: 'stopped',
+};
+
+const isOfSleep = (phase: SidecarPhase) =>
+  phase === 'fallingAsleep' || phase === 'asleep' || phase === 'waking';
 
 /**
  * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
@@ -82,6 +104,14 @@ export class Sidecar {
   joinedLateIn = 0;
   /** The active generation is without it, though an older one had it. */
   isSuperseded = false;
+  /** It sleeps when it is idle. */
+  readonly onDemand: boolean;
+  /** From when it falls asleep until it is awake, or has made way for a successor. */
+  isDormant = false;
+  /** Those of its own that the host is serving, questions among them. Counted only if it runs on demand. */
+  requestsToHost = 0;
+  /** Speaks when one of those has ended. */
+  readonly served$ = new Subject<void>();
 
   /** As the reload machine has announced it. Nothing else sets it. */
   readonly role$ = new BehaviorSubject<Role>('staged');
@@ -100,18 +130,16 @@ export class Sidecar {
   ) {
     this.id = spec.extension.id;
     this.key = spec.key;
+    this.onDemand = runsOnDemand(spec);
     this.role$.subscribe(() => this.changes$.next());
   }
 
   get state(): SidecarState {
-    const { phase } = this;
-    const isDegraded =
-      phase === 'unhealthy' || phase === 'stalled' || phase === 'restarting' || phase === 'outdated';
-    return isDegraded ? 'degraded' : phase;
+    return states[this.phase];
   }
 
   get isServing(): boolean {
-    return this.state === 'ready' || this.state === 'degraded';
+    return this.state === 'ready' || this.state === 'degraded' || this.isDormant;
   }
 
   /** It may still get into a generation, and takes no call before then. */
@@ -130,12 +158,23 @@ export class Sidecar {
   /** Those of its last process that shook hands, so that a model stays listed through a restart. */
   models: () => readonly ModelDescriptor[] = () => [];
 
+  /** Takes what an earlier process said of itself, in place of a handshake. */
+  recall({ offer, greeting, models }: Recalled): void {
+    this.offer = offer;
+    this.greeting = greeting;
+    this.models = () => models;
+  }
+
   /** Takes a phase from the machine. */
   enter(phase: SidecarPhase, context: SidecarContext): void {
     const wasRestarting = this.phase === 'restarting';
+    const hasFailedToWake = this.phase === 'waking' && phase === 'asleep';
     this.phase = phase;
+    this.isDormant = isOfSleep(phase) || (this.isDormant && phase === 'outdated');
+    if (phase === 'waking') this.gate.isWanted$.next(false);
+    if (hasFailedToWake) this.#noteFailedWake();
     this.recentRestarts = context.recentRestarts;
-    if (phase === 'ready') this.error = undefined;
+    if (phase === 'ready' || phase === 'waking') this.error = undefined;
     if (phase === 'restarting') {
       this.restarts++;
       this.gate.noteRestart(!wasRestarting && context.recentRestarts === 1 && !!this.instance?.isFailing);
@@ -173,7 +212,13 @@ export class Sidecar {
   status() {
     const { state, restarts, error } = this;
     const pid = this.instance?.peer.pid;
-    return { state, restarts, ...(pid !== undefined && { pid }), ...(error && { error: error.toJSON() }) };
+    return {
+      state,
+      ...(isOfSleep(this.phase) && { phase: this.phase }),
+      restarts,
+      ...(pid !== undefined && { pid }),
+      ...(error && { error: error.toJSON() }),
+    };
   }
 
   /** The peer, if a call may be sent now. */
@@ -185,7 +230,7 @@ export class Sidecar {
   /** Observations are still delivered while it drains: they go out before it is asked to stop. */
   peerForObservations(): Peer | undefined {
     const isDraining = this.phase === 'draining' && this.greeting && !this.instance?.isFailing;
-    return isDraining ? this.instance?.peer : this.peerFor(true);
+    return isDraining && !this.instance?.isDismissed ? this.instance?.peer : this.peerFor(true);
   }
 
   /** Makes text that came from it safe to show. */
@@ -200,13 +245,15 @@ export class Sidecar {
 
   /** Reports a fault of its own, at a limited rate. */
   warn(error: PillionError): void {
-    this.instance?.output.warn(error);
+    if (this.instance) this.instance.output.warn(error);
+    else if (this.onDemand) this.deps.events.warn(error);
   }
 
   /** Whether it is down now, and may come up or get a successor. */
   get isReturning(): boolean {
     return (
       this.isJoining ||
+      this.isDormant ||
       this.phase === 'stalled' ||
       this.phase === 'restarting' ||
       this.phase === 'outdated' ||
@@ -214,9 +261,10 @@ export class Sidecar {
     );
   }
 
-  /** Waits for a restart as long as the request should. Rejects if the sidecar is not up by then. */
-  whenUp({ what, timeoutMs, required }: RequestOptions, call: Call): Promise<void> {
-    const alone = () => ({ steps: [{ sidecar: this, what, timeoutMs, required }], sidecars: [] });
+  /** Waits for a restart or a wake as long as the request should. Rejects if the sidecar is not up by then. */
+  whenUp({ what, timeoutMs, required, isCallersDeadline }: RequestOptions, call: Call): Promise<void> {
+    const step = { sidecar: this, what, timeoutMs, required, isCallersDeadline };
+    const alone = () => ({ steps: [step], sidecars: [] });
     return passGates(call, this.deps.clock, alone, () => {
       if (!this.peerFor(required)) throw this.downError();
     });
@@ -276,6 +324,12 @@ export class Sidecar {
 
   downError(): PillionError {
     return this.withdrawal ?? downError(this);
+  }
+
+  #noteFailedWake(): void {
+    this.error ??= this.instance?.withStderr(startTimedOut(this)) ?? startTimedOut(this);
+    this.gate.noteFailedWake();
+    this.deps.events.warn(this.error);
   }
 
   #noteStop(reason: StopReason): void {

@@ -18,6 +18,7 @@ export function mcpConnector(host: DialectHost, { roots, sample, relay }: McpHos
   const named = relay && resolve(relay);
   return {
     timeoutSetting: 'the "timeout" of its entry',
+    shapesOffers: [roots, !!sample, host.asksPeople],
     services: sample ? [samplingOf(sample)] : [],
     open: (unit, link) =>
       new McpPeer(link, launchOf(unit, link, host.home, named), {

@@ -76,6 +76,7 @@ export class NativePeer extends StdioPeer implements Peer {
   state: StateFacet | undefined;
   health: HealthFacet | undefined;
   catalog: readonly ModelDescriptor[] = [];
+  filter: readonly string[] | undefined;
 
   readonly #channel: NativeChannel;
   readonly #streams: Streams;
@@ -120,7 +121,7 @@ export class NativePeer extends StdioPeer implements Peer {
     for (const message of idleHandlers(link, introduction))
       link.log({ source: 'log', level: 'warn', message });
 
-    const events = features.has('events') ? introduction.pillion?.events : undefined;
+    const events = (this.filter = features.has('events') ? introduction.pillion?.events : undefined);
     return {
       stateSchemaVersion: introduction.stateSchemaVersion,
       observes: introduction.pillion?.observes,

@@ -21,6 +21,7 @@ export function openclawConnector(home: string, options: OpenClawOptions): Conne
   const named = adapter && resolve(adapter);
   return {
     secrets: config,
+    shapesOffers: [config, allowPromptInjection, named],
     timeoutSetting: NATIVE_TIMEOUT_SETTING,
     open(unit, link) {
       const spec = commandOf(openclawFormat, unit, link);

@@ -3,7 +3,7 @@ import type { EventHeader } from '../../contract/bus-event.js';
 import type { Connector, SidecarView } from '../../ports/connector.js';
 import type { DialectHost } from '../../ports/dialect.js';
 import { commandOf } from '../../ports/format.js';
-import { DELIVERY_DROPPED, wireKindOf } from './events.js';
+import { DELIVERY_DROPPED, wantsEvent, wireKindOf } from './events.js';
 import { productizeFormat, PROTOCOL_VERSION } from './format.js';
 import { hostApiServices } from './host-api/services.js';
 import type { Deps } from './host-api/deps.js';
@@ -23,6 +23,8 @@ export function productizeConnector(host: DialectHost, options: ProductizeOption
       ),
     services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
     onPhase,
+    wantsEvent,
+    shapesOffers: run.invokingCommand,
     timeoutSetting: "the hook's timeout in the manifest",
   };
 }

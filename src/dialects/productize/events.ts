@@ -44,3 +44,8 @@ function wirePayloadOf({ kind, payload, extension }: BusEvent): unknown {
   const { extension: loser, ...loss } = payload;
   return { extension: loser, kind, payload: loss };
 }
+
+/** Kinds match exactly, and none means all. */
+export function wantsEvent(kinds: readonly string[], event: EventHeader): boolean {
+  return event.kind !== DELIVERY_DROPPED && (kinds.length === 0 || kinds.includes(wireKindOf(event)));
+}

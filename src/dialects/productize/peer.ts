@@ -26,7 +26,7 @@ import { hookCapability } from './capabilities.js';
 import { CallOrder } from './call-order.js';
 import { recorded } from './call-record.js';
 import { flag, maybeText, struct } from './decoding.js';
-import { DELIVERY_DROPPED, isAboutOwnLife, toWireEvent, wireKindOf } from './events.js';
+import { isAboutOwnLife, toWireEvent, wantsEvent } from './events.js';
 import { initializeParams, readIntroduction } from './handshake.js';
 import { detailsOf } from './manifest.js';
 import { answerHostCall, capabilityOfMethod } from './host-api/inbound.js';
@@ -51,10 +51,10 @@ export class ProductizePeer extends StdioPeer implements Peer {
   // From the handshake on, these authorize everything.
   accepted: readonly string[] | undefined;
   supportedHooks: readonly string[] = [];
+  filter: readonly string[] = [];
 
   readonly #channel: Channel;
   readonly #shutdownMs: number;
-  #kinds: ReadonlySet<string> = new Set();
   readonly #subscribed$ = new ReplaySubject<void>(1);
   readonly #order = new CallOrder(async () => {
     // A process that asks and never reads must not fill the host's memory with answers.
@@ -93,7 +93,9 @@ export class ProductizePeer extends StdioPeer implements Peer {
       probeIntervalMs: healthMs,
       // It begins to exit only when its stdin closes, so it needs the time after its answer too.
       shutdownMs: this.#shutdownMs,
-      wantsEvent: this.accepted.includes('events.read') ? (event) => this.#wants(event) : undefined,
+      wantsEvent: this.accepted.includes('events.read')
+        ? (event) => wantsEvent(this.filter, event)
+        : undefined,
       // At a point with a chain it has had its turn already.
       observes: supported_hook_events.filter((name) => link.hooks[name]?.decisions.length === 0),
     };
@@ -107,15 +109,15 @@ export class ProductizePeer extends StdioPeer implements Peer {
     return reviewOffer(this.link.extension);
   }
 
-  /** Replaces the filter. Kinds match exactly, and none means all. */
+  /** Replaces the filter. */
   subscribe(kinds: readonly string[]): void {
-    this.#kinds = new Set(kinds);
+    this.filter = [...new Set(kinds)];
     this.#subscribed$.next();
   }
 
   async deliverEvent(header: EventHeader, payloadJson: string | undefined, work: Work): Promise<void> {
     // It may have been queued under an earlier filter.
-    if (!this.#wants(header)) return;
+    if (!wantsEvent(this.filter, header)) return;
     const payload: unknown = payloadJson && JSON.parse(payloadJson);
     const event = toWireEvent({ ...header, payload }, this.run.runId);
     if (isAboutOwnLife(event, this.link.extension.id)) return;
@@ -173,11 +175,6 @@ export class ProductizePeer extends StdioPeer implements Peer {
 
   protected close(error: PillionError): void {
     this.#channel.close(error);
-  }
-
-  #wants(event: EventHeader): boolean {
-    if (event.kind === DELIVERY_DROPPED) return false;
-    return this.#kinds.size === 0 || this.#kinds.has(wireKindOf(event));
   }
 
   #executeHook(name: string, payloadJson: string, mutable: boolean, work: Work, terms?: Subscription) {

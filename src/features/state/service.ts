@@ -50,7 +50,8 @@ export class ExtensionState {
     const migrate = async (values: Record<string, unknown>, from: number) => {
       const request = { what: 'the state migration', timeoutMs: this.options.migrationTimeoutMs };
       // A late migration goes to the process that runs by then.
-      if (!sidecar.isJoining && sidecar.isReturning)
+      const isOwnWake = sidecar.phase === 'waking' && sidecar.instance?.peer === peer;
+      if (!sidecar.isJoining && sidecar.isReturning && !isOwnWake)
         await sidecar.whenUp({ ...request, required: true }, new Call());
       const work = sidecar.beginUnattended(new Call(), request);
       return (sidecar.instance?.peer.state ?? peer.state!)

@@ -47,6 +47,10 @@ export class UiClient {
 
   readonly clean: Clean = (text) => this.instance.output.show(text);
 
+  get hasForm(): boolean {
+    return [...this.#entries].some(({ form }) => form);
+  }
+
   /** Returns whether it was accepted. Throws when it is invalid, or over a limit. */
   publish(request: UiRequest<SurfaceKind>, scope: string | undefined): boolean {
     const { registry } = this;

@@ -22,6 +22,7 @@ export function uiFeature(hostId: string, context: CallContext, ask: UiOptions['
     services: [lazyService(uiService, body)],
     prepare: (sidecar) =>
       declares(sidecar, uiService) || sidecar.greeting?.actions?.length ? body.load() : undefined,
+    keepsAwake: (sidecar) => !!body.current?.hasOpenForm(sidecar),
     close() {
       isClosed = true;
       for (const viewer of viewers.keys()) viewer.complete();

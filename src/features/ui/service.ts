@@ -1,4 +1,5 @@
 import type { Instance } from '../../actors/sidecar/instance.js';
+import type { Sidecar } from '../../actors/sidecar/sidecar.js';
 import type { FullClock } from '../../base/clock.js';
 import type { HostUi, UiOptions } from './api.js';
 import { PillionError } from '../../base/errors.js';
@@ -43,6 +44,10 @@ export class ExtensionUi {
     this.input = createInput(context, this.registry);
     this.#clock = settings.clock;
     this.#questions = new Questions(this.registry, events, ask);
+  }
+
+  hasOpenForm({ instance }: Sidecar): boolean {
+    return !!instance && !!this.#clients.get(instance)?.hasForm;
   }
 
   dropScope(scope: string): void {

@@ -148,7 +148,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
 function isUp(host: ReviewHost, id: string): boolean {
   return host
     .snapshot()
-    .extensions.some((it) => it.id === id && (it.state === 'ready' || it.state === 'degraded'));
+    .extensions.some((it) => it.id === id && (it.state === 'ready' || it.state === 'degraded' || !!it.phase));
 }
 
 function through(host: ReviewHost): ReviewProvider {

@@ -1,0 +1,109 @@
+import {
+  defer,
+  EMPTY,
+  filter,
+  ignoreElements,
+  merge,
+  mergeAll,
+  Observable,
+  repeat,
+  Subject,
+  switchMap,
+  take,
+  takeUntil,
+} from 'rxjs';
+import { after } from '../../base/timer.js';
+import type { Kinds } from '../../contract/kind.js';
+import { Call } from '../../ports/work.js';
+import { passGates } from './gate.js';
+import type { LaunchDeps } from './launch.js';
+import type { AcceptedOffer } from './offer.js';
+import type { Sidecar, SidecarSpec } from './sidecar.js';
+
+/** What keeps a sidecar awake may end without a word, so it is looked at again after this long. */
+const LOOK_AGAIN_MS = 1_000;
+
+/** One with no process of its own has nothing to gain by it. */
+export function runsOnDemand({ activation, extension }: Pick<SidecarSpec, 'activation' | 'extension'>) {
+  return activation === 'on-demand' && !!extension.runtime && !extension.inProcess;
+}
+
+/** Whether it has something that starts and stops, such as a background service or a channel. */
+export function worksUnasked({ contributions }: AcceptedOffer, kinds: Kinds): boolean {
+  return contributions.some(({ kind, listed }) =>
+    listed.operations.includes(kinds[kind]?.lifecycle?.start ?? ''),
+  );
+}
+
+/** Speaks when the sidecar has had nothing to do for `idleMs`, and in that tick still has not. */
+export function idleness(sidecar: Sidecar, deps: LaunchDeps): Observable<unknown> {
+  if (!sidecar.onDemand) return EMPTY;
+  const isIdle = () => !isNeeded(sidecar, deps);
+  // Once its files have changed, this process is all that is left of the code that the generation has.
+  const canReturn = () => sidecar.spec.isCurrent().catch(() => false);
+  const look$ = defer(async () => isIdle() && (await canReturn())).pipe(
+    filter((isDue) => isDue && isIdle()),
+    repeat({ delay: () => after(LOOK_AGAIN_MS, deps.clock) }),
+  );
+  return merge(sidecar.stalls.idle$, sidecar.served$, sidecar.role$).pipe(
+    switchMap(() => after(sidecar.spec.idleMs, deps.clock).pipe(switchMap(() => look$))),
+    take(1),
+  );
+}
+
+function isNeeded(sidecar: Sidecar, { holds, features, kinds, roster }: LaunchDeps): boolean {
+  const dependsOnIt = ({ spec, phase }: Sidecar) => phase !== 'asleep' && spec.needs.includes(sidecar.id);
+  return (
+    // One that is staged has yet to serve, and one that is replaced could not come back.
+    sidecar.role$.value !== 'active' ||
+    sidecar.stalls.isBusy ||
+    sidecar.requestsToHost > 0 ||
+    sidecar.gate.isAwaited ||
+    !!sidecar.instance?.isFailing ||
+    worksUnasked(sidecar.offer!, kinds) ||
+    holds.isBusy([sidecar]) ||
+    features.keepsAwake(sidecar) ||
+    [...roster.sidecars.values()].some(dependsOnIt)
+  );
+}
+
+/** Gives sleepers that are wanted their turns, so that one event for a thousand does not start them all at once. */
+export function wakeTurns({ parallelStarts, timeouts, clock }: LaunchDeps) {
+  const turns$ = new Subject<Observable<never>>();
+  turns$.pipe(mergeAll(parallelStarts)).subscribe();
+  return (sidecar: Sidecar): Observable<void> =>
+    new Observable((sleeper) => {
+      const isOver = () => sidecar.phase !== 'waking' && (sidecar.phase !== 'asleep' || !!sidecar.error);
+      // As at a start, a slow one gives up its place after the grace.
+      const turn$ = after(timeouts.graceMs, clock).pipe(
+        takeUntil(sidecar.changes$.pipe(filter(isOver))),
+        ignoreElements(),
+      );
+      const takeTurn$ = new Observable<never>((place) => {
+        if (sleeper.closed) return place.complete();
+        const held = turn$.subscribe(place);
+        sleeper.next();
+        return held;
+      });
+      return sidecar.gate.isWanted$.pipe(filter(Boolean), take(1)).subscribe(() => turns$.next(takeTurn$));
+    });
+}
+
+/** Wakes what a sidecar cannot start without. Rejects if one of those does not come up. */
+export async function wakeDependencies(sidecar: Sidecar, signal: AbortSignal, deps: LaunchDeps) {
+  const { needs } = sidecar.spec;
+  const isItsOwn = ({ role$ }: Sidecar) =>
+    role$.value === 'active' || (sidecar.isJoining && role$.value === 'staged');
+  const sleepers = () => {
+    const all = [...deps.roster.sidecars.values()];
+    const found = needs.map((id) => all.findLast((it) => it.id === id && isItsOwn(it)));
+    return found.filter((it) => it !== undefined).filter(({ isDormant }) => isDormant);
+  };
+  if (sleepers().length === 0) return;
+  const call = new Call();
+  signal.addEventListener('abort', () => call.abort(sidecar.downError()));
+  const request = { what: 'its start', timeoutMs: sidecar.startMs, required: true };
+  const look = () => ({ steps: sleepers().map((it) => ({ ...request, sidecar: it })), sidecars: [] });
+  const [down] = await passGates(call, deps.clock, look, ({ steps }) => steps, deps.holds.changes$);
+  if (down) throw down.sidecar.downError();
+}
