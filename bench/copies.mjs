@@ -5,8 +5,16 @@ import { fileURLToPath } from 'node:url';
 
 const original = (file) => readFileSync(new URL(`sidecars/echo/${file}`, import.meta.url), 'utf8');
 
-/** Copies of the echo sidecar in a temporary folder, each under a name of its own. */
-export function copyEcho(count) {
+/** No two have the same schema, or the host would compile only one. */
+function addTool(text, index) {
+  const input = { type: 'object', properties: { [`text${index}`]: { type: 'string' } } };
+  return text
+    .replace('"runtime":', '"contributes": { "tools": "*" },\n  "runtime":')
+    .replace('providers:', `tools: { echo${index}: { input: ${JSON.stringify(input)}, run: () => '' } },\n  providers:`);
+}
+
+/** Copies of the echo sidecar in a temporary folder, each under a name of its own, and with a tool if asked. */
+export function copyEcho(count, { withTool = false } = {}) {
   const root = mkdtempSync(join(tmpdir(), 'pillion-bench-'));
   mkdirSync(join(root, 'node_modules'));
   symlinkSync(
@@ -18,10 +26,8 @@ export function copyEcho(count) {
   const folders = Array.from({ length: count }, (_, index) => join(root, `echo-${index}`));
   let edits = 0;
   function write(index, file, suffix = '') {
-    writeFileSync(
-      join(folders[index], file),
-      original(file).replace(/(?<=name"?: ["'])echo/, `echo-${index}`) + suffix,
-    );
+    const text = original(file).replace(/(?<=name"?: ["'])echo/, `echo-${index}`) + suffix;
+    writeFileSync(join(folders[index], file), withTool ? addTool(text, index) : text);
   }
   for (const [index, folder] of folders.entries()) {
     mkdirSync(folder);

@@ -12,6 +12,7 @@ const suites = {
   reload: 'what each row names',
   isolation: 'the same call when all is quiet',
   scale: 'the smallest size',
+  sleepers: 'what each row names',
   reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',
   dialects: 'a native SDK extension',

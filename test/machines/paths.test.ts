@@ -6,6 +6,7 @@ import { shortestOfEach, titled } from './explore.js';
 import { playReloadPath } from './play-reload.js';
 import { reloadPaths } from './reload-paths.js';
 import { playSidecarPath, sidecarPaths } from './sidecar-paths.js';
+import { testSleepPaths } from './sleep-paths.js';
 import { inMemory, nothingLeft } from './stage.js';
 import { testStopPaths } from './stop-paths.js';
 import { testTroublePaths } from './trouble-paths.js';
@@ -30,6 +31,8 @@ describe('the sidecar machine in trouble:', () => {
   testTroublePaths(coverage.inspect);
   testStopPaths(['events.read'], coverage.inspect);
 });
+
+describe('the sidecar machine in its sleep:', () => testSleepPaths(coverage.inspect));
 
 // A host itself sends neither, but whoever runs the machine from `pillion/machines` may.
 test('a reload machine that is stopping ignores another stop, and a reload', async () => {

@@ -73,7 +73,7 @@ export function wakeTurns({ parallelStarts, timeouts, clock }: LaunchDeps) {
   turns$.pipe(mergeAll(parallelStarts)).subscribe();
   return (sidecar: Sidecar): Observable<void> =>
     new Observable((sleeper) => {
-      const isOver = () => sidecar.phase !== 'waking' && (sidecar.phase !== 'asleep' || !!sidecar.error);
+      const isOver = () => sidecar.phase !== 'waking';
       // As at a start, a slow one gives up its place after the grace.
       const turn$ = after(timeouts.graceMs, clock).pipe(
         takeUntil(sidecar.changes$.pipe(filter(isOver))),

@@ -1,0 +1,313 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test, vi } from 'vitest';
+import type { FakeScript } from '../../src/entries/testing.js';
+import { settle } from '../../src/testing/settle.js';
+import { rejection } from '../support/hosts.js';
+import { IDLE_MS, sleepers } from './sleepers.js';
+
+const asleep = { id: 'notes', state: 'loaded', phase: 'asleep', restarts: 0 };
+const input = { type: 'object', properties: { text: { type: 'string' } } } as const;
+const notes = {
+  name: 'notes',
+  tools: { save: { input, run: (_, { process }) => `saved by revision ${process.revision}` } },
+} satisfies FakeScript;
+const saved = (revision: number) => ({ content: [{ type: 'text', text: `saved by revision ${revision}` }] });
+const blocks = { 'tool.before': () => ({ decision: 'block' as const, reason: 'no' }) };
+const bash = { name: 'bash', arguments: '{}' };
+
+function latch() {
+  let open = () => {};
+  return { opened: new Promise<void>((resolve) => (open = resolve)), open: () => open() };
+}
+
+describe('a kept offer', () => {
+  test('lets a later host list tools and models with no process, and check input', async () => {
+    const { fakes, start } = sleepers({ ...notes, providers: { 'fake/echo': { stream: () => [] } } });
+    const first = await start();
+    const listed = [first.host.list('tools'), first.host.list('models')];
+    await first.host.stop();
+    const { host, status } = await start();
+    expect(status()).toEqual(asleep);
+    expect([host.list('tools'), host.list('models')]).toEqual(listed);
+    expect(await host.reload()).toMatchObject({ status: 'unchanged' });
+    expect((await rejection(host.pin().invoke('tools', 'save', { text: 1 }))).code).toBe('INVALID_PAYLOAD');
+    expect(fakes.get('notes').processes).toHaveLength(1);
+  });
+
+  test.each<[string, (file: string) => void]>([
+    ['missing', (file) => rmSync(file)],
+    ['cut off', (file) => writeFileSync(file, readFileSync(file).subarray(0, 150))],
+    ['altered', (file) => writeFileSync(file, readFileSync(file, 'utf8').replace('"save"', '"sane"'))],
+    ['null', (file) => writeFileSync(file, 'null')],
+    ['a folder', (file) => (rmSync(file), mkdirSync(file))],
+  ])('that is %s costs one start, and nothing else', async (_, damage) => {
+    const { fakes, start, keptFiles } = sleepers(notes);
+    await (await start()).host.stop();
+    damage(keptFiles()[0]!);
+    const { host, events, status } = await start();
+    expect(status().state).toBe('ready');
+    expect(host.list('tools')).toMatchObject([{ id: 'save' }]);
+    expect(events.filter(({ type }) => type === 'warning' || type === 'log')).toEqual([]);
+    expect((await start()).status()).toEqual(asleep);
+    expect(fakes.get('notes').processes).toHaveLength(2);
+  });
+
+  test('holds only for the same files, config, named variables and workspace', async () => {
+    const { fakes, start, startAsleep } = sleepers({ ...notes, runtime: { inheritEnv: ['NOTES_MODE'] } });
+    const { path } = fakes.get('notes');
+    const stateWith = async (options = {}) => (await start(options)).status().state;
+    await startAsleep();
+    expect(await stateWith({ extensions: [{ path, config: { mode: 1 } }] })).toBe('ready');
+    expect(await stateWith({ extensions: [{ path, env: { MODE: '1' } }] })).toBe('ready');
+    expect(await stateWith({ workspace: { root: fakes.folder } })).toBe('ready');
+    vi.stubEnv('UNRELATED', '1');
+    expect(await stateWith()).toBe('loaded');
+    vi.stubEnv('NOTES_MODE', '1');
+    expect(await stateWith()).toBe('ready');
+    vi.unstubAllEnvs();
+    fakes.get('notes').edit();
+    expect(await stateWith()).toBe('ready');
+  });
+
+  test('holds no secret, and is for its user alone', async () => {
+    const secret = 'hunter2-hunter2';
+    const leaky = { name: 'leaky', tools: { ask: { description: `Uses ${secret}`, run: () => '' } } };
+    const { fakes, start, keptFiles } = sleepers(notes, leaky);
+    const extensions = ['notes', 'leaky'].map((name) => ({ path: fakes.get(name).path, env: { API_TOKEN: secret } }));
+    const { events } = await start({ extensions });
+    expect(keptFiles().map((file) => readFileSync(file, 'utf8').includes(secret))).toEqual([false]);
+    if (process.platform !== 'win32') expect(statSync(keptFiles()[0]!).mode & 0o077).toBe(0);
+    expect(events.filter(({ type }) => type === 'log')).toMatchObject([
+      { extension: 'leaky', message: expect.stringContaining('contains a secret') },
+    ]);
+  });
+});
+
+describe('waking', () => {
+  test('calls that come together share one start, and no new generation', async () => {
+    const { fakes, startAsleep } = sleepers(notes);
+    const { host, status } = await startAsleep();
+    const calls = [host, host, host.pin()].map((it) => it.invoke('tools', 'save', {}));
+    expect(await Promise.all(calls)).toMatchObject([saved(1), saved(1), saved(1)]);
+    await settle();
+    expect(fakes.get('notes').processes).toHaveLength(2);
+    expect(status()).toMatchObject({ state: 'ready', restarts: 0 });
+    expect(host.snapshot().generation).toBe(1);
+  });
+
+  test('a call that comes as it falls asleep waits for the next process', async () => {
+    const { fakes, clock, start } = sleepers(notes);
+    const { host, status } = await start();
+    const first = fakes.get('notes').process;
+    first.freeze();
+    await clock.advance(IDLE_MS);
+    expect(status()).toMatchObject({ state: 'draining', phase: 'fallingAsleep' });
+    const call = host.invoke('tools', 'save', {});
+    await settle();
+    expect(fakes.running).toEqual([first]);
+    first.thaw();
+    expect(await call).toMatchObject(saved(1));
+    expect(first.received.map(({ method }) => method)).not.toContain('pillion/invoke');
+  });
+
+  test.each([true, false])('a guard is waited for past its timeout, with required: %s', async (required) => {
+    const guard = { name: 'guard', intercept: blocks, runtime: { timeoutMillis: 100 } };
+    const { fakes, clock, startAsleep } = sleepers(guard);
+    let isSlow = false;
+    const { host } = await startAsleep({
+      extensions: [{ path: fakes.get('guard').path, required }],
+      launcher(spec) {
+        const handle = fakes.launcher(spec);
+        if (isSlow) fakes.get('guard').process.freeze();
+        return handle;
+      },
+    });
+    isSlow = true;
+    const calls = [host, host.pin()].map((it) => it.intercept('tool.before', bash));
+    await clock.advance(20_000);
+    fakes.get('guard').process.thaw();
+    const blocked = { ok: false, by: 'guard', skipped: [] };
+    expect(await Promise.all(calls)).toMatchObject([blocked, blocked]);
+  });
+
+  test('an observer and a subscriber are woken, in order, even by a host that stops', async () => {
+    const heard: unknown[] = [];
+    const { fakes, startAsleep } = sleepers(
+      { name: 'reader', events: { 'note.*': ({ payload }) => heard.push(payload) } },
+      { name: 'watcher', observe: { 'input.receive': ({ text }) => heard.push(text) } },
+    );
+    const { host } = await startAsleep();
+    host.publish('other.kind', 0);
+    await settle();
+    expect(fakes.running).toEqual([]);
+    await host.intercept('input.receive', { text: 'seen' });
+    await host.flush();
+    for (const n of [1, 2, 3]) host.publish('note.saved', n);
+    await host.stop();
+    expect(heard).toEqual(['seen', 1, 2, 3]);
+  });
+
+  test('no more wake at once than start at once', async () => {
+    const scripts = ['a', 'b', 'c'].map((name) => ({ name, events: { tick: () => {} } }));
+    const { startAsleep } = sleepers(...scripts);
+    const { host, events } = await startAsleep({ parallelStarts: 1 });
+    events.length = 0;
+    host.publish('tick', 0);
+    await host.flush();
+    const phases = events.flatMap((it) => (it.type === 'sidecar.state' ? it.phase : []));
+    expect(phases.join(' ')).toBe('waking ready waking ready waking ready');
+  });
+
+  test('what it requires wakes first, and sleeps last', async () => {
+    const { clock, startAsleep } = sleepers({ ...notes, needs: ['base'] }, { name: 'base' });
+    const { host, events, status } = await startAsleep();
+    expect([status().phase, status('base').phase]).toEqual(['asleep', 'asleep']);
+    events.length = 0;
+    await host.invoke('tools', 'save', {});
+    await clock.advance(2 * IDLE_MS);
+    const order = (phase: string) =>
+      events.flatMap((it) => (it.type === 'sidecar.state' && it.phase === phase ? it.extension : []));
+    expect([order('ready'), order('asleep')]).toEqual([['base', 'notes'], ['notes', 'base']]);
+  });
+
+  test('state that an older schema wrote is migrated by the wake', async () => {
+    const tools = {
+      set: { run: (_, { callService }) => callService('state', 'set', { key: 'n', value: 1 }) },
+      get: { run: async (_, { callService }) => JSON.stringify(await callService('state', 'get', { key: 'n' })) },
+    } satisfies FakeScript['tools'];
+    const { fakes, start } = sleepers({ name: 'notes', tools, state: { version: 1 } });
+    const old = await start();
+    await old.host.invoke('tools', 'set', {});
+    await old.host.stop();
+    const folder = join(fakes.folder, '.home', 'state');
+    const stateFile = join(folder, readdirSync(folder)[0]!);
+    const stored = readFileSync(stateFile);
+    fakes.get('notes').edit({ state: { version: 2, migrate: ({ n }) => ({ n: Number(n) + 1 }) } });
+    await (await start()).host.stop();
+    writeFileSync(stateFile, stored);
+    const { host, status } = await start();
+    expect(status()).toEqual(asleep);
+    expect(await host.invoke('tools', 'get', {})).toMatchObject({ content: [{ text: '{"value":2}' }] });
+  });
+
+  test('a failed wake gives its cause to all who waited, and the next call tries again', async () => {
+    const { fakes, clock, startAsleep } = sleepers(notes);
+    let isBroken = false;
+    const { host, status } = await startAsleep({
+      launcher(spec) {
+        const handle = fakes.launcher(spec);
+        if (isBroken) fakes.get('notes').process.crash('the database is locked');
+        return handle;
+      },
+    });
+    isBroken = true;
+    const errors = await Promise.all([1, 2].map(() => rejection(host.invoke('tools', 'save', {}))));
+    const message = expect.stringMatching(/could not be woken[^]*the database is locked/);
+    expect(errors).toMatchObject([1, 2].map(() => ({ code: 'EXTENSION_DOWN', extension: 'notes', message })));
+    await clock.advance(IDLE_MS);
+    expect(fakes.get('notes').processes).toHaveLength(2);
+    expect(status()).toMatchObject({ ...asleep, error: { extension: 'notes' } });
+    isBroken = false;
+    expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(1));
+  });
+});
+
+describe('it stays awake', () => {
+  test('until idleMs after its last call has ended', async () => {
+    const { opened, open } = latch();
+    const { fakes, clock, start } = sleepers({ name: 'notes', tools: { wait: { run: () => opened } } });
+    const { host, status } = await start();
+    const call = host.invoke('tools', 'wait', {});
+    await clock.advance(2.5 * IDLE_MS);
+    open();
+    await call;
+    await clock.advance(IDLE_MS - 1);
+    expect(status().state).toBe('ready');
+    await clock.advance(1);
+    expect(status()).toEqual(asleep);
+    expect([fakes.running, clock.pending]).toEqual([[], 0]);
+  });
+
+  test('with a stream open', async () => {
+    const { opened, open } = latch();
+    async function* stream() {
+      await opened;
+      yield { type: 'text' as const, text: 'late' };
+    }
+    const { clock, startAsleep } = sleepers({ name: 'notes', providers: { 'fake/slow': { stream } } });
+    const { host, status } = await startAsleep();
+    const chunks: unknown[] = [];
+    host.stream('plugin/notes/fake/slow', { messages: [] }).subscribe((chunk) => chunks.push(chunk));
+    await clock.advance(5 * IDLE_MS);
+    open();
+    await clock.advance(IDLE_MS);
+    expect([chunks, status()]).toEqual([[{ type: 'text', text: 'late' }], asleep]);
+  });
+
+  test('with a background service, which a later host starts too', async () => {
+    const started = vi.fn();
+    const { clock, startAsleep } = sleepers({ name: 'notes', contributes: { services: { sync: { start: started } } } });
+    const { status } = await startAsleep();
+    await clock.advance(5 * IDLE_MS);
+    expect([status().state, started.mock.calls.length]).toEqual(['ready', 2]);
+  });
+
+  test('after an edit that was rolled back, since its old code could not be had again', async () => {
+    const { fakes, clock, start } = sleepers(notes);
+    const { host } = await start();
+    fakes.get('notes').edit({ starts: 'crashes' });
+    expect(await host.reload()).toMatchObject({ status: 'rolled-back' });
+    await clock.advance(2 * IDLE_MS);
+    expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(1));
+  });
+});
+
+describe('a change in its sleep:', () => {
+  test('an edit is proven by a start, and a broken one rolls back', async () => {
+    const { fakes, startAsleep } = sleepers(notes);
+    const { host, status } = await startAsleep();
+    fakes.get('notes').edit({ starts: 'crashes' });
+    expect(await host.reload()).toMatchObject({ status: 'rolled-back', failed: [{ id: 'notes' }] });
+    expect([status(), host.list('tools').length]).toEqual([asleep, 1]);
+    fakes.get('notes').edit({ starts: 'normally' });
+    expect(await host.reload()).toMatchObject({ status: 'committed', started: ['notes'] });
+    expect(status().state).toBe('ready');
+  });
+
+  test.each([true, false])('a pinned turn never wakes newer code, with a reload: %s', async (reloads) => {
+    const { fakes, startAsleep } = sleepers(notes);
+    const { host } = await startAsleep();
+    const turn = host.pin();
+    fakes.get('notes').edit();
+    if (reloads) await host.reload();
+    expect((await rejection(turn.invoke('tools', 'save', {}))).code).toBe('EXTENSION_REPLACED');
+    expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(2));
+    expect(host.snapshot().generation).toBe(2);
+  });
+
+  test('other contributions are a cutover, with one start, and are kept', async () => {
+    const tools: Record<string, (typeof notes)['tools']['save']> = { ...notes.tools };
+    const { fakes, start, startAsleep } = sleepers({ name: 'notes', tools });
+    const { host } = await startAsleep();
+    tools.more = notes.tools.save;
+    expect(await host.pin().invoke('tools', 'save', {})).toMatchObject(saved(1));
+    expect(host.snapshot().generation).toBe(2);
+    for (const it of [host, (await start()).host])
+      expect(it.list('tools')).toMatchObject([{ id: 'save' }, { id: 'more' }]);
+    expect(fakes.get('notes').processes).toHaveLength(2);
+  });
+
+  test('a guard that appears is not passed by the call that woke it', async () => {
+    const intercept = {};
+    const run = vi.fn();
+    const script = { name: 'notes', tools: { save: { run } }, intercept, runtime: { intercepts: ['tool.before'] } };
+    const { startAsleep } = sleepers(script);
+    const { host } = await startAsleep();
+    Object.assign(intercept, blocks);
+    const [pinned, fresh] = [host.pin(), host].map((it) => it.invoke('tools', 'save', {}));
+    expect((await rejection(pinned!)).code).toBe('EXTENSION_REPLACED');
+    expect(await fresh).toMatchObject({ isError: true });
+    expect(run).not.toHaveBeenCalled();
+  });
+});
