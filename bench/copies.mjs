@@ -10,7 +10,10 @@ function addTool(text, index) {
   const input = { type: 'object', properties: { [`text${index}`]: { type: 'string' } } };
   return text
     .replace('"runtime":', '"contributes": { "tools": "*" },\n  "runtime":')
-    .replace('providers:', `tools: { echo${index}: { input: ${JSON.stringify(input)}, run: () => '' } },\n  providers:`);
+    .replace(
+      'providers:',
+      `tools: { echo${index}: { input: ${JSON.stringify(input)}, run: () => '' } },\n  providers:`,
+    );
 }
 
 /** Copies of the echo sidecar in a temporary folder, each under a name of its own, and with a tool if asked. */

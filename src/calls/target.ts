@@ -67,6 +67,8 @@ export class Target implements Route, RequestOptions {
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */
   checkInput(input: unknown): Checked | Promise<Checked> {
+    const compiling = this.entry.compileChecks?.();
+    if (compiling) return compiling.then(() => this.checkInput(input));
     return andThen(validate(this.spec.input, input, 'input'), (checked) => this.#input(checked));
   }
 

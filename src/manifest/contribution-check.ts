@@ -15,6 +15,7 @@ export interface CheckedDescriptor {
 
 /** Compiling one holds up the host, and no model would want to read more. */
 const SCHEMA_BYTES = 128 * KiB;
+const NO_CHECKS: CheckedDescriptor['inputChecks'] = new Map();
 const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
 
 /**
@@ -29,6 +30,19 @@ export async function checkDescriptor(
   root: string,
   checksInput = false,
 ): Promise<Validation<CheckedDescriptor>> {
+  const fields = await checkFields(kind, id, written, root);
+  return fields.problem === undefined
+    ? compileInputChecks(kind, fields.value.descriptor, root, checksInput)
+    : fields;
+}
+
+/** The quick half of `checkDescriptor`. It leaves `inputChecks` empty. */
+export async function checkFields(
+  kind: Kind,
+  id: string,
+  written: Readonly<Record<string, unknown>>,
+  root: string,
+): Promise<Validation<CheckedDescriptor>> {
   if (!ID.test(id))
     return { problem: `${root}: an id must be 1 to 512 visible characters, with no space at either end` };
   const fields = kind.idField === undefined ? written : { ...written, [kind.idField]: id };
@@ -36,7 +50,16 @@ export async function checkDescriptor(
   if (checked.problem !== undefined) return checked;
   const descriptor = checked.value;
   if (!isRecord(descriptor)) return { problem: `${root}: its kind's schema did not give an object` };
+  return { value: { descriptor, inputChecks: NO_CHECKS } };
+}
 
+/** The other half. */
+export async function compileInputChecks(
+  kind: Kind,
+  descriptor: CheckedDescriptor['descriptor'],
+  root: string,
+  checksInput = false,
+): Promise<Validation<CheckedDescriptor>> {
   const inputChecks = new Map<string, JsonSchemaCheck>();
   for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
     const schema = schemaField === undefined ? undefined : descriptor[schemaField];

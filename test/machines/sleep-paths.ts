@@ -15,7 +15,10 @@ const STAGES_MS = [5_000, 750, 1_000];
 /** The ways through the sleep of the sidecar machine, each on a real host. */
 export function testSleepPaths(inspect: (event: InspectionEvent) => void) {
   async function subject(script: Partial<FakeScript> = {}, options = {}) {
-    const world = sleepers({ name: 'subject', tools: { work: { run: () => 'done' } }, ...script }, { name: 'base' });
+    const world = sleepers(
+      { name: 'subject', tools: { work: { run: () => 'done' } }, ...script },
+      { name: 'base' },
+    );
     const { fakes, clock } = world;
     const fake = fakes.get('subject');
     const witness = new Witness(inspect);

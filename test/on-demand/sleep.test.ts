@@ -60,7 +60,7 @@ describe('a kept offer', () => {
     await startAsleep();
     expect(await stateWith({ extensions: [{ path, config: { mode: 1 } }] })).toBe('ready');
     expect(await stateWith({ extensions: [{ path, env: { MODE: '1' } }] })).toBe('ready');
-    expect(await stateWith({ workspace: { root: fakes.folder } })).toBe('ready');
+    expect(await stateWith({ workspaceRoot: fakes.folder })).toBe('ready');
     vi.stubEnv('UNRELATED', '1');
     expect(await stateWith()).toBe('loaded');
     vi.stubEnv('NOTES_MODE', '1');
@@ -74,7 +74,10 @@ describe('a kept offer', () => {
     const secret = 'hunter2-hunter2';
     const leaky = { name: 'leaky', tools: { ask: { description: `Uses ${secret}`, run: () => '' } } };
     const { fakes, start, keptFiles } = sleepers(notes, leaky);
-    const extensions = ['notes', 'leaky'].map((name) => ({ path: fakes.get(name).path, env: { API_TOKEN: secret } }));
+    const extensions = ['notes', 'leaky'].map((name) => ({
+      path: fakes.get(name).path,
+      env: { API_TOKEN: secret },
+    }));
     const { events } = await start({ extensions });
     expect(keptFiles().map((file) => readFileSync(file, 'utf8').includes(secret))).toEqual([false]);
     if (process.platform !== 'win32') expect(statSync(keptFiles()[0]!).mode & 0o077).toBe(0);
@@ -135,17 +138,17 @@ describe('waking', () => {
     const heard: unknown[] = [];
     const { fakes, startAsleep } = sleepers(
       { name: 'reader', events: { 'note.*': ({ payload }) => heard.push(payload) } },
-      { name: 'watcher', observe: { 'input.receive': ({ text }) => heard.push(text) } },
+      { name: 'watcher', observe: { 'tool.before': ({ name }) => heard.push(name) } },
     );
     const { host } = await startAsleep();
     host.publish('other.kind', 0);
     await settle();
     expect(fakes.running).toEqual([]);
-    await host.intercept('input.receive', { text: 'seen' });
+    await host.intercept('tool.before', bash);
     await host.flush();
     for (const n of [1, 2, 3]) host.publish('note.saved', n);
     await host.stop();
-    expect(heard).toEqual(['seen', 1, 2, 3]);
+    expect(heard).toEqual(['bash', 1, 2, 3]);
   });
 
   test('no more wake at once than start at once', async () => {
@@ -168,13 +171,18 @@ describe('waking', () => {
     await clock.advance(2 * IDLE_MS);
     const order = (phase: string) =>
       events.flatMap((it) => (it.type === 'sidecar.state' && it.phase === phase ? it.extension : []));
-    expect([order('ready'), order('asleep')]).toEqual([['base', 'notes'], ['notes', 'base']]);
+    expect([order('ready'), order('asleep')]).toEqual([
+      ['base', 'notes'],
+      ['notes', 'base'],
+    ]);
   });
 
   test('state that an older schema wrote is migrated by the wake', async () => {
     const tools = {
       set: { run: (_, { callService }) => callService('state', 'set', { key: 'n', value: 1 }) },
-      get: { run: async (_, { callService }) => JSON.stringify(await callService('state', 'get', { key: 'n' })) },
+      get: {
+        run: async (_, { callService }) => JSON.stringify(await callService('state', 'get', { key: 'n' })),
+      },
     } satisfies FakeScript['tools'];
     const { fakes, start } = sleepers({ name: 'notes', tools, state: { version: 1 } });
     const old = await start();
@@ -245,9 +253,40 @@ describe('it stays awake', () => {
     expect([chunks, status()]).toEqual([[{ type: 'text', text: 'late' }], asleep]);
   });
 
+  test.each([
+    ['ask', 'confirm'],
+    ['publish', 'form'],
+  ])('with a question or a form open: ui.%s', async (method, kind) => {
+    const { fakes, clock, start } = sleepers({ name: 'notes', runtime: { capabilities: ['ui'] } });
+    const { host, status } = await start({ ui: { ask: () => new Promise(() => {}) } });
+    const fields = [{ key: 'sure', kind: 'confirm', label: 'Sure?' }];
+    const params = {
+      surfaceId: 'check',
+      kind,
+      payload: { title: 'Check', fields },
+      sessionId: host.snapshot().hostId,
+      generation: 1,
+    };
+    const request = {
+      jsonrpc: '2.0',
+      id: 1,
+      method: `host/ui/${method === 'ask' ? 'request' : method}`,
+      params: { ...params, pillion: { scope: 'chat' } },
+    };
+    fakes.get('notes').process.write(`${JSON.stringify(request)}\n`);
+    await clock.advance(5 * IDLE_MS);
+    expect(status().state).toBe('ready');
+    host.ui.dropScope('chat');
+    await clock.advance(IDLE_MS);
+    expect(status()).toEqual(asleep);
+  });
+
   test('with a background service, which a later host starts too', async () => {
     const started = vi.fn();
-    const { clock, startAsleep } = sleepers({ name: 'notes', contributes: { services: { sync: { start: started } } } });
+    const { clock, startAsleep } = sleepers({
+      name: 'notes',
+      contributes: { services: { sync: { start: started, stop() {} } } },
+    });
     const { status } = await startAsleep();
     await clock.advance(5 * IDLE_MS);
     expect([status().state, started.mock.calls.length]).toEqual(['ready', 2]);
@@ -301,13 +340,20 @@ describe('a change in its sleep:', () => {
   test('a guard that appears is not passed by the call that woke it', async () => {
     const intercept = {};
     const run = vi.fn();
-    const script = { name: 'notes', tools: { save: { run } }, intercept, runtime: { intercepts: ['tool.before'] } };
+    const script = {
+      name: 'notes',
+      tools: { save: { run } },
+      intercept,
+      runtime: { intercepts: ['tool.before'] },
+    };
     const { startAsleep } = sleepers(script);
     const { host } = await startAsleep();
     Object.assign(intercept, blocks);
-    const [pinned, fresh] = [host.pin(), host].map((it) => it.invoke('tools', 'save', {}));
-    expect((await rejection(pinned!)).code).toBe('EXTENSION_REPLACED');
-    expect(await fresh).toMatchObject({ isError: true });
+    const calls = [host.pin(), host].map((it) => rejection(it.invoke('tools', 'save', {})));
+    expect(await Promise.all(calls)).toMatchObject([
+      { code: 'EXTENSION_REPLACED' },
+      { code: 'CALL_BLOCKED' },
+    ]);
     expect(run).not.toHaveBeenCalled();
   });
 });

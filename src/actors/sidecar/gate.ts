@@ -99,35 +99,35 @@ export async function passGates<T>(
   let wait: { reason: WaitReason; sidecar: Sidecar; span: Span } | undefined;
   const entered = new Set<Gate>();
   try {
-  for (let since = call.waitingSince ?? clock.now(); ;) {
-    const route = look();
-    const { steps, sidecars } = route;
-    const isHandover = isAnyClosed(sidecars);
-    for (const { sidecar } of isHandover ? [] : steps) {
-      entered.add(sidecar.gate);
-      sidecar.gate.enter(call);
-    }
-    const ms = isHandover
-      ? HANDOVER_POLL_MS
-      : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since, call)));
-    if (ms <= 0) {
-      wait?.span.end();
-      return pass(route, since);
-    }
-    const theirs = steps.map(({ sidecar }) => sidecar.changes$);
-    const due = clock.now() + ms;
-    const timeUp$ = after(ms, clock).pipe(map(() => TIME_UP));
-    if (call.span) {
-      const [reason, sidecar] = awaited(route, since, call);
-      if (reason !== wait?.reason || sidecar !== wait.sidecar) {
-        wait?.span.end();
-        wait = { reason, sidecar, span: call.span.wait(reason, sidecar) };
+    for (let since = call.waitingSince ?? clock.now(); ;) {
+      const route = look();
+      const { steps, sidecars } = route;
+      const isHandover = isAnyClosed(sidecars);
+      for (const { sidecar } of isHandover ? [] : steps) {
+        entered.add(sidecar.gate);
+        sidecar.gate.enter(call);
       }
+      const ms = isHandover
+        ? HANDOVER_POLL_MS
+        : Math.max(0, ...steps.map((step) => step.sidecar.gate.waitMs(step, since, call)));
+      if (ms <= 0) {
+        wait?.span.end();
+        return pass(route, since);
+      }
+      const theirs = steps.map(({ sidecar }) => sidecar.changes$);
+      const due = clock.now() + ms;
+      const timeUp$ = after(ms, clock).pipe(map(() => TIME_UP));
+      if (call.span) {
+        const [reason, sidecar] = awaited(route, since, call);
+        if (reason !== wait?.reason || sidecar !== wait.sidecar) {
+          wait?.span.end();
+          wait = { reason, sidecar, span: call.span.wait(reason, sidecar) };
+        }
+      }
+      const news = await firstValueFrom(merge(call.aborted$, changes$, ...theirs, timeUp$));
+      // A timer that is overdue and has not fired is leaving out a stall of the host's thread.
+      if (isHandover || (news !== TIME_UP && clock.now() > due)) since = clock.now();
     }
-    const news = await firstValueFrom(merge(call.aborted$, changes$, ...theirs, timeUp$));
-    // A timer that is overdue and has not fired is leaving out a stall of the host's thread.
-    if (isHandover || (news !== TIME_UP && clock.now() > due)) since = clock.now();
-  }
   } finally {
     for (const gate of entered) gate.leave(call);
   }

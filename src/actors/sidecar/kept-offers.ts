@@ -18,6 +18,8 @@ import { worksUnasked } from './sleep.js';
 /** All that a host needs to list an extension and route to it, as it is stored. */
 interface Kept {
   readonly offer: Offer;
+  /** None of its contributions was left out. */
+  readonly isWhole: boolean;
   readonly models: readonly ModelDescriptor[];
   readonly actions?: Greeting['actions'];
   /** Absent if it takes no events. */
@@ -72,7 +74,13 @@ export class KeptOffers {
   async keep(sidecar: Sidecar, offer = sidecar.offer!, models = sidecar.models()): Promise<void> {
     const { greeting, instance } = sidecar;
     const events = greeting?.wantsEvent && instance?.peer.events?.filter;
-    const kept: Kept = { offer: offer.announced, models, actions: greeting?.actions, events };
+    const kept: Kept = {
+      offer: offer.announced,
+      isWhole: offer.diagnostics.length === 0,
+      models,
+      actions: greeting?.actions,
+      events,
+    };
     const json = JSON.stringify(kept);
     const before = this.#writes.get(sidecar);
     const writing = (async () => {
@@ -97,7 +105,14 @@ export class KeptOffers {
     const { models, actions, events } = kept;
     checkModels(extension, models, deps.providers);
     const warn = deps.events.warn.bind(deps.events);
-    const offerer = { id: extension.id, spec: subject, offer: undefined, clean: plainText, warn };
+    const offerer = {
+      id: extension.id,
+      spec: subject,
+      offer: undefined,
+      clean: plainText,
+      warn,
+      hasProvenSchemas: kept.isWhole,
+    };
     const offer = await acceptOffer(offerer, kept.offer, deps);
     if (worksUnasked(offer, deps.kinds)) return undefined;
     return { offer, models, greeting: { actions, wantsEvent: events && filterOf(connector, events) } };

@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { freeze } from 'immer';
 import { catchError, EMPTY, from, map, switchMap, type Observable } from 'rxjs';
 import type { Sidecar, SidecarSpec } from './sidecar.js';
-import { checkDescriptor, type CheckedDescriptor } from '../../manifest/contribution-check.js';
+import { lazy } from '../../base/transient.js';
+import {
+  checkDescriptor,
+  checkFields,
+  compileInputChecks,
+  type CheckedDescriptor,
+} from '../../manifest/contribution-check.js';
+import type { JsonSchemaCheck } from '../../manifest/json-schema.js';
 import type { DeclaredContributions } from '../../ports/descriptor.js';
 import type { Contribution, Kind, Kinds } from '../../contract/kind.js';
 import type { Offer } from '../../ports/peer.js';
@@ -18,6 +25,8 @@ export interface Accepted extends Pick<CheckedDescriptor, 'inputChecks'> {
   readonly announcement?: Announcement;
   /** Frozen: every `list` gives this very object. */
   readonly listed: Contribution;
+  /** Only from a kept offer: fills `inputChecks`, and returns nothing once it has. Most sleepers are never called. */
+  compileChecks?(): Promise<void> | undefined;
 }
 
 export interface AcceptedOffer {
@@ -31,6 +40,8 @@ export interface AcceptedOffer {
 /** A sidecar, or what stands in for one whose offer was kept. */
 type Offerer = Pick<Sidecar, 'id' | 'offer' | 'clean' | 'warn'> & {
   readonly spec: Pick<SidecarSpec, 'extension' | 'required'>;
+  /** All of its JSON Schemas have compiled before. */
+  readonly hasProvenSchemas?: boolean;
 };
 
 type Contract = Omit<HostContract, 'capabilities'>;
@@ -105,7 +116,7 @@ export async function acceptOffer(
     seen.add(key);
     // One that is unchanged stays the same object, so that whatever it has running is not started again.
     const kept = earlier.get(key);
-    if (kept && isDeepStrictEqual(kept.announcement, announcement)) {
+    if (kept && isSame(kept.announcement, announcement)) {
       contributions.push(kept);
       continue;
     }
@@ -169,7 +180,8 @@ async function accept(
   const missing = known.find((name) => !kind.operations[name]?.optional && !operations.includes(name));
   if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
 
-  const checked = await checkDescriptor(kind, id, { ...written, ...declared }, root, checksInput);
+  const check = sidecar.hasProvenSchemas ? checkFields : checkDescriptor;
+  const checked = await check(kind, id, { ...written, ...declared }, root, checksInput);
   if (checked.problem !== undefined) return invalid(checked.problem);
   const { descriptor, inputChecks } = checked.value;
   for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {
@@ -178,7 +190,25 @@ async function accept(
     sidecar.warn(refusal(sidecar, 'INVALID_CONTRIBUTION', flaw, hint, kindName, id));
   }
   const listed = freeze({ ...descriptor, id, extension: sidecar.id, operations }, true);
-  return { kind: kindName, listed, inputChecks };
+  const later =
+    sidecar.hasProvenSchemas &&
+    checksOnFirstUse(() => compileInputChecks(kind, descriptor, root, checksInput), invalid);
+  return { kind: kindName, listed, inputChecks, ...later };
+}
+
+function checksOnFirstUse(
+  compile: () => ReturnType<typeof compileInputChecks>,
+  invalid: (problem: string) => PillionError,
+): Pick<Accepted, 'inputChecks' | 'compileChecks'> {
+  const inputChecks = new Map<string, JsonSchemaCheck>();
+  let isCompiled = false;
+  const fill = lazy(async () => {
+    const compiled = await compile();
+    if (compiled.problem !== undefined) throw invalid(compiled.problem);
+    for (const [operation, check] of compiled.value.inputChecks) inputChecks.set(operation, check);
+    isCompiled = true;
+  });
+  return { inputChecks, compileChecks: () => (isCompiled ? undefined : fill()) };
 }
 
 function undeclared(sidecar: Offerer, { kind, id }: Announcement, declared?: DeclaredContributions) {

@@ -1,0 +1,106 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { productizeHooks } from '../../src/entries/productize.js';
+import { node, plain, project, run } from '../mcp/projects.js';
+import { oldServer } from '../mcp/remote-servers.js';
+import { plugin, tool } from '../openclaw/plugins.js';
+import { folderWith, on } from '../plugins/plugin.js';
+import { productizeExtension } from '../productize/peer.js';
+import { appends, onInput, plainExtension, scratch, sdkExtension } from '../support/extensions.js';
+import { isRunning, startedHost } from '../support/hosts.js';
+
+const bash = (command) => ({ name: 'bash', arguments: JSON.stringify({ command }) });
+const hello = plain(`serve({ hello: () => 'hi' });`);
+
+/** Each gives what to list, a use of it, and the host's options. */
+const dialects = {
+  'the SDK': () => ({
+    listed: sdkExtension('kit', appends('!'), { runtime: onInput }),
+    use: async (host) =>
+      expect((await host.intercept('input.receive', { text: 'a' })).payload.text).toBe('a!'),
+  }),
+  Reasonix: () => ({
+    listed: plainExtension('kit', `on: { 'extension/intercept': () => ({ decision: 'block' }) }`, {
+      runtime: { intercepts: ['tool.before'] },
+    }),
+    use: async (host) => expect(await host.intercept('tool.before', bash('ls'))).toMatchObject({ by: 'kit' }),
+  }),
+  'MCP on stdio': () => ({
+    listed: project({ '.mcp.json': { mcpServers: { kit: node('kit.mjs') } }, 'kit.mjs': hello }).config,
+    use: async (host) => expect(await run(host, 'kit__hello')).toBe('hi'),
+  }),
+  'remote MCP': async () => ({
+    listed: { id: 'kit', mcp: { url: (await oldServer()).url } },
+    use: async (host) => expect(await run(host, 'kit__hello')).toBe('hi'),
+  }),
+  OpenClaw: () => ({
+    listed: plugin(
+      'kit',
+      `${tool('hello', "'hi'")} api.on('before_tool_call', (it) => ({ block: it.toolName === 'bash' }));`,
+    ).path,
+    async use(host) {
+      expect(await host.intercept('tool.before', bash('ls'))).toMatchObject({ ok: false, by: 'kit' });
+      expect(await host.invoke('tools', 'hello', {})).toMatchObject({ details: 'hi' });
+    },
+  }),
+  Productize() {
+    const before = `const subscribe = () => call('host.events.subscribe', { kinds: ['job.started'] });`;
+    const extension = productizeExtension('kit', 'greeted: subscribe', {
+      capabilities: ['events.read'],
+      before,
+    });
+    return {
+      listed: extension.path,
+      options: { hooks: productizeHooks },
+      async use(host) {
+        const heard = extension.paramsOf('on_event').length;
+        host.publish('job.queued', {});
+        expect(host.snapshot().extensions[0].phase).toBe('asleep');
+        host.publish('job.started', {});
+        await host.flush();
+        expect(extension.paramsOf('on_event').slice(heard)).toMatchObject([
+          { event: { kind: 'job.started' } },
+        ]);
+      },
+    };
+  },
+  'a plugin': () => ({
+    listed: folderWith({
+      '.claude-plugin/plugin.json': { name: 'box' },
+      'hooks/hooks.json': { hooks: { PreToolUse: on(undefined, 'exit 2') } },
+      '.mcp.json': { mcpServers: { kit: node('${CLAUDE_PLUGIN_ROOT}/kit.mjs') } },
+      'kit.mjs': hello,
+    }).path,
+    async use(host) {
+      expect((await host.intercept('tool.before', bash('ls'))).ok).toBe(false);
+      expect(await run(host, host.list('tools')[0].id)).toBe('hi');
+    },
+  }),
+};
+
+test.each(Object.keys(dialects))(
+  'an extension of %s is listed asleep, woken, and woken again',
+  async (name) => {
+    const { listed, use, options: own } = await dialects[name]();
+    const options = { home: join(scratch(), 'home'), activation: 'on-demand', idleMs: 50, ...own };
+    const first = await startedHost([listed], { ...options, idleMs: 60_000 });
+    const tools = first.host.list('tools');
+    await first.host.stop();
+
+    const { host, events, pids, next } = await startedHost([listed], {
+      ...options,
+      timeouts: { shutdownMs: 30_000 },
+    });
+    expect(pids()).toEqual([]);
+    expect(host.list('tools')).toEqual(tools);
+    for (const woken of [1, 2]) {
+      await use(host);
+      if (host.snapshot().extensions.every(({ phase }) => phase !== 'asleep'))
+        await next('sidecar.state', ({ phase }) => phase === 'asleep');
+      expect(pids().length).toBeGreaterThanOrEqual(woken);
+      expect(pids().filter(isRunning)).toEqual([]);
+    }
+    expect(host.snapshot().generation).toBe(1);
+    expect(events.filter(({ type }) => type === 'warning')).toEqual([]);
+  },
+);
