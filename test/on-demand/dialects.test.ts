@@ -67,7 +67,7 @@ const dialects = {
   'a plugin': () => ({
     listed: folderWith({
       '.claude-plugin/plugin.json': { name: 'box' },
-      'hooks/hooks.json': { hooks: { PreToolUse: on(undefined, 'exit 2') } },
+      'hooks/hooks.json': { hooks: { PreToolUse: on(undefined, '! grep -q command || exit 2') } },
       '.mcp.json': { mcpServers: { kit: node('${CLAUDE_PLUGIN_ROOT}/kit.mjs') } },
       'kit.mjs': hello,
     }).path,
