@@ -29,6 +29,11 @@ describe('random interleavings keep P1 to P8', { timeout }, () => {
     expect(overlaps).toBeGreaterThan(0);
   });
 
+  test('with extensions that run on demand', async () => {
+    const { runs, sleeps } = await checkReloads({ runs: 15, seed: 4, host: { activation: 'on-demand' } });
+    expect(sleeps).toBeGreaterThan(runs);
+  });
+
   test('with required dependencies, a required stop-first extension and no restarts', async () => {
     const { overlaps } = await checkReloads({
       runs: 25,

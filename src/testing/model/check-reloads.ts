@@ -44,6 +44,8 @@ export interface ModelSummary {
   readonly steps: number;
   /** The calls and streams that ended well on a generation which a reload had replaced meanwhile. */
   readonly overlaps: number;
+  /** How often a fake fell asleep. Absent unless one did, in a host with `activation: 'on-demand'`. */
+  readonly sleeps?: number;
 }
 
 type Play = (sequence: readonly string[]) => Promise<Outcome>;
@@ -83,12 +85,13 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
   const commands = Object.keys(model.commands ?? {});
   checkNames([...steps.keys()], commands, model.replay ?? []);
 
-  const summary = { runs: 0, steps: 0, overlaps: 0 };
+  const summary: { -readonly [Name in keyof ModelSummary]: ModelSummary[Name] } = { runs: 0, steps: 0, overlaps: 0 };
   const play: Play = async (sequence) => {
     const outcome = await new Run(model, cast, steps, sequence).play();
     summary.runs++;
     summary.steps += sequence.length;
     summary.overlaps += outcome.overlaps;
+    if (outcome.sleeps > 0) summary.sleeps = (summary.sleeps ?? 0) + outcome.sleeps;
     return outcome;
   };
 
@@ -101,8 +104,10 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
   const numRuns = wholeNumber('PILLION_MODEL_RUNS', 'runs', model.runs ?? 50, 1);
   const seed = wholeNumber('PILLION_MODEL_SEED', 'seed', model.seed ?? 1, 0);
   const fc = await loadFastCheck();
+  // Options from a function are known only within a run. There the other waits let the fakes fall asleep.
+  const { activation } = typeof model.host === 'function' ? {} : (model.host ?? {});
   const phrase = fc.oneof(
-    ...phrasesFor(names, commands, hasReal).map(({ weight, choices }) => ({
+    ...phrasesFor(names, commands, hasReal, activation === 'on-demand').map(({ weight, choices }) => ({
       weight,
       arbitrary: fc.constantFrom(...choices),
     })),

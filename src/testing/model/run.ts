@@ -17,6 +17,7 @@ import { callTool, toolPoints, withTool, withToolKind } from './tools.js';
 
 export interface Outcome {
   readonly overlaps: number;
+  readonly sleeps: number;
   /** What went wrong, after the steps that had been taken by then. */
   readonly failure?: { readonly taken: readonly string[]; readonly problems: readonly string[] };
 }
@@ -43,7 +44,7 @@ export class Run {
     const state = model.setup?.();
     const options = (typeof model.host === 'function' ? model.host(state) : model.host) ?? {};
     const simulation = (this.#simulation = new Simulation(
-      cast.map((script) => equip(script, () => this.#simulation)),
+      cast.map((script) => equip(script, () => this.#simulation, options)),
       withModelOptions(options, sequence.includes(WATCH)),
       { connect: inLockstep, folders: model.extensions?.filter((it) => typeof it === 'string') },
     ));
@@ -72,6 +73,7 @@ export class Run {
       const problems = [...new Set(this.#problems)];
       return {
         overlaps: simulation.oracle.work.overlaps,
+        sleeps: simulation.oracle.sleep.count,
         ...(problems.length > 0 && { failure: { taken, problems } }),
       };
     } finally {
@@ -149,9 +151,9 @@ export class Run {
     if (oracle.ledger.stopping) return;
     simulation.call();
     for (const name of oracle.state.notes.keys()) callTool(simulation, name, { writes: true });
-    for (const { id, state, error } of host.snapshot().extensions) {
+    for (const { id, state, phase, error } of host.snapshot().extensions) {
       const problem = `"${id}" was repaired and reloaded at the end, but is ${state}. ${error?.message ?? ''}`;
-      oracle.ledger.demand(state === 'ready', 'P5', problem);
+      oracle.ledger.demand(state === 'ready' || (phase && !error), 'P5', problem);
     }
   }
 
@@ -173,10 +175,11 @@ export class Run {
   }
 }
 
-/** Gives a fake a state, a tool, a listener for events and a background service. */
-function equip(script: AnyScript, simulation: () => Simulation): AnyScript {
+/** Gives a fake a state, a tool, a listener for events and, unless it is to sleep, a background service. */
+function equip(script: AnyScript, simulation: () => Simulation, { activation }: SimulatedOptions): AnyScript {
   const stateful = { state: stateOf(0), ...script };
-  return withService(withListener(withTool(stateful, simulation), simulation), simulation);
+  const listening = withListener(withTool(stateful, simulation), simulation);
+  return activation === 'on-demand' ? listening : withService(listening, simulation);
 }
 
 function withModelOptions(options: SimulatedOptions, watch: boolean): SimulatedOptions {

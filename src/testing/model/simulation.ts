@@ -59,6 +59,8 @@ export interface HeldPin {
 
 /** An hour of health probes would make every run slow. */
 const DRAIN_MS = 90_000;
+/** Shorter than a call may take, so that one can outlast it. */
+const IDLE_MS = 3_000;
 
 /** A real host with fake sidecars on a simulated clock. Whatever is done to it, and comes of it, the oracle hears. */
 export class Simulation {
@@ -80,6 +82,7 @@ export class Simulation {
     this.real = new RealExtensions(folders);
     const { clock, fakes } = this;
     const { watch } = options;
+    const idleMs = options.activation === 'on-demand' ? (options.idleMs ?? IDLE_MS) : undefined;
     try {
       const taken = OWN_OPTIONS.find((name) => name in options);
       if (taken)
@@ -91,6 +94,7 @@ export class Simulation {
           ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs)
           : undefined,
         limits: this.timeouts,
+        idleMs,
         now: () => clock.now(),
         snapshot: () => this.host.snapshot(),
       });
@@ -100,6 +104,7 @@ export class Simulation {
         hooks: { ...(options.hooks ?? standardHooks), [TRAIL]: trailPoint },
         services: [...(options.services ?? []), this.#effects()],
         timeouts: this.timeouts,
+        idleMs,
         restart: { ...options.restart, jitter: 0 },
         home: this.home,
         clock,
@@ -242,15 +247,18 @@ export class Simulation {
     if (!request) return;
     const { work } = request;
     this.oracle.work.asked(work, process.extension);
+    this.oracle.sleep.busy(process);
     if (checkedBy) this.oracle.work.toolRan(checkedBy);
     if (!work.held || work.asked.size > 1) return;
     // A process that keeps a call to its deadline is at fault, like one that hangs.
     const atFault = () => work.kind !== 'stream' && this.oracle.hurt(process);
     const timer = this.clock.setTimeout(atFault, CALL_TIMEOUT_MS - 1);
+    work.heldBy = process;
     await new Promise<void>((resolve) => {
       request.finish = resolve;
       signal.addEventListener('abort', () => resolve());
     });
+    work.heldBy = undefined;
     this.clock.clearTimeout(timer);
   }
 

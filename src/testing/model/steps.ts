@@ -42,6 +42,7 @@ export function stepsFor(names: readonly string[]): Map<string, Step> {
     ['wait call', ({ clock }) => clock.advance(CALL_TIMEOUT_MS)],
     ['wait start', ({ clock, timeouts }) => clock.advance(timeouts.startMs)],
     ['wait drain', ({ clock, timeouts }) => clock.advance(timeouts.drainMs)],
+    ['wait idle', ({ clock, oracle }) => clock.advance(oracle.ledger.world.idleMs ?? 0)],
     [WATCH, () => {}],
     ['wait debounce', ({ clock, oracle }) => clock.advance(oracle.ledger.world.debounceMs ?? 0)],
     ['swap parent folder', onDisk(swapParentFolder)],
@@ -84,6 +85,7 @@ export function phrasesFor(
   names: readonly string[],
   commands: readonly string[],
   hasReal: boolean,
+  onDemand: boolean,
 ): Phrase[] {
   const each = (...verbs: string[]) => verbs.flatMap((verb) => names.map((name) => `${verb} ${name}`));
   const alone = (weight: number, steps: readonly string[]) => ({ weight, choices: steps.map((it) => [it]) });
@@ -123,6 +125,8 @@ export function phrasesFor(
     alone(7, ['wait grace', 'wait grace', 'wait call', 'wait call', 'wait start', 'wait drain']),
     alone(1, ['stop']),
     alone(12, hasReal ? ['force reload', 'force reload', 'kill real extensions'] : []),
+    alone(12, onDemand ? ['wait idle'] : []),
+    { weight: 24, choices: onDemand ? names.flatMap(workAcrossSleep) : [] },
     alone(20, commands),
   ].filter(({ choices }) => choices.length > 0);
 }
@@ -137,6 +141,20 @@ function workAcrossReload(name: string): string[][] {
     [`backlog for ${name}`, ...reload, `event for ${name}`, 'wait call'],
     [`slow write in ${name}`, `new schema ${name}`, 'reload', 'finish'],
     ['pin', `new schema ${name}`, 'reload', `write in ${name}`, `pinned write in ${name}`],
+  ];
+}
+
+function workAcrossSleep(name: string): string[][] {
+  const asleep = ['finish', 'wait idle', 'wait idle'];
+  return [
+    [...asleep, `tool of ${name}`, 'call'],
+    [...asleep, `event for ${name}`, `stream ${name}`, 'wait idle', 'finish'],
+    ['traffic', ...asleep],
+    [`slow write in ${name}`, 'wait idle', 'finish'],
+    [...asleep, 'pin', `edit ${name}`, 'reload', 'pinned call'],
+    [...asleep, 'pin', 'force reload', 'pinned call'],
+    [...asleep, `break ${name}`, 'reload', 'call'],
+    [...asleep, `new schema ${name}`, `write in ${name}`],
   ];
 }
 

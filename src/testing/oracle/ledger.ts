@@ -48,6 +48,8 @@ export interface Deps {
   readonly limits: { readonly startMs: number; readonly drainMs: number; readonly streamIdleMs: number };
   /** Given if the host watches the folders. */
   readonly debounceMs: number | undefined;
+  /** Given if the extensions run on demand. */
+  readonly idleMs?: number;
   now(): number;
   snapshot(): HostSnapshot;
 }
@@ -62,6 +64,8 @@ export class Ledger {
   readonly hurt = new Set<Process>();
   /** Of those, the ones that it has crashed while they were sound. */
   readonly crashed = new Set<Process>();
+  /** Processes that the host has ended since they were idle. Each keeps its seat until the next is up. */
+  readonly asleep = new Set<Process>();
   /** By pid, the host's name for the sidecar that a process belongs to. */
   readonly keys = new Map<number | undefined, string>();
   /** By number. Generation 0 is the empty one before the start. */
@@ -124,8 +128,8 @@ export class Ledger {
   }
 
   isServing(name: string): boolean {
-    const state = this.status(name)?.state;
-    return state === 'ready' || state === 'degraded';
+    const { state, phase } = this.status(name) ?? {};
+    return state === 'ready' || state === 'degraded' || phase !== undefined;
   }
 
   /** Whether the host shows it as its extension's process. */

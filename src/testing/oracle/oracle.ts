@@ -3,6 +3,7 @@ import { EventRules } from './events.js';
 import { isLeft, Ledger, named, type Files, type Process, type Deps } from './ledger.js';
 import { ReloadRules } from './reloads.js';
 import { ServiceRules } from './services.js';
+import { SleepRules } from './sleep.js';
 import { StateRules } from './state.js';
 import { WatchRules } from './watch.js';
 import { WorkRules } from './work.js';
@@ -15,6 +16,7 @@ export class Oracle {
   readonly events: EventRules;
   readonly state: StateRules;
   readonly services: ServiceRules;
+  readonly sleep: SleepRules;
   readonly #watch: WatchRules;
   /** Effects that processes have asked for of their own accord, and that have not been had. */
   readonly #owed = new Map<Process, number>();
@@ -26,6 +28,7 @@ export class Oracle {
     this.events = new EventRules(this.ledger);
     this.state = new StateRules(this.ledger);
     this.services = new ServiceRules(this.ledger);
+    this.sleep = new SleepRules(this.ledger);
     this.#watch = new WatchRules(this.ledger);
   }
 
@@ -37,6 +40,8 @@ export class Oracle {
     }
     if (event.type === 'reload.finished') this.reloads.finished(event.report);
     if (event.type === 'sidecar.state' && event.state === 'ready') this.#cameUp(event.key, event.pid);
+    if (event.type === 'sidecar.state' && event.phase === 'fallingAsleep') this.#fellAsleep(event.pid);
+    if (event.type === 'sidecar.spawned') this.#spawned(event.key, event.pid);
     if (event.type === 'warning') this.events.warned(event.extension, event.error.code);
     this.#excuse();
   }
@@ -102,6 +107,22 @@ export class Oracle {
   #excuse(hurt?: Process): void {
     this.work.excuse(hurt);
     this.events.excuse();
+    for (const process of this.sleep.unwakeable()) this.hurt(process);
+  }
+
+  #fellAsleep(pid: number | undefined): void {
+    const process = this.ledger.process(pid);
+    if (!process) return;
+    const hasWork = [...this.work.open].some(({ heldBy }) => heldBy === process);
+    this.sleep.fellAsleep(process, hasWork || this.events.busy.includes(process));
+  }
+
+  /** A wake is no part of the reload that may be running. */
+  #spawned(key: string, pid: number | undefined): void {
+    // One that has crashed at once has no pid by now.
+    const process = pid === undefined ? this.ledger.processes.at(-1) : this.ledger.process(pid);
+    const launched = this.reloads.job?.launched;
+    if (process && this.sleep.spawned(process, key) && launched?.at(-1) === process) launched.pop();
   }
 
   /** A restart takes over its seat, in whichever generations that is. */
@@ -110,6 +131,7 @@ export class Oracle {
     const process = ledger.process(pid);
     ledger.keys.set(pid, key);
     const seat = ledger.allSeats.find((it) => ledger.keys.get(it.process.pid) === key);
+    if (process) this.sleep.busy(process);
     if (!process || !seat) return;
     ledger.demand(
       process.revision === seat.revision,
@@ -127,6 +149,10 @@ export class Oracle {
     for (const seat of ledger.seats.values()) {
       const { process, yielding } = seat;
       if (ledger.stopping || yielding || ledger.hurt.has(process)) continue;
+      if (ledger.asleep.has(process)) {
+        ledger.demand(ledger.isServing(process.extension), 'P3', `${named(process)} was lost in its sleep.`);
+        continue;
+      }
       ledger.demand(
         process.running && ledger.isShown(process) && ledger.isServing(process.extension),
         'P3',

@@ -91,7 +91,7 @@ export class ReloadRules {
       (seat) =>
         seat.role === role &&
         !seat.process.running &&
-        ledger.hurt.has(seat.process) &&
+        (ledger.hurt.has(seat.process) || ledger.asleep.has(seat.process)) &&
         seat.revision === process.revision,
     );
     ledger.demand(

@@ -44,7 +44,8 @@ export class ServiceRules {
     if (ledger.stopping || ledger.isHandover || ledger.processes.some(({ frozen }) => frozen)) return;
     for (const process of running)
       ledger.demand(ledger.isShown(process), 'P4', `the service in ${named(process)} outlived its cutover.`);
-    for (const seat of ledger.seats.values()) {
+    // Those that run on demand are given none, or they would never sleep.
+    for (const seat of ledger.world.idleMs === undefined ? ledger.seats.values() : []) {
       const problem = `the service in ${named(seat.process)} does not run, though that is active.`;
       ledger.demand(ledger.hurt.has(seat.process) || running.includes(seat.process), 'P4', problem);
     }

@@ -15,10 +15,11 @@ export interface Work {
   generation?: number;
   /** The test keeps it from ending. */
   held: boolean;
+  heldBy?: Process;
   /** Extensions that were in trouble while it was open. */
   readonly excused: Set<string>;
   readonly asked: Set<string>;
-  /** It may have had to wait for a restart or a handover, and so may take a later generation. */
+  /** It may have had to wait for a restart, a wake or a handover, and so may take a later generation. */
   mayWait: boolean;
 }
 
@@ -60,7 +61,7 @@ export class WorkRules {
       held: false,
       excused: new Set(),
       asked: new Set(),
-      mayWait: [...ledger.seats.values()].some((seat) => seat.yielding || !ledger.isSound(seat)),
+      mayWait: [...ledger.seats.values()].some((seat) => seat.yielding || !ledger.isSound(seat) || ledger.asleep.has(seat.process)),
       ...facts,
     };
     this.open.add(work);
@@ -166,7 +167,9 @@ export class WorkRules {
       HOST_STOPPED: ledger.stopping,
       DRAIN_EXPIRED: itsSeats.some((seat) => ledger.isOverdue(seat)),
       STREAM_IDLE: ledger.world.now() - work.beganAt >= ledger.world.limits.streamIdleMs,
-      EXTENSION_REPLACED: work.pin !== undefined && itsSeats.some(({ yielding }) => yielding),
+      EXTENSION_REPLACED: itsSeats.some(
+        ({ yielding, process }) => (work.pin && yielding) || (ledger.asleep.has(process) && ledger.hurt.has(process)),
+      ),
     };
     const isItsFault = work.excused.has(extension) && (extension === work.provider || role?.required);
     ledger.demand(
@@ -198,7 +201,7 @@ export class WorkRules {
       if (work.generation === undefined || ledger.stopping) continue;
       for (const seat of this.seatsOf(work)) {
         ledger.demand(
-          seat.process.running || seat.yielding || ledger.hurt.has(seat.process) || ledger.isOverdue(seat),
+          seat.process.running || ledger.asleep.has(seat.process) || seat.yielding || ledger.hurt.has(seat.process) || ledger.isOverdue(seat),
           'P2',
           `${named(seat.process)} was stopped while a pin held it.`,
         );
