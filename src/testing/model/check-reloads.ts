@@ -85,7 +85,11 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
   const commands = Object.keys(model.commands ?? {});
   checkNames([...steps.keys()], commands, model.replay ?? []);
 
-  const summary: { -readonly [Name in keyof ModelSummary]: ModelSummary[Name] } = { runs: 0, steps: 0, overlaps: 0 };
+  const summary: { -readonly [Name in keyof ModelSummary]: ModelSummary[Name] } = {
+    runs: 0,
+    steps: 0,
+    overlaps: 0,
+  };
   const play: Play = async (sequence) => {
     const outcome = await new Run(model, cast, steps, sequence).play();
     summary.runs++;

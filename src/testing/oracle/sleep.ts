@@ -41,7 +41,8 @@ export class SleepRules {
     const { ledger } = this;
     const hasFailedWake = (seat: Seat) =>
       [...this.#wakes].some(
-        ([process, its]) => its === seat && process.pid > seat.process.pid && (process.frozen || ledger.hurt.has(process)),
+        ([process, its]) =>
+          its === seat && process.pid > seat.process.pid && (process.frozen || ledger.hurt.has(process)),
       );
     const lacksNeed = ({ role }: Seat) => role.needs.some((name) => !ledger.isSound(ledger.seats.get(name)));
     const isEdited = ({ role, revision }: Seat) => {

@@ -61,7 +61,9 @@ export class WorkRules {
       held: false,
       excused: new Set(),
       asked: new Set(),
-      mayWait: [...ledger.seats.values()].some((seat) => seat.yielding || !ledger.isSound(seat) || ledger.asleep.has(seat.process)),
+      mayWait: [...ledger.seats.values()].some(
+        (seat) => seat.yielding || !ledger.isSound(seat) || ledger.asleep.has(seat.process),
+      ),
       ...facts,
     };
     this.open.add(work);
@@ -168,7 +170,8 @@ export class WorkRules {
       DRAIN_EXPIRED: itsSeats.some((seat) => ledger.isOverdue(seat)),
       STREAM_IDLE: ledger.world.now() - work.beganAt >= ledger.world.limits.streamIdleMs,
       EXTENSION_REPLACED: itsSeats.some(
-        ({ yielding, process }) => (work.pin && yielding) || (ledger.asleep.has(process) && ledger.hurt.has(process)),
+        ({ yielding, process }) =>
+          (work.pin && yielding) || (ledger.asleep.has(process) && ledger.hurt.has(process)),
       ),
     };
     const isItsFault = work.excused.has(extension) && (extension === work.provider || role?.required);
@@ -201,7 +204,11 @@ export class WorkRules {
       if (work.generation === undefined || ledger.stopping) continue;
       for (const seat of this.seatsOf(work)) {
         ledger.demand(
-          seat.process.running || ledger.asleep.has(seat.process) || seat.yielding || ledger.hurt.has(seat.process) || ledger.isOverdue(seat),
+          seat.process.running ||
+            ledger.asleep.has(seat.process) ||
+            seat.yielding ||
+            ledger.hurt.has(seat.process) ||
+            ledger.isOverdue(seat),
           'P2',
           `${named(seat.process)} was stopped while a pin held it.`,
         );
