@@ -32,7 +32,9 @@ describe('the sidecar machine in trouble:', () => {
   testStopPaths(['events.read'], coverage.inspect);
 });
 
-describe('the sidecar machine in its sleep:', () => testSleepPaths(coverage.inspect));
+describe('the sidecar machine in its sleep:', () => {
+  testSleepPaths(coverage.inspect);
+});
 
 // A host itself sends neither, but whoever runs the machine from `pillion/machines` may.
 test('a reload machine that is stopping ignores another stop, and a reload', async () => {

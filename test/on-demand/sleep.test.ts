@@ -80,7 +80,7 @@ describe('a kept offer', () => {
     }));
     const { events } = await start({ extensions });
     expect(keptFiles().map((file) => readFileSync(file, 'utf8').includes(secret))).toEqual([false]);
-    if (process.platform !== 'win32') expect(statSync(keptFiles()[0]!).mode & 0o077).toBe(0);
+    expect(statSync(keptFiles()[0]!).mode & (process.platform === 'win32' ? 0 : 0o077)).toBe(0);
     expect(events.filter(({ type }) => type === 'log')).toMatchObject([
       { extension: 'leaky', message: expect.stringContaining('contains a secret') },
     ]);

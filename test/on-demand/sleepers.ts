@@ -48,7 +48,7 @@ export function sleepers(...scripts: FakeScript[]) {
     clock,
     start,
     /** A host that has come after another, and so begins with what that has kept. */
-    async startAsleep(options: Partial<HostOptions> = {}) {
+    startAsleep: async (options: Partial<HostOptions> = {}) => {
       await (await start({ ...options, inspect: undefined })).host.stop();
       return start(options);
     },
