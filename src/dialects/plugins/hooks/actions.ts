@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { formatBytes } from '../../../base/limits.js';
 import { shortenStart } from '../../../base/shorten.js';
+import type { TraceContext } from '../../../contract/trace-context.js';
 import type { Link } from '../../../ports/connector.js';
 import type { LaunchSpec } from '../../../ports/format.js';
 import { launchEnvironment } from '../../../manifest/launch-environment.js';
@@ -52,20 +53,29 @@ export async function act(
   link: Link,
   scripts: Scripts,
   signal: AbortSignal,
+  trace: TraceContext | undefined,
 ): Promise<Output> {
   if (action.type === 'command')
-    return outputOf(launchOf(action, event, link, await scripts.root()), `${input}\n`, link, signal);
-  if (action.type === 'http') return post(action, input, link, signal);
+    return outputOf(launchOf(action, event, link, await scripts.root(), trace), `${input}\n`, link, signal);
+  if (action.type === 'http') return post(action, input, link, signal, trace);
   const additionalContext = await readInside(link.extension.folder, action.path);
   return { code: 0, stdout: JSON.stringify({ additionalContext }), stderr: '' };
 }
 
-function launchOf(action: CommandAction, event: HookEvent, link: Link, root: string): Omit<LaunchSpec, 'id'> {
+function launchOf(
+  action: CommandAction,
+  event: HookEvent,
+  link: Link,
+  root: string,
+  trace: TraceContext | undefined,
+): Omit<LaunchSpec, 'id'> {
   const places = placesOf(link, root);
   const own = Object.entries(action.env ?? {}).map(([name, value]) => [name, expand(value, places)] as const);
   const env = environmentOf(link, Object.fromEntries(own), places);
   // The shell is the host's, so exports reach nothing. But a script that appends them must not fail for it.
   if (event === 'SessionStart') env.CLAUDE_ENV_FILE ??= devNull;
+  // The state of a trace that the host itself runs under does not belong to this one.
+  if (trace) Object.assign(env, { TRACEPARENT: trace.traceparent, TRACESTATE: trace.tracestate ?? '' });
   const [command, ...args] = commandLine(action, places, env);
   return { command: command!, args, cwd: action.cwd ? resolve(root, action.cwd) : link.workspaceRoot, env };
 }
@@ -152,7 +162,13 @@ function expand(text: string, places: Record<string, string>, env: Record<string
   );
 }
 
-async function post(action: HttpAction, body: string, link: Link, signal: AbortSignal): Promise<Output> {
+async function post(
+  action: HttpAction,
+  body: string,
+  link: Link,
+  signal: AbortSignal,
+  trace: TraceContext | undefined,
+): Promise<Output> {
   const secrets = new Set<string>();
   const valueOf = (_: string, bare?: string, braced?: string) => {
     const name = bare ?? braced!;
@@ -165,7 +181,7 @@ async function post(action: HttpAction, body: string, link: Link, signal: AbortS
     it.replace(/\$(?:(\w+)|\{(\w+)\})/g, valueOf),
   ]);
   if (secrets.size > 0) link.conceal(secrets);
-  const headers = new Headers(own as [string, string][]);
+  const headers = new Headers([...Object.entries(trace ?? {}), ...own] as [string, string][]);
   headers.set('content-type', 'application/json');
   // A redirect would take the call, and the headers, to an address that nobody has agreed to.
   const response = await fetch(action.url, {

@@ -45,9 +45,10 @@ export class Firing {
       ({ hook, view }, index) =>
         index === matches.findIndex((it) => it.view?.change === view?.change && isSame(it.hook, hook)),
     );
+    const trace = work.call.span?.traceContext;
     for (const match of distinct)
       if (match.hook.isAsync && !request?.recheck)
-        runner.runInBackground(match.hook, this.#inputOf(match), (answer) =>
+        runner.runInBackground(match.hook, this.#inputOf(match), trace, (answer) =>
           this.#takeLate(match.hook, answer),
         );
     const results = await Promise.all(
@@ -55,7 +56,7 @@ export class Firing {
         .filter(({ hook }) => !hook.isAsync)
         .map(async (match) => ({
           match,
-          result: await runner.run(match.hook, this.#inputOf(match), work.signal),
+          result: await runner.run(match.hook, this.#inputOf(match), trace, work.signal),
         })),
     );
     if (work.failure) throw work.failure;

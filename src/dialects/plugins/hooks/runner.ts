@@ -3,6 +3,7 @@ import { exceedsBytes, formatBytes } from '../../../base/limits.js';
 import { Semaphore } from '../../../base/semaphore.js';
 import { shorten, shortenStart } from '../../../base/shorten.js';
 import { onAbort } from '../../../base/signals.js';
+import type { TraceContext } from '../../../contract/trace-context.js';
 import type { Link } from '../../../ports/connector.js';
 import { describeAction, pluginLimits, type Hook } from '../parts.js';
 import { act, ActionError } from './actions.js';
@@ -22,7 +23,12 @@ export class Runner {
   ) {}
 
   /** Never rejects. It resolves when the hook's processes are gone. */
-  async run(hook: Hook, input: object, abandoned?: AbortSignal): Promise<Answer | PillionError> {
+  async run(
+    hook: Hook,
+    input: object,
+    trace: TraceContext | undefined,
+    abandoned?: AbortSignal,
+  ): Promise<Answer | PillionError> {
     const { link } = this;
     const controller = new AbortController();
     const { signal } = controller;
@@ -36,7 +42,7 @@ export class Runner {
       const json = JSON.stringify(input);
       if (exceedsBytes(json, pluginLimits.inputBytes))
         throw new ActionError(`was not given an input of over ${formatBytes(pluginLimits.inputBytes)}`);
-      const start = () => act(hook, json, link, this.scripts, signal);
+      const start = () => act(hook, json, link, this.scripts, signal, trace);
       const output = await (hook.isAsync ? start() : this.#places.runNow(start, { signal }));
       const answer = readAnswer(hook.event, output);
       return typeof answer === 'string' ? this.#failure(hook, answer, output.stderr) : answer;
@@ -50,11 +56,16 @@ export class Runner {
   }
 
   /** No call waits for it. */
-  runInBackground(hook: Hook, input: object, take: (answer: Answer) => void): void {
+  runInBackground(
+    hook: Hook,
+    input: object,
+    trace: TraceContext | undefined,
+    take: (answer: Answer) => void,
+  ): void {
     const { asyncHooks } = pluginLimits;
     if (this.#background.size >= asyncHooks)
       return this.link.warn(this.#failure(hook, `was not started, since ${asyncHooks} are still running`));
-    const running = this.run(hook, input).then((answer) => {
+    const running = this.run(hook, input, trace).then((answer) => {
       this.#background.delete(running);
       if (!(answer instanceof PillionError)) take(answer);
       else if (!this.closed.aborted) this.link.warn(answer);
