@@ -7,7 +7,7 @@ import { boardOf, phaseOf } from '../../visualize/page/model/generations.js';
 import { cursorAt, endOfStep, momentOf, neighbour } from '../../visualize/page/model/moment.js';
 import { append, emptyRecording, liveLimits, toRecords } from '../../visualize/page/model/recording.js';
 import { uiByScope } from '../../visualize/page/model/surfaces.js';
-import { ticksOf, timelineOf, windowAround } from '../../visualize/page/model/timeline.js';
+import { placeMarks, ticksOf, timelineOf, windowAround } from '../../visualize/page/model/timeline.js';
 import { rateAt, talliedUntil } from '../../visualize/page/model/traffic.js';
 import { emptyLifecycle } from '../../visualize/state.js';
 
@@ -192,6 +192,18 @@ describe('the timeline', () => {
       'a9@2',
       'a10@1',
     ]);
+  });
+
+  test('keeps crowded marks near their time, and a rollback among them in view', () => {
+    const reloads = Array.from({ length: 200 }, (_, n) =>
+      finished(2 * n, n === 77 ? 'rolled-back' : 'committed', n),
+    );
+    const placed = placeMarks(timelineOf(fold(reloads).frames).marks, ({ at }) => at);
+    expect(placed.map(({ mark }) => mark.event.report.generation)).toEqual(expect.arrayContaining([77, 199]));
+    for (const [index, { mark, left }] of placed.entries()) {
+      expect(mark.at - left).toBeLessThanOrEqual(48);
+      expect(left - (placed[index - 1]?.left ?? -Infinity)).toBeGreaterThanOrEqual(24);
+    }
   });
 
   test('has its ticks at round times, and fewer where it is narrow', () => {

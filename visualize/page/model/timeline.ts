@@ -115,6 +115,26 @@ function inOrder(lanes: Lane[]): Lane[] {
 export const overlaps = ({ at, until = Infinity }: Span, { from, to }: TimeRange) =>
   at <= to && until >= from;
 
+const MARK_WIDTH = 24;
+const MOST_SHIFT = 2 * MARK_WIDTH;
+
+export const isCutover = ({ event }: Mark) => event.report.status === 'committed';
+
+/**
+ * Marks that would cover each other stand side by side, but never far from their time. Where there is no room for all,
+ * a rollback goes before a cutover, and a newer mark before an older one.
+ */
+export function placeMarks(marks: readonly Mark[], leftOf: (mark: Mark) => number) {
+  const placed: { mark: Mark; left: number }[] = [];
+  const limit = () => (placed.at(-1)?.left ?? Infinity) - MARK_WIDTH;
+  for (const mark of marks.toReversed()) {
+    const isTooFar = () => limit() < Math.max(-MARK_WIDTH, leftOf(mark) - MOST_SHIFT);
+    while (isTooFar() && !isCutover(mark) && isCutover(placed.at(-1)!.mark)) placed.pop();
+    if (!isTooFar()) placed.push({ mark, left: Math.min(limit(), leftOf(mark)) });
+  }
+  return placed.reverse();
+}
+
 /** A window of `length` within `whole`. It moves only when the cursor leaves it, so a drag has firm ground. */
 export function windowAround(
   whole: TimeRange,

@@ -71,11 +71,11 @@ export function Contributions({ moment, matches }: PanelProps) {
 
 function LastCall({
   at,
-  event: { operation, outcome, generation, durationMs },
+  event: { operation, outcome, generation, durationMs, error },
 }: HostRecord<'invoke.finished'>) {
   return (
     <span title={`${operation} at ${exactClock(at)}, in generation ${generation}`}>
-      <Badge word={outcome} /> {duration(durationMs)}
+      <Badge word={error?.code === 'CALL_BLOCKED' ? 'blocked' : outcome} /> {duration(durationMs)}
     </span>
   );
 }

@@ -2,7 +2,15 @@ import { useRef } from 'preact/hooks';
 import { useSize } from '../hooks.js';
 import { exactClock, percent } from '../model/format.js';
 import { isTroubled, phaseOf } from '../model/generations.js';
-import { overlaps, type Lane, type Mark, type Span, type TimeRange } from '../model/timeline.js';
+import {
+  isCutover,
+  overlaps,
+  placeMarks,
+  type Lane,
+  type Mark,
+  type Span,
+  type TimeRange,
+} from '../model/timeline.js';
 import type { Second } from '../model/traffic.js';
 import { markTitle } from './cause.js';
 import { SidecarName, toneOf, type PanelProps } from './parts.js';
@@ -18,24 +26,15 @@ interface Scale {
 type MarksProps = PanelProps & Scale & { readonly marks: readonly Mark[]; readonly needle: number };
 
 const ASLEEP = ['fallingAsleep', 'asleep'];
-const MARK_WIDTH = 24;
+/** More lines than this would hide the lanes, so only those of rollbacks are drawn then. */
+const MOST_RULES = 20;
 const within = ({ from, to }: TimeRange, marks: readonly Mark[]) =>
   marks.filter(({ at }) => at >= from && at <= to);
 
-/** Marks that would cover each other stand side by side, and the oldest that find no room are left out. */
 export function Marks({ marks, range, place, explain, needle, charted, choose }: MarksProps) {
   const track = useRef<HTMLDivElement>(null);
   const { width } = useSize(track);
-  let limit = width;
-  const placed = within(range, marks)
-    .reverse()
-    .map((mark) => {
-      const left = Math.min(limit, place(mark.at) * width);
-      limit = left - MARK_WIDTH;
-      return { mark, left };
-    })
-    .filter(({ left }) => left > -MARK_WIDTH)
-    .reverse();
+  const placed = placeMarks(within(range, marks), ({ at }) => place(at) * width);
   return (
     <Roving class="lane" label="Reloads">
       <button class="name" aria-pressed={charted === 'reload'} onClick={() => choose({ name: 'reload' })}>
@@ -66,10 +65,12 @@ export function Marks({ marks, range, place, explain, needle, charted, choose }:
 
 export function Lanes(props: MarksProps & { readonly lanes: readonly Lane[] }) {
   const { lanes, marks, range, place, needle, matches, charted, choose } = props;
+  const inView = within(range, marks);
+  const ruled = inView.length > MOST_RULES ? inView.filter((mark) => !isCutover(mark)) : inView;
   return (
     <Roving class="lanes" label="Lanes">
       <div class="overlay">
-        {within(range, marks).map(({ at, event }) => (
+        {ruled.map(({ at, event }) => (
           <span
             class={event.report.status === 'committed' ? 'rule busy' : 'rule bad'}
             style={{ left: percent(place(at)) }}

@@ -29,7 +29,7 @@ export function NoticeLine({ notice, onExplain, onClose }: NoticeProps) {
     <div class="grow" role="status">
       {notice && (
         <div class={`notice ${notice.tone}`}>
-          <p class={notice.report ? 'clipped' : 'text'}>{notice.text}</p>
+          <p class={notice.report ? 'text brief' : 'text'}>{notice.text}</p>
           {notice.report && (
             <button class="link" onClick={() => onExplain(notice.report!)}>
               Show the cause

@@ -70,11 +70,12 @@ function Verdict({ outcome, decision, by, reason, error }: RecordedCall) {
 function Step({ part, depth, change, call, sidecar }: Row & { call: RecordedCall; sidecar?: Sidecar }) {
   const { type, startMs, durationMs, error, reason } = part;
   const word = wordOf(part, call);
+  const isInSecondRound = call.parts[part.parent ?? -1]?.recheck;
   const tone = word ? toneOf(word) : type === 'run' ? 'good' : 'quiet';
   return (
     <li class={`step is-${type} ${tone}`} style={{ '--depth': depth }}>
       <span class="text">
-        <Label {...part} />{' '}
+        <Label {...part} recheck={isInSecondRound ? undefined : part.recheck} />{' '}
         {(type === 'hook' || type === 'run') && sidecar && <Traits of={sidecar} isHook={type === 'hook'} />}
       </span>
       <span class="meter">
@@ -109,7 +110,7 @@ function Label({ type, name, extension, recheck, slot }: CallPart) {
     case 'hook':
       return (
         <>
-          {extension} {slot && note('slot')} {recheck && note('again')}
+          {extension} {slot && note('slot')} {recheck && note('second round')}
         </>
       );
     default:
