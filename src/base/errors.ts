@@ -35,6 +35,8 @@ export const errorCodes = {
   STOP_FIRST_BUSY: 'A stop-first extension did not finish its calls in time to be replaced.',
 
   EXTENSION_EXITED: 'The process ended, or closed its pipes.',
+  MEMORY_EXCEEDED: "The extension's processes held more memory than its limit, and were killed.",
+  LIMIT_NOT_ENFORCED: 'A limit that was set for the extension cannot be held on this platform.',
   EXTENSION_UNHEALTHY: 'The extension fails its health probes, or keeps timing out.',
   EXTENSION_DOWN: 'The extension is starting, restarting or stopped.',
   EXTENSION_BUSY: 'The extension has no place for the call, or does not read what the host writes.',

@@ -1,4 +1,4 @@
-import { defer, finalize, map, switchMap, tap, type Observable } from 'rxjs';
+import { defer, finalize, from, map, switchMap, tap, type Observable } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import type { ModelSource } from '../generations/models.js';
@@ -123,13 +123,16 @@ function chunksOf<T extends object>(
   demand: Demand,
 ): Observable<T> {
   const { clock } = context.settings;
-  const { name, sidecar, idleMs } = supplier;
+  const { name, sidecar } = supplier;
+  const idleMs = Math.min(supplier.idleMs, sidecar?.spec.limits.callMs ?? Infinity);
+  const idleHint =
+    idleMs < supplier.idleMs ? 'If it needs longer, raise its limits.callMs.' : supplier.idleHint;
   const extension = sidecar?.id;
   const idle = () =>
     new PillionError('STREAM_IDLE', {
       extension,
       message: `The stream from ${name} sent nothing for ${idleMs} ms.`,
-      hint: `It was cancelled. ${supplier.idleHint}`,
+      hint: `It was cancelled. ${idleHint}`,
     });
 
   const chunks$ = defer(() => {
@@ -145,9 +148,16 @@ function chunksOf<T extends object>(
   });
 
   const request = { what: name, timeoutMs: supplier.patienceMs, required: true };
-  return sidecar?.isReturning
-    ? defer(() => sidecar.whenUp(request, call)).pipe(switchMap(() => chunks$))
-    : chunks$;
+  const onceUp = () =>
+    sidecar?.isReturning
+      ? defer(() => sidecar.whenUp(request, call)).pipe(switchMap(() => chunks$))
+      : chunks$;
+  const turns = sidecar?.turns;
+  if (!turns) return onceUp();
+  return defer(() => {
+    const turn = turns.take({ what: name, timeoutMs: supplier.idleMs }, call);
+    return from(turn.begun).pipe(switchMap(onceUp), finalize(turn.end));
+  });
 }
 
 /** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */

@@ -22,7 +22,7 @@ export type {
 export { createHost } from '../host/create-host.js';
 export type { HostEvent } from '../ports/events.js';
 export { defineTool, type HostTool, type HostToolContext } from '../host/host-tools.js';
-export type { ExtensionLimits, RunSettings, SandboxOptions } from '../ports/run-settings.js';
+export type { ExtensionLimits, RunSettings, SandboxOptions, ProcessUsage } from '../ports/run-settings.js';
 export type { HealthOptions, Timeouts } from '../ports/settings.js';
 export type { HostOptions, WorkspaceOptions } from '../host/options.js';
 export type { UiOptions } from '../features/ui/api.js';

@@ -15,6 +15,7 @@ import type { BusEvent } from '../contract/bus-event.js';
 import type { ActionResult } from '../ports/peer.js';
 import type { ErrorJson } from '../base/errors.js';
 import type { Workspace } from '../contract/workspace.js';
+import type { ProcessUsage } from '../ports/run-settings.js';
 import type { HostEvent } from '../ports/events.js';
 
 export type { ActionResult };
@@ -33,6 +34,8 @@ export interface ExtensionSnapshot {
   readonly phase?: 'fallingAsleep' | 'asleep' | 'waking';
   readonly pid?: number;
   readonly restarts: number;
+  /** Absent while it has no process, and on Windows. */
+  readonly usage?: ProcessUsage;
   readonly error?: ErrorJson;
 }
 

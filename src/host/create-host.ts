@@ -4,6 +4,8 @@ import type { StandardHooks } from '../contract/standard-hooks.js';
 import type { StandardKinds } from '../contract/standard-kinds.js';
 import { diagnosticsOf, type ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
+import { refreshUsage } from '../actors/process/meter.js';
+import type { Member } from '../generations/member.js';
 import { within } from '../base/clock.js';
 import { invalidOptions } from '../base/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
@@ -56,10 +58,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     snapshot: () => ({
       hostId: wiring.hostId,
       generation: roster.generation,
-      extensions: roster.members.map(({ id, sidecar, error }): ExtensionSnapshot => ({
-        id,
-        ...(sidecar?.status() ?? { state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) }),
-      })),
+      extensions: snapshotsOf(roster.members),
       ...diagnosticsOf(holds.active),
     }),
     ui: wiring.ui,
@@ -74,4 +73,13 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   };
   Object.defineProperty(host, introspection, { value: createIntrospection(wiring) });
   return host as unknown as Host<Hooks, K>;
+}
+
+function snapshotsOf(members: readonly Member[]): ExtensionSnapshot[] {
+  refreshUsage();
+  return members.map(({ id, sidecar, error }) => {
+    if (!sidecar) return { id, state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) };
+    const usage = sidecar.instance?.meter.usage;
+    return { id, ...sidecar.status(), ...(usage && { usage }) };
+  });
 }

@@ -1,4 +1,6 @@
 import { givenSecrets } from '../actors/process/learned-secrets.js';
+import { refreshUsage } from '../actors/process/meter.js';
+import { MiB } from '../base/limits.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { createMildRedactor, createRedactor } from '../base/redact.js';
 import type { Wiring } from './wiring.js';
@@ -30,6 +32,18 @@ export function createIntrospection(wiring: Wiring) {
     /** How a sidecar that is listed or still running is run. */
     specOf: (key: string) =>
       (roster.sidecars.get(key) ?? holds.active?.sidecars.find((sidecar) => sidecar.key === key))?.spec,
+
+    /** Of every sidecar that has a process, staged and replaced ones too. */
+    usage() {
+      refreshUsage();
+      return [...roster.sidecars.values()].flatMap(({ key, id: extension, instance, spec }) => {
+        const usage = instance?.meter.usage;
+        const { memoryMb } = spec.limits;
+        return usage
+          ? [{ key, extension, ...usage, ...(memoryMb && { memoryLimitBytes: memoryMb * MiB }) }]
+          : [];
+      });
+    },
 
     /** The active and the draining generations, oldest first. */
     generations: () =>

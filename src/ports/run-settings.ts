@@ -48,6 +48,14 @@ export interface ResolvedRunSettings {
   readonly limits: { readonly [Name in keyof ExtensionLimits]?: number };
 }
 
+/** What an extension's present processes use together, with all that they have started. */
+export interface ProcessUsage {
+  /** What counts against `limits.memoryMb`. */
+  readonly memoryBytes: number;
+  /** Since their start. */
+  readonly cpuMs: number;
+}
+
 const DEFAULT_IDLE_MS = 300_000;
 /** Far below what any runtime needs, and far above a figure that was meant as GiB. */
 const LEAST_MEMORY_MB = 16;

@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { attempt } from '../../base/errors.js';
+import { procTable, statOf } from './process-table.js';
 
 /** Shorter than a child's wait for the exit, so that the exit code is not lost to a slow sweep. */
 const SWEEP_MS = 500;
@@ -24,17 +24,7 @@ export async function sweepGroup(group: number): Promise<void> {
 /** In a container where nobody reaps orphans, a dead group takes signals forever. Only Linux can tell. */
 function hasOnlyZombies(group: number): boolean {
   if (process.platform !== 'linux') return false;
-  const members = (attempt(() => readdirSync('/proc')) ?? [])
-    .flatMap((name) => (/^\d+$/.test(name) ? (statOf(name) ?? []) : []))
-    .filter((stat) => stat.group === group);
+  const members = [...procTable.pids()].map(statOf).filter((stat) => Number(stat?.[2]) === group);
   // A zombie's other threads may still hold its ports.
-  return members.length > 0 && members.every(({ state, threads }) => state === 'Z' && threads <= 1);
-}
-
-/** Nothing, if it has gone since the listing. */
-function statOf(pid: string) {
-  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
-  // The fields of proc(5) that follow the program's name, which may hold any character.
-  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return fields && { state: fields[0], group: Number(fields[2]), threads: Number(fields[17]) };
+  return members.length > 0 && members.every((stat) => stat?.[0] === 'Z' && Number(stat[17]) <= 1);
 }

@@ -8,6 +8,8 @@ import { ServedScopes } from '../../ports/served-scopes.js';
 import { DATA_DIR_VARIABLE } from '../../protocol/v2/features.js';
 import { ChildProcess } from '../process/child.js';
 import { givenSecrets } from '../process/learned-secrets.js';
+import { Meter } from '../process/meter.js';
+import { memoryLimitOf } from './memory-limit.js';
 import { Output } from '../process/output.js';
 import { namingWithheld } from './sidecar-errors.js';
 import type { LaunchDeps } from './launch.js';
@@ -30,6 +32,7 @@ export class Instance {
   readonly gone: Promise<void>;
   readonly output: Output;
   readonly scopes: ServedScopes;
+  readonly meter: Meter;
   hasGreeted = false;
   hasStarted = false;
   /** It has been asked to stop, and is sent nothing more. */
@@ -56,6 +59,7 @@ export class Instance {
       sidecar.budget,
     ));
     this.scopes = new ServedScopes(clock);
+    this.meter = new Meter(memoryLimitOf(sidecar, this));
     const link: Link = {
       extension,
       sidecar,
@@ -154,6 +158,7 @@ export class Instance {
     const spec = { ...command, env: this.#env };
     const child = new ChildProcess(spec, this.#launch(spec), this, this.deps.clock);
     this.#children.add(child);
+    this.meter.add(child.pid, child.exited);
     void child.gone.then(() => this.#children.delete(child));
     return child;
   }
@@ -172,5 +177,6 @@ export class Instance {
     this.#isOver = true;
     for (const child of this.#children) child.stop('kill');
     await Promise.all([...this.#children].map(({ gone }) => gone));
+    this.meter.close();
   }
 }

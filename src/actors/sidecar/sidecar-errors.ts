@@ -60,7 +60,7 @@ export function startTimedOut(sidecar: Sidecar): PillionError {
   return new PillionError('START_TIMEOUT', {
     extension: sidecar.id,
     message: `"${sidecar.id}" did not finish its handshake within the start budget of ${startMs} ms.`,
-    hint: 'Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise timeouts.startMs.',
+    hint: `Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise ${startMs === sidecar.spec.limits.startMs ? 'its limits' : 'timeouts'}.startMs.`,
   });
 }
 
@@ -100,7 +100,8 @@ export function timeoutError(
   { id: extension, spec }: Sidecar,
   { what, timeoutMs, isCallersDeadline }: Omit<RequestOptions, 'required'>,
 ): PillionError {
-  const { timeoutSetting = 'its timeout' } = spec.connector;
+  const { timeoutSetting = 'its timeout' } =
+    timeoutMs === spec.limits.callMs ? { timeoutSetting: 'its limits.callMs' } : spec.connector;
   return new PillionError('CALL_TIMEOUT', {
     extension,
     message: `"${extension}" did not answer ${what} within ${timeoutMs} ms.`,

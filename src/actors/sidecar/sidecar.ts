@@ -19,6 +19,7 @@ import type { Instance } from './instance.js';
 import { LearnedSecrets } from '../process/learned-secrets.js';
 import { downError, faultOf, startTimedOut, timeoutError, withdrawalOf } from './sidecar-errors.js';
 import { StallDetector } from './stall-detector.js';
+import { Turns } from './turns.js';
 import { DeadlinePause } from './deadline-pause.js';
 import { runsOnDemand } from './sleep.js';
 import { definedFields } from '../../base/collections.js';
@@ -48,6 +49,8 @@ export interface SidecarDeps {
   readonly timeouts: Timeouts;
   readonly events: EventSink;
 }
+
+type Send<T> = (peer: Peer, work: Work) => Promise<T>;
 
 /** What a call wants of a sidecar. */
 export interface RequestOptions {
@@ -123,6 +126,9 @@ export class Sidecar {
   readonly secrets = new LearnedSecrets();
   readonly budget = new ThreadBudget();
   readonly gate: Gate = new Gate(this);
+  /** If its calls at once are limited. */
+  readonly turns: Turns | undefined;
+  readonly #limitsCalls: boolean;
 
   constructor(
     readonly spec: SidecarSpec,
@@ -131,6 +137,9 @@ export class Sidecar {
     this.id = spec.extension.id;
     this.key = spec.key;
     this.onDemand = runsOnDemand(spec);
+    const { concurrentCalls, callMs } = spec.limits;
+    this.turns = concurrentCalls === undefined ? undefined : new Turns(this, concurrentCalls);
+    this.#limitsCalls = (concurrentCalls ?? callMs) !== undefined;
     this.role$.subscribe(() => this.changes$.next());
   }
 
@@ -148,7 +157,8 @@ export class Sidecar {
   }
 
   get startMs(): number {
-    return this.spec.extension.startMs ?? this.deps.timeouts.startMs;
+    const { extension, limits } = this.spec;
+    return Math.min(extension.startMs ?? this.deps.timeouts.startMs, limits.startMs ?? Infinity);
   }
 
   get shutdownMs(): number {
@@ -271,11 +281,27 @@ export class Sidecar {
   }
 
   /** Sends one request under its deadline. It is never sent twice. */
-  async ask<T>(
-    request: RequestOptions,
-    call: Call,
-    send: (peer: Peer, work: Work) => Promise<T>,
-  ): Promise<T> {
+  ask<T>(request: RequestOptions, call: Call, send: Send<T>): Promise<T> {
+    return this.#limitsCalls ? this.#askWithinLimits(request, call, send) : this.#ask(request, call, send);
+  }
+
+  async #askWithinLimits<T>(request: RequestOptions, call: Call, send: Send<T>): Promise<T> {
+    const { what, required, timeoutMs } = request;
+    const { callMs = timeoutMs } = this.spec.limits;
+    const turn = this.turns?.take(request, call);
+    try {
+      await turn?.begun;
+      return await this.#ask(
+        callMs < timeoutMs ? { what, required, timeoutMs: callMs } : request,
+        call,
+        send,
+      );
+    } finally {
+      turn?.end();
+    }
+  }
+
+  async #ask<T>(request: RequestOptions, call: Call, send: Send<T>): Promise<T> {
     if (!this.peerFor(request.required)) await this.whenUp(request, call);
     const peer = this.peerFor(request.required);
     if (!peer || call.failure) throw call.failure ?? this.downError();

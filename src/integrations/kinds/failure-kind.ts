@@ -14,6 +14,7 @@ const failureKinds: Partial<Record<ErrorCode, FailureKind>> = {
   EXTENSION_UNHEALTHY: 'unavailable',
   HOST_NOT_STARTED: 'unavailable',
   HOST_STOPPED: 'unavailable',
+  MEMORY_EXCEEDED: 'unavailable',
 };
 
 /** All that a remote caller may learn of a failure. */
