@@ -1,48 +1,24 @@
-import { execFile } from 'node:child_process';
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
 import { build } from 'esbuild';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, inject, test } from 'vitest';
 import { terminal } from '../cli/pillion.js';
+import { newServer } from '../mcp/remote-servers.js';
+import { addPrograms, install, manifest, repository, run } from './projects.js';
 
-const repository = resolve(import.meta.dirname, '../..');
-const manifest = JSON.parse(readFileSync(join(repository, 'package.json'), 'utf8'));
 const programs = ['./openclaw/adapter', './mcp/relay'];
 const entries = Object.keys(manifest.exports)
   .filter((entry) => !entry.endsWith('.json') && !programs.includes(entry))
   .map((entry) => `pillion${entry.slice(1)}`);
 const tool = (name) => join(repository, 'node_modules/.bin', name);
 
-const outside = realpathSync(mkdtempSync(join(tmpdir(), 'pillion-install-')));
-const tarball = join(outside, `pillion-${manifest.version}.tgz`);
-const origin = join(outside, 'origin');
-afterAll(() => rmSync(outside, { recursive: true, force: true }));
+const outside = inject('outside');
+const tarball = inject('tarball');
 
-async function run(cwd, command, ...args) {
-  const env = { ...process.env, PILLION_HOME: join(outside, 'home') };
-  try {
-    return (await promisify(execFile)(command, args, { cwd, env })).stdout;
-  } catch (cause) {
-    throw new Error(`${cause.message}\n${cause.stdout}`, { cause });
-  }
-}
-
-beforeAll(async () => {
-  await run(repository, 'npm', 'pack', '--pack-destination', outside);
-
-  // A repository of the working tree, so that both sources hold the same code, committed or not.
+/** A repository of the working tree, so that both sources hold the same code, committed or not. */
+async function gitUrl() {
+  const origin = join(outside, 'origin');
   const files = await run(repository, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
   for (const file of files.split('\0').filter((it) => it && existsSync(join(repository, it))))
     cpSync(join(repository, file), join(origin, file));
@@ -51,7 +27,8 @@ beforeAll(async () => {
   await git('init');
   await git('add', '.');
   await git('commit', '--no-gpg-sign', '-m', 'The working tree');
-});
+  return `git+${pathToFileURL(origin).href}`;
+}
 
 test('publint and arethetypeswrong have no complaint', async () => {
   expect(await run(repository, tool('publint'), 'run', tarball, '--strict')).toContain('All good');
@@ -65,20 +42,19 @@ test('a linked package, whose warnings esbuild does not hide, is bundled as Comm
 });
 
 describe.each([
-  ['a tarball', tarball],
-  ['a git URL', `git+${pathToFileURL(origin).href}`],
+  ['a tarball', () => tarball],
+  // Under Wine there is no git.
+  ...(process.env.WINELOADER ? [] : [['a git URL', gitUrl]]),
 ])('installed from %s into an empty project', (name, source) => {
   const project = join(outside, name);
   const node = (...args) => run(project, process.execPath, ...args);
+  const command = join(project, 'node_modules/.bin/pillion');
   const flags = '--strict --module nodenext --target es2022 --types node'.split(' ');
-  const compile = (...args) => run(project, tool('tsc'), ...flags, ...args);
+  const compile = (...args) => node(join(repository, 'node_modules/typescript/bin/tsc'), ...flags, ...args);
 
   beforeAll(async () => {
-    mkdirSync(project);
-    writeFileSync(join(project, 'package.json'), '{ "private": true, "type": "module" }');
-    const types = `@types/node@${manifest.devDependencies['@types/node']}`;
-    await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source, types);
-    cpSync(join(import.meta.dirname, 'project'), project, { recursive: true });
+    await install(project, await source(), `@types/node@${manifest.devDependencies['@types/node']}`);
+    addPrograms(project);
   });
 
   test('every entry point loads, and has types that compile with the libraries checked too', async () => {
@@ -102,24 +78,30 @@ describe.each([
     );
   });
 
-  test('pillion init, then pillion dev, which reloads an edit and serves the inspector', async () => {
-    const command = join(project, 'node_modules/.bin/pillion');
+  test('a host does the main job with extensions of every format', async () => {
     await run(project, command, 'init', 'guard');
-    const { child, until, ended } = terminal(project, command).start(['dev', 'guard']);
+    expect(await node('main-job.mjs', project, (await newServer()).url)).toBe(`${process.execPath}\n`);
+  });
+
+  test('pillion init, then pillion dev, which reloads an edit and serves the inspector', async () => {
+    await run(project, command, 'init', 'edited');
+    const script = join(project, 'node_modules/pillion', manifest.bin.pillion);
+    const { child, until, ended } = terminal(project, script).start(['dev', 'edited']);
     const [url] = await until(/http:\/\/127\.0\.0\.1:\S+/);
     await until(/Watching for edits/);
 
     const page = await (await fetch(url)).text();
-    const [, script] = /<script[^>]* src="([^"]+)"/.exec(page);
-    expect((await fetch(new URL(script, url))).headers.get('content-type')).toContain('javascript');
+    const [, src] = /<script[^>]* src="([^"]+)"/.exec(page);
+    expect((await fetch(new URL(src, url))).headers.get('content-type')).toContain('javascript');
 
-    const entry = join(project, 'guard/index.ts');
-    writeFileSync(entry, readFileSync(entry, 'utf8').replace('{ text: text.trim() }', "{ text: 'edited' }"));
-    await until(/reloaded guard/);
+    const entry = join(project, 'edited/index.ts');
+    writeFileSync(entry, readFileSync(entry, 'utf8').replace('{ text: text.trim() }', "{ text: 'anew' }"));
+    await until(/reloaded edited/);
     child.stdin.write('input.receive {"text": "hi"}\n');
-    await until(/"edited"/);
+    await until(/"anew"/);
     child.kill('SIGINT');
-    expect((await ended).code).toBe(130);
+    // On Windows that ends the process outright.
+    expect((await ended).code).toBe(process.platform === 'win32' ? null : 130);
   });
 
   test('a host without the inspector is bundled as an ES module with no banner', async () => {
