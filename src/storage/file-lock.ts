@@ -58,9 +58,10 @@ export async function lockFile(file: string, options: LockOptions = {}): Promise
       await mkdir(join(ticket, name), { recursive: true, mode: 0o700 });
       if (attempt > 0) await utimes(ticket, new Date(), new Date()).catch(() => {});
       const ahead = await olderWaiter(dirname(held), name);
-      if (ahead === undefined && (await take(ticket, held))) return hold(held, name, onLost);
+      if (ahead === undefined && (await take(ticket, held).catch(unlessInUse)))
+        return hold(held, name, onLost);
 
-      const pid = pidOf((await holderOf(held)) ?? ahead ?? '') || undefined;
+      const pid = pidOf((await holderOf(held).catch(unlessInUse)) ?? ahead ?? '') || undefined;
       if (performance.now() > deadline) throw stillLocked(file, pid, waitMs);
       signal?.throwIfAborted();
       endWait ??= waiting?.(pid);
@@ -120,10 +121,14 @@ async function renameIfFree(ticket: string, held: string): Promise<boolean> {
     await rename(ticket, held);
     return true;
   } catch (thrown) {
-    const isTakenOnWindows = hasCode(thrown, 'EPERM') && existsSync(held);
-    if (isTakenOnWindows || hasCode(thrown, 'ENOTEMPTY', 'EEXIST', 'ENOENT')) return false;
-    throw thrown;
+    if (!hasCode(thrown, 'ENOTEMPTY', 'EEXIST', 'ENOENT')) unlessInUse(thrown);
+    return false;
   }
+}
+
+/** Windows says this of a folder that exists, that another process has open, or that is just being removed. */
+function unlessInUse(thrown: unknown): undefined {
+  if (process.platform !== 'win32' || !hasCode(thrown, 'EPERM', 'EBUSY')) throw thrown;
 }
 
 /** Failing a claim, a stray file that keeps the lock taken. */

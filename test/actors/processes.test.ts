@@ -1,5 +1,5 @@
-import { chmodSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { chmodSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SimulatedClock } from 'xstate';
 import { createProcessLauncher, type Launcher } from '../../src/entries/index.js';
@@ -137,9 +137,12 @@ test.each([
   ['works', 'kill -KILL "$2"'],
   ['fails', 'exit 1'],
 ])('the Windows launcher ends a process tree with taskkill, also if that %s', async (_, ending) => {
-  const bin = scratch();
-  writeFileSync(join(bin, 'taskkill'), `#!/bin/sh\necho "$@" > "${bin}/args"\n${ending}\n`, { mode: 0o755 });
-  vi.stubEnv('PATH', `${bin}${delimiter}${process.env.PATH}`);
+  const bin = join(scratch(), 'System32');
+  mkdirSync(bin);
+  writeFileSync(join(bin, 'taskkill.exe'), `#!/bin/sh\necho "$@" > "${bin}/args"\n${ending}\n`, {
+    mode: 0o755,
+  });
+  vi.stubEnv('SystemRoot', dirname(bin));
   onTestFinished(() => void vi.unstubAllEnvs());
   const made = await startedHost([plainExtension('a', 'stays: true')], {
     launcher: createProcessLauncher('win32'),

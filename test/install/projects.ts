@@ -15,7 +15,11 @@ export async function run(place, command, ...args) {
     env: { ...process.env, PILLION_HOME: join(cwd, '.home'), ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
-  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  const [stdout, stderr, [code]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, 'close'),
+  ]);
   if (code !== 0) throw new Error(`${command} ${args.join(' ')} ended with ${code}:\n${stderr}\n${stdout}`);
   return stdout;
 }
@@ -28,4 +32,5 @@ export async function install(project, ...packages) {
 }
 
 /** Adds the hosts and extensions of `project/`. */
-export const addPrograms = (project) => cpSync(join(import.meta.dirname, 'project'), project, { recursive: true });
+export const addPrograms = (project) =>
+  cpSync(join(import.meta.dirname, 'project'), project, { recursive: true });

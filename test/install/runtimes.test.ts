@@ -6,7 +6,9 @@ import { addPrograms, install, run } from './projects.js';
 
 const outside = inject('outside');
 const project = join(outside, 'runtimes');
-const [bun, deno, pillion] = ['bun', 'deno', 'pillion'].map((name) => join(project, 'node_modules/.bin', name));
+const [bun, deno, pillion] = ['bun', 'deno', 'pillion'].map((name) =>
+  join(project, 'node_modules/.bin', name),
+);
 const compiled = join(project, 'compiled');
 /** Neither is to call its makers. */
 const quiet = { DO_NOT_TRACK: '1', DENO_NO_UPDATE_CHECK: '1' };

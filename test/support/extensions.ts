@@ -9,7 +9,8 @@ const repository = resolve(import.meta.dirname, '../..');
 export function scratch() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'pillion-test-')));
   mkdirSync(join(root, 'node_modules'));
-  symlinkSync(repository, join(root, 'node_modules', 'pillion'), 'junction');
+  // Wine makes no links. There, test/windows has put one in the folder above.
+  if (!process.env.WINELOADER) symlinkSync(repository, join(root, 'node_modules', 'pillion'), 'junction');
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
   return root;
 }
@@ -42,7 +43,7 @@ export function sdkExtension(name: string, members: string, options: ExtensionOp
 
 /** A v2 sidecar that knows nothing of Pillion. `members` is the source of what goes into `plain({ … })`. */
 export function plainExtension(name: string, members: string, options: ExtensionOptions = {}) {
-  const peer = JSON.stringify(join(import.meta.dirname, 'plain-peer.mjs'));
+  const peer = JSON.stringify(new URL('plain-peer.mjs', import.meta.url));
   const source = (its: string, before = '') =>
     `import { plain, send, notify, request } from ${peer};\n${before}\nplain({ name: '${name}', ${its} });\n`;
   return extension(name, source, members, options);

@@ -72,7 +72,7 @@ function hostProcess(cwd: string, code: string, options: object, env: object) {
     function signalBefore(name, signal) {
       const { renameSync } = fs;
       fs.renameSync = (from, to) => {
-        if (to.endsWith(name)) { fs.writeSync(1, 'at ' + name + '\\n'); process.kill(process.pid, signal); }
+        if (to.replaceAll('\\\\', '/').endsWith(name)) { fs.writeSync(1, 'at ' + name + '\\n'); process.kill(process.pid, signal); }
         return renameSync(from, to);
       };
       syncBuiltinESMExports();
@@ -83,7 +83,10 @@ function hostProcess(cwd: string, code: string, options: object, env: object) {
     env: { ...process.env, ...env },
     stdio: ['pipe', 'pipe', 'inherit'],
   });
-  const ended = once(child, 'close').then(([exitCode, signal]) => exitCode ?? signal);
+  // Windows tells of a process that was killed only by its exit code.
+  const ended = once(child, 'close').then(([exitCode, signal]) =>
+    exitCode === 1 && process.platform === 'win32' ? 'SIGKILL' : (exitCode ?? signal),
+  );
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const kill = () => (child.kill('SIGKILL'), ended);
   onTestFinished(() => kill().then(() => {}));

@@ -1,9 +1,9 @@
-import { execFile, type ChildProcess } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
-import crossSpawn from 'cross-spawn';
 import type { ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import { signalGroup, sweepGroup } from './process-group.js';
+import { killTreeOnWindows, spawnProgram } from './spawn.js';
 import { Watchdog } from './watchdog.js';
 import type { PillionError } from '../../base/errors.js';
 
@@ -58,21 +58,14 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
   };
 }
 
-/** Windows has no groups or signals. Node puts a child that is not detached in a job that ends with the host. */
+/** Node puts a child that is not detached in a job that ends with the host. */
 function launchOnWindows(spec: LaunchSpec): SidecarProcess {
   const child = spawnPiped(spec, false);
-  const killTree = () => {
-    if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
-    execFile('taskkill', ['/pid', String(child.pid), '/T', '/F'], { windowsHide: true }, (error) => {
-      if (error) child.kill('SIGKILL');
-    });
-  };
-  return { ...pipesOf(child), pid: child.pid, exited: exitOf(child), kill: killTree };
+  return { ...pipesOf(child), pid: child.pid, exited: exitOf(child), kill: () => killTreeOnWindows(child) };
 }
 
-// On Windows cross-spawn finds `.cmd` launchers and shebangs, and quotes their arguments. Elsewhere it adds nothing.
 function spawnPiped({ command, args, cwd, env }: LaunchSpec, detached: boolean): ChildProcess {
-  return crossSpawn(command, args, { cwd, env, detached, stdio: 'pipe', windowsHide: true });
+  return spawnProgram(command, args, { cwd, env, detached, stdio: 'pipe' });
 }
 
 /** Out of file descriptors, Node gives a child no pipes and reports the error later. */

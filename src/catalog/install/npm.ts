@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { systemFile } from '../../actors/process/spawn.js';
 import { attempt } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
 import { decodeText } from '../../base/text.js';
@@ -16,12 +17,17 @@ const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'
 const INHERITED = { npm_config_ignore_scripts: 'true', npm_config_update_notifier: 'false' };
 /**
  * npm 10 runs `prepare` of a git or `file:` dependency in spite of the flag. As its shell, `true` runs
- * nothing. The path is whole, since a script's PATH begins with the package's own programs.
+ * nothing. The path is whole, since a script's PATH begins with the package's own programs. Windows has
+ * no such program, so there the install fails, with this name in npm's error.
  */
-const NO_SHELL =
-  process.platform === 'win32'
-    ? {}
-    : { npm_config_script_shell: existsSync('/usr/bin/true') ? '/usr/bin/true' : '/bin/true' };
+const NO_SHELL = {
+  npm_config_script_shell:
+    process.platform === 'win32'
+      ? systemFile('(no script is run; npm 11 installs this without one)')
+      : existsSync('/usr/bin/true')
+        ? '/usr/bin/true'
+        : '/bin/true',
+};
 
 /** Downloads a package with the user's own npm, and so with their registry and credentials. */
 export async function packPackage(

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import spawn from 'cross-spawn';
 import { exhaustMap, filter, fromEvent, interval, map, merge, NEVER, timer } from 'rxjs';
+import { killTreeOnWindows, spawnProgram } from '../../actors/process/spawn.js';
 import { abortError, attempt } from '../../base/errors.js';
 import { formatBytes } from '../../base/limits.js';
 import { shortenStart } from '../../base/shorten.js';
@@ -53,12 +53,11 @@ export async function runProgram(
   if (signal?.aborted) throw abortError(signal);
   const failure = (why: string, hint = run.hint) => fetchFailed(`${run.doing}: ${why}`, hint);
   const detached = process.platform !== 'win32';
-  const child = spawn(program, [...args], {
+  const child = spawnProgram(program, args, {
     cwd: run.cwd,
     env: run.env,
     stdio: ['ignore', 'pipe', 'pipe'],
     detached,
-    windowsHide: true,
   });
   const output = { stdout: '', stderr: '' };
   child.stderr?.setEncoding('utf8').on('data', (text: string) => {
@@ -72,8 +71,9 @@ export async function runProgram(
   const watching = reasonsToStop(program, run.writes ?? job.staging, job, failure).subscribe((reason) => {
     stoppedFor ??= reason;
     const { pid } = child;
+    if (!detached) killTreeOnWindows(child);
     // It may just have ended by itself.
-    if (pid !== undefined) attempt(() => process.kill(detached ? -pid : pid, 'SIGKILL'));
+    else if (pid !== undefined) attempt(() => process.kill(-pid, 'SIGKILL'));
     child.stdout?.destroy();
     child.stderr?.destroy();
   });

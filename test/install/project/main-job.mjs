@@ -21,7 +21,8 @@ async function main(project, url) {
   });
   const pids = new Set();
   host.events$.subscribe(({ pid }) => pid && pids.add(pid));
-  const next = (type, test) => new Promise((resolve) => host.events$.subscribe((it) => it.type === type && test(it) && resolve(it)));
+  const next = (type, test) =>
+    new Promise((resolve) => host.events$.subscribe((it) => it.type === type && test(it) && resolve(it)));
   const say = async () => (await host.intercept('input.receive', { text: 'hi' })).payload.text;
   const edit = async (file, from, to) => {
     const reloaded = next('reload.finished', ({ report }) => report.status !== 'unchanged');
@@ -41,14 +42,18 @@ async function main(project, url) {
 
   assert.equal(await edit('counter/index.mjs', '`${count}`', '`#${count}`'), 'committed');
   assert.equal(await say(), '#3');
-  const restarted = next('sidecar.state', ({ extension, state }) => extension === 'counter' && state === 'ready');
+  const restarted = next(
+    'sidecar.state',
+    ({ extension, state }) => extension === 'counter' && state === 'ready',
+  );
   process.kill(host.snapshot().extensions.find(({ id }) => id === 'counter').pid, 'SIGKILL');
   await restarted;
   assert.equal(await edit('kit/no-push.mjs', 'if (', 'if (('), 'rolled-back');
   assert.equal(await say(), '#4');
 
   let runtime = '';
-  for await (const { text } of host.stream('plugin/counter/own/runtime', { messages: [] })) runtime += text ?? '';
+  for await (const { text } of host.stream('plugin/counter/own/runtime', { messages: [] }))
+    runtime += text ?? '';
   await host.stop();
   assert.ok(pids.size >= 6);
   for (const pid of pids) assert.throws(() => process.kill(pid, 0));

@@ -134,11 +134,9 @@ function commandLine(
   const isWindows = process.platform === 'win32';
   if (args) return [command, ...args].map((word) => expand(word, places, env));
   const names = Object.keys(places).join('|');
+  const inBraces = new RegExp(`\\$\\{(${names})\\}`, 'g');
   if (shell === 'powershell' || shell === 'pwsh' || (isWindows && commandWindows)) {
-    const script = ((isWindows && commandWindows) || command).replace(
-      new RegExp(`\\$\\{(${names})\\}`, 'g'),
-      '$${env:$1}',
-    );
+    const script = ((isWindows && commandWindows) || command).replace(inBraces, '$${env:$1}');
     return [
       isWindows && shell !== 'pwsh' ? 'powershell' : 'pwsh',
       '-NoProfile',
@@ -147,7 +145,7 @@ function commandLine(
       script,
     ];
   }
-  if (shell === 'cmd') return ['cmd', '/d', '/s', '/c', command];
+  if (shell === 'cmd') return ['cmd', '/d', '/s', '/c', command.replace(inBraces, '%$1%')];
   const variable = new RegExp(`\\$\\{(?:${names})\\}|\\$(?:${names})\\b`);
   // Claude Code fills in the form with braces itself, so that works in single quotes too.
   const script = substitute(command, variable, (match, quote) =>
