@@ -8,10 +8,14 @@ import { newServer } from '../mcp/remote-servers.js';
 import { addPrograms, install, manifest, repository, run } from './projects.js';
 
 const programs = ['./openclaw/adapter', './mcp/relay'];
+const withPeers = ['./ai-sdk', './otel'];
 const entries = Object.keys(manifest.exports)
-  .filter((entry) => !entry.endsWith('.json') && !programs.includes(entry))
+  .filter((entry) => !entry.endsWith('.json') && ![...programs, ...withPeers].includes(entry))
   .map((entry) => `pillion${entry.slice(1)}`);
 const tool = (name) => join(repository, 'node_modules/.bin', name);
+const flags = '--strict --module nodenext --target es2022 --types node'.split(' ');
+const tsc = (project, ...args) =>
+  run(project, process.execPath, join(repository, 'node_modules/typescript/bin/tsc'), ...flags, ...args);
 
 const outside = inject('outside');
 const tarball = inject('tarball');
@@ -41,19 +45,33 @@ test('a linked package, whose warnings esbuild does not hide, is bundled as Comm
   expect(warnings).toEqual([]);
 });
 
-describe.each([
-  ['a tarball', () => tarball],
-  // Under Wine there is no git.
-  ...(process.env.WINELOADER ? [] : [['a git URL', gitUrl]]),
-])('installed from %s into an empty project', (name, source) => {
+test('the entries that need an optional peer load beside it, with their types', async () => {
+  const project = join(outside, 'with peers');
+  const peers = ['ai', '@opentelemetry/api', '@types/node'].map(
+    (it) => `${it}@${manifest.devDependencies[it]}`,
+  );
+  await install(project, tarball, ...peers);
+  const imports = `import { toTools } from 'pillion/ai-sdk'; import { instrument } from 'pillion/otel';`;
+  writeFileSync(join(project, 'peers.ts'), `${imports} console.log(typeof toTools, typeof instrument);`);
+  expect(await tsc(project, '--skipLibCheck', 'peers.ts')).toBe('');
+  expect(await run(project, process.execPath, 'peers.js')).toBe('function function\n');
+});
+
+// Under Wine there is no git.
+const sources = process.env.WINELOADER ? ['a tarball'] : ['a tarball', 'a git URL'];
+
+describe.each(sources)('installed from %s into an empty project', (name) => {
   const project = join(outside, name);
   const node = (...args) => run(project, process.execPath, ...args);
   const command = join(project, 'node_modules/.bin/pillion');
-  const flags = '--strict --module nodenext --target es2022 --types node'.split(' ');
-  const compile = (...args) => node(join(repository, 'node_modules/typescript/bin/tsc'), ...flags, ...args);
+  const compile = (...args) => tsc(project, ...args);
 
   beforeAll(async () => {
-    await install(project, await source(), `@types/node@${manifest.devDependencies['@types/node']}`);
+    await install(
+      project,
+      name === 'a tarball' ? tarball : await gitUrl(),
+      `@types/node@${manifest.devDependencies['@types/node']}`,
+    );
     addPrograms(project);
   });
 

@@ -48,6 +48,7 @@ describe.runIf(process.platform === 'win32')('on Windows', () => {
     a.manifest({ command: './run.cmd', args: [] });
     const made = await startedHost([a], { timeouts: { shutdownMs: 100 } });
     const child = await childOf(made);
+    expect(isRunning(child)).toBe(true);
     await made.host.stop();
     await allEnd([child]);
   });
