@@ -74,6 +74,7 @@ export function adoptPlan(context: Changing, { start, keep, vacate }: StagingPla
       role: 'staged',
       progress: isUp ? 'up' : 'queued',
       stopReason: null,
+      ...(sidecar.startsAsleep && { beganAsleep: true }),
     } as Draft<Ward>;
   }
 }

@@ -16,6 +16,7 @@ import {
 } from './reload-context.js';
 import { sidecarMachine } from './sidecar.js';
 import {
+  dueToStop,
   findKey,
   isAwaited,
   isCriticalPending,
@@ -24,7 +25,6 @@ import {
   keysWhere,
   nextToDiscard,
   nextToStart,
-  nextToStop,
   type Role,
   type Ward,
 } from './wards.js';
@@ -89,7 +89,7 @@ export const reloadMachine = setup({
   },
   guards: {
     someLostADependency: ({ context }) => nextToDiscard(context.wards) !== undefined,
-    someMayStop: ({ context }) => nextToStop(context.wards) !== undefined,
+    someMayStop: ({ context }) => dueToStop(context.wards).length > 0,
     someMayStart: ({ context }) => nextToStart(context.wards, context.parallelStarts) !== undefined,
     someNeedsRecovery: ({ context }) => Object.values(context.wards).some(needsRecovery),
     someMayJoin: ({ context }) =>
@@ -147,9 +147,9 @@ export const reloadMachine = setup({
     }),
     discardNext: changeRoles((it) => dismiss(it, nextToDiscard(it.wards) ?? '', 'dependency-failed')),
     stopNext: inSteps(({ context, enqueue }) => {
-      const key = nextToStop(context.wards) ?? '';
-      enqueue.assign(change(context, (it) => setProgress(it, key, 'stopping')));
-      enqueue.sendTo(key, { type: 'stop', reason: context.wards[key]?.stopReason });
+      const keys = dueToStop(context.wards);
+      enqueue.assign(change(context, (it) => keys.forEach((key) => setProgress(it, key, 'stopping'))));
+      for (const key of keys) enqueue.sendTo(key, { type: 'stop', reason: context.wards[key]?.stopReason });
     }),
 
     noteProgress: assign(({ context, event }, { progress }: { progress: Ward['progress'] }) =>

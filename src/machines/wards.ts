@@ -22,6 +22,8 @@ export interface Ward {
   /** It may start only once the stop-first sidecars have made room. */
   readonly heldBack: boolean;
   readonly stopReason: StopReason | null;
+  /** It came in with no process, as a thousand may at once. */
+  readonly beganAsleep?: true;
 }
 
 /** By key. Each stands after those that it follows, so one pass sees dependencies first. */
@@ -32,17 +34,28 @@ const isUnwanted = (ward: Ward) => ward.role === 'released' || ward.role === 'di
 const isLost = (ward: Ward | undefined) => !ward || isUnwanted(ward) || ward.progress === 'stopping';
 const hasStarted = (ward: Ward | undefined) => ward?.progress === 'up' || ward?.progress === 'outdated';
 
+const entries = new WeakMap<Wards, readonly [string, Ward][]>();
+
+/** Every guard looks at every ward after every event, and wards that are frozen never change. */
+function entriesOf(wards: Wards): readonly [string, Ward][] {
+  const known = entries.get(wards) ?? Object.entries(wards);
+  if (Object.isFrozen(wards)) entries.set(wards, known);
+  return known;
+}
+
 export function findKey(wards: Wards, test: (ward: Ward, key: string) => boolean): string | undefined {
-  return Object.entries(wards).find(([key, ward]) => test(ward, key))?.[0];
+  return entriesOf(wards).find(([key, ward]) => test(ward, key))?.[0];
 }
 
 export function keysWhere(wards: Wards, test: (ward: Ward, key: string) => boolean): string[] {
-  return Object.entries(wards).flatMap(([key, ward]) => (test(ward, key) ? [key] : []));
+  return entriesOf(wards)
+    .filter(([key, ward]) => test(ward, key))
+    .map(([key]) => key);
 }
 
 /** The keys of those that have this role now, and had another before. */
 export function keysThatBecame(role: Role, before: Wards, now: Wards): string[] {
-  return keysWhere(now, (ward, key) => ward.role === role && before[key]?.role !== role);
+  return before === now ? [] : keysWhere(now, (ward, key) => ward.role === role && before[key]?.role !== role);
 }
 
 /** A newcomer that needs a sidecar which will never serve. */
@@ -50,15 +63,16 @@ export function nextToDiscard(wards: Wards): string | undefined {
   return findKey(wards, (ward) => isNewcomer(ward) && ward.needs.some((key) => isLost(wards[key])));
 }
 
-/** An unwanted sidecar whose unwanted dependents are gone. */
-export function nextToStop(wards: Wards): string | undefined {
-  const stillFollowed = new Set(
-    Object.values(wards).flatMap((ward) => (isUnwanted(ward) ? ward.follows : [])),
-  );
-  return findKey(
-    wards,
-    (ward, key) => isUnwanted(ward) && ward.progress !== 'stopping' && !stillFollowed.has(key),
-  );
+/** The unwanted sidecars whose unwanted dependents are gone, and that have yet to be told. */
+export function dueToStop(wards: Wards): string[] {
+  const unwanted = entriesOf(wards).filter(([, ward]) => isUnwanted(ward));
+  const untold = unwanted.filter(([, ward]) => ward.progress !== 'stopping');
+  if (untold.length === 0) return [];
+  const stillFollowed = new Set(unwanted.flatMap(([, ward]) => ward.follows));
+  const due = untold.filter(([key]) => !stillFollowed.has(key));
+  // Sleepers go last first. V8 copies a large object far faster when it has lost its last key than its first.
+  const sleepers = due.filter(([, ward]) => ward.beganAsleep).reverse();
+  return [...due.filter(([, ward]) => !ward.beganAsleep), ...sleepers].map(([key]) => key);
 }
 
 /** Whose turn it is to start, if a place is free. Critical ones go first, and have places kept for them. */
@@ -68,7 +82,7 @@ export function nextToStart(wards: Wards, places: number): string | undefined {
   const starting = { staged: 0, late: 0 };
   let criticalQueued = 0;
 
-  for (const [key, ward] of Object.entries(wards)) {
+  for (const [key, ward] of entriesOf(wards)) {
     if (ward.role !== 'staged' && ward.role !== 'late') continue;
     if (ward.progress === 'starting') starting[ward.role]++;
     const behindSlowOne =

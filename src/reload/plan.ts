@@ -217,9 +217,8 @@ function stampOf(dependencies: readonly PlanItem[]): string {
 
 /** An id stays with the folder that has it, and else goes to the first. Any other goes by its path. */
 function withoutDuplicates(scanned: readonly ScanResult[], current: readonly Member[]): ScanResult[] {
-  const incumbents = scanned.filter(({ id, entry }) =>
-    current.some((member) => member.id === id && member.entry.path === entry.path),
-  );
+  const paths = new Map(current.map(({ id, entry }) => [id, entry.path]));
+  const incumbents = scanned.filter(({ id, entry }) => paths.get(id) === entry.path);
   const owners = new Map([...incumbents, ...scanned].toReversed().map((scan) => [scan.id, scan]));
   return scanned.map((scan) => {
     const { id, entry } = scan;
