@@ -22,8 +22,8 @@ export function checkFence(sidecar: Sidecar, { name, isOwnWork, duringShutdown, 
       `was rolled back, so "${name}" has no effect`,
       'Nothing is needed: this process is being stopped.',
     );
-  // One that was restarted for a turn must load again what it had loaded at its start.
-  if (role === 'replaced' && !isOwnWork && !(readOnly && sidecar.restarts > 0)) {
+  // One that was restarted or woken for a turn must load again what it had loaded at its start.
+  if (role === 'replaced' && !isOwnWork && !(readOnly && (sidecar.restarts > 0 || sidecar.onDemand))) {
     throw fenced(
       `has been replaced, and may call "${name}" only for a call that it is still serving`,
       "Use a handler's own ctx, and await the call before the handler returns.",

@@ -55,7 +55,9 @@ export function keysWhere(wards: Wards, test: (ward: Ward, key: string) => boole
 
 /** The keys of those that have this role now, and had another before. */
 export function keysThatBecame(role: Role, before: Wards, now: Wards): string[] {
-  return before === now ? [] : keysWhere(now, (ward, key) => ward.role === role && before[key]?.role !== role);
+  return before === now
+    ? []
+    : keysWhere(now, (ward, key) => ward.role === role && before[key]?.role !== role);
 }
 
 /** A newcomer that needs a sidecar which will never serve. */

@@ -325,6 +325,21 @@ describe('a change in its sleep:', () => {
     expect(host.snapshot().generation).toBe(2);
   });
 
+  test('a pinned turn wakes a replaced one whose code is the same, and that can read its state', async () => {
+    const loaded: unknown[] = [];
+    const { startAsleep } = sleepers({
+      ...notes,
+      state: { version: 1 },
+      start: async ({ callService }) => loaded.push(await callService('state', 'keys')),
+    });
+    const { host } = await startAsleep();
+    const turn = host.pin();
+    await host.reload({ force: true });
+    expect(await turn.invoke('tools', 'save', {})).toMatchObject(saved(1));
+    await settle();
+    expect(loaded).toEqual([[], [], []]);
+  });
+
   test('other contributions are a cutover, with one start, and are kept', async () => {
     const tools: Record<string, (typeof notes)['tools']['save']> = { ...notes.tools };
     const { fakes, start, startAsleep } = sleepers({ name: 'notes', tools });

@@ -122,9 +122,9 @@ export class KeptOffers {
     const { id: extension, spec, secrets } = sidecar;
     const fingerprint = this.#fingerprintOf(spec, process.env);
     try {
-      // The process may have read an edit that the fingerprint is from before.
-      if (!(await spec.isCurrent())) return;
       if (JSON.stringify(await this.#store.read(fingerprint)) === json) return;
+      // The process may have read an edit that came after its fingerprint.
+      if (!(await spec.isCurrent())) return;
       await this.#store.remove(fingerprint);
       if (createConcealer(givenSecrets(spec), secrets.known)(json) !== json)
         throw new Error('it contains a secret');

@@ -92,7 +92,9 @@ export async function launch(
       return 'outdated';
     }
     const models = () => peer.models?.catalog ?? [];
-    if (sidecar.onDemand) await deps.roster.keptOffers?.keep(sidecar, accepted, models());
+    const keeping = sidecar.onDemand ? deps.roster.keptOffers?.keep(sidecar, accepted, models()) : undefined;
+    // A host that starts next must find it. No call should wait for that.
+    if (keeping && !isRestart) await keeping;
     // One that has died in the meantime must not be reported as up: a reload would commit on its word.
     if (instance.isFailing) throw await firstValueFrom(instance.lost$);
     signal.throwIfAborted();
