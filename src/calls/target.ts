@@ -1,6 +1,6 @@
 import { freeze } from 'immer';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
-import { UnusableSchema } from '../manifest/json-schema.js';
+import { UnusableSchema, type JsonSchemaCheck } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
@@ -107,11 +107,21 @@ export class Target implements Route, RequestOptions {
   #input(checked: Validation<unknown>): Checked {
     if (checked.problem !== undefined) throw this.#invalidInput(checked.problem);
     const { hosted, entry, operation, what } = this;
-    const { value } = checked;
-    const inputJson = this.#serialize(value);
-    const problem = this.#schemaProblem(value, inputJson?.length ?? 0) ?? jsonProblem(value, 'input');
+    const check = entry.inputChecks.get(operation);
+    let { value } = checked;
+    let inputJson = this.#serialize(value);
+    if (check?.coerces) value = this.#copy(value, inputJson);
+    const problem = this.#schemaProblem(check, value, inputJson?.length ?? 0) ?? jsonProblem(value, 'input');
     if (problem !== undefined) throw this.#invalidInput(problem);
+    if (check?.coerces) inputJson = this.#serialize(value);
     return { value, request: { kind: hosted.name, id: entry.listed.id, operation, what, inputJson } };
+  }
+
+  /** For a check that changes its value. A NaN must not get there as null, which would become 0. */
+  #copy(value: unknown, json: string | undefined): unknown {
+    const problem = jsonProblem(value, 'input');
+    if (problem !== undefined) throw this.#invalidInput(problem);
+    return json && JSON.parse(json);
   }
 
   #serialize(value: unknown): string | undefined {
@@ -122,9 +132,9 @@ export class Target implements Route, RequestOptions {
     }
   }
 
-  #schemaProblem(value: unknown, length: number): string | undefined {
+  #schemaProblem(check: JsonSchemaCheck | undefined, value: unknown, length: number): string | undefined {
     try {
-      return this.entry.inputChecks.get(this.operation)?.problemOf(value, 'input', length);
+      return check?.problemOf(value, 'input', length);
     } catch (thrown) {
       if (!(thrown instanceof UnusableSchema)) throw thrown;
       throw new PillionError('INVALID_CONTRIBUTION', {

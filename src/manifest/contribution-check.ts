@@ -4,7 +4,7 @@ import { isRecord } from '../base/json.js';
 import { exceedsBytes, formatBytes, KiB } from '../base/limits.js';
 import { plainText } from '../base/plain-text.js';
 import { validate, type Validation } from '../base/validate.js';
-import type { ExtensionDescriptor } from '../ports/descriptor.js';
+import type { DeclaredContributions, ExtensionDescriptor } from '../ports/descriptor.js';
 import { compileJsonSchema, UnusableSchema, type JsonSchemaCheck } from './json-schema.js';
 
 export interface CheckedDescriptor {
@@ -18,21 +18,19 @@ const SCHEMA_BYTES = 128 * KiB;
 const NO_CHECKS: CheckedDescriptor['inputChecks'] = new Map();
 const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
 
-/**
- * Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field.
- *
- * @param checksInput The extension checks its input itself, so a JSON Schema that the host cannot use is no problem.
- */
+type InputRules = Pick<DeclaredContributions, 'checksInput' | 'coercesInput'>;
+
+/** Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field. */
 export async function checkDescriptor(
   kind: Kind,
   id: string,
   written: Readonly<Record<string, unknown>>,
   root: string,
-  checksInput = false,
+  rules?: InputRules,
 ): Promise<Validation<CheckedDescriptor>> {
   const fields = await checkFields(kind, id, written, root);
   return fields.problem === undefined
-    ? compileInputChecks(kind, fields.value.descriptor, root, checksInput)
+    ? compileInputChecks(kind, fields.value.descriptor, root, rules)
     : fields;
 }
 
@@ -58,7 +56,7 @@ export async function compileInputChecks(
   kind: Kind,
   descriptor: CheckedDescriptor['descriptor'],
   root: string,
-  checksInput = false,
+  { checksInput, coercesInput }: InputRules = {},
 ): Promise<Validation<CheckedDescriptor>> {
   const inputChecks = new Map<string, JsonSchemaCheck>();
   for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
@@ -69,7 +67,7 @@ export async function compileInputChecks(
       return { problem: `${root}.${schemaField}: is over the limit of ${formatBytes(SCHEMA_BYTES)}` };
     }
     try {
-      const check = await compileJsonSchema(schema);
+      const check = await compileJsonSchema(schema, coercesInput);
       inputChecks.set(operation, checksInput ? asFarAsUsable(check) : check);
     } catch (thrown) {
       if (!(thrown instanceof UnusableSchema)) throw thrown;
@@ -81,6 +79,7 @@ export async function compileInputChecks(
 
 function asFarAsUsable(check: JsonSchemaCheck): JsonSchemaCheck {
   return {
+    ...check,
     warnings: [],
     problemOf(value, root, length) {
       try {

@@ -32,6 +32,8 @@ export interface JsonSchemaCheck {
    * @param length That of its JSON, if known. A small value is checked sooner.
    */
   problemOf(value: unknown, root: string, length?: number): string | undefined;
+  /** `problemOf` changes the value: a scalar of the wrong type becomes one of the right type, where it can. */
+  readonly coerces?: boolean;
   /** The keywords that are ignored. */
   readonly warnings: readonly string[];
 }
@@ -46,15 +48,16 @@ export class UnusableSchema extends Error {
   }
 }
 
-const compilers = new Map<typeof Ajv, Ajv>();
+const compilers = new Map<string, Ajv>();
 const compiled = new Map<string, JsonSchemaCheck>();
 let textKept = 0;
 let logged: string[] = [];
 
 /** Compiles a schema that an extension wrote. Throws `UnusableSchema`. */
-export async function compileJsonSchema(written: object): Promise<JsonSchemaCheck> {
+export async function compileJsonSchema(written: object, coerces = false): Promise<JsonSchemaCheck> {
   const text = JSON.stringify(written);
-  const known = compiled.get(text);
+  const key = `${coerces}${text}`;
+  const known = compiled.get(key);
   if (known) return known;
   await pauseIfBusy();
   if (compiled.size >= SCHEMAS_KEPT || textKept > TEXT_KEPT) {
@@ -64,10 +67,12 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
   textKept += text.length;
 
   const schema = JSON.parse(text) as Record<string, unknown>;
-  const Compiler = await compilerFor(settleDraft(schema));
+  const draft = settleDraft(schema);
+  const Compiler = await compilerFor(draft);
+  const compiler = { key: `${draft} ${coerces}`, create: () => createCompiler(Compiler, coerces) };
   const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
   // Ajv finds the root that `"$ref": "#"` means only if that has an id.
-  const { validate, keywords } = compile(Compiler, { $id: 'schema', ...schema }, mayRunAway);
+  const { validate, keywords } = compile(compiler, { $id: 'schema', ...schema }, mayRunAway);
   const notable = [...new Set(logged)].filter((line) => !ANNOTATION.test(line));
   const warnings = notable.slice(0, PROBLEMS_READ).map((line) => {
     const unknown = /unknown keyword: "(.*)"/.exec(line)?.[1];
@@ -75,20 +80,24 @@ export async function compileJsonSchema(written: object): Promise<JsonSchemaChec
     const advice = suggest(unknown, Object.keys(keywords));
     return `The keyword ${quote(unknown)} is unknown, and checks nothing. ${advice}`;
   });
-  const check = { warnings, problemOf: checkerOf(validate, mayRunAway ? 0 : SMALL_WORK / text.length) };
-  compiled.set(text, check);
+  const check = {
+    warnings,
+    coerces,
+    problemOf: checkerOf(validate, mayRunAway ? 0 : SMALL_WORK / text.length),
+  };
+  compiled.set(key, check);
   return check;
 }
 
-function compile(Compiler: typeof Ajv, schema: object, mayRunAway: boolean) {
+function compile({ key, create }: { key: string; create: () => Ajv }, schema: object, mayRunAway: boolean) {
   const attempt = () => {
-    const ajv = compilers.get(Compiler) ?? createCompiler(Compiler);
+    const ajv = compilers.get(key) ?? create();
     // One that is cut off is in no state to go on, and is never put back.
-    compilers.delete(Compiler);
+    compilers.delete(key);
     logged = [];
     const validate = ajv.compile(schema);
     // Its ids must mean nothing to the next schema.
-    compilers.set(Compiler, ajv.removeSchema());
+    compilers.set(key, ajv.removeSchema());
     return { validate, keywords: ajv.RULES.keywords };
   };
   try {
@@ -143,12 +152,13 @@ function compilerFor(draft: Draft): Promise<typeof Ajv> {
   return draft === '2020-12' ? ajv2020() : draft === '2019-09' ? ajv2019() : ajv07();
 }
 
-function createCompiler(Compiler: typeof Ajv): Ajv {
+function createCompiler(Compiler: typeof Ajv, coerceTypes: boolean): Ajv {
   const note = (line: unknown) => void logged.push(String(line));
   const ajv = new Compiler({
     allErrors: true,
     verbose: true,
     strict: false,
+    coerceTypes,
     // NaN would arrive as null.
     strictNumbers: true,
     strictSchema: 'log',

@@ -91,6 +91,48 @@ test('tools: schemas, factories, the allowlist, cancellation and refusals', asyn
   await seen('log', ({ message }) => message === 'cancelled');
 });
 
+test('arguments are coerced before a guard sees them, and any answer becomes a result', async () => {
+  const { path } = plugin(
+    'lax',
+    `const properties = { n: { type: 'integer', maximum: 9 }, big: { type: 'number' }, on: { type: 'boolean' }, ids: { type: 'array', items: { type: 'string' } } };
+     api.registerTool({ name: 'takes', parameters: { type: 'object', properties }, execute: (id, params) => ({ content: [], details: params }) });
+     api.registerTool({ name: 'gives', execute: (id, { answer }) => answer });
+     api.on('before_tool_call', ({ params }) => ({ block: params.n === 7 }));`,
+  );
+  const strict = { input: { type: 'object', properties: { n: { type: 'integer' } } }, run() {} };
+  const { host } = await startedHost([path], { tools: { strict } });
+  const given = { n: '5', on: 'false', ids: [1, true] };
+  expect((await host.invoke('tools', 'takes', given)).details).toEqual({
+    n: 5,
+    on: false,
+    ids: ['1', 'true'],
+  });
+  expect(given.n).toBe('5');
+  expect((await rejection(host.invoke('tools', 'takes', { n: '7' }))).code).toBe('CALL_BLOCKED');
+  for (const args of [
+    { n: '10' },
+    { n: '5.5' },
+    { n: '' },
+    { n: Number.NaN },
+    { big: '1e999' },
+    { ids: 'a' },
+  ])
+    expect((await rejection(host.invoke('tools', 'takes', args))).code).toBe('INVALID_PAYLOAD');
+  expect((await rejection(host.invoke('tools', 'strict', { n: '5' }))).code).toBe('INVALID_PAYLOAD');
+
+  for (const [answer, text, details] of [
+    ['plain', 'plain', 'plain'],
+    [undefined, '{\n  "status": "ok",\n  "tool": "gives"\n}', { status: 'ok', tool: 'gives' }],
+    [{ details: 3 }, '3', 3],
+    [{ content: 'a' }, '{\n  "content": "a"\n}', { content: 'a' }],
+  ])
+    expect(await host.invoke('tools', 'gives', { answer })).toEqual({
+      content: [{ type: 'text', text }],
+      details,
+    });
+  expect(await host.invoke('tools', 'gives', { answer: { content: [], own: 1 } })).toEqual({ content: [] });
+});
+
 test('commands, CLI commands, gateway methods and services, and their legacy views', async () => {
   const { path } = plugin(
     'ops',
@@ -164,7 +206,7 @@ test('commands, CLI commands, gateway methods and services, and their legacy vie
   expect(respond.mock.calls).toEqual([[true, [{ a: 1 }, { id: 'c' }, 'ops.echo']]]);
   expect(await callGatewayMethod(host, 'ops.no')).toMatchObject({ ok: false, error: { message: 'not now' } });
   expect((await rejection(host.invoke('gatewayMethods', 'ops.deep', {}))).message).toContain(
-    'context.broadcast() is not supported',
+    'context.broadcast is not a function',
   );
 
   expect(views.services).toMatchObject([

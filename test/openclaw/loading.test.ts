@@ -29,8 +29,8 @@ test('every form of entry loads, with the stand-in for the SDK', async () => {
     'b.js': `import * as sdk from 'openclaw/plugin-sdk/core';
       export function register(api) {
         ${tool('esm', "[sdk.toFormUrlEncoded({ a: 'b&c' }), require('path').basename(__filename)]")}
-        ${tool('namespace', 'sdk.DEFAULT_ACCOUNT_ID')}
-        ${tool('dynamic', "(await import('openclaw/plugin-sdk')).DEFAULT_ACCOUNT_ID")}
+        ${tool('namespace', 'typeof sdk.DEFAULT_ACCOUNT_ID')}
+        ${tool('dynamic', "typeof (await import('openclaw/plugin-sdk')).DEFAULT_ACCOUNT_ID")}
       }`,
     'c.cjs': `module.exports = { word: 'own', activate(api) {
       ${tool('cjs', "[this.word, require('openclaw/plugin-sdk').generatePkceVerifierChallenge().verifier.length]")} } };`,
@@ -47,8 +47,7 @@ test('every form of entry loads, with the stand-in for the SDK', async () => {
     ['own', 43],
     1,
   ]);
-  for (const name of ['namespace', 'dynamic'])
-    expect((await rejection(details(name))).message).toContain('The import of DEFAULT_ACCOUNT_ID from');
+  expect(await Promise.all(['namespace', 'dynamic'].map(details))).toEqual(['undefined', 'undefined']);
 
   // Only what Node cannot run was compiled. That is no edit, and it does not outlast one.
   const compiled = readdirSync(join(home, 'openclaw/.cache/forms')).map((file) => /-(\w+)\./.exec(file)?.[1]);
@@ -60,6 +59,36 @@ test('every form of entry loads, with the stand-in for the SDK', async () => {
   expect(await details('ts')).toEqual([0, true, false]);
 });
 
+test.each(['index.mjs', 'index.cjs', 'index.ts'])(
+  'a late import in %s finds what it would in OpenClaw',
+  async (entry) => {
+    const register = `(api) => { ${tool('late', "await import(params.file).then((it) => it.word ?? it.default, (error) => error.message.split('\\n')[0])")} }`;
+    const { path } = pluginFolder('late', {
+      [entry]: entry === 'index.cjs' ? `module.exports = ${register};` : `export default ${register};`,
+      'package.json': { type: 'module' },
+      'words.js': `export const word = 'bare ' + (globalThis.loads = (globalThis.loads ?? 0) + 1);`,
+      'folder/index.js': `export const word = 'folder';`,
+      'typed.ts': `enum Words { typed } export const word: string = Words[0];`,
+      'nested.js': `export { word } from './folder';`,
+      'data.json': { word: 'json' },
+      'throws.js': `throw new Error('its own');`,
+    });
+    const { host } = await startedHost([path]);
+    for (const [file, word] of Object.entries({
+      './words': /^bare 1$/,
+      './words.js': /^bare 1$/,
+      './folder': /^folder$/,
+      './typed': /^typed$/,
+      './typed.js': /^typed$/,
+      './nested.js': /^folder$/,
+      './data.json': /^json$/,
+      './throws.js': /^its own$/,
+      './absent': /^Cannot find module .*absent/,
+    }))
+      expect((await host.invoke('tools', 'late', { file })).details).toMatch(word);
+  },
+);
+
 test('the api says who the plugin is, and what is unsupported fails by name', async () => {
   const { path } = plugin(
     'curious',
@@ -69,11 +98,13 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
      api.on('message_sending', () => {});
      const { id, name, version, source, config, pluginConfig, runtime } = api;
      ${tool('who', "{ id, name, version, source, config, pluginConfig, loaded: runtime.config.loadConfig(), state: runtime.state.resolveStateDir(), path: api.resolvePath('a.txt') }")}
-     ${tool('deep', 'runtime.channel.slack.sendMessage()')}
+     runtime?.events?.onAgentEvent?.(() => {});
+     const sdk = require('openclaw/plugin-sdk');
+     ${tool('tests', "[typeof runtime.subagent, typeof runtime.config.current, 'tts' in runtime, typeof sdk.jsonResult, 'jsonResult' in sdk, api.resolvePath(' ')]")}
      ${tool('write', 'runtime.config.writeConfigFile({})')}
      ${tool('newer', 'api.registerWebSearch({})')}
      ${tool('late', "api.registerTool({ name: 'more' })")}
-     ${tool('export', "require('openclaw/plugin-sdk').onDiagnosticEvent")}
+     ${tool('export', 'sdk.onDiagnosticEvent()')}
      ${tool('module', "require('openclaw/gateway')")}
      ${tool('imported', "await import('openclaw/config')")}
      ${tool('leaks', 'console.error(config.talk.apiKey)')}`,
@@ -93,12 +124,19 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
     state: expect.toSatisfy((folder: string) => folder.endsWith('curious') && existsSync(folder)),
     path: join(process.cwd(), 'a.txt'),
   });
+  expect((await host.invoke('tools', 'tests', {})).details).toEqual([
+    'undefined',
+    'undefined',
+    false,
+    'undefined',
+    false,
+    '',
+  ]);
   for (const [name, named] of Object.entries({
-    deep: 'api.runtime.channel.slack.sendMessage() is not supported',
-    write: 'api.runtime.config.writeConfigFile() is not supported',
+    write: 'runtime.config.writeConfigFile is not a function',
     newer: 'api.registerWebSearch is not a function',
     late: 'api.registerTool was called after register had ended',
-    export: 'onDiagnosticEvent from "openclaw/plugin-sdk" is not supported',
+    export: 'sdk.onDiagnosticEvent is not a function',
     module: '"openclaw/gateway" is not supported',
     imported: '"openclaw/config" is not supported',
   }))
@@ -110,6 +148,7 @@ test('the api says who the plugin is, and what is unsupported fails by name', as
     expect.arrayContaining([
       'hello from curious',
       'printed',
+      expect.stringContaining('api.runtime.events is not supported'),
       expect.stringContaining('api.on("before_install") is ignored'),
     ]),
   );

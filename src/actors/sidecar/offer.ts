@@ -157,7 +157,7 @@ async function accept(
   sidecar: Offerer,
   { kind: kindName, id, descriptor: written, operations }: Announcement,
   kind: Kind,
-  { descriptors, checksInput }: Partial<DeclaredContributions> = {},
+  { descriptors, ...inputRules }: Partial<DeclaredContributions> = {},
 ): Promise<Accepted | PillionError> {
   const declared = descriptors?.[id] ?? {};
   const root = `${kindName}["${id}"]`;
@@ -181,7 +181,7 @@ async function accept(
   if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
 
   const check = sidecar.hasProvenSchemas ? checkFields : checkDescriptor;
-  const checked = await check(kind, id, { ...written, ...declared }, root, checksInput);
+  const checked = await check(kind, id, { ...written, ...declared }, root, inputRules);
   if (checked.problem !== undefined) return invalid(checked.problem);
   const { descriptor, inputChecks } = checked.value;
   for (const warning of [...inputChecks.values()].flatMap(({ warnings }) => warnings)) {
@@ -192,7 +192,7 @@ async function accept(
   const listed = freeze({ ...descriptor, id, extension: sidecar.id, operations }, true);
   const later =
     sidecar.hasProvenSchemas &&
-    checksOnFirstUse(() => compileInputChecks(kind, descriptor, root, checksInput), invalid);
+    checksOnFirstUse(() => compileInputChecks(kind, descriptor, root, inputRules), invalid);
   return { kind: kindName, listed, inputChecks, ...later };
 }
 

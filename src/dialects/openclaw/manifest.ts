@@ -142,7 +142,13 @@ export function describe(text: ManifestText): ExtensionDescriptor {
     subscriptions: [],
     subscribesAtStart: true,
     providedPackages: ['openclaw'],
-    contributes: CONTRIBUTED.map((name) => ({ name, where: text.path, ids: 'any', optional: true })),
+    contributes: CONTRIBUTED.map((name) => ({
+      name,
+      where: text.path,
+      ids: 'any',
+      optional: true,
+      coercesInput: name === 'tools',
+    })),
     slots: [],
     capabilities: [],
     // For the questions of a provider's setup.

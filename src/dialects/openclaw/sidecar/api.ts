@@ -17,7 +17,7 @@ import { runtimeOf } from './runtime.js';
 import { servicesOf } from './services.js';
 import type { Contributed, Deps } from './deps.js';
 import { toolsOf } from './tools.js';
-import { PROBED } from './unsupported.js';
+import { partOf } from './unsupported.js';
 
 interface Mapping {
   readonly kind: keyof StandardKinds;
@@ -108,7 +108,8 @@ export class Registrations {
       pluginConfig,
       logger,
       runtime: runtimeOf(this.deps),
-      resolvePath: (path: string) => resolve(workspaceDir, path.trim().replace(/^~(?=$|[\\/])/, homedir)),
+      resolvePath: (path?: string) =>
+        path?.trim() ? resolve(workspaceDir, path.trim().replace(/^~(?=$|[\\/])/, homedir)) : '',
       on: whileOpen('on', this.#hooks.on.bind(this.#hooks)),
       registerHook: whileOpen('registerHook', this.#hooks.register.bind(this.#hooks)),
       ...Object.fromEntries(
@@ -118,16 +119,6 @@ export class Registrations {
         ]),
       ),
     };
-    // A later release's member is absent, so that a plugin can test for it. To call it is a TypeError with its name.
-    const missed = new Set(PROBED);
-    return new Proxy(api, {
-      get(target, key) {
-        if (typeof key === 'string' && !(key in target) && !missed.has(key)) {
-          missed.add(key);
-          logger.warn(`api.${key} is not supported: this host has OpenClaw's plugin API of March 2026.`);
-        }
-        return Reflect.get(target, key) as unknown;
-      },
-    });
+    return partOf('api', api, logger);
   }
 }

@@ -3,7 +3,6 @@ import { runAndReport } from '../../../sdk/failures.js';
 import { registerChannel, type Channel } from '../../../sdk/kinds/channels.js';
 import { processEnvironmentOf } from './runtime.js';
 import { pick, type Contributed, type Fields, type Deps } from './deps.js';
-import { withUnsupported } from './unsupported.js';
 
 type Send = (context: Fields) => Promise<SendReceipt | undefined>;
 
@@ -81,7 +80,6 @@ function lifeOf(
           abortSignal,
           log,
           runtime: processEnvironmentOf(deps),
-          channelRuntime: withUnsupported('ctx.channelRuntime', {}),
           getStatus: () => status,
           setStatus: (next: Fields) => (status = { ...status, ...next }),
           receive: (message: Parameters<typeof receive>[0]) => receive({ accountId, ...message }),

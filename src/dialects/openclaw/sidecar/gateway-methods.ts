@@ -3,10 +3,14 @@ import { isRecord } from '../../../base/json.js';
 import { printFailure } from '../../../sdk/failures.js';
 import { GatewayError, registerGatewayMethod } from '../../../sdk/kinds/gateway-methods.js';
 import { backedBy, type Contributed, type Fields, type Deps } from './deps.js';
-import { withUnsupported } from './unsupported.js';
+import { partOf } from './unsupported.js';
 
 /** A handler answers through `respond`, which it may call after it has returned. */
-export function gatewayMethodsOf(_: Deps, name: string, handler: (call: Fields) => unknown): Contributed[] {
+export function gatewayMethodsOf(
+  { logger }: Deps,
+  name: string,
+  handler: (call: Fields) => unknown,
+): Contributed[] {
   const method = String(name ?? '').trim();
   const registration = registerGatewayMethod({
     run: backedBy(
@@ -20,9 +24,11 @@ export function gatewayMethodsOf(_: Deps, name: string, handler: (call: Fields) 
             else reject(refusalOf(error, payload));
           };
           const req = { type: 'req', id: randomUUID(), method, params };
-          const context = withUnsupported("The gateway's context", {});
-          (async () => handler({ req, params, client, context, respond }))().catch((thrown: unknown) =>
-            hasResponded ? printFailure(`The gateway method "${method}"`, thrown) : reject(thrown),
+          const context = partOf("The gateway's context", {}, logger);
+          const isWebchatConnect = () => false;
+          (async () => handler({ req, params, client, context, respond, isWebchatConnect }))().catch(
+            (thrown: unknown) =>
+              hasResponded ? printFailure(`The gateway method "${method}"`, thrown) : reject(thrown),
           );
         }),
     ),

@@ -37,7 +37,7 @@ export class Hooks {
   ): void {
     if (typeof handler !== 'function') throw new TypeError('api.registerHook needs a function.');
     if (options?.register === false) return;
-    for (const name of [events].flat()) {
+    for (const name of [events].flat().flatMap((event) => event.trim() || [])) {
       const points = this.deps.hostPoints.filter((point) => point.startsWith(`${name}:`));
       // With none, the host reports the name as one that it lacks.
       for (const point of points.length > 0 ? points : [name]) {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { importCompiled } from './compiler.js';
 import { standInForNode } from './module-hooks.js';
 import { StandIn } from './plugin-sdk.js';
@@ -22,7 +22,12 @@ const LOADER_CODE = /MODULE_NOT_FOUND|^ERR_(?:IMPORT|REQUIRE|UNKNOWN_FILE|UNSUPP
 /** Makes the function that imports an entry file: TypeScript or JavaScript, ES module or CommonJS. */
 export function createImporter(deps: Deps): (file: string) => Promise<Definition> {
   const standIn = new StandIn(deps);
-  const beforeImport = standInForNode(standIn);
+  const beforeImport = standInForNode(standIn, (url) =>
+    import(url).catch((thrown: unknown) => {
+      if (!mayCompile(thrown)) throw thrown;
+      return importCompiled(fileURLToPath(url), standIn, deps.cacheDir);
+    }),
+  );
 
   async function load(file: string): Promise<unknown> {
     try {

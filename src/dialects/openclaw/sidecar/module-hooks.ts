@@ -1,4 +1,4 @@
-import Module, { type LoadFnOutput, type ResolveFnOutput } from 'node:module';
+import Module, { type LoadFnOutput, type ResolveFnOutput, type ResolveHookContext } from 'node:module';
 import { isOpenClawModule, type StandIn } from './plugin-sdk.js';
 
 type Next<Output> = (name: string, context: object) => Output | Promise<Output>;
@@ -13,8 +13,11 @@ interface Loader {
 /**
  * Makes Node's own `require` and `import` find the stand-in, even where a real `openclaw` is installed. Call the result
  * before an `import`: an older Node runs hooks in a thread, which slows every import, and so starts only on demand.
+ *
+ * @param importLate Takes over when a plugin's own code calls `import()` for another of its files.
  */
-export function standInForNode(standIn: StandIn): () => void {
+export function standInForNode(standIn: StandIn, importLate: (url: string) => Promise<unknown>): () => void {
+  Reflect.set(globalThis, Symbol.for('pillion.openclaw.import'), importLate);
   const loader = Module as unknown as Loader;
   const load = loader._load.bind(loader);
   loader._load = (id, ...rest) => (isOpenClawModule(id) ? standIn.module(id) : load(id, ...rest));
@@ -41,16 +44,24 @@ export function standInForNode(standIn: StandIn): () => void {
 
 /** Its text is sent to that thread, so it uses nothing from outside itself. */
 function hooksFor(names: readonly string[], isStoodIn: (specifier: string) => boolean) {
-  // A namespace gives `undefined` for a name that it lacks, where the stand-in throws. So `import()` gets the stand-in
-  // through `then`, which a module that re-exports this one inherits, and `import *` is made a default import.
-  const sourceOf = (specifier: string) => `
+  const moduleOf = (source: string) => ({
+    url: `data:text/javascript,${encodeURIComponent(`${source}\n//# sourceURL=pillion:stand-in`)}`,
+    shortCircuit: true,
+  });
+  const standInFor = (specifier: string) => `
     import Module from 'node:module';
     const sdk = Module._load(${JSON.stringify(specifier)});
     export default sdk;
-    export const { ${names.join()} } = sdk;
-    export function then(resolve) { resolve(this.default === sdk ? sdk : { ...this, then: undefined }); }
-    //# sourceURL=pillion:stand-in`;
-  const NAMESPACE = /(?<=\bimport)\s*\*\s*as\b(?=\s+[\w$]+\s+from\s*['"]openclaw['"/])/g;
+    export const { ${names.join()} } = sdk;`;
+  // `import()` awaits a module that has a `then`, and so gives what the adapter's own importer makes of the file.
+  const relayFor = (url: string) => `
+    export function then(resolve, reject) {
+      globalThis[Symbol.for('pillion.openclaw.import')](${JSON.stringify(url)}).then(resolve, reject);
+    }`;
+  const DECLARATION = /\b(?:from|import)\s*(?:\/\*[^]*?\*\/\s*)*['"](\.[^'"]*)/g;
+  /** By each of the plugin's own ES modules, what it names in declarations. Node does not say which import is which. */
+  const declared = new Map<string, Set<string | undefined>>();
+  const isOwn = (url: string) => url.startsWith('file:') && !url.includes('/node_modules/');
   // In OpenClaw an ES module has these too.
   const USES_COMMONJS = /(?<![\w$.])(?:require[.(]|__dirname\b|__filename\b)/;
   const HAS_ITS_OWN = /createRequire|\b(?:const|let|var|function|as) (?:require|__dirname|__filename)\b/;
@@ -59,21 +70,26 @@ function hooksFor(names: readonly string[], isStoodIn: (specifier: string) => bo
     "require = globalThis.process.getBuiltinModule('module').createRequire(__filename);";
 
   function adapt(url: string, loaded: LoadFnOutput): LoadFnOutput {
-    if (loaded.format !== 'module' || !url.startsWith('file:')) return loaded;
+    if (loaded.format !== 'module' || !isOwn(url)) return loaded;
     const { source } = loaded;
     const text = typeof source === 'string' ? source : new TextDecoder().decode(source);
-    const lacksCommonJs =
-      !url.includes('/node_modules/') && USES_COMMONJS.test(text) && !HAS_ITS_OWN.test(text);
-    if (!lacksCommonJs && !text.includes('openclaw')) return loaded;
-    const adapted = text.replace(NAMESPACE, (it) => it.replace(/\S/g, ' '));
-    return { ...loaded, source: lacksCommonJs ? COMMONJS + adapted.replace(/^#!/, '//') : adapted };
+    declared.set(url, new Set([...text.matchAll(DECLARATION)].map(([, specifier]) => specifier)));
+    const lacksCommonJs = USES_COMMONJS.test(text) && !HAS_ITS_OWN.test(text);
+    return lacksCommonJs ? { ...loaded, source: COMMONJS + text.replace(/^#!/, '//') } : loaded;
   }
 
   return {
-    resolve: (specifier: string, context: object, next: Next<ResolveFnOutput>) =>
-      isStoodIn(specifier)
-        ? { url: `data:text/javascript,${encodeURIComponent(sourceOf(specifier))}`, shortCircuit: true }
-        : next(specifier, context),
+    resolve(specifier: string, context: ResolveHookContext, next: Next<ResolveFnOutput>) {
+      if (isStoodIn(specifier)) return moduleOf(standInFor(specifier));
+      const { parentURL = '', conditions, importAttributes } = context;
+      const isLate =
+        specifier.startsWith('.') &&
+        isOwn(parentURL) &&
+        [...conditions].includes('import') &&
+        !importAttributes?.type &&
+        !declared.get(parentURL)?.has(specifier);
+      return isLate ? moduleOf(relayFor(new URL(specifier, parentURL).href)) : next(specifier, context);
+    },
     load(url: string, context: object, next: Next<LoadFnOutput>) {
       const loaded = next(url, context);
       return loaded instanceof Promise ? loaded.then((it) => adapt(url, it)) : adapt(url, loaded);

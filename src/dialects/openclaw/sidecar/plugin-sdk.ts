@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Deps } from './deps.js';
-import { PROBED, unsupported } from './unsupported.js';
+import { partOf, PROBED, unsupported } from './unsupported.js';
 
 const SDK = /^openclaw\/plugin-sdk(?:\/|$)/;
 
@@ -72,7 +72,7 @@ export class StandIn {
   readonly #helpers: object;
 
   constructor(deps: Deps) {
-    this.#helpers = helpersFor(deps);
+    this.#helpers = partOf('openclaw/plugin-sdk', helpersFor(deps), deps.logger);
   }
 
   get names(): string[] {
@@ -86,15 +86,8 @@ export class StandIn {
     if (missing.length > 0) throw unsupported(`The import of ${missing.join(', ')} from "${specifier}"`);
   }
 
-  /** With `require` or `import * as`, a name is known only when it is read. */
   module(specifier: string): object {
     this.check(specifier);
-    return new Proxy(this.#helpers, {
-      has: (_, key) => typeof key === 'string' && !PROBED.has(key),
-      get: (helpers, key) => {
-        if (typeof key === 'string') this.check(specifier, [key]);
-        return Reflect.get(helpers, key) as unknown;
-      },
-    });
+    return this.#helpers;
   }
 }

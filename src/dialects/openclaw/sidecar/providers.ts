@@ -7,7 +7,7 @@ import {
 import { Cancelled, prompterOf } from './prompter.js';
 import { processEnvironmentOf } from './runtime.js';
 import { backedBy, pick, type Contributed, type Fields, type Deps } from './deps.js';
-import { withUnsupported } from './unsupported.js';
+import { partOf } from './unsupported.js';
 
 interface PluginAuthMethod extends Pick<AuthMethod, 'id' | 'label' | 'hint' | 'kind'> {
   readonly run: (context: Fields) => Promise<AuthResultInput>;
@@ -69,7 +69,12 @@ function authMethodOf(deps: Deps, method: PluginAuthMethod): AuthMethod {
   return {
     ...pick(method, 'id', 'label', 'hint', 'kind'),
     run: backedBy<AuthMethod['run']>(method.run, async (request, { ui, openUrl }) => {
-      const helpers = { prompter: prompterOf(ui), openUrl, runtime, oauth: withUnsupported('ctx.oauth', {}) };
+      const helpers = {
+        prompter: prompterOf(ui),
+        openUrl,
+        runtime,
+        oauth: partOf('ctx.oauth', {}, deps.logger),
+      };
       try {
         return await method.run({ ...contextOf(deps, request), ...helpers });
       } catch (thrown) {

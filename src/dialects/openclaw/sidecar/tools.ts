@@ -52,18 +52,19 @@ export async function toolsOf(
   const listed = madeFor({});
   if (listed.length === 0) deps.logger.warn(`The tool factory${namesIn(options)} made no tool.`);
 
-  const runnerOf = (name: string) => (params: unknown, ctx: Context) => {
+  const runnerOf = (name: string) => async (params: unknown, ctx: Context) => {
     const caller = callerOf(ctx);
     const tool = madeFor(pick(caller, ...CALLER_FIELDS)).find((it) => it.name === name);
     if (!tool) throw new Error(`The plugin does not offer "${name}" to this caller.`);
     if (tool.ownerOnly && caller.senderIsOwner !== true)
       throw new Error(`"${name}" is for the owner only, and the call's meta.senderIsOwner is not true.`);
-    return tool.execute(
+    const returned: unknown = await tool.execute(
       ctx.callId ?? (typeof caller.toolCallId === 'string' ? caller.toolCallId : randomUUID()),
       params,
       ctx.signal,
       (partial) => ctx.progress(textIn(partial)),
     );
+    return resultOf(returned, name);
   };
   const contributed = listed.map(async (tool) => {
     const definition = {
@@ -87,6 +88,16 @@ function remembering(factory: ToolFactory, { config, workspaceDir }: Deps) {
     keepLatest(made, CALLERS_KEPT);
     return tools;
   };
+}
+
+/** As in OpenClaw, whatever has no list as its `content` becomes the `details`, and their text. */
+function resultOf(returned: unknown, tool: string): Fields {
+  const fields = isRecord(returned) ? returned : {};
+  if (Array.isArray(fields.content))
+    return pick(fields, 'content', 'details', 'isError', 'structuredContent', '_meta');
+  const details = ('details' in fields ? fields.details : returned) ?? { status: 'ok', tool };
+  const text = typeof details === 'string' ? details : JSON.stringify(details, null, 2);
+  return { content: [{ type: 'text', text }], details };
 }
 
 /** An update is a result so far. */
