@@ -9,8 +9,9 @@ export function onDemandIn({ items }: Plan, hostSettings: RunSettings) {
     if (!start || !revision || (entry.activation ?? hostSettings.activation) !== 'on-demand') return [];
     const { activation, sandbox } = resolveRunSettings(mergeRunSettings(hostSettings, entry));
     const { descriptor: extension, connector, stamps } = revision;
+    const { config, env = {}, source } = entry;
     return runsOnDemand({ activation, extension })
-      ? { start, extension, connector, stamps, required, sandbox }
+      ? { start, extension, connector, stamps, required, sandbox, config, env, source }
       : [];
   });
 }

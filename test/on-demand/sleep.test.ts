@@ -62,7 +62,7 @@ describe('a kept offer', () => {
     expect(await stateWith({ extensions: [{ path, env: { MODE: '1' } }] })).toBe('ready');
     expect(await stateWith({ workspaceRoot: fakes.folder })).toBe('ready');
     vi.stubEnv('UNRELATED', '1');
-    expect(await stateWith()).toBe('loaded');
+    expect(await stateWith({ extensions: [{ path, idleMs: 1, priority: 1 }] })).toBe('loaded');
     vi.stubEnv('NOTES_MODE', '1');
     expect(await stateWith()).toBe('ready');
     vi.unstubAllEnvs();

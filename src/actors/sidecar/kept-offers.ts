@@ -42,7 +42,10 @@ export interface KeptOffersDeps extends HostContract {
   readonly events: EventSink;
 }
 
-type Subject = Pick<SidecarSpec, 'extension' | 'connector' | 'required' | 'sandbox' | 'stamps'>;
+type Subject = Pick<
+  SidecarSpec,
+  'extension' | 'connector' | 'required' | 'sandbox' | 'stamps' | 'config' | 'env' | 'source'
+>;
 
 const VARIABLE_NAME = /[A-Za-z_]\w+/g;
 
@@ -136,11 +139,13 @@ export class KeptOffers {
   }
 
   /** Of the host's variables, those count that the manifest or the host names. The rest differ from shell to shell. */
-  #fingerprintOf({ stamps, connector, sandbox }: Subject, env: NodeJS.ProcessEnv): string {
+  #fingerprintOf(subject: Subject, env: NodeJS.ProcessEnv): string {
+    const { stamps, connector, sandbox, config, env: own, source } = subject;
     const { inheritEnv = [] } = this.deps;
     const names = [...stamps.manifest.match(VARIABLE_NAME)!, ...(inheritEnv === 'all' ? [] : inheritEnv)];
     const variables = names.filter((name) => Object.hasOwn(env, name)).map((name) => [name, env[name]]);
-    return hash('sha256', JSON.stringify([this.#host, stamps, sandbox, connector.shapesOffers, variables]));
+    const given = [config, own, source, sandbox, connector.shapesOffers, variables];
+    return hash('sha256', JSON.stringify([this.#host, stamps.manifest, stamps.files, given]));
   }
 }
 
