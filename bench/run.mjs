@@ -8,6 +8,7 @@ const suites = {
   calls: 'a bare NDJSON echo',
   contributions: 'what each row names',
   start: 'bare Node',
+  sandbox: 'the same with no sandbox',
   load: 'importing the MCP client',
   reload: 'what each row names',
   isolation: 'the same call when all is quiet',

@@ -55,8 +55,8 @@ export function echoThrough(host) {
 }
 
 /** A host with one SDK sidecar, and every check on. */
-export async function startPillion() {
-  const host = createHost({ extensions: [sidecar('echo')] });
+export async function startPillion(options) {
+  const host = createHost({ extensions: [sidecar('echo')], ...options });
   await host.start();
   return {
     host,

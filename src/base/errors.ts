@@ -28,6 +28,8 @@ export const errorCodes = {
   INSTALL_REFUSED: 'The source of an install is malformed, unsafe or too large.',
   INSTALL_FAILED: 'The source or its dependencies could not be fetched or written.',
 
+  SANDBOX_UNAVAILABLE: 'The extension is to be confined, and no sandbox can be made here.',
+  SANDBOX_DENIED: 'A confined extension wants more than its sandbox has.',
   SPAWN_FAILED: 'The process could not be created.',
   WATCHDOG_FAILED: 'The process that ends the sidecars of a killed host keeps dying, or cannot be started.',
   START_TIMEOUT: 'The extension was not ready within the start budget.',

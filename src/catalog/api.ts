@@ -1,6 +1,6 @@
 import type { ErrorJson } from '../base/errors.js';
 import type { Asset, DeclaredProvider, UiHint } from '../ports/descriptor.js';
-import type { RunSettings } from '../ports/run-settings.js';
+import type { RunSettings, SandboxOptions } from '../ports/run-settings.js';
 
 /** What could run, decided without running any of it. Every call reads the folders and the home afresh. */
 export interface Catalog {
@@ -149,6 +149,8 @@ export interface Permissions {
     readonly inheritsNonSecret?: true;
     readonly sets: Readonly<Record<string, string>>;
   };
+  /** What more it asks for when it is confined, as its manifest writes it. A consent grants that. */
+  readonly sandbox?: Required<SandboxOptions>;
   readonly kind?: string;
   /** Its failure fails the host's start or calls. */
   readonly required: boolean;
@@ -200,6 +202,8 @@ export interface InstallOptions extends UpdateOptions {
 
 /** What a person is asked to agree to. Plain JSON. */
 export interface Preview extends Permissions {
+  /** Whether the catalog's or the user's settings confine it, unless `commit` is given others. A host's own may too. */
+  readonly isConfined?: true;
   readonly action: 'install' | 'update' | 'enable';
   readonly id: string;
   readonly version?: string;

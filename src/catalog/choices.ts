@@ -43,6 +43,7 @@ export async function prepareEnable(context: CatalogContext, idOrFolder: string)
       .filter(isNamesake)
       .map(copyOf),
     dependencies: [],
+    ...(entry.runSettings?.sandbox && { isConfined: true }),
     growth,
     needsConsent,
     unchanged: !needsConsent && choice?.enabled !== false,

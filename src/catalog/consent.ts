@@ -5,6 +5,7 @@ import type { DeclaredContribution, Permissions } from './api.js';
 import { isRunnable, type Declared, type ExtensionDescriptor } from '../ports/descriptor.js';
 import type { Choice, Grant } from './ledger.js';
 import { quote } from '../manifest/manifest-error.js';
+import { askedOf, sandboxGrowth, sandboxTermsOf } from './sandbox.js';
 import { commandLine } from '../manifest/whole.js';
 
 export function declaredContributions({ contributes = [] }: ExtensionDescriptor): DeclaredContribution[] {
@@ -30,6 +31,7 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
   const names = (declared: readonly Declared[]) => declared.map(({ name }) => name);
   const contributes = [...new Set(declaredContributions(extension).map((it) => `${it.kind}/${it.id}`))];
   const units = extension.units ?? [extension];
+  const sandbox = askedOf(extension);
   return {
     ...(runtime && { command: runtime.command, commandLine: commandLine(runtime) }),
     args: runtime?.args ?? [],
@@ -45,6 +47,7 @@ export function permissionsOf(extension: ExtensionDescriptor): Permissions {
       ...(units.some((unit) => (unit.runtime ?? unit).inheritsNonSecret) && { inheritsNonSecret: true }),
       sets: runtime?.env ?? {},
     },
+    ...(sandbox && { sandbox }),
     ...(kind !== undefined && { kind }),
     required: extension.required || slots.length > 0 || subscriptions.some(({ required }) => required),
   };
@@ -66,6 +69,7 @@ export function grantFor(extension: ExtensionDescriptor): Grant {
     slots: [...slots],
     capabilities: [...capabilities],
     ...(contributes && { contributes: [...contributes] }),
+    sandbox: sandboxTermsOf(extension),
     kind,
     required,
   };
@@ -108,6 +112,7 @@ export function growthOf(
   added('It now reads the variable', extension.runtime?.inheritEnv ?? [], variables ?? []);
   const changed = Object.keys(now.sets).filter((name) => now.sets[name] !== before.sets[name]);
   added('It sets a new value for the variable', changed, []);
+  growth.push(...sandboxGrowth(extension, before.sandbox));
   if (now.kind !== undefined && now.kind !== before.kind) growth.push(`Its kind is now ${quote(now.kind)}.`);
   if (now.required && !before.required) growth.push('It is now required: its failure fails the host.');
   return growth;

@@ -21,6 +21,7 @@ import type { CatalogContext } from './pending.js';
 import { mapLimit, kindOf, type Entry } from './pipeline.js';
 import { asError, readManifest } from '../manifest/read-manifest.js';
 import { warningsFor, warningsOf } from './records.js';
+import { checkSandboxes } from './sandbox.js';
 import { sameId, type Settings } from './settings.js';
 import { validateExtension } from './validate.js';
 
@@ -60,7 +61,15 @@ async function checkFolders(folders: readonly string[], settings: Settings): Pro
     hint: 'Give each its own name in its manifest.',
   }));
   // What these require may come from an extension that was not named.
-  return [...findings, ...namesakes, ...checkTogether(readable, 'warning', settings)];
+  return [
+    ...findings,
+    ...namesakes,
+    ...checkTogether(readable, 'warning', settings),
+    ...(await checkSandboxes(
+      readable.map((descriptor) => ({ descriptor })),
+      settings.workspaceRoot,
+    )),
+  ];
 }
 
 async function checkCatalog(context: CatalogContext): Promise<Finding[]> {
@@ -82,6 +91,10 @@ async function checkCatalog(context: CatalogContext): Promise<Finding[]> {
       ...(await mapLimit(entries, (entry) => checkEntry(entry, entries, settings))).flat(),
       ...checkTogether(active, 'error', settings),
       ...(await checkSettings(entries, settings)),
+      ...(await checkSandboxes(
+        entries.filter(({ verdict }) => !verdict),
+        settings.workspaceRoot,
+      )),
       ...strays,
       ...aside,
     ];

@@ -28,6 +28,8 @@ const grant = z.object({
   slots: names,
   capabilities: names,
   contributes: z.optional(names),
+  /** By unit: what it asks for in a sandbox, and what it holds itself to. */
+  sandbox: z.optional(z.record(z.string(), z.object({ asks: names, keeps: names }))),
   kind: text,
   required: z.boolean(),
 });

@@ -14,6 +14,7 @@ import type { CatalogLink, HostView, Selected } from '../ports/host-link.js';
 import { catchUp } from './install/kept.js';
 import { collect, HeldCopies } from './install/store.js';
 import { compareCode, judge, recordPresumedCode, runPipeline, type Entry } from './pipeline.js';
+import { isAgreed } from './sandbox.js';
 import { sameId, type Settings } from './settings.js';
 import { denial } from './validate.js';
 import { wholeOf } from '../manifest/whole.js';
@@ -138,6 +139,7 @@ export class Selection implements CatalogLink {
       source: sourceOf({ ...entry, origin: entry.install?.origin ?? entry.imported?.origin }),
       config,
       runSettings: entry.runSettings,
+      isAgreed: isAgreed(entry),
       isGuard: choice?.grant?.required ?? agreedCode?.required ?? (judged && permissionsOf(judged).required),
       hooks:
         agreedCode?.hooks ??

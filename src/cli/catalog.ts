@@ -2,6 +2,7 @@ import { quoteWhole } from '../manifest/manifest-error.js';
 import { capabilitiesOf } from '../contract/service.js';
 import { createCatalog } from '../host/create-catalog.js';
 import type { Catalog, CatalogRecord, Permissions, RecordState } from '../catalog/api.js';
+import { phrasesOf } from '../catalog/sandbox.js';
 import type { ApplicationFlags } from './command.js';
 import { loadContract } from './inputs.js';
 import type { Span } from './terminal.js';
@@ -50,6 +51,7 @@ export function permissionRows({
   capabilities,
   contributes,
   environment,
+  sandbox,
   kind,
   required,
 }: Permissions): Span[][] {
@@ -66,6 +68,7 @@ export function permissionRows({
     sets: Object.entries(sets)
       .map(([name, value]) => `${name}=${quoteWhole(value)}`)
       .join(' '),
+    'in a sandbox': sandbox && `asks to ${phrasesOf(sandbox).join(', ')}`,
     kind,
     required: required ? 'yes: the host does not start or call without it' : undefined,
   });

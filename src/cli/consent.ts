@@ -32,7 +32,8 @@ export async function commitIfAgreed(
     return exitCodes.ok;
   }
   const mustAsk = preview.needsConsent && !yes && !dryRun;
-  if (!json || (mustAsk && process.stdin.isTTY)) showPreview(preview, json ? tell : print);
+  if (!json || (mustAsk && process.stdin.isTTY))
+    showPreview(preview, !!(runSettings.sandbox ?? preview.isConfined), json ? tell : print);
   if (dryRun) {
     finish('dry-run', ['This was a dry run: nothing has changed.']);
     return exitCodes.ok;
@@ -70,7 +71,7 @@ async function agrees({ action, id }: Preview, signal: AbortSignal): Promise<boo
   return false;
 }
 
-function showPreview(preview: Preview, write: (...spans: Span[]) => void): void {
+function showPreview(preview: Preview, isConfined: boolean, write: (...spans: Span[]) => void): void {
   const { id, version, description, replaces, overrides, dependencies, growth, warnings } = preview;
   printTable([[['bold', `${id} ${version ?? ''}`.trim()], description ?? '']], write);
   printTable(
@@ -88,10 +89,18 @@ function showPreview(preview: Preview, write: (...spans: Span[]) => void): void 
     ],
     write,
   );
+  if (isConfined) {
+    write(
+      '\n',
+      ['green', 'CONFINED'],
+      ': it reads its own folder and the workspace, and writes its data folder. It also gets',
+    );
+    return write('what you have allowed it, and all that it asks for above.\n');
+  }
   write(
     '\n',
     ['yellow', 'FULL TRUST'],
     ': an extension runs as you, with no sandbox. It can read and change your files,',
   );
-  write('and use your network, whatever it declares above.\n');
+  write('and use your network, whatever it declares above. To confine it, add --sandbox.\n');
 }

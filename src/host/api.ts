@@ -15,7 +15,7 @@ import type { BusEvent } from '../contract/bus-event.js';
 import type { ActionResult } from '../ports/peer.js';
 import type { ErrorJson } from '../base/errors.js';
 import type { Workspace } from '../contract/workspace.js';
-import type { ProcessUsage } from '../ports/run-settings.js';
+import type { ProcessUsage, SandboxOptions } from '../ports/run-settings.js';
 import type { HostEvent } from '../ports/events.js';
 
 export type { ActionResult };
@@ -33,6 +33,8 @@ export interface ExtensionSnapshot {
   /** Only of one that runs on demand, while it is not awake. Its `state` is then `draining`, `loaded` or `initializing`. */
   readonly phase?: 'fallingAsleep' | 'asleep' | 'waking';
   readonly pid?: number;
+  /** Given if it is confined: what it may reach besides its own. */
+  readonly sandbox?: Required<SandboxOptions>;
   readonly restarts: number;
   /** Absent while it has no process, and on Windows. */
   readonly usage?: ProcessUsage;

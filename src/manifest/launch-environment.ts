@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter } from 'node:path';
 import { isSecretVariable } from '../base/secret-variables.js';
-import type { ExtensionDescriptor, RuntimeDescriptor } from '../ports/descriptor.js';
+import { hasOwnFolder, type ExtensionDescriptor, type RuntimeDescriptor } from '../ports/descriptor.js';
 import type { LaunchContext } from '../ports/format.js';
 import { environmentOf } from './python-environment.js';
 
@@ -89,10 +89,8 @@ export function launchEnvironment(
     variables.delete('GIT_CONFIG_COUNT');
   for (const [name, value] of [...Object.entries(env), ...Object.entries(context.env)]) set(name, value);
   const { python, programs } = environmentOf(extension);
-  // Its own Python comes first, also for what it starts. A listed file, or a server of one, has no folder of its own.
-  const { partOf, inProcess, sources, files } = extension;
-  const hasFolder = partOf !== undefined || (inProcess ? files?.length !== 0 : !sources);
-  if (hasFolder && existsSync(python))
+  // Its own Python comes first, also for what it starts.
+  if (hasOwnFolder(extension) && existsSync(python))
     set('PATH', [programs, variables.get('PATH')?.[1] ?? []].flat().join(delimiter));
   for (const [name, value] of Object.entries(protocolVariables)) {
     variables.delete(identity(name));

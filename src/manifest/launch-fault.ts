@@ -64,9 +64,9 @@ function commandFault(spec: LaunchSpec): LaunchFault | undefined {
 
 /** What is wrong with the command's #! line. */
 export function findScriptFault(spec: LaunchSpec): LaunchFault | undefined {
-  const file = placesOf(spec.command, spec).find(isProgram);
+  const file = findProgram(spec.command, spec);
   if (file === undefined || isWindows) return undefined;
-  const [line = ''] = attempt(() => headOf(file).split('\n', 1)) ?? [];
+  const line = firstLineOf(file);
   const fault = (state: string, hint: string) => ({
     problem: `Its command ${quoteWhole(file)} ${state}.`,
     hint,
@@ -77,14 +77,28 @@ export function findScriptFault(spec: LaunchSpec): LaunchFault | undefined {
   if (line.endsWith('\r'))
     return fault('has CRLF line ends, which spoil its #! line', 'Save it with LF line ends.');
 
-  const [interpreter = '', ...args] = line.slice(2).trim().split(/\s+/);
-  // With options or variables, only env knows what it will run.
-  const byEnv = basename(interpreter) === 'env' ? args.slice(0, 1).filter((it) => !/^-|=/.test(it)) : [];
-  const missing = [interpreter, ...byEnv].find((name) => !placesOf(name, spec).some(isProgram));
+  const missing = interpretersOf(file).find((name) => !findProgram(name, spec));
   if (missing === undefined) return undefined;
   const state = `is a script whose #! line names ${quote(missing)}, which is not a program that can be found`;
   return fault(state, 'Install that interpreter, or correct the line.');
 }
+
+/** The file that the system would run for a command. */
+export function findProgram(command: string, spec: Pick<LaunchSpec, 'cwd' | 'env'>): string | undefined {
+  return placesOf(command, spec).find(isProgram);
+}
+
+/** The programs that a script's #! line names. */
+export function interpretersOf(file: string): string[] {
+  const line = firstLineOf(file);
+  if (!line.startsWith('#!')) return [];
+  const [interpreter = '', ...args] = line.slice(2).trim().split(/\s+/);
+  // With options or variables, only env knows what it will run.
+  const byEnv = basename(interpreter) === 'env' ? args.slice(0, 1).filter((it) => !/^-|=/.test(it)) : [];
+  return [interpreter, ...byEnv];
+}
+
+const firstLineOf = (file: string) => attempt(() => headOf(file).split('\n', 1)[0]) ?? '';
 
 function sizeFault(spec: LaunchSpec): LaunchFault | undefined {
   const isOver = [...spec.args, ...Object.values(spec.env)].some((text) => exceedsBytes(text, STRING_BYTES));
@@ -104,7 +118,7 @@ export function tooLarge({ args, env }: LaunchSpec): LaunchFault {
   };
 }
 
-function placesOf(command: string, { cwd, env }: LaunchSpec): string[] {
+function placesOf(command: string, { cwd, env }: Pick<LaunchSpec, 'cwd' | 'env'>): string[] {
   const searchPath = (isWindows ? (env.PATH ?? env.Path) : env.PATH) ?? DEFAULT_PATH;
   const folders = basename(command) === command ? searchPath.split(delimiter) : [''];
   const endings = isWindows ? ['', ...(process.env.PATHEXT ?? '.EXE').split(';')] : [''];

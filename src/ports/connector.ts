@@ -9,6 +9,7 @@ import type { SidecarPhase } from '../machines/sidecar.js';
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { LaunchContext, LaunchSpec } from './format.js';
 import type { Peer, StopStep } from './peer.js';
+import type { Confinement } from './sandbox.js';
 import type { ServedScopes } from './served-scopes.js';
 import type { ServiceImplementation } from './service.js';
 import type { Work } from './work.js';
@@ -49,6 +50,8 @@ export interface Link extends LaunchContext {
   readonly config: unknown;
   /** The extension's lasting folder, if the home can hold one. */
   readonly dataDir: string | undefined;
+  /** Given if it is confined. `spawn` sees to its processes; what a dialect does on its behalf must ask here. */
+  readonly sandbox?: Confinement;
   readonly clock: FullClock;
   readonly hostId: string;
   readonly hooks: HookPoints;
@@ -59,7 +62,7 @@ export interface Link extends LaunchContext {
   /** For a wire on which the peer cannot name the scope that it acts for. */
   readonly scopes: ServedScopes;
   /**
-   * Starts a process through the host's launcher, with its stderr logged and redacted. A peer may do so once, for
+   * Starts a process through the host's launcher and in its sandbox, with its stderr logged and redacted. A peer may do so once, for
    * each call, or never. It stops one whose work is abandoned; no process outlives it.
    */
   spawn(this: void, spec: LaunchSpec): Child;

@@ -49,6 +49,7 @@ export interface ExtensionDescriptor {
   /** The old process must be gone before a new one starts: it holds a port or a database. */
   readonly stopFirst: boolean;
   readonly restart?: Partial<RestartOptions>;
+  readonly sandbox?: SandboxRequest;
   /** The files and folders that it offers the host. Each exists, inside the folder. */
   readonly assets?: readonly Asset[];
   /** What it says that it offers, for a list that is made without running it. */
@@ -72,6 +73,24 @@ export interface ExtensionDescriptor {
 
 export function isRunnable({ runtime, inProcess = false }: ExtensionDescriptor): boolean {
   return inProcess || runtime !== undefined;
+}
+
+/** A listed file, or a server of one, has none: its `folder` is a project, or holds an application's settings. */
+export function hasOwnFolder({ partOf, inProcess, sources, files }: ExtensionDescriptor): boolean {
+  return partOf !== undefined || (inProcess ? files?.length !== 0 : !sources);
+}
+
+/** What a manifest asks for in a sandbox. A path starts at the workspace, or with `~`. */
+export interface SandboxRequest {
+  readonly read?: readonly string[];
+  readonly write?: readonly string[];
+  readonly network?: boolean;
+  /** It asks to be confined, also where nobody else would confine it. */
+  readonly isEnabled?: boolean;
+  /** Absolute paths that it is not to read, whatever it is granted. */
+  readonly denyRead?: readonly string[];
+  /** The same for writing. */
+  readonly denyWrite?: readonly string[];
 }
 
 /** What an extension may contribute to the kind `name`. */

@@ -4,6 +4,7 @@ import type { LeaseState } from '../machines/lease.js';
 import type { ReloadState } from '../machines/reload.js';
 import type { SidecarPhase, SidecarState } from '../machines/sidecar.js';
 import type { LogEntry } from './connector.js';
+import type { SandboxOptions } from './run-settings.js';
 import type { HookResult } from './peer.js';
 import type { ErrorJson, PillionError } from '../base/errors.js';
 import type { RewindReport } from '../contract/workspace.js';
@@ -42,6 +43,8 @@ type EventBody =
       readonly state: SidecarState;
       readonly phase: SidecarPhase;
       readonly pid?: number;
+      /** Given if it is confined: what it may reach besides its own. */
+      readonly sandbox?: Required<SandboxOptions>;
       readonly restarts: number;
       readonly error?: ErrorJson;
     }
@@ -50,6 +53,7 @@ type EventBody =
       readonly extension: string;
       readonly key: string;
       readonly pid?: number;
+      readonly sandbox?: Required<SandboxOptions>;
     }
   | { readonly type: 'reload.state'; readonly state: ReloadState; readonly cause?: ReloadCause }
   | { readonly type: 'reload.finished'; readonly cause: ReloadCause; readonly report: ReloadReport }

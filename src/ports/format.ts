@@ -73,6 +73,10 @@ export interface LaunchSpec {
   readonly cwd: string;
   /** The whole environment. */
   readonly env: Readonly<Record<string, string>>;
+  /** Given for a sandbox: the files that its dialect, and not the extension, needs there. */
+  readonly needs?: { readonly read?: readonly string[]; readonly write?: readonly string[] };
+  /** Given if the command is bubblewrap: what that reads from its descriptors 3 and up. It holds the environment. */
+  readonly sandboxInputs?: readonly Uint8Array[];
 }
 
 export function commandOf(format: Format, unit: ExtensionDescriptor, context: LaunchContext): LaunchSpec {

@@ -39,6 +39,8 @@ export interface Selected {
   readonly runSettings?: RunSettings;
   /** Whether it was agreed to as one that the host cannot do without. Absent when that is not known. */
   readonly isGuard?: boolean;
+  /** What its manifest asks for in a sandbox was agreed to, or the application ships it. */
+  readonly isAgreed?: boolean;
   /** The hook points that it was agreed to for. Where it guards, they stay closed while it cannot run. */
   readonly hooks: readonly string[];
   /** Whether its code is still what was agreed to, where a consent covers that. */

@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { Recalled } from '../actors/sidecar/kept-offers.js';
 import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
 import { mergeRunSettings, resolveRunSettings, type RunSettings } from '../ports/run-settings.js';
+import { sandboxOf } from '../ports/sandbox.js';
 import type { StagingPlan } from '../machines/reload-context.js';
 import type { Member } from '../generations/member.js';
 import type { PlanItem, Plan } from './plan.js';
@@ -11,6 +13,7 @@ export interface StagingDeps extends SidecarDeps {
   readonly restart: RestartOptions;
   /** The host's, for every extension. */
   readonly runSettings: RunSettings;
+  readonly workspaceRoot: string;
   readonly scanner: LazyScanner;
   nextKey(id: string): string;
 }
@@ -97,6 +100,7 @@ function mustNotOverlap(
 function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: StagingDeps) {
   const { id, entry, revision } = member;
   if (!revision) return undefined;
+  const settings = resolveRunSettings(mergeRunSettings(deps.runSettings, entry));
   const sidecar = new Sidecar(
     {
       key: deps.nextKey(id),
@@ -107,7 +111,12 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
       config: entry.config,
       env: entry.env ?? {},
       restart: { ...deps.restart, ...revision.descriptor.restart, ...entry.restart },
-      ...resolveRunSettings(mergeRunSettings(deps.runSettings, entry)),
+      ...settings,
+      sandbox: sandboxOf(settings.sandbox, revision.descriptor.sandbox, {
+        isAgreed: !!entry.selected?.isAgreed,
+        workspaceRoot: deps.workspaceRoot,
+      }),
+      linked: revision.linked?.map(({ folder, file = '' }) => join(folder, file)),
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
       stamps: revision.stamps,
       isCurrent: currencyCheck(deps.scanner, member),

@@ -48,6 +48,8 @@ export class FakeProcess {
       .on('close', () => this.#leave({ code: 0 }));
     this.handle = {
       pid: this.pid,
+      // It runs no code of an extension's.
+      isConfined: true,
       stdin,
       stdout: this.#stdout,
       stderr: this.#stderr,

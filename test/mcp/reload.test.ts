@@ -60,12 +60,6 @@ test('a test host takes an entry in code', async () => {
   expect(await run(host, 'kit__say').finally(() => host.stop())).toBe('1');
 });
 
-test('a server that asks for a sandbox does not run without one', async () => {
-  const { host, report } = await hostOf('serve({ hi: () => 1 });', {}, { sandboxEnabled: true });
-  expect(report.failed[0].error.message).toMatch(/\.mcp\.json:\d+:\d+: .*"sandboxEnabled"/);
-  expect(ids(host)).toEqual([]);
-});
-
 test('of two files that name one server, the first has it, and their other servers run', async () => {
   const { folder, config } = project({
     '.mcp.json': { mcpServers: { kit: node('kit.mjs', 'first') } },

@@ -1,13 +1,14 @@
 import type { ChildProcess } from 'node:child_process';
+import { constants } from 'node:os';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import type { ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
-import { signalGroup, sweepGroup } from './process-group.js';
+import { signalGroup, signalMembers, sweepGroup } from './process-group.js';
 import { killTreeOnWindows, spawnProgram } from './spawn.js';
 import { Watchdog } from './watchdog.js';
 import type { PillionError } from '../../base/errors.js';
 
-/** How a process is started. A host supplies its own for Electron, a sandbox or a fake. */
+/** How a process is started. A host supplies its own for Electron, a container or a fake. */
 export type Launcher = (spec: LaunchSpec) => SidecarProcess;
 
 export interface SidecarProcess {
@@ -17,6 +18,8 @@ export interface SidecarProcess {
   readonly stderr: Readable;
   /** Resolves when the process and all that it started are gone. It never rejects. */
   readonly exited: Promise<ProcessExit>;
+  /** It was given the spec's `sandboxInputs`. Only the default launcher does that. */
+  readonly isConfined?: boolean;
   /** Signals the process and all that it started. */
   kill(signal: 'SIGTERM' | 'SIGKILL'): void;
   /** Takes the host's listener for trouble that the process survives. */
@@ -35,27 +38,42 @@ export function createProcessLauncher(platform: NodeJS.Platform = process.platfo
 function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
   const child = spawnPiped(spec, true);
   const group = child.pid;
-  if (group === undefined) return { ...pipesOf(child), exited: exitOf(child), kill() {} };
+  const isConfined = spec.sandboxInputs !== undefined;
+  if (group === undefined) return { ...pipesOf(child), isConfined, exited: exitOf(child), kill() {} };
 
   let warn: ((error: PillionError) => void) | undefined;
   watchdog.add(group, (error) => warn?.(error));
+  for (const [index, bytes] of spec.sandboxInputs?.entries() ?? []) {
+    const pipe = child.stdio[3 + index] as Writable;
+    pipe.on('error', () => {}).end(bytes, () => pipe.destroy());
+  }
   let swept = false;
   const exited = exitOf(child).then(async (exit) => {
     await sweepGroup(group);
     swept = true;
     await watchdog.remove(group);
-    return exit;
+    return isConfined ? exitWithin(exit) : exit;
   });
   // Once the group is gone its number may be someone else's.
   return {
     ...pipesOf(child),
     pid: group,
+    isConfined,
     exited,
     onWarning: (listener) => (warn = listener),
     kill(signal) {
-      if (!swept) signalGroup(group, signal);
+      if (swept) return;
+      // bubblewrap leads the group. It would die of SIGTERM at once, and the sweep would cut the shutdown short.
+      if (isConfined && signal === 'SIGTERM') signalMembers(group, signal);
+      else signalGroup(group, signal);
     },
   };
+}
+
+/** bubblewrap reports a signal as a shell does, by 128 plus its number. */
+function exitWithin(exit: ProcessExit): ProcessExit {
+  const [signal] = Object.entries(constants.signals).find(([, number]) => number + 128 === exit.code) ?? [];
+  return signal ? { code: null, signal } : exit;
 }
 
 /** Node puts a child that is not detached in a job that ends with the host. */
@@ -64,8 +82,12 @@ function launchOnWindows(spec: LaunchSpec): SidecarProcess {
   return { ...pipesOf(child), pid: child.pid, exited: exitOf(child), kill: () => killTreeOnWindows(child) };
 }
 
-function spawnPiped({ command, args, cwd, env }: LaunchSpec, detached: boolean): ChildProcess {
-  return spawnProgram(command, args, { cwd, env, detached, stdio: 'pipe' });
+function spawnPiped(
+  { command, args, cwd, env, sandboxInputs = [] }: LaunchSpec,
+  detached: boolean,
+): ChildProcess {
+  const stdio = Array<'pipe'>(3 + sandboxInputs.length).fill('pipe');
+  return spawnProgram(command, args, { cwd, env, detached, stdio });
 }
 
 /** Out of file descriptors, Node gives a child no pipes and reports the error later. */

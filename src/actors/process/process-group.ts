@@ -12,6 +12,12 @@ export function signalGroup(group: number, signal: NodeJS.Signals): boolean {
   return attempt(() => process.kill(-group, signal)) ?? false;
 }
 
+/** Signals all of a group but its leader. Only Linux can tell who they are. */
+export function signalMembers(group: number, signal: NodeJS.Signals): void {
+  for (const pid of procTable.pids())
+    if (pid !== group && Number(statOf(pid)?.[2]) === group) attempt(() => process.kill(pid, signal));
+}
+
 /** Kills what is left of a group, and waits for it to be gone. Usually nothing is left. */
 export async function sweepGroup(group: number): Promise<void> {
   const deadline = performance.now() + SWEEP_MS;

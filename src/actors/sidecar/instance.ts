@@ -15,6 +15,7 @@ import { namingWithheld } from './sidecar-errors.js';
 import type { LaunchDeps } from './launch.js';
 import type { Sidecar } from './sidecar.js';
 import type { SidecarProcess } from '../process/launcher.js';
+import type { Sandbox } from '../process/sandbox/sandbox.js';
 import { spawnError } from '../process/spawn-error.js';
 
 const TAIL_IN_MESSAGE = 2000;
@@ -48,6 +49,7 @@ export class Instance {
     private readonly sidecar: Sidecar,
     private readonly dataDir: string | undefined,
     private readonly deps: LaunchDeps,
+    readonly sandbox?: Sandbox,
   ) {
     const { extension, connector, config, env } = sidecar.spec;
     const { clock, hostId, workspaceRoot, hooks, inheritEnv } = deps;
@@ -65,6 +67,7 @@ export class Instance {
       sidecar,
       config,
       dataDir,
+      sandbox,
       clock,
       hostId,
       hooks,
@@ -165,7 +168,7 @@ export class Instance {
 
   #launch(spec: LaunchSpec): SidecarProcess {
     try {
-      const process = this.deps.launcher(spec);
+      const process = this.sandbox ? this.sandbox.launch(spec) : this.deps.launcher(spec);
       process.onWarning?.((error) => this.deps.events.warn(error));
       return process;
     } catch (thrown) {

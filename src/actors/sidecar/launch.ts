@@ -12,6 +12,7 @@ import { PillionError, toPillionError } from '../../base/errors.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
 import type { Sidecar, SidecarDeps } from './sidecar.js';
+import type { Grants } from '../../ports/sandbox.js';
 import type { HealthOptions } from '../../ports/settings.js';
 import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
 
@@ -19,6 +20,7 @@ export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
   readonly hostId: string;
   readonly workspaceRoot: string;
+  readonly workspace: { readonly ownFolders: readonly string[] };
   readonly hooks: HookPoints;
   readonly kinds: Kinds;
   /** The host's variables that it passes to every extension. */
@@ -28,6 +30,7 @@ export interface LaunchDeps extends SidecarDeps {
   readonly providers: object;
   readonly parallelStarts: number;
   readonly roster: {
+    readonly entries: readonly { readonly path: string }[];
     readonly generation: number;
     readonly sidecars: ReadonlyMap<string, Sidecar>;
     /** There from the first plan that has an extension which runs on demand. */
@@ -69,8 +72,11 @@ export async function launch(
     if (sidecar.spec.needs.length > 0) await wakeDependencies(sidecar, signal, deps);
     const dataDir = await deps.data.dataDirOf(sidecar.spec);
     if ((!isRestart || !sidecar.instance) && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
+    const sandbox = sidecar.spec.sandbox
+      ? await openSandbox(sidecar, sidecar.spec.sandbox, dataDir, deps)
+      : undefined;
     if ((await isOutdated()) || signal.aborted) return 'outdated';
-    instance = new Instance(sidecar, dataDir, deps);
+    instance = new Instance(sidecar, dataDir, deps, sandbox);
     sidecar.adopt(instance);
     const { peer } = instance;
     sidecar.greeting = await peer.greet();
@@ -106,12 +112,13 @@ export async function launch(
     return 'succeeded';
   } catch (thrown) {
     if (signal.aborted) return 'failed';
-    const error = toPillionError(thrown, instance ? 'HANDSHAKE_FAILED' : 'SPAWN_FAILED', {
+    let error = toPillionError(thrown, instance ? 'HANDSHAKE_FAILED' : 'SPAWN_FAILED', {
       extension: sidecar.id,
       doing: `"${sidecar.id}" could not be started`,
       hint: "Check the manifest's command, arguments and environment.",
     });
     if (instance) await discard(instance);
+    if (instance?.sandbox) error = await instance.sandbox.explain(error);
     if (signal.aborted) return 'failed';
     if (!isTransient(error)) {
       sidecar.error = instance?.withStderr(error) ?? error;
@@ -126,6 +133,11 @@ export async function launch(
 /** If not, a call that is waiting may have a guard that its generation does not know. */
 function hasSameHooks(one: Offer, other: Offer): boolean {
   return isSame({ ...one, contributions: [] }, { ...other, contributions: [] });
+}
+
+async function openSandbox({ spec }: Sidecar, grants: Grants, dataDir: string | undefined, deps: LaunchDeps) {
+  const { Sandbox } = await import('../process/sandbox/sandbox.js');
+  return new Sandbox(spec, grants, dataDir, deps);
 }
 
 function discard(instance: Instance): Promise<void> {

@@ -34,6 +34,8 @@ export interface SidecarSpec extends ResolvedRunSettings {
   readonly config: unknown;
   readonly env: Readonly<Record<string, string>>;
   readonly restart: RestartOptions;
+  /** For a sandbox: the packages and modules that it loads from outside its folder. */
+  readonly linked?: readonly string[];
   /** The ids of the extensions that it cannot start without. */
   readonly needs: readonly string[];
   /** Stand for its manifest, its settings and its files, as it was planned. */
@@ -208,7 +210,12 @@ export class Sidecar {
   adopt(instance: Instance): void {
     this.instance = instance;
     if (this.secrets.known.size > 0) instance.output.conceal(this.secrets.known);
-    const facts = definedFields({ extension: this.id, key: this.key, pid: instance.peer.pid });
+    const facts = definedFields({
+      extension: this.id,
+      key: this.key,
+      pid: instance.peer.pid,
+      sandbox: this.spec.sandbox || undefined,
+    });
     this.deps.events.emit({ type: 'sidecar.spawned', ...facts });
   }
 
@@ -227,6 +234,7 @@ export class Sidecar {
       ...(isOfSleep(this.phase) && { phase: this.phase }),
       restarts,
       ...(pid !== undefined && { pid }),
+      ...(this.spec.sandbox && { sandbox: this.spec.sandbox }),
       ...(error && { error: error.toJSON() }),
     };
   }

@@ -55,6 +55,7 @@ export async function describe(
     replaces: previous && copyOf(previous),
     overrides: others.filter((other) => !isAbove(other)).map(copyOf),
     dependencies,
+    ...((previous ?? settings).runSettings?.sandbox && { isConfined: true }),
     growth,
     needsConsent,
     unchanged:

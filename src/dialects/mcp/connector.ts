@@ -1,4 +1,5 @@
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
+import { PillionError } from '../../base/errors.js';
 import { terminalQuote } from '../../base/shell-word.js';
 import type { Connector, Link } from '../../ports/connector.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
@@ -6,13 +7,14 @@ import type { DialectHost } from '../../ports/dialect.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import { launchEnvironment } from '../../manifest/launch-environment.js';
 import { nodeRuntime } from '../../manifest/node-runtime.js';
+import type { SandboxOptions } from '../../ports/run-settings.js';
 import { samplingOf } from './client/sampling.js';
 import { McpPeer } from './client/peer.js';
 import type { RemoteServer } from './config/entry.js';
 import { placeVariables, resolveServer } from './config/resolve.js';
 import { listedOf, type ServerDetails } from './format.js';
 import type { McpHostOptions } from './options.js';
-import { relayLaunch } from './remote/relay-launch.js';
+import { relayLaunch, tokenFileOf } from './remote/relay-launch.js';
 
 export function mcpConnector(host: DialectHost, { roots, sample, relay }: McpHostOptions): Connector {
   const named = relay && resolve(relay);
@@ -35,8 +37,13 @@ function launchOf(unit: ExtensionDescriptor, link: Link, home: string, relay?: s
   const listed = listedOf(unit);
   const { id, entry } = listed;
   const folders = placeVariables(entry, link.workspaceRoot, link.dataDir);
-  const { server, secrets } = resolveServer(listed, { ...link.hostEnv, ...link.env, ...folders });
+  const { server, secrets, valueFiles } = resolveServer(listed, { ...link.hostEnv, ...link.env, ...folders });
   link.conceal(secrets);
+  // A config file is its reader's own word. A plugin's is a stranger's.
+  const unreadable = valueFiles.find((path) => unit.partOf && link.sandbox?.allows('read', path) === false);
+  if (unreadable) throw denied(id, `takes values from ${unreadable}`, { read: [unreadable] });
+  if (server.kind === 'remote' && link.sandbox?.network === false)
+    throw denied(id, 'is a remote server', { network: true });
   const runtime = { ...unit.runtime!, env: server.kind === 'local' ? server.env : {} };
   const env = launchEnvironment({ ...unit, runtime }, link, {});
   if (server.kind === 'local')
@@ -44,7 +51,18 @@ function launchOf(unit: ExtensionDescriptor, link: Link, home: string, relay?: s
 
   const loginCommand = loginCommandOf(unit, server, link.workspaceRoot, home);
   const launch = relayLaunch({ name: id, server, home, env, loginCommand, program: relay });
-  return { id, args: launch.args, cwd: entry.project, ...nodeRuntime(id, link, launch.env) };
+  // That folder has the tokens of every server, and a headers helper is not Pillion's code.
+  const tokens = server.oauth && !server.headersHelper ? [dirname(tokenFileOf(home, server))] : [];
+  const needs = link.sandbox && { needs: { read: launch.args, write: tokens } };
+  return { id, args: launch.args, cwd: entry.project, ...nodeRuntime(id, link, launch.env), ...needs };
+}
+
+function denied(extension: string, what: string, grants: SandboxOptions): PillionError {
+  return new PillionError('SANDBOX_DENIED', {
+    extension,
+    message: `"${extension}" ${what}, which its sandbox cannot reach.`,
+    hint: `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`,
+  });
 }
 
 function loginCommandOf(unit: ExtensionDescriptor, server: RemoteServer, workspace: string, home: string) {

@@ -4,7 +4,6 @@ import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Format, ManifestText, ReadContext, Unit } from '../../ports/format.js';
 import { serverFiles } from './code/server-files.js';
 import type { ListedServer } from './config/entry.js';
-import { entryError } from './config/entry-error.js';
 import { readInlineEntry, readMcpConfig, type McpConfig } from './config/read-config.js';
 import { placeVariables, resolveServer } from './config/resolve.js';
 import { termsOf } from './config/terms.js';
@@ -79,13 +78,6 @@ async function unitOf(
   { home, follow, workspaceRoot }: ReadContext,
 ): Promise<ExtensionDescriptor> {
   const { id, name, entry, places } = listed;
-  if (entry.sandbox && entry.server.kind === 'local')
-    throw entryError(
-      id,
-      places.entry,
-      'It has "sandboxEnabled", and Pillion cannot confine it as VS Code does, so it is not started.',
-      'To run it with all of your own rights, take "sandboxEnabled" out of the entry.',
-    );
   const { env, prefix } = (hostEntry ?? {}) as Partial<McpEntry>;
   // Only a launch knows the data folder, which holds none of its code.
   const folders = placeVariables(entry, workspaceRoot, devNull);
@@ -114,6 +106,9 @@ async function unitOf(
     sources: [...code, ...valueFiles],
     required: entry.required ?? false,
     startMs: entry.startTimeoutMs,
+    ...(written.kind === 'remote'
+      ? { sandbox: { network: true } }
+      : entry.sandbox && { sandbox: entry.sandbox }),
     contributes: [
       { ...contributed('tools', entry.callTimeoutMs), checksInput: true },
       contributed('prompts'),

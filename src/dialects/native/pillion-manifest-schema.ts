@@ -52,6 +52,17 @@ const restartOptions = z.strictObject({
 
 const inheritedName = variableName.check(z.regex(/^[^*]*$/, 'Name each variable: there are no wildcards.'));
 
+const places = (what: string) =>
+  optional(
+    `The files and folders that it asks to ${what}. A path starts at the workspace, or with "~".`,
+    z.array(processText.check(z.trim(), notBlank)),
+  );
+const sandbox = z.strictObject({
+  read: places('read'),
+  write: places('read and write'),
+  network: optional('Whether it asks for the network.', z.boolean()),
+});
+
 const runtime = z.strictObject({
   command: described(
     'The program, started with no shell. "node" is the Node that runs the host, or else the one that the host names or finds; a path is relative to the extension\'s folder; any other name is found on PATH.',
@@ -74,6 +85,10 @@ const runtime = z.strictObject({
   capabilities: optional(
     'What it may offer and ask of the host, such as "providers", "ui", "state" or "workspace".',
     z.array(word),
+  ),
+  sandbox: optional(
+    'What more it needs when it is confined. Only the host or the user grants that.',
+    sandbox,
   ),
   stopFirst: optional(
     'It holds a port or a database, so a reload stops the old process before it starts the new.',

@@ -43,6 +43,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
       inheritEnv: runtime.inheritEnv ?? [],
     },
     files: manifest.files,
+    ...(runtime?.sandbox && { sandbox: runtime.sandbox }),
     restart: typeof runtime?.restart === 'string' ? { policy: runtime.restart } : runtime?.restart,
     ...(manifest.contributes && { contributes: toContributes(document, manifest) }),
     ...(manifest.uiHints && { uiHints: manifest.uiHints }),

@@ -25,7 +25,12 @@ export function openclawConnector(home: string, options: OpenClawOptions): Conne
     timeoutSetting: NATIVE_TIMEOUT_SETTING,
     open(unit, link) {
       const spec = commandOf(openclawFormat, unit, link);
-      const command = { ...spec, args: [QUIET, findAdapter(named, unit.id), ...spec.args] };
+      const program = findAdapter(named, unit.id);
+      const command = {
+        ...spec,
+        args: [QUIET, program, ...spec.args],
+        ...(link.sandbox && { needs: { read: [program] } }),
+      };
       const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
         (value: unknown, key) => (isRecord(value) ? value[key] : undefined),
         config,
@@ -37,7 +42,7 @@ export function openclawConnector(home: string, options: OpenClawOptions): Conne
 }
 
 function setupOf(
-  { extension, config: own, hooks, workspaceRoot }: Link,
+  { extension, config: own, hooks, workspaceRoot, sandbox, dataDir }: Link,
   home: string,
   config: Setup['config'],
 ): Setup {
@@ -55,7 +60,7 @@ function setupOf(
     pluginConfig: own ?? {},
     workspaceDir: workspaceRoot,
     // A dot folder counts as no edit, should the home lie in an extension's folder.
-    cacheDir: join(home, 'openclaw', '.cache', id),
+    cacheDir: sandbox && dataDir ? join(dataDir, '.cache') : join(home, 'openclaw', '.cache', id),
     hooks: { asked: typed(true), told: typed(false) },
     hostPoints: Object.keys(hooks),
   };

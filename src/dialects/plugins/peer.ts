@@ -7,6 +7,7 @@ import { Documents } from './documents/facet.js';
 import { PluginHooks, type Shared } from './hooks/facet.js';
 import type { Scripts } from './hooks/scripts.js';
 import { checkEdits } from './hooks/syntax.js';
+import type { Parts } from './parts.js';
 
 /** All of a plugin but its servers. It has no process of its own: a hook gets one each time that it matches. */
 export class PluginPeer implements Peer {
@@ -34,6 +35,8 @@ export class PluginPeer implements Peer {
     const { link, hooks, predecessor } = this;
     // Or each generation would hold on to all before it.
     this.predecessor = undefined;
+    if ((link.extension.details as Parts).hooks.some(({ action }) => action.type === 'command'))
+      await link.sandbox?.check();
     await Promise.all([this.contributions.load(), hooks.scripts.load()]);
     if (predecessor) await checkEdits(link, predecessor, hooks.scripts, this.#closing.signal);
     return {};

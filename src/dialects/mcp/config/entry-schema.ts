@@ -63,6 +63,7 @@ export const entrySchema = z.object({
   files: oneOrMore,
   dev: z.optional(z.object({ watch: oneOrMore })),
   sandboxEnabled: flag,
+  sandbox: z.optional(z.unknown()),
 
   url: text,
   httpUrl: text,

@@ -1,3 +1,5 @@
+import type { SandboxRequest } from '../../../ports/descriptor.js';
+
 /**
  * One server, whichever host's file it came from, as plain data. It depends on nothing else in that file, and holds no
  * value of a variable: its texts are templates, as `variables.ts` describes them, until `resolveServer` expands them.
@@ -10,7 +12,7 @@ export interface ServerEntry {
   /** With `false`, its tools keep their bare names. */
   readonly prefix?: boolean;
   /** The entry asks to be confined. */
-  readonly sandbox?: boolean;
+  readonly sandbox?: SandboxRequest;
   readonly startTimeoutMs?: number;
   readonly callTimeoutMs?: number;
   /** For `allowsTool`. */

@@ -17,6 +17,8 @@ export interface Layout {
   /** For names like `<server>_<tool>`. */
   readonly toolRules?: readonly ToolRule[];
   readonly inputs?: ReadonlyMap<string, string>;
+  /** VS Code's, for every server that has `sandboxEnabled`. */
+  readonly sandboxRules?: unknown;
 }
 
 export interface ConfigFile {
@@ -124,7 +126,12 @@ function vscode(section: Record<string, unknown>, at: FieldPath): Layout {
     .flatMap(({ id, default: preset }): [string, string][] =>
       typeof id === 'string' && typeof preset === 'string' && preset !== '' ? [[id, preset]] : [],
     );
-  return { tables: [[...at, 'servers']], syntax: 'braces', inputs: new Map(inputs) };
+  return {
+    tables: [[...at, 'servers']],
+    syntax: 'braces',
+    inputs: new Map(inputs),
+    sandboxRules: section.sandbox,
+  };
 }
 
 function opencode(value: Record<string, unknown>): Layout {

@@ -9,6 +9,7 @@ import { shellWords } from '../code/shell-words.js';
 import type { ListedServer, LocalServer, OAuthSettings, Place, RemoteServer, ToolRule } from './entry.js';
 import { describePlace, entryError, FieldError } from './entry-error.js';
 import { entrySchema, type WrittenEntry, type WrittenOAuth, type WrittenTimeout } from './entry-schema.js';
+import { sandboxOf } from './sandbox-rules.js';
 import { toolRulesOf } from './tool-rules.js';
 import { expand, literal, toTemplate, withHome, type TemplateContext } from './variables.js';
 
@@ -20,6 +21,7 @@ export interface EntryContext extends TemplateContext {
   /** What the file says for all its servers. */
   readonly timeout?: WrittenTimeout;
   readonly toolRules?: readonly ToolRule[];
+  readonly sandboxRules?: unknown;
 }
 
 const transports: Record<string, 'stdio' | RemoteServer['transport']> = {
@@ -68,12 +70,22 @@ class Normalizer {
       server: transport === 'stdio' ? this.#local() : this.#remote(transport),
       required: written.required,
       prefix: written.prefix,
-      sandbox: written.sandboxEnabled,
+      sandbox: transport === 'stdio' ? this.#sandbox() : undefined,
       ...this.#timeouts(),
       toolRules: [...toolRulesOf(written), ...(context.toolRules ?? [])],
     });
     const places = { entry: context.placeOf([]), fields: this.#fields };
     return { id: context.id, name: context.name, entry, places, warnings: this.#warnings };
+  }
+
+  #sandbox() {
+    const { sandbox, sandboxEnabled = sandbox === true || undefined } = this.written;
+    const warn = (path: FieldPath, text: string) => this.#warn(path, text);
+    if (sandboxEnabled)
+      return this.#at(['sandbox'], () => sandboxOf(sandbox === true ? {} : sandbox, this.context, warn));
+    if (sandbox && sandboxEnabled === undefined)
+      warn(['sandbox'], 'This confines nothing without "sandboxEnabled": true.');
+    return undefined;
   }
 
   #transport(): (typeof transports)[string] {

@@ -55,8 +55,10 @@ export async function act(
   signal: AbortSignal,
   trace: TraceContext | undefined,
 ): Promise<Output> {
-  if (action.type === 'command')
-    return outputOf(launchOf(action, event, link, await scripts.root(), trace), `${input}\n`, link, signal);
+  if (action.type === 'command') {
+    const launch = launchOf(action, event, link, await scripts.root(), trace);
+    return outputOf({ ...launch, ...scripts.needs }, `${input}\n`, link, signal);
+  }
   if (action.type === 'http') return post(action, input, link, signal, trace);
   const additionalContext = await readInside(link.extension.folder, action.path);
   return { code: 0, stdout: JSON.stringify({ additionalContext }), stderr: '' };
@@ -77,7 +79,8 @@ function launchOf(
   // The state of a trace that the host itself runs under does not belong to this one.
   if (trace) Object.assign(env, { TRACEPARENT: trace.traceparent, TRACESTATE: trace.tracestate ?? '' });
   const [command, ...args] = commandLine(action, places, env);
-  return { command: command!, args, cwd: action.cwd ? resolve(root, action.cwd) : link.workspaceRoot, env };
+  const cwd = action.cwd ? resolve(root, action.cwd) : link.workspaceRoot;
+  return { command: command!, args, cwd, env };
 }
 
 export async function outputOf(
@@ -167,6 +170,8 @@ async function post(
   signal: AbortSignal,
   trace: TraceContext | undefined,
 ): Promise<Output> {
+  if (link.sandbox?.network === false)
+    throw new ActionError('was not sent, since its sandbox has no network');
   const secrets = new Set<string>();
   const valueOf = (_: string, bare?: string, braced?: string) => {
     const name = bare ?? braced!;

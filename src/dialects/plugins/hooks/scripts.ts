@@ -4,6 +4,7 @@ import { dirname, extname, join, parse, posix, relative } from 'node:path';
 import { CODE_FILE, fileSetOf } from '../../../manifest/file-set.js';
 import { listFiles } from '../../../manifest/list-files.js';
 import type { Link } from '../../../ports/connector.js';
+import type { LaunchSpec } from '../../../ports/format.js';
 import { ignoreIfGone, namesIn, removeTree, stampOf, tryStat } from '../../../storage/paths.js';
 import { pluginLimits, type Parts } from '../parts.js';
 
@@ -60,6 +61,11 @@ export class Scripts {
     }));
   }
 
+  /** What a process must be given to run from the copy. */
+  get needs(): Pick<LaunchSpec, 'needs'> {
+    return this.link.sandbox && this.#temporary ? { needs: { read: [this.#temporary] } } : {};
+  }
+
   async dispose(): Promise<void> {
     await this.#copy?.catch(() => {});
     await this.#removeCopy();
@@ -71,9 +77,11 @@ export class Scripts {
 
   /** All but the scripts are links, so a hook still reads and writes the plugin's own files. */
   async #makeCopy(): Promise<string> {
-    const { extension, dataDir = tmpdir() } = this.link;
+    const { extension, dataDir, sandbox } = this.link;
     const { folder } = extension;
-    const temporary = (this.#temporary = await mkdtemp(join(dataDir, '.scripts-')));
+    // In its data folder, a confined hook could lay a link in the way of these writes.
+    const place = (!sandbox && dataDir) || tmpdir();
+    const temporary = (this.#temporary = await mkdtemp(join(place, '.scripts-')));
     const copyOf = (path: string) => join(temporary, relative(parse(path).root, path));
     const folders = new Set(['.']);
     for (const [path, { content, mode }] of this.kept) {

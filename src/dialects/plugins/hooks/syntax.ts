@@ -44,9 +44,12 @@ export async function checkEdits(link: Link, before: Scripts, now: Scripts, sign
     const parser = command === 'node' ? findNode(link, env) : { command: command!, env };
     if (!parser) continue;
     const parse = (root: string) =>
-      outputOf({ ...parser, args: [...args, join(root, path)], cwd: root }, '', link, signal).catch(
-        () => undefined,
-      );
+      outputOf(
+        { ...parser, args: [...args, join(root, path)], cwd: root, ...before.needs },
+        '',
+        link,
+        signal,
+      ).catch(() => undefined);
     const output = await parse(folder);
     if (output?.code && (await parse(await before.root()))?.code === 0)
       throw broken(path, 'no longer parses.');

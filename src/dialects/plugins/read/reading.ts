@@ -66,6 +66,7 @@ export class Reading {
       manifestPath: source.path,
       inProcess: true,
       ...(hooks.some(({ action }) => action.type === 'command') && { inheritsNonSecret: true }),
+      ...(hooks.some(({ action }) => action.type === 'http') && { sandbox: { network: true } }),
       details: { hooks, documents, options, project } satisfies Parts,
       ...(this.#sources.size > 0 && { sources: [...this.#sources] }),
       subscriptions: [...groupBy(hooks, ({ event }) => eventPoints[event])].map(([name, its]) =>

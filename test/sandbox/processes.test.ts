@@ -1,0 +1,111 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createProcessLauncher } from '../../src/entries/index.js';
+import { writeFiles } from '../catalog/catalogs.js';
+import { on } from '../plugins/plugin.js';
+import { isRunning } from '../support/hosts.js';
+import { machine, quoted as q } from './confined.js';
+
+function treeOf(pid) {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+  return [pid, ...children.map(Number).flatMap(treeOf)];
+}
+
+/** It heeds no request to stop, and has a child in a session of its own. */
+const STUBBORN = `process.exit = () => {}; setInterval(() => {}, 1000); void cp.spawn('sleep', ['600'], { detached: true, stdio: 'ignore' })`;
+
+test('SIGTERM reaches it with time to act, and nothing that it started is left', async () => {
+  const { probe, start } = machine();
+  const { attempt, host, status } = await start([{ path: probe(), sandbox: true }], {
+    timeouts: { shutdownMs: 1000 },
+  });
+  const farewell = join(await attempt('ctx.dataDir'), 'farewell');
+  await attempt(
+    `process.on('SIGTERM', () => setTimeout(() => process.reallyExit(write(${q(farewell)}) && 0), 50)); ${STUBBORN}`,
+  );
+  const tree = treeOf(status('probe').pid);
+  expect(tree).toHaveLength(4);
+  await host.stop();
+  expect([existsSync(farewell), tree.filter(isRunning)]).toEqual([true, []]);
+});
+
+test('an exit code and a signal are reported as they are outside', async () => {
+  const { probe, start } = machine();
+  const { attempt } = await start([{ path: probe(), sandbox: true, required: true }]);
+  await expect(attempt('process.exit(7)')).rejects.toThrow('exited with code 7');
+  await expect(attempt(`process.kill(process.pid, 'SIGKILL')`)).rejects.toThrow('was ended by SIGKILL');
+});
+
+test('a host that is killed leaves no process of a sandbox', async () => {
+  const { root, probe } = machine();
+  writeFiles(root, {
+    'host.mjs': `import { createHost } from 'pillion';
+      const host = createHost({ extensions: [{ path: ${q(probe())}, required: true }], sandbox: true, home: 'home' });
+      await host.start();
+      await host.invoke('tools', 'attempt', { code: ${q(`process.on('SIGTERM', () => {}); ${STUBBORN}`)} });
+      console.log(host.snapshot().extensions[0].pid);`,
+  });
+  const host = spawn(process.execPath, ['host.mjs'], { cwd: root, stdio: ['ignore', 'pipe', 'inherit'] });
+  onTestFinished(() => void host.kill('SIGKILL'));
+  const tree = treeOf(Number(await once(host.stdout, 'data')));
+  expect(tree).toHaveLength(4);
+  host.kill('SIGKILL');
+  await vi.waitFor(() => expect(tree.filter(isRunning)).toEqual([]), { timeout: 20_000 });
+});
+
+test('bubblewrap gets none of the variables, and a launcher may wrap the default', async () => {
+  const { probe, start } = machine();
+  const launch = createProcessLauncher();
+  const launcher = (spec) => launch({ ...spec, command: '/usr/bin/env', args: [spec.command, ...spec.args] });
+  const { attempt, status } = await start([{ path: probe(), sandbox: true, env: { WORD: 'two\nlines' } }], {
+    launcher,
+  });
+  expect(await attempt('process.env.WORD')).toBe('two\nlines');
+  for (const file of ['environ', 'cmdline'])
+    expect(readFileSync(`/proc/${status('probe').pid}/${file}`, 'utf8')).not.toContain('lines');
+});
+
+const hindrances = {
+  'no bubblewrap': [/apt install bubblewrap/, ({ root }) => void vi.stubEnv('PATH', root)],
+  'no user namespaces': [
+    /user namespaces/,
+    ({ root }) => {
+      writeFiles(root, {
+        'bin/bwrap': '#!/bin/sh\necho "bwrap: No permissions to create a new namespace" >&2; exit 1\n',
+      });
+      chmodSync(join(root, 'bin/bwrap'), 0o755);
+      vi.stubEnv('PATH', `${root}/bin:${process.env.PATH}`);
+    },
+  ],
+  macOS: [
+    /Linux/,
+    () => {
+      const spy = vi.spyOn(process, 'platform', 'get').mockReturnValue('darwin');
+      onTestFinished(() => spy.mockRestore());
+    },
+  ],
+  'a launcher of the host’s own': [
+    /createProcessLauncher/,
+    () => {
+      const launch = createProcessLauncher();
+      return { launcher: ({ id, command, args, cwd, env }) => launch({ id, command, args, cwd, env }) };
+    },
+  ],
+} as const;
+
+test.each(Object.keys(hindrances))('with %s, the start fails and says what to do', async (name) => {
+  const made = machine();
+  const [hint, arrange] = hindrances[name];
+  const ran = join(made.root, 'ran');
+  const path = made.probe(undefined, {}, `(await import('node:fs')).writeFileSync(${q(ran)}, '');`);
+  const plugin = writeFiles(join(made.user, 'kit'), {
+    'hooks/hooks.json': { hooks: { Stop: on(undefined, 'true') } },
+  });
+  const { report } = await made.start([path, plugin], { sandbox: true, ...arrange(made) });
+  const error = { code: 'SANDBOX_UNAVAILABLE', hint: expect.stringMatching(hint) };
+  expect(report.failed).toMatchObject([{ error }, { error }]);
+  expect(existsSync(ran)).toBe(false);
+});
