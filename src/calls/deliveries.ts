@@ -62,6 +62,14 @@ export class Deliveries {
     );
   }
 
+  /** How many have yet to be handled, by extension. */
+  backlogs(): { readonly extension: string; readonly size: number }[] {
+    return [...this.#queues].map(([key, { observations, events }]) => ({
+      extension: key.split('\0')[0]!,
+      size: observations.size + events.size,
+    }));
+  }
+
   /** Resolves when all that is queued now has been delivered or lost. */
   async flush(): Promise<void> {
     const all = [...this.#queues.values()];

@@ -74,6 +74,8 @@ export function createIntrospection(wiring: Wiring) {
     /** The same for what extensions show, where a link must keep its id. */
     createMildRedactor: () => redactorOf([...roster.sidecars.values()], createMildRedactor),
 
+    backlogs: () => wiring.calls.deliveries.backlogs(),
+
     /** Lets an observer follow each call and its parts. */
     spans: wiring.calls.spans,
   };

@@ -35,6 +35,7 @@ export interface Connector {
 /** A sidecar as a dialect sees it. It is the same object through all restarts. */
 export interface SidecarView {
   readonly id: string;
+  readonly key: string;
   readonly spec: { readonly extension: ExtensionDescriptor };
   readonly phase: SidecarPhase;
   /** Whoever reads from its peer charges here what the host did not ask for, and rests while it is overdrawn. */

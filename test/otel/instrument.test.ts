@@ -176,6 +176,33 @@ test('a restart is a trace of its own, and a call that waits for it says so', as
   expect(await series('pillion.wait.duration')).toMatchObject([{ value: 1 }]);
 });
 
+test('a wake, and a wait for a turn, are spans of the call', async () => {
+  const otel = telemetry();
+  const { path } = sdkExtension('kit', `tools: { echo: { run: () => '' } }`, {
+    top: { contributes: { tools: '*' } },
+  });
+  const entry = { path, activation: 'on-demand', idleMs: 1, limits: { concurrentCalls: 1 } };
+  const { host, seen } = testHost([entry]);
+  instrument(host);
+  await host.start();
+  await seen('sidecar.state', ({ phase }) => phase === 'asleep');
+  await Promise.all(
+    ['first', 'second'].map((name) => otel.within(name, () => host.invoke('tools', 'echo', {}))),
+  );
+  expect(otel.outline('first')).toEqual(['execute_tool echo', '  wait wake', '  run echo']);
+  expect(otel.outline('second')).toEqual([
+    'execute_tool echo',
+    '  wait wake',
+    '  run echo',
+    '    wait queue',
+  ]);
+  expect(otel.span('wake kit').attributes).toEqual({
+    'pillion.extension': 'kit',
+    'pillion.start.reason': 'wake',
+    'process.pid': expect.any(Number),
+  });
+});
+
 test('a start and each reload are under whoever asked, also one that had to queue', async () => {
   const extension = sdkExtension('kit', '', { runtime: { required: true } });
   const { host } = testHost([extension]);
@@ -198,6 +225,23 @@ test('a start and each reload are under whoever asked, also one that had to queu
     ['request', 'rolled-back'],
     ['request', 'committed'],
   ]);
+});
+
+test('backlogs and states are measured until it is stopped', async () => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const { host, series, spans, stop } = await traced({
+    extensions: [{ ...kit, events: { 'note.*': () => held } }],
+  });
+  for (let count = 0; count < 3; count++) host.publish('note.saved', {});
+  expect(await series('pillion.deliveries.queued')).toEqual([{ 'pillion.extension': 'kit', value: 3 }]);
+  release();
+  await host.flush();
+  expect(await series('pillion.deliveries.queued')).toEqual([{ 'pillion.extension': 'kit', value: 0 }]);
+  expect(await series('pillion.extensions')).toEqual([{ 'pillion.state': 'ready', value: 1 }]);
+  stop();
+  await host.invoke('tools', 'echo', {});
+  expect(spans()).toEqual([]);
 });
 
 test('an attribute of a metric takes no more than 500 values', async () => {

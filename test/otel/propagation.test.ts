@@ -52,6 +52,21 @@ test('a plain v2 peer is sent nothing new', async () => {
   expect(span('intercept input.receive').attributes['pillion.decided_by']).toBe('old');
 });
 
+test('a call that waits for a place at a busy peer says so', async () => {
+  const { spans } = telemetry();
+  const members = `hello: { subscriptions: ['input.receive'] }, on: { 'extension/intercept'({ payload }, { id }) {
+    if (payload.text !== 'first' || globalThis.hasRoom) return { decision: 'continue' };
+    send({ id, error: { code: -32099, message: 'busy' } });
+    if (globalThis.refusals++ === 3) globalThis.hasRoom = true;
+  } }`;
+  const { host } = await startedHost([
+    plainExtension('old', members, { runtime: onInput, before: 'globalThis.refusals = 0;' }),
+  ]);
+  instrument(host);
+  await host.intercept('input.receive', { text: 'first' });
+  expect(spans().filter(({ name }) => name === 'wait queue')).toHaveLength(1);
+});
+
 test('an MCP server gets its span in _meta, and a hook command in TRACEPARENT', async () => {
   const { traceparent, span, series } = telemetry();
   const hooks = { PreToolUse: on(undefined, 'printf %s "$TRACEPARENT" > seen') };

@@ -91,6 +91,11 @@ export class ObserverQueue<Item extends Observation = Observation> {
     private readonly deps: QueueDeps<Item>,
   ) {}
 
+  /** Those that wait, and those that are being handled. */
+  get size(): number {
+    return this.#accepted - this.#ended;
+  }
+
   get isEmpty(): boolean {
     return this.#ended === this.#accepted;
   }

@@ -43,7 +43,10 @@ export function instrument(
     throw invalidOptions('instrument: expected the object that createHost() returned, not a pin or a copy');
   checkOptions(schema, given, 'instrument');
   const payloads = given.payloads ? new ValueRedactor(inner.createRedactor()) : undefined;
-  const metrics = new Metrics(given.meter, { extensions: () => host.snapshot().extensions });
+  const metrics = new Metrics(given.meter, {
+    extensions: () => host.snapshot().extensions,
+    backlogs: inner.backlogs,
+  });
   const telemetry = { tracer: given.tracer ?? trace.getTracer(SCOPE), metrics, payloads };
   const lifecycle = new Lifecycle(telemetry);
 

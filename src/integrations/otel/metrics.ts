@@ -39,6 +39,7 @@ export type Duration = keyof typeof durations;
 
 interface Readings {
   extensions(this: void): readonly { readonly state: string }[];
+  backlogs(this: void): readonly { readonly extension: string; readonly size: number }[];
 }
 
 /** The instruments of one host. */
@@ -106,16 +107,28 @@ export class Metrics {
       unit: '{extension}',
       description: 'Listed extensions',
     });
+    const backlog = meter.createObservableUpDownCounter('pillion.deliveries.queued', {
+      unit: '{delivery}',
+      description: 'Observations and events that an extension has yet to handle',
+    });
     // A series that is not observed would keep its last value.
-    const states = new Set<string>();
+    const [states, readers] = [new Set<string>(), new Set<string>()];
     const read: BatchObservableCallback = (result) => {
       const byState = groupBy(this.readings.extensions(), ({ state }) => state);
       for (const state of byState.keys()) states.add(state);
       for (const state of states)
         result.observe(extensions, byState.get(state)?.length ?? 0, { 'pillion.state': state });
+      const byReader = groupBy(this.readings.backlogs(), (it) =>
+        this.#admit('pillion.extension', it.extension),
+      );
+      for (const reader of byReader.keys()) readers.add(reader);
+      for (const reader of readers) {
+        const total = byReader.get(reader)?.reduce((sum, { size }) => sum + size, 0) ?? 0;
+        result.observe(backlog, total, { 'pillion.extension': reader });
+      }
     };
-    meter.addBatchObservableCallback(read, [extensions]);
-    return () => meter.removeBatchObservableCallback(read, [extensions]);
+    meter.addBatchObservableCallback(read, [extensions, backlog]);
+    return () => meter.removeBatchObservableCallback(read, [extensions, backlog]);
   }
 
   #bounded(attributes: Attributes): Attributes {

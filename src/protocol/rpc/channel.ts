@@ -3,6 +3,7 @@ import { keepLatest } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { StdioLink } from './stdio-peer.js';
+import type { Span } from '../../ports/spans.js';
 import type { Work } from '../../ports/work.js';
 import { Connection, type ConnectionPeer } from './connection.js';
 import { answerIdIn, type InvalidFrame } from './envelope.js';
@@ -38,6 +39,8 @@ export class Channel {
   namesScopes = false;
   /** Work whose answer may have been in a line that could not be read. */
   readonly #spoilt = new WeakSet<Work>();
+  /** Of followed work that waits for a place at the peer. */
+  readonly #waits = new WeakMap<Work, Span>();
   readonly #closing = new AbortController();
 
   constructor(
@@ -67,7 +70,9 @@ export class Channel {
     const request = this.queue.request(method, paramsJson, (attempt) => {
       if (work) this.track(work, attempt, id);
       id = attempt;
+      if (work?.call.span) this.#waits.get(work)?.end();
     });
+    if (work?.call.span && request.id === undefined) this.#beginWait(work);
     if (work) work.onAbandon = (error) => this.#abandon(request, what, error);
     try {
       return await request.answer;
@@ -128,9 +133,15 @@ export class Channel {
   }
 
   #noteAnswer(id: number, error: WireErrorJson | undefined): void {
-    if (error && error.code === this.wire.busyCode) return;
     const work = this.works.get(id);
+    if (error && error.code === this.wire.busyCode) return work && this.#beginWait(work);
     if (work ? !work.isProbe : this.givenUp.has(id)) this.link.noteProgress();
+  }
+
+  /** Only until its next attempt: a span for each of those could be thousands. */
+  #beginWait(work: Work): void {
+    const { span } = work.call;
+    if (span && !this.#waits.has(work)) this.#waits.set(work, span.wait('queue', this.link.sidecar));
   }
 
   #busy(what: string): PillionError {
