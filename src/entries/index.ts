@@ -10,7 +10,14 @@ export type { ListedModel } from '../generations/models.js';
 export type { ReloadPlan } from '../reload/report.js';
 export type { ReloadReport } from '../contract/reload-report.js';
 export type { ActionOptions, HostUi, UiAction } from '../features/ui/api.js';
-export type { ActionResult, ExtensionSnapshot, Host, HostSnapshot, ReloadOptions } from '../host/api.js';
+export type {
+  ActionResult,
+  ExtensionSnapshot,
+  Host,
+  HostSnapshot,
+  ReloadOptions,
+  SnapshotOptions,
+} from '../host/api.js';
 export type { HostCalls, Pin } from '../calls/api.js';
 export type {
   CallOptions,

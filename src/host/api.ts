@@ -27,6 +27,11 @@ export interface ReloadOptions {
   readonly extensions?: readonly (string | ExtensionEntry | DialectEntry)[];
 }
 
+export interface SnapshotOptions {
+  /** Also measures each extension's memory and CPU time, which differ from moment to moment. Default: `false`. */
+  readonly usage?: boolean;
+}
+
 export interface ExtensionSnapshot {
   readonly id: string;
   readonly state: SidecarState;
@@ -36,7 +41,7 @@ export interface ExtensionSnapshot {
   /** Given if it is confined: what it may reach besides its own. */
   readonly sandbox?: Required<SandboxOptions>;
   readonly restarts: number;
-  /** Absent while it has no process, and on Windows. */
+  /** Only if it was asked for. Absent while it has no process, and on Windows. */
   readonly usage?: ProcessUsage;
   readonly error?: ErrorJson;
 }
@@ -63,7 +68,7 @@ export interface Host<
   pin(options?: Omit<CallOptions, 'signal'>): Pin<Hooks, K>;
   /** Tells the running extensions that these files of the host's have changed. */
   resourcesChanged(paths: readonly string[]): void;
-  snapshot(): HostSnapshot;
+  snapshot(options?: SnapshotOptions): HostSnapshot;
   readonly ui: HostUi;
   /** The files of `workspaceRoot`, with their write lease and checkpoints. */
   readonly workspace: Workspace;

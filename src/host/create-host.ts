@@ -55,10 +55,10 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
         throw invalidOptions('resourcesChanged: expected a list of paths');
       for (const sidecar of sidecars) sidecar.peerFor(true)?.resourcesChanged?.(paths);
     },
-    snapshot: () => ({
+    snapshot: (given) => ({
       hostId: wiring.hostId,
       generation: roster.generation,
-      extensions: snapshotsOf(roster.members),
+      extensions: snapshotsOf(roster.members, given?.usage === true),
       ...diagnosticsOf(holds.active),
     }),
     ui: wiring.ui,
@@ -75,11 +75,11 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   return host as unknown as Host<Hooks, K>;
 }
 
-function snapshotsOf(members: readonly Member[]): ExtensionSnapshot[] {
-  refreshUsage();
+function snapshotsOf(members: readonly Member[], withUsage: boolean): ExtensionSnapshot[] {
+  if (withUsage) refreshUsage();
   return members.map(({ id, sidecar, error }) => {
     if (!sidecar) return { id, state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) };
-    const usage = sidecar.instance?.meter.usage;
+    const usage = withUsage && sidecar.instance?.meter.usage;
     return { id, ...sidecar.status(), ...(usage && { usage }) };
   });
 }

@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 import { expect, test, vi } from 'vitest';
 import { createProcessLauncher, type Launcher } from '../../src/entries/index.js';
 import { sdkExtension } from '../support/extensions.js';
-import { collect, isRunning, rejection, startedHost, steadySnapshot } from '../support/hosts.js';
+import { collect, isRunning, rejection, startedHost } from '../support/hosts.js';
 import { enters, history, hold, kill, puppet, say, says } from './puppet.js';
 
 test('a call and a pin end on the generation that they began on, through two reloads', async () => {
@@ -51,7 +51,7 @@ test('a stream is whole through a rollback and the removal of its extension', as
 test('a rollback changes nothing, whichever way a serving extension is broken', async () => {
   const [a, guard] = [puppet('a'), puppet('guard')];
   const made = await startedHost([a, guard]);
-  const before = steadySnapshot(made.host);
+  const before = made.host.snapshot();
   a.become('a2');
   const breakages = {
     MANIFEST_INVALID: guard.breakManifest,
@@ -65,7 +65,7 @@ test('a rollback changes nothing, whichever way a serving extension is broken', 
     const report = await made.host.reload();
     expect(report).toMatchObject({ status: 'rolled-back', generation: 1, started: [], stopped: [] });
     expect(report.failed).toMatchObject([{ id: 'guard', error: { code } }]);
-    expect(steadySnapshot(made.host)).toEqual(before);
+    expect(made.host.snapshot()).toEqual(before);
     expect(made.pids().filter(isRunning)).toHaveLength(2);
     expect(await say(made.host)).toBe('hi a1 guard1');
   }
@@ -134,7 +134,7 @@ test('only what changed is restarted, and a dry run says so beforehand', async (
   const all = ['same', 'files', 'manifest', 'config', 'forced', 'gone'].map((name) => puppet(name));
   const [same, files, manifest, config, forced] = all;
   const made = await startedHost(all);
-  const before = steadySnapshot(made.host);
+  const before = made.host.snapshot();
   same!.write('debug.log', 'x');
   same!.write('node_modules/dep/index.js', 'x');
   files!.become('files2');
@@ -150,7 +150,7 @@ test('only what changed is restarted, and a dry run says so beforehand', async (
     failed: [],
     viable: true,
   });
-  expect(steadySnapshot(made.host)).toEqual(before);
+  expect(made.host.snapshot()).toEqual(before);
 
   const { started, stopped } = await made.host.reload(wish);
   expect(started.toSorted()).toEqual(['added', 'config', 'files', 'forced', 'manifest']);

@@ -92,7 +92,7 @@ describe.skipIf(process.platform === 'win32')('a memory limit', () => {
 describe.skipIf(process.platform === 'win32')('usage', () => {
   test('is in the snapshot while there is a process', async () => {
     const { host, run } = await limitedTo(false);
-    const usage = (id) => host.snapshot().extensions.find((it) => it.id === id).usage;
+    const usage = (id) => host.snapshot({ usage: true }).extensions.find((it) => it.id === id).usage;
     const before = await vi.waitUntil(() => usage('runner'));
     await run(`globalThis.kept = Buffer.alloc(80 * 2 ** 20, 1);
       for (const from = process.cpuUsage(); process.cpuUsage(from).user < 150e3; );`);
@@ -103,8 +103,9 @@ describe.skipIf(process.platform === 'win32')('usage', () => {
     expect(after.memoryBytes - before.memoryBytes).toBeGreaterThan(70 * MiB);
     expect(after.memoryBytes - before.memoryBytes).toBeLessThan(130 * MiB);
     expect(usage('other').memoryBytes).toBeLessThan(70 * MiB);
-    await host.stop();
     expect(host.snapshot().extensions.filter((it) => it.usage)).toEqual([]);
+    await host.stop();
+    expect(host.snapshot({ usage: true }).extensions.filter((it) => it.usage)).toEqual([]);
   });
 
   test('is read from ps where there is no /proc', async (context) => {

@@ -4,13 +4,7 @@ import { join } from 'node:path';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
 import { onTestFinished } from 'vitest';
 import type { HookPoints, StandardHooks } from '../../src/entries/contract.js';
-import {
-  createHost,
-  type Host,
-  type HostEvent,
-  type HostOptions,
-  type PillionError,
-} from '../../src/entries/index.js';
+import { createHost, type HostEvent, type HostOptions, type PillionError } from '../../src/entries/index.js';
 import { scratch, type TestExtension } from './extensions.js';
 
 type Listed = TestExtension | HostOptions['extensions'][number];
@@ -46,19 +40,13 @@ export function testHost<Hooks extends HookPoints = StandardHooks>(
     /** The first such event from now on. */
     next: <Type extends HostEvent['type']>(type: Type, test: (event: Of<Type>) => unknown = () => true) =>
       firstValueFrom(host.events$.pipe(matching(type, test))),
-    /** One extension's entry in the steady snapshot. */
-    status: (id: string) => steadySnapshot(host).extensions.find((extension) => extension.id === id)!,
+    /** One extension's entry in the snapshot. */
+    status: (id: string) => host.snapshot().extensions.find((extension) => extension.id === id)!,
     /** Every pid that any sidecar has had so far. */
     pids: () => [
       ...new Set(events.flatMap((event) => (event.type === 'sidecar.state' && event.pid ? [event.pid] : []))),
     ],
   };
-}
-
-/** Without `usage`, which differs from one moment to the next. */
-export function steadySnapshot(host: Pick<Host, 'snapshot'>) {
-  const snapshot = host.snapshot();
-  return { ...snapshot, extensions: snapshot.extensions.map(({ usage: _, ...steady }) => steady) };
 }
 
 export async function startedHost<Hooks extends HookPoints = StandardHooks>(
