@@ -121,6 +121,7 @@ export interface Traits {
 
 export interface Usage {
   readonly key: string;
+  readonly extension: string;
   readonly memoryBytes: number;
   readonly memoryLimitBytes?: number;
   readonly cpuMs: number;

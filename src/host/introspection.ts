@@ -29,9 +29,9 @@ export function createIntrospection(wiring: Wiring) {
       }));
     },
 
-    /** How a sidecar that is listed or still running is run. */
-    specOf: (key: string) =>
-      (roster.sidecars.get(key) ?? holds.active?.sidecars.find((sidecar) => sidecar.key === key))?.spec,
+    /** A sidecar that is listed or still running. */
+    sidecar: (key: string) =>
+      roster.sidecars.get(key) ?? holds.active?.sidecars.find((sidecar) => sidecar.key === key),
 
     /** Of every sidecar that has a process, staged and replaced ones too. */
     usage() {

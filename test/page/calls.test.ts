@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { inspectTrace } from '../../src/entries/inspect.js';
 import { startTestHost } from '../../src/entries/testing.js';
+import { sleepers } from '../on-demand/sleepers.js';
 import { folderWith, on } from '../plugins/plugin.js';
 import {
   button,
@@ -85,6 +86,26 @@ test.skipIf(isSkipped)('a tool call is a waterfall of all who had a part, and is
   await openPanel(page, 'Calls');
   await eventually(() => textOf(calls)).toMatch(/^fs__read blocked \S+ bob \S+ m?s$/);
 });
+
+test.skipIf(isSkipped)(
+  'a sleeper is told by words, and its wake and its queue are in the waterfall',
+  async () => {
+    const tools = { index: { description: 'Indexes.', input: { type: 'object' }, run: () => 'done' } };
+    const { host } = await sleepers({ name: 'indexer', tools }).startAsleep({
+      limits: { concurrentCalls: 1 },
+    });
+    const { page } = await inspectInBrowser(host);
+    await eventually(() => textOf(region(page, 'Active'))).toMatch(/indexer@\d+ asleep no process on demand/);
+    expect(await page.locator('.lanes .span.asleep').count()).toBe(1);
+
+    await Promise.all([1, 2].map(() => host.invoke('tools', 'index', {})));
+    await openPanel(page, 'Calls');
+    await eventually(() => page.getByRole('listbox').getByRole('option').count()).toBe(2);
+    expect(await textOf(region(page, 'Waterfall'))).toMatch(
+      /Waking indexer .*Run by indexer on demand .*Queue of indexer/,
+    );
+  },
+);
 
 test.skipIf(isSkipped)('a trace of the first release shows its calls', async () => {
   const viewer = await inspectTrace('test/released/fixture/trace.ndjson');

@@ -32,7 +32,7 @@ test.skipIf(isSkipped)(
     const [active, draining] = [region(page, 'Active'), region(page, 'Draining')];
     const firstPid = status('tagger').pid;
     await eventually(() => litStates(page)).toEqual(['reload.idle']);
-    await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid} · 0 restarts`);
+    await eventually(() => textOf(active)).toContain(`tagger@1 ready pid ${firstPid}`);
 
     const pin = host.pin({ scope: 'alice' });
     extension.edit(appends('?'));

@@ -32,6 +32,7 @@ interface Pending {
 
 const BATCH_MS = 100;
 const PROGRESS_MS = 1_000;
+const USAGE_MS = 2_000;
 const MAX_PENDING = 4096;
 
 /** Follows a host. A call only adds to a list or a counter here; redacting and serializing wait for the batch. */
@@ -52,6 +53,7 @@ export class Recorder implements Feed {
   readonly #timer: NodeJS.Timeout;
   #pending: Pending[] = [];
   #lastHolds = { text: '[]', at: 0 };
+  #lastUsage = { text: '[]', at: -Infinity };
   #lastBatch = performance.now();
   #ownActors = 0;
   #hasEnded = false;
@@ -267,6 +269,7 @@ export class Recorder implements Feed {
     const now = performance.now();
     this.#sampler.refill(now - this.#lastBatch);
     this.#lastBatch = now;
+    if (now - this.#lastUsage.at >= USAGE_MS) this.#sampleUsage(now);
     this.#sampleHolds();
     this.flush();
   }
@@ -285,6 +288,13 @@ export class Recorder implements Feed {
     if (text === this.#lastHolds.text && !isDue) return;
     this.#add('calls', { type: 'holds', holds });
     this.#lastHolds = { text, at };
+  }
+
+  #sampleUsage(at: number): void {
+    const sidecars = this.#inner.usage();
+    const text = JSON.stringify(sidecars);
+    if (text !== this.#lastUsage.text) this.#add('usage', { type: 'usage', sidecars });
+    this.#lastUsage = { text, at };
   }
 
   #add(lane: LaneName, body: RecordBody): void {

@@ -144,8 +144,8 @@ function Tile(props: ListProps & { sidecar: Sidecar; usage: Usage | undefined })
     <li class={`sidecar ${tone}${trouble ? ' troubled' : ''}`}>
       <SidecarName name={key} charted={charted} choose={choose} />
       <p class="facts">
-        <span class="phase">{phase}</span> {pid === undefined ? 'no process' : `pid ${pid}`} ·{' '}
-        {counted(restarts, 'restart')}
+        <span class="phase">{phase}</span> {pid === undefined ? 'no process' : `pid ${pid}`}
+        {restarts > 0 && ` · ${counted(restarts, 'restart')}`}
       </p>
       <p class="facts">
         {usage && pid !== undefined && <span class="usage">{describeUsage(usage)} </span>}
