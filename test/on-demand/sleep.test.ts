@@ -119,7 +119,7 @@ describe('waking', () => {
     const { fakes, clock, startAsleep } = sleepers(guard);
     let isSlow = false;
     const { host } = await startAsleep({
-      extensions: [{ path: fakes.get('guard').path, required }],
+      extensions: [{ path: fakes.get('guard').path, required, limits: { concurrentCalls: 1 } }],
       launcher(spec) {
         const handle = fakes.launcher(spec);
         if (isSlow) fakes.get('guard').process.freeze();
@@ -127,11 +127,11 @@ describe('waking', () => {
       },
     });
     isSlow = true;
-    const calls = [host, host.pin()].map((it) => it.intercept('tool.before', bash));
+    const calls = [host, host.pin(), host.pin()].map((it) => it.intercept('tool.before', bash));
     await clock.advance(20_000);
     fakes.get('guard').process.thaw();
     const blocked = { ok: false, by: 'guard', skipped: [] };
-    expect(await Promise.all(calls)).toMatchObject([blocked, blocked]);
+    expect(await Promise.all(calls)).toMatchObject([blocked, blocked, blocked]);
   });
 
   test('an observer and a subscriber are woken, in order, even by a host that stops', async () => {

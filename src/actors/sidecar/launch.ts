@@ -99,8 +99,8 @@ export async function launch(
     }
     const models = () => peer.models?.catalog ?? [];
     const keeping = sidecar.onDemand ? deps.roster.keptOffers?.keep(sidecar, accepted, models()) : undefined;
-    // A host that starts next must find it. No call should wait for that.
-    if (keeping && !isRestart) await keeping;
+    // A host that starts next must find what is new. An ordinary wake does not wait for the disk.
+    if (keeping && isNew) await keeping;
     // One that has died in the meantime must not be reported as up: a reload would commit on its word.
     if (instance.isFailing) throw await firstValueFrom(instance.lost$);
     signal.throwIfAborted();

@@ -296,6 +296,8 @@ export class Sidecar {
   async #askWithinLimits<T>(request: RequestOptions, call: Call, send: Send<T>): Promise<T> {
     const { what, required, timeoutMs } = request;
     const { callMs = timeoutMs } = this.spec.limits;
+    // The wait for a turn has a deadline, which a wake must not use up.
+    if (this.isDormant) await this.whenUp(request, call);
     const turn = this.turns?.take(request, call);
     try {
       await turn?.begun;
