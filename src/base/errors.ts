@@ -72,7 +72,7 @@ export const errorCodes = {
   INVALID_RESULT: "A contribution's answer does not fit its operation's schema.",
   OBSERVATIONS_DROPPED: 'An observer fell behind, or went down, and lost observations.',
   EVENTS_DROPPED: 'An extension fell behind, or went down, and lost events of the bus.',
-  LISTENER_FAILED: "One of the host's own event listeners threw.",
+  LISTENER_FAILED: "One of the host's own event listeners threw, or its tracer did.",
 
   STREAM_FAILED: 'The provider refused the stream or reported a failure.',
   STREAM_INTERRUPTED: 'The provider broke the stream off.',

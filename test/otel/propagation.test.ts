@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { SpanKind } from '@opentelemetry/api';
 import { expect, onTestFinished, test } from 'vitest';
@@ -82,6 +84,23 @@ test('an MCP server gets its span in _meta, and a hook command in TRACEPARENT', 
     { 'mcp.method.name': 'tools/call', 'gen_ai.tool.name': 'meta' },
     { 'error.type': '-32602', 'rpc.response.status_code': '-32602' },
   ]);
+});
+
+test('an HTTP hook gets its span in a header', async () => {
+  const { traceparent } = telemetry();
+  const seen = [];
+  const listener = createServer(
+    ({ headers }, response) => void (seen.push(headers.traceparent), response.end()),
+  ).listen(0, '127.0.0.1');
+  onTestFinished(() => listener.close().closeAllConnections());
+  await once(listener, 'listening');
+  const hooks = {
+    PreToolUse: on(undefined, { type: 'http', url: `http://127.0.0.1:${listener.address().port}/` }),
+  };
+  const { host, bash } = await hostWith([folderWith({ 'hooks/hooks.json': { hooks } }).path]);
+  instrument(host);
+  await bash('ls');
+  expect(seen).toEqual([traceparent('hook tool.before kit')]);
 });
 
 test("an MCP client's trace is continued, or passed on by a host that is not traced", async () => {
