@@ -14,7 +14,7 @@ const processes = [
 
 export default defineConfig({
   test: {
-    setupFiles: 'test/windows/setup.ts',
+    setupFiles: ['test/windows/setup.ts'],
     maxWorkers: 1,
     testTimeout: 60_000,
     hookTimeout: 600_000,
@@ -24,7 +24,7 @@ export default defineConfig({
         test: {
           name: 'processes',
           include: processes,
-          setupFiles: 'test/support/preload.ts',
+          setupFiles: ['test/support/preload.ts'],
           // See `resetTemp` in wine.mjs.
           env: { TEMP: 'C:\\scratch', TMP: 'C:\\scratch' },
         },
