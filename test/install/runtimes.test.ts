@@ -1,7 +1,8 @@
-import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, inject, test } from 'vitest';
 import { newServer } from '../mcp/remote-servers.js';
+import { folderWith } from '../plugins/plugin.js';
 import { addPrograms, install, run } from './projects.js';
 
 const outside = inject('outside');
@@ -16,7 +17,7 @@ const withoutNode = { ...quiet, PATH: join(outside, 'nowhere') };
 const withNode = { ...quiet, PATH: [dirname(process.execPath), process.env.PATH].join(delimiter) };
 
 beforeAll(async () => {
-  await install(project, inject('tarball'), 'bun@1.5.0', 'deno@2.9.6');
+  await install(project, inject('tarball'), 'bun@1.5.0', 'deno@2.9.6', 'npm@10.8.2');
   addPrograms(project);
   await run(project, pillion, 'init', 'guard');
   for (const [file, name] of [
@@ -73,4 +74,18 @@ test('compiled hosts without a name keep their state, each apart', async () => {
   for (const host of [one, other, neighbour, one])
     counts.push(await run({ cwd, env: withNode }, host, join(project, 'counter')));
   expect(counts.map(Number)).toEqual([1, 1, 1, 2]);
+});
+
+test("the npm that comes with Node 20 runs no dependency's prepare script", async () => {
+  const ran = join(outside, 'ran');
+  const { path } = folderWith({
+    'pillion.json': { name: 'a', runtime: { command: 'node', args: ['index.mjs'] } },
+    'index.mjs': '',
+    'package.json': { dependencies: { lib: 'file:lib' } },
+    'lib/package.json': { name: 'lib', version: '1.0.0', scripts: { prepare: `touch '${ran}'` } },
+  });
+  const place = { cwd: project, env: { PATH: [dirname(pillion), withNode.PATH].join(delimiter) } };
+  expect(await run(place, 'npm', '--version')).toBe('10.8.2\n');
+  await run(place, pillion, 'install', path, '--yes');
+  expect(existsSync(ran)).toBe(false);
 });

@@ -146,8 +146,8 @@ describe.runIf(process.platform === 'win32')('on Windows', () => {
       'lib/package.json': { name: 'lib', version: '1.0.0', scripts: { prepare: `echo > ${ran}` } },
     });
     const pending = await createCatalog({ home: scratch() }).prepareInstall(path);
-    const outcome = await pending.commit().then(({ state }) => state, String);
+    const { state } = await pending.commit();
     expect(existsSync(ran)).toBe(false);
-    expect(outcome).toMatch(/^enabled$|no script is run/);
+    expect(state).toBe('enabled');
   });
 });

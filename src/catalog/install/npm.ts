@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { systemFile } from '../../actors/process/spawn.js';
 import { attempt } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
 import { decodeText } from '../../base/text.js';
 import { ignoreIfGone, removeTree } from '../../storage/paths.js';
 import { fetchFailed, refused, type InstallJob } from './job.js';
+import { withoutScripts } from './no-scripts.js';
 import { recordAt, type Package, type Project } from './package.js';
 import { gitEnvironment, runProgram } from './program.js';
 import type { Wanted } from './source.js';
@@ -15,19 +15,6 @@ import { dependenciesWithScripts } from './undone.js';
 const QUIET = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
 /** As variables, these also reach the npm that npm runs in a git dependency. */
 const INHERITED = { npm_config_ignore_scripts: 'true', npm_config_update_notifier: 'false' };
-/**
- * npm 10 runs `prepare` of a git or `file:` dependency in spite of the flag. As its shell, `true` runs
- * nothing. The path is whole, since a script's PATH begins with the package's own programs. Windows has
- * no such program, so there the install fails, with this name in npm's error.
- */
-const NO_SHELL = {
-  npm_config_script_shell:
-    process.platform === 'win32'
-      ? systemFile('(no script is run; npm 11 installs this without one)')
-      : existsSync('/usr/bin/true')
-        ? '/usr/bin/true'
-        : '/bin/true',
-};
 
 /** Downloads a package with the user's own npm, and so with their registry and credentials. */
 export async function packPackage(
@@ -149,7 +136,7 @@ async function dropLinkedPackages(modules: string, parent = modules): Promise<vo
   }
 }
 
-function npm(
+async function npm(
   [verb = '', ...args]: readonly string[],
   project: string,
   doing: string,
@@ -158,7 +145,7 @@ function npm(
 ): Promise<string> {
   // These undo what `npm run` passes down, and keep npm from looking above for a monorepo.
   const place = ['--global=false', '--workspaces=false', '--dry-run=false'];
-  const env = { ...gitEnvironment(), ...INHERITED, ...NO_SHELL, ...settings };
+  const env = await withoutScripts({ ...gitEnvironment(), ...INHERITED, ...settings }, job);
   const hint = 'Check the name and the version, and that npm can reach your registry.';
   return runProgram('npm', [verb, ...QUIET, ...place, ...args], { cwd: project, env, doing, hint }, job);
 }
