@@ -88,7 +88,7 @@ describe.runIf(process.platform === 'win32')('on Windows', () => {
       server: '#!/bin/sh',
     }).path;
     const cwd = folderWith({ 'server.cmd': '@echo > ran', 'missing.cmd': '@echo > ran' }).path;
-    const env = { PATH: [bin, process.env.PATH].join(delimiter) };
+    const env = { PATH: [bin, '${pAtH}'].join(delimiter) };
     const { host, report } = await startedHost(
       ['server', 'missing'].map((id) => ({ id, mcp: { command: id, cwd, env } })),
     );

@@ -68,7 +68,7 @@ class Resolver {
   local({ command, args, env, inheritEnv, envFile, cwd, watch }: LocalServer): ResolvedLocal {
     const { project } = this.listed.entry;
     for (const name of inheritEnv) {
-      const value = this.hostEnv[name];
+      const value = this.#ofHost(name);
       if (value !== undefined) this.#own[name] = value;
     }
     if (envFile !== undefined) {
@@ -162,7 +162,14 @@ class Resolver {
   #valueOf(name: string): string | undefined {
     if (name.startsWith('file:')) return this.#read(name.slice('file:'.length)).trim();
     const variable = name.startsWith('input:') ? inputVariable(name.slice('input:'.length)) : name;
-    return [this.hostEnv[variable], this.#own[variable]].find((value) => typeof value === 'string');
+    return [this.#ofHost(variable), this.#own[variable]].find((value) => typeof value === 'string');
+  }
+
+  /** On Windows a name matches in any case: `PATH` is usually `Path` there. */
+  #ofHost(name: string): string | undefined {
+    const isSame = (it: string) => it.toUpperCase() === name.toUpperCase();
+    const key = process.platform === 'win32' ? Object.keys(this.hostEnv).findLast(isSame) : name;
+    return this.hostEnv[key ?? name];
   }
 
   #read(path: string): string {
