@@ -140,7 +140,7 @@ test('a confined relay signs in and keeps its tokens, which a headers helper doe
     ui: { ask },
   });
   // This tool needs a wider scope, so the relay signs in again, and stores that.
-  expect([await run(host, 'far__ask'), guarded.signIns, readdirSync(tokens).length]).toEqual([
+  expect([await run(host, 'far__ask'), guarded.signIns, readdirSync(tokens).filter((it) => it.endsWith('.json')).length]).toEqual([
     'accept',
     2,
     1,

@@ -39,6 +39,13 @@ test('an exit code and a signal are reported as they are outside', async () => {
   await expect(attempt(`process.kill(process.pid, 'SIGKILL')`)).rejects.toThrow('was ended by SIGKILL');
 });
 
+test('a memory limit counts what runs inside', async () => {
+  const { probe, start } = machine();
+  const { attempt, seen } = await start([{ path: probe(), sandbox: true, limits: { memoryMb: 100 } }]);
+  await attempt('void (globalThis.kept = Buffer.alloc(150e6, 1))').catch(() => {});
+  expect((await seen('sidecar.state', ({ error }) => error)).error!.message).toContain('memory');
+});
+
 test('a host that is killed leaves no process of a sandbox', async () => {
   const { root, probe } = machine();
   writeFiles(root, {

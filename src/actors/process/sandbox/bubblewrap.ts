@@ -6,7 +6,7 @@ import type { LaunchSpec } from '../../../ports/format.js';
 import type { Launcher, SidecarProcess } from '../launcher.js';
 import { trace } from './links.js';
 import { seccompFilter } from './seccomp.js';
-import { SESSION_VARIABLE, systemPaths } from './system.js';
+import { CERTIFICATE_VARIABLE, SESSION_VARIABLE, systemPaths } from './system.js';
 import { View } from './view.js';
 
 const OR_WITHOUT = "To run it with all of the user's rights, set `sandbox: false` for it.";
@@ -77,12 +77,14 @@ function inBubblewrap(spec: LaunchSpec, view: View, network: boolean): LaunchSpe
   const filter = seccompFilter();
   if (!filter) throw unavailable(id, `there is none for ${process.arch}.`, 'Run the host on x64 or arm64.');
   const env = { ...spec.env, TMPDIR: view.accessAt('/tmp') === 'read' ? '/dev/shm' : '/tmp' };
+  // Node warns of a file of certificates that it cannot read.
+  const isUseless = (name: string) => SESSION_VARIABLE.test(name) || (!network && CERTIFICATE_VARIABLE.test(name));
   const options = [
     // Not --die-with-parent, nor --new-session: the watchdog ends the whole group, after the time for a shutdown.
     ...['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL'],
     ...view.toArguments(cwd),
     ...Object.entries(env).flatMap(([name, value]) =>
-      SESSION_VARIABLE.test(name) ? [] : ['--setenv', name, value],
+      isUseless(name) ? [] : ['--setenv', name, value],
     ),
   ];
   // It would end an option, and begin one of the extension's choice.
