@@ -75,7 +75,7 @@ export interface LaunchSpec {
   readonly env: Readonly<Record<string, string>>;
   /** Given for a sandbox: the files that its dialect, and not the extension, needs there. */
   readonly needs?: { readonly read?: readonly string[]; readonly write?: readonly string[] };
-  /** Given if the command is bubblewrap: what that reads from its descriptors 3 and up. It holds the environment. */
+  /** Given if the command is bubblewrap: what that reads from its descriptors 3 and up, with the environment. */
   readonly sandboxInputs?: readonly Uint8Array[];
 }
 

@@ -140,11 +140,11 @@ test('a confined relay signs in and keeps its tokens, which a headers helper doe
     ui: { ask },
   });
   // This tool needs a wider scope, so the relay signs in again, and stores that.
-  expect([await run(host, 'far__ask'), guarded.signIns, readdirSync(tokens).filter((it) => it.endsWith('.json')).length]).toEqual([
-    'accept',
-    2,
-    1,
-  ]);
+  expect([
+    await run(host, 'far__ask'),
+    guarded.signIns,
+    readdirSync(tokens).filter((it) => it.endsWith('.json')).length,
+  ]).toEqual(['accept', 2, 1]);
   const headersHelper = `test ! -e ${tokens} && echo '{}'`;
   await host.reload({ extensions: [{ id: 'helped', mcp: { url: open.url, headersHelper } }] });
   expect(await run(host, 'helped__where', { region: 'south' })).toBe('south');

@@ -49,7 +49,9 @@ test.each([false, true])('with network: %s, it reaches no Unix socket', async (n
   expect(await attempt(`connect(${q(port)})`)).toBe(network ? 'hello' : 'ECONNREFUSED');
   for (const socket of sockets) expect(await attempt(`connect(${q(socket)})`)).toBe('EACCES');
   expect(await attempt('process.env.SSH_AUTH_SOCK')).toBe(null);
-  expect(await attempt('process.env.SSL_CERT_FILE && read(process.env.SSL_CERT_FILE)')).toBe(network ? 'beside' : null);
+  expect(await attempt('process.env.SSL_CERT_FILE && read(process.env.SSL_CERT_FILE)')).toBe(
+    network ? 'beside' : null,
+  );
   for (const file of ['/etc/resolv.conf', '/etc/ssl/certs'])
     expect(await attempt(`fs.existsSync(${q(file)})`)).toBe(network && existsSync(file));
   expect(

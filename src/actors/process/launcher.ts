@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { constants } from 'node:os';
-import { PassThrough, type Readable, type Writable } from 'node:stream';
+import { PassThrough, type Duplex, type Readable, type Writable } from 'node:stream';
 import type { ProcessExit } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import { signalGroup, signalMembers, sweepGroup } from './process-group.js';
@@ -43,13 +43,10 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
 
   let warn: ((error: PillionError) => void) | undefined;
   watchdog.add(group, (error) => warn?.(error));
-  for (const [index, bytes] of spec.sandboxInputs?.entries() ?? []) {
-    const pipe = child.stdio[3 + index] as Writable;
-    pipe.on('error', () => {}).end(bytes, () => pipe.destroy());
-  }
+  const init = spec.sandboxInputs && attend(child, spec.sandboxInputs);
   let swept = false;
   const exited = exitOf(child).then(async (exit) => {
-    await sweepGroup(group);
+    await sweepGroup(group, init?.pid);
     swept = true;
     await watchdog.remove(group);
     return isConfined ? exitWithin(exit) : exit;
@@ -70,6 +67,19 @@ function launchInGroup(spec: LaunchSpec, watchdog: Watchdog): SidecarProcess {
   };
 }
 
+/** Gives bubblewrap its inputs. On the pipe after those, it soon names the sandbox's init. */
+function attend({ stdio }: ChildProcess, inputs: readonly Uint8Array[]): { readonly pid?: number } {
+  const pipes = stdio.slice(3).map((pipe) => (pipe as Duplex).on('error', () => {}));
+  for (const [index, bytes] of inputs.entries()) pipes[index]!.end(bytes, () => pipes[index]!.destroy());
+  let info = '';
+  pipes.at(-1)!.on('data', (chunk: Buffer) => (info += chunk.toString()));
+  return {
+    get pid() {
+      return Number(/"child-pid": *(\d+)\D/.exec(info)?.[1]) || undefined;
+    },
+  };
+}
+
 /** bubblewrap reports a signal as a shell does, by 128 plus its number. */
 function exitWithin(exit: ProcessExit): ProcessExit {
   const [signal] = Object.entries(constants.signals).find(([, number]) => number + 128 === exit.code) ?? [];
@@ -82,11 +92,8 @@ function launchOnWindows(spec: LaunchSpec): SidecarProcess {
   return { ...pipesOf(child), pid: child.pid, exited: exitOf(child), kill: () => killTreeOnWindows(child) };
 }
 
-function spawnPiped(
-  { command, args, cwd, env, sandboxInputs = [] }: LaunchSpec,
-  detached: boolean,
-): ChildProcess {
-  const stdio = Array<'pipe'>(3 + sandboxInputs.length).fill('pipe');
+function spawnPiped({ command, args, cwd, env, sandboxInputs }: LaunchSpec, detached: boolean): ChildProcess {
+  const stdio = Array<'pipe'>(sandboxInputs ? 4 + sandboxInputs.length : 3).fill('pipe');
   return spawnProgram(command, args, { cwd, env, detached, stdio });
 }
 

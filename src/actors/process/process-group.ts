@@ -18,11 +18,15 @@ export function signalMembers(group: number, signal: NodeJS.Signals): void {
     if (pid !== group && Number(statOf(pid)?.[2]) === group) attempt(() => process.kill(pid, signal));
 }
 
-/** Kills what is left of a group, and waits for it to be gone. Usually nothing is left. */
-export async function sweepGroup(group: number): Promise<void> {
+/**
+ * Kills what is left of a group, and waits for it to be gone. Usually nothing is left.
+ *
+ * @param init That of its sandbox. It is the last there to die, and then waits as an orphan to be reaped.
+ */
+export async function sweepGroup(group: number, init?: number): Promise<void> {
   const deadline = performance.now() + SWEEP_MS;
   for (let poll = 1; signalGroup(group, 'SIGKILL') && performance.now() < deadline; poll++) {
-    if (poll % POLLS_PER_CENSUS === 0 && hasOnlyZombies(group)) return;
+    if (init ? statOf(init)?.[0] === 'Z' : poll % POLLS_PER_CENSUS === 0 && hasOnlyZombies(group)) return;
     await delay(POLL_MS);
   }
 }

@@ -78,21 +78,20 @@ function inBubblewrap(spec: LaunchSpec, view: View, network: boolean): LaunchSpe
   if (!filter) throw unavailable(id, `there is none for ${process.arch}.`, 'Run the host on x64 or arm64.');
   const env = { ...spec.env, TMPDIR: view.accessAt('/tmp') === 'read' ? '/dev/shm' : '/tmp' };
   // Node warns of a file of certificates that it cannot read.
-  const isUseless = (name: string) => SESSION_VARIABLE.test(name) || (!network && CERTIFICATE_VARIABLE.test(name));
+  const isUseless = (name: string) =>
+    SESSION_VARIABLE.test(name) || (!network && CERTIFICATE_VARIABLE.test(name));
   const options = [
     // Not --die-with-parent, nor --new-session: the watchdog ends the whole group, after the time for a shutdown.
     ...['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL'],
     ...view.toArguments(cwd),
-    ...Object.entries(env).flatMap(([name, value]) =>
-      isUseless(name) ? [] : ['--setenv', name, value],
-    ),
+    ...Object.entries(env).flatMap(([name, value]) => (isUseless(name) ? [] : ['--setenv', name, value])),
   ];
   // It would end an option, and begin one of the extension's choice.
   if (options.some((word) => word.includes('\0'))) throw new Error('a variable or a path has a NUL in it');
   return {
     id,
     command: findBubblewrap(id, view),
-    args: ['--args', '3', '--seccomp', '4', '--', command, ...args],
+    args: ['--args', '3', '--seccomp', '4', '--info-fd', '5', '--', command, ...args],
     cwd,
     env: {},
     sandboxInputs: [Buffer.from(`${options.join('\0')}\0`), filter],
