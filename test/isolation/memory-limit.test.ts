@@ -25,9 +25,9 @@ const runner = () =>
     },
   );
 
-async function limitedTo(memoryMb, settings = {}) {
+async function limitedTo(memoryMb) {
   const other = sdkExtension('other', appends('!'), { runtime: onInput });
-  const made = await startedHost([{ path: runner().path, limits: { memoryMb }, ...settings }, other]);
+  const made = await startedHost([{ path: runner().path, limits: { memoryMb } }, other]);
   return { ...made, run: (code) => made.host.invoke('tools', 'run', { code }) };
 }
 
@@ -116,7 +116,7 @@ describe.skipIf(process.platform === 'win32')('usage', () => {
     const table = await readPsTable();
     if (!table && !process.env.CI) context.skip('ps is not installed');
     const census = new Census();
-    const tree = census.add(shell.pid, false);
+    const tree = census.add(shell.pid);
     census.measure([tree], table);
     expect(tree.members.size).toBe(2);
     expect(tree.usage.memoryBytes).toBeGreaterThan(100 * MiB);

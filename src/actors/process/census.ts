@@ -6,6 +6,7 @@ export interface ProcessTree {
   readonly root: number;
   /** It has a memory limit. */
   readonly isLimited: boolean;
+  readonly isConfined: boolean;
   /** By pid. `inherited` is the memory that a fork began with, which counts for its parent. */
   readonly members: Map<number, { readonly startedAt: string; readonly inherited: number }>;
   /** As it was last measured. Absent while it has no process. */
@@ -26,8 +27,8 @@ export class Census {
     return this.#trees.values();
   }
 
-  add(root: number, isLimited: boolean): ProcessTree {
-    const tree = { root, isLimited, members: new Map() };
+  add(root: number, { isLimited = false, isConfined = false } = {}): ProcessTree {
+    const tree = { root, isLimited, isConfined, members: new Map() };
     this.#trees.set(root, tree);
     this.#owners.delete(root);
     return tree;
@@ -73,7 +74,7 @@ export class Census {
     return tree;
   }
 
-  #usageOf({ members }: ProcessTree, table: ProcessTable): ProcessUsage | undefined {
+  #usageOf({ members, isConfined }: ProcessTree, table: ProcessTable): ProcessUsage | undefined {
     const usage = { memoryBytes: 0, cpuMs: 0 };
     for (const [pid, { startedAt, inherited }] of members) {
       // In this order, a fork that runs a program in between is counted too low, and never too high.
@@ -86,6 +87,9 @@ export class Census {
         this.#owners.delete(pid);
       }
     }
+    // The root stands outside the sandbox, and its first child is the sandbox's init.
+    const [, inside] = isConfined ? members.keys() : [];
+    if (inside !== undefined) usage.memoryBytes += table.sandboxBytes?.(inside) ?? 0;
     return members.size > 0 ? usage : undefined;
   }
 }

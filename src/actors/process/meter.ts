@@ -76,7 +76,7 @@ export class Meter {
   /** With whether its root has exited. */
   readonly trees = new Map<ProcessTree, boolean>();
 
-  constructor(private readonly limit: MemoryLimit | undefined) {}
+  constructor(private readonly limit: MemoryLimit | undefined, private readonly isConfined: boolean) {}
 
   /** As of the last reading. Nothing, while there is no process to measure. */
   get usage(): ProcessUsage | undefined {
@@ -87,7 +87,7 @@ export class Meter {
 
   add(pid: number | undefined, exited: Promise<unknown>): void {
     if (pid === undefined || !canMeasure) return;
-    const tree = census.add(pid, !!this.limit);
+    const tree = census.add(pid, { isLimited: !!this.limit, isConfined: this.isConfined });
     this.trees.set(tree, false);
     display.restsUntil = 0;
     // Under a limit, what has left the group and lives on still counts.

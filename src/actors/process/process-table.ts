@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { attempt } from '../../base/errors.js';
 import { KiB, MiB } from '../../base/limits.js';
 
@@ -20,6 +20,8 @@ export interface ProcessTable {
   /** Nothing, for one that has gone. */
   entry(pid: number): ProcessEntry | undefined;
   memoryBytes(pid: number): number;
+  /** What the files take that its sandbox holds in memory. */
+  sandboxBytes?(pid: number): number;
   /** If the machine runs out of memory, the kernel is to end this one before the host. */
   offerUp?(pid: number): void;
 }
@@ -27,6 +29,7 @@ export interface ProcessTable {
 /** `USER_HZ` is 100 on every architecture that Node runs on. */
 const TICK_MS = 10;
 const PF_FORKNOEXEC = 0x40;
+const TMPFS_MAGIC = 0x01021994;
 const OOM_SCORE_ADJ = '500';
 const PS_MS = 10_000;
 
@@ -56,8 +59,16 @@ export const procTable: ProcessTable = {
   // Not the pages of files, such as its program's: others share them, and the kernel drops them at need.
   memoryBytes: (pid) =>
     KiB * sum(read(pid, 'status')?.match(/(?<=^(?:RssAnon|RssShmem|VmSwap):\s+)\d+/gm) ?? []),
+  sandboxBytes: (pid) => privateBytes(pid, '/tmp') + privateBytes(pid, '/dev'),
   offerUp: (pid) => attempt(() => writeFileSync(`/proc/${pid}/oom_score_adj`, OOM_SCORE_ADJ)),
 };
+
+/** What is used of the file system that the process sees at this folder, unless the host sees the same. */
+function privateBytes(pid: number, folder: string): number {
+  const its = `/proc/${pid}/root${folder}`;
+  const stats = attempt(() => statSync(its).dev !== statSync(folder).dev && statfsSync(its));
+  return stats && stats.type === TMPFS_MAGIC ? (stats.blocks - stats.bfree) * stats.bsize : 0;
+}
 
 /** That of any other Unix, as it was a moment ago. Nothing, if `ps` has failed. */
 export async function readPsTable(): Promise<ProcessTable | undefined> {

@@ -61,7 +61,7 @@ export class Instance {
       sidecar.budget,
     ));
     this.scopes = new ServedScopes(clock);
-    this.meter = new Meter(memoryLimitOf(sidecar, this));
+    this.meter = new Meter(memoryLimitOf(sidecar, this), !!sidecar.spec.sandbox);
     const link: Link = {
       extension,
       sidecar,
