@@ -76,7 +76,10 @@ export class Meter {
   /** With whether its root has exited. */
   readonly trees = new Map<ProcessTree, boolean>();
 
-  constructor(private readonly limit: MemoryLimit | undefined, private readonly isConfined: boolean) {}
+  constructor(
+    private readonly limit: MemoryLimit | undefined,
+    private readonly isConfined: boolean,
+  ) {}
 
   /** As of the last reading. Nothing, while there is no process to measure. */
   get usage(): ProcessUsage | undefined {
