@@ -8,9 +8,10 @@ import {
   type InspectionEvent,
   type Observer,
 } from 'xstate';
-import type { FullClock } from '../base/clock.js';
+import { timeoutClock, type FullClock } from '../base/clock.js';
 import { toPillionError } from '../base/errors.js';
 import type { EventSink } from '../ports/events.js';
+import type { Tap } from './tap.js';
 
 export type InspectionObserver = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 
@@ -19,6 +20,7 @@ export class Machines {
   /** What a recording that begins now shows. Whoever makes actors that come and go takes them out again. */
   readonly actors = new Set<AnyActorRef>();
   readonly created$ = new Subject<AnyActorRef>();
+  readonly taps = new Set<Tap>();
   readonly #inspect: InspectionObserver | undefined;
 
   constructor(
@@ -30,15 +32,29 @@ export class Machines {
   }
 
   create<Machine extends AnyStateMachine>(id: string, machine: Machine, input?: InputFrom<Machine>) {
-    const actor = createActor<AnyStateMachine>(machine, {
+    const actor = createActor<AnyStateMachine>(this.tapped(machine), {
       id,
       input,
-      clock: this.clock,
+      clock: timeoutClock(this.clock),
       inspect: this.#inspect,
     });
     this.actors.add(actor);
     this.created$.next(actor);
     return actor as Actor<Machine>;
+  }
+
+  /** The machine as higher-order actor logic, which stays as it is for an event that a tap keeps. */
+  tapped<Machine extends AnyStateMachine>(machine: Machine): Machine {
+    const transition: AnyStateMachine['transition'] = (snapshot, event, scope) => {
+      for (const tap of this.taps) if (tap.keeps?.(scope.self, event)) return snapshot;
+      return machine.transition(snapshot, event, scope);
+    };
+    return Object.create(machine, { transition: { value: transition } }) as Machine;
+  }
+
+  /** For whoever reads a machine's state right after sending it an event. Nothing, unless a tap has kept that. */
+  whenTaken(actor: AnyActorRef): Promise<void> | undefined {
+    return [...this.taps].map((tap) => tap.whenTaken?.(actor)).find(Boolean);
   }
 }
 

@@ -43,13 +43,16 @@ export class HostLife {
   }
 
   async start(): Promise<ReloadReport> {
-    if (this.#isStopping) throw hostStopped();
+    if (this.isStopping) throw hostStopped();
     this.#send({ type: 'start' });
+    const kept = this.calls.machines.whenTaken(this.#actor);
+    if (kept) await kept;
     await waitFor(this.#actor, (snapshot) => !snapshot.matches('starting'));
     return this.#firstReload ?? Promise.reject(hostStopped());
   }
 
   stop(): Promise<void> {
+    for (const tap of this.calls.machines.taps) tap.hostStops();
     this.#send({ type: 'stop' });
     return this.#stopped;
   }
@@ -58,7 +61,7 @@ export class HostLife {
   async isUp(): Promise<boolean> {
     const { holds } = this.calls;
     if (!holds.active) await waitFor(this.#actor, (snapshot) => !snapshot.matches('starting'));
-    return holds.active !== undefined && !this.#isStopping;
+    return holds.active !== undefined && !this.isStopping;
   }
 
   /** For a reload that the application has not asked for: after a failed start, nothing may start behind its back. */
@@ -66,7 +69,7 @@ export class HostLife {
     return (await this.isUp()) ? this.supervisor.reload(request) : undefined;
   }
 
-  get #isStopping(): boolean {
+  get isStopping(): boolean {
     const snapshot = this.#actor.getSnapshot();
     return snapshot.matches('stopping') || snapshot.matches('stopped');
   }
@@ -132,7 +135,7 @@ export class HostLife {
   async #load(): Promise<ReloadReport> {
     const preparing = this.parts.prepare();
     if (preparing) await preparing;
-    if (this.#isStopping) throw hostStopped();
+    if (this.isStopping) throw hostStopped();
     const report = await this.supervisor.reload({ cause: 'start' });
     if (this.calls.isStopped) throw hostStopped();
     if (report.status !== 'rolled-back') return report;

@@ -54,6 +54,12 @@ export class Lifecycles {
     return this.#waitWhile(() => this.runningIn(sidecar).length > 0);
   }
 
+  /** Call it when a contribution's machine has taken an event. */
+  review(): void {
+    this.#advance();
+    this.#changes$.next();
+  }
+
   /** Its contributions whose start has begun, and whose stop has not ended. */
   runningIn(sidecar: Sidecar): Entry[] {
     const lives = this.#in('starting', 'cleaningUp', 'running', 'stopping');
@@ -92,8 +98,7 @@ export class Lifecycles {
       fromCallback(({ sendBack }) => {
         void run().then((type) => {
           sendBack({ type });
-          this.#advance();
-          this.#changes$.next();
+          this.review();
         });
       });
     const logic = contributionMachine.provide({

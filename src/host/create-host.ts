@@ -6,7 +6,7 @@ import { diagnosticsOf, type ReloadPlan } from '../reload/report.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { refreshUsage } from '../actors/process/meter.js';
 import type { Member } from '../generations/member.js';
-import { within } from '../base/clock.js';
+import { timeoutClock, within } from '../base/clock.js';
 import { invalidOptions } from '../base/options.js';
 import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
 import { createIntrospection, introspection } from './introspection.js';
@@ -66,7 +66,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     events$: events.events$,
     subscribe: (kinds, listener, given) => subscribeOn(calls, kinds, listener, given),
     async flush() {
-      await within(settings.timeouts.shutdownMs, calls.flush(), settings.clock);
+      await within(settings.timeouts.shutdownMs, calls.flush(), timeoutClock(settings.clock));
     },
     stop: () => life.stop(),
     [Symbol.asyncDispose]: () => host.stop(),

@@ -41,6 +41,7 @@ export function createFeatures(settings: Settings, host: FeatureHost) {
     home,
     clock,
     events,
+    machines: host.calls.machines,
     shutdownMs: timeouts.shutdownMs,
     stateStore: state.store,
   });

@@ -74,11 +74,12 @@ export function acceptHostTools(host: ToolHost): Promise<OwnContribution[]> {
 function runInHost(
   { settings, calls, features }: ToolHost,
   run: Run,
-  { inputJson = '{}', what }: InvokeRequest,
+  request: InvokeRequest,
   { timeoutMs }: RequestOptions,
   call: Call,
 ): Promise<unknown> {
   if (call.failure) return Promise.reject(call.failure);
+  const { inputJson = '{}', what } = request;
   const { scope, meta, callId } = call;
   const work = new Work(call, timeoutMs, settings.clock, () => timedOut(what, timeoutMs));
   const members: Partial<HostToolContext> = {
@@ -98,7 +99,11 @@ function runInHost(
     },
   };
   const context = features.extend(members, () => ({ scope, signals: [work.signal] }));
-  const answer = async () => jsonCopy(await run(JSON.parse(inputJson), context), 'result');
+  const answer = async () => {
+    const { taps } = calls.machines;
+    if (taps.size > 0) for (const tap of taps) await tap.beforeHostTool?.(request, work);
+    return jsonCopy(await run(JSON.parse(inputJson), context), 'result');
+  };
   return new Promise((resolve, reject) => {
     work.onAbandon = reject;
     answer().then(resolve, (thrown: unknown) => reject(failed(what, thrown)));

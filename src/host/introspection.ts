@@ -78,6 +78,17 @@ export function createIntrospection(wiring: Wiring) {
 
     /** Lets an observer follow each call and its parts. */
     spans: wiring.calls.spans,
+
+    /** What breakpoints and injected faults work with, beside the taps of `machines`. */
+    controls: {
+      clock: wiring.settings.clock,
+      points: () => Object.keys(wiring.settings.hooks),
+      extensions: () => roster.members.map(({ id, sidecar }) => ({ id, sidecar })),
+      sidecars: () => [...roster.sidecars.values()],
+      isStopping: () => wiring.life.isStopping,
+      reviewContributions: () => wiring.calls.lifecycles.review(),
+    },
+
   };
 }
 

@@ -161,7 +161,7 @@ export function settingsOf(options: HostOptions<HookPoints, Kinds>) {
     debounceMs: watch ? ((watch === true ? undefined : watch.debounceMs) ?? defaults.debounceMs) : undefined,
     node: options.node && resolve(options.node),
     launcher: options.launcher ?? createProcessLauncher(),
-    clock: options.clock ? fullClock(options.clock) : hostClock,
+    clock: options.clock ? fullClock(options.clock) : { ...hostClock },
     inspect: options.inspect,
   };
 }

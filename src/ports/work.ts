@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { firstValueFrom, from, Subject, takeUntil } from 'rxjs';
-import type { FullClock } from '../base/clock.js';
+import { timeOwed, type FullClock } from '../base/clock.js';
 import type { PillionError } from '../base/errors.js';
 import { wireLimits } from '../base/limits.js';
 import type { Progress } from '../contract/schemas/contributions.js';
@@ -144,7 +144,9 @@ export class Work {
     if (this.#pauses > 0) return;
     if (this.isExcused?.()) this.renew();
     const left = this.#postponed ? this.#expiresAt - this.clock.now() : 0;
+    const owed = timeOwed(this.timeoutMs, this.clock);
     if (left > 0) this.#arm(left);
+    else if (owed > 0) this.#arm(owed);
     else this.abandon(this.timedOut());
   }
 }

@@ -115,7 +115,7 @@ export class Supervisor {
     const { timeouts, events, holds, sidecarLogic } = this.deps;
     return reloadMachine.provide({
       actors: {
-        sidecar: sidecarLogic,
+        sidecar: this.deps.machines.tapped(sidecarLogic),
         plan: fromCallback(({ input, sendBack }) => this.#plan(input.job!, sendBack)),
         quiesce: fromCallback(({ input, sendBack }) =>
           this.#quiesce(input, () => sendBack({ type: 'calls.ended' })),

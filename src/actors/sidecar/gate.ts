@@ -1,5 +1,5 @@
 import { BehaviorSubject, map, merge, NEVER, type Observable, firstValueFrom } from 'rxjs';
-import type { FullClock } from '../../base/clock.js';
+import { afterHolds, type FullClock } from '../../base/clock.js';
 import type { Span, WaitReason } from '../../ports/spans.js';
 import type { Call } from '../../ports/work.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
@@ -70,7 +70,8 @@ export class Gate {
     if (!isReturning || (phase === 'stalled' && !required)) return 0;
     const { clock, timeouts } = this.sidecar.deps;
     const downSince = phase === 'restarting' || phase === 'outdated' ? this.#downSince : since;
-    const graceEnd = required ? Number.POSITIVE_INFINITY : downSince + timeouts.graceMs;
+    const graceFrom = Number.isFinite(downSince) ? afterHolds(downSince, clock) : downSince;
+    const graceEnd = required ? Number.POSITIVE_INFINITY : graceFrom + timeouts.graceMs;
     return Math.min(since + timeoutMs, graceEnd) - clock.now();
   }
 }
@@ -100,6 +101,7 @@ export async function passGates<T>(
   const entered = new Set<Gate>();
   try {
     for (let since = call.waitingSince ?? clock.now(); ;) {
+      since = afterHolds(since, clock);
       const route = look();
       const { steps, sidecars } = route;
       const isHandover = isAnyClosed(sidecars);

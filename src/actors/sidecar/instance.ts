@@ -25,6 +25,8 @@ const NODE_NOISE = /\n +at (?:.*[ (])?node:internal\/[^\s)]*\)?|\n+Node\.js v[\d
 /** One run of a sidecar, from its opening to its last word: the peer, and every process that it spawns. */
 export class Instance {
   readonly peer: Peer;
+  /** The peer as requests reach it. A tap may stand in between. */
+  front: Peer;
   /** The peer's latest offer, and those that follow. */
   readonly offer$: Observable<Offer>;
   /** Why it is of no more use. */
@@ -91,7 +93,7 @@ export class Instance {
         sidecar.onDemand ? this.#callAwake(request) : deps.router.call(sidecar, request),
     };
     try {
-      this.peer = connector.open(extension, link);
+      this.front = this.peer = connector.open(extension, link);
     } catch (thrown) {
       void this.#killChildren();
       throw thrown;
@@ -118,7 +120,7 @@ export class Instance {
   async stop(step: StopStep): Promise<void> {
     const { shutdownMs: timeoutMs, stopReason: reason, id: extension } = this.sidecar;
     try {
-      await this.peer.stop(step, { timeoutMs, reason });
+      await this.front.stop(step, { timeoutMs, reason });
     } catch (thrown) {
       const facts = {
         extension,

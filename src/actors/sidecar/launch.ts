@@ -9,6 +9,7 @@ import { checkModels } from './mismatches.js';
 import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
 import { PillionError, toPillionError } from '../../base/errors.js';
+import type { Machines } from '../machines.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
 import type { Sidecar, SidecarDeps } from './sidecar.js';
@@ -18,6 +19,7 @@ import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
 
 export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
+  readonly machines: Pick<Machines, 'taps'>;
   readonly hostId: string;
   readonly workspaceRoot: string;
   readonly workspace: { readonly ownFolders: readonly string[] };
@@ -76,8 +78,10 @@ export async function launch(
       ? await openSandbox(sidecar, sidecar.spec.sandbox, dataDir, deps)
       : undefined;
     if ((await isOutdated()) || signal.aborted) return 'outdated';
+    for (const tap of deps.machines.taps) tap.beforeLaunch?.(sidecar);
     instance = new Instance(sidecar, dataDir, deps, sandbox);
     sidecar.adopt(instance);
+    for (const tap of deps.machines.taps) tap.opened?.(sidecar);
     const { peer } = instance;
     sidecar.greeting = await peer.greet();
     instance.hasGreeted = true;

@@ -1,8 +1,8 @@
 import { EMPTY, filter, finalize, from, map, merge, repeat, switchMap, type Observable } from 'rxjs';
 import type { PillionError } from '../../base/errors.js';
 import { after } from '../../base/timer.js';
-import type { HealthFacet } from '../../ports/peer.js';
 import { Call, Work } from '../../ports/work.js';
+import type { Instance } from './instance.js';
 import type { LaunchDeps } from './launch.js';
 import { timeoutError } from './sidecar-errors.js';
 import type { Sidecar } from './sidecar.js';
@@ -16,15 +16,15 @@ interface Finding {
 export function monitor(sidecar: Sidecar, deps: LaunchDeps): Observable<Finding> {
   const { instance } = sidecar;
   if (!instance) return EMPTY;
-  const facet = deps.health.intervalMs > 0 ? instance.peer.health : undefined;
+  const isProbed = deps.health.intervalMs > 0 && instance.peer.health;
   return merge(
     instance.lost$.pipe(map((error): Finding => ({ type: 'process.lost', error }))),
     sidecar.stalls.stalled$.pipe(map((error): Finding => ({ type: 'calls.stalled', error }))),
-    facet ? probes(sidecar, facet, deps) : EMPTY,
+    isProbed ? probes(sidecar, instance, deps) : EMPTY,
   );
 }
 
-function probes(sidecar: Sidecar, facet: HealthFacet, { health, clock }: LaunchDeps): Observable<Finding> {
+function probes(sidecar: Sidecar, instance: Instance, { health, clock }: LaunchDeps): Observable<Finding> {
   const { stalls, greeting } = sidecar;
   const request = { what: 'a health probe', timeoutMs: health.timeoutMs };
   /** When the first of the probes began that have gone unanswered in a row. */
@@ -35,7 +35,7 @@ function probes(sidecar: Sidecar, facet: HealthFacet, { health, clock }: LaunchD
     const work = new Work(new Call(), request.timeoutMs, clock, () => timeoutError(sidecar, request));
     work.isProbe = true;
     silentSince = undefined;
-    const finding = facet.probe(work).then(
+    const finding = instance.front.health!.probe(work).then(
       (): Finding => ({ type: 'probe.passed' }),
       (error: PillionError): Finding | undefined =>
         work.failure ? judgeSilence(since, error) : { type: 'probe.failed', error },

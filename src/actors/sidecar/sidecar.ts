@@ -242,13 +242,13 @@ export class Sidecar {
   /** The peer, if a call may be sent now. */
   peerFor(required: boolean): Peer | undefined {
     const admits = this.phase === 'ready' || (required && this.phase === 'unhealthy');
-    return admits && !this.isJoining && !this.instance?.isFailing ? this.instance?.peer : undefined;
+    return admits && !this.isJoining && !this.instance?.isFailing ? this.instance?.front : undefined;
   }
 
   /** Observations are still delivered while it drains: they go out before it is asked to stop. */
   peerForObservations(): Peer | undefined {
     const isDraining = this.phase === 'draining' && this.greeting && !this.instance?.isFailing;
-    return isDraining && !this.instance?.isDismissed ? this.instance?.peer : this.peerFor(true);
+    return isDraining && !this.instance?.isDismissed ? this.instance?.front : this.peerFor(true);
   }
 
   /** Makes text that came from it safe to show. */

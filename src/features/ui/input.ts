@@ -98,7 +98,7 @@ export function createInput(
         requestOf(`the form "${surfaceId}"`),
         (call) => holdFor(key, sidecar, generation, call),
         (peer, work) =>
-          peer === instance.peer
+          peer === instance.front
             ? peer.ui!.submitForm(surfaceId, read.value, work)
             : Promise.reject(unknownForm(key)),
       ).finally(() => submitting.delete(entry));

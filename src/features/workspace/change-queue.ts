@@ -1,4 +1,4 @@
-import { within, type FullClock } from '../../base/clock.js';
+import { timeoutClock, within, type FullClock } from '../../base/clock.js';
 import { abortError } from '../../base/errors.js';
 import { onAbort } from '../../base/signals.js';
 import { Semaphore } from '../../base/semaphore.js';
@@ -66,7 +66,8 @@ export class ChangeQueue {
     work: () => Promise<T>,
     around: (turn: () => Promise<T>, wait: AbortController, blocked: () => void) => Promise<T>,
   ): Promise<T> {
-    const { root, clock, waitMs } = this.options;
+    const { root, waitMs } = this.options;
+    const clock = timeoutClock(this.options.clock);
     const { queuedChanges, queuedBytes } = workspaceLimits;
     if (this.#isClosed) throw stopped();
     const share = this.#shares.get(extension) ?? { changes: 0, bytes: 0 };

@@ -28,7 +28,7 @@ export function workspaceFeature(settings: WorkspaceDeps) {
   let actor: Actor<typeof leaseMachine> | undefined;
   const leaseActor = () =>
     (actor ??= createActor(
-      leaseMachine.provide({
+      settings.machines.tapped(leaseMachine.provide({
         actors: {
           lock: fromCallback(({ sendBack, receive }) => body.current!.lease.runLock(sendBack, receive)),
         },
@@ -36,7 +36,7 @@ export function workspaceFeature(settings: WorkspaceDeps) {
           announce: ({ context }, { state }) =>
             body.current?.lease.enter(state, context.holderPid ?? undefined),
         },
-      }),
+      })),
       { id: 'lease' },
     ).start());
 

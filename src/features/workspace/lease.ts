@@ -1,5 +1,6 @@
 import { BehaviorSubject, filter, firstValueFrom, fromEvent, merge, tap } from 'rxjs';
 import { waitFor, type Actor } from 'xstate';
+import type { Machines } from '../../actors/machines.js';
 import type { EventSink } from '../../ports/events.js';
 import type { LeaseEvent, leaseMachine, LeaseState } from '../../machines/lease.js';
 import { abortError } from '../../base/errors.js';
@@ -9,6 +10,7 @@ import type { WorkspaceLock } from './lock.js';
 export interface LeaseDeps {
   readonly root: string;
   readonly events: EventSink;
+  readonly machines: Pick<Machines, 'tapped' | 'whenTaken'>;
 }
 
 /** The open runs of each scope. They have `releaseLease` once they keep the lease. */
@@ -37,6 +39,9 @@ export class Lease {
   ): Promise<T> {
     this.actor.send({ type: 'write.began' });
     try {
+      // A lease that a debugger holds may say `held` with its release still to come.
+      const kept = this.deps.machines.whenTaken(this.actor);
+      if (kept) await kept;
       await this.#held(signal, blocked);
       return await work();
     } finally {

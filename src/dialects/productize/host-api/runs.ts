@@ -1,3 +1,4 @@
+import { timeoutClock } from '../../../base/clock.js';
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { PillionError } from '../../../base/errors.js';
@@ -28,7 +29,7 @@ export async function startRun(
   deps: Deps,
   runner: Runner,
 ): Promise<Results['startRun']> {
-  const { clock } = deps;
+  const clock = timeoutClock(deps.clock);
   const run = await childRun(asked, deps);
   makeRoomForChild(run.parent_run_id, run.workspace_root);
   const timeout = new AbortController();
