@@ -1,5 +1,6 @@
 import { NEVER } from 'rxjs';
 import type { AnyActorRef } from 'xstate';
+import { Debugger } from './debugger/debugger.js';
 import { checkOptions, type InspectOptions, type RecordOptions, type ServeOptions } from './options.js';
 import { Recorder, type AnyHost } from './recorder/recorder.js';
 import type { TraceRecord } from './records.js';
@@ -46,14 +47,19 @@ export async function inspect(host: AnyHost, options: InspectOptions = {}): Prom
   checkOptions('inspect', options);
   const { readOnly = false } = options;
   const feed = new Recorder(host, options);
-  const commander = readOnly ? refuseAll : commanderOf(host, feed);
+  const debug = readOnly ? undefined : new Debugger(host, feed);
+  const commander = debug ? commanderOf(host, feed, debug) : refuseAll;
   try {
     const server = await serve(
-      { feed, commander, greeting: { source: 'host', readOnly, problems: [] } },
+      { feed, commander, debug, greeting: { source: 'host', readOnly, problems: [] } },
       options,
     );
-    return { url: server.url, ...recordingOf(feed, () => server.close()) };
+    const recording = recordingOf(feed, () => server.close());
+    // Before the recording ends, so that it shows the release.
+    const close = () => (debug?.close(), recording.close());
+    return { url: server.url, ...recording, ...closable(close) };
   } catch (error) {
+    debug?.close();
     feed.end('detached');
     throw error;
   }

@@ -23,7 +23,7 @@ export interface ServeOptions {
 }
 
 export interface InspectOptions extends RecordOptions, ServeOptions {
-  /** Refuses reloads, restarts, UI actions and forms. Default: false. */
+  /** Refuses reloads, restarts, UI actions, forms, breakpoints and faults. Default: false. */
   readonly readOnly?: boolean;
 }
 

@@ -4,6 +4,7 @@ import type { ErrorJson } from '../src/base/errors.js';
 import type { HostEvent } from '../src/ports/events.js';
 import type { RecordedCall } from './call-records.js';
 import type { ChartDefinition } from './charts/definition.js';
+import type { DebuggerCommand, DebuggerState, FaultChange } from './debugger/types.js';
 
 export type HostEventOf<Type extends HostEvent['type']> = Extract<HostEvent, { readonly type: Type }>;
 
@@ -56,6 +57,15 @@ export type RecordBody =
   | { readonly type: 'surfaces'; readonly events: readonly HostEvent[] }
   /** Stands for calls and logs since the last batch that were over the recorded rate. */
   | { readonly type: 'tally'; readonly tallies: readonly Tally[] }
+  /** A fault was injected, from the page or by a test, or is over. */
+  | ({ readonly type: 'fault' } & FaultChange)
+  /** A breakpoint has held a machine or a call, or has let it go. */
+  | {
+      readonly type: 'break';
+      readonly id: number;
+      readonly change: 'held' | 'released';
+      readonly label: string;
+    }
   /** The last record. `detached`: the inspector was closed, and the host runs on. */
   | { readonly type: 'end'; readonly reason: 'host-stopped' | 'detached' };
 
@@ -191,12 +201,15 @@ export type ServerMessage =
       /** What was wrong with the file, in words for a person. */
       readonly problems: readonly string[];
     }
+  /** After `hello`, and at each change. An inspector that is read-only sends none. */
+  | { readonly type: 'debugger'; readonly state: DebuggerState }
   | { readonly type: 'records'; readonly records: readonly TraceRecord[] }
   | { readonly type: 'result'; readonly id: number; readonly ok: true; readonly value?: unknown }
   | { readonly type: 'result'; readonly id: number; readonly ok: false; readonly error: ErrorJson };
 
 /** What the page may send. Each gets one `result` with its `id`. The trace is a plain GET of `trace.ndjson`. */
 export type Command = { readonly id: number } & (
+  | DebuggerCommand
   | { readonly type: 'reload' }
   /** The value of this result and of `reload`'s is the report. */
   | { readonly type: 'restart'; readonly extension: string }

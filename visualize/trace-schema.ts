@@ -209,5 +209,12 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   tally: object({
     tallies: array(object({ type: text, name: text, count: number, failed: number, durationMs: number })),
   }),
+  fault: object({
+    id: number,
+    change: text,
+    fault: object({ kind: text, extension: text, ms: optional(number) }),
+    key: optional(text),
+  }),
+  break: object({ id: number, change: text, label: text }),
   end: object({ reason: text }),
 };

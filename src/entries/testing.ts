@@ -1,3 +1,5 @@
+export { injectFault, type InjectedFault } from '../../visualize/debugger/faults.js';
+export type { Fault } from '../../visualize/debugger/types.js';
 export { SimulatedClock } from '../testing/clock.js';
 export type { FakeFrame } from '../testing/fake-peer.js';
 export type { FakeProcess } from '../testing/fake-process.js';

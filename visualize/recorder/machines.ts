@@ -36,6 +36,8 @@ interface Followed {
   /** Since then. */
   transitions: string[];
   hasStepped: boolean;
+  /** Since then. Every event that a machine takes has one, even if no transition is for it. */
+  hasMicrostep?: boolean;
 }
 
 const MAX_CHARTS = 64;
@@ -117,6 +119,7 @@ export class MachineRecorder {
   #note(inspected: InspectionEvent, known: Followed, family: Family): void {
     const { sessionId, snapshot: before, transitions, hasStepped } = known;
     if (inspected.type === '@xstate.microstep') {
+      known.hasMicrostep = true;
       transitions.push(...inspected._transitions.map(transitionId));
     } else if (inspected.type === '@xstate.event' && !isHeartbeat(inspected.event)) {
       const source = inspected.sourceRef && family.prefix + inspected.sourceRef.sessionId;
@@ -125,6 +128,9 @@ export class MachineRecorder {
     } else if (inspected.type === '@xstate.snapshot') {
       const { event } = inspected;
       const snapshot = inspected.snapshot as AnyMachineSnapshot;
+      // A debugger has kept the event, and will send it again.
+      if (snapshot === before && !known.hasMicrostep && event.type !== 'xstate.init') return;
+      known.hasMicrostep = false;
       known.snapshot = snapshot;
       known.transitions = [];
       known.hasStepped = true;

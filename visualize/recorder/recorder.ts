@@ -6,6 +6,7 @@ import type { HostEvent } from '../../src/ports/events.js';
 import { contributionMachine } from '../../src/machines/contribution.js';
 import { sidecarMachine } from '../../src/machines/sidecar.js';
 import type { Introspection } from '../../src/host/introspection.js';
+import { Faults } from '../debugger/faults.js';
 import type { RecordOptions } from '../options.js';
 import type { ActorState, RecordBody, TraceHeader } from '../records.js';
 import type { Feed } from '../server/feed.js';
@@ -76,6 +77,9 @@ export class Recorder implements Feed {
     this.#timer = setInterval(() => this.#tick(), BATCH_MS).unref();
 
     this.#begin(host);
+    const faults = Faults.of(host);
+    for (const fault of faults.list()) this.note({ type: 'fault', ...fault });
+    this.#subscriptions.add(faults.changes$.subscribe((fault) => this.note({ type: 'fault', ...fault })));
     // An actor that is no machine has no chart.
     for (const actor of this.#inner.serviceActors()) if (machineOf(actor)) this.addActor(actor);
     const calls = observeCalls({
@@ -127,6 +131,11 @@ export class Recorder implements Feed {
       },
     });
     this.#announce(actors);
+  }
+
+  /** Records what was done to the host on purpose. */
+  note(body: Extract<RecordBody, { type: 'fault' | 'break' }>): void {
+    if (!this.#hasEnded) this.#add('lifecycle', body);
   }
 
   /** The scope that a surface's record calls so. */

@@ -1,5 +1,7 @@
 import * as z from 'zod/mini';
 import { PillionError } from '../../src/base/errors.js';
+import { debuggerCommands, isForDebugger } from '../debugger/commands.js';
+import type { Debugger } from '../debugger/debugger.js';
 import type { AnyHost, Recorder } from '../recorder/recorder.js';
 import type { ServerMessage } from '../records.js';
 
@@ -10,6 +12,7 @@ export type Commander = (message: { readonly id: number }) => Promise<Result>;
 
 const addressed = { scope: z.optional(z.string()), extension: z.string() };
 const command = z.discriminatedUnion('type', [
+  ...debuggerCommands,
   z.object({ type: z.literal('reload') }),
   z.object({ type: z.literal('restart'), extension: z.string() }),
   z.object({
@@ -37,7 +40,7 @@ export const refuseAll: Commander = async ({ id }) => ({
   },
 });
 
-export function commanderOf(host: AnyHost, recorder: Recorder): Commander {
+export function commanderOf(host: AnyHost, recorder: Recorder, debug: Debugger): Commander {
   const { sanitizer } = recorder;
 
   async function run(message: unknown): Promise<unknown> {
@@ -48,6 +51,7 @@ export function commanderOf(host: AnyHost, recorder: Recorder): Commander {
         hint: 'Load the page again: it may be from another version.',
       });
     }
+    if (isForDebugger(data)) return debug.obey(data);
     if (data.type === 'reload' || data.type === 'restart') {
       const report = await host.reload(data.type === 'restart' ? { force: [data.extension] } : {});
       return { ...report, failed: sanitizer.errorsOf(report.failed) };

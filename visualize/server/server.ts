@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { WebSocketServer, type WebSocket } from 'ws';
 import { PillionError } from '../../src/base/errors.js';
+import type { Debugger } from '../debugger/debugger.js';
 import type { ServeOptions } from '../options.js';
 import type { ServerMessage } from '../records.js';
 import { traceChunks } from '../trace-file.js';
@@ -18,6 +19,8 @@ import { Viewer } from './viewer.js';
 export interface Site {
   readonly feed: Feed;
   readonly commander: Commander;
+  /** Absent where nothing may be changed. */
+  readonly debug?: Debugger;
   readonly greeting: Omit<Extract<ServerMessage, { type: 'hello' }>, 'type' | 'header'>;
 }
 
@@ -29,7 +32,7 @@ const IDLE_MS = 30_000;
 const TURN_AWAY_MS = 2_000;
 
 /** Serves the page, its socket and the trace, all behind one gate. */
-export async function serve({ feed, commander, greeting }: Site, options: ServeOptions) {
+export async function serve({ feed, commander, debug, greeting }: Site, options: ServeOptions) {
   const { port = 0, address = '127.0.0.1', allowedHosts = [] } = options;
   const files = await listPageFiles(options.pageFolder);
   const isWildcard = address === '0.0.0.0' || address === '::';
@@ -78,11 +81,13 @@ export async function serve({ feed, commander, greeting }: Site, options: ServeO
     if (!server.listening) return refuse(503);
     sockets.handleUpgrade(request, socket, rest, (webSocket) => {
       if (viewers.size >= MAX_VIEWERS) return turnAway(webSocket);
-      const viewer = new Viewer(webSocket, feed, commander, {
-        type: 'hello',
-        header: feed.header,
-        ...greeting,
-      });
+      const viewer = new Viewer(
+        webSocket,
+        feed,
+        commander,
+        { type: 'hello', header: feed.header, ...greeting },
+        debug,
+      );
       viewers.add(viewer);
       void viewer.closed.then(() => viewers.delete(viewer));
     });

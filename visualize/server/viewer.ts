@@ -1,4 +1,6 @@
 import type { RawData, WebSocket } from 'ws';
+import { isForDebugger } from '../debugger/commands.js';
+import type { Debugger } from '../debugger/debugger.js';
 import type { ServerMessage } from '../records.js';
 import type { Commander } from './commands.js';
 import type { Feed } from './feed.js';
@@ -7,6 +9,8 @@ const RECORDS_PER_MESSAGE = 500;
 const MESSAGE_LENGTH = 256 * 1024;
 const COMMANDS_IN_FLIGHT = 16;
 const HEARTBEAT_MS = 30_000;
+/** For a page that has used the debugger: the host may be waiting for it. */
+const DEBUGGING_HEARTBEAT_MS = 5_000;
 const FAREWELL_MS = 2_000;
 
 /**
@@ -20,19 +24,29 @@ export class Viewer {
   #isLeaving = false;
   #isAlive = true;
   #commands = 0;
+  #heartbeat = this.#beatEvery(HEARTBEAT_MS);
+  #hasDebugged = false;
+  #isDebuggerStale = true;
 
   constructor(
     private readonly socket: WebSocket,
     private readonly feed: Feed,
     private readonly commander: Commander,
     hello: ServerMessage,
+    private readonly debug?: Debugger,
   ) {
     const subscription = feed.changes$.subscribe(() => this.#sendRecords());
-    const heartbeat = setInterval(() => this.#checkPulse(), HEARTBEAT_MS).unref();
+    subscription.add(
+      debug?.changes$.subscribe(() => {
+        if (!this.#isDebuggerStale) setImmediate(() => this.#sendRecords());
+        this.#isDebuggerStale = true;
+      }),
+    );
     this.closed = new Promise((resolve) =>
       socket.once('close', () => {
         subscription.unsubscribe();
-        clearInterval(heartbeat);
+        clearInterval(this.#heartbeat);
+        if (this.#hasDebugged) debug?.reset();
         resolve();
       }),
     );
@@ -55,6 +69,12 @@ export class Viewer {
 
   #sendRecords(): void {
     if (this.#isSending || this.socket.readyState !== this.socket.OPEN) return;
+    if (this.debug && this.#isDebuggerStale) {
+      this.#isDebuggerStale = false;
+      return this.#send(
+        JSON.stringify({ type: 'debugger', state: this.debug.state() } satisfies ServerMessage),
+      );
+    }
     const texts: string[] = [];
     let length = 0;
     for (const { seq, text } of this.feed.after(this.#seq, RECORDS_PER_MESSAGE)) {
@@ -66,9 +86,13 @@ export class Viewer {
       if (this.#isLeaving) this.socket.close(1001, 'The inspector was closed.');
       return;
     }
+    this.#send(`{"type":"records","records":[${texts.join(',')}]}`);
+  }
+
+  #send(message: string): void {
     this.#isSending = true;
     // Waiting a turn lets the host's own work in between the messages of a long backlog.
-    this.socket.send(`{"type":"records","records":[${texts.join(',')}]}`, () =>
+    this.socket.send(message, () =>
       setImmediate(() => {
         this.#isSending = false;
         this.#sendRecords();
@@ -83,7 +107,17 @@ export class Viewer {
     if (!command) return socket.close(1008, 'A command is a JSON object with a numeric id.');
     // A command counts until its result has left, so a page that asks and never reads is bounded too.
     if (++this.#commands > COMMANDS_IN_FLIGHT) return socket.close(1008, 'Too many commands at once.');
+    if (this.debug && !this.#hasDebugged && isForDebugger(command)) {
+      this.#hasDebugged = true;
+      clearInterval(this.#heartbeat);
+      this.#heartbeat = this.#beatEvery(DEBUGGING_HEARTBEAT_MS);
+    }
     socket.send(JSON.stringify(await this.commander(command)), () => this.#commands--);
+  }
+
+  /** After the sockets have been read: a pong may have waited behind a stall of the host's thread. */
+  #beatEvery(ms: number): NodeJS.Timeout {
+    return setInterval(() => setImmediate(() => this.#checkPulse()), ms).unref();
   }
 
   #checkPulse(): void {

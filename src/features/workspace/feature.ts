@@ -28,15 +28,17 @@ export function workspaceFeature(settings: WorkspaceDeps) {
   let actor: Actor<typeof leaseMachine> | undefined;
   const leaseActor = () =>
     (actor ??= createActor(
-      settings.machines.tapped(leaseMachine.provide({
-        actors: {
-          lock: fromCallback(({ sendBack, receive }) => body.current!.lease.runLock(sendBack, receive)),
-        },
-        actions: {
-          announce: ({ context }, { state }) =>
-            body.current?.lease.enter(state, context.holderPid ?? undefined),
-        },
-      })),
+      settings.machines.tapped(
+        leaseMachine.provide({
+          actors: {
+            lock: fromCallback(({ sendBack, receive }) => body.current!.lease.runLock(sendBack, receive)),
+          },
+          actions: {
+            announce: ({ context }, { state }) =>
+              body.current?.lease.enter(state, context.holderPid ?? undefined),
+          },
+        }),
+      ),
       { id: 'lease' },
     ).start());
 
