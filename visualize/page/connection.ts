@@ -1,4 +1,5 @@
 import type { ErrorJson } from '../../src/base/errors.js';
+import type { DebuggerState } from '../debugger/types.js';
 import type { Command, ServerMessage, TraceHeader } from '../records.js';
 import { upgraded } from '../upgrade.js';
 import { append, emptyRecording, liveLimits, type Recording } from './model/recording.js';
@@ -16,6 +17,8 @@ export interface Source {
   readonly refusal?: string;
   /** The name of the file that was opened in the page. */
   readonly file?: string;
+  /** Missing while the server has none, or is not there. */
+  readonly debug?: DebuggerState;
 }
 
 type WithoutId<Each> = Each extends unknown ? Omit<Each, 'id'> : never;
@@ -90,6 +93,8 @@ export class Connection {
       const records = upgraded(this.source.header, message.records);
       const recording = append(this.source.recording, records, isFile ? undefined : liveLimits);
       this.#update({ recording, status: isFile ? 'trace' : (recording.end?.reason ?? 'live') });
+    } else if (message.type === 'debugger') {
+      this.#update({ debug: message.state });
     } else if (message.type === 'result') {
       this.#waiting.get(message.id)?.(message);
       this.#waiting.delete(message.id);
@@ -103,7 +108,7 @@ export class Connection {
     const isFinal = status === 'host-stopped' || status === 'detached' || status === 'trace';
     const news =
       code === REFUSED ? ({ status: 'refused', refusal: reason } as const) : ({ status: 'lost' } as const);
-    this.#update({ connected: false, ...(!isFinal && news) });
+    this.#update({ connected: false, debug: undefined, ...(!isFinal && news) });
     if (isFinal) return;
     setTimeout(() => (this.#socket = this.#open()), this.#retryMs);
     this.#retryMs = Math.min(LONGEST_RETRY_MS, this.#retryMs * 2);

@@ -58,6 +58,18 @@ export const pan = (camera: Camera, x: number, y: number): Camera => ({
   y: camera.y + y,
 });
 
+/** Moves no further than it takes to bring `rect` into the pane, or its top left corner if it is too large. */
+export function reveal(camera: Camera, pane: Size, rect: Rect): Camera {
+  const shift = (start: number, length: number, room: number) =>
+    Math.max(MARGIN - start, Math.min(0, room - MARGIN - start - length));
+  const { x, y, scale } = camera;
+  return pan(
+    camera,
+    shift(x + rect.x * scale, rect.width * scale, pane.width),
+    shift(y + rect.y * scale, rect.height * scale, pane.height),
+  );
+}
+
 function centred(chart: Size, pane: Size, scale: number, focus: Point): Camera {
   const offset = (length: number, room: number, middle: number) => {
     const spare = room - length * scale;

@@ -144,6 +144,8 @@ function listFor(record: TraceRecord): keyof Limits {
     case 'actor':
     case 'step':
     case 'offer':
+    case 'fault':
+    case 'break':
       return 'frames';
     case 'holds':
       return 'holds';

@@ -1,6 +1,8 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { ReloadReport } from '../../../src/contract/reload-report.js';
 import type { Connection, Request, Result, Source } from '../connection.js';
+import { DebuggingContext, useDebugging } from '../debugger/debugging.js';
+import { HeldBar } from '../debugger/held-bar.js';
 import { useConnection } from '../hooks.js';
 import { Kept } from '../kept.js';
 import { markOf } from '../model/timeline.js';
@@ -56,7 +58,9 @@ export function App({ connection }: { connection: Connection }) {
     const result = await connection.send(request);
     asked.delete(key);
     setUnanswered(new Set(asked.keys()));
-    setNotice(describeResult(request, result));
+    // The bar says what a debugger's command has done, and must not wipe out the news of a reload that it ends.
+    const news = describeResult(request, result);
+    if (news) setNotice(news);
     return result;
   }
 
@@ -74,6 +78,7 @@ export function App({ connection }: { connection: Connection }) {
   }, []);
 
   const mayAsk = source.status === 'live' && !source.readOnly;
+  const debugging = useDebugging(mayAsk ? source.debug : undefined, ask);
   return (
     <Unanswered value={unanswered}>
       <Header
@@ -87,6 +92,8 @@ export function App({ connection }: { connection: Connection }) {
         <NoticeLine notice={notice} onExplain={explain} onClose={() => setNotice(undefined)} />
       </Header>
       <Banner source={source} />
+      <DebuggingContext value={debugging}>
+<HeldBar now={live.now} choose={view.choose} />
       <Kept value={opened?.kept ?? liveKept}>
         <Workspace
           key={opened?.serial ?? 0}
@@ -96,6 +103,7 @@ export function App({ connection }: { connection: Connection }) {
           ask={mayAsk ? ask : undefined}
         />
       </Kept>
+</DebuggingContext>
     </Unanswered>
   );
 }

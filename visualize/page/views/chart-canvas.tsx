@@ -1,17 +1,22 @@
 import { h, type ComponentChild } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 import { draw, isTaken, type Lit, type Shape } from '../../charts/drawing.js';
-import type { Layout, Rect } from '../../charts/layout.js';
+import type { Layout, Point, Rect } from '../../charts/layout.js';
+import { ChartTargets } from '../debugger/chart-targets.js';
 import { useSize } from '../hooks.js';
-import { fit, follow, pan, zoom, type Camera } from '../model/camera.js';
+import { fit, follow, pan, reveal, zoom, type Camera } from '../model/camera.js';
+import type { Machine } from '../model/machines.js';
 import { IconButton } from './parts.js';
 
 const KEY_PAN = 60;
 const KEY_ZOOM = 1.25;
+/** A pointer that moves less than this is clicking. */
+const DRAG_FROM = 4;
 
 /** A chart that follows its active state, until it is dragged or zoomed. */
-export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
+export function ChartCanvas({ layout, lit, machine }: { layout: Layout; lit: Lit; machine: Machine }) {
   const frame = useRef<HTMLDivElement>(null);
+  const pressedAt = useRef<Point | undefined>(undefined);
   const pane = useSize(frame);
   const [mode, setMode] = useState<'follow' | 'fit' | Camera>('follow');
   const drawing = useMemo(() => toNode(draw(layout, lit)), [layout, lit]);
@@ -56,8 +61,10 @@ export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
         tabindex={0}
         onKeyDown={onKeyDown}
         onWheel={onWheel}
-        onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
-        onPointerMove={({ currentTarget, pointerId, movementX, movementY }) => {
+        onPointerDown={({ clientX, clientY }) => (pressedAt.current = { x: clientX, y: clientY })}
+        onPointerMove={({ currentTarget, pointerId, buttons, clientX, clientY, movementX, movementY }) => {
+          const from = buttons === 0 ? (pressedAt.current = undefined) : pressedAt.current;
+          if (from && Math.hypot(clientX - from.x, clientY - from.y) >= DRAG_FROM) currentTarget.setPointerCapture(pointerId);
           if (currentTarget.hasPointerCapture(pointerId)) panBy(movementX, movementY);
         }}
       >
@@ -67,6 +74,7 @@ export function ChartCanvas({ layout, lit }: { layout: Layout; lit: Lit }) {
             style={{ transform: `translate(${x}px, ${y}px) scale(${scale})` }}
           >
             {drawing}
+<ChartTargets layout={layout} machine={machine} reveal={(rect) => move((it) => reveal(it, pane, rect))} />
           </g>
         )}
       </svg>

@@ -103,7 +103,7 @@ function LiveChart({ chart, machine, moment }: { chart: ChartDefinition; machine
       {layout instanceof Error ? (
         <Empty>This chart cannot be laid out. {layout.message}</Empty>
       ) : layout ? (
-        <ChartCanvas layout={layout} lit={lit} />
+        <ChartCanvas layout={layout} lit={lit} machine={machine} />
       ) : (
         <Empty>Laying out the chart…</Empty>
       )}

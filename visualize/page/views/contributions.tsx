@@ -1,4 +1,5 @@
 import { useMemo } from 'preact/hooks';
+import { BreakToggle } from '../debugger/break-toggle.js';
 import { counted, duration, exactClock, widthOf } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { Badge, Empty, Failure, type PanelProps } from './parts.js';
@@ -42,6 +43,7 @@ export function Contributions({ moment, matches }: PanelProps) {
                 <tr>
                   <td class="faint text">{kind}</td>
                   <td class="text">
+{kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: id }} />}
                     <b>
                       <bdi>{id}</bdi>
                     </b>{' '}

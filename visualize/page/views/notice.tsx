@@ -42,13 +42,14 @@ export function NoticeLine({ notice, onExplain, onClose }: NoticeProps) {
   );
 }
 
-export function describeResult(request: Request, result: Result): Notice {
+export function describeResult(request: Request, result: Result): Notice | undefined {
   if (!result.ok) return { tone: 'bad', text: `${result.error.message} ${result.error.hint}` };
   if (request.type === 'ui.action' || request.type === 'ui.submit') {
     const { accepted, message } = result.value as ActionResult;
     const verdict = `${request.extension} ${accepted ? 'accepted' : 'refused'} it.`;
     return { tone: accepted ? 'good' : 'warn', text: message ? `${request.extension}: ${message}` : verdict };
   }
+  if (request.type !== 'reload' && request.type !== 'restart') return undefined;
   const report = result.value as ReloadReport;
   const { status, generation, failed } = report;
   const verdict = {

@@ -1,4 +1,6 @@
-import { useState } from 'preact/hooks';
+import { useContext, useEffect, useState } from 'preact/hooks';
+import { DebuggingContext } from '../debugger/debugging.js';
+import { Debugger } from '../debugger/panel.js';
 import { Contributions } from './contributions.js';
 import { Generations } from './generations.js';
 import { Calls } from './calls.js';
@@ -7,7 +9,7 @@ import { Contained, IconButton, type PanelProps } from './parts.js';
 import { Streams } from './streams.js';
 import { Surfaces } from './surfaces.js';
 
-const panels = Object.entries({ Generations, Contributions, Calls, Streams, Logs, Surfaces });
+const panels = Object.entries({ Generations, Contributions, Calls, Streams, Logs, Surfaces, Debugger });
 
 interface PanelsProps extends PanelProps {
   /** The panel has the room of the chart and the timeline too. */
@@ -18,6 +20,12 @@ interface PanelsProps extends PanelProps {
 export function Panels({ isExpanded, expand, ...props }: PanelsProps) {
   const [current, setCurrent] = useState(0);
   const [name, Panel] = panels[current]!;
+  // Once for a break, and not for the steps after it: another panel may be what one steps to see.
+  const { shown } = useContext(DebuggingContext) ?? {};
+  const isBreak = !!shown && !shown.isStep;
+  useEffect(() => {
+    if (isBreak) setCurrent(panels.findIndex(([, it]) => it === Debugger));
+  }, [isBreak]);
 
   function onKeyDown(event: KeyboardEvent) {
     const wanted = { ArrowRight: current + 1, ArrowLeft: current - 1, Home: 0, End: -1 }[event.key];

@@ -1,4 +1,5 @@
 import { useMemo, useRef, useState } from 'preact/hooks';
+import { DebuggerLanes } from '../debugger/lanes.js';
 import { useSize } from '../hooks.js';
 import { clock, exactClock, percent, widthOf } from '../model/format.js';
 import { cursorAt, neighbour, type Cursor } from '../model/moment.js';
@@ -144,6 +145,7 @@ export function TimelinePane(props: TimelineProps) {
             </div>
           </div>
           <Marks {...props} {...scale} marks={marks} needle={place(cursor.at)} />
+<DebuggerLanes {...scale} frames={recording.frames} needle={place(cursor.at)} travel={travel} />
         </div>
         <Lanes {...props} {...scale} lanes={lanes} marks={marks} needle={place(cursor.at)} />
       </div>

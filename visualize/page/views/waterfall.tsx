@@ -1,4 +1,5 @@
 import type { CallPart, RecordedCall } from '../../call-records.js';
+import { BreakToggle } from '../debugger/break-toggle.js';
 import { gistOf, isCallsError, rowsOf, wordOf, type Row } from '../model/calls.js';
 import { counted, duration, percent } from '../model/format.js';
 import type { Sidecar } from '../model/generations.js';
@@ -75,6 +76,9 @@ function Step({ part, depth, change, call, sidecar }: Row & { call: RecordedCall
   return (
     <li class={`step is-${type} ${tone}`} style={{ '--depth': depth }}>
       <span class="text">
+        {type === 'round' && <BreakToggle place={{ type: 'point', point: part.name }} />}
+        {type === 'hook' && <BreakToggle place={{ type: 'point', point: part.name }} extension={part.extension} />}
+        {type === 'run' && call.kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: call.name }} />}
         <Label {...part} recheck={isInSecondRound ? undefined : part.recheck} />{' '}
         {(type === 'hook' || type === 'run') && sidecar && <Traits of={sidecar} isHook={type === 'hook'} />}
       </span>
