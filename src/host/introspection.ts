@@ -88,7 +88,6 @@ export function createIntrospection(wiring: Wiring) {
       isStopping: () => wiring.life.isStopping,
       reviewContributions: () => wiring.calls.lifecycles.review(),
     },
-
   };
 }
 

@@ -186,6 +186,31 @@ test('the host, a contribution and the lease can be held too', async () => {
   expect(await faked.host.workspace.readText('a.txt')).toBe('two');
 });
 
+test('a sidecar that was held before it fell asleep stays awake for a call that has come since', async () => {
+  let finish = () => {};
+  const tools = {
+    work: { description: '', run: () => new Promise((resolve) => (finish = () => resolve('done'))) },
+  };
+  const { host, clock } = await fakeHost([{ name: 'kit', tools }], {
+    activation: 'on-demand',
+    idleMs: 1_000,
+  });
+  const { page } = await debugged(host);
+  await page.breakAt(state('sidecar.sleeping'));
+  while (page.now()?.held.length === 0)
+    await Promise.all([clock.advance(1_000), page.breakAt(state('sidecar.sleeping'))]);
+  const call = host.invoke('tools', 'work', {});
+  await clock.advance(0);
+  await page.resume();
+  await clock.advance(5_000);
+  expect(host.status('kit').state).toBe('ready');
+  finish();
+  await call;
+  while (host.status('kit').phase !== 'asleep')
+    await Promise.all([clock.advance(1_000), page.breakAt(state('sidecar.sleeping'))]);
+  expect(page.now()?.breakpoints[0].hits).toBe(1);
+});
+
 const endings = {
   'the page closes': ({ page }) => page.socket.close(),
   'the inspector closes': ({ inspector }) => inspector.close(),

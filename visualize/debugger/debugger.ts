@@ -191,7 +191,11 @@ export class Debugger {
     if (!this.#admits(hits, isStepped && !isRoutine)) return false;
     this.#steppedMachines.delete(actor);
     const machine = this.recorder.sanitizer.redact(actor.id);
-    this.#hold({ type: 'machine', machine, chart, event, context: snapshot.context, ...next, isStep: isStepped }, actor, resume);
+    this.#hold(
+      { type: 'machine', machine, chart, event, context: snapshot.context, ...next, isStep: isStepped },
+      actor,
+      resume,
+    );
     return true;
   }
 

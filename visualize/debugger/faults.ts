@@ -135,7 +135,8 @@ export class Faults {
     const instance = sidecar.instance!;
     effects.add(
       sidecar.changes$.subscribe(() => {
-        const isBack = sidecar.phase === 'ready' && sidecar.instance !== instance;
+        const isBack =
+          sidecar.phase === 'asleep' || (sidecar.phase === 'ready' && sidecar.instance !== instance);
         const isUnwanted = sidecar.role$.value === 'replaced' || sidecar.role$.value === 'discarded';
         if (isBack || isUnwanted) this.#end(id, 'ended');
       }),

@@ -36,6 +36,8 @@ export class MachineHolds {
   /** By a serving sidecar, or else by the actor system. */
   readonly #queues = new Map<object, Queue>();
   readonly #sentAgain = new WeakSet<AnyEventObject>();
+  /** Those that were held before `idle`, and let go. */
+  readonly #maySleep = new WeakSet<AnyActorRef>();
 
   constructor(private readonly deps: MachineHoldsDeps) {}
 
@@ -43,7 +45,8 @@ export class MachineHolds {
     if (event.type === 'xstate.stop' || this.#sentAgain.delete(event)) return false;
     const letter = { actor, event };
     const waiting = this.#queueOf(actor);
-    if (waiting) return this.#keep(waiting, letter);
+    if (waiting) return isPerishable(event) || this.#keep(waiting, letter);
+    if (isPerishable(event) && this.#maySleep.delete(actor)) return false;
 
     const owner = isServing(actor) ? actor : actor.system;
     const members = new Set([actor]);
@@ -95,6 +98,7 @@ export class MachineHolds {
       if (snapshotOf(actor).status !== 'active') continue;
       isHeld = mayBreak && !isFirst && this.deps.breaks(actor, event, () => this.#resume(queue));
       if (isHeld) caused.unshift(letter);
+      else if (isPerishable(event)) this.#maySleep.add(actor);
       else this.#send(letter);
     }
     queue.isWithinStep = false;
@@ -112,6 +116,9 @@ export class MachineHolds {
     actor.send(copy);
   }
 }
+
+/** It is true only in its tick, and is said again while it is true. Sent late, it would stop a sidecar under a call. */
+const isPerishable = ({ type }: AnyEventObject) => type === 'idle';
 
 const snapshotOf = (actor: AnyActorRef) => actor.getSnapshot() as AnyMachineSnapshot;
 

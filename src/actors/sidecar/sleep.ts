@@ -35,7 +35,7 @@ export function worksUnasked({ contributions }: AcceptedOffer, kinds: Kinds): bo
   );
 }
 
-/** Speaks when the sidecar has had nothing to do for `idleMs`, and in that tick still has not. */
+/** Speaks when the sidecar has had nothing to do for `idleMs`, and in that tick still has not; and again while that lasts. */
 export function idleness(sidecar: Sidecar, deps: LaunchDeps): Observable<unknown> {
   if (!sidecar.onDemand) return EMPTY;
   const isIdle = () => !isNeeded(sidecar, deps);
@@ -47,7 +47,6 @@ export function idleness(sidecar: Sidecar, deps: LaunchDeps): Observable<unknown
   );
   return merge(sidecar.stalls.idle$, sidecar.served$, sidecar.role$).pipe(
     switchMap(() => after(sidecar.spec.idleMs, deps.clock).pipe(switchMap(() => look$))),
-    take(1),
   );
 }
 

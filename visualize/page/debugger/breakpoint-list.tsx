@@ -8,7 +8,9 @@ import { describePlace, type Debugging } from './debugging.js';
 
 export function BreakpointList({ debugging, state }: { debugging: Debugging; state: LifecycleState }) {
   const { breakpoints, points, ask } = debugging;
-  const [chosen, choose] = useState(JSON.stringify({ type: 'point', point: points.includes('tool.before') ? 'tool.before' : points[0] }));
+  const [chosen, choose] = useState(
+    JSON.stringify({ type: 'point', point: points.includes('tool.before') ? 'tool.before' : points[0] }),
+  );
   const [extension, setExtension] = useState('');
   const place = JSON.parse(chosen) as Place;
   const tools = (state.generations.at(-1)?.offer?.contributions ?? []).filter(({ kind }) => kind === 'tools');
@@ -20,9 +22,18 @@ export function BreakpointList({ debugging, state }: { debugging: Debugging; sta
     <section aria-label="Breakpoints">
       <h2>Breakpoints</h2>
       <div class="row">
-        <select class="grow" aria-label="Hook point or tool" value={chosen} onChange={(it) => choose(it.currentTarget.value)}>
-          <optgroup label="Hook points">{points.map((point) => option({ type: 'point', point }, point))}</optgroup>
-          {tools.length > 0 && <optgroup label="Tools">{tools.map(({ id }) => option({ type: 'tool', tool: id }, id))}</optgroup>}
+        <select
+          class="grow"
+          aria-label="Hook point or tool"
+          value={chosen}
+          onChange={(it) => choose(it.currentTarget.value)}
+        >
+          <optgroup label="Hook points">
+            {points.map((point) => option({ type: 'point', point }, point))}
+          </optgroup>
+          {tools.length > 0 && (
+            <optgroup label="Tools">{tools.map(({ id }) => option({ type: 'tool', tool: id }, id))}</optgroup>
+          )}
         </select>
         <select
           class="grow"
@@ -36,7 +47,10 @@ export function BreakpointList({ debugging, state }: { debugging: Debugging; sta
             <option value={id}>{id}</option>
           ))}
         </select>
-        <AskButton ask={ask} request={{ type: 'break.set', place, extension: isForOne ? extension : undefined }}>
+        <AskButton
+          ask={ask}
+          request={{ type: 'break.set', place, extension: isForOne ? extension : undefined }}
+        >
           Add
         </AskButton>
       </div>
@@ -48,13 +62,19 @@ export function BreakpointList({ debugging, state }: { debugging: Debugging; sta
             <li key={id}>
               <span class="dot" />
               <p class="text grow">
-                {name} <span class="faint">{whose === undefined ? isForAll && 'for all' : `for ${whose}`}</span>
+                {name}{' '}
+                <span class="faint">{whose === undefined ? isForAll && 'for all' : `for ${whose}`}</span>
               </p>
               <span class="faint number" title={missed > 0 ? 'Too much was held already.' : undefined}>
                 {counted(hits, 'hit')}
                 {missed > 0 && `, ${missed} let through`}
               </span>
-              <AskButton class="icon-button" label={`Remove ${name}`} ask={ask} request={{ type: 'break.remove', breakpoint: id }}>
+              <AskButton
+                class="icon-button"
+                label={`Remove ${name}`}
+                ask={ask}
+                request={{ type: 'break.remove', breakpoint: id }}
+              >
                 <Icon name="close" />
               </AskButton>
             </li>

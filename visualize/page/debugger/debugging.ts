@@ -1,6 +1,13 @@
 import { createContext } from 'preact';
 import { useState } from 'preact/hooks';
-import { stateName, type Breakpoint, type DebuggerState, type Fault, type Held, type Place } from '../../debugger/types.js';
+import {
+  stateName,
+  type Breakpoint,
+  type DebuggerState,
+  type Fault,
+  type Held,
+  type Place,
+} from '../../debugger/types.js';
 import type { Request, Result } from '../connection.js';
 import { duration } from '../model/format.js';
 
@@ -16,15 +23,19 @@ export const DebuggingContext = createContext<Debugging | undefined>(undefined);
 
 export function useDebugging(state: DebuggerState | undefined, ask: Debugging['ask']): Debugging | undefined {
   const [wanted, show] = useState<number>();
-  const shown = state?.held.find(({ id }) => id === wanted) ?? state?.held.findLast((it) => it.isStep) ?? state?.held[0];
+  const shown =
+    state?.held.find(({ id }) => id === wanted) ?? state?.held.findLast((it) => it.isStep) ?? state?.held[0];
   return state && { ...state, ask, shown, show };
 }
 
-const keyOf = (place: Place) =>
-  JSON.stringify(Object.entries(place).sort(([a], [b]) => (a < b ? -1 : 1)));
+const keyOf = (place: Place) => JSON.stringify(Object.entries(place).sort(([a], [b]) => (a < b ? -1 : 1)));
 
 /** Those at this place that hold this extension. Without an extension, all that are there. */
-export function breakpointsAt({ breakpoints }: DebuggerState, place: Place, extension?: string): Breakpoint[] {
+export function breakpointsAt(
+  { breakpoints }: DebuggerState,
+  place: Place,
+  extension?: string,
+): Breakpoint[] {
   const key = keyOf(place);
   const applies = (it: Breakpoint) => extension === undefined || (it.extension ?? extension) === extension;
   return breakpoints.filter((it) => applies(it) && keyOf(it.place) === key);
@@ -33,7 +44,8 @@ export function breakpointsAt({ breakpoints }: DebuggerState, place: Place, exte
 /** Removes what is set there, or else sets a breakpoint: for `extension`, unless it is `forAll`. */
 export function toggle(debugging: Debugging, place: Place, extension?: string, forAll = false): void {
   const set = breakpointsAt(debugging, place, extension);
-  if (set.length === 0) void debugging.ask({ type: 'break.set', place, extension: forAll ? undefined : extension });
+  if (set.length === 0)
+    void debugging.ask({ type: 'break.set', place, extension: forAll ? undefined : extension });
   for (const { id } of set) void debugging.ask({ type: 'break.remove', breakpoint: id });
 }
 

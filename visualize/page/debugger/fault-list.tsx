@@ -6,10 +6,18 @@ import { describeFault, type Debugging } from './debugging.js';
 
 const delays = { '100 ms': 100, '1 s': 1_000, '5 s': 5_000, '30 s': 30_000 };
 
-export function FaultList({ debugging: { faults, ask }, state }: { debugging: Debugging; state: LifecycleState }) {
+export function FaultList({
+  debugging: { faults, ask },
+  state,
+}: {
+  debugging: Debugging;
+  state: LifecycleState;
+}) {
   const [chosen, choose] = useState<{ key: string; extension: string }>();
   const [ms, setMs] = useState(1_000);
-  const sidecars = Object.values(state.sidecars).sort((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true }));
+  const sidecars = Object.values(state.sidecars).sort((a, b) =>
+    a.key.localeCompare(b.key, 'en', { numeric: true }),
+  );
   // After a reload the choice passes to the extension's successor, and never to another extension.
   const sidecar = chosen
     ? (state.sidecars[chosen.key] ?? sidecars.findLast((it) => it.extension === chosen.extension))
@@ -25,7 +33,12 @@ export function FaultList({ debugging: { faults, ask }, state }: { debugging: De
     <section aria-label="Faults">
       <h2>Faults</h2>
       <div class="row">
-        <select class="grow" aria-label="Sidecar" value={key} onChange={(it) => choose(state.sidecars[it.currentTarget.value])}>
+        <select
+          class="grow"
+          aria-label="Sidecar"
+          value={key}
+          onChange={(it) => choose(state.sidecars[it.currentTarget.value])}
+        >
           {sidecars.map((it) => (
             <option key={it.key} value={it.key}>
               {it.key}
@@ -50,7 +63,11 @@ export function FaultList({ debugging: { faults, ask }, state }: { debugging: De
           <li key={it.id}>
             <span class="badge bad">injected</span>
             <p class="text grow">{describeFault(it.fault, it.key)}</p>
-            <AskButton label={`Undo: ${describeFault(it.fault, it.key)}`} ask={ask} request={{ type: 'fault.undo', fault: it.id }}>
+            <AskButton
+              label={`Undo: ${describeFault(it.fault, it.key)}`}
+              ask={ask}
+              request={{ type: 'fault.undo', fault: it.id }}
+            >
               Undo
             </AskButton>
           </li>

@@ -1,4 +1,10 @@
-import { describeBreak, stateName, type CallBreak, type Held, type MachineBreak } from '../../debugger/types.js';
+import {
+  describeBreak,
+  stateName,
+  type CallBreak,
+  type Held,
+  type MachineBreak,
+} from '../../debugger/types.js';
 import { diff } from '../model/diff.js';
 import { AskButton } from '../views/ask.js';
 import type { Debugging } from './debugging.js';
@@ -11,7 +17,12 @@ export function HeldView({ debugging, held }: { debugging: Debugging; held: Held
       <h2>Held</h2>
       {debugging.held.length > 1 && (
         <div class="row">
-          <select class="grow" aria-label="What is held" value={held.id} onChange={(it) => debugging.show(Number(it.currentTarget.value))}>
+          <select
+            class="grow"
+            aria-label="What is held"
+            value={held.id}
+            onChange={(it) => debugging.show(Number(it.currentTarget.value))}
+          >
             {debugging.held.map((it, index) => (
               <option key={it.id} value={it.id}>
                 {index + 1}. {describeBreak(it)}
@@ -32,7 +43,13 @@ function MachineFacts({ machine, event: { type, ...data }, enters, context, next
   const changes = diff(context, nextContext);
   return (
     <>
-      <Facts of={{ Machine: machine, 'Next event': type, 'Will enter': enters.map(stateName).join(' → ') || 'no other state' }} />
+      <Facts
+        of={{
+          Machine: machine,
+          'Next event': type,
+          'Will enter': enters.map(stateName).join(' → ') || 'no other state',
+        }}
+      />
       {changes.length > 0 && <h3>It will change</h3>}
       <ul class="changes">
         {changes.slice(0, MOST_CHANGES).map(({ path, before = 'nothing', after = 'nothing' }) => (

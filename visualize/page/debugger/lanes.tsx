@@ -69,7 +69,12 @@ function Lane({ lane, stretches, range, place, needle, travel }: LaneProps) {
           return (
             <>
               <span class="stretch" style={{ left: percent(start), width: percent(length) }} />
-              <button style={{ left: `${left}px`, width: `${width}px` }} aria-label={label} title={label} onClick={() => travel(it)}>
+              <button
+                style={{ left: `${left}px`, width: `${width}px` }}
+                aria-label={label}
+                title={label}
+                onClick={() => travel(it)}
+              >
                 {it.word}
               </button>
             </>

@@ -8,7 +8,8 @@ import { HeldView } from './held-view.js';
 /** It shows the host as it is now, whichever moment the timeline is at. */
 export function Debugger({ moment }: PanelProps) {
   const debugging = useContext(DebuggingContext);
-  if (!debugging) return <Empty>Breakpoints and faults need a running host, inspected without readOnly.</Empty>;
+  if (!debugging)
+    return <Empty>Breakpoints and faults need a running host, inspected without readOnly.</Empty>;
   const { shown } = debugging;
   return (
     <div class={shown ? 'debugger holding' : 'debugger'}>

@@ -93,17 +93,17 @@ export function App({ connection }: { connection: Connection }) {
       </Header>
       <Banner source={source} />
       <DebuggingContext value={debugging}>
-<HeldBar now={live.now} choose={view.choose} />
-      <Kept value={opened?.kept ?? liveKept}>
-        <Workspace
-          key={opened?.serial ?? 0}
-          source={source}
-          view={view}
-          filter={filter}
-          ask={mayAsk ? ask : undefined}
-        />
-      </Kept>
-</DebuggingContext>
+        <HeldBar now={live.now} choose={view.choose} />
+        <Kept value={opened?.kept ?? liveKept}>
+          <Workspace
+            key={opened?.serial ?? 0}
+            source={source}
+            view={view}
+            filter={filter}
+            ask={mayAsk ? ask : undefined}
+          />
+        </Kept>
+      </DebuggingContext>
     </Unanswered>
   );
 }

@@ -64,7 +64,8 @@ export function ChartCanvas({ layout, lit, machine }: { layout: Layout; lit: Lit
         onPointerDown={({ clientX, clientY }) => (pressedAt.current = { x: clientX, y: clientY })}
         onPointerMove={({ currentTarget, pointerId, buttons, clientX, clientY, movementX, movementY }) => {
           const from = buttons === 0 ? (pressedAt.current = undefined) : pressedAt.current;
-          if (from && Math.hypot(clientX - from.x, clientY - from.y) >= DRAG_FROM) currentTarget.setPointerCapture(pointerId);
+          if (from && Math.hypot(clientX - from.x, clientY - from.y) >= DRAG_FROM)
+            currentTarget.setPointerCapture(pointerId);
           if (currentTarget.hasPointerCapture(pointerId)) panBy(movementX, movementY);
         }}
       >
@@ -74,7 +75,11 @@ export function ChartCanvas({ layout, lit, machine }: { layout: Layout; lit: Lit
             style={{ transform: `translate(${x}px, ${y}px) scale(${scale})` }}
           >
             {drawing}
-<ChartTargets layout={layout} machine={machine} reveal={(rect) => move((it) => reveal(it, pane, rect))} />
+            <ChartTargets
+              layout={layout}
+              machine={machine}
+              reveal={(rect) => move((it) => reveal(it, pane, rect))}
+            />
           </g>
         )}
       </svg>

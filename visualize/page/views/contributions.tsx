@@ -43,7 +43,7 @@ export function Contributions({ moment, matches }: PanelProps) {
                 <tr>
                   <td class="faint text">{kind}</td>
                   <td class="text">
-{kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: id }} />}
+                    {kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: id }} />}
                     <b>
                       <bdi>{id}</bdi>
                     </b>{' '}

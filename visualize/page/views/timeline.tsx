@@ -145,7 +145,7 @@ export function TimelinePane(props: TimelineProps) {
             </div>
           </div>
           <Marks {...props} {...scale} marks={marks} needle={place(cursor.at)} />
-<DebuggerLanes {...scale} frames={recording.frames} needle={place(cursor.at)} travel={travel} />
+          <DebuggerLanes {...scale} frames={recording.frames} needle={place(cursor.at)} travel={travel} />
         </div>
         <Lanes {...props} {...scale} lanes={lanes} marks={marks} needle={place(cursor.at)} />
       </div>

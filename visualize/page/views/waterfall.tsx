@@ -77,7 +77,9 @@ function Step({ part, depth, change, call, sidecar }: Row & { call: RecordedCall
     <li class={`step is-${type} ${tone}`} style={{ '--depth': depth }}>
       <span class="text">
         {type === 'round' && <BreakToggle place={{ type: 'point', point: part.name }} />}
-        {type === 'hook' && <BreakToggle place={{ type: 'point', point: part.name }} extension={part.extension} />}
+        {type === 'hook' && (
+          <BreakToggle place={{ type: 'point', point: part.name }} extension={part.extension} />
+        )}
         {type === 'run' && call.kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: call.name }} />}
         <Label {...part} recheck={isInSecondRound ? undefined : part.recheck} />{' '}
         {(type === 'hook' || type === 'run') && sidecar && <Traits of={sidecar} isHook={type === 'hook'} />}
