@@ -45,6 +45,8 @@ export class FakeProcess {
     const stdin = new PassThrough();
     createInterface({ input: stdin })
       .on('line', (line) => this.#read(JSON.parse(line) as FakeFrame))
+      // A write after the end is the host's to hear of, as on a real pipe.
+      .on('error', () => {})
       .on('close', () => this.#leave({ code: 0 }));
     this.handle = {
       pid: this.pid,

@@ -43,6 +43,21 @@ test('a held reload keeps the old generation serving for hours, and then commits
   expect(await replayTrace(trace)).toMatchObject({ ok: true });
 });
 
+test('a staged sidecar that is killed at the break is committed, and then restarted', async () => {
+  const { host, clock, tagged } = await fakeHost([tagger('old')]);
+  const { page } = await debugged(host);
+  await page.breakAt(state('reload.committing'));
+  host.fake('tagger').edit(tagger('new'));
+  const reload = host.reload();
+  await page.nextHeld();
+  injectFault(host, { kind: 'kill', extension: 'tagger', key: 'tagger@2' });
+  expect(await tagged()).toBe('old');
+  await page.resume();
+  expect((await reload).status).toBe('committed');
+  await clock.advance(0);
+  expect([await tagged(), host.status('tagger').restarts]).toEqual(['new', 1]);
+});
+
 test('a step takes one event, and a breakpoint may be on a transition', async () => {
   const { host } = await fakeHost([tagger('old')]);
   const { page } = await debugged(host);

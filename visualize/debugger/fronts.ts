@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { firstValueFrom, from, map, merge, NEVER, Observable, ReplaySubject } from 'rxjs';
 import type { Instance } from '../../src/actors/sidecar/instance.js';
 import type { Sidecar } from '../../src/actors/sidecar/sidecar.js';
@@ -124,7 +125,8 @@ function frontOf(peer: Peer, pass: (work?: Work, call?: Request['call']) => Wait
     stop(step, request) {
       const wait = step === 'ask' || step === 'close' ? pass() : undefined;
       const stop = () => peer.stop(step, request);
-      return wait ? wait.then(stop, () => {}) : stop();
+      // What has waited with it is written within the turn, and must be before stdin is closed.
+      return wait ? wait.then(() => (step === 'close' ? nextTurn().then(stop) : stop()), () => {}) : stop();
     },
     get pid() {
       return peer.pid;

@@ -1,3 +1,4 @@
+import { timeoutClock } from '../../../base/clock.js';
 import { messageOf, PillionError } from '../../../base/errors.js';
 import { exceedsBytes, formatBytes } from '../../../base/limits.js';
 import { Semaphore } from '../../../base/semaphore.js';
@@ -33,7 +34,8 @@ export class Runner {
     const controller = new AbortController();
     const { signal } = controller;
     const late = new ActionError(`timed out after ${hook.timeoutMs / 1000} s`);
-    const timer = link.clock.setTimeout(() => controller.abort(late), hook.timeoutMs);
+    const clock = timeoutClock(link.clock);
+    const timer = clock.setTimeout(() => controller.abort(late), hook.timeoutMs);
     const ends = [this.closed, abandoned ?? []].flat();
     const unlisten = ends.map((end) => onAbort(end, () => controller.abort()));
     try {
@@ -50,7 +52,7 @@ export class Runner {
       const fault = thrown instanceof ActionError ? thrown : new ActionError(`failed (${messageOf(thrown)})`);
       return this.#failure(hook, signal.reason === late ? late.message : fault.message, fault.stderr);
     } finally {
-      link.clock.clearTimeout(timer);
+      clock.clearTimeout(timer);
       for (const stop of unlisten) stop();
     }
   }
