@@ -126,7 +126,12 @@ function frontOf(peer: Peer, pass: (work?: Work, call?: Request['call']) => Wait
       const wait = step === 'ask' || step === 'close' ? pass() : undefined;
       const stop = () => peer.stop(step, request);
       // What has waited with it is written within the turn, and must be before stdin is closed.
-      return wait ? wait.then(() => (step === 'close' ? nextTurn().then(stop) : stop()), () => {}) : stop();
+      return wait
+        ? wait.then(
+            () => (step === 'close' ? nextTurn().then(stop) : stop()),
+            () => {},
+          )
+        : stop();
     },
     get pid() {
       return peer.pid;
