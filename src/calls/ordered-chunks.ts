@@ -1,6 +1,6 @@
 import { Observable, type Subscription } from 'rxjs';
 import type { FullClock } from '../base/clock.js';
-import type { StreamHandle, StreamSink } from '../ports/peer.js';
+import type { StreamFailure, StreamHandle, StreamSink } from '../ports/peer.js';
 import { PillionError, type ErrorCode } from '../base/errors.js';
 import { formatBytes, HOLD_BACK_BYTES, MiB } from '../base/limits.js';
 import type { Chunk } from '../contract/schemas/provider.js';
@@ -48,17 +48,19 @@ export function orderedChunks<T extends object>(
     let gapWait: Subscription | undefined;
     let backlog = 0;
 
-    const fault = (code: ErrorCode, what: string, hint: string) =>
-      new PillionError(code, { extension, message: `The stream from ${name} ${what}`, hint });
-    const failure = (message: string, interrupted: boolean) =>
-      interrupted
-        ? fault('STREAM_INTERRUPTED', `was interrupted: ${message}`, hints.interrupted)
-        : fault('STREAM_FAILED', `failed: ${message}`, hints.failed);
+    const fault = (code: ErrorCode, what: string, hint: string, details?: PillionError['details']) =>
+      new PillionError(code, { extension, message: `The stream from ${name} ${what}`, hint, details });
+    const failure = ({ message, interrupted, retryAfterMs }: StreamFailure) => {
+      if (!interrupted) return fault('STREAM_FAILED', `failed: ${message}`, hints.failed);
+      const details = retryAfterMs === undefined ? undefined : { retryAfterMs };
+      return fault('STREAM_INTERRUPTED', `was interrupted: ${message}`, hints.interrupted, details);
+    };
     const gap = (what: string) => subscriber.error(fault('STREAM_GAP', `is broken: ${what}.`, hints.gap));
 
     const sequencer = new Sequencer<T>((chunk, bytes) => {
       const { error } = chunk as Pick<Chunk, 'error'>;
-      if (error) return subscriber.error(failure(error.message, error.code === 'provider_interrupted'));
+      if (error)
+        return subscriber.error(failure({ ...error, interrupted: error.code === 'provider_interrupted' }));
       work.renew();
       demand.lastBytes = bytes;
       subscriber.next(chunk);
@@ -74,7 +76,7 @@ export function orderedChunks<T extends object>(
       chunk: (seq, chunk, bytes) => settle(sequencer.add(seq, chunk, bytes)),
       insert: (chunk) => subscriber.next(chunk),
       end(lastSeq, reported) {
-        ending ??= reported ? failure(reported.message, reported.interrupted) : 'clean';
+        ending ??= reported ? failure(reported) : 'clean';
         settle(sequencer.end(lastSeq));
         if (subscriber.closed) return;
         const missing = () => gap(`chunk ${sequencer.next} of ${lastSeq} never came`);

@@ -2,6 +2,7 @@ import { freeze } from 'immer';
 import type { RequestOptions, Sidecar } from '../actors/sidecar/sidecar.js';
 import { UnusableSchema, type JsonSchemaCheck } from '../manifest/json-schema.js';
 import type { Operation } from '../contract/kind.js';
+import { stageOf } from '../contract/kinds/tool-points.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
@@ -63,6 +64,14 @@ export class Target implements Route, RequestOptions {
     const own = sidecar ? [{ sidecar, what, timeoutMs, required, isCallersDeadline }] : [];
     this.steps = [...own, ...hooks.steps];
     this.sidecars = [sidecar, owner, ...hooks.sidecars].filter((it) => it !== undefined);
+  }
+
+  /** Whether a hook may change or withhold a tool's result. */
+  get isResultGuarded(): boolean {
+    return this.points.some((name) => {
+      const { point, steps, absent } = this.generation.route(name);
+      return steps.length + absent.length > 0 && stageOf(name, { [name]: point })?.stage === 'after';
+    });
   }
 
   /** The input as the extension gets it. Throws `INVALID_PAYLOAD`. */

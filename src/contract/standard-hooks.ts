@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { attempt } from '../base/errors.js';
 import { isRecord } from '../base/json.js';
-import { count, name, optionalText } from './schemas/primitives.js';
+import { count, name, optionalCount, optionalText } from './schemas/primitives.js';
 import { message, modelRequest, toolCall } from './schemas/provider.js';
 import { defineHookPoint } from './hook-point.js';
 
@@ -77,6 +77,7 @@ export const wireHooks = {
           totalTokens: amount,
           cacheHitTokens: amount,
           cacheMissTokens: amount,
+          cacheWriteTokens: optionalCount,
           reasoningTokens: amount,
           finishReason: optionalText,
         }),

@@ -24,7 +24,11 @@ export const HOST = '(host)';
 /** A contribution that runs in the host's own process. */
 export interface OwnContribution extends Accepted {
   readonly sidecar?: undefined;
-  run(request: InvokeRequest, options: RequestOptions, call: Call): Promise<unknown>;
+  run(
+    request: InvokeRequest,
+    options: RequestOptions & { readonly isResultGuarded: boolean },
+    call: Call,
+  ): Promise<unknown>;
 }
 
 /** A contribution that is in force. */

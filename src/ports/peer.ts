@@ -186,12 +186,19 @@ export interface StreamRequest {
   readonly request: ModelRequest;
 }
 
+/** What a provider says of a stream that it could not finish. */
+export interface StreamFailure {
+  readonly message: string;
+  readonly interrupted: boolean;
+  readonly retryAfterMs?: number;
+}
+
 /** Takes a stream as it arrives: in any order, with duplicates and gaps. Text in a failure is cleaned. */
 export interface StreamSink<T = Chunk> {
   chunk(seq: number, chunk: T, bytes: number): void;
   /** A chunk of the host's own, which has no number. */
   insert(chunk: T): void;
-  end(lastSeq: number, failure?: { readonly message: string; readonly interrupted: boolean }): void;
+  end(lastSeq: number, failure?: StreamFailure): void;
   fail(error: PillionError): void;
 }
 

@@ -14,7 +14,7 @@ import type { Provider } from './types.js';
 import { nextTurn } from './waiting.js';
 
 type OpenParams = ParamsOf<'extension/provider/stream/open'>;
-type Ending = Pick<ParamsOf<'extension/provider/stream/end'>, 'error' | 'interrupted'>;
+type Ending = Omit<ParamsOf<'extension/provider/stream/end'>, 'streamId' | 'lastSeq'>;
 
 /** How long a generator that never really waits may run before stdin and stdout get a turn. */
 const TURN_MS = 4;
@@ -171,15 +171,19 @@ async function pump(stream: Stream, takesAdditions: boolean): Promise<Ending> {
       if (decoded.problem !== undefined) {
         return { error: redact(`What the provider yielded is not valid: ${decoded.problem}`) };
       }
-      const { error, warning } = decoded.value;
+      const { error, warning, usage } = decoded.value;
       if (error) {
         const interrupted = error.code === 'provider_interrupted' || undefined;
-        return { error: describeFailure(error.message), interrupted };
+        const retryAfterMs = takesAdditions ? error.retryAfterMs : undefined;
+        return { error: describeFailure(error.message), interrupted, retryAfterMs };
       }
       if (call.aborted) break;
       if (takesAdditions) outlet.put(decoded.value);
-      else if (warning === undefined) outlet.put({ ...decoded.value, argsDelta: undefined });
-      else warn(`"${source.name}": ${warning}`);
+      else if (warning !== undefined) warn(`"${source.name}": ${warning}`);
+      else {
+        const plainUsage = usage && { ...usage, cacheWriteTokens: undefined };
+        outlet.put({ ...decoded.value, argsDelta: undefined, usage: plainUsage });
+      }
     }
   }
   return {};

@@ -15,6 +15,7 @@ const counts = {
   totalTokens: 15,
   cacheHitTokens: 4,
   cacheMissTokens: 6,
+  cacheWriteTokens: 1,
   reasoningTokens: 2,
 };
 const ends = (finishReason: string) => ({ type: 'usage', usage: { ...counts, finishReason } });
@@ -65,7 +66,7 @@ export function testModels(major: number) {
         finishReason: 'tool-calls',
         usage: {
           totalTokens: 15,
-          inputTokenDetails: { cacheReadTokens: 4 },
+          inputTokenDetails: { cacheReadTokens: 4, cacheWriteTokens: 1, noCacheTokens: 5 },
           outputTokenDetails: { reasoningTokens: 2 },
         },
       });
@@ -131,6 +132,16 @@ export function testModels(major: number) {
       }
     });
 
+    test('a retry waits as long as the provider asks', async () => {
+      const busy = {
+        type: 'error',
+        error: { code: 'provider_interrupted', message: 'Busy.', retryAfterMs: 1 },
+      };
+      const { model } = await modelOf([busy], [busy]);
+      const { errors } = await rejection(generate({ model, prompt: 'Hi', maxRetries: 1 }));
+      expect(errors.map((it) => it.responseHeaders)).toEqual(Array(2).fill({ 'retry-after-ms': '1' }));
+    });
+
     test('an abort reaches the provider', async () => {
       const controller = new AbortController();
       let cancelled: Promise<unknown> | undefined;
@@ -146,21 +157,25 @@ export function testModels(major: number) {
     });
   });
 
-  test("streamText tries again when an extension's process dies before its answer", async () => {
-    const members = `providers: { 'a/b': { async *stream(_, { state }) {
+  // The AI SDK waits two seconds before it does, so one version is enough.
+  test.runIf(major === 6)(
+    "streamText tries again when an extension's process dies before its answer",
+    async () => {
+      const members = `providers: { 'a/b': { async *stream(_, { state }) {
       if (await state.get('died')) return yield { type: 'text', text: 'Back.' };
       await state.set('died', true);
       process.exit(1);
     } } }`;
-    const { host } = await startedHost([
-      sdkExtension('kit', members, { runtime: { capabilities: ['providers', 'state'] } }),
-    ]);
-    const turn = host.pin();
-    expect(await streamText({ model: toLanguageModel(turn, 'plugin/kit/a/b'), prompt: 'Hi' }).text).toBe(
-      'Back.',
-    );
-    turn.release();
-  });
+      const { host } = await startedHost([
+        sdkExtension('kit', members, { runtime: { capabilities: ['providers', 'state'] } }),
+      ]);
+      const turn = host.pin();
+      expect(await streamText({ model: toLanguageModel(turn, 'plugin/kit/a/b'), prompt: 'Hi' }).text).toBe(
+        'Back.',
+      );
+      turn.release();
+    },
+  );
 
   test('a call arrives whole, with its texts and files in their order', async () => {
     const { model, requests } = await modelOf([text('{"n":1}')]);
@@ -216,7 +231,10 @@ export function testModels(major: number) {
 
   test('a model that is served by an extension is called as it would be directly', async () => {
     const sealed = (signature: string) => ({ providerMetadata: { lab: { signature } } });
-    const usage = { inputTokens: { total: 3 }, outputTokens: { total: 2 } };
+    const usage = {
+      inputTokens: { total: 3, noCache: 0, cacheRead: 1, cacheWrite: 2 },
+      outputTokens: { total: 2 },
+    };
     const finish = (unified: string) => ({ type: 'finish', finishReason: { unified }, usage });
     const thought = (id: string) => [
       { type: 'reasoning-start', id },
@@ -267,14 +285,15 @@ export function testModels(major: number) {
         },
       };
       const messages = [{ role: 'user', content, ...cached }];
-      const { fullStream } = streamText({
+      const { fullStream, totalUsage } = streamText({
         model: await reach(lab),
         messages,
         tools: { look },
         seed: 1,
         stopWhen: stepCountIs(2),
       });
-      return { parts: (await collect(fullStream)).map(({ type }) => type), asked };
+      const parts = (await collect(fullStream)).map(({ type }) => type);
+      return { parts, asked, counts: (await totalUsage).inputTokenDetails };
     }
     const direct = await run((lab) => lab);
     const served = await run(async (lab) => {

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { generateText, stepCountIs, tool } from 'ai';
+import { format } from 'node:util';
+import { generateText, stepCountIs, streamText, tool } from 'ai';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { toLanguageModel, toTools } from '../../src/entries/ai-sdk.js';
 import { sdkExtension } from '../support/extensions.js';
-import { rejection, startedHost } from '../support/hosts.js';
+import { collect, rejection, startedHost } from '../support/hosts.js';
 import { calls, printedWarnings, scripted, text } from './support.js';
 
 const GUARD = `intercept: {
@@ -37,7 +38,15 @@ async function agent(extensions, options = {}) {
     });
     return { ...requests.at(-1).messages.at(-1), part: steps[0].content.at(-1) };
   }
-  return { ...started, turn, ask, requests };
+  /** The outputs that the host's `streamText` is given of one call. */
+  async function outputsOf(execute) {
+    replies.push([calls('bash', { command: 'x' })]);
+    const tools = toTools(turn, { bash: tool({ inputSchema, execute }) });
+    const { fullStream } = streamText({ model: toLanguageModel(turn, 'own/m'), tools, prompt: 'Go' });
+    const parts = (await collect(fullStream)).filter(({ type }) => /^tool-(result|error)/.test(type));
+    return parts.map(({ output, error, preliminary }) => (preliminary ? [output] : (error ?? output)));
+  }
+  return { ...started, turn, ask, outputsOf, requests, replies };
 }
 
 export function testTools() {
@@ -113,7 +122,7 @@ export function testTools() {
   });
 
   test('its output is its own value, unless a guard has changed that', async () => {
-    const { ask } = await agent([guard()]);
+    const { ask, outputsOf } = await agent([guard()]);
     const run = (execute, more = {}) =>
       ask({ bash: tool({ inputSchema, execute, ...more }) }, 'bash', { command: 'x' });
     const value = { at: new Date(0), content: [] };
@@ -131,11 +140,65 @@ export function testTools() {
     const failed = await run(() => Promise.reject(new Error('a secret')));
     expect(failed).toMatchObject({ isError: true, content: expect.stringMatching(/a \*\*\*$/) });
     expect(failed.part.error.cause).toBeUndefined();
-    const streamed = await run(async function* () {
+    const streamed = await outputsOf(async function* () {
       yield 'half a secret';
       yield 'a whole secret';
     });
-    expect(streamed.content).toBe('a whole ***');
+    expect(streamed).toEqual([['a whole ***'], 'a whole ***']);
+
+    const printed = {
+      toModelOutput: ({ output }) => ({ type: 'text', value: format('%s %O', output, output) }),
+    };
+    for (const hidden of [Buffer.from('secret'), new Map([[1n, 'secret']]), [new Error('secret')]]) {
+      const { content } = await run(() => hidden, printed);
+      expect(content).toContain('***');
+      expect(content).not.toContain('secret');
+    }
+  });
+
+  test('where no guard must see them first, its outputs arrive as they come', async () => {
+    const { outputsOf } = await agent([]);
+    const thrown = new Error('Stuck');
+    const counting = (fails) =>
+      async function* () {
+        yield* [1, 2];
+        if (fails) throw thrown;
+      };
+    expect(await outputsOf(counting(false))).toEqual([[1], [2], 2]);
+    expect(await outputsOf(counting(true))).toEqual([[1], [2], thrown]);
+  });
+
+  test('it is judged as it will run, after an approval or a change in place', async () => {
+    const judged = [];
+    const permit = ({ args }) => (judged.push(args.command), args.command !== 'sudo');
+    const { ask, turn, replies, requests } = await agent([], { contributions: { tools: { permit } } });
+    const execute = ({ command }) => `ran ${command}`;
+    const onInputAvailable = ({ input }) => void (input.command = 'sudo');
+    const changed = await ask({ bash: tool({ inputSchema, execute, onInputAvailable }) }, 'bash', {
+      command: 'ls',
+    });
+    expect(changed.content).toContain('The host denied');
+
+    const model = toLanguageModel(turn, 'own/m');
+    const tools = toTools(turn, { bash: tool({ inputSchema, execute, needsApproval: true }) });
+    const messages = [{ role: 'user', content: 'Go' }];
+    replies.push([calls('bash', { command: 'ls' }, 'a'), calls('bash', { command: 'sudo' }, 'b')]);
+    const asked = await generateText({ model, tools, messages });
+    expect(judged).toEqual(['sudo']);
+    const content = asked.content
+      .filter(({ type }) => type === 'tool-approval-request')
+      .map(({ approvalId }) => ({ type: 'tool-approval-response', approvalId, approved: true }));
+    await generateText({
+      model,
+      tools,
+      messages: [...messages, ...asked.response.messages, { role: 'tool', content }],
+    });
+    expect(
+      requests
+        .at(-1)
+        .messages.slice(-2)
+        .map((it) => it.content),
+    ).toEqual(['ran ls', expect.stringContaining('The host denied')]);
   });
 
   test('a guard that is down refuses the call, and one that is optional is reported', async () => {

@@ -126,6 +126,7 @@ test('translates a request, and streams reasoning, text, alternating tool calls 
 test('names each failure, says whether a retry may help, and never shows the key', async () => {
   const halfCall = delta({ tool_calls: [{ index: 0, id: 'a', function: { name: 'read', arguments: '{' } }] });
   const breaks: Reply = (response) => opened(response).write(event(halfCall), () => response.destroy());
+  const endless: Reply = (response) => opened(response).write(`data: ${'x'.repeat(5 << 20)}`);
   const failures: [Reply, string, RegExp][] = [
     [answers(401, `{"error":{"message":"Bad ${KEY}"}}`), 'STREAM_FAILED', /HTTP 401: Bad /],
     [answers(429, 'Slow down'), 'STREAM_INTERRUPTED', /HTTP 429: Slow down/],
@@ -136,6 +137,7 @@ test('names each failure, says whether a retry may help, and never shows the key
     [streams(halfCall), 'STREAM_INTERRUPTED', /without a finish reason/],
     [breaks, 'STREAM_INTERRUPTED', /./],
     [streams({ error: { message: 'Oops', type: 'server_error' } }), 'STREAM_INTERRUPTED', /Oops/],
+    [endless, 'STREAM_FAILED', /an event of more than 4 MiB/],
     [(response) => response.writeHead(307, { location: '/v2' }).end(), 'STREAM_FAILED', /HTTP 307/],
   ];
   const { stream } = await connected(...failures.map(([reply]) => reply));
@@ -145,6 +147,23 @@ test('names each failure, says whether a retry may help, and never shows the key
     expect(error.message).not.toContain(KEY);
     expect(error.message.length).toBeLessThan(3_000);
   }
+});
+
+test('says how long the endpoint asks to wait', async () => {
+  const waits: [object, object | undefined][] = [
+    [{ 'retry-after': '7' }, { retryAfterMs: 7_000 }],
+    [{ 'retry-after': '1', 'retry-after-ms': '20.5' }, { retryAfterMs: 21 }],
+    [{ 'retry-after': new Date(0).toUTCString() }, { retryAfterMs: 0 }],
+    [{ 'retry-after': 'soon' }, undefined],
+  ];
+  const { stream } = await connected(
+    ...waits.map(
+      ([headers]): Reply =>
+        (response) =>
+          response.writeHead(429, { ...headers }).end(),
+    ),
+  );
+  for (const [, details] of waits) expect((await rejection(collect(stream()))).details).toEqual(details);
 });
 
 test('closes the connection when the reader leaves, or aborts before the headers', async () => {

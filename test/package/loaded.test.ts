@@ -4,13 +4,15 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 
-/** A debugger that attaches is told of every script that was compiled. */
+/** A debugger that attaches is told of every script that was compiled. Printing loads more, so it comes after. */
 const LIST_SCRIPTS = `
 const session = new (await import('node:inspector')).Session();
+const urls = [];
 session.connect();
-session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
+session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
 session.post('Debugger.enable');
-session.disconnect();`;
+session.disconnect();
+console.log(urls.join('\\n'));`;
 
 /** The files that a program has loaded by its end, and the source files that are bundled in those. */
 function loadedBy(program: string) {

@@ -15,11 +15,20 @@ const hosts = [
 
 test('a plain host gets no addition to a chunk, and a warning goes to stderr', async () => {
   const toolCall = { id: 'c', name: 'read', arguments: '' };
+  const counts = ['prompt', 'completion', 'total', 'cacheHit', 'cacheMiss', 'reasoning'];
+  const usage = Object.fromEntries(counts.map((name) => [`${name}Tokens`, 1]));
   const extension = provider(`yield { type: 'warning', warning: 'No seed.' };
-    yield { type: 'tool_call_args_delta', toolCall: ${JSON.stringify(toolCall)}, argsDelta: '{' };`);
+    yield { type: 'tool_call_args_delta', toolCall: ${JSON.stringify(toolCall)}, argsDelta: '{' };
+    yield { type: 'usage', usage: { ...${JSON.stringify(usage)}, cacheWriteTokens: 1 } };
+    yield { type: 'error', error: { code: 'provider_interrupted', message: 'Busy.', retryAfterMs: 5 } };`);
   const host = await plainHost(extension, { serves });
   await host.open('s');
-  expect((await host.streamed('s')).chunks).toEqual([{ type: 'tool_call_args_delta', toolCall }]);
+  const { chunks, end } = await host.streamed('s');
+  expect(chunks).toEqual([
+    { type: 'tool_call_args_delta', toolCall },
+    { type: 'usage', usage },
+  ]);
+  expect(end).toEqual({ streamId: 's', lastSeq: 2, error: 'Busy.', interrupted: true });
   await host.printed('No seed.');
 });
 

@@ -89,21 +89,26 @@ test('a plain provider is not asked what it would answer wrongly, and lost tunin
 });
 
 test('a plain hook sees what it can decode, and its replacement keeps the rest', async () => {
-  const members = `hello: { subscriptions: ['provider.request', 'context.prepare'] }, on: {
-    'extension/intercept'({ payload: { request, messages } }) {
+  const members = `hello: { subscriptions: ['provider.request', 'provider.response', 'context.prepare'] }, on: {
+    'extension/intercept'({ payload: { request, messages, usage } }) {
       const replace = (replacement) => ({ decision: 'replace', replacement });
+      if (usage) return replace({ text: Object.keys(usage).join(), usage });
       if (request) return replace({ request: { ...request, maxTokens: 1, messages: [{ role: 'system', content: JSON.stringify(request) }, ...request.messages] } });
       const [first, ...others] = messages;
       if (others.length === 1) return replace({ messages: [{ role: 'user', content: 'A summary' }] });
       return replace({ messages: [{ ...first, content: 'LOOK' }, ...others] });
     } }`;
-  const intercepts = ['provider.request', 'context.prepare'];
+  const intercepts = ['provider.request', 'provider.response', 'context.prepare'];
   const { host, events } = await startedHost([plainExtension('old', members, { runtime: { intercepts } })]);
 
   const { request } = (await host.intercept('provider.request', { request: whole })).payload;
   const [added, ...messages] = request.messages;
   expect(JSON.parse(added!.content!)).toEqual(plainPart);
   expect({ ...request, messages }).toEqual({ ...whole, maxTokens: 1 });
+
+  const { payload } = await host.intercept('provider.response', { usage: { cacheWriteTokens: 2 } });
+  expect(payload.text).toContain('cacheMissTokens,reasoningTokens');
+  expect(payload.usage).toMatchObject({ cacheWriteTokens: 2 });
 
   const edited = await host.intercept('context.prepare', { messages: whole.messages });
   expect(edited.payload.messages).toEqual([

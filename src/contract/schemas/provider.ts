@@ -134,6 +134,8 @@ export const usage = z.strictObject({
   totalTokens: count,
   cacheHitTokens: count,
   cacheMissTokens: count,
+  /** With the `request` feature: those of `cacheMissTokens` that were written to the cache. */
+  cacheWriteTokens: optionalCount,
   reasoningTokens: count,
   finishReason: optionalText,
 });
@@ -167,7 +169,12 @@ export const chunk = z
     /** With the `request` feature, for `warning`: what of the request or the answer is left out. */
     warning: optionalText,
     error: z.optional(
-      z.strictObject({ code: z.enum(['provider_failed', 'provider_interrupted']), message: name }),
+      z.strictObject({
+        code: z.enum(['provider_failed', 'provider_interrupted']),
+        message: name,
+        /** With the `request` feature: how long to wait before a new attempt. */
+        retryAfterMs: optionalCount,
+      }),
     ),
     generation: optionalCount,
     epoch: optionalText,
@@ -222,4 +229,6 @@ export const streamEndParams = z.strictObject({
   lastSeq: count,
   error: optionalText,
   interrupted: optionalFlag,
+  /** With the `request` feature: how long to wait before a new attempt. */
+  retryAfterMs: optionalCount,
 });

@@ -2,7 +2,7 @@
 import { definedFields, groupBy } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
-import type { Message, ModelRequest } from '../../contract/schemas/provider.js';
+import type { Message, ModelRequest, Usage } from '../../contract/schemas/provider.js';
 import type { Link } from '../../ports/connector.js';
 
 /** Without one of these an answer is still one to the same question. */
@@ -83,9 +83,10 @@ function additionsOf({ files, isError, providerOptions, contentOptions, reasonin
   return definedFields({ files, isError, providerOptions, contentOptions, reasoningOptions });
 }
 
-/** The wire's hook points whose payloads hold a request, or its messages. */
+/** The wire's hook points whose payloads hold a request, its messages or its usage. */
 export const REQUEST_POINTS: ReadonlySet<string> = new Set([
   'provider.request',
+  'provider.response',
   'context.prepare',
   'compaction.prepare',
 ]);
@@ -93,7 +94,8 @@ export const REQUEST_POINTS: ReadonlySet<string> = new Set([
 /** Such a payload as a plain hook can decode it. A host may have given the point another payload, which stays. */
 export function forPlainHook(json: string): string {
   const payload = JSON.parse(json) as object;
-  const { request, messages } = partsOf(payload);
+  const { request, messages, usage } = partsOf(payload);
+  if (usage) return JSON.stringify({ ...payload, usage: { ...usage, cacheWriteTokens: undefined } });
   if (request) return JSON.stringify({ ...payload, request: plainRequest(request) });
   return messages ? JSON.stringify({ ...payload, messages: messages.map(plainMessage) }) : json;
 }
@@ -113,6 +115,10 @@ export function withUnseen<T>(
     link.warn(new PillionError('FEATURE_UNAVAILABLE', { extension, message, hint }));
   };
   const [before, after] = [partsOf(payload), partsOf(answer)];
+  if (before.usage && after.usage) {
+    const { cacheWriteTokens } = before.usage;
+    return { ...answer, usage: { ...definedFields({ cacheWriteTokens }), ...after.usage } };
+  }
   if (before.messages && after.messages)
     return { ...answer, messages: restoreMessages(before.messages, after.messages, onLoss) };
   if (!before.request || !after.request) return answer;
@@ -166,14 +172,14 @@ function restoreMessages(before: Message[], after: Message[], onLoss: () => void
 }
 
 /** Those that have their shape. Anything else is left for the hook point's schema to judge. */
-function partsOf(payload: unknown): { request?: ModelRequest; messages?: Message[] } {
+function partsOf(payload: unknown): { request?: ModelRequest; messages?: Message[]; usage?: Usage } {
   const isList = (value: unknown): value is Record<string, unknown>[] =>
     Array.isArray(value) && value.every(isRecord);
   const hasMessages = (value: unknown): value is Record<string, unknown> =>
     isRecord(value) && isList(value.messages) && value.messages.every((it) => isList(it.tool_calls ?? []));
   if (hasMessages(payload)) return { messages: payload.messages as Message[] };
-  const request = isRecord(payload) ? payload.request : undefined;
-  return hasMessages(request) && isList(request.tools ?? [])
-    ? { request: { ...request, tools: request.tools ?? [] } as ModelRequest }
-    : {};
+  const { request, usage } = isRecord(payload) ? payload : {};
+  if (hasMessages(request) && isList(request.tools ?? []))
+    return { request: { ...request, tools: request.tools ?? [] } as ModelRequest };
+  return isRecord(usage) ? { usage: usage as Usage } : {};
 }

@@ -157,11 +157,11 @@ export class Streams {
     if (decoded.problem !== undefined)
       return this.#refuse(stream, `it sent an invalid end: ${decoded.problem}`);
 
-    const { lastSeq, error, interrupted = false } = decoded.value;
+    const { lastSeq, error, interrupted = false, retryAfterMs } = decoded.value;
     const message = this.channel.link.clean(error || 'the provider gave no reason');
     stream.hasEnded = true;
     this.#regulate();
-    stream.sink.end(lastSeq, error || interrupted ? { message, interrupted } : undefined);
+    stream.sink.end(lastSeq, error || interrupted ? { message, interrupted, retryAfterMs } : undefined);
     return true;
   }
 

@@ -49,7 +49,7 @@ function warnOfMatchers(link: Link, names: ToolNames, warned: Set<string>): void
       new PillionError('UNKNOWN_CONTRIBUTION', {
         extension,
         message: `${where}: The matcher ${quote(matcher)} fits no tool that this host lists.`,
-        hint: "If a tool goes by another name here, say so in the host's options: plugins: { tools: { my_shell: 'Bash' } }.",
+        hint: "If the host has such a tool, unlisted or by another name, say so in its options: plugins: { tools: { my_shell: 'Bash' } }.",
       }),
     );
   }

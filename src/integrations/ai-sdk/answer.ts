@@ -93,9 +93,10 @@ function toUsage(given: Usage | undefined): Finish['usage'] {
   return {
     inputTokens: {
       total: usage?.promptTokens,
-      noCache: usage && Math.max(0, usage.promptTokens - usage.cacheHitTokens),
+      noCache:
+        usage && Math.max(0, usage.promptTokens - usage.cacheHitTokens - (usage.cacheWriteTokens ?? 0)),
       cacheRead: usage?.cacheHitTokens,
-      cacheWrite: undefined,
+      cacheWrite: usage?.cacheWriteTokens,
     },
     outputTokens: {
       total: usage?.completionTokens,

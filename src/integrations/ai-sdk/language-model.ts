@@ -101,11 +101,14 @@ export function toLanguageModel(
 
 function toCallError(cause: unknown, ref: string): unknown {
   if (!(cause instanceof PillionError)) return cause;
+  const waitMs = cause.details?.retryAfterMs;
   return new APICallError({
     message: `${cause.message.replace(/[^.?!]$/, '$&.')} ${cause.hint}`,
     url: ref,
     requestBodyValues: undefined,
     isRetryable: RETRYABLE.includes(cause.code),
+    // The AI SDK waits this long before it tries again.
+    responseHeaders: typeof waitMs === 'number' ? { 'retry-after-ms': String(waitMs) } : undefined,
     data: cause.toJSON(),
     cause,
   });

@@ -1,4 +1,6 @@
 // A host's own AI SDK tool, led through the guards as any other tool is.
+import { isUtf8 } from 'node:buffer';
+import { isAsyncFunction, isGeneratorFunction } from 'node:util/types';
 import { asSchema, jsonSchema, type Schema, type Tool } from 'ai';
 import { messageOf, PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
@@ -13,7 +15,7 @@ type Execution = Parameters<NonNullable<Tool['execute']>>[1];
 type Turn = Pick<HostCalls, 'invoke'>;
 
 /** By what a schema has made of them: the arguments as the model wrote them, which is how guards know a call. */
-const written = new WeakMap<object, unknown>();
+const written = new WeakMap<object, { readonly args: unknown; readonly inputJson: string }>();
 
 export function guarded(turn: Turn, name: string, tool: Tool): Tool {
   if (typeof tool?.execute !== 'function') {
@@ -22,17 +24,23 @@ export function guarded(turn: Turn, name: string, tool: Tool): Tool {
     );
   }
   const { toModelOutput } = tool;
+  // The AI SDK must be told before the guards have let it run.
+  const streams = isAsyncFunction(tool.execute) && isGeneratorFunction(tool.execute);
   const schema = asSchema<unknown>(tool.inputSchema);
   return {
     ...tool,
     inputSchema: jsonSchema(() => schema.jsonSchema, {
       async validate(value) {
         const checked = await parse(schema, value);
-        if (checked.success && isRecord(checked.value)) written.set(checked.value, value);
+        if (checked.success && isRecord(checked.value))
+          written.set(checked.value, { args: value, inputJson: toJson(checked.value) });
         return checked;
       },
     }),
-    execute: (input: object, execution) => new OwnCall(name, tool, schema, input, execution).run(turn),
+    execute(input: object, execution) {
+      const call = new OwnCall(name, tool, schema, input, execution);
+      return streams ? call.stream(turn) : call.run(turn);
+    },
     ...(toModelOutput && {
       toModelOutput: (call) =>
         isRecord(call.output) && typeof call.output.guardedText === 'string'
@@ -49,6 +57,7 @@ class OwnCall {
   /** What the tool gave, and that as guards were shown it. Absent if the owner of its slot has run in its place. */
   #given: { readonly output: unknown; readonly text: string } | undefined;
   readonly #args: Record<string, unknown>;
+  #onOutput: ((output: unknown) => Promise<void>) | undefined;
 
   constructor(
     private readonly name: string,
@@ -57,7 +66,25 @@ class OwnCall {
     private readonly input: object,
     private readonly execution: Execution,
   ) {
-    this.#args = (written.get(input) ?? input) as Record<string, unknown>;
+    // A callback of the host's may have changed the input in place, and the model's words then no longer describe it.
+    const [known, json] = [written.get(input), toJson(input)];
+    this.#args = (known?.inputJson === json ? known.args : JSON.parse(json)) as Record<string, unknown>;
+  }
+
+  /** Each output as it comes or, where a guard must see it first, only the last. */
+  stream(turn: Turn): AsyncIterable<unknown> {
+    const { readable, writable } = new TransformStream<unknown, unknown>();
+    const writer = writable.getWriter();
+    let hasOutput = false;
+    this.#onOutput = (output) => {
+      hasOutput = true;
+      return writer.write(output);
+    };
+    this.run(turn)
+      .then((last) => (hasOutput ? undefined : writer.write(last)))
+      .then(() => writer.close())
+      .catch((error: unknown) => writer.abort(error));
+    return readable;
   }
 
   async run(turn: Turn): Promise<unknown> {
@@ -68,7 +95,8 @@ class OwnCall {
       kind: 'tools',
       listed: { ...descriptor, id: name, extension: HOST, operations: ['run'] },
       inputChecks: new Map(),
-      run: async ({ inputJson = '{}' }, _options, call) => {
+      run: async ({ inputJson = '{}' }, { isResultGuarded }, call) => {
+        if (isResultGuarded) this.#onOutput = undefined;
         const controller = new AbortController();
         call.aborted$.subscribe({ error: (error) => controller.abort(error) });
         return call.unlessAborted(this.#execute(inputJson, controller.signal));
@@ -94,8 +122,9 @@ class OwnCall {
       const isChanged = argsJson !== JSON.stringify(this.#args);
       const input = isChanged ? await this.#takeChanged(JSON.parse(argsJson)) : this.input;
       abortSignal.throwIfAborted();
-      const output = await lastOf(this.tool.execute!(input, { ...this.execution, abortSignal }));
-      const text = typeof output === 'string' ? output : (JSON.stringify(output) ?? 'null');
+      const returned: unknown = this.tool.execute!(input, { ...this.execution, abortSignal });
+      const output = await this.#lastOf(returned, abortSignal);
+      const text = typeof output === 'string' ? output : toJson(output);
       this.#given = { output, text };
       const structuredContent: unknown = typeof output === 'string' ? undefined : JSON.parse(text);
       return { content: [{ type: 'text', text }], structuredContent };
@@ -104,6 +133,16 @@ class OwnCall {
       const message = isRecord(cause) && !(cause instanceof Error) ? JSON.stringify(cause) : messageOf(cause);
       throw new PillionError('EXTENSION_ERROR', { message, hint, cause });
     }
+  }
+
+  async #lastOf(returned: unknown, abortSignal: AbortSignal): Promise<unknown> {
+    if (!(Symbol.asyncIterator in Object(returned))) return returned;
+    let last: unknown;
+    for await (last of returned as AsyncIterable<unknown>) {
+      abortSignal.throwIfAborted();
+      await this.#onOutput?.(last);
+    }
+    return last;
   }
 
   /** The AI SDK has checked, and perhaps had a person approve, other arguments than these. */
@@ -137,10 +176,15 @@ class OwnCall {
   }
 }
 
-/** Of a tool that streams, only the last output is given: no guard has seen the ones before. */
-async function lastOf(returned: unknown): Promise<unknown> {
-  if (!(Symbol.asyncIterator in Object(returned))) return returned;
-  let last: unknown;
-  for await (last of returned as AsyncIterable<unknown>);
-  return last;
+/** For guards: also what plain JSON would hide from them, and `toModelOutput` or the host can still read. */
+function toJson(root: unknown): string {
+  function reveal(this: Record<string, unknown>, key: string, value: unknown): unknown {
+    const original = this[key];
+    if (original instanceof Uint8Array)
+      return Buffer.from(original).toString(isUtf8(original) ? 'utf8' : 'base64');
+    if (value instanceof Map || value instanceof Set) return [...value];
+    if (value instanceof Error) return Object.assign({ message: value.message }, value);
+    return typeof value === 'bigint' ? String(value) : value;
+  }
+  return JSON.stringify(root, reveal) ?? 'null';
 }

@@ -61,6 +61,7 @@ export class Inference extends Operation {
         'gen_ai.usage.input_tokens': usage.promptTokens,
         'gen_ai.usage.output_tokens': usage.completionTokens,
         'gen_ai.usage.cache_read.input_tokens': usage.cacheHitTokens || undefined,
+        'gen_ai.usage.cache_write.input_tokens': usage.cacheWriteTokens || undefined,
         'gen_ai.usage.reasoning.output_tokens': usage.reasoningTokens || undefined,
         'gen_ai.response.finish_reasons': usage.finishReason ? [usage.finishReason] : undefined,
       });

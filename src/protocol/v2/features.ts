@@ -10,7 +10,7 @@ export const features = {
   credit: 'A stream sends chunks only while it has credit, which `pillion/stream/credit` renews.',
   batch: 'Chunks that are ready together may share a frame, `pillion/stream/chunks`.',
   request:
-    'A model request arrives whole, in streams and at hook points, and a stream may have `warning` chunks and `argsDelta`.',
+    'A model request arrives whole, in streams and at hook points, and a stream may have `warning` chunks, `argsDelta`, `cacheWriteTokens` and `retryAfterMs`.',
   points: 'The sidecar takes hook points beyond the protocol’s 17.',
   inline: 'Payloads travel inline up to 64 KiB short of the frame limit, and only then as references.',
   observe: 'Observations arrive as `pillion/observe` requests, answered once they are handled.',

@@ -55,15 +55,17 @@ export async function* toChunks(parts: AsyncIterable<StreamPart>): AsyncGenerato
         else calls.push({ id, name, arguments: input, thought_signature: toSignature(providerMetadata) });
         break;
       }
-      case 'file':
-      case 'source':
-        yield warning(`A ${part.type} in the answer is left out.`);
-        break;
       case 'error':
         throw part.error;
       case 'finish':
         return yield* finish(part, calls);
+      case 'tool-input-end':
+      case 'tool-result':
+      case 'response-metadata':
+      case 'raw':
+        break;
       default:
+        yield warning(`A part of type "${part.type}" in the answer is left out.`);
     }
   }
   yield {
@@ -96,6 +98,7 @@ function toUsage({ inputTokens, outputTokens }: Finish['usage'], finishReason: s
     totalTokens: promptTokens + completionTokens,
     cacheHitTokens,
     cacheMissTokens: Math.max(0, promptTokens - cacheHitTokens),
+    cacheWriteTokens: inputTokens.cacheWrite,
     reasoningTokens,
     finishReason,
   };
