@@ -63,13 +63,17 @@ test('an MCP server is confined, with the script that its entry names', async ()
 test('sandboxEnabled confines a server by its own rules, which do not widen the host’s sandbox', async () => {
   const { workspaceRoot: work, key, start } = machine();
   const sandbox = {
-    filesystem: { allowWrite: ['${workspaceFolder}'], denyWrite: ['notes.txt'] },
+    filesystem: {
+      allowWrite: ['${workspaceFolder}', 'private', 'docs/out'],
+      denyWrite: ['notes.txt', 'docs'],
+    },
     network: { allowedDomains: ['example.com'] },
   };
   writeFiles(work, {
     'kit.mjs': MCP_SOURCE,
     'private/file': 'secret',
     '.env': 'secret',
+    'docs/out/page': '',
     '.vscode/mcp.json': {
       servers: { kit: { ...node('kit.mjs'), sandboxEnabled: true, sandbox } },
       sandbox: { filesystem: { denyRead: ['${workspaceFolder}/private', '.env'] } },
@@ -78,7 +82,7 @@ test('sandboxEnabled confines a server by its own rules, which do not widen the 
   const path = join(work, '.vscode/mcp.json');
   const { attempt, status, host, seen } = await start([path]);
   const attempts = (...codes) => Promise.all(codes.map((code) => attempt(code, 'kit__attempt')));
-  expect(status('kit').sandbox).toEqual({ read: [], write: [work], network: false });
+  expect(status('kit').sandbox).toEqual({ read: [], write: expect.arrayContaining([work]), network: false });
   await seen('log', ({ message }) => message.includes('cannot tell one domain from another'));
   expect(await attempts(`write('new')`, `read(${q(key)})`, `read('private/file')`, `read('.env')`)).toEqual([
     'ok',
@@ -91,6 +95,8 @@ test('sandboxEnabled confines a server by its own rules, which do not widen the 
     'EROFS',
     'EROFS',
   ]);
+
+  expect(await attempts(`write('docs/out/page')`)).toEqual(['EROFS']);
 
   await host.reload({ extensions: [{ path, sandbox: true }] });
   expect(await attempts(`write('new')`)).toEqual(['EROFS']);

@@ -175,13 +175,15 @@ test('a Node under the home runs, and shows nothing beside its installation', as
 test('state, logs and the workspace service work, but the service changes no extension', async () => {
   const { workspaceRoot: work, probe, start } = machine();
   const path = probe(join(work, 'probe'));
-  const { attempt, host, seen } = await start([{ path, sandbox: true }]);
+  link('probe', join(work, 'linked'));
+  const { attempt, host, seen } = await start([{ path: join(work, 'linked'), sandbox: true }]);
   await attempt(`ctx.state.set('count', 1)`);
   await attempt(`ctx.workspace.write('made.txt', 'by the host')`);
   await attempt(`console.error('from inside')`);
   await seen('log', ({ message }) => message === 'from inside');
   expect(await attempt(`ctx.workspace.write('probe/pillion.json', '{}')`)).toBe('SANDBOX_DENIED');
-  expect(await attempt(`ctx.workspace.remove('probe/index.mjs')`)).toBe('SANDBOX_DENIED');
+  for (const file of ['probe/index.mjs', 'linked'])
+    expect(await attempt(`ctx.workspace.remove(${q(file)})`)).toBe('SANDBOX_DENIED');
 
   probe(path, {}, 'const edition = 2;');
   expect((await host.reload()).started).toEqual(['probe']);

@@ -4,10 +4,11 @@ import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createProcessLauncher } from '../../src/entries/index.js';
-import { writeFiles } from '../catalog/catalogs.js';
+import { startTestHost } from '../../src/entries/testing.js';
+import { writeExtension, writeFiles } from '../catalog/catalogs.js';
 import { on } from '../plugins/plugin.js';
 import { isRunning } from '../support/hosts.js';
-import { machine, quoted as q } from './confined.js';
+import { attemptsOn, machine, quoted as q } from './confined.js';
 
 function treeOf(pid) {
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
@@ -37,6 +38,18 @@ test('an exit code and a signal are reported as they are outside', async () => {
   const { attempt } = await start([{ path: probe(), sandbox: true, required: true }]);
   await expect(attempt('process.exit(7)')).rejects.toThrow('exited with code 7');
   await expect(attempt(`process.kill(process.pid, 'SIGKILL')`)).rejects.toThrow('was ended by SIGKILL');
+});
+
+test('a start that fails names a missing program, or else the sandbox', async () => {
+  const { user, key, probe, start } = machine();
+  const lost = writeExtension(join(user, 'lost'), 'lost', { command: 'no-such-program' });
+  const { report } = await start([lost, probe(undefined, {}, `fs.readFileSync(${q(key)});`)], {
+    sandbox: true,
+  });
+  expect(report.failed.map(({ error }) => error)).toMatchObject([
+    { code: 'SPAWN_FAILED', message: expect.stringContaining('is not a program that can be found') },
+    { code: 'EXTENSION_EXITED', hint: expect.stringContaining('It runs in a sandbox') },
+  ]);
 });
 
 test('a memory limit counts what runs inside', async () => {
@@ -73,6 +86,18 @@ test('bubblewrap gets none of the variables, and a launcher may wrap the default
   expect(await attempt('process.env.WORD')).toBe('two\nlines');
   for (const file of ['environ', 'cmdline'])
     expect(readFileSync(`/proc/${status('probe').pid}/${file}`, 'utf8')).not.toContain('lines');
+});
+
+test('a test host with a sandbox runs its fakes, and wakes a confined sleeper', async () => {
+  const { probe, workspaceRoot, key } = machine();
+  const host = await startTestHost({
+    extensions: [{ name: 'fake' }, { path: probe(), activation: 'on-demand', idleMs: 0 }],
+    sandbox: true,
+    workspaceRoot,
+  });
+  onTestFinished(() => host.stop());
+  await vi.waitUntil(() => host.status('probe').phase === 'asleep', { timeout: 20_000 });
+  expect([host.status('fake').state, await attemptsOn(host)(`read(${q(key)})`)]).toEqual(['ready', 'ENOENT']);
 });
 
 const hindrances = {

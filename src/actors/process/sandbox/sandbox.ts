@@ -35,6 +35,7 @@ export class Sandbox implements Confinement {
   readonly #userHomes = [homedir(), attempt(() => userInfo().homedir) ?? '/'].filter((it) => it !== '/');
   /** What it has been warned of. */
   readonly #told = new Set<string>();
+  #latest: LaunchSpec | undefined;
 
   constructor(
     private readonly sidecar: SidecarSpec,
@@ -56,10 +57,8 @@ export class Sandbox implements Confinement {
     for (const path of systemPaths(this.network)) view.addCode(path);
     for (const path of this.network ? this.#certificates(spec) : []) view.addCode(path);
     addRuntime(view, spec, this.#homeTest());
-    // bubblewrap would only exit with 1.
-    const fault = findLaunchFault(spec);
-    if (fault) throw this.#error(`could not run "${spec.command}". ${fault.problem}`, fault.hint);
 
+    this.#latest = spec;
     const process = launchConfined(spec, view, this.network, this.deps.launcher);
     this.#warnOfLacks(withheld.filter((path) => !['read', 'write'].includes(view.accessAt(path))));
     return process;
@@ -72,6 +71,8 @@ export class Sandbox implements Confinement {
   /** For a start that has failed. bubblewrap tells of its own trouble only by an exit code. */
   async explain(error: PillionError): Promise<PillionError> {
     if (error.code !== 'EXTENSION_EXITED') return error;
+    const fault = this.#latest && findLaunchFault(this.#latest);
+    if (fault) return this.#error(`could not be run. ${fault.problem}`, fault.hint);
     const hint = `${error.hint} It runs in a sandbox: if it lacks a file or the network, widen that with \`read\`, \`write\` or \`network\`.`;
     return this.check().then(
       () => new PillionError(error.code, { ...error.toJSON(), hint }),
@@ -97,19 +98,29 @@ export class Sandbox implements Confinement {
     const ownFolders = workspace.ownFolders.filter((it) => of === 'process' || it !== workspaceRoot);
     for (const path of [...this.#userHomes, ...ownFolders]) view.add(trace(path), 'hidden');
     if (root.real === '/') for (const path of PRIVATE_PLACES) view.add(trace(path), 'hidden');
-    view.add(root, of === 'service' ? 'served' : 'workspace');
+    const { denyRead = [], denyWrite = [] } = extension.sandbox ?? {};
+    // A rule that denies a folder also stands over what is granted below it.
+    const isIn = (folders: readonly string[], path: string) =>
+      folders.some((it) => isWithin(trace(path).real, trace(it).real));
+    if (!isIn(denyRead, root.real)) view.add(root, of === 'service' ? 'served' : 'workspace');
     if (hasOwnFolder(extension)) view.add(folder, 'code');
-    else if (extension.runtime && !this.#isSettingsFolder(folder.real)) view.add(folder, 'workspace');
+    else if (extension.runtime && !isIn(denyRead, folder.real) && !this.#isSettingsFolder(folder.real))
+      view.add(folder, 'workspace');
     if (this.dataDir) view.add(trace(this.dataDir), 'write');
     for (const role of ['write', 'read'] as const)
-      for (const path of this.grants[role]) this.#grant(view, path, role);
+      for (const path of this.grants[role])
+        if (!isIn(denyRead, path)) this.#grant(view, path, isIn(denyWrite, path) ? 'read' : role);
+    // The service makes no links, so it is enough that it removes none of these.
+    if (of === 'service')
+      for (const { path } of [...root.links, ...folder.links])
+        view.add({ real: path, links: [], kind: 'file' }, 'readOnly');
     if (view.isPlanted(root) || view.isPlanted(folder))
       throw this.#error(
         'may write a link by which the host finds the workspace or its folder, and so could show itself any other.',
         'Give the host the real path, or narrow what it may write.',
       );
-    for (const path of extension.sandbox?.denyWrite ?? []) view.protect(path, 'readOnly');
-    for (const path of extension.sandbox?.denyRead ?? []) view.add(trace(path), 'denied');
+    for (const path of denyWrite) view.protect(path, 'readOnly');
+    for (const path of denyRead) view.add(trace(path), 'denied');
     return view;
   }
 
