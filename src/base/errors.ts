@@ -40,7 +40,7 @@ export const errorCodes = {
   MEMORY_EXCEEDED: "The extension's processes held more memory than its limit, and were killed.",
   LIMIT_NOT_ENFORCED: 'A limit that was set for the extension cannot be held on this platform.',
   EXTENSION_UNHEALTHY: 'The extension fails its health probes, or keeps timing out.',
-  EXTENSION_DOWN: 'The extension is starting, restarting or stopped.',
+  EXTENSION_DOWN: 'The extension is starting, restarting or stopped, or could not be woken.',
   EXTENSION_BUSY: 'The extension has no place for the call, or does not read what the host writes.',
   EXTENSION_ERROR: "The extension answered with an error, or a tool of the host's threw.",
   EXTENSION_REPLACED: 'A reload has replaced the extension that the work needed.',
