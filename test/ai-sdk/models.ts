@@ -177,6 +177,15 @@ export function testModels(major: number) {
     },
   );
 
+  test('an answer whose reader has left comes to its end, and so frees its generation', async () => {
+    const { providers } = scripted(Array(100).fill(text('x'.repeat(20_000))));
+    const { host, seen } = await startedHost([], { providers });
+    const reader = streamText({ model: toLanguageModel(host, 'own/m'), prompt: 'Hi' }).textStream.getReader();
+    await reader.read();
+    await reader.cancel();
+    expect(await seen('stream.finished')).toMatchObject({ outcome: 'completed', chunks: 100 });
+  });
+
   test('a call arrives whole, with its texts and files in their order', async () => {
     const { model, requests } = await modelOf([text('{"n":1}')]);
     const settings = {

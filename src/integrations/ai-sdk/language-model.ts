@@ -1,5 +1,7 @@
+import type { QueuingStrategy } from 'node:stream/web';
 import { APICallError } from 'ai';
 import { PillionError, type ErrorCode } from '../../base/errors.js';
+import { MiB } from '../../base/limits.js';
 import { checkOptionNames, invalidOptions } from '../../base/option-names.js';
 import type { HostCalls } from '../../calls/api.js';
 import type { StreamOptions } from '../../contract/calls.js';
@@ -15,6 +17,16 @@ const RETRYABLE: readonly ErrorCode[] = [
   'EXTENSION_UNHEALTHY',
   'EXTENSION_BUSY',
 ];
+
+/**
+ * `streamText` does not cancel its source when its reader leaves. An answer that waited for that reader would keep its
+ * process and its generation for good, so it is read on, to its end.
+ */
+const READ_AHEAD: QueuingStrategy<StreamPart> = {
+  highWaterMark: 16 * MiB,
+  size: (part) => PART_OVERHEAD_BYTES + ('delta' in part ? part.delta.length : 0),
+};
+const PART_OVERHEAD_BYTES = 128;
 
 /** What each request is made with. By default, the scope and the `meta` of the pin, and the model's own effort. */
 export type LanguageModelOptions = Omit<StreamOptions, 'signal'>;
@@ -80,20 +92,23 @@ export function toLanguageModel(
 
       // The AI SDK retries a call that rejects, and not a stream that fails.
       const first = await nextParts().catch((thrown: unknown) => Promise.reject(failure(thrown)));
-      const stream = new ReadableStream<StreamPart>({
-        start: (controller) =>
-          send([{ type: 'stream-start', warnings: answer.warnings }, ...first], controller),
-        async pull(controller) {
-          const parts = await nextParts().catch((thrown: unknown): StreamPart[] => {
-            call.abortSignal?.throwIfAborted();
-            return [{ type: 'error', error: failure(thrown) }, ...answer.end(true)];
-          });
-          send(parts, controller);
+      const stream = new ReadableStream<StreamPart>(
+        {
+          start: (controller) =>
+            send([{ type: 'stream-start', warnings: answer.warnings }, ...first], controller),
+          async pull(controller) {
+            const parts = await nextParts().catch((thrown: unknown): StreamPart[] => {
+              call.abortSignal?.throwIfAborted();
+              return [{ type: 'error', error: failure(thrown) }, ...answer.end(true)];
+            });
+            send(parts, controller);
+          },
+          async cancel() {
+            await chunks.return?.();
+          },
         },
-        async cancel() {
-          await chunks.return?.();
-        },
-      });
+        READ_AHEAD,
+      );
       return { stream };
     },
   };
