@@ -3,7 +3,9 @@ import { parseTrace } from '../../src/entries/inspect.js';
 import { injectFault, replayTrace } from '../../src/entries/testing.js';
 import { ofType, recorded } from '../inspect/support.js';
 import { hostOf, run } from '../mcp/projects.js';
+import { plugin, tool } from '../openclaw/plugins.js';
 import { on, withHooks } from '../plugins/plugin.js';
+import { productizeExtension, startedProductizeHost } from '../productize/peer.js';
 import { appends, onInput, sdkExtension } from '../support/extensions.js';
 import { collect, isRunning, rejection, startedHost } from '../support/hosts.js';
 import { fakeHost, guard, tagger, watched } from './support.js';
@@ -86,6 +88,18 @@ const formats = {
       sdkExtension('kit', appends('!'), { runtime: { ...onInput, required: true } }),
     ]);
     return { ...made, call: () => made.host.intercept('input.receive', { text: '' }) };
+  },
+  async OpenClaw() {
+    const made = await startedHost([plugin('kit', tool('echo', 'params')).path]);
+    return { ...made, call: () => made.host.invoke('tools', 'echo', {}) };
+  },
+  async Productize() {
+    const { path } = productizeExtension('kit', '', {
+      hooks: [{ event: 'prompt.post_build', required: true }],
+    });
+    const made = await startedProductizeHost([{ path }]);
+    const payload = { run_id: 'r', job_id: 'j', prompt_text: 'p', batch_params: {} };
+    return { ...made, call: () => made.host.intercept('prompt.post_build', payload) };
   },
   async 'an MCP server'() {
     const made = await hostOf(`serve({ echo: () => 'hi' });`);
