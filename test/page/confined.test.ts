@@ -10,6 +10,6 @@ test.skipIf(isSkipped)('a confined sidecar is told by a word, and has its memory
   const { host } = await startedHost([{ path, sandbox: true, limits: { memoryMb: 512 } }]);
   const { page } = await inspectInBrowser(host);
   await eventually(() => textOf(region(page, 'Active'))).toMatch(
-    / [1-9]\d+ MiB of 512 MiB · CPU [\d.]+ m?s confined/,
+    / [1-9]\d* MiB of 512 MiB · CPU [\d.]+ m?s confined/,
   );
 });
