@@ -16,7 +16,7 @@ export interface CallSink {
   readonly capturesPayloads: boolean;
   /** That of the latest record. */
   seq(): number;
-  /** The call is not redacted yet, and its payloads are JSON text: `sanitizeCall` takes it from there. */
+  /** The call is not redacted yet, and its payloads are JSON text: `callSanitizer` takes it from there. */
   add(call: RecordedCall): void;
 }
 
@@ -91,9 +91,10 @@ class OpenCall implements SpanListener {
     if (!this.#isWithinRate && (interest === this.#usualInterest || !sampler.admitsCall(interest)))
       return sampler.count('call', start.name, ended - this.#began, verdict.outcome === 'failed');
 
-    const isCaptured =
-      this.#input !== undefined || (sink.capturesPayloads && sampler.admitsPayloads(interest));
-    const capture = (value: unknown) => (isCaptured ? this.#capture(value, interest) : undefined);
+    // The allowance that has let the payloads in pays for all of them.
+    const payer = this.#input === undefined ? interest : this.#usualInterest;
+    const isCaptured = this.#input !== undefined || (sink.capturesPayloads && sampler.admitsPayloads(payer));
+    const capture = (value: unknown) => (isCaptured ? this.#capture(value, payer) : undefined);
     const { method, name, kind, operation, scope, callId, depth } = start;
     const { generation, target } = end;
     sink.add({
@@ -150,23 +151,31 @@ class OpenCall implements SpanListener {
   }
 }
 
-export function sanitizeCall(call: RecordedCall, sanitizer: Sanitizer): RecordedCall {
-  const text = (it: string | undefined) => it && (sanitizer.value(it) as string);
-  const payload = (json: unknown) =>
-    typeof json === 'string' ? sanitizer.value(JSON.parse(json)) : undefined;
+/** For one batch, in which the same names and payloads come again and again, and no new secret is learned. */
+export function callSanitizer(sanitizer: Sanitizer): (call: RecordedCall) => RecordedCall {
+  const text = once((it) => sanitizer.value(it) as string);
+  const payload = once((json) => sanitizer.value(JSON.parse(json)));
   const clean = <Item extends RecordedCall | CallPart>(item: Item): Item => ({
     ...sanitizer.errorsOf([item])[0]!,
-    name: text(item.name),
+    name: text(item.name) ?? '',
     reason: text(item.reason),
     input: payload(item.input),
     output: payload(item.output),
   });
-  const { scope, callId, parts } = call;
-  return {
+  return (call) => ({
     ...clean(call),
-    scope: scope && sanitizer.scope(scope),
-    callId: text(callId),
-    parts: parts.map(clean),
+    scope: call.scope && sanitizer.scope(call.scope),
+    callId: text(call.callId),
+    parts: call.parts.map(clean),
+  });
+}
+
+function once<Value>(compute: (text: string) => Value): (text: unknown) => Value | undefined {
+  const known = new Map<string, Value>();
+  return (text) => {
+    if (typeof text !== 'string') return undefined;
+    if (!known.has(text)) known.set(text, compute(text));
+    return known.get(text);
   };
 }
 

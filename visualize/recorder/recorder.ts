@@ -13,7 +13,7 @@ import type { Feed } from '../server/feed.js';
 import { isLifecycleEvent } from '../state.js';
 import { traceVersion } from '../trace.js';
 import { RecordBuffer, type LaneName, type Line } from './buffer.js';
-import { observeCalls, sanitizeCall } from './calls.js';
+import { callSanitizer, observeCalls } from './calls.js';
 import { offerOf } from './contributions.js';
 import { countHolds } from './holds.js';
 import { introspect } from './introspect.js';
@@ -168,8 +168,10 @@ export class Recorder implements Feed {
     if (this.#pending.length === 0) return;
     const batch = this.#pending;
     this.#pending = [];
+    const sanitizeCall = callSanitizer(this.sanitizer);
     try {
-      for (const pending of batch) this.#buffer.add(pending.lane, this.#sanitized(pending.body), pending.at);
+      for (const pending of batch)
+        this.#buffer.add(pending.lane, this.#sanitized(pending.body, sanitizeCall), pending.at);
     } catch (thrown) {
       this.#fail(thrown);
     }
@@ -257,9 +259,9 @@ export class Recorder implements Feed {
     if (event.type === 'generation.active' || event.type === 'generation.drained') this.#sampleHolds();
   }
 
-  #sanitized(body: RecordBody): RecordBody {
+  #sanitized(body: RecordBody, sanitizeCall: ReturnType<typeof callSanitizer>): RecordBody {
     const { sanitizer } = this;
-    if (body.type === 'call') return { ...body, call: sanitizeCall(body.call, sanitizer) };
+    if (body.type === 'call') return { ...body, call: sanitizeCall(body.call) };
     if (body.type === 'host') return { ...body, event: sanitizer.event(body.event) };
     if (body.type !== 'tally') return body;
     return {

@@ -3,7 +3,7 @@ import type { Tally } from '../records.js';
 
 const LOGS_PER_SECOND = 500;
 /** Characters of JSON. */
-const PAYLOAD_PER_SECOND = 800_000;
+const PAYLOAD_PER_SECOND = 500_000;
 const TALLIES_PER_BATCH = 64;
 
 /** Each has allowances of its own, so that a flood of one hides no other. `told`: an emit or a publish. */
