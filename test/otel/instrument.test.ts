@@ -94,6 +94,48 @@ test('calls at once keep their own parents', async () => {
     ]);
 });
 
+test("a call within a tool of the host's is under the span that the tool has opened", async () => {
+  const { host, within, outline } = await traced({
+    extensions: [kit],
+    tools: { plan: { run: (_, ctx) => within('step', () => ctx.host.invoke('tools', 'echo', {})) } },
+  });
+  await host.invoke('tools', 'plan', {});
+  expect(outline('run plan')).toEqual(['step', '  execute_tool echo', '    run echo']);
+});
+
+test.each(['crash', 'abort', 'stop'])('after a %s no span stays open', async (ending) => {
+  let arrive;
+  const arrived = new Promise((resolve) => (arrive = resolve));
+  let hanging = 0;
+  const hang = () => new Promise(() => ++hanging === 3 && arrive());
+  async function* stream() {
+    yield { type: 'text', text: 'a' };
+    await hang();
+  }
+  const intercept = { 'input.receive': hang };
+  const { host, open } = await traced({
+    extensions: [
+      { name: 'kit', tools: { hang: { run: hang } }, providers: { 'a/b': { stream } }, intercept },
+    ],
+    timeouts: { drainMs: 1 },
+  });
+  const leaving = new AbortController();
+  const { signal } = leaving;
+  // Its reader takes one chunk, and never comes back.
+  await host.stream('plugin/kit/a/b', request, { signal })[Symbol.asyncIterator]().next();
+  const calls = Promise.allSettled([
+    host.invoke('tools', 'hang', {}, { signal }),
+    host.intercept('input.receive', { text: 'a' }, { signal }),
+  ]);
+  await arrived;
+  expect(open()).toHaveLength(5);
+  if (ending === 'crash') await host.crash('kit');
+  if (ending === 'abort') leaving.abort();
+  if (ending !== 'abort') await host.stop();
+  await calls;
+  expect(open()).toEqual([]);
+});
+
 test('a refusal, a failed tool and an unknown one are errors, each with its type', async () => {
   const { host, span, series } = await traced({ extensions: [kit, blocksRm] });
   await rejection(host.invoke('tools', 'echo', { text: 'rm' }));
@@ -161,6 +203,18 @@ test('payloads are recorded when asked for, without their secrets', async () => 
   for (const word of ['text', 'scope', 'file', 'failure', 'input', 'question', 'answer'])
     expect(text).toContain(`private ${word}`);
   expect(text).not.toContain('hunter2');
+});
+
+test('a secret that an extension is given after it was instrumented is redacted too', async () => {
+  const { span } = telemetry();
+  const { path } = sdkExtension('kit', `tools: { tell: { run: () => 'it is ' + process.env.API_TOKEN } }`, {
+    top: { contributes: { tools: '*' } },
+  });
+  const { host } = testHost([{ path, env: { API_TOKEN: 'horse-battery-staple' } }]);
+  instrument(host, { payloads: true });
+  await host.start();
+  await host.invoke('tools', 'tell', {});
+  expect(span('execute_tool tell').attributes['gen_ai.tool.call.result']).toContain('it is [redacted]');
 });
 
 test('a restart is a trace of its own, and a call that waits for it says so', async () => {

@@ -12,9 +12,9 @@ class OnDemand extends MetricReader {
 export function telemetry() {
   const exporter = new InMemorySpanExporter();
   const reader = new OnDemand();
-  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register({
-    propagator: null,
-  });
+  const begun = [];
+  const processor = Object.assign(new SimpleSpanProcessor(exporter), { onStart: (it) => begun.push(it) });
+  new NodeTracerProvider({ spanProcessors: [processor] }).register({ propagator: null });
   metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
   onTestFinished(() => [trace, metrics, context].forEach((api) => api.disable()));
 
@@ -27,6 +27,7 @@ export function telemetry() {
   return {
     spans,
     span,
+    open: () => begun.filter(({ ended }) => !ended).map(({ name }) => name),
     /** The spans below the last of this name, in the order of their ends. */
     outline: (name) => linesBelow(span(name), ''),
     traceparent: (name) => `00-${span(name).spanContext().traceId}-${span(name).spanContext().spanId}-01`,

@@ -26,15 +26,20 @@ const MCP_TARGETS: Partial<Record<string, string>> = {
 /** Turns the host's spans into OpenTelemetry's. */
 export function observeCalls(telemetry: Telemetry): SpanObserver<Part & SpanListener> {
   return (start, parent) => {
-    // A sidecar's call arrives in the async context in which its process was started.
-    const outer = parent?.context ?? (start.type === 'service' ? ROOT_CONTEXT : context.active());
-    const part = parts[start.type](telemetry, start as never, outer);
+    const part = parts[start.type](telemetry, start as never, contextFor(start, parent));
     return {
       ...part,
       traceContext: () => traceContextOf(part.context),
       within: (run) => context.with(part.context, run),
     };
   };
+}
+
+function contextFor({ type }: SpanStart, parent: Part | undefined): Context {
+  // A tool or a handler of the host's may have opened a span of its own around the call that it makes.
+  if ((type === 'call' || type === 'request') && (!parent || trace.getActiveSpan())) return context.active();
+  // A sidecar's call arrives in the async context in which its process was started.
+  return parent?.context ?? ROOT_CONTEXT;
 }
 
 const parts: {
