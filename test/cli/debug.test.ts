@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import { get } from 'node:http';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -10,7 +10,7 @@ import { WebSocket } from 'ws';
 import { PausableClock } from '../../src/cli/debug/pausable-clock.js';
 import { SimulatedClock } from '../../src/testing/clock.js';
 import { manifest, writeFiles } from '../catalog/catalogs.js';
-import { scratch } from '../support/extensions.js';
+import { onInput, plainExtension, scratch, sdkExtension } from '../support/extensions.js';
 import { terminal } from './pillion.js';
 
 /** All that a compiler removes, adds or moves stands above the lines that matter. */
@@ -147,25 +147,62 @@ test.each(Object.keys(formats))(
     await delay(CALL_MS * 1.3);
     await first.send('Debugger.resume');
     expect((await dev.until(/held-1|CALL_TIMEOUT/))[0]).toBe('held-1');
-
-    const entry = join(folder, 'index.ts');
-    const detached = first.next('close');
-    writeFileSync(entry, readFileSync(entry, 'utf8').replace("'-1'", "'-2'"));
-    await dev.until(/reloaded/);
-    await detached;
-    const second = await attach(port);
-    expect(await second.breakAt('index.ts', callLine)).toEqual([callLine]);
-    call('again');
-    await second.next('Debugger.paused');
-
-    dev.child.kill('SIGINT');
-    const { code, stderr } = await dev.ended;
-    expect(code).toBe(130);
-    expect(stderr).not.toMatch(/ws:\/\/|Debugger attached|unhealthy|restarting/);
   },
 );
 
-test('a port that is taken, or a sandbox, is refused', async () => {
+test('each extension keeps its port through a broken edit, a reload and a crash', async () => {
+  const exits = `intercept: { 'input.receive': () => process.exit(3) }`;
+  const one = sdkExtension('one', exits, { runtime: onInput });
+  const command = join(scratch(), 'node-22');
+  symlinkSync(process.execPath, command);
+  const two = plainExtension('two', '', { runtime: { command } });
+  const wrapped = plainExtension('wrapped', '', { runtime: { command: 'env', args: ['node', 'index.mjs'] } });
+  const dev = terminal().start([
+    'dev',
+    one.path,
+    two.path,
+    wrapped.path,
+    '--no-inspect',
+    '--debug-port',
+    '0',
+  ]);
+  const [greeting] = await dev.until(/[^]*Watching/);
+  expect(greeting).toContain('"wrapped" runs env');
+  const portOf = (name) => new RegExp(`Debugger 127.0.0.1:(\\d+) \\(${name}\\)`).exec(greeting)[1];
+  const visit = async (name) => {
+    const session = await attach(portOf(name));
+    const valueOf = async (expression) =>
+      (await session.send('Runtime.evaluate', { expression })).result.value;
+    expect(await valueOf('process.argv[1]')).toContain(`/${name}/`);
+    return { ...session, pid: await valueOf('process.pid'), closed: session.next('close') };
+  };
+  const [first, other] = [await visit('one'), await visit('two')];
+
+  one.edit(exits, 'throw new Error("broken");');
+  await dev.until(/rolled back/);
+  expect((await visit('one')).pid).toBe(first.pid);
+
+  one.edit(exits, '// repaired');
+  await first.closed;
+  const second = await visit('one');
+  expect(second.pid).not.toBe(first.pid);
+
+  dev.child.stdin.write('input.receive {"text":""}\n');
+  await dev.until(/back one/);
+  const third = await visit('one');
+  expect(third.pid).not.toBe(second.pid);
+  expect((await visit('two')).pid).toBe(other.pid);
+
+  const paused = third.next('Debugger.paused');
+  void third.send('Runtime.evaluate', { expression: 'debugger' });
+  await paused;
+  dev.child.kill('SIGINT');
+  const { code, stderr } = await dev.ended;
+  expect(code).toBe(130);
+  expect(stderr).not.toMatch(/ws:\/\/|Debugger attached|Waiting for the debugger/);
+});
+
+test('a port that is taken, a sandbox and sleep are refused', async () => {
   const taken = createServer().listen(0, '127.0.0.1');
   onTestFinished(() => void taken.close());
   await once(taken, 'listening');
@@ -174,6 +211,7 @@ test('a port that is taken, or a sandbox, is refused', async () => {
     /EADDRINUSE[^]*--debug-port/,
   );
   expect((await run('dev', '--debug', '--sandbox')).stderr).toContain('cannot reach into a sandbox');
+  expect((await run('dev', '--debug', '--on-demand')).stderr).toContain('loses its debugger');
 });
 
 test('no time passes for a paused clock, until the last reason is withdrawn', async () => {

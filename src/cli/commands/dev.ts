@@ -35,8 +35,14 @@ export async function run(invocation: Invocation<Flags>): Promise<number> {
   const { flags, signal } = invocation;
   const port = parsePort(flags.debugPort, '--debug-port');
   if (!flags.debug && port === undefined) return develop(invocation);
-  if (runSettingsFrom(flags).sandbox)
+  const { sandbox, activation } = runSettingsFrom(flags);
+  if (sandbox)
     throw usageError('A debugger cannot reach into a sandbox.', 'Leave out either --debug or the sandbox.');
+  if (activation === 'on-demand')
+    throw usageError(
+      'An extension that sleeps loses its debugger, so the call that wakes it would pass every breakpoint.',
+      'Leave out either --debug or --on-demand.',
+    );
   const debugging = await Debugging.open(port);
   // The host's stop would wait for a paused process, on a clock that stands still.
   signal.addEventListener('abort', () => void debugging.close(), { once: true });

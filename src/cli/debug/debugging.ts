@@ -113,7 +113,8 @@ export class Debugging {
   }
 }
 
-const isNode = ({ command }: LaunchSpec) => /^node(?:js)?(?:\.exe)?$/i.test(basename(command));
+/** Some systems install it as `nodejs`, `node-22` or `node22`. */
+const isNode = ({ command }: LaunchSpec) => /^node(?:js)?(?:-?\d+)?(?:\.exe)?$/i.test(basename(command));
 
 const portOf = (server: Server) => (server.address() as AddressInfo).port;
 
