@@ -18,7 +18,7 @@ const SCHEMA_BYTES = 128 * KiB;
 const NO_CHECKS: CheckedDescriptor['inputChecks'] = new Map();
 const ID = /^[^\s\p{C}](?:[^\p{C}]{0,510}[^\s\p{C}])?$/u;
 
-type InputRules = Pick<DeclaredContributions, 'checksInput' | 'coercesInput'>;
+type InputRules = Pick<DeclaredContributions, 'checksInput' | 'inputOptions'>;
 
 /** Checks one descriptor against its kind, whether a manifest or a process gave it. A problem names the field. */
 export async function checkDescriptor(
@@ -56,7 +56,7 @@ export async function compileInputChecks(
   kind: Kind,
   descriptor: CheckedDescriptor['descriptor'],
   root: string,
-  { checksInput, coercesInput }: InputRules = {},
+  { checksInput, inputOptions }: InputRules = {},
 ): Promise<Validation<CheckedDescriptor>> {
   const inputChecks = new Map<string, JsonSchemaCheck>();
   for (const [operation, { schemaField }] of Object.entries(kind.operations)) {
@@ -67,7 +67,7 @@ export async function compileInputChecks(
       return { problem: `${root}.${schemaField}: is over the limit of ${formatBytes(SCHEMA_BYTES)}` };
     }
     try {
-      const check = await compileJsonSchema(schema, coercesInput);
+      const check = await compileJsonSchema(schema, inputOptions);
       inputChecks.set(operation, checksInput ? asFarAsUsable(check) : check);
     } catch (thrown) {
       if (!(thrown instanceof UnusableSchema)) throw thrown;

@@ -1,4 +1,4 @@
-import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
+import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv';
 import { messageOf } from '../base/errors.js';
 import { formatPath } from '../base/field-path.js';
 import { shorten } from '../base/shorten.js';
@@ -48,15 +48,27 @@ export class UnusableSchema extends Error {
   }
 }
 
+/** Where a check goes beyond what JSON Schema asks of all. */
+export interface SchemaOptions {
+  /** A scalar of the wrong type becomes one of the right type, where it can. */
+  readonly coerces?: boolean;
+  /** A `format` is checked if it is known, and warned of if not. Unknown keywords then get no warning. */
+  readonly checksFormats?: boolean;
+}
+
 const compilers = new Map<string, Ajv>();
 const compiled = new Map<string, JsonSchemaCheck>();
 let textKept = 0;
 let logged: string[] = [];
 
 /** Compiles a schema that an extension wrote. Throws `UnusableSchema`. */
-export async function compileJsonSchema(written: object, coerces = false): Promise<JsonSchemaCheck> {
+export async function compileJsonSchema(
+  written: object,
+  { coerces = false, checksFormats = false }: SchemaOptions = {},
+): Promise<JsonSchemaCheck> {
   const text = JSON.stringify(written);
-  const key = `${coerces}${text}`;
+  const variant = `${coerces} ${checksFormats}`;
+  const key = `${variant}${text}`;
   const known = compiled.get(key);
   if (known) return known;
   await pauseIfBusy();
@@ -69,8 +81,12 @@ export async function compileJsonSchema(written: object, coerces = false): Promi
   const schema = JSON.parse(text) as Record<string, unknown>;
   const draft = settleDraft(schema);
   const Compiler = await compilerFor(draft);
-  const compiler = { key: `${draft} ${coerces}`, create: () => createCompiler(Compiler, coerces) };
-  const mayRunAway = text.length > SMALL_SCHEMA || RUNAWAY_KEYWORD.test(text);
+  const formats = checksFormats ? await knownFormats() : undefined;
+  const compiler = { key: `${draft} ${variant}`, create: () => createCompiler(Compiler, coerces, formats) };
+  const mayRunAway =
+    text.length > SMALL_SCHEMA ||
+    RUNAWAY_KEYWORD.test(text) ||
+    (checksFormats && text.includes('"format":"'));
   // Ajv finds the root that `"$ref": "#"` means only if that has an id.
   const { validate, keywords } = compile(compiler, { $id: 'schema', ...schema }, mayRunAway);
   const notable = [...new Set(logged)].filter((line) => !ANNOTATION.test(line));
@@ -147,12 +163,13 @@ function problemsOf(errors: readonly ErrorObject[], root: string): string {
 const ajv2020 = lazy(async () => (await import('ajv/dist/2020.js')).Ajv2020);
 const ajv2019 = lazy(async () => (await import('ajv/dist/2019.js')).Ajv2019);
 const ajv07 = lazy(async () => (await import('ajv')).Ajv);
+const knownFormats = lazy(async () => (await import('ajv-formats/dist/formats.js')).fullFormats);
 
 function compilerFor(draft: Draft): Promise<typeof Ajv> {
   return draft === '2020-12' ? ajv2020() : draft === '2019-09' ? ajv2019() : ajv07();
 }
 
-function createCompiler(Compiler: typeof Ajv, coerceTypes: boolean): Ajv {
+function createCompiler(Compiler: typeof Ajv, coerceTypes: boolean, formats: Options['formats']): Ajv {
   const note = (line: unknown) => void logged.push(String(line));
   const ajv = new Compiler({
     allErrors: true,
@@ -161,8 +178,10 @@ function createCompiler(Compiler: typeof Ajv, coerceTypes: boolean): Ajv {
     coerceTypes,
     // NaN would arrive as null.
     strictNumbers: true,
-    strictSchema: 'log',
-    validateFormats: false,
+    // With 'log', Ajv would still refuse a schema for a format that it does not know.
+    strictSchema: formats ? false : 'log',
+    validateFormats: !!formats,
+    formats,
     // Or else each reference would be a copy.
     inlineRefs: false,
     code: { optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },

@@ -100,8 +100,8 @@ export interface DeclaredContributions extends Declared {
   readonly optional?: boolean;
   /** It checks their input itself, so a JSON Schema that the host cannot use is left to it. */
   readonly checksInput?: boolean;
-  /** Their input is made to fit its JSON Schema, as `"5"` to a number, before any guard sees it. */
-  readonly coercesInput?: boolean;
+  /** Whether their input is made to fit its JSON Schema, as `"5"` to a number, before any guard sees it; and whether `format` counts. */
+  readonly inputOptions?: { readonly coerces: boolean; readonly checksFormats: boolean };
   /** By id: the fields that the manifest gives. The process may add others, but change none. */
   readonly descriptors?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** In place of that of each operation. */

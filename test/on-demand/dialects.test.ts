@@ -36,7 +36,7 @@ const dialects = {
   OpenClaw: () => ({
     listed: plugin(
       'kit',
-      `${tool('hello', "'hi'")} api.on('before_tool_call', (it) => ({ block: it.toolName === 'bash' }));`,
+      `${tool('hello', "'hi'")} api.on('before_tool_call', (it) => ({ block: it.toolName === 'exec' }));`,
     ).path,
     async use(host) {
       expect(await host.intercept('tool.before', bash('ls'))).toMatchObject({ ok: false, by: 'kit' });

@@ -91,10 +91,10 @@ test('tools: schemas, factories, the allowlist, cancellation and refusals', asyn
   await seen('log', ({ message }) => message === 'cancelled');
 });
 
-test('arguments are coerced before a guard sees them, and any answer becomes a result', async () => {
+test('arguments are coerced and their formats checked before a guard sees them, and any answer becomes a result', async () => {
   const { path } = plugin(
     'lax',
-    `const properties = { n: { type: 'integer', maximum: 9 }, big: { type: 'number' }, on: { type: 'boolean' }, ids: { type: 'array', items: { type: 'string' } } };
+    `const properties = { n: { type: 'integer', maximum: 9 }, big: { type: 'number' }, id: { type: 'string', format: 'uuid' }, own: { type: 'string', format: 'made-up' }, on: { type: 'boolean' }, ids: { type: 'array', items: { type: 'string' } } };
      api.registerTool({ name: 'takes', parameters: { type: 'object', properties }, execute: (id, params) => ({ content: [], details: params }) });
      api.registerTool({ name: 'gives', execute: (id, { answer }) => answer });
      api.on('before_tool_call', ({ params }) => ({ block: params.n === 7 }));`,
@@ -108,6 +108,8 @@ test('arguments are coerced before a guard sees them, and any answer becomes a r
     ids: ['1', 'true'],
   });
   expect(given.n).toBe('5');
+  const formatted = { id: crypto.randomUUID(), own: 'anything' };
+  expect((await host.invoke('tools', 'takes', formatted)).details).toEqual(formatted);
   expect((await rejection(host.invoke('tools', 'takes', { n: '7' }))).code).toBe('CALL_BLOCKED');
   for (const args of [
     { n: '10' },
@@ -116,6 +118,7 @@ test('arguments are coerced before a guard sees them, and any answer becomes a r
     { n: Number.NaN },
     { big: '1e999' },
     { ids: 'a' },
+    { id: '../notes' },
   ])
     expect((await rejection(host.invoke('tools', 'takes', args))).code).toBe('INVALID_PAYLOAD');
   expect((await rejection(host.invoke('tools', 'strict', { n: '5' }))).code).toBe('INVALID_PAYLOAD');

@@ -207,6 +207,24 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
   ]);
 });
 
+test.each([
+  ['its own points', openclawHooks],
+  ['the standard points', standardHooks],
+])("at %s, a guard knows a tool by OpenClaw's name for it", async (_, hooks) => {
+  const { path } = plugin(
+    'names',
+    `api.on('before_tool_call', (event, ctx) => ({ block: !event.params.ok, blockReason: event.toolName + ' ' + ctx.toolName }));
+     if (${hooks === openclawHooks}) api.on('after_tool_call', ({ toolName }) => api.logger.info('ran ' + toolName));`,
+  );
+  const names = { bash: 'exec', Bash: 'exec', 'apply-patch': 'apply_patch', readFile: 'readfile' };
+  const tools = Object.fromEntries(Object.keys(names).map((name) => [name, { run: () => name }]));
+  const { host, seen } = await startedHost([path], { hooks, tools });
+  for (const [name, known] of Object.entries(names))
+    expect((await rejection(host.invoke('tools', name, {}))).details.reason).toBe(`${known} ${known}`);
+  expect(await host.invoke('tools', 'Bash', { ok: true })).toMatchObject({ content: [{ text: 'Bash' }] });
+  if (hooks === openclawHooks) await seen('log', ({ message }) => message === 'ran exec');
+});
+
 test('a guard that hangs fails the call, and one that is down still guards after a broken edit', async () => {
   const { path, rewrite } = plugin(
     'guard',

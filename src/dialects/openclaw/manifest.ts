@@ -147,7 +147,7 @@ export function describe(text: ManifestText): ExtensionDescriptor {
       where: text.path,
       ids: 'any',
       optional: true,
-      coercesInput: name === 'tools',
+      inputOptions: name === 'tools' ? { coerces: true, checksFormats: true } : undefined,
     })),
     slots: [],
     capabilities: [],

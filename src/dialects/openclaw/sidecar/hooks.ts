@@ -5,28 +5,39 @@ import type { Context } from '../../../sdk/types.js';
 import { callerOf, pick, type Fields, type Deps } from './deps.js';
 
 type Handler = (event: unknown, context?: Fields) => unknown;
-type Observer = (event: Fields, ctx: Context) => unknown;
+type Listener = (event: Fields, ctx: Context) => unknown;
 
 /** The fields of an event that a handler's context repeats. */
 const CONTEXT_FIELDS = ['toolName', 'toolCallId', 'runId', 'agentId', 'sessionId', 'sessionKey', 'port'];
 
+const TOOL_POINTS = ['before_tool_call', 'after_tool_call'];
+const TOOL_ALIASES = new Map([
+  ['bash', 'exec'],
+  ['apply-patch', 'apply_patch'],
+]);
+
 /** A plugin's handlers. The host merges their results, and says what each means. */
 export class Hooks {
-  readonly #asked: { point: string; handler: Handler; priority: number }[] = [];
-  readonly #told = new Map<string, { observer: Observer; priority: number }[]>();
+  readonly #asked: { point: string; handler: Listener; priority: number }[] = [];
+  readonly #told = new Map<string, { observer: Listener; priority: number }[]>();
 
   constructor(private readonly deps: Deps) {}
 
   /** `api.on` */
-  on(point: string, handler: Handler, options?: { readonly priority?: number }): void {
+  on(point: string, given: Handler, options?: { readonly priority?: number }): void {
     const { hooks, logger } = this.deps;
     const priority = Number(options?.priority ?? 0);
-    if (typeof handler !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
+    if (typeof given !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
     if (Number.isNaN(priority)) throw new TypeError(`api.on("${point}") needs a number as its priority.`);
+    const handler = (event: Fields, ctx: Context) => {
+      if (TOOL_POINTS.includes(point))
+        Object.assign(event, { toolName: normalizeToolName(String(event.toolName)) });
+      return given(event, this.#contextOf(event, ctx));
+    };
     if (hooks.asked.includes(point)) this.#asked.push({ point, handler, priority });
     else if (!hooks.told.includes(point))
       logger.warn(`api.on("${point}") is ignored: that is none of the 24 typed hooks of March 2026.`);
-    else this.#tell(point, priority, (event, ctx) => handler(event, this.#contextOf(event, ctx)));
+    else this.#tell(point, priority, handler);
   }
 
   /** `api.registerHook`: the older events, such as `command:new`, or `command` for all of that type. */
@@ -56,14 +67,14 @@ export class Hooks {
   /** As `setup` returns them. OpenClaw runs the higher priority first, and the chain the lower. */
   offer() {
     const asked = byPriority(this.#asked).map((it, index) => ({ ...it, key: `${it.point}#${index}` }));
-    const ask = (handler: Handler) => async (event: Fields, ctx: Context) => {
+    const ask = (handler: Listener) => async (event: Fields, ctx: Context) => {
       const given = isRecord(event.params) ? structuredClone(event.params) : undefined;
-      const returned = await handler(event, this.#contextOf(event, ctx));
+      const returned = await handler(event, ctx);
       let result = isRecord(returned) ? returned : undefined;
       if (given && isRecord(event.params)) result = withChangedParams(result, given, event.params);
       return result && { decision: 'replace', replacement: result };
     };
-    const tell = (point: string, all: readonly { observer: Observer }[]) => (event: Fields, ctx: Context) =>
+    const tell = (point: string, all: readonly { observer: Listener }[]) => (event: Fields, ctx: Context) =>
       Promise.all(
         all.map(({ observer }) => runAndReport(`The handler of "${point}"`, () => observer(event, ctx))),
       );
@@ -78,7 +89,7 @@ export class Hooks {
     };
   }
 
-  #tell(point: string, priority: number, observer: Observer): void {
+  #tell(point: string, priority: number, observer: Listener): void {
     this.#told.set(point, [...(this.#told.get(point) ?? []), { observer, priority }]);
   }
 
@@ -87,6 +98,12 @@ export class Hooks {
     const { workspaceDir } = this.deps;
     return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
   }
+}
+
+/** OpenClaw's handlers know a tool only by this name, so a guard for `exec` must not miss a host's `Bash`. */
+function normalizeToolName(name: string): string {
+  const lower = name.trim().toLowerCase();
+  return TOOL_ALIASES.get(lower) ?? lower;
 }
 
 /** In OpenClaw `params` is the very object that the tool gets, so a handler may correct it in place too. */
