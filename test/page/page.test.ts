@@ -222,7 +222,7 @@ test.skipIf(isSkipped)("a read-only page works by keyboard, and draws a host's o
 
   await tabTo(page.getByRole('tab', { name: 'Generations' }));
   await page.keyboard.press('ArrowLeft');
-  await eventually(() => textOf(page.getByRole('tab', { selected: true }))).toBe('Surfaces');
+  await eventually(() => textOf(page.getByRole('tab', { selected: true }))).toBe('Debugger');
 
   await tabTo(page.getByRole('slider'));
   await page.keyboard.press('ArrowLeft');
