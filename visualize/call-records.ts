@@ -34,6 +34,8 @@ export interface RecordedCall {
   readonly error?: ErrorJson;
   /** The tool has answered, with an error as its result. */
   readonly isError?: true;
+  /** Of a call that has streamed any. */
+  readonly chunks?: number;
   /** In the order in which they began. */
   readonly parts: readonly CallPart[];
   /** How many further parts were left out. */

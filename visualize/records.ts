@@ -66,6 +66,10 @@ export type RecordBody =
       readonly change: 'held' | 'released';
       readonly label: string;
     }
+  /** What it takes to start a host like this one. It comes at each change, before the `reload.finished`. */
+  | { readonly type: 'setup'; readonly setup: Setup }
+  /** A step of `checkReloads` has been played. The one after which the check failed has its `problems`. */
+  | { readonly type: 'mark'; readonly text: string; readonly problems?: readonly string[] }
   /** The last record. `detached`: the inspector was closed, and the host runs on. */
   | { readonly type: 'end'; readonly reason: 'host-stopped' | 'detached' };
 
@@ -116,6 +120,7 @@ export interface LifecycleState {
   readonly generations: readonly GenerationState[];
   /** Listed extensions that failed and do not serve, as of the last reload that was not rolled back. */
   readonly failed: readonly { readonly id: string; readonly error: ErrorJson }[];
+  readonly setup?: Setup;
 }
 
 export type RecordedSidecar = HostEventOf<'sidecar.state'> & { readonly traits?: Traits };
@@ -135,6 +140,16 @@ export interface Usage {
   readonly memoryBytes: number;
   readonly memoryLimitBytes?: number;
   readonly cpuMs: number;
+}
+
+/** Paths start at the host's current folder if they lie within it. It is recorded only with payloads. */
+export interface Setup {
+  readonly extensions: readonly object[];
+  /** Those that are data. */
+  readonly options: object;
+  readonly tools: readonly { readonly name: string; readonly readOnly?: boolean }[];
+  /** The names of the options that hold code of the application's. */
+  readonly code: readonly string[];
 }
 
 export interface ActorState {

@@ -27,6 +27,8 @@ export function foldLifecycle(state: LifecycleState, record: TraceRecord): Lifec
           actor.last = { at, event: stately.event.type, transitions: [...transitions] };
         if (stately.snapshot.status !== 'active') forgetEnded(draft);
       });
+    case 'setup':
+      return { ...state, setup: record.setup };
     case 'offer': {
       const { generation, offer } = record;
       const generations = state.generations.map((it) => (it.number === generation ? { ...it, offer } : it));

@@ -143,6 +143,13 @@ const callOrPart = {
   error: optional(error),
 };
 
+const setup = object({
+  extensions: array(object({})),
+  options: object({}),
+  tools: array(object({ name: text })),
+  code: texts,
+});
+
 export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
   chart: object({
     id: text,
@@ -162,6 +169,7 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
       sidecars: z.record(text, sidecarState),
       generations: array(object({ number, sidecars: texts, offer: optional(offer) })),
       failed: failures,
+      setup: optional(setup),
     }),
   }),
   actor: object({ chart: text, stately: object({ sessionId: text, name: text, snapshot }) }),
@@ -216,5 +224,7 @@ export const recordSchemas: Record<TraceRecord['type'], z.ZodMiniType> = {
     key: optional(text),
   }),
   break: object({ id: number, change: text, label: text }),
+  setup: object({ setup }),
+  mark: object({ text, problems: optional(texts) }),
   end: object({ reason: text }),
 };

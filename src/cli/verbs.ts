@@ -236,9 +236,17 @@ export const verbs: readonly Verb[] = [
   },
   {
     usage: 'trace <file>',
-    summary: 'open a saved trace in the inspector, or replay it through the machines',
-    options: [['--replay', 'report the first divergence, and serve nothing'], port, json],
-    examples: ['trace bug.ndjson', 'trace bug.ndjson --replay'],
+    summary: 'open a saved trace in the inspector, turn it into a test, or replay it',
+    options: [
+      ['--test <file>', 'write a vitest file that repeats the trace, and serve nothing'],
+      ['--from <record>', 'with --test: the number of the first record to repeat'],
+      ['--to <record>', 'with --test: the number of the last'],
+      ['--wrong <record>', 'with --test: a call that had no error, and whose answer is the bug'],
+      ['--replay', 'report where the machines would decide otherwise, and serve nothing'],
+      port,
+      json,
+    ],
+    examples: ['trace bug.ndjson', 'trace bug.ndjson --test bug.test.ts', 'trace bug.ndjson --replay'],
     load: async () => (await import('./commands/trace.js')).run,
   },
 ];

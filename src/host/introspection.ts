@@ -3,6 +3,7 @@ import { refreshUsage } from '../actors/process/meter.js';
 import { MiB } from '../base/limits.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { createMildRedactor, createRedactor } from '../base/redact.js';
+import type { HostOptions } from './options.js';
 import type { Wiring } from './wiring.js';
 
 /** A registered symbol, so that the inspector finds it on a host from another copy of this package too. */
@@ -43,6 +44,16 @@ export function createIntrospection(wiring: Wiring) {
           ? [{ key, extension, ...usage, ...(memoryMb && { memoryLimitBytes: memoryMb * MiB }) }]
           : [];
       });
+    },
+
+    /** What the host runs and was given. An entry of the catalog's is there once it has been read. */
+    setup() {
+      const entries = [...roster.entries, ...roster.members.map(({ entry }) => entry)];
+      return {
+        entries: [...new Map(entries.map((entry) => [entry.path, entry])).values()],
+        options: wiring.settings.dialectOptions as HostOptions,
+        workspaceRoot: wiring.settings.workspaceRoot,
+      };
     },
 
     /** The active and the draining generations, oldest first. */

@@ -37,6 +37,8 @@ export interface TestHost<
   fake(this: void, name: string): FakeExtension<Hooks>;
   /** Kills an extension's process, and resolves when the host has noticed. */
   crash(this: void, id: string): Promise<void>;
+  /** Resolves when it takes calls, as after a restart. Rejects with its error if it stops instead. */
+  whenReady(this: void, id: string): Promise<void>;
 }
 
 /**
@@ -115,6 +117,22 @@ function createTestHost<Hooks extends HookPoints, K extends Kinds>(
     await noticed;
   }
 
+  async function whenReady(id: string): Promise<void> {
+    for (;;) {
+      const { state, error } = status(id);
+      if (state === 'ready' || (state === 'loaded' && !error)) return;
+      if (state === 'stopped') {
+        const {
+          code = 'EXTENSION_DOWN',
+          message = `"${id}" has stopped.`,
+          hint = 'Reload it.',
+        } = error ?? {};
+        throw new PillionError(code, { extension: id, message, hint });
+      }
+      await log.next('sidecar.state', (event) => event.extension === id);
+    }
+  }
+
   async function stop(): Promise<void> {
     const stopped = stopHost();
     // With no time passing, a frozen fake would hold the stop up for good.
@@ -132,6 +150,7 @@ function createTestHost<Hooks extends HookPoints, K extends Kinds>(
     status,
     fake: (name: string) => fakes.get(name),
     crash,
+    whenReady,
     stop,
   });
 }

@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { StandardHooks } from '../../src/contract/standard-hooks.js';
+import { readTrace } from '../../src/entries/inspect.js';
 import { checkReloads, type ReloadModel } from '../../src/entries/testing.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection } from '../support/hosts.js';
@@ -99,6 +100,14 @@ describe("a host's own model", () => {
   test('fails with a short sequence, which replays', async () => {
     plainly();
     const error = await rejection(checkReloads(staleCache));
+    const trace = String(error.details?.trace);
+    onTestFinished(() => rmSync(trace));
+    expect(error.message).toContain(`pillion trace ${trace}`);
+    expect((await readTrace(trace)).records.filter(({ type }) => type === 'mark')).toMatchObject([
+      { text: 'start' },
+      { text: 'fill cache' },
+      { text: 'repair and reload, at the end', problems: error.details?.problems },
+    ]);
     expect(error).toMatchObject({ code: 'MODEL_FAILED', details: { steps: ['fill cache'], seed: 1 } });
     expect(error.message).toContain('The invariant "the cache is fresh" does not hold.');
     expect(error.message).toContain('replay: ["fill cache"]');

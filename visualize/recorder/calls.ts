@@ -55,6 +55,7 @@ class OpenCall implements SpanListener {
   readonly #input: string | undefined;
   readonly #parts: OpenPart[] = [];
   #omitted = 0;
+  #chunks = 0;
 
   constructor(
     private readonly start: CallStart,
@@ -82,6 +83,10 @@ class OpenCall implements SpanListener {
     return part;
   }
 
+  item(): void {
+    this.#chunks++;
+  }
+
   end(end: SpanEnd): void {
     const { start, sink } = this;
     const { sampler } = sink;
@@ -104,6 +109,7 @@ class OpenCall implements SpanListener {
       startedAt: Date.now() - Math.round(ended - this.#began),
       durationMs: rounded(ended - this.#began),
       parts: this.#parts.map((part) => this.#describe(part, ended, capture)),
+      chunks: this.#chunks || undefined,
       omitted: this.#omitted || undefined,
       input: this.#input ?? capture(start.input),
       output: capture(end.output),

@@ -8,7 +8,7 @@ import { sidecarMachine } from '../../src/machines/sidecar.js';
 import type { Introspection } from '../../src/host/introspection.js';
 import { Faults } from '../debugger/faults.js';
 import type { RecordOptions } from '../options.js';
-import type { ActorState, RecordBody, TraceHeader } from '../records.js';
+import type { ActorState, RecordBody, Setup, TraceHeader } from '../records.js';
 import type { Feed } from '../server/feed.js';
 import { isLifecycleEvent } from '../state.js';
 import { traceVersion } from '../trace.js';
@@ -20,6 +20,7 @@ import { introspect } from './introspect.js';
 import { machineOf, MachineRecorder, type Family } from './machines.js';
 import { Sampler } from './sampler.js';
 import { Sanitizer } from './sanitizer.js';
+import { setupOf } from './setup.js';
 import { traitsOf } from './traits.js';
 
 /** What the inspector needs of a host, whatever its hook points. */
@@ -56,6 +57,7 @@ export class Recorder implements Feed {
   #lastHolds = { text: '[]', at: 0 };
   #lastUsage = { text: '[]', at: -Infinity };
   #lastBatch = performance.now();
+  #lastSetup = '';
   #ownActors = 0;
   #hasEnded = false;
 
@@ -138,6 +140,12 @@ export class Recorder implements Feed {
     if (!this.#hasEnded) this.#add('lifecycle', body);
   }
 
+  /** Also after the host has stopped, which may be the step that fails. */
+  mark(text: string, problems?: readonly string[]): void {
+    const { redact } = this.sanitizer;
+    this.#add('lifecycle', { type: 'mark', text, problems: problems?.map((problem) => redact(problem)) });
+  }
+
   /** The scope that a surface's record calls so. */
   scopeCalled(alias: string): string {
     const scopes = this.#inner.surfaces().flatMap((event) => ('scope' in event && event.scope) || []);
@@ -217,6 +225,7 @@ export class Recorder implements Feed {
       ),
       generations: inner.generations(),
       failed: this.sanitizer.errorsOf(failed),
+      setup: inner.generations().length > 0 ? this.#changedSetup() : undefined,
     };
     this.#add('lifecycle', { type: 'keyframe', state });
     for (const { number } of state.generations) this.#addOffer(number);
@@ -253,10 +262,22 @@ export class Recorder implements Feed {
       this.sanitizer.redact = this.#inner.createRedactor();
       this.sanitizer.redactShown = this.#inner.createMildRedactor();
     }
+    const setup = event.type === 'reload.finished' && this.#changedSetup();
+    if (setup) this.#add('lifecycle', { type: 'setup', setup });
     const traits = event.type === 'sidecar.state' ? traitsOf(this.#inner, event.key) : undefined;
     this.#push({ lane, at: event.at, body: { type: 'host', event, traits } });
     if (event.type === 'generation.active') this.#addOffer(event.generation);
     if (event.type === 'generation.active' || event.type === 'generation.drained') this.#sampleHolds();
+  }
+
+  /** Only after a start, since the secrets in a config are known from its extension's manifest. */
+  #changedSetup(): Setup | undefined {
+    if (!this.header.payloads) return undefined;
+    const setup = setupOf(this.#inner, this.sanitizer);
+    const text = JSON.stringify(setup);
+    if (text === this.#lastSetup) return undefined;
+    this.#lastSetup = text;
+    return setup;
   }
 
   #sanitized(body: RecordBody, sanitizeCall: ReturnType<typeof callSanitizer>): RecordBody {

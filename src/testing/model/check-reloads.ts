@@ -1,7 +1,12 @@
+import { randomUUID } from 'node:crypto';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { writeTrace } from '../../../visualize/trace-file.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardHooks } from '../../contract/standard-hooks.js';
 import type { Host } from '../../host/api.js';
-import { PillionError } from '../../base/errors.js';
+import { messageOf, PillionError } from '../../base/errors.js';
+import { terminalQuote } from '../../base/shell-word.js';
 import { checkOptionNames } from '../../base/option-names.js';
 import { invalidOptions } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
@@ -37,6 +42,8 @@ export interface ReloadModel<Hooks extends HookPoints = StandardHooks, State = u
   readonly seed?: number;
   /** Runs only this sequence, as a failure printed it. */
   readonly replay?: readonly string[];
+  /** Where the trace of a failure is saved. Default: a new file in the system's temporary folder. */
+  readonly traceFile?: string;
 }
 
 export interface ModelSummary {
@@ -74,6 +81,7 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
     'runs',
     'seed',
     'replay',
+    'traceFile',
   ]);
   if (model.extensions?.length === 0)
     throw invalidOptions('checkReloads: extensions: expected at least one fake or folder');
@@ -90,8 +98,11 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
     steps: 0,
     overlaps: 0,
   };
+  // Runs are recorded only once one has failed.
+  let isRecorded = model.replay !== undefined;
   const play: Play = async (sequence) => {
-    const outcome = await new Run(model, cast, steps, sequence).play();
+    const outcome = await new Run(model, cast, steps, sequence).play(isRecorded);
+    isRecorded ||= outcome.failure !== undefined;
     summary.runs++;
     summary.steps += sequence.length;
     summary.overlaps += outcome.overlaps;
@@ -101,7 +112,7 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
 
   if (model.replay) {
     const { failure } = await play(model.replay);
-    if (failure) throw modelFailed(failure);
+    if (failure) throw await modelFailed(failure, model.traceFile);
     return summary;
   }
 
@@ -126,7 +137,7 @@ export async function checkReloads<Hooks extends HookPoints = StandardHooks, Sta
     return !outcome.failure;
   });
   const { failed, errorInstance } = await fc.check(property, { numRuns, seed });
-  if (failure) throw modelFailed(await shorten(failure, play), seed);
+  if (failure) throw await modelFailed(await shorten(failure, play), model.traceFile, seed);
   if (failed) throw errorInstance;
   return summary;
 }
@@ -136,7 +147,7 @@ async function shorten(found: Failure, play: Play): Promise<Failure> {
   let failure = found;
   for (let index = failure.taken.length - 1; index >= 0; index--)
     failure = (await play(failure.taken.toSpliced(index, 1))).failure ?? failure;
-  return failure;
+  return failure.recorder ? failure : ((await play(failure.taken)).failure ?? failure);
 }
 
 function checkNames(
@@ -174,11 +185,25 @@ async function loadFastCheck() {
   }
 }
 
-function modelFailed({ taken, problems }: Failure, seed?: number): PillionError {
+async function modelFailed(
+  failure: Failure,
+  traceFile: string | undefined,
+  seed?: number,
+): Promise<PillionError> {
+  const { taken, problems, recorder } = failure;
   const replay = `replay: ${JSON.stringify(taken).replaceAll('","', '", "')}`;
+  const path = resolve(traceFile ?? join(tmpdir(), `pillion-model-${randomUUID().slice(0, 8)}.ndjson`));
+  const unsaved = recorder
+    ? await writeTrace(path, recorder).then(() => undefined, messageOf)
+    : 'There is no trace: the steps did not fail a second time.';
+  const lines = [
+    ...problems,
+    replay,
+    unsaved ?? `To see that step: npx pillion trace ${terminalQuote(path)}`,
+  ];
   return new PillionError('MODEL_FAILED', {
-    message: `The reload model failed${seed === undefined ? '' : ` with seed ${seed}`}.\n${problems.join('\n')}\n${replay}`,
+    message: `The reload model failed${seed === undefined ? '' : ` with seed ${seed}`}.\n${lines.join('\n')}`,
     hint: 'To run just these steps again, add that replay option to the same call.',
-    details: { steps: taken, problems, seed },
+    details: { steps: taken, problems, seed, trace: unsaved === undefined ? path : undefined },
   });
 }

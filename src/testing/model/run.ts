@@ -1,3 +1,4 @@
+import { Recorder } from '../../../visualize/recorder/recorder.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import { standardHooks } from '../../contract/standard-hooks.js';
 import type { Kinds } from '../../contract/kind.js';
@@ -19,7 +20,11 @@ export interface Outcome {
   readonly overlaps: number;
   readonly sleeps: number;
   /** What went wrong, after the steps that had been taken by then. */
-  readonly failure?: { readonly taken: readonly string[]; readonly problems: readonly string[] };
+  readonly failure?: {
+    readonly taken: readonly string[];
+    readonly problems: readonly string[];
+    readonly recorder: Recorder | undefined;
+  };
 }
 
 type AnyModel = ReloadModel<HookPoints, unknown>;
@@ -28,6 +33,8 @@ type AnyModel = ReloadModel<HookPoints, unknown>;
 const TIMERS_TO_END = 1_000;
 /** In real time. */
 const LONGEST_START_MS = 60_000;
+/** A whole run takes less than a second of real time. */
+const RECORDING = { payloads: true, callsPerSecond: 100_000 };
 
 /** One sequence of steps, on a fresh host. */
 export class Run {
@@ -57,26 +64,41 @@ export class Run {
     this.#context = { host, state };
   }
 
-  async play(): Promise<Outcome> {
+  async play(isRecorded: boolean): Promise<Outcome> {
     const simulation = this.#simulation;
+    const recorder = isRecorded ? new Recorder(simulation.host, RECORDING) : undefined;
     // The watcher is there from the start, wherever its step stands.
     const taken: string[] = this.sequence.includes(WATCH) ? [WATCH] : [];
+    const holdsAfter = async (step: string) => {
+      const holds = await this.#holds();
+      recorder?.mark(step, holds ? undefined : [...new Set(this.#problems)]);
+      return holds;
+    };
     try {
       await this.#start();
-      for (const name of this.sequence) {
-        if (!(await this.#holds())) break;
-        if (name !== WATCH) taken.push(name);
+      let holds = await holdsAfter('start');
+      for (const name of this.sequence.filter((it) => it !== WATCH)) {
+        if (!holds) break;
+        taken.push(name);
         await (this.steps.get(name) ?? (() => this.#command(name)))(simulation);
+        holds = await holdsAfter(name);
       }
-      if ((await this.#holds()) && !simulation.oracle.ledger.stopping) await this.#heal();
-      if (await this.#holds()) await this.#stop();
+      if (holds && !simulation.oracle.ledger.stopping) {
+        await this.#heal();
+        holds = await holdsAfter('repair and reload, at the end');
+      }
+      if (holds) {
+        await this.#stop();
+        await holdsAfter('stop, at the end');
+      }
       const problems = [...new Set(this.#problems)];
       return {
         overlaps: simulation.oracle.work.overlaps,
         sleeps: simulation.oracle.sleep.count,
-        ...(problems.length > 0 && { failure: { taken, problems } }),
+        ...(problems.length > 0 && { failure: { taken, problems, recorder } }),
       };
     } finally {
+      recorder?.end('detached');
       await simulation.dispose();
     }
   }
@@ -165,7 +187,6 @@ export class Run {
     oracle.ledger.demand(simulation.hasStopped, 'P7', 'stop() does not resolve.');
     oracle.ledger.demand(clock.pending === 0, 'P7', `${clock.pending} timers were left after stop().`);
     oracle.events.checkLosses();
-    await this.#holds();
   }
 
   async #until(isDone: () => boolean): Promise<void> {

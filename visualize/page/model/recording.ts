@@ -111,8 +111,8 @@ export function chartOf({ charts }: Recording, id: string): ChartDefinition | un
   return charts.findLast((chart) => chart.id === id)?.definition;
 }
 
-/** The recording as a stream again, which begins with its charts and a keyframe. */
-export function toRecords(recording: Recording): TraceRecord[] {
+/** The recording as a stream again, which begins with its charts and a keyframe. Each record keeps its `seq`. */
+export function streamOf(recording: Recording): TraceRecord[] {
   const { charts, frames, holds, calls, usage, intercepts, streams, invokes, logs, ui, others } = recording;
   const [first, ...later] = frames;
   if (!first) return [];
@@ -129,11 +129,25 @@ export function toRecords(recording: Recording): TraceRecord[] {
     others,
   ].flat();
   const keyframe: TraceRecord = { type: 'keyframe', seq: first.seq, at: first.at, state: first.state };
-  return [...charts, keyframe, ...rest.sort((a, b) => a.seq - b.seq)].map((record, index) => ({
-    ...record,
-    seq: index + 1,
-    at: index <= charts.length ? first.at : Math.max(first.at, record.at),
-  }));
+  return [...charts, keyframe, ...rest.sort((a, b) => a.seq - b.seq)];
+}
+
+/** For a file, whose `seq` and `at` never fall. */
+export function toRecords(recording: Recording): TraceRecord[] {
+  const records = streamOf(recording);
+  const start = recording.charts.length;
+  const firstAt = recording.frames[0]?.at ?? 0;
+  return records.map((record, index) => {
+    const renumbered = {
+      ...record,
+      seq: index + 1,
+      at: index <= start ? firstAt : Math.max(firstAt, record.at),
+    };
+    if (renumbered.type !== 'call') return renumbered;
+    let after = index;
+    while (after > start + 1 && records[after - 1]!.seq > renumbered.call.after) after--;
+    return { ...renumbered, call: { ...renumbered.call, after } };
+  });
 }
 
 function listFor(record: TraceRecord): keyof Limits {
@@ -144,6 +158,8 @@ function listFor(record: TraceRecord): keyof Limits {
     case 'actor':
     case 'step':
     case 'offer':
+    case 'setup':
+    case 'mark':
     case 'fault':
     case 'break':
       return 'frames';

@@ -6,10 +6,11 @@ import { HeldBar } from '../debugger/held-bar.js';
 import { useConnection } from '../hooks.js';
 import { Kept } from '../kept.js';
 import { markOf } from '../model/timeline.js';
-import { openTrace } from '../trace-files.js';
+import { openTrace, saveTest } from '../trace-files.js';
 import { useView } from '../view.js';
 import { keyOf, Unanswered } from './ask.js';
 import { Banner, Header } from './header.js';
+import { ModelSteps } from './model-steps.js';
 import { describeResult, NoticeLine, type Notice } from './notice.js';
 import { Workspace } from './workspace.js';
 
@@ -92,6 +93,7 @@ export function App({ connection }: { connection: Connection }) {
         <NoticeLine notice={notice} onExplain={explain} onClose={() => setNotice(undefined)} />
       </Header>
       <Banner source={source} />
+      <ModelSteps view={view} />
       <DebuggingContext value={debugging}>
         <HeldBar now={live.now} choose={view.choose} />
         <Kept value={opened?.kept ?? liveKept}>
@@ -100,6 +102,7 @@ export function App({ connection }: { connection: Connection }) {
             source={source}
             view={view}
             filter={filter}
+            saveTest={(stretch) => setNotice(saveTest(view.recording, stretch))}
             ask={mayAsk ? ask : undefined}
           />
         </Kept>

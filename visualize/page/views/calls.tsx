@@ -78,7 +78,7 @@ export function Calls(props: PanelProps) {
             </ul>
             {older}
           </div>
-          <Waterfall {...props} call={selected.call} />
+          <Waterfall {...props} call={selected.call} seq={selected.seq} />
         </div>
       ) : (
         <Empty>

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useState } from 'preact/hooks';
+import type { TestFileOptions } from '../../repro/test-file.js';
 import type { Request, Result } from '../connection.js';
 import { aroundCarets } from '../model/format.js';
 import type { Choice } from '../model/machines.js';
@@ -19,6 +20,7 @@ export interface PanelProps {
   readonly charted: string | undefined;
   readonly choose: (choice: Choice) => void;
   readonly explain: (reason: Explained) => void;
+  readonly saveTest: (stretch: TestFileOptions) => void;
 }
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'leaving' | 'quiet';

@@ -3,7 +3,7 @@ import { DebuggerLanes } from '../debugger/lanes.js';
 import { useSize } from '../hooks.js';
 import { clock, exactClock, percent, widthOf } from '../model/format.js';
 import { cursorAt, neighbour, type Cursor } from '../model/moment.js';
-import type { Recording } from '../model/recording.js';
+import { streamOf, type Recording } from '../model/recording.js';
 import { ticksOf, timelineOf, windowAround, type TimeRange } from '../model/timeline.js';
 import { Lanes, Marks, Traffic } from './lanes.js';
 import { Icon, IconButton, type PanelProps } from './parts.js';
@@ -50,6 +50,16 @@ export function TimelinePane(props: TimelineProps) {
   function step(direction: 1 | -1) {
     const frame = neighbour(recording, cursor, direction);
     if (frame) travel(frame);
+  }
+
+  function saveTest() {
+    const records = streamOf(recording).slice(recording.charts.length);
+    const isPast = ({ at, seq }: Cursor) => at < cursor.at || (at === cursor.at && seq <= cursor.seq);
+    const from = range.from > whole.from ? records.find(({ at }) => at >= range.from)?.seq : 0;
+    props.saveTest({
+      from: from ?? Infinity,
+      to: isPaused ? (records.findLast(isPast)?.seq ?? 0) : undefined,
+    });
   }
 
   function scrub({ clientX }: PointerEvent) {
@@ -108,6 +118,9 @@ export function TimelinePane(props: TimelineProps) {
             <option value={ms}>{label}</option>
           ))}
         </select>
+        <button title="A vitest file that repeats the time shown, up to this moment" onClick={saveTest}>
+          Save as test
+        </button>
       </div>
       <div
         class="scroller tracks"

@@ -1,5 +1,6 @@
 import type { CallPart, RecordedCall } from '../../call-records.js';
 import { BreakToggle } from '../debugger/break-toggle.js';
+import { isAnswered } from '../../repro/calls.js';
 import { gistOf, isCallsError, rowsOf, wordOf, type Row } from '../model/calls.js';
 import { counted, duration, percent } from '../model/format.js';
 import type { Sidecar } from '../model/generations.js';
@@ -17,7 +18,8 @@ const waits = new Map(
   }),
 );
 
-export function Waterfall({ call, moment, capturesPayloads }: PanelProps & { call: RecordedCall }) {
+export function Waterfall(props: PanelProps & { call: RecordedCall; seq: number }) {
+  const { call, seq, moment, capturesPayloads, saveTest } = props;
   const { method, kind, name, generation, scope, durationMs, depth, omitted } = call;
   const rows = rowsOf(call);
   const sidecars = new Map(Object.values(moment.state.sidecars).map((it) => [it.extension, it]));
@@ -27,6 +29,7 @@ export function Waterfall({ call, moment, capturesPayloads }: PanelProps & { cal
     generation !== undefined && `generation ${generation}`,
     scope !== undefined && `scope ${scope}`,
     depth > 0 && 'within another call',
+    `record ${seq}`,
   ];
   return (
     <section class="scroller waterfall" aria-label="Waterfall" tabIndex={0}>
@@ -44,6 +47,13 @@ export function Waterfall({ call, moment, capturesPayloads }: PanelProps & { cal
       {omitted && <p class="faint">{counted(omitted, 'further part')} over the limit: only counted.</p>}
       <Payload title="What the host passed in" value={call.input} />
       <Payload title="What it got back" value={call.output} />
+      {depth === 0 && call.input !== undefined && (
+        <p>
+          <button onClick={() => saveTest(isAnswered(call) ? { wrong: seq } : { to: seq })}>
+            {isAnswered(call) ? 'Wrong answer? Save as test' : 'Save as test, up to this call'}
+          </button>
+        </p>
+      )}
       {!capturesPayloads ? (
         <p class="faint">
           No payload was captured. To see diffs, pass <code>payloads: true</code> to <code>inspect</code>.

@@ -13,9 +13,10 @@ interface WorkspaceProps {
   readonly view: View;
   readonly filter: string;
   readonly ask: PanelProps['ask'];
+  readonly saveTest: PanelProps['saveTest'];
 }
 
-export function Workspace({ source, view, filter, ask }: WorkspaceProps) {
+export function Workspace({ source, view, filter, saveTest, ask }: WorkspaceProps) {
   const { recording, now, cursor, isPaused, choice, explained, choose, travel, explain } = view;
   const moment = momentOf(recording, cursor);
   const machines = machinesOf(moment.state);
@@ -31,6 +32,7 @@ export function Workspace({ source, view, filter, ask }: WorkspaceProps) {
     charted: machine?.name,
     choose,
     explain,
+    saveTest,
   };
   return (
     <main class={isPaused ? 'paused' : undefined}>
