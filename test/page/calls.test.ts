@@ -62,7 +62,7 @@ test.skipIf(isSkipped)('a tool call is a waterfall of all who had a part, and is
   await eventually(steps).toEqual([
     'tool.before',
     'guard continue',
-    expect.stringMatching(/^rewriter replace − arguments: ….{60,80}… \+ arguments: ….{60,80}…$/),
+    expect.stringMatching(/^rewriter replace − arguments\.note: ….{60,80}… \+ arguments\.note: ….{60,80}…$/),
     'tool.before second round',
     'guard continue',
     'Run by kit.fs MCP',

@@ -232,6 +232,13 @@ test('a diff names each place that changed', () => {
   ]);
 });
 
+test('a diff looks into JSON within a text, unless only its spelling has changed', () => {
+  expect(diff({ args: '{"a":1,"b":2}' }, { args: '{"a":1,"b":3}' })).toEqual([
+    { path: 'args.b', before: '2', after: '3' },
+  ]);
+  expect(diff('[1]', '[ 1 ]')).toEqual([{ path: 'payload', before: '"[1]"', after: '"[ 1 ]"' }]);
+});
+
 test('one word in a long text is marked, with a little of what is around it', () => {
   const half = '😀 lorem ipsum '.repeat(140);
   const { before, after } = markWords(`${half}staging ${half}`, `${half}production ${half}`)!;

@@ -1,4 +1,5 @@
 import { diffWordsWithSpace } from 'diff';
+import { attempt } from '../../../src/base/errors.js';
 import { startOf } from '../../../src/base/shorten.js';
 
 /** One place at which two JSON values differ. A side that lacks it is missing. */
@@ -18,6 +19,11 @@ export function diff(before: unknown, after: unknown, path = ''): Change[] {
     );
   }
   if (before === after) return [];
+  // A tool's arguments are JSON in a text, which is hard to read through its escapes.
+  const [parsedBefore, parsedAfter] = [before, after].map(parsed);
+  const inner =
+    isContainer(parsedBefore) && isContainer(parsedAfter) ? diff(parsedBefore, parsedAfter, path) : [];
+  if (inner.length > 0) return inner;
   return [
     {
       path: path || 'payload',
@@ -27,6 +33,8 @@ export function diff(before: unknown, after: unknown, path = ''): Change[] {
   ];
 }
 
+const parsed = (value: unknown) =>
+  typeof value === 'string' ? attempt((): unknown => JSON.parse(value)) : undefined;
 const isContainer = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 export interface Piece {

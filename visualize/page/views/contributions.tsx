@@ -3,6 +3,7 @@ import { BreakToggle } from '../debugger/break-toggle.js';
 import { counted, duration, exactClock, widthOf } from '../model/format.js';
 import type { HostRecord } from '../model/recording.js';
 import { Badge, Empty, Failure, type PanelProps } from './parts.js';
+import { Roving } from './roving.js';
 
 const MAX_ROWS = 200;
 const keyOf = ({ kind, id }: { kind: string; id: string }) => `${kind} ${id}`;
@@ -27,44 +28,46 @@ export function Contributions({ moment, matches }: PanelProps) {
   if (passing.length + unrecorded === 0) return <Empty>None that is in force matches the search.</Empty>;
   return (
     <div class="scroller" tabIndex={0}>
-      <table class="contributions" style={{ '--longest': widthOf(passing.map((it) => it.extension)) }}>
-        <thead>
-          <tr>
-            {['Kind', 'Name', 'Extension', 'Last call'].map((title) => (
-              <th>{title}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {passing.slice(0, MAX_ROWS).map(({ kind, id, extension, description }) => {
-            const call = lastCalls.get(keyOf({ kind, id }));
-            return (
-              <>
-                <tr>
-                  <td class="faint text">{kind}</td>
-                  <td class="text">
-                    {kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: id }} />}
-                    <b>
-                      <bdi>{id}</bdi>
-                    </b>{' '}
-                    <bdi class="faint">{description}</bdi>
-                  </td>
-                  <td class="text">{extension}</td>
-                  <td class="clipped">{call && <LastCall {...call} />}</td>
-                </tr>
-                {call?.event.error && (
-                  <tr class="continued">
-                    <td />
-                    <td colSpan={3}>
-                      <Failure error={call.event.error} />
+      <Roving label="Breakpoints on tools">
+        <table class="contributions" style={{ '--longest': widthOf(passing.map((it) => it.extension)) }}>
+          <thead>
+            <tr>
+              {['Kind', 'Name', 'Extension', 'Last call'].map((title) => (
+                <th>{title}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {passing.slice(0, MAX_ROWS).map(({ kind, id, extension, description }) => {
+              const call = lastCalls.get(keyOf({ kind, id }));
+              return (
+                <>
+                  <tr>
+                    <td class="faint text">{kind}</td>
+                    <td class="text">
+                      {kind === 'tools' && <BreakToggle place={{ type: 'tool', tool: id }} />}
+                      <b>
+                        <bdi>{id}</bdi>
+                      </b>{' '}
+                      <bdi class="faint">{description}</bdi>
                     </td>
+                    <td class="text">{extension}</td>
+                    <td class="clipped">{call && <LastCall {...call} />}</td>
                   </tr>
-                )}
-              </>
-            );
-          })}
-        </tbody>
-      </table>
+                  {call?.event.error && (
+                    <tr class="continued">
+                      <td />
+                      <td colSpan={3}>
+                        <Failure error={call.event.error} />
+                      </td>
+                    </tr>
+                  )}
+                </>
+              );
+            })}
+          </tbody>
+        </table>
+      </Roving>
       {unshown > 0 && <Empty>Search to find {counted(unshown, 'more contribution')}.</Empty>}
       {unrecorded > 0 && <Empty>{counted(unrecorded, 'contribution')} over the limit: only counted.</Empty>}
     </div>
