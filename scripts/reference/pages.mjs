@@ -96,7 +96,7 @@ function manifestsPage(sources) {
     title: 'Manifest fields',
     about: 'The fields of each manifest format',
     parts: [
-      `[Manifests](../manifest.md) explains how these are read. ${FIELDS}`,
+      `[Manifests](manifest.md) explains how these are read. ${FIELDS}`,
       files.map(([file]) => `- ${linkToHeading(file)}`).join('\n'),
       ...files.flatMap(([file, schema]) => [`## ${file}`, fields(schema)]),
     ],
@@ -114,10 +114,10 @@ function wirePage({ methods, features }) {
     title: 'Wire methods',
     about: 'Every method and feature of the native protocol, with params and results',
     parts: [
-      `[The protocol](../protocol.md) explains frames, the handshake and streams. ${FIELDS}`,
+      `[The protocol](protocol.md) explains frames, the handshake and streams. ${FIELDS}`,
       table(rows),
       '## Features',
-      'Each is used only where [both ends agree on it](../protocol.md#additions).',
+      'Each is used only where [both ends agree on it](protocol.md#additions).',
       table(
         Object.entries(features).map(([name, meaning]) => ({ Feature: code(name), 'What it adds': meaning })),
       ),
@@ -154,7 +154,7 @@ function hooksPage(name, points) {
     title: code(name),
     about: `${rows.length} hook points, with payloads, phases, decisions and timeouts`,
     parts: [
-      `[Hook points](../protocol.md#hook-points) explains phases and decisions. Every point that asks also takes \`continue\`. ${FIELDS}`,
+      `[Hook points](protocol.md#hook-points) explains phases and decisions. Every point that asks also takes \`continue\`. ${FIELDS}`,
       table(rows),
       '## Payloads',
       ...Object.entries(points).flatMap(([point, { payload, replacement, readOnly }]) => [

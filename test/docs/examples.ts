@@ -1,4 +1,4 @@
-// Checks the code blocks of pages. "Examples in the manual" in docs/architecture.md has the rules.
+// Checks the code blocks of pages. "Examples in the manual" in docs/reference/architecture.md has the rules.
 import { execFile } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -17,7 +17,8 @@ const where = ({ page, line }: Block, offset = 0) => `${page}:${line + offset}`;
 
 /** Python is run by test/protocol/manual.test.ts. */
 const isProse = ({ page, language }: Block) =>
-  ['sh', 'text', 'mermaid'].includes(language) || (language === 'python' && page === 'docs/protocol.md');
+  ['sh', 'text', 'mermaid'].includes(language) ||
+  (language === 'python' && page === 'docs/reference/protocol.md');
 
 const EVERYWHERE = `
 declare const host: import('pillion').Host;

@@ -1,4 +1,4 @@
-// What docs/lifecycle.md promises of a reload, as plain data. It imports nothing of the runtime, and is told
+// What docs/reference/lifecycle.md promises of a reload, as plain data. It imports nothing of the runtime, and is told
 // only what a test does, never what a machine made of it: a wrong chart cannot vouch for itself.
 
 export interface Extension {

@@ -6,7 +6,7 @@ import { wireReasons } from '../../src/protocol/rpc/wire-errors.js';
 import { onInput, plainExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
 
-const manual = readFileSync(join(import.meta.dirname, '../../docs/protocol.md'), 'utf8');
+const manual = readFileSync(join(import.meta.dirname, '../../docs/reference/protocol.md'), 'utf8');
 const hasPython = spawnSync('python3', ['--version']).status === 0;
 if (!hasPython) console.warn("Skipped: the protocol manual's example. There is no python3.");
 

@@ -55,7 +55,7 @@ export const initializeResult = z.strictObject({
   /** Neither this nor `version` is compared with the manifest. */
   name,
   version: name,
-  /** 0, unless it [migrates its state](../services.md#migration). */
+  /** 0, unless it [migrates its state](services.md#migration). */
   stateSchemaVersion: count,
   /** Not used. */
   componentId: optionalText,

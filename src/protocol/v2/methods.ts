@@ -59,7 +59,7 @@ export const methods = {
   'extension/ui/action': { sender: 'host', params: ui.uiActionParams, result: ui.uiActionResult },
   /** A person submitted a form that the sidecar published. */
   'extension/ui/submit': { sender: 'host', params: ui.uiSubmitParams, result: lifecycle.accepted },
-  /** Shows a surface. [UI](../ui.md) has the payload of each kind. */
+  /** Shows a surface. [UI](ui.md) has the payload of each kind. */
   'host/ui/publish': { sender: 'extension', params: ui.uiPublishParams, result: lifecycle.accepted },
   /** Asks a person a question. The payload is a form. */
   'host/ui/request': { sender: 'extension', params: ui.uiRequestParams, result: ui.uiRequestResult },
@@ -82,11 +82,11 @@ export const methods = {
   /** In place of `extension/event`, up to 16 at a time. Answer once it is handled: `flush()` waits for that. */
   'pillion/observe': { sender: 'host', params: intercept.eventParams, result: empty, feature: 'observe' },
   /**
-   * An event of the [bus](../events.md), of a kind in the handshake's `pillion.events`. One comes at a time. To
+   * An event of the [bus](events.md), of a kind in the handshake's `pillion.events`. One comes at a time. To
    * publish, call the service `bus`, method `publish`, with `{ kind, payload? }`.
    */
   'pillion/event': { sender: 'host', params: additions.busEventParams, result: empty, feature: 'events' },
-  /** The host's [probe](../lifecycle.md#health). */
+  /** The host's [probe](lifecycle.md#health). */
   'pillion/health': { sender: 'host', params: empty, result: additions.healthResult, feature: 'health' },
   /** Sent when stored state has another schema version than the handshake's. */
   'pillion/state/migrate': {
@@ -120,7 +120,7 @@ export const methods = {
   'pillion/progress': { sender: 'extension', params: contributions.progressParams, feature: 'progress' },
   'pillion/log': { sender: 'extension', params: additions.logParams, feature: 'log' },
   /**
-   * Calls a [service](../services.md) of the host. A refusal has `data.pillion: { code, hint }`. State is the
+   * Calls a [service](services.md) of the host. A refusal has `data.pillion: { code, hint }`. State is the
    * service `state`: `get { key }`, `set { key, value }`, `delete { key }`, `keys {}` and `swap { key, expected?,
    * value }`.
    */
