@@ -157,6 +157,7 @@ export class ServiceRouter {
       },
       () => ({
         extension,
+        sandbox: sidecar.instance?.sandbox,
         scope: request.isGuess ? commonScope(request.causes) : scope,
         waiting,
         signals: [serviceCall.signal],

@@ -26,6 +26,8 @@ export interface Connector {
   wantsEvent?(this: void, filter: readonly string[], event: EventHeader): boolean;
   /** What its extensions, and no others, may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
+  /** The dot folders of the workspace in which those services keep documents, also for a confined extension. */
+  readonly documentFolders?: readonly string[];
   /** Where an author gives a handler more time, as in `raise <timeoutSetting>`. */
   readonly timeoutSetting?: string;
   /** One of its sidecars has entered a phase. It must not throw. */

@@ -1,11 +1,14 @@
 import type { ExtensionDescriptor } from './descriptor.js';
 import type { Peer } from './peer.js';
+import type { Confinement } from './sandbox.js';
 import type { ServiceImplementation } from './service.js';
 
 /** On whose behalf a pin, a service's handler or a tool of the host's acts. */
 export interface Caller {
   readonly scope?: string;
   readonly extension?: string;
+  /** That extension's, if it is confined. */
+  readonly sandbox?: Confinement;
   readonly signals: readonly AbortSignal[];
   /** Call it before a wait that should not count against the caller's deadline, and what it returns after. */
   readonly waiting?: () => () => void;

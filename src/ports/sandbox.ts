@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import type { ResolvedPath } from '../contract/workspace.js';
 import { isWithin } from '../storage/paths.js';
 import type { SandboxRequest } from './descriptor.js';
 import type { SandboxOptions } from './run-settings.js';
@@ -12,8 +13,10 @@ export interface Confinement {
   readonly network: boolean;
   /** Rejects with `SANDBOX_UNAVAILABLE` if no process can be confined here. */
   check(): Promise<void>;
-  /** Whether the host may read a file for it, or change one of the workspace that is given by its real path. */
-  allows(action: 'read' | 'write', path: string): boolean;
+  /** Whether the host may read a file for it. */
+  shows(path: string): boolean;
+  /** Throws `SANDBOX_DENIED` unless the host may do that for it in the workspace. */
+  assertMay(action: 'read' | 'write' | 'remove', place: ResolvedPath): void;
 }
 
 /**
@@ -52,6 +55,9 @@ export function lackingGrants(
   };
   return Object.keys(lacking).length > 0 ? lacking : undefined;
 }
+
+export const hintToGrant = (grants: SandboxOptions) =>
+  `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`;
 
 function grantsOf({ read = [], write = [], network = false }: SandboxRequest, workspaceRoot: string): Grants {
   const absolute = (path: string) =>

@@ -46,23 +46,20 @@ test('a server that drops sandboxEnabled needs a new consent', async () => {
   ]);
 });
 
-test.each([false, true])(
-  'an install with sandbox: %s runs the Python that an extension brings only without one',
-  async (sandbox) => {
-    const { root, home, workspaceRoot } = machine();
-    const source = writeExtension(join(root, 'source'), 'snake', { command: 'python3', args: ['main.py'] });
-    writeFiles(source, {
-      'main.py': '',
-      'requirements.txt': '--no-index\nshout',
-      '.venv/bin/python': `#!/bin/sh\n: > ${root}/ran`,
-    });
-    chmodSync(join(source, '.venv/bin/python'), 0o755);
-    // With no Python to be found, nothing takes the time to make another environment.
-    vi.stubEnv('PATH', root);
-    await (await createCatalog({ home, workspaceRoot }).prepareInstall(source)).commit({ sandbox });
-    expect(existsSync(join(root, 'ran'))).toBe(!sandbox);
-  },
-);
+test('an install does not run the Python that an extension brings, since a host may confine it later', async () => {
+  const { root, home, workspaceRoot } = machine();
+  const source = writeExtension(join(root, 'source'), 'snake', { command: 'python3', args: ['main.py'] });
+  writeFiles(source, {
+    'main.py': '',
+    'requirements.txt': '--no-index\nshout',
+    '.venv/bin/python': `#!/bin/sh\n: > ${root}/ran`,
+  });
+  chmodSync(join(source, '.venv/bin/python'), 0o755);
+  // With no Python to be found, no other environment is made, and so it keeps its own.
+  vi.stubEnv('PATH', root);
+  const { folder } = await (await createCatalog({ home, workspaceRoot }).prepareInstall(source)).commit();
+  expect([join(root, 'ran'), join(folder, '.venv/bin/python')].map(existsSync)).toEqual([false, true]);
+});
 
 test('the preview and doctor say who is confined', async () => {
   const { root, home, workspaceRoot } = machine();

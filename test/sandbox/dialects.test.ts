@@ -3,12 +3,14 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { productizeHooks } from '../../src/entries/productize.js';
 import { manifest, writeFiles } from '../catalog/catalogs.js';
 import { node, run } from '../mcp/projects.js';
 import { newServer, openPage, protectedServer } from '../mcp/remote-servers.js';
 import { pluginFolder } from '../openclaw/plugins.js';
 import { on } from '../plugins/plugin.js';
+import { aTask, base64, callsThrough, driver } from '../productize/driver.js';
 import { cli, link, listen, machine, MCP_SOURCE, quoted as q } from './confined.js';
 
 const PYTHON = `
@@ -204,6 +206,43 @@ test('the host neither posts nor reads a file for a confined plugin', async () =
   expect(report.failed).toMatchObject([{ id: 'kit.env', error: { code: 'SANDBOX_DENIED' } }]);
   await host.intercept('input.receive', { text: 'hello' }).catch(() => {});
   await seen('warning', ({ error }) => error.message.includes('its sandbox has no network'));
+});
+
+test('a command that a skill inserts runs in the sandbox, and not in the host’s shell', async () => {
+  const { user, key, start } = machine();
+  const path = writeFiles(join(user, 'kit'), {
+    '.claude-plugin/plugin.json': { name: 'kit' },
+    'commands/look.md': `!\`cat $ARGUMENTS\` and !\`cat ${key}\``,
+  });
+  const input = { type: 'object', properties: { command: { type: 'string' } } };
+  const bash = { description: '', input, run: () => 'unconfined' };
+  const { host } = await start([{ path, sandbox: true }], { tools: { bash } });
+  const { messages } = await host.invoke('prompts', 'kit:look', { arguments: 'notes.txt' });
+  expect(messages[0].content.text).toMatch(/^notes and \[.* failed in its sandbox: .*No such file/);
+});
+
+test('Productize’s Host API keeps to the sandbox, and starts no run', async () => {
+  const { root, key, start } = machine();
+  const { path } = driver({ before: `process.chdir('/tmp');` });
+  const startRun = vi.fn();
+  const { host } = await start([{ path, sandbox: { read: [join(import.meta.dirname, '../productize')] } }], {
+    workspaceRoot: root,
+    hooks: productizeHooks,
+    productize: { operations: { startRun } },
+  });
+  const { all, call } = callsThrough(host);
+  const refused = await all([
+    ['host.artifacts.read', { path: key }],
+    ['host.artifacts.write', { path: 'host.mjs', content: '' }],
+    ['host.artifacts.write', { path: '.productize/config.toml', content: '' }],
+    ['host.runs.start', { runtime: {} }],
+  ]);
+  expect(refused).toMatchObject(Array(4).fill({ code: -32001, data: { reason: 'sandboxed' } }));
+  expect(startRun).not.toHaveBeenCalled();
+  expect(await call('host.tasks.create', aTask('One'))).toMatchObject({ number: 1 });
+  expect(await call('host.artifacts.read', { path: 'beside/file' })).toMatchObject({
+    content: base64('beside'),
+  });
 });
 
 test('an OpenClaw plugin in TypeScript is compiled and confined', async () => {

@@ -193,6 +193,22 @@ test('state, logs and the workspace service work, but the service changes no ext
   expect(await attempt(`ctx.workspace.remove('made.txt')`)).toBe(true);
 });
 
+test('the workspace service changes only documents, and what `write` grants', async () => {
+  const { workspaceRoot: work, probe, start } = machine();
+  const runs = 'host.mjs package.json Makefile .claude/commands/a.md node_modules/a/b.txt requirements.txt';
+  writeFiles(work, { 'host.mjs': 'host' });
+  link('host.mjs', join(work, 'alias.md'));
+  const { attempt } = await start([{ path: probe(), sandbox: { write: [join(work, 'out')] } }]);
+  for (const file of [...runs.split(' '), 'alias.md'])
+    expect([file, await attempt(`ctx.workspace.write(${q(file)}, '')`)]).toEqual([file, 'SANDBOX_DENIED']);
+  expect(await attempt(`ctx.workspace.remove('host.mjs').catch((it) => it.hint)`)).toContain(
+    q({ write: [join(work, 'host.mjs')] }),
+  );
+  for (const file of ['docs/page.md', 'out/main.js']) await attempt(`ctx.workspace.write(${q(file)}, 'new')`);
+  const texts = ['host.mjs', 'docs/page.md', 'out/main.js'].map((it) => readFileSync(join(work, it), 'utf8'));
+  expect(texts).toEqual(['host', 'new', 'new']);
+});
+
 test('a manifest that asks for more gets a warning, and not that', async () => {
   const { key, probe, start } = machine();
   const path = probe(undefined, {

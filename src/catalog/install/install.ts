@@ -3,13 +3,12 @@ import { rename } from 'node:fs/promises';
 import * as z from 'zod/mini';
 import { functionOf } from '../../base/options.js';
 import { abortError, PillionError, toPillionError } from '../../base/errors.js';
-import { realPathOf, removeTree } from '../../storage/paths.js';
+import { realPathOf } from '../../storage/paths.js';
 import type { InstallOptions, Pending, Uninstalled, UninstallOptions, UpdateOptions } from '../api.js';
 import { installedFolder, keyOf } from '../candidates.js';
 import { copiesOf } from '../choices.js';
 import { recordRunSettings } from '../run-settings.js';
 import type { RunSettings } from '../../ports/run-settings.js';
-import { environmentOf } from '../../manifest/python-environment.js';
 import { readCode, recordCode } from '../code/consent.js';
 import { purge } from '../data/purge.js';
 import { sourceOfOrigin } from '../data/source.js';
@@ -166,13 +165,6 @@ async function prepare(
       if (copy !== undefined) await rename(descriptor.folder, folder);
       if (requirements) {
         const works = !!previous?.descriptor && hasEnvironment(previous.descriptor, previous.install.undone);
-        // pip runs in the environment, unconfined, and with it whatever the extension has put there.
-        if (
-          copy !== undefined &&
-          requirements.packages.length > 0 &&
-          (runSettings.sandbox ?? preview.isConfined)
-        )
-          await removeTree(environmentOf({ ...descriptor, folder }).root);
         undone.push(...(await installRequirements({ ...descriptor, folder }, requirements, !works, job)));
       }
       job.report('commit', `Installing ${id}`);

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { copyFile, writeFile } from 'node:fs/promises';
+import { copyFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { environmentOf, isEnvironment, PYTHON } from '../../manifest/python-environment.js';
@@ -55,12 +55,14 @@ export async function installRequirements(
     return join(job.staging, name);
   };
 
+  const { packages, constraints, options } = requirements;
   const isBrought = existsSync(root);
+  // pip runs in the environment, and with it all that the extension has put there. So it gets a new one.
+  const aside = isBrought && packages.length > 0 ? join(job.staging, 'brought-environment') : undefined;
+  if (aside) await rename(root, aside);
   try {
-    for (const name of ['pip.conf', 'pip.ini']) await removeTree(join(root, name));
     if (!existsSync(python)) await run(basePython(runtime?.command), 'venv', '--without-pip', root);
     if (process.platform === 'win32') await copyFile(python, join(programs, 'python3.exe'));
-    const { packages, constraints, options } = requirements;
     if (packages.length === 0) return [];
     await run(python, 'ensurepip');
     const files = ['-r', await listed('requirements.txt', [...options, ...packages])];
@@ -70,7 +72,8 @@ export async function installRequirements(
   } catch (thrown) {
     if (!mayFail || !isFailure(thrown)) throw thrown;
     // An empty environment would hide the packages that the machine has.
-    if (!isBrought) await removeTree(root);
+    if (!isBrought || aside) await removeTree(root);
+    if (aside) await rename(aside, root);
     return [`${thrown.message} ${hint} Then update the extension.`];
   }
 }

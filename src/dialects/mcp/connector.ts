@@ -8,6 +8,7 @@ import type { LaunchSpec } from '../../ports/format.js';
 import { launchEnvironment } from '../../manifest/launch-environment.js';
 import { nodeRuntime } from '../../manifest/node-runtime.js';
 import type { SandboxOptions } from '../../ports/run-settings.js';
+import { hintToGrant } from '../../ports/sandbox.js';
 import { samplingOf } from './client/sampling.js';
 import { McpPeer } from './client/peer.js';
 import type { RemoteServer } from './config/entry.js';
@@ -40,7 +41,7 @@ function launchOf(unit: ExtensionDescriptor, link: Link, home: string, relay?: s
   const { server, secrets, valueFiles } = resolveServer(listed, { ...link.hostEnv, ...link.env, ...folders });
   link.conceal(secrets);
   // A config file is its reader's own word. A plugin's is a stranger's.
-  const unreadable = valueFiles.find((path) => unit.partOf && link.sandbox?.allows('read', path) === false);
+  const unreadable = valueFiles.find((path) => unit.partOf && link.sandbox?.shows(path) === false);
   if (unreadable) throw denied(id, `takes values from ${unreadable}`, { read: [unreadable] });
   if (server.kind === 'remote' && link.sandbox?.network === false)
     throw denied(id, 'is a remote server', { network: true });
@@ -61,7 +62,7 @@ function denied(extension: string, what: string, grants: SandboxOptions): Pillio
   return new PillionError('SANDBOX_DENIED', {
     extension,
     message: `"${extension}" ${what}, which its sandbox cannot reach.`,
-    hint: `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`,
+    hint: hintToGrant(grants),
   });
 }
 

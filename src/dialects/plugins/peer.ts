@@ -35,7 +35,11 @@ export class PluginPeer implements Peer {
     const { link, hooks, predecessor } = this;
     // Or each generation would hold on to all before it.
     this.predecessor = undefined;
-    if ((link.extension.details as Parts).hooks.some(({ action }) => action.type === 'command'))
+    const parts = link.extension.details as Parts;
+    if (
+      parts.hooks.some(({ action }) => action.type === 'command') ||
+      parts.documents.some(({ inserts }) => inserts.length > 0)
+    )
       await link.sandbox?.check();
     await Promise.all([this.contributions.load(), hooks.scripts.load()]);
     if (predecessor) await checkEdits(link, predecessor, hooks.scripts, this.#closing.signal);

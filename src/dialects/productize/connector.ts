@@ -22,6 +22,7 @@ export function productizeConnector(host: DialectHost, options: ProductizeOption
         missedEvent(link.sidecar, event),
       ),
     services: hostApiServices({ hooks, clock, workspace, options, run, subscribe }),
+    documentFolders: ['.productize', '.compozy'],
     onPhase,
     wantsEvent,
     shapesOffers: run.invokingCommand,

@@ -5,6 +5,7 @@ import { textOf, tooLarge, wrongKind } from '../../contract/file-content.js';
 import { wireLimits } from '../../base/limits.js';
 import { hasCode } from '../../storage/storage-error.js';
 import type { EntryKind, FolderEntry, ResolvedPath, WorkspaceFiles } from '../../contract/workspace.js';
+import type { Confinement } from '../../ports/sandbox.js';
 import { assertUndiverted, confine } from './confine.js';
 import { failed, notFound, tooManyEntries } from './errors.js';
 import { workspaceLimits } from './limits.js';
@@ -18,11 +19,13 @@ export const draftName = /^\.pillion-[\da-f]{12}\.tmp$/;
 export function createReader(
   realRoot: () => Promise<string>,
   assertMayRead: (place: ResolvedPath) => Promise<void>,
+  sandbox: Confinement | undefined,
 ): Reader {
   const bytesAt = (place: ResolvedPath) => assertMayRead(place).then(() => readBytes(place));
   const at = async <T>(path: string, look: (place: ResolvedPath) => T | Promise<T>) => {
     try {
       const place = await confine(await realRoot(), path);
+      sandbox?.assertMay('read', place);
       const seen = await look(place);
       assertUndiverted(place);
       return seen;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Actor } from 'xstate';
 import * as z from 'zod/mini';
+import { attempt } from '../../base/errors.js';
 import { abortSignal, checkOptions, options as optionsOf } from '../../base/options.js';
 import type { leaseMachine } from '../../machines/lease.js';
 import type { Binding, Caller } from '../../ports/feature.js';
@@ -52,7 +53,7 @@ export class HostWorkspace {
   readonly lease: Lease;
   readonly journal: Journal;
   readonly #changes: ChangeQueue;
-  readonly #reader: Reader;
+  readonly #readerFor: (sandbox: Caller['sandbox']) => Reader;
   readonly #writer: Writer;
   readonly #rewinder: Rewinder;
   #isClosed = false;
@@ -69,7 +70,8 @@ export class HostWorkspace {
     const disk = new Disk(this.lease, lock);
     this.#changes = new ChangeQueue(this.lease, deps);
     const protection = new Protection(realRoot, deps);
-    this.#reader = createReader(realRoot, (place) => protection.assertMayRead(place));
+    this.#readerFor = (sandbox) =>
+      createReader(realRoot, (place) => protection.assertMayRead(place), sandbox);
     this.#writer = new Writer(realRoot, protection, this.lease, disk, journal, events);
     this.#rewinder = new Rewinder({ realRoot, protection, disk, journal, stateStore, events });
   }
@@ -120,16 +122,17 @@ export class HostWorkspace {
     const put = async (isNew: boolean, path: string, content: unknown, options?: WriteOptions) => {
       const caller = this.#caller(binding, isNew ? 'create' : 'write', options);
       const [bytes, mode] = [bytesOf(path, content), options?.mode];
-      const needs = { bytes: bytes.length, check: () => this.#writer.placeTo('write', path) };
+      const needs = { bytes: bytes.length, check: () => this.#writer.placeTo('write', path, caller) };
       return enter(caller, needs, () => this.#writer.write(path, bytes, mode, isNew, caller));
     };
     return {
-      ...this.#reader,
+      // A handle that may no longer act may still read. That of an extension always says whose it is.
+      ...this.#readerFor(attempt(binding)?.sandbox),
       write: (path, content, options) => put(false, path, content, options),
       create: (path, content, options) => put(true, path, content, options),
       remove: async (path, options) => {
         const caller = this.#caller(binding, 'remove', options);
-        const needs = { check: () => this.#writer.placeTo('remove', path) };
+        const needs = { check: () => this.#writer.placeTo('remove', path, caller) };
         return enter(caller, needs, () => this.#writer.remove(path, caller));
       },
     };

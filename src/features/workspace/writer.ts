@@ -25,7 +25,7 @@ export class Writer {
 
   async write(path: string, bytes: Uint8Array, mode: number | undefined, isNew: boolean, caller: Caller) {
     try {
-      const place = await this.placeTo('write', path);
+      const place = await this.placeTo('write', path, caller);
       const old = await statIfThere(place.realPath);
       if (old && isNew) throw exists(path);
       if (old && !old.isFile()) throw wrongKind(path, 'is not a file');
@@ -47,7 +47,7 @@ export class Writer {
 
   async remove(path: string, caller: Caller): Promise<boolean> {
     try {
-      const place = await this.placeTo('remove', path);
+      const place = await this.placeTo('remove', path, caller);
       const old = await statIfThere(place.realPath);
       if (!old) return false;
       if (old.isDirectory() && (await readdir(place.realPath)).length > 0)
@@ -62,11 +62,12 @@ export class Writer {
   }
 
   /** A write goes through a link at the end of the path. A removal takes the link itself. */
-  async placeTo(doing: 'write' | 'remove', path: string): Promise<ResolvedPath> {
+  async placeTo(doing: 'write' | 'remove', path: string, { sandbox }: Caller): Promise<ResolvedPath> {
     try {
       const place = await confine(await this.realRoot(), path, doing === 'write' ? 'follow' : 'keep');
       if (doing === 'remove' && place.path === '.') throw wrongKind(path, "is the workspace's root");
       await this.protection.assertMayChange(path, place);
+      sandbox?.assertMay(doing, place);
       return place;
     } catch (thrown) {
       throw failed(doing, path, thrown);

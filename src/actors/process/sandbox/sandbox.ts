@@ -1,16 +1,20 @@
 import { mkdirSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { attempt, PillionError } from '../../../base/errors.js';
+import { quoted } from '../../../contract/file-content.js';
+import type { ResolvedPath } from '../../../contract/workspace.js';
 import { findLaunchFault } from '../../../manifest/launch-fault.js';
 import { hasOwnFolder, type ExtensionDescriptor } from '../../../ports/descriptor.js';
 import type { LaunchSpec } from '../../../ports/format.js';
-import { lackingGrants, type Confinement, type Grants } from '../../../ports/sandbox.js';
+import type { SandboxOptions } from '../../../ports/run-settings.js';
+import { hintToGrant, lackingGrants, type Confinement, type Grants } from '../../../ports/sandbox.js';
 import { isWithin } from '../../../storage/paths.js';
 import type { SidecarSpec } from '../../sidecar/sidecar.js';
 import type { Launcher, SidecarProcess } from '../launcher.js';
 import { assertLinux, launchConfined, trySandbox } from './bubblewrap.js';
 import { Code } from './code.js';
+import { isDocument } from './documents.js';
 import { trace } from './links.js';
 import { addRuntime } from './runtime.js';
 import { CERTIFICATE_VARIABLE, PRIVATE_PLACES, systemPaths } from './system.js';
@@ -80,12 +84,34 @@ export class Sandbox implements Confinement {
     );
   }
 
-  allows(action: 'read' | 'write', path: string): boolean {
+  shows(path: string): boolean {
     assertLinux(this.#id);
-    const view = this.#baseView(action === 'read' ? 'process' : 'service');
-    if (action === 'write') this.#addCode(view);
-    const access = view.accessAt(action === 'read' ? trace(path).real : path);
-    return access === 'write' || access === action;
+    return ['read', 'write'].includes(this.#baseView('process').accessAt(trace(path).real));
+  }
+
+  assertMay(action: 'read' | 'write' | 'remove', { path, realPath }: ResolvedPath): void {
+    const refusal = (why: string, grants: SandboxOptions) =>
+      new PillionError('SANDBOX_DENIED', {
+        extension: this.#id,
+        message: `"${this.#id}" may not ${action} ${quoted(path)}: ${why}.`,
+        hint: hintToGrant(grants),
+        details: { path },
+      });
+    if (action === 'read') {
+      if (this.shows(realPath)) return;
+      throw refusal('its sandbox does not show that', { read: [realPath] });
+    }
+    assertLinux(this.#id);
+    const view = this.#baseView('service');
+    this.#addCode(view);
+    // A path that is granted and missing is made as a folder.
+    const write = [trace(realPath).kind === 'missing' ? dirname(realPath) : realPath];
+    if (view.accessAt(realPath) !== 'write')
+      throw refusal("that is an extension's code, or its sandbox hides it", { write });
+    const isGranted = this.grants.write.some((it) => isWithin(realPath, trace(it).real));
+    const fromRoot = relative(trace(this.deps.workspaceRoot).real, realPath);
+    if (!isGranted && !isDocument(fromRoot, this.sidecar.connector.documentFolders))
+      throw refusal('without a grant, a confined extension changes only documents', { write });
   }
 
   /** What the host has decided, with nothing that an extension's files have a say in. */
@@ -166,10 +192,10 @@ export class Sandbox implements Confinement {
 
   #warnOfLacks(withheld: readonly string[]): void {
     const lacking = lackingGrants(this.sidecar.extension.sandbox, this.grants, this.deps.workspaceRoot);
-    const tell = (what: string, grants: object) => {
+    const tell = (what: string, grants: SandboxOptions) => {
       if (this.#told.has(what)) return;
       this.#told.add(what);
-      const hint = `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`;
+      const hint = hintToGrant(grants);
       this.deps.events.warn(
         new PillionError('SANDBOX_DENIED', { extension: this.#id, message: `"${this.#id}" ${what}`, hint }),
       );

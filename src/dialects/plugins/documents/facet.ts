@@ -6,7 +6,7 @@ import type { Announcement } from '../../../contract/schemas/contributions.js';
 import type { Link } from '../../../ports/connector.js';
 import type { ContributionsFacet, InvokeRequest } from '../../../ports/peer.js';
 import type { Work } from '../../../ports/work.js';
-import { placesOf } from '../hooks/actions.js';
+import { ActionError, environmentOf, outputOf, placesOf } from '../hooks/actions.js';
 import type { Sessions } from '../hooks/sessions.js';
 import type { Document, Parts } from '../parts.js';
 import { splitFrontMatter } from '../read/front-matter.js';
@@ -56,15 +56,12 @@ export class Documents implements ContributionsFacet {
         CLAUDE_SKILL_DIR: folder,
         CLAUDE_SESSION_ID: this.sessions.of(scope).id,
       },
-      run: async (command) =>
-        document.inserts.length === 0
-          ? `!\`${command}\``
-          : (link.callService({
-              service: 'shell',
-              method: 'run',
-              params: { command },
-              ...cause,
-            }) as Promise<string>),
+      run: async (command) => {
+        if (document.inserts.length === 0) return `!\`${command}\``;
+        if (link.sandbox) return runConfined(command, link, AbortSignal.any([work.signal, this.closed]));
+        const request = { service: 'shell', method: 'run', params: { command }, ...cause };
+        return link.callService(request) as Promise<string>;
+      },
     }).catch((error: unknown) => Promise.reject(work.failure ?? error));
     if (kind === 'commands') return { text, isPrompt: true };
     if (kind !== 'prompts') return { text, folder };
@@ -85,6 +82,20 @@ export class Documents implements ContributionsFacet {
         hint: "Name a text file of the plugin, by its path from the skill's folder.",
       });
     }
+  }
+}
+
+/** The host's shell tool would run it with all of the user's rights. */
+async function runConfined(command: string, link: Link, signal: AbortSignal): Promise<string> {
+  const env = environmentOf(link, {}, placesOf(link));
+  const launch = { command: 'bash', args: ['-c', command], cwd: link.workspaceRoot, env };
+  const failed = (why: string) => `[\`${command}\` failed in its sandbox: ${why}]`;
+  try {
+    const { code, stdout, stderr } = await outputOf(launch, '', link, signal);
+    return code === 0 ? stdout.trimEnd() : failed(link.clean(stderr.trim() || `it exited with code ${code}`));
+  } catch (thrown) {
+    if (thrown instanceof ActionError && !signal.aborted) return failed(`it ${thrown.message}`);
+    throw thrown;
   }
 }
 

@@ -85,6 +85,8 @@ function worded(error: PillionError, method: string, caller: Caller): WireError 
         path: details?.['path'],
         allowed_roots: [`${folderOf(link.extension)}/`, link.workspaceRoot],
       });
+    case 'SANDBOX_DENIED':
+      return wireError(-32001, { method, reason: 'sandboxed', error: `${message} ${error.hint}` });
     case 'INVALID_PARAMS':
       return wireError(-32602, { method, error: message });
     default:

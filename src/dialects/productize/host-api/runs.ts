@@ -29,6 +29,7 @@ export async function startRun(
   deps: Deps,
   runner: Runner,
 ): Promise<Results['startRun']> {
+  if (context.sidecar.spec.sandbox) throw confined(context.extension);
   const clock = timeoutClock(deps.clock);
   const run = await childRun(asked, deps);
   makeRoomForChild(run.parent_run_id, run.workspace_root);
@@ -81,6 +82,14 @@ export function noRunner(): PillionError {
   return new PillionError('FEATURE_UNAVAILABLE', {
     message: 'This host cannot start runs.',
     hint: 'A host gives its runner as the option productize.operations.startRun.',
+  });
+}
+
+function confined(extension: string): PillionError {
+  return new PillionError('SANDBOX_DENIED', {
+    extension,
+    message: `"${extension}" is confined, and may not start a run: that would have all of the user's rights.`,
+    hint: 'If it is to start runs, set `sandbox: false` for it.',
   });
 }
 
