@@ -26,10 +26,14 @@ export class Interception {
   async run(): Promise<InterceptResult> {
     const { given } = this;
     const result = await this.#round(given, async (chain) => {
-      const verdict = await this.#askOwners(chain, await this.#askAll(chain));
-      return this.#tell(verdict.payload === given ? verdict : await chain.recheck(verdict, verdict.payload));
+      let verdict = await this.#askAll(chain);
+      if (ownerFor(this.route, verdict.payload.value)) verdict = await this.#askOwners(chain, verdict);
+      const isRechecked = this.route.isGuard && verdict.payload !== given;
+      return this.#tell(isRechecked ? await chain.recheck(verdict, verdict.payload) : verdict);
     });
-    return result.ok && result.payload !== given.value ? this.#recheckEarlierPoint(result) : result;
+    const { follows } = this.route.point;
+    const isChanged = result.ok && result.payload !== given.value;
+    return follows && isChanged ? this.#recheckEarlierPoint(result, follows) : result;
   }
 
   /** For a caller that leads a call through several points, asks its owner itself, and ends with `recheck`. */
@@ -50,13 +54,12 @@ export class Interception {
     return this.#round(final, (chain) => chain.recheck(first, final), true);
   }
 
-  async #askAll(chain: Chain): Promise<Verdict> {
+  #askAll(chain: Chain): Promise<Verdict> {
+    const ask = (route: HookRoute) => chain.ask(route.steps, chain.begin(route.absent));
+    const { starting, name } = this.route;
+    if (starting.length === 0) return ask(this.route);
     // Only a pinned call finds guards that are starting: any other has waited for the generation that has them.
-    if (this.route.starting.length > 0) {
-      await chain.waitFor(this.route.starting);
-      this.route = this.generation.route(this.route.name);
-    }
-    return await chain.ask(this.route.steps, chain.begin(this.route.absent));
+    return chain.waitFor(starting).then(() => ask((this.route = this.generation.route(name))));
   }
 
   /** An owner may change the payload to one that falls under another's slot. */
@@ -72,10 +75,12 @@ export class Interception {
   }
 
   /** A host that passes the points one by one has had the earlier guards' word on a form that no longer holds. */
-  async #recheckEarlierPoint(result: InterceptResult): Promise<InterceptResult> {
+  async #recheckEarlierPoint(
+    result: InterceptResult,
+    follows: NonNullable<HookRoute['point']['follows']>,
+  ): Promise<InterceptResult> {
     const { context, generation, call } = this;
-    const { follows } = this.route.point;
-    if (!follows || !Object.hasOwn(context.settings.hooks, follows.point)) return result;
+    if (!Object.hasOwn(context.settings.hooks, follows.point)) return result;
     const [passed, final] = [this.given.value, result.payload].map(
       (payload) => new LazyPayload(follows.point, follows.payload(payload)),
     ) as [LazyPayload, LazyPayload];
