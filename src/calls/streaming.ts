@@ -3,6 +3,7 @@ import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import type { ModelSource } from '../generations/models.js';
 import type { Item, Peer, StreamHandle, StreamRequest, StreamSink } from '../ports/peer.js';
+import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { PillionError } from '../base/errors.js';
 import { invalidOptions } from '../base/options.js';
 import { modelRequest, type Chunk } from '../contract/schemas/provider.js';
@@ -47,6 +48,8 @@ interface Supplier<T> {
   readonly idleHint: string;
   /** How long it waits for a restart. */
   readonly patienceMs: number;
+  /** It only waits for news, for as long as its reader likes. So it takes no turn, and `callMs` does not end it. */
+  readonly isSubscription?: boolean;
   open(sink: StreamSink<T>, peer: Peer | undefined, work: Work): StreamHandle;
 }
 
@@ -99,6 +102,7 @@ export function invokeStreamOn(invoke: Invoke, input: unknown, demand: Demand): 
       sidecar: target.sidecar,
       idleMs: target.timeoutMs,
       patienceMs: target.timeoutMs,
+      isSubscription: target.spec.timeoutMs === LONGEST_TIMER_MS,
       idleHint: 'If it needs longer, pass timeoutMs.',
       open: (sink, peer, work) => peer!.contributions!.invokeStream!(checked.request, sink, work),
     };
@@ -124,7 +128,8 @@ function chunksOf<T extends object>(
 ): Observable<T> {
   const { clock } = context.settings;
   const { name, sidecar } = supplier;
-  const idleMs = Math.min(supplier.idleMs, sidecar?.spec.limits.callMs ?? Infinity);
+  const limited = supplier.isSubscription ? undefined : sidecar;
+  const idleMs = Math.min(supplier.idleMs, limited?.spec.limits.callMs ?? Infinity);
   const idleHint =
     idleMs < supplier.idleMs ? 'If it needs longer, raise its limits.callMs.' : supplier.idleHint;
   const extension = sidecar?.id;
@@ -152,7 +157,7 @@ function chunksOf<T extends object>(
     sidecar?.isReturning
       ? defer(() => sidecar.whenUp(request, call)).pipe(switchMap(() => chunks$))
       : chunks$;
-  const turns = sidecar?.turns;
+  const turns = limited?.turns;
   if (!turns) return onceUp();
   return defer(() => {
     const turn = turns.take({ what: name, timeoutMs: supplier.idleMs }, call);

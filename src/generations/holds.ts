@@ -1,4 +1,4 @@
-import { Subject } from 'rxjs';
+import { merge, Subject, takeUntil } from 'rxjs';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { EventSink } from '../ports/events.js';
 import type { PillionError } from '../base/errors.js';
@@ -81,10 +81,14 @@ export class Holds {
     this.vacating = new Set(sidecars);
     for (const { gate } of sidecars) gate.isClosed = true;
     this.#onRelease = () => {
-      if (this.isBusy(sidecars)) return;
+      // A call that waits for an outdated sleeper ends only when that is stopped.
+      if (this.isBusy(sidecars.filter(({ isDormant, phase }) => !isDormant || phase !== 'outdated'))) return;
       this.#onRelease = undefined;
       quiet();
     };
+    merge(...sidecars.flatMap(({ isDormant, changes$ }) => (isDormant ? changes$ : [])))
+      .pipe(takeUntil(this.changes$))
+      .subscribe(() => this.#onRelease?.());
     this.backlog().afterLastTo(sidecars, () => this.#onRelease?.());
   }
 

@@ -108,6 +108,16 @@ export function ownerSteps(name: string, point: HookPoint, sidecars: Iterable<Si
   );
 }
 
+/** Whether it may guard a point at which its offer has it passed over. Only a start tells if it does so now. */
+export function mayGuardBeyondOffer(member: Member, hooks: HookPoints): boolean {
+  const offered = member.offer?.announced.subscriptions ?? member.revision?.descriptor.subscriptions ?? [];
+  const isAskedAt = (point: string) =>
+    offered.some((subscription) => subscription.name === point && isAsked({ member, subscription }));
+  return presumedSubscriptions(member, 'failed').some(
+    (subscription) => failsClosed(member, subscription, hooks) && !isAskedAt(subscription.name),
+  );
+}
+
 /** A guard that comes up late is asked in the generations that listed it too: they cannot do without it. */
 function subscribersOf(
   member: Member,
@@ -132,7 +142,7 @@ function subscribersOf(
 }
 
 /** One that only observes is not, unless it is written that no call may go without it. */
-function isAsked({ member, subscription }: Subscriber): boolean {
+function isAsked({ member, subscription }: Pick<Subscriber, 'member' | 'subscription'>): boolean {
   const { required, sidecar, offer = sidecar?.offer } = member;
   const { handler, name } = subscription;
   return (

@@ -115,9 +115,11 @@ export class Roster {
       : this.listing.forRecovery(recovering));
     const request = { scanned, current: this.members, contract: this.deps, force, recovering };
     const plan = makePlan({ ...request, isStart: this.generation === 0 });
-    const onDemand = isDryRun || !plan.viable ? [] : onDemandIn(plan, this.deps.runSettings);
+    const onDemand = isDryRun || !plan.viable ? [] : onDemandIn(plan, this.#stagingDeps);
     const sleepers =
-      onDemand.length > 0 ? await recallSleepers(plan, onDemand, await this.#loadKeptOffers()) : new Map();
+      onDemand.length > 0
+        ? await recallSleepers(plan, onDemand, await this.#loadKeptOffers(), this.deps.hooks)
+        : new Map();
     return { ...plan, entries, recovering, sleepers };
   }
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { Sidecar, type SidecarDeps } from '../actors/sidecar/sidecar.js';
 import type { Recalled } from '../actors/sidecar/kept-offers.js';
-import { isRunnable, type RestartOptions } from '../ports/descriptor.js';
+import { isRunnable, type ExtensionDescriptor, type RestartOptions } from '../ports/descriptor.js';
 import { mergeRunSettings, resolveRunSettings, type RunSettings } from '../ports/run-settings.js';
 import { sandboxOf } from '../ports/sandbox.js';
 import type { StagingPlan } from '../machines/reload-context.js';
-import type { Member } from '../generations/member.js';
+import type { ListedEntry, Member } from '../generations/member.js';
 import type { PlanItem, Plan } from './plan.js';
 import type { LazyScanner } from './lazy-scanner.js';
 
@@ -97,10 +97,23 @@ function mustNotOverlap(
   return old.id === next.id || (old.folder === next.folder && !isSibling);
 }
 
+/** The host's and the entry's, with as much of the manifest's sandbox as is granted. */
+export function settingsOf(
+  entry: ListedEntry,
+  extension: ExtensionDescriptor,
+  { runSettings, workspaceRoot }: StagingDeps,
+) {
+  const settings = resolveRunSettings(mergeRunSettings(runSettings, entry));
+  const isAgreed = !!entry.selected?.isAgreed;
+  return {
+    ...settings,
+    sandbox: sandboxOf(settings.sandbox, extension.sandbox, { isAgreed, workspaceRoot }),
+  };
+}
+
 function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: StagingDeps) {
   const { id, entry, revision } = member;
   if (!revision) return undefined;
-  const settings = resolveRunSettings(mergeRunSettings(deps.runSettings, entry));
   const sidecar = new Sidecar(
     {
       key: deps.nextKey(id),
@@ -111,11 +124,7 @@ function createSidecar({ member, predecessor, start, needs }: PlanItem, deps: St
       config: entry.config,
       env: entry.env ?? {},
       restart: { ...deps.restart, ...revision.descriptor.restart, ...entry.restart },
-      ...settings,
-      sandbox: sandboxOf(settings.sandbox, revision.descriptor.sandbox, {
-        isAgreed: !!entry.selected?.isAgreed,
-        workspaceRoot: deps.workspaceRoot,
-      }),
+      ...settingsOf(entry, revision.descriptor, deps),
       linked: revision.linked?.map(({ folder, file = '' }) => join(folder, file)),
       needs: needs.filter(({ optional }) => !optional).map((need) => need.id),
       stamps: revision.stamps,

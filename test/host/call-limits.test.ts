@@ -3,6 +3,7 @@ import * as z from 'zod/mini';
 import { defineService } from '../../src/entries/contract.js';
 import { implementService } from '../../src/entries/index.js';
 import { SimulatedClock } from '../../src/entries/testing.js';
+import { sleepers } from '../on-demand/sleepers.js';
 import { onInput, sdkExtension } from '../support/extensions.js';
 import { collect, rejection, startedHost } from '../support/hosts.js';
 import { guardPuppet, Puppet, puppetHost, settle, started } from './puppet.js';
@@ -82,6 +83,27 @@ test('a stream has a turn until it ends', async () => {
   const read = () =>
     collect(host.stream('plugin/model/p/m', { messages: [{ role: 'user', content: 'hi' }] }));
   expect((await Promise.all([read(), read(), read()])).map(([{ text }]) => text)).toEqual(['1', '1', '1']);
+});
+
+test('a subscription takes no turn, and may be silent for longer than callMs', async () => {
+  let change;
+  const changed = new Promise((resolve) => (change = resolve));
+  const resource = {
+    name: 'Note',
+    read: () => null,
+    async *subscribe() {
+      await changed;
+      yield {};
+    },
+  };
+  const { clock, start } = sleepers({ name: 'notes', contributes: { resources: { 'note://a': resource } } });
+  const { host } = await start({ limits: { concurrentCalls: 1, callMs: 100 } });
+  const changes = collect(host.invoke('resources', 'note://a', {}, { operation: 'subscribe' }));
+  await clock.advance(0);
+  const read = host.invoke('resources', 'note://a', {});
+  await clock.advance(60_000);
+  change();
+  expect([await read, await changes]).toEqual([null, [{}]]);
 });
 
 test('calls that extensions make within theirs never wait for a turn, so none waits for itself', async () => {

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { productizeHooks } from '../../src/entries/productize.js';
+import { SimulatedClock } from '../../src/entries/testing.js';
 import { node, plain, project, run } from '../mcp/projects.js';
 import { oldServer } from '../mcp/remote-servers.js';
 import { plugin, tool } from '../openclaw/plugins.js';
@@ -104,3 +105,16 @@ test.each(Object.keys(dialects))(
     expect(events.filter(({ type }) => type === 'warning')).toEqual([]);
   },
 );
+
+test('a server that offers nothing is started by each host and stays awake, since no call could wake it', async () => {
+  const { config } = project({
+    '.mcp.json': { mcpServers: { kit: node('kit.mjs') } },
+    'kit.mjs': plain('serve({});'),
+  });
+  const clock = new SimulatedClock();
+  const options = { home: join(scratch(), 'home'), activation: 'on-demand', idleMs: 0 };
+  await (await startedHost([config], options)).host.stop();
+  const { status } = await startedHost([config], { ...options, clock });
+  await clock.advance(1_000);
+  expect(status('kit').state).toBe('ready');
+});

@@ -70,6 +70,28 @@ describe('a kept offer', () => {
     expect(await stateWith()).toBe('ready');
   });
 
+  test.each([
+    ['leaves it out', {}],
+    ['only observes there', { observe: { 'tool.before': () => {} } }],
+  ])('does not vouch for one that may guard a point, and %s', async (_, rest) => {
+    const intercept = {};
+    const { fakes, start } = sleepers({
+      ...notes,
+      ...rest,
+      intercept,
+      runtime: { intercepts: ['tool.before'] },
+    });
+    await (await start()).host.stop();
+    const optional = await start({ extensions: [{ path: fakes.get('notes').path, required: false }] });
+    expect(optional.status()).toEqual(asleep);
+    Object.assign(intercept, blocks);
+    expect(await (await start()).host.intercept('tool.before', bash)).toMatchObject({
+      ok: false,
+      by: 'notes',
+    });
+    expect((await start()).status()).toEqual(asleep);
+  });
+
   test('holds no secret, and is for its user alone', async () => {
     const secret = 'hunter2-hunter2';
     const leaky = { name: 'leaky', tools: { ask: { description: `Uses ${secret}`, run: () => '' } } };
@@ -138,7 +160,11 @@ describe('waking', () => {
     const heard: unknown[] = [];
     const { fakes, startAsleep } = sleepers(
       { name: 'reader', events: { 'note.*': ({ payload }) => heard.push(payload) } },
-      { name: 'watcher', observe: { 'tool.before': ({ name }) => heard.push(name) } },
+      {
+        name: 'watcher',
+        runtime: { required: false },
+        observe: { 'tool.before': ({ name }) => heard.push(name) },
+      },
     );
     const { host } = await startAsleep();
     host.publish('other.kind', 0);
@@ -314,8 +340,26 @@ describe('a change in its sleep:', () => {
     expect(status().state).toBe('ready');
   });
 
-  test.each([true, false])('a pinned turn never wakes newer code, with a reload: %s', async (reloads) => {
+  test('a call after a broken edit gets its error, and a repair brings it back', async () => {
     const { fakes, startAsleep } = sleepers(notes);
+    const { host } = await startAsleep();
+    fakes.get('notes').edit({ starts: 'crashes' });
+    await host.reload();
+    expect(await rejection(host.invoke('tools', 'save', {}))).toMatchObject({
+      code: 'EXTENSION_DOWN',
+      message: expect.stringContaining('scripted to crash'),
+    });
+    fakes.get('notes').edit({ starts: 'normally' });
+    await host.reload();
+    expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(3));
+  });
+
+  test.each([
+    { reloads: true, stopFirst: false },
+    { reloads: false, stopFirst: false },
+    { reloads: false, stopFirst: true },
+  ])('a pinned turn never wakes newer code: %o', async ({ reloads, stopFirst }) => {
+    const { fakes, startAsleep } = sleepers({ ...notes, runtime: { stopFirst } });
     const { host } = await startAsleep();
     const turn = host.pin();
     fakes.get('notes').edit();
@@ -361,8 +405,9 @@ describe('a change in its sleep:', () => {
       intercept,
       runtime: { intercepts: ['tool.before'] },
     };
-    const { startAsleep } = sleepers(script);
-    const { host } = await startAsleep();
+    const { clock, start } = sleepers(script);
+    const { host } = await start();
+    await clock.advance(IDLE_MS);
     Object.assign(intercept, blocks);
     const calls = [host.pin(), host].map((it) => rejection(it.invoke('tools', 'save', {})));
     expect(await Promise.all(calls)).toMatchObject([

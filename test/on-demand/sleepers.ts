@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { createHost, type HostEvent, type HostOptions } from '../../src/entries/index.js';
 import { FakeSidecars, SimulatedClock, type FakeScript } from '../../src/entries/testing.js';
-import { settle } from '../../src/testing/settle.js';
 
 export const IDLE_MS = 10_000;
 
@@ -16,7 +15,7 @@ export function sleepers(...scripts: FakeScript[]) {
   const stops: (() => Promise<void>)[] = [];
   onTestFinished(async () => {
     const stopped = Promise.all(stops.map((stop) => stop()));
-    await settle();
+    await clock.advance(0);
     for (const process of fakes.running) process.crash();
     await clock.advance(60_000);
     await stopped;
@@ -38,7 +37,7 @@ export function sleepers(...scripts: FakeScript[]) {
     const events: HostEvent[] = [];
     host.events$.subscribe((event) => events.push(event));
     await host.start();
-    await settle();
+    await clock.advance(0);
     const status = (id = scripts[0]!.name) => host.snapshot().extensions.find((it) => it.id === id)!;
     return { host, events, status };
   }

@@ -86,3 +86,14 @@ test('the preview and doctor say who is confined', async () => {
     expect.objectContaining({ level: 'error', hint: expect.stringContaining('Install bubblewrap') }),
   );
 });
+
+test('one that runs on demand begins asleep with what its manifest was granted', async () => {
+  const { root, home, workspaceRoot, probe, start } = machine();
+  const catalog = createCatalog({ home, workspaceRoot, sandbox: true, activation: 'on-demand' });
+  const source = probe(join(root, 'source'), { sandbox: { network: true } });
+  await (await catalog.prepareInstall(source, { link: true })).commit();
+  await (await start([], { catalog })).host.stop();
+  const { status, attempt } = await start([], { catalog });
+  expect(status('probe')).toMatchObject({ phase: 'asleep', sandbox: { network: true } });
+  expect(await attempt('6 * 7')).toBe(42);
+});

@@ -13,7 +13,7 @@ import { checkModels, type HostContract } from './mismatches.js';
 import { OFFER_FORMAT_VERSION, OfferStore } from './offer-store.js';
 import { acceptOffer, type AcceptedOffer } from './offer.js';
 import type { Sidecar, SidecarSpec } from './sidecar.js';
-import { worksUnasked } from './sleep.js';
+import { cannotSleep } from './sleep.js';
 
 /** All that a host needs to list an extension and route to it, as it is stored. */
 interface Kept {
@@ -117,8 +117,12 @@ export class KeptOffers {
       hasProvenSchemas: kept.isWhole,
     };
     const offer = await acceptOffer(offerer, kept.offer, deps);
-    if (worksUnasked(offer, deps.kinds)) return undefined;
-    return { offer, models, greeting: { actions, wantsEvent: events && filterOf(connector, events) } };
+    const recalled = {
+      offer,
+      models,
+      greeting: { actions, wantsEvent: events && filterOf(connector, events) },
+    };
+    return cannotSleep(extension, recalled, deps.kinds) ? undefined : recalled;
   }
 
   async #write(sidecar: Sidecar, json: string): Promise<void> {

@@ -14,10 +14,11 @@ import {
 } from 'rxjs';
 import { after } from '../../base/timer.js';
 import type { Kinds } from '../../contract/kind.js';
+import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { Call } from '../../ports/work.js';
 import { passGates } from './gate.js';
+import type { Recalled } from './kept-offers.js';
 import type { LaunchDeps } from './launch.js';
-import type { AcceptedOffer } from './offer.js';
 import type { Sidecar, SidecarSpec } from './sidecar.js';
 
 /** What keeps a sidecar awake may end without a word, so it is looked at again after this long. */
@@ -28,8 +29,18 @@ export function runsOnDemand({ activation, extension }: Pick<SidecarSpec, 'activ
   return activation === 'on-demand' && !!extension.runtime && !extension.inProcess;
 }
 
-/** Whether it has something that starts and stops, such as a background service or a channel. */
-export function worksUnasked({ contributions }: AcceptedOffer, kinds: Kinds): boolean {
+/** Whether an extension that offers this needs a process even while nobody calls it. */
+export function cannotSleep(
+  extension: ExtensionDescriptor,
+  { offer: { contributions, announced }, greeting, models }: Recalled,
+  kinds: Kinds,
+): boolean {
+  const { subscriptions = extension.subscriptions } = announced;
+  const waysIn = [contributions, subscriptions, extension.slots, models, greeting.actions ?? []];
+  // Nothing could wake it, so whatever it has to offer later would never be seen.
+  if (!greeting.wantsEvent && waysIn.every(({ length }) => length === 0))
+    return !!extension.contributes?.some(({ ids }) => ids === 'any');
+  // A background service or a channel.
   return contributions.some(({ kind, listed }) =>
     listed.operations.includes(kinds[kind]?.lifecycle?.start ?? ''),
   );
@@ -40,10 +51,12 @@ export function idleness(sidecar: Sidecar, deps: LaunchDeps): Observable<unknown
   if (!sidecar.onDemand) return EMPTY;
   const isIdle = () => !isNeeded(sidecar, deps);
   // Once its files have changed, this process is all that is left of the code that the generation has.
-  const canReturn = () => sidecar.spec.isCurrent().catch(() => false);
-  const look$ = defer(async () => isIdle() && (await canReturn())).pipe(
-    filter((isDue) => isDue && isIdle()),
-    repeat({ delay: () => after(LOOK_AGAIN_MS, deps.clock) }),
+  let canReturn = true;
+  const isDue = async () => isIdle() && (canReturn = await sidecar.spec.isCurrent().catch(() => false));
+  const look$ = defer(isDue).pipe(
+    filter((wasDue) => wasDue && isIdle()),
+    // A look at its files costs far more than one at its work.
+    repeat({ delay: () => after(Math.max(LOOK_AGAIN_MS, canReturn ? 0 : sidecar.spec.idleMs), deps.clock) }),
   );
   return merge(sidecar.stalls.idle$, sidecar.served$, sidecar.role$).pipe(
     switchMap(() => after(sidecar.spec.idleMs, deps.clock).pipe(switchMap(() => look$))),
@@ -59,7 +72,11 @@ function isNeeded(sidecar: Sidecar, { holds, features, kinds, roster }: LaunchDe
     sidecar.requestsToHost > 0 ||
     sidecar.gate.isAwaited ||
     !!sidecar.instance?.isFailing ||
-    worksUnasked(sidecar.offer!, kinds) ||
+    cannotSleep(
+      sidecar.spec.extension,
+      { offer: sidecar.offer!, greeting: sidecar.greeting!, models: sidecar.models() },
+      kinds,
+    ) ||
     holds.isBusy([sidecar]) ||
     features.keepsAwake(sidecar) ||
     [...roster.sidecars.values()].some(dependsOnIt)
