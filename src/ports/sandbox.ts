@@ -56,6 +56,10 @@ export function lackingGrants(
   return Object.keys(lacking).length > 0 ? lacking : undefined;
 }
 
+/** For a fault of a confined extension: the kernel does not say that a sandbox was its cause. */
+export const IN_A_SANDBOX =
+  'It runs in a sandbox: if it lacks a file or the network, widen that with `read`, `write` or `network`.';
+
 export const hintToGrant = (grants: SandboxOptions) =>
   `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`;
 

@@ -31,6 +31,11 @@ test('it reads its folder and the workspace, writes its data and a private temp,
   const temporary = `${await attempt('process.env.TMPDIR')}/private-${process.pid}`;
   expect([await attempt(`write(${q(temporary)})`), existsSync(temporary)]).toEqual(['ok', false]);
 
+  expect(await attempt('[process.env.XDG_CACHE_HOME, process.env.npm_config_cache]')).toEqual([
+    join(dataDir, '.cache'),
+    join(dataDir, '.npm'),
+  ]);
+
   expect(await attempt(`fs.readdirSync('/proc').filter((it) => /^\\d+$/.test(it))`)).toEqual(['1', '2']);
   expect(await attempt(`read('/proc/self/status')`)).toMatch(/CapEff:\s+0+\n/);
   const sandbox = { read: [], write: [], network: false };

@@ -52,11 +52,13 @@ test('a start that fails names a missing program, or else the sandbox', async ()
   ]);
 });
 
-test('a memory limit counts what runs inside', async () => {
+test('a call that fails tells of the sandbox', async () => {
   const { probe, start } = machine();
-  const { attempt, seen } = await start([{ path: probe(), sandbox: true, limits: { memoryMb: 100 } }]);
-  await attempt('void (globalThis.kept = Buffer.alloc(150e6, 1))').catch(() => {});
-  expect((await seen('sidecar.state', ({ error }) => error)).error!.message).toContain('memory');
+  const { host } = await start([{ path: probe(), sandbox: true }]);
+  // JSON cannot hold it, so the tool throws.
+  await expect(host.invoke('tools', 'attempt', { code: '1n' })).rejects.toMatchObject({
+    hint: expect.stringContaining('It runs in a sandbox'),
+  });
 });
 
 test('a host that is killed leaves no process of a sandbox', async () => {

@@ -3,6 +3,7 @@ import { keepLatest } from '../../base/collections.js';
 import { PillionError } from '../../base/errors.js';
 import { formatBytes, wireLimits } from '../../base/limits.js';
 import type { StdioLink } from './stdio-peer.js';
+import { IN_A_SANDBOX } from '../../ports/sandbox.js';
 import type { Span } from '../../ports/spans.js';
 import type { Work } from '../../ports/work.js';
 import { Connection, type ConnectionPeer } from './connection.js';
@@ -117,7 +118,7 @@ export class Channel {
     return new PillionError(code, {
       extension,
       message: `"${extension}" failed at ${what}: ${this.link.clean(text)}`,
-      hint: "The error is the extension's own. Its stderr may have the stack.",
+      hint: `The error is the extension's own. ${this.link.sandbox ? IN_A_SANDBOX : 'Its stderr may have the stack.'}`,
       details: { wireCode: thrown.code, ...details },
     });
   }

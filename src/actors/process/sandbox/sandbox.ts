@@ -8,7 +8,13 @@ import { findLaunchFault } from '../../../manifest/launch-fault.js';
 import { hasOwnFolder, type ExtensionDescriptor } from '../../../ports/descriptor.js';
 import type { LaunchSpec } from '../../../ports/format.js';
 import type { SandboxOptions } from '../../../ports/run-settings.js';
-import { hintToGrant, lackingGrants, type Confinement, type Grants } from '../../../ports/sandbox.js';
+import {
+  hintToGrant,
+  IN_A_SANDBOX,
+  lackingGrants,
+  type Confinement,
+  type Grants,
+} from '../../../ports/sandbox.js';
 import { isWithin } from '../../../storage/paths.js';
 import type { SidecarSpec } from '../../sidecar/sidecar.js';
 import type { Launcher, SidecarProcess } from '../launcher.js';
@@ -17,7 +23,7 @@ import { Code } from './code.js';
 import { isDocument } from './documents.js';
 import { trace } from './links.js';
 import { addRuntime } from './runtime.js';
-import { CERTIFICATE_VARIABLE, PRIVATE_PLACES, systemPaths } from './system.js';
+import { CACHES, CERTIFICATE_VARIABLE, PRIVATE_PLACES, systemPaths } from './system.js';
 import { View } from './view.js';
 
 export interface SandboxDeps {
@@ -63,7 +69,8 @@ export class Sandbox implements Confinement {
     addRuntime(view, spec, this.#homeTest());
 
     this.#latest = spec;
-    const process = launchConfined(spec, view, this.network, this.deps.launcher);
+    const env = { ...spec.env, ...this.#caches(view, spec) };
+    const process = launchConfined({ ...spec, env }, view, this.network, this.deps.launcher);
     this.#warnOfLacks(withheld.filter((path) => !['read', 'write'].includes(view.accessAt(path))));
     return process;
   }
@@ -77,7 +84,7 @@ export class Sandbox implements Confinement {
     if (error.code !== 'EXTENSION_EXITED') return error;
     const fault = this.#latest && findLaunchFault(this.#latest);
     if (fault) return this.#error(`could not be run. ${fault.problem}`, fault.hint);
-    const hint = `${error.hint} It runs in a sandbox: if it lacks a file or the network, widen that with \`read\`, \`write\` or \`network\`.`;
+    const hint = `${error.hint} ${IN_A_SANDBOX}`;
     return this.check().then(
       () => new PillionError(error.code, { ...error.toJSON(), hint }),
       (thrown: unknown) => (thrown instanceof PillionError ? thrown : error),
@@ -180,6 +187,15 @@ export class Sandbox implements Confinement {
     const code = new Code(view, this.#homeTest());
     code.add(extension, linked, spec);
     return [...code.withheld];
+  }
+
+  /** npx, uvx and many others fail with no cache to write. Unless theirs is granted, they get one in the data folder. */
+  #caches(view: View, { env }: LaunchSpec): Record<string, string> {
+    const closed = Object.entries(CACHES).filter(([name, usual]) => {
+      const path = env[name] ?? env[name.toUpperCase()] ?? join(env['HOME'] ?? homedir(), usual);
+      return view.accessAt(trace(path).real) !== 'write';
+    });
+    return Object.fromEntries(closed.map(([name, usual]) => [name, join(this.dataDir ?? '/tmp', usual)]));
   }
 
   /** Only those that the host has named: a manifest could name any file. */

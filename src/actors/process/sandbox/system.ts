@@ -17,6 +17,9 @@ const CERTIFICATES =
 /** Other people's homes, and the sockets and secrets of services: hidden where the workspace is as wide as `/`. */
 export const PRIVATE_PLACES = ['/home', '/root', '/run', '/sys', '/etc'];
 
+/** The variables that name a cache, and where in the home it is without them. */
+export const CACHES = { XDG_CACHE_HOME: '.cache', npm_config_cache: '.npm' };
+
 /** These name a file or folder of certificates. */
 export const CERTIFICATE_VARIABLE =
   /^(?:NODE_EXTRA_CA_CERTS|(?:NIX_)?SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL|AWS)_CA_BUNDLE|DENO_CERT|PIP_CERT|GIT_SSL_CAINFO|NPM_CONFIG_CAFILE)$/i;

@@ -6,6 +6,7 @@ import { shorten, shortenStart } from '../../../base/shorten.js';
 import { onAbort } from '../../../base/signals.js';
 import type { TraceContext } from '../../../contract/trace-context.js';
 import type { Link } from '../../../ports/connector.js';
+import { IN_A_SANDBOX } from '../../../ports/sandbox.js';
 import { describeAction, pluginLimits, type Hook } from '../parts.js';
 import { act, ActionError } from './actions.js';
 import { readAnswer, type Answer } from './answer.js';
@@ -90,7 +91,7 @@ export class Runner {
     return new PillionError('EXTENSION_ERROR', {
       extension,
       message: link.clean(hook) + (stderr && `\nIts stderr ends with:\n${stderr}`),
-      hint: `Fix the hook at ${where}.${failsClosed ? optional : ''}`,
+      hint: `Fix the hook at ${where}.${link.sandbox ? ` ${IN_A_SANDBOX}` : ''}${failsClosed ? optional : ''}`,
       details: { event, stderr },
     });
   }
