@@ -63,7 +63,9 @@ const sources = process.env.WINELOADER ? ['a tarball'] : ['a tarball', 'a git UR
 describe.each(sources)('installed from %s into an empty project', (name) => {
   const project = join(outside, name);
   const node = (...args) => run(project, process.execPath, ...args);
-  const command = join(project, 'node_modules/.bin/pillion');
+  const script = join(project, 'node_modules/pillion', manifest.bin.pillion);
+  // Wine's cmd runs no launcher that npm has written.
+  const command = process.env.WINELOADER ? [process.execPath, script] : [join(project, 'node_modules/.bin/pillion')];
   const compile = (...args) => tsc(project, ...args);
 
   beforeAll(async () => {
@@ -97,13 +99,12 @@ describe.each(sources)('installed from %s into an empty project', (name) => {
   });
 
   test('a host does the main job with extensions of every format', async () => {
-    await run(project, command, 'init', 'guard');
+    await run(project, ...command, 'init', 'guard');
     expect(await node('main-job.mjs', project, (await newServer()).url)).toBe(`${process.execPath}\n`);
   });
 
   test('pillion init, then pillion dev, which reloads an edit and serves the inspector', async () => {
-    await run(project, command, 'init', 'edited');
-    const script = join(project, 'node_modules/pillion', manifest.bin.pillion);
+    await run(project, ...command, 'init', 'edited');
     const { child, until, ended } = terminal(project, script).start(['dev', 'edited']);
     const [url] = await until(/http:\/\/127\.0\.0\.1:\S+/);
     await until(/Watching for edits/);

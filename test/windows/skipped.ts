@@ -31,6 +31,7 @@ export const skipped: Record<string, string[]> = {
     'that guards nothing is removed with its folder',
   ],
   'Wine makes no links': [
+    'the example agent runs',
     'a link that is pointed at another folder',
     'so may a link on the way to it',
     'is followed through saves by rename',

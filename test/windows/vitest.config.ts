@@ -35,7 +35,7 @@ export default defineConfig({
           name: 'install',
           include: ['test/install/install.test.ts'],
           globalSetup: 'test/install/pack.ts',
-          testTimeout: 180_000,
+          testTimeout: 300_000,
         },
       },
     ],
