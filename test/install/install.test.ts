@@ -65,7 +65,9 @@ describe.each(sources)('installed from %s into an empty project', (name) => {
   const node = (...args) => run(project, process.execPath, ...args);
   const script = join(project, 'node_modules/pillion', manifest.bin.pillion);
   // Wine's cmd runs no launcher that npm has written.
-  const command = process.env.WINELOADER ? [process.execPath, script] : [join(project, 'node_modules/.bin/pillion')];
+  const command = process.env.WINELOADER
+    ? [process.execPath, script]
+    : [join(project, 'node_modules/.bin/pillion')];
   const compile = (...args) => tsc(project, ...args);
 
   beforeAll(async () => {
