@@ -27,8 +27,7 @@ export async function sweepGroup(group: number, init?: number): Promise<void> {
   const deadline = performance.now() + SWEEP_MS;
   for (let poll = 1; signalGroup(group, 'SIGKILL') && performance.now() < deadline; poll++) {
     if (init ? statOf(init)?.[0] === 'Z' : poll % POLLS_PER_CENSUS === 0 && hasOnlyZombies(group)) return;
-    // An init is gone within a moment, and each confined hook waits for that.
-    await delay(init ? Math.min(poll, POLL_MS) : POLL_MS);
+    await delay(POLL_MS);
   }
 }
 
