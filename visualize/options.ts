@@ -3,7 +3,9 @@ import { PillionError } from '../src/base/errors.js';
 import { noSuchOption } from '../src/base/option-names.js';
 
 export interface RecordOptions {
-  /** Records what intercepts carry, and the events and context of your own actors, redacted. Default: false. */
+  /**
+   * Records the input and output of calls, and the events and context of your own actors, redacted. Default: `false`.
+   */
   readonly payloads?: boolean;
   /** The size of the recording, from 64 KiB to 128 MiB. The oldest records make way. Default: 32 MiB. */
   readonly maxBytes?: number;
@@ -12,7 +14,7 @@ export interface RecordOptions {
 }
 
 export interface ServeOptions {
-  /** Default: any free one. */
+  /** The port to listen on. Default: any free one. */
   readonly port?: number;
   /** The address to listen on. Default: `127.0.0.1`. The connection is not encrypted, so prefer a tunnel. */
   readonly address?: string;
@@ -23,7 +25,10 @@ export interface ServeOptions {
 }
 
 export interface InspectOptions extends RecordOptions, ServeOptions {
-  /** Refuses reloads, restarts, UI actions, forms, breakpoints and faults. Default: false. */
+  /**
+   * Refuses reloads, restarts, UI actions, forms, breakpoints and faults. The trace can still be downloaded. Default:
+   * `false`.
+   */
   readonly readOnly?: boolean;
 }
 

@@ -5,6 +5,7 @@ import { code, codes, linkToHeading, seconds, table } from './markdown.mjs';
 import { fields, page } from './page.mjs';
 import { limitsOf, objectsIn, unwrap } from './schema-facts.mjs';
 import { commentOn, loadSources, repository } from './sources.mjs';
+import { filledTemplates } from './templates.mjs';
 
 const PILLION = 'dialects/native/pillion-manifest-schema.ts';
 
@@ -43,15 +44,8 @@ export async function generatedFiles() {
       hookSets.map(([name, points]) => [name.replace('Hooks', '-hooks'), hooksPage(name, points)]),
     ),
   };
-  const index = Object.entries(pages).map(([name, { title, about }]) => ({
-    Page: `[${title}](${name}.md)`,
-    'What it lists': about,
-  }));
-  pages.README = {
-    title: 'Reference',
-    parts: ['Every field, from the schemas that check it.', table(index)],
-  };
   return {
+    ...(await filledTemplates()),
     'schema/pillion.schema.json': `${JSON.stringify(all.pillionJsonSchema(), null, 2)}\n`,
     ...Object.fromEntries(
       Object.entries(pages).map(([name, { title, parts }]) => [
@@ -94,7 +88,6 @@ function manifestsPage(sources) {
   });
   return {
     title: 'Manifest fields',
-    about: 'The fields of each manifest format',
     parts: [
       `[Manifests](manifest.md) explains how these are read. ${FIELDS}`,
       files.map(([file]) => `- ${linkToHeading(file)}`).join('\n'),
@@ -112,7 +105,6 @@ function wirePage({ methods, features }) {
   }));
   return {
     title: 'Wire methods',
-    about: 'Every method and feature of the native protocol, with params and results',
     parts: [
       `[The protocol](protocol.md) explains frames, the handshake and streams. ${FIELDS}`,
       table(rows),
@@ -152,7 +144,6 @@ function hooksPage(name, points) {
   );
   return {
     title: code(name),
-    about: `${rows.length} hook points, with payloads, phases, decisions and timeouts`,
     parts: [
       `[Hook points](protocol.md#hook-points) explains phases and decisions. Every point that asks also takes \`continue\`. ${FIELDS}`,
       table(rows),
@@ -188,7 +179,6 @@ function kindsPage(kinds) {
   }));
   return {
     title: 'Contribution kinds',
-    about: 'The descriptor, host options and operations of each kind in `standardKinds`',
     parts: [
       `What extensions can add to a host that keeps \`standardKinds\`. ${FIELDS}`,
       table(rows),

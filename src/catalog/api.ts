@@ -183,11 +183,12 @@ export interface Progress {
   readonly message: string;
 }
 
-/** `signal` and `onProgress` also serve the `commit()` that follows. */
 export interface UpdateOptions {
   /** A branch, tag or commit; for an npm package, a version, range or tag. */
   readonly ref?: string;
+  /** Aborts it, and the `commit()` that follows. */
   readonly signal?: AbortSignal;
+  /** Hears how far it is, also during the `commit()` that follows. */
   readonly onProgress?: (progress: Progress) => void;
 }
 

@@ -19,23 +19,27 @@ type Configs = Readonly<Record<string, unknown>>;
 export interface CommonOptions extends RunSettings {
   /** The application's name, as given to `createHost`. */
   readonly name?: string;
-  /** Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
+  /**
+   * The folder for installs and consent. Keep it outside every repository. Default: `<name>` in `$PILLION_HOME`, or
+   * else in `~/.pillion`.
+   */
   readonly home?: string;
-  /** Default: the current folder. */
+  /** The folder of the workspace. Default: the current folder. */
   readonly workspaceRoot?: string;
-  /** The application's version, for manifests with a `minHostVersion`. */
+  /** The application's version, for manifests with a `minHostVersion`. Without it, such a manifest gets a warning. */
   readonly hostVersion?: string;
-  /** Folders that hold extension folders. An empty list switches a default off. */
+  /** Folders that hold extension folders, each a path or a list. An empty list switches a default off. */
   readonly folders?: {
     /** Shipped with the application: these run without consent. */
     readonly bundled?: Folders;
-    /** Default: `extensions` in the home. */
+    /** The user's own. Default: `extensions` in the home. */
     readonly user?: Folders;
     /** From the workspace root. Default: `.<name>/extensions`, or `.pillion/extensions` without a name, and the usual MCP config files. */
     readonly workspace?: Folders;
     /** From the user's settings. Each may also be an extension's own folder, or an MCP config file. */
     readonly configured?: Folders;
   };
+  /** Which extensions may run. */
   readonly policy?: Policy;
   /** By id: JSON for `ctx.config`. A function is called at each discovery, and so at each reload. */
   readonly config?: Configs | (() => Configs | Promise<Configs>);

@@ -1,7 +1,18 @@
 import { once } from 'node:events';
 import { PillionError } from '../base/errors.js';
 
-export const exitCodes = { ok: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
+export const exitCodes = {
+  /** Done. */
+  ok: 0,
+  /** It failed: an error, a failed check, a finding of `doctor`, a divergence. */
+  failed: 1,
+  /** The command itself is wrong. */
+  usage: 2,
+  /** Refused: a blocked or denied call, or no consent. */
+  refused: 3,
+  /** Interrupted. */
+  interrupted: 130,
+} as const;
 
 /** Which application's installs, consent and state a command works on. */
 export interface ApplicationFlags {

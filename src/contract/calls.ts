@@ -8,6 +8,7 @@ export interface Skip {
 }
 
 export interface CallOptions {
+  /** Aborts the call. */
   readonly signal?: AbortSignal;
   /** Names the user session, for a host that serves several. Questions, surfaces and service calls inherit it. */
   readonly scope?: string;
@@ -28,7 +29,7 @@ export interface StreamOptions extends CallOptions {
 export interface InvokeOptions<Name extends string = string> extends InterceptOptions {
   /** Hears what the contribution reports with `ctx.progress`, until the call ends. */
   readonly onProgress?: (progress: Progress) => void;
-  /** Default: the kind's default operation. */
+  /** Which of the kind's operations to run. Default: the kind's default operation. */
   readonly operation?: Name;
   /** The time for the contribution's answer, or the longest silence of its stream, in place of the operation's. */
   readonly timeoutMs?: number;

@@ -44,12 +44,13 @@ export interface HookPoint<
   };
   /** Whether subscribers and the slot's owner are told the final payload. */
   readonly observers: boolean;
-  /** A point that takes none asks nobody, not even its slot's owner: it is only observed. */
+  /** What it takes besides `continue`. With none it asks nobody, not even its slot's owner: it is only observed. */
   readonly decisions: readonly Taken[];
-  /** For each extension asked, unless its subscription has its own. */
+  /** The time for each extension asked, unless its subscription has its own. */
   readonly timeoutMs: number;
   /** Top-level fields that no extension may change. */
   readonly readOnly: readonly string[];
+  /** How a replacement applies: `'whole'`, `'patch'`, or `(payload, replacement) => payload`. */
   readonly fold: Fold<StandardSchemaV1.InferOutput<Schema>>;
   /**
    * What is wrong with `after`, given what the host passed. Unlike `readOnly`, it counts only when the chain has
@@ -95,7 +96,9 @@ export type OutcomeOf<Point extends HookPoint> = 'continue' | Exclude<DecisionOf
 export interface HookPointOptions<Schema extends StandardSchemaV1, Taken extends Decision> extends Partial<
   Omit<HookPoint<Schema, Taken>, 'payload' | 'readOnly'>
 > {
+  /** Checks what the host passes, and the payload after each change. Its output must be JSON, and valid input. */
   readonly payload: Schema;
+  /** Top-level fields that no extension may change. */
   readonly readOnly?: readonly (keyof StandardSchemaV1.InferOutput<Schema> & string)[];
 }
 

@@ -12,8 +12,12 @@ export interface Operation {
   readonly input: StandardSchemaV1;
   /** Checks the answer, or each item of a stream. For a stream it must not be asynchronous. */
   readonly output: StandardSchemaV1;
+  /** It answers with a stream of items. */
   readonly streams?: boolean;
-  /** The time for the answer, or the longest silence of a stream. Default: 30 s, or the host's `streamIdleMs`. */
+  /**
+   * The time for the answer, or the longest silence of a stream, which without it has the host's `streamIdleMs`.
+   * Default: 30 s.
+   */
   readonly timeoutMs?: number;
   /** A contribution may come without a handler for it. */
   readonly optional?: boolean;
@@ -120,11 +124,13 @@ export interface Kind<
   readonly descriptor: Descriptor;
   /** The descriptor's field that the id is copied to, so that the schema checks it too. */
   readonly idField?: string;
+  /** What a host may ask of a contribution, by name. Default: none, for a kind that is only listed. */
   readonly operations: Ops;
-  /** What `invoke` runs when it is given no `operation`. */
+  /** What `invoke` runs when it is given no `operation`. Default: the first. */
   readonly defaultOperation: Default;
   /** Checks the host's `contributions.<kind>` option, which is `{}` when left out. */
   readonly options?: Options;
+  /** Which contributions cannot stand together. Default: those with one id. */
   readonly conflicts?: ConflictRule<Output<Descriptor>, Output<Options>>;
   /** False keeps a contribution from being listed or invoked, and from taking a name. */
   offers?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): boolean;
@@ -138,10 +144,13 @@ export interface Kind<
   readonly isTool?: boolean;
   /** The hook points that `around` may run. A call waits out a restart or a handover of their extensions too. */
   passes?(this: void, options: Output<Options>, hooks: HookPoints): readonly string[];
+  /** What a contribution may ask of the host, by name. */
   readonly callbacks?: Readonly<Record<string, Callback<Output<Descriptor>, Output<Options>>>>;
   /** Operations that the host runs by itself: `start` in order after a cutover or a restart, `stop` in reverse. */
   readonly lifecycle?: {
+    /** The name of the one that starts a contribution. */
     readonly start: string;
+    /** The name of the one that stops it. */
     readonly stop: string;
     /** The input of both. Default: `{}`. */
     input?(this: void, contribution: Contribution<Output<Descriptor>>, options: Output<Options>): unknown;

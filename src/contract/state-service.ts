@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import { empty, opaque } from './schemas/primitives.js';
 import { defineService } from './service.js';
 
-const key = z.string().check(z.minLength(1), z.maxLength(1024));
+const KEY_LENGTH = 1024;
+const key = z.string().check(z.minLength(1), z.maxLength(KEY_LENGTH));
 
 /** An extension's own JSON values, by key. They outlive its crashes, reloads and the host itself. */
 export const stateService = defineService({

@@ -10,6 +10,7 @@ import type { PillionError } from '../base/errors.js';
 
 /** An extension as a host names it. Naming a folder is the consent to run it. */
 export interface ExtensionEntry extends RunSettings {
+  /** Its folder, or an MCP config file. */
   readonly path: string;
   /**
    * `true`: the host does not start, and no call passes, without it. `false`: calls may pass while it is down, even

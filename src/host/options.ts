@@ -31,14 +31,19 @@ import { validate } from '../base/validate.js';
 import { hostClock } from '../base/host-clock.js';
 
 export interface WorkspaceOptions {
-  /** How long a change waits for the write lease, and for earlier changes. */
+  /** How long a change waits for the write lease, and for earlier changes. Default: 10 minutes. */
   readonly waitMs?: number;
   /** Where hosts meet to take the lease. Default: one folder for each user of the machine. */
   readonly leaseFolder?: string;
   /** Paths in version control or among Pillion's own files that may be reached all the same, such as `.git/info`. */
   readonly allowProtected?: readonly string[];
-  /** How many checkpoints each scope keeps, and how many bytes of replaced content all of them do. */
-  readonly checkpoints?: { readonly keep?: number; readonly maxBytes?: number };
+  /** What is kept for a rewind. */
+  readonly checkpoints?: {
+    /** How many checkpoints each scope keeps. Default: 100. */
+    readonly keep?: number;
+    /** How much replaced content all of them keep. Default: 256 MiB. */
+    readonly maxBytes?: number;
+  };
 }
 
 export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends Kinds = StandardKinds>
@@ -55,16 +60,23 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends
    * names. Without it, extensions of foreign formats get all that do not look like secrets.
    */
   readonly inheritEnv?: 'all' | readonly string[];
-  /** The application's name, which gives it a home of its own. Those without one share installs, but no state or data. */
+  /**
+   * The application's name, which gives it a home of its own. Those without one share installs, but no state or data.
+   * Default: `default`.
+   */
   readonly name?: string;
-  /** The folder for what it stores. Default: `<name>` in `$PILLION_HOME`, or else in `~/.pillion`. */
+  /**
+   * The folder for installs, state and data, created when the first extension starts. Default: `<name>` in
+   * `$PILLION_HOME`, or else in `~/.pillion`.
+   */
   readonly home?: string;
-  /** Default: the current folder. */
+  /** The folder of the workspace. Default: the current folder. */
   readonly workspaceRoot?: string;
+  /** The write lease and checkpoints. */
   readonly workspace?: WorkspaceOptions;
-  /** In place of the standard 18. */
+  /** The hook points. Default: `standardHooks`. */
   readonly hooks?: Hooks;
-  /** What extensions may contribute, in place of the standard kinds. */
+  /** What extensions may contribute. Default: `standardKinds`. */
   readonly kinds?: K;
   /** The options of each kind, such as `{ tools: { allow: ['deploy'] } }`. */
   readonly contributions?: NoInfer<{ readonly [Name in keyof K]?: KindOptionsOf<K[Name]> }>;
@@ -74,22 +86,33 @@ export interface HostOptions<Hooks extends HookPoints = StandardHooks, K extends
   readonly providers?: Readonly<Record<string, HostProvider>>;
   /** What extensions may ask of the host. */
   readonly services?: readonly ServiceImplementation[];
+  /** Who answers the questions of extensions. */
   readonly ui?: UiOptions;
+  /** How long the host waits. */
   readonly timeouts?: Partial<Timeouts>;
-  /** How many sidecars start at once. */
+  /** How many sidecars start at once. Default: 4. */
   readonly parallelStarts?: number;
+  /** What follows a crash. A manifest or an entry may have its own. */
   readonly restart?: Partial<RestartOptions>;
+  /** The probes that find a sidecar that hangs. */
   readonly health?: Partial<HealthOptions>;
-  /** Reloads when an extension's files change. */
-  readonly watch?: boolean | { readonly debounceMs?: number };
+  /** Reloads when an extension's files change. Default: `false`. */
+  readonly watch?:
+    | boolean
+    | {
+        /** How long the files must be quiet first. Default: 100 ms. */
+        readonly debounceMs?: number;
+      };
   /**
    * The file of the Node that runs a manifest's `node`, OpenClaw plugins and the MCP relay. Default: the host's own
    * executable if that is Node or Electron, or else the first Node beside a compiled host or on `PATH`.
    */
   readonly node?: string;
+  /** Starts a process. For the sandbox, yours must wrap the default. Default: `createProcessLauncher()`. */
   readonly launcher?: Launcher;
+  /** `setTimeout`, `clearTimeout` and `now`, for tests. Default: the system's. */
   readonly clock?: Clock;
-  /** Appends every call, without its payload, to a JSONL file. */
+  /** Appends every call, without its payload, to a JSONL file. Default: `false`. */
   readonly audit?: boolean | Partial<AuditOptions>;
   /** Any XState inspection observer. It sees the reload machine and every sidecar. */
   readonly inspect?: InspectionObserver;

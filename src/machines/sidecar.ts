@@ -87,6 +87,7 @@ const PROBES_UNTIL_UNHEALTHY = 2;
 const PROBES_UNTIL_RESTART = 4;
 /** For a first start, whose caller waits. A restart is postponed for as long as it takes. */
 const MOST_POSTPONEMENTS = 5;
+const POSTPONEMENT_MS = { base: 50, longest: 5_000 };
 
 const keyOnly = ({ context }: { context: SidecarContext }) => ({ key: context.key });
 
@@ -190,7 +191,8 @@ export const sidecarMachine = setup({
   delays: {
     startBudget: 30_000,
     backoff: 0,
-    postponement: ({ context }) => Math.min(50 * 2 ** (context.postponements ?? 0), 5_000),
+    postponement: ({ context }) =>
+      Math.min(POSTPONEMENT_MS.base * 2 ** (context.postponements ?? 0), POSTPONEMENT_MS.longest),
     restartWindow: 300_000,
     shutdownWait: 5_000,
     stdinWait: 750,

@@ -185,11 +185,13 @@ export interface Requirement extends ProvidedCapability {
 export interface RestartOptions {
   /** After a crash: restart at once, wait for the next reload, or stay down until changed or forced. */
   readonly policy: 'on-failure' | 'on-reload' | 'never';
-  /** The budget: this many restarts within `windowMs`. */
+  /** The budget: this many restarts within `windowMs`. Once it is spent, the extension is stopped until a reload. */
   readonly maxRestarts: number;
+  /** For how long a restart counts against the budget. */
   readonly windowMs: number;
   /** The first restart in a window is immediate. The second waits this long, and each later one twice the last. */
   readonly backoffMs: number;
+  /** The most that the wait doubles to. */
   readonly maxBackoffMs: number;
   /** Each wait is shortened at random by up to this share, from 0 to 1. */
   readonly jitter: number;

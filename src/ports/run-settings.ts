@@ -23,7 +23,7 @@ export interface SandboxOptions {
   readonly read?: readonly string[];
   /** Files and folders that it may read and write. Default: none. */
   readonly write?: readonly string[];
-  /** Default: `false`. */
+  /** Lets it use the host's whole network. Default: `false`. */
   readonly network?: boolean;
 }
 

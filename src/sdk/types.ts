@@ -21,7 +21,9 @@ export interface Extension<
   Hooks extends HookPoints = StandardHooks,
   K extends Kinds = StandardKinds,
 > extends StandardContributions {
+  /** The extension's name. */
   readonly name: string;
+  /** Its version. */
   readonly version: string;
   /** The host's own hook points, in place of the standard ones. */
   readonly hooks?: Hooks;
@@ -49,6 +51,7 @@ export interface Extension<
   readonly actions?: Readonly<Record<string, ActionHandler | Action>>;
   /** What to do when a form published with `ctx.ui.form` is submitted, by the form's id. */
   readonly forms?: Readonly<Record<string, FormHandler>>;
+  /** The version of the stored values, and their migration. */
   readonly state?: StateSchema;
   /** Runs once after the handshake, beside the first calls. If it throws, the process exits with code 1. */
   start?(ctx: Context): unknown;
@@ -56,6 +59,7 @@ export interface Extension<
   health?(): Awaitable<boolean | void>;
   /** Runs once before the process exits, for a bounded time. */
   shutdown?(): unknown;
+  /** Called when the host says that files have changed. */
   resourcesChanged?(paths: string[], ctx: Context): unknown;
 }
 

@@ -7,6 +7,7 @@ import { runAndReport } from './failures.js';
 import { loadSchemas } from './load-schemas.js';
 
 export interface QuestionOptions<Value> {
+  /** Shown above the question. */
   readonly title?: string;
   /** What the front end offers at first. It is not the result of a dismissed question. */
   readonly default?: Value;

@@ -1,10 +1,13 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { numberIn } from '../../scripts/reference/constants.mjs';
 import { generatedFiles } from '../../scripts/reference/pages.mjs';
+import { sourceFile } from '../../scripts/reference/syntax.mjs';
+import { verbs } from '../../src/cli/verbs.js';
 import { pages, read, repository } from './pages.js';
 
-test('the reference and the JSON Schema are what the schemas say', async () => {
+test('the reference and the JSON Schema are what the source says', async () => {
   const files = await generatedFiles();
   const paths = new Set([
     ...Object.keys(files),
@@ -14,4 +17,34 @@ test('the reference and the JSON Schema are what the schemas say', async () => {
     (path) => !existsSync(join(repository, path)) || read(path) !== files[path],
   );
   expect(stale, 'Out of date. Run `npm run reference`.').toEqual([]);
+});
+
+test('the index lists every page of the reference', () => {
+  const index = read('docs/reference/README.md');
+  const names = readdirSync(join(repository, 'docs/reference')).filter((name) => name !== 'README.md');
+  expect(names.filter((name) => !index.includes(`](${name})`))).toEqual([]);
+});
+
+test('every public type of options has a table', () => {
+  const entries = readdirSync(join(repository, 'src/entries')).map((name) => read(`src/entries/${name}`));
+  const exports = entries.flatMap((text) => text.match(/^export (?:type )?\{[^}]*\}/gm) ?? []);
+  const types = exports.flatMap((names) => names.match(/\b[A-Z]\w*Options\b/g) ?? []);
+  const template = read('scripts/reference/templates/options.md');
+  expect(types).toContain('HostOptions');
+  expect(types.filter((type) => !new RegExp(`{{options \\S+ ${type}\\b`).test(template))).toEqual([]);
+});
+
+test('no figure of the limits is typed in, but those that Pillion does not set', () => {
+  const prose = read('scripts/reference/templates/limits.md').replace(/\{\{.*?\}\}|`.*?`/g, '');
+  // The limits of bubblewrap and of the MCP SDK, and a measurement.
+  const others = ['3,000', '10', '50', '3'];
+  expect(prose.match(/\b\d+(?:[,.]\d+)*/g), 'Name the constant, as the other rows do.').toEqual(others);
+});
+
+test.each([
+  ['--idle-ms', 'ports/run-settings', 'DEFAULT_IDLE_MS'],
+  ['--debug-port', 'cli/debug/debugging', 'FIRST_PORT'],
+])('the help of %s has its real default', (flag, file, constant) => {
+  const [, help] = verbs.flatMap(({ options }) => options).find(([flags]) => flags.startsWith(`${flag} `));
+  expect(Number(/default: (\d+)/.exec(help)[1])).toBe(numberIn(sourceFile(file), constant));
 });

@@ -1,6 +1,8 @@
 import type { RecordBody, TraceRecord } from '../records.js';
 import { holdsSummary, lifecycleSummary, surfacesSummary, type Summary } from './summaries.js';
 
+const SHARES = { lifecycle: 1 / 2, calls: 1 / 4, rounds: 1 / 32, logs: 3 / 32, ui: 3 / 32, usage: 1 / 32 };
+
 export type LaneName = 'lifecycle' | 'calls' | 'rounds' | 'logs' | 'ui' | 'usage';
 
 export interface Line {
@@ -68,13 +70,13 @@ export class RecordBuffer {
 
   constructor(maxBytes: number) {
     this.#lanes = {
-      lifecycle: new Lane(maxBytes / 2, lifecycleSummary()),
-      calls: new Lane(maxBytes / 4, holdsSummary()),
+      lifecycle: new Lane(maxBytes * SHARES.lifecycle, lifecycleSummary()),
+      calls: new Lane(maxBytes * SHARES.calls, holdsSummary()),
       // The record of a call says all that the events of its rounds do, so those are not kept as long.
-      rounds: new Lane(maxBytes / 32),
-      logs: new Lane((maxBytes * 3) / 32),
-      ui: new Lane((maxBytes * 3) / 32, surfacesSummary()),
-      usage: new Lane(maxBytes / 32),
+      rounds: new Lane(maxBytes * SHARES.rounds),
+      logs: new Lane(maxBytes * SHARES.logs),
+      ui: new Lane(maxBytes * SHARES.ui, surfacesSummary()),
+      usage: new Lane(maxBytes * SHARES.usage),
     };
   }
 

@@ -2,6 +2,7 @@ import type { HostEvent } from '../../src/ports/events.js';
 import type { Tally } from '../records.js';
 
 const LOGS_PER_SECOND = 500;
+const WARNINGS_PER_SECOND = 50;
 /** Characters of JSON. */
 const PAYLOAD_PER_SECOND = 500_000;
 const TALLIES_PER_BATCH = 64;
@@ -53,7 +54,7 @@ export class Sampler {
       calls: new Allowance(callsPerSecond),
       notable: new Allowance(callsPerSecond),
       logs: new Allowance(LOGS_PER_SECOND),
-      warnings: new Allowance(LOGS_PER_SECOND / 10),
+      warnings: new Allowance(WARNINGS_PER_SECOND),
     };
   }
 

@@ -4,11 +4,16 @@ import { callable, options, text } from '../../base/options.js';
 import type { Dialect } from '../../ports/dialect.js';
 import type { McpHostOptions } from './options.js';
 
+/**
+ * MCP servers, local and remote, from the config files that hosts keep. Each server is an extension, with tools,
+ * prompts and resources.
+ */
 export const mcp: Dialect<McpHostOptions> = {
   name: 'mcp',
   manifests: [],
-  // Hosts keep their servers under many names, so only the format can say what such a file lacks.
+  /** Any other listed `.json`, `.jsonc` or `.toml` file, a file with `"mcpServers"`, and an entry with `mcp`. */
   claims: ({ path, text: content, entry = {} }) =>
+    // Hosts keep their servers under many names, so only the format can say what such a file lacks.
     'mcp' in entry || /\.(?:jsonc?|toml)$/i.test(path) || content.includes('"mcpServers"'),
   workspaceFiles: [
     '.mcp.json',

@@ -9,26 +9,41 @@ export interface McpFileEntry extends ExtensionEntry {
 
 /** One MCP server, given in code. Its texts are taken as they are, with no variables. */
 export interface McpEntry extends Omit<McpFileEntry, 'path'> {
+  /** The server's name, and its id as an extension. */
   readonly id: string;
   readonly path?: undefined;
+  /** How to start or reach it. */
   readonly mcp: LocalMcpServer | RemoteMcpServer;
 }
 
 interface McpServerSettings extends Pick<McpFileEntry, 'prefix' | 'required'> {
   /** For a tool call, in milliseconds. */
-  readonly timeout?: number | { readonly startup?: number; readonly request?: number };
-  /** By their bare names, in which `*` stands for any text. */
+  readonly timeout?:
+    | number
+    | {
+        /** For its start. */
+        readonly startup?: number;
+        /** For a tool call. */
+        readonly request?: number;
+      };
+  /** The only tools to offer, by their bare names, in which `*` stands for any text. */
   readonly includeTools?: readonly string[];
+  /** Tools to leave out, named in the same way. */
   readonly excludeTools?: readonly string[];
 }
 
 export interface LocalMcpServer extends McpServerSettings {
+  /** Its transport. */
   readonly type?: 'stdio';
+  /** The program to start. */
   readonly command: string;
+  /** Its arguments. */
   readonly args?: readonly string[];
+  /** Added to its environment. */
   readonly env?: Readonly<Record<string, string | undefined>>;
+  /** A dotenv file with more variables. */
   readonly envFile?: string;
-  /** Default: the workspace root. */
+  /** The folder that it runs in. Default: the workspace root. */
   readonly cwd?: string;
   /** Globs of files that count as its code, besides its program and what that imports. */
   readonly watch?: readonly string[];
@@ -37,8 +52,11 @@ export interface LocalMcpServer extends McpServerSettings {
 export interface RemoteMcpServer extends McpServerSettings {
   /** The transport to try first. */
   readonly type?: 'http' | 'sse';
+  /** Its address. */
   readonly url: string;
+  /** Sent with every request. */
   readonly headers?: Readonly<Record<string, string | undefined>>;
+  /** How to sign in, or `false` never to. */
   readonly oauth?: OAuthSettings | false;
 }
 

@@ -4,6 +4,10 @@ import { jsonCopy } from '../../base/json.js';
 import { json, options, text } from '../../base/options.js';
 import type { OpenClawOptions } from './options.js';
 
+/**
+ * Plugins for OpenClaw 2026.3.13 that keep to its plugin API. Each runs in an adapter process, with its hooks and
+ * contributions.
+ */
 export const openclaw: Dialect<OpenClawOptions> = {
   manifests: ['openclaw.plugin.json'],
   option: {

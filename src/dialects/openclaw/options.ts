@@ -1,6 +1,9 @@
 /** The host's option `openclaw`: what holds for all of its OpenClaw plugins. */
 export interface OpenClawOptions {
-  /** JSON that every plugin gets as `api.config`. A plugin's own config is that of its entry in `extensions`. */
+  /**
+   * JSON that every plugin gets, whole, as `api.config` and as the `config` of each context. A plugin's own config is
+   * that of its entry in `extensions`. Default: `{}`.
+   */
   readonly config?: Readonly<Record<string, unknown>>;
   /**
    * `false` keeps the text of every plugin out of the prompt. For one plugin, set

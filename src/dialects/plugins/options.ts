@@ -5,6 +5,7 @@ export interface PluginOptions {
 }
 
 export interface ToolAlias {
+  /** What hooks know the tool as. */
   readonly name: string;
   /** By the key of an argument in this host: what hooks know it as, such as `file_path`. */
   readonly keys?: Readonly<Record<string, string>>;

@@ -5,6 +5,10 @@ import type { ProductizeOptions } from './options.js';
 
 export const PRODUCTIZE_MANIFESTS = ['extension.toml', 'extension.json'];
 
+/**
+ * Extensions for Productize 0.3.0 and Compozy v0.2. The process runs unmodified, with its hooks, events, review
+ * providers and Host API.
+ */
 export const productize: Dialect<ProductizeOptions> = {
   manifests: PRODUCTIZE_MANIFESTS,
   option: {

@@ -25,18 +25,22 @@ export interface CallRecord {
 
 /** What `createHost({ productize })` takes. */
 export interface ProductizeOptions extends HostApiOptions {
-  /** Default: the host's id. */
+  /** Names the run. Each event carries it too. Default: the host's id. */
   readonly runId?: string;
   /** The run's ancestors, the oldest first, joined by commas. Default: the host's own `PRODUCTIZE_PARENT_RUN_ID`. */
   readonly parentRunId?: string;
-  /** Default: `tasks run`. */
+  /** The command that extensions are told has started the run. Default: `tasks run`. */
   readonly invokingCommand?: string;
   /** For the processes of a daemon's run. */
   readonly capabilityToken?: string;
-  /** Default: `user` for a folder in `~/.productize` or `~/.compozy`, and else `workspace`. */
+  /**
+   * Where an extension is told that it comes from. Default: `user` for a folder in `~/.productize` or `~/.compozy`,
+   * and else `workspace`.
+   */
   sourceOf?(this: void, extension: ExtensionDescriptor): ExtensionSource;
   /** Asked as each process is told to stop. Default: `run_completed`. One that is rolled back gets `manager_error`. */
   shutdownReason?(this: void): ShutdownReason;
+  /** Called for each request in either direction, with no payload. */
   onCall?(this: void, record: CallRecord): void;
 }
 

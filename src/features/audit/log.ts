@@ -5,7 +5,7 @@ import { AuditRecorder } from './records.js';
 import { LineLog, lineLogDefaults, type LineLogOptions } from '../../storage/line-log.js';
 
 export interface AuditOptions extends LineLogOptions {
-  /** Default: `audit.jsonl` in the host's home. */
+  /** The log's file. Default: `audit.jsonl` in the host's home. */
   readonly path: string;
 }
 

@@ -11,6 +11,7 @@ export interface UiAction {
 }
 
 export interface ActionOptions extends CallOptions {
+  /** The action's arguments, by name. */
   readonly args?: Readonly<Record<string, string>>;
 }
 

@@ -13,7 +13,7 @@ export interface HttpHandlerOptions extends CredentialOptions {
   authenticate?(this: void, request: Request): boolean | Promise<boolean>;
   /** Lets extensions read and set cookies: for a host that has none of its own on this origin. */
   readonly shareCookies?: boolean;
-  /** Of a request. Default: 1 MiB. At most 5 MiB, so that it fits one frame. */
+  /** The size of a request's body. It can be raised only as far as fits one frame. Default: 1 MiB. */
   readonly maxBodyBytes?: number;
   /** The time for a response to begin, and its body's longest silence. Default: 30 s. */
   readonly timeoutMs?: number;

@@ -9,6 +9,7 @@ import { failureKindOf } from './failure-kind.js';
 export interface GatewayCallOptions extends Omit<MountCallOptions, 'meta'> {
   /** Any JSON about the caller, for the handler's `ctx.client`. Texts with secret-looking names are withheld. */
   readonly client?: unknown;
+  /** JSON for the handler's `ctx.meta`. */
   readonly meta?: Readonly<Record<string, unknown>>;
 }
 

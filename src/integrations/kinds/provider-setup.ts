@@ -93,6 +93,7 @@ export async function authenticateProvider(
 }
 
 export interface DiscoveryOptions extends MountCallOptions {
+  /** The host's config, as JSON, which each provider is given. */
   readonly config?: Config;
   /** The key that the host has for a provider. Only that provider gets it. */
   apiKeyOf?(this: void, provider: string): string | undefined | Promise<string | undefined>;

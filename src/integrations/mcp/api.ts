@@ -16,6 +16,7 @@ export type ServedHost = ServedCalls & Pick<Host, 'snapshot' | 'events$' | 'ui'>
 export interface McpOptions {
   /** What clients are told that the server is. */
   readonly name: string;
+  /** The server's version, which they are told too. */
   readonly version: string;
   /** Told of what no client can be: a message that could not be read or sent, or a subscription that failed. */
   onError?(this: void, error: Error): void;

@@ -36,9 +36,9 @@ export interface McpHandler {
 }
 
 export interface HttpOptions extends Omit<McpHandlerOptions, 'token' | 'hostnames'> {
-  /** Default: a random one. */
+  /** What every request must have. Default: a random one. */
   readonly token?: string;
-  /** Default: any free one. */
+  /** The port on loopback. Default: any free one. */
   readonly port?: number;
 }
 

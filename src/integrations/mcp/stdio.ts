@@ -10,9 +10,9 @@ import { serveConnection } from './server.js';
 import { listenedTo, type Subscriptions } from './subscriptions.js';
 
 export interface StdioOptions extends McpOptions {
-  /** Default: the process's own. */
+  /** Where the client's messages come from. Default: the process's own. */
   readonly stdin?: Readable;
-  /** Default: the process's own, to which nothing else may then write. */
+  /** Where the server's go. Nothing else may write to it. Default: the process's own. */
   readonly stdout?: Writable;
 }
 

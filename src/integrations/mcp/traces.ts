@@ -8,7 +8,8 @@ import type { Leg } from './caller.js';
 /** A later version may add fields. An id of zeros is none. */
 const TRACEPARENT = /^(?!ff)[\da-f]{2}(-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2})(?:-|$)/;
 /** What W3C asks everyone to pass on. It may become a header or a variable. */
-const TRACESTATE = /^[\x20-\x7e]{1,512}$/;
+const TRACESTATE = /^[\x20-\x7e]+$/;
+const TRACESTATE_LENGTH = 512;
 
 /** What a request asks for. */
 export type Subject = readonly [kind: keyof typeof mcpMethods, name: string, args?: unknown];
@@ -57,6 +58,7 @@ export class Traces {
 function traceContextIn({ traceparent, tracestate }: Record<string, unknown>): TraceContext | undefined {
   const fields = typeof traceparent === 'string' ? TRACEPARENT.exec(traceparent)?.[1] : undefined;
   if (fields === undefined) return undefined;
-  const hasState = typeof tracestate === 'string' && TRACESTATE.test(tracestate);
+  const hasState =
+    typeof tracestate === 'string' && tracestate.length <= TRACESTATE_LENGTH && TRACESTATE.test(tracestate);
   return { traceparent: `00${fields}`, ...(hasState && { tracestate }) };
 }

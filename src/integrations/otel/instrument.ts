@@ -9,9 +9,9 @@ import { Lifecycle } from './lifecycle.js';
 import { Metrics, SCOPE } from './metrics.js';
 
 export interface InstrumentOptions {
-  /** Default: the global provider's. */
+  /** Makes the spans. Default: the global provider's. */
   readonly tracer?: Tracer;
-  /** Default: the global provider's. */
+  /** Makes the metrics. Default: the global provider's. */
   readonly meter?: Meter;
   /** Also records inputs, outputs, scopes, reasons and the messages of errors, with secrets redacted. Default: `false`. */
   readonly payloads?: boolean;

@@ -19,11 +19,14 @@ import { makeRoomForChild, openRuns } from '../../dialects/productize/run/open-r
 
 /** A host's options, and these. `hooks` defaults to Productize's, and `productize.runId` to a new id. */
 export interface RunOptions<Hooks extends HookPoints = ProductizeHooks> extends HostOptions<Hooks> {
-  /** It holds a folder for each run. Default: `runs` in the host's home. */
+  /** It holds a folder for each run. Nothing removes old ones. Default: `runs` in the host's home. */
   readonly runsFolder?: string;
-  /** The run belongs to a daemon, and gets a capability token of its own. */
+  /** The run belongs to a daemon. Its processes get a capability token of its own in their environment. */
   readonly daemon?: boolean;
-  /** Hears all of `host.events$`, the start included, and the warnings about the run's logs. */
+  /**
+   * Hears all of `host.events$`, the start included, and the warnings about the run's logs. Without it, those are
+   * process warnings.
+   */
   onEvent?(this: void, event: HostEvent): void;
 }
 

@@ -29,16 +29,16 @@ export interface ReloadModel<Hooks extends HookPoints = StandardHooks, State = u
   readonly host?: SimulatedOptions<Hooks> | ((state: State) => SimulatedOptions<Hooks>);
   /**
    * The fakes to edit, break, crash and hang, and the folders of real extensions, which are only restarted and killed.
-   * Without a fake there are four: a required one, an optional one, its dependent and a stop-first one.
+   * Without a fake there are four: `guard` (required), `model`, `addon` (needs `model`) and `store` (stop-first).
    */
   readonly extensions?: readonly (FakeScript<NoInfer<Hooks>> | string)[];
   /** More steps. Each runs on beside the steps that follow, and fails the check by throwing. */
   readonly commands?: Readonly<Record<string, (context: ModelContext<NoInfer<Hooks>, State>) => unknown>>;
-  /** Checked after every step, beside P1 to P8. One fails by returning `false` or throwing. */
+  /** Checked after every step, beside P1 to P8. One is synchronous, and fails by returning `false` or throwing. */
   readonly invariants?: Readonly<Record<string, (context: ModelContext<NoInfer<Hooks>, State>) => unknown>>;
   /** How many sequences to try. Default: 50. `PILLION_MODEL_RUNS` overrides it. */
   readonly runs?: number;
-  /** Default: 1. `PILLION_MODEL_SEED` overrides it. */
+  /** Chooses the sequences. `PILLION_MODEL_SEED` overrides it. Default: 1. */
   readonly seed?: number;
   /** Runs only this sequence, as a failure printed it. */
   readonly replay?: readonly string[];

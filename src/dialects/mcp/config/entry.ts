@@ -47,6 +47,7 @@ export interface RemoteServer {
 export interface OAuthSettings {
   /** Of a client that was registered by hand. */
   readonly clientId?: string;
+  /** That client's secret. */
   readonly clientSecret?: string;
   /** The only authorization server that may be given the client's credentials. */
   readonly issuer?: string;
@@ -56,15 +57,19 @@ export interface OAuthSettings {
   readonly grantType?: 'authorization_code' | 'client_credentials';
   /** As PKCS #8 PEM. It stands in for the secret under `client_credentials`. */
   readonly privateKey?: string;
+  /** The algorithm of that key. */
   readonly signingAlgorithm?: string;
   /** Separated by spaces. They replace those that the server suggests. */
   readonly scope?: string;
+  /** The resource to ask a token for, in place of the one that is discovered. */
   readonly resource?: string;
   /** On loopback. By default, a free port. */
   readonly redirectUri?: string;
   /** In place of discovery: the authorization server's metadata, or else its two endpoints. */
   readonly authServerMetadataUrl?: string;
+  /** The endpoint where a person signs in. */
   readonly authorizationUrl?: string;
+  /** The endpoint that gives tokens. */
   readonly tokenUrl?: string;
 }
 

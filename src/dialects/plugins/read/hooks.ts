@@ -19,7 +19,8 @@ const OTHER_EVENTS = new Set(
   PreSkillShellCommand`.split(/\s+/),
 );
 const DEFAULT_SECONDS: Partial<Record<HookEvent, number>> = { UserPromptSubmit: 30, SessionEnd: 1.5 };
-const LONGEST_SECONDS = 86_400;
+const USUAL_SECONDS = 600;
+export const LONGEST_SECONDS = 86_400;
 
 const groupSchema = z.looseObject({
   matcher: z.optional(z.string()),
@@ -155,7 +156,7 @@ function hookOf(
       type === 'http'
         ? { type, url, headers, allowedEnvVars }
         : { type, command: command!, commandWindows, args, shell },
-    timeoutMs: Math.min(timeout || (DEFAULT_SECONDS[event] ?? 600), LONGEST_SECONDS) * 1000,
+    timeoutMs: Math.min(timeout || (DEFAULT_SECONDS[event] ?? USUAL_SECONDS), LONGEST_SECONDS) * 1000,
     isAsync,
     failsClosed: !isAsync && (required ?? (isGuardEvent(event) || handler.onFailure === 'block')),
     where: document.where(at),

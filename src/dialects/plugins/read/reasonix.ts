@@ -7,9 +7,11 @@ import type { CommandHook, ReasonixManifest } from '../../native/reasonix-manife
 import { matchesAll } from '../hooks/matching.js';
 import { isGuardEvent, isToolEvent, type Hook, type HookEvent } from '../parts.js';
 import { readDocuments } from './documents.js';
-import { checkMatcher, eventOf } from './hooks.js';
+import { checkMatcher, eventOf, LONGEST_SECONDS } from './hooks.js';
 import { Reading } from './reading.js';
 import { readServers, unitId } from './servers.js';
+
+const TIMEOUT_MS = { blocking: 5_000, other: 30_000 };
 
 /** The hooks, documents and servers of a Reasonix manifest, as units beside that of its runtime. */
 export async function reasonixParts(
@@ -70,7 +72,8 @@ function hookOf(event: HookEvent, written: CommandHook, where: string): Hook {
   const isOwnFile = !shellCommand && !shell && !isAbsolute(command) && !command.startsWith('$');
   const program = isOwnFile ? `\${REASONIX_PLUGIN_ROOT}/${command}` : command;
   const isAsync = written.async ?? false;
-  const defaultMs = isGuardEvent(event) || event === 'UserPromptSubmit' ? 5_000 : 30_000;
+  const defaultMs =
+    isGuardEvent(event) || event === 'UserPromptSubmit' ? TIMEOUT_MS.blocking : TIMEOUT_MS.other;
   return {
     event,
     matcher: matchesAll(match) || !(isClaude || isToolEvent(event)) ? undefined : `^(?:${match})$`,
@@ -84,7 +87,7 @@ function hookOf(event: HookEvent, written: CommandHook, where: string): Hook {
           env,
         }
       : { type: 'file', path: contextFile! },
-    timeoutMs: timeout > 0 ? Math.min(timeout, 86_400_000) : defaultMs,
+    timeoutMs: timeout > 0 ? Math.min(timeout, LONGEST_SECONDS * 1000) : defaultMs,
     isAsync,
     failsClosed: isGuardEvent(event) && !isAsync,
     isReasonix: !isClaude,
