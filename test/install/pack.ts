@@ -1,4 +1,5 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { manifest, repository, run } from './projects.js';
@@ -9,5 +10,5 @@ export default async function pack({ provide }) {
   await run(repository, 'npm', 'pack', '--pack-destination', outside);
   provide('outside', outside);
   provide('tarball', join(outside, `pillion-${manifest.version}.tgz`));
-  return () => rmSync(outside, { recursive: true, force: true });
+  return () => rm(outside, { recursive: true, force: true });
 }
