@@ -13,6 +13,7 @@ const suites = {
   reload: 'what each row names',
   isolation: 'the same call when all is quiet',
   scale: 'the smallest size',
+  growth: '100 of them',
   sleepers: 'what each row names',
   reasonix: 'the real Reasonix',
   inspector: 'the same host with no inspector',
