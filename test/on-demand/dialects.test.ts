@@ -1,8 +1,9 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { productizeHooks } from '../../src/entries/productize.js';
 import { SimulatedClock } from '../../src/entries/testing.js';
-import { node, plain, project, run } from '../mcp/projects.js';
+import { ids, node, plain, project, run } from '../mcp/projects.js';
 import { oldServer } from '../mcp/remote-servers.js';
 import { plugin, tool } from '../openclaw/plugins.js';
 import { folderWith, on } from '../plugins/plugin.js';
@@ -117,4 +118,30 @@ test('a server that offers nothing is started by each host and stays awake, sinc
   const { status } = await startedHost([config], { ...options, clock });
   await clock.advance(1_000);
   expect(status('kit').state).toBe('ready');
+});
+
+test('a wake waits a little for a tool that its server lists late, and not for good', async () => {
+  const { config, folder } = project({
+    '.mcp.json': { mcpServers: { kit: node('kit.mjs') } },
+    'kit.mjs': plain(`import { existsSync } from 'node:fs';
+      const tools = { early: () => 'early' };
+      serve(tools, { 'tools/list'() {
+        const listed = Object.keys(tools).map((name) => ({ name, inputSchema: { type: 'object' } }));
+        if (!tools.late && !existsSync(process.env.GONE)) setTimeout(() => ((tools.late = () => 'late'), notify('tools/list_changed')), 20);
+        return { tools: listed };
+      } });`),
+  });
+  const gone = join(scratch(), 'gone');
+  const entry = { path: config, env: { GONE: gone } };
+  const options = { home: join(folder, '.home'), activation: 'on-demand' };
+  const first = await startedHost([entry], options);
+  await first.seen('generation.active', ({ generation }) => generation === 2);
+  await first.host.stop();
+
+  const second = await startedHost([entry], { ...options, timeouts: { graceMs: 20_000 } });
+  expect([second.pids(), await run(second.host, 'kit__late')]).toEqual([[], 'late']);
+  await second.host.stop();
+  writeFileSync(gone, '');
+  const { host } = await startedHost([entry], { ...options, timeouts: { graceMs: 50 } });
+  expect([await run(host, 'kit__early'), ids(host)]).toEqual(['early', ['kit__early']]);
 });

@@ -1,4 +1,5 @@
-import { firstValueFrom, type Observable } from 'rxjs';
+import { firstValueFrom, lastValueFrom, merge, takeUntil, takeWhile, type Observable } from 'rxjs';
+import { after } from '../../base/timer.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import type { KeptOffers } from './kept-offers.js';
@@ -69,6 +70,7 @@ export async function launch(
 ): Promise<LaunchOutcome> {
   const isOutdated = async () => isRestart && !(await sidecar.spec.isCurrent());
   const isWake = sidecar.phase === 'waking';
+  const dueAt = deps.clock.now() + sidecar.startMs;
   let instance: Instance | undefined;
   try {
     if (sidecar.spec.needs.length > 0) await wakeDependencies(sidecar, signal, deps);
@@ -88,8 +90,12 @@ export async function launch(
     signal.throwIfAborted();
     checkModels(sidecar.spec.extension, peer.models?.catalog ?? [], deps.providers);
     await Promise.all([deps.features.prepare(sidecar, peer, signal), peer.models?.loadModels?.()]);
-    const offer = completed(await firstValueFrom(instance.offer$, { defaultValue: undefined }), sidecar);
     const before = sidecar.offer;
+    const first = await firstValueFrom(instance.offer$, { defaultValue: undefined });
+    const offer = completed(
+      isWake ? await offerOnWaking(instance, before!.announced, dueAt, deps) : first,
+      sidecar,
+    );
     const mayDiffer = isWake && hasSameHooks(offer, before!.announced);
     const isNew = !isRestart || (mayDiffer && !isSame(offer, before!.announced));
     const accepted = isNew ? await acceptOffer(sidecar, offer, deps, signal) : before!;
@@ -132,6 +138,24 @@ export async function launch(
     deps.events.warn(sidecar.error);
     return 'postponed';
   }
+}
+
+/** A server may list some of its tools a moment after its handshake, and the call that woke it may be for one of those. */
+function offerOnWaking(
+  { offer$, gone }: Instance,
+  before: Offer,
+  dueAt: number,
+  { timeouts, clock }: LaunchDeps,
+) {
+  const namesIn = ({ contributions }: Offer) => contributions.map(({ kind, id }) => `${kind}/${id}`);
+  const lacksAny = (offer: Offer) => {
+    const names = new Set(namesIn(offer));
+    return namesIn(before).some((name) => !names.has(name));
+  };
+  // If they are gone for good, the wake must still end in time.
+  const waitMs = Math.max(0, Math.min(timeouts.graceMs, (dueAt - clock.now()) / 2));
+  const offers$ = offer$.pipe(takeWhile(lacksAny, true), takeUntil(merge(after(waitMs, clock), gone)));
+  return lastValueFrom(offers$, { defaultValue: undefined });
 }
 
 /** If not, a call that is waiting may have a guard that its generation does not know. */
