@@ -210,19 +210,35 @@ test('observers are told, tool calls pass the hooks, and older events reach thei
 test.each([
   ['its own points', openclawHooks],
   ['the standard points', standardHooks],
-])("at %s, a guard knows a tool by OpenClaw's name for it", async (_, hooks) => {
+])("at %s, a guard may know a tool by the host's name or by OpenClaw's", async (_, hooks) => {
   const { path } = plugin(
     'names',
-    `api.on('before_tool_call', (event, ctx) => ({ block: !event.params.ok, blockReason: event.toolName + ' ' + ctx.toolName }));
+    `api.on('before_tool_call', ({ toolName, params }, ctx) => {
+       if (params.block === toolName) return { block: true, blockReason: ctx.toolName + ' ' + !!ctx.recheck };
+       if (params.change?.includes(toolName)) params.text += ' ' + toolName;
+       return { params };
+     });
      if (${hooks === openclawHooks}) api.on('after_tool_call', ({ toolName }) => api.logger.info('ran ' + toolName));`,
   );
   const names = { bash: 'exec', Bash: 'exec', 'apply-patch': 'apply_patch', readFile: 'readfile' };
-  const tools = Object.fromEntries(Object.keys(names).map((name) => [name, { run: () => name }]));
+  const tools = Object.fromEntries(Object.keys(names).map((name) => [name, { run: ({ text }) => text }]));
   const { host, seen } = await startedHost([path], { hooks, tools });
-  for (const [name, known] of Object.entries(names))
-    expect((await rejection(host.invoke('tools', name, {}))).details.reason).toBe(`${known} ${known}`);
-  expect(await host.invoke('tools', 'Bash', { ok: true })).toMatchObject({ content: [{ text: 'Bash' }] });
-  if (hooks === openclawHooks) await seen('log', ({ message }) => message === 'ran exec');
+  const ran = [];
+  host.events$.subscribe(({ message }) => message?.startsWith('ran ') && ran.push(message));
+  for (const [name, known] of Object.entries(names)) {
+    const reasonFor = async (block) =>
+      (await rejection(host.invoke('tools', name, { block, change: [name], text: '' }))).details.reason;
+    expect([await reasonFor(name), await reasonFor(known)]).toEqual([`${name} false`, `${known} true`]);
+  }
+  const textAfter = async (...change) =>
+    (await host.invoke('tools', 'Bash', { change, text: 'ls' })).content[0].text;
+  expect(await textAfter('Bash')).toBe('ls Bash');
+  expect(await textAfter('exec')).toBe('ls exec');
+  expect(await textAfter('Bash', 'exec')).toBe('ls Bash');
+  if (hooks !== openclawHooks) return;
+  await host.invoke('tools', 'readFile', { text: '' });
+  await seen('log', ({ message }) => message === 'ran readFile');
+  expect(ran).toEqual(['ran Bash', 'ran Bash', 'ran Bash', 'ran readFile']);
 });
 
 test('a guard that hangs fails the call, and one that is down still guards after a broken edit', async () => {

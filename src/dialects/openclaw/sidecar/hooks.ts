@@ -6,11 +6,11 @@ import { callerOf, pick, type Fields, type Deps } from './deps.js';
 
 type Handler = (event: unknown, context?: Fields) => unknown;
 type Listener = (event: Fields, ctx: Context) => unknown;
+type Ask = (event: Fields, ctx: Context, recheck?: boolean) => Promise<Fields | undefined>;
 
 /** The fields of an event that a handler's context repeats. */
 const CONTEXT_FIELDS = ['toolName', 'toolCallId', 'runId', 'agentId', 'sessionId', 'sessionKey', 'port'];
 
-const TOOL_POINTS = ['before_tool_call', 'after_tool_call'];
 const TOOL_ALIASES = new Map([
   ['bash', 'exec'],
   ['apply-patch', 'apply_patch'],
@@ -18,26 +18,23 @@ const TOOL_ALIASES = new Map([
 
 /** A plugin's handlers. The host merges their results, and says what each means. */
 export class Hooks {
-  readonly #asked: { point: string; handler: Listener; priority: number }[] = [];
+  readonly #asked: { point: string; ask: Ask; priority: number }[] = [];
   readonly #told = new Map<string, { observer: Listener; priority: number }[]>();
 
   constructor(private readonly deps: Deps) {}
 
   /** `api.on` */
-  on(point: string, given: Handler, options?: { readonly priority?: number }): void {
+  on(point: string, handler: Handler, options?: { readonly priority?: number }): void {
     const { hooks, logger } = this.deps;
     const priority = Number(options?.priority ?? 0);
-    if (typeof given !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
+    if (typeof handler !== 'function') throw new TypeError(`api.on("${point}") needs a function.`);
     if (Number.isNaN(priority)) throw new TypeError(`api.on("${point}") needs a number as its priority.`);
-    const handler = (event: Fields, ctx: Context) => {
-      if (TOOL_POINTS.includes(point))
-        Object.assign(event, { toolName: normalizeToolName(String(event.toolName)) });
-      return given(event, this.#contextOf(event, ctx));
-    };
-    if (hooks.asked.includes(point)) this.#asked.push({ point, handler, priority });
+    const ask: Ask = (event, ctx, recheck) => resultOf(handler, event, this.#contextOf(event, ctx, recheck));
+    if (hooks.asked.includes(point))
+      this.#asked.push({ point, ask: point === 'before_tool_call' ? underBothNames(ask) : ask, priority });
     else if (!hooks.told.includes(point))
       logger.warn(`api.on("${point}") is ignored: that is none of the 24 typed hooks of March 2026.`);
-    else this.#tell(point, priority, handler);
+    else this.#tell(point, priority, (event, ctx) => handler(event, this.#contextOf(event, ctx)));
   }
 
   /** `api.registerHook`: the older events, such as `command:new`, or `command` for all of that type. */
@@ -67,11 +64,8 @@ export class Hooks {
   /** As `setup` returns them. OpenClaw runs the higher priority first, and the chain the lower. */
   offer() {
     const asked = byPriority(this.#asked).map((it, index) => ({ ...it, key: `${it.point}#${index}` }));
-    const ask = (handler: Listener) => async (event: Fields, ctx: Context) => {
-      const given = isRecord(event.params) ? structuredClone(event.params) : undefined;
-      const returned = await handler(event, ctx);
-      let result = isRecord(returned) ? returned : undefined;
-      if (given && isRecord(event.params)) result = withChangedParams(result, given, event.params);
+    const intercept = (ask: Ask) => async (event: Fields, ctx: Context) => {
+      const result = await ask(event, ctx);
       return result && { decision: 'replace', replacement: result };
     };
     const tell = (point: string, all: readonly { observer: Listener }[]) => (event: Fields, ctx: Context) =>
@@ -79,7 +73,7 @@ export class Hooks {
         all.map(({ observer }) => runAndReport(`The handler of "${point}"`, () => observer(event, ctx))),
       );
     return {
-      intercept: Object.fromEntries(asked.map(({ key, handler }) => [key, ask(handler)])),
+      intercept: Object.fromEntries(asked.map(({ key, ask }) => [key, intercept(ask)])),
       subscriptions: Object.fromEntries(
         asked.map(({ key, priority }) => [key, { priority: place(priority) }]),
       ),
@@ -93,14 +87,40 @@ export class Hooks {
     this.#told.set(point, [...(this.#told.get(point) ?? []), { observer, priority }]);
   }
 
-  #contextOf(event: Fields, ctx: Context): Fields {
+  #contextOf(event: Fields, ctx: Context, recheck = ctx.recheck): Fields {
     const repeated = pick(event, ...CONTEXT_FIELDS);
     const { workspaceDir } = this.deps;
-    return { workspaceDir, ...callerOf(ctx), ...repeated, ...(ctx.recheck && { recheck: true }) };
+    return { workspaceDir, ...callerOf(ctx), ...repeated, ...(recheck && { recheck }) };
   }
 }
 
-/** OpenClaw's handlers know a tool only by this name, so a guard for `exec` must not miss a host's `Bash`. */
+async function resultOf(handler: Handler, event: Fields, context: Fields): Promise<Fields | undefined> {
+  const given = isRecord(event.params) ? structuredClone(event.params) : undefined;
+  const returned = await handler(event, context);
+  const result = isRecord(returned) ? returned : undefined;
+  return given && isRecord(event.params) ? withChangedParams(result, given, event.params) : result;
+}
+
+/** A guard may know a tool by the host's name or by OpenClaw's. A block under either stands, and only one change. */
+function underBothNames(ask: Ask): Ask {
+  return async (event, ctx) => {
+    const toolName = normalizeToolName(String(event.toolName));
+    if (toolName === event.toolName) return ask(event, ctx);
+    const first = await ask(structuredClone(event), ctx);
+    if (first?.block) return first;
+    const hasChanged = first && changesParams(first, event.params as Fields);
+    const second = await ask({ ...event, toolName }, ctx, true);
+    return hasChanged && !second?.block ? first : second;
+  };
+}
+
+/** Also if they are invalid, which the host must hear of. */
+function changesParams({ params, removedParams }: Fields, given: Fields): boolean {
+  const changes = params ?? {};
+  if (!isRecord(changes) || (Array.isArray(removedParams) && removedParams.length > 0)) return true;
+  return !isDeepStrictEqual({ ...given, ...changes }, given);
+}
+
 function normalizeToolName(name: string): string {
   const lower = name.trim().toLowerCase();
   return TOOL_ALIASES.get(lower) ?? lower;
