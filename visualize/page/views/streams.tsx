@@ -85,7 +85,10 @@ const rate = (perSecond: number) => (perSecond < 10 ? perSecond.toFixed(1) : who
 function Model({ name, scope }: { name: string | undefined; scope: string | undefined }) {
   return (
     <td class="text">
-      {name} <span class="faint">{scope}</span>
+      {name}
+      <div class="faint clipped" title={scope}>
+        {scope}
+      </div>
     </td>
   );
 }

@@ -102,13 +102,6 @@ export function TimelinePane(props: TimelineProps) {
             ? `Paused at ${exactClock(cursor.at)}`
             : now > 0 && `${isLive ? 'Live' : 'Ends'} at ${clock(now)}`}
         </time>
-        <ul class="legend" aria-hidden="true">
-          {Object.entries(legend).map(([word, tone]) => (
-            <li>
-              <span class={`span ${tone}`} /> {word}
-            </li>
-          ))}
-        </ul>
         <select
           aria-label="Time shown"
           value={length}
@@ -162,6 +155,13 @@ export function TimelinePane(props: TimelineProps) {
         </div>
         <Lanes {...props} {...scale} lanes={lanes} marks={marks} needle={place(cursor.at)} />
       </div>
+        <ul class="legend" aria-hidden="true">
+          {Object.entries(legend).map(([word, tone]) => (
+            <li>
+              <span class={`span ${tone}`} /> {word}
+            </li>
+          ))}
+        </ul>
     </section>
   );
 }
