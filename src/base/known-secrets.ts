@@ -11,7 +11,8 @@ const SHORTEST_MARKED = 4;
 /** All that such a field holds is a secret, whatever the names inside it. */
 const collection = /(?:secrets|tokens|passwords|api[_-]?keys)$/i;
 const urlPassword = /:\/\/[^\s/:@]*:([^\s/]+)@/g;
-const setting = /(?:^|[;?&\s])([\w.-]+)=([^;&\s]+)/g;
+const setting = /(^|[;?&\s])([\w.-]+)=([^;&\s]+)/g;
+const signature = /(?:^|[_-])sig(?:nature)?$/i;
 const afterScheme = /^(?:Bearer|Basic|Token|Bot) +(\S+)$/i;
 
 /**
@@ -31,7 +32,8 @@ export function secretsIn(given: unknown, name = ''): string[] {
   const keepsName = Array.isArray(given) || collection.test(name);
   return Object.entries(given).flatMap(([key, item]) => {
     const label = labelOf(given, key) ?? '';
-    return secretsIn(item, isSecretName(label) ? label : keepsName ? name : key);
+    const isMarked = label.startsWith('-') ? isSecretSetting(label) : isSecretName(label);
+    return secretsIn(item, isMarked ? label : keepsName ? name : key);
   });
 }
 
@@ -54,9 +56,12 @@ function partsOf(value: string): string[] {
 
 function passwordsIn(value: string): string[] {
   const inUrls = [...value.matchAll(urlPassword)].map(([, password = '']) => password);
-  const inSettings = [...value.matchAll(setting)].flatMap(([, name = '', text = '']) =>
-    isSecretName(name) && mayBeSecret(name, text) ? [text] : [],
-  );
+  const inSettings = [...value.matchAll(setting)].flatMap(([, before, name = '', text = '']) => {
+    // In a query or a flag, as in `?key=` and `--key=`, a name is that of a setting.
+    const isSetting = before === '?' || before === '&' || name.startsWith('-');
+    const isMarked = isSetting ? isSecretSetting(name) || signature.test(name) : isSecretName(name);
+    return isMarked && mayBeSecret(name, text) ? [text] : [];
+  });
   return [...inUrls, ...inSettings].flatMap((password) => [password, unescape(password)]);
 }
 

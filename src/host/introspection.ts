@@ -1,8 +1,10 @@
 import { givenSecrets } from '../actors/process/learned-secrets.js';
 import { refreshUsage } from '../actors/process/meter.js';
+import { sensitiveValues } from '../actors/process/sensitive-config.js';
 import { MiB } from '../base/limits.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { createMildRedactor, createRedactor } from '../base/redact.js';
+import type { ExtensionEntry } from '../generations/member.js';
 import type { HostOptions } from './options.js';
 import type { Wiring } from './wiring.js';
 
@@ -51,6 +53,11 @@ export function createIntrospection(wiring: Wiring) {
       const entries = [...roster.entries, ...roster.members.map(({ entry }) => entry)];
       return {
         entries: [...new Map(entries.map((entry) => [entry.path, entry])).values()],
+        /** What manifests mark in an entry's config. It is not known while none of them has been read. */
+        sensitiveIn: ({ path, config }: ExtensionEntry) => {
+          const read = roster.members.flatMap(({ entry, revision }) => (entry.path === path && revision) || []);
+          return read.length > 0 ? read.map(({ descriptor }) => sensitiveValues(descriptor, config)) : undefined;
+        },
         options: wiring.settings.dialectOptions as HostOptions,
         workspaceRoot: wiring.settings.workspaceRoot,
       };

@@ -4,6 +4,10 @@ import { standardKinds } from '../../src/contract/standard-kinds.js';
 import type { ListedEntry } from '../../src/generations/member.js';
 import type { Introspection } from '../../src/host/introspection.js';
 import { definedFields } from '../../src/base/collections.js';
+import { isRecord } from '../../src/base/json.js';
+import { createConcealer, hidden } from '../../src/base/known-secrets.js';
+import { isSecretSetting } from '../../src/base/secret-names.js';
+import { isSecretVariable } from '../../src/base/secret-variables.js';
 import type { Setup } from '../records.js';
 import type { Sanitizer } from './sanitizer.js';
 
@@ -16,17 +20,26 @@ const LEFT_OUT = new Set(
 
 /** What it takes to start a host like this one. */
 export function setupOf(inner: Introspection, sanitizer: Sanitizer): Setup {
-  const { entries, options, workspaceRoot } = inner.setup();
+  const { entries, sensitiveIn, options, workspaceRoot } = inner.setup();
   const data = Object.fromEntries(Object.entries(options).filter(([name]) => !LEFT_OUT.has(name)));
   const own = (name: string, given: object | undefined, standard = {}) => {
     const names = Object.keys(given ?? {}).filter((it) => !Object.hasOwn(standard, it));
     return names.length > 0 && name;
   };
+  // The recorder knows the secrets of sidecars only, and an extension that has failed early has none.
+  const clean = (given: object, ...secrets: unknown[]) => {
+    const copy = sanitizer.value(given);
+    return withoutCredentials(copy, createConcealer(copy, secrets)) as object;
+  };
   const root = portable(workspaceRoot);
   return {
-    extensions: entries.map((entry) => sanitizer.value(asWritten(entry)) as object),
+    extensions: entries.map((entry) => {
+      const sensitive = sensitiveIn(entry);
+      const config = sensitive || entry.config === undefined ? entry.config : hidden;
+      return clean(asWritten({ ...entry, config }), entry.env, entry.config, sensitive);
+    }),
     options: {
-      ...(sanitizer.value(data) as object),
+      ...clean(data),
       ...(root !== './' && { workspaceRoot: root }),
     },
     tools: Object.entries(options.tools ?? {}).map(([name, { readOnly }]) =>
@@ -43,7 +56,26 @@ export function setupOf(inner: Introspection, sanitizer: Sanitizer): Setup {
   };
 }
 
-function asWritten({ path, inline, selected: _, source: __, ...rest }: ListedEntry): object {
+/** Stricter than the redaction of text, since here a name is that of a setting, and its value is not needed to read. */
+function withoutCredentials(value: unknown, conceal: (text: string) => string, name = '', holder = ''): unknown {
+  if (isRecord(value) && !isSecretSetting(name)) {
+    const fields = Object.entries(value).map(([key, it]) => [key, withoutCredentials(it, conceal, key, name)]);
+    return Object.fromEntries(fields);
+  }
+  if (isRecord(value)) return hidden;
+  if (Array.isArray(value)) return value.map((item) => withoutCredentials(item, conceal, name, holder));
+  if (typeof value === 'number' && conceal(String(value)) === hidden) return hidden;
+  if (typeof value !== 'string') return value;
+  // What the host passes on from its own environment may be anything, and a test can take it from there too.
+  const isWithheld =
+    holder === 'headers' || (holder === 'env' && (value === process.env[name] || isSecretVariable(name, value)));
+  return isWithheld ? hidden : conceal(value);
+}
+
+function asWritten({ path, inline, selected: _, source: __, env, ...settings }: ListedEntry): object {
+  // That one keeps `pillion serve` from serving itself.
+  const { PILLION_SERVED: ___, ...variables } = env ?? {};
+  const rest = definedFields({ ...settings, env: Object.keys(variables).length > 0 ? variables : undefined });
   return inline ? rest : { path: portable(path), ...rest };
 }
 
