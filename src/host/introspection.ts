@@ -55,8 +55,12 @@ export function createIntrospection(wiring: Wiring) {
         entries: [...new Map(entries.map((entry) => [entry.path, entry])).values()],
         /** What manifests mark in an entry's config. It is not known while none of them has been read. */
         sensitiveIn: ({ path, config }: ExtensionEntry) => {
-          const read = roster.members.flatMap(({ entry, revision }) => (entry.path === path && revision) || []);
-          return read.length > 0 ? read.map(({ descriptor }) => sensitiveValues(descriptor, config)) : undefined;
+          const read = roster.members.flatMap(
+            ({ entry, revision }) => (entry.path === path && revision) || [],
+          );
+          return read.length > 0
+            ? read.map(({ descriptor }) => sensitiveValues(descriptor, config))
+            : undefined;
         },
         options: wiring.settings.dialectOptions as HostOptions,
         workspaceRoot: wiring.settings.workspaceRoot,

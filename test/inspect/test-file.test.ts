@@ -3,9 +3,9 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'nod
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { runInNewContext } from 'node:vm';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { record } from '../../src/entries/inspect.js';
-import { injectFault, startTestHost } from '../../src/entries/testing.js';
+import { injectFault, SimulatedClock, startTestHost } from '../../src/entries/testing.js';
 import { comment, literal } from '../../visualize/repro/source.js';
 import { toTestFile } from '../../visualize/repro/test-file.js';
 import { terminal } from '../cli/pillion.js';
@@ -81,7 +81,8 @@ test('the tests of traces fail while their bugs are there, and pass once those a
   const save = (name, options) => writeFileSync(join(project, name), toTestFile(records(), options).text);
 
   const turn = host.pin();
-  await Promise.all([host.invoke('tools', 'list', { token: SECRET }), host.reload({ force: true })]);
+  await Promise.all([host.invoke('tools', 'list', {}), host.reload({ force: true })]);
+  await host.invoke('tools', 'list', { token: SECRET });
   await turn.intercept('tool.before', { name: 'read' }, { scope: 'ada' });
   turn.release();
   await host.invoke('tools', 'wipe', {}).catch(() => {});
@@ -175,6 +176,112 @@ describe('a test file', () => {
     expect(bugs).toEqual([]);
     expect(text).toMatch(/host\.reload\(\{\s+extensions: \[/);
     expect(text).toMatch(/kind: 'hang'[^]*\.catch\(\(\) => \{\}\)[^]*kind: 'kill'[^]*whenReady\('guard'\)/);
+  });
+
+  test('leaves out the calls that would go another way, and takes none of them for a bug', async () => {
+    const careful = sdkExtension(
+      'careful',
+      `intercept: { async 'tool.before'({ name, arguments: json }, { ui }) {
+         if (json.includes('sk-live') || (name === 'ask' && !(await ui.confirm('Sure?'))))
+           return { decision: 'block', reason: 'No.' };
+       } }`,
+      { runtime: { intercepts: ['tool.before'], capabilities: ['ui'] } },
+    );
+    const plain = { run: () => 'done' };
+    const { host, records } = await recorded({
+      extensions: [careful.path],
+      tools: {
+        ask: plain,
+        write: plain,
+        sudo: plain,
+        jam: { run: () => Promise.reject(new Error('jam')) },
+      },
+      contributions: { tools: { permit: ({ tool }) => tool.name !== 'sudo' } },
+      ui: { ask: () => ({ value: true }) },
+    });
+    const invoke = (name, input = {}) => host.invoke('tools', name, input).catch(() => {});
+    await invoke('write', { text: SECRET });
+    await invoke('write', { text: 'word '.repeat(5_000) });
+    await invoke('write', { text: '… and so on…' });
+    for (const name of ['ask', 'sudo', 'jam', 'made_up']) await invoke(name);
+
+    const { text, bugs } = toTestFile(records());
+    expect(bugs).toEqual([]);
+    expect(text.match(/(?<=invoke\('tools', ).*?\}/g)).toEqual([
+      "'write', { text: '… and so on…' }",
+      "'jam', {}",
+    ]);
+    expect(text.match(/(?<=Not repeated, since ).*/g)).toEqual([
+      'a part of its input was redacted or cut: invoke write (2 times)',
+      'a question was answered within it: invoke ask',
+      'the host refused it: invoke sudo',
+    ]);
+  });
+
+  test('ends a hang where the host ended it, which probes may have taken a minute to do', async () => {
+    const clock = new SimulatedClock();
+    const { host, records } = await recorded({ extensions: [guard], clock });
+    const { pid } = host.status('guard');
+    injectFault(host, { kind: 'hang', extension: 'guard' });
+    await clock.advance(300_000);
+    expect(host.status('guard').pid).not.toBe(pid);
+    const { text, bugs } = toTestFile(records());
+    expect(bugs).toEqual([]);
+    expect(text).toMatch(/const fault1 = injectFault[^]*await fault1\.undo\(\)/);
+  });
+
+  test('counts a tool that has gone as a bug', async () => {
+    const { host, records } = await recorded({
+      extensions: [{ name: 'printer', tools: { print: { run: () => '' } } }],
+    });
+    host.fake('printer').edit({ tools: {} });
+    await host.reload();
+    await host.invoke('tools', 'print', { token: SECRET }).catch(() => {});
+    const { bugs, gaps } = toTestFile(records());
+    expect(bugs).toEqual([expect.stringContaining('There is no tool "print"')]);
+    expect(gaps).toContainEqual(expect.stringContaining('its input was redacted'));
+  });
+
+  test('holds no credential of an entry, though its extension never started', async () => {
+    vi.stubEnv('PASSED_ON', 'hush-passed');
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const marked = {
+      configSchema: { type: 'object', required: ['absent'] },
+      uiHints: { word: { sensitive: true } },
+    };
+    const { host, recording, records } = await recorded({
+      extensions: [
+        {
+          path: sdkExtension('unfit', '', { top: marked }).path,
+          config: { word: 'hush-marked' },
+          required: false,
+        },
+        {
+          id: 'local',
+          mcp: {
+            command: join(scratch(), 'missing'),
+            args: [
+              '--key',
+              'hush-flag',
+              '--auth=hush-joined',
+              'https://a.example/mcp?key=hush-query&sig=hush-signed&v=2',
+            ],
+            env: { PASSED_ON: 'hush-passed', MODE: 'strict' },
+          },
+        },
+        { id: 'remote', mcp: { url: 'not a URL', headers: { 'X-Team': 'hush-header' } } },
+        guard,
+      ],
+    });
+    const missing = {
+      path: join(scratch(), 'missing'),
+      config: { word: 'hush-unread' },
+      env: { STRIPE_KEY: 'hush-named' },
+    };
+    await host.reload({ extensions: [missing] });
+    const { text } = toTestFile(records());
+    expect(JSON.stringify(recording.trace()).match(/hush-\w+/g)).toBeNull();
+    for (const part of ['process.env.PASSED_ON', "MODE: 'strict'", '&v=2']) expect(text).toContain(part);
   });
 
   test('is refused, with the reason, when there is nothing to go by', async () => {

@@ -57,9 +57,17 @@ export function setupOf(inner: Introspection, sanitizer: Sanitizer): Setup {
 }
 
 /** Stricter than the redaction of text, since here a name is that of a setting, and its value is not needed to read. */
-function withoutCredentials(value: unknown, conceal: (text: string) => string, name = '', holder = ''): unknown {
+function withoutCredentials(
+  value: unknown,
+  conceal: (text: string) => string,
+  name = '',
+  holder = '',
+): unknown {
   if (isRecord(value) && !isSecretSetting(name)) {
-    const fields = Object.entries(value).map(([key, it]) => [key, withoutCredentials(it, conceal, key, name)]);
+    const fields = Object.entries(value).map(([key, it]) => [
+      key,
+      withoutCredentials(it, conceal, key, name),
+    ]);
     return Object.fromEntries(fields);
   }
   if (isRecord(value)) return hidden;
@@ -68,7 +76,8 @@ function withoutCredentials(value: unknown, conceal: (text: string) => string, n
   if (typeof value !== 'string') return value;
   // What the host passes on from its own environment may be anything, and a test can take it from there too.
   const isWithheld =
-    holder === 'headers' || (holder === 'env' && (value === process.env[name] || isSecretVariable(name, value)));
+    holder === 'headers' ||
+    (holder === 'env' && (value === process.env[name] || isSecretVariable(name, value)));
   return isWithheld ? hidden : conceal(value);
 }
 

@@ -3,6 +3,7 @@ import { isRecord } from '../../src/base/json.js';
 import type { RecordedCall } from '../call-records.js';
 import type { RecordOf } from '../records.js';
 import type { Disturbances } from './disturbances.js';
+import { isAltered, isMadeUp, ranInHost, whyUnlike } from './left-out.js';
 import { callOf, Expression } from './source.js';
 import { firstLineOf, type Step } from './step.js';
 import { eventsOf, recordsOf, type Stretch } from './stretch.js';
@@ -21,9 +22,6 @@ const CALLERS_FAULTS: readonly (ErrorCode | undefined)[] = [
   'UNKNOWN_KIND',
 ];
 
-/** What a recorder leaves in place of a secret, or of what was too long. */
-export const isAltered = (value: unknown): boolean => /\[redacted|…/.test(JSON.stringify(value) ?? '');
-
 /** A call that takes no input shows by its output that its payloads were captured. */
 export const hasInput = ({ input, output }: RecordedCall): boolean =>
   input !== undefined || output !== undefined;
@@ -38,7 +36,7 @@ export function isAnswered({ method, outcome, isError, chunks, parts }: Recorded
 /** The calls that the host itself made. Those within them come about again. */
 export function hostCallsOf(stretch: Stretch): CallRecord[] {
   return recordsOf(stretch, 'call').filter(
-    ({ call }) => call.depth === 0 && !CALLERS_FAULTS.includes(call.error?.code),
+    ({ call }) => call.depth === 0 && !CALLERS_FAULTS.includes(call.error?.code) && !isMadeUp(call, stretch),
   );
 }
 
@@ -51,13 +49,20 @@ export function callSteps(stretch: Stretch, disturbances: Disturbances, wrong?: 
   const steps = calls.map((record, index): Step => {
     const { call, seq } = record;
     const began = call.after + (0.5 * (index + 1)) / (calls.length + 1) + 0.25;
-    if (!hasInput(call))
-      return { began, note: `Not repeated, since its input was not recorded: ${call.method} ${call.name}` };
+    const leftOut = (why: string) => ({
+      began,
+      note: `Not repeated, since ${why}: ${call.method} ${call.name}`,
+    });
+    if (!hasInput(call)) return leftOut('its input was not recorded');
     const source = sourceOf(call, pins.find((it) => it.calls.includes(record))?.name ?? 'host');
-    const note = isAltered(call.input) ? 'A part of this input was redacted or cut.' : undefined;
-    if (call.method === 'emit' || call.method === 'publish') return { began, note, code: source };
+    const why = whyUnlike(call);
+    if (call.method === 'emit' || call.method === 'publish')
+      return why ? leftOut(why) : { began, code: source };
     const check = seq === wrong ? refutation(call, source) : expectation(record, source, disturbances);
-    return { began, ended: seq, note, ...check };
+    if (why && !check.bug) return leftOut(why);
+    const gap =
+      why && `The bug in "${call.name}" may not show as it did, since ${why}. Supply what is missing.`;
+    return { began, ended: seq, gap, ...check };
   });
   return [...steps, ...pins.flatMap((pin) => pin.steps)];
 }
@@ -97,7 +102,10 @@ function sourceOf(call: RecordedCall, target: string): string {
 
 /** What went well must go the same way, and what went wrong must not. */
 function expectation({ call, seq }: CallRecord, source: string, disturbances: Disturbances): Expectation {
-  const { method, outcome, error, by, isError, after } = call;
+  const { method, outcome, by, after } = call;
+  // A tool of the host's that has failed is no extension's bug, and does nothing in the test.
+  const isHosts = ranInHost(call) && (call.error?.extension ?? call.extension) === call.extension;
+  const { error, isError }: Partial<RecordedCall> = isHosts ? {} : call;
   const expect = (matcher: string, value: unknown) => ({ code: source, check: callOf(matcher, value) });
   const errors = [
     error,
@@ -116,7 +124,7 @@ function expectation({ call, seq }: CallRecord, source: string, disturbances: Di
   const bug = fault
     ? firstLineOf(fault.message)
     : isError
-      ? `The tool "${call.name}" answered with an error.`
+      ? `The tool "${call.name}" answered with an error. ${firstLineOf(textIn(call.output))}`.trim()
       : undefined;
   if (call.kind !== 'tools') return { code: source, bug };
   if (fault && fault !== error) return { ...expect('not.toHaveProperty', 'skipped'), bug };
@@ -139,6 +147,11 @@ function refutation(call: RecordedCall, source: string): Expectation {
     check: callOf(isRecord(answer) ? 'not.toMatchObject' : 'not.toEqual', answer),
     bug: `The answer to "${call.name}" was wrong.`,
   };
+}
+
+function textIn(result: unknown): string {
+  const [first]: unknown[] = isRecord(result) && Array.isArray(result.content) ? result.content : [];
+  return isRecord(first) && typeof first.text === 'string' ? first.text : '';
 }
 
 const orError = (source: string) => `${source}.catch((error) => error)`;

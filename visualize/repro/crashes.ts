@@ -51,13 +51,19 @@ export function crashSteps(stretch: Stretch, disturbances: Disturbances): Step[]
 
 function faultSteps(changes: readonly RecordOf<'fault'>[]): Step[] {
   return changes.flatMap(({ id, change, fault, seq }): Step[] => {
-    const has = (wanted: typeof change) => changes.some((it) => it.id === id && it.change === wanted);
+    const its = changes.filter((it) => it.id === id);
+    // A test does not wait for the probes that ended a hang.
+    const isUndone = its.some(
+      (it) => it.change === 'undone' || (it.change === 'ended' && fault.kind === 'hang'),
+    );
     const name = `fault${id}`;
-    if (change === 'undone' && has('injected')) return [{ began: seq, ended: seq, code: `${name}.undo()` }];
-    if (change !== 'injected') return [];
+    if (change !== 'injected')
+      return isUndone && its[0]?.change === 'injected'
+        ? [{ began: seq, ended: seq, code: `${name}.undo()` }]
+        : [];
     // The keys of a test's host have other numbers.
     const injection = callOf('injectFault', new Expression('host'), { ...fault, key: undefined });
-    return [{ began: seq, code: has('undone') ? `const ${name} = ${injection}` : injection }];
+    return [{ began: seq, code: isUndone ? `const ${name} = ${injection}` : injection }];
   });
 }
 

@@ -11,9 +11,15 @@ export function startOf(setup: Setup): string {
   ]);
   return callOf('startTestHost', {
     extensions: entriesOf(setup),
-    ...setup.options,
+    ...withoutEmpty(setup.options),
     tools: tools.length > 0 ? Object.fromEntries(tools) : undefined,
   });
+}
+
+/** Such as what is left of an option that held only code. */
+function withoutEmpty(options: object): object {
+  const isEmpty = (value: unknown): boolean => isRecord(value) && Object.values(value).every(isEmpty);
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => !isEmpty(value)));
 }
 
 /** A variable that was redacted comes from the test's own environment. */

@@ -8,6 +8,8 @@ export interface Step {
   /** A matcher for what `code` gives, as in `toBe(1)`. */
   readonly check?: string;
   readonly note?: string;
+  /** What a person has to supply for it. */
+  readonly gap?: string;
   /** What went wrong here in the trace. The code expects that it does not. */
   readonly bug?: string;
 }

@@ -2,10 +2,11 @@
 import { PillionError } from '../../src/base/errors.js';
 import type { TraceRecord } from '../records.js';
 import { bodyOf } from './body.js';
-import { answerOf, callSteps, hasInput, hostCallsOf, isAltered, isAnswered } from './calls.js';
+import { answerOf, callSteps, hasInput, hostCallsOf, isAnswered } from './calls.js';
 import { crashSteps } from './crashes.js';
 import { Disturbances } from './disturbances.js';
 import { entriesOf, guessSetup, startOf } from './host.js';
+import { isAltered } from './left-out.js';
 import { reloadSteps } from './reloads.js';
 import { comment, indent, literal } from './source.js';
 import type { Step } from './step.js';
@@ -60,6 +61,7 @@ export function toTestFile(records: readonly TraceRecord[], options: TestFileOpt
     setup.code.length > 0 &&
       `A trace holds no code of the host's. Add what the test needs of: ${setup.code.join(', ')}.`,
     isAltered([entriesOf(setup), setup.options]) && 'A part of the options was redacted or cut. Supply it.',
+    ...new Set(steps.map(({ gap }) => gap)),
     unrecorded > 0 &&
       `The input of ${unrecorded} calls was not recorded, so they are left out. Record with payloads: true.`,
     uncounted && 'Calls over the recorded rate are left out. Record with a higher callsPerSecond.',

@@ -155,13 +155,13 @@ export function TimelinePane(props: TimelineProps) {
         </div>
         <Lanes {...props} {...scale} lanes={lanes} marks={marks} needle={place(cursor.at)} />
       </div>
-        <ul class="legend" aria-hidden="true">
-          {Object.entries(legend).map(([word, tone]) => (
-            <li>
-              <span class={`span ${tone}`} /> {word}
-            </li>
-          ))}
-        </ul>
+      <ul class="legend" aria-hidden="true">
+        {Object.entries(legend).map(([word, tone]) => (
+          <li>
+            <span class={`span ${tone}`} /> {word}
+          </li>
+        ))}
+      </ul>
     </section>
   );
 }
