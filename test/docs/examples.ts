@@ -15,7 +15,7 @@ const isData = ({ language }: Block) => ['json', 'jsonc', 'toml'].includes(langu
 const isFile = ({ label }: Block) => label.includes('.');
 const where = ({ page, line }: Block, offset = 0) => `${page}:${line + offset}`;
 
-/** Python is run by test/protocol/manual.test.ts. */
+/** Shell blocks are run by shell.ts, and Python by test/protocol/manual.test.ts. */
 const isProse = ({ page, language }: Block) =>
   ['sh', 'text', 'mermaid'].includes(language) ||
   (language === 'python' && page === 'docs/reference/protocol.md');
@@ -26,7 +26,7 @@ declare const ctx: import('pillion/sdk').Context;
 `;
 
 /** A project with the package installed, and a folder for each page that holds its named blocks. */
-function project(blocks: Block[]) {
+export function project(blocks: Block[]) {
   const root = scratch();
   const write = (path: string, text: string) => {
     mkdirSync(dirname(join(root, path)), { recursive: true });

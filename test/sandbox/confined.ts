@@ -2,17 +2,13 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { spawnSync } from 'node:child_process';
 import { beforeEach, onTestFinished, vi } from 'vitest';
 import { manifest, writeFiles } from '../catalog/catalogs.js';
 import { scratch } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
+import { noSandbox } from './available.js';
 
-const isSkipped =
-  process.env.CI !== 'true' &&
-  spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status !== 0;
-if (isSkipped) process.stderr.write("The sandbox's tests are skipped. They need Linux and bubblewrap.\n");
-beforeEach(({ skip }) => skip(isSkipped));
+beforeEach(({ skip }) => skip(noSandbox));
 
 /** What an extension has for trying things. `attempt` gives a result, or the code of the error. */
 const PROBE = `
