@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { codeOf, place } from './places.js';
@@ -71,4 +71,19 @@ test("Pillion's own files are neither changed nor read", async () => {
     'PROTECTED_PATH',
     'ok',
   ]);
+});
+
+test('in a home that is the workspace too, every stored format is protected', async () => {
+  const page = readFileSync(new URL('../../docs/reference/architecture.md', import.meta.url), 'utf8');
+  const rows = page.split('## Stored formats')[1]!.split('\n## ')[0]!.split('\n');
+  const paths = rows
+    .flatMap((row) => /^ *`([^`]+)`(?! in )/.exec(row.split('|')[2] ?? '')?.[1] ?? [])
+    .map((path) => path.replace(/[<>[\]]/g, ''));
+  expect(paths).toContain('mcp/tokens/host-hash.json');
+
+  const here = place();
+  const { workspace } = here.host({}, [], { home: here.root });
+  for (const path of paths)
+    for (const attempt of [() => workspace.read(path), () => workspace.write(path, '')])
+      expect([path, await codeOf(attempt())]).toEqual([path, 'PROTECTED_PATH']);
 });

@@ -11,7 +11,7 @@ const VERSION_CONTROL =
 const GIT_FOLDER = ['HEAD', 'objects', 'refs'];
 /** What is Pillion's in a home that is the workspace's root as well. */
 const IN_HOME =
-  /^(?:catalog\.json.*|audit.*\.jsonl.*|checkpoints|data|extensions|installed|inventories|kept|leases|openclaw|owners|staging|state)$/;
+  /^(?:catalog\.json.*|audit.*\.jsonl.*|checkpoints|data|extensions|installed|inventories|kept|leases|mcp|offers|openclaw|owners|runs|staging|state)$/;
 
 export interface ProtectionOptions {
   /** Where Pillion keeps consent, installed code, state and locks. */
