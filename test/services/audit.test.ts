@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { AuditLog } from '../../src/features/audit/log.js';
+import { IDLE_MS, sleepers } from '../on-demand/sleepers.js';
 import { scratch, sdkExtension } from '../support/extensions.js';
 import { collect, startedHost } from '../support/hosts.js';
 
@@ -67,6 +68,22 @@ test('by stop, every call is in the log, an overriding allow is marked, and no p
     },
     { ...outgoing, method: 'stop', result: 'ok' },
   ]);
+});
+
+test('each process of an extension that runs on demand has its start and its stop', async () => {
+  const path = join(scratch(), 'audit.jsonl');
+  const { clock, startAsleep, start } = sleepers({ name: 'notes', tools: { save: { run: () => 'saved' } } });
+  await startAsleep();
+  const { host } = await start({ audit: { path } });
+  await host.invoke('tools', 'save', {});
+  await vi.waitFor(async () => {
+    await clock.advance(IDLE_MS);
+    expect(host.snapshot().extensions[0]!.phase).toBe('asleep');
+  });
+  await host.invoke('tools', 'save', {});
+  await host.stop();
+  const life = ['start ok', 'invoke ok', 'stop ok'];
+  expect(recordsIn(path).map(({ method, result }) => `${method} ${result}`)).toEqual([...life, ...life]);
 });
 
 const call = (generation: number) =>

@@ -1,4 +1,5 @@
 import { capabilityFor, type Service } from '../../contract/service.js';
+import type { SidecarPhase } from '../../machines/sidecar.js';
 import type { HostEvent } from '../../ports/events.js';
 import type { ErrorJson } from '../../base/errors.js';
 
@@ -21,6 +22,14 @@ export interface AuditRecord {
   /** An `allow` that went against the host's own verdict. */
   readonly overridesHost?: true;
 }
+
+const BEGUN_BY: Partial<Record<SidecarPhase, 'start' | 'stop'>> = {
+  initializing: 'start',
+  restarting: 'start',
+  waking: 'start',
+  fallingAsleep: 'stop',
+  draining: 'stop',
+};
 
 const resultOf = (error: ErrorJson | undefined, otherwise = 'ok') => error?.code ?? otherwise;
 
@@ -92,10 +101,13 @@ export class AuditRecorder {
       case 'sidecar.state': {
         const { key, phase, extension, at, error } = event;
         const began = this.#pending.get(key);
+        const begins = BEGUN_BY[phase];
+        // One that is told to stop as it falls asleep is stopped once.
+        if (began?.method === 'stop' && begins === 'stop') return [];
         this.#pending.delete(key);
-        if (phase === 'initializing' || phase === 'restarting' || phase === 'draining') {
+        if (begins) {
           const generation = this.#generation + Number(phase === 'initializing');
-          this.#pending.set(key, { method: phase === 'draining' ? 'stop' : 'start', at, generation });
+          this.#pending.set(key, { method: begins, at, generation });
         }
         if (!began) return [];
         const { generation, method } = began;
