@@ -14,9 +14,8 @@ import type { Machines } from '../machines.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
 import type { Sidecar, SidecarDeps } from './sidecar.js';
-import type { Grants } from '../../ports/sandbox.js';
 import type { HealthOptions } from '../../ports/settings.js';
-import { isTransient, TRANSIENT_HINT } from '../../base/transient.js';
+import { isTransient, lazy, TRANSIENT_HINT } from '../../base/transient.js';
 
 export interface LaunchDeps extends SidecarDeps {
   readonly launcher: Launcher;
@@ -56,6 +55,8 @@ export interface LaunchDeps extends SidecarDeps {
   offerChanged(): void;
 }
 
+const loadSandbox = lazy(() => import('../process/sandbox/sandbox.js'));
+
 export type LaunchOutcome = 'succeeded' | 'failed' | 'postponed' | 'outdated';
 
 /**
@@ -76,9 +77,8 @@ export async function launch(
     if (sidecar.spec.needs.length > 0) await wakeDependencies(sidecar, signal, deps);
     const dataDir = await deps.data.dataDirOf(sidecar.spec);
     if ((!isRestart || !sidecar.instance) && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
-    const sandbox = sidecar.spec.sandbox
-      ? await openSandbox(sidecar, sidecar.spec.sandbox, dataDir, deps)
-      : undefined;
+    const { sandbox: grants } = sidecar.spec;
+    const sandbox = grants ? new (await loadSandbox()).Sandbox(sidecar.spec, grants, dataDir, deps) : undefined;
     if ((await isOutdated()) || signal.aborted) return 'outdated';
     for (const tap of deps.machines.taps) tap.beforeLaunch?.(sidecar);
     instance = new Instance(sidecar, dataDir, deps, sandbox);
@@ -161,11 +161,6 @@ function offerOnWaking(
 /** If not, a call that is waiting may have a guard that its generation does not know. */
 function hasSameHooks(one: Offer, other: Offer): boolean {
   return isSame({ ...one, contributions: [] }, { ...other, contributions: [] });
-}
-
-async function openSandbox({ spec }: Sidecar, grants: Grants, dataDir: string | undefined, deps: LaunchDeps) {
-  const { Sandbox } = await import('../process/sandbox/sandbox.js');
-  return new Sandbox(spec, grants, dataDir, deps);
 }
 
 function discard(instance: Instance): Promise<void> {
