@@ -7,8 +7,8 @@ import type { ReloadReport } from '../contract/reload-report.js';
 import { refreshUsage } from '../actors/process/meter.js';
 import type { Member } from '../generations/member.js';
 import { timeoutClock, within } from '../base/clock.js';
-import { invalidOptions } from '../base/options.js';
-import type { ExtensionSnapshot, Host, ReloadOptions } from './api.js';
+import { checkOptionNames, invalidOptions } from '../base/option-names.js';
+import type { ExtensionSnapshot, Host, ReloadOptions, SnapshotOptions } from './api.js';
 import { createIntrospection, introspection } from './introspection.js';
 import { settingsOf, readReloadOptions, type HostOptions } from './options.js';
 import { callsFrom } from '../calls/calls.js';
@@ -58,7 +58,7 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
     snapshot: (given) => ({
       hostId: wiring.hostId,
       generation: roster.generation,
-      extensions: snapshotsOf(roster.members, given?.usage === true),
+      extensions: snapshotsOf(roster.members, given),
       ...diagnosticsOf(holds.active),
     }),
     ui: wiring.ui,
@@ -75,7 +75,9 @@ export function createHost<Hooks extends HookPoints = StandardHooks, K extends K
   return host as unknown as Host<Hooks, K>;
 }
 
-function snapshotsOf(members: readonly Member[], withUsage: boolean): ExtensionSnapshot[] {
+function snapshotsOf(members: readonly Member[], options?: SnapshotOptions): ExtensionSnapshot[] {
+  checkOptionNames('snapshot', options, ['usage']);
+  const withUsage = options?.usage === true;
   if (withUsage) refreshUsage();
   return members.map(({ id, sidecar, error }) => {
     if (!sidecar) return { id, state: 'stopped', restarts: 0, ...(error && { error: error.toJSON() }) };

@@ -27,6 +27,7 @@ test('every public function refuses an option that it does not know, and suggest
     [(it) => host.reload(it), 'force'],
     [(it) => contract.defineHookPoint({ payload: any, ...it }), 'guard'],
     [(it) => host.pin(it), 'scope'],
+    [(it) => host.snapshot(it), 'usage'],
     [(it) => host.subscribe('*', () => {}, it), 'scope'],
     [(it) => host.ui.invoke('a', it), 'args'],
     [(it) => host.ui.submit('a', {}, it), 'scope'],

@@ -78,7 +78,9 @@ export async function launch(
     const dataDir = await deps.data.dataDirOf(sidecar.spec);
     if ((!isRestart || !sidecar.instance) && sidecar.spec.beforeStart) await sidecar.spec.beforeStart();
     const { sandbox: grants } = sidecar.spec;
-    const sandbox = grants ? new (await loadSandbox()).Sandbox(sidecar.spec, grants, dataDir, deps) : undefined;
+    const sandbox = grants
+      ? new (await loadSandbox()).Sandbox(sidecar.spec, grants, dataDir, deps)
+      : undefined;
     if ((await isOutdated()) || signal.aborted) return 'outdated';
     for (const tap of deps.machines.taps) tap.beforeLaunch?.(sidecar);
     instance = new Instance(sidecar, dataDir, deps, sandbox);
