@@ -94,7 +94,6 @@ export function toPromptResult({ description, messages }: PromptResult): GetProm
 
 /** One that MCP lacks becomes its JSON. */
 function toBlock(block: ToolResult['content'][number]): ContentBlock {
-  const isPlainText = block.type === 'text' && block.text !== undefined && Object.keys(block).length === 2;
-  if (isPlainText || isSpecType.ContentBlock(block)) return block as ContentBlock;
+  if (isSpecType.ContentBlock(block)) return block as ContentBlock;
   return { type: 'text', text: JSON.stringify(block) };
 }

@@ -4,7 +4,6 @@ import { serveStdio as serveBothEras, StdioServerTransport } from '@modelcontext
 import { firstValueFrom, type Subscription } from 'rxjs';
 import { checkOptionNames } from '../../base/option-names.js';
 import { mcpOptionNames, type McpOptions, type ServedHost } from './api.js';
-import { DirectCalls } from './direct-calls.js';
 import { Mount, type Endpoint } from './mount.js';
 import { serveConnection } from './server.js';
 import { listenedTo, type Subscriptions } from './subscriptions.js';
@@ -29,7 +28,6 @@ export async function serveStdio(host: ServedHost, options: StdioOptions): Promi
   const mount = new Mount(host, options ?? {});
   const client = mount.addClient();
   const transport = new StdioServerTransport(options.stdin, options.stdout);
-  const direct = new DirectCalls(mount, transport);
   const listens = new Map<RequestId, Subscription>();
   let open: { readonly endpoint: Endpoint; readonly subscriptions: Subscriptions } | undefined;
 
@@ -47,8 +45,7 @@ export async function serveStdio(host: ServedHost, options: StdioOptions): Promi
   function overhear(message: JSONRPCMessage): void {
     if (!('method' in message)) return;
     if (message.method === 'notifications/cancelled') {
-      const { requestId, reason } = (message.params ?? {}) as { requestId: RequestId; reason?: string };
-      direct.cancel(requestId, reason);
+      const { requestId } = (message.params ?? {}) as { requestId: RequestId };
       listens.get(requestId)?.unsubscribe();
       listens.delete(requestId);
     } else if (
@@ -62,14 +59,12 @@ export async function serveStdio(host: ServedHost, options: StdioOptions): Promi
 
   const { onmessage, onclose } = transport;
   transport.onmessage = (message) => {
-    if (open && direct.take(message, open.endpoint)) return;
     onmessage?.(message);
     overhear(message);
   };
   transport.onclose = () => (onclose?.(), mount.close());
 
   await firstValueFrom(mount.closed$);
-  direct.close();
   await connection.close();
   client.close();
 }
