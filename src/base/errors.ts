@@ -151,6 +151,11 @@ export class PillionError extends Error implements ErrorJson {
   }
 }
 
+/** The same error, with its cause, and with these facts in place of its own. */
+export function reworded(error: PillionError, facts: Partial<Omit<ErrorJson, 'code'>>): PillionError {
+  return new PillionError(error.code, { ...error.toJSON(), cause: error.cause, ...facts });
+}
+
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }

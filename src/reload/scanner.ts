@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import type { HostContract } from '../actors/sidecar/mismatches.js';
-import { PillionError } from '../base/errors.js';
+import { PillionError, reworded } from '../base/errors.js';
 import type { ListedEntry, Revision, ScanResult } from '../generations/member.js';
 import { checkConfig } from '../manifest/config-check.js';
 import { checkDeclaredContributions } from '../manifest/contribution-check.js';
@@ -164,7 +164,7 @@ function failed(
   return {
     id,
     entry,
-    error: new PillionError(error.code, { ...error.toJSON(), extension: id, cause: error.cause }),
+    error: reworded(error, { extension: id }),
     isGuard: selected?.isGuard,
     presumed: selected && { starting: [], failed: [...selected.hooks, ...guessed] },
   };

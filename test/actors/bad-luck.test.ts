@@ -2,6 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SimulatedClock } from 'xstate';
 import { createCatalog } from '../../src/entries/catalog.js';
@@ -110,28 +111,38 @@ test.each(['EAGAIN', 'ENOMEM', 'ENFILE', 'ETXTBSY'])(
 );
 
 /** A machine that has no processes to spare while `isShort`, with a clock that runs while `until` waits. */
-function shortMachine() {
+function shortMachine(lastWords?: string) {
   const [real, clock] = [createProcessLauncher(), new SimulatedClock()];
   const machine = { isShort: false };
   const launcher = (spec) => {
-    if (machine.isShort) throw Object.assign(new Error('spawn EAGAIN'), { code: 'EAGAIN' });
-    return real(spec);
+    if (!machine.isShort) return real(spec);
+    const error = Object.assign(new Error('spawn EAGAIN'), { code: 'EAGAIN' });
+    if (lastWords === undefined) throw error;
+    const [stdin, stdout, stderr] = [
+      new PassThrough(),
+      new PassThrough().end(),
+      new PassThrough().end(lastWords),
+    ];
+    return { stdin, stdout, stderr, exited: Promise.resolve({ error }), kill() {} };
   };
   const until = (isOver) => vi.waitUntil(() => isOver() || (clock.increment(500), false), patiently);
   const options = { clock, launcher, health: { intervalMs: 0 }, timeouts: { startMs: 1e9, graceMs: 1000 } };
   return Object.assign(machine, { options, until });
 }
 
-test('an optional extension whose first start outlasts a shortage comes up by itself', async () => {
-  const machine = shortMachine();
-  const made = testHost([puppet('a')], machine.options);
-  machine.isShort = true;
-  void made.host.start();
-  await machine.until(() => made.status('a')?.state === 'stopped');
-  machine.isShort = false;
-  await machine.until(() => made.status('a').state === 'ready' && made.host.snapshot().generation > 1);
-  expect(await say(made.host)).toBe('hi a1');
-});
+test.each([undefined, 'cannot fork'])(
+  'an optional extension whose first start outlasts a shortage comes up by itself, with stderr %s',
+  async (lastWords) => {
+    const machine = shortMachine(lastWords);
+    const made = testHost([puppet('a')], machine.options);
+    machine.isShort = true;
+    void made.host.start();
+    await machine.until(() => made.status('a')?.state === 'stopped');
+    machine.isShort = false;
+    await machine.until(() => made.status('a').state === 'ready' && made.host.snapshot().generation > 1);
+    expect(await say(made.host)).toBe('hi a1');
+  },
+);
 
 /** A guard crashes with changed files, and a shortage fails two recoveries. Resolves after the third. */
 async function recoveredAfterShortage(edit = (_guard) => {}) {

@@ -1,5 +1,5 @@
 import { ReplaySubject, shareReplay, type Observable } from 'rxjs';
-import { PillionError, toPillionError } from '../../base/errors.js';
+import { PillionError, reworded, toPillionError } from '../../base/errors.js';
 import { shortenStart } from '../../base/shorten.js';
 import type { Link, ServiceRequest } from '../../ports/connector.js';
 import type { LaunchSpec } from '../../ports/format.js';
@@ -138,8 +138,7 @@ export class Instance {
     const error = this.hasStarted || !this.#env ? given : namingWithheld(given, this.#env, stderr);
     if (stderr === '' || error.details?.stderr !== undefined) return error;
     const shown = shortenStart(stderr.replace(NODE_NOISE, ''), TAIL_IN_MESSAGE);
-    return new PillionError(error.code, {
-      ...error.toJSON(),
+    return reworded(error, {
       message: `${error.message}\nIts stderr ends with:\n${shown}`,
       details: { ...error.details, stderr },
     });

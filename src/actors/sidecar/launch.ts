@@ -9,7 +9,7 @@ import type { Offer } from '../../ports/peer.js';
 import { checkModels } from './mismatches.js';
 import type { Features } from '../../ports/feature.js';
 import type { ServiceRequest } from '../../ports/connector.js';
-import { PillionError, toPillionError } from '../../base/errors.js';
+import { reworded, toPillionError } from '../../base/errors.js';
 import type { Machines } from '../machines.js';
 import { Instance } from './instance.js';
 import type { Launcher } from '../process/launcher.js';
@@ -136,7 +136,7 @@ export async function launch(
       sidecar.error = instance?.withStderr(error) ?? error;
       return 'failed';
     }
-    sidecar.error = new PillionError(error.code, { ...error.toJSON(), hint: TRANSIENT_HINT, cause: error });
+    sidecar.error = reworded(error, { hint: TRANSIENT_HINT });
     deps.events.warn(sidecar.error);
     return 'postponed';
   }

@@ -1,4 +1,4 @@
-import { PillionError, type ErrorCode } from '../../base/errors.js';
+import { PillionError, reworded, type ErrorCode } from '../../base/errors.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
 import type { LaunchSpec } from '../../ports/format.js';
 import { isSecretVariable } from '../../base/secret-variables.js';
@@ -161,8 +161,7 @@ export function namingWithheld(error: PillionError, given: LaunchSpec['env'], st
 
   const more = withheldEnv.length - NAMES_IN_HINT;
   const names = withheldEnv.slice(0, NAMES_IN_HINT).join(', ') + (more > 0 ? ` and ${more} more` : '');
-  return new PillionError(error.code, {
-    ...error.toJSON(),
+  return reworded(error, {
     hint: `${error.hint} These variables were withheld from it: ${names}. To pass one, name it in the manifest, in the host's inheritEnv or the extension's env option, or with --env.`,
     details: { ...error.details, withheldEnv },
   });

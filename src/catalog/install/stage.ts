@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { basename, dirname, join, sep } from 'node:path';
-import { PillionError } from '../../base/errors.js';
+import { PillionError, reworded } from '../../base/errors.js';
 import type { Origin } from '../api.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import { lint } from '../lint.js';
@@ -86,11 +86,9 @@ export async function stage(
     const rename = (text: string) =>
       text.replaceAll(files, () => shown).replaceAll(fetched.folder, () => shown);
     const isDeeper = isRemote && thrown.code === 'MANIFEST_NOT_FOUND';
-    throw new PillionError(thrown.code, {
-      ...thrown.toJSON(),
+    throw reworded(thrown, {
       message: rename(thrown.message),
       hint: isDeeper ? 'If the extension lies deeper, name its subfolder.' : rename(thrown.hint),
-      cause: thrown.cause,
     });
   }
 }

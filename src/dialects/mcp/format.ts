@@ -1,5 +1,5 @@
 import { devNull } from 'node:os';
-import { PillionError, toPillionError } from '../../base/errors.js';
+import { PillionError, reworded, toPillionError } from '../../base/errors.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { Format, ManifestText, ReadContext, Unit } from '../../ports/format.js';
 import { serverFiles } from './code/server-files.js';
@@ -135,5 +135,5 @@ function unreadable(thrown: unknown, extension: string): PillionError {
     doing: `The code of "${extension}" cannot be checked for changes`,
     hint: 'Check that the host may read its program, and what that imports.',
   });
-  return new PillionError(error.code, { ...error.toJSON(), extension, cause: error.cause });
+  return reworded(error, { extension });
 }

@@ -4,7 +4,7 @@ import { admit } from '../../calls/admission.js';
 import type { Generation } from '../../generations/generation.js';
 import type { Hold } from '../../generations/holds.js';
 import type { Peer } from '../../ports/peer.js';
-import { abortError, PillionError } from '../../base/errors.js';
+import { abortError, PillionError, reworded } from '../../base/errors.js';
 import { abortSignal, checkOptions, json, options as optionsOf } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
 import { Call, type Work } from '../../ports/work.js';
@@ -122,8 +122,7 @@ function findAction({ sidecars }: Generation, name: string) {
 
 /** No manifest sets this timeout, so the usual hint would mislead. */
 function timedOut(error: PillionError): PillionError {
-  return new PillionError(error.code, {
-    ...error.toJSON(),
+  return reworded(error, {
     hint: "Return early and show the progress as a status, or raise the host's timeouts.actionMs.",
   });
 }

@@ -1,6 +1,6 @@
 // What a dialect says of a process that breaks the rules of its wire.
 import type { Link } from '../../ports/connector.js';
-import { PillionError } from '../../base/errors.js';
+import { PillionError, reworded } from '../../base/errors.js';
 
 export function violation(link: Link, what: string, hint: string): PillionError {
   const { id: extension } = link.extension;
@@ -13,7 +13,7 @@ export const STRAY_HINT =
 
 export function spoiltAnswer(timeout: PillionError): PillionError {
   const message = `${timeout.message} It wrote an answer, but after other text on the same line.`;
-  return new PillionError(timeout.code, { ...timeout.toJSON(), message, hint: STRAY_HINT });
+  return reworded(timeout, { message, hint: STRAY_HINT });
 }
 
 export function unhealthy(link: Link, message: string | undefined): PillionError {

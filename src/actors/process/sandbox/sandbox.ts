@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { attempt, PillionError } from '../../../base/errors.js';
+import { attempt, PillionError, reworded } from '../../../base/errors.js';
 import { quoted } from '../../../contract/file-content.js';
 import type { ResolvedPath } from '../../../contract/workspace.js';
 import { findLaunchFault } from '../../../manifest/launch-fault.js';
@@ -86,7 +86,7 @@ export class Sandbox implements Confinement {
     if (fault) return this.#error(`could not be run. ${fault.problem}`, fault.hint);
     const hint = `${error.hint} ${IN_A_SANDBOX}`;
     return this.check().then(
-      () => new PillionError(error.code, { ...error.toJSON(), hint }),
+      () => reworded(error, { hint }),
       (thrown: unknown) => (thrown instanceof PillionError ? thrown : error),
     );
   }

@@ -1,4 +1,4 @@
-import { PillionError } from '../../../base/errors.js';
+import { reworded, type PillionError } from '../../../base/errors.js';
 import { wireLimits } from '../../../base/limits.js';
 import { Channel, type Wire } from '../../../protocol/rpc/channel.js';
 import type { StdioLink } from '../../../protocol/rpc/stdio-peer.js';
@@ -28,7 +28,7 @@ export class McpChannel extends Channel {
     if (!(thrown instanceof WireError) || thrown.code !== RELAY_ERROR) return error;
     const { hint = error.hint, reason, status } = objectIn(thrown.data) as Partial<RelayErrorData>;
     const details = { ...error.details, reason, ...(status !== undefined && { status }) };
-    return new PillionError(error.code, { ...error.toJSON(), hint: this.link.show(String(hint)), details });
+    return reworded(error, { hint: this.link.show(String(hint)), details });
   }
 }
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { PillionError } from '../../../base/errors.js';
+import { PillionError, reworded } from '../../../base/errors.js';
 import { isRecord } from '../../../base/json.js';
 import type { ReadContext, Unit } from '../../../ports/format.js';
 import type { ListedServer } from '../../mcp/config/entry.js';
@@ -46,7 +46,7 @@ export async function readServers(
       const prefix = unit instanceof PillionError ? unit.extension! : unit.id;
       const id = unitId(plugin, prefix);
       if (unit instanceof PillionError) {
-        units.set(id, new PillionError(unit.code, { ...unit.toJSON(), extension: id }));
+        units.set(id, reworded(unit, { extension: id }));
       } else {
         const details: ServerDetails = { ...(unit.details as ServerDetails), prefix };
         units.set(id, { ...unit, id, partOf: plugin, details });
