@@ -50,7 +50,7 @@ test.skipIf(isSkipped)('a tool call is a waterfall of all who had a part, and is
   await openPanel(page, 'Calls');
   const [calls, waterfall] = [page.getByRole('listbox').getByRole('option'), region(page, 'Waterfall')];
   await eventually(() => textOf(waterfall)).toMatch(
-    /^fs__read blocked .* scope bob Blocked by guard Not there\. tool/,
+    /^fs__read blocked .* scope bob · record \d+ Blocked by guard Not there\. tool/,
   );
 
   await page.getByLabel('Scope').selectOption('alice');
