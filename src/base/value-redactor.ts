@@ -1,7 +1,7 @@
+import { hidden } from './known-secrets.js';
 import { labelOf } from './secret-names.js';
 import { startOf } from './shorten.js';
 
-export const HIDDEN = '[redacted]';
 /** How many characters of one value are kept, names included. */
 const VALUE_LENGTH = 32 * 1024;
 const TEXT_LENGTH = 16 * 1024;
@@ -29,10 +29,10 @@ export class ValueRedactor {
   /** @param secretName The name of the field that it stands in, however deeply, if that marks a secret. */
   #copy(value: unknown, secretName: string, depth: number): unknown {
     this.#room -= 8;
-    if (typeof value === 'string') return secretName && value ? HIDDEN : this.#text(value);
+    if (typeof value === 'string') return secretName && value ? hidden : this.#text(value);
     if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
     if (typeof value === 'number')
-      return secretName && this.hides(secretName, String(value)) ? HIDDEN : value;
+      return secretName && this.hides(secretName, String(value)) ? hidden : value;
     if (typeof value === 'bigint') return this.#copy(String(value), secretName, depth);
     if (typeof value === 'boolean' || value === null) return value;
     if (typeof value !== 'object') return undefined;

@@ -1,9 +1,8 @@
 import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { abortError } from '../base/errors.js';
 import { jsonProblem } from '../base/json.js';
-import { invalidOptions } from '../base/options.js';
+import { invalidOptions, noSuchOption } from '../base/option-names.js';
 import { onAbort } from '../base/signals.js';
-import { suggest } from '../base/suggest.js';
 import type { Call } from '../ports/work.js';
 import type { InvokeOptions, StreamOptions } from '../contract/calls.js';
 
@@ -30,8 +29,7 @@ export function checkCallOptions(method: CallMethod, options: AnyOptions | undef
     throw invalidOptions('options: expected an object, such as { signal } or { scope }');
   const known: readonly string[] = knownOptions[method];
   const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined)
-    throw invalidOptions(`${method}: there is no option "${unknown}". ${suggest(unknown, known)}`);
+  if (unknown !== undefined) throw invalidOptions(`${method}: ${noSuchOption(unknown, known)}`);
 
   const { scope, meta, callId, effort, signal, timeoutMs, onProgress } = options;
   if (scope !== undefined && typeof scope !== 'string') throw invalidOptions('scope: expected a string');

@@ -1,16 +1,15 @@
+import { CallbackAnswers, callbackLimits } from './callback-answers.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { callbackService } from '../contract/callback-service.js';
 import type { Callback, Contribution } from '../contract/kind.js';
 import { keepLatest } from '../base/collections.js';
 import { PillionError, toPillionError, type ErrorJson } from '../base/errors.js';
-import { formatBytes, MiB } from '../base/limits.js';
+import { formatBytes } from '../base/limits.js';
 import { suggest } from '../base/suggest.js';
 import { validate } from '../base/validate.js';
 import { implementService, type ServiceContext, type ServiceImplementation } from './service-handlers.js';
 import { callsFrom } from './calls.js';
 import type { CallContext } from './context.js';
-import { hash } from 'node:crypto';
-import { Semaphore } from '../base/semaphore.js';
 
 /** Serves the callbacks of every kind, to those contributions alone that are in force or have yet to stop. */
 export function implementCallbacks(calls: CallContext): ServiceImplementation {
@@ -156,43 +155,4 @@ function tooFarAhead(extension: string, what: string): PillionError {
     message: `${waiting} inputs, or ${formatBytes(waitingBytes)}, are waiting for ${what}, so the host has not taken this one.`,
     hint: "Look for a handler of the host's that is slow or never returns.",
   });
-}
-
-export const callbackLimits = { remembered: 4_096, waiting: 4_096, waitingBytes: 32 * MiB } as const;
-
-/** What the host keeps of one callback of one contribution. It outlasts the process that asked, whose successor goes on. */
-export class CallbackAnswers {
-  /** The latest answers, given or under way. */
-  readonly #byDigest = new Map<string, Promise<unknown>>();
-  readonly #queue = new Semaphore();
-  #waiting = 0;
-  #waitingBytes = 0;
-
-  /** Gives the earlier answer for this key, if there is one that has not failed. */
-  once(key: string | undefined, answer: () => Promise<unknown>): Promise<unknown> {
-    if (key === undefined) return answer();
-    const digest = hash('sha256', key, 'base64');
-    const known = this.#byDigest.get(digest);
-    if (known) return known;
-    const answering = answer();
-    this.#byDigest.set(digest, answering);
-    answering.catch(() => this.#byDigest.delete(digest));
-    keepLatest(this.#byDigest, callbackLimits.remembered);
-    return answering;
-  }
-
-  /** Answers after all that came before. Nothing, if too much is waiting. */
-  inTurn(bytes: number, answer: () => Promise<unknown>): Promise<unknown> | undefined {
-    if (this.#waiting >= callbackLimits.waiting || this.#waitingBytes + bytes > callbackLimits.waitingBytes)
-      return undefined;
-    this.#waiting++;
-    this.#waitingBytes += bytes;
-    const answering = this.#queue.run(answer);
-    const leave = () => {
-      this.#waiting--;
-      this.#waitingBytes -= bytes;
-    };
-    answering.then(leave, leave);
-    return answering;
-  }
 }

@@ -29,7 +29,7 @@ import { Interception, tellObservers } from './interception.js';
 import { invokeOn } from './invocation.js';
 import { publishOn } from './publishing.js';
 import type { CallContext } from './context.js';
-import { invokeStreamOn, routeOf, orderOf, streamOn } from './streaming.js';
+import { invokeStreamOn, streamRouteOf, streamRequestOf, streamOn } from './streaming.js';
 import { Target } from './target.js';
 import type { HostCalls } from './api.js';
 import type { HookPoints } from '../contract/hook-point.js';
@@ -120,10 +120,10 @@ export function callsFrom(context: CallContext, origin: Origin): HostCalls<HookP
       { method: 'stream', name: model, input: request },
       model,
       options,
-      (generation) => routeOf(generation.models.find(model), context),
+      (generation) => streamRouteOf(generation.models.find(model), context),
       (generation, call, demand) => {
         const source = generation.models.find(model);
-        return streamOn(context, source, orderOf(source, request, options?.effort), call, demand);
+        return streamOn(context, source, streamRequestOf(source, request, options?.effort), call, demand);
       },
     );
   }

@@ -3,7 +3,7 @@ import { fromCallback, type Actor } from 'xstate';
 import type { Instance } from '../actors/sidecar/instance.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import type { Contribution } from '../contract/kind.js';
-import type { Entry } from '../generations/contributions.js';
+import type { TableEntry } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import { PillionError } from '../base/errors.js';
 import { contributionMachine, type ContributionEvent } from '../machines/contribution.js';
@@ -14,7 +14,7 @@ import { Target } from './target.js';
 
 /** A contribution with a lifecycle, in one process. A restart makes another. */
 interface Placement {
-  readonly entry: Entry & { readonly sidecar: Sidecar };
+  readonly entry: TableEntry & { readonly sidecar: Sidecar };
   readonly instance: Instance | undefined;
   readonly generation: Generation;
 }
@@ -61,7 +61,7 @@ export class Lifecycles {
   }
 
   /** Its contributions whose start has begun, and whose stop has not ended. */
-  runningIn(sidecar: Sidecar): Entry[] {
+  runningIn(sidecar: Sidecar): TableEntry[] {
     const lives = this.#in('starting', 'cleaningUp', 'running', 'stopping');
     return lives.map(({ entry }) => entry).filter((entry) => entry.sidecar === sidecar);
   }
@@ -177,7 +177,7 @@ function wantedBy({ holds: { active: generation }, isStopped }: CallContext): Pl
   return [...generation.tables.values()]
     .flatMap(({ entries, hosted }) => {
       const start = hosted.kind.lifecycle?.start;
-      const isWanted = (entry: Entry): entry is Placement['entry'] =>
+      const isWanted = (entry: TableEntry): entry is Placement['entry'] =>
         !!entry.sidecar?.isServing && entry.listed.operations.includes(start!);
       return start === undefined ? [] : entries.filter(isWanted);
     })

@@ -18,13 +18,13 @@ import type { Checked, Invoke } from './target.js';
 import { definedFields } from '../base/collections.js';
 
 /** A stream cannot do without its provider, and waits for a restart as long as a start may take. */
-export function routeOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Route {
+export function streamRouteOf({ sidecar, ref }: ModelSource, { settings }: CallContext): Route {
   if (!sidecar) return { steps: [], sidecars: [] };
   const step = { sidecar, what: `"${ref}"`, timeoutMs: settings.timeouts.startMs, required: true };
   return { steps: [step], sidecars: [sidecar] };
 }
 
-export function orderOf(
+export function streamRequestOf(
   { model, ref }: ModelSource,
   request: unknown,
   effort: string | undefined,
@@ -59,7 +59,7 @@ type Outcome = 'completed' | 'cancelled' | 'failed';
 export function streamOn(
   context: CallContext,
   { ref, sidecar, provider }: ModelSource,
-  order: StreamRequest,
+  request: StreamRequest,
   call: Call,
   demand: Demand,
 ): Observable<Chunk> {
@@ -72,7 +72,9 @@ export function streamOn(
     patienceMs: settings.timeouts.startMs,
     idleHint: 'If the model needs longer to think, raise timeouts.streamIdleMs.',
     open: (sink, peer, work) =>
-      provider ? openHostStream(provider, order, sink, call) : peer!.models!.openStream(order, sink, work),
+      provider
+        ? openHostStream(provider, request, sink, call)
+        : peer!.models!.openStream(request, sink, work),
   };
   return traced(chunksOf(context, supplier, call, demand), context, call, (began, outcome, error) =>
     events.emit({

@@ -4,7 +4,7 @@ import { UnusableSchema, type JsonSchemaCheck } from '../manifest/json-schema.js
 import type { Operation } from '../contract/kind.js';
 import { stageOf } from '../contract/kinds/tool-points.js';
 import type { Route } from '../actors/sidecar/gate.js';
-import { nameOf, type Entry, type HostedKind } from '../generations/contributions.js';
+import { nameOf, type TableEntry, type HostedKind } from '../generations/contributions.js';
 import type { Generation } from '../generations/generation.js';
 import type { InvokeRequest } from '../ports/peer.js';
 import type { Call } from '../ports/work.js';
@@ -39,7 +39,7 @@ export class Target implements Route, RequestOptions {
   constructor(
     { settings }: CallContext,
     readonly generation: Generation,
-    readonly entry: Entry,
+    readonly entry: TableEntry,
     options: InvokeOptions | undefined,
   ) {
     const { kind, listed, sidecar, owner } = entry;
@@ -183,7 +183,7 @@ export function frozen({ request }: Checked): Checked {
   return { value: request.inputJson && freeze(JSON.parse(request.inputJson), true), request };
 }
 
-function unknownOperation(name: string, operation: string, { listed }: Entry): PillionError {
+function unknownOperation(name: string, operation: string, { listed }: TableEntry): PillionError {
   return new PillionError('UNKNOWN_OPERATION', {
     extension: listed.extension,
     message: `There is no operation "${operation}" of ${name}. ${suggest(String(operation), listed.operations)}`,

@@ -32,7 +32,7 @@ export interface OwnContribution extends Accepted {
 }
 
 /** A contribution that is in force. */
-export type Entry = (OwnContribution | (Accepted & { readonly sidecar: Sidecar })) & {
+export type TableEntry = (OwnContribution | (Accepted & { readonly sidecar: Sidecar })) & {
   /** The owner of its slot, if that is another. */
   readonly owner?: Sidecar;
   /** That slot, as its owner spells it. */
@@ -40,18 +40,18 @@ export type Entry = (OwnContribution | (Accepted & { readonly sidecar: Sidecar }
 };
 
 /** Whose it is, as a message says it. */
-export function nameOf({ sidecar }: Entry): string {
+export function nameOf({ sidecar }: TableEntry): string {
   return sidecar ? `"${sidecar.id}"` : 'the host';
 }
 
 /** One kind's contributions in one generation, after its conflict rule. It never changes. */
 export class ContributionTable {
   /** The host's own, then in the host's order of extensions, and each extension's own. */
-  readonly entries: readonly Entry[];
+  readonly entries: readonly TableEntry[];
   readonly #diagnostics = new Diagnostics();
   /** Why a contribution, or an alias, was left out. */
   readonly diagnostics: readonly PillionError[] = this.#diagnostics.list;
-  readonly #byName = new Map<string, Entry>();
+  readonly #byName = new Map<string, TableEntry>();
   readonly #normalize: (name: string) => string;
   readonly #claims = new Map<string | false, { owner: Sidecar; slot: string }>();
 
@@ -72,16 +72,18 @@ export class ContributionTable {
       claims.size > 0 ? claims.get(this.#keyOf(listed.id)) : undefined;
     const ownerOf = (entry: Accepted) => claimOn(entry)?.owner;
     const announced = sidecars.flatMap((sidecar) =>
-      (sidecar.offer?.contributions ?? []).map((accepted): Entry => ({ ...accepted, sidecar })),
+      (sidecar.offer?.contributions ?? []).map((accepted): TableEntry => ({ ...accepted, sidecar })),
     );
     const offered = [...own, ...announced]
       .filter((entry) => entry.kind === name)
-      .map((entry): Entry => (ownerOf(entry) === entry.sidecar ? entry : { ...entry, ...claimOn(entry) }))
+      .map((entry): TableEntry =>
+        ownerOf(entry) === entry.sidecar ? entry : { ...entry, ...claimOn(entry) },
+      )
       .filter((entry) => this.#guarded(entry, () => kind.offers?.(entry.listed, options) ?? true));
 
     const hostsOwn = new Set(this.#guarded(undefined, () => reserved?.(options)?.map(normalize)) || []);
-    const isOwner = (entry: Entry) => !!entry.sidecar && ownerOf(entry) === entry.sidecar;
-    const placed = new Set<Entry>();
+    const isOwner = (entry: TableEntry) => !!entry.sidecar && ownerOf(entry) === entry.sidecar;
+    const placed = new Set<TableEntry>();
     // One that joined late takes nothing from those that were serving.
     const ranked = offered.toSorted(
       (a, b) => (a.sidecar?.joinedLateIn ?? 0) - (b.sidecar?.joinedLateIn ?? 0),
@@ -104,7 +106,7 @@ export class ContributionTable {
     return this.entries.filter(({ sidecar }) => !sidecar?.stopReason).map(({ listed }) => listed);
   }
 
-  get(asked: string): Entry | undefined {
+  get(asked: string): TableEntry | undefined {
     if (typeof asked !== 'string') return undefined;
     for (const candidate of this.hosted.kind.lookup?.(asked) ?? [asked]) {
       const entry = this.#byName.get(this.#normalize(candidate));
@@ -114,7 +116,7 @@ export class ContributionTable {
   }
 
   /** Throws `UNKNOWN_CONTRIBUTION`. */
-  find(asked: string): Entry {
+  find(asked: string): TableEntry {
     const entry = this.get(asked);
     if (entry) return entry;
     const { name, noun } = this.hosted;
@@ -126,7 +128,7 @@ export class ContributionTable {
   }
 
   /** The entry for a contribution that comes with its call. It stands as the host's own do: only a slot's owner outdoes it. */
-  entryFor(own: OwnContribution): Entry {
+  entryFor(own: OwnContribution): TableEntry {
     const claim = this.#claims.get(this.#keyOf(own.listed.id));
     const listed = this.get(own.listed.id);
     return claim && listed?.sidecar === claim.owner ? listed : { ...own, ...claim };
@@ -137,7 +139,7 @@ export class ContributionTable {
   }
 
   /** The host's choice comes first, and so outdoes the others. */
-  #chosen(offered: readonly Entry[]): readonly Entry[] {
+  #chosen(offered: readonly TableEntry[]): readonly TableEntry[] {
     const { name, noun, kind, options } = this.hosted;
     const choice = kind.conflicts?.exclusive ? kind.conflicts.choice?.(options) : undefined;
     if (choice === undefined) return offered;
@@ -157,7 +159,7 @@ export class ContributionTable {
     return [];
   }
 
-  #isOutdone(entry: Entry, placed: ReadonlySet<Entry>): boolean {
+  #isOutdone(entry: TableEntry, placed: ReadonlySet<TableEntry>): boolean {
     const { exclusive, overlap } = this.hosted.kind.conflicts ?? {};
     if (!exclusive && !overlap) return false;
     for (const rival of placed) {
@@ -169,14 +171,14 @@ export class ContributionTable {
     return false;
   }
 
-  #takeId(entry: Entry, hostsOwn: ReadonlySet<string> | undefined): boolean {
+  #takeId(entry: TableEntry, hostsOwn: ReadonlySet<string> | undefined): boolean {
     const { id, extension } = entry.listed;
     if (!this.hosted.kind.conflicts?.shared) return this.#take(id, entry, hostsOwn);
     const isAvailable = this.#byName.has(this.#normalize(id)) || this.#take(id, entry, hostsOwn);
     return isAvailable && this.#take(`${extension}/${id}`, entry, hostsOwn);
   }
 
-  #take(name: string, entry: Entry, hostsOwn: ReadonlySet<string> | undefined): boolean {
+  #take(name: string, entry: TableEntry, hostsOwn: ReadonlySet<string> | undefined): boolean {
     const key = this.#normalize(name);
     const rival = this.#byName.get(key);
     if (rival === entry) return true;
@@ -188,7 +190,7 @@ export class ContributionTable {
     return true;
   }
 
-  #conflict(entry: Entry, name: string, rival: Entry | undefined, why: string): void {
+  #conflict(entry: TableEntry, name: string, rival: TableEntry | undefined, why: string): void {
     const { listed, sidecar } = entry;
     const { name: kind, noun } = this.hosted;
     const { conflicts } = this.hosted.kind;
@@ -215,7 +217,7 @@ export class ContributionTable {
   }
 
   /** A kind's functions run in the middle of a cutover, which nothing may break off. */
-  #guarded<T>(entry: Entry | undefined, rule: () => T): T | false {
+  #guarded<T>(entry: TableEntry | undefined, rule: () => T): T | false {
     try {
       return rule();
     } catch (thrown) {

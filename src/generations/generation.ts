@@ -1,14 +1,16 @@
+import type { HookPoints } from '../contract/hook-point.js';
 import type { Sidecar } from '../actors/sidecar/sidecar.js';
 import { PillionError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { HostProvider } from '../contract/host-provider.js';
-import { type HookRoute, ownerSteps, routeOf, type RouteParts } from './route.js';
+import { type HookRoute, ownerSteps, routeOf } from './route.js';
 import type { Route } from '../actors/sidecar/gate.js';
 import { ContributionTable, type HostedKind, type OwnContribution } from './contributions.js';
 import type { Member } from './member.js';
 import { ModelCatalog } from './models.js';
 
-export interface GenerationParts extends RouteParts {
+export interface GenerationParts {
+  readonly hooks: HookPoints;
   readonly hostedKinds: readonly HostedKind[];
   /** The host's own. */
   readonly contributions: readonly OwnContribution[];
@@ -51,7 +53,7 @@ export class Generation {
     this.models = new ModelCatalog(this.sidecars, parts.providers);
     const present = new Set(this.sidecars);
     for (const [name, point] of Object.entries(parts.hooks))
-      this.#routes.set(name, routeOf(name, point, members, present, parts));
+      this.#routes.set(name, routeOf(name, point, members, present, parts.hooks));
     for (const { starting } of this.#routes.values())
       for (const { sidecar } of starting) present.add(sidecar);
     this.held = members
@@ -120,7 +122,10 @@ export class Generation {
   route(name: string): HookRoute {
     const route = this.#routes.get(name);
     if (route?.starting.some(({ sidecar }) => !sidecar.isJoining)) {
-      this.#routes.set(name, routeOf(name, route.point, this.#members, new Set(this.sidecars), this.parts));
+      this.#routes.set(
+        name,
+        routeOf(name, route.point, this.#members, new Set(this.sidecars), this.parts.hooks),
+      );
       return this.route(name);
     }
     if (route) return route;

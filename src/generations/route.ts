@@ -41,10 +41,6 @@ export function ownerFor({ point, owners }: HookRoute, payload: unknown): Step |
   return owners.size === 0 ? undefined : owners.get(point.slotOf?.(payload) ?? '');
 }
 
-export interface RouteParts {
-  readonly hooks: HookPoints;
-}
-
 interface Subscriber {
   readonly member: Member;
   readonly subscription: Subscription;
@@ -60,7 +56,7 @@ export function routeOf(
   point: HookPoint,
   members: readonly Member[],
   serving: ReadonlySet<Sidecar>,
-  { hooks }: RouteParts,
+  hooks: HookPoints,
 ): HookRoute {
   const subscribers = members
     .flatMap((member) => subscribersOf(member, name, serving, hooks))

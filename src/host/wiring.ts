@@ -16,7 +16,7 @@ import { implementCallbacks } from '../calls/callbacks.js';
 import { Events } from '../ports/events.js';
 import type { Settings } from './options.js';
 import { acceptHostTools } from './host-tools.js';
-import { HostLife } from '../calls/host-life.js';
+import { HostLife } from './life.js';
 import { CallContext } from '../calls/context.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import type { ServiceImplementation } from '../ports/service.js';

@@ -101,6 +101,13 @@ const restart = { target: '#sidecar.degraded.restarting', reenter: true } as con
 /** No second process is started beside one that has outlived SIGKILL. */
 const unkillable = { target: '#sidecar.stopped', actions: because('not-restartable') } as const;
 
+const killThenBackOff = {
+  entry: signal('SIGKILL'),
+  invoke: { id: 'reap', src: 'reap', input: keyOnly },
+  after: { sigkillWait: unkillable },
+  on: { 'process.gone': 'backoff' },
+} as const;
+
 /** Where a failure leads: to a restart while policy and budget allow one. */
 const restartOrKill = [
   { guard: 'mayRestart', ...restart },
@@ -297,12 +304,7 @@ export const sidecarMachine = setup({
             stop: { target: '#sidecar.draining.killing', actions: 'noteGivenReason' },
           },
           states: {
-            killing: {
-              entry: signal('SIGKILL'),
-              invoke: { id: 'reap', src: 'reap', input: keyOnly },
-              after: { sigkillWait: unkillable },
-              on: { 'process.gone': 'backoff' },
-            },
+            killing: killThenBackOff,
             backoff: { after: { backoff: 'launching' } },
             // The fault is the machine's, so this costs no restart.
             postponed: { entry: 'countPostponement', after: { postponement: 'launching' } },
@@ -386,12 +388,7 @@ export const sidecarMachine = setup({
           initial: 'killing',
           on: { stop: { target: '#sidecar.draining.killing', actions: 'noteGivenReason' } },
           states: {
-            killing: {
-              entry: signal('SIGKILL'),
-              invoke: { id: 'reap', src: 'reap', input: keyOnly },
-              after: { sigkillWait: unkillable },
-              on: { 'process.gone': 'backoff' },
-            },
+            killing: killThenBackOff,
             backoff: { entry: announce('asleep'), after: { backoff: '#sidecar.sleeping.asleep' } },
           },
         },

@@ -28,14 +28,14 @@ export async function checkDescriptor(
   root: string,
   rules?: InputRules,
 ): Promise<Validation<CheckedDescriptor>> {
-  const fields = await checkFields(kind, id, written, root);
+  const fields = await checkDescriptorFields(kind, id, written, root);
   return fields.problem === undefined
     ? compileInputChecks(kind, fields.value.descriptor, root, rules)
     : fields;
 }
 
 /** The quick half of `checkDescriptor`. It leaves `inputChecks` empty. */
-export async function checkFields(
+export async function checkDescriptorFields(
   kind: Kind,
   id: string,
   written: Readonly<Record<string, unknown>>,

@@ -2,6 +2,7 @@ import { createHash, hash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { lstat, open, readdir, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
+import { byCodeUnit } from '../base/collections.js';
 import { KiB } from '../base/limits.js';
 import { Semaphore } from '../base/semaphore.js';
 import { mapInSlices } from '../base/slices.js';
@@ -32,7 +33,7 @@ export async function listTree(
     for (const name of names ?? []) if (!isSkipped(name)) paths.push(path === '' ? name : `${path}/${name}`);
   }
   await mapInSlices(paths, (path) => visit(path).catch(ignoreIfGone));
-  return new Map(found.sort(([one], [other]) => (one < other ? -1 : 1)));
+  return new Map(found.sort(([one], [other]) => byCodeUnit(one, other)));
 }
 
 /** Of a file's content, or of a link's target. All folders have the same. */

@@ -1,4 +1,5 @@
 // A schema's patterns are meant to be JavaScript's, but generators copy them from Python, Go and Rust as they stand.
+import { attempt } from '../base/errors.js';
 
 const POSIX_CLASSES: Readonly<Record<string, string>> = {
   alnum: '0-9A-Za-z',
@@ -77,13 +78,7 @@ function translateEscape(escape: string): string {
   return `\\${letter}{${isProperty(property) ? '' : 'Script='}${property}}`;
 }
 
-function isProperty(name: string): boolean {
-  try {
-    return !!new RegExp(`\\p{${name}}`, 'u');
-  } catch {
-    return false;
-  }
-}
+const isProperty = (name: string) => !!attempt(() => new RegExp(`\\p{${name}}`, 'u'));
 
 function literal(text: string): string {
   return text.replace(/./gsu, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`);

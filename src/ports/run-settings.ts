@@ -1,6 +1,5 @@
-import { homedir } from 'node:os';
-import { resolve } from 'node:path';
 import * as z from 'zod/mini';
+import { grantsOf } from './sandbox.js';
 import { LONGEST_TIMER_MS } from '../base/clock.js';
 import { definedFields } from '../base/collections.js';
 import { options, text } from '../base/options.js';
@@ -113,9 +112,4 @@ export function resolveRunSettings(settings: RunSettings): ResolvedRunSettings {
     sandbox: sandbox && grantsOf(sandbox === true ? {} : sandbox),
     limits: Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== false)),
   };
-}
-
-function grantsOf({ read = [], write = [], network = false }: SandboxOptions): Required<SandboxOptions> {
-  const absolute = (path: string) => resolve(path.replace(/^~(?=[\\/]|$)/, () => homedir()));
-  return { read: read.map(absolute), write: write.map(absolute), network };
 }

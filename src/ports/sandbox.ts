@@ -63,11 +63,9 @@ export const IN_A_SANDBOX =
 export const hintToGrant = (grants: SandboxOptions) =>
   `If it is to have that, add ${JSON.stringify(grants)} to its \`sandbox\` setting.`;
 
-function grantsOf({ read = [], write = [], network = false }: SandboxRequest, workspaceRoot: string): Grants {
-  const absolute = (path: string) =>
-    resolve(
-      workspaceRoot,
-      path.replace(/^~(?=[\\/]|$)/, () => homedir()),
-    );
+/** With absolute paths. One that is relative starts at `folder`, or with `~`. */
+export function grantsOf({ read = [], write = [], network = false }: SandboxOptions, folder = '.'): Grants {
+  const inHome = (path: string) => path.replace(/^~(?=[\\/]|$)/, () => homedir());
+  const absolute = (path: string) => resolve(folder, inHome(path));
   return { read: read.map(absolute), write: write.map(absolute), network };
 }

@@ -1,5 +1,5 @@
-import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
+import { tryStat } from '../storage/paths.js';
 import type { ScannedFolder } from '../ports/feature.js';
 import {
   linkToHost,
@@ -205,10 +205,7 @@ async function foldersOf(
   const [first, ...others] = own;
   if (first?.path === path) return [{ ...first, key: path }, ...others];
   if (inline) return own;
-  const isFile = await stat(path).then(
-    (stats) => stats.isFile(),
-    () => false,
-  );
+  const isFile = (await tryStat(path))?.isFile();
   const listed = isFile ? { path: dirname(path), only: [basename(path)] } : { path };
   return [{ key: path, id: units[0]?.id ?? path, ...listed }, ...own];
 }

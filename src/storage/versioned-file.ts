@@ -146,7 +146,7 @@ export function parserOf<T>(schema: z.ZodMiniType<T>, root: string) {
 
 /** Throws a `StorageError` for a format later than `known`, and a plain error for what is corrupt. */
 export function decodeVersioned(path: string, text: string | undefined, known: number) {
-  const { formatVersion, ...fields } = parseJson(text) ?? {};
+  const { formatVersion, ...fields } = parseStoredJson(text) ?? {};
   if (typeof formatVersion !== 'number' || !Number.isInteger(formatVersion))
     throw new Error('it has no "formatVersion"');
   if (formatVersion > known) {
@@ -157,7 +157,7 @@ export function decodeVersioned(path: string, text: string | undefined, known: n
 }
 
 /** @param text Nothing, for bytes that are no text. */
-export function parseJson(text = ''): Record<string, unknown> | null {
+export function parseStoredJson(text = ''): Record<string, unknown> | null {
   try {
     return JSON.parse(text);
   } catch {

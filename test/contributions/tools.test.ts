@@ -191,7 +191,7 @@ test('an optional tool is there only when the allowlist names it, its extension 
   };
   expect(await offered()).toBe('plain');
   expect(await offered(['deploy'])).toBe('plain,deploy');
-  for (const all of ['kit', '*', 'group:plugins']) expect(await offered([all])).toBe('plain,deploy,wipe');
+  for (const all of ['kit', '*']) expect(await offered([all])).toBe('plain,deploy,wipe');
 });
 
 const points = ['tool.before', 'permission.decision', 'tool.after'];

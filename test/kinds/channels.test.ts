@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { filter, firstValueFrom, ReplaySubject } from 'rxjs';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { CallbackAnswers, callbackLimits } from '../../src/calls/callbacks.js';
+import { CallbackAnswers, callbackLimits } from '../../src/calls/callback-answers.js';
 import { registerChannel } from '../../src/sdk/kinds/channels.js';
 import { sdkExtension } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';

@@ -1,7 +1,8 @@
 import { createHmac, randomBytes } from 'node:crypto';
+import { hidden } from '../../src/base/known-secrets.js';
 import { labelOf } from '../../src/base/secret-names.js';
 import type { HostEvent } from '../../src/ports/events.js';
-import { HIDDEN, remembered, ValueRedactor } from '../../src/base/value-redactor.js';
+import { remembered, ValueRedactor } from '../../src/base/value-redactor.js';
 
 const ALIAS = /\[redacted [\da-f]{12}\]/g;
 
@@ -79,7 +80,7 @@ export class Sanitizer extends ValueRedactor {
     if (Array.isArray(value)) return value.map((item) => this.#shown(item, name));
     const fields = Object.entries(value).map(([its, item]) => {
       const label = this.marking(labelOf(value, its));
-      return [its, label && this.hides(label, JSON.stringify(item)) ? HIDDEN : this.#shown(item, its)];
+      return [its, label && this.hides(label, JSON.stringify(item)) ? hidden : this.#shown(item, its)];
     });
     return Object.fromEntries(fields);
   }

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { EventSink } from '../../ports/events.js';
 import type { FullClock } from '../../base/clock.js';
 import type { LogEntry } from '../../ports/connector.js';
-import type { PillionError } from '../../base/errors.js';
+import { attempt, type PillionError } from '../../base/errors.js';
 import { keepLatest } from '../../base/collections.js';
 import { createConcealer, secretsIn } from '../../base/known-secrets.js';
 import { KiB } from '../../base/limits.js';
@@ -183,11 +183,5 @@ function excerpt(text: string, length: number, clean: (start: string) => string)
   return shorten(clean(shorten(text, length + OVERLAP)), length);
 }
 
-function serialize(value: unknown): string {
-  try {
-    return JSON.stringify(value);
-  } catch {
-    // Nested more deeply than the stack allows.
-    return ' '.repeat(TEXT_LENGTH);
-  }
-}
+/** A value that is nested more deeply than the stack allows counts as too long. */
+const serialize = (value: unknown) => attempt(() => String(JSON.stringify(value))) ?? ' '.repeat(TEXT_LENGTH);

@@ -32,7 +32,7 @@ export function killTreeOnWindows(child: ChildProcess): void {
   });
 }
 
-export const systemFile = (name: string) => join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', name);
+const systemFile = (name: string) => join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', name);
 
 function findOnPath(name: string, env: NodeJS.ProcessEnv): string | undefined {
   const listIn = (variable: string) =>

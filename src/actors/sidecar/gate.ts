@@ -76,7 +76,7 @@ export class Gate {
   }
 }
 
-export function isAnyClosed(sidecars: readonly Sidecar[]): boolean {
+function isAnyClosed(sidecars: readonly Sidecar[]): boolean {
   return sidecars.some(({ gate }) => gate.isClosed);
 }
 

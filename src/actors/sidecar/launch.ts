@@ -3,7 +3,7 @@ import { after } from '../../base/timer.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
 import type { KeptOffers } from './kept-offers.js';
-import { acceptOffer, completed, isSame } from './offer.js';
+import { acceptOffer, completed, isSameJson } from './offer.js';
 import { wakeDependencies } from './sleep.js';
 import type { Offer } from '../../ports/peer.js';
 import { checkModels } from './mismatches.js';
@@ -99,13 +99,13 @@ export async function launch(
       sidecar,
     );
     const mayDiffer = isWake && hasSameHooks(offer, before!.announced);
-    const isNew = !isRestart || (mayDiffer && !isSame(offer, before!.announced));
+    const isNew = !isRestart || (mayDiffer && !isSameJson(offer, before!.announced));
     const accepted = isNew ? await acceptOffer(sidecar, offer, deps, signal) : before!;
 
     // An edit may have landed between the first look and the process reading its files. And pinned calls were
     // promised the old offer, so a process that offers something else must come in as new code does.
     // A sleeper's other contributions are a change like any that a running process announces.
-    if ((await isOutdated()) || !isSame(offer, accepted.announced)) {
+    if ((await isOutdated()) || !isSameJson(offer, accepted.announced)) {
       await discard(instance);
       return 'outdated';
     }
@@ -117,7 +117,7 @@ export async function launch(
     if (instance.isFailing) throw await firstValueFrom(instance.lost$);
     signal.throwIfAborted();
     // A generation knows a change by the offer's identity.
-    sidecar.offer = isWake && !isSame(models(), sidecar.models()) ? { ...accepted } : accepted;
+    sidecar.offer = isWake && !isSameJson(models(), sidecar.models()) ? { ...accepted } : accepted;
     sidecar.models = models;
     if (isWake && sidecar.offer !== before) deps.offerChanged();
     instance.hasStarted = true;
@@ -162,7 +162,7 @@ function offerOnWaking(
 
 /** If not, a call that is waiting may have a guard that its generation does not know. */
 function hasSameHooks(one: Offer, other: Offer): boolean {
-  return isSame({ ...one, contributions: [] }, { ...other, contributions: [] });
+  return isSameJson({ ...one, contributions: [] }, { ...other, contributions: [] });
 }
 
 function discard(instance: Instance): Promise<void> {

@@ -5,7 +5,7 @@ import type { Sidecar, SidecarSpec } from './sidecar.js';
 import { lazy } from '../../base/transient.js';
 import {
   checkDescriptor,
-  checkFields,
+  checkDescriptorFields,
   compileInputChecks,
   type CheckedDescriptor,
 } from '../../manifest/contribution-check.js';
@@ -56,7 +56,7 @@ export function completed(offer: Offer | undefined, { greeting }: Sidecar): Offe
 }
 
 /** Whether they are the same as JSON. One that was kept has lost its undefined fields. */
-export function isSame(one: unknown, other: unknown): boolean {
+export function isSameJson(one: unknown, other: unknown): boolean {
   const asJson = (it: unknown): unknown => JSON.parse(JSON.stringify([it]));
   return isDeepStrictEqual(one, other) || isDeepStrictEqual(asJson(one), asJson(other));
 }
@@ -70,7 +70,7 @@ export function followOffers(sidecar: Sidecar, contract: Contract): Observable<v
     return EMPTY;
   };
   const accepted = (offer: Offer) =>
-    isSame(offer, sidecar.offer?.announced)
+    isSameJson(offer, sidecar.offer?.announced)
       ? EMPTY
       : from(acceptOffer(sidecar, offer, contract)).pipe(catchError(refused));
   return (sidecar.instance?.offer$ ?? EMPTY).pipe(
@@ -116,7 +116,7 @@ export async function acceptOffer(
     seen.add(key);
     // One that is unchanged stays the same object, so that whatever it has running is not started again.
     const kept = earlier.get(key);
-    if (kept && isSame(kept.announcement, announcement)) {
+    if (kept && isSameJson(kept.announcement, announcement)) {
       contributions.push(kept);
       continue;
     }
@@ -180,7 +180,7 @@ async function accept(
   const missing = known.find((name) => !kind.operations[name]?.optional && !operations.includes(name));
   if (missing !== undefined) return invalid(`${root}.${missing}: must be a function`);
 
-  const check = sidecar.hasProvenSchemas ? checkFields : checkDescriptor;
+  const check = sidecar.hasProvenSchemas ? checkDescriptorFields : checkDescriptor;
   const checked = await check(kind, id, { ...written, ...declared }, root, inputRules);
   if (checked.problem !== undefined) return invalid(checked.problem);
   const { descriptor, inputChecks } = checked.value;

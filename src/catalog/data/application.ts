@@ -8,7 +8,7 @@ import * as z from 'zod/mini';
 import { isCompiled, mainFile } from '../../base/executable.js';
 import { decodeText } from '../../base/text.js';
 import { resolveFrom, inodeOf } from '../../storage/paths.js';
-import { parseJson } from '../../storage/versioned-file.js';
+import { parseStoredJson } from '../../storage/versioned-file.js';
 
 const text = z.optional(z.string());
 
@@ -98,7 +98,7 @@ async function packageOf(file: string): Promise<{ folder: string; name?: string 
 }
 
 export const packageFields = (folder: string) =>
-  readFile(join(folder, 'package.json')).then(decodeText).then(parseJson).catch(nothing);
+  readFile(join(folder, 'package.json')).then(decodeText).then(parseStoredJson).catch(nothing);
 
 function aboveScripts(folder: string): string {
   return SCRIPT_FOLDERS.has(basename(folder)) ? aboveScripts(dirname(folder)) : folder;

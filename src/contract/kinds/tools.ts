@@ -68,9 +68,6 @@ const options = z.strictObject({
 });
 export type ToolOptions = z.output<typeof options>;
 
-/** The second is how OpenClaw's allowlists say it. */
-const ALL = ['*', 'group:plugins'];
-
 export const tools = defineKind({
   noun: 'tool',
   descriptor,
@@ -87,8 +84,7 @@ export const tools = defineKind({
   options,
   conflicts: { normalize: portableName, reserved: ({ reserved }) => reserved, slot: 'tool' },
   offers: ({ optional, name, extension }, { allow = [] }) =>
-    !optional ||
-    allow.some((entry) => portableName(entry) === name || entry === extension || ALL.includes(entry)),
+    !optional || allow.some((entry) => portableName(entry) === name || entry === extension || entry === '*'),
   passes: (_, hooks) => toolPoints(hooks),
   isTool: true,
 });

@@ -25,7 +25,7 @@ export function productizeWire(
     frameBytes: FRAME_BYTES,
     requestPlaces: WAITING_CALLS,
     // The format's own host never looks at `jsonrpc`, and reads a null member as an absent one.
-    mend(frame) {
+    normalize(frame) {
       for (const member of ['method', 'params', 'error'])
         if (frame[member] === null) frame[member] = undefined;
       const isAnswer = frame.method === undefined;

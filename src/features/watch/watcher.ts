@@ -7,7 +7,7 @@ import {
   map,
   merge,
   mergeMap,
-  Observable,
+  type Observable,
   of,
   repeat,
   share,
@@ -15,6 +15,7 @@ import {
   switchMap,
   takeUntil,
 } from 'rxjs';
+import { after } from '../../base/timer.js';
 import type { FullClock } from '../../base/clock.js';
 import { messageOf, PillionError } from '../../base/errors.js';
 import type { ReloadReport } from '../../contract/reload-report.js';
@@ -61,22 +62,17 @@ export class Watcher {
     const { clock, events } = options;
     this.loops = new LoopDetector(clock, events);
     const debounceMs = Math.max(options.debounceMs, SHORTEST_DEBOUNCE_MS);
-    const after = (ms: number) =>
-      new Observable<void>((subscriber) => {
-        const timer = clock.setTimeout(() => subscriber.next(), ms);
-        return () => clock.clearTimeout(timer);
-      });
     const whenDue = (change: Change) => {
       const delay = this.loops.delayOf(change);
-      return delay > 0 ? after(delay).pipe(map(() => change)) : of(change);
+      return delay > 0 ? after(delay, clock).pipe(map(() => change)) : of(change);
     };
     const bursts = (due$: Observable<Change>) => {
       const quiet$ = due$.pipe(
-        debounce(() => after(debounceMs)),
+        debounce(() => after(debounceMs, clock)),
         share(),
       );
       const overdue$ = due$.pipe(
-        audit(() => after(debounceMs * LONGEST_BURST)),
+        audit(() => after(debounceMs * LONGEST_BURST, clock)),
         takeUntil(quiet$),
         repeat(),
       );

@@ -18,7 +18,7 @@ import {
   requestFrame,
   type Frame,
   type InvalidFrame,
-  type Mend,
+  type Normalize,
   type RequestId,
 } from './envelope.js';
 import { NdjsonReader } from './ndjson-reader.js';
@@ -39,7 +39,7 @@ export interface ConnectionPeer {
   /** Default: one of its own. */
   readonly budget?: ThreadBudget;
   /** For a wire that is laxer than JSON-RPC. On such a wire, a line that has no id gets no reply. */
-  readonly mend?: Mend;
+  readonly normalize?: Normalize;
   /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
   readonly requestPlaces?: number;
   /** Called before the next line is read, which may end the work that caused it. A `WireError` is sent as it is. */
@@ -114,7 +114,7 @@ export class Connection {
     return this.#writer.nextId;
   }
 
-  /** Counts from 1 again. No request may be pending. */
+  /** For a wire that numbers its calls apart from its handshake: counts from 1 again. No request may be pending. */
   restartIds(): void {
     this.#writer.restartIds();
   }
@@ -187,7 +187,7 @@ export class Connection {
 
   /** Returns whether the host had asked for the line. */
   #read(line: string, bytes: number, isUtf8: boolean): boolean {
-    const frame = parseShallowFrame(line, this.peer.mend, isUtf8);
+    const frame = parseShallowFrame(line, this.peer.normalize, isUtf8);
     switch (frame?.kind) {
       case undefined:
         return false;
@@ -208,7 +208,7 @@ export class Connection {
         this.#accept(frame, bytes);
         return false;
       case 'invalid':
-        if (!this.peer.mend || (frame.id !== null && frame.intent === 'call'))
+        if (!this.peer.normalize || (frame.id !== null && frame.intent === 'call'))
           this.#writer.refuse(frame.id, { code: frame.code, message: frame.problem });
         this.peer.invalid(frame, line);
         return false;

@@ -29,12 +29,12 @@ export interface InvalidFrame {
 }
 
 /** Brings the envelope of a laxer wire into strict form, in place. */
-export type Mend = (frame: Record<string, unknown>) => void;
+export type Normalize = (frame: Record<string, unknown>) => void;
 
 /** `parseFrame` for a peer that is not trusted to keep its values shallow. */
-export function parseShallowFrame(line: string, mend?: Mend, isUtf8 = true): Frame | undefined {
+export function parseShallowFrame(line: string, normalize?: Normalize, isUtf8 = true): Frame | undefined {
   const outline = outlineIfTooDeep(line);
-  const frame = parseFrame(outline ?? line, mend, isUtf8);
+  const frame = parseFrame(outline ?? line, normalize, isUtf8);
   if (outline === undefined || !frame || frame.kind === 'invalid') return frame;
   const id = frame.kind === 'notification' ? null : frame.id;
   const intent = frame.kind === 'response' ? 'answer' : 'call';
@@ -42,9 +42,9 @@ export function parseShallowFrame(line: string, mend?: Mend, isUtf8 = true): Fra
 }
 
 /** Reads one line as a strict JSON-RPC 2.0 envelope. A blank line is nothing. */
-export function parseFrame(line: string, mend?: Mend, isUtf8 = true): Frame | undefined {
+export function parseFrame(line: string, normalize?: Normalize, isUtf8 = true): Frame | undefined {
   const inexact = quoteInexactNumbers(line, '');
-  const frame = parseEnvelope(inexact?.json ?? line, mend);
+  const frame = parseEnvelope(inexact?.json ?? line, normalize);
   const altered = isUtf8 ? inexact?.problem : 'its text is not UTF-8; encode it as UTF-8, or bytes as base64';
   if (altered === undefined || !frame || frame.kind === 'invalid') return frame;
   // No answer could carry that id.
@@ -52,7 +52,7 @@ export function parseFrame(line: string, mend?: Mend, isUtf8 = true): Frame | un
   return { ...frame, altered };
 }
 
-function parseEnvelope(line: string, mend?: Mend): Frame | undefined {
+function parseEnvelope(line: string, normalize?: Normalize): Frame | undefined {
   let value: unknown;
   try {
     value = JSON.parse(line);
@@ -64,7 +64,7 @@ function parseEnvelope(line: string, mend?: Mend): Frame | undefined {
     return { ...invalid('stray', null, 'the line is not JSON'), code: transportCodes.parseError };
   }
   if (!isRecord(value)) return invalid('stray', null, 'a frame must be one JSON object');
-  mend?.(value);
+  normalize?.(value);
 
   const { id, method, params = {}, result, error } = value;
   const problem = envelopeProblem(value);

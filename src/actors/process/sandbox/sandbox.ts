@@ -71,7 +71,7 @@ export class Sandbox implements Confinement {
     this.#latest = spec;
     const env = { ...spec.env, ...this.#caches(view, spec) };
     const process = launchConfined({ ...spec, env }, view, this.network, this.deps.launcher);
-    this.#warnOfLacks(withheld.filter((path) => !['read', 'write'].includes(view.accessAt(path))));
+    this.#warnOfLacks(withheld.filter((path) => !view.shows(path)));
     return process;
   }
 
@@ -93,7 +93,7 @@ export class Sandbox implements Confinement {
 
   shows(path: string): boolean {
     assertLinux(this.#id);
-    return ['read', 'write'].includes(this.#baseView('process').accessAt(trace(path).real));
+    return this.#baseView('process').shows(trace(path).real);
   }
 
   assertMay(action: 'read' | 'write' | 'remove', { path, realPath }: ResolvedPath): void {

@@ -64,6 +64,10 @@ export class View {
     return links.some(({ path }) => this.accessAt(path) === 'write');
   }
 
+  shows(real: string): boolean {
+    return ['read', 'write'].includes(this.accessAt(real));
+  }
+
   accessAt(real: string): Access {
     const nearest = upFrom(real).find((path) => this.#mounts.has(path));
     if (nearest === undefined) return 'none';
@@ -78,10 +82,9 @@ export class View {
     const start = trace(cwd);
     const steps = new Map<string, string[]>();
     const sealed = ['/'];
-    const isShown = (path: string) => ['read', 'write'].includes(this.accessAt(path));
-    if (!isShown(start.real)) steps.set(start.real, ['--dir', start.real]);
+    if (!this.shows(start.real)) steps.set(start.real, ['--dir', start.real]);
     for (const [path, target] of [...this.#links, ...start.links.map((it) => [it.path, it.target] as const)])
-      if (!isShown(path)) steps.set(path, ['--symlink', target, path]);
+      if (!this.shows(path)) steps.set(path, ['--symlink', target, path]);
 
     for (const [path, { isFile }] of this.#mounts) {
       const [access, above] = [this.accessAt(path), this.#accessAbove(path)];
@@ -98,7 +101,7 @@ export class View {
     }
     return [
       ...[...steps].sort(([a], [b]) => a.length - b.length).flatMap(([, words]) => words),
-      ...sealed.filter((path) => !isShown(path)).flatMap((path) => ['--remount-ro', path]),
+      ...sealed.filter((path) => !this.shows(path)).flatMap((path) => ['--remount-ro', path]),
       ...['--chdir', cwd],
     ];
   }

@@ -12,7 +12,7 @@ export class McpChannel extends Channel {
     super(link, {
       ...inbound,
       frameBytes: wireLimits.frameBytes,
-      mend,
+      normalize,
       explain,
       cancel: (requestId) => this.cancel(requestId),
     });
@@ -35,7 +35,7 @@ export class McpChannel extends Channel {
 /** The JSON-RPC code, if the error is an answer. */
 export const codeOf = (error: unknown) => (error as PillionError).details?.wireCode as number | undefined;
 
-function mend(frame: Record<string, unknown>): void {
+function normalize(frame: Record<string, unknown>): void {
   if (frame.params === null) delete frame.params;
   if (frame.error === null) delete frame.error;
   if (frame.error !== undefined && frame.result === null) delete frame.result;

@@ -74,7 +74,7 @@ export type Version = z.infer<typeof version>;
 export type Target = z.infer<typeof target>;
 export type Change = z.infer<typeof change>;
 export type Mark = z.infer<typeof mark>;
-export type Entry = z.infer<typeof entry>;
+export type JournalEntry = z.infer<typeof entry>;
 
 export const parseHeader = parserOf(header, 'header');
 export const parseEntry = parserOf(entry, 'entry');

@@ -8,10 +8,10 @@ import { lockFile, type LockOptions } from '../../../storage/file-lock.js';
 import { LockedFile } from '../../../storage/locked-file.js';
 import { randomHex } from '../../../storage/owner.js';
 import { CorruptFileError, StorageError, unlessMissing } from '../../../storage/storage-error.js';
-import { decodeVersioned, parseJson } from '../../../storage/versioned-file.js';
+import { decodeVersioned, parseStoredJson } from '../../../storage/versioned-file.js';
 import { Contents } from './contents.js';
 import { forgetRoot } from './folder.js';
-import { FORMAT_VERSION, parseEntry, parseHeader, type Entry } from './format.js';
+import { FORMAT_VERSION, parseEntry, parseHeader, type JournalEntry } from './format.js';
 import { JournalIndex } from './journal-index.js';
 
 /** Puts on disk what a change replaces. Call it before the change is added. */
@@ -126,7 +126,7 @@ export class JournalFile {
 
 const linesOf = (items: readonly object[]) => items.map((item) => `${JSON.stringify(item)}\n`).join('');
 
-async function append(locked: LockedFile, file: Extent, added: readonly Entry[]): Promise<Extent> {
+async function append(locked: LockedFile, file: Extent, added: readonly JournalEntry[]): Promise<Extent> {
   const text = linesOf(added);
   await locked.append(text);
   return { ...file, bytes: file.bytes + Buffer.byteLength(text), entries: file.entries + added.length };
@@ -150,11 +150,11 @@ function parseJournal(path: string, bytes: Buffer, known: Loaded | undefined): L
     known?.file?.edition === edition && known.file.bytes < bytes.length
       ? { index: known.index, ...known.file }
       : { index: new JournalIndex(store), bytes: headerBytes, entries: 0 };
-  const entries: Entry[] = [];
+  const entries: JournalEntry[] = [];
   let start = seen.bytes;
   for (let end; (end = bytes.indexOf('\n', start)) !== -1; start = end + 1) {
     try {
-      entries.push(parseEntry(parseJson(decodeUtf8(bytes.subarray(start, end)))));
+      entries.push(parseEntry(parseStoredJson(decodeUtf8(bytes.subarray(start, end)))));
     } catch (thrown) {
       throw new Error(`in line ${seen.entries + entries.length + 2}, ${messageOf(thrown)}`, {
         cause: thrown,

@@ -1,4 +1,4 @@
-import { isFor, type Change, type Entry, type Mark, type Target } from './format.js';
+import { isFor, type Change, type JournalEntry, type Mark, type Target } from './format.js';
 import { wasMadeBeside } from './hosts.js';
 import { nameOf } from './versions.js';
 
@@ -12,7 +12,7 @@ export class JournalIndex {
   readonly #uses = new Map<string, number>();
   /** The ids of the changes that are counted there. */
   readonly #counted = new Set<string>();
-  readonly #unsaved: Entry[] = [];
+  readonly #unsaved: JournalEntry[] = [];
   #bytes = 0;
   #lastNumber = 0;
 
@@ -69,12 +69,12 @@ export class JournalIndex {
   }
 
   /** Takes in entries that are on disk already. */
-  replay(entries: readonly Entry[]): void {
+  replay(entries: readonly JournalEntry[]): void {
     for (const entry of entries) this.#apply(entry);
     if (entries.some(({ type }) => type === 'drop')) this.#forgetUncovered();
   }
 
-  add(...entries: Entry[]): void {
+  add(...entries: JournalEntry[]): void {
     this.replay(entries);
     this.#unsaved.push(...entries);
   }
@@ -84,19 +84,19 @@ export class JournalIndex {
   }
 
   /** What was added since the last call. */
-  takeUnsaved(): Entry[] {
+  takeUnsaved(): JournalEntry[] {
     return this.#unsaved.splice(0);
   }
 
   /** The fewest entries that add up to the same. */
-  compacted(): Entry[] {
+  compacted(): JournalEntry[] {
     return [
       ...this.marks.map((mark) => ({ type: 'mark', mark }) as const),
       ...this.changes.map((change) => ({ type: 'change', change }) as const),
     ];
   }
 
-  #apply(entry: Entry): void {
+  #apply(entry: JournalEntry): void {
     if (entry.type === 'drop') this.#marks.delete(entry.id);
     else if (entry.type === 'mark') {
       this.#marks.set(entry.mark.id, entry.mark);

@@ -5,8 +5,8 @@ import { PillionError } from '../base/errors.js';
 import type { ReloadReport } from '../contract/reload-report.js';
 import { hostMachine, type HostMachineEvent } from '../machines/host.js';
 import type { ReloadRequest, Supervisor } from '../reload/supervisor.js';
-import type { CallContext } from './context.js';
-import type { ServiceRouter } from './router.js';
+import type { CallContext } from '../calls/context.js';
+import type { ServiceRouter } from '../calls/router.js';
 
 /** What the parts of a host that the core does not know have to do as it starts and stops. */
 export interface HostParts {
