@@ -4,11 +4,17 @@ import { PassThrough } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ThreadBudget } from '../../src/base/thread-budget.js';
 import { Connection } from '../../src/protocol/rpc/connection.js';
 
 function connected(peer = {}) {
   const pipes = { stdin: new PassThrough(), stdout: new PassThrough() };
-  const connection = new Connection(pipes, { extension: 'peer', frameBytes: 2 ** 20, ...peer });
+  const connection = new Connection(pipes, {
+    extension: 'peer',
+    frameBytes: 2 ** 20,
+    budget: new ThreadBudget(),
+    ...peer,
+  });
   const lines = createInterface({ input: pipes.stdin });
   const send = (...frames) =>
     pipes.stdout.write(frames.map((frame) => `${JSON.stringify({ jsonrpc: '2.0', ...frame })}\n`).join(''));

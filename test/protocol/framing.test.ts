@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ThreadBudget } from '../../src/base/thread-budget.js';
 import { FrameReader } from '../../src/protocol/rpc/frame-reader.js';
 import { LineSplitter, LineTooLongError } from '../../src/protocol/rpc/line-splitter.js';
 import { MAX_NESTING, outlineIfTooDeep } from '../../src/protocol/rpc/nesting.js';
@@ -23,6 +24,7 @@ test('however the bytes are cut and the reader is paused, the same lines come ou
     const read: [string, number][] = [];
     await new Promise<void>((end, tooLong) => {
       const reader = new FrameReader(input, 1024, {
+        budget: new ThreadBudget(),
         line(text, bytes) {
           read.push([text, bytes]);
           if (bytes % 3 === 0) {

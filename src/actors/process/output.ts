@@ -11,7 +11,7 @@ import { createLineRedactor, createRedactor } from '../../base/redact.js';
 import { shorten, shortenStart } from '../../base/shorten.js';
 import { visibleText } from '../../base/visible-text.js';
 import { RateLimit } from '../../base/rate-limit.js';
-import { ThreadBudget } from '../../base/thread-budget.js';
+import type { ThreadBudget } from '../../base/thread-budget.js';
 
 const TAIL_LENGTH = 16 * KiB;
 const TEXT_LENGTH = 8 * KiB;
@@ -47,7 +47,7 @@ export class Output {
     private readonly given: unknown,
     private readonly events: EventSink,
     clock: FullClock,
-    private readonly budget = new ThreadBudget(),
+    private readonly budget: ThreadBudget,
   ) {
     this.#redact = createRedactor(given);
     this.#hideKnown = createConcealer(given);

@@ -10,7 +10,7 @@ import {
 import { messageOf, PillionError } from '../../base/errors.js';
 import { toJson } from '../../base/json.js';
 import { exceedsBytes, formatBytes, MiB, wireLimits } from '../../base/limits.js';
-import { ThreadBudget } from '../../base/thread-budget.js';
+import type { ThreadBudget } from '../../base/thread-budget.js';
 import {
   invalidAnswer,
   notificationFrame,
@@ -36,8 +36,7 @@ export interface ConnectionPeer {
   /** For errors. */
   readonly extension: string;
   readonly frameBytes: number;
-  /** Default: one of its own. */
-  readonly budget?: ThreadBudget;
+  readonly budget: ThreadBudget;
   /** For a wire that is laxer than JSON-RPC. On such a wire, a line that has no id gets no reply. */
   readonly normalize?: Normalize;
   /** For a peer that queues requests itself: how many it takes, in place of the usual number, while they are small. */
@@ -73,7 +72,6 @@ export class Connection {
   readonly #rpc: MessageConnection;
   readonly #reader: NdjsonReader;
   readonly #writer: NdjsonWriter;
-  readonly #budget: ThreadBudget;
   #pending = 0;
   /** Pending requests for which the pipe need not be read. */
   readonly #unhurried = new Set<number>();
@@ -90,9 +88,8 @@ export class Connection {
   ) {
     pipes.stdin.on('error', () => peer.broken('stdin-closed'));
     this.#writer = new NdjsonWriter(pipes.stdin, peer.frameBytes);
-    this.#budget = peer.budget ?? new ThreadBudget();
     this.#reader = new NdjsonReader(pipes.stdout, peer.frameBytes, {
-      budget: this.#budget,
+      budget: peer.budget,
       line: (text, bytes, isUtf8) => this.#read(text, bytes, isUtf8),
       end: () => peer.broken('stdout-closed'),
       tooLong: () => peer.broken('frame-too-large'),
@@ -123,7 +120,7 @@ export class Connection {
   request(method: string, json: string): Promise<unknown> {
     this.#checkSendable(requestFrame(this.nextId, method, json));
     this.#pending++;
-    this.#budget.noteRequest();
+    this.peer.budget.noteRequest();
     this.#applyPause();
     return this.#rpc.sendRequest(method, { json }).catch(this.#rethrow);
   }
@@ -224,7 +221,7 @@ export class Connection {
 
   #ended(id: number): void {
     this.#pending--;
-    this.#budget.noteAnswer();
+    this.peer.budget.noteAnswer();
     this.#unhurried.delete(id + this.#writer.idOffset);
     this.#applyPause();
   }
@@ -253,7 +250,7 @@ export class Connection {
   }
 
   async #serve(method: string, params: object): Promise<Serialized> {
-    this.#budget.startMeter();
+    this.peer.budget.startMeter();
     const [id, bytes] = [this.#undispatchedId, this.#undispatchedBytes];
     const occupy = (places: number) => {
       this.#serving.count += places;

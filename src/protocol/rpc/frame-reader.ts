@@ -1,11 +1,10 @@
 import type { Readable } from 'node:stream';
-import { ThreadBudget } from '../../base/thread-budget.js';
+import type { ThreadBudget } from '../../base/thread-budget.js';
 import { MiB } from '../../base/limits.js';
 import { LineSplitter, LineTooLongError } from './line-splitter.js';
 
 export interface LineHandlers {
-  /** Default: one of its own. */
-  readonly budget?: ThreadBudget;
+  readonly budget: ThreadBudget;
   /** Returns whether the host had asked for the line. Any other is charged to the budget. */
   line(text: string, bytes: number, isUtf8: boolean): boolean;
   /** The input has ended, and every line of it was handed on. */
@@ -26,7 +25,6 @@ export class FrameReader {
   /** Whether a pause has ever reached the writer. */
   wasFull = false;
   readonly #splitter: LineSplitter;
-  readonly #budget: ThreadBudget;
   #linesLeft = LINES_PER_TURN;
   #resting = false;
   #paused = false;
@@ -42,7 +40,6 @@ export class FrameReader {
     private readonly handlers: LineHandlers,
   ) {
     this.#splitter = new LineSplitter(frameBytes);
-    this.#budget = handlers.budget ?? new ThreadBudget();
     input.on('data', (chunk: Buffer) => {
       if (this.#closed) return;
       this.#splitter.push(chunk);
@@ -100,6 +97,7 @@ export class FrameReader {
 
   /** Returns whether the splitter has run dry. */
   #handOn(): boolean {
+    const { budget } = this.handlers;
     while (!this.#closed && (this.#hurried || !(this.#paused || this.#resting))) {
       const began = performance.now();
       const line = this.#splitter.next();
@@ -107,12 +105,11 @@ export class FrameReader {
       const { lineBytes, isUtf8 } = this.#splitter;
       const wasAsked = this.handlers.line(line, lineBytes, isUtf8);
       // What follows from an answer is the host's own work.
-      if (wasAsked) this.#budget.stopMeter(began);
-      else this.#budget.chargeSince(began);
+      if (wasAsked) budget.stopMeter(began);
+      else budget.chargeSince(began);
       this.#linesLeft -= (wasAsked ? 1 : UNASKED_WEIGHT) + lineBytes / LINE_BYTES;
       if (this.#resting) continue;
-      if (!wasAsked && this.#budget.isOverdrawn)
-        this.#rest((resume) => void this.#budget.rest().then(resume));
+      if (!wasAsked && budget.isOverdrawn) this.#rest((resume) => void budget.rest().then(resume));
       else if (this.#linesLeft <= 0) this.#rest(setImmediate);
     }
     return false;
