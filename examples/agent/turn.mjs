@@ -51,8 +51,8 @@ export class Turn {
     const prepared = await this.hook('compaction.prepare', plan, { mayRefuse: true });
     if (!prepared.ok) return false;
     const { messages, guidance } = prepared.payload;
-    const order = { role: 'user', content: `Summarize our conversation. ${guidance}` };
-    const { text } = await this.#read({ messages: [...messages, order] });
+    const request = { role: 'user', content: `Summarize our conversation. ${guidance}` };
+    const { text } = await this.#read({ messages: [...messages, request] });
     const completed = await this.hook('compaction.complete', { summary: text }, { mayRefuse: true });
     if (completed.ok) this.messages = [{ role: 'user', content: `So far: ${completed.payload.summary}` }];
     return completed.ok;

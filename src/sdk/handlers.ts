@@ -44,13 +44,13 @@ export class Handlers {
         return intercept(this.#interceptors.get(asked.event), asked, call);
       }
       case 'pillion/invoke': {
-        const order = read(method, params, target);
-        const value = this.#contributions.handler(order)(order.input, new CallContext(call));
+        const request = read(method, params, target);
+        const value = this.#contributions.handler(request)(request.input, new CallContext(call));
         return Promise.resolve(value).then((late) => reply(method, { value: late }));
       }
       case 'pillion/invoke/stream': {
-        const order = read(method, params, { ...target, streamId: 'string' });
-        this.streams.openItems(order, this.#contributions.handler(order), call);
+        const request = read(method, params, { ...target, streamId: 'string' });
+        this.streams.openItems(request, this.#contributions.handler(request), call);
         return reply(method, { accepted: true });
       }
       case 'pillion/observe':

@@ -140,21 +140,21 @@ export class FakePeer {
         await this.#contributions.add(script);
         return { contributions: this.#contributions.announcements };
       case 'pillion/invoke': {
-        const order = params as ParamsOf<typeof method>;
-        return { value: await this.#invoke(order, this.#context(id, order, id)) };
+        const request = params as ParamsOf<typeof method>;
+        return { value: await this.#invoke(request, this.#context(id, request, id)) };
       }
       case 'pillion/invoke/stream': {
-        const order = params as ParamsOf<typeof method>;
-        const items = (context: FakeContext) => this.#invoke(order, context) as Items;
-        void this.#stream(id, order, items, (value) => ({ value }));
+        const request = params as ParamsOf<typeof method>;
+        const items = (context: FakeContext) => this.#invoke(request, context) as Items;
+        void this.#stream(id, request, items, (value) => ({ value }));
         return { accepted: true };
       }
       case 'pillion/health':
         return { healthy: (await script.health?.()) !== false };
       case 'extension/provider/stream/open': {
-        const order = params as ParamsOf<typeof method>;
-        const provider = script.providers?.[order.providerRef.slice(`plugin/${script.name}/`.length)];
-        void this.#stream(id, order, (context) => provider?.stream(order.request, context) ?? []);
+        const request = params as ParamsOf<typeof method>;
+        const provider = script.providers?.[request.providerRef.slice(`plugin/${script.name}/`.length)];
+        void this.#stream(id, request, (context) => provider?.stream(request.request, context) ?? []);
         return { accepted: true };
       }
       case 'extension/provider/stream/cancel':
@@ -186,18 +186,18 @@ export class FakePeer {
     };
   }
 
-  #invoke(order: ParamsOf<'pillion/invoke'>, context: FakeContext): unknown {
-    return this.#contributions.handler(order)(order.input, context as never);
+  #invoke(request: ParamsOf<'pillion/invoke'>, context: FakeContext): unknown {
+    return this.#contributions.handler(request)(request.input, context as never);
   }
 
   async #stream(
     id: number,
-    order: Tagged & { readonly streamId: string },
+    request: Tagged & { readonly streamId: string },
     itemsOf: (context: FakeContext) => Items,
     toChunk = (item: unknown) => item,
   ): Promise<void> {
-    const { streamId } = order;
-    const context = this.#context(streamId, order, id);
+    const { streamId } = request;
+    const context = this.#context(streamId, request, id);
     let seq = 0;
     let error: string | undefined;
     try {

@@ -85,6 +85,12 @@ export class NativeChannel extends Channel {
       : { pillion: { scope, meta, callId, recheck, progress, trace } };
   }
 
+  /** The same as JSON text, to follow another member. */
+  tagJson(call: Call, isRecheck = false): string {
+    const { pillion } = this.tag(call, isRecheck);
+    return pillion ? `,"pillion":${JSON.stringify(pillion)}` : '';
+  }
+
   violation(
     what: string,
     hint = 'Correct what the sidecar sends: the protocol allows no unknown field and no null.',

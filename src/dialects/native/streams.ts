@@ -48,8 +48,8 @@ export class Streams {
     const { request, warning } = features.has('request')
       ? { request: whole, warning: undefined }
       : forPlainProvider(whole, model.ref, extension);
-    const order = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
-    const members = serialize(order).slice(1, -1);
+    const params = { providerRef: model.ref, model: model.model || undefined, effort, request, seqBase: 1 };
+    const members = serialize(params).slice(1, -1);
     const handle = this.open('extension/provider/stream/open', `"${model.ref}"`, members, sink, work);
     if (warning) {
       link.warn(warning);

@@ -1,5 +1,5 @@
 import type { Subscription } from '../../ports/descriptor.js';
-import type { HookRequest, HookResult, Offer, Payload } from '../../ports/peer.js';
+import type { HookRequest, HookResult, HooksFacet, Offer, Payload } from '../../ports/peer.js';
 import type { Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { isRecord } from '../../base/json.js';
@@ -15,6 +15,7 @@ import type { Setup } from './setup.js';
  * what a plugin may do to the prompt, is decided here: the plugin's code cannot reach this process.
  */
 export class OpenClawPeer extends NativePeer {
+  readonly #native: HooksFacet;
   #hasWithheld = false;
 
   constructor(
@@ -24,6 +25,8 @@ export class OpenClawPeer extends NativePeer {
     private readonly mayInjectPrompt: boolean,
   ) {
     super({ ...link, config: setup }, command);
+    const native = (this.#native = this.hooks);
+    this.hooks = { intercept: this.#intercept.bind(this), observe: native.observe?.bind(native) };
   }
 
   protected override async loadOffer(): Promise<Offer | undefined> {
@@ -62,7 +65,7 @@ export class OpenClawPeer extends NativePeer {
   }
 
   /** Most of OpenClaw's handlers get the event as the host passed it, whatever others have made of it. */
-  override async intercept(
+  async #intercept(
     asked: string,
     given: Payload,
     work: Work,
@@ -80,7 +83,7 @@ export class OpenClawPeer extends NativePeer {
     const guardField = guardFields.get(point);
     let ruling: HookResult;
     try {
-      ruling = await super.intercept(handler, event, work, terms);
+      ruling = await this.#native.intercept(handler, event, work, terms);
     } catch (error) {
       const hasThrown = error instanceof PillionError && error.code === 'EXTENSION_ERROR';
       if (!guardField || !terms.required || !hasThrown) throw error;

@@ -149,8 +149,8 @@ export class ProductizePeer extends StdioPeer implements Peer {
     await this.#order.clear;
   }
 
-  invoke(order: InvokeRequest, work: Work): Promise<unknown> {
-    return invokeReview(order, (method, params) => this.request(method, params, order.what, work));
+  invoke(request: InvokeRequest, work: Work): Promise<unknown> {
+    return invokeReview(request, (method, params) => this.request(method, params, request.what, work));
   }
 
   async probe(work: Work): Promise<void> {

@@ -5,7 +5,7 @@ import { readManifest } from '../../manifest/read-manifest.js';
 import type { ReviewComment } from '../../contract/kinds/review-providers.js';
 import type { CallOptions } from '../../contract/calls.js';
 import type { Host } from '../../host/api.js';
-import type { createHost } from '../../host/create-host.js';
+import { createHost } from '../../host/create-host.js';
 import type { HostOptions } from '../../host/options.js';
 import { checkOptionNames } from '../../base/option-names.js';
 import { dialects } from '../../dialects/dialects.js';
@@ -19,6 +19,7 @@ import {
   unresolved,
   type ReviewName,
 } from '../../dialects/productize/reviews/names.js';
+import { hostOptionNames } from './run-scope.js';
 
 export interface FetchReviews {
   readonly provider: string;
@@ -55,7 +56,17 @@ export interface ReviewBridgeOptions extends Partial<Omit<HostOptions, 'hooks'>>
 
 const CALL_OPTIONS = ['signal', 'scope', 'meta'] as const;
 
-export function reviewBridge(create: typeof createHost, options: ReviewBridgeOptions): ReviewBridge {
+/**
+ * Gives access to the review providers of these extensions, by name or alias. It starts a process only for a
+ * provider that is asked while no open run has one.
+ *
+ * @example
+ * await using reviews = createReviewBridge({ extensions: ['./reviews'] });
+ * const comments = await reviews.fetchReviews({ provider: 'forge', pr: '42' });
+ */
+export function createReviewBridge(options: ReviewBridgeOptions): ReviewBridge {
+  const inherited = hostOptionNames.filter((name) => name !== 'hooks');
+  checkOptionNames('createReviewBridge', options, ['host', 'builtIn', ...inherited]);
   const { host: given, builtIn = {}, catalog, extensions = [], ...hostOptions } = options;
   const workspaceRoot = resolve(options.workspaceRoot ?? catalog?.workspaceRoot ?? '.');
   const entries = extensions
@@ -113,7 +124,7 @@ export function reviewBridge(create: typeof createHost, options: ReviewBridgeOpt
     const entry = entries.find(({ path }) => path === folder) ?? { source: sources.get(folder) };
     const host =
       own.get(folder) ??
-      create({
+      createHost({
         home: options.name === undefined ? catalog?.home : undefined,
         ...hostOptions,
         workspaceRoot,

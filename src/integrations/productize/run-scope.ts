@@ -6,7 +6,7 @@ import { optionalText, readOptions } from '../../catalog/settings.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { ReloadReport } from '../../contract/reload-report.js';
 import type { Host } from '../../host/api.js';
-import type { createHost } from '../../host/create-host.js';
+import { createHost } from '../../host/create-host.js';
 import type { HostEvent } from '../../ports/events.js';
 import type { HostOptions } from '../../host/options.js';
 import { PillionError } from '../../base/errors.js';
@@ -16,6 +16,9 @@ import { runOf, type ShutdownReason } from '../../dialects/productize/options.js
 import { newRunId, RUN_ID } from '../../dialects/productize/run-id.js';
 import { RunLogs } from '../../dialects/productize/run/logs.js';
 import { makeRoomForChild, openRuns } from '../../dialects/productize/run/open-runs.js';
+import { introspection, type Introspection } from '../../host/introspection.js';
+import { hostOptionsSchema } from '../../host/options-schema.js';
+import { checkOptionNames } from '../../base/option-names.js';
 
 /** A host's options, and these. `hooks` defaults to Productize's, and `productize.runId` to a new id. */
 export interface RunOptions<Hooks extends HookPoints = ProductizeHooks> extends HostOptions<Hooks> {
@@ -44,6 +47,8 @@ export interface RunScope<Hooks extends HookPoints = ProductizeHooks> extends As
   close(this: void, reason?: ShutdownReason): Promise<void>;
 }
 
+export const hostOptionNames = Object.keys(hostOptionsSchema.shape) as (keyof HostOptions)[];
+
 const START_GRACE_MS = 30_000;
 
 const ownOptions = z.looseObject({
@@ -60,18 +65,29 @@ const ownOptions = z.looseObject({
   ),
 });
 
-export async function openRunScope<Hooks extends HookPoints>(
-  create: typeof createHost,
-  redactorOf: (host: object) => (text: string) => string,
+/**
+ * Opens a run: its journal, its audit log and a started host. If that fails, it closes what it has opened.
+ *
+ * @example
+ * await using run = await openRun({ extensions: ['./planner'] });
+ * await run.host.intercept('plan.pre_discover', { run_id: run.id, workflow: 'search' });
+ */
+export async function openRun<Hooks extends HookPoints = ProductizeHooks>(
   options: RunOptions<Hooks>,
 ): Promise<RunScope<Hooks>> {
+  checkOptionNames('openRun', options as Partial<Record<keyof RunOptions, unknown>>, [
+    'runsFolder',
+    'daemon',
+    'onEvent',
+    ...hostOptionNames,
+  ]);
   readOptions(ownOptions, options, 'openRun');
   const { runsFolder, daemon, onEvent, productize: given = {}, ...hostOptions } = options;
   const { runId: id = newRunId('run') } = given;
   let reason: ShutdownReason = 'run_completed';
 
   // It touches nothing yet, so a wrong option leaves nothing behind.
-  const host = create<Hooks>({
+  const host = createHost<Hooks>({
     ...hostOptions,
     // A run's first hooks come once, so it waits for its optional extensions too: `go run` has to compile.
     timeouts: { graceMs: options.timeouts?.startMs ?? START_GRACE_MS, ...options.timeouts },
@@ -117,11 +133,12 @@ export async function openRunScope<Hooks extends HookPoints>(
 
   try {
     await logs.open();
+    const inner = (host as unknown as { [introspection]: Introspection })[introspection];
     let known = { generation: -1, redact: (text: string) => text };
     host.subscribe('*', (event) => {
       // Each generation may bring secrets of its own.
       if (event.generation !== known.generation)
-        known = { generation: event.generation, redact: redactorOf(host) };
+        known = { generation: event.generation, redact: inner.createMildRedactor() };
       logs.addEvent(toWireEvent(event, id), known.redact);
     });
     if (onEvent) host.events$.subscribe(onEvent);
