@@ -24,7 +24,7 @@ export async function measureTrace(page) {
   }
 }
 
-export async function measureOn(page, path) {
+async function measureOn(page, path) {
   const viewer = await inspectTrace(path);
   try {
     const began = performance.now();
@@ -75,7 +75,7 @@ async function report(page, devtools, what, steps) {
 }
 
 /** Records a real host with fake sidecars as fast as it goes, and spreads the records over an hour. */
-export async function writeHour(path) {
+async function writeHour(path) {
   const extensions = Array.from({ length: EXTENSIONS }, (_, index) => ({
     name: `acme-platform-security-guard-${index}`,
     tools: {

@@ -1,12 +1,12 @@
+import { styleText } from 'node:util';
 import { plainText } from 'pillion';
 
 const LABEL_WIDTH = 21;
 const MAX_WIDTH = 110;
-const tones = { bold: 1, dim: 2, bad: 31, good: 32, warn: 33, voice: 36 };
+const tones = { bold: 'bold', dim: 'dim', bad: 'red', good: 'green', warn: 'yellow', voice: 'cyan' };
 
 /** Two columns: who, and what. All text passes through `plainText`, since any of it may be an extension's. */
 export class Terminal {
-  #coloured = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   /** The row that `stream` has left unfinished. */
   #open;
   /** Wraps each write. The chat uses it to keep its prompt below the output. */
@@ -69,6 +69,6 @@ export class Terminal {
   }
 
   #paint(text, tone) {
-    return this.#coloured && tone ? `\x1b[${tones[tone]}m${text}\x1b[0m` : text;
+    return tone ? styleText(tones[tone], text) : text;
   }
 }

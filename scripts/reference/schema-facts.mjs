@@ -24,7 +24,7 @@ function checkingSideOf(pipe) {
 }
 
 /** A schema and the copies that add checks to it are one shape. */
-export function originOf(schema) {
+function originOf(schema) {
   return schema._zod.parent ? originOf(schema._zod.parent) : schema;
 }
 

@@ -93,3 +93,7 @@ function cannotCarry(path: readonly PropertyKey[], what: string): TypeError {
 function hasToJson(value: unknown): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown } | null | undefined)?.toJSON === 'function';
 }
+
+/** What lies at `path`, through objects alone. */
+export const valueAt = (root: unknown, path: readonly (string | number)[]): unknown =>
+  path.reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), root);

@@ -10,3 +10,10 @@ export function terminalQuote(word: string, platform = process.platform): string
   // Double quotes suit both cmd and PowerShell, but within them each expands something. Only PowerShell has others.
   return /["“”„$`%!]|\\$/.test(word) ? `'${word.replace(/['‘’‚‛]/g, '$&$&')}'` : `"${word}"`;
 }
+
+const WORD = /(?:"[^"]*"|'[^']*'|\\ |[^\s"'])+/g;
+
+/** Splits at spaces outside quotes. Other backslashes stay, for the sake of Windows paths. */
+export function shellWords(line: string): string[] {
+  return (line.match(WORD) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'|\\( )/g, '$1$2$3'));
+}

@@ -8,14 +8,8 @@ type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
 export type Span = string | readonly [Style, string];
 
 function render(stream: NodeJS.WriteStream, spans: readonly Span[]): string {
-  const hasColour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   return spans
-    .map((span) => {
-      if (typeof span === 'string') return plainText(span);
-      return hasColour
-        ? styleText(span[0], plainText(span[1]), { validateStream: false })
-        : plainText(span[1]);
-    })
+    .map((span) => (typeof span === 'string' ? plainText(span) : styleText(span[0], plainText(span[1]), { stream })))
     .join('');
 }
 

@@ -152,7 +152,7 @@ function checked(trace: Trace): Trace {
 }
 
 /** Says where two JSON values first differ, if they do. */
-export function firstDifference(recorded: unknown, replayed: unknown, path = ''): string | undefined {
+function firstDifference(recorded: unknown, replayed: unknown, path = ''): string | undefined {
   if (recorded === replayed) return undefined;
   if (!isContainer(recorded) || !isContainer(replayed) || Array.isArray(recorded) !== Array.isArray(replayed))
     return `${path} is ${show(recorded)} in the trace, and ${show(replayed)} in the replay`;

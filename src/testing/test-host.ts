@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { createProcessLauncher, type SidecarProcess } from '../actors/process/launcher.js';
+import { type SidecarProcess } from '../actors/process/launcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';
@@ -55,7 +55,7 @@ export async function startTestHost<
 >(options: TestHostOptions<Hooks, K>): Promise<TestHost<Hooks, K>> {
   if (!Array.isArray(options?.extensions))
     throw invalidOptions('startTestHost: options.extensions: expected a list of folders and fakes');
-  const fakes = new FakeSidecars<Hooks>(options.launcher ?? createProcessLauncher());
+  const fakes = new FakeSidecars<Hooks>(options.launcher);
   let host: TestHost<Hooks, K> | undefined;
   try {
     host = createTestHost(options, fakes);

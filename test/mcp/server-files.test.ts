@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { serverFiles } from '../../src/dialects/mcp/code/server-files.js';
-import { shellWords } from '../../src/dialects/mcp/code/shell-words.js';
+import { shellWords } from '../../src/base/shell-word.js';
 import { scratch } from '../support/extensions.js';
 
 const tree = {

@@ -15,7 +15,9 @@ import { ignoreIfGone, isWithin, tryStat } from '../../storage/paths.js';
 import { packageFields } from '../data/application.js';
 
 const PYTHON_MODULE = /^[ \t]*(?:from|import)[ \t]+(\w{1,100})/gm;
-const LARGEST_SOURCE = 16 * MiB;
+export const LARGEST_SOURCE = 16 * MiB;
+
+export const isInstalled = (path: string) => /[\\/](?:node_modules|site-packages)[\\/]/.test(path);
 
 /**
  * The files and the folders of packages that a file names for loading, as far as its text tells. It may name too much.
@@ -24,7 +26,7 @@ const LARGEST_SOURCE = 16 * MiB;
 export async function importsOf(path: string, stats: Stats, workspace: string): Promise<string[]> {
   const isPackage = basename(path) === 'package.json';
   const isSource =
-    (SCRIPT.test(path) || path.endsWith('.py')) && !/[\\/](?:node_modules|site-packages)[\\/]/.test(path);
+    (SCRIPT.test(path) || path.endsWith('.py')) && !isInstalled(path);
   if ((!isPackage && !isSource) || stats.size > LARGEST_SOURCE) return [];
   // A script is only searched, so bytes that are not UTF-8 do no harm.
   const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';

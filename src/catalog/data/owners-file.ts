@@ -3,6 +3,7 @@
 //   owners/<name>.json        whose each tag is
 //   state/<name>[-<tag>].json
 //   data/<name>[-<tag>]/
+//   openclaw/state/<id>/      in place of data/<name>/, where the documented layout has a plugin of that dialect
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';

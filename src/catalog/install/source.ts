@@ -1,4 +1,3 @@
-import { homedir } from 'node:os';
 import { basename, isAbsolute, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { realPathOf, tryStat } from '../../storage/paths.js';
@@ -6,6 +5,7 @@ import type { InstallOptions, Origin } from '../api.js';
 import { innerPath } from '../../manifest/asset-paths.js';
 import { quote } from '../../manifest/manifest-error.js';
 import { fetchFailed, refused } from './job.js';
+import { expandTilde } from '../../base/home.js';
 
 /** Where to fetch from. Unlike a recorded origin, its URL may hold credentials. */
 export type Wanted = Pick<Origin, 'type' | 'source' | 'ref' | 'subfolder' | 'registry' | 'marketplace'>;
@@ -76,7 +76,7 @@ async function classify(text: string, { ref }: InstallOptions): Promise<Wanted> 
   if (/^[\w+]+:(?::|\/\/)/.test(text))
     throw refused(`${quote(text)} is not a source that is supported.`, FORMS);
 
-  const path = await realPathOf(resolve(text.replace(/^~(?=[\\/]|$)/, () => homedir())));
+  const path = await realPathOf(resolve(expandTilde(text)));
   const stats = await tryStat(path);
   if (stats?.isDirectory()) {
     const isBare = path.endsWith('.git') && !!(await tryStat(resolve(path, 'HEAD')));

@@ -110,7 +110,7 @@ async function unitOf(
       ? { sandbox: { network: true } }
       : entry.sandbox && { sandbox: entry.sandbox }),
     contributes: [
-      { ...contributed('tools', entry.callTimeoutMs), checksInput: true },
+      contributed('tools', entry.callTimeoutMs),
       contributed('prompts'),
       contributed('resources'),
     ],

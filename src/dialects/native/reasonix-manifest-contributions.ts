@@ -15,6 +15,11 @@ interface Section {
   readonly lists: Contributions;
 }
 
+export const sectionsOf = (manifest: ReasonixManifest): Section[] => [
+  { at: [], lists: manifest },
+  { at: ['contributes'], lists: manifest.contributes ?? {} },
+];
+
 const SHELLS = ['auto', 'bash', 'powershell', 'pwsh', 'cmd'];
 const REDEFINED = 'The top level defines this too, and differently. Keep one.';
 
@@ -24,10 +29,7 @@ export function readContributions(
   manifest: ReasonixManifest,
   folder: string,
 ): { assets: Asset[]; warnings: string[] } {
-  const sections: Section[] = [
-    { at: [], lists: manifest },
-    { at: ['contributes'], lists: manifest.contributes ?? {} },
-  ];
+  const sections = sectionsOf(manifest);
   checkHooks(document, sections);
   checkServers(document, manifest);
   return findAssets(document, sections.flatMap(listedPaths), folder);

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Connector, Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
-import { isRecord } from '../../base/json.js';
+import { valueAt } from '../../base/json.js';
 import { ownFile } from '../../base/own-file.js';
 import { commandOf } from '../../ports/format.js';
 import { NATIVE_TIMEOUT_SETTING } from '../native/peer.js';
@@ -31,10 +31,7 @@ export function openclawConnector(home: string, options: OpenClawOptions): Conne
         args: [QUIET, program, ...spec.args],
         ...(link.sandbox && { needs: { read: [program] } }),
       };
-      const own = ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection'].reduce(
-        (value: unknown, key) => (isRecord(value) ? value[key] : undefined),
-        config,
-      );
+      const own = valueAt(config, ['plugins', 'entries', link.extension.id, 'hooks', 'allowPromptInjection']);
       const mayInject = allowPromptInjection !== false && own !== false;
       return new OpenClawPeer(link, command, setupOf(link, home, config), mayInject);
     },

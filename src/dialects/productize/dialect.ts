@@ -3,14 +3,12 @@ import type { Dialect } from '../../ports/dialect.js';
 import { callable, options, text } from '../../base/options.js';
 import type { ProductizeOptions } from './options.js';
 
-export const PRODUCTIZE_MANIFESTS = ['extension.toml', 'extension.json'];
-
 /**
  * Extensions for Productize 0.3.0 and Compozy v0.2. The process runs unmodified, with its hooks, events, review
  * providers and Host API.
  */
 export const productize: Dialect<ProductizeOptions> = {
-  manifests: PRODUCTIZE_MANIFESTS,
+  manifests: ['extension.toml', 'extension.json'],
   option: {
     name: 'productize',
     copy: (given) => ({ ...given }),

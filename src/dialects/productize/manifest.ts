@@ -32,11 +32,9 @@ const LONGEST_SHUTDOWN_MS = 60_000;
 
 /** What a descriptor holds for this dialect alone. */
 export interface ProductizeDetails {
-  readonly minVersion: string;
   readonly shutdownMs?: number;
   readonly healthMs?: number;
   readonly providers: Readonly<Record<(typeof PROVIDER_KINDS)[number], readonly ProviderEntry[]>>;
-  readonly resources: Readonly<Record<(typeof RESOURCE_KINDS)[number], readonly string[]>>;
 }
 
 export function detailsOf(extension: ExtensionDescriptor): ProductizeDetails {
@@ -69,13 +67,12 @@ export function describe(text: ManifestText): ExtensionDescriptor {
   const { assets, warnings } = findAssets(document, listed, folder);
   if (isToml && existsSync(join(folder, 'extension.json')))
     warnings.push(`${manifestPath}: The extension.json beside it is not read. Keep one of the two.`);
-  const { flavor, minVersion } = readFlavor(document, manifest);
 
   return {
     id: extension.name,
     version: extension.version,
     description: extension.description,
-    dialect: flavor,
+    dialect: readFlavor(document, manifest),
     folder,
     manifestPath,
     runtime: subprocess && {
@@ -108,8 +105,6 @@ export function describe(text: ManifestText): ExtensionDescriptor {
       shutdownMs: shutdownMs && Math.min(shutdownMs, LONGEST_SHUTDOWN_MS),
       healthMs: ms(subprocess?.health_check_period, 'subprocess', 'health_check_period'),
       providers,
-      resources,
-      minVersion,
     } satisfies ProductizeDetails,
   };
 }
@@ -155,7 +150,7 @@ function readFlavor(document: ManifestDocument, { extension }: ProductizeManifes
     const problem = `It needs ${minVersion}, and this host speaks the protocol of ${flavors[flavor]}.`;
     throw document.error(['extension', keyOf(flavor)], problem);
   }
-  return { flavor, minVersion };
+  return flavor;
 }
 
 /** In whole milliseconds, rounded up. An empty, zero or negative one leaves the default. */

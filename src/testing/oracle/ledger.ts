@@ -43,7 +43,7 @@ export interface Seat {
   yielding?: boolean;
 }
 
-export interface Deps {
+export interface World {
   readonly roles: readonly Role[];
   readonly limits: { readonly startMs: number; readonly drainMs: number; readonly streamIdleMs: number };
   /** Given if the host watches the folders. */
@@ -73,7 +73,7 @@ export class Ledger {
   readonly broken: string[] = [];
   stopping = false;
 
-  constructor(readonly world: Deps) {}
+  constructor(readonly world: World) {}
 
   get generation(): number {
     return this.generations.length - 1;

@@ -1,6 +1,6 @@
 import type { HostEvent } from '../../ports/events.js';
 import { EventRules } from './events.js';
-import { isLeft, Ledger, named, type Files, type Process, type Deps } from './ledger.js';
+import { isLeft, Ledger, named, type Files, type Process, type World } from './ledger.js';
 import { ReloadRules } from './reloads.js';
 import { ServiceRules } from './services.js';
 import { SleepRules } from './sleep.js';
@@ -21,7 +21,7 @@ export class Oracle {
   /** Effects that processes have asked for of their own accord, and that have not been had. */
   readonly #owed = new Map<Process, number>();
 
-  constructor(world: Deps) {
+  constructor(world: World) {
     this.ledger = new Ledger(world);
     this.reloads = new ReloadRules(this.ledger);
     this.work = new WorkRules(this.ledger);

@@ -32,7 +32,7 @@ export class Subscriptions {
     };
   }
 
-  /** Returns whether anyone follows it. The URI may be that of a part, such as a file in a folder. */
+  /** The URI may be that of a part, such as a file in a folder. */
   updated(changed: string): void {
     const readers = [...this.#byUri].flatMap(([uri, it]) => (isWithin(changed, uri) ? [...it.readers] : []));
     for (const reader of readers.filter(({ unread }) => unread !== changed)) {

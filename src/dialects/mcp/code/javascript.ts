@@ -1,10 +1,9 @@
 import { realpath } from 'node:fs/promises';
 import { dirname, join, parse, resolve } from 'node:path';
-import { isRecord } from '../../../base/json.js';
-import { resolveImport } from '../../../catalog/code/imports.js';
+import { valueAt, isRecord } from '../../../base/json.js';
+import { isInstalled, resolveImport } from '../../../catalog/code/imports.js';
 import { moduleAt, sourceAt, specifiersIn } from '../../../manifest/specifiers.js';
-import { valueAt } from '../config/layouts.js';
-import { filesIn, findUp, isInstalled, settingsIn, textOf } from './sources.js';
+import { filesIn, findUp, settingsIn, textOf } from './sources.js';
 
 export const SCRIPT = /\.[cm]?[jt]sx?$/;
 const COMPUTED_IMPORT = /\b(?:import|require)\s*\(\s*(?:[^'"`\s)]|`[^`]*\$\{|['"][^'"]*['"]\s*\+)/;

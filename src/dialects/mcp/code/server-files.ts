@@ -4,14 +4,15 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { byCodeUnit } from '../../../base/collections.js';
 import { DEFAULT_LIMITS } from '../../../manifest/fingerprint.js';
-import { valueAt } from '../config/layouts.js';
 import type { ResolvedLocal } from '../config/resolve.js';
 import { programsOf, type Program } from './command-line.js';
 import { javascriptEntry, javascriptImports, SCRIPT } from './javascript.js';
 import { ownData } from './own-data.js';
 import { pythonImports, pythonModule } from './python.js';
 import { commandsIn } from './shell.js';
-import { findUp, isFile, isInstalled, settingsIn, textOf } from './sources.js';
+import { findUp, isFile, settingsIn, textOf } from './sources.js';
+import { valueAt } from '../../../base/json.js';
+import { isInstalled } from '../../../catalog/code/imports.js';
 
 type Language = 'javascript' | 'python' | 'shell';
 

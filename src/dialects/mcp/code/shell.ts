@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { shellWords } from './shell-words.js';
+import { shellWords } from '../../../base/shell-word.js';
 
 /** The usual ways in which a script says "my folder". */
 const OWN_FOLDER =

@@ -1,32 +1,26 @@
-import type { Stats } from 'node:fs';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { MiB } from '../../../base/limits.js';
 import { parseJsonSource } from '../../../manifest/json-source.js';
 import { parseTomlSource } from '../../../manifest/toml-source.js';
+import { tryStat } from '../../../storage/paths.js';
+import { LARGEST_SOURCE } from '../../../catalog/code/imports.js';
+import { attempt } from '../../../base/errors.js';
 
-const LARGEST_SOURCE = 16 * MiB;
 
-const statOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
-export const isFile = async (path: string) => (await statOf(path))?.isFile() === true;
+export const isFile = async (path: string) => (await tryStat(path))?.isFile() === true;
 
-export const isInstalled = (path: string) => /[\\/](?:node_modules|site-packages)[\\/]/.test(path);
 
 /** Empty for what cannot be read: the server's own start will say why. */
 export async function textOf(path: string): Promise<string> {
-  const stats = await statOf(path);
+  const stats = await tryStat(path);
   return stats?.isFile() && stats.size <= LARGEST_SOURCE ? readFile(path, 'utf8').catch(() => '') : '';
 }
 
 /** The content of a JSON or TOML file, if it has any. */
 export async function settingsIn(path: string): Promise<unknown> {
   const source = { path, folder: dirname(path), text: await textOf(path) };
-  try {
-    return (path.endsWith('.toml') ? parseTomlSource(source) : parseJsonSource(source)).value;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => (path.endsWith('.toml') ? parseTomlSource(source) : parseJsonSource(source)).value);
 }
 
 /** The nearest file of this name, in the folder or above it. */

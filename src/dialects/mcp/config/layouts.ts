@@ -1,6 +1,6 @@
 // Where each host keeps its servers in a file, and what it says of them outside their entries.
 import { basename, dirname, join, resolve } from 'node:path';
-import { isRecord } from '../../../base/json.js';
+import { valueAt, isRecord } from '../../../base/json.js';
 import { checkFields } from '../../../manifest/check-fields.js';
 import type { FieldPath } from '../../../manifest/manifest-error.js';
 import { isWithin } from '../../../storage/paths.js';
@@ -152,8 +152,5 @@ function opencode(value: Record<string, unknown>): Layout {
     })),
   };
 }
-
-export const valueAt = (root: unknown, path: FieldPath): unknown =>
-  path.reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), root);
 
 const listAt = (root: unknown, ...path: FieldPath): unknown[] => [valueAt(root, path) ?? []].flat();

@@ -5,13 +5,16 @@ import { nearest, suggest } from '../../../base/suggest.js';
 import { checkFields, keyIn } from '../../../manifest/check-fields.js';
 import { globProblem } from '../../../manifest/file-globs.js';
 import { quote, type FieldPath } from '../../../manifest/manifest-error.js';
-import { shellWords } from '../code/shell-words.js';
 import type { ListedServer, LocalServer, OAuthSettings, Place, RemoteServer, ToolRule } from './entry.js';
 import { describePlace, entryError, FieldError } from './entry-error.js';
 import { entrySchema, type WrittenEntry, type WrittenOAuth, type WrittenTimeout } from './entry-schema.js';
 import { sandboxOf } from './sandbox-rules.js';
 import { toolRulesOf } from './tool-rules.js';
-import { expand, literal, toTemplate, withHome, type TemplateContext } from './variables.js';
+import { expand, literal, toTemplate, type TemplateContext } from './variables.js';
+import { expandTilde } from '../../../base/home.js';
+import { shellWords } from '../../../base/shell-word.js';
+import { definedFields } from '../../../base/collections.js';
+import { LONGEST_TIMER_MS } from '../../../base/clock.js';
 
 export interface EntryContext extends TemplateContext {
   readonly id: string;
@@ -33,8 +36,6 @@ const transports: Record<string, 'stdio' | RemoteServer['transport']> = {
   url: 'http',
   sse: 'sse',
 };
-/** Node's timers hold no more. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /** Cursor's own, which is what people have registered with the server. */
 const CURSOR_REDIRECT = 'http://localhost:8787/callback';
 
@@ -65,7 +66,7 @@ class Normalizer {
       if (meant) this.#warn([key], `This field is passed over. Did you mean "${meant}"?`);
     }
     const transport = this.#transport();
-    const entry = defined({
+    const entry = definedFields({
       project: context.project,
       server: transport === 'stdio' ? this.#local() : this.#remote(transport),
       required: written.required,
@@ -115,7 +116,7 @@ class Normalizer {
       ...leading.map((word, index) => ({ word, path: ['command', index + 1] })),
       ...args.map((word, index) => ({ word, path: ['args', index] })),
     ];
-    return defined({
+    return definedFields({
       kind: 'local',
       command: this.#path('command', ['command'], program.trim()),
       args: words.map(({ word, path }, index) => this.#path(`args.${index}`, path, word)),
@@ -175,7 +176,7 @@ class Normalizer {
       headers.Authorization = `Bearer \${${written.bearer_token_env_var}}`;
       this.#mark('headers.Authorization', ['bearer_token_env_var']);
     }
-    return defined({
+    return definedFields({
       kind: 'remote',
       url: this.#template('url', [field], (written[field] as string).trim()),
       transport,
@@ -203,7 +204,7 @@ class Normalizer {
     const { scope, scopes: scopeList, ...same } = rest;
     const port = callbackPort ?? callback_port;
     const defaultRedirect = key === 'auth' ? CURSOR_REDIRECT : undefined;
-    const settings = defined({
+    const settings = definedFields({
       clientId: client_id,
       clientSecret: client_secret,
       resource: oauth_resource,
@@ -241,7 +242,7 @@ class Normalizer {
       ...spread(timeout),
     };
     const bounded = (ms: number | undefined) =>
-      ms ? Math.min(Math.ceil(ms), LONGEST_TIMEOUT_MS) : undefined;
+      ms ? Math.min(Math.ceil(ms), LONGEST_TIMER_MS) : undefined;
     const inMs = (seconds: number | undefined) => seconds && seconds * 1000;
     return {
       startTimeoutMs: bounded(inMs(written.startup_timeout_sec) ?? written.startup_timeout_ms ?? startup),
@@ -258,7 +259,7 @@ class Normalizer {
   }
 
   #path(field: string, path: FieldPath, text: string): string {
-    return withHome(this.#template(field, path, text), literal(this.context.userHome));
+    return expandTilde(this.#template(field, path, text), literal(this.context.userHome));
   }
 
   #template(field: string, path: FieldPath, text: string): string {
@@ -288,8 +289,4 @@ class Normalizer {
     const meant = this.#warnings.find((warning) => warning.endsWith(`"${path[0]}"?`));
     throw entryError(this.context.id, this.context.placeOf(path), problem, hint ?? meant);
   }
-}
-
-function defined<const T extends object>(fields: T): T {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
 }

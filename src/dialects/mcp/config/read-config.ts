@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { attempt, PillionError } from '../../../base/errors.js';
-import { isRecord } from '../../../base/json.js';
+import { valueAt, isRecord } from '../../../base/json.js';
 import { KiB } from '../../../base/limits.js';
 import { parseJsonSource } from '../../../manifest/json-source.js';
 import { ID_PATTERN, type ManifestSource } from '../../../manifest/manifest-document.js';
@@ -10,7 +10,7 @@ import { FILE_START, manifestError, quote, type FieldPath } from '../../../manif
 import { parseTomlSource } from '../../../manifest/toml-source.js';
 import type { ListedServer, Place } from './entry.js';
 import { entryError } from './entry-error.js';
-import { isEntry, layoutOf, projectOf, valueAt, type Layout } from './layouts.js';
+import { isEntry, layoutOf, projectOf, type Layout } from './layouts.js';
 import { normalizeEntry } from './normalize.js';
 import { readSideFile } from './side-file.js';
 import { rulesForServer } from './tool-rules.js';

@@ -6,7 +6,8 @@ import { quote, type FieldPath } from '../../../manifest/manifest-error.js';
 import type { SandboxRequest } from '../../../ports/descriptor.js';
 import { entryError } from './entry-error.js';
 import type { EntryContext } from './normalize.js';
-import { toTemplate, withHome } from './variables.js';
+import { toTemplate } from './variables.js';
+import { expandTilde } from '../../../base/home.js';
 
 const texts = z.optional(z.array(z.string()));
 const rulesSchema = z.object({
@@ -37,7 +38,7 @@ export function sandboxOf(
       );
     return resolve(
       context.project,
-      withHome(
+      expandTilde(
         template.replaceAll('$$', () => '$'),
         context.userHome,
       ),

@@ -3,6 +3,7 @@
 import { basename, resolve, sep } from 'node:path';
 import { quote } from '../../../manifest/manifest-error.js';
 import { FieldError } from './entry-error.js';
+import { expandTilde } from '../../../base/home.js';
 
 /** `braces` covers Claude Code, Cursor and VS Code at once, since people paste entries from one into another. */
 export type Syntax = 'none' | 'braces' | 'gemini' | 'opencode';
@@ -47,7 +48,7 @@ function rewrite(inner: string, context: TemplateContext): string | undefined {
   const [, kind, rest = ''] =
     /^(input|file|config|command|workspaceFolder|user_config)[:.](?!-)(.+)$/.exec(inner) ?? [];
   if (kind === undefined) return undefined;
-  if (kind === 'file') return `\${file:${resolve(context.folder, withHome(rest, context.userHome))}}`;
+  if (kind === 'file') return `\${file:${resolve(context.folder, expandTilde(rest, context.userHome))}}`;
   if (kind === 'workspaceFolder' && rest === basename(context.project)) return literal(context.project);
   if (kind === 'input') {
     const preset = context.inputs?.get(rest);
@@ -72,9 +73,6 @@ function constantOf(name: string, { project, userHome }: TemplateContext): strin
   };
   return Object.hasOwn(known, name) ? known[name] : undefined;
 }
-
-/** No shell stands between a config and its command to do this. */
-export const withHome = (path: string, userHome: string) => path.replace(/^~(?=$|[\\/])/, () => userHome);
 
 /** `valueOf` is asked for each `NAME`, `input:id` and `file:path`. A default also stands in for an empty value. */
 export function expand(template: string, valueOf: (name: string) => string | undefined): string {

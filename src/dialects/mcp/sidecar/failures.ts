@@ -3,8 +3,11 @@ import { isRecord } from '../../../base/json.js';
 import { plainText } from '../../../base/plain-text.js';
 import { shorten } from '../../../base/shorten.js';
 import type { RelayErrorData } from '../remote/relay-wire.js';
+import { attempt } from '../../../base/errors.js';
+import { objectIn } from '../client/wire.js';
 
 const EXCERPT_LENGTH = 300;
+const CHECK_URL = 'Check that the URL is that of the MCP endpoint, which often ends in /mcp.';
 /** The official servers answer with these for whatever is wrong at the level of HTTP. */
 const TRANSPORT_CODES = new Set([-32000, -32001]);
 
@@ -47,7 +50,7 @@ export function toRelayError(thrown: unknown): RelayError {
   const isInvalid = thrown instanceof SyntaxError || (thrown instanceof Error && 'issues' in thrown);
   return new RelayError(isInvalid ? "The server's answer is no JSON-RPC message." : causeOf(thrown), {
     reason: 'protocol',
-    hint: 'Check that the URL is that of the MCP endpoint, which often ends in /mcp.',
+    hint: CHECK_URL,
   });
 }
 
@@ -58,7 +61,7 @@ export function httpError(status: number, body: string): RelayError {
       ? "Check the token in the entry's headers, and what it permits."
       : status === 429 || status >= 500
         ? 'The server is busy or at fault. Try again later.'
-        : 'Check that the URL is that of the MCP endpoint, which often ends in /mcp.';
+        : CHECK_URL;
   return new RelayError(`The server answered HTTP ${status}${said ? `: ${said}` : '.'}`, {
     reason: 'http',
     status,
@@ -82,10 +85,4 @@ const excerpt = (text: string) => shorten(plainText(text).replace(/\s+/g, ' ').t
 
 export const textOf = ({ data }: SdkHttpError) => (typeof data.text === 'string' ? data.text : '');
 
-function bodyOf(thrown: SdkHttpError): Record<string, unknown> {
-  try {
-    return { ...(JSON.parse(textOf(thrown)) as object) };
-  } catch {
-    return {};
-  }
-}
+const bodyOf = (thrown: SdkHttpError) => objectIn(attempt((): unknown => JSON.parse(textOf(thrown))));

@@ -1,5 +1,5 @@
 // In the new era, an argument whose schema has `x-mcp-header` is repeated as a header, for gateways to route by.
-import { isRecord } from '../../../base/json.js';
+import { valueAt, isRecord } from '../../../base/json.js';
 import { HEADER_NAME } from '../remote/http.js';
 
 interface Mirrored {
@@ -32,7 +32,7 @@ export class ParamHeaders {
   of(tool: unknown, args: unknown): Record<string, string> {
     const headers: Record<string, string> = {};
     for (const { header, path } of this.#tools.get(tool) ?? []) {
-      const value = path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), args);
+      const value = valueAt(args, path);
       if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean')
         headers[`Mcp-Param-${header}`] = encode(String(value));
     }

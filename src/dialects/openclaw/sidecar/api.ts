@@ -1,4 +1,3 @@
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { StandardKinds } from '../../../contract/standard-kinds.js';
 import type { Registration } from '../../../sdk/contributions.js';
@@ -18,6 +17,7 @@ import { servicesOf } from './services.js';
 import type { Contributed, Deps } from './deps.js';
 import { toolsOf } from './tools.js';
 import { partOf } from './unsupported.js';
+import { expandTilde } from '../../../base/home.js';
 
 interface Mapping {
   readonly kind: keyof StandardKinds;
@@ -109,7 +109,7 @@ export class Registrations {
       logger,
       runtime: runtimeOf(this.deps),
       resolvePath: (path?: string) =>
-        path?.trim() ? resolve(workspaceDir, path.trim().replace(/^~(?=$|[\\/])/, homedir)) : '',
+        path?.trim() ? resolve(workspaceDir, expandTilde(path.trim())) : '',
       on: whileOpen('on', this.#hooks.on.bind(this.#hooks)),
       registerHook: whileOpen('registerHook', this.#hooks.register.bind(this.#hooks)),
       ...Object.fromEntries(

@@ -1,6 +1,7 @@
 import { registerContextEngine, type ContextEngine } from '../../../sdk/kinds/exclusive.js';
 import type { Awaitable } from '../../../sdk/types.js';
 import type { Contributed, Deps } from './deps.js';
+import { isPlain } from '../../../sdk/kinds/members.js';
 
 export async function contextEnginesOf(
   _: Deps,
@@ -9,7 +10,6 @@ export async function contextEnginesOf(
 ): Promise<Contributed[]> {
   const engine = await factory();
   // As with an instance of a class, the fields in which a plain engine keeps its state stay out of the descriptor.
-  const isPlain = Object.getPrototypeOf(engine) === Object.prototype;
-  const registration = registerContextEngine(isPlain ? Object.create(engine) : engine);
+  const registration = registerContextEngine(isPlain(engine) ? Object.create(engine) : engine);
   return [{ id: String(id ?? '').trim(), registration }];
 }

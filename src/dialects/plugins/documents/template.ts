@@ -1,5 +1,4 @@
-import { shellWords } from '../../mcp/code/shell-words.js';
-import { shellQuote } from '../../../base/shell-word.js';
+import { shellWords, shellQuote } from '../../../base/shell-word.js';
 import { substitute } from '../shell-text.js';
 
 const INSERT = /^```![ \t]*\n([^]*?)\n```|(?<=^|\s)!`([^`\n]+)`/gm;

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { basename, relative } from 'node:path';
 import picomatch from 'picomatch';
-import { shellWords } from '../../mcp/code/shell-words.js';
 import { pluginLimits } from '../parts.js';
 import type { ToolView } from './tool-names.js';
+import { shellWords } from '../../../base/shell-word.js';
 
 const COMMAND = /(?:\\[^]|"(?:\\[^]|[^"\\])*"|'[^']*'|[^\n;&|(){}`])+/g;
 /** What may stand before a command's own name. */

@@ -1,4 +1,3 @@
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { keepLatest } from '../../../base/collections.js';
@@ -8,6 +7,7 @@ import type { ServerDetails } from '../../mcp/format.js';
 import type { PluginOptions, ToolAlias } from '../options.js';
 import { shellQuote } from '../../../base/shell-word.js';
 import { patchOf, type FileChange } from './patch.js';
+import { expandTilde } from '../../../base/home.js';
 
 type Json = Record<string, unknown>;
 
@@ -209,7 +209,7 @@ export function fileView(
   return { name, input, change, restore: () => args };
 }
 
-const absolute = (path: string, base: string) => resolve(base, path.replace(/^~(?=$|[\\/])/, homedir));
+const absolute = (path: string, base: string) => resolve(base, expandTilde(path));
 
 function declaredKeys(tool: OfferedTool | undefined): string[] {
   const properties = tool?.parameters?.properties;

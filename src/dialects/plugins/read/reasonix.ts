@@ -10,6 +10,7 @@ import { readDocuments } from './documents.js';
 import { checkMatcher, eventOf, LONGEST_SECONDS } from './hooks.js';
 import { Reading } from './reading.js';
 import { readServers, unitId } from './servers.js';
+import { sectionsOf } from '../../native/reasonix-manifest-contributions.js';
 
 const TIMEOUT_MS = { blocking: 5_000, other: 30_000 };
 
@@ -24,11 +25,7 @@ export async function reasonixParts(
   context: ReadContext,
 ): Promise<Unit[]> {
   const reading = new Reading(id, source);
-  const sections = [
-    { at: [], lists: manifest },
-    { at: ['contributes'], lists: manifest.contributes ?? {} },
-  ];
-  for (const { at, lists } of sections) {
+  for (const { at, lists } of sectionsOf(manifest)) {
     for (const [key, hooks] of Object.entries(lists.hooks ?? {})) {
       const event = eventOf(document, key, [...at, 'hooks', key], reading);
       for (const [index, written] of hooks.entries()) {

@@ -2,7 +2,7 @@ import type { ExtensionDescriptor } from '../../../ports/descriptor.js';
 import { PillionError } from '../../../base/errors.js';
 import { plainText } from '../../../base/plain-text.js';
 import { suggest } from '../../../base/suggest.js';
-import { detailsOf, isExecutable, REVIEW_KIND } from '../manifest.js';
+import { flavors, detailsOf, isExecutable, REVIEW_KIND } from '../manifest.js';
 
 /** A review provider as a manifest declares it. */
 export interface ReviewName {
@@ -16,7 +16,7 @@ export interface ReviewName {
 export const keyOf = (name: string) => name.trim().toLowerCase();
 
 export function reviewNamesOf(extension: ExtensionDescriptor): ReviewName[] {
-  if (extension.dialect === 'productize' || extension.dialect === 'compozy') {
+  if (Object.hasOwn(flavors, extension.dialect)) {
     return detailsOf(extension).providers.review.map((entry) => ({
       name: entry.name,
       extension,

@@ -2,6 +2,7 @@
 import type { Message, ModelRequest, ToolCall } from '../../../contract/schemas/provider.js';
 import type { CallOptions, Part, PromptMessage, ProviderOptions, ToolOutput } from '../spec.js';
 import { optionsOf } from './signature.js';
+import { attempt } from '../../../base/errors.js';
 
 /** Versions 3 and 4 of the interface differ here only in how they hold a file. */
 export type Version = 'v3' | 'v4';
@@ -121,10 +122,4 @@ function filesOf({ images = [], files = [] }: Message) {
 const tagged = (data: string | URL) =>
   data instanceof URL ? { type: 'url', url: data } : { type: 'data', data };
 
-export function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
+export const parsed = (json: string) => attempt((): unknown => JSON.parse(json));
