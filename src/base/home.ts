@@ -24,4 +24,5 @@ export const defaultHome = () => namedHome(DEFAULT_NAME);
 const namedHome = (name: string) => resolve(process.env.PILLION_HOME || join(homedir(), '.pillion'), name);
 
 /** Expands a leading `~`, where no shell has stood between a person and the path. */
-export const expandTilde = (path: string, userHome = homedir()) => path.replace(/^~(?=$|[\\/])/, () => userHome);
+export const expandTilde = (path: string, userHome = homedir()) =>
+  path.replace(/^~(?=$|[\\/])/, () => userHome);

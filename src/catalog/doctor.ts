@@ -162,8 +162,8 @@ function checkTogether(
   return [
     ...settings.conflicts(extensions).map((conflict) => fromError('error', conflict)),
     ...[...resolveDependencies(extensions).problems.values()].map((problem) => fromError(unmet, problem)),
-    ...shared('note', 'If their order matters, give them different priorities.', ({ subscriptions }) =>
-      subscriptions.map(({ name, priority }) => `the priority ${priority} at ${quote(name)}`),
+    ...shared('note', 'If their order matters, give them different priorities.', (extension) =>
+      prioritized(extension).map(({ name, priority }) => `the priority ${priority} at ${quote(name)}`),
     ),
     ...shared(
       'warning',
@@ -176,6 +176,11 @@ function checkTogether(
       ],
     ),
   ];
+}
+
+/** Only a sidecar's manifest can state a priority: a plugin's hooks have none. */
+function prioritized(extension: ExtensionDescriptor) {
+  return (extension.units ?? [extension]).flatMap((unit) => (unit.inProcess ? [] : unit.subscriptions));
 }
 
 async function checkSettings(entries: readonly Entry[], settings: Settings): Promise<Finding[]> {

@@ -9,7 +9,9 @@ export type Span = string | readonly [Style, string];
 
 function render(stream: NodeJS.WriteStream, spans: readonly Span[]): string {
   return spans
-    .map((span) => (typeof span === 'string' ? plainText(span) : styleText(span[0], plainText(span[1]), { stream })))
+    .map((span) =>
+      typeof span === 'string' ? plainText(span) : styleText(span[0], plainText(span[1]), { stream }),
+    )
     .join('');
 }
 

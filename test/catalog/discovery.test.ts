@@ -453,6 +453,16 @@ describe('doctor', () => {
     expect(await catalog.doctor([writeExtension(elsewhere('sound'), 'sound')])).toEqual([]);
   });
 
+  it('suggests no priorities to plugins, which cannot have one', async () => {
+    const { catalog, bundled } = testCatalog();
+    const hooks = { PreToolUse: [{ hooks: [{ type: 'command', command: 'true' }] }] };
+    const folders = ['a', 'b'].map((name) =>
+      writeFiles(bundled(name), { '.claude-plugin/plugin.json': { name }, 'hooks/hooks.json': { hooks } }),
+    );
+    expect((await catalog.discover()).records).toMatchObject([{ state: 'enabled' }, { state: 'enabled' }]);
+    expect([await catalog.doctor(), await catalog.doctor(folders)]).toEqual([[], []]);
+  });
+
   it('checks the catalog as a whole', async () => {
     const { catalog, bundled, workspace, elsewhere, install, home } = testCatalog({
       policy: { deny: ['edted'] },

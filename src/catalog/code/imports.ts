@@ -25,8 +25,7 @@ export const isInstalled = (path: string) => /[\\/](?:node_modules|site-packages
  */
 export async function importsOf(path: string, stats: Stats, workspace: string): Promise<string[]> {
   const isPackage = basename(path) === 'package.json';
-  const isSource =
-    (SCRIPT.test(path) || path.endsWith('.py')) && !isInstalled(path);
+  const isSource = (SCRIPT.test(path) || path.endsWith('.py')) && !isInstalled(path);
   if ((!isPackage && !isSource) || stats.size > LARGEST_SOURCE) return [];
   // A script is only searched, so bytes that are not UTF-8 do no harm.
   const text = (await readFile(path, 'utf8').catch(ignoreIfGone)) ?? '';

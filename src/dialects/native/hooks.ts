@@ -10,7 +10,10 @@ export class NativeHooks implements HooksFacet {
   /** An observation of one of these only tells it the outcome of a call that it has served. */
   readonly #askedAt = new Set<string>();
 
-  constructor(private readonly channel: NativeChannel, private readonly payloads: Payloads) {}
+  constructor(
+    private readonly channel: NativeChannel,
+    private readonly payloads: Payloads,
+  ) {}
 
   async intercept(
     point: string,
@@ -26,7 +29,8 @@ export class NativeHooks implements HooksFacet {
       const params = `{"event":${JSON.stringify(point)},"seq":${++this.#seq},${member},"timeoutMillis":${work.timeoutMs}${channel.tagJson(work.call, recheck)}}`;
       const result = await channel.callJson('extension/intercept', params, `"${point}"`, work);
       const { decision, reason, patch } = result;
-      if (decision !== 'replace') return reason ? { decision, reason: channel.link.show(reason) } : { decision };
+      if (decision !== 'replace')
+        return reason ? { decision, reason: channel.link.show(reason) } : { decision };
       if (patch && !channel.features.has('patch'))
         throw channel.violation('result.patch: needs the "patch" feature');
       const replacement = this.payloads.replacementOf(result);
@@ -63,5 +67,4 @@ export class NativeHooks implements HooksFacet {
   #seesPartAt(point: string): boolean {
     return REQUEST_POINTS.has(point) && !this.channel.features.has('request');
   }
-
 }

@@ -17,7 +17,10 @@ export class NativeModels implements ModelsFacet {
   catalog: readonly ModelDescriptor[] = [];
   #mayHaveMore = false;
 
-  constructor(private readonly channel: NativeChannel, private readonly streams: Streams) {}
+  constructor(
+    private readonly channel: NativeChannel,
+    private readonly streams: Streams,
+  ) {}
 
   learn({ providers = [], pillion }: Introduction): void {
     this.catalog = this.#cleaned(providers);

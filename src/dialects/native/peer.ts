@@ -1,6 +1,18 @@
 import { defer, filter } from 'rxjs';
 import { matchesKind, type EventHeader } from '../../contract/bus-event.js';
-import type { Greeting, HealthFacet, HooksFacet, InvokeRequest, Item, Offer, Peer, StateFacet, StopRequest, StreamHandle, StreamSink } from '../../ports/peer.js';
+import type {
+  Greeting,
+  HealthFacet,
+  HooksFacet,
+  InvokeRequest,
+  Item,
+  Offer,
+  Peer,
+  StateFacet,
+  StopRequest,
+  StreamHandle,
+  StreamSink,
+} from '../../ports/peer.js';
 import type { Connector, Link } from '../../ports/connector.js';
 import { PillionError } from '../../base/errors.js';
 import { failHandshake, unhealthy } from '../../protocol/rpc/faults.js';
@@ -10,7 +22,15 @@ import { commandOf, type Format, type LaunchSpec } from '../../ports/format.js';
 import { WireError } from '../../protocol/rpc/wire-errors.js';
 import type { Work } from '../../ports/work.js';
 import { NativeChannel } from './native-channel.js';
-import { agreedFeatures, checkIntroduction, idleHandlers, initializeParams, refusal, toOffer, type Introduction } from './handshake.js';
+import {
+  agreedFeatures,
+  checkIntroduction,
+  idleHandlers,
+  initializeParams,
+  refusal,
+  toOffer,
+  type Introduction,
+} from './handshake.js';
 import { Inbound } from './inbound.js';
 import { Payloads } from './payloads.js';
 import { Streams } from './streams.js';
@@ -169,7 +189,6 @@ export class NativePeer extends StdioPeer implements Peer {
     this.link.broken(refusal(this.link, what, hint, 'protocol_error'));
     return WireError.of('protocol_error', 'the handshake is not over');
   }
-
 }
 
 /** The members of an invoke's params, as JSON text. */

@@ -40,5 +40,4 @@ export class NativeUi implements UiFacet {
     const params = { surfaceId, ...sessionOf(channel.link), values, ...channel.tag(work.call) };
     return channel.call('extension/ui/submit', params, `the form "${surfaceId}"`, work);
   }
-
 }

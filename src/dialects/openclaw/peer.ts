@@ -65,12 +65,7 @@ export class OpenClawPeer extends NativePeer {
   }
 
   /** Most of OpenClaw's handlers get the event as the host passed it, whatever others have made of it. */
-  async #intercept(
-    asked: string,
-    given: Payload,
-    work: Work,
-    terms: HookRequest,
-  ): Promise<HookResult> {
+  async #intercept(asked: string, given: Payload, work: Work, terms: HookRequest): Promise<HookResult> {
     const isOwnPoint = pointOf(terms.subscription?.handler ?? '') === asked;
     const shown = isOwnPoint && !terms.recheck && !relayedPoints.has(asked) ? terms.original : given;
     return { ...(await this.#ask(asked, shown, work, terms)), shown };

@@ -6,10 +6,7 @@ import { tryStat } from '../../../storage/paths.js';
 import { LARGEST_SOURCE } from '../../../catalog/code/imports.js';
 import { attempt } from '../../../base/errors.js';
 
-
-
 export const isFile = async (path: string) => (await tryStat(path))?.isFile() === true;
-
 
 /** Empty for what cannot be read: the server's own start will say why. */
 export async function textOf(path: string): Promise<string> {

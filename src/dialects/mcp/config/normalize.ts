@@ -241,8 +241,7 @@ class Normalizer {
       ...spread(context.timeout),
       ...spread(timeout),
     };
-    const bounded = (ms: number | undefined) =>
-      ms ? Math.min(Math.ceil(ms), LONGEST_TIMER_MS) : undefined;
+    const bounded = (ms: number | undefined) => (ms ? Math.min(Math.ceil(ms), LONGEST_TIMER_MS) : undefined);
     const inMs = (seconds: number | undefined) => seconds && seconds * 1000;
     return {
       startTimeoutMs: bounded(inMs(written.startup_timeout_sec) ?? written.startup_timeout_ms ?? startup),

@@ -108,8 +108,7 @@ export class Registrations {
       pluginConfig,
       logger,
       runtime: runtimeOf(this.deps),
-      resolvePath: (path?: string) =>
-        path?.trim() ? resolve(workspaceDir, expandTilde(path.trim())) : '',
+      resolvePath: (path?: string) => (path?.trim() ? resolve(workspaceDir, expandTilde(path.trim())) : ''),
       on: whileOpen('on', this.#hooks.on.bind(this.#hooks)),
       registerHook: whileOpen('registerHook', this.#hooks.register.bind(this.#hooks)),
       ...Object.fromEntries(
