@@ -1,9 +1,9 @@
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { ResolvedPath } from '../contract/workspace.js';
 import { isWithin } from '../storage/paths.js';
 import type { SandboxRequest } from './descriptor.js';
 import type { SandboxOptions } from './run-settings.js';
+import { expandTilde } from '../base/home.js';
 
 /** What a confined extension may reach besides its own, with absolute paths. */
 export type Grants = Required<SandboxOptions>;
@@ -65,7 +65,6 @@ export const hintToGrant = (grants: SandboxOptions) =>
 
 /** With absolute paths. One that is relative starts at `folder`, or with `~`. */
 export function grantsOf({ read = [], write = [], network = false }: SandboxOptions, folder = '.'): Grants {
-  const inHome = (path: string) => path.replace(/^~(?=[\\/]|$)/, () => homedir());
-  const absolute = (path: string) => resolve(folder, inHome(path));
+  const absolute = (path: string) => resolve(folder, expandTilde(path));
   return { read: read.map(absolute), write: write.map(absolute), network };
 }
