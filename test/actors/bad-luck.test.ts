@@ -10,6 +10,7 @@ import { createProcessLauncher } from '../../src/entries/index.js';
 import { kill, puppet, say } from '../generations/puppet.js';
 import { plainExtension, scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning, rejection, startedHost, testHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 
 const required = { runtime: { required: true } };
 const patiently = { timeout: 20_000, interval: 10 };
@@ -284,6 +285,7 @@ test('sixteen that never shake hands cost one grace in all, at the start and at 
 });
 
 test('a watchdog that keeps dying is warned of, and still comes back', async () => {
+needs('procps');
   const { child, printed } = hostProcess(
     [plainExtension('a', 'stays: true')],
     {},

@@ -7,6 +7,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { puppet } from '../generations/puppet.js';
 import { onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 import { stubborn } from './stubborn.js';
 
 /** A host in a process of its own, on the build. `body` has `host`, `paths` and `print`. */
@@ -37,6 +38,7 @@ const patiently = { timeout: 20_000, interval: 25 };
 test.each(['SIGKILL', 'SIGINT', 'SIGKILL after its watchdog'])(
   'a host ended by %s leaves no process',
   async (how) => {
+needs('procps');
     const { child, printed } = hostProcess(
       ['a', 'b', 'c'].map((name) => stubborn(name)),
       {},

@@ -5,6 +5,7 @@ import { afterEach, describe, expect, it, vi } from 'vitest';
 import { parseSource } from '../../src/catalog/install/source.js';
 import { appends, onInput, scratch } from '../support/extensions.js';
 import { rejection, startedHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';
 import { listen, packed, registry, repository, tarball, type Entry } from './sources.js';
 
@@ -171,6 +172,7 @@ describe('git', () => {
   });
 
   it('fails in place of asking for a password, and shows none', async () => {
+needs('git');
     const { catalog, root } = testCatalog();
     vi.stubEnv('GIT_CONFIG_GLOBAL', join(root, 'none')).stubEnv('no_proxy', '127.0.0.1');
     const url = await listen((_, response) =>
@@ -182,6 +184,7 @@ describe('git', () => {
   });
 
   it('is ended by an abort, with all that it started', async () => {
+needs('git');
     const { catalog, inHome } = testCatalog();
     vi.stubEnv('no_proxy', '127.0.0.1');
     const controller = new AbortController();

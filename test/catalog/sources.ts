@@ -9,6 +9,7 @@ import { gzipSync } from 'node:zlib';
 import { Header, type HeaderData } from 'tar';
 import { onTestFinished, vi } from 'vitest';
 import { writeExtension } from './catalogs.js';
+import { needs } from '../support/programs.js';
 
 export type Entry = HeaderData & { content?: string };
 
@@ -35,6 +36,7 @@ export async function listen(listener: RequestListener) {
 }
 
 export function repository(folder: string, ...options: string[]) {
+  needs('git');
   writeExtension(join(folder, 'packages/a'), 'a');
   const identity = ['-c', 'user.name=T', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false'];
   const git = (...args: string[]) =>

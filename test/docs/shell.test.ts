@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { noSandbox } from '../sandbox/available.js';
+import { needs } from '../support/programs.js';
 import { elsewhere } from './elsewhere.js';
 import { blocksIn, pages, read } from './pages.js';
 import { commandsIn, isShell, shellErrors } from './shell.js';
@@ -12,8 +12,8 @@ const commandsOf = (page: string) =>
 
 const withCommands = pages.filter((page) => commandsOf(page).some((it) => !Object.hasOwn(elsewhere, it)));
 
-test.for(withCommands)('the commands of %s do what the page says', async (page, { skip }) => {
-  skip(noSandbox && commandsOf(page).some((it) => it.includes('--sandbox')), 'It needs bubblewrap.');
+test.for(withCommands)('the commands of %s do what the page says', async (page) => {
+  if (commandsOf(page).some((it) => it.includes('--sandbox'))) needs('bubblewrap');
   expect(await shellErrors(blocksIn(page))).toEqual([]);
 });
 

@@ -1,13 +1,11 @@
-import { spawnSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { standardHooks } from '../../src/entries/index.js';
 import { scratch } from '../support/extensions.js';
+import { needs } from '../support/programs.js';
 import { examples, runExample } from './run.js';
 
-const hasPython = spawnSync('python3', ['-c', 'import json']).status === 0;
-if (!hasPython) console.warn('There is no python3: the Python example is not tested.');
 
 const checkout = () =>
   readdirSync(examples, { recursive: true, encoding: 'utf8' }).map((file) => [
@@ -32,7 +30,8 @@ const story = [
   'every process has stopped',
 ];
 
-test.skipIf(!hasPython)('the tour tells its story, and leaves nothing behind', async () => {
+test('the tour tells its story, and leaves nothing behind', async () => {
+needs('python3');
   const before = checkout();
   const run = runExample('agent/main.mjs');
   expect(await run.closed).toBe(0);

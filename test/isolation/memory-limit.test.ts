@@ -8,6 +8,7 @@ import { millisecondsIn, readPsTable } from '../../src/actors/process/process-ta
 import { writeFiles } from '../catalog/catalogs.js';
 import { appends, onInput, scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning, rejection, startedHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 
 const MiB = 2 ** 20;
 /** It fills memory as fast as it can, up to an amount that no machine minds. */
@@ -108,13 +109,13 @@ describe.skipIf(process.platform === 'win32')('usage', () => {
     expect(host.snapshot({ usage: true }).extensions.filter((it) => it.usage)).toEqual([]);
   });
 
-  test('is read from ps where there is no /proc', async (context) => {
+  test('is read from ps where there is no /proc', async () => {
+needs('procps');
     const hold = 'globalThis.kept = Buffer.alloc(100 * 2 ** 20, 1); console.log(); process.stdin.resume()';
     const shell = spawn('sh', ['-c', `"${process.execPath}" -e '${hold}'; true`]);
     onTestFinished(() => void shell.stdin.end());
     await once(shell.stdout, 'data');
     const table = await readPsTable();
-    if (!table && !process.env.CI) context.skip('ps is not installed');
     const census = new Census();
     const tree = census.add(shell.pid);
     census.measure([tree], table);

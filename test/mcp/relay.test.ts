@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { InMemoryEventStore } from '@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js';
 import { describe, expect, test } from 'vitest';
 import { scratch } from '../support/extensions.js';
+import { needs } from '../support/programs.js';
 import { listen, newServer, oldServer, startRelay } from './remote-servers.js';
 
 const _meta = {
@@ -222,6 +223,7 @@ test('runs a headers helper again when its token is refused', async () => {
 });
 
 test('goes through a proxy, and trusts the certificates that it is given', async () => {
+needs('openssl');
   const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(scratch(), name));
   const subject = '-subj /CN=mcp.test -addext subjectAltName=DNS:mcp.test';
   const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes ${subject}`.split(' ');

@@ -1,20 +1,19 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { wireReasons } from '../../src/protocol/rpc/wire-errors.js';
 import { onInput, plainExtension } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 
 const manual = readFileSync(join(import.meta.dirname, '../../docs/reference/protocol.md'), 'utf8');
-const hasPython = spawnSync('python3', ['--version']).status === 0;
-if (!hasPython) console.warn("Skipped: the protocol manual's example. There is no python3.");
 
 test('the manual names every error reason', () => {
   expect(Object.keys(wireReasons).filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
-test.skipIf(!hasPython)("the manual's sidecar runs", async () => {
+test("the manual's sidecar runs", async () => {
+needs('python3');
   const shout = plainExtension('shout', '', {
     runtime: { ...onInput, command: 'python3', args: ['shout.py'], required: true },
   });

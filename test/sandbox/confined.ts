@@ -6,9 +6,9 @@ import { beforeEach, onTestFinished, vi } from 'vitest';
 import { manifest, writeFiles } from '../catalog/catalogs.js';
 import { scratch } from '../support/extensions.js';
 import { startedHost } from '../support/hosts.js';
-import { noSandbox } from './available.js';
+import { needs } from '../support/programs.js';
 
-beforeEach(({ skip }) => skip(noSandbox));
+beforeEach(() => needs('bubblewrap'));
 
 /** What an extension has for trying things. `attempt` gives a result, or the code of the error. */
 const PROBE = `

@@ -12,6 +12,7 @@ import { pluginFolder } from '../openclaw/plugins.js';
 import { on } from '../plugins/plugin.js';
 import { aTask, base64, callsThrough, driver } from '../productize/driver.js';
 import { cli, link, listen, machine, MCP_SOURCE, quoted as q } from './confined.js';
+import { needs } from '../support/programs.js';
 
 const PYTHON = `
 import json, socket, sys
@@ -30,6 +31,7 @@ for line in sys.stdin:
 `;
 
 test.each(['on PATH', 'of its own', 'under the home'])('a Python %s is confined', async (where) => {
+needs('python3');
   const { user, workspaceRoot, key, start } = machine();
   const path = join(user, 'snake');
   const environment = join(where === 'of its own' ? path : user, '.venv');

@@ -5,11 +5,12 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installIntoReasonix, reasonixProgram } from '../support/real-reasonix.mjs';
 import { root } from './scripted-host.js';
 
-if (!reasonixProgram) console.warn('Skipped: the tests with the real Reasonix, which is not installed here.');
+const isSkipped = !reasonixProgram && process.env.CI !== 'true';
+if (isSkipped) console.warn('Skipped: the tests with the real Reasonix, which is not installed here.');
 
 const numbers = (count) => Array.from({ length: count }, (_, i) => i + 1).join(' ');
 
-describe.skipIf(!reasonixProgram)('the portable example in the real Reasonix', () => {
+describe.skipIf(isSkipped)('the portable example in the real Reasonix', () => {
   let reasonix;
   beforeAll(async () => {
     reasonix = await installIntoReasonix(
