@@ -113,7 +113,7 @@ function unknown(name: string, entries: readonly Entry[]): PillionError {
   const ids = new Set(entries.map(({ id }) => id).filter((id) => ID_PATTERN.test(id)));
   return new PillionError('UNKNOWN_EXTENSION', {
     message: `The catalog has no extension ${quote(name)}. ${suggest(name, ids)}`,
-    hint: 'Name it by its id, as the list of extensions does. A folder from elsewhere has to be installed.',
+    hint: 'Name it by its id, as the list of extensions does. A folder from elsewhere has to be installed. Each application has a catalog of its own, which --app names on the command line.',
   });
 }
 

@@ -72,25 +72,26 @@ export function triedOut(path: string): ExtensionEntry {
   return statSync(path, { throwIfNoEntry: false })?.isFile() ? { path } : { path, required: true };
 }
 
-/** Starts a host, and waits for those that join late too. Resolves to the errors of those that have failed. */
+/**
+ * Starts a host, and waits for those that join late too. Resolves to the errors of the start itself: the failure of a
+ * late one is a warning of the host.
+ */
 export async function startAll(host: LocalHost): Promise<ErrorJson[]> {
-  const errors = new Map<string, ErrorJson>();
   let isReloading = false;
   const noting = host.events$.subscribe((event) => {
     if (event.type === 'reload.state') isReloading = event.state !== 'idle';
-    if (event.type === 'sidecar.state' && event.state === 'stopped' && event.error)
-      errors.set(event.extension, event.error);
   });
+  const isOnItsWay = ({ state }: { state: string }) => state === 'initializing' || state === 'draining';
   try {
-    for (const { id, error } of (await host.start()).failed) errors.set(id, error);
+    const { failed } = await host.start();
     const settled$ = host.events$.pipe(
       startWith(undefined),
       // One that was late joins within the tick in which it is ready.
       auditTime(0, asapScheduler),
-      filter(() => !isReloading && host.snapshot().extensions.every(({ state }) => state !== 'initializing')),
+      filter(() => !isReloading && !host.snapshot().extensions.some(isOnItsWay)),
     );
     await firstValueFrom(settled$, { defaultValue: undefined });
-    return [...errors.values()];
+    return failed.map(({ error }) => error);
   } finally {
     noting.unsubscribe();
   }
@@ -132,7 +133,7 @@ export function tellLifecycle(event: HostEvent): void {
     tell(['yellow', event.phase], ` ${event.extension}`, event.error ? `: ${event.error.message}` : '');
   }
   if (event.type === 'sidecar.state' && event.state === 'ready' && event.restarts > 0)
-    tell(['green', 'back'], ` ${event.extension}`);
+    tell(['green', 'restarted'], ` ${event.extension}`);
   if (event.type === 'sidecar.state' && event.state === 'stopped' && event.restarts > 0 && event.error)
     tellError(event.error);
   if (event.type === 'ui.publish')
@@ -140,12 +141,14 @@ export function tellLifecycle(event: HostEvent): void {
   if (event.type !== 'reload.finished') return;
 
   const { status, generation, started, failed } = event.report;
+  const isStart = event.cause === 'start' || (event.cause === 'join' && started.length > 0);
   if (status === 'committed')
-    tell(['green', event.cause === 'start' ? 'started' : 'reloaded'], ` ${started.join(', ')} `, [
+    tell(['green', isStart ? 'started' : 'reloaded'], started.length > 0 ? ` ${started.join(', ')}` : '', [
       'dim',
-      `(generation ${generation})`,
+      ` (generation ${generation})`,
     ]);
-  if (event.cause === 'start') return;
+  // The caller tells of a start's failures, and those of a join are old ones.
+  if (event.cause === 'start' || event.cause === 'join') return;
   if (status === 'rolled-back') tell(['red', 'rolled back'], `: generation ${generation} still runs`);
   // A file that cannot be read fails each of its units alike.
   for (const error of new Map(failed.map(({ error: it }) => [it.message, it])).values()) tellError(error);

@@ -1,7 +1,7 @@
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { CallOptions } from '../contract/calls.js';
-import { PillionError } from '../base/errors.js';
+import { PillionError, reworded, type ErrorCode } from '../base/errors.js';
 import type { ModelRequestInput } from '../contract/schemas/provider.js';
 import { plainText } from '../base/plain-text.js';
 import { ModelStream } from '../calls/model-stream.js';
@@ -17,12 +17,28 @@ export interface CallRequest extends CallOptions {
   readonly json: boolean;
 }
 
+interface Contract {
+  readonly hooks: HookPoints;
+  readonly kinds: Kinds;
+}
+
+/** The host's own hints for these speak of its methods and options. */
+const hints: Partial<Record<ErrorCode, string>> = {
+  UNKNOWN_HOOK_POINT: "Name a tool as tools/<name>. For an application's own hook points, pass --contract.",
+  UNKNOWN_CONTRIBUTION: 'Use one of the known names. An extension that has failed to start offers none.',
+};
+
 /** Makes one call, prints what came of it, and resolves to the exit code for that. */
-export function callOnce(
-  host: LocalHost,
-  { hooks, kinds }: { readonly hooks: HookPoints; readonly kinds: Kinds },
-  request: CallRequest,
-): Promise<number> {
+export async function callOnce(host: LocalHost, contract: Contract, request: CallRequest): Promise<number> {
+  try {
+    return await callTarget(host, contract, request);
+  } catch (error) {
+    const hint = error instanceof PillionError && error.extension === undefined && hints[error.code];
+    throw hint ? reworded(error, { hint }) : error;
+  }
+}
+
+function callTarget(host: LocalHost, { hooks, kinds }: Contract, request: CallRequest): Promise<number> {
   const { target } = request;
   if (!target.includes('/') || Object.hasOwn(hooks, target)) return interceptOnce(host, request);
   const [, kind = '', id = '', operation] = /^(.*?)\/(.*?)(?:#(\w+))?$/s.exec(target) ?? [];

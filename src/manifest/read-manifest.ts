@@ -128,7 +128,7 @@ export function asError(thrown: unknown, folder: string): PillionError {
 function unlistable(folder: string, names: readonly string[], cause: unknown): PillionError {
   switch ((cause as NodeJS.ErrnoException).code) {
     case 'ENOENT':
-      return notFound(folder, `The folder ${folder} does not exist.`, "Check the extension's path.", cause);
+      return notFound(folder, `${folder} does not exist.`, "Check the extension's path.", cause);
     case 'ENOTDIR': {
       const hint = names.includes(basename(folder))
         ? `Name the manifest's folder: ${dirname(folder)}`

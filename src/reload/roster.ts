@@ -101,6 +101,10 @@ export class Roster {
 
   /** The machine is done with this sidecar. */
   forget(key: string): void {
+    // One that fails on its way to joining late was in no reload's report, so nobody would hear of it.
+    const late = this.members.find(({ sidecar }) => sidecar?.key === key && sidecar.role$.value === 'staged');
+    const failure = late && failureOf(late);
+    if (failure) this.deps.events.warn(failure);
     this.sidecars.delete(key);
     this.listing.tidy();
   }

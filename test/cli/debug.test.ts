@@ -188,7 +188,7 @@ test('each extension keeps its port through a broken edit, a reload and a crash'
   expect(second.pid).not.toBe(first.pid);
 
   dev.child.stdin.write('input.receive {"text":""}\n');
-  await dev.until(/back one/);
+  await dev.until(/restarted one/);
   const third = await visit('one');
   expect(third.pid).not.toBe(second.pid);
   expect((await visit('two')).pid).toBe(other.pid);

@@ -1,4 +1,4 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -8,13 +8,12 @@ import { verbs } from '../../src/cli/verbs.js';
 import { record } from '../../src/entries/inspect.js';
 import { appends, onInput, plainExtension, scratch, sdkExtension } from '../support/extensions.js';
 import { isRunning, testHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 import { terminal } from './pillion.js';
 
 vi.setConfig({ testTimeout: 120_000 });
 
 const exec = promisify(execFile);
-const hasPython = spawnSync('python3', ['--version']).status === 0;
-if (!hasPython) console.warn('python3 is missing: the Python template is not tested.');
 
 describe('init', () => {
   async function tryTemplate(template: string, testCommand: string[]) {
@@ -39,7 +38,8 @@ describe('init', () => {
     },
   );
 
-  test.skipIf(!hasPython)('python does too', async () => {
+  test('python does too', async () => {
+needs('python3');
     const { cwd, tests, check } = await tryTemplate('python', ['python3', '-m', 'unittest']);
     expect(tests).toMatch(/Ran 2 tests[^]*OK/);
     expect(check).toMatchObject({ code: 0, ok: true });
@@ -56,6 +56,14 @@ describe('init', () => {
   test('npm can link the published package, which has no build script to prepare', async () => {
     const { scripts } = JSON.parse(readFileSync(resolve(import.meta.dirname, '../../package.json'), 'utf8'));
     expect(await exec(scripts.prepare, { cwd: scratch(), shell: true })).toEqual({ stdout: '', stderr: '' });
+  });
+
+  test('suggests commands that need no pillion on PATH', async () => {
+    const { run, start, cwd } = terminal();
+    expect((await run('init', 'a', '-t', 'python')).stdout).toContain('  npx pillion dev a\n');
+    const { stdout } = await start(['init', 'b c', '-t', 'javascript']).ended;
+    const version = `${/^ +(.*) dev ['"]b c['"]$/m.exec(stdout)?.[1]} --version`;
+    expect((await exec(version, { cwd, shell: true })).stdout).toMatch(/^\d+\.\d+/);
   });
 
   test('leaves a folder that is not empty alone', async () => {
@@ -240,9 +248,10 @@ test('dev waits out a broken start, reloads edits, rolls back, takes calls and s
   expect(isRunning(Number(pid))).toBe(false);
 });
 
-test.skipIf(!hasPython)(
+test(
   'dev does not show a secret as it is typed, and takes calls again after it',
   async () => {
+needs('python3');
     const asks = `intercept: { 'input.receive': async ({ text }, ctx) => {
     const answer = await ctx.ui.input('Key?', { secret: text === 'secret' });
     return { decision: 'replace', replacement: { text: 'length ' + answer.length } };

@@ -188,6 +188,9 @@ test('a late one that fails takes only its dependents with it', async () => {
     generation: 1,
     skipped: ['slow', 'user'].map((extension) => ({ extension, code: 'EXTENSION_DOWN' })),
   });
+  await made.host.stop();
+  const warnings = made.events.flatMap((event) => (event.type === 'warning' ? event.error.code : []));
+  expect(warnings.toSorted()).toEqual(['DEPENDENCY_FAILED', 'EXTENSION_EXITED']);
 });
 
 test('a late one that becomes required is waited for', async () => {

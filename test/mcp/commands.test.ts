@@ -36,6 +36,17 @@ test('call reaches one server, and names a sibling that is broken', async () => 
   expect(stderr).toContain('PILLION_TEST_UNSET');
 });
 
+test('a server that fails only after the start has gone on is told of once, and fails its check', async () => {
+  const pillion = pillionIn({ mute: { ...node('-e', 'process.stdin.resume()'), startup_timeout_sec: 2.5 } });
+  const [call, check] = await Promise.all([
+    pillion('call', '.mcp.json', 'tools/mute__say'),
+    pillion('check', '.mcp.json', '--json'),
+  ]);
+  expect(call.stderr.match(/START_TIMEOUT/g)).toHaveLength(1);
+  expect(call.stderr).toContain('An extension that has failed to start offers none.');
+  expect(JSON.parse(check.stdout).checks).toMatchObject([{ status: 'failed', error: { code: 'START_TIMEOUT' } }]);
+});
+
 test('check judges each server', async () => {
   const { code, stdout } = await pillionIn({ good, unset, noisy: node('noisy.mjs') })(
     'check',

@@ -67,7 +67,7 @@ export function toTestFile(records: readonly TraceRecord[], options: TestFileOpt
     uncounted && 'Calls over the recorded rate are left out. Record with a higher callsPerSecond.',
     tooOld && `Only the last ${MOST_CALLS} calls are repeated.`,
     stretch.before.generations.length > 0 &&
-      'The host had run before this stretch. The test starts with no stored state.',
+      'The test begins after the host had started, and lacks any state that was stored before then.',
   ].filter((gap) => typeof gap === 'string');
   const bugs = [...new Set(steps.flatMap(({ bug }) => bug ?? []))];
   return { text: textOf(startOf(setup), steps, bugs.length > 0, gaps), bugs, gaps };

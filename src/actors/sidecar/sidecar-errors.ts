@@ -1,6 +1,7 @@
 import { PillionError, reworded, type ErrorCode } from '../../base/errors.js';
 import type { RequestOptions, Sidecar } from './sidecar.js';
 import type { LaunchSpec } from '../../ports/format.js';
+import { IN_A_SANDBOX } from '../../ports/sandbox.js';
 import { isSecretVariable } from '../../base/secret-variables.js';
 
 export function hostStopped(): PillionError {
@@ -60,7 +61,7 @@ export function startTimedOut(sidecar: Sidecar): PillionError {
   return new PillionError('START_TIMEOUT', {
     extension: sidecar.id,
     message: `"${sidecar.id}" did not finish its handshake within the start budget of ${startMs} ms.`,
-    hint: `Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise ${startMs === sidecar.spec.limits.startMs ? 'its limits' : 'timeouts'}.startMs.`,
+    hint: `Check that it calls serve(), or answers the first request and flushes stdout, before any slow work; or raise ${startMs === sidecar.spec.limits.startMs ? 'its limits' : 'timeouts'}.startMs.${sidecar.spec.sandbox ? ` ${IN_A_SANDBOX}` : ''}`,
   });
 }
 

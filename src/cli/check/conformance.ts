@@ -1,4 +1,5 @@
 import { lastValueFrom, count, take } from 'rxjs';
+import { pillionCommand } from '../../base/pillion-command.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { HookPoints } from '../../contract/hook-point.js';
 import type { Kinds } from '../../contract/kind.js';
@@ -69,7 +70,7 @@ export async function* conformance(subject: Subject): AsyncGenerator<CheckResult
     if (!extension.runtime)
       throw fault(
         'Its manifest has no runtime, so there is nothing to check.',
-        'Use `pillion doctor` for static checks.',
+        `Use \`${pillionCommand('doctor')}\` for static checks.`,
       );
   });
   if (host.snapshot().generation === 0 || !extension.runtime) return;

@@ -1,5 +1,6 @@
 import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
+import { pillionCommand } from '../../base/pillion-command.js';
 import { messageOf } from '../../base/errors.js';
 import { terminalQuote } from '../../base/shell-word.js';
 import { exitCodes, usageError, type Invocation } from '../command.js';
@@ -37,11 +38,10 @@ export async function run({ args: [given = ''], flags }: Invocation<{ template?:
   if (flags.json) {
     printJson({ id, folder, template, files: [...files.keys()].sort(), testCommand });
   } else {
-    const path = terminalQuote(given);
     print(['green', 'Created'], ` "${id}" in ${folder}. Next:\n`);
-    print(
-      `  pillion call ${path} input.receive '{"text":"  hello  "}'\n  pillion dev ${path}\n  cd ${path} && ${testCommand}`,
-    );
+    print(`  ${pillionCommand('call', given, 'input.receive')} '{"text":"  hello  "}'`);
+    print(`  ${pillionCommand('dev', given)}`);
+    print(`  cd ${terminalQuote(given)} && ${testCommand}`);
   }
   return exitCodes.ok;
 }

@@ -1,3 +1,4 @@
+import { pillionCommand } from '../../base/pillion-command.js';
 import { catalogFor, stateOf } from '../catalog.js';
 import { exitCodes, type ApplicationFlags, type Invocation } from '../command.js';
 import { print, printJson, printTable, type Span } from '../terminal.js';
@@ -9,7 +10,7 @@ export async function run({ flags }: Invocation<ApplicationFlags>): Promise<numb
     printJson(discovery);
   } else if (discovery.records.length === 0) {
     print(
-      `No extensions in ${catalog.home} or in this workspace. Add one with \`pillion install <source>\`.`,
+      `No extensions in ${catalog.home} or in this workspace. Add one with \`${pillionCommand('install')} <source>\`.`,
     );
   } else {
     printTable([

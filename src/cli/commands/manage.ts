@@ -1,4 +1,5 @@
 // The verbs that change what is installed or enabled.
+import { pillionCommand } from '../../base/pillion-command.js';
 import { catalogFor, fieldRows, stateOf } from '../catalog.js';
 import { exitCodes, usageError, type ApplicationFlags, type Invocation } from '../command.js';
 import { commitIfAgreed, tellProgress, type ConsentFlags } from '../consent.js';
@@ -72,7 +73,7 @@ export async function configure({
   if (Object.keys(settings).length > 0 === !!flags.reset)
     throw usageError(
       'Give either settings or --reset.',
-      '--help lists the settings, and `pillion show` those in force.',
+      `--help lists the settings, and \`${pillionCommand('show')} <id>\` those in force.`,
     );
   const record = await (await catalogFor(flags)).configure(id, flags.reset ? null : settings);
   if (flags.json) printJson({ record });

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { pillionCommand } from '../../base/pillion-command.js';
 import type { CatalogRecord } from '../../catalog/api.js';
 import { sameId } from '../../catalog/settings.js';
 import { PillionError } from '../../base/errors.js';
@@ -22,7 +23,7 @@ export async function run({ args: [id = ''], flags }: Invocation<ApplicationFlag
   if (records.length === 0) {
     throw new PillionError('UNKNOWN_EXTENSION', {
       message: `There is no extension "${id}". ${suggest(id, new Set(discovery.records.map((record) => record.id)))}`,
-      hint: '`pillion list` shows all that were found. Another application has its own: pass --app.',
+      hint: `\`${pillionCommand('list')}\` shows all that were found. Another application has its own: pass --app.`,
     });
   }
   const isIts = (owner: string) => records.some((record) => record.id === owner);

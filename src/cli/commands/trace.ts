@@ -23,7 +23,7 @@ export async function run({ args: [file = ''], flags, signal }: Invocation<Trace
   );
   if (stray) {
     const problem = flags.test === undefined ? 'needs' : 'cannot stand beside';
-    throw usageError(`--${stray} ${problem} --test.`, 'See pillion trace --help.');
+    throw usageError(`--${stray} ${problem} --test.`, 'Add --help to see how.');
   }
   if (flags.test !== undefined) return writeTest(file, flags.test, flags);
   if (flags.replay) return replay(file, !!flags.json);

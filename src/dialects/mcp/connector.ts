@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { PillionError } from '../../base/errors.js';
-import { terminalQuote } from '../../base/shell-word.js';
+import { pillionCommand } from '../../base/pillion-command.js';
 import type { Connector, Link } from '../../ports/connector.js';
 import type { ExtensionDescriptor } from '../../ports/descriptor.js';
 import type { DialectHost } from '../../ports/dialect.js';
@@ -74,5 +74,5 @@ function loginCommandOf(unit: ExtensionDescriptor, server: RemoteServer, workspa
   const target = isInline
     ? [server.url]
     : [unit.partOf ? unit.folder : unit.manifestPath, unit.id, '--workspace', workspace];
-  return ['pillion', 'login', ...target, '--home', home].map((word) => terminalQuote(word)).join(' ');
+  return pillionCommand('login', ...target, '--home', home);
 }

@@ -6,7 +6,7 @@ import type { HookPoints } from '../../contract/hook-point.js';
 import type { StandardHooks } from '../../contract/standard-hooks.js';
 import type { Host } from '../../host/api.js';
 import { messageOf, PillionError } from '../../base/errors.js';
-import { terminalQuote } from '../../base/shell-word.js';
+import { pillionCommand } from '../../base/pillion-command.js';
 import { checkOptionNames } from '../../base/option-names.js';
 import { invalidOptions } from '../../base/options.js';
 import { suggest } from '../../base/suggest.js';
@@ -199,7 +199,7 @@ async function modelFailed(
   const lines = [
     ...problems,
     replay,
-    unsaved ?? `To see that step: npx pillion trace ${terminalQuote(path)}`,
+    unsaved ?? `To see that step: ${pillionCommand('trace', path)}`,
   ];
   return new PillionError('MODEL_FAILED', {
     message: `The reload model failed${seed === undefined ? '' : ` with seed ${seed}`}.\n${lines.join('\n')}`,
