@@ -285,7 +285,7 @@ test('sixteen that never shake hands cost one grace in all, at the start and at 
 });
 
 test('a watchdog that keeps dying is warned of, and still comes back', async () => {
-needs('procps');
+  needs('procps');
   const { child, printed } = hostProcess(
     [plainExtension('a', 'stays: true')],
     {},

@@ -38,7 +38,7 @@ const patiently = { timeout: 20_000, interval: 25 };
 test.each(['SIGKILL', 'SIGINT', 'SIGKILL after its watchdog'])(
   'a host ended by %s leaves no process',
   async (how) => {
-needs('procps');
+    needs('procps');
     const { child, printed } = hostProcess(
       ['a', 'b', 'c'].map((name) => stubborn(name)),
       {},

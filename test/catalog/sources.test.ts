@@ -172,7 +172,7 @@ describe('git', () => {
   });
 
   it('fails in place of asking for a password, and shows none', async () => {
-needs('git');
+    needs('git');
     const { catalog, root } = testCatalog();
     vi.stubEnv('GIT_CONFIG_GLOBAL', join(root, 'none')).stubEnv('no_proxy', '127.0.0.1');
     const url = await listen((_, response) =>
@@ -184,7 +184,7 @@ needs('git');
   });
 
   it('is ended by an abort, with all that it started', async () => {
-needs('git');
+    needs('git');
     const { catalog, inHome } = testCatalog();
     vi.stubEnv('no_proxy', '127.0.0.1');
     const controller = new AbortController();

@@ -39,7 +39,7 @@ describe('init', () => {
   );
 
   test('python does too', async () => {
-needs('python3');
+    needs('python3');
     const { cwd, tests, check } = await tryTemplate('python', ['python3', '-m', 'unittest']);
     expect(tests).toMatch(/Ran 2 tests[^]*OK/);
     expect(check).toMatchObject({ code: 0, ok: true });
@@ -248,32 +248,29 @@ test('dev waits out a broken start, reloads edits, rolls back, takes calls and s
   expect(isRunning(Number(pid))).toBe(false);
 });
 
-test(
-  'dev does not show a secret as it is typed, and takes calls again after it',
-  async () => {
-needs('python3');
-    const asks = `intercept: { 'input.receive': async ({ text }, ctx) => {
+test('dev does not show a secret as it is typed, and takes calls again after it', async () => {
+  needs('python3');
+  const asks = `intercept: { 'input.receive': async ({ text }, ctx) => {
     const answer = await ctx.ui.input('Key?', { secret: text === 'secret' });
     return { decision: 'replace', replacement: { text: 'length ' + answer.length } };
   } }`;
-    const { path } = sdkExtension('asker', asks, { runtime: { ...onInput, capabilities: ['ui'] } });
-    const wrapper = ['python3', '-c', 'import pty, sys; pty.spawn(sys.argv[1:])'];
-    const { child, until, ended } = terminal().start(['dev', path, '--no-inspect'], { wrapper });
-    await until(/Watching for edits/);
-    for (const [kind, typed, length] of [
-      ['secret', 'hushed!\x7f', 6],
-      ['plain', 'aloud', 5],
-    ]) {
-      child.stdin.write(`input.receive {"text": "${kind}"}\r`);
-      await until(/Key\?[^]*> /);
-      child.stdin.write(`${typed}\r`);
-      await until(new RegExp(`length ${length}`));
-    }
-    child.stdin.write('\x03');
-    const { stdout } = await ended;
-    expect(stdout.match(/hushed|aloud/g)).toEqual(['aloud']);
-  },
-);
+  const { path } = sdkExtension('asker', asks, { runtime: { ...onInput, capabilities: ['ui'] } });
+  const wrapper = ['python3', '-c', 'import pty, sys; pty.spawn(sys.argv[1:])'];
+  const { child, until, ended } = terminal().start(['dev', path, '--no-inspect'], { wrapper });
+  await until(/Watching for edits/);
+  for (const [kind, typed, length] of [
+    ['secret', 'hushed!\x7f', 6],
+    ['plain', 'aloud', 5],
+  ]) {
+    child.stdin.write(`input.receive {"text": "${kind}"}\r`);
+    await until(/Key\?[^]*> /);
+    child.stdin.write(`${typed}\r`);
+    await until(new RegExp(`length ${length}`));
+  }
+  child.stdin.write('\x03');
+  const { stdout } = await ended;
+  expect(stdout.match(/hushed|aloud/g)).toEqual(['aloud']);
+});
 
 test("chart prints our machines and a module's", async () => {
   const { run, cwd } = terminal();

@@ -6,7 +6,6 @@ import { scratch } from '../support/extensions.js';
 import { needs } from '../support/programs.js';
 import { examples, runExample } from './run.js';
 
-
 const checkout = () =>
   readdirSync(examples, { recursive: true, encoding: 'utf8' }).map((file) => [
     file,
@@ -31,7 +30,7 @@ const story = [
 ];
 
 test('the tour tells its story, and leaves nothing behind', async () => {
-needs('python3');
+  needs('python3');
   const before = checkout();
   const run = runExample('agent/main.mjs');
   expect(await run.closed).toBe(0);

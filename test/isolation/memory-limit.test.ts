@@ -110,7 +110,7 @@ describe.skipIf(process.platform === 'win32')('usage', () => {
   });
 
   test('is read from ps where there is no /proc', async () => {
-needs('procps');
+    needs('procps');
     const hold = 'globalThis.kept = Buffer.alloc(100 * 2 ** 20, 1); console.log(); process.stdin.resume()';
     const shell = spawn('sh', ['-c', `"${process.execPath}" -e '${hold}'; true`]);
     onTestFinished(() => void shell.stdin.end());

@@ -44,7 +44,9 @@ test('a server that fails only after the start has gone on is told of once, and 
   ]);
   expect(call.stderr.match(/START_TIMEOUT/g)).toHaveLength(1);
   expect(call.stderr).toContain('An extension that has failed to start offers none.');
-  expect(JSON.parse(check.stdout).checks).toMatchObject([{ status: 'failed', error: { code: 'START_TIMEOUT' } }]);
+  expect(JSON.parse(check.stdout).checks).toMatchObject([
+    { status: 'failed', error: { code: 'START_TIMEOUT' } },
+  ]);
 });
 
 test('check judges each server', async () => {

@@ -223,7 +223,7 @@ test('runs a headers helper again when its token is refused', async () => {
 });
 
 test('goes through a proxy, and trusts the certificates that it is given', async () => {
-needs('openssl');
+  needs('openssl');
   const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(scratch(), name));
   const subject = '-subj /CN=mcp.test -addext subjectAltName=DNS:mcp.test';
   const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes ${subject}`.split(' ');

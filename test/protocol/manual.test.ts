@@ -13,7 +13,7 @@ test('the manual names every error reason', () => {
 });
 
 test("the manual's sidecar runs", async () => {
-needs('python3');
+  needs('python3');
   const shout = plainExtension('shout', '', {
     runtime: { ...onInput, command: 'python3', args: ['shout.py'], required: true },
   });

@@ -31,7 +31,7 @@ for line in sys.stdin:
 `;
 
 test.each(['on PATH', 'of its own', 'under the home'])('a Python %s is confined', async (where) => {
-needs('python3');
+  needs('python3');
   const { user, workspaceRoot, key, start } = machine();
   const path = join(user, 'snake');
   const environment = join(where === 'of its own' ? path : user, '.venv');

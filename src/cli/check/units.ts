@@ -24,7 +24,8 @@ export async function* checkUnits(
   const failures = await startAll(host).catch((error: PillionError) => [error.toJSON()]);
   // Those that failed after the start had ceased to wait for them.
   for (const { id, state, error } of host.snapshot().extensions)
-    if (state === 'stopped' && error && failures.every(({ extension }) => extension !== id)) failures.push(error);
+    if (state === 'stopped' && error && failures.every(({ extension }) => extension !== id))
+      failures.push(error);
   for (const error of failures) yield resultOf(`${error.extension}: handshake`, error);
   if (host.snapshot().generation === 0) return;
 

@@ -196,11 +196,7 @@ async function modelFailed(
   const unsaved = recorder
     ? await writeTrace(path, recorder).then(() => undefined, messageOf)
     : 'There is no trace: the steps did not fail a second time.';
-  const lines = [
-    ...problems,
-    replay,
-    unsaved ?? `To see that step: ${pillionCommand('trace', path)}`,
-  ];
+  const lines = [...problems, replay, unsaved ?? `To see that step: ${pillionCommand('trace', path)}`];
   return new PillionError('MODEL_FAILED', {
     message: `The reload model failed${seed === undefined ? '' : ` with seed ${seed}`}.\n${lines.join('\n')}`,
     hint: 'To run just these steps again, add that replay option to the same call.',
