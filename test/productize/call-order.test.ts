@@ -45,3 +45,28 @@ test('a call that waits holds up no later one, and one that nobody awaits is don
   await host.stop();
   expect(tree()).toEqual(['bye']);
 });
+
+test('a slow call that nobody awaits ends before the shutdown is asked for', async () => {
+  const order: string[] = [];
+  let finish = () => {};
+  const operations = {
+    startRun: () => new Promise<void>((resolve) => (finish = resolve)).then(() => order.push('slow call')),
+    // It is served only once the call before it has stepped aside.
+    publishEvent: () => (void setTimeout(finish, 100), {}),
+  };
+  const { host, events } = await driven(
+    {
+      hooks: ['run.post_shutdown'],
+      onHook: `() => { call('host.runs.start', { runtime: {} }); call('host.events.publish', { kind: 'go' }); }`,
+      members: 'shutdown(_, { id }) { send({ id, result: {} }); process.nextTick(process.exit); }',
+    },
+    { productize: { operations } },
+  );
+  host.emit('run.post_shutdown', {});
+  await host.stop();
+  expect(events.filter(({ type }) => type === 'service.finished').map(({ error }) => error)).toEqual([
+    undefined,
+    undefined,
+  ]);
+  expect(order).toEqual(['slow call']);
+});

@@ -12,6 +12,7 @@ export class CallOrder {
   #last = Promise.resolve();
   #stepAside: (() => void) | undefined;
   #running = 0;
+  readonly #open = new Set<Promise<unknown>>();
 
   /** @param ready Awaited before each call begins. */
   constructor(private readonly ready: () => Promise<void>) {}
@@ -21,7 +22,20 @@ export class CallOrder {
     return this.#last;
   }
 
-  async take<T>(serve: () => Promise<T>): Promise<T> {
+  /** Runs `work`, and gives those calls that came meanwhile and have not ended. */
+  async leftOpenBy(work: () => Promise<unknown>): Promise<Promise<unknown>[]> {
+    const earlier = new Set(this.#open);
+    await work();
+    return [...this.#open].filter((call) => !earlier.has(call));
+  }
+
+  take<T>(serve: () => Promise<T>): Promise<T> {
+    const served = this.#inTurn(serve).finally(() => this.#open.delete(served));
+    this.#open.add(served);
+    return served;
+  }
+
+  async #inTurn<T>(serve: () => Promise<T>): Promise<T> {
     const before = this.#last;
     let next!: () => void;
     this.#last = new Promise((resolve) => (next = resolve));

@@ -23,6 +23,7 @@ import { isRecord } from '../../base/json.js';
 import { decode } from '../../base/validate.js';
 import type { Work } from '../../ports/work.js';
 import { hookCapability } from './capabilities.js';
+import { within } from '../../base/clock.js';
 import { CallOrder } from './call-order.js';
 import { recorded } from './call-record.js';
 import { flag, maybeText, struct } from './decoding.js';
@@ -121,8 +122,7 @@ export class ProductizePeer extends StdioPeer implements Peer {
     const payload: unknown = payloadJson && JSON.parse(payloadJson);
     const event = toWireEvent({ ...header, payload }, this.run.runId);
     if (isAboutOwnLife(event, this.link.extension.id)) return;
-    await this.request('on_event', { event }, `the event "${event.kind}"`, work);
-    await this.#order.clear;
+    await this.#tell(work, () => this.request('on_event', { event }, `the event "${event.kind}"`, work));
   }
 
   async intercept(
@@ -142,10 +142,18 @@ export class ProductizePeer extends StdioPeer implements Peer {
     return { decision: 'replace', patch: patch as HookResult['patch'] };
   }
 
-  async observe(point: string, payloadJson: string, work: Work): Promise<void> {
-    for (const subscription of this.link.extension.subscriptions)
-      if (subscription.name === point) await this.#executeHook(point, payloadJson, false, work, subscription);
-    // It need not have awaited its calls, and a flush is to cover them.
+  observe(point: string, payloadJson: string, work: Work): Promise<void> {
+    return this.#tell(work, async () => {
+      for (const subscription of this.link.extension.subscriptions)
+        if (subscription.name === point)
+          await this.#executeHook(point, payloadJson, false, work, subscription);
+    });
+  }
+
+  /** A handler need not have awaited its calls, and a flush is to cover them, also those that are slow. */
+  async #tell(work: Work, send: () => Promise<unknown>): Promise<void> {
+    const open = await this.#order.leftOpenBy(send);
+    if (open.length > 0) await within(work.timeoutMs / 2, Promise.allSettled(open), this.link.clock);
     await this.#order.clear;
   }
 
