@@ -1,10 +1,11 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { buildSync } from 'esbuild';
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { beforeEach, afterEach, describe, expect, it, vi } from 'vitest';
 import { requirementsOf } from '../../src/catalog/install/requirements.js';
 import { rejection, startedHost } from '../support/hosts.js';
+import { needs } from '../support/programs.js';
 import { manifest, testCatalog, writeExtension, writeFiles } from './catalogs.js';
 import { descriptorWith, folderWith } from './helpers.js';
 import { registry, repository } from './sources.js';
@@ -240,7 +241,8 @@ describe('Python requirements', () => {
   });
 });
 
-describe.skipIf(spawnSync('python3', ['-c', 'import ensurepip']).status !== 0)('with Python', () => {
+describe('with Python', () => {
+  beforeEach(() => needs('python3-venv'));
   const python = (...args: string[]) => execFileSync('python3', args);
   function extension(folder, command = 'python3') {
     return writeFiles(folder, {
