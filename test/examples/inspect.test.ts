@@ -17,3 +17,13 @@ test.each([
   expect(run.output.stderr).toBe('');
   expect(run.leftovers()).toEqual([]);
 });
+
+test('the activity of --inspect gives no warning', async ({ skip }) => {
+  const run = runExample('agent/main.mjs', ['--inspect']);
+  await run.printed(/Running until Ctrl-C.*You said "thanks, see you tomorrow"/);
+  skip(!run.words().includes('/audit:report') && !process.env.CI, 'The audit needs python3.');
+  const [, url] = await run.printed(/Inspector: (http:\/\/127\.0\.0\.1:\S+) /);
+  const trace = await (await fetch(new URL('trace.ndjson', url))).text();
+  expect(run.words()).toContain('Python has seen');
+  expect(trace.split('\n').filter((line) => line.includes('"type":"warning"'))).toEqual([]);
+});
