@@ -155,16 +155,17 @@ function chunksOf<T extends object>(
   });
 
   const request = { what: name, timeoutMs: supplier.patienceMs, required: true };
-  const onceUp = () =>
-    sidecar?.isReturning
-      ? defer(() => sidecar.whenUp(request, call)).pipe(switchMap(() => chunks$))
-      : chunks$;
+  const whenUp = (up: Sidecar, then$: Observable<T>) =>
+    defer(() => up.whenUp(request, call)).pipe(switchMap(() => then$));
+  const onceUp = () => (sidecar?.isReturning ? whenUp(sidecar, chunks$) : chunks$);
   const turns = limited?.turns;
   if (!turns) return onceUp();
-  return defer(() => {
+  const inTurn$ = defer(() => {
     const turn = turns.take({ what: name, timeoutMs: supplier.idleMs }, call);
     return from(turn.begun).pipe(switchMap(onceUp), finalize(turn.end));
   });
+  // The wait for a turn has a deadline, which a wake must not use up.
+  return limited.isDormant ? whenUp(limited, inTurn$) : inTurn$;
 }
 
 /** Counts even while nobody listens: a stream lasts long enough for a listener to arrive in its middle. */

@@ -36,7 +36,7 @@ export interface ExtensionSnapshot {
   readonly id: string;
   readonly state: SidecarState;
   /** Only of one that runs on demand, while it is not awake. Its `state` is then `draining`, `loaded` or `initializing`. */
-  readonly phase?: 'fallingAsleep' | 'asleep' | 'waking';
+  readonly phase?: 'fallingAsleep' | 'asleep' | 'waking' | 'resting';
   readonly pid?: number;
   /** Given if it is confined: what it may reach besides its own. */
   readonly sandbox?: Required<SandboxOptions>;

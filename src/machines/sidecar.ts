@@ -12,7 +12,8 @@ export type SidecarPhase =
   | 'outdated'
   | 'fallingAsleep'
   | 'asleep'
-  | 'waking';
+  | 'waking'
+  | 'resting';
 
 export type StopReason =
   // The sidecar's own.
@@ -128,7 +129,7 @@ const restartAgainOr = (end: '#sidecar.stopped' | '#sidecar.draining.killing') =
 /** Where a failed wake leads. It costs a restart, so that calls do not start a broken extension without end. */
 const sleepOnOr = (reason: StopReason) =>
   [
-    { guard: 'mayRestart', target: '#sidecar.sleeping.failed' },
+    { guard: 'mayWakeAgain', target: '#sidecar.sleeping.failed' },
     { target: '#sidecar.draining.killing', actions: because(reason) },
   ] as const;
 
@@ -157,6 +158,8 @@ export const sidecarMachine = setup({
     isRestartable: ({ context }) => context.active && context.restartsOnFailure,
     mayRestart: ({ context }) =>
       context.active && context.restartsOnFailure && context.recentRestarts < context.maxRestarts,
+    mayWakeAgain: ({ context }) => context.active && context.restartsOnFailure && context.maxRestarts > 0,
+    isOverBudget: ({ context }) => context.recentRestarts > context.maxRestarts,
     isBusy: ({ event }) => 'isBusy' in event && !!event.isBusy,
     mayPostpone: ({ context }) => (context.postponements ?? 0) < MOST_POSTPONEMENTS,
     probesKeepFailing: ({ context }) => context.failedProbes + 1 >= PROBES_UNTIL_UNHEALTHY,
@@ -388,8 +391,16 @@ export const sidecarMachine = setup({
           initial: 'killing',
           on: { stop: { target: '#sidecar.draining.killing', actions: 'noteGivenReason' } },
           states: {
-            killing: killThenBackOff,
+            killing: {
+              ...killThenBackOff,
+              on: { 'process.gone': [{ guard: 'isOverBudget', target: 'resting' }, { target: 'backoff' }] },
+            },
             backoff: { entry: announce('asleep'), after: { backoff: '#sidecar.sleeping.asleep' } },
+            // The cause may pass, as an outage does, so it is not given up. Nobody waits for it meanwhile.
+            resting: {
+              entry: announce('resting'),
+              on: { 'restart.forgotten': { target: '#sidecar.sleeping.asleep', actions: 'refundRestart' } },
+            },
           },
         },
 

@@ -106,13 +106,25 @@ export function testSleepPaths(inspect: (event: InspectionEvent) => void) {
   test.each([
     ['frozen', 'START_TIMEOUT'],
     ['crashes', 'EXTENSION_EXITED'],
-  ] as const)('a wake that is %s costs a restart, until none is left', async (how, code) => {
+  ] as const)('a wake that is %s costs a restart, and with none left it rests', async (how, code) => {
     const it = await subject({}, { restart: { maxRestarts: 1 } });
-    for (const state of ['sleeping.asleep', 'stopped']) {
+    for (const state of ['sleeping.asleep', 'sleeping.failed.resting']) {
       const { outcome } = await it.call(how);
       await it.clock.advance(START_MS);
       expect([await outcome, it.state(), it.status().error?.code]).toEqual(['EXTENSION_DOWN', state, code]);
     }
+    await it.clock.advance(300_000);
+    expect(await (await it.call()).outcome).toBe('answered');
+  });
+
+  test.each([
+    ['frozen', { policy: 'on-reload' }],
+    ['crashes', { maxRestarts: 0 }],
+  ] as const)('a wake that is %s stops one that may not restart: %j', async (how, restart) => {
+    const it = await subject({}, { restart });
+    const { outcome } = await it.call(how);
+    await it.clock.advance(START_MS);
+    expect([await outcome, it.state()]).toEqual(['EXTENSION_DOWN', 'stopped']);
   });
 
   test.each(['stopped', 'left alone'])('a wake whose process outlives SIGKILL is %s', async (how) => {

@@ -245,6 +245,121 @@ describe('waking', () => {
     isBroken = false;
     expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(1));
   });
+
+  test('streams of a pin wait for a slow wake before they wait for a turn', async () => {
+    const providers = { 'fake/echo': { stream: () => [{ type: 'text' as const, text: 'hi' }] } };
+    const { fakes, clock, startAsleep } = sleepers({ name: 'model', providers });
+    let isSlow = false;
+    const { host } = await startAsleep({
+      extensions: [{ path: fakes.get('model').path, limits: { concurrentCalls: 1 } }],
+      timeouts: { streamIdleMs: 1_000 },
+      launcher(spec) {
+        const handle = fakes.launcher(spec);
+        if (isSlow) fakes.get('model').process.freeze();
+        return handle;
+      },
+    });
+    isSlow = true;
+    const ref = host.list('models')[0]!.ref;
+    const read = async () => {
+      const chunks = [];
+      for await (const chunk of host.pin().stream(ref, { messages: [] })) chunks.push(chunk);
+      return chunks[0];
+    };
+    const reads = Promise.allSettled([read(), read()]);
+    await clock.advance(20_000);
+    fakes.get('model').process.thaw();
+    expect(await reads).toMatchObject([{ value: { text: 'hi' } }, { value: { text: 'hi' } }]);
+  });
+});
+
+describe('with its budget spent on failed wakes', () => {
+  const WINDOW_MS = 300_000;
+
+  async function inOutage(script: FakeScript, required = false) {
+    const { fakes, clock, startAsleep } = sleepers(script);
+    const fake = fakes.get(script.name);
+    const network = { isDown: false };
+    const started = await startAsleep({
+      extensions: [{ path: fake.path, required }],
+      launcher(spec) {
+        const handle = fakes.launcher(spec);
+        if (network.isDown) fake.process.crash('the network is down');
+        return handle;
+      },
+    });
+    network.isDown = true;
+    async function spendBudget(call: () => Promise<unknown>) {
+      for (let wakes = 0; wakes < 6; wakes++) await Promise.allSettled([call(), clock.advance(20_000)]);
+      expect(started.status()).toMatchObject({ state: 'loaded', phase: 'resting' });
+    }
+    return { ...started, fake, clock, network, spendBudget };
+  }
+
+  test('it refuses calls at once, and wakes again when the window has given a restart back', async () => {
+    const { host, fake, clock, network, status, spendBudget } = await inOutage(notes);
+    const save = () => host.invoke('tools', 'save', {});
+    await spendBudget(save);
+    for (const caller of [host, host.pin()])
+      expect(await rejection(caller.invoke('tools', 'save', {}))).toMatchObject({
+        code: 'EXTENSION_DOWN',
+        message: expect.stringContaining('the network is down'),
+        hint: expect.stringContaining('rests'),
+      });
+    expect(fake.processes).toHaveLength(7);
+    // Only the first failure has left the window, so there is one more try.
+    await clock.advance(WINDOW_MS - 6 * 20_000);
+    await rejection(save());
+    expect([status().phase, fake.processes.length]).toEqual(['resting', 8]);
+    network.isDown = false;
+    await clock.advance(WINDOW_MS);
+    expect([status().phase, fake.processes.length]).toEqual(['asleep', 8]);
+    expect(await save()).toMatchObject(saved(1));
+  });
+
+  test('a forced reload ends its rest', async () => {
+    const { host, network, spendBudget } = await inOutage(notes);
+    await spendBudget(() => host.invoke('tools', 'save', {}));
+    network.isDown = false;
+    await host.reload({ force: true });
+    expect(await host.invoke('tools', 'save', {})).toMatchObject(saved(1));
+  });
+
+  test.each([true, false])('a guard keeps nobody waiting, with required: %s', async (required) => {
+    const { host, clock, network, spendBudget } = await inOutage(
+      { name: 'guard', intercept: blocks },
+      required,
+    );
+    const ask = () => host.intercept('tool.before', bash);
+    await spendBudget(ask);
+    const down = { extension: 'guard', code: 'EXTENSION_DOWN' };
+    const outcome = await (required ? rejection(ask()) : ask());
+    expect(outcome).toMatchObject(required ? down : { ok: true, skipped: [down] });
+    network.isDown = false;
+    await clock.advance(WINDOW_MS);
+    expect(await ask()).toMatchObject({ ok: false, by: 'guard', skipped: [] });
+  });
+
+  test('its events are dropped with a warning, and hold up no flush', async () => {
+    const heard: unknown[] = [];
+    const reader = {
+      name: 'reader',
+      events: { tick: ({ payload }) => heard.push(payload) },
+    } satisfies FakeScript;
+    const { host, clock, network, events, status } = await inOutage(reader);
+    host.publish('tick', 1);
+    await clock.advance(60_000);
+    expect(status().phase).toBe('resting');
+    host.publish('tick', 2);
+    await host.flush();
+    const warnings = events.flatMap((it) => (it.type === 'warning' ? it.error.message : []));
+    expect(warnings).toContainEqual(expect.stringMatching(/is losing events: it could not be woken/));
+    network.isDown = false;
+    await clock.advance(WINDOW_MS);
+    host.publish('tick', 3);
+    await host.flush();
+    expect(heard).toEqual([3]);
+  });
 });
 
 describe('it stays awake', () => {

@@ -64,8 +64,8 @@ export class Gate {
   /** For how much longer a request that began at `since` waits. */
   waitMs({ required, timeoutMs, isCallersDeadline }: RequestOptions, since: number, call: Call): number {
     const { isReturning, isDormant, phase } = this.sidecar;
+    if (phase === 'resting' || (isDormant && this.#letDown.has(call))) return 0;
     // A hook's timeout is for its answer. If the wake counted against it, a sleeping guard would be passed over.
-    if (isDormant && this.#letDown.has(call)) return 0;
     if (isDormant && !isCallersDeadline) return HANDOVER_POLL_MS;
     if (!isReturning || (phase === 'stalled' && !required)) return 0;
     const { clock, timeouts } = this.sidecar.deps;

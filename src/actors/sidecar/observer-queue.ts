@@ -68,6 +68,8 @@ interface Flight {
   isStalled: boolean;
 }
 
+const whyDown = ({ phase }: Sidecar) => (phase === 'resting' ? 'it could not be woken' : 'it has stopped');
+
 /**
  * What one extension has yet to be told, in order, whichever of its processes is to hear it.
  * Adding never waits: when the queue is full, the newest is dropped.
@@ -104,8 +106,11 @@ export class ObserverQueue<Item extends Observation = Observation> {
   add(item: Item): boolean {
     const recipient = this.deps.recipientOf(item);
     // Not by way of the queue, which would be caught up, and report a new loss, after each.
-    if (recipient.state === 'stopped' && !this.deps.isHeldBack(recipient)) {
-      this.#drop(item, 'it has stopped');
+    if (
+      (recipient.state === 'stopped' || recipient.phase === 'resting') &&
+      !this.deps.isHeldBack(recipient)
+    ) {
+      this.#drop(item, whyDown(recipient));
       return true;
     }
     const share = item.sender === undefined ? observerLimits.bytes : observerLimits.senderBytes;
@@ -126,11 +131,11 @@ export class ObserverQueue<Item extends Observation = Observation> {
       const sidecar = this.deps.recipientOf(item);
       const peer = sidecar.peerForObservations();
       if (!this.#hasRoomFor(sidecar)) return;
-      if (!peer && !sidecar.stopReason) return this.#awaitReturn(sidecar);
+      if (!peer && !sidecar.stopReason && sidecar.phase !== 'resting') return this.#awaitReturn(sidecar);
       this.#waiting.delete(this.#begun++);
       if (peer) void this.#deliver(item, sidecar, peer);
       else {
-        this.#drop(item, 'it has stopped');
+        this.#drop(item, whyDown(sidecar));
         this.#end(item);
       }
     }

@@ -127,11 +127,15 @@ export function downError(sidecar: Sidecar): PillionError {
   });
 }
 
-function notAwake({ id: extension, error }: Sidecar): PillionError {
+function notAwake({ id: extension, error, phase, spec }: Sidecar): PillionError {
+  const next =
+    phase === 'resting'
+      ? `Its restart budget is spent, so it rests for up to ${spec.restart.windowMs} ms. A call after that tries again, and a reload with force does so now.`
+      : 'The next call tries again.';
   return new PillionError('EXTENSION_DOWN', {
     extension,
     message: `"${extension}" ${error ? `could not be woken. ${error.message}` : 'is still waking.'}`,
-    hint: error ? `${error.hint} The next call tries again.` : "Try again, or raise the call's timeoutMs.",
+    hint: error ? `${error.hint} ${next}` : "Try again, or raise the call's timeoutMs.",
     details: error?.details,
     cause: error,
   });

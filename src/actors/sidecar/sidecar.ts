@@ -76,12 +76,13 @@ const states: Record<SidecarPhase, SidecarState> = {
   fallingAsleep: 'draining',
   asleep: 'loaded',
   waking: 'initializing',
+  resting: 'loaded',
   draining: 'draining',
   stopped: 'stopped',
 };
 
 const isOfSleep = (phase: SidecarPhase) =>
-  phase === 'fallingAsleep' || phase === 'asleep' || phase === 'waking';
+  phase === 'fallingAsleep' || phase === 'asleep' || phase === 'waking' || phase === 'resting';
 
 /**
  * A sidecar as calls see it. Its machine decides the phase; this holds what must stay out of a
@@ -180,7 +181,7 @@ export class Sidecar {
   /** Takes a phase from the machine. */
   enter(phase: SidecarPhase, context: SidecarContext): void {
     const wasRestarting = this.phase === 'restarting';
-    const hasFailedToWake = this.phase === 'waking' && phase === 'asleep';
+    const hasFailedToWake = this.phase === 'waking' && (phase === 'asleep' || phase === 'resting');
     this.phase = phase;
     this.isDormant = isOfSleep(phase) || (this.isDormant && phase === 'outdated');
     if (phase === 'waking') this.gate.isWanted$.next(false);

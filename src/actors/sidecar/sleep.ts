@@ -64,7 +64,8 @@ export function idleness(sidecar: Sidecar, deps: LaunchDeps): Observable<unknown
 }
 
 function isNeeded(sidecar: Sidecar, { holds, features, kinds, roster }: LaunchDeps): boolean {
-  const dependsOnIt = ({ spec, phase }: Sidecar) => phase !== 'asleep' && spec.needs.includes(sidecar.id);
+  const dependsOnIt = ({ spec, phase }: Sidecar) =>
+    phase !== 'asleep' && phase !== 'resting' && spec.needs.includes(sidecar.id);
   return (
     // One that is staged has yet to serve, and one that is replaced could not come back.
     sidecar.role$.value !== 'active' ||

@@ -25,7 +25,7 @@ interface Scale {
 
 type MarksProps = PanelProps & Scale & { readonly marks: readonly Mark[]; readonly needle: number };
 
-const ASLEEP = ['fallingAsleep', 'asleep'];
+const ASLEEP = ['fallingAsleep', 'asleep', 'resting'];
 /** More lines than this would hide the lanes, so only those of rollbacks are drawn then. */
 const MOST_RULES = 20;
 const within = ({ from, to }: TimeRange, marks: readonly Mark[]) =>

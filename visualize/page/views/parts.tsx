@@ -28,7 +28,18 @@ export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'leaving' | 'quiet';
 const wordsByTone: Record<Exclude<Tone, 'quiet'>, readonly string[]> = {
   good: ['ready', 'allow', 'completed', 'committed', 'live'],
   busy: ['initializing', 'waking', 'replace', 'changed', 'streaming', 'info', 'trace'],
-  warn: ['unhealthy', 'stalled', 'restarting', 'outdated', 'block', 'blocked', 'deny', 'skipped', 'warn'],
+  warn: [
+    'unhealthy',
+    'stalled',
+    'restarting',
+    'outdated',
+    'resting',
+    'block',
+    'blocked',
+    'deny',
+    'skipped',
+    'warn',
+  ],
   bad: ['failed', 'error', 'rolled-back'],
   leaving: ['draining', 'superseded'],
 };
