@@ -40,7 +40,7 @@ test('a server that needs a sign-in names the command, and joins once that has r
   };
   const options = { home: join(folder, 'home'), workspaceRoot: folder, watch: true, ui: { ask } };
   const { host, report, next } = await startedHost([config], options);
-  const [, command] = /: pillion (login .*)/.exec(report.failed[0].error.hint);
+  const [, command] = /: npx pillion (login .*)/.exec(report.failed[0].error.hint);
   expect(ids(host)).toEqual([]);
 
   const joined = next('reload.finished', (event) => event.report.started.includes('far'));

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
@@ -162,7 +163,7 @@ test('linked code of its project is shown, and what else it links or imports is 
   expect([error.code, error.hint]).toEqual(['SANDBOX_DENIED', expect.stringContaining(`${user}/private"`)]);
 });
 
-test('a Node under the home runs, and shows nothing beside its installation', async () => {
+test('a Node under the home runs, and shows nothing beside its installation', async ({ skip }) => {
   const { user, probe, start } = machine();
   const prefix = writeFiles(join(user, '.local'), {
     'lib/node_modules/npm/index.js': 'npm',
@@ -170,6 +171,10 @@ test('a Node under the home runs, and shows nothing beside its installation', as
   });
   const node = join(prefix, 'bin/node');
   cpSync(process.execPath, node);
+  skip(
+    spawnSync(node, ['--version']).status !== 0,
+    'This Node needs libraries beside it, so a copy does not run.',
+  );
   const { attempt } = await start([{ path: probe(), sandbox: true }], { node });
   expect(await attempt('process.execPath')).toBe(node);
   expect(await attempt(`read(${q(`${prefix}/lib/node_modules/npm/index.js`)})`)).toBe('npm');

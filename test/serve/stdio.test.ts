@@ -144,7 +144,7 @@ describe.each(clients)('the official client %s', (name) => {
     await notice('tools/list_changed');
     expect(await toolNames()).toEqual(['version', 'pid', 'more']);
     process.kill(Number(await text('pid')), 'SIGKILL');
-    await told(/^back/);
+    await told(/^restarted/);
     expect(await text('version')).toBe('three');
     expect(notices.all.map(({ method }) => method)).toEqual(['notifications/tools/list_changed']);
   });
