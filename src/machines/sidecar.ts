@@ -102,6 +102,12 @@ const restart = { target: '#sidecar.degraded.restarting', reenter: true } as con
 /** No second process is started beside one that has outlived SIGKILL. */
 const unkillable = { target: '#sidecar.stopped', actions: because('not-restartable') } as const;
 
+/** The steps between asking and killing, for a stop and for sleep alike. */
+const closeThenTerminate = {
+  closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
+  terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },
+} as const;
+
 const killThenBackOff = {
   entry: signal('SIGKILL'),
   invoke: { id: 'reap', src: 'reap', input: keyOnly },
@@ -347,8 +353,7 @@ export const sidecarMachine = setup({
               after: { shutdownWait: 'closingStdin' },
               on: { 'shutdown.answered': 'closingStdin' },
             },
-            closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
-            terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },
+            ...closeThenTerminate,
             killing: { entry: signal('SIGKILL'), after: { sigkillWait: unkillable } },
           },
         },
@@ -429,8 +434,7 @@ export const sidecarMachine = setup({
             'shutdown.answered': 'closingStdin',
           },
         },
-        closingStdin: { entry: 'closeStdin', after: { stdinWait: 'terminating' } },
-        terminating: { entry: signal('SIGTERM'), after: { sigtermWait: 'killing' } },
+        ...closeThenTerminate,
         killing: { entry: signal('SIGKILL'), after: { sigkillWait: '#sidecar.stopped' } },
       },
     },

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type SidecarProcess } from '../actors/process/launcher.js';
+import type { SidecarProcess } from '../actors/process/launcher.js';
 import type { HookPoints } from '../contract/hook-point.js';
 import type { Kinds } from '../contract/kind.js';
 import type { StandardHooks } from '../contract/standard-hooks.js';

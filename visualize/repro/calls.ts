@@ -6,7 +6,7 @@ import type { Disturbances } from './disturbances.js';
 import { isAltered, isMadeUp, ranInHost, whyUnlike } from './left-out.js';
 import { callOf, Expression } from './source.js';
 import { firstLineOf, type Step } from './step.js';
-import { eventsOf, recordsOf, type Stretch } from './stretch.js';
+import { eventsOf, recordsOf, reloadBeginnings, type Stretch } from './stretch.js';
 
 type CallRecord = RecordOf<'call'>;
 type Expectation = Pick<Step, 'code' | 'check' | 'bug'>;
@@ -69,12 +69,12 @@ export function callSteps(stretch: Stretch, disturbances: Disturbances, wrong?: 
 
 /** A call on a generation that was replaced before the call began was made through a pin. */
 function pinsOf(stretch: Stretch, all: readonly CallRecord[]) {
-  const beginnings = eventsOf(stretch, 'reload.state').filter(({ state }) => state === 'planning');
+  const beginningOf = reloadBeginnings(stretch);
   return eventsOf(stretch, 'generation.active').flatMap(({ generation, seq }) => {
     const calls = all.filter(({ call }) => call.generation === generation - 1 && call.after >= seq);
     if (calls.length === 0) return [];
     const name = `turn${generation - 1}`;
-    const taken = (beginnings.findLast((it) => it.seq < seq)?.seq ?? seq) - 0.125;
+    const taken = beginningOf(seq) - 0.125;
     const released = Math.max(...calls.map((it) => it.seq)) + 0.125;
     const steps: Step[] = [
       { began: taken, code: `const ${name} = host.pin()` },

@@ -1,5 +1,5 @@
 import type { RecordOf } from '../records.js';
-import { isFromOutside, isInjected, type Disturbances } from './disturbances.js';
+import { isFromOutside, isInflicted, type Disturbances } from './disturbances.js';
 import { callOf, Expression } from './source.js';
 import { firstLineOf, type Step } from './step.js';
 import { eventsOf, recordsOf, type PlacedEvent, type Stretch } from './stretch.js';
@@ -27,8 +27,7 @@ export function crashSteps(stretch: Stretch, disturbances: Disturbances): Step[]
     }
     if (!wasUp || !error || (phase !== 'restarting' && phase !== 'draining')) continue;
 
-    const isKill = isFromOutside(error) || isInjected(error);
-    if (!isKill && !disturbances.explains(error, seq, seq)) {
+    if (!disturbances.explains(error, seq, seq)) {
       steps.push(...survival(stretch, state, kills.get(key) ?? 0));
       continue;
     }
@@ -75,9 +74,7 @@ function isActive(stretch: Stretch, { key, seq }: State): boolean {
 /** A kill is no bug, but a restart that fails after it is one. */
 function recovery(states: readonly State[], { key, extension, seq }: State): Step[] {
   const later = states.filter((it) => it.key === key && it.seq > seq);
-  const end = later.find(
-    ({ phase, error }) => phase === 'ready' || (error && !isFromOutside(error) && !isInjected(error)),
-  );
+  const end = later.find(({ phase, error }) => phase === 'ready' || (error && !isInflicted(error)));
   if (!end) return [];
   const bug = end.error && firstLineOf(end.error.message);
   return [{ began: end.seq, ended: end.seq, code: callOf('host.whenReady', extension), bug }];

@@ -7,7 +7,9 @@ const SIGNALS_FROM_OUTSIDE: unknown[] = ['SIGKILL', 'SIGTERM', 'SIGINT', 'SIGHUP
 export const isFromOutside = ({ code, details }: ErrorJson): boolean =>
   code === 'EXTENSION_EXITED' && SIGNALS_FROM_OUTSIDE.includes(details?.signal);
 
-export const isInjected = ({ details }: ErrorJson): boolean => details?.injected === true;
+/** It was done to the extension, from outside or by an injected fault. */
+export const isInflicted = (error: ErrorJson): boolean =>
+  isFromOutside(error) || error.details?.injected === true;
 
 /** When each extension was killed or under an injected fault. What goes wrong with it then is no bug. */
 export class Disturbances {
@@ -21,7 +23,7 @@ export class Disturbances {
       Infinity;
 
     for (const { extension, error, seq } of states)
-      if (error && (isFromOutside(error) || isInjected(error)))
+      if (error && isInflicted(error))
         this.#periods.push({ extension, from: seq, to: recovery(extension, seq) });
     for (const { id, change, fault, seq } of faults) {
       if (change !== 'injected') continue;
@@ -34,8 +36,7 @@ export class Disturbances {
 
   explains(error: ErrorJson, from: number, to: number): boolean {
     return (
-      isFromOutside(error) ||
-      isInjected(error) ||
+      isInflicted(error) ||
       this.#periods.some((it) => it.extension === error.extension && it.from <= to && it.to >= from)
     );
   }

@@ -4,18 +4,18 @@ import type { Disturbances } from './disturbances.js';
 import { entriesOf } from './host.js';
 import { callOf } from './source.js';
 import { firstLineOf, type Step } from './step.js';
-import { eventsOf, recordsOf, type Stretch } from './stretch.js';
+import { eventsOf, recordsOf, reloadBeginnings, type Stretch } from './stretch.js';
 
 /** An edit is not in a trace, so a test restarts the same extensions from the files that are there now. */
 export function reloadSteps(stretch: Stretch, disturbances: Disturbances, first: Setup | undefined): Step[] {
   const states = eventsOf(stretch, 'sidecar.state');
-  const beginnings = eventsOf(stretch, 'reload.state').filter(({ state }) => state === 'planning');
+  const beginningOf = reloadBeginnings(stretch);
   const setups = recordsOf(stretch, 'setup');
   const known = new Set(Object.values(stretch.before.sidecars).map(({ extension }) => extension));
   let listed = JSON.stringify(first?.extensions);
 
   return eventsOf(stretch, 'reload.finished').flatMap(({ cause, report, seq }): Step[] => {
-    const began = beginnings.findLast((it) => it.seq < seq)?.seq ?? seq;
+    const began = beginningOf(seq);
     const staged = states.filter((it) => it.seq > began && it.seq < seq && it.phase === 'loaded');
     const tried = new Set([...report.started, ...staged.map(({ extension }) => extension)]);
     const force = [...tried].filter((id) => known.has(id));

@@ -29,3 +29,9 @@ export function eventsOf<Type extends HostEvent['type']>(stretch: Stretch, type:
     event.type === type ? [{ ...(event as HostEventOf<Type>), seq }] : [],
   );
 }
+
+/** Gives the place at which the reload began that a record belongs to, or that record's own. */
+export function reloadBeginnings(stretch: Stretch): (seq: number) => number {
+  const beginnings = eventsOf(stretch, 'reload.state').filter(({ state }) => state === 'planning');
+  return (seq) => beginnings.findLast((it) => it.seq < seq)?.seq ?? seq;
+}
